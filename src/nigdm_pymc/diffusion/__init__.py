@@ -1,0 +1,1 @@
+"""The process: densities, kernels and simulators. Arrays only."""
