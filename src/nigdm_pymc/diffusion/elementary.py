@@ -62,9 +62,20 @@ def polynomial(_context: Any, coefficients: Any, x: Any) -> Any:
 
 
 @inline
+def larger(x: float, y: float) -> float:
+    """max, which numba's own version keeps from being vectorised."""
+    return x if x > y else y
+
+
+@inline
+def smaller(x: float, y: float) -> float:
+    return x if x < y else y
+
+
+@inline
 def exp(x: float) -> float:
     """exp(x) = 2ᵏ·exp(x − k·log 2), with k the integer nearest x/log 2."""
-    bounded = x if x < _EXP_LIMIT else _EXP_LIMIT
+    bounded = smaller(x, _EXP_LIMIT)
     rounded = bounded * (1 / LN2) + _ROUNDER
     k = rounded - _ROUNDER
     power = _from_bits((_to_bits(rounded) + _EXPONENT_BIAS) << _MANTISSA_BITS)
@@ -104,6 +115,18 @@ def log1p_parts(delta: float) -> tuple[float, float, float]:
     logarithm = k * LN2 + 2.0 * s + cubic
     ratio = delta * reciprocal
     return logarithm, reciprocal, s * ratio + cubic if k == 0.0 else logarithm - ratio
+
+
+@inline
+def log1p(delta: float) -> float:
+    """log(1 + δ), for δ ≥ 0."""
+    return log1p_parts(delta)[0]
+
+
+@inline
+def asinh(y: float) -> float:
+    """The inverse of sinh, for y ≥ 0."""
+    return log1p(y + y * y / (1.0 + math.sqrt(1.0 + y * y)))
 
 
 @inline

@@ -1,14 +1,16 @@
-"""How kernels are compiled, cached and called from other compiled code."""
+"""How kernels are compiled, cached on disk and linked to each other."""
 
+import functools
 import hashlib
-from collections.abc import Callable
+import re
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 import llvmlite.binding
 import numba
 import numpy as np
-from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -16,28 +18,100 @@ type Floats = NDArray[np.float64]
 type Indices = NDArray[np.intp]
 type Block = Any  # a NumPy record whose fields are arrays of BLOCK numbers
 
-# Numba's and PyTensor's caches do not notice an edit to a function that a kernel calls,
-# so every cache key carries a hash of all the sources in this folder.
-SOURCE_HASH = int(
-    hashlib.sha256(
-        b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    ).hexdigest()[:12],
-    16,
-)
-
 # Trials are worked on this many at a time, so that their intermediate results stay in cache.
 BLOCK = 128
 # Loops run over a multiple of this many trials, the widest vector, and so have no scalar remainder.
 LANES = 8
 
 # "contract" allows fused multiply-add and nothing else: the series rely on the order of their sums.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+_RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (.*)", re.MULTILINE)
+
+_unlinked: list[Callable[[], None]] = []
+_linking = threading.Lock()
+
+
+@functools.cache
+def source_hash(file: str) -> int:
+    """A hash of a module and of the package's modules that it imports, directly or not.
+
+    Numba's and PyTensor's caches do not notice an edit to a function that a kernel calls,
+    so every cache key carries this.
+    """
+    text = Path(file).read_text(encoding="utf-8")
+    digest = hashlib.sha256(text.encode())
+    for dots, module, names in _RELATIVE_IMPORT.findall(text):
+        place = Path(file).parents[len(dots) - 1].joinpath(*module.split("."))
+        modules = [place / name for name in names.split(", ")] if place.is_dir() else [place]
+        for path in modules:
+            digest.update(source_hash(f"{path}.py").to_bytes(6))
+    return int.from_bytes(digest.digest()[:6])
+
+
+def _keyed[F: Callable[..., Any]](function: F) -> F:
+    # numba names the cache file after the function
+    function.__qualname__ += f"_{source_hash(function.__code__.co_filename):x}"
+    return function
+
+
+def link() -> None:
+    """Compile or load every `linked` function defined so far. Compiled callers need this first."""
+    with _linking:
+        while _unlinked:
+            _unlinked[0]()
+            del _unlinked[0]
+
+
+class Entry:
+    """A function that is compiled for one signature on first use, and kept on disk."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = _keyed(function)
+        self._compiled: dict[tuple[Any, Any], Any] = {}
+
+    def for_numba(self, signature: Any) -> Any:
+        """A dispatcher, which Python and compiled code can both call."""
+        return self._compile(functools.partial(numba.njit, nogil=True), ("numba", signature))
+
+    def for_c(self, signature: Any) -> Any:
+        """A C function, whose `address` can be handed to other compiled code."""
+        return self._compile(numba.cfunc, ("c", signature))
+
+    def _compile(self, compiler: Callable[..., Any], key: tuple[str, Any]) -> Any:
+        if key not in self._compiled:
+            self._compiled[key] = compiler(key[1], cache=True, **_OPTIONS)(self._function)
+        return self._compiled[key]
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile an entry point on first use, and keep it on disk."""
-    function.__qualname__ += f"_{SOURCE_HASH:x}"  # numba names the cache file after this
-    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(_keyed(function))
+
+    @functools.wraps(dispatcher, updated=())
+    def call(*arguments: Any) -> Any:
+        link()
+        return dispatcher(*arguments)
+
+    return cast(F, call)
+
+
+def linked[F: Callable[..., None]](*arguments: Any) -> Callable[[F], F]:
+    """Compile a large step alone, to be called by its symbol. It takes records and integers.
+
+    An ordinary call copies the callee into the caller and optimises it again, which costs
+    seconds at every level of nesting.
+    """
+    signature = numba.void(*(numba.from_dtype(np.dtype(kind)) for kind in arguments))
+
+    def decorate(function: F) -> F:
+        entry = Entry(function)
+        symbol = f"nigdm_{function.__qualname__}"
+        _unlinked.append(
+            lambda: llvmlite.binding.add_symbol(symbol, entry.for_c(signature).address)
+        )
+        return cast(F, numba.types.ExternalFunction(symbol, signature))
+
+    return decorate
 
 
 def step[F: Callable[..., Any]](function: F) -> F:
@@ -47,45 +121,41 @@ def step[F: Callable[..., Any]](function: F) -> F:
 
 def inline[F: Callable[..., Any]](function: F) -> F:
     """Compile a scalar function into its callers, whose loops can then be vectorised."""
-    return cast(F, numba.njit(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(**options, **_OPTIONS)(function))
 
 
-def block_type(*fields: str) -> np.dtype[np.void]:
+def block_type(*fields: str, inputs: Sequence[str] = ()) -> np.dtype[np.void]:
     """A record with BLOCK numbers for each named quantity.
 
-    Its fields lie at fixed offsets, so the compiler can see that they do not overlap.
-    With separate arrays it cannot, and does not vectorise.
+    Its fields lie at fixed offsets, so the compiler can see that they do not overlap. With
+    separate arrays it cannot, and does not vectorise. Each of `inputs` also gets a partial
+    derivative `d_…`, and both can be reached by number, through `inputs` and `partials`.
     """
-    return np.dtype([(name, np.float64, (BLOCK,)) for name in fields], align=True)
+    names = [*inputs, *(f"d_{name}" for name in inputs), *fields]
+    row = np.dtype((np.float64, (BLOCK,)))
+    layout = {name: (row, k * row.itemsize) for k, name in enumerate(names)}
+    if inputs:
+        table = np.dtype((np.float64, (len(inputs), BLOCK)))
+        layout |= {"inputs": (table, 0), "partials": (table, table.itemsize)}
+    return np.dtype(layout, align=True)
+
+
+def scratch(dtype: np.dtype[np.void]) -> Callable[[], Block]:
+    """A compiled function that gives a record on its caller's stack, with undefined contents."""
+    record = numba.from_dtype(dtype)
+
+    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        with builder.goto_entry_block():
+            memory = builder.alloca(context.get_data_type(record))
+        memory.align = LANES * 8
+        return memory
+
+    return cast(Callable[[], Block], intrinsic(lambda _context: (record(), generate)))
 
 
 @inline
 def padded(count: int) -> int:
     """`count`, rounded up to whole vectors."""
-    return min((count + LANES - 1) // LANES * LANES, BLOCK)
-
-
-def by_address(function: Any, signature: Any) -> Any:
-    """A stand-in for a kernel of two arguments, which compiled code calls through its address.
-
-    An ordinary call copies the kernel into the caller and optimises it again, which would
-    add seconds to the compilation of every model.
-    """
-    inputs, output = signature.args, signature.return_type
-    function.compile(inputs)
-    compiled = function.overloads[inputs]
-    symbol = f"nigdm_{function.py_func.__qualname__}"
-    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    llvmlite.binding.add_symbol(symbol, address)
-
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        convention = context.call_conv
-        declared = cgutils.get_or_insert_function(
-            builder.module, convention.get_function_type(output, inputs), symbol
-        )
-        status, result = convention.call_function(builder, declared, output, inputs, arguments)
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return result
-
-    return intrinsic(lambda _context, _inputs, _options: (signature, generate))
+    whole = (count + LANES - 1) // LANES * LANES
+    return whole if whole < BLOCK else BLOCK

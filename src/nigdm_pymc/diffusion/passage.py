@@ -9,16 +9,14 @@ with e = sn², p = 1/e + ½, q = 1 + sv²·T and C = (a·w + v·T)²/(2·T·q).
 import math
 
 from . import rules
-from .elementary import log, log1p_parts, polynomial
-from .jit import Block, block_type, inline, padded, step
-from .shape import noisy_shape, wiener_shape
+from .elementary import larger, log, log1p_parts, polynomial
+from .jit import Block, block_type, inline, linked, padded, scratch, step
+from .shape import new_shape, noisy_shape, wiener_shape
 
 # Rows of inputs and results. `time` is the decision time, and `v` and `w` are as seen from the
 # boundary that was hit. `st` and `sw` are the widths of uniform variation in `time` and `w`.
-ROWS = block_type(
-    *("time", "v", "a", "w", "sv", "sn", "st", "sw"),
-    *("log_f", "d_time", "d_v", "d_a", "d_w", "d_sv", "d_sn", "d_st", "d_sw"),
-)
+ROWS = block_type("log_f", inputs=("time", "v", "a", "w", "sv", "sn", "st", "sw"))
+new_rows = scratch(ROWS)
 
 
 @inline
@@ -65,10 +63,10 @@ def _fixed_noise(b: Block, s: Block, count: int) -> None:
 
 
 @step
-def _varying_noise(b: Block, s: Block, late: Block, count: int) -> None:
+def _varying_noise(b: Block, s: Block, count: int) -> None:
     for i in range(padded(count)):
         inverse_time, _, _, _, C = _geometry(b, i)
-        e = max(b.sn[i] ** 2, rules.SMALLEST_SN_SQUARED)
+        e = larger(b.sn[i] ** 2, rules.SMALLEST_SN_SQUARED)
         alpha = 1.0 / e
         logarithm, shrink, n = log1p_parts(e * C)
         s.e[i], s.p[i], s.eta[i], s.w[i] = e, alpha + 0.5, e / (1.0 + 0.5 * e), b.w[i]
@@ -78,7 +76,7 @@ def _varying_noise(b: Block, s: Block, late: Block, count: int) -> None:
         d_gamma_ratio = polynomial(rules.GAMMA_RATIO_SLOPE, 2.0 * e - 1.0)
         s.penalty_e[i] = 0.5 * C * shrink - n * alpha * alpha - d_gamma_ratio
         s.shrink[i] = shrink
-    noisy_shape(s, late, count)
+    noisy_shape(s, count)
     for i in range(padded(count)):
         e, shrink, total = s.e[i], s.shrink[i], s.total[i]
         inverse_total = 1.0 / total
@@ -93,13 +91,13 @@ def _varying_noise(b: Block, s: Block, late: Block, count: int) -> None:
         b.d_sn[i] = 2.0 * b.sn[i] * (through_x + through_eta - s.penalty_e[i])
 
 
-@step
-def passage_density(b: Block, shape: Block, late: Block, count: int) -> None:
-    """Fill `log_f` and its partials. `shape` and `late` are scratch space of type SHAPE."""
+@linked(ROWS, int)
+def passage_density(b: Block, count: int) -> None:
+    """Fill `log_f` and its partials, apart from `d_st` and `d_sw`. Every time must be positive."""
     varying = False
     for i in range(count):
         varying |= b.sn[i] != 0.0
     if varying:
-        _varying_noise(b, shape, late, count)
+        _varying_noise(b, new_shape(), count)
     else:
-        _fixed_noise(b, shape, padded(count))
+        _fixed_noise(b, new_shape(), padded(count))

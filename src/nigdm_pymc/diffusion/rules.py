@@ -11,8 +11,18 @@ from numpy.polynomial import Chebyshev, Polynomial
 
 from .jit import Floats
 
+# What is asked about a response: its density at a time, or its probability before or after it.
+DENSITY, EARLIER, LATER = 0, -1, 1
+
+# Stands in for log 0 until the end, since −inf would turn differences into NaN.
+LOG_ZERO = -1e300
+# The lapse's partial is guess/f, whose logarithm is capped here to keep it finite at lapse = 0.
+LARGEST_LOG_RATIO = 300.0
+
 # A decision time below this counts as 0, because its cube would leave the range of a double.
 SHORTEST_TIME = 1e-60
+# A probability "by" a later time than this, infinity included, is taken at this time.
+LONGEST_TIME = 1e12
 # sn² is raised to this where formulas divide by it. The change is far below rounding error.
 SMALLEST_SN_SQUARED = 1e-60
 
@@ -34,9 +44,21 @@ EXP_REMAINDER = tuple(1 / math.factorial(n) for n in range(3, 13))
 NEGLIGIBLE = 18.0
 TIME_STRETCH = 3.0  # time = centre·exp(TIME_STRETCH·sinh(x)/√Q), with Gauss–Legendre in x
 MOST_NODES = 64
+# The graph cannot choose for each trial, so it takes what the hardest trials need.
+GRAPH_WINDOW_NODES, GRAPH_TAIL_NODES, GRAPH_START_NODES = 32, 48, 16
+# Nodes = first + second·√(the fall of the log-integrand over the range) + third·(half the range).
+# These are the least that met an error of 1e-5, with a margin, over a wide random sample.
+NODES_FOR_TIME = (1.3, 2.0, 2.0)
+NODES_FOR_START = (1.3, 2.0, 2.0)
 # A narrower range of t or z is widened to this share of its centre, which changes nothing
 # above rounding error, so that its two ends remain distinct numbers.
 NARROWEST_RANGE = 1e-7
+# The rule for the start works in log w, so its range begins no lower than this share of its end.
+LOWEST_START = 1e-9
+
+# Two options: nodes of the trapezoid rule over their share of the variance, and its stretch.
+SHARE_NODES, QUICK_SHARE_NODES = 25, 9
+SHARE_STRETCH = 2.2
 
 
 def _legendre_tables() -> tuple[Floats, Floats]:
@@ -48,6 +70,12 @@ def _legendre_tables() -> tuple[Floats, Floats]:
 
 
 LEGENDRE_NODES, LEGENDRE_WEIGHTS = _legendre_tables()
+
+
+def share_rule(count: int) -> tuple[Floats, Floats]:
+    """Nodes, in standard deviations of logit b, and their spacings up to a constant."""
+    x = np.linspace(-1, 1, count) * (1.0 + 1.05 * math.log(count))
+    return SHARE_STRETCH * np.sinh(x / SHARE_STRETCH), np.cosh(x / SHARE_STRETCH)
 
 
 def _bernoulli_numbers(count: int) -> list[Fraction]:

@@ -9,7 +9,7 @@ import math
 
 from . import rules
 from .elementary import exp, log, log1p_parts, polynomial, sin_cos_pi
-from .jit import Block, block_type, inline, padded, step
+from .jit import Block, block_type, inline, padded, scratch, step
 
 SHAPE = block_type(
     *("x", "w", "e", "eta", "p"),
@@ -21,6 +21,8 @@ SHAPE = block_type(
     # the quadrature
     *("sine", "cosine", "decay", "centre", "reach", "peak"),
 )
+
+new_shape = scratch(SHAPE)
 
 type _Triple = tuple[float, float, float]
 
@@ -226,8 +228,8 @@ def quadrature(s: Block, count: int) -> None:
 
 
 @step
-def noisy_shape(s: Block, late: Block, count: int) -> None:
-    """S for sn > 0: the series, or for late decisions the quadrature, gathered into `late`."""
+def noisy_shape(s: Block, count: int) -> None:
+    """S for sn > 0: the series, or for late decisions the quadrature, on a block of their own."""
     gathered = 0
     for i in range(count):
         gathered += s.x[i] < rules.SERIES_SWITCH
@@ -235,12 +237,15 @@ def noisy_shape(s: Block, late: Block, count: int) -> None:
         series(s, padded(count))
     if gathered == 0:
         return
-    j = 0
+    late, j = new_shape(), 0
     for i in range(count):
         if s.x[i] < rules.SERIES_SWITCH:
             late.x[j], late.w[j], late.e[j] = s.x[i], s.w[i], s.e[i]
             late.eta[j], late.p[j] = s.eta[i], s.p[i]
             j += 1
+    for j in range(gathered, padded(gathered)):
+        late.x[j], late.w[j], late.e[j] = late.x[0], late.w[0], late.e[0]
+        late.eta[j], late.p[j] = late.eta[0], late.p[0]
     quadrature(late, padded(gathered))
     j = 0
     for i in range(count):

@@ -1,0 +1,79 @@
+"""Checks of the arrays that users pass to the density and the simulators."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, choices
+from ..parameters import conditions
+from .inputs import DEFAULTS, NIGDM, draw_parameters
+from .jit import Floats
+
+
+def _where(bad: Any) -> str:
+    return f" at position {np.flatnonzero(bad)[0]}" if np.ndim(bad) else ""
+
+
+def as_numbers(name: str, value: Any) -> Floats:
+    try:
+        return np.asarray(value, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a number or an array of numbers.") from None
+
+
+def check_values(values: Mapping[str, Any]) -> None:
+    """Refuse parameters that are out of range."""
+    arrays = {name: as_numbers(name, value) for name, value in values.items()}
+    for requirement, holds in conditions(arrays).items():
+        if not np.all(holds):
+            name = requirement.split()[0]
+            value = np.broadcast_to(arrays[name], np.shape(holds))[~holds].flat[0]
+            raise InputError(f"{requirement}, but {name} is {value:g}{_where(~holds)}.")
+
+
+def require_lapse_max(no_lapses: bool, lapse_max: Any) -> None:
+    if lapse_max is None and not no_lapses:
+        raise InputError("With lapses, give lapse_max: the latest time of a guess, in seconds.")
+
+
+def check_shapes(arrays: Mapping[str, Floats]) -> None:
+    try:
+        np.broadcast_shapes(*(array.shape for array in arrays.values()))
+    except ValueError:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
+        raise InputError(f"These shapes do not broadcast: {shapes}.") from None
+
+
+def complete(parameters: Mapping[str, Any]) -> dict[str, Floats]:
+    """The NIGDM's parameters as checked arrays, with the defaults filled in."""
+    names = draw_parameters(NIGDM)
+    given = {name: value for name, value in parameters.items() if value is not None}
+    if unknown := [name for name in given if name not in names]:
+        raise InputError(f"There is no parameter '{unknown[0]}'. {choices(unknown[0], names)}")
+    if missing := [name for name in names if name not in given and name not in DEFAULTS]:
+        raise InputError(f"Give a value for {' and '.join(missing)}.")
+    arrays = {name: as_numbers(name, (DEFAULTS | given)[name]) for name in names}
+    check_shapes(arrays)
+    check_values(arrays)
+    require_lapse_max(not arrays["lapse"].any(), given.get("lapse_max"))
+    return arrays
+
+
+def check_responses(values: Floats, deadline: Any) -> None:
+    """Refuse (rt, response) pairs whose response is not 1, −1, or 0 at the deadline."""
+    if values.shape[-1:] != (2,):
+        raise InputError(f"The last axis must hold (rt, response), but the shape is {values.shape}.")
+    rt, response = values[..., 0], values[..., 1]
+    if np.any(bad := ~np.isin(response, (-1, 0, 1))):
+        raise InputError(
+            f"A response must be 1 (upper), -1 (lower) or 0 (none), not {response[bad].flat[0]:g}"
+            f"{_where(bad)}. The order is rt, then response."
+        )
+    if np.any(bad := (response == 0) & ((rt < deadline) | np.isinf(deadline))):
+        raise InputError(
+            f"There is a response of 0 before the deadline{_where(bad)}. 0 means no response. "
+            "If it stands for the lower boundary, recode it as -1."
+        )
+    if np.any(bad := (response != 0) & np.isnan(rt)):
+        raise InputError(f"A response has no time{_where(bad)}. Leave the trial out.")

@@ -1,0 +1,51 @@
+"""The density and the distribution function, on NumPy arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from . import rules
+from .checks import as_numbers, check_responses, check_shapes, complete
+from .jit import Floats
+from .pointwise import evaluate
+
+
+def _inputs(rt: ArrayLike, response: ArrayLike, parameters: dict[str, Any]) -> dict[str, Floats]:
+    arrays = {"rt": as_numbers("rt", rt), "response": as_numbers("response", response)}
+    arrays |= complete(parameters)
+    check_shapes(arrays)
+    pairs = np.broadcast_arrays(arrays["rt"], arrays["response"])
+    check_responses(np.stack(pairs, axis=-1), arrays["deadline"])
+    return arrays
+
+
+def logpdf(rt: ArrayLike, response: ArrayLike, **parameters: Any) -> Floats:
+    """The log-density of a response at a time, or the log-probability of an omission.
+
+    The parameters are those of `NIGDM`, and everything broadcasts. An impossible trial has
+    −inf, and a parameter out of range is an error.
+    """
+    p = _inputs(rt, response, parameters)
+    result = np.where(p["rt"] <= p["deadline"], evaluate(p)[0], -np.inf)
+    omitted = p["response"] == 0
+    if omitted.any():
+        upper, lower = (
+            evaluate(p | {"rt": p["deadline"], "response": side * omitted}, side=rules.LATER)[0]
+            for side in (1, -1)
+        )
+        result = np.where(omitted, np.logaddexp(upper, lower), result)
+    return result[()]
+
+
+def cdf(rt: ArrayLike, response: ArrayLike, **parameters: Any) -> Floats:
+    """The probability of that response by that time. At `rt=inf` it is the choice probability."""
+    if np.any(as_numbers("response", response) == 0):
+        raise InputError(
+            "cdf needs a response of 1 or -1. Recode a lower response as -1; "
+            "for the probability of an omission, use logpdf(deadline, 0, ...)."
+        )
+    p = _inputs(rt, response, parameters)
+    log_cdf = evaluate(p | {"rt": np.minimum(p["rt"], p["deadline"])}, side=rules.EARLIER)[0]
+    return np.exp(np.minimum(log_cdf, 0))  # type: ignore[no-any-return]  # the rule can pass 1 by 1e-8

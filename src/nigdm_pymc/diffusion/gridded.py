@@ -1,0 +1,58 @@
+"""The process on a time grid, with drift and noise drawn between trials or within them."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from .exact import draw_effects, draw_uniform, observe
+from .jit import Floats, kernel, step
+
+SAMPLINGS = ("between", "conditioned", "independent")
+_BETWEEN, _CONDITIONED = 0, 1
+
+
+@step
+def _walk(rng: Generator, p: Floats, sampling: int, dt: float, steps: int, path: Floats) -> tuple[int, float, float, float]:
+    """One decision: its steps, response (0 if it is still running), last drift and last noise.
+
+    If `path` has rows, each gets a step's evidence, drift and noise, with the start in row 0.
+    """
+    a, z, _, _, _, v, sv, sn, sz, _, _ = p
+    evidence = a * draw_uniform(rng, z, sz)
+    # The NIG is held as μ, 1/κ, 1/α and β/α, so that sv = 0 and sn = 0 are ordinary values.
+    mean, inverse_kappa, inverse_alpha, variance = v, sv * sv, sn * sn, 1.0
+    drift, noise, root_dt = math.nan, math.nan, math.sqrt(dt)
+    if len(path):
+        path[0, 0], path[0, 1], path[0, 2] = evidence, drift, noise
+    for n in range(1, steps + 1):
+        if sampling != _BETWEEN or n == 1:
+            scale = math.sqrt(variance)
+            drift, noise = draw_effects(rng, mean / scale, math.sqrt(inverse_kappa), math.sqrt(inverse_alpha))
+            drift, noise = drift * scale, noise * scale
+        change = drift * dt + noise * root_dt * rng.standard_normal()
+        evidence += change
+        if len(path):
+            path[n, 0], path[n, 1], path[n, 2] = evidence, drift, noise
+        if evidence >= a or evidence <= 0:
+            return n, 1.0 if evidence >= a else -1.0, drift, noise
+        if sampling == _CONDITIONED:  # the conjugate update, with the step as the observation
+            growth = 1 + inverse_kappa * dt
+            surprise = (change - mean * dt) ** 2 / (2 * dt * growth)
+            variance = (variance + inverse_alpha * surprise) / (1 + inverse_alpha / 2)
+            mean = (mean + inverse_kappa * change) / growth
+            inverse_kappa, inverse_alpha = inverse_kappa / growth, inverse_alpha / (1 + inverse_alpha / 2)
+    return steps, 0.0, drift, noise
+
+
+@kernel
+def walk_trials(rng: Generator, parameters: Floats, sampling: int, dt: float, steps: int, path: Floats) -> Floats:
+    """rt, response, drift, noise and the steps taken, as columns, for each row of parameters."""
+    results = np.empty((len(parameters), 5))
+    for i in range(len(parameters)):
+        _, _, t, lapse, lapse_max, _, _, _, _, st, deadline = parameters[i]
+        taken, response, drift, noise = _walk(rng, parameters[i], sampling, dt, steps, path)
+        rt = taken * dt + draw_uniform(rng, t, st)
+        results[i, 0], results[i, 1] = observe(rng, rt, response, lapse, lapse_max, deadline)
+        results[i, 2], results[i, 3], results[i, 4] = drift, noise, taken
+    return results

@@ -1,0 +1,207 @@
+"""Integrals of the density over time: variation in t, and the two tail probabilities.
+
+All use Gauss–Legendre in x, where time = centre·exp(3·sinh(x)/√Q). docs/density.md has the rule.
+"""
+
+import math
+
+from . import rules
+from .averaging import (
+    add_node,
+    clear_sums,
+    copy_sorted,
+    copy_unsorted,
+    finish_sums,
+    load_node,
+    new_schedule,
+    sort_rows,
+    whole_nodes,
+)
+from .elementary import asinh, exp, larger, log1p, smaller
+from .jit import Block, block_type, inline, linked, padded, scratch, step
+from .passage import ROWS, new_rows, passage_density
+
+# `lo` and `hi` are the ends that are used. An end "moves" with time and st unless it was cut.
+SPAN = block_type(
+    *("time", "inverse_st", "inverse_length"),
+    inputs=("lo", "hi", "lo_moves", "hi_moves", "centre", "stretch", "mid", "half"),
+)
+_new_span = scratch(SPAN)
+
+# With variation in t, a tail is a plain integral beyond the window plus a ramp across it.
+_WINDOW, _RAMP, _BEYOND = 0, 1, 2
+
+
+@inline
+def exponent(time: float, distance: float, v: float, sv: float) -> float:
+    """C = (d + v·T)²/(2·T·q)."""
+    return (distance + v * time) ** 2 / (2.0 * time * (1.0 + sv * sv * time))
+
+
+@inline
+def tempered(C: float, e: float) -> float:
+    """p·log1p(e·C): how far C lowers the log-density."""
+    e = larger(e, rules.SMALLEST_SN_SQUARED)
+    return (1.0 / e + 0.5) * log1p(e * C)
+
+
+@inline
+def negligible_exponent(C: float, e: float) -> float:
+    """The exponent at which the density has fallen by NEGLIGIBLE from its value at C."""
+    x = rules.NEGLIGIBLE * e
+    growth = (exp(x) - 1.0) / x if x > 1e-8 else 1.0  # below that the quotient is 0/0
+    return C + (1.0 + e * C) * rules.NEGLIGIBLE * growth
+
+
+@inline
+def peak_time(distance: float, v: float, a: float, sv: float) -> tuple[float, float]:
+    """The time at which T·f peaks, and Q, the curvature of its logarithm in log T."""
+    Q = math.sqrt(1.0 + 4.0 * distance**2 * (v * v + sv * sv + (math.pi / a) ** 2))
+    return 2.0 * distance**2 / (1.0 + Q), Q
+
+
+@inline
+def _width(rows: Block, i: int) -> float:
+    return larger(rows.st[i], rules.NARROWEST_RANGE * abs(rows.time[i]))
+
+
+@step
+def _set_ends(rows: Block, span: Block, count: int, side: int, piece: int) -> None:
+    for i in range(count):
+        half = 0.5 * _width(rows, i)
+        lo, hi = rows.time[i] - half, rows.time[i] + half
+        if piece == _BEYOND:
+            lo, hi = (hi, math.inf) if side == rules.LATER else (0.0, lo)
+        span.lo[i], span.hi[i] = larger(lo, rules.SHORTEST_TIME), hi
+
+
+@step
+def _plan(rows: Block, span: Block, plan: Block, count: int) -> None:
+    """Cut each range to where the density matters, map it to x, and choose its number of nodes."""
+    for i in range(count):
+        v, a, sv, e = rows.v[i], rows.a[i], rows.sv[i], rows.sn[i] ** 2
+        d, tau = a * rows.w[i], 2.0 * (a / math.pi) ** 2
+        peak, Q = peak_time(d, v, a, sv)
+        empty = not span.hi[i] > span.lo[i]
+        centre = peak if empty else smaller(larger(peak, span.lo[i]), span.hi[i])
+        C = exponent(centre, d, v, sv)
+        far = negligible_exponent(C, e)
+        first = d * d / (far - d * v + math.sqrt(far * (far - 2.0 * d * v + 2.0 * (d * sv) ** 2)))
+        spread = math.sqrt(tau * (tau + 4.0 * e * centre * (1.0 + e * C)))
+        last = centre + rules.NEGLIGIBLE * (spread + rules.NEGLIGIBLE * e * tau)
+        span.lo_moves[i] = 1.0 if span.lo[i] >= first else 0.0
+        span.hi_moves[i] = 1.0 if span.hi[i] <= last else 0.0
+        span.lo[i] = centre if empty else larger(span.lo[i], first)
+        span.hi[i] = centre if empty else smaller(span.hi[i], last)
+        span.centre[i], span.stretch[i] = centre, rules.TIME_STRETCH / math.sqrt(Q)
+    for i in range(count):
+        v, a, sv, e = rows.v[i], rows.a[i], rows.sv[i], rows.sn[i] ** 2
+        d, lo, centre, hi = a * rows.w[i], span.lo[i], span.centre[i], span.hi[i]
+        before, after = log1p((centre - lo) / lo), log1p((hi - centre) / centre)
+        sharpness = 1.0 / span.stretch[i]
+        x_before, x_after = asinh(before * sharpness), asinh(after * sharpness)
+        span.mid[i], span.half[i] = 0.5 * (x_after - x_before), 0.5 * (x_after + x_before)
+        at_centre = tempered(exponent(centre, d, v, sv), e)
+        fall = abs(tempered(exponent(lo, d, v, sv), e) - at_centre)
+        fall += abs(tempered(exponent(hi, d, v, sv), e) - at_centre)
+        decay = smaller(0.5 * (hi - lo) * (math.pi / a) ** 2, 2.0 * rules.NEGLIGIBLE)
+        nodes = rules.NODES_FOR_TIME
+        estimate = nodes[0] + nodes[1] * math.sqrt(fall + decay + before + after)
+        plan.nodes[i] = whole_nodes(estimate + nodes[2] * span.half[i]) if hi > lo else 0.0
+
+
+@linked(ROWS, int, int, int)
+def _integrate(rows: Block, count: int, side: int, piece: int) -> None:
+    plan, unsorted, span = new_schedule(), _new_span(), _new_span()
+    term, sums = new_rows(), new_rows()
+    _set_ends(rows, unsorted, padded(count), side, piece)
+    _plan(rows, unsorted, plan, padded(count))
+    sort_rows(plan, count)
+    copy_sorted(plan, rows, term, count)
+    copy_sorted(plan, unsorted, span, count)
+    clear_sums(plan, sums, count)
+    for i in range(padded(count)):
+        span.time[i], span.inverse_st[i] = term.time[i], 1.0 / _width(term, i)
+        whole = span.lo_moves[i] * span.hi_moves[i] > 0.0  # then hi − lo is st, up to rounding
+        span.inverse_length[i] = span.inverse_st[i] if whole else 1.0 / (span.hi[i] - span.lo[i])
+        term.d_sw[i] = 0.0
+    for j in range(plan.rule[0]):
+        active = load_node(plan, j)
+        for i in range(padded(active)):
+            growth = exp(span.mid[i] + span.half[i] * plan.node[i])
+            sinh, cosh = 0.5 * (growth - 1.0 / growth), 0.5 * (growth + 1.0 / growth)
+            term.time[i] = span.centre[i] * exp(span.stretch[i] * sinh)
+            plan.weight[i] *= span.half[i] * span.stretch[i] * cosh * term.time[i]
+        passage_density(term, active)
+        if piece == _WINDOW:
+            _weigh_window(plan, span, term, padded(active))
+        else:
+            _weigh_tail(plan, span, term, padded(active), side, piece)
+        add_node(plan, sums, term, active)
+    finish_sums(plan, sums, count)
+    copy_unsorted(plan, sums, rows, count)
+
+
+@inline
+def moving_ends(
+    share: float, slope: float, inverse_length: float, lo_moves: float, hi_moves: float
+) -> tuple[float, float]:
+    """One node's part in the partials of log ∫ f, in the centre and the width of its range.
+
+    The node stays at its `share` of the way from one end to the other as they move, and
+    `slope` is the derivative of log f there.
+    """
+    by_lo = lo_moves * ((1.0 - share) * slope - inverse_length)
+    by_hi = hi_moves * (share * slope + inverse_length)
+    return by_lo + by_hi, 0.5 * (by_hi - by_lo)
+
+
+@step
+def _weigh_window(plan: Block, span: Block, term: Block, count: int) -> None:
+    for i in range(count):
+        inverse_st, inverse_length = span.inverse_st[i], span.inverse_length[i]
+        share = (term.time[i] - span.lo[i]) * inverse_length
+        term.d_time[i], d_st = moving_ends(
+            share, term.d_time[i], inverse_length, span.lo_moves[i], span.hi_moves[i]
+        )
+        term.d_st[i] = d_st - inverse_st
+        plan.weight[i] *= inverse_st
+
+
+@step
+def _weigh_tail(plan: Block, span: Block, term: Block, count: int, side: int, piece: int) -> None:
+    """The two pieces meet where the ramp is 1, so only the ramp's own slope enters the partials."""
+    for i in range(count):
+        inverse_st = span.inverse_st[i]
+        offset = (term.time[i] - span.time[i]) * inverse_st
+        ramp = 0.5 + side * offset if piece == _RAMP else 1.0
+        term.d_time[i] = -side * inverse_st / ramp if piece == _RAMP else 0.0
+        term.d_st[i] = term.d_time[i] * offset
+        plan.weight[i] *= ramp
+
+
+@linked(ROWS, int, int)
+def time_average(rows: Block, count: int, side: int) -> None:
+    """The density or a tail probability, with the time spread uniformly over a width of `st`."""
+    if side != rules.DENSITY:
+        plan, sums = new_schedule(), new_rows()
+        clear_sums(plan, sums, count)
+        for i in range(padded(count)):
+            plan.weight[i] = 1.0 if i < count else 0.0
+        for piece in (_RAMP, _BEYOND):
+            _integrate(rows, count, side, piece)
+            add_node(plan, sums, rows, count)
+        finish_sums(plan, sums, count)
+        for i in range(count):
+            plan.row[i] = i
+        copy_unsorted(plan, sums, rows, count)
+        return
+    spread = False
+    for i in range(count):
+        spread |= rows.st[i] > 0.0
+    if spread:
+        _integrate(rows, count, side, _WINDOW)
+    else:
+        passage_density(rows, count)
+        for i in range(padded(count)):
+            rows.d_st[i] = 0.0

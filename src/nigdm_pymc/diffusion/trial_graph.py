@@ -1,0 +1,166 @@
+"""A trial's log-probability as a PyTensor graph: variation in t and z, tails, options and lapses.
+
+This is the definition, and `trial.py` and `two_option.py` are its fast twins.
+"""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pytensor.tensor as pt
+
+from ..parameters import conditions
+from . import rules
+from .graph import (
+    Tensor,
+    at_least,
+    at_most,
+    exponent,
+    is_zero,
+    log_passage,
+    log_sum,
+    with_node_axis,
+)
+from .rules import DENSITY, EARLIER, LATER, LOG_ZERO, NEGLIGIBLE
+
+type _Process = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]  # v, a, w, sv, sn
+
+
+def _legendre(count: int) -> tuple[np.ndarray, np.ndarray]:
+    return rules.LEGENDRE_NODES[count, :count], rules.LEGENDRE_WEIGHTS[count, :count]
+
+
+def _negligible_exponent(C: Tensor, sn: Tensor) -> Tensor:
+    x = NEGLIGIBLE * at_least(sn**2, 1e-8)
+    return C + (1 + sn**2 * C) * NEGLIGIBLE * pt.expm1(x) / x
+
+
+def _time_rule(lo: Tensor, hi: Tensor, process: _Process, count: int) -> tuple[Tensor, Tensor]:
+    """Times and weights for ∫ f from lo to hi, where 0 < lo < hi."""
+    v, a, w, sv, sn = process
+    d, e, tau = a * w, sn**2, 2 * (a / math.pi) ** 2
+    Q = pt.sqrt(1 + 4 * d**2 * (v**2 + sv**2 + (math.pi / a) ** 2))
+    centre = at_most(at_least(2 * d**2 / (1 + Q), lo), hi)
+    C = exponent(centre, d, v, sv)
+    far = _negligible_exponent(C, sn)
+    first = d**2 / (far - d * v + pt.sqrt(far * (far - 2 * d * v + 2 * (d * sv) ** 2)))
+    spread = pt.sqrt(tau * (tau + 4 * e * centre * (1 + e * C)))
+    last = centre + NEGLIGIBLE * (spread + NEGLIGIBLE * e * tau)
+    stretch = rules.TIME_STRETCH / pt.sqrt(Q)
+    x_lo = pt.arcsinh(pt.log(at_least(lo, first) / centre) / stretch)
+    x_hi = pt.arcsinh(pt.log(at_most(hi, last) / centre) / stretch)
+
+    nodes, weights = _legendre(count)
+    x_lo, half, centre, stretch = with_node_axis(x_lo, (x_hi - x_lo) / 2, centre, stretch)
+    x = x_lo + half * (1 + nodes)
+    times = centre * pt.exp(stretch * pt.sinh(x))
+    return times, weights * half * stretch * pt.cosh(x) * times
+
+
+def _log_integral(lo: Tensor, hi: Tensor, process: _Process, count: int, ramp: Tensor = None) -> Tensor:
+    """log ∫ f from lo to hi. With `ramp`, f is weighted by its distance from that time."""
+    lo = at_least(lo, rules.SHORTEST_TIME)
+    empty = hi <= lo
+    times, weights = _time_rule(pt.switch(empty, 1.0, lo), pt.switch(empty, 2.0, hi), process, count)
+    if ramp is not None:
+        weights *= abs(times - pt.shape_padright(ramp))
+    terms = log_passage(times, *with_node_axis(*process))
+    return pt.switch(empty, LOG_ZERO, log_sum(terms, weights))
+
+
+def _over_time(time: Tensor, st: Tensor, process: _Process, side: int) -> Tensor:
+    """The density or a tail probability, with the time spread uniformly over a width of st."""
+    if side == DENSITY and is_zero(st):
+        return log_passage(time, *process)
+    width = st if is_zero(st) else at_least(st, rules.NARROWEST_RANGE * abs(time) + rules.SHORTEST_TIME)
+    lo, hi = time - width / 2, time + width / 2
+    if side == DENSITY:
+        return _log_integral(lo, hi, process, rules.GRAPH_WINDOW_NODES) - pt.log(width)
+    ends = (hi, np.float64(10 * rules.LONGEST_TIME)) if side == LATER else (np.float64(0), lo)
+    beyond = _log_integral(*ends, process, rules.GRAPH_TAIL_NODES)
+    if is_zero(st):
+        return beyond
+    ramp = _log_integral(lo, hi, process, rules.GRAPH_WINDOW_NODES, lo if side == LATER else hi)
+    return log_sum(pt.stack([beyond, ramp - pt.log(width)], axis=-1))
+
+
+def _over_start(time: Tensor, st: Tensor, sw: Tensor, process: _Process, side: int) -> Tensor:
+    """The same, with the start spread uniformly over a width of sw."""
+    if is_zero(sw):
+        return _over_time(time, st, process, side)
+    v, a, w, sv, sn = process
+    width = at_least(sw, rules.NARROWEST_RANGE * at_most(w, 1 - w))
+    hi = w + width / 2
+    lo = at_least(w - width / 2, rules.LOWEST_START * hi)
+    if side != LATER:  # leave out starts that are too far to arrive in time
+        last = time + st / 2
+        far = _negligible_exponent(exponent(last, at_least(a * lo, -v * last), v, sv), sn)
+        hi = at_most(hi, (pt.sqrt(2 * last * (1 + sv**2 * last) * far) - v * last) / a)
+    nodes, weights = _legendre(rules.GRAPH_START_NODES)
+    lo, half, time, st, v, a, sv, sn = with_node_axis(lo, pt.log(hi / lo) / 2, time, st, v, a, sv, sn)
+    starts = lo * pt.exp(half * (1 + nodes))
+    terms = _over_time(time, st, (v, a, starts, sv, sn), side)
+    return log_sum(terms, weights * half * starts) - pt.log(width)
+
+
+def _over_options(time: Tensor, mirror: Tensor, w: Tensor, p: Mapping[str, Tensor], side: int, count: int) -> Tensor:
+    """Two beliefs give a mixture of NIGDMs over b ~ Beta(α₁, α₂)."""
+    p = dict(zip(p, with_node_axis(*p.values()), strict=True))
+    time, mirror, w = with_node_axis(time, mirror, w)
+    nodes, spacings = rules.share_rule(count)
+    alpha_1, alpha_2, rate = p["alpha_1"], p["alpha_2"], p["rate"]
+    logit = pt.log(alpha_1 / alpha_2) + pt.sqrt(1 / alpha_1 + 1 / alpha_2) * nodes
+    log_weights = -alpha_1 * pt.softplus(-logit) - alpha_2 * pt.softplus(logit)
+
+    c_1, c_2 = p["beta_1"] * (1 + pt.exp(-logit)), p["beta_2"] * (1 + pt.exp(logit))
+    s = pt.sqrt(rate * (c_1 + c_2) / (alpha_1 + alpha_2))
+    v = mirror * rate * (p["mu_1"] - p["mu_2"]) / s
+    sv = pt.sqrt(rate * (c_1 / p["kappa_1"] + c_2 / p["kappa_2"]) / (c_1 + c_2))
+    process = (v, p["a"] / s, w, sv, 1 / pt.sqrt(alpha_1 + alpha_2))
+    terms = _over_time(time, pt.constant(0.0), process, side)
+    return log_sum(terms + log_weights, spacings) - log_sum(log_weights, spacings)
+
+
+def _guess(rt: Tensor, lapse_max: Tensor, side: int) -> Tensor:
+    if side == DENSITY:
+        return pt.switch((rt > 0) & (rt <= lapse_max), 0.5 / lapse_max, 0.0)
+    share = at_most(at_least(rt, 0.0), lapse_max) / lapse_max
+    return 0.5 * (share if side == EARLIER else 1 - share)
+
+
+def log_probability(inputs: Mapping[str, Tensor], side: int = DENSITY, share_nodes: int = rules.SHARE_NODES) -> Tensor:
+    """The log of a response's density at rt, or of its probability by or after rt.
+
+    `inputs` holds `rt`, `response` and the parameters of the NIGDM or of the two-option model.
+    """
+    given = {name: pt.as_tensor(value).astype("float64") for name, value in inputs.items()}
+    rt, response = given.pop("rt"), given.pop("response")
+    valid = pt.eq(abs(response), 1) & pt.eq(rt, rt)
+    for holds in conditions(given).values():
+        valid &= holds
+    # Rows that are out of range get harmless values, and −inf at the end.
+    p = {
+        name: value if is_zero(value) else pt.switch(valid, value, 0.25 if name != "alpha_1" else 2.0)
+        for name, value in given.items()
+    }
+    rt, mirror = pt.switch(valid, rt, 1.0), pt.switch(response > 0, -1.0, 1.0)
+    st = p.get("st", pt.constant(0.0))
+    time = at_most(rt - p["t"], rules.LONGEST_TIME)
+    decides = (time + st / 2 > rules.SHORTEST_TIME) | (side == LATER)
+    decides &= (time < rules.LONGEST_TIME) | (side == EARLIER)
+    time = pt.switch(decides, at_least(time, -1 - st), 1.0)
+    w = pt.switch(response > 0, 1 - p["z"], p["z"])
+    if "rate" in p:
+        log_f = _over_options(time, mirror, w, p, side, share_nodes)
+    else:
+        log_f = _over_start(time, st, p["sz"], (mirror * p["v"], p["a"], w, p["sv"], p["sn"]), side)
+
+    # log((1 − lapse)·f + lapse·guess), on the scale of f where no guess is possible
+    lapse, guess = p["lapse"], _guess(rt, p["lapse_max"], side)
+    alone = pt.eq(lapse * guess, 0)
+    possible = valid & ((decides & (lapse < 1)) | ~alone)
+    log_f = pt.switch(decides, log_f, LOG_ZERO)
+    scale = pt.switch(alone, log_f, 0.0)
+    total = (1 - lapse) * pt.exp(pt.switch(alone, 0.0, log_f))
+    total += lapse * guess * pt.exp(at_most(-scale, rules.LARGEST_LOG_RATIO))
+    return pt.switch(possible, scale + pt.log(pt.switch(possible, total, 1.0)), -np.inf)

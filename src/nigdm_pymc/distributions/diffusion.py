@@ -1,0 +1,178 @@
+"""Choices and response times as PyMC distributions. The last axis of a value is (rt, response)."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.dist_math import check_parameters
+from pymc.distributions.shape_utils import rv_size_is_none
+from pytensor.link.numba.dispatch.basic import numba_njit
+from pytensor.link.numba.dispatch.random import numba_core_rv_funcify
+from pytensor.tensor.random.op import RandomVariable
+
+from ..diffusion import exact, inputs, rules
+from ..diffusion.checks import check_responses, check_values, require_lapse_max
+from ..diffusion.graph import Tensor, is_zero
+from ..diffusion.jit import Floats, source_hash
+from ..diffusion.nig import Belief
+from ..parameters import PARAMETERS, conditions
+from .op import trial_logp
+
+
+class _TrialRV(RandomVariable):
+    dtype = "float64"
+    process: ClassVar[int]
+
+    @classmethod
+    def rng_fn(cls, rng: np.random.Generator, *arguments: Any) -> Floats:
+        *values, size = arguments
+        named = dict(zip(inputs.draw_parameters(cls.process), values, strict=True))
+        check_values(named)
+        shape = np.broadcast_shapes(*map(np.shape, values)) if size is None else tuple(size)
+        flat = {name: np.broadcast_to(value, shape).ravel() for name, value in named.items()}
+        rows = inputs.parameter_rows(flat, int(np.prod(shape)), cls.process)
+        return exact.draw_trials(rng, rows, cls.process != inputs.NIGDM)[:, :2].reshape(*shape, 2)
+
+
+def _signature(process: int) -> str:
+    return ",".join(["()"] * len(inputs.draw_parameters(process))) + "->(2)"
+
+
+class NIGDMRV(_TrialRV):
+    name, process, signature = "nigdm", inputs.NIGDM, _signature(inputs.NIGDM)
+    _print_name = ("NIGDM", "\\operatorname{NIGDM}")
+
+
+class TwoOptionRV(_TrialRV):
+    name, process, signature = "two_option_nigdm", inputs.TWO_OPTION, _signature(inputs.TWO_OPTION)
+    _print_name = ("TwoOptionNIGDM", "\\operatorname{TwoOptionNIGDM}")
+
+
+@numba_core_rv_funcify.register(_TrialRV)
+def _for_numba(op: _TrialRV, node: Any) -> tuple[Any, int]:
+    draw_one = exact.draw_nigdm if op.process == inputs.NIGDM else exact.draw_two_option
+
+    @numba_njit
+    def draw(rng: np.random.Generator, *parameters: float) -> Floats:
+        rt, response, _, _ = draw_one(rng, np.array(parameters))
+        return np.array((rt, response))
+
+    return draw, source_hash(__file__)
+
+
+def _known(value: Any) -> Any:
+    """The numbers in a constant or a pm.Data, or None for what is only known later."""
+    if hasattr(value, "get_value"):
+        return value.get_value()
+    return getattr(value, "data", None) if isinstance(value, pt.TensorVariable) else np.asarray(value)
+
+
+class _Trials(pm.Continuous):
+    """What the distributions of (rt, response) share. Subclasses set `rv_op` and `dist`."""
+
+    def __new__(cls, name: str, *arguments: Any, observed: Any = None, **keywords: Any) -> Any:
+        if observed is not None:
+            values, deadline = _known(observed), _known(keywords.get("deadline", np.inf))
+            if values is not None and deadline is not None:
+                check_responses(np.asarray(values, dtype=float), deadline)
+        return super().__new__(cls, name, *arguments, observed=observed, **keywords)
+
+    @classmethod
+    def _from(cls, given: Mapping[str, Any], keywords: Mapping[str, Any]) -> Tensor:
+        require_lapse_max(is_zero(pt.as_tensor(given["lapse"])), given["lapse_max"])
+        values = inputs.DEFAULTS | {k: value for k, value in given.items() if value is not None}
+        names = inputs.draw_parameters(cls.rv_op.process)
+        return super().dist([pt.as_tensor(values[k], dtype=None).astype("float64") for k in names], **keywords)
+
+
+def _support_point(rv: Tensor, size: Tensor, process: int, values: tuple[Tensor, ...]) -> Tensor:
+    p = dict(zip(inputs.draw_parameters(process), values, strict=True))
+    rt = pt.broadcast_arrays(pt.minimum(p["t"] + p["a"] ** 2 / 4, p["deadline"]), *values)[0]
+    if not rv_size_is_none(size):
+        rt = pt.full(size, rt)
+    return pt.stack([rt, pt.switch(rt < p["deadline"], 1.0, 0.0)], axis=-1)
+
+
+def _logp(value: Tensor, process: int, values: tuple[Tensor, ...]) -> Tensor:
+    p = dict(zip(inputs.draw_parameters(process), values, strict=True))
+    rt, response, deadline = value[..., 0], value[..., 1], p["deadline"]
+    logp = trial_logp(p | {"rt": rt, "response": response}, process)
+    limit = pt.basic.get_underlying_scalar_constant_value(deadline, raise_not_constant=False)
+    if limit is deadline or not isinstance(limit, np.ndarray | np.generic) or limit < np.inf:
+        omitted = pt.eq(response, 0) & ~(rt < deadline) & (deadline < np.inf)
+        # The kernel skips rows whose response is 0, which here are the answered ones.
+        tails = [
+            trial_logp(p | {"rt": deadline, "response": side * omitted}, process, rules.LATER)
+            for side in (1.0, -1.0)
+        ]
+        survival = pt.logaddexp(*(pt.switch(omitted, tail, 0.0) for tail in tails))
+        logp = pt.switch(omitted, survival, pt.switch(rt <= deadline, logp, -np.inf))
+    required = conditions(p)
+    return check_parameters(logp, *required.values(), msg="; ".join(required))
+
+
+class NIGDM(_Trials):
+    """The Normal-Inverse-Gamma diffusion model.
+
+    Evidence starts at z·a and diffuses until it reaches 0 (response −1) or a (response 1).
+    Each trial draws its precision 1/ς² from a Gamma with mean 1 and SD `sn`, and its drift
+    from Normal(v, (sv·ς)²). `sz` and `st` are the full widths of uniform variation in z and t.
+
+    With probability `lapse` a trial is a guess, at a time uniform on (0, `lapse_max`).
+    A trial with no response by `deadline` has the value (deadline, 0).
+    """
+
+    rv_op = NIGDMRV()
+
+    @classmethod
+    def dist(
+        cls, *, v: Any, a: Any, t: Any, z: Any = 0.5, sv: Any = 0, sn: Any = 0, sz: Any = 0, st: Any = 0,
+        lapse: Any = 0, lapse_max: Any = None, deadline: Any = np.inf, **keywords: Any,
+    ) -> Tensor:
+        process = {"v": v, "a": a, "t": t, "z": z, "sv": sv, "sn": sn, "sz": sz, "st": st}
+        return cls._from(process | {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}, keywords)
+
+    def support_point(rv: Tensor, size: Tensor, *values: Tensor) -> Tensor:
+        return _support_point(rv, size, inputs.NIGDM, values)
+
+    def logp(value: Tensor, *values: Tensor) -> Tensor:
+        return _logp(value, inputs.NIGDM, values)
+
+
+class Wiener(_Trials):
+    """The plain diffusion model, with drift `v` and noise `s` on every trial."""
+
+    @classmethod
+    def dist(cls, *, v: Any, a: Any, t: Any, z: Any = 0.5, s: Any = 1, **keywords: Any) -> Tensor:
+        noise = pt.as_tensor(s).astype("float64")
+        # Only v/s and a/s matter. A noise out of range makes a out of range too.
+        scaled = pt.switch(PARAMETERS["s"].allows(noise), a / noise, -1.0)
+        return NIGDM.dist(v=v / noise, a=scaled, t=t, z=z, **keywords)
+
+
+class TwoOptionNIGDM(_Trials):
+    """A choice between two options, each with an NIG belief about its reward.
+
+    A trial draws a mean m and a variance σ² from each belief, and diffuses with drift
+    rate·(m₁ − m₂) and squared noise rate·(σ₁² + σ₂²). Option 1 is the upper boundary.
+    The other parameters are those of `NIGDM`.
+    """
+
+    rv_op = TwoOptionRV()
+
+    @classmethod
+    def dist(
+        cls, *, belief_1: Belief, belief_2: Belief, a: Any, t: Any, z: Any = 0.5, rate: Any = 1,
+        lapse: Any = 0, lapse_max: Any = None, deadline: Any = np.inf, **keywords: Any,
+    ) -> Tensor:
+        process = dict(zip(inputs.BELIEFS, (*belief_1, *belief_2), strict=True))
+        process |= {"a": a, "t": t, "z": z, "rate": rate}
+        return cls._from(process | {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}, keywords)
+
+    def support_point(rv: Tensor, size: Tensor, *values: Tensor) -> Tensor:
+        return _support_point(rv, size, inputs.TWO_OPTION, values)
+
+    def logp(value: Tensor, *values: Tensor) -> Tensor:
+        return _logp(value, inputs.TWO_OPTION, values)

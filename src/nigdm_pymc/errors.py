@@ -1,0 +1,55 @@
+"""Errors and notices."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+_PACKAGE = (str(Path(__file__).parent),)
+
+
+class InputError(ValueError):
+    """Data, a formula or an option cannot be used. The message names the cause and the remedy."""
+
+
+class Notice(UserWarning):
+    """Something was converted, left out or assumed, or deserves a look."""
+
+
+class ConvergenceWarning(UserWarning):
+    """The sampler's draws should not be trusted yet."""
+
+
+def notify(message: str, category: type[Warning] = Notice) -> None:
+    warnings.warn(message, category, skip_file_prefixes=_PACKAGE)
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """Items joined by commas, with a count in place of those past `most`."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def choices(name: object, known: Iterable[object]) -> str:
+    """What to say after an unknown name: the nearest known one, and the list."""
+    names = [str(item) for item in known]
+    nearest = difflib.get_close_matches(str(name), names, n=1)
+    hint = f"Did you mean '{nearest[0]}'? " if nearest else ""
+    return f"{hint}Choose from: {listing(names, 40)}."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def require_count(name: str, value: object, least: int = 1, most: int = 10**9) -> None:
+    """Refuse anything but a whole number in a range."""
+    whole = getattr(value, "__index__", None)
+    if whole is None or isinstance(value, bool) or not least <= whole() <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+
+
+def require_seed(random_seed: object) -> None:
+    if isinstance(random_seed, int | float):
+        require_count("The seed", random_seed, 0, 2**63 - 1)

@@ -1,0 +1,98 @@
+"""The parameter table. Checks, models, the command line and the report all read it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .errors import InputError
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter's meaning, its range and how a model treats it by default."""
+
+    name: str
+    meaning: str
+    lower: float
+    upper: float
+    ends: str = "()"  # whether each end of the range is allowed, as in "[)"
+    link: str = "identity"
+    prior: str = ""  # of the typical value, in the parameter's own units
+    effect: float = 1.0  # prior SD of a difference between conditions, on the default link's scale
+    spread: float = 1.0  # scale of the half-normal prior on the SD between groups, likewise
+    start: float = 0.0  # where optimisation begins
+    even: bool = False  # the likelihood depends only on its square
+
+    def allows(self, value: Any) -> Any:
+        """Whether each value is in range. It works on numbers, arrays and PyTensor variables."""
+        above = value >= self.lower if self.ends[0] == "[" else value > self.lower
+        return above & (value <= self.upper if self.ends[1] == "]" else value < self.upper)
+
+    @property
+    def range(self) -> str:
+        """The range in words, to follow "must be"."""
+        low = f"{'at least' if self.ends[0] == '[' else 'above'} {self.lower:g}"
+        high = f"{'at most' if self.ends[1] == ']' else 'below'} {self.upper:g}"
+        if math.isfinite(self.upper):
+            return f"{low} and {high}"
+        if self.lower == -math.inf:
+            return "a finite number"
+        return low if self.ends[1] == "]" else f"a finite number {low}".replace("r at", "r of at")
+
+    def check(self, value: float) -> None:
+        if not self.allows(value):
+            raise InputError(f"{self.name} ({self.meaning}) must be {self.range}, not {value:g}.")
+
+
+_INF = math.inf
+# fmt: off
+_TABLE = (
+    #         name, meaning, range, link, prior, effect, spread, start
+    Parameter("v", "mean drift", -_INF, _INF, "()", "identity", "Normal(0, 3)", 2, 1, 0),
+    Parameter("a", "distance between the boundaries", 0, _INF, "()", "log", "LogNormal(0.4, 0.6)", 0.5, 0.4, 1.5),
+    Parameter("t", "non-decision time in seconds", 0, _INF, "[)", "log", "LogNormal(-1, 0.7)", 0.3, 0.4, 0.3),
+    Parameter("z", "start as a fraction of a", 0, 1, "()", "logit", "Beta(6, 6)", 0.5, 0.3, 0.5),
+    Parameter("sv", "variation in drift between trials", 0, _INF, "[)", "log", "HalfNormal(1)", 0.5, 0.4, 0.5, True),
+    Parameter("sn", "variation in precision between trials", 0, 1, "[)", "logit", "HalfNormal(0.35)", 0.5, 0.4, 0.2, True),
+    Parameter("sz", "width of variation in z", 0, 1, "[]", "logit", "HalfNormal(0.5)", 0.5, 0.4, 0.2, True),
+    Parameter("st", "width of variation in t", 0, _INF, "[)", "log", "HalfNormal(0.2)", 0.5, 0.4, 0.1, True),
+    Parameter("lapse", "probability of a guess", 0, 1, "[]", "logit", "Beta(1, 30)", 0.7, 0.7, 0.02),
+    Parameter("lapse_max", "latest time of a guess", 0, _INF),
+    Parameter("deadline", "time after which a trial is unanswered", 0, _INF, "(]"),
+    Parameter("s", "noise", 0, _INF),
+    Parameter("mu", "mean of the belief", -_INF, _INF),
+    Parameter("kappa", "weight of the belief's mean", 0, _INF),
+    Parameter("alpha", "shape of the belief about the variance", 0, _INF),
+    Parameter("beta", "scale of the belief about the variance", 0, _INF),
+    # Learning models. Rewards are measured in units of reward_scale, from their mean.
+    Parameter("rate", "samples a second", 0, _INF, "()", "log", "LogNormal(0, 1)", 0.5, 0.5, 1),
+    Parameter("forgetting", "share of a belief lost on each trial", 0, 1, "[]", "logit", "Beta(1.5, 8)", 0.7, 0.8, 0.1),
+    Parameter("mu0", "expected reward before learning", -_INF, _INF, "()", "identity", "Normal(0, 1)", 0.5, 0.5, 0),
+    Parameter("kappa0", "weight of mu0, in trials", 0, _INF, "()", "log", "LogNormal(0.5, 1)", 0.5, 0.5, 2),
+    Parameter("alpha0", "half the weight of sigma0, in trials", 1, _INF, "()", "log", "LogNormal(1.4, 0.5)", 0.3, 0.3, 4),
+    Parameter("sigma0", "expected spread of rewards before learning", 0, _INF, "()", "log", "LogNormal(0, 0.5)", 0.3, 0.3, 1),
+    Parameter("learning_rate", "share of an error that is learnt", 0, 1, "[]", "logit", "Beta(1.5, 4)", 0.7, 0.8, 0.2),
+    Parameter("learning_rate_loss", "the same, for rewards below expectation", 0, 1, "[]", "logit", "Beta(1.5, 4)", 0.7, 0.8, 0.2),
+    Parameter("gain", "drift for each unit of difference in value", 0, _INF, "()", "log", "LogNormal(0, 1)", 0.5, 0.5, 1),
+)
+# fmt: on
+PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
+
+# The parameters of the decision process, in the order in which results show them.
+DIFFUSION = ("v", "a", "t", "z", "sv", "sn", "sz", "st", "lapse")
+
+
+def conditions(p: Mapping[str, Any]) -> dict[str, Any]:
+    """Each requirement on the parameters, in words, and where it holds."""
+    found = {}
+    for name, value in p.items():
+        if parameter := PARAMETERS.get(name.removesuffix("_1").removesuffix("_2")):
+            found[f"{name} must be {parameter.range}"] = parameter.allows(value)
+    if "st" in p:
+        found["st must be at most 2·t"] = p["st"] <= 2 * p["t"]
+        inside = (p["sz"] / 2 <= p["z"]) & (p["z"] + p["sz"] / 2 <= 1)
+        found["sz must be at most 2·min(z, 1 − z)"] = inside
+    if "alpha_1" in p:
+        found["alpha_1 + alpha_2 must be above 1"] = p["alpha_1"] + p["alpha_2"] > 1
+    return found
