@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import rules
-from .inputs import DEFAULTS, INPUTS, NIGDM, QUICK_TWO_OPTION, slots_of
+from .inputs import DEFAULTS, INPUTS, NIGDM, QUICK_TWO_OPTION, SLOTS, slots_of
 from .jit import BLOCK, Block, Entry, Floats, Indices, link, padded, step
 from .trial import new_trials, nigdm
 from .two_option import two_option
+
+_LAPSE = SLOTS.index("lapse")
 
 
 @step
@@ -38,6 +40,9 @@ def _evaluate(
                 raise ValueError("The trials and their parameters differ in length.")
             size = len(column)
     results, b = np.empty((1 + len(wanted), size)), new_trials()
+    b.wants_lapse[0] = False
+    for slot in wanted:
+        b.wants_lapse[0] += slot == _LAPSE
     for start in range(0, size, BLOCK):
         count = min(BLOCK, size - start)
         for k in range(len(slots)):

@@ -2,7 +2,8 @@
 
 x = r·p measures how early the decision is, w is the start's distance from the boundary that
 was hit, and η = 1/p. Each routine leaves S = exp(log_scale)·total, and the derivatives of
-`total` in log x, w and η, on the same scale, in `d_x`, `d_w` and `d_eta`.
+`total` in log x, w and η, on the same scale, in `d_x`, `d_w` and `d_eta`. `square` is the
+square of S/exp(log_scale), which lets h leave out a factor of `total` that needs a root.
 """
 
 import math
@@ -14,7 +15,9 @@ from .jit import Block, block_type, inline, padded, scratch, step
 SHAPE = block_type(
     *("x", "w", "e", "eta", "p"),
     *("log_scale", "total", "d_x", "d_w", "d_eta"),
-    *("penalty", "penalty_e", "shrink"),  # the caller's
+    *("penalty", "penalty_e", "shrink", "inverse_time", "inverse_q", "inverse_a", "C", "square"),  # the caller's
+    *("below", "above"),  # the weights of the nearest images
+    *("logarithm", "reciprocal", "n"),  # of one term of the series
     # the Euler–Maclaurin tail: ρ = x/y₀, and the last two Taylor coefficients with their partials
     *("rho", "c", "c_rho", "c_eta", "before", "before_rho", "before_eta"),
     *("tail", "tail_rho", "tail_eta", "tail_w", "inverse_y0", "n0"),
@@ -30,18 +33,30 @@ _QUARTER_PI_SQUARED = math.pi**2 / 4
 _TAIL_START = 2.0 * rules.IMAGE_PAIRS
 
 
-@inline
-def wiener_shape(x: float, inverse_x: float, w: float) -> tuple[float, float, float, float, float]:
-    """h(x, w), which is S at sn = 0.
+@step
+def wiener_shape(s: Block, count: int) -> None:
+    """h(x, w), which is S at sn = 0. It needs `decay` = π²/(4x), and fills `square`.
 
-    Returns (log_scale, factor, total, d_x, d_w), with h = exp(log_scale)·√factor·total.
+    The loops are short, so that the processor overlaps their rounds.
     """
+    for i in range(count):
+        x, w = s.x[i], s.w[i]
+        s.below[i] = exp(-4.0 * x * (1.0 - w) if x > rules.WIENER_SWITCH else -s.decay[i])
+    for i in range(count):
+        s.above[i] = exp(-4.0 * s.x[i] * (1.0 + s.w[i]))
+    for i in range(count):
+        s.sine[i], s.cosine[i] = sin_cos_pi(s.w[i])
+    for i in range(count):
+        _sum_wiener(s, i)
+
+
+@inline
+def _sum_wiener(s: Block, i: int) -> None:
+    x, w, decay, first = s.x[i], s.w[i], s.decay[i], s.below[i]
     early = x > rules.WIENER_SWITCH
-    decay = _QUARTER_PI_SQUARED * inverse_x
-    first = exp(-4.0 * x * (1.0 - w) if early else -decay)
 
     # Small times: Σ (w + 2k)·exp(−4x·k·(k + w)) over k = −3…2. Two exponentials give all six.
-    below_1, above_1 = first, exp(-4.0 * x * (1.0 + w))
+    below_1, above_1 = first, s.above[i]
     both = below_1 * above_1
     below_2, above_2 = below_1 * below_1 * both, above_1 * above_1 * both
     below_3 = below_2 * below_1 * both * both
@@ -52,17 +67,13 @@ def wiener_shape(x: float, inverse_x: float, w: float) -> tuple[float, float, fl
     total, d_x, d_w = _add_image(images, -3.0, below_3, x, w)
 
     # Large times: ½·(π/x)^(3/2)·exp(x·w²)·Σ k·sin(kπw)·exp(−k²·decay) over k = 1…3.
-    sine, cosine = sin_cos_pi(w)
-    sines, sines_decay, sines_w = _three_sines(sine, cosine, first)
+    sines, sines_decay, sines_w = _three_sines(s.sine[i], s.cosine[i], first)
     late_x = (x * w * w - 1.5) * sines + decay * sines_decay
     late_w = 2.0 * x * w * sines + sines_w
-    return (
-        0.0 if early else x * w * w - decay,
-        1.0 if early else 0.25 * (math.pi * inverse_x) ** 3,
-        total if early else sines,
-        d_x if early else late_x,
-        d_w if early else late_w,
-    )
+    total = total if early else sines
+    s.log_scale[i], s.total[i] = 0.0 if early else x * w * w - decay, total
+    s.square[i] = total * total * (1.0 if early else 16.0 / math.pi**3 * decay**3)
+    s.d_x[i], s.d_w[i] = d_x if early else late_x, d_w if early else late_w
 
 
 @inline
@@ -107,10 +118,12 @@ def series(s: Block, count: int) -> None:
         if k == 0:
             continue
         for i in range(count):
+            delta = s.eta[i] * 4.0 * k * s.x[i] * (k + s.w[i])
+            s.logarithm[i], s.reciprocal[i], s.n[i] = log1p_parts(delta)
+        for i in range(count):
             w, p = s.w[i], s.p[i]
-            slope = 4.0 * k * s.x[i]
-            logarithm, reciprocal, n = log1p_parts(s.eta[i] * slope * (k + w))
-            weight = exp(-p * logarithm)
+            slope, reciprocal, n = 4.0 * k * s.x[i], s.reciprocal[i], s.n[i]
+            weight = exp(-p * s.logarithm[i])
             term = (w + 2.0 * k) * weight
             fall = term * slope * reciprocal
             s.total[i] += term

@@ -122,6 +122,7 @@ def _scatter(rows: Rows, b: Block, sums: Block, gradient: Floats, start: int, co
 def log_likelihood(size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer) -> int:
     rows, point, gradient = _unpack(data), view(point_at, size), view(gradient_at, size)
     b, sums = new_trials(), new_trials()
+    b.wants_lapse[0] = True
     for k in range(len(gradient)):
         gradient[k] = 0.0
     for i in range(BLOCK):

@@ -11,7 +11,8 @@ from .rules import LARGEST_LOG_RATIO, LOG_ZERO
 from .start_average import start_average
 
 # `valid` is 1 where the inputs are in range. `decides` also needs a time that a decision can take.
-TRIALS = block_type("log_f", "valid", "decides", inputs=SLOTS)
+# The partial in lapse may be left out unless the first entry of `wants_lapse` is set.
+TRIALS = block_type("log_f", "valid", "decides", "wants_lapse", inputs=SLOTS)
 new_trials = scratch(TRIALS)
 
 
@@ -60,9 +61,10 @@ def mix_with_lapses(b: Block, count: int, side: int, first: int, last: int) -> N
     for i in range(count):
         plain &= (b.lapse[i] == 0.0) & (b.decides[i] > 0.0) & (b.log_f[i] > LOG_ZERO)
     if plain:  # the same results, with less work
-        for i in range(count):
+        for i in range(count if b.wants_lapse[0] else 0):
             unit = exp(smaller(-b.log_f[i], LARGEST_LOG_RATIO))
             b.d_lapse[i] = _guess(b.rt[i], b.lapse_max[i], side)[0] * unit - 1.0
+        for i in range(count):
             b.d_t[i], b.d_lapse_max[i], b.d_response[i] = -b.d_rt[i], 0.0, 0.0
         return
     for i in range(count):
