@@ -29,7 +29,6 @@ SCHEDULE = np.dtype(
 new_schedule = scratch(SCHEDULE)
 
 
-
 @inline
 def whole_nodes(estimate: float) -> float:
     """An estimate of the nodes needed, as a count that the tables hold."""

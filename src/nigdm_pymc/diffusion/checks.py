@@ -63,7 +63,9 @@ def complete(parameters: Mapping[str, Any]) -> dict[str, Floats]:
 def check_responses(values: Floats, deadline: Any) -> None:
     """Refuse (rt, response) pairs whose response is not 1, −1, or 0 at the deadline."""
     if values.shape[-1:] != (2,):
-        raise InputError(f"The last axis must hold (rt, response), but the shape is {values.shape}.")
+        raise InputError(
+            f"The last axis must hold (rt, response), but the shape is {values.shape}."
+        )
     rt, response = values[..., 0], values[..., 1]
     if np.any(bad := ~np.isin(response, (-1, 0, 1))):
         raise InputError(

@@ -39,7 +39,9 @@ def _exit_time(rng: Generator, m: float) -> float:
 
 
 @step
-def first_passage(rng: Generator, drift: float, noise: float, a: float, z: float) -> tuple[float, float]:
+def first_passage(
+    rng: Generator, drift: float, noise: float, a: float, z: float
+) -> tuple[float, float]:
     """The decision time and the response of a Wiener process."""
     nu = drift * a / noise**2
     if not (math.isfinite(nu) and 0 <= z <= 1):  # the walk would never end

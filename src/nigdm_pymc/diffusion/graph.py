@@ -117,7 +117,9 @@ def _log_quadrature(x: Tensor, w: Tensor, sn: Tensor) -> Tensor:
     series = _polynomial((0.5, *rules.EXP_REMAINDER), y)
     excess = pt.switch(near, series, (pt.expm1(far) - far) / far**2)  # (exp(y) − 1 − y)/y²
     terms = _log_sines(xs * pt.exp(y), ws, 5) - u**2 * excess
-    constant = pt.log(step) - 0.5 * math.log(2 * math.pi) - _polynomial(rules.STIRLING, 2 * sn**2 - 1)
+    constant = (
+        pt.log(step) - 0.5 * math.log(2 * math.pi) - _polynomial(rules.STIRLING, 2 * sn**2 - 1)
+    )
     return constant + log_sum(terms)
 
 

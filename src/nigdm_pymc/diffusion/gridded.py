@@ -13,7 +13,9 @@ _BETWEEN, _CONDITIONED = 0, 1
 
 
 @step
-def _walk(rng: Generator, p: Floats, sampling: int, dt: float, steps: int, path: Floats) -> tuple[int, float, float, float]:
+def _walk(
+    rng: Generator, p: Floats, sampling: int, dt: float, steps: int, path: Floats
+) -> tuple[int, float, float, float]:
     """One decision: its steps, response (0 if it is still running), last drift and last noise.
 
     If `path` has rows, each gets a step's evidence, drift and noise, with the start in row 0.
@@ -28,7 +30,9 @@ def _walk(rng: Generator, p: Floats, sampling: int, dt: float, steps: int, path:
     for n in range(1, steps + 1):
         if sampling != _BETWEEN or n == 1:
             scale = math.sqrt(variance)
-            drift, noise = draw_effects(rng, mean / scale, math.sqrt(inverse_kappa), math.sqrt(inverse_alpha))
+            drift, noise = draw_effects(
+                rng, mean / scale, math.sqrt(inverse_kappa), math.sqrt(inverse_alpha)
+            )
             drift, noise = drift * scale, noise * scale
         change = drift * dt + noise * root_dt * rng.standard_normal()
         evidence += change
@@ -41,12 +45,17 @@ def _walk(rng: Generator, p: Floats, sampling: int, dt: float, steps: int, path:
             surprise = (change - mean * dt) ** 2 / (2 * dt * growth)
             variance = (variance + inverse_alpha * surprise) / (1 + inverse_alpha / 2)
             mean = (mean + inverse_kappa * change) / growth
-            inverse_kappa, inverse_alpha = inverse_kappa / growth, inverse_alpha / (1 + inverse_alpha / 2)
+            inverse_kappa, inverse_alpha = (
+                inverse_kappa / growth,
+                inverse_alpha / (1 + inverse_alpha / 2),
+            )
     return steps, 0.0, drift, noise
 
 
 @kernel
-def walk_trials(rng: Generator, parameters: Floats, sampling: int, dt: float, steps: int, path: Floats) -> Floats:
+def walk_trials(
+    rng: Generator, parameters: Floats, sampling: int, dt: float, steps: int, path: Floats
+) -> Floats:
     """rt, response, drift, noise and the steps taken, as columns, for each row of parameters."""
     results = np.empty((len(parameters), 5))
     for i in range(len(parameters)):

@@ -47,7 +47,10 @@ def unpacker[T](kind: type[T]) -> Callable[[Pointer], T]:
             values.append(array._getvalue())
         return context.make_tuple(builder, result, values)
 
-    return cast(Callable[[Pointer], T], intrinsic(lambda _context, _table: (result(types.voidptr), generate)))
+    return cast(
+        Callable[[Pointer], T],
+        intrinsic(lambda _context, _table: (result(types.voidptr), generate)),
+    )
 
 
 class Objective:
@@ -80,7 +83,9 @@ class Objective:
 
 
 @intrinsic
-def _call_at(_context: Any, address: Any, size: Any, point: Any, gradient: Any, value: Any, data: Any) -> Any:
+def _call_at(
+    _context: Any, address: Any, size: Any, point: Any, gradient: Any, value: Any, data: Any
+) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         word = ir.IntType(64)
         function = builder.inttoptr(arguments[0], ir.FunctionType(word, [word] * 5).as_pointer())
@@ -93,7 +98,14 @@ def _call_at(_context: Any, address: Any, size: Any, point: Any, gradient: Any, 
 def call(address: int, data_address: int, point: Floats, gradient: Floats) -> float:
     """Call another objective from compiled code. It overwrites `gradient`."""
     value = np.empty(1)
-    status = _call_at(address, len(point), point.ctypes.data, gradient.ctypes.data, value.ctypes.data, data_address)
+    status = _call_at(
+        address,
+        len(point),
+        point.ctypes.data,
+        gradient.ctypes.data,
+        value.ctypes.data,
+        data_address,
+    )
     return -np.inf if status else value[0]
 
 

@@ -89,10 +89,14 @@ def evaluate(
     Inputs broadcast. One that is out of range gives −inf, with partials of 0.
     """
     names = INPUTS[process]
-    arrays = [np.asarray(inputs[name] if name in inputs else DEFAULTS[name], dtype=float) for name in names]
+    arrays = [
+        np.asarray(inputs[name] if name in inputs else DEFAULTS[name], dtype=float)
+        for name in names
+    ]
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
     columns = tuple(
-        (array if array.size == 1 else np.broadcast_to(array, shape)).reshape(-1) for array in arrays
+        (array if array.size == 1 else np.broadcast_to(array, shape)).reshape(-1)
+        for array in arrays
     )
     results: Floats = compiled(process)(process, side, columns, slots_of(names), slots_of(partials))
     return results.reshape((len(results), *shape))

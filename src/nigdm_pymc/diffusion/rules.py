@@ -81,7 +81,9 @@ def share_rule(count: int) -> tuple[Floats, Floats]:
 def _bernoulli_numbers(count: int) -> list[Fraction]:
     numbers = [Fraction(1)]
     for m in range(1, count):
-        numbers.append(-sum(math.comb(m + 1, k) * b for k, b in enumerate(numbers)) / Fraction(m + 1))
+        numbers.append(
+            -sum(math.comb(m + 1, k) * b for k, b in enumerate(numbers)) / Fraction(m + 1)
+        )
     return numbers
 
 

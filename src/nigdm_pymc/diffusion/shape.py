@@ -15,7 +15,16 @@ from .jit import Block, block_type, inline, padded, scratch, step
 SHAPE = block_type(
     *("x", "w", "e", "eta", "p"),
     *("log_scale", "total", "d_x", "d_w", "d_eta"),
-    *("penalty", "penalty_e", "shrink", "inverse_time", "inverse_q", "inverse_a", "C", "square"),  # the caller's
+    *(
+        "penalty",
+        "penalty_e",
+        "shrink",
+        "inverse_time",
+        "inverse_q",
+        "inverse_a",
+        "C",
+        "square",
+    ),  # the caller's
     *("below", "above"),  # the weights of the nearest images
     *("logarithm", "reciprocal", "n"),  # of one term of the series
     # the Euler–Maclaurin tail: ρ = x/y₀, and the last two Taylor coefficients with their partials
@@ -96,7 +105,9 @@ def _three_sines(sine: float, cosine: float, ratio: float) -> _Triple:
     """The sums of `_add_sine` for k = 1…3, with weights ratio^(k² − 1)."""
     sin_2, cos_2 = 2.0 * sine * cosine, 2.0 * cosine * cosine - 1.0
     sums = _add_sine((sine, sine, math.pi * cosine), 2.0, sin_2, cos_2, ratio**3)
-    return _add_sine(sums, 3.0, 2.0 * cosine * sin_2 - sine, 2.0 * cosine * cos_2 - cosine, ratio**8)
+    return _add_sine(
+        sums, 3.0, 2.0 * cosine * sin_2 - sine, 2.0 * cosine * cos_2 - cosine, ratio**8
+    )
 
 
 @inline
@@ -174,9 +185,7 @@ def _add_tail(s: Block, count: int) -> None:
 
 
 @inline
-def _next_coefficient(
-    n: int, rho: float, eta: float, last: _Triple, before: _Triple
-) -> _Triple:
+def _next_coefficient(n: int, rho: float, eta: float, last: _Triple, before: _Triple) -> _Triple:
     """n·c_n = −ρ·(2X·(1 + (n − 1)·η)·c_{n−1} + (2 + (n − 2)·η)·c_{n−2}).
 
     Each coefficient comes with its partials in log ρ and η.

@@ -119,7 +119,9 @@ def _scatter(rows: Rows, b: Block, sums: Block, gradient: Floats, start: int, co
 
 
 @Entry
-def log_likelihood(size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer) -> int:
+def log_likelihood(
+    size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
+) -> int:
     rows, point, gradient = _unpack(data), view(point_at, size), view(gradient_at, size)
     b, sums = new_trials(), new_trials()
     b.wants_lapse[0] = True

@@ -16,7 +16,6 @@ TRIALS = block_type("log_f", "valid", "decides", "wants_lapse", inputs=SLOTS)
 new_trials = scratch(TRIALS)
 
 
-
 @inline
 def shared_valid(b: Block, i: int) -> bool:
     """Whether the inputs that every process has are in range."""
@@ -102,9 +101,13 @@ def nigdm(b: Block, count: int, side: int) -> None:
     rows = new_rows()
     for i in range(padded(count)):
         sv, sn, sz, st = b.sv[i], b.sn[i], b.sz[i], b.st[i]
-        spreads = (sv >= 0.0) & (sv < math.inf) & (sn >= 0.0) & (sn < 1.0) & (sz >= 0.0) & (st >= 0.0)
+        spreads = (
+            (sv >= 0.0) & (sv < math.inf) & (sn >= 0.0) & (sn < 1.0) & (sz >= 0.0) & (st >= 0.0)
+        )
         fits = (0.5 * sz <= b.z[i]) & (b.z[i] + 0.5 * sz <= 1.0) & (st <= 2.0 * b.t[i])
-        load_time(b, rows, i, shared_valid(b, i) & spreads & fits & (abs(b.v[i]) < math.inf), st, side)
+        load_time(
+            b, rows, i, shared_valid(b, i) & spreads & fits & (abs(b.v[i]) < math.inf), st, side
+        )
         rows.v[i], rows.a[i], rows.sv[i], rows.sn[i] = -b.response[i] * b.v[i], b.a[i], sv, sn
         rows.sw[i] = sz if b.decides[i] > 0.0 else 0.0
     start_average(rows, count, side)

@@ -57,11 +57,15 @@ def _time_rule(lo: Tensor, hi: Tensor, process: _Process, count: int) -> tuple[T
     return times, weights * half * stretch * pt.cosh(x) * times
 
 
-def _log_integral(lo: Tensor, hi: Tensor, process: _Process, count: int, ramp: Tensor = None) -> Tensor:
+def _log_integral(
+    lo: Tensor, hi: Tensor, process: _Process, count: int, ramp: Tensor = None
+) -> Tensor:
     """log ∫ f from lo to hi. With `ramp`, f is weighted by its distance from that time."""
     lo = at_least(lo, rules.SHORTEST_TIME)
     empty = hi <= lo
-    times, weights = _time_rule(pt.switch(empty, 1.0, lo), pt.switch(empty, 2.0, hi), process, count)
+    times, weights = _time_rule(
+        pt.switch(empty, 1.0, lo), pt.switch(empty, 2.0, hi), process, count
+    )
     if ramp is not None:
         weights *= abs(times - pt.shape_padright(ramp))
     terms = log_passage(times, *with_node_axis(*process))
@@ -72,7 +76,9 @@ def _over_time(time: Tensor, st: Tensor, process: _Process, side: int) -> Tensor
     """The density or a tail probability, with the time spread uniformly over a width of st."""
     if side == DENSITY and is_zero(st):
         return log_passage(time, *process)
-    width = st if is_zero(st) else at_least(st, rules.NARROWEST_RANGE * abs(time) + rules.SHORTEST_TIME)
+    width = (
+        st if is_zero(st) else at_least(st, rules.NARROWEST_RANGE * abs(time) + rules.SHORTEST_TIME)
+    )
     lo, hi = time - width / 2, time + width / 2
     if side == DENSITY:
         return _log_integral(lo, hi, process, rules.GRAPH_WINDOW_NODES) - pt.log(width)
@@ -97,13 +103,17 @@ def _over_start(time: Tensor, st: Tensor, sw: Tensor, process: _Process, side: i
         far = _negligible_exponent(exponent(last, at_least(a * lo, -v * last), v, sv), sn)
         hi = at_most(hi, (pt.sqrt(2 * last * (1 + sv**2 * last) * far) - v * last) / a)
     nodes, weights = _legendre(rules.GRAPH_START_NODES)
-    lo, half, time, st, v, a, sv, sn = with_node_axis(lo, pt.log(hi / lo) / 2, time, st, v, a, sv, sn)
+    lo, half, time, st, v, a, sv, sn = with_node_axis(
+        lo, pt.log(hi / lo) / 2, time, st, v, a, sv, sn
+    )
     starts = lo * pt.exp(half * (1 + nodes))
     terms = _over_time(time, st, (v, a, starts, sv, sn), side)
     return log_sum(terms, weights * half * starts) - pt.log(width)
 
 
-def _over_options(time: Tensor, mirror: Tensor, w: Tensor, p: Mapping[str, Tensor], side: int, count: int) -> Tensor:
+def _over_options(
+    time: Tensor, mirror: Tensor, w: Tensor, p: Mapping[str, Tensor], side: int, count: int
+) -> Tensor:
     """Two beliefs give a mixture of NIGDMs over b ~ Beta(α₁, α₂)."""
     p = dict(zip(p, with_node_axis(*p.values()), strict=True))
     time, mirror, w = with_node_axis(time, mirror, w)
@@ -128,7 +138,9 @@ def _guess(rt: Tensor, lapse_max: Tensor, side: int) -> Tensor:
     return 0.5 * (share if side == EARLIER else 1 - share)
 
 
-def log_probability(inputs: Mapping[str, Tensor], side: int = DENSITY, share_nodes: int = rules.SHARE_NODES) -> Tensor:
+def log_probability(
+    inputs: Mapping[str, Tensor], side: int = DENSITY, share_nodes: int = rules.SHARE_NODES
+) -> Tensor:
     """The log of a response's density at rt, or of its probability by or after rt.
 
     `inputs` holds `rt`, `response` and the parameters of the NIGDM or of the two-option model.
@@ -140,7 +152,9 @@ def log_probability(inputs: Mapping[str, Tensor], side: int = DENSITY, share_nod
         valid &= holds
     # Rows that are out of range get harmless values, and −inf at the end.
     p = {
-        name: value if is_zero(value) else pt.switch(valid, value, 0.25 if name != "alpha_1" else 2.0)
+        name: value
+        if is_zero(value)
+        else pt.switch(valid, value, 0.25 if name != "alpha_1" else 2.0)
         for name, value in given.items()
     }
     rt, mirror = pt.switch(valid, rt, 1.0), pt.switch(response > 0, -1.0, 1.0)

@@ -35,7 +35,9 @@ def _positive(x: float) -> bool:
 def _valid(b: Block, i: int) -> bool:
     first = _positive(b.kappa_1[i]) & _positive(b.alpha_1[i]) & _positive(b.beta_1[i])
     second = _positive(b.kappa_2[i]) & _positive(b.alpha_2[i]) & _positive(b.beta_2[i])
-    joint = _positive(b.alpha_1[i] + b.alpha_2[i] - 1.0) & _positive(1.0 + abs(b.mu_1[i] - b.mu_2[i]))
+    joint = _positive(b.alpha_1[i] + b.alpha_2[i] - 1.0) & _positive(
+        1.0 + abs(b.mu_1[i] - b.mu_2[i])
+    )
     return shared_valid(b, i) & first & second & joint & _positive(b.rate[i])
 
 
@@ -59,7 +61,9 @@ def _load_node(b: Block, n: Block, rows: Block, count: int, node: float) -> None
 
 
 @step
-def _chain(b: Block, n: Block, rows: Block, term: Block, plan: Block, count: int, step: float) -> None:
+def _chain(
+    b: Block, n: Block, rows: Block, term: Block, plan: Block, count: int, step: float
+) -> None:
     """A node's weight, and the partials of log(weight·f). Positive inputs' are in their logs."""
     for i in range(count):
         alpha_1, alpha_2, e = b.alpha_1[i], b.alpha_2[i], rows.sn[i] ** 2
@@ -117,7 +121,10 @@ def two_option(b: Block, count: int, side: int, quick: int) -> None:
         b.log_f[i] -= log(n.weights[i])
         b.d_alpha_1[i] = (b.d_alpha_1[i] - n.weights_1[i] / n.weights[i]) / b.alpha_1[i]
         b.d_alpha_2[i] = (b.d_alpha_2[i] - n.weights_2[i] / n.weights[i]) / b.alpha_2[i]
-        b.d_kappa_1[i], b.d_kappa_2[i] = b.d_kappa_1[i] / b.kappa_1[i], b.d_kappa_2[i] / b.kappa_2[i]
+        b.d_kappa_1[i], b.d_kappa_2[i] = (
+            b.d_kappa_1[i] / b.kappa_1[i],
+            b.d_kappa_2[i] / b.kappa_2[i],
+        )
         b.d_beta_1[i], b.d_beta_2[i] = b.d_beta_1[i] / b.beta_1[i], b.d_beta_2[i] / b.beta_2[i]
         b.d_rate[i] /= b.rate[i]
     mix_with_lapses(b, whole, side, _FIRST, _LAST)

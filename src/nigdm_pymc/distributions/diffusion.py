@@ -66,7 +66,9 @@ def _known(value: Any) -> Any:
     """The numbers in a constant or a pm.Data, or None for what is only known later."""
     if hasattr(value, "get_value"):
         return value.get_value()
-    return getattr(value, "data", None) if isinstance(value, pt.TensorVariable) else np.asarray(value)
+    return (
+        getattr(value, "data", None) if isinstance(value, pt.TensorVariable) else np.asarray(value)
+    )
 
 
 class _Trials(pm.Continuous):
@@ -84,7 +86,9 @@ class _Trials(pm.Continuous):
         require_lapse_max(is_zero(pt.as_tensor(given["lapse"])), given["lapse_max"])
         values = inputs.DEFAULTS | {k: value for k, value in given.items() if value is not None}
         names = inputs.draw_parameters(cls.rv_op.process)
-        return super().dist([pt.as_tensor(values[k], dtype=None).astype("float64") for k in names], **keywords)
+        return super().dist(
+            [pt.as_tensor(values[k], dtype=None).astype("float64") for k in names], **keywords
+        )
 
 
 def _support_point(rv: Tensor, size: Tensor, process: int, values: tuple[Tensor, ...]) -> Tensor:
@@ -128,11 +132,25 @@ class NIGDM(_Trials):
 
     @classmethod
     def dist(
-        cls, *, v: Any, a: Any, t: Any, z: Any = 0.5, sv: Any = 0, sn: Any = 0, sz: Any = 0, st: Any = 0,
-        lapse: Any = 0, lapse_max: Any = None, deadline: Any = np.inf, **keywords: Any,
+        cls,
+        *,
+        v: Any,
+        a: Any,
+        t: Any,
+        z: Any = 0.5,
+        sv: Any = 0,
+        sn: Any = 0,
+        sz: Any = 0,
+        st: Any = 0,
+        lapse: Any = 0,
+        lapse_max: Any = None,
+        deadline: Any = np.inf,
+        **keywords: Any,
     ) -> Tensor:
         process = {"v": v, "a": a, "t": t, "z": z, "sv": sv, "sn": sn, "sz": sz, "st": st}
-        return cls._from(process | {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}, keywords)
+        return cls._from(
+            process | {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}, keywords
+        )
 
     def support_point(rv: Tensor, size: Tensor, *values: Tensor) -> Tensor:
         return _support_point(rv, size, inputs.NIGDM, values)
@@ -164,12 +182,24 @@ class TwoOptionNIGDM(_Trials):
 
     @classmethod
     def dist(
-        cls, *, belief_1: Belief, belief_2: Belief, a: Any, t: Any, z: Any = 0.5, rate: Any = 1,
-        lapse: Any = 0, lapse_max: Any = None, deadline: Any = np.inf, **keywords: Any,
+        cls,
+        *,
+        belief_1: Belief,
+        belief_2: Belief,
+        a: Any,
+        t: Any,
+        z: Any = 0.5,
+        rate: Any = 1,
+        lapse: Any = 0,
+        lapse_max: Any = None,
+        deadline: Any = np.inf,
+        **keywords: Any,
     ) -> Tensor:
         process = dict(zip(inputs.BELIEFS, (*belief_1, *belief_2), strict=True))
         process |= {"a": a, "t": t, "z": z, "rate": rate}
-        return cls._from(process | {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}, keywords)
+        return cls._from(
+            process | {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}, keywords
+        )
 
     def support_point(rv: Tensor, size: Tensor, *values: Tensor) -> Tensor:
         return _support_point(rv, size, inputs.TWO_OPTION, values)

@@ -56,7 +56,9 @@ class NormalInverseGamma(pm.Continuous):
         mu, kappa, alpha, beta = belief
         positive = value[..., 1] > 0
         mean, variance = value[..., 0], pt.switch(positive, value[..., 1], 1.0)
-        normal = 0.5 * (pt.log(kappa / (2 * np.pi * variance)) - kappa * (mean - mu) ** 2 / variance)
+        normal = 0.5 * (
+            pt.log(kappa / (2 * np.pi * variance)) - kappa * (mean - mu) ** 2 / variance
+        )
         ratio = beta / variance
         inverse_gamma = alpha * pt.log(ratio) - ratio - pt.gammaln(alpha) - pt.log(variance)
         required = conditions(Belief(*belief)._asdict())
@@ -73,7 +75,10 @@ class _Standardised(Transform):
     def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         mu, kappa, alpha, beta = inputs[2:]
         mean, variance = value[..., 0], value[..., 1]
-        parts = [(mean - mu) * pt.sqrt(kappa / variance), pt.log(variance * alpha / beta) * pt.sqrt(alpha)]
+        parts = [
+            (mean - mu) * pt.sqrt(kappa / variance),
+            pt.log(variance * alpha / beta) * pt.sqrt(alpha),
+        ]
         return pt.stack(parts, axis=-1)
 
     def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:

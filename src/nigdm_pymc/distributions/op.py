@@ -40,7 +40,9 @@ class TrialLogp(Op):
 
     def perform(self, node: Apply, inputs: Sequence[Any], output_storage: list[Any]) -> None:
         named = dict(zip(INPUTS[self.process], inputs, strict=True))
-        results = pointwise.evaluate(named, process=self.process, side=self.side, partials=self.wanted)
+        results = pointwise.evaluate(
+            named, process=self.process, side=self.side, partials=self.wanted
+        )
         for storage, result in zip(output_storage, results, strict=True):
             storage[0] = result
 
@@ -57,7 +59,9 @@ class TrialLogp(Op):
         partials = grad(value.sum(), list(spread.values()), disconnected_inputs="ignore")
         return graph_replace([value, *partials], {spread[n]: given[n] + template for n in wanted})  # type: ignore[no-any-return]
 
-    def pullback(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
+    def pullback(
+        self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]
+    ) -> list[Any]:
         used = [not isinstance(cotangent.type, DisconnectedType) for cotangent in cotangents]
         if any(used[1:]):
             return self._second_order(inputs, cotangents, used)
@@ -68,7 +72,9 @@ class TrialLogp(Op):
             for x, product in zip(inputs, products, strict=True)
         ]
 
-    def _second_order(self, inputs: Sequence[Any], cotangents: Sequence[Any], used: list[bool]) -> list[Any]:
+    def _second_order(
+        self, inputs: Sequence[Any], cotangents: Sequence[Any], used: list[bool]
+    ) -> list[Any]:
         copies = [x if is_zero(x) else x.type() for x in inputs]
         wanted = [name for name, needed in zip(self.wanted, used[1:], strict=True) if needed]
         outputs = self.as_graph(copies, wanted)[0 if used[0] else 1 :]
