@@ -54,14 +54,23 @@ def _walk(
 
 @kernel
 def walk_trials(
-    rng: Generator, parameters: Floats, sampling: int, dt: float, steps: int, path: Floats
+    rng: Generator, parameters: Floats, sampling: int, dt: float, steps: int, paths: Floats
 ) -> Floats:
-    """rt, response, drift, noise and the steps taken, as columns, for each row of parameters."""
+    """rt, response, drift, noise and the steps taken, as columns, for each row of parameters.
+
+    A response of 0 before the deadline marks a trial that ran out of `steps`. `paths` has no
+    rows, or room for every path end to end, as counted by an earlier run from the same seed.
+    """
     results = np.empty((len(parameters), 5))
+    row = 0
     for i in range(len(parameters)):
         _, _, t, lapse, lapse_max, _, _, _, _, st, deadline = parameters[i]
-        taken, response, drift, noise = _walk(rng, parameters[i], sampling, dt, steps, path)
-        rt = taken * dt + draw_uniform(rng, t, st)
+        delay = draw_uniform(rng, t, st)
+        in_time = max(0.0, (deadline - delay) / dt)  # no step past the deadline can matter
+        most = int(in_time) + 1 if in_time < steps else steps
+        taken, response, drift, noise = _walk(rng, parameters[i], sampling, dt, most, paths[row:])
+        rt = math.inf if response == 0 and in_time < steps else taken * dt + delay
         results[i, 0], results[i, 1] = observe(rng, rt, response, lapse, lapse_max, deadline)
         results[i, 2], results[i, 3], results[i, 4] = drift, noise, taken
+        row += taken + 1
     return results
