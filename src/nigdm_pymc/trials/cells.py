@@ -1,0 +1,96 @@
+"""What the text in a cell stands for: a number, a truth value, a label or nothing."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..errors import notify
+from .columns import quoted
+
+# These mean "no value" among numbers, times and responses, in any letter case.
+NO_VALUE = frozenset(
+    {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "undefined", ".", "-", "[]"}
+)
+# Among other labels fewer do: "none" and "-" are ordinary levels of a cue or a reward.
+_NO_LABEL = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "null", "NULL")
+
+_NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf)"
+# As numbers, "007" would merge with "7", and long codes would lose their last digits.
+_CODE = r"0[0-9]+|[0-9]{16,}"
+_COMMA_NUMBER = r"[+-]?[0-9]*,[0-9]+(?:[eE][+-]?[0-9]+)?"
+_THOUSANDS = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
+
+
+def is_text(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column) == "string"
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """Any column as text, with whole numbers written without a decimal point."""
+    text = column.astype("str")
+    if column.dtype.kind == "f":
+        text = text.str.removesuffix(".0")
+    return text
+
+
+def is_blank(column: pd.Series, keep: Collection[str] = ()) -> NDArray[np.bool_]:
+    """Where a column of numbers or responses has no value. Words in `keep` count as values."""
+    if column.dtype.kind in "biufm":
+        return column.isna().to_numpy()
+    words = as_text(column).fillna("").str.strip().str.lower()
+    return words.isin(NO_VALUE.difference(keep)).to_numpy()
+
+
+def numbers(column: pd.Series) -> NDArray[np.float64]:
+    """A column as floats, with NaN for whatever is not a number."""
+    if column.dtype.kind not in "biuf":
+        text = as_text(column).str.strip().str.replace("−", "-")
+        # Arrow rounds correctly; pandas.to_numeric can be off in the last digit.
+        column = text.where(text.str.fullmatch(_NUMBER)).astype("float64[pyarrow]")
+    return column.to_numpy(dtype=float, na_value=np.nan)
+
+
+def typed(column: pd.Series) -> pd.Series:
+    """A column of text as numbers or truth values, if every cell is one."""
+    codes, cells = pd.factorize(column.fillna(""))
+    text = pd.Series(cells).str.strip()
+    blank, values = is_blank(text), numbers(text)
+    truth = text.str.lower().map({"true": True, "false": False}) if len(text) < 50 else None
+    if (blank | ~np.isnan(values)).all() and not text.str.fullmatch(_CODE).any():
+        whole = (np.abs(values) < 2**53).all() and not text.str.contains("[.eE]").any()
+        levels = pd.Series(values.astype(np.int64) if whole else values)
+    elif truth is not None and (blank | truth.notna()).all():
+        levels = truth.astype("boolean" if blank.any() else "bool")
+    else:
+        levels = pd.Series(cells).mask(text.isin(_NO_LABEL))
+    return levels.take(codes).set_axis(column.index)
+
+
+def with_decimal_points(table: pd.DataFrame, semicolons: bool, source: str) -> pd.DataFrame:
+    """A table of text with its decimal commas as points. "1,234" needs other evidence."""
+    table, changed, unclear = table.copy(), [], []
+    for name in table:
+        if not table[name].str.contains(",", regex=False).any():
+            continue
+        text = table[name].str.strip()
+        commas = text.str.fullmatch(_COMMA_NUMBER)
+        digits = text.str.fullmatch(r"[+-]?[0-9][0-9.,]*")
+        if not commas.any() or (commas | digits).sum() < (~is_blank(text)).sum() / 2:
+            continue
+        hundreds = text.str.fullmatch(r"[+-]?[0-9]{3}").any()
+        grouped = text[commas].str.fullmatch(_THOUSANDS).all() and (hundreds or not semicolons)
+        if grouped or text[digits].str.contains(".", regex=False).any():
+            unclear.append(f"'{name}' ({text[commas].iloc[0]})")
+        else:
+            table[name] = text.mask(commas, text.str.replace(",", "."))
+            changed.append(name)
+    if changed:
+        notify(f"Commas in {quoted(changed)} were read as decimal marks.")
+    if unclear:
+        notify(
+            f"In {source}, a comma could mark decimals or thousands in {', '.join(unclear)}, so "
+            "the values stay text. Save numbers with decimal points and no thousands separators."
+        )
+    return table

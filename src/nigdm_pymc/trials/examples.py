@@ -1,0 +1,108 @@
+"""Public data sets, fetched from pinned addresses and checked against their checksums."""
+
+import hashlib
+import os
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError, Notice, choices, counted, notify
+from .read import read_trials
+
+_HOST = "https://raw.githubusercontent.com"
+
+
+@dataclass(frozen=True)
+class _Example:
+    study: str
+    file: str
+    address: str  # repository, commit and path
+    sha256: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+_EXAMPLES = {
+    "cavanagh": _Example(
+        "Cavanagh et al. (2011), Nature Neuroscience 14: 1462",
+        "cavanagh_theta_nn.csv",
+        "hddm-devs/hddm/19feaa9849619931d306094b48d9803ef9c8d0bd/hddm/examples/cavanagh_theta_nn.csv",
+        "52193c5a6f7a1712369dfa5d6df10007fa49d8b8d501a0cbc4a3c58046314706",
+    ),
+    "speed_acc": _Example(
+        "Wagenmakers, Ratcliff, Gomez & McKoon (2008), Journal of Memory and Language 58: 140",
+        "speed_acc.RData",
+        "rtdists/rtdists/e2310c80f797151d0cd85da68e8deed13c42eca9/data/speed_acc.RData",
+        "991429ecb0a6711dd32422ee4cff9eb7d3010c9de9434387aa36b8788e573f62",
+        {"upper": "word", "query": "response != 'error'"},
+    ),
+    "fontanesi": _Example(
+        "Fontanesi, Gluth, Spektor & Rieskamp (2019), Psychonomic Bulletin & Review 26: 1099",
+        "fontanesi2019_data_experiment.csv",
+        "laurafontanesi/rlssm/b8b8b590d31effee6b5309813196114f1c26fe27/data/data_experiment.csv",
+        "f8e8be533d4cace8977882e3ded8b91de41f677c61da15350243361bef937c24",
+        {"response": "accuracy"},
+    ),
+}
+
+
+def load_example(name: str) -> pd.DataFrame:
+    """A public data set, as `read_trials` returns it. `attrs["study"]` says whom to cite.
+
+    - `"cavanagh"`: choices between learnt symbols, with EEG (Cavanagh et al., 2011).
+    - `"speed_acc"`: lexical decisions under speed and accuracy instructions (Wagenmakers, Ratcliff,
+      Gomez & McKoon, 2008). Presses of a wrong key are left out. The trials that the authors
+      excluded are still there, marked by `censor`.
+    - `"fontanesi"`: a bandit task (Fontanesi, Gluth, Spektor & Rieskamp, 2019). The upper boundary
+      is the better option.
+
+    The file is looked for in the folder `NIGDM_DATA_DIR`, and otherwise downloaded once and cached.
+    """
+    if not isinstance(name, str) or name not in _EXAMPLES:
+        raise InputError(f"There is no example '{name}'. {choices(name, _EXAMPLES)}")
+    example = _EXAMPLES[name]
+    path = _local(example) or _downloaded(example)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Notice)  # they speak of options that the user did not give
+        trials = read_trials(path, **example.options)
+    if "censor" in trials:
+        notify(
+            "Presses of a wrong key were left out, and 'word' is the upper boundary. The authors "
+            f"also excluded the {counted(trials['censor'].sum(), 'trial')} marked by 'censor': "
+            'drop them with .query("not censor").'
+        )
+    trials.attrs["study"] = example.study
+    return trials
+
+
+def _local(example: _Example) -> Path | None:
+    folder = os.environ.get("NIGDM_DATA_DIR")
+    if not folder or not (path := Path(folder, example.file).expanduser()).is_file():
+        return None
+    if hashlib.sha256(path.read_bytes()).hexdigest() != example.sha256:
+        raise InputError(
+            f"{path} differs from the published file. Replace it with {_HOST}/{example.address}, "
+            "or read your version with read_trials."
+        )
+    return path
+
+
+def _downloaded(example: _Example) -> Path:
+    import pooch
+
+    url, cache = f"{_HOST}/{example.address}", Path(pooch.os_cache("nigdm-pymc"))
+    try:
+        return Path(pooch.retrieve(url, f"sha256:{example.sha256}", example.file, cache))
+    except (OSError, ValueError) as error:
+        cause = "what came has the wrong checksum" if type(error) is ValueError else "no connection"
+        if (reply := getattr(error, "response", None)) is not None:
+            cause = f"the server answered {reply.status_code}"
+        elif isinstance(error, OSError) and error.filename:
+            cause = f"cannot write to {cache}"
+        raise InputError(
+            f"Could not download {url}: {cause}. Get the file another way, and save it as "
+            f"{cache / example.file}, or under that name in a folder that the environment "
+            "variable NIGDM_DATA_DIR names."
+        ) from None

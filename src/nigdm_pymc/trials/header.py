@@ -1,0 +1,80 @@
+"""From a grid of text, as in a spreadsheet, to a table with named columns."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, counted, listing, notify
+from .cells import with_decimal_points
+from .columns import folded, matching, tidy_names
+
+HEAD_ROWS = 200  # how far down a header is looked for
+
+
+def filled_width(row: Sequence[str]) -> int:
+    """The length of a row without the empty cells at its end."""
+    return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
+
+
+def find_header(
+    rows: Sequence[Sequence[str]], needed: Collection[str]
+) -> tuple[tuple[int, bool], int]:
+    """How well the likeliest header fits, and its place.
+
+    A header names the needed columns and is as wide as the rows below it. A title may do either.
+    """
+    wanted = {folded(name) for name in needed}
+    widths = [(filled_width(row), len(row)) for row in rows]
+    best, place = (0, False, 0), 0
+    for index, row in enumerate(rows):
+        named = len(wanted.intersection(map(folded, row)))
+        filled = sum(bool(cell.strip()) for cell in row)
+        if filled < 2 or named < best[0]:
+            continue
+        least, most = widths[index]
+        fits = [low <= most and least <= high for low, high in widths[index + 1 :][:20] if low]
+        # An unnamed first column holds row numbers, and does not make a header less likely.
+        score = (named, 2 * sum(fits) > len(fits), filled + (not row[0].strip()))
+        if score[:2] > best[:2] or (not named and score[:2] == best[:2] and score[2] > 2 * best[2]):
+            best, place = score, index
+    return best[:2], place
+
+
+def report_title(rows: Sequence[Sequence[str]], source: str) -> None:
+    if lines := sum(filled_width(row) > 0 for row in rows):
+        notify(f"Skipped {counted(lines, 'row')} of text above the header of {source}.")
+
+
+def named_table(
+    header: Sequence[str],
+    body: pd.DataFrame,
+    needed: Sequence[str],
+    source: str,
+    semicolons: bool = False,
+) -> pd.DataFrame:
+    """The rows under a header, without empty rows, repeated headers and empty unnamed columns."""
+    filled = np.zeros(body.shape, dtype=bool)
+    repeated = np.ones(len(body), dtype=bool)
+    for place, name in enumerate(header):
+        text = body[place].str.strip()
+        filled[:, place] = text != ""
+        repeated &= (text.str.lstrip("\ufeff") == name.strip()).to_numpy()
+    used = filled.any(axis=1)
+    if not (used & ~repeated).any():
+        raise InputError(f"There are no trials in {source}: no rows follow its header.")
+    gaps = ~used & (body.index < body.index[used][-1])
+    for rows, what in (gaps, "empty row"), (repeated, "repeated header"):
+        if rows.any():
+            notify(
+                f"Skipped {counted(rows.sum(), what)} in {source} "
+                f"(row {listing(body.index[rows], 3)})."
+            )
+    places = [place for place, name in enumerate(header) if name.strip() or filled[:, place].any()]
+    table = body.loc[used & ~repeated, places]
+    table = table.set_axis(tidy_names([header[i] for i in places], needed, source), axis=1)
+    # Where the times have decimal points, "1,2" in another column is a pair and not a number.
+    times = matching(needed[0], list(table.columns))
+    if times and not semicolons and table[times[0]].str.contains(r"[0-9]\.[0-9]").any():
+        return table
+    return with_decimal_points(table, semicolons, source)
