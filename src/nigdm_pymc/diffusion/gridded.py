@@ -31,9 +31,9 @@ def _walk(
         if sampling != _BETWEEN or n == 1:
             scale = math.sqrt(variance)
             drift, noise = draw_effects(
-                rng, mean / scale, math.sqrt(inverse_kappa), math.sqrt(inverse_alpha)
+                rng, 0.0, math.sqrt(inverse_kappa), math.sqrt(inverse_alpha)
             )
-            drift, noise = drift * scale, noise * scale
+            drift, noise = mean + drift * scale, noise * scale
         change = drift * dt + noise * root_dt * rng.standard_normal()
         evidence += change
         if len(path):

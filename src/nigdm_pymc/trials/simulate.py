@@ -99,7 +99,7 @@ def simulate_paths(
     # One run counts the rows, and a second from the same state fills them in.
     rehearsal = _on_grid(copy.deepcopy(rng), p, n, sampling, dt, max_time)
     lengths = rehearsal[:, 4].astype(np.int64) + 1
-    _require_rows(lengths.sum())
+    _require_rows(int(lengths.sum()))
     starts, paths = np.cumsum(lengths) - lengths, np.empty((lengths.sum(), 3))
     for part in _batches(n, _BATCH_TRIALS):
         room = paths[starts[part.start] :]

@@ -1,0 +1,120 @@
+"""Figures of the equivalence experiment."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from ..theory import Equivalence
+from ..theory.setting import GRIDDED
+
+# Blues and vermilion stay apart in colour blindness. Lines and markers differ too, for grey print.
+STYLES: dict[str, dict[str, Any]] = {
+    "between": {"color": "#56B4E9", "linestyle": "-", "linewidth": 3, "marker": "o"},
+    "conditioned": {"color": "#003F6B", "linestyle": "--", "linewidth": 1.3, "marker": "x"},
+    "independent": {"color": "#D55E00", "linestyle": "-", "linewidth": 1.3, "marker": "^"},
+}
+_LABELS = {
+    "between": "between trials",
+    "conditioned": "within trials, conditioned",
+    "independent": "within trials, independent",
+}
+_GUIDE: dict[str, Any] = {"color": "0.35", "linewidth": 0.9}
+_SIGNED_TIME = "decision time (s), negative for the lower boundary"
+
+
+def plot_equivalence(result: Equivalence) -> Figure:
+    """The schemes' distributions, their differences, and the limits in step and threshold."""
+    figure = Figure(figsize=(9, 6.8), layout="constrained")
+    panels = (_densities, _differences, _steps, _thresholds)
+    grid = figure.subplots(2, 2, gridspec_kw={"hspace": 0.06})
+    for letter, axes, draw in zip("ABCD", grid.flat, panels, strict=True):
+        axes.set_title(f"{letter}  {draw(axes, result)}", loc="left", fontsize=11)
+        axes.spines[["top", "right"]].set_visible(False)
+    _legend(figure, result)
+    return figure
+
+
+def plot_laplace(result: Equivalence) -> Figure:
+    """Equation 21: each scheme's Laplace transform less the NIGDM's on that grid, ± 2 SE."""
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    both = figure.subplots(1, 2, sharey=True)
+    for axes, response, title in zip(both, (1, -1), ("Upper", "Lower"), strict=True):
+        table = result.laplace[result.laplace["response"] == response]
+        axes.axhline(0, **_GUIDE)
+        for shift, scheme in zip((-0.15, 0, 0.15), GRIDDED, strict=True):
+            own = table[table["scheme"] == scheme]
+            places, style = np.arange(len(own)), STYLES[scheme] | {"linestyle": "", "linewidth": 1}
+            axes.errorbar(places + shift, own["estimate"] - own["on_grid"], 2 * own["se"], **style)
+        axes.set_xticks(places, [f"{s:g}" for s in own["s"]])
+        axes.set_xlabel("s (per second)")
+        axes.set_title(f"{title} boundary", loc="left", fontsize=11)
+        axes.spines[["top", "right"]].set_visible(False)
+    both[0].set_ylabel("E[exp(−sT); response],\nsimulated less closed form")
+    _legend(figure, result)
+    return figure
+
+
+def _line(scheme: str) -> dict[str, Any]:
+    return STYLES[scheme] | {"marker": ""}
+
+
+def _legend(figure: Figure, result: Equivalence) -> None:
+    handles = [Line2D([], [], label=_LABELS[scheme], **STYLES[scheme]) for scheme in GRIDDED]
+    figure.legend(handles=handles, loc="outside upper center", ncols=3, frameon=False)
+    figure.supxlabel(str(result.setting), fontsize=9, color="0.35")
+
+
+def _densities(axes: Axes, result: Equivalence) -> str:
+    for scheme in GRIDDED:
+        own = result.histogram[result.histogram["scheme"] == scheme]
+        middles = (own["start"] + own["end"]) / 2
+        axes.plot(middles, own["density"], **_line(scheme))
+    axes.set(xlabel=_SIGNED_TIME, ylabel="density", ylim=(0, None))
+    return f"Choices and times, {result.n:,} trials each"
+
+
+def _differences(axes: Axes, result: Equivalence) -> str:
+    curves = result.histogram.pivot(index="end", columns="scheme", values="cdf")
+    axes.axhspan(-result.margin, result.margin, color="0.92", label=f"margin, ±{result.margin:g}")
+    axes.axhline(0, **_line("between"))
+    for scheme, verdict in result.verdicts.items():
+        difference, style = curves[scheme] - curves["between"], _line(scheme)
+        axes.plot(curves.index, difference, label=f"{scheme}: {verdict}", **style)
+    reach = max(np.abs(axes.get_ylim()))
+    axes.set(xlabel=_SIGNED_TIME, ylabel="difference in CDF")
+    axes.set_ylim(-1.1 * reach, 1.5 * reach)
+    axes.legend(frameon=False, fontsize=9, loc="upper left")
+    return "Difference from sampling between trials"
+
+
+def _steps(axes: Axes, result: Equivalence) -> str:
+    for scheme in GRIDDED:
+        own = result.steps[result.steps["scheme"] == scheme]
+        axes.plot(own["dt"], own["to_exact"], **STYLES[scheme])
+    own = result.steps[result.steps["scheme"] == "independent"]
+    style: dict[str, Any] = STYLES["independent"] | {"linestyle": ":", "markerfacecolor": "white"}
+    axes.plot(own["dt"], own["to_wiener"], label="independent, to its Wiener limit", **style)
+    axes.axhspan(0, own["error"].iloc[0], color="0.92", label="sampling error")
+    axes.set(xscale="log", xlabel="step dt (s)", ylabel="KS distance", ylim=(0, None))
+    _ticks(axes, own["dt"])
+    axes.legend(frameon=False, fontsize=9)
+    return "Distance to the exact NIGDM"
+
+
+def _thresholds(axes: Axes, result: Equivalence) -> str:
+    for scheme in GRIDDED:
+        own = result.thresholds[result.thresholds["scheme"] == scheme]
+        axes.plot(own["a"], own["share"], **STYLES[scheme])
+    axes.axhline(own["thompson"].iloc[0], linestyle=":", label="Thompson sampling", **_GUIDE)
+    axes.set(xscale="log", xlabel="threshold a", ylabel="share of upper responses")
+    _ticks(axes, own["a"])
+    axes.legend(frameon=False, fontsize=9)
+    return "Choices as the threshold grows"
+
+
+def _ticks(axes: Axes, values: Any) -> None:
+    axes.set_xticks(list(values), [f"{value:.3g}" for value in values])
+    axes.set_xticks([], minor=True)

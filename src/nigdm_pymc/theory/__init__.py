@@ -1,0 +1,22 @@
+"""The claims of Moens & Zénon (2019, appendix F), as closed forms and as experiments.
+
+These functions take the paper's parameters: a `Belief` about drift and squared noise, and a
+threshold `a` on the same scale.
+"""
+
+from .beliefs import choice_probability, laplace_transform, thompson_probability
+from .experiment import Equivalence, equivalence
+from .walk import reward_walk, simulate_reward_walk
+from .wiener import lower_probability, lower_probability_gradient
+
+__all__ = [
+    "Equivalence",
+    "choice_probability",
+    "equivalence",
+    "laplace_transform",
+    "lower_probability",
+    "lower_probability_gradient",
+    "reward_walk",
+    "simulate_reward_walk",
+    "thompson_probability",
+]

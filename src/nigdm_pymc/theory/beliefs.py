@@ -1,0 +1,127 @@
+"""Propositions 2 and 3: the Wiener process's closed forms, averaged over beliefs.
+
+Nothing here uses the package's density or simulators, so each can be tested against the other.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from ..diffusion.checks import as_numbers
+from ..diffusion.jit import Floats
+from ..diffusion.nig import Belief
+from ..errors import InputError
+from .arguments import arrays, numbers, one_belief
+from .wiener import reaches_lower
+
+# A walk on a grid passes a boundary by −ζ(½)/√(2π) times the SD of a step (Siegmund's correction).
+OVERSHOOT = 0.5825971579390107
+
+# A tanh-sinh rule on (0, 1), for averaging over quantiles. It leaves out 2e-14 at each end.
+_X = np.linspace(-3, 3, 121)
+_SHARES = special.expit(math.pi * np.sinh(_X))
+_WEIGHTS = np.cosh(_X) * _SHARES * _SHARES[::-1]
+_WEIGHTS /= _WEIGHTS.sum()
+# Quantiles of a very vague belief underflow. This close to 0 they no longer matter.
+_TINY = 1e-100
+
+
+def choice_probability(
+    belief: Belief, other: Belief | None = None, *, a: ArrayLike, z: float = 0.5, dt: float = 0.0
+) -> Floats:
+    """The probability of the upper boundary, at each threshold in `a`.
+
+    One belief is the NIG of drift and squared noise. Two are the beliefs about options 1 and 2,
+    as in `TwoOptionNIGDM` with `rate=1`. With `dt`, it is an approximation for a grid of that
+    step, whose boundaries are moved out by the mean overshoot.
+    """
+    (a,), (z, dt) = arrays(a=a), numbers(z=z, dt=dt)
+    total = np.zeros(a.shape)
+    for share, mixed in _components(belief, other):
+        drift, noise, weight = _effects(mixed)
+        for i, threshold in np.ndenumerate(a):
+            width, above = _widened(threshold, 1 - z, noise, dt)
+            upper = reaches_lower(-2 * drift * width / noise**2, above)
+            total[i] += share * np.sum(weight * upper)
+    return np.minimum(total, 1)
+
+
+def thompson_probability(belief: Belief, other: Belief | None = None) -> float:
+    """Equation 22: the limit of `choice_probability` as the threshold grows.
+
+    It is the probability that the drift is positive or, for two beliefs, that a mean drawn from
+    the first is above one drawn from the second.
+    """
+    total = sum(
+        share * special.stdtr(2 * alpha, mu * math.sqrt(kappa * alpha / beta))
+        for share, (mu, kappa, alpha, beta) in _components(belief, other)
+    )
+    return min(float(total), 1.0)
+
+
+def laplace_transform(
+    s: ArrayLike, response: int, belief: Belief, *, a: float, z: float = 0.5, dt: float = 0.0
+) -> Floats:
+    """Equation 21 where it is finite: E[exp(−s·T); response] for decision time T, at each `s` > 0.
+
+    `dt` is as in `choice_probability`.
+    """
+    if np.ndim(response) or response not in (1, -1):
+        raise InputError(f"response must be 1 (upper) or -1 (lower), not {response!r}.")
+    if np.any(as_numbers("s", s) <= 0):
+        raise InputError(
+            "s must be above 0. At 0, use choice_probability; below 0 the transform is infinite."
+        )
+    (s,), (a, z, dt) = arrays(s=s), numbers(a=a, z=z, dt=dt)
+    drift, noise, weight = _effects(one_belief(belief))
+    width, ahead = _widened(a, 1 - z if response == 1 else z, noise, dt)
+    towards = response * drift * width / noise**2
+    total = np.zeros(s.shape)
+    for i, rate in np.ndenumerate(s):
+        # exp(towards·ahead)·sinh(root·(1 − ahead))/sinh(root), with no positive exponent
+        discount = 2 * rate * (width / noise) ** 2
+        root = np.sqrt(towards**2 + discount)
+        decay = np.where(towards > 0, discount / (root + np.abs(towards)), root - towards)
+        ratio = np.expm1(-2 * root * (1 - ahead)) / np.expm1(-2 * root)
+        total[i] = np.sum(weight * np.exp(-decay * ahead) * ratio)
+    return total[()]
+
+
+def _widened(a: float, share: float, noise: Floats, dt: float) -> tuple[Floats, Floats]:
+    """The width, and the share of it on one side of the start, once both ends have moved out."""
+    shift = OVERSHOOT * noise * math.sqrt(dt)
+    return a + 2 * shift, (a * share + shift) / (a + 2 * shift)
+
+
+def _components(belief: Belief, other: Belief | None) -> Iterator[tuple[float, Belief]]:
+    """Weights and NIGs whose mixture is the law of drift and squared noise.
+
+    Two beliefs give one NIG for each b ~ Beta(α₁, α₂), option 1's share of the two gamma draws.
+    """
+    one = one_belief(belief)
+    if other is None:
+        yield 1.0, one
+        return
+    two = one_belief(other)
+    first = one.beta / np.maximum(special.betaincinv(one.alpha, two.alpha, _SHARES), _TINY)
+    second = two.beta / np.maximum(special.betaincinv(two.alpha, one.alpha, _SHARES[::-1]), _TINY)
+    kappas = (first + second) / (first / one.kappa + second / two.kappa)
+    for weight, kappa, beta in zip(_WEIGHTS, kappas, first + second, strict=True):
+        yield weight, Belief(one.mu - two.mu, kappa, one.alpha + two.alpha, beta)
+
+
+def _effects(belief: Belief) -> tuple[Floats, Floats, Floats]:
+    """Drifts, noises and weights that average over an NIG.
+
+    At a high threshold the choice jumps where the drift changes sign. Each sign therefore gets
+    a rule of its own, whose nodes crowd towards the jump.
+    """
+    mu, kappa, alpha, beta = belief
+    noise = np.sqrt(beta / np.maximum(special.gammaincinv(alpha, _SHARES), _TINY))[:, None]
+    spread, sign = noise / math.sqrt(kappa), np.array([1.0, -1.0])[:, None, None]
+    mass = special.ndtr(sign * mu / spread)
+    drift = mu - sign * spread * special.ndtri(np.maximum(mass * _SHARES, _TINY))
+    return drift, noise, mass * _WEIGHTS[:, None] * _WEIGHTS

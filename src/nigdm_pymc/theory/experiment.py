@@ -1,0 +1,114 @@
+"""Proposition 2: can drift and noise drawn within trials be told from those drawn between them?"""
+
+import math
+from dataclasses import dataclass, fields
+
+import pandas as pd
+
+from ..diffusion.nig import Belief
+from ..errors import InputError, require_count
+from ..trials.simulate import Seed, generator
+from . import distributions, limits
+from .arguments import numbers, one_belief
+from .distances import band
+from .setting import SCHEMES, Setting
+
+LEAST_TRIALS, MOST_TRIALS = 100, 10_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Equivalence:
+    """The results of `equivalence`. Printing it gives the verdicts.
+
+    In every table, the scheme "exact" is "between" with no grid. A column `exact` is a closed
+    form for the NIGDM, and `on_grid` is the same with its boundaries moved out by the overshoot.
+    """
+
+    setting: Setting
+    n: int
+    margin: float
+    tests: pd.DataFrame  # each within-trial scheme against "between", with the verdict
+    summary: pd.DataFrame  # choice shares, moments and quantiles
+    laplace: pd.DataFrame  # equation 21
+    histogram: pd.DataFrame  # densities of signed times; those of "exact" are not simulated
+    steps: pd.DataFrame  # distances to the exact distributions as dt shrinks
+    thresholds: pd.DataFrame  # choice shares as the threshold grows
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        """For each within-trial scheme: "equivalent", "different" or "undecided"."""
+        return dict(zip(self.tests["scheme"], self.tests["verdict"], strict=True))
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table, by name."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, pd.DataFrame)}
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Sampling within trials against sampling between them, {self.n:,} trials each",
+            f"at {self.setting}, with a margin of {self.margin:g}:",
+        ]
+        lines += [
+            f"  {row.scheme:<12} {row.verdict:<11} KS distance {row.ks:.4f}, "
+            f"95% bounds {row.lower:.4f} to {row.upper:.4f}, p = {row.p_ks:.2g}"
+            for row in self.tests.itertuples()
+        ]
+        if "undecided" in self.verdicts.values():
+            # Bounds half a margin wide leave the other half for the observed distance.
+            enough = math.ceil((4 * band(1, 0.025) / self.margin) ** 2 / 1000) * 1000
+            lines.append(
+                f"More trials narrow the bounds. Equal distributions need about {enough:,}."
+                if enough > self.n
+                else "The distance is close to the margin. More trials narrow the bounds."
+            )
+        if self.verdicts["independent"] == "equivalent":
+            lines.append(
+                "The control was not detected: this setting cannot tell the schemes apart."
+            )
+        return "\n".join(lines)
+
+
+def equivalence(
+    *,
+    mu: float = 1.0,
+    kappa: float = 1.0,
+    alpha: float = 4.0,
+    beta: float = 4.0,
+    a: float = 1.5,
+    z: float = 0.5,
+    dt: float = 0.001,
+    n: int = 100_000,
+    margin: float = 0.02,
+    random_seed: Seed = None,
+) -> Equivalence:
+    """Simulate `n` trials by each scheme, for one NIG, threshold and step, and compare them.
+
+    A scheme is "equivalent" to "between" when the upper 95% bound on their KS distance is below
+    `margin`, "different" when the lower bound is above it, and otherwise "undecided".
+    "independent" is the control, which the same test should find different. The tables of
+    limits use a half of `n` at each step and a fifth at each threshold.
+    """
+    require_count("n", n, LEAST_TRIALS, MOST_TRIALS)
+    a, z, dt, margin = numbers(a=a, z=z, dt=dt, margin=margin)
+    if dt == 0:
+        raise InputError("dt must be above 0: the within-trial schemes need a grid.")
+    setting = Setting(one_belief(Belief(mu, kappa, alpha, beta)), a, z, dt)
+    # Each part has its own stream, so that its results do not depend on the others.
+    for_steps, for_thresholds, for_samples = generator(random_seed).spawn(3)
+    # The limits take many runs but give no verdict, so they get fewer trials. The finest grid
+    # goes first, since it may be refused.
+    steps = limits.steps(setting, n // 2, for_steps)
+    samples = {scheme: setting.draw(scheme, n, for_samples) for scheme in SCHEMES}
+    return Equivalence(
+        setting,
+        n,
+        margin,
+        tests=distributions.tests(samples, margin),
+        summary=distributions.summary(samples),
+        laplace=distributions.laplace(samples, setting),
+        histogram=distributions.histogram(samples, setting),
+        steps=steps,
+        thresholds=limits.thresholds(setting, n // 5, for_thresholds),
+    )

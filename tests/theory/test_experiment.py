@@ -1,0 +1,122 @@
+import dataclasses
+import io
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from nigdm_pymc import InputError
+from nigdm_pymc.report.theory import plot_equivalence, plot_laplace
+from nigdm_pymc.theory import distributions, equivalence
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture(scope="module")
+def result():
+    # β differs from α, so that a slip in converting the scale would show
+    return equivalence(mu=2, beta=16, a=6, z=0.4, dt=0.016, n=20_000, margin=0.05, random_seed=1)
+
+
+def test_the_claim_holds_and_the_control_is_detected(result):
+    assert result.verdicts == {"conditioned": "equivalent", "independent": "different"}
+    p_values = result.tests.set_index("scheme").filter(like="p_")
+    assert (p_values.loc["conditioned"] > 1e-3).all()
+    assert (p_values.loc["independent", ["p_ks", "p_share"]] < 1e-3).all()
+    assert "conditioned  equivalent" in str(result)
+    assert "mu=2, kappa=1, alpha=4, beta=16, a=6, z=0.4, dt=0.016" in str(result)
+
+
+def test_shares_and_means_are_tested_as_by_welch(result):
+    rng = np.random.default_rng(4)
+    schemes = ("between", "conditioned", "independent")
+    samples = {scheme: result.setting.draw(scheme, 2000, rng) for scheme in schemes}
+    row = distributions.tests(samples, 0.02).iloc[0]
+    for name, column in (("p_share", "response"), ("p_mean", "rt")):
+        pair = (samples[scheme][column] for scheme in schemes[:2])
+        assert row[name] == pytest.approx(stats.ttest_ind(*pair, equal_var=False).pvalue, abs=1e-3)
+
+
+def test_the_laplace_transform_matches_except_for_the_control(result):
+    table = result.laplace
+    errors = (table["estimate"] - table["on_grid"].fillna(table["exact"])).abs() / table["se"]
+    worst = errors.groupby(table["scheme"]).max()
+    assert (worst.drop("independent") < 4).all()
+    assert worst["independent"] > 10
+
+
+def test_each_scheme_approaches_its_own_limit_as_the_step_shrinks(result):
+    gaps = result.steps.pivot(index="dt", columns="scheme")
+    for column in [
+        ("to_exact", "between"),
+        ("to_exact", "conditioned"),
+        ("to_wiener", "independent"),
+    ]:
+        assert gaps[column].iloc[0] < min(0.04, gaps[column].iloc[-1] / 3)
+    assert gaps["to_exact", "independent"].min() > 0.08
+
+
+def test_only_the_control_misses_thompson_sampling(result):
+    table = result.thresholds[result.thresholds["scheme"] != "independent"]
+    assert (abs(table["share"] - table["on_grid"].fillna(table["exact"])) < 4 * table["se"]).all()
+    highest = result.thresholds.groupby("scheme").last()
+    assert highest["exact"].to_numpy() == pytest.approx(highest["thompson"], abs=0.005)
+    assert highest.loc["independent", ["share", "wiener"]].tolist() == pytest.approx(
+        [1, 1], abs=1e-3
+    )
+
+
+def test_the_summary_and_the_histogram_tell_one_story(result):
+    for row in result.summary.itertuples():
+        own = result.histogram[result.histogram["scheme"] == row.scheme]
+        middle, median = np.interp([0, row.response * row.q50], own["end"], own["cdf"])
+        assert abs(median - middle) == pytest.approx(row.share / 2, abs=0.01)
+        area = (own["density"] * (own["end"] - own["start"])).sum()
+        assert 0.97 < area <= 1
+
+
+def test_a_small_run_is_undecided_and_repeats_with_its_seed():
+    first, second = (equivalence(n=100, dt=0.01, random_seed=2) for _ in range(2))
+    assert first.verdicts["conditioned"] == "undecided"
+    assert "need about 88,000" in str(first)
+    assert list(first.tables) == ["tests", "summary", "laplace", "histogram", "steps", "thresholds"]
+    for name, table in first.tables.items():
+        pd.testing.assert_frame_equal(table, second.tables[name])
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        first.n = 1
+
+
+def test_a_setting_with_one_response_and_a_blind_control():
+    sure = equivalence(mu=20, kappa=1e6, alpha=1e6, beta=1e6, n=1000, margin=0.3, random_seed=3)
+    assert "The control was not detected" in str(sure)
+    assert sure.summary.query("response == -1")["mean"].isna().all()
+
+
+def test_figures_draw_the_tables_and_change_no_setting(result):
+    before = dict(matplotlib.rcParams)
+    main, laplace = plot_equivalence(result), plot_laplace(result)
+    for figure in (main, laplace):
+        figure.savefig(io.BytesIO(), format="png", dpi=30)
+    shares = result.thresholds.query("scheme == 'independent'")["share"]
+    assert list(main.axes[3].lines[2].get_ydata()) == shares.tolist()
+    assert "independent: different" in main.axes[1].get_legend_handles_labels()[1]
+    assert dict(matplotlib.rcParams) == before
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"n": 10}, "n must be"),
+        ({"alpha": 1}, "alpha must be above 1"),
+        ({"kappa": -1}, "kappa must be"),
+        ({"a": [1, 2]}, "a must be one number"),
+        ({"dt": 0}, "dt must be above 0"),
+        ({"dt": 1e-9}, "the limit"),
+        ({"margin": 2}, "margin must be"),
+    ],
+)
+def test_bad_input(changes, message):
+    with pytest.raises(InputError, match=message):
+        equivalence(**changes)
