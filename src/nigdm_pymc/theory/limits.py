@@ -37,11 +37,12 @@ def steps(setting: Setting, n: int, rng: Generator) -> pd.DataFrame:
 def thresholds(setting: Setting, n: int, rng: Generator) -> pd.DataFrame:
     """The share of upper responses at several thresholds, beside the closed forms.
 
-    `dt` grows as the threshold's square, which keeps the overshoot the same share of it.
+    Decision times grow as the square of a low threshold and in proportion to a high one. `dt`
+    grows as its power 1.5, so that trials keep about the same number of steps.
     """
     rows, limit = [], thompson_probability(setting.belief)
     for factor in _THRESHOLD_FACTORS:
-        own = replace(setting, a=setting.a * factor, dt=setting.dt * factor**2)
+        own = replace(setting, a=setting.a * factor, dt=setting.dt * factor**1.5)
         exact, on_grid = (
             choice_probability(own.belief, a=own.a, z=own.z, dt=dt) for dt in (0.0, own.dt)
         )
