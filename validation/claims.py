@@ -1,0 +1,193 @@
+"""Measure the paper's claims, and draw the figures of docs/claims.md.
+
+    python validation/claims.py [FOLDER]
+
+It prints each table, writes the figures to FOLDER (docs/figures), and exits with 1 on a miss.
+"""
+
+import math
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from numpy.random import Generator
+from scipy import stats
+
+from nigdm_pymc import Belief, from_nig, simulate, theory
+from nigdm_pymc.report.theory import STYLES, plot_equivalence, plot_laplace
+from nigdm_pymc.theory.distances import band, gap, two_sample
+from nigdm_pymc.theory.setting import Setting
+
+SEED, N, MARGIN = 2019, 100_000, 0.02
+# Equal sizes would leave the KS statistic few values, and its p-value far from continuous.
+REPEATS, REPEAT_SIZES = 200, (500, 509)
+UNIFORM = 0.001  # the level of the test that p-values are uniform
+AGREES = 1e-4  # the level of each of about fifty tests of a share against its closed form
+REACHED = 0.005  # how near its limit a share must be at the highest threshold
+
+BELIEF = Belief(1, 1, 4, 4)
+OPTIONS = Belief(1, 2, 3, 2), Belief(0.4, 6, 5, 4)
+SETTINGS = (
+    Setting(BELIEF, 1.5, 0.5, 0.001),
+    Setting(BELIEF, 30, 0.5, 0.05),
+    Setting(Belief(0, 0.25, 2, 2), 2, 0.3, 0.002),
+    Setting(Belief(-2, 4, 1.2, 0.6), 1, 0.7, 0.002),
+    Setting(Belief(0.5, 0.1, 30, 120), 6, 0.5, 0.01),
+    Setting(Belief(0.3, 20, 3, 0.75), 0.8, 0.2, 0.002),
+    Setting(Belief(1.5, 2, 6, 6), 3, 0.6, 0.25),
+)
+
+
+def compare(setting: Setting, scheme: str, rng: Generator) -> dict[str, object]:
+    """One large comparison with "between", and the uniformity of many small ones' p-values."""
+    large = [setting.draw(name, N, rng)["signed"] for name in (scheme, "between")]
+    small = [
+        setting.draw(name, REPEATS * size, rng)["signed"].to_numpy().reshape(REPEATS, size)
+        for name, size in zip((scheme, "between"), REPEAT_SIZES, strict=True)
+    ]
+    p_values = stats.ks_2samp(*small, axis=1, method="exact").pvalue
+    uniform = stats.kstest(p_values, "uniform").pvalue
+    return {"setting": str(setting)} | two_sample(*large, MARGIN) | {"p_uniform": uniform}
+
+
+def conditioned(rng: Generator) -> pd.DataFrame:
+    table = pd.DataFrame([compare(setting, "conditioned", rng) for setting in SETTINGS])
+    return table.assign(met=(table["verdict"] == "equivalent") & (table["p_uniform"] > UNIFORM))
+
+
+def independent(rng: Generator) -> pd.DataFrame:
+    table = pd.DataFrame([compare(setting, "independent", rng) for setting in SETTINGS[:2]])
+    return table.assign(met=(table["verdict"] == "different") & (table["p_uniform"] < UNIFORM))
+
+
+def wiener_limit(rng: Generator) -> pd.DataFrame:
+    """The distance must fall at each finer step, and end below the margin with its error."""
+    rows, n = [], N // 2
+    for dt in 0.016 / 4.0 ** np.arange(5):
+        setting = replace(SETTINGS[0], dt=dt)
+        signed = setting.draw("independent", n, rng)["signed"]
+        rows.append(
+            {"dt": dt, "to_wiener": gap(signed, setting.wiener_parameters)}
+            | {"to_exact": gap(signed, setting.parameters), "error": band(n)}
+        )
+    table = pd.DataFrame(rows)
+    ends_close = table["to_wiener"].iloc[-1] + band(n) < MARGIN
+    return table.assign(met=~(table["to_wiener"].diff() >= 0) & ends_close)
+
+
+def share(a: float, trials: pd.DataFrame, exact: float, limit: float) -> dict[str, float]:
+    upper = int((trials["response"] == 1).sum())
+    p = stats.binomtest(upper, len(trials), exact).pvalue
+    return {"a": a, "share": upper / len(trials), "exact": exact, "limit": limit, "p": p}
+
+
+def judged(rows: list[dict[str, float]]) -> pd.DataFrame:
+    """Each share must agree with its closed form, and the last must have reached the limit."""
+    table = pd.DataFrame(rows)
+    reached = abs(rows[-1]["share"] - rows[-1]["limit"]) < REACHED
+    return table.assign(met=(table["p"] > AGREES) & reached)
+
+
+def lemma_1(rng: Generator) -> pd.DataFrame:
+    rows, rewards = [], {"means": (0.2, 0), "sds": (1, 1)}
+    for a in (2, 4, 8, 16, 32, 64, 128):
+        exact = theory.reward_walk(**rewards, a=a)
+        walks = theory.simulate_reward_walk(N, **rewards, a=a, random_seed=rng)
+        upward, steps = walks["upward"].sum(), walks["steps"].sum()
+        rows.append(
+            share(a, walks, exact.upper, 1)
+            | {"mean_step": 2 * upward / steps - 1, "2P-1": exact.mean_step, "P": exact.step_up}
+            | {"p_step": stats.binomtest(upward, steps, exact.step_up).pvalue}
+        )
+    table = judged(rows)
+    return table.assign(met=table.pop("met") & (table["p_step"] > AGREES))
+
+
+def proposition_1(rng: Generator) -> pd.DataFrame:
+    rows, drift, noise, z = [], 0.5, 1.3, 0.3
+    for a in 2.0 ** np.arange(-1, 7):
+        trials = simulate(N, v=drift / noise, a=a / noise, z=z, t=0, random_seed=rng)
+        rows.append(share(a, trials, 1 - theory.lower_probability(drift, noise, a, z), 1))
+    return judged(rows)
+
+
+def proposition_3(rng: Generator, sampling: str = "between") -> pd.DataFrame:
+    rows, limit = [], theory.thompson_probability(BELIEF)
+    for a in 2.0 ** np.arange(-1, 7):
+        dt = None if sampling == "between" else 0.001 * a**2
+        options = {"sampling": sampling, "dt": dt, "max_time": math.inf} if dt else {}
+        trials = simulate(N, **from_nig(*BELIEF, a), t=0, random_seed=rng, **options)
+        rows.append(share(a, trials, theory.choice_probability(BELIEF, a=a, dt=dt or 0), limit))
+    return judged(rows)
+
+
+def two_options(rng: Generator) -> pd.DataFrame:
+    rows, limit = [], theory.thompson_probability(*OPTIONS)
+    mu, kappa, alpha, beta = np.transpose(OPTIONS)
+    for a in 2.0 ** np.arange(-1, 7):
+        variances = beta / rng.gamma(alpha, size=(N, 2))
+        means, noise = rng.normal(mu, np.sqrt(variances / kappa)), np.sqrt(variances.sum(axis=1))
+        v = (means[:, 0] - means[:, 1]) / noise
+        trials = simulate(N, v=v, a=a / noise, t=0, random_seed=rng)
+        rows.append(share(a, trials, theory.choice_probability(*OPTIONS, a=a), limit))
+    return judged(rows)
+
+
+def plot_convergence(tables: dict[str, pd.DataFrame]) -> Figure:
+    figure = Figure(figsize=(9, 3.1), layout="constrained")
+    panels = {
+        "Lemma 1": {"Lemma 1": "walk"},
+        "Proposition 1": {"Proposition 1": "fixed drift and noise"},
+        "Proposition 3": {"Proposition 3": "one NIG", "Proposition 3, two options": "two options"},
+    }
+    for axes, (title, series) in zip(
+        figure.subplots(1, 3, sharey=True), panels.items(), strict=True
+    ):
+        for (name, label), style in zip(series.items(), list(STYLES.values())[1:], strict=False):
+            table, colour = tables[name], style["color"]
+            axes.axhline(table["limit"].iloc[0], color=colour, linestyle=":", linewidth=0.9)
+            axes.plot(table["a"], table["exact"], color=colour, linewidth=1)
+            axes.plot(table["a"], table["share"], style["marker"], color=colour, label=label)
+        axes.set(xscale="log", xlabel="threshold a")
+        axes.set_title(title, loc="left", fontsize=11)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False, fontsize=9, loc="lower right")
+    figure.axes[0].set_ylabel("share of upper responses")
+    return figure
+
+
+def main(folder: Path) -> int:
+    studies = {
+        "conditioned against between": conditioned,
+        "independent against between": independent,
+        "independent against its Wiener limit": wiener_limit,
+        "Lemma 1": lemma_1,
+        "Proposition 1": proposition_1,
+        "Proposition 3": proposition_3,
+        "Proposition 3, conditioned": lambda rng: proposition_3(rng, "conditioned"),
+        "Proposition 3, two options": two_options,
+    }
+    tables, streams = {}, np.random.default_rng(SEED).spawn(len(studies))
+    for (name, study), rng in zip(studies.items(), streams, strict=True):
+        tables[name] = study(rng)
+        print(f"\n{name}\n{tables[name].to_string(index=False, float_format='{:.4g}'.format)}")
+    result = theory.equivalence(random_seed=1)
+    print(f"\n{result}")
+    for name in ("summary", "laplace", "steps"):
+        print(f"\n{result.tables[name].to_string(index=False, float_format='{:.4g}'.format)}")
+
+    folder.mkdir(parents=True, exist_ok=True)
+    plot_equivalence(result).savefig(folder / "equivalence.png", dpi=110)
+    plot_laplace(result).savefig(folder / "laplace.png", dpi=100)
+    plot_convergence(tables).savefig(folder / "convergence.png", dpi=100)
+    missed = [name for name, table in tables.items() if not table["met"].all()]
+    print(f"\nMissed: {'; '.join(missed)}." if missed else "\nEvery claim was met.")
+    return int(bool(missed))
+
+
+if __name__ == "__main__":
+    default = Path(__file__).parents[1] / "docs" / "figures"
+    sys.exit(main(Path(sys.argv[1]) if len(sys.argv) > 1 else default))
