@@ -1,6 +1,6 @@
 """What the text in a cell stands for: a number, a truth value, a label or nothing."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
@@ -58,14 +58,35 @@ def typed(column: pd.Series) -> pd.Series:
     text = pd.Series(cells).str.strip()
     blank, values = is_blank(text), numbers(text)
     truth = text.str.lower().map({"true": True, "false": False}) if len(text) < 50 else None
-    if (blank | ~np.isnan(values)).all() and not text.str.fullmatch(_CODE).any():
-        whole = (np.abs(values) < 2**53).all() and not text.str.contains("[.eE]").any()
-        levels = pd.Series(values.astype(np.int64) if whole else values)
+    levels: pd.Series
+    if blank.all():
+        levels = pd.Series(cells).mask(text.isin(_NO_LABEL))
+    elif (blank | ~np.isnan(values)).all() and not text.str.fullmatch(_CODE).any():
+        levels = whole_if_possible(pd.Series(values))
     elif truth is not None and (blank | truth.notna()).all():
         levels = truth.astype("boolean" if blank.any() else "bool")
     else:
         levels = pd.Series(cells).mask(text.isin(_NO_LABEL))
     return levels.take(codes).set_axis(column.index)
+
+
+def whole_if_possible(column: pd.Series) -> pd.Series:
+    """Floats as integers if all are whole, so that subject 1.0 is subject 1."""
+    whole = column.dtype.kind == "f" and ((column.abs() < 2**53) & (column % 1 == 0)).all()
+    return column.astype(np.int64) if whole else column
+
+
+def report_spoilt_numbers(column: pd.Series, locate: Callable[[int], str]) -> None:
+    """Say so if a few cells keep a column from being numbers: a model would take it as labels."""
+    labels = pd.Series(column.dropna().unique())
+    spoilt = labels[np.isnan(numbers(labels)) & ~is_blank(labels)]
+    alike = labels.str.fullmatch("[(+−-]?[0-9]+(?:[., \xa0][0-9]+){0,2}[)%-]?").sum()
+    if len(spoilt) and alike > max(2, len(labels) / 2):
+        row = column.index[column == spoilt.iloc[0]][0]
+        notify(
+            f"'{column.name}' looks like numbers but is read as labels, because of "
+            f"{quoted(spoilt[:1])} at {locate(row)}. If it is a quantity, write plain numbers."
+        )
 
 
 def with_decimal_points(table: pd.DataFrame, semicolons: bool, source: str) -> pd.DataFrame:

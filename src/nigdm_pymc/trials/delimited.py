@@ -91,7 +91,7 @@ def _records(
     # A quote that never closes swallows the rest of the file, and with it this last row.
     end = ["\0"]
     rows = islice(enumerate(_split(chain(lines, end), separator), 1), skip, None)
-    number, row = skip, []
+    number, row = skip, list[str]()
     try:
         for number, row in rows:
             if row and row[-1].endswith("\0"):

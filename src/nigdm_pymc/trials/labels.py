@@ -67,7 +67,7 @@ def _usual_spelling(labels: pd.Series, counts: np.ndarray) -> pd.Series:
     if keys.is_unique:
         return labels
     totals = pd.Series(counts).groupby(labels).transform("sum")
-    return labels.take(totals.groupby(keys).transform("idxmax")).set_axis(labels.index)
+    return labels.take(totals.groupby(keys).transform("idxmax").to_numpy()).set_axis(labels.index)
 
 
 def _may_be_codes(name: str, pairs: dict[str, str]) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, counted, notify
-from .cells import is_blank, numbers, typed
+from .cells import is_blank, numbers, report_spoilt_numbers, typed, whole_if_possible
 from .columns import folded, free_name
 from .formats import Table
 from .labels import tidy_labels
@@ -60,7 +60,11 @@ def read_trials(
         frame = _kept(frame, query, untyped)
 
     where = partial(locate, tables)
-    named = [folded(label) for label in (upper, lower) if label is not None]
+    for name in untyped:
+        if name not in (rt, response) and frame[name].dtype == "str":
+            report_spoilt_numbers(frame[name], where)
+    # "." and "-" are keys that people press, and any word that the user names is a response.
+    named = [".", "-", *(folded(label) for label in (upper, lower) if label is not None)]
     answered = ~(is_blank(frame[rt]) | is_blank(frame[response], keep=named))
     column = frame[rt][answered]
     if column.dtype.kind == "m":
@@ -100,10 +104,9 @@ def _kept(frame: pd.DataFrame, query: str, untyped: list[str]) -> pd.DataFrame:
             "names, labels and units of the source, before any conversion."
         )
     notify(f"The query kept {len(kept):,} of {counted(len(frame), 'row')}.")
-    # Text in instruction rows may have hidden that a column holds numbers.
+    # Instruction rows may have hidden that a column holds numbers, or whole ones.
     for name in untyped:
-        if (column := typed(kept[name])).notna().any():
-            kept[name] = column
+        kept[name] = (typed if kept[name].dtype == "str" else whole_if_possible)(kept[name])
     return kept
 
 

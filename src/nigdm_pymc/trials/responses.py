@@ -56,7 +56,7 @@ def code_responses(
         )
     if len(found) > 2:
         odd = others[2 - len(named)]
-        row = answers.index[np.argmax(np.array([key == odd for key in keys])[codes])]
+        row = answers.index[np.array([key == odd for key in keys])[codes]][0]
         name = str(answers.name) if str(answers.name).isidentifier() else f"`{answers.name}`"
         value = found[odd] if isinstance(odd, float) else repr(found[odd][:60])
         raise InputError(

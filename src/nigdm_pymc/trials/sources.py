@@ -105,7 +105,7 @@ def _needed_column(table: Table, name: str, role: str, option: str) -> str:
 
 
 def join(tables: list[Table], rt: str, response: str) -> tuple[pd.DataFrame, str, str, list[str]]:
-    """All rows in order, the names of the time and the response, and the columns left as text.
+    """All rows in order, the names of the time and the response, and the columns that were text.
 
     Types are settled after joining, so that a code means the same in every file.
     """
@@ -124,6 +124,12 @@ def join(tables: list[Table], rt: str, response: str) -> tuple[pd.DataFrame, str
         untyped = list(frame.columns) if tables[0].untyped else []
     else:
         frame, untyped = _stack(tables)
+        for spellings in map(set, zip(*found, strict=True)):
+            if len(spellings.intersection(frame.columns)) > 1:
+                raise InputError(
+                    f"The files differ in which of the columns {quoted(sorted(spellings))} they "
+                    "have, and some have both. Give the column one name in all of them."
+                )
     for name in untyped:
         frame[name] = typed(frame[name])
     if len(tables) > 1:
@@ -131,7 +137,7 @@ def join(tables: list[Table], rt: str, response: str) -> tuple[pd.DataFrame, str
         labels = _file_labels([Path(table.source) for table in tables])
         frame[name] = pd.Index(labels).repeat([len(table.frame) for table in tables])
         notify(f"Read {len(tables):,} files. The column '{name}' says which one a trial is from.")
-    return frame, rt, response, [name for name in untyped if frame[name].dtype == "str"]
+    return frame, rt, response, untyped
 
 
 def _stack(tables: list[Table]) -> tuple[pd.DataFrame, list[str]]:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import InputError, counted, listing, notify
-from .cells import numbers
+from .cells import as_text, numbers
 from .columns import quoted
 
 type Times = NDArray[np.float64]
@@ -25,7 +25,7 @@ def checked_times(column: pd.Series, locate: Callable[[int], str]) -> Times:
     for bad, fault in (~np.isfinite(times), "not a number"), (times <= 0, "zero or negative"):
         if bad.any():
             first = int(np.argmax(bad))
-            value = str(column.iloc[first])
+            value, count = as_text(column[bad]).iloc[0], int(bad.sum())
             remedy = (
                 "Write times as plain numbers, with a decimal point, no thousands separator and "
                 "no unit, and leave the cell empty if there was no response."
@@ -34,7 +34,7 @@ def checked_times(column: pd.Series, locate: Callable[[int], str]) -> Times:
                 f'with query= (--query) "not {name} <= 0".'
             )
             raise InputError(
-                f"The response time '{column.name}' is {fault} in {counted(bad.sum(), 'trial')}, "
+                f"The response time '{column.name}' is {fault} in {counted(count, 'trial')}, "
                 f"first at {locate(column.index[first])}: {quoted([value])}. {remedy}"
             )
     return times
