@@ -2,7 +2,8 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _PACKAGE = (str(Path(__file__).parent),)
@@ -53,3 +54,19 @@ def require_count(name: str, value: object, least: int = 1, most: int = 10**9) -
 def require_seed(random_seed: object) -> None:
     if isinstance(random_seed, int | float):
         require_count("The seed", random_seed, 0, 2**63 - 1)
+
+
+@contextmanager
+def collecting_notices(show: bool) -> Iterator[list[str]]:
+    """Gather the notices that a block gives. With `show` they still reach the user."""
+    texts: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", Notice)
+            yield texts
+    finally:
+        for warning in caught:
+            if warning.category is Notice:
+                texts.append(str(warning.message))
+            if show or warning.category is not Notice:
+                notify(str(warning.message), warning.category)

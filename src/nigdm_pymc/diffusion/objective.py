@@ -5,7 +5,8 @@ tuple of flat arrays and numbers, which reaches the function as a table of addre
 """
 
 import ctypes
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, cast
 
 import numba
@@ -26,31 +27,47 @@ _NOT_FINITE = 4  # nutpie treats a positive status as a divergence
 _FIELD_TYPES = {Floats: types.float64[::1], Indices: types.intp[::1], int: types.int64}
 
 
+def _numba_type(kind: Any) -> Any:
+    if kind in _FIELD_TYPES:
+        return _FIELD_TYPES[kind]
+    return types.BaseTuple.from_types([*map(_numba_type, kind.__annotations__.values())], kind)
+
+
+def _leaves(value: Any, kind: Any) -> Iterator[int | np.ndarray]:
+    """The numbers and arrays in a named tuple, and in those that it holds."""
+    if kind is int:
+        yield int(value)
+    elif kind in _FIELD_TYPES:
+        yield np.ascontiguousarray(value, float if kind is Floats else np.intp)
+    else:
+        for field, annotation in zip(value, kind.__annotations__.values(), strict=True):
+            yield from _leaves(field, annotation)
+
+
 def unpacker[T](kind: type[T]) -> Callable[[Pointer], T]:
     """A compiled function that reads a named tuple from the table that `Objective` made of it."""
-    members = [_FIELD_TYPES[annotation] for annotation in kind.__annotations__.values()]
-    result = types.BaseTuple.from_types(members, kind)
+    result = _numba_type(kind)
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         word = ir.IntType(64)
-        table = builder.bitcast(arguments[0], word.as_pointer())
-        values = []
-        for k, member in enumerate(members):
-            first, length = (builder.load(builder.gep(table, [word(2 * k + n)])) for n in (0, 1))
+        table, places = builder.bitcast(arguments[0], word.as_pointer()), itertools.count()
+
+        def read(member: Any) -> Any:
+            if isinstance(member, types.BaseTuple):
+                return context.make_tuple(builder, member, [read(part) for part in member])
+            first, length = (builder.load(builder.gep(table, [word(next(places))])) for _ in (0, 1))
             if member == types.int64:
-                values.append(first)
-                continue
+                return first
             array = context.make_array(member)(context, builder)
             data = builder.inttoptr(first, array.data.type)
             layout = {"shape": [length], "strides": [word(8)], "itemsize": word(8)}
             context.populate_array(array, data=data, meminfo=None, **layout)
-            values.append(array._getvalue())
-        return context.make_tuple(builder, result, values)
+            return array._getvalue()
 
-    return cast(
-        Callable[[Pointer], T],
-        intrinsic(lambda _context, _table: (result(types.voidptr), generate)),
-    )
+        return read(result)
+
+    typed = intrinsic(lambda _context, _table: (result(types.voidptr), generate))
+    return cast(Callable[[Pointer], T], typed)
 
 
 class Objective:
@@ -58,20 +75,12 @@ class Objective:
 
     def __init__(self, entry: Entry, data: NamedTuple, size: int, *inner: "Objective") -> None:
         link()
-        self.data, self.size, self._inner = data, size, inner  # all must outlive their addresses
-        self._function = entry.for_c(SIGNATURE)
-        self._arrays: list[np.ndarray] = []
-        words: list[int] = []
-        for field, annotation in zip(data, type(data).__annotations__.values(), strict=True):
-            if annotation is int:
-                words += [int(field), 0]
-            else:
-                array = np.ascontiguousarray(field, float if annotation is Floats else np.intp)
-                self._arrays.append(array)
-                words += [array.ctypes.data, array.size]
-        self._table = np.array(words, dtype=np.int64)
+        self.size, self._inner = size, inner  # all of these must outlive their addresses
+        self._function, self._leaves = entry.for_c(SIGNATURE), list(_leaves(data, type(data)))
+        words = [(x, 0) if isinstance(x, int) else (x.ctypes.data, x.size) for x in self._leaves]
+        self.table = np.array(words, dtype=np.int64)
         self.address: int = self._function.address
-        self.data_address: int = self._table.ctypes.data
+        self.data_address: int = self.table.ctypes.data
         self._call = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_size_t] * 5)(self.address)
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:

@@ -1,0 +1,114 @@
+"""Draws of a trial's drift and noise, given what was observed of it.
+
+With x the distance travelled, q = 1 + sv²·T and λ = 1/ς² the precision,
+
+    p(λ | T) ∝ Gamma(λ; α, α)·f(T | λ)        ξ | λ, T ~ Normal((v + sv²·x)/q, sv²/(λ·q))
+
+λ is drawn from a grid. Where T or the start is not known, it is first drawn by importance
+resampling. All arrays have one entry for each trial.
+"""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from .jit import Floats
+from .pointwise import evaluate
+from .time_average import exponent
+
+type Arrays = Mapping[str, Floats]
+
+_CANDIDATES = 48
+_GRID, _REACH = 40, 7.0  # nodes in log λ, and standard deviations each side of its mode
+
+
+def _pick(log_weights: Floats, rng: np.random.Generator, count: int) -> np.ndarray:
+    """`count` columns for each row, as an array of (count, rows)."""
+    weights = np.exp(
+        np.maximum(log_weights, -1e300) - np.maximum(log_weights.max(axis=1, keepdims=True), -1e300)
+    )
+    totals = np.cumsum(weights, axis=1)
+    targets = rng.random((count, len(totals))) * totals[:, -1]
+    return (totals < targets[..., None]).sum(axis=-1)
+
+
+def _strata(rng: np.random.Generator, rows: int) -> Floats:
+    """For each row, one uniform draw from each of `_CANDIDATES` equal parts, in random order."""
+    parts = rng.permuted(np.broadcast_to(np.arange(_CANDIDATES), (rows, _CANDIDATES)), axis=1)
+    return (parts + rng.random(parts.shape)) / _CANDIDATES
+
+
+def draw_passage(
+    p: Arrays, after: Mapping[int, Floats], rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """The decision time, boundary and start of trials that were not guesses.
+
+    A trial whose response is 0 ended at boundary r later than `after[r]`.
+    """
+    rows, c = len(p["rt"]), {name: x[:, None] for name, x in p.items()}
+    z, share = c["z"] + c["sz"] * (_strata(rng, rows) - 0.5), _strata(rng, rows)
+    shortest = np.maximum(c["rt"] - c["t"] - c["st"] / 2, 0)
+    time = shortest + share * (c["rt"] - c["t"] + c["st"] / 2 - shortest)
+
+    silent = c["response"] == 0
+    side = np.where(silent, np.resize([1.0, -1.0], _CANDIDATES), c["response"])
+    late = np.where(side > 0, after[1][:, None], after[-1][:, None])
+    odds = _strata(rng, rows)
+    # What is left of the decision is proposed from a heavy-tailed density, scale/(scale + T)².
+    scale = c["a"] ** 2 / (4 + 2 * np.abs(c["v"]) * c["a"])
+    rest = scale * odds / (1 - odds)
+    time = np.where(silent, np.maximum(late - c["t"] + c["st"] * (share - 0.5), 0) + rest, time)
+
+    process = {name: c[name] for name in ("v", "a", "sv", "sn")}
+    log_weights = evaluate(process | {"rt": time, "response": side, "z": z, "t": 0.0})[0]
+    chosen = np.arange(rows), _pick(log_weights + silent * 2 * np.log(scale + rest), rng, 1)[0]
+    return time[chosen], side[chosen], z[chosen]
+
+
+def _draw_precision(
+    p: Arrays, time: Floats, side: Floats, z: Floats, rng: np.random.Generator, count: int
+) -> Floats:
+    alpha = 1 / np.maximum(p["sn"] ** 2, 1e-12)
+    distance = p["a"] * np.where(side > 0, 1 - z, z)
+    rate = alpha + exponent.py_func(time, distance, -side * p["v"], p["sv"])  # type: ignore[attr-defined]
+    # The integrand is close to G^p·exp(−G − b/G) in log G, where G = λ·rate.
+    b = math.pi**2 * time * rate / (2 * p["a"] ** 2)
+    mode = (alpha + 0.5 + np.sqrt((alpha + 0.5) ** 2 + 4 * b)) / 2
+    step = 2 * _REACH / (_GRID - 1) / np.sqrt(mode + b / mode)
+    log_grid = np.log(mode / rate)[:, None] + step[:, None] * (np.arange(_GRID) - (_GRID - 1) / 2)
+    root = np.exp(log_grid / 2)
+    given = {
+        "v": p["v"][:, None] * root,
+        "a": p["a"][:, None] * root,
+        "sv": p["sv"][:, None],
+        "t": 0.0,
+    }
+    log_f = evaluate(given | {"rt": time[:, None], "response": side[:, None], "z": z[:, None]})[0]
+    chosen = _pick(log_f + alpha[:, None] * (log_grid - np.expm1(log_grid)), rng, count)
+    return np.exp(log_grid[np.arange(len(time)), chosen] + step * (rng.random(chosen.shape) - 0.5))
+
+
+def draw_effects(
+    p: Arrays,
+    passage: tuple[Floats, Floats, Floats],
+    p_lapse: Floats,
+    rng: np.random.Generator,
+    count: int,
+) -> tuple[Floats, Floats]:
+    """`count` draws of each trial's drift and noise. A guess's follow the NIG."""
+    time, side, z = passage
+    time, shape = np.where(time > 0, time, 1.0), (count, len(time))  # before t it is a guess
+    guessed = rng.random(shape) < p_lapse
+    precision = np.ones(shape)
+    if p["sn"].any():
+        e = np.maximum(p["sn"] ** 2, 1e-12)
+        decided = _draw_precision(p, time, side, z, rng, count)
+        precision = np.where(guessed, e * rng.standard_gamma(1 / e, shape), decided)
+    time, travelled = (
+        np.where(guessed, 0.0, time),
+        np.where(guessed, 0.0, p["a"] * ((side > 0) - z)),
+    )
+    q = 1 + p["sv"] ** 2 * time
+    mean = (p["v"] + p["sv"] ** 2 * travelled) / q
+    return mean + p["sv"] * rng.standard_normal(shape) / np.sqrt(precision * q), precision**-0.5

@@ -1,0 +1,1 @@
+"""Models and fits: build, sample, judge convergence, save."""

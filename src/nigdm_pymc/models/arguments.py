@@ -1,0 +1,161 @@
+"""Checking a model's arguments, and filling in what they leave open."""
+
+import dataclasses
+import math
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..diffusion.checks import check_values
+from ..errors import InputError, choices, counted, listing, notify
+from ..parameters import PARAMETERS, Parameter
+from ..regression.formula import Formula, parse_formula
+from ..regression.levels import varies_within
+from ..regression.links import LINKS
+from ..trials.columns import matching
+from ..trials.read import read_trials
+from .task import Task, as_seconds
+
+MOST_TRIALS = 5_000_000
+_PLANNED_LAPSE_MAX = 5.0
+
+
+def checked_trials(trials: Any) -> pd.DataFrame:
+    """A table of trials, or a design: a table with neither `rt` nor `response`."""
+    is_design = isinstance(trials, pd.DataFrame) and not any(
+        matching(name, list(trials.columns)) for name in ("rt", "response")
+    )
+    if isinstance(trials, pd.DataFrame) and not 0 < len(trials) <= MOST_TRIALS:
+        raise InputError(
+            f"A model takes from 1 to {MOST_TRIALS:,} trials, and the table has {len(trials):,}."
+        )
+    table = trials.rename(columns=str).reset_index(drop=True) if is_design else read_trials(trials)
+    table.attrs.pop("truth", None)
+    return table
+
+
+def as_mapping(name: str, value: Any) -> dict[str, Any]:
+    if value is not None and not isinstance(value, Mapping):
+        raise InputError(f"{name} must be a dict, keyed by name, not {value!r}.")
+    return dict(value or {})
+
+
+def split_parameters(
+    given: Mapping[str, Any], trials: pd.DataFrame
+) -> tuple[dict[str, float], dict[str, Formula]]:
+    """The parameters that are fixed, and those that have a formula."""
+    fixed, formulas = {}, {}
+    for name, value in given.items():
+        if isinstance(value, str):
+            if value.strip() != "1" and _is_number(value):
+                raise InputError(
+                    f"{name} is the text '{value}', which would be a formula. To fix it, give the "
+                    f"number: {name}={value} (--fix {name}={value}). '1' estimates one value."
+                )
+            formulas[name] = parse_formula(name, value, trials)
+        elif isinstance(value, int | float | np.number) and not isinstance(value, bool):
+            fixed[name] = float(value)
+            PARAMETERS[name].check(fixed[name])
+        else:
+            raise InputError(f"{name} must be a number, to fix it, or a formula, not {value!r}.")
+    # The joint limits on sz and st can already be judged, if their partners are fixed too.
+    check_values({"t": 1e9, "z": 0.5, "st": 0, "sz": 0} | fixed)
+    return fixed, formulas
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return math.isfinite(float(text))
+    except ValueError:
+        return False
+
+
+def with_subject(
+    formulas: Mapping[str, Formula], subject: str, varying: Collection[str], trials: pd.DataFrame
+) -> dict[str, Formula]:
+    """Give the `varying` parameters an intercept for each subject, unless they have a term."""
+    name_in_formula = subject if subject.isidentifier() else f"`{subject}`"
+    result = dict(formulas)
+    for name, formula in formulas.items():
+        if name in varying and not any(g.factor == (subject,) for g in formula.groups):
+            result[name] = parse_formula(name, f"{formula.text} + (1|{name_in_formula})", trials)
+    return result
+
+
+def note_missing_slopes(
+    formulas: Mapping[str, Formula], subject: str, trials: pd.DataFrame
+) -> None:
+    found = []
+    for name, formula in formulas.items():
+        effects = " ".join(g.effects for g in formula.groups if subject in g.factor)
+        sloped = {use.column for use in formula.uses_in(effects).values()}
+        for column in dict.fromkeys(use.column for use in formula.uses_in(formula.common).values()):
+            if column not in sloped and varies_within(trials, column, [subject]):
+                found.append((name, column))
+    if found:
+        name, column = found[0]
+        notify(
+            f"Every {subject} is taken to have the same effect of "
+            f"{listing(f'{c} on {n}' for n, c in found)}, which can make its interval too narrow. "
+            f"To let it vary, add ({column}|{subject}) to the formula of {name}."
+        )
+
+
+def without_gaps(trials: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    gaps = trials[list(dict.fromkeys(columns))].isna()
+    if not (incomplete := gaps.any(axis=1)).any():
+        return trials
+    counts = listing(f"{name} in {count:,}" for name, count in gaps.sum().items() if count)
+    notify(f"Left out {counted(incomplete.sum(), 'trial')} with a missing value: {counts}.")
+    return trials[~incomplete]
+
+
+def resolve_lapse_max(given: Any, trials: pd.DataFrame, task: Task, has_lapses: bool) -> float:
+    if given is not None:
+        PARAMETERS["lapse_max"].check(seconds := as_seconds("lapse_max", given))
+        return seconds
+    if "rt" not in trials:
+        planned = float(task.deadlines(trials).max())
+        planned = planned if planned < math.inf else _PLANNED_LAPSE_MAX
+        if has_lapses:
+            notify(f"The design has no times, so guesses spread over {planned:g} s (lapse_max).")
+        return planned
+    slowest, usual = float(trials["rt"].max()), float(trials["rt"].quantile(0.99))
+    if has_lapses and slowest > 3 * usual:
+        notify(
+            f"Guesses are spread up to the slowest response, {slowest:g} s, but 99% of the "
+            f"responses take under {usual:.3g} s. Consider rt_range= (--rt-range) to leave out "
+            "the slowest."
+        )
+    return slowest
+
+
+def resolve_links(given: Any, formulas: Collection[str]) -> dict[str, str]:
+    links = {name: PARAMETERS[name].link for name in formulas}
+    for name, link in as_mapping("links", given).items():
+        if name not in links:
+            raise InputError(
+                f"There is a link for '{name}', which is not estimated. {choices(name, links)}"
+            )
+        if link not in LINKS:
+            raise InputError(f"The link of {name} cannot be {link!r}. {choices(link, LINKS)}")
+        if link == "logit" and PARAMETERS[name].upper > 1:
+            raise InputError(
+                f"{name} is not a share between 0 and 1, so it cannot take a logit link."
+            )
+        links[name] = link
+    return links
+
+
+def ranged(name: str, fixed: Mapping[str, float], sz_is_share: bool) -> Parameter:
+    """A parameter, with the range that the fixed ones leave it."""
+    parameter = PARAMETERS[name]
+    if name == "st" and "t" in fixed:
+        return dataclasses.replace(parameter, upper=2 * fixed["t"])
+    if name == "z" and "sz" in fixed:
+        return dataclasses.replace(parameter, lower=fixed["sz"] / 2, upper=1 - fixed["sz"] / 2)
+    if name == "sz" and not sz_is_share:
+        return dataclasses.replace(parameter, upper=2 * min(fixed["z"], 1 - fixed["z"]))
+    return parameter

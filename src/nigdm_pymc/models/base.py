@@ -1,0 +1,259 @@
+"""What every model has: trials, a task, fixed values, and coefficients with priors."""
+
+import copy
+import dataclasses
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ..diffusion.jit import Floats, Indices
+from ..diffusion.objective import Objective
+from ..errors import InputError, choices, collecting_notices
+from ..regression.coefficients import Coefficients
+from ..regression.formula import Formula
+from ..regression.linear import Likelihood, Places
+from ..regression.predictors import Predictors, build_predictors
+from ..regression.priors import Prior
+from ..regression.regression import build_regression
+from . import arguments
+from .task import Task
+
+if TYPE_CHECKING:
+    from .fit import Fit
+    from .optimum import Optimum
+
+type Values = dict[str, Floats]
+type Seed = int | np.random.Generator | None
+
+
+class BaseModel(ABC):
+    """A subclass says how parameter values give a likelihood, a simulation and a PyMC variable."""
+
+    varies_by_subject: ClassVar[tuple[str, ...]]
+    trials: pd.DataFrame
+    task: Task
+    subject: str | None
+    notices: list[str]
+    trial_effects = "marginal"
+
+    def _prepare(
+        self,
+        given: Mapping[str, Any],
+        formulas: dict[str, Formula],
+        fixed: dict[str, float],
+        lapse_max: Any,
+        priors: Any,
+        links: Any,
+        centred: Any,
+    ) -> None:
+        """Build the coefficients, once `trials`, `task` and `subject` are settled."""
+        trials = self.trials
+        if trials.empty or ("rt" in trials and trials["rt"].isna().all()):
+            raise InputError("No trial with a response time is left to fit. See the notices above.")
+        self.names = tuple(given)
+        if self.subject:
+            formulas = arguments.with_subject(
+                formulas, self.subject, self.varies_by_subject, trials
+            )
+        links = arguments.resolve_links(links, formulas)
+        sz = formulas.get("sz")
+        self.sz_is_share = sz is not None and ("z" in formulas or sz.text != "1")
+        regressions = [
+            build_regression(
+                arguments.ranged(name, fixed, self.sz_is_share), formula, links[name], trials
+            )
+            for name, formula in formulas.items()
+        ]
+        bare_names = {"sz": "sz_share"} if self.sz_is_share else {}
+        self.coefficients = Coefficients(
+            regressions, arguments.as_mapping("priors", priors), bare_names
+        )
+        if self.subject:
+            arguments.note_missing_slopes(formulas, self.subject, trials)
+        self.lapse_max = arguments.resolve_lapse_max(
+            lapse_max, trials, self.task, fixed.get("lapse") != 0
+        )
+        self.fixed = fixed
+        terms = [block.name for block in self.coefficients.blocks]
+        every = dict.fromkeys(terms, centred) if isinstance(centred, bool) else centred
+        self.centred = {key: bool(x) for key, x in arguments.as_mapping("centred", every).items()}
+        if unknown := [name for name in self.centred if name not in terms]:
+            raise InputError(
+                f"centred names no group term '{unknown[0]}'. {choices(unknown[0], terms)}"
+            )
+
+    @abstractmethod
+    def over_cells(
+        self, trials: pd.DataFrame, pointwise: bool, places: Places, estimated: int, size: int
+    ) -> Objective:
+        """The likelihood of the parameters' values. With `pointwise` it has `each_trial()`."""
+
+    @abstractmethod
+    def simulator(self, trials: pd.DataFrame) -> Callable[[Values, np.random.Generator], Values]:
+        """A function that draws `rt`, `response` and any further columns for these trials."""
+
+    @abstractmethod
+    def observe(self, values: Mapping[str, Any]) -> None:
+        """Add the trials to the current PyMC model, given each parameter's graph."""
+
+    def chunks(self, size: int) -> Iterator[Indices]:
+        """Sets of about `size` trials whose likelihoods can be computed apart."""
+        return iter(np.array_split(np.arange(len(self.trials)), -(-len(self.trials) // size)))
+
+    def predictors(self, trials: pd.DataFrame, factors: list[str] | None = None) -> Predictors:
+        fixed = self.fixed | {"lapse_max": self.lapse_max}
+        return build_predictors(self.coefficients, fixed, trials, factors)
+
+    def own_units(self, values: Mapping[str, Any], maths: Any = np) -> dict[str, Any]:
+        """Parameter values, with `sz` turned from a share into a width."""
+        if not self.sz_is_share:
+            return dict(values)
+        return {**values, "sz": values["sz"] * 2 * maths.minimum(values["z"], 1 - values["z"])}
+
+    def likelihood(self, rows: Indices | None = None, pointwise: bool = False) -> Likelihood:
+        if "rt" not in self.trials:
+            raise InputError(
+                "The table has no columns rt and response, so there is nothing to fit. If they "
+                "have other names, use read_trials(..., rt=, response=) first."
+            )
+        trials = self.trials if rows is None else self.trials.iloc[rows]
+        over_cells = functools.partial(self.over_cells, trials, pointwise)
+        return Likelihood(self.coefficients, self.predictors(trials), over_cells)
+
+    @property
+    def predictor_columns(self) -> dict[str, bool]:
+        """The columns that the formulas use as predictors, and whether each is categorical."""
+        found: dict[str, bool] = {}
+        for regression in self.coefficients.regressions.values():
+            for use in regression.formula.predictors.values():
+                found[use.column] = found.get(use.column, False) or use.categorical
+        return found
+
+    @property
+    def factor_columns(self) -> list[str]:
+        return [*dict.fromkeys(f for block in self.coefficients.blocks for f in block.group.factor)]
+
+    def resolved(self) -> dict[str, Any]:
+        """Arguments that rebuild this model whatever the defaults are, in a form fit for JSON."""
+        c = self.coefficients
+        priors = {
+            variable.name if variable.kind == "corr" else c.labels[k]: dataclasses.asdict(
+                c.scalars[k].prior
+            )
+            for variable in c.variables
+            if variable.kind != "effect"
+            for k in variable.places.flat
+        }
+        formulas = {name: r.formula.text for name, r in c.regressions.items()}
+        return {
+            **{name: (formulas | self.fixed)[name] for name in self.names},
+            "subject": self.subject,
+            "lapse_max": self.lapse_max,
+            "priors": priors,
+            "links": {name: r.link for name, r in c.regressions.items()},
+            "centred": self.centred,
+        }
+
+    @classmethod
+    def from_resolved(cls, trials: pd.DataFrame, resolved: Mapping[str, Any]) -> Self:
+        """The inverse of `resolved`. The notices were given when the model was first built."""
+        priors = {
+            key: Prior(p["family"], tuple(p["arguments"]), p["own_units"])
+            for key, p in resolved["priors"].items()
+        }
+        with collecting_notices(show=False):
+            model = cls(trials, **{**resolved, "priors": priors})  # type: ignore[call-arg]
+        model.trials.index = trials.index[model.trials.index]
+        return model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_resolved, (self.trials, self.resolved())
+
+    def with_outcomes(self, trials: pd.DataFrame) -> Self:
+        """The same model, for what `simulate` gave. Nothing is built or checked again."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = copy.copy(self.__dict__) | {"trials": trials.copy()}
+        twin.__dict__.pop("pymc_model", None)
+        twin.trials.attrs.pop("truth", None)
+        return twin
+
+    def __str__(self) -> str:
+        from .describe import describe
+
+        return describe(self)
+
+    __repr__ = __str__
+
+    @functools.cached_property
+    def pymc_model(self) -> Any:
+        """The model as a `pm.Model`, with the variables that `summary()` names."""
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        from ..regression.graph import add_coefficients, trial_values
+
+        with pm.Model(coords={"trial": self.trials.index}) as model:
+            vector = add_coefficients(self.coefficients, self.centred)
+            self.observe(self.own_units(trial_values(self.predictors(self.trials), vector), pt))
+        return model
+
+    def simulate(
+        self, values: Mapping[str, ArrayLike] | None = None, *, random_seed: Seed = None
+    ) -> pd.DataFrame:
+        """Trials for the model's design, from the prior or from `values` keyed as in `summary()`.
+
+        Group effects that are not given are drawn. `attrs["truth"]` holds every value used.
+        """
+        from .simulation import simulate_design
+
+        return simulate_design(self, arguments.as_mapping("values", values), random_seed)
+
+    def predict(
+        self, trials: pd.DataFrame | None = None, *, draws: int = 200, random_seed: Seed = None
+    ) -> pd.DataFrame:
+        """Prior predictive trials, laid out as `Fit.predict` gives the posterior ones."""
+        from .simulation import predict_from_prior
+
+        return predict_from_prior(self, trials, draws, random_seed)
+
+    def fit(
+        self,
+        draws: int = 1000,
+        *,
+        tune: int | None = None,
+        chains: int = 4,
+        cores: int | None = None,
+        target_accept: float | None = None,
+        sampler: str = "nutpie",
+        progressbar: bool = True,
+        random_seed: Seed = None,
+        sampler_options: Mapping[str, Any] | None = None,
+    ) -> "Fit":
+        """Sample the posterior by NUTS, and warn if the draws should not be trusted.
+
+        `draws` and `tune` count the steps of each chain. `sampler` is "nutpie", "numpyro" or
+        "pymc", and `sampler_options` go to it unchanged.
+        """
+        from .sampling import Settings, fit_model
+
+        options = arguments.as_mapping("sampler_options", sampler_options)
+        settings = Settings(
+            draws, tune, chains, cores, target_accept, sampler, progressbar, options
+        )
+        return fit_model(self, settings, random_seed)
+
+    def optimize(
+        self, *, prior: bool = True, by: str | None = None, random_seed: Seed = None
+    ) -> "Optimum":
+        """The posterior mode, or with `prior=False` the maximum likelihood, from several starts.
+
+        The model must have no group terms. `by` names a column whose levels are fitted apart.
+        """
+        from .optimum import optimize
+
+        return optimize(self, prior, by, random_seed)

@@ -1,0 +1,2 @@
+def edge_notice(model, pilot):
+    return ""

@@ -1,0 +1,64 @@
+"""Opening a saved fit. Its formulas pass the same checks as any others, and nothing is unpickled."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from ..errors import InputError
+from ..files import Location
+from .base import BaseModel
+from .fit import Fit
+from .model import Model
+from .storage import FORMAT, TRIALS_GROUP, design_record, trials_from
+
+_KINDS: dict[str, type[BaseModel]] = {"Model": Model}
+
+
+def _rebuild(tree: xr.DataTree) -> Fit:
+    description = json.loads(tree.attrs.pop("nigdm_model"))
+    trials = trials_from(tree[TRIALS_GROUP], description["trial_attrs"])
+    model = _KINDS[description["kind"]].from_resolved(trials, description["arguments"])
+    saved, rebuilt = description["design"], design_record(model)
+    numbers = ("moments", "first_rows")
+    if saved["labels"] != rebuilt["labels"] or not all(
+        np.allclose(saved[k], rebuilt[k]) for k in numbers
+    ):
+        raise ValueError("its trials and formulas do not give the design that was fitted")
+    del tree[TRIALS_GROUP], tree.attrs["nigdm_format"]
+    fit = Fit(model, tree)
+    model.notices = fit.run["notices"]
+    fit.vectors()  # every variable must be there
+    return fit
+
+
+def load(path: Location) -> Fit:
+    """The `Fit` in a file that `Fit.save` wrote, or in a folder that `nigdm fit` wrote."""
+    file = Path(path).expanduser()
+    file = file / "fit.nc" if file.is_dir() else file
+    if not file.is_file():
+        raise InputError(f"There is no file {file}. Give the path of a saved fit.")
+    try:
+        tree = xr.load_datatree(file, engine="h5netcdf")
+    except Exception as error:  # HDF5 fails in many ways
+        raise InputError(
+            f"{file} cannot be opened: it is cut short, damaged, or not a saved fit ({error}). "
+            "Copy it again, or give the file that Fit.save or nigdm fit wrote."
+        ) from None
+    version = tree.attrs.get("nigdm_format")
+    if not isinstance(version, int | np.integer):
+        raise InputError(
+            f"{file} is a netCDF file, but not a fit saved by nigdm-pymc. ArviZ may open it."
+        )
+    if version > FORMAT:
+        raise InputError(
+            f"{file} has format {version}, and this version of nigdm-pymc reads up to {FORMAT}. "
+            "Upgrade the package to open it."
+        )
+    try:
+        return _rebuild(tree)
+    except Exception as error:
+        raise InputError(
+            f"{file} is damaged or was edited: {error}. Use another copy, or fit again."
+        ) from None

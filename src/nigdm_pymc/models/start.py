@@ -1,0 +1,34 @@
+"""Where fitting begins."""
+
+import numpy as np
+
+from ..errors import InputError
+from ..regression.linear import Likelihood
+from ..regression.pilot import Pilot, make_pilot
+from ..regression.wall import Wall, build_wall
+from .base import BaseModel
+
+
+def guesses(model: BaseModel) -> dict[str, float]:
+    """Rough values from the times alone. With lapses, a poor start can take all trials for guesses."""
+    fast, middle = model.trials["rt"].quantile([0.02, 0.5])
+    t = 0.7 * min(fast, 2.0)
+    # With no drift the mean decision time is a²/4.
+    return {"t": t, "a": 2.2 * np.sqrt(middle - t), "st": 0.4 * min(t, model.fixed.get("t", t))}
+
+
+def wall_of(model: BaseModel, likelihood: Likelihood) -> Wall:
+    rt, fixed = model.trials["rt"].to_numpy(), model.fixed
+    limiting = rt if fixed.get("lapse") == 0 else np.full(len(rt), np.nan)  # a guess can be early
+    if "t" in fixed and "st" in fixed and (limiting <= fixed["t"] - fixed["st"] / 2).any():
+        raise InputError(
+            f"t is fixed at {fixed['t']:g} s, but a response took only {np.nanmin(limiting):g} s. "
+            "Fix t lower, or estimate t or lapse."
+        )
+    return build_wall(model.coefficients, likelihood, limiting)
+
+
+def pilot_of(model: BaseModel) -> Pilot:
+    likelihood = model.likelihood()
+    wall = wall_of(model, likelihood)
+    return make_pilot(model.coefficients, likelihood, wall, guesses(model), model.centred)

@@ -1,0 +1,104 @@
+"""Each trial's drift and noise, after the fit."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ..diffusion import latent, rules
+from ..diffusion.jit import Floats
+from ..diffusion.pointwise import evaluate
+from ..errors import InputError
+from ..trials.columns import free_name
+from .base import BaseModel, Values
+from .estimates import interval
+from .task import Task
+
+if TYPE_CHECKING:
+    from .fit import Fit
+
+_DRAWS_FOR_EACH_VECTOR = 5
+_CHUNK_VALUES = 2_000_000
+
+
+def summarise_effects(drift: Floats, noise: Floats) -> dict[str, Floats]:
+    table = {}
+    for name, draws in (("drift", drift), ("noise", noise)):
+        statistics = interval(draws)
+        table[name] = statistics["mean"]
+        table |= {f"{name}_{key}": statistics[key] for key in ("sd", "lower", "upper")}
+    return table
+
+
+def _p_lapse(p: Values, task: Task, deadlines: Floats) -> Floats:
+    if not p["lapse"].any():
+        return p["lapse"]
+    silent = p["response"] == 0
+    tails = task.unanswered(deadlines[silent])
+    omitted = {name: x[silent, None] for name, x in p.items()} | {
+        "rt": tails.time,
+        "response": tails.response,
+    }
+    parts = []
+    for lapse in (0.0, 1.0):
+        part = evaluate(p | {"lapse": lapse})[0]
+        if silent.any():
+            terms = evaluate(omitted | {"lapse": lapse}, side=rules.LATER)[0]
+            part[silent] = np.logaddexp.reduce(terms, axis=1)
+        parts.append(part)
+    with np.errstate(divide="ignore"):
+        decision, guess = parts[0] + np.log1p(-p["lapse"]), parts[1] + np.log(p["lapse"])
+    return np.exp(guess - np.logaddexp(decision, guess))
+
+
+def _estimate(
+    model: BaseModel, trials: pd.DataFrame, vectors: Floats, rng: np.random.Generator
+) -> pd.DataFrame:
+    task, predictors = model.task, model.predictors(trials)
+    deadlines, directions = task.deadlines(trials), task.directions(trials)
+    observed = {name: trials[name].to_numpy(float) for name in ("rt", "response")}
+    after = {
+        r: np.minimum(deadlines, 1e9) if r in task.timed else np.zeros(len(trials)) for r in (1, -1)
+    }
+    drawn, lapses = [], []
+    for vector in vectors:
+        values = model.own_units(predictors.values(vector))
+        p = {name: np.broadcast_to(x, len(trials)) for name, x in values.items()} | observed
+        p["v"] = p["v"] * directions
+        passage = (p["rt"] - p["t"], p["response"].copy(), p["z"].copy())
+        if (unknown := (p["response"] == 0) | (p["st"] > 0) | (p["sz"] > 0)).any():
+            some = {name: x[unknown] for name, x in p.items()}
+            parts = latent.draw_passage(some, {r: x[unknown] for r, x in after.items()}, rng)
+            for whole, part in zip(passage, parts, strict=True):
+                whole[unknown] = part
+        lapses.append(_p_lapse(p, task, deadlines))
+        drift, noise = latent.draw_effects(p, passage, lapses[-1], rng, _DRAWS_FOR_EACH_VECTOR)
+        drawn.append((drift * directions, noise))
+    table = summarise_effects(*(np.concatenate(part) for part in zip(*drawn, strict=True)))
+    return pd.DataFrame(table | {"p_lapse": np.mean(lapses, axis=0)}, index=trials.index)
+
+
+def trial_estimates(fit: "Fit", draws: int, rng: np.random.Generator) -> pd.DataFrame:
+    model, trials = fit.model, fit.model.trials
+    if "v" not in model.names:
+        raise InputError(
+            "A learning model has no trial_estimates. Its beliefs() gives what was learnt."
+        )
+    if model.trial_effects == "sampled":
+        stored = fit.idata["trial_estimates"].to_dataset().to_dataframe().set_axis(trials.index)
+        signed = stored[["drift", "drift_lower", "drift_upper"]].mul(
+            model.task.directions(trials), axis=0
+        )
+        ends = signed[["drift_lower", "drift_upper"]]
+        table = stored.assign(
+            drift=signed["drift"],
+            drift_lower=ends.min(axis=1),
+            drift_upper=ends.max(axis=1),
+            p_lapse=0.0,
+        )
+    else:
+        vectors = fit.some_vectors(draws, rng)
+        chunks = model.chunks(max(1, _CHUNK_VALUES // (draws * _DRAWS_FOR_EACH_VECTOR)))
+        table = pd.concat(_estimate(model, trials.iloc[rows], vectors, rng) for rows in chunks)
+    taken = {name: free_name(f"{name}_original", list(trials)) for name in table if name in trials}
+    return trials.rename(columns=taken).join(table)

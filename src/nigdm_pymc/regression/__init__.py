@@ -1,0 +1,1 @@
+"""From a formula, a link and priors to one value for each trial."""

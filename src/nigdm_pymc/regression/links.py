@@ -1,0 +1,76 @@
+"""Links between a parameter's own units and the scale on which its effects add up."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..diffusion.jit import inline
+
+LINKS = ("identity", "log", "logit", "softplus")
+IDENTITY, LOG, LOGIT, SOFTPLUS = range(4)
+# The values that each link can give.
+REACH = {
+    "identity": (-math.inf, math.inf),
+    "log": (0.0, math.inf),
+    "logit": (0.0, 1.0),
+    "softplus": (0.0, math.inf),
+}
+
+
+def to_own(link: str, x: Any, maths: Any = np) -> Any:
+    """The inverse link. `maths` is NumPy or `pytensor.tensor`."""
+    if link == "identity":
+        return x
+    if link == "softplus":
+        return maths.logaddexp(x, 0.0)
+    return maths.exp(x if link == "log" else -maths.logaddexp(-x, 0.0))
+
+
+def to_link(link: str, value: Any, maths: Any = np) -> Any:
+    if link == "identity":
+        return value
+    with np.errstate(divide="ignore"):
+        if link == "softplus":
+            return value + maths.log(-maths.expm1(-value))
+        return maths.log(value) - (maths.log1p(-value) if link == "logit" else 0.0)
+
+
+def slope_at(link: str, value: float) -> float:
+    """The change in own units for a unit change on the link's scale."""
+    slopes = {"identity": 1.0, "log": value, "logit": value * (1 - value)}
+    return slopes[link] if link in slopes else -math.expm1(-value)
+
+
+@inline
+def sigmoid(x: float) -> float:
+    return 1.0 / (1.0 + math.exp(-x))
+
+
+@inline
+def softplus(x: float) -> float:
+    return (x if x > 0.0 else 0.0) + math.log1p(math.exp(-abs(x)))
+
+
+@inline
+def inverse(link: int, x: float) -> tuple[float, float, float]:
+    """The compiled twin of `to_own`, with its slope, and the derivative of that slope's log."""
+    if link == IDENTITY:
+        return x, 1.0, 0.0
+    if link == LOG:
+        value = math.exp(x)
+        return value, value, 1.0
+    share = sigmoid(x)
+    if link == LOGIT:
+        return share, share * sigmoid(-x), 1.0 - 2.0 * share
+    return softplus(x), share, 1.0 - share
+
+
+@inline
+def forward(link: int, value: float) -> tuple[float, float]:
+    """The compiled twin of `to_link` for a time, and its slope."""
+    if link == IDENTITY:
+        return value, 1.0
+    if link == LOG:
+        return math.log(value), 1.0 / value
+    return value + math.log(-math.expm1(-value)), -1.0 / math.expm1(-value)

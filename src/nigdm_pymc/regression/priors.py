@@ -1,0 +1,178 @@
+"""Priors, written as text such as "Normal(0, 1)"."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ..diffusion.jit import inline
+from ..errors import InputError, choices
+
+# Names and arguments are PyMC's, except that a half distribution's scale is always its last.
+FAMILIES = {
+    "Normal": ("mu", "sigma"),
+    "HalfNormal": ("sigma",),
+    "TruncatedNormal": ("mu", "sigma", "lower", "upper"),
+    "StudentT": ("nu", "mu", "sigma"),
+    "HalfStudentT": ("nu", "sigma"),
+    "Cauchy": ("alpha", "beta"),
+    "HalfCauchy": ("beta",),
+    "Exponential": ("lam",),
+    "Gamma": ("alpha", "beta"),
+    "LogNormal": ("mu", "sigma"),
+    "Beta": ("alpha", "beta"),
+    "Uniform": ("lower", "upper"),
+    "LKJ": ("eta",),
+}
+FLAT, NORMAL, STUDENT, GAMMA, LOG_NORMAL, BETA, SIGNED_BETA = range(7)
+_TEXT = re.compile(r"\s*(\w+)\s*\((.*)\)\s*", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Density:
+    """One of a few shapes, cut to a range. Every family is a case of these."""
+
+    shape: int
+    arguments: tuple[float, float, float]
+    lower: float = -math.inf
+    upper: float = math.inf
+
+    def uncut(self) -> Any:
+        """The SciPy distribution, before it is cut to its range."""
+        from scipy import stats
+
+        first, second, third = self.arguments
+        if self.shape == FLAT:
+            return stats.uniform(self.lower, self.upper - self.lower)
+        if self.shape == NORMAL:
+            return stats.norm(first, second)
+        if self.shape == STUDENT:
+            return stats.t(third, first, second)
+        if self.shape == GAMMA:
+            return stats.gamma(first, scale=1 / second)
+        if self.shape == LOG_NORMAL:
+            return stats.lognorm(second, scale=math.exp(first))
+        return stats.beta(first, second, self.support[0], 1 - self.support[0])
+
+    @property
+    def support(self) -> tuple[float, float]:
+        """The range of the shape itself."""
+        ends = {GAMMA: (0, math.inf), LOG_NORMAL: (0, math.inf), BETA: (0, 1), SIGNED_BETA: (-1, 1)}
+        return ends.get(self.shape, (-math.inf, math.inf))
+
+    def quantile(self, share: Any) -> Any:
+        uncut = self.uncut()
+        below, above = uncut.cdf([self.lower, self.upper])
+        return uncut.ppf(below + share * (above - below))
+
+    @property
+    def smooth_at_zero(self) -> bool:
+        """Whether it starts at 0, and has no kink there when it is mirrored."""
+        level = self.shape == FLAT or (self.shape in (NORMAL, STUDENT) and self.arguments[0] == 0)
+        return level and self.lower == 0
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A family and its arguments. With `own_units` it describes the inverse link of a baseline."""
+
+    family: str
+    arguments: tuple[float, ...]
+    own_units: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.family}({', '.join(f'{x:.6g}' for x in self.arguments)})"
+
+    @property
+    def density(self) -> Density:
+        match self.family, *self.arguments:
+            case "Normal", mu, sigma:
+                return Density(NORMAL, (mu, sigma, 1))
+            case "HalfNormal", sigma:
+                return Density(NORMAL, (0, sigma, 1), 0)
+            case "TruncatedNormal", mu, sigma, lower, upper:
+                return Density(NORMAL, (mu, sigma, 1), lower, upper)
+            case "StudentT", nu, mu, sigma:
+                return Density(STUDENT, (mu, sigma, nu))
+            case "HalfStudentT", nu, sigma:
+                return Density(STUDENT, (0, sigma, nu), 0)
+            case "Cauchy", centre, width:
+                return Density(STUDENT, (centre, width, 1))
+            case "HalfCauchy", width:
+                return Density(STUDENT, (0, width, 1), 0)
+            case "Exponential", rate:
+                return Density(GAMMA, (1, rate, 1), 0)
+            case "Gamma", shape, rate:
+                return Density(GAMMA, (shape, rate, 1), 0)
+            case "LogNormal", mu, sigma:
+                return Density(LOG_NORMAL, (mu, sigma, 1), 0)
+            case "Beta", alpha, beta:
+                return Density(BETA, (alpha, beta, 1), 0, 1)
+            case "Uniform", lower, upper:
+                return Density(FLAT, (0, 1, 1), lower, upper)
+        return Density(SIGNED_BETA, (self.arguments[0], self.arguments[0], 1), -1, 1)
+
+
+def _arguments(text: str, names: tuple[str, ...]) -> tuple[float, ...]:
+    given = {}
+    for position, part in enumerate(text.split(",")):
+        name, _, number = part.rpartition("=")
+        key = name.strip() or (names[position] if position < len(names) else "")
+        if key not in names or key in given:
+            raise ValueError
+        given[key] = float(number.replace("−", "-"))
+    if len(given) < len(names):
+        raise ValueError
+    return tuple(given[name] for name in names)
+
+
+def parse_prior(key: str, text: object, own_units: bool = False) -> Prior:
+    match = _TEXT.fullmatch(text) if isinstance(text, str) else None
+    if not match:
+        raise InputError(f'The prior for {key} must be text such as "Normal(0, 1)", not {text!r}.')
+    family = next((name for name in FAMILIES if name.lower() == match[1].lower()), None)
+    if family is None:
+        known = choices(match[1], FAMILIES)
+        raise InputError(f"The prior for {key} has an unknown family, '{match[1]}'. {known}")
+    form = f"{family}({', '.join(FAMILIES[family])})"
+    try:
+        prior = Prior(family, _arguments(match[2], FAMILIES[family]), own_units)
+    except ValueError:
+        raise InputError(f"Write the prior for {key} as {form}, with numbers: {text}") from None
+    d = prior.density
+    positive = d.arguments[1:] if d.shape in (NORMAL, STUDENT, LOG_NORMAL, FLAT) else d.arguments
+    finite = all(map(math.isfinite, prior.arguments if d.shape == FLAT else d.arguments))
+    if not (finite and min(positive) > 0 and d.lower < d.upper):
+        raise InputError(
+            f"The prior for {key}, {text}, is not a distribution. In {form} the numbers must be "
+            "finite, scales and shapes above 0, and a lower end below an upper one."
+        )
+    return prior
+
+
+@inline
+def log_density(
+    shape: int, first: float, second: float, third: float, x: float
+) -> tuple[float, float]:
+    """The compiled twin of `Density`: its logarithm up to a constant, and the slope of that."""
+    if shape == FLAT:
+        return 0.0, 0.0
+    if shape in (NORMAL, STUDENT):
+        y = (x - first) / second
+        if shape == NORMAL:
+            return -0.5 * y * y, -y / second
+        value = -0.5 * (third + 1.0) * math.log1p(y * y / third)
+        return value, -(third + 1.0) * y / ((third + y * y) * second)
+    if shape == LOG_NORMAL:
+        y = (math.log(x) - first) / second
+        return -0.5 * y * y - math.log(x), -(y / second + 1.0) / x
+    # A power of 0 is left out, so that the density is defined at the end of its range.
+    left = x + 1.0 if shape == SIGNED_BETA else x
+    value, slope = (0.0, 0.0)
+    if first != 1.0:
+        value, slope = (first - 1.0) * math.log(left), (first - 1.0) / left
+    if shape == GAMMA:
+        return value - second * x, slope - second
+    if second == 1.0:
+        return value, slope
+    return value + (second - 1.0) * math.log1p(-x), slope - (second - 1.0) / (1.0 - x)

@@ -1,0 +1,150 @@
+"""One parameter's regression: its common terms, its group terms, and whether data identify them."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..diffusion.jit import Floats, Indices
+from ..errors import InputError, listing, notify
+from ..parameters import Parameter
+from .design import Design
+from .formula import Formula, GroupTerm
+from .levels import distinct_rows, label, labels_of, levels_of, varies_within
+
+MOST_EFFECTS = 50_000  # in one group term
+MOST_CORRELATED = 20
+_MOST_CELLS_SEARCHED = 100_000
+
+
+@dataclass(frozen=True)
+class Group:
+    """Effects that differ between the levels of a factor."""
+
+    design: Design
+    factor: tuple[str, ...]
+    levels: tuple[str, ...]
+    correlated: bool
+
+    @property
+    def name(self) -> str:
+        return ":".join(self.factor)
+
+    def codes(self, trials: pd.DataFrame) -> tuple[Indices, list[str]]:
+        """Each trial's level, and the levels that are new. They are numbered after the known."""
+        first, cells = distinct_rows([trials[name] for name in self.factor], len(trials))
+        found = _joint_labels(trials.iloc[first], self.factor)
+        new = sorted(set(found) - set(self.levels))
+        return pd.Index([*self.levels, *new]).get_indexer(pd.Index(found))[cells], new
+
+
+@dataclass(frozen=True)
+class Regression:
+    parameter: Parameter
+    formula: Formula
+    link: str
+    common: Design
+    groups: tuple[Group, ...]
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is one value for all trials. That is estimated in its own units."""
+        return not self.groups and self.common.names == ["Intercept"]
+
+    @property
+    def designs(self) -> list[Design]:
+        return [self.common, *(group.design for group in self.groups)]
+
+
+def _joint_labels(rows: pd.DataFrame, factor: Sequence[str]) -> list[str]:
+    return [":".join(parts) for parts in zip(*(labels_of(rows[f]) for f in factor), strict=True)]
+
+
+def _empty_cells(trials: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    levels = [[label(level) for level in levels_of(trials[name])] for name in columns]
+    if len(columns) < 2 or math.prod(map(len, levels)) > _MOST_CELLS_SEARCHED:
+        return []
+    rows = trials.iloc[distinct_rows([trials[name] for name in columns], len(trials))[0]]
+    seen = set(zip(*(labels_of(rows[name]) for name in columns), strict=True))
+    return [
+        " with ".join(f"{name} = {level}" for name, level in zip(columns, cell, strict=True))
+        for cell in itertools.product(*levels)
+        if cell not in seen
+    ]
+
+
+def _require_full_rank(name: str, rows: Floats, names: Sequence[str], empty: list[str]) -> None:
+    lengths = np.linalg.norm(rows, axis=0)
+    triangle = np.linalg.qr(rows / np.where(lengths > 0, lengths, 1), mode="r")
+    left = np.zeros(len(names))  # what each column adds to those before it
+    left[: min(triangle.shape)] = np.abs(np.diag(triangle))
+    if (left > 1e-9).all():
+        return
+    k = int(np.argmax(left <= 1e-9))
+    weights = np.linalg.solve(triangle[:k, :k], triangle[:k, k])
+    others = [names[j] for j in np.flatnonzero(np.abs(weights) > 1e-6)]
+    cause = f"is a combination of {listing(others)}" if others else "is 0 on every trial"
+    cells = f" No trial has {listing(empty, 5)}." if empty else ""
+    raise InputError(
+        f"The data cannot identify the formula of {name}: {names[k]} {cause}.{cells} "
+        "Leave out one of the terms, or use one column that names the conditions."
+    )
+
+
+def _group(name: str, formula: Formula, term: GroupTerm, trials: pd.DataFrame) -> Group:
+    design = Design(name, formula, term.effects, trials)
+    rows = trials.iloc[distinct_rows([trials[f] for f in term.factor], len(trials))[0]]
+    ranks = [
+        pd.Index([*map(label, levels_of(rows[f]))]).get_indexer(pd.Index(labels_of(rows[f])))
+        for f in term.factor
+    ]
+    levels = dict.fromkeys(_joint_labels(rows.iloc[np.lexsort(ranks[::-1])], term.factor))
+    width = len(design.names)
+    group = Group(design, term.factor, tuple(levels), term.correlated and width > 1)
+    where = f"In the formula of {name}, the group {group.name}"
+    if len(levels) == 1:
+        raise InputError(
+            f"{where} has the one level '{group.levels[0]}', so there is no spread to estimate. "
+            "Leave out the group term, and for one participant leave out subject= (--subject)."
+        )
+    if len(levels) == len(trials):
+        raise InputError(f"{where} has one trial in each level. Group by a column that repeats.")
+    if not 0 < len(levels) * width <= MOST_EFFECTS or (group.correlated * width > MOST_CORRELATED):
+        raise InputError(
+            f"{where} has {width} effects for each of {len(levels):,} levels. A group term needs "
+            f"from 1 to {MOST_EFFECTS:,} in all, and at most {MOST_CORRELATED} that are correlated."
+        )
+    for column in design.columns:
+        if not varies_within(trials, column, term.factor):
+            raise InputError(
+                f"{where} has a slope for {column}, which does not vary within any {group.name}. "
+                f"Keep it outside the brackets: {column} + (1|{group.name})."
+            )
+    return group
+
+
+def build_regression(
+    parameter: Parameter, formula: Formula, link: str, trials: pd.DataFrame
+) -> Regression:
+    name = parameter.name
+    common = Design(name, formula, formula.common, trials)
+    groups = tuple(_group(name, formula, term, trials) for term in formula.groups)
+    if not common.names and not groups:
+        raise InputError(f"The formula of {name} has no terms. To fix it, give a number: {name}=0.")
+    empty = _empty_cells(trials, list(common.levels))
+    _require_full_rank(name, common.rows, common.names, empty)
+    for factor in dict.fromkeys(group.factor for group in groups):
+        designs = [group.design for group in groups if group.factor == factor]
+        columns = [trials[column] for design in designs for column in design.columns]
+        rows = trials.iloc[distinct_rows(columns, len(trials))[0]]
+        names = [f"({n}|{':'.join(factor)})" for design in designs for n in design.names]
+        _require_full_rank(name, np.hstack([d.matrix(rows) for d in designs]), names, [])
+    for group in groups[:1]:
+        within = [column for column in common.levels if varies_within(trials, column, group.factor)]
+        empty = empty or (_empty_cells(trials, [*group.factor, *within]) if within else [])
+    if empty:
+        notify(f"No trial has {listing(empty, 5)}. There, {name} is inferred from the other cells.")
+    return Regression(parameter, formula, link, common, groups)
