@@ -4,6 +4,8 @@ Rows are sorted by their number of nodes, most first. Node j is then evaluated o
 run of the block, so the loops stay contiguous and no row pays for another's difficulty.
 """
 
+import math
+
 import numpy as np
 
 from . import rules
@@ -30,9 +32,10 @@ new_schedule = scratch(SCHEDULE)
 
 
 @inline
-def whole_nodes(estimate: float) -> float:
-    """An estimate of the nodes needed, as a count that the tables hold."""
-    return np.ceil(estimate) if 0.0 < estimate < rules.MOST_NODES else rules.MOST_NODES
+def whole_nodes(demand: float, spare: float) -> float:
+    """The first whole number above 1 + √demand + spare, or the most nodes that the tables hold."""
+    nodes = np.floor(2.0 + math.sqrt(demand) + spare)
+    return nodes if nodes < rules.MOST_NODES else rules.MOST_NODES
 
 
 @step

@@ -48,4 +48,4 @@ def cdf(rt: ArrayLike, response: ArrayLike, **parameters: Any) -> Floats:
         )
     p = _inputs(rt, response, parameters)
     log_cdf = evaluate(p | {"rt": np.minimum(p["rt"], p["deadline"])}, side=rules.EARLIER)[0]
-    return np.exp(np.minimum(log_cdf, 0))  # type: ignore[no-any-return]  # the rule can pass 1 by 1e-8
+    return np.exp(np.minimum(log_cdf, 0))  # the rule's error can take it just past 1

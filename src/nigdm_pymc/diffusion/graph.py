@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from pytensor.gradient import disconnected_grad
 
 from . import rules
 
@@ -125,7 +126,7 @@ def _log_quadrature(x: Tensor, w: Tensor, sn: Tensor) -> Tensor:
 
 def log_sum(terms: Tensor, weights: Tensor = 1.0) -> Tensor:
     """log Σ weights·exp(terms) over the last axis."""
-    largest = pt.max(terms, axis=-1)
+    largest = disconnected_grad(pt.max(terms, axis=-1))  # it cancels
     return largest + pt.log(pt.sum(weights * pt.exp(terms - pt.shape_padright(largest)), axis=-1))
 
 

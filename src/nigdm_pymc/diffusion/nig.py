@@ -18,7 +18,7 @@ class Belief(NamedTuple):
 
 
 def from_nig(mu: Any, kappa: Any, alpha: Any, beta: Any, a: Any) -> dict[str, Any]:
-    """`v`, `a`, `sv` and `sn` for an NIG and a threshold. Numbers, arrays and PyMC variables work."""
+    """`v`, `a`, `sv` and `sn` for an NIG and a threshold: numbers, arrays or PyMC variables."""
     given = {"mu": mu, "kappa": kappa, "alpha": alpha, "beta": beta, "a": a}
     known = {name: value for name, value in given.items() if not hasattr(value, "owner")}
     check_values(known)

@@ -27,11 +27,8 @@ def _geometry(b: Block, s: Block, count: int) -> None:
         q = 1.0 + b.sv[i] ** 2 * time
         shared = 1.0 / (time * q * a)
         inverse_time, inverse_a = shared * q * a, shared * time * q
-        s.inverse_time[i], s.inverse_q[i], s.inverse_a[i] = (
-            inverse_time,
-            shared * time * a,
-            inverse_a,
-        )
+        s.inverse_time[i], s.inverse_a[i] = inverse_time, inverse_a
+        s.inverse_q[i] = shared * time * a
         s.C[i] = 0.5 * (a * b.w[i] + b.v[i] * time) ** 2 * shared * a
         s.x[i], s.w[i] = 0.5 * a * a * inverse_time, b.w[i]
         s.decay[i] = 0.5 * time * (math.pi * inverse_a) ** 2

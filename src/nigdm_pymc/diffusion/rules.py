@@ -44,17 +44,22 @@ EXP_REMAINDER = tuple(1 / math.factorial(n) for n in range(3, 13))
 NEGLIGIBLE = 18.0
 TIME_STRETCH = 3.0  # time = centre·exp(TIME_STRETCH·sinh(x)/√Q), with Gauss–Legendre in x
 MOST_NODES = 64
-# The graph cannot choose for each trial, so it takes what the hardest trials need.
+# The graph cannot choose for each trial, so it takes what nearly every trial can do with.
 GRAPH_WINDOW_NODES, GRAPH_TAIL_NODES, GRAPH_START_NODES = 32, 48, 16
-# Nodes = first + second·√(the fall of the log-integrand over the range) + third·(half the range).
-# These are the least that met an error of 1e-5, with a margin, over a wide random sample.
-NODES_FOR_TIME = (1.3, 2.0, 2.0)
-NODES_FOR_START = (1.3, 2.0, 2.0)
+# The kernel takes just over 1 + √demand nodes. The demand is a sum of measures of an integral's
+# difficulty, each times one of these. They are the weights that gave the fewest nodes for an
+# error of about 5e-6 on a wide random sample, raised by about a tenth. validation/density.py
+# checks them on other samples.
+NODES_FOR_TIME = (3.1, 10.5, 38.0, 5.0)
+NODES_FOR_START = (3.8, 21.0, 23.0, 2.6, 8.5)
+# A slower drift counts as this where the limits of an integral divide by it.
+SLOWEST_DRIFT = 1e-12
 # A narrower range of t or z is widened to this share of its centre, which changes nothing
 # above rounding error, so that its two ends remain distinct numbers.
 NARROWEST_RANGE = 1e-7
-# The rule for the start works in log w, so its range begins no lower than this share of its end.
-LOWEST_START = 1e-9
+# The rule for the start works in log(w + offset). The offset is this many times the shortest
+# length on which the integrand changes near w = 0, and lies between the two bounds.
+START_OFFSET, LEAST_START_OFFSET, MOST_START_OFFSET = 4.0, 1e-9, 1.0
 
 # Two options: nodes of the trapezoid rule over their share of the variance, and its stretch.
 SHARE_NODES, QUICK_SHARE_NODES = 25, 9

@@ -15,16 +15,8 @@ from .jit import Block, block_type, inline, padded, scratch, step
 SHAPE = block_type(
     *("x", "w", "e", "eta", "p"),
     *("log_scale", "total", "d_x", "d_w", "d_eta"),
-    *(
-        "penalty",
-        "penalty_e",
-        "shrink",
-        "inverse_time",
-        "inverse_q",
-        "inverse_a",
-        "C",
-        "square",
-    ),  # the caller's
+    *("inverse_time", "inverse_q", "inverse_a", "C"),  # these two lines are the caller's
+    *("penalty", "penalty_e", "shrink", "square"),
     *("below", "above"),  # the weights of the nearest images
     *("logarithm", "reciprocal", "n"),  # of one term of the series
     # the Euler–Maclaurin tail: ρ = x/y₀, and the last two Taylor coefficients with their partials
@@ -95,7 +87,7 @@ def _add_image(sums: _Triple, k: float, weight: float, x: float, w: float) -> _T
 
 @inline
 def _add_sine(sums: _Triple, k: float, sine: float, cosine: float, weight: float) -> _Triple:
-    """Add k·sin(kπw)·weight to a sum, k² times that to a second, and its w-derivative to a third."""
+    """Add k·sin(kπw)·weight to a sum, k² times that to a second, its w-slope to a third."""
     term = k * sine * weight
     return sums[0] + term, sums[1] + k * k * term, sums[2] + math.pi * k * k * cosine * weight
 

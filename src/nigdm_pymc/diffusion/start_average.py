@@ -1,4 +1,4 @@
-"""Variation in the start: an outer Gauss–Legendre rule in log w."""
+"""Variation in the start: an outer Gauss–Legendre rule in log(w + offset)."""
 
 import math
 
@@ -26,40 +26,60 @@ from .time_average import (
     time_average,
 )
 
-# `half` is half of log(hi/lo). The upper end "moves" with w and sw unless it was cut.
-_new_span = scratch(block_type(inputs=("lo", "hi", "hi_moves", "half", "width")))
+# `half` is half the range of the rule's variable. The upper end "moves" with w and sw unless it
+# was cut, and `length` is its distance from the lower one.
+_new_span = scratch(block_type(inputs=("lo", "length", "hi_moves", "offset", "half", "width")))
 
 
 @inline
-def _fall(time: float, lo: float, hi: float, v: float, a: float, sv: float, e: float) -> float:
-    """How far the exponent lowers the log-density at the two ends, from the best start between."""
-    best = tempered(exponent(time, smaller(larger(-v * time, a * lo), a * hi), v, sv), e)
-    at_lo, at_hi = exponent(time, a * lo, v, sv), exponent(time, a * hi, v, sv)
-    return tempered(at_lo, e) + tempered(at_hi, e) - 2.0 * best
+def _times(rows: Block, i: int, side: int) -> tuple[float, float]:
+    """The first and the last decision time that count."""
+    first = 0.0 if side == rules.EARLIER else rows.time[i] - 0.5 * rows.st[i]
+    return first, rules.LONGEST_TIME if side == rules.LATER else rows.time[i] + 0.5 * rows.st[i]
 
 
 @step
-def _plan(rows: Block, span: Block, plan: Block, count: int, side: int) -> None:
-    """Cut each range to the starts that matter, and choose its number of nodes."""
+def _set_range(rows: Block, span: Block, count: int, side: int) -> None:
+    """Cut each range to the starts that matter, and map it to the rule's variable."""
     for i in range(count):
         v, a, w, sv, e = rows.v[i], rows.a[i], rows.w[i], rows.sv[i], rows.sn[i] ** 2
         width = larger(rows.sw[i], rules.NARROWEST_RANGE * smaller(w, 1.0 - w))
-        end = w + 0.5 * width
-        lo = larger(w - 0.5 * width, rules.LOWEST_START * end)
-        first = 0.0 if side == rules.EARLIER else rows.time[i] - 0.5 * rows.st[i]
-        last = rules.LONGEST_TIME if side == rules.LATER else rows.time[i] + 0.5 * rows.st[i]
+        lo, last = larger(w - 0.5 * width, 0.0), _times(rows, i, side)[1]
         # A start that is too far to arrive by the last time is too far at every earlier time.
-        far = negligible_exponent(exponent(last, larger(a * lo, -v * last), v, sv), e)
+        # Summed over such starts, the density falls as if α were smaller by ½.
+        C = exponent(last, larger(a * lo, -v * last), v, sv)
+        far = negligible_exponent(C, e / (1.0 - 0.5 * e))
         reach = (math.sqrt(2.0 * last * (1.0 + sv * sv * last) * far) - v * last) / a
-        hi = end if side == rules.LATER else smaller(end, reach)
-        log_range = log1p((hi - lo) / lo)
-        span.lo[i], span.hi[i], span.half[i], span.width[i] = lo, hi, 0.5 * log_range, width
-        span.hi_moves[i] = 1.0 if hi == end else 0.0
-        time = smaller(larger(peak_time(a * lo, v, a, sv)[0], first), last)
-        nodes = rules.NODES_FOR_START
-        fall = _fall(time, lo, hi, v, a, sv, e) + math.pi * (hi - lo)
-        estimate = nodes[0] + nodes[1] * math.sqrt(fall + log_range) + nodes[2] * span.half[i]
-        plan.nodes[i] = whole_nodes(estimate)
+        length = width if side == rules.LATER else smaller(width, reach - lo)
+        nearest = larger(abs(abs(rows.time[i]) - 0.5 * rows.st[i]), rules.SHORTEST_TIME)
+        offset = rules.START_OFFSET / (a * (1.0 / math.sqrt(nearest) + abs(v) + sv))
+        offset = smaller(larger(offset, rules.LEAST_START_OFFSET), rules.MOST_START_OFFSET)
+        span.lo[i], span.length[i], span.width[i], span.offset[i] = lo, length, width, offset
+        span.hi_moves[i] = 1.0 if length == width else 0.0
+        span.half[i] = 0.5 * log1p(length / (lo + offset))
+
+
+@step
+def _count_nodes(rows: Block, span: Block, plan: Block, count: int, side: int) -> None:
+    for i in range(count):
+        v, a, sv, e = rows.v[i], rows.a[i], rows.sv[i], rows.sn[i] ** 2
+        lo, hi, offset = span.lo[i], span.lo[i] + span.length[i], span.offset[i]
+        extent, (first, last) = 2.0 * span.half[i], _times(rows, i, side)
+        # How far the log-density falls from the best start to the two ends,
+        time = smaller(larger(peak_time(a * (lo + offset), v, a, sv)[0], first), last)
+        best = smaller(larger(-v * time, a * lo), a * hi)
+        C = exponent(time, best, v, sv)
+        fall = tempered(exponent(time, a * lo, v, sv), e) - 2.0 * tempered(C, e)
+        fall += tempered(exponent(time, a * hi, v, sv), e) + math.pi * span.length[i]
+        # the squared range, in widths of the peak at the best start,
+        variance = time * (1.0 + sv * sv * time) * (1.0 + e * C) / (1.0 + e)
+        widths = ((best + a * offset) * extent) ** 2 / variance
+        # and the range beside the thin layer in which the other boundary takes the paths.
+        time = smaller(larger(peak_time(a * hi, v, a, sv)[0], first), last)
+        layers = extent * (hi + offset) / (larger(1.0 - hi, 0.0) + 0.5 * time / (a * a))
+        k = rules.NODES_FOR_START
+        demand = k[0] * fall + k[1] * extent + k[2] * extent**3 + k[3] * widths + k[4] * layers
+        plan.nodes[i] = whole_nodes(demand, 0.0) if rows.time[i] == rows.time[i] else 0.0
 
 
 @linked(ROWS, int, int)
@@ -75,7 +95,8 @@ def start_average(rows: Block, count: int, side: int) -> None:
         return
     plan, unsorted, span = new_schedule(), _new_span(), _new_span()
     term, sums = new_rows(), new_rows()
-    _plan(rows, unsorted, plan, padded(count), side)
+    _set_range(rows, unsorted, padded(count), side)
+    _count_nodes(rows, unsorted, plan, padded(count), side)
     sort_rows(plan, count)
     copy_sorted(plan, rows, term, count)
     copy_sorted(plan, unsorted, span, count)
@@ -83,12 +104,12 @@ def start_average(rows: Block, count: int, side: int) -> None:
     for j in range(plan.rule[0]):
         active = load_node(plan, j)
         for i in range(padded(active)):
-            term.w[i] = span.lo[i] * exp(span.half[i] * (1.0 + plan.node[i]))
-            plan.weight[i] *= span.half[i] * term.w[i] / span.width[i]
+            base, growth = span.lo[i] + span.offset[i], exp(span.half[i] * (1.0 + plan.node[i]))
+            term.w[i] = span.lo[i] + base * (growth - 1.0)
+            plan.weight[i] *= span.half[i] * base * growth / span.width[i]
         time_average(term, active, side)
         for i in range(padded(active)):
-            whole = span.hi_moves[i] > 0.0  # then hi − lo is the width, up to rounding
-            inverse_length = 1.0 / (span.width[i] if whole else span.hi[i] - span.lo[i])
+            inverse_length = 1.0 / span.length[i]
             share = (term.w[i] - span.lo[i]) * inverse_length
             term.d_w[i], d_sw = moving_ends(
                 share, term.d_w[i], inverse_length, 1.0, span.hi_moves[i]

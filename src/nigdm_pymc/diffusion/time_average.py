@@ -23,7 +23,7 @@ from .passage import ROWS, new_rows, passage_density
 
 # `lo` and `hi` are the ends that are used. An end "moves" with time and st unless it was cut.
 SPAN = block_type(
-    *("time", "inverse_st", "inverse_length"),
+    *("time", "inverse_st", "inverse_length", "after"),
     inputs=("lo", "hi", "lo_moves", "hi_moves", "centre", "stretch", "mid", "half"),
 )
 _new_span = scratch(SPAN)
@@ -75,39 +75,65 @@ def _set_ends(rows: Block, span: Block, count: int, side: int, piece: int) -> No
         span.lo[i], span.hi[i] = larger(lo, rules.SHORTEST_TIME), hi
 
 
+@inline
+def _useful_times(
+    centre: float, distance: float, v: float, a: float, sv: float, e: float
+) -> tuple[float, float]:
+    """The times outside which the density is negligible, beside its value at `centre`."""
+    C, tau = exponent(centre, distance, v, sv), 2.0 * (a / math.pi) ** 2
+    # C(T) = far is a quadratic in T, whose second root exists only if C grows that large.
+    far, pull = negligible_exponent(C, e), distance * v
+    root = far - pull + math.sqrt(far * (far - 2.0 * pull + 2.0 * (distance * sv) ** 2))
+    second = root / larger(v * v - 2.0 * far * sv * sv, rules.SLOWEST_DRIFT**2)
+    # Absorption alone thins the survivors, most slowly where C is least.
+    turn = distance / larger(larger(-v, v - 2.0 * distance * sv * sv), rules.SLOWEST_DRIFT)
+    least = exponent(larger(centre, turn), distance, v, sv)
+    spread = math.sqrt(tau * (tau + 4.0 * e * centre * (1.0 + e * C)))
+    wait = rules.NEGLIGIBLE * (spread + rules.NEGLIGIBLE * e * tau) / (1.0 + e * least)
+    return distance * distance / root, smaller(second, centre + wait)
+
+
+@inline
+def _absorption(early: float, late: float, e: float) -> float:
+    """How far absorption lowers the log-density between two values of T·(1 + e·C)/τ."""
+    roots = math.sqrt(1.0 + 4.0 * e * early) + math.sqrt(1.0 + 4.0 * e * late)
+    return 4.0 * abs(late - early) / (2.0 + roots)
+
+
 @step
-def _plan(rows: Block, span: Block, plan: Block, count: int) -> None:
+def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None:
     """Cut each range to where the density matters, map it to x, and choose its number of nodes."""
     for i in range(count):
-        v, a, sv, e = rows.v[i], rows.a[i], rows.sv[i], rows.sn[i] ** 2
-        d, tau = a * rows.w[i], 2.0 * (a / math.pi) ** 2
+        v, a, sv, d = rows.v[i], rows.a[i], rows.sv[i], rows.a[i] * rows.w[i]
         peak, Q = peak_time(d, v, a, sv)
         empty = not span.hi[i] > span.lo[i]
         centre = peak if empty else smaller(larger(peak, span.lo[i]), span.hi[i])
-        C = exponent(centre, d, v, sv)
-        far = negligible_exponent(C, e)
-        first = d * d / (far - d * v + math.sqrt(far * (far - 2.0 * d * v + 2.0 * (d * sv) ** 2)))
-        spread = math.sqrt(tau * (tau + 4.0 * e * centre * (1.0 + e * C)))
-        last = centre + rules.NEGLIGIBLE * (spread + rules.NEGLIGIBLE * e * tau)
+        first, last = _useful_times(centre, d, v, a, sv, rows.sn[i] ** 2)
         span.lo_moves[i] = 1.0 if span.lo[i] >= first else 0.0
         span.hi_moves[i] = 1.0 if span.hi[i] <= last else 0.0
         span.lo[i] = centre if empty else larger(span.lo[i], first)
         span.hi[i] = centre if empty else smaller(span.hi[i], last)
         span.centre[i], span.stretch[i] = centre, rules.TIME_STRETCH / math.sqrt(Q)
     for i in range(count):
-        v, a, sv, e = rows.v[i], rows.a[i], rows.sv[i], rows.sn[i] ** 2
-        d, lo, centre, hi = a * rows.w[i], span.lo[i], span.centre[i], span.hi[i]
+        lo, centre, hi = span.lo[i], span.centre[i], span.hi[i]
         before, after = log1p((centre - lo) / lo), log1p((hi - centre) / centre)
         sharpness = 1.0 / span.stretch[i]
         x_before, x_after = asinh(before * sharpness), asinh(after * sharpness)
         span.mid[i], span.half[i] = 0.5 * (x_after - x_before), 0.5 * (x_after + x_before)
-        at_centre = tempered(exponent(centre, d, v, sv), e)
+        span.after[i] = after
+    for i in range(count):
+        v, a, sv, e = rows.v[i], rows.a[i], rows.sv[i], rows.sn[i] ** 2
+        d, lo, centre, hi = a * rows.w[i], span.lo[i], span.centre[i], span.hi[i]
+        C, C_hi, rate = exponent(centre, d, v, sv), exponent(hi, d, v, sv), 0.5 * (math.pi / a) ** 2
+        at_centre = tempered(C, e)
         fall = abs(tempered(exponent(lo, d, v, sv), e) - at_centre)
-        fall += abs(tempered(exponent(hi, d, v, sv), e) - at_centre)
-        decay = smaller(0.5 * (hi - lo) * (math.pi / a) ** 2, 2.0 * rules.NEGLIGIBLE)
-        nodes = rules.NODES_FOR_TIME
-        estimate = nodes[0] + nodes[1] * math.sqrt(fall + decay + before + after)
-        plan.nodes[i] = whole_nodes(estimate + nodes[2] * span.half[i]) if hi > lo else 0.0
+        fall += abs(tempered(C_hi, e) - at_centre)
+        fall += _absorption(rate * centre * (1.0 + e * C), rate * hi * (1.0 + e * C_hi), e)
+        # The rule must follow that fall, and the bends of the maps from x and from log T.
+        k, half = rules.NODES_FOR_TIME, span.half[i]
+        demand = k[0] * fall + k[1] * half + k[2] * half**3 + k[3] * span.after[i] ** 2
+        spare = 1.0 if piece == _RAMP else 0.0  # the ramp raises the integrand's degree
+        plan.nodes[i] = whole_nodes(demand, spare) if hi > lo else 0.0
 
 
 @linked(ROWS, int, int, int)
@@ -115,7 +141,7 @@ def _integrate(rows: Block, count: int, side: int, piece: int) -> None:
     plan, unsorted, span = new_schedule(), _new_span(), _new_span()
     term, sums = new_rows(), new_rows()
     _set_ends(rows, unsorted, padded(count), side, piece)
-    _plan(rows, unsorted, plan, padded(count))
+    _plan(rows, unsorted, plan, padded(count), piece)
     sort_rows(plan, count)
     copy_sorted(plan, rows, term, count)
     copy_sorted(plan, unsorted, span, count)

@@ -21,12 +21,12 @@ def shared_valid(b: Block, i: int) -> bool:
     """Whether the inputs that every process has are in range."""
     process = (b.a[i] > 0.0) & (b.a[i] < math.inf) & (b.z[i] > 0.0) & (b.z[i] < 1.0)
     lapse = (b.lapse[i] >= 0.0) & (b.lapse[i] <= 1.0) & (b.lapse_max[i] > 0.0)
-    return process & lapse & (b.t[i] >= 0.0) & (abs(b.response[i]) == 1.0)  # type: ignore[no-any-return]
+    return process & lapse & (b.t[i] >= 0.0) & (abs(b.response[i]) == 1.0)
 
 
 @inline
 def load_time(b: Block, rows: Block, i: int, valid: bool, st: float, side: int) -> None:
-    """Set a row's decision time and start. A time of NaN, which costs no nodes, marks no decision."""
+    """Set a row's decision time and start. A time of NaN marks no decision, and costs no nodes."""
     time = smaller(b.rt[i] - b.t[i], rules.LONGEST_TIME)
     started = (side == rules.LATER) | (time + 0.5 * st > rules.SHORTEST_TIME)
     finite = (side == rules.EARLIER) | (time < rules.LONGEST_TIME)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pytensor.tensor as pt
+from pytensor.gradient import disconnected_grad
 
 from ..parameters import conditions
 from . import rules
@@ -30,23 +31,37 @@ def _legendre(count: int) -> tuple[np.ndarray, np.ndarray]:
     return rules.LEGENDRE_NODES[count, :count], rules.LEGENDRE_WEIGHTS[count, :count]
 
 
-def _negligible_exponent(C: Tensor, sn: Tensor) -> Tensor:
-    x = NEGLIGIBLE * at_least(sn**2, 1e-8)
-    return C + (1 + sn**2 * C) * NEGLIGIBLE * pt.expm1(x) / x
+def _negligible_exponent(C: Tensor, e: Tensor) -> Tensor:
+    """The exponent at which the density has fallen by NEGLIGIBLE from its value at C."""
+    x = NEGLIGIBLE * at_least(e, 1e-8)
+    return C + (1 + e * C) * NEGLIGIBLE * pt.expm1(x) / x
+
+
+def _useful_times(centre: Tensor, process: _Process) -> tuple[Tensor, Tensor]:
+    """The times outside which the density is negligible, beside its value at `centre`."""
+    v, a, w, sv, sn = process
+    d, e, tau = a * w, sn**2, 2 * (a / math.pi) ** 2
+    C = exponent(centre, d, v, sv)
+    far = _negligible_exponent(C, e)
+    root = far - d * v + pt.sqrt(far * (far - 2 * d * v + 2 * (d * sv) ** 2))
+    second = root / at_least(v**2 - 2 * far * sv**2, rules.SLOWEST_DRIFT**2)
+    turn = d / at_least(at_least(-v, v - 2 * d * sv**2), rules.SLOWEST_DRIFT)
+    least = exponent(at_least(centre, turn), d, v, sv)
+    spread = pt.sqrt(tau * (tau + 4 * e * centre * (1 + e * C)))
+    wait = NEGLIGIBLE * (spread + NEGLIGIBLE * e * tau) / (1 + e * least)
+    # At a huge C the limits round to the centre, and an empty range would have no gradient.
+    first = at_most(d**2 / root, centre * (1 - rules.NARROWEST_RANGE))
+    return first, at_least(at_most(second, centre + wait), centre * (1 + rules.NARROWEST_RANGE))
 
 
 def _time_rule(lo: Tensor, hi: Tensor, process: _Process, count: int) -> tuple[Tensor, Tensor]:
     """Times and weights for ∫ f from lo to hi, where 0 < lo < hi."""
-    v, a, w, sv, sn = process
-    d, e, tau = a * w, sn**2, 2 * (a / math.pi) ** 2
-    Q = pt.sqrt(1 + 4 * d**2 * (v**2 + sv**2 + (math.pi / a) ** 2))
-    centre = at_most(at_least(2 * d**2 / (1 + Q), lo), hi)
-    C = exponent(centre, d, v, sv)
-    far = _negligible_exponent(C, sn)
-    first = d**2 / (far - d * v + pt.sqrt(far * (far - 2 * d * v + 2 * (d * sv) ** 2)))
-    spread = pt.sqrt(tau * (tau + 4 * e * centre * (1 + e * C)))
-    last = centre + NEGLIGIBLE * (spread + NEGLIGIBLE * e * tau)
-    stretch = rules.TIME_STRETCH / pt.sqrt(Q)
+    v, a, w, sv, _ = process
+    Q = pt.sqrt(1 + 4 * (a * w) ** 2 * (v**2 + sv**2 + (math.pi / a) ** 2))
+    centre = at_most(at_least(2 * (a * w) ** 2 / (1 + Q), lo), hi)
+    # Where the nodes lie does not change the integral, so it needs no derivative.
+    placing = (centre, rules.TIME_STRETCH / pt.sqrt(Q), *_useful_times(centre, process))
+    centre, stretch, first, last = map(disconnected_grad, placing)
     x_lo = pt.arcsinh(pt.log(at_least(lo, first) / centre) / stretch)
     x_hi = pt.arcsinh(pt.log(at_most(hi, last) / centre) / stretch)
 
@@ -82,8 +97,8 @@ def _over_time(time: Tensor, st: Tensor, process: _Process, side: int) -> Tensor
     lo, hi = time - width / 2, time + width / 2
     if side == DENSITY:
         return _log_integral(lo, hi, process, rules.GRAPH_WINDOW_NODES) - pt.log(width)
-    ends = (hi, np.float64(10 * rules.LONGEST_TIME)) if side == LATER else (np.float64(0), lo)
-    beyond = _log_integral(*ends, process, rules.GRAPH_TAIL_NODES)
+    first, last = (hi, 10 * rules.LONGEST_TIME) if side == LATER else (np.float64(0), lo)
+    beyond = _log_integral(first, last, process, rules.GRAPH_TAIL_NODES)
     if is_zero(st):
         return beyond
     ramp = _log_integral(lo, hi, process, rules.GRAPH_WINDOW_NODES, lo if side == LATER else hi)
@@ -96,19 +111,25 @@ def _over_start(time: Tensor, st: Tensor, sw: Tensor, process: _Process, side: i
         return _over_time(time, st, process, side)
     v, a, w, sv, sn = process
     width = at_least(sw, rules.NARROWEST_RANGE * at_most(w, 1 - w))
-    hi = w + width / 2
-    lo = at_least(w - width / 2, rules.LOWEST_START * hi)
+    lo, length = at_least(w - width / 2, 0.0), width
     if side != LATER:  # leave out starts that are too far to arrive in time
         last = time + st / 2
-        far = _negligible_exponent(exponent(last, at_least(a * lo, -v * last), v, sv), sn)
-        hi = at_most(hi, (pt.sqrt(2 * last * (1 + sv**2 * last) * far) - v * last) / a)
+        C = exponent(last, at_least(a * lo, -v * last), v, sv)
+        far = _negligible_exponent(C, sn**2 / (1 - sn**2 / 2))
+        reach = (pt.sqrt(2 * last * (1 + sv**2 * last) * far) - v * last) / a
+        reach = disconnected_grad(at_least(reach, lo * (1 + rules.NARROWEST_RANGE)))
+        length = at_most(width, reach - lo)
+    nearest = at_least(abs(abs(time) - st / 2), rules.SHORTEST_TIME)
+    offset = rules.START_OFFSET / (a * (1 / pt.sqrt(nearest) + abs(v) + sv))
+    offset = at_most(at_least(offset, rules.LEAST_START_OFFSET), rules.MOST_START_OFFSET)
+    base = lo + disconnected_grad(offset)
     nodes, weights = _legendre(rules.GRAPH_START_NODES)
-    lo, half, time, st, v, a, sv, sn = with_node_axis(
-        lo, pt.log(hi / lo) / 2, time, st, v, a, sv, sn
+    lo, base, half, time, st, v, a, sv, sn = with_node_axis(
+        lo, base, pt.log1p(length / base) / 2, time, st, v, a, sv, sn
     )
-    starts = lo * pt.exp(half * (1 + nodes))
-    terms = _over_time(time, st, (v, a, starts, sv, sn), side)
-    return log_sum(terms, weights * half * starts) - pt.log(width)
+    rise = base * pt.expm1(half * (1 + nodes))
+    terms = _over_time(time, st, (v, a, lo + rise, sv, sn), side)
+    return log_sum(terms, weights * half * (base + rise)) - pt.log(width)
 
 
 def _over_options(
@@ -160,8 +181,8 @@ def log_probability(
     rt, mirror = pt.switch(valid, rt, 1.0), pt.switch(response > 0, -1.0, 1.0)
     st = p.get("st", pt.constant(0.0))
     time = at_most(rt - p["t"], rules.LONGEST_TIME)
-    decides = (time + st / 2 > rules.SHORTEST_TIME) | (side == LATER)
-    decides &= (time < rules.LONGEST_TIME) | (side == EARLIER)
+    decides = (time + st / 2 > rules.SHORTEST_TIME) | np.bool_(side == LATER)
+    decides &= (time < rules.LONGEST_TIME) | np.bool_(side == EARLIER)
     time = pt.switch(decides, at_least(time, -1 - st), 1.0)
     w = pt.switch(response > 0, 1 - p["z"], p["z"])
     if "rate" in p:

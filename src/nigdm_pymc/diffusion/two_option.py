@@ -35,9 +35,7 @@ def _positive(x: float) -> bool:
 def _valid(b: Block, i: int) -> bool:
     first = _positive(b.kappa_1[i]) & _positive(b.alpha_1[i]) & _positive(b.beta_1[i])
     second = _positive(b.kappa_2[i]) & _positive(b.alpha_2[i]) & _positive(b.beta_2[i])
-    joint = _positive(b.alpha_1[i] + b.alpha_2[i] - 1.0) & _positive(
-        1.0 + abs(b.mu_1[i] - b.mu_2[i])
-    )
+    joint = (b.alpha_1[i] + b.alpha_2[i] > 1.0) & (abs(b.mu_1[i] - b.mu_2[i]) < math.inf)
     return shared_valid(b, i) & first & second & joint & _positive(b.rate[i])
 
 
@@ -121,10 +119,9 @@ def two_option(b: Block, count: int, side: int, quick: int) -> None:
         b.log_f[i] -= log(n.weights[i])
         b.d_alpha_1[i] = (b.d_alpha_1[i] - n.weights_1[i] / n.weights[i]) / b.alpha_1[i]
         b.d_alpha_2[i] = (b.d_alpha_2[i] - n.weights_2[i] / n.weights[i]) / b.alpha_2[i]
-        b.d_kappa_1[i], b.d_kappa_2[i] = (
-            b.d_kappa_1[i] / b.kappa_1[i],
-            b.d_kappa_2[i] / b.kappa_2[i],
-        )
-        b.d_beta_1[i], b.d_beta_2[i] = b.d_beta_1[i] / b.beta_1[i], b.d_beta_2[i] / b.beta_2[i]
+        b.d_kappa_1[i] /= b.kappa_1[i]
+        b.d_kappa_2[i] /= b.kappa_2[i]
+        b.d_beta_1[i] /= b.beta_1[i]
+        b.d_beta_2[i] /= b.beta_2[i]
         b.d_rate[i] /= b.rate[i]
     mix_with_lapses(b, whole, side, _FIRST, _LAST)

@@ -8,17 +8,25 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.shape_utils import rv_size_is_none
+from pytensor.graph import Variable
 from pytensor.link.numba.dispatch.basic import numba_njit
 from pytensor.link.numba.dispatch.random import numba_core_rv_funcify
 from pytensor.tensor.random.op import RandomVariable
 
 from ..diffusion import exact, inputs, rules
-from ..diffusion.checks import check_responses, check_values, require_lapse_max
-from ..diffusion.graph import Tensor, is_zero
+from ..diffusion.checks import check_values, require_lapse_max
+from ..diffusion.graph import Tensor, is_zero, log_sum
 from ..diffusion.jit import Floats, source_hash
 from ..diffusion.nig import Belief
+from ..errors import InputError
 from ..parameters import PARAMETERS, conditions
+from .arguments import as_double, check_numbers, check_observed
 from .op import trial_logp
+
+_CANNOT_DRAW = (
+    "A trial cannot be drawn, because a parameter is out of range. "
+    "Give each a prior that stays in its range, with st ≤ 2·t and sz ≤ 2·min(z, 1 − z)."
+)
 
 
 class _TrialRV(RandomVariable):
@@ -50,25 +58,33 @@ class TwoOptionRV(_TrialRV):
     _print_name = ("TwoOptionNIGDM", "\\operatorname{TwoOptionNIGDM}")
 
 
+def _closed_ranges(process: int) -> tuple[Floats, Floats]:
+    """The least and the greatest number that each of a simulator's parameters allows."""
+    rows = [PARAMETERS[name.rstrip("_12")] for name in inputs.draw_parameters(process)]
+    least = [p.lower if p.allows(p.lower) else np.nextafter(p.lower, p.upper) for p in rows]
+    most = [p.upper if p.allows(p.upper) else np.nextafter(p.upper, p.lower) for p in rows]
+    return np.array(least), np.array(most)
+
+
 @numba_core_rv_funcify.register(_TrialRV)
 def _for_numba(op: _TrialRV, node: Any) -> tuple[Any, int]:
-    draw_one = exact.draw_nigdm if op.process == inputs.NIGDM else exact.draw_two_option
+    single = op.process == inputs.NIGDM
+    draw_one = exact.draw_nigdm if single else exact.draw_two_option
+    least, most = _closed_ranges(op.process)
+    z, t, sz, st = map(inputs.draw_parameters(inputs.NIGDM).index, ("z", "t", "sz", "st"))
 
-    @numba_njit
+    @numba_njit(fastmath=False)
     def draw(rng: np.random.Generator, *parameters: float) -> Floats:
-        rt, response, _, _ = draw_one(rng, np.array(parameters))
+        p = np.array(parameters)
+        fits = not single or (p[st] <= 2 * p[t] and p[sz] / 2 <= p[z] and p[z] + p[sz] / 2 <= 1)
+        for k in range(len(p)):
+            fits &= least[k] <= p[k] <= most[k]
+        if not fits:
+            raise InputError(_CANNOT_DRAW)
+        rt, response, _, _ = draw_one(rng, p)
         return np.array((rt, response))
 
     return draw, source_hash(__file__)
-
-
-def _known(value: Any) -> Any:
-    """The numbers in a constant or a pm.Data, or None for what is only known later."""
-    if hasattr(value, "get_value"):
-        return value.get_value()
-    return (
-        getattr(value, "data", None) if isinstance(value, pt.TensorVariable) else np.asarray(value)
-    )
 
 
 class _Trials(pm.Continuous):
@@ -76,19 +92,16 @@ class _Trials(pm.Continuous):
 
     def __new__(cls, name: str, *arguments: Any, observed: Any = None, **keywords: Any) -> Any:
         if observed is not None:
-            values, deadline = _known(observed), _known(keywords.get("deadline", np.inf))
-            if values is not None and deadline is not None:
-                check_responses(np.asarray(values, dtype=float), deadline)
+            check_observed(observed, keywords.get("deadline", np.inf))
         return super().__new__(cls, name, *arguments, observed=observed, **keywords)
 
     @classmethod
     def _from(cls, given: Mapping[str, Any], keywords: Mapping[str, Any]) -> Tensor:
-        require_lapse_max(is_zero(pt.as_tensor(given["lapse"])), given["lapse_max"])
+        require_lapse_max(is_zero(as_double(given["lapse"])), given["lapse_max"])
         values = inputs.DEFAULTS | {k: value for k, value in given.items() if value is not None}
-        names = inputs.draw_parameters(cls.rv_op.process)
-        return super().dist(
-            [pt.as_tensor(values[k], dtype=None).astype("float64") for k in names], **keywords
-        )
+        values = {name: values[name] for name in inputs.draw_parameters(cls.rv_op.process)}
+        check_numbers(values)
+        return super().dist([as_double(value) for value in values.values()], **keywords)
 
 
 def _support_point(rv: Tensor, size: Tensor, process: int, values: tuple[Tensor, ...]) -> Tensor:
@@ -104,17 +117,19 @@ def _logp(value: Tensor, process: int, values: tuple[Tensor, ...]) -> Tensor:
     rt, response, deadline = value[..., 0], value[..., 1], p["deadline"]
     logp = trial_logp(p | {"rt": rt, "response": response}, process)
     limit = pt.basic.get_underlying_scalar_constant_value(deadline, raise_not_constant=False)
-    if limit is deadline or not isinstance(limit, np.ndarray | np.generic) or limit < np.inf:
-        omitted = pt.eq(response, 0) & ~(rt < deadline) & (deadline < np.inf)
+    if isinstance(limit, Variable) or limit < np.inf:
+        omitted = pt.eq(response, 0) & (rt >= deadline) & (deadline > 0) & (deadline < np.inf)
         # The kernel skips rows whose response is 0, which here are the answered ones.
-        tails = [
+        upper, lower = (
             trial_logp(p | {"rt": deadline, "response": side * omitted}, process, rules.LATER)
             for side in (1.0, -1.0)
-        ]
-        survival = pt.logaddexp(*(pt.switch(omitted, tail, 0.0) for tail in tails))
+        )
+        omitted &= pt.maximum(upper, lower) > -np.inf  # or the sum's gradient would be NaN
+        survival = log_sum(pt.stack([pt.switch(omitted, x, 0.0) for x in (upper, lower)], axis=-1))
         logp = pt.switch(omitted, survival, pt.switch(rt <= deadline, logp, -np.inf))
-    required = conditions(p)
-    return check_parameters(logp, *required.values(), msg="; ".join(required))
+    # The kernel gives −inf to a trial whose own parameters are out of range, at no further cost.
+    shared = {text: ok for text, ok in conditions(p).items() if all(ok.type.broadcastable)}
+    return check_parameters(logp, *shared.values(), msg="; ".join(shared)) if shared else logp
 
 
 class NIGDM(_Trials):
@@ -164,10 +179,13 @@ class Wiener(_Trials):
 
     @classmethod
     def dist(cls, *, v: Any, a: Any, t: Any, z: Any = 0.5, s: Any = 1, **keywords: Any) -> Tensor:
-        noise = pt.as_tensor(s).astype("float64")
+        check_numbers({"v": v, "a": a, "s": s})
+        v, a, noise = as_double(v), as_double(a), as_double(s)
         # Only v/s and a/s matter. A noise out of range makes a out of range too.
-        scaled = pt.switch(PARAMETERS["s"].allows(noise), a / noise, -1.0)
-        return NIGDM.dist(v=v / noise, a=scaled, t=t, z=z, **keywords)
+        valid = PARAMETERS["s"].allows(noise)
+        noise = pt.switch(valid, noise, 1.0)
+        process = {"v": v / noise, "a": pt.switch(valid, a / noise, -1.0), "t": t, "z": z}
+        return NIGDM._from(process | {"lapse": 0, "lapse_max": None}, keywords)
 
 
 class TwoOptionNIGDM(_Trials):

@@ -16,6 +16,7 @@ from pytensor.tensor.random.utils import normalize_size_param
 from ..diffusion.graph import Tensor
 from ..diffusion.nig import Belief
 from ..parameters import conditions
+from .arguments import as_double, check_numbers
 
 
 class NormalInverseGammaRV(SymbolicRandomVariable):
@@ -45,7 +46,9 @@ class NormalInverseGamma(pm.Continuous):
 
     @classmethod
     def dist(cls, *, mu: Any, kappa: Any, alpha: Any, beta: Any, **keywords: Any) -> Tensor:
-        belief = [pt.as_tensor(x).astype("float64") for x in (mu, kappa, alpha, beta)]
+        given = Belief(mu, kappa, alpha, beta)._asdict()
+        check_numbers(given)
+        belief = [as_double(value) for value in given.values()]
         return super().dist(belief, **keywords)
 
     def support_point(rv: Tensor, size: Tensor, *belief: Tensor) -> Tensor:

@@ -57,7 +57,7 @@ class TrialLogp(Op):
         if not wanted:
             return [value]
         partials = grad(value.sum(), list(spread.values()), disconnected_inputs="ignore")
-        return graph_replace([value, *partials], {spread[n]: given[n] + template for n in wanted})  # type: ignore[no-any-return]
+        return graph_replace([value, *partials], {spread[n]: given[n] + template for n in wanted})
 
     def pullback(
         self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]
@@ -81,7 +81,7 @@ class TrialLogp(Op):
         weights = [cotangent for cotangent, needed in zip(cotangents, used, strict=True) if needed]
         results = pullback(outputs, copies, weights, disconnected_inputs="ignore")
         pairs = {copy: x for copy, x in zip(copies, inputs, strict=True) if copy is not x}
-        return graph_replace(results, pairs, strict=False)  # type: ignore[no-any-return]
+        return graph_replace(results, pairs, strict=False)
 
 
 def _used_partials(fgraph: Any, node: Apply) -> dict[str, Tensor]:
