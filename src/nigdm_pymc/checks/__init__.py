@@ -1,0 +1,1 @@
+"""Predictive checks, comparison and prior sensitivity. They return tables."""

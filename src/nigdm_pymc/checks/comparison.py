@@ -1,0 +1,164 @@
+"""Which fit predicts a new trial best: leave-one-out cross-validation by importance sampling."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from ..diffusion.jit import Floats, Indices
+from ..errors import ConvergenceWarning, InputError, counted, listing, notify
+from ..models.base import BaseModel
+from ..models.fit import Fit
+
+LEAST_DRAWS = 100  # a fifth of them must describe the tail of the weights
+_TIED = 1e-9  # log-likelihoods this close differ by rounding alone
+
+
+def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
+    """Fits of the same trials by PSIS-LOO, indexed by name and best first.
+
+    `elpd` is the expected log predictive density, `se` its standard error and `p` the effective
+    number of parameters. `elpd_diff` is the difference from the best, and `dse` its standard
+    error. `high_k` counts the trials whose Pareto k says that their term is unreliable.
+    """
+    if not isinstance(fits, Mapping) or not fits:
+        raise InputError(
+            'compare takes a dict of fits, as in compare({"full": fit, "no sv": other}).'
+        )
+    for name, fit in fits.items():
+        _require_comparable(name, fit)
+    first = next(iter(fits))
+    orders = {name: _order_of_same_trials(fits, first, name) for name in fits}
+    trials = {name: leave_one_out(fit).iloc[orders[name]] for name, fit in fits.items()}
+    best = max((own["elpd"].to_numpy() for own in trials.values()), key=np.sum)
+    rows = [
+        {
+            "elpd": own["elpd"].sum(),
+            "se": np.sqrt(len(own) * own["elpd"].var(ddof=1)),
+            "p": own["p"].sum(),
+            "elpd_diff": (own["elpd"] - best).sum(),
+            "dse": np.sqrt(len(own) * (own["elpd"] - best).var(ddof=0)),  # as in ArviZ
+            "high_k": (own["k"] > highest_k(_draws(fits[name]))).sum(),
+            "converged": fits[name].diagnose().ok,
+        }
+        for name, own in trials.items()
+    ]
+    table = pd.DataFrame(rows, pd.Index(list(fits), name="name", tupleize_cols=False))
+    _warn(table, trials)
+    return table.sort_values("elpd", ascending=False, kind="stable")
+
+
+def highest_k(draws: int) -> float:
+    """The Pareto k above which a term is unreliable (Vehtari et al., 2024)."""
+    return min(1 - 1 / np.log10(draws), 0.7)
+
+
+def leave_one_out(fit: Fit) -> pd.DataFrame:
+    """Each trial's `elpd`, `p` and Pareto `k`, as `az.loo` gives them."""
+    from arviz_stats.base import array_stats
+
+    vectors, efficiency = fit.vectors(), 1.0
+    if len(vectors) > 1:
+        ess = array_stats.ess(vectors, chain_axis=0, draw_axis=1, method="mean")
+        efficiency = float(np.nanmean(ess)) / _draws(fit)
+    terms = np.empty((len(fit.model.trials), 3))
+    for rows, values in fit.log_likelihoods():
+        terms[rows] = _terms(values.reshape(-1, len(rows)).T.copy(), efficiency)
+    return pd.DataFrame(terms, fit.model.trials.index, ["elpd", "p", "k"])
+
+
+def _terms(values: Floats, efficiency: float) -> Floats:
+    """From log-likelihoods with a row for each trial and a column for each draw."""
+    from arviz_stats.base import array_stats
+
+    draws = values.shape[1]
+    # A trial that only a guess explains has one likelihood in many draws. Its weights are
+    # bounded and have no tail to smooth, which ArviZ takes for an error.
+    tail = int(min(draws / 5, 3 * np.sqrt(draws / efficiency)))
+    varied = (values <= values.min(axis=1, keepdims=True) + _TIED).sum(axis=1) < tail
+    weights, k = -values, np.full(len(values), -np.inf)
+    if varied.any():
+        with np.errstate(all="ignore"):
+            weights[varied], k[varied] = array_stats.psislw(values[varied], r_eff=efficiency)
+    elpd = _log_mean(weights + values) - _log_mean(weights)
+    return np.column_stack([elpd, _log_mean(values) - elpd, k])
+
+
+def _log_mean(logs: Floats) -> Floats:
+    top = logs.max(axis=1)
+    return top + np.log(np.exp(logs - top[:, None]).mean(axis=1))
+
+
+def _draws(fit: Fit) -> int:
+    sizes = fit.idata["posterior"].sizes
+    return sizes["chain"] * sizes["draw"]
+
+
+def _require_comparable(name: str, fit: object) -> None:
+    if not isinstance(fit, Fit):
+        raise InputError(
+            f"'{name}' is a {type(fit).__name__}, not a fit. Use model.fit() or load()."
+        )
+    if fit.model.trial_effects == "sampled":
+        raise InputError(
+            f"'{name}' samples each trial's drift and noise, so no trial can be left out of it by "
+            "importance sampling. Fit it with trial_effects='marginal', which is the same model."
+        )
+    if _draws(fit) < LEAST_DRAWS:
+        raise InputError(
+            f"'{name}' has {_draws(fit)} draws, and LOO needs at least {LEAST_DRAWS}. "
+            "Sample for longer."
+        )
+
+
+def _observed(model: BaseModel) -> Floats:
+    """Each trial's time and response, and its deadline where that changes what was observed."""
+    trials = model.trials
+    matters = (trials["response"] == 0) | (model.task.rt_range is not None)
+    deadlines = np.where(matters, model.task.deadlines(trials), np.inf)
+    return np.column_stack([trials["rt"], trials["response"], deadlines])
+
+
+def _order_of_same_trials(fits: Mapping[str, Fit], first: str, name: str) -> Indices:
+    """Where each of the first fit's trials stands in the named fit, which must have them all."""
+    one, other = fits[first].model, fits[name].model
+    refusal = f"'{first}' and '{name}' are fits of different data, so LOO cannot compare them"
+    for setting in ("no_go", "rt_range"):
+        if getattr(one.task, setting) != getattr(other.task, setting):
+            raise InputError(f"{refusal}: their {setting} differs. Give both the same {setting}.")
+    if len(one.trials) != len(other.trials):
+        raise InputError(
+            f"{refusal}: they have {len(one.trials):,} and {len(other.trials):,} trials. Fit both "
+            "to one table, with one deadline, and first drop the rows that lack a predictor of "
+            "either model."
+        )
+    orders = [np.arange(len(one.trials))]
+    if other.trials.index.is_unique:  # one model may have sorted its trials
+        orders.append(other.trials.index.get_indexer(one.trials.index))
+    for order in (order for order in orders if len(np.unique(order[order >= 0])) == len(order)):
+        same = np.isclose(_observed(one), _observed(other)[order], rtol=1e-9, equal_nan=True)
+        if same.all():
+            return order
+    row, column = np.argwhere(~same)[0]
+    raise InputError(
+        f"{refusal}: the {('rt', 'response', 'deadline')[column]} of row {one.trials.index[row]} "
+        "differs. Fit both to one table, with the same upper boundary and deadline."
+    )
+
+
+def _warn(table: pd.DataFrame, trials: Mapping[str, pd.DataFrame]) -> None:
+    if unconverged := [f"'{name}'" for name in table.index[~table["converged"]]]:
+        notify(
+            f"{listing(unconverged)} did not converge, so do not trust the comparison yet. "
+            "diagnose() says what to try.",
+            ConvergenceWarning,
+        )
+    for name, count in zip(trials, table["high_k"], strict=True):
+        if count:
+            worst = trials[name]["k"].nlargest(count)
+            notify(
+                f"Pareto k is high for {counted(count, 'trial')} of '{name}' (up to "
+                f"{worst.max():.2f}; row{'s' * (count > 1)} {listing(worst.index, 5)}), so "
+                "its elpd may be too favourable. Such trials are often the fastest or the slowest: "
+                "estimating lapse or st lessens their influence."
+            )

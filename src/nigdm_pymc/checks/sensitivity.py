@@ -1,0 +1,54 @@
+"""How much each estimate owes to the priors, by power scaling (Kallioinen et al., 2024)."""
+
+import numpy as np
+import pandas as pd
+
+from ..diffusion.jit import Floats
+from ..errors import ConvergenceWarning, InputError, notify
+from ..models.fit import Fit
+from ..regression.draws import log_prior
+from .comparison import LEAST_DRAWS
+
+# The powers and the threshold are ArviZ's.
+_POWERS, SENSITIVE = (0.99, 1.01), 0.05
+
+
+def check_priors(fit: Fit) -> pd.DataFrame:
+    """How far each row of `summary()` moves when the priors, or the data, count for more or less.
+
+    `prior` and `likelihood` are ArviZ's power-scaling sensitivities, and 0.05 or more is
+    sensitive. `diagnosis` is empty where the priors hardly matter. The distribution of the
+    subjects' effects is part of the model, and is not scaled.
+    """
+    if not isinstance(fit, Fit):
+        raise InputError(f"check_priors takes a fit, not a {type(fit).__name__}. Call model.fit().")
+    c, vectors = fit.model.coefficients, fit.vectors()
+    shape = vectors.shape[:2]
+    if shape[0] * shape[1] < LEAST_DRAWS:
+        raise InputError(f"check_priors needs at least {LEAST_DRAWS} draws. Sample for longer.")
+    if not fit.diagnose().ok:
+        notify("The fit did not converge, so do not trust this check yet.", ConvergenceWarning)
+    likelihood = fit.model.likelihood()
+    logs = {
+        "prior": sum(x.reshape(*shape, -1).sum(axis=-1) for x in log_prior(c, vectors).values()),
+        "likelihood": np.apply_along_axis(lambda x: likelihood(x)[0], -1, c.working(vectors)),
+    }
+    count = len(c.scalars)
+    table = pd.DataFrame(
+        {name: _sensitivity(vectors[..., :count], x) for name, x in logs.items()},
+        pd.Index(c.labels[:count], name="name"),
+    )
+    causes = np.where(
+        table["likelihood"] >= SENSITIVE, "prior and data conflict", "prior dominates"
+    )
+    return table.assign(diagnosis=np.where(table["prior"] >= SENSITIVE, causes, ""))
+
+
+def _sensitivity(draws: Floats, log_density: Floats) -> Floats:
+    from arviz_stats.base import array_stats
+
+    if np.ptp(log_density) == 0:  # no power changes a flat prior
+        return np.zeros(draws.shape[-1])
+    weights = [np.exp(array_stats.power_scale_lw(log_density, x, axis=(0, 1))) for x in _POWERS]
+    each = np.moveaxis(draws, -1, 0)
+    return np.array([array_stats.power_scale_sense(x, *weights, *_POWERS) for x in each])

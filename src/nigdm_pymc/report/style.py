@@ -1,0 +1,68 @@
+"""What the figures share. Nothing here changes Matplotlib's global settings."""
+
+import io
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Blues and vermilion stay apart in colour blindness.
+NAVY, SKY, VERMILION = "#003F6B", "#56B4E9", "#D55E00"
+GUIDE: dict[str, Any] = {"color": "0.35", "linewidth": 0.9}
+WIDTH = 9.0  # inches
+_LONGEST_LABEL = 40
+
+
+class ShownFigure(Figure):
+    """A figure that a notebook shows, although pyplot knows nothing of it."""
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png", dpi=100)
+        return picture.getvalue()
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return ShownFigure(figsize=(width, height), layout="constrained")
+
+
+def panels(count: int, *, columns: int = 3, height: float = 2.6) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` panels in rows of about equal length, each `height` inches high."""
+    rows = math.ceil(count / columns)
+    columns = math.ceil(count / rows)
+    figure = new_figure(min(WIDTH, 2 + 3 * columns), 0.8 + height * rows)
+    grid = figure.add_gridspec(rows, columns)
+    return figure, [tidy(figure.add_subplot(grid[divmod(k, columns)])) for k in range(count)]
+
+
+def tidy(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=9)
+    return axes
+
+
+def plain(label: object) -> str:
+    """A user's label, cut to a length that fits, and never read as mathematics."""
+    text = " ".join(str(label).split())
+    if len(text) > _LONGEST_LABEL:
+        text = f"{text[: _LONGEST_LABEL // 2]}…{text[1 - _LONGEST_LABEL // 2 :]}"
+    return text.replace("$", r"\$")
+
+
+def title(axes: Axes, text: str) -> None:
+    axes.set_title(text, loc="left", fontsize=10)
+
+
+def legend(figure: Figure, entries: Mapping[str, Artist], columns: int = 4) -> None:
+    """A legend above the panels. Labels are given outright, so that one may begin with `_`."""
+    figure.legend(
+        [*entries.values()],
+        [*entries],
+        loc="outside upper center",
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+    )
