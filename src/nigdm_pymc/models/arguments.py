@@ -16,7 +16,7 @@ from ..regression.levels import varies_within
 from ..regression.links import LINKS
 from ..trials.columns import matching
 from ..trials.read import read_trials
-from .task import Task, as_seconds
+from .task import LONGEST_LIMIT, Task
 
 MOST_TRIALS = 5_000_000
 _PLANNED_LAPSE_MAX = 5.0
@@ -114,8 +114,12 @@ def without_gaps(trials: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
 
 def resolve_lapse_max(given: Any, trials: pd.DataFrame, task: Task, has_lapses: bool) -> float:
     if given is not None:
-        PARAMETERS["lapse_max"].check(seconds := as_seconds("lapse_max", given))
-        return seconds
+        if not isinstance(given, int | float | np.number):
+            raise InputError(f"lapse_max must be a time in seconds, not {given!r}.")
+        PARAMETERS["lapse_max"].check(float(given))
+        if given > LONGEST_LIMIT:
+            notify(f"lapse_max is {given:g} seconds. If that is in milliseconds, divide by 1000.")
+        return float(given)
     if "rt" not in trials:
         planned = float(task.deadlines(trials).max())
         planned = planned if planned < math.inf else _PLANNED_LAPSE_MAX

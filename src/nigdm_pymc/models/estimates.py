@@ -124,7 +124,10 @@ def _grid(model: BaseModel, axes: Mapping[str, list[Any]], draws: int) -> tuple[
                 grid[column] = known[column].to_numpy()[rows]
             elif predictors[column]:
                 exists &= labels_of(known[column])[rows] == labels_of(grid[column])
-    return grid.assign(**{c: trials[c].mean() for c in predictors if c not in grid}), exists
+    grid = grid.assign(**{c: trials[c].mean() for c in predictors if c not in grid})
+    for regression in model.coefficients.regressions.values():
+        exists &= regression.common.estimable(grid)
+    return grid, exists
 
 
 def parameter_draws(
@@ -144,12 +147,14 @@ def parameter_draws(
     if form == "nig":
         values = to_nig(*(values.pop(name) for name in ("v", "sv", "sn")))._asdict() | values
     shape = (*vectors.shape[:2], *map(len, axes.values()))
-    arrays = {}
+    arrays, counts = {}, exists.reshape(*shape[2:], -1).sum(axis=-1)
     for name, value in values.items():
-        full = np.full((len(flat), len(grid)), np.nan)
+        full = np.zeros((len(flat), len(grid)))
         full[:, exists] = value
-        cells = full.reshape(*shape, -1)
-        averaged = cells.mean(axis=-1) if value.ndim and value.shape[-1] > 1 else cells[..., 0]
+        with np.errstate(invalid="ignore"):
+            averaged = full.reshape(*shape, -1).sum(axis=-1) / counts
+        if not value.ndim:  # a sum of equal numbers would round
+            averaged[:] = np.where(counts, value, np.nan)
         arrays[name] = ((*SAMPLE_DIMS, *axes), averaged)
     coords = {dim: np.arange(size) for dim, size in zip(SAMPLE_DIMS, shape, strict=False)}
     return xr.Dataset(arrays, coords | axes)
@@ -208,3 +213,18 @@ def contrast_draws(
     if differences.isnull().all():
         raise InputError(f"{column} does not vary within {listing(split[1:])}. Leave out by=.")
     return differences.transpose(*SAMPLE_DIMS, ...).to_dataset(name=parameter)
+
+
+def brief(model: BaseModel, vectors: Floats, names: Sequence[str]) -> str:
+    """Each parameter's mean and 95% interval, by the categories that it depends on."""
+    rows = {}
+    for name in names:
+        uses = model.coefficients.regressions[name].formula.predictors.values()
+        by = list(dict.fromkeys(use.column for use in uses if use.categorical))
+        table = tabulate(parameter_draws(model, vectors, by, None, "ddm")[[name]], 0.95)
+        for row in table.to_dict("records"):
+            cell = ", ".join(f"{column} {label(row[column])}" for column in by)
+            rows[f"{name}{f'  ({cell})' * bool(by)}"] = {
+                k: row[k] for k in ("mean", "lower", "upper")
+            }
+    return pd.DataFrame(rows).T.to_string(float_format="{:.3f}".format, max_rows=60)

@@ -1,5 +1,6 @@
 """`Fit`: a model and its posterior draws."""
 
+import contextlib
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -28,7 +29,17 @@ class Fit:
         self._mixed: tuple[int, pd.DataFrame] | None = None
 
     def __repr__(self) -> str:
-        return f"{self.summary().round(3).to_string()}\n\n{self.diagnose()}"
+        summary = self.summary().rename_axis(None)
+        whole = dict.fromkeys(("ess_bulk", "ess_tail"), "{:.0f}".format)
+        parts = [summary.to_string(float_format="{:.3f}".format, formatters=whole)]
+        if regressed := [
+            n for n, r in self.model.coefficients.regressions.items() if not r.is_bare
+        ]:
+            with contextlib.suppress(InputError):  # the grid of conditions may be too large
+                parts.append(
+                    f"In their own units:\n{estimates.brief(self.model, self.vectors(), regressed)}"
+                )
+        return "\n\n".join([*parts, str(self.diagnose())])
 
     @property
     def run(self) -> dict[str, Any]:

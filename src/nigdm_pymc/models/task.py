@@ -13,8 +13,8 @@ from ..errors import InputError, choices, counted, listing, notify
 from ..regression.levels import label, labels_of, levels_of
 from ..trials.columns import find_column, folded, matching
 
-# A time or a limit above this many seconds was almost surely meant in milliseconds.
-_LONGEST_LIMIT = 100.0
+# A limit above this many seconds was almost surely meant in milliseconds.
+LONGEST_LIMIT = 200.0
 _MOST_REDRAWS = 20_000
 
 
@@ -64,10 +64,10 @@ class Task:
             return np.full(len(trials), self.deadline or math.inf)
         column = trials[self.deadline]
         values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-        if (bad := ~((values > 0) & ((values <= _LONGEST_LIMIT) | np.isinf(values)))).any():
+        if (bad := ~((values > 0) & ((values <= LONGEST_LIMIT) | np.isinf(values)))).any():
             raise InputError(
                 f"Column {self.deadline} must hold deadlines in seconds, above 0 and at most "
-                f"{_LONGEST_LIMIT:g}, or inf for none. Row {column.index[bad][0]} has "
+                f"{LONGEST_LIMIT:g}, or inf for none. Row {column.index[bad][0]} has "
                 f"'{column[bad].iloc[0]}'. Divide milliseconds by 1000."
             )
         return values
@@ -145,10 +145,10 @@ def as_seconds(name: str, value: Any, lowest: str = "above") -> float:
     seconds = float(value) if isinstance(value, int | float | np.number) else math.nan
     if (
         not (seconds > 0 or (seconds == 0 and lowest == "from"))
-        or _LONGEST_LIMIT < seconds < math.inf
+        or LONGEST_LIMIT < seconds < math.inf
     ):
         raise InputError(
-            f"{name} must be a time in seconds, {lowest} 0 and at most {_LONGEST_LIMIT:g}, not "
+            f"{name} must be a time in seconds, {lowest} 0 and at most {LONGEST_LIMIT:g}, not "
             f"{value!r}. Divide milliseconds by 1000."
         )
     return seconds

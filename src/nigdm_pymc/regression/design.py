@@ -14,6 +14,7 @@ from formulae.scanner import Scanner
 
 from ..diffusion.jit import Floats
 from ..errors import InputError, choices, listing
+from .aliasing import aliases, independent_columns
 from .formula import Formula
 from .levels import distinct_rows, label, labels_of, levels_of
 
@@ -37,8 +38,22 @@ class Term:
         return [f"{self.name}[{text}]" for text in self.labels] or [self.name]
 
 
+def _among(terms: list[Term], kept: Any) -> list[Term]:
+    """The terms, with only the kept columns."""
+    result, first = [], 0
+    for term in terms:
+        labels = tuple(text for text, k in zip(term.labels, term.columns, strict=False) if kept[k])
+        if count := int(kept[term.columns].sum()):
+            result.append(Term(term.name, labels, range(first, first + count)))
+        first += count
+    return result
+
+
 class Design:
-    """Terms, with their levels and scaling constants taken from the fitted trials."""
+    """Terms, with their levels and scaling constants taken from the fitted trials.
+
+    A column that earlier ones determine is left out, as in lme4, and described in `aliased`.
+    """
 
     def __init__(self, parameter: str, formula: Formula, terms: str, trials: pd.DataFrame) -> None:
         self._role = f"the formula of {parameter}"
@@ -68,9 +83,16 @@ class Design:
                 f"The formula of {parameter}, '{formula.text}', cannot be used: {cause}."
             ) from None
         self.terms = self._terms(formula)
-        self.names = [name for term in self.terms for name in term.column_names]
+        self._all_names = self.names
         # One row for each distinct combination of predictors, and how many trials share it
-        self.rows, self.counts = self.matrix(trials.iloc[first]), np.bincount(cells)
+        self.rows, self.counts = self._every_column(trials.iloc[first]), np.bincount(cells)
+        self._kept, self._mixtures = independent_columns(self.rows)
+        self.aliased = aliases(self._all_names, self._kept, self._mixtures)
+        self.terms, self.rows = _among(self.terms, self._kept), self.rows[:, self._kept]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for term in self.terms for name in term.column_names]
 
     def _evaluate(self, terms: str, coded: pd.DataFrame) -> Any:
         parser = Parser(Scanner(terms).scan())
@@ -137,17 +159,38 @@ class Design:
                     )
         return pd.DataFrame(coded)
 
+    def estimable(self, trials: pd.DataFrame) -> Any:
+        """Whether the fitted trials determine each row, which aliased columns can prevent."""
+        if not self.aliased:
+            return np.ones(len(trials), dtype=bool)
+        matrix = self._every_column(trials)
+        implied = matrix[:, self._kept] @ self._mixtures
+        return np.isclose(implied, matrix, atol=1e-6 * np.abs(matrix).max(axis=0) + 1e-9).all(
+            axis=1
+        )
+
     def matrix(self, trials: pd.DataFrame) -> Floats:
-        if not self.terms:
+        if not (known := self.estimable(trials)).all():
+            raise InputError(
+                f"No fitted trial is like one where {self._where(trials, np.argmin(known))}, so "
+                f"{self._role} says nothing about it. Leave out that combination."
+            )
+        return self._every_column(trials)[:, self._kept]
+
+    def _where(self, trials: pd.DataFrame, row: Any) -> str:
+        return listing(f"{name} is {trials[name].iloc[row]}" for name in self.columns)
+
+    def _every_column(self, trials: pd.DataFrame) -> Floats:
+        if not self._all_names:
             return np.empty((len(trials), 0))
         with np.errstate(all="ignore"):
             values = self._matrix.evaluate_new_data(self._coded(trials)).design_matrix
         matrix = np.asarray(values, dtype=float).reshape(len(trials), -1)
         if not np.isfinite(matrix).all():
             row, column = np.argwhere(~np.isfinite(matrix))[0]
-            where = listing(f"{name} is {trials[name].iloc[row]}" for name in self.columns)
             raise InputError(
-                f"In {self._role}, {self.names[column]} is not a finite number where {where}. "
+                f"In {self._role}, {self._all_names[column]} is not a finite number where "
+                f"{self._where(trials, row)}. "
                 "Use another transformation, or leave out those trials."
             )
         return matrix

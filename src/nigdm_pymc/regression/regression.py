@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..diffusion.jit import Floats, Indices
-from ..errors import InputError, listing, notify
+from ..diffusion.jit import Indices
+from ..errors import InputError, counted, listing, notify
 from ..parameters import Parameter
+from .aliasing import aliases, independent_columns
 from .design import Design
 from .formula import Formula, GroupTerm
 from .levels import distinct_rows, label, labels_of, levels_of, varies_within
@@ -76,22 +77,20 @@ def _empty_cells(trials: pd.DataFrame, columns: Sequence[str]) -> list[str]:
     ]
 
 
-def _require_full_rank(name: str, rows: Floats, names: Sequence[str], empty: list[str]) -> None:
-    lengths = np.linalg.norm(rows, axis=0)
-    triangle = np.linalg.qr(rows / np.where(lengths > 0, lengths, 1), mode="r")
-    left = np.zeros(len(names))  # what each column adds to those before it
-    left[: min(triangle.shape)] = np.abs(np.diag(triangle))
-    if (left > 1e-9).all():
-        return
-    k = int(np.argmax(left <= 1e-9))
-    weights = np.linalg.solve(triangle[:k, :k], triangle[:k, k])
-    others = [names[j] for j in np.flatnonzero(np.abs(weights) > 1e-6)]
-    cause = f"is a combination of {listing(others)}" if others else "is 0 on every trial"
-    cells = f" No trial has {listing(empty, 5)}." if empty else ""
-    raise InputError(
-        f"The data cannot identify the formula of {name}: {names[k]} {cause}.{cells} "
-        "Leave out one of the terms, or use one column that names the conditions."
+def _require_distinct(name: str, groups: Sequence[Group], trials: pd.DataFrame) -> None:
+    """Refuse effects of one factor that repeat each other."""
+    designs = [group.design for group in groups]
+    columns = [trials[column] for design in designs for column in design.columns]
+    rows = trials.iloc[distinct_rows(columns, len(trials))[0]]
+    found = [text for design in designs for text in design.aliased] or aliases(
+        [column for design in designs for column in design.names],
+        *independent_columns(np.hstack([design.matrix(rows) for design in designs])),
     )
+    if found:
+        raise InputError(
+            f"The data cannot identify the effects of {groups[0].name} on {name}: {found[0]}. "
+            "Leave one of them out of the group terms."
+        )
 
 
 def _group(name: str, formula: Formula, term: GroupTerm, trials: pd.DataFrame) -> Group:
@@ -135,13 +134,16 @@ def build_regression(
     if not common.names and not groups:
         raise InputError(f"The formula of {name} has no terms. To fix it, give a number: {name}=0.")
     empty = _empty_cells(trials, list(common.levels))
-    _require_full_rank(name, common.rows, common.names, empty)
     for factor in dict.fromkeys(group.factor for group in groups):
-        designs = [group.design for group in groups if group.factor == factor]
-        columns = [trials[column] for design in designs for column in design.columns]
-        rows = trials.iloc[distinct_rows(columns, len(trials))[0]]
-        names = [f"({n}|{':'.join(factor)})" for design in designs for n in design.names]
-        _require_full_rank(name, np.hstack([d.matrix(rows) for d in designs]), names, [])
+        _require_distinct(name, [group for group in groups if group.factor == factor], trials)
+    if common.aliased:
+        cells = f" No trial has {listing(empty, 5)}." if empty else ""
+        notify(
+            f"The data cannot identify all of the formula of {name}: {'; '.join(common.aliased[:5])}."
+            f"{cells} The fit leaves out {counted(len(common.aliased), 'such coefficient')}, and the "
+            "others absorb the effect."
+        )
+        return Regression(parameter, formula, link, common, groups)
     for group in groups[:1]:
         within = [column for column in common.levels if varies_within(trials, column, group.factor)]
         empty = empty or (_empty_cells(trials, [*group.factor, *within]) if within else [])

@@ -116,7 +116,7 @@ def _spreadsheet(path: Path, needed: Sequence[str]) -> Table:
 
 
 def _parquet(path: Path, needed: Sequence[str]) -> Table:
-    from pyarrow import parquet  # type: ignore[import-untyped]
+    from pyarrow import parquet
 
     with _parsing(path, "Parquet"):
         require_rows(parquet.read_metadata(path).num_rows, str(path))

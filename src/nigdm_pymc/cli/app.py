@@ -1,0 +1,57 @@
+"""`nigdm`: the commands, and how their notices and errors reach the terminal."""
+
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from .. import __version__
+from ..errors import ConvergenceWarning, InputError, Notice
+from .fit import fit
+from .results import compare, report
+from .simulate import equivalence, simulate
+from .status import BAD_INPUT
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (fit, simulate, report, compare, equivalence):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _nigdm(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Fit choices and response times with the Normal-Inverse-Gamma diffusion model.
+
+    Exit status: 0 done, 2 bad input, 3 finished but not converged.
+    """
+
+
+def _show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    print(f"{'Notice' if category is Notice else 'Warning'}: {message}", file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = _show
+        warnings.simplefilter("default", Notice)
+        warnings.simplefilter("default", ConvergenceWarning)
+        try:
+            app(arguments, prog_name="nigdm")
+        except (InputError, OSError) as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(BAD_INPUT)

@@ -1,0 +1,198 @@
+"""Flags that several commands share, in groups that mirror the Python functions."""
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from ..errors import InputError, choices
+from ..parameters import DIFFUSION, PARAMETERS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..models.base import BaseModel
+
+
+def flag(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar)
+
+
+def _formula(name: str, default: str) -> Any:
+    return flag(f"{PARAMETERS[name].meaning.capitalize()}. Default: {default}.", "FORMULA")
+
+
+Seed = Annotated[int | None, flag("Seed of the random numbers.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
+Folder = Annotated[
+    Path | None, flag("Folder for the results. Default: the first free of results, results-2, …")
+]
+
+
+def free_folder(out: Path | None, overwrite: bool) -> Path:
+    names = (Path("results" + f"-{k}" * (k > 1)) for k in count(1))
+    return out or next(name for name in names if overwrite or not name.exists())
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each field of its dataclass arguments."""
+    own = inspect.signature(command).parameters
+    groups = {k: p.annotation for k, p in own.items() if dataclasses.is_dataclass(p.annotation)}
+    parameters = [
+        field.replace(kind=field.KEYWORD_ONLY)
+        for name, p in own.items()
+        for field in (
+            inspect.signature(groups[name]).parameters.values() if name in groups else [p]
+        )
+    ]
+
+    @functools.wraps(command, assigned=("__name__", "__doc__"))
+    def run(**given: Any) -> None:
+        for name, kind in groups.items():
+            given[name] = kind(**{f.name: given.pop(f.name) for f in dataclasses.fields(kind)})
+        command(**given)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run
+
+
+def pairs(option: str, texts: Sequence[str] | None, example: str) -> dict[str, str]:
+    """The values of a flag that is repeated as NAME=VALUE."""
+    found: dict[str, str] = {}
+    for text in texts or ():
+        name, sign, value = (part.strip() for part in text.partition("="))
+        if not (name and sign and value):
+            raise InputError(f"{option} takes NAME=VALUE, as in {option} {example}, not '{text}'.")
+        if name in found:
+            raise InputError(f"{option} names {name} twice. Keep one.")
+        found[name] = value
+    return found
+
+
+def numbers(option: str, texts: Sequence[str] | None, example: str) -> dict[str, float]:
+    found = {}
+    for name, value in pairs(option, texts, example).items():
+        try:
+            found[name] = float(value)
+        except ValueError:
+            raise InputError(f"{option} takes a number for {name}, not '{value}'.") from None
+    return found
+
+
+@dataclass(frozen=True)
+class Reading:
+    files: Annotated[list[str], typer.Argument(help="Files of trials, a folder or a pattern.")]
+    rt: Annotated[str, flag("Column of response times.", "COLUMN")] = "rt"
+    response: Annotated[str, flag("Column of responses.", "COLUMN")] = "response"
+    upper: Annotated[str | None, flag("Response at the upper boundary.", "LABEL")] = None
+    lower: Annotated[str | None, flag("Response at the lower boundary.", "LABEL")] = None
+    rt_unit: Annotated[Literal["s", "ms"] | None, flag("Default: judged by the median.")] = None
+    query: Annotated[str | None, flag("Keep only rows such as \"block != 'practice'\".")] = None
+
+    def read(self) -> "pd.DataFrame":
+        from ..trials.read import read_trials
+
+        options = dataclasses.asdict(self)
+        files = options.pop("files")
+        return read_trials(files[0] if len(files) == 1 else files, **options)
+
+
+@dataclass(frozen=True)
+class Modelling:
+    subject: Annotated[str | None, flag("Column of participants.", "COLUMN")] = None
+    v: Annotated[str | None, _formula("v", "1, one estimated value")] = None
+    a: Annotated[str | None, _formula("a", "1")] = None
+    t: Annotated[str | None, _formula("t", "1")] = None
+    z: Annotated[str | None, _formula("z", "fixed at 0.5")] = None
+    sv: Annotated[str | None, _formula("sv", "1")] = None
+    sn: Annotated[str | None, _formula("sn", "1")] = None
+    sz: Annotated[str | None, _formula("sz", "fixed at 0")] = None
+    st: Annotated[str | None, _formula("st", "fixed at 0")] = None
+    lapse: Annotated[str | None, _formula("lapse", "1")] = None
+    fix: Annotated[list[str] | None, flag("Fix a parameter. Repeatable.", "NAME=NUMBER")] = None
+    stimulus: Annotated[
+        str | None, flag("The stimulus for which the upper boundary is correct.", "COLUMN=LEVEL")
+    ] = None
+    deadline: Annotated[str | None, flag("Censor trials there.", "SECONDS|COLUMN")] = None
+    no_go: Annotated[str | None, flag("The response that has no time.", "upper|lower|LABEL")] = None
+    rt_range: Annotated[
+        tuple[float, float] | None, flag("Keep these times, in seconds.", "LOW HIGH")
+    ] = None
+    lapse_max: Annotated[float | None, flag("Latest time of a guess.", "SECONDS")] = None
+    prior: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--prior",
+            "--priors",
+            help='As in "v_stim=Normal(0, 1)". Repeatable.',
+            metavar="NAME=PRIOR",
+        ),
+    ] = None
+    link: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--link", "--links", help="As in a=softplus. Repeatable.", metavar="NAME=LINK"
+        ),
+    ] = None
+    centred: Annotated[
+        list[str] | None, flag("Centre a group term, such as v_subject.", "TERM")
+    ] = None
+    non_centred: Annotated[list[str] | None, flag("Do not centre it.", "TERM")] = None
+    trial_effects: Annotated[
+        Literal["marginal", "sampled"] | None, flag("Default: integrate drift and noise out.")
+    ] = None
+
+    def _parameters(self, known: Sequence[str]) -> dict[str, Any]:
+        formulas = {
+            name: getattr(self, name) for name in DIFFUSION if getattr(self, name) is not None
+        }
+        fixed = numbers("--fix", self.fix, "sn=0")
+        for name in fixed:
+            if name not in known:
+                raise InputError(f"--fix names no parameter '{name}'. {choices(name, known)}")
+            if name in formulas:
+                raise InputError(f"{name} has both a formula (--{name}) and --fix. Keep one.")
+        return formulas | fixed
+
+    def _others(self) -> dict[str, Any]:
+        stimulus = pairs("--stimulus", self.stimulus and [self.stimulus], "direction=right")  # type: ignore[arg-type]
+        deadline: float | str | None = self.deadline
+        with contextlib.suppress(TypeError, ValueError):
+            deadline = float(self.deadline)  # type: ignore[arg-type]
+        given = {
+            "stimulus": next(iter(stimulus.items()), None),
+            "deadline": deadline,
+            "priors": pairs("--prior", self.prior, '"a=Gamma(4, 2)"'),
+            "links": pairs("--link", self.link, "a=softplus"),
+            "centred": dict.fromkeys(self.centred or (), True)
+            | dict.fromkeys(self.non_centred or (), False),
+        }
+        given |= {
+            k: getattr(self, k)
+            for k in ("subject", "no_go", "rt_range", "lapse_max", "trial_effects")
+        }
+        return {name: value for name, value in given.items() if value not in (None, {})}
+
+    def model(self, trials: "pd.DataFrame") -> "BaseModel":
+        from ..models.model import Model
+
+        return Model(trials, **self._parameters(DIFFUSION), **self._others())
+
+
+@dataclass(frozen=True)
+class Sampling:
+    draws: Annotated[int, flag("Draws in each chain.")] = 1000
+    tune: Annotated[int | None, flag("Tuning steps in each chain.")] = None
+    chains: Annotated[int, flag("Number of chains.")] = 4
+    cores: Annotated[int | None, flag("Default: one for each chain, if there are so many.")] = None
+    target_accept: Annotated[float | None, flag("Raise it against divergences.")] = None
+    sampler: Annotated[Literal["nutpie", "numpyro", "pymc"], flag("Which NUTS.")] = "nutpie"
+    progressbar: Annotated[bool, flag("Show progress on a terminal.")] = True

@@ -1,0 +1,59 @@
+"""`nigdm report` and `nigdm compare`, which work on saved fits."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import InputError
+from ..files import prepare_folder, write_csv
+from .options import Overwrite, flag
+from .status import NOT_CONVERGED
+
+
+def report(
+    fit: Annotated[Path, typer.Argument(help="A saved fit, or the folder that holds fit.nc.")],
+    out: Annotated[Path | None, flag("Default: report.html beside the fit.", "FILE")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the HTML report of a saved fit."""
+    from ..models.loading import load
+    from ..report.page import write_report
+
+    result = load(fit)
+    path = out or (fit if fit.is_dir() else fit.parent) / "report.html"
+    write_report(result, path, overwrite=overwrite)
+    print(verdict := result.diagnose())
+    print(f"Wrote {path}", file=sys.stderr)
+    raise typer.Exit(0 if verdict.ok else NOT_CONVERGED)
+
+
+def _names(paths: list[Path]) -> list[str]:
+    short = [
+        p.resolve().parent.name if p.name == "fit.nc" else p.name.removesuffix(".nc") for p in paths
+    ]
+    return short if len(set(short)) == len(short) and all(short) else [*map(str, paths)]
+
+
+def compare(
+    fits: Annotated[
+        list[Path], typer.Argument(help="Saved fits of the same trials, or their folders.")
+    ],
+    out: Annotated[Path | None, flag("Also write the table as CSV.", "FILE")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Rank saved fits by leave-one-out cross-validation."""
+    from ..checks.comparison import compare as compare_fits
+    from ..models.loading import load
+
+    if len({path.resolve() for path in fits}) < max(2, len(fits)):
+        raise InputError("Give at least two saved fits, each of them once.")
+    if out:
+        prepare_folder(out.parent, [out.name], overwrite)
+    loaded = dict(zip(_names(fits), map(load, fits), strict=True))
+    table = compare_fits(loaded)
+    print(table.round(2).to_string())
+    if out:
+        write_csv(table.reset_index(), out)
+    raise typer.Exit(0 if all(fit.diagnose().ok for fit in loaded.values()) else NOT_CONVERGED)

@@ -1,0 +1,93 @@
+"""`nigdm simulate` and `nigdm equivalence`."""
+
+import dataclasses
+import math
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from ..files import csv_text, prepare_folder, replacing, write_csv
+from ..parameters import PARAMETERS
+from .options import Folder, Overwrite, Seed, flag, free_folder, with_groups
+
+
+def _number(name: str) -> Any:
+    return flag(f"{PARAMETERS[name].meaning.capitalize()}.", "NUMBER")
+
+
+@dataclass(frozen=True)
+class Process:
+    v: Annotated[float, _number("v")]
+    a: Annotated[float, _number("a")]
+    t: Annotated[float, _number("t")]
+    z: Annotated[float, _number("z")] = 0.5
+    sv: Annotated[float, _number("sv")] = 0.0
+    sn: Annotated[float, _number("sn")] = 0.0
+    sz: Annotated[float, _number("sz")] = 0.0
+    st: Annotated[float, _number("st")] = 0.0
+    lapse: Annotated[float, _number("lapse")] = 0.0
+    lapse_max: Annotated[float | None, _number("lapse_max")] = None
+    deadline: Annotated[float, _number("deadline")] = math.inf
+    sampling: Annotated[
+        Literal["between", "conditioned", "independent"], flag("When drift and noise are drawn.")
+    ] = "between"
+    dt: Annotated[float | None, flag("Step in seconds. Default: exact, with no grid.")] = None
+    max_time: Annotated[float | None, flag("On a grid, when a decision is given up.")] = None
+
+
+@with_groups
+def simulate(
+    process: Process,
+    n: Annotated[int, flag("Number of trials.")] = 1000,
+    seed: Seed = None,
+    out: Annotated[Path | None, flag("CSV file. Default: standard output.", "FILE")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Simulate trials, as CSV. Here each parameter's flag takes a number."""
+    from ..trials.simulate import simulate as simulate_trials
+
+    if out:
+        prepare_folder(out.parent, [out.name], overwrite)
+    given = {name: x for name, x in dataclasses.asdict(process).items() if x is not None}
+    trials = simulate_trials(n, random_seed=seed, **given)
+    if out:
+        write_csv(trials, out)
+    else:
+        sys.stdout.write(csv_text(trials))
+
+
+@dataclass(frozen=True)
+class Experiment:
+    mu: Annotated[float, _number("mu")] = 1.0
+    kappa: Annotated[float, _number("kappa")] = 1.0
+    alpha: Annotated[float, _number("alpha")] = 4.0
+    beta: Annotated[float, _number("beta")] = 4.0
+    a: Annotated[float, _number("a")] = 1.5
+    z: Annotated[float, _number("z")] = 0.5
+    dt: Annotated[float, flag("Step in seconds.")] = 0.001
+    n: Annotated[int, flag("Trials simulated by each scheme.")] = 100_000
+    margin: Annotated[float, flag("The KS distance below which schemes are equivalent.")] = 0.02
+
+
+@with_groups
+def equivalence(
+    experiment: Experiment, seed: Seed = None, out: Folder = None, overwrite: Overwrite = False
+) -> None:
+    """Test whether sampling drift and noise within trials equals sampling them between trials."""
+    from .. import theory
+    from ..report.theory import FIGURES
+
+    names = [
+        *(f"{name}.csv" for name in theory.Equivalence.table_names()),
+        *(f"{name}.png" for name in FIGURES),
+    ]
+    folder = prepare_folder(free_folder(out, overwrite), names, overwrite)
+    result = theory.equivalence(**dataclasses.asdict(experiment), random_seed=seed)
+    for name, table in result.tables.items():
+        write_csv(table, folder / f"{name}.csv")
+    print(result, flush=True)
+    for name, plot in FIGURES.items():
+        with replacing(folder / f"{name}.png") as temporary:
+            plot(result).savefig(temporary, dpi=150)
+    print(f"Wrote {', '.join(names)} in {folder}", file=sys.stderr)

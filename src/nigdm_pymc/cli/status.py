@@ -1,0 +1,3 @@
+"""Exit statuses, other than 0."""
+
+NO_REPORT, BAD_INPUT, NOT_CONVERGED = 1, 2, 3

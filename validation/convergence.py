@@ -1,0 +1,97 @@
+"""Do the defaults converge on real data, and on hard but ordinary data?
+
+python validation/convergence.py [cavanagh] [no_sn] [hard] [slopes]
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from common import QUIET, design, main, state
+
+import nigdm_pymc as nigdm
+
+PLAIN = {"v": "stim", "z": "1", "sv": 0, "sn": 0, "lapse": 0.05, "lapse_max": 10}
+# HSSM's posterior means for the plain fit, and how far ours may lie from each
+PEER = {
+    ("v", "LL"): (0.26, 0.05),
+    ("v", "WL"): (0.70, 0.05),
+    ("v", "WW"): (0.22, 0.05),
+    ("a", "LL"): (2.0, 0.05),
+    ("t", "LL"): (0.47, 0.02),
+    ("z", "LL"): (0.49, 0.02),
+}
+SPREADS = {"v_sd_subject": 0.3, "a_sd_subject": 0.2, "t_sd_subject": 0.15}
+TYPICAL = {"v": 0.8, "v_condition": 0.6, "a": 1.5, "t": 0.35, "sv": 0.7, "sn": 0.2, "lapse": 0.01}
+
+
+def cavanagh() -> bool:
+    """The default model and the plain one, on five seeds."""
+    trials, met = nigdm.load_example("cavanagh"), True
+    for name, arguments in {"default": {"v": "stim"}, "plain": PLAIN}.items():
+        model = nigdm.Model(trials, subject="subj_idx", **arguments)
+        for seed in range(1, 6):
+            fit = model.fit(random_seed=seed, **QUIET)
+            means = fit.parameters().set_index(["parameter", "stim"])["mean"]
+            close = all(abs(means[key] - value) <= gap for key, (value, gap) in PEER.items())
+            met &= fit.diagnose().ok and not fit.run["sharp_edge"] and (close or name != "plain")
+            print(name, seed, state(fit), means[list(PEER)].round(3).tolist(), flush=True)
+    return met
+
+
+def no_sn() -> bool:
+    """With sn = 0 in truth, its posterior must reach down to 0.02."""
+    trials = nigdm.simulate(5000, v=1, a=1.5, t=0.3, sv=1, random_seed=1)
+    fit = nigdm.Model(trials).fit(random_seed=1, **QUIET)
+    sn = fit.summary().loc["sn"]
+    print(state(fit), f"95% interval of sn: {sn['lower']:.3f} to {sn['upper']:.3f}")
+    return bool(fit.diagnose().ok and sn["lower"] <= 0.02)
+
+
+def _simulated(subjects: int, repeats: int, seed: int, **values: float) -> pd.DataFrame:
+    plan = design(repeats, subject=subjects, condition=["a", "b"])
+    model = nigdm.Model(
+        plan, subject="subject", v="condition", lapse_max=2 * values.get("a", 1.5) ** 2
+    )
+    return model.simulate(TYPICAL | SPREADS | values, random_seed=seed)
+
+
+def hard_cases() -> Iterator[tuple[str, pd.DataFrame]]:
+    trials = _simulated(10, 100, 1, t=0.6, a=2.2, lapse=0)
+    yield "an RT of 0.12 s among slow ones", trials.assign(rt=np.r_[0.12, trials["rt"][1:]])
+    trials = _simulated(10, 100, 2, v=1.5)
+    yield "a subject with no errors", trials[(trials["subject"] != 0) | (trials["response"] == 1)]
+    yield "a subject with 15 trials", _simulated(10, 100, 3).iloc[np.r_[0:8, 100:107, 200:2000]]
+    slow = _simulated(10, 100, 4, v=0.1, v_condition=0.1, v_sd_subject=0.05, a=9, t=1, sv=0.1)
+    yield "RTs of 20 s", nigdm.read_trials(slow, rt_unit="s")
+    yield "200 subjects", _simulated(200, 50, 5)
+    yield "3 subjects", _simulated(3, 150, 6)
+    yield "48 trials a condition at 95% correct", _simulated(20, 48, 7, v=2.3, v_condition=0.4)
+
+
+def hard() -> bool:
+    met = True
+    for name, trials in hard_cases():
+        for st in (0, "1"):  # st is added only if the notice asks for it
+            fit = nigdm.Model(trials, subject="subject", v="condition", st=st).fit(
+                random_seed=1, **QUIET
+            )
+            if not fit.run["sharp_edge"]:
+                break
+        met &= fit.diagnose().ok
+        facts = f"mean RT {trials['rt'].mean():.2f} s, {(trials['response'] == 1).mean():.0%} upper"
+        print(f"{name} ({facts}){', with st' * bool(st)}", state(fit), flush=True)
+    return met
+
+
+def slopes() -> bool:
+    """Correlated slopes, a continuous predictor and st, on real data."""
+    asked = "stim + theta * conf + (stim | subj_idx)"
+    trials = nigdm.load_example("cavanagh")
+    fit = nigdm.Model(trials, subject="subj_idx", v=asked, st="1").fit(random_seed=1, **QUIET)
+    print(asked, state(fit))
+    return fit.diagnose().ok
+
+
+if __name__ == "__main__":
+    main({study.__name__: study for study in (cavanagh, no_sn, hard, slopes)})
