@@ -1,0 +1,1 @@
+"""Learning rules, their gradients, and agents that follow them. Arrays only."""

@@ -1,0 +1,55 @@
+"""Learners that go through sequences by the plain definition of their rule, all side by side."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ..diffusion import exact, inputs
+from ..diffusion.jit import Floats, Indices
+from .learner import Learner, Named
+from .sequences import Sequences, abreast, by_option
+
+
+def on_trials(values: Named, trials: Indices) -> dict[str, Floats]:
+    """Values that are one number, or one for each trial, on some of the trials."""
+    return {name: x[trials] if np.size(x) > 1 else x for name, x in values.items()}
+
+
+def draw_decisions(learner: Learner, values: Named, count: int, rng: np.random.Generator) -> Floats:
+    """Exact draws from the learner's decision process. The first columns are rt and response."""
+    rows = inputs.parameter_rows(values, count, learner.process)
+    return exact.draw_trials(rng, rows, learner.process != inputs.NIGDM)
+
+
+def walk(learner: Learner, sequences: Sequences, values: Named) -> Iterator[tuple[Indices, Named]]:
+    """Trials, and the beliefs about every option before them, as (trials, options).
+
+    A trial's rewards are read after it is yielded, so the caller may still decide them.
+    """
+    shown, rewards = sequences.shown.reshape(-1, 2), sequences.rewards.reshape(-1, 2)
+    options = int(sequences.options.max())
+    states = np.zeros((learner.state_size, len(sequences.options), options))
+    for running, trials in abreast(sequences):
+        p = {name: np.reshape(x, (-1, 1)) for name, x in on_trials(values, trials).items()}
+        state = tuple(states[:, running])
+        yield trials, learner.belief(state, p)
+        seen = by_option(shown[trials], rewards[trials], options)
+        states[:, running] = learner.update(state, p, *seen)
+
+
+def act(
+    learner: Learner,
+    sequences: Sequences,
+    values: Named,
+    choose: Callable[[Indices, Named], Floats],
+) -> None:
+    """Let agents learn from their own choices.
+
+    `choose` gets trials and the inputs of their decisions, and gives the pairs of rewards seen.
+    """
+    shown, rewards = sequences.shown.reshape(-1, 2), np.empty((len(sequences.shown) // 2, 2))
+    own = sequences._replace(rewards=rewards.reshape(-1))
+    for trials, belief in walk(learner, own, {name: values[name] for name in learner.parameters}):
+        p, rows = on_trials(values, trials), np.arange(len(trials))
+        upper, lower = ({k: x[rows, side] for k, x in belief.items()} for side in shown[trials].T)
+        rewards[trials] = choose(trials, p | dict(learner.decision(upper, lower, p)))

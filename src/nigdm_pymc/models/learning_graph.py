@@ -1,0 +1,84 @@
+"""A learning model's trials in PyMC: the plain definition of its rule, in a scan."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+
+from ..diffusion import inputs, rules
+from ..diffusion.graph import log_sum
+from ..diffusion.nig import Belief
+from ..distributions.diffusion import NIGDM, TwoOptionNIGDM
+from ..distributions.op import trial_logp
+from ..learning.learner import Learner
+from ..learning.sequences import by_option
+from ..parameters import conditions
+from .learning_history import History
+from .observed import observed_pairs
+from .task import Task
+
+
+def _decisions(learner: Learner, history: History, p: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The rule's outputs on each row. All sequences advance together, padded to one length."""
+    s = history.sequences
+    lengths, shown = np.diff(s.starts), s.shown.reshape(-1, 2)
+    steps = s.starts[:-1] + np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
+    seen = by_option(shown[steps], s.rewards.reshape(-1, 2)[steps], s.options.max())
+    varying = [name for name in learner.parameters if p[name].ndim]
+    shared = [name for name in learner.parameters if name not in varying]
+
+    def one_trial(reward: Any, was_seen: Any, *rest: Any) -> list[Any]:
+        first, last = len(varying), len(varying) + learner.state_size
+        values = dict(zip(varying + shared, rest[:first] + rest[last:], strict=True))
+        return list(learner.update(rest[first:last], values, reward, was_seen))
+
+    start = pt.zeros(seen[0].shape[1:])
+    after = pytensor.scan(
+        one_trial,
+        [*map(pt.as_tensor, seen), *(p[k][history.sources[steps]][..., None] for k in varying)],
+        [start] * learner.state_size,
+        [p[name] for name in shared],
+        return_updates=False,
+    )
+    after = after if isinstance(after, list) else [after]
+    before = [pt.concatenate([start[None], part]) for part in after]
+    run = history.runs[history.steps]
+    upper, lower = (
+        learner.belief(tuple(x[history.steps - s.starts[run], run, option] for x in before), p)
+        for option in shown[history.steps].T
+    )
+    return learner.decision(upper, lower, p)
+
+
+def observe_learning(
+    learner: Learner, history: History, trials: pd.DataFrame, task: Task, values: Mapping[str, Any]
+) -> None:
+    p = {name: pt.as_tensor(x) for name, x in learner.tied(values).items()}
+    p = {name: x.squeeze() if x.type.shape == (1,) else x for name, x in p.items()}
+    holds = conditions({name: p[name] for name in learner.parameters}).values()
+    p["a"] = pt.switch(pt.all([pt.all(x) for x in holds]), p["a"], -1.0)  # which is impossible
+    p |= _decisions(learner, history, p)
+    p = {name: p[name] for name in inputs.INPUTS[learner.process][2:]}
+    process = inputs.NIGDM if learner.process == inputs.NIGDM else inputs.TWO_OPTION
+    deadlines = task.deadlines(trials)
+    if task.rt_range:
+        kept = task.kept(deadlines)
+        tails = {name: pt.shape_padright(x) for name, x in p.items()}
+        tails |= {"rt": kept.time, "response": kept.response}
+        terms = pt.maximum(trial_logp(tails, process, rules.LATER), rules.LOG_ZERO)
+        pm.Potential("rt_range", -log_sum(terms, kept.sign))
+    if process == inputs.TWO_OPTION:
+        for k in (1, 2):
+            p[f"belief_{k}"] = Belief(*(p.pop(f"{name}_{k}") for name in Belief._fields))
+    pm.modelcontext(None).add_coord("rt_response", ("rt", "response"))
+    (NIGDM if process == inputs.NIGDM else TwoOptionNIGDM)(
+        "trials",
+        **p,
+        deadline=np.inf if task.deadline is None else deadlines,
+        observed=observed_pairs(trials, deadlines),
+        dims=("trial", "rt_response"),
+    )
