@@ -1,0 +1,1 @@
+"""Recovery and calibration, and the runner that resumes them."""

@@ -1,0 +1,116 @@
+"""A model's own design, with more or fewer trials or subjects."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..diffusion.jit import Indices
+from ..errors import InputError, listing, require_count
+from ..models.arguments import MOST_TRIALS
+from ..models.base import BaseModel
+from ..models.model import Model
+from ..regression.levels import varies_within
+
+MOST_SIZES = 100
+OUTCOMES = ["rt", "response", "rt_original", "response_original"]
+type Size = tuple[int | None, int | None]  # trials and subjects, with None for the design's own
+
+
+def _counts(name: str, given: Any, least: int) -> list[int | None]:
+    if given is None:
+        return [None]
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    counts = list(itertools.islice(given, MOST_SIZES + 1)) if several else [given]
+    if not 0 < len(counts) <= MOST_SIZES:
+        raise InputError(f"{name} takes from 1 to {MOST_SIZES} sizes, such as [100, 400].")
+    for count in counts:
+        require_count(name, count, least, MOST_TRIALS)
+    return [*sorted({int(count) for count in counts})]
+
+
+def sizes_of(trials: Any, subjects: Any) -> list[Size]:
+    """Every combination of the numbers of trials and of subjects."""
+    return list(itertools.product(_counts("trials", trials, 2), _counts("subjects", subjects, 2)))
+
+
+def size_of(model: BaseModel) -> tuple[int, int]:
+    """The mean number of trials for each subject, and the number of subjects."""
+    subjects = model.trials[model.subject].nunique() if model.subject else 1
+    return round(len(model.trials) / subjects), subjects
+
+
+def _evenly(items: Indices, count: int) -> Indices:
+    """Evenly spaced items, repeated if need be. Of sorted items, each kind keeps its share."""
+    return items[(2 * np.arange(count) + 1) * len(items) // (2 * count)]
+
+
+def _sorted(trials: pd.DataFrame, rows: Indices, columns: list[str]) -> Indices:
+    keys = [pd.factorize(trials[name].iloc[rows], sort=True)[0] for name in columns]
+    return rows[np.lexsort([rows, *keys[::-1]])]
+
+
+def resized_design(models: list[BaseModel], size: Size) -> pd.DataFrame:
+    """A table for models of one design, in which conditions and groups keep their shares."""
+    (trials, subjects), table = size, models[0].trials
+    subject = next((model.subject for model in models if model.subject), None)
+    independent = all(isinstance(model, Model) for model in models)
+    if trials and not independent:
+        raise InputError(
+            "trials= cannot resize this model, since its trials depend on those before them. "
+            "Build it on a design of the length that you want, or vary subjects= alone."
+        )
+    if subjects and not subject:
+        raise InputError("subjects= needs a model with a column of subjects (subject=, --subject).")
+    uses = [use for model in models for use in model.predictor_columns.items()]
+    columns = [
+        *(name for name, categorical in uses if categorical),
+        *(name for model in models for name in [*model.task.columns, *model.factor_columns]),
+        *(name for name, categorical in uses if not categorical),
+    ]
+    columns = [name for name in dict.fromkeys(columns) if name != subject]
+    owners = pd.factorize(table[subject])[0] if subject else np.zeros(len(table), dtype=np.intp)
+    own_rows = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
+    if subjects and subject:
+        between = [name for name in columns if not varies_within(table, name, [subject])]
+        firsts = _sorted(table, np.array([rows[0] for rows in own_rows]), between)
+        own_rows = [own_rows[owner] for owner in owners[_evenly(firsts, subjects)]]
+    if (total := sum(trials or len(rows) for rows in own_rows)) > MOST_TRIALS:
+        raise InputError(f"That design has {total:,} trials, and the limit is {MOST_TRIALS:,}.")
+    if trials:
+        own_rows = [np.sort(_evenly(_sorted(table, rows, columns), trials)) for rows in own_rows]
+    design = table.iloc[np.concatenate(own_rows)].reset_index(drop=True)
+    if subjects and subject:
+        design[subject] = np.repeat(np.arange(1, subjects + 1), [len(rows) for rows in own_rows])
+    return design.drop(columns=OUTCOMES, errors="ignore") if independent else design
+
+
+def resized(models: list[BaseModel], size: Size) -> list[BaseModel]:
+    """The same models, with the same priors and `lapse_max`, on a design of another size."""
+    if size == (None, None):
+        return models
+    design = resized_design(models, size)
+    words = " and ".join(
+        f"{n:,} {x}" for n, x in zip(size, ("trials", "subjects"), strict=True) if n
+    )
+    result = []
+    for model in models:
+        try:
+            result.append(twin := model.from_resolved(design, model.resolved()))
+        except InputError as error:
+            raise InputError(
+                f"With {words} the design no longer supports the model, so choose a larger size. "
+                f"{error}"
+            ) from None
+        if lost := [name for name in scalar_names(model) if name not in scalar_names(twin)]:
+            raise InputError(
+                f"With {words} no trial informs {listing(lost)}. Choose a larger size."
+            )
+    return result
+
+
+def scalar_names(model: BaseModel) -> list[str]:
+    """The rows of `summary()`: everything but the group effects."""
+    return model.coefficients.labels[: len(model.coefficients.scalars)]

@@ -1,0 +1,90 @@
+"""A study's folder: `study.json` says which study it is, and each replicate is a file of JSON."""
+
+import hashlib
+import json
+import secrets
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, listing, notify, require_count
+from ..files import Location, prepare_folder, replacing
+from ..models.base import BaseModel
+
+FORMAT = 1
+type Record = dict[str, Any]
+
+
+def model_identity(model: BaseModel) -> Record:
+    digest = hashlib.sha256(model.trials.to_csv(index=False, lineterminator="\n").encode())
+    return {"kind": type(model).__name__, "trials": digest.hexdigest()[:16], **model.resolved()}
+
+
+def _as_text(record: Record) -> str:
+    return json.dumps(record, default=lambda x: np.asarray(x).tolist())
+
+
+def _read(path: Path) -> Record | None:
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+    return record if isinstance(record, dict) else None
+
+
+def _write(path: Path, record: Record) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(_as_text(record), encoding="utf-8")
+
+
+def differences(stored: Any, wanted: Any, name: str = "") -> list[str]:
+    """In words, each place where two nested dicts differ."""
+    if not (isinstance(stored, dict) and isinstance(wanted, dict)):
+        return [] if stored == wanted else [f"{name} ({stored} there, {wanted} here)"]
+    return [
+        text
+        for key in stored | wanted
+        for text in differences(stored.get(key), wanted.get(key), f"{name} {key}".strip())
+    ]
+
+
+class Store:
+    """With no folder, nothing is kept. `seed` is the given one, the stored one or a new one."""
+
+    def __init__(self, folder: Location | None, identity: Record, random_seed: int | None) -> None:
+        if random_seed is not None:
+            require_count("The seed", random_seed, 0, 2**63 - 1)
+        self.seed = secrets.randbits(31) if random_seed is None else int(random_seed)
+        self.folder = None if folder is None else prepare_folder(folder, [], overwrite=False)
+        if self.folder is None:
+            return
+        path, identity = self.folder / "study.json", {"format": FORMAT, **identity}
+        if not path.exists() and not (self.folder / "replicates").exists():
+            _write(path, identity | {"seed": self.seed})
+            return
+        if not isinstance((stored := _read(path) or {}).get("seed"), int):
+            raise InputError(
+                f"{path} is missing or damaged, so the study in that folder cannot be resumed. "
+                "Choose another folder."
+            )
+        if random_seed is None:
+            self.seed = stored["seed"]
+        wanted = json.loads(_as_text(identity | {"seed": self.seed}))
+        if found := differences(stored, wanted):
+            raise InputError(
+                f"{self.folder} holds another study. It differs in {listing(found, 4)}. "
+                "Give the same arguments to resume it, or choose another folder."
+            )
+
+    def get(self, key: str) -> Record | None:
+        if self.folder is None or not (path := self.folder / "replicates" / f"{key}.json").exists():
+            return None
+        if (record := _read(path)) is None or record.get("key") != key:
+            notify(f"{path} is damaged, so that replicate is run again.")
+            return None
+        return record
+
+    def put(self, key: str, record: Record) -> None:
+        if self.folder is not None:
+            _write(self.folder / "replicates" / f"{key}.json", {"key": key, **record})

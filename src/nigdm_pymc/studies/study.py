@@ -1,0 +1,162 @@
+"""What recovery and calibration share: planning the replicates, running them, and counting."""
+
+import contextlib
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+
+from .. import __version__
+from ..errors import ConvergenceWarning, InputError, counted, notify, require_count
+from ..files import Location
+from ..models.base import BaseModel
+from ..models.sampling import Settings
+from ..models.simulation import draw_vector
+from ..regression.draws import given_vector
+from .executors import workers
+from .replicate import Job, Measure, replicate_seed, run_replicate
+from .runner import run_jobs
+from .sizes import Size, resized, size_of
+from .store import Record, Store, model_identity
+
+MOST_REPLICATES = 100_000  # in a study, over all its sizes and models
+SIZE = ["trials", "subjects"]
+_WARM_UP = {"draws": 10, "tune": 20, "chains": 1}
+_FAILED = {"converged": False, **dict.fromkeys(("r_hat", "ess", "divergences"), float("nan"))}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each of `models` simulates, from its `values` or its prior, and all of them are fitted."""
+
+    kind: str
+    models: dict[str, BaseModel]
+    values: dict[str, dict[str, Any]]
+    sizes: list[Size]
+    replicates: int
+    sampler: dict[str, Any]
+    measure: Measure
+
+    def __post_init__(self) -> None:
+        most = MOST_REPLICATES // (len(self.models) * len(self.sizes))
+        require_count("replicates", self.replicates, 1, most)
+        Settings(**self.sampler, cores=1, sampler="nutpie", progressbar=False, options={})
+
+    @property
+    def identity(self) -> Record:
+        """What must not change on resuming. More replicates and other sizes may be added."""
+        return {
+            "study": self.kind,
+            "version": __version__,
+            "names": list(self.models),
+            "model": {name: model_identity(model) for name, model in self.models.items()},
+            "values": self.values,
+            **self.sampler,
+        }
+
+
+@dataclass(frozen=True)
+class Replicate:
+    """`place` holds its `model`, `trials`, `subjects` and `replicate`."""
+
+    place: dict[str, Any]
+    source: BaseModel
+    record: Record
+
+
+def require_model(model: Any) -> BaseModel:
+    if not isinstance(model, BaseModel):
+        hint = " For a fit, give fit.model." * hasattr(model, "idata")
+        raise InputError(f"A study needs a Model, not a {type(model).__name__}.{hint}")
+    return model
+
+
+def run_study(
+    plan: Plan,
+    executor: Executor | None,
+    out: Location | None,
+    random_seed: int | None,
+    progressbar: bool,
+) -> tuple[list[Replicate], pd.DataFrame, int]:
+    """Every replicate, whether stored or new, a table of their fits, and the study's seed."""
+    if executor is not None and not isinstance(executor, Executor):
+        raise InputError(
+            f"executor must be a concurrent.futures executor, not {executor!r}. "
+            "`with workers(4) as executor:` makes one, and so does a Dask client's get_executor()."
+        )
+    designs = {size: resized(list(plan.models.values()), size) for size in plan.sizes}
+    for models in designs.values():  # values out of range must not claim the folder
+        for model, values in zip(models, plan.values.values(), strict=True):
+            draw_vector(model, given_vector(model.coefficients, values), np.random.default_rng(0))
+    store = Store(out, plan.identity, random_seed)
+    places, stored, jobs = {}, {}, {}
+    own = size_of(max(plan.models.values(), key=lambda model: bool(model.subject)))
+    for size, models in designs.items():
+        pickled = cloudpickle.dumps(models)
+        counts = {name: n or its for name, n, its in zip(SIZE, size, own, strict=True)}
+        for source, name in enumerate(plan.models):
+            for replicate in range(plan.replicates):
+                key = f"m{source}-t{size[0] or 'own'}-s{size[1] or 'own'}-r{replicate}"
+                place = {"model": name, **counts, "replicate": replicate}
+                places[key] = place, models[source]
+                if (record := store.get(key)) is not None:
+                    stored[key] = record
+                    continue
+                seed = replicate_seed(store.seed, source, replicate)
+                values = plan.values[name]
+                jobs[key] = Job(pickled, source, values, seed, plan.sampler, plan.measure)
+    if jobs:
+        # This fills numba's cache on disk, so that the workers need not each compile the kernels.
+        run_replicate(replace(next(iter(jobs.values())), sampler=_WARM_UP, measure=_nothing))
+        with workers() if executor is None else contextlib.nullcontext(executor) as running:
+            stored |= run_jobs(jobs, len(stored), running, store, progressbar)
+    if all("error" in record for record in stored.values()):
+        raise InputError(f"Every replicate failed. {stored[next(iter(places))]['error']}")
+    done = [Replicate(*place, stored[key]) for key, place in places.items()]
+    if not (fits := _fits_table(done, list(plan.models)))["converged"].all():
+        notify(convergence_note(fits), ConvergenceWarning)
+    return done, fits, store.seed
+
+
+def _nothing(*_: Any) -> Record:
+    return {}
+
+
+def _fits_table(replicates: list[Replicate], names: list[str]) -> pd.DataFrame:
+    """A row for each fit. Where a replicate failed, so did all of its fits."""
+    rows = []
+    for replicate in replicates:
+        record, failed = replicate.record, "error" in replicate.record
+        fits = [_FAILED | {"problem": record["error"]}] * len(names) if failed else record["fits"]
+        shared = {name: record.get(name) for name in ("seed", "checksum", "seconds")}
+        rows += [
+            {**replicate.place, "fitted": name, "failed": failed, **fit, **shared}
+            for name, fit in zip(names, fits, strict=True)
+        ]
+    return pd.DataFrame(rows)
+
+
+def convergence_note(fits: pd.DataFrame) -> str:
+    """How many fits did not converge or failed, and what became of them."""
+    if fits["converged"].all():
+        return f"{counted(len(fits), 'fit')}, all converged."
+    finished, notes = fits[~fits["failed"]], []
+    if len(unconverged := finished[~finished["converged"]]):
+        causes = {
+            "with divergences": unconverged["divergences"] > 0,
+            "with R-hat above 1.05": unconverged["r_hat"] > 1.05,
+        }
+        counts = ", ".join(f"{which.sum():,} {cause}" for cause, which in causes.items())
+        notes.append(
+            f"{len(unconverged):,} of {counted(len(fits), 'fit')} did not converge ({counts}). "
+            "They are included."
+        )
+    if len(failed := fits[fits["failed"]]):
+        notes.append(
+            f"{len(failed):,} of {counted(len(fits), 'fit')} failed and gave no estimates. "
+            f"The first said: {failed['problem'].iloc[0]}"
+        )
+    return " ".join(notes)
