@@ -7,6 +7,7 @@ from ..diffusion.jit import Floats
 from ..errors import ConvergenceWarning, InputError, notify
 from ..models.fit import Fit
 from ..regression.draws import log_prior
+from .arguments import require_fit
 from .comparison import LEAST_DRAWS
 
 # The powers and the threshold are ArviZ's.
@@ -20,28 +21,30 @@ def check_priors(fit: Fit) -> pd.DataFrame:
     sensitive. `diagnosis` is empty where the priors hardly matter. The distribution of the
     subjects' effects is part of the model, and is not scaled.
     """
-    if not isinstance(fit, Fit):
-        raise InputError(f"check_priors takes a fit, not a {type(fit).__name__}. Call model.fit().")
-    c, vectors = fit.model.coefficients, fit.vectors()
-    shape = vectors.shape[:2]
-    if shape[0] * shape[1] < LEAST_DRAWS:
-        raise InputError(f"check_priors needs at least {LEAST_DRAWS} draws. Sample for longer.")
+    require_fit(fit)
     if not fit.diagnose().ok:
         notify("The fit did not converge, so do not trust this check yet.", ConvergenceWarning)
-    likelihood = fit.model.likelihood()
-    logs = {
-        "prior": sum(x.reshape(*shape, -1).sum(axis=-1) for x in log_prior(c, vectors).values()),
-        "likelihood": np.apply_along_axis(lambda x: likelihood(x)[0], -1, c.working(vectors)),
-    }
-    count = len(c.scalars)
-    table = pd.DataFrame(
-        {name: _sensitivity(vectors[..., :count], x) for name, x in logs.items()},
-        pd.Index(c.labels[:count], name="name"),
-    )
+    table = prior_sensitivity(fit).to_frame("prior")
+    c, vectors, likelihood = fit.model.coefficients, fit.vectors(), fit.model.likelihood()
+    logs = np.apply_along_axis(lambda x: likelihood(x)[0], -1, c.working(vectors))
+    table["likelihood"] = _sensitivity(vectors[..., : len(table)], logs)
     causes = np.where(
         table["likelihood"] >= SENSITIVE, "prior and data conflict", "prior dominates"
     )
     return table.assign(diagnosis=np.where(table["prior"] >= SENSITIVE, causes, ""))
+
+
+def prior_sensitivity(fit: Fit) -> pd.Series:
+    """The half of the check that needs no likelihood, and so takes no time."""
+    c, vectors = fit.model.coefficients, fit.vectors()
+    shape, count = vectors.shape[:2], len(c.scalars)
+    if shape[0] * shape[1] < LEAST_DRAWS:
+        raise InputError(
+            f"A check of the priors needs at least {LEAST_DRAWS} draws. Sample for longer."
+        )
+    terms = [x.reshape(*shape, -1) for x in log_prior(c, vectors).values()]
+    values = _sensitivity(vectors[..., :count], np.concatenate(terms, axis=-1).sum(axis=-1))
+    return pd.Series(values, pd.Index(c.labels[:count], name="name"))
 
 
 def _sensitivity(draws: Floats, log_density: Floats) -> Floats:

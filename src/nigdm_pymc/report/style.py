@@ -8,12 +8,12 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 # Blues and vermilion stay apart in colour blindness.
 NAVY, SKY, VERMILION = "#003F6B", "#56B4E9", "#D55E00"
 GUIDE: dict[str, Any] = {"color": "0.35", "linewidth": 0.9}
 WIDTH = 9.0  # inches
-_LONGEST_LABEL = 40
 
 
 class ShownFigure(Figure):
@@ -26,7 +26,8 @@ class ShownFigure(Figure):
 
 
 def new_figure(width: float, height: float) -> Figure:
-    return ShownFigure(figsize=(width, height), layout="constrained")
+    layout = ConstrainedLayoutEngine(h_pad=0.06, w_pad=0.07)
+    return ShownFigure(figsize=(width, height), layout=layout)
 
 
 def panels(count: int, *, columns: int = 3, height: float = 2.6) -> tuple[Figure, list[Axes]]:
@@ -44,11 +45,11 @@ def tidy(axes: Axes) -> Axes:
     return axes
 
 
-def plain(label: object) -> str:
+def plain(label: object, longest: int = 40) -> str:
     """A user's label, cut to a length that fits, and never read as mathematics."""
     text = " ".join(str(label).split())
-    if len(text) > _LONGEST_LABEL:
-        text = f"{text[: _LONGEST_LABEL // 2]}…{text[1 - _LONGEST_LABEL // 2 :]}"
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
     return text.replace("$", r"\$")
 
 

@@ -1,0 +1,93 @@
+"""How a check splits the trials, and what it calls the two responses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..diffusion.jit import Indices
+from ..errors import InputError
+from ..models.base import BaseModel
+from ..models.describe import boundary_labels
+from ..models.estimates import Columns
+from ..regression.levels import distinct_rows, label, labels_of, levels_of
+from ..trials.columns import find_column
+
+_MOST_NUMBERS = 20  # a column of fractions with more values than this is continuous
+
+
+@dataclass(frozen=True)
+class Cells:
+    """`table` has a row for each combination that occurs, and `index` gives each trial's row."""
+
+    table: pd.DataFrame
+    index: Indices
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.table.columns)
+
+    @property
+    def sizes(self) -> Indices:
+        return np.bincount(self.index)
+
+
+def conditions(model: BaseModel) -> list[str]:
+    """The categorical predictors, and the stimulus, without which a bias would cancel out."""
+    names = [name for name, categorical in model.predictor_columns.items() if categorical]
+    names += (model.task.stimulus or ())[:1]
+    return [name for name in dict.fromkeys(names) if name != model.subject]
+
+
+def named_columns(model: BaseModel, by: Columns) -> list[str]:
+    if by is None:
+        return conditions(model)
+    names = [by] if isinstance(by, str) else by
+    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+        raise InputError(f"by must be a column's name or a list of names, not {by!r}.")
+    found = [find_column(model.trials, name, "by") for name in names]
+    if outcome := {*found} & {"rt", "response", "rt_original", "response_original"}:
+        raise InputError(
+            f"A check cannot be split by {min(outcome)}, which is what the model predicts. "
+            "Name a column of the design."
+        )
+    return list(dict.fromkeys(found))
+
+
+def split(model: BaseModel, columns: Sequence[str]) -> Cells:
+    """Cells in the order of their levels. A continuous column is cut at its quartiles."""
+    trials, grouping = model.trials, {model.subject, *model.factor_columns, *conditions(model)}
+    coded = {name: _coded(trials[name], name in grouping) for name in columns}
+    codes = [code for code, _ in coded.values()]
+    first, index = distinct_rows(codes, len(trials))
+    order = np.lexsort([first, *(code[first] for code in codes[::-1])])
+    table = {name: levels[code[first[order]]] for name, (code, levels) in coded.items()}
+    return Cells(pd.DataFrame(table, range(len(first))), np.argsort(order)[index])
+
+
+def _coded(column: pd.Series, categorical: bool) -> tuple[Indices, pd.Index]:
+    is_continuous = column.dtype.kind == "f" and (column.dropna() % 1 != 0).any()
+    if is_continuous and not categorical and column.nunique() > _MOST_NUMBERS:
+        quarters = pd.qcut(column, 4, duplicates="drop")
+        column = quarters.cat.rename_categories(str)
+    levels = levels_of(column)
+    codes = pd.Index([label(level) for level in levels]).get_indexer(pd.Index(labels_of(column)))
+    if (codes < 0).any():
+        return np.where(codes < 0, len(levels), codes), pd.Index([*levels, "missing"])
+    return codes, pd.Index(levels)
+
+
+def response_names(model: BaseModel) -> tuple[str, str, str]:
+    """The first response (upper, or correct), the second, and the lack of a timed one."""
+    lower, upper = boundary_labels(model)
+    names = ("correct", "error") if model.task.stimulus else (upper, lower)
+    return *names, "no-go" if model.task.no_go else "omission"
+
+
+def timed_sides(model: BaseModel) -> list[int]:
+    """Which of the first (0) and the second (1) response can have a time."""
+    return [0, 1] if model.task.stimulus else [(1 - r) // 2 for r in model.task.timed]

@@ -1,0 +1,135 @@
+"""The statistics of the observed trials and of many simulated sets, one set at a time."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..diffusion.jit import Floats, Indices
+from ..errors import InputError, listing, require_count
+from ..models import simulation
+from ..models.base import BaseModel, Seed
+from ..models.fit import Fit
+from . import statistics
+from .arguments import model_of
+from .cells import Cells
+
+DRAWS, LEAST_DRAWS = 200, 40  # fewer cannot place the ends of a 95% interval
+MOST_CELL_DRAWS = 4_000_000  # about 30 numbers are kept for each
+_PILOT_DRAWS = 10
+
+
+class Outcomes(NamedTuple):
+    rt: Floats
+    side: Indices  # 0 for upper or correct, 1 for the other, and 2 for an omission
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """Arrays by set of trials and by cell. Set 0 is observed, and NaN for a bare design.
+
+    Each statistic has a score: its distance from a fixed expectation, on a scale that is about
+    standard normal however few the responses and however long the tail of their times.
+    """
+
+    model: BaseModel
+    cells: Cells
+    arrays: dict[str, Any]
+    edges: Floats  # of the histograms
+    from_prior: bool
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.arrays[name]
+
+
+def band(values: Floats) -> Floats:
+    """The median and the 95% interval of the simulated sets. NaN where most have no value."""
+    ordered = np.sort(values[1:], axis=0)  # NaN goes last; `np.nanquantile` is far slower
+    count = (~np.isnan(ordered)).sum(axis=0)
+    places = np.multiply.outer([0.5, 0.025, 0.975], np.maximum(count - 1, 0))
+    below, above = (
+        np.take_along_axis(ordered, rounded(places).astype(np.intp), axis=0)
+        for rounded in (np.floor, np.ceil)
+    )
+    return np.where(2 * count >= len(ordered), below + places % 1 * (above - below), np.nan)
+
+
+def replicate(
+    source: Fit | BaseModel,
+    splits: Sequence[Cells],
+    draws: int,
+    random_seed: Seed,
+    plotted: Cells | None = None,
+) -> list[Replicates]:
+    """One set of simulations serves every split. `plotted` is the split that also gets curves."""
+    model, rng = model_of(source), simulation.generator(random_seed)
+    require_count("draws", draws, LEAST_DRAWS, 100_000)
+    if draws * len(finest := max(splits, key=len)) > MOST_CELL_DRAWS:
+        raise InputError(
+            f"{draws:,} draws of {len(finest):,} combinations of {listing(finest.columns)} pass "
+            f"the limit of {MOST_CELL_DRAWS:,}. Name fewer columns in by=, or ask for fewer draws."
+        )
+    count, from_prior = draws + _PILOT_DRAWS, not isinstance(source, Fit)
+    if isinstance(source, Fit):
+        vectors = source.some_vectors(count, rng)
+    else:
+        vectors = simulation.prior_vectors(model, count, rng)
+    directions = model.task.directions(model.trials)
+    drawn = simulation.simulated(model, vectors, model.trials, rng)
+    sets = (_outcomes(model, one, directions) for one in drawn)
+    # The expectations come from sets of their own, so that they favour none of those compared.
+    pilot = Outcomes(*map(np.concatenate, zip(*itertools.islice(sets, _PILOT_DRAWS), strict=True)))
+    expected = [_expected_quantiles(pilot, cells) for cells in splits]
+    observed = [_outcomes(model, model.trials, directions)] if "rt" in model.trials else []
+    edges = _edges([*observed, pilot][0].rt, plotted or splits[0])
+    stores: list[dict[str, Any]] = [{} for _ in splits]
+    for row, outcomes in enumerate(itertools.chain(observed, sets), 1 - len(observed)):
+        order = statistics.fastest_first(outcomes.rt)
+        for cells, cuts, store in zip(splits, expected, stores, strict=True):
+            timed = statistics.arrange(*outcomes, cells.index, len(cells), order)
+            found = _statistics(outcomes, timed, cells, cuts)
+            if cells is plotted:
+                counts = statistics.histogram(timed, edges)
+                found["density"] = counts / (cells.sizes[:, None, None] * edges[1])
+                found["by_time"] = statistics.choices_by_time(timed)
+            for name, values in found.items():
+                if name not in store:
+                    store[name] = np.full((draws + 1, *values.shape), np.nan, np.float32)
+                store[name][row] = values
+    return [
+        Replicates(model, *pair, edges, from_prior) for pair in zip(splits, stores, strict=True)
+    ]
+
+
+def _outcomes(model: BaseModel, trials: Any, directions: Floats) -> Outcomes:
+    response = np.asarray(trials["response"])
+    chosen = np.where(response == 0, model.task.no_go or 0, response) * directions
+    return Outcomes(np.asarray(trials["rt"], float), np.where(chosen == 0, 2, chosen < 0))
+
+
+def _expected_quantiles(pilot: Outcomes, cells: Cells) -> Floats:
+    index, order = np.tile(cells.index, _PILOT_DRAWS), statistics.fastest_first(pilot.rt)
+    return statistics.quantiles(statistics.arrange(*pilot, index, len(cells), order))
+
+
+def _edges(rt: Floats, cells: Cells) -> Floats:
+    bins = int(np.clip(1.5 * np.sqrt(np.median(cells.sizes)), 10, 40))
+    return np.linspace(0, np.nanquantile(rt, 0.99), bins + 1)
+
+
+def _statistics(
+    outcomes: Outcomes, timed: statistics.Timed, cells: Cells, expected: Floats
+) -> dict[str, Floats]:
+    counts = np.bincount(3 * cells.index + outcomes.side, minlength=3 * len(cells)).reshape(-1, 3)
+    sizes = counts.sum(axis=1, keepdims=True)
+    # A no-go counts twice: as a response, and as a trial with no time.
+    counts[:, 2] = sizes[:, 0] - timed.counts.sum(axis=1)
+    return {
+        "share": counts / sizes,
+        "share_score": statistics.share_score(counts, sizes),
+        "quantile": statistics.quantiles(timed),
+        "quantile_score": statistics.quantile_scores(timed, expected),
+        "speed_score": statistics.speed_score(timed),
+    }

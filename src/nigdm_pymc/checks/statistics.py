@@ -1,0 +1,99 @@
+"""Statistics of one set of trials, for every cell at once. A side is 0 or 1, as a response is."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..diffusion.jit import Floats, Indices
+
+LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+LEAST_RESPONSES = 5  # fewer have no quantiles
+TIME_BINS = 5
+
+
+class Timed(NamedTuple):
+    """The responses that have a time, by cell and then from the fastest to the slowest."""
+
+    rt: Floats
+    side: Indices
+    cell: Indices
+    rank: Indices  # within the cell, from 0
+    counts: Indices  # by cell and side
+
+    @property
+    def group(self) -> Indices:
+        return 2 * self.cell + self.side
+
+
+def _grouped(keys: Indices, count: int) -> Indices:
+    """A stable order. NumPy sorts small integers by radix, in linear time."""
+    return np.argsort(keys.astype(np.min_scalar_type(count)), kind="stable")
+
+
+def fastest_first(rt: Floats) -> Indices:
+    answered = np.flatnonzero(~np.isnan(rt))
+    return answered[np.argsort(rt[answered])]
+
+
+def arrange(rt: Floats, side: Indices, cell: Indices, cells: int, order: Indices) -> Timed:
+    """`order` is `fastest_first(rt)`, which several splits can share."""
+    order = order[_grouped(cell[order], cells)]
+    side, cell = side[order], cell[order]
+    counts = np.bincount(2 * cell + side, minlength=2 * cells).reshape(cells, 2)
+    sizes = counts.sum(axis=1)
+    return Timed(
+        rt[order], side, cell, np.arange(len(order)) - (sizes.cumsum() - sizes)[cell], counts
+    )
+
+
+def quantiles(timed: Timed) -> Floats:
+    """By cell, side and level, as `np.quantile` gives them. They are NaN for too few responses."""
+    counts = timed.counts.ravel()
+    times, enough = timed.rt[_grouped(timed.group, len(counts))], counts >= LEAST_RESPONSES
+    places = (counts.cumsum() - counts)[enough, None] + LEVELS * (counts[enough, None] - 1)
+    below = places.astype(np.intp)
+    result = np.full((len(counts), len(LEVELS)), np.nan)
+    result[enough] = times[below] + (places - below) * (times[below + 1] - times[below])
+    return result.reshape(-1, 2, len(LEVELS))
+
+
+def share_score(count: Floats, total: Floats, expected: Floats | float = 0.0) -> Floats:
+    """A binomial count's distance from an expected share. The arcsine makes its SD about 1."""
+    angle = np.arcsin(np.sqrt(count / np.maximum(total, 1)))
+    return 2 * np.sqrt(total) * (angle - np.arcsin(np.sqrt(expected)))
+
+
+def quantile_scores(timed: Timed, expected: Floats) -> Floats:
+    """How many responses beat each expected quantile, as a score. It is 0 if none is expected."""
+    group, size = timed.group, timed.counts.size
+    cuts = expected.reshape(size, -1).T
+    faster = np.stack([np.bincount(group, timed.rt <= cut[group], size) for cut in cuts], axis=-1)
+    scores = share_score(faster.reshape(expected.shape), timed.counts[..., None], LEVELS)
+    return np.where(np.isnan(expected), 0.0, scores)
+
+
+def speed_score(timed: Timed) -> Floats:
+    """Wilcoxon's rank-sum statistic, above 0 where side 1 is the slower."""
+    first, second = timed.counts.T.astype(float)
+    ranks = np.bincount(timed.cell, timed.rank * timed.side, len(first))
+    variance = first * second * (first + second + 1) / 12
+    return (ranks - second * (first + second - 1) / 2) / np.sqrt(np.maximum(variance, 0.25))
+
+
+def histogram(timed: Timed, edges: Floats) -> Indices:
+    """Counts by cell, side and bin, for equal bins from 0."""
+    bins = len(edges) - 1
+    place = np.minimum(timed.rt / edges[1], bins).astype(np.intp)
+    counts = np.bincount(timed.group * (bins + 1) + place, minlength=timed.counts.size * (bins + 1))
+    return counts.reshape(-1, 2, bins + 1)[..., :-1]
+
+
+def choices_by_time(timed: Timed) -> Floats:
+    """By cell: the mean time, and the share of side 0, in each fifth of its responses."""
+    sizes = timed.counts.sum(axis=1)
+    place = TIME_BINS * timed.cell + TIME_BINS * timed.rank // sizes[timed.cell]
+    count, *sums = (
+        np.bincount(place, weights, TIME_BINS * len(sizes)).reshape(-1, TIME_BINS)
+        for weights in (None, timed.rt, 1 - timed.side)
+    )
+    return np.stack(sums, axis=1) / np.where(count, count, np.nan)[:, None]

@@ -1,0 +1,164 @@
+"""Figures of what a fit estimated."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from scipy.ndimage import gaussian_filter1d
+
+from ..checks.arguments import require_fit
+from ..checks.cells import named_columns
+from ..diffusion.jit import Floats
+from ..errors import InputError, choices, notify
+from ..models.base import BaseModel
+from ..models.estimates import Columns, parameter_draws
+from ..models.fit import Fit
+from ..models.tree import SAMPLE_DIMS
+from ..regression.draws import prior_scalars
+from ..regression.levels import label
+from .style import NAVY, SKY, VERMILION, WIDTH, legend, new_figure, panels, plain, tidy, title
+
+MOST_PRIOR_PANELS = 24
+_MOST_LABELLED_ROWS = 40
+_SUBJECT_DRAWS, _PRIOR_DRAWS = 200, 20_000
+_ESTIMATE: dict[str, Any] = {"color": NAVY, "marker": "o", "markersize": 5}
+_SUBJECT: dict[str, Any] = {"color": SKY, "marker": "o", "markeredgewidth": 0, "linestyle": ""}
+_PRIOR: dict[str, Any] = {"color": VERMILION, "linewidth": 1.3}
+_POSTERIOR: dict[str, Any] = {"color": NAVY, "alpha": 0.8, "linewidth": 0.5}
+
+
+def plot_parameters(fit: Fit, *, by: Columns = None) -> Figure:
+    """Each estimated parameter in its own units, with 95% intervals and a dot for each subject.
+
+    A parameter is split by those columns of `by` on which it depends: by default, by its
+    categorical predictors. Name the subjects' column to give each subject an interval.
+    """
+    require_fit(fit)
+    rows = {name: (x, _subject_means(fit, x)) for name, x in own_draws(fit, by).items()}
+    # Tall panels go together, so that short ones are not stretched.
+    heights = {name: _height(values[0, 0].size) for name, (values, _) in rows.items()}
+    names = sorted(rows, key=lambda name: -heights[name])
+    across = min(len(names), 3)
+    ratios = [heights[name] for name in names[::across]]
+    figure = new_figure(min(WIDTH, 2 + 3 * across), 0.4 + sum(ratios) + 0.6 * len(ratios))
+    grid = figure.add_gridspec(math.ceil(len(names) / across), across, height_ratios=ratios)
+    for k, name in enumerate(names):
+        _intervals(tidy(figure.add_subplot(grid[divmod(k, across)])), *rows[name])
+    entries = {"mean and 95% interval": Line2D([], [], **_ESTIMATE)}
+    if any(dots is not None for _, dots in rows.values()):
+        entries["each subject's mean"] = Line2D([], [], markersize=4, **_SUBJECT)
+    legend(figure, entries)
+    return figure
+
+
+def own_draws(fit: Fit, by: Columns) -> dict[str, xr.DataArray]:
+    """Each estimated parameter, split by those columns of `by` on which it depends."""
+    model, split_by = fit.model, functools.cache(fit.parameter_draws)
+    categorical = [name for name, kind in model.predictor_columns.items() if kind]
+    columns = categorical if by is None else named_columns(model, by)
+    known = [*model.predictor_columns, *model.factor_columns]
+    if unused := [name for name in columns if name not in known]:
+        raise InputError(f"No parameter depends on {unused[0]}. {choices(unused[0], known)}")
+    return {
+        name: split_by(tuple(c for c in columns if c in _depends_on(model, name)))[name]
+        for name in model.coefficients.regressions
+    }
+
+
+def _subject_means(fit: Fit, values: xr.DataArray) -> Floats | None:
+    """By cell of `values` and by subject, if the parameter has subjects that are not yet shown."""
+    model, name, columns = fit.model, str(values.name), [*map(str, values.dims[2:])]
+    if model.subject is None or model.subject not in _depends_on(model, name) - {*columns}:
+        return None
+    few = fit.some_vectors(_SUBJECT_DRAWS, np.random.default_rng(0))[None]
+    draws = parameter_draws(model, few, [*columns, model.subject], None, "ddm")[name].to_numpy()
+    return draws.mean(axis=(0, 1)).reshape(-1, draws.shape[-1])
+
+
+def _depends_on(model: BaseModel, parameter: str) -> set[str]:
+    """The predictors and the grouping factors in a parameter's formula."""
+    regression = model.coefficients.regressions[parameter]
+    factors = {name for group in regression.groups for name in group.factor}
+    return factors | {use.column for use in regression.formula.predictors.values()}
+
+
+def _height(rows: int) -> float:
+    return 4.0 if rows > _MOST_LABELLED_ROWS else 0.25 + min(0.4 * rows, 1 + 0.15 * rows)
+
+
+def _intervals(axes: Axes, values: xr.DataArray, dots: Floats | None) -> None:
+    dims = [str(dim) for dim in values.dims if dim not in SAMPLE_DIMS]
+    flat = values.to_numpy().reshape(-1, values[0, 0].size)
+    rows = np.flatnonzero(~np.isnan(flat[0]))
+    crowded = len(rows) > _MOST_LABELLED_ROWS
+    if crowded:
+        rows = rows[np.argsort(flat[:, rows].mean(axis=0))]
+    places, flat = np.arange(len(rows)), flat[:, rows]
+    if dots is not None:
+        many = dots.shape[1] > 50
+        spread = places[:, None] + np.linspace(-0.3, 0.3, dots.shape[1] + 2)[1:-1]
+        axes.plot(dots[rows].ravel(), spread.ravel(), markersize=2 if many else 4, **_SUBJECT)
+    ends = np.quantile(flat, [0.025, 0.975], axis=0)
+    axes.hlines(places, *ends, color=NAVY, linewidth=0.5 if crowded else 1.6, zorder=3)
+    marks = _ESTIMATE | {"markersize": 1.5 if crowded else 5, "linestyle": ""}
+    axes.plot(flat.mean(axis=0), places, zorder=3, **marks)
+    axes.set(ylim=(len(rows) - 0.5, -0.5), yticks=[])
+    if dims and not crowded:
+        levels = [values[dim].to_numpy().tolist() for dim in dims]
+        cells = zip(*np.unravel_index(rows, values.shape[2:]), strict=True)
+        texts = (
+            ", ".join(label(x[k]) for x, k in zip(levels, cell, strict=True)) for cell in cells
+        )
+        axes.set_yticks(places, [plain(text, 24) for text in texts])
+    axes.locator_params("x", nbins=4)
+    split = f" by {plain(', '.join(dims), 24)}{', sorted' * crowded}" if dims else ""
+    title(axes, f"{values.name}{' (s)' * (values.name in ('t', 'st'))}{split}")
+
+
+def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
+    """Prior against posterior for rows of `summary()`, each curve scaled to its own peak.
+
+    `names` picks the rows. Without it the first 24 are drawn.
+    """
+    require_fit(fit)
+    c = fit.model.coefficients
+    known = c.labels[: len(c.scalars)]
+    names = [names] if isinstance(names, str) else list(names or known)
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"There is no coefficient '{unknown[0]}'. {choices(unknown[0], known)}")
+    if len(names) > MOST_PRIOR_PANELS:
+        notify(
+            f"Only the first {MOST_PRIOR_PANELS} of {len(names):,} coefficients are drawn. "
+            "Choose others with names=."
+        )
+    places = [known.index(name) for name in names[:MOST_PRIOR_PANELS]]
+    rng, batch = np.random.default_rng(0), max(100, 2_000_000 // c.size)
+    batches = range(math.ceil(_PRIOR_DRAWS / batch))
+    size = min(batch, _PRIOR_DRAWS)
+    priors = np.concatenate([prior_scalars(c, size, rng)[:, places] for _ in batches])
+    posteriors = fit.vectors().reshape(-1, c.size)[:, places]
+    figure, grid = panels(len(places), columns=4, height=1.25)
+    for axes, name, prior, posterior in zip(grid, names, priors.T, posteriors.T, strict=False):
+        ends = [*np.quantile(prior, [0.025, 0.975]), posterior.min(), posterior.max()]
+        axes.plot(*_density(prior, min(ends), max(ends)), **_PRIOR)
+        axes.fill_between(*_density(posterior, *ends[2:]), **_POSTERIOR)
+        axes.set(ylim=(0, 1.05), yticks=[])
+        axes.spines["left"].set_visible(False)
+        axes.locator_params("x", nbins=4)
+        title(axes, plain(name, 28))
+    legend(figure, {"prior": Line2D([], [], **_PRIOR), "posterior": Patch(**_POSTERIOR)})
+    return figure
+
+
+def _density(draws: Floats, low: float, high: float) -> tuple[Floats, Floats]:
+    """A smoothed histogram. It is reflected at the ends, which may be a parameter's bounds."""
+    counts, edges = np.histogram(draws, 80, (max(low, draws.min()), min(high, draws.max())))
+    smooth = gaussian_filter1d(counts.astype(float), 2.5)
+    return (edges[1:] + edges[:-1]) / 2, smooth / smooth.max()

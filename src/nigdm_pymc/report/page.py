@@ -1,0 +1,191 @@
+"""One HTML file that says whether to trust a fit, and what it found."""
+
+import base64
+import io
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..checks.arguments import require_fit
+from ..checks.cells import split
+from ..checks.predictive import splits_for, tabulate
+from ..checks.replicates import DRAWS, Replicates, replicate
+from ..checks.sensitivity import SENSITIVE, prior_sensitivity
+from ..errors import InputError, collecting_notices, counted, listing
+from ..files import Location, replacing
+from ..models.describe import formula_table, prior_table, task_lines
+from ..models.estimates import tabulate as tabulate_draws
+from ..models.fit import Fit
+from ..parameters import PARAMETERS
+from ..regression.levels import label
+from . import predictions
+from .estimates import own_draws, plot_parameters, plot_priors
+from .methods import learning_lines, methods, model_name
+
+_MOST_ROWS, _MOST_FLAGGED_ROWS, _MOST_CONDITIONS = 400, 30, 24
+_DPI, _SCREEN_DPI = 130, 100
+
+
+@dataclass(frozen=True)
+class _Table:
+    header: list[str]
+    rows: list[list[str]]
+    numeric: list[bool]
+    left_out: int
+
+
+@dataclass(frozen=True)
+class _Picture:
+    caption: str
+    png: str
+    width: int
+
+
+def write_report(fit: Fit, path: Location, *, overwrite: bool = False) -> None:
+    """Write one HTML file: the verdict, data, model, priors, estimates, checks and methods.
+
+    The file holds its own pictures, and needs no network and no script.
+    """
+    require_fit(fit)
+    with replacing(path, overwrite) as temporary:
+        temporary.write_text(_render(fit), encoding="utf-8")
+
+
+def _render(fit: Fit) -> str:
+    model, verdict, gaps = fit.model, fit.diagnose(), list[str]()
+
+    def attempt[T](what: str, make: Callable[[Fit], T]) -> T | None:
+        """A part that passes a limit must not cost the reader the rest."""
+        try:
+            return make(fit)
+        except InputError as error:
+            gaps.append(f"{what} could not be made. {error}")
+            return None
+
+    summary, formulas = fit.summary(), formula_table(model)
+    formulas.insert(1, "meaning", [PARAMETERS[name].meaning for name in formulas["parameter"]])
+    sensitivity = attempt("The check of the priors", prior_sensitivity)
+    if sensitivity is not None:
+        summary["prior sensitivity"] = sensitivity
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html.j2").render(
+        title=f"A fit of {model_name(model)}",
+        verdict=verdict,
+        sensitive="" if sensitivity is None else listing(summary.index[sensitivity >= SENSITIVE]),
+        task=task_lines(model) + learning_lines(model),
+        run=fit.run,
+        formulas=_table(formulas),
+        priors=_table(prior_table(model)),
+        estimates=attempt("The table of parameters", _estimates),
+        summary=_table(summary.round({"ess_bulk": 0, "ess_tail": 0}).reset_index()),
+        check=attempt("The predictive check", _check),
+        prior_picture=_prior_picture(fit),
+        methods=methods(fit, verdict),
+        gaps=gaps,
+    )
+
+
+def _text(value: Any, digits: int) -> str:
+    if isinstance(value, float):
+        return "–" if math.isnan(value) else f"{value:,.{digits}f}".replace("-", "−")
+    return ("yes" if value else "") if isinstance(value, bool) else str(value)
+
+
+def _table(frame: pd.DataFrame, most: int = _MOST_ROWS, levels: int = 0) -> _Table:
+    """The first `levels` columns hold the user's labels, which are never formatted as numbers."""
+    columns, numeric = [], []
+    for place, (name, column) in enumerate(frame.head(most).items()):
+        digits = 0 if str(name).startswith("ess_") else 3
+        columns.append([label(x) if place < levels else _text(x, digits) for x in column.tolist()])
+        numeric.append(place >= levels and column.dtype.kind in "if")
+    rows = [list(row) for row in zip(*columns, strict=True)]
+    return _Table([*map(str, frame.columns)], rows, numeric, max(len(frame) - most, 0))
+
+
+def _picture(figure: Figure, caption: str) -> _Picture:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=_DPI, metadata={"Software": None})
+    width = round(figure.get_figwidth() * _SCREEN_DPI)
+    return _Picture(caption, base64.b64encode(png.getvalue()).decode(), width)
+
+
+def _estimates(fit: Fit) -> dict[str, Any]:
+    tables = []
+    for values in own_draws(fit, None).values():
+        table, columns = tabulate_draws(values.to_dataset(), 0.95), list(values.dims[2:])
+        where = [
+            ", ".join(f"{name}: {label(table[name].iloc[row])}" for name in columns)
+            for row in range(len(table))
+        ]
+        tables.append(table.assign(condition=where))
+    table = pd.concat(tables)[["parameter", "condition", "mean", "sd", "lower", "upper"]]
+    caption = "Each estimated parameter, in its own units."
+    return {"table": _table(table), "picture": _picture(plot_parameters(fit), caption)}
+
+
+def _prior_picture(fit: Fit) -> _Picture:
+    with collecting_notices(show=False) as notices:
+        figure = plot_priors(fit)
+    caption = "Prior and posterior of each coefficient, each scaled to its own peak."
+    return _picture(figure, " ".join([caption, *notices]).replace("names=", "plot_priors"))
+
+
+def _check(fit: Fit) -> dict[str, Any]:
+    model = fit.model
+    splits, columns = splits_for(model, None), predictions.drawable_columns(model, _MOST_CONDITIONS)
+    coarser = [] if columns == splits[0].columns else [split(model, columns)]
+    found = replicate(fit, [*coarser, *splits], DRAWS, 0, [*coarser, *splits][0])
+    table, levels = tabulate(found[len(coarser) :]), len(splits[-1].columns)
+    is_pooled = table.index < len(table) // sum(map(len, splits)) * len(splits[0])
+    pooled, flagged = table[is_pooled].iloc[:, len(splits) - 1 :], table[table["misfit"]]
+    described = pooled[pooled["statistic"].isin(["share", "rt 50%"])].iloc[:, :-4]
+    pictures = [*_pictures(found[0], bool(coarser))]
+    if len(splits) > 1:
+        caption = "Observed against predicted, for each subject, condition and response."
+        pictures.append(_picture(predictions.agreement(table[~is_pooled]), caption))
+    return {
+        "draws": DRAWS,
+        "rows": counted(int(table["observed"].notna().sum()), "statistic"),
+        "count": len(flagged),
+        "pooled_count": int(pooled["misfit"].sum()),
+        "by_subject": len(splits) > 1,
+        "flagged": _table(flagged.drop(columns="misfit"), _MOST_FLAGGED_ROWS, levels),
+        "pooled": _table(pooled, levels=len(splits[0].columns)),
+        "data": _table(_described(described), levels=len(splits[0].columns)),
+        "pictures": pictures,
+    }
+
+
+def _described(rows: pd.DataFrame) -> pd.DataFrame:
+    """The observed shares and medians, with a row for each condition."""
+    kinds = rows["statistic"].map({"share": "share of ", "rt 50%": "median RT (s) of "})
+    names = (kinds + rows["response"]).drop_duplicates().tolist()
+    cells = rows.iloc[:: len(names)].drop(columns=["statistic", "response", "observed"])
+    values = pd.DataFrame(rows["observed"].to_numpy().reshape(len(cells), -1), cells.index, names)
+    return pd.concat([cells, values], axis=1)
+
+
+def _pictures(one: Replicates, coarser: bool) -> Iterator[_Picture]:
+    pooled = " There are too many conditions to draw, so some are pooled." * coarser
+    figures = {
+        predictions.distributions: "The distribution of each response's times." + pooled,
+        predictions.quantiles: "Each response's RT quantiles against its share of the trials.",
+        predictions.choices: "Choices, from the fastest fifth of the responses to the slowest.",
+        predictions.delta: "How the difference between conditions changes with response time.",
+    }
+    for draw, caption in figures.items():
+        try:
+            yield _picture(draw(one), caption)
+        except InputError:  # the design has no such figure, as with one condition for a delta plot
+            continue
