@@ -234,7 +234,7 @@ def _tables(cell: list[Replicate], names: list[str]) -> list[pd.DataFrame]:
         table(fitted, ["elpd_diff", "dse", "high_k"], slice(None), range(len(names)))
         if len(names) > 1
         else pd.DataFrame(),
-        pd.DataFrame({**place, **scalars, "lower": prior["lower"], "upper": prior["upper"]}),
+        scalars.assign(**place, lower=prior["lower"], upper=prior["upper"]),
     ]
 
 

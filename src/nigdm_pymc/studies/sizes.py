@@ -60,7 +60,12 @@ def resized_design(models: list[BaseModel], size: Size) -> pd.DataFrame:
     if trials and not independent:
         raise InputError(
             "trials= cannot resize this model, since its trials depend on those before them. "
-            "Build it on a design of the length that you want, or vary subjects= alone."
+            "Build it on a design of each length that you want."
+        )
+    if not independent and "rt" in table:
+        raise InputError(
+            "subjects= cannot resize this model, since its trials depend on the choices that "
+            "were made. Build it on a design, which has no rt or response."
         )
     if subjects and not subject:
         raise InputError("subjects= needs a model with a column of subjects (subject=, --subject).")
@@ -84,7 +89,7 @@ def resized_design(models: list[BaseModel], size: Size) -> pd.DataFrame:
     design = table.iloc[np.concatenate(own_rows)].reset_index(drop=True)
     if subjects and subject:
         design[subject] = np.repeat(np.arange(1, subjects + 1), [len(rows) for rows in own_rows])
-    return design.drop(columns=OUTCOMES, errors="ignore") if independent else design
+    return design.drop(columns=OUTCOMES, errors="ignore")
 
 
 def resized(models: list[BaseModel], size: Size) -> list[BaseModel]:

@@ -48,12 +48,14 @@ class Plan:
     @property
     def identity(self) -> Record:
         """What must not change on resuming. More replicates and other sizes may be added."""
+        models = {name: model_identity(model) for name, model in self.models.items()}
+        alone = len(models) == 1
         return {
             "study": self.kind,
             "version": __version__,
-            "names": list(self.models),
-            "model": {name: model_identity(model) for name, model in self.models.items()},
-            "values": self.values,
+            "names": list(models),
+            "model": next(iter(models.values())) if alone else models,
+            "values": next(iter(self.values.values())) if alone else self.values,
             **self.sampler,
         }
 

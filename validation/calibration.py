@@ -1,0 +1,85 @@
+"""Simulation-based calibration of three models, and of a wrong likelihood that must be caught.
+
+python validation/calibration.py [--workers N] [--out FOLDER] [--figures FOLDER] [STUDY ...]
+"""
+
+import argparse
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from nigdm_pymc import ConvergenceWarning, Model
+from nigdm_pymc.report.studies import plot_calibration
+from nigdm_pymc.studies.calibration import calibrate
+from nigdm_pymc.studies.executors import workers
+
+SAMPLER = {"draws": 750, "chains": 2}
+LAPSE_MAX = 3.0
+SCALE = 1.5
+
+
+class ScaledSv(Model):
+    """A likelihood that takes 1.5·sv for sv, written as the simulator that is equivalent to it.
+
+    Let u = 1.5·sv. The wrong likelihood is the right one in u, whose prior is 1.5 times as wide,
+    while the data come from u/1.5. Ranks of u are ranks of sv.
+    """
+
+    def simulator(self, trials):
+        draw = super().simulator(trials)
+        return lambda values, rng: draw(values | {"sv": values["sv"] / SCALE}, rng)
+
+
+def design(trials, subjects=1):
+    return pd.DataFrame({"subject": np.repeat(np.arange(subjects), trials)})
+
+
+def studies():
+    """Each study's model, replicates and seed. Every prior is the default one."""
+    wider = {"sv": f"HalfNormal({SCALE})"}
+    return {
+        "single": (Model(design(400), lapse_max=LAPSE_MAX), 300, 1),
+        "hierarchical": (Model(design(30, 6), subject="subject", lapse_max=LAPSE_MAX), 200, 2),
+        "deadline": (Model(design(60), st="1", deadline=1.2, lapse_max=LAPSE_MAX), 200, 3),
+        "control": (ScaledSv(design(400), priors=wider, lapse_max=LAPSE_MAX), 300, 4),
+    }
+
+
+def main():
+    known = studies()
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", metavar="STUDY", help=", ".join(known))
+    parser.add_argument("--workers", type=int)
+    parser.add_argument("--out", type=Path, help="keep the replicates here, and resume from them")
+    parser.add_argument("--figures", type=Path, help="save the rank plots here")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(known):
+        parser.error(f"there is no study {min(unknown)}")
+    warnings.simplefilter("ignore", ConvergenceWarning)  # the tables count those fits
+    missed = []
+    with workers(options.workers) as executor:
+        for name in options.names or known:
+            model, replicates, seed = known[name]
+            out = options.out and options.out / name
+            study = calibrate(
+                model,
+                replicates=replicates,
+                executor=executor,
+                out=out,
+                random_seed=seed,
+                **SAMPLER,
+            )
+            print(f"\n## {name}\n\n{study}", flush=True)
+            if options.figures:
+                plot_calibration(study).savefig(options.figures / f"calibration-{name}.png", dpi=90)
+            caught = not study.summary().set_index("parameter").loc["sv", "inside"]
+            if not (caught if name == "control" else study.ok):
+                missed.append(name)
+    return f"Missed: {', '.join(missed)}" if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
