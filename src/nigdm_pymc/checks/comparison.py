@@ -1,6 +1,7 @@
 """Which fit predicts a new trial best: leave-one-out cross-validation by importance sampling."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -119,6 +120,15 @@ def _observed(model: BaseModel) -> Floats:
     return np.column_stack([trials["rt"], trials["response"], deadlines])
 
 
+def _same(one: Floats, other: Floats) -> np.ndarray:
+    return np.isclose(one, other, rtol=1e-9, equal_nan=True)
+
+
+def _sorted(model: BaseModel, columns: list[Any]) -> Indices:
+    design = pd.util.hash_pandas_object(model.trials[columns].astype(str), index=False)
+    return np.lexsort([design, *_observed(model).T])
+
+
 def _order_of_same_trials(fits: Mapping[str, Fit], first: str, name: str) -> Indices:
     """Where each of the first fit's trials stands in the named fit, which must have them all."""
     one, other = fits[first].model, fits[name].model
@@ -132,13 +142,14 @@ def _order_of_same_trials(fits: Mapping[str, Fit], first: str, name: str) -> Ind
             "to one table, with one deadline, and first drop the rows that lack a predictor of "
             "either model."
         )
-    orders = [np.arange(len(one.trials))]
-    if other.trials.index.is_unique:  # one model may have sorted its trials
-        orders.append(other.trials.index.get_indexer(one.trials.index))
-    for order in (order for order in orders if len(np.unique(order[order >= 0])) == len(order)):
-        same = np.isclose(_observed(one), _observed(other)[order], rtol=1e-9, equal_nan=True)
-        if same.all():
-            return order
+    same = _same(_observed(one), _observed(other))
+    if same.all():
+        return np.arange(len(same))
+    # The rows may only be in another order. The columns that both have settle ties of time.
+    shared = [column for column in one.trials if column in other.trials]
+    order = _sorted(other, shared)[np.argsort(_sorted(one, shared))]
+    if _same(_observed(one), _observed(other)[order]).all():
+        return order
     row, column = np.argwhere(~same)[0]
     raise InputError(
         f"{refusal}: the {('rt', 'response', 'deadline')[column]} of row {one.trials.index[row]} "

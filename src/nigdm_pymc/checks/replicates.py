@@ -19,6 +19,7 @@ from .cells import Cells
 DRAWS, LEAST_DRAWS = 200, 40  # fewer cannot place the ends of a 95% interval
 MOST_CELL_DRAWS = 4_000_000  # about 30 numbers are kept for each
 _PILOT_DRAWS = 10
+_LEAST_PRIOR_SPREAD = 0.05  # of the logarithm of a quantile
 
 
 class Outcomes(NamedTuple):
@@ -90,6 +91,9 @@ def replicate(
         for cells, cuts, store in zip(splits, expected, stores, strict=True):
             timed = statistics.arrange(*outcomes, cells.index, len(cells), order)
             found = _statistics(outcomes, timed, cells, cuts)
+            if from_prior:  # its sets differ so much that counts would mostly be all or none
+                ratios = np.log(found["quantile"] / cuts)
+                found["quantile_score"] = np.nan_to_num(ratios) / _LEAST_PRIOR_SPREAD
             if cells is plotted:
                 counts = statistics.histogram(timed, edges)
                 found["density"] = counts / (cells.sizes[:, None, None] * edges[1])

@@ -28,9 +28,7 @@ def check_priors(fit: Fit) -> pd.DataFrame:
     c, vectors, likelihood = fit.model.coefficients, fit.vectors(), fit.model.likelihood()
     logs = np.apply_along_axis(lambda x: likelihood(x)[0], -1, c.working(vectors))
     table["likelihood"] = _sensitivity(vectors[..., : len(table)], logs)
-    causes = np.where(
-        table["likelihood"] >= SENSITIVE, "prior and data conflict", "prior dominates"
-    )
+    causes = np.where(table["likelihood"] >= SENSITIVE, "possible conflict", "prior dominates")
     return table.assign(diagnosis=np.where(table["prior"] >= SENSITIVE, causes, ""))
 
 

@@ -57,9 +57,9 @@ def quantiles(timed: Timed) -> Floats:
     return result.reshape(-1, 2, len(LEVELS))
 
 
-def share_score(count: Floats, total: Floats, expected: Floats | float = 0.0) -> Floats:
-    """A binomial count's distance from an expected share. The arcsine makes its SD about 1."""
-    angle = np.arcsin(np.sqrt(count / np.maximum(total, 1)))
+def share_score(count: Floats | Indices, total: Indices, expected: Floats | float = 0.0) -> Floats:
+    """A binomial count's distance from an expected share, on Anscombe's scale of SD 1."""
+    angle = np.arcsin(np.sqrt((count + 3 / 8) / (total + 3 / 4)))
     return 2 * np.sqrt(total) * (angle - np.arcsin(np.sqrt(expected)))
 
 
@@ -96,4 +96,4 @@ def choices_by_time(timed: Timed) -> Floats:
         np.bincount(place, weights, TIME_BINS * len(sizes)).reshape(-1, TIME_BINS)
         for weights in (None, timed.rt, 1 - timed.side)
     )
-    return np.stack(sums, axis=1) / np.where(count, count, np.nan)[:, None]
+    return np.stack(sums, axis=1, dtype=float) / np.where(count, count, np.nan)[:, None]

@@ -107,7 +107,7 @@ def _intervals(axes: Axes, values: xr.DataArray, dots: Floats | None) -> None:
         axes.plot(dots[rows].ravel(), spread.ravel(), markersize=2 if many else 4, **_SUBJECT)
     ends = np.quantile(flat, [0.025, 0.975], axis=0)
     axes.hlines(places, *ends, color=NAVY, linewidth=0.5 if crowded else 1.6, zorder=3)
-    marks = _ESTIMATE | {"markersize": 1.5 if crowded else 5, "linestyle": ""}
+    marks: dict[str, Any] = _ESTIMATE | {"markersize": 1.5 if crowded else 5, "linestyle": ""}
     axes.plot(flat.mean(axis=0), places, zorder=3, **marks)
     axes.set(ylim=(len(rows) - 0.5, -0.5), yticks=[])
     if dims and not crowded:
@@ -152,9 +152,15 @@ def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
         axes.set(ylim=(0, 1.05), yticks=[])
         axes.spines["left"].set_visible(False)
         axes.locator_params("x", nbins=4)
-        title(axes, plain(name, 28))
+        title(axes, "\n".join(plain(x, 24) for x in _split_name(name)))
     legend(figure, {"prior": Line2D([], [], **_PRIOR), "posterior": Patch(**_POSTERIOR)})
     return figure
+
+
+def _split_name(name: str) -> list[str]:
+    """A long name has its level on a line of its own."""
+    term, bracket, level = name.partition("[")
+    return [term, bracket + level] if level and len(name) > 24 else [name]
 
 
 def _density(draws: Floats, low: float, high: float) -> tuple[Floats, Floats]:

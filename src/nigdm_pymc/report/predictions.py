@@ -22,12 +22,17 @@ from ..models.base import BaseModel, Seed
 from ..models.estimates import Columns
 from ..models.fit import Fit
 from ..regression.levels import label
-from .style import GUIDE, NAVY, SKY, VERMILION, legend, panels, plain, title
+from .style import GUIDE, NAVY, SKY, VERMILION, legend, panels, plain, shortened, title
 
 MOST_PANELS = 48
 _DOTS: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.5, "linestyle": ""}
 _BAND: dict[str, Any] = {"color": SKY, "alpha": 0.5, "linewidth": 0}
-_SIDES = ({"color": NAVY, "marker": "o"}, {"color": VERMILION, "marker": "s"})
+_BAR: dict[str, Any] = _BAND | {"linewidth": 5}
+_OUTLINE: dict[str, Any] = {"color": "black", "linewidth": 1}
+_SIDES: list[dict[str, Any]] = [
+    _DOTS | {"color": NAVY},
+    _DOTS | {"color": VERMILION, "marker": "s"},
+]
 
 
 def plot_distributions(
@@ -93,13 +98,25 @@ def drawable_columns(model: BaseModel, most: int) -> list[str]:
 
 
 def _heading(cell: pd.Series) -> str:
-    return "\n".join(f"{plain(name, 14)}: {plain(label(x), 22)}" for name, x in cell.items())
+    return "\n".join(
+        f"{shortened(name, 20)}: {shortened(label(x), 24)}" for name, x in cell.items()
+    )
+
+
+def _wrapped(heading: str, letters: int) -> str:
+    """Long lines break after their colon, or else wherever they can."""
+    whole = [line.split(": ", 1) if len(line) > letters else [line] for line in heading.split("\n")]
+    parts = [text for *name, value in whole for text in [*(f"{x}:" for x in name), value]]
+    return "\n".join(plain(line) for part in parts for line in textwrap.wrap(part, letters))
 
 
 def _panels(headings: list[str], x: str, y: str) -> tuple[Figure, list[Axes]]:
-    count, lines = len(headings), max(text.count("\n") for text in headings)
+    count = len(headings)
+    columns, letters = (3, 30) if count <= 9 else (4, 23)
+    headings = [_wrapped(text, letters) for text in headings]
+    lines = max(text.count("\n") for text in headings)
     height = (3 if count == 1 else 2.3 if count <= 6 else 1.7) + 0.17 * lines
-    figure, grid = panels(count, columns=3 if count <= 9 else 4, height=height)
+    figure, grid = panels(count, columns=columns, height=height)
     for axes, heading in zip(grid, headings, strict=True):
         title(axes, heading)
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
@@ -143,15 +160,15 @@ def _curve(axes: Axes, x: Floats, y: Floats) -> None:
 def distributions(one: Replicates) -> Figure:
     names, sides = response_names(one.model), timed_sides(one.model)
     figure, grid = _cell_panels(one, "response time (s)", "density")
-    density, outline = one["density"], {"color": "black", "linewidth": 1}
+    density = one["density"]
     _, lower, upper = band(density)
     for cell, axes in enumerate(grid):
         for side in sides:
             sign = -1 if side != sides[0] else 1
-            ends = (sign * np.append(x[cell, side], 0) for x in (lower, upper))
-            axes.fill_between(one.edges, *ends, step="post", **_BAND)
+            low, high = (sign * np.append(x[cell, side], 0) for x in (lower, upper))
+            axes.fill_between(one.edges, low, high, step="post", **_BAND)
             steps = sign * np.append(density[0, cell, side], density[0, cell, side, -1])
-            axes.plot(one.edges, steps, drawstyle="steps-post", **outline)
+            axes.plot(one.edges, steps, drawstyle="steps-post", **_OUTLINE)
             axes.annotate(
                 plain(names[side], 16),
                 (1, 1 if sign > 0 else 0),
@@ -167,14 +184,15 @@ def distributions(one: Replicates) -> Figure:
         axes.yaxis.set_major_formatter(lambda y, _: f"{abs(y):g}")
         bottom, top = axes.get_ylim()
         axes.set(xlim=one.edges[[0, -1]], ylim=(min(bottom, -top / 4) * (len(sides) - 1), top))
-    return _finish(figure, one, outline)
+    return _finish(figure, one, _OUTLINE)
 
 
 def choices(one: Replicates) -> Figure:
-    if len(timed_sides(one.model)) == 1:
+    task = one.model.task
+    if task.no_go and (task.stimulus is None or task.stimulus[0] in one.cells.columns):
         raise InputError(
-            "Only one response has a time, so its share cannot vary with time. "
-            "Use plot_distributions, or give the model stimulus=."
+            "Only one response has a time in each panel, so its share cannot vary with time. "
+            "Use plot_distributions, or with stimulus coding leave the stimulus out of by=."
         )
     name = plain(response_names(one.model)[0], 16)
     figure, grid = _cell_panels(one, "mean response time in each fifth (s)", f"share of {name}")
@@ -203,10 +221,10 @@ def quantiles(one: Replicates) -> Figure:
         for side in sides:
             order = np.array(cells)[np.argsort(share[cells, side])]
             x = np.broadcast_to(share[order, side, None], median[order, side].shape)
-            axes.vlines(x, lower[order, side], upper[order, side], **_BAND | {"linewidth": 5})
+            axes.vlines(x, lower[order, side], upper[order, side], **_BAR)
             axes.plot(x, median[order, side], color=SKY, linewidth=0.9)
             seen = np.repeat(shares[0, order, side], x.shape[1]), times[0, order, side].ravel()
-            axes.plot(*seen, **_DOTS | _SIDES[side])
+            axes.plot(*seen, **_SIDES[side])
         axes.set(xlim=(-0.03, 1.03), xticks=np.linspace(0, 1, 6 if len(grid) < 3 else 3))
     _same_limits(grid)
     if one.cells.columns and len(grid) <= 3:
@@ -214,19 +232,22 @@ def quantiles(one: Replicates) -> Figure:
         for axes, cells in zip(grid, groups, strict=True):
             _name_shares(axes, {share[k, sides[0]]: label(levels[k]) for k in cells})
     observed = sides if "rt" in one.model.trials else []
-    entries = {plain(names[k], 16): Line2D([], [], **_DOTS | _SIDES[k]) for k in observed}
+    entries = {plain(names[k], 16): Line2D([], [], **_SIDES[k]) for k in observed}
     legend(figure, {**entries, _predicted(one): Patch(**_BAND)})
     return figure
 
 
 def _name_shares(axes: Axes, levels: dict[float, str]) -> None:
     """Name each level above its share, moved aside where two names would overlap."""
-    shares, gap = sorted(levels), 0.16 / axes.get_position().width / axes.figure.bbox_inches.width
+    shares, gap = sorted(levels), 0.16 * axes.figure.dpi / axes.bbox.width
     steps = gap * np.arange(len(shares))
     places = isotonic_regression(shares - steps).x + steps
     places -= max(0, places[-1] - 1)
     if places[0] < 0:
         return
+    if heading := axes.get_title("left"):
+        longest = max(len(shortened(name, 12)) for name in levels.values())
+        axes.set_title(heading, loc="left", fontsize=10, pad=14 + 5 * longest)
     for share, place in zip(shares, places, strict=True):
         axes.annotate(
             plain(levels[share], 12),
@@ -242,16 +263,20 @@ def _name_shares(axes: Axes, levels: dict[float, str]) -> None:
 
 
 def delta(one: Replicates) -> Figure:
-    pairs = [(text, cells[0], k) for text, cells in _across_first_column(one) for k in cells[1:]]
-    if not pairs:
-        raise InputError("A delta plot needs two conditions. Name their column first in by=.")
+    side = max(timed_sides(one.model), key=lambda k: np.nanmean(one["share"][..., k]))
+    known = ~np.isnan(band(one["quantile"])[0, :, side, 0])
+    groups = [(text, [k for k in cells if known[k]]) for text, cells in _across_first_column(one)]
+    if not (pairs := [(text, cells[0], k) for text, cells in groups for k in cells[1:]]):
+        raise InputError(
+            "A delta plot needs two conditions with five or more responses. Name their column "
+            "first in by=."
+        )
     column, times = one.cells.table.iloc[:, 0], one["quantile"]
-    levels = [plain(label(level), 12) for level in column.tolist()]
+    levels = [shortened(label(level), 20) for level in column.tolist()]
     headings = [
-        f"{plain(column.name, 14)}: {levels[k]} − {levels[first]}\n{text}".strip()
+        f"{shortened(column.name, 20)}: {levels[k]} − {levels[first]}\n{text}".strip()
         for text, first, k in pairs
     ]
-    side = max(timed_sides(one.model), key=lambda k: np.nanmean(one["share"][..., k]))
     x = f"mean of the RT quantiles, for {plain(response_names(one.model)[side], 16)} (s)"
     figure, grid = _panels(headings, x, "difference (s)")
     for axes, (_, first, k) in zip(grid, pairs, strict=True):
@@ -264,6 +289,7 @@ def delta(one: Replicates) -> Figure:
 def agreement(table: pd.DataFrame) -> Figure:
     """Observed against predicted, a point for each row of `check_predictions` that is drawn."""
     drawn = table[table["statistic"].isin(["share", "rt 10%", "rt 50%", "rt 90%"])]
+    drawn = drawn.dropna(subset=["observed", "predicted"])
     groups = drawn.groupby("statistic", sort=False)
     figure, grid = panels(groups.ngroups, columns=4, height=2.1)
     size = {"markersize": 3.5 if len(drawn) < 2000 else 1.5, "markeredgewidth": 0}

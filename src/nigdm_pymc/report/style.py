@@ -45,12 +45,15 @@ def tidy(axes: Axes) -> Axes:
     return axes
 
 
+def shortened(label: object, longest: int) -> str:
+    """Labels often differ only at their start or their end, so the middle goes."""
+    text = " ".join(str(label).split())
+    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+
+
 def plain(label: object, longest: int = 40) -> str:
     """A user's label, cut to a length that fits, and never read as mathematics."""
-    text = " ".join(str(label).split())
-    if len(text) > longest:
-        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
-    return text.replace("$", r"\$")
+    return shortened(label, longest).replace("$", r"\$")
 
 
 def title(axes: Axes, text: str) -> None:
