@@ -1,12 +1,13 @@
 """Errors and notices."""
 
+import contextlib
 import difflib
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-_PACKAGE = (str(Path(__file__).parent),)
+# A notice is attributed to the first line outside these, which is the user's.
+_PACKAGE = (str(Path(__file__).parent), contextlib.__file__.removesuffix(".py"))
 
 
 class InputError(ValueError):
@@ -56,7 +57,7 @@ def require_seed(random_seed: object) -> None:
         require_count("The seed", random_seed, 0, 2**63 - 1)
 
 
-@contextmanager
+@contextlib.contextmanager
 def collecting_notices(show: bool) -> Iterator[list[str]]:
     """Gather the notices that a block gives. With `show` they still reach the user."""
     texts: list[str] = []

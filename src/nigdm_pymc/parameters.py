@@ -70,7 +70,7 @@ _TABLE = (
     Parameter("forgetting", "share of a belief lost on each trial", 0, 1, "[]", "logit", "Beta(1.5, 8)", 0.7, 0.8, 0.1),
     Parameter("mu0", "expected reward before learning", -_INF, _INF, "()", "identity", "Normal(0, 1)", 0.5, 0.5, 0),
     Parameter("kappa0", "weight of mu0, in trials", 0, _INF, "()", "log", "LogNormal(0.5, 1)", 0.5, 0.5, 2),
-    Parameter("alpha0", "half the weight of sigma0, in trials", 1, _INF, "()", "log", "LogNormal(1.4, 0.5)", 0.3, 0.3, 4),
+    Parameter("alpha0", "half the weight of sigma0, in trials", 1, _INF, "()", "log", "LogNormal(2, 1)", 0.5, 0.5, 8),
     Parameter("sigma0", "expected spread of rewards before learning", 0, _INF, "()", "log", "LogNormal(0, 0.5)", 0.3, 0.3, 1),
     Parameter("learning_rate", "share of an error that is learnt", 0, 1, "[]", "logit", "Beta(1.5, 4)", 0.7, 0.8, 0.2),
     Parameter("learning_rate_loss", "the same, for rewards below expectation", 0, 1, "[]", "logit", "Beta(1.5, 4)", 0.7, 0.8, 0.2),

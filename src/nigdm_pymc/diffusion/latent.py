@@ -10,27 +10,40 @@ resampling. All arrays have one entry for each trial.
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import poch
 
 from .jit import Floats
 from .pointwise import evaluate
 from .time_average import exponent
 
 type Arrays = Mapping[str, Floats]
+type Passage = tuple[Floats, Floats, Floats]  # decision time, boundary and start
 
 _CANDIDATES = 48
 _GRID, _REACH = 40, 7.0  # nodes in log λ, and standard deviations each side of its mode
 
 
-def _pick(log_weights: Floats, rng: np.random.Generator, count: int) -> np.ndarray:
+class Effect(NamedTuple):
+    """A drift or a noise, given the passage. The mean has no sampling error."""
+
+    mean: Floats
+    draws: Floats
+
+
+def _normalised(log_weights: Floats) -> Floats:
+    """Rows that sum to 1. A trial that only a guess explains has equal weights."""
+    floored = np.maximum(log_weights, -1e300)
+    weights = np.exp(floored - floored.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _pick(weights: Floats, rng: np.random.Generator, count: int) -> np.ndarray:
     """`count` columns for each row, as an array of (count, rows)."""
-    weights = np.exp(
-        np.maximum(log_weights, -1e300) - np.maximum(log_weights.max(axis=1, keepdims=True), -1e300)
-    )
-    totals = np.cumsum(weights, axis=1)
-    targets = rng.random((count, len(totals))) * totals[:, -1]
-    return (totals < targets[..., None]).sum(axis=-1)
+    totals = np.cumsum(weights[:, :-1], axis=1)
+    return (totals < rng.random((count, len(totals), 1))).sum(axis=-1)
 
 
 def _strata(rng: np.random.Generator, rows: int) -> Floats:
@@ -41,7 +54,7 @@ def _strata(rng: np.random.Generator, rows: int) -> Floats:
 
 def draw_passage(
     p: Arrays, after: Mapping[int, Floats], rng: np.random.Generator
-) -> tuple[Floats, Floats, Floats]:
+) -> Passage:
     """The decision time, boundary and start of trials that were not guesses.
 
     A trial whose response is 0 ended at boundary r later than `after[r]`.
@@ -62,14 +75,15 @@ def draw_passage(
 
     process = {name: c[name] for name in ("v", "a", "sv", "sn")}
     log_weights = evaluate(process | {"rt": time, "response": side, "z": z, "t": 0.0})[0]
-    chosen = np.arange(rows), _pick(log_weights + silent * 2 * np.log(scale + rest), rng, 1)[0]
+    weights = _normalised(log_weights + silent * 2 * np.log(scale + rest))
+    chosen = np.arange(rows), _pick(weights, rng, 1)[0]
     return time[chosen], side[chosen], z[chosen]
 
 
-def _draw_precision(
-    p: Arrays, time: Floats, side: Floats, z: Floats, rng: np.random.Generator, count: int
-) -> Floats:
-    alpha = 1 / np.maximum(p["sn"] ** 2, 1e-12)
+def _noise_of_decision(
+    p: Arrays, alpha: Floats, passage: Passage, rng: np.random.Generator, count: int
+) -> Effect:
+    time, side, z = passage
     distance = p["a"] * np.where(side > 0, 1 - z, z)
     rate = alpha + exponent.py_func(time, distance, -side * p["v"], p["sv"])  # type: ignore[attr-defined]
     # The integrand is close to G^p·exp(−G − b/G) in log G, where G = λ·rate.
@@ -85,30 +99,29 @@ def _draw_precision(
         "t": 0.0,
     }
     log_f = evaluate(given | {"rt": time[:, None], "response": side[:, None], "z": z[:, None]})[0]
-    chosen = _pick(log_f + alpha[:, None] * (log_grid - np.expm1(log_grid)), rng, count)
-    return np.exp(log_grid[np.arange(len(time)), chosen] + step * (rng.random(chosen.shape) - 0.5))
+    weights = _normalised(log_f + alpha[:, None] * (log_grid - np.expm1(log_grid)))
+    chosen = _pick(weights, rng, count)
+    log_precision = log_grid[np.arange(len(time)), chosen] + step * (rng.random(chosen.shape) - 0.5)
+    return Effect((weights / root).sum(axis=1), np.exp(-log_precision / 2))
 
 
 def draw_effects(
-    p: Arrays,
-    passage: tuple[Floats, Floats, Floats],
-    p_lapse: Floats,
-    rng: np.random.Generator,
-    count: int,
-) -> tuple[Floats, Floats]:
-    """`count` draws of each trial's drift and noise. A guess's follow the NIG."""
+    p: Arrays, passage: Passage, p_lapse: Floats, rng: np.random.Generator, count: int
+) -> tuple[Effect, Effect]:
+    """Each trial's drift and noise, with `count` draws of each. A guess's follow the NIG."""
     time, side, z = passage
     time, shape = np.where(time > 0, time, 1.0), (count, len(time))  # before t it is a guess
     guessed = rng.random(shape) < p_lapse
-    precision = np.ones(shape)
+    noise = Effect(np.ones(len(time)), np.ones(shape))
     if p["sn"].any():
-        e = np.maximum(p["sn"] ** 2, 1e-12)
-        decided = _draw_precision(p, time, side, z, rng, count)
-        precision = np.where(guessed, e * rng.standard_gamma(1 / e, shape), decided)
-    time, travelled = (
-        np.where(guessed, 0.0, time),
-        np.where(guessed, 0.0, p["a"] * ((side > 0) - z)),
-    )
+        alpha = 1 / np.maximum(p["sn"] ** 2, 1e-12)
+        decided = _noise_of_decision(p, alpha, (time, side, z), rng, count)
+        noise = Effect(
+            (1 - p_lapse) * decided.mean + p_lapse * np.sqrt(alpha) / poch(alpha - 0.5, 0.5),
+            np.where(guessed, np.sqrt(alpha / rng.standard_gamma(alpha, shape)), decided.draws),
+        )
     q = 1 + p["sv"] ** 2 * time
-    mean = (p["v"] + p["sv"] ** 2 * travelled) / q
-    return mean + p["sv"] * rng.standard_normal(shape) / np.sqrt(precision * q), precision**-0.5
+    shift = (p["v"] + p["sv"] ** 2 * p["a"] * ((side > 0) - z)) / q - p["v"]
+    deviation = p["sv"] * noise.draws * rng.standard_normal(shape)
+    drifts = p["v"] + np.where(guessed, deviation, shift + deviation / np.sqrt(q))
+    return Effect(p["v"] + (1 - p_lapse) * shift, drifts), noise

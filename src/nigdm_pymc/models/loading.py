@@ -10,10 +10,11 @@ from ..errors import InputError
 from ..files import Location
 from .base import BaseModel
 from .fit import Fit
+from .learning_model import LearningModel
 from .model import Model
 from .storage import FORMAT, TRIALS_GROUP, design_record, trials_from
 
-_KINDS: dict[str, type[BaseModel]] = {"Model": Model}
+_KINDS: dict[str, type[BaseModel]] = {"Model": Model, "LearningModel": LearningModel}
 
 
 def _rebuild(tree: xr.DataTree) -> Fit:

@@ -1,5 +1,6 @@
 """Sampling `Model.pymc_model`: under NumPyro, under PyMC's own NUTS, or with per-trial effects."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -7,49 +8,90 @@ import pymc as pm
 import xarray as xr
 
 from ..diffusion.jit import Floats
+from ..errors import InputError
 from ..regression.graph import initial_values
 from ..regression.pilot import Pilot
 from .base import BaseModel
 from .tree import vectors_of
 from .trial_estimates import summarise_effects
 
+MOST_TRIAL_DRAWS = 100_000_000  # draws × chains × trials, held until they are summarised
 # The names that the other samplers' statistics have under nutpie
 _STATISTICS = {"tree_depth": "depth", "lp": "logp", "reached_max_treedepth": "maxdepth_reached"}
 _NUMPYRO_DEPTH = 10
+_NESTED = {"nuts", "compile_kwargs"}
 
 
 def run_pymc(
     model: BaseModel, pilot: Pilot, sampler: str, run: dict[str, Any]
 ) -> tuple[Floats, xr.Dataset, dict[str, xr.Dataset]]:
     """Reported vectors, the sampler's statistics, and any further groups for the fit."""
-    c, options = model.coefficients, dict(run)
-    seed, sampled = options.pop("seed"), model.trial_effects == "sampled"
-    points = [pilot.start(seed + chain) for chain in range(run["chains"])]
-    starts = [initial_values(c, model.centred, pilot.posterior.working(x)) for x in points]
-    # Each sampler's own jitter is left off, since it can move t past the fastest response.
-    if sampler == "nutpie":
-        options = {"initvals": starts[0], "compile_kwargs": {"jitter_rvs": set()}} | options
-    else:
-        own = {"nuts": {"jitter": False}} if sampler == "numpyro" else {"init": "adapt_diag"}
-        options = {"initvals": starts, **own} | options
-    tree = pm.sample(
-        model=model.pymc_model,
-        nuts_sampler=sampler,
-        random_seed=seed,
-        var_names=[variable.name for variable in c.variables] + ["trial_effects"] * sampled,
-        compute_convergence_checks=False,
-        quiet=not run["progressbar"],
-        **options,
-    )
+    c, sampled = model.coefficients, model.trial_effects == "sampled"
+    if sampled and run["draws"] * run["chains"] * len(model.trials) > MOST_TRIAL_DRAWS:
+        raise InputError(
+            f"{run['chains']} chains of {run['draws']:,} draws of {len(model.trials):,} trials' "
+            f"effects pass the limit of {MOST_TRIAL_DRAWS:,}. Ask for fewer draws, or use "
+            "trial_effects='marginal'."
+        )
+    options = _options(model, pilot, sampler, run)
+    with _double_precision(sampler):
+        tree = pm.sample(
+            model=model.pymc_model,
+            nuts_sampler=sampler,
+            var_names=[variable.name for variable in c.variables] + ["trial_effects"] * sampled,
+            **options,
+        )
     stats = tree["sample_stats"].to_dataset()
     stats = stats.rename({old: new for old, new in _STATISTICS.items() if old in stats})
-    if "maxdepth_reached" not in stats:
-        stats["maxdepth_reached"] = stats["depth"] >= _NUMPYRO_DEPTH
+    if sampler == "numpyro":
+        deepest = np.ravel(options["nuts"].get("max_tree_depth", _NUMPYRO_DEPTH))[-1]
+        stats["maxdepth_reached"] = stats["depth"] >= deepest
     stats = stats[[name for name, x in stats.items() if x.dtype != object and x.ndim == 2]]
     stats.attrs = {}
-    groups = {}
-    if sampled:
-        effects = tree["posterior"]["trial_effects"].to_numpy().reshape(-1, len(model.trials), 2)
-        table = summarise_effects(effects[..., 0], np.sqrt(effects[..., 1]))
-        groups["trial_estimates"] = xr.Dataset({name: ("trial", x) for name, x in table.items()})
-    return vectors_of(c, tree["posterior"].to_dataset()), stats, groups
+    posterior = tree["posterior"].to_dataset()
+    groups = {"trial_estimates": _summarised(model, posterior["trial_effects"])} if sampled else {}
+    return vectors_of(c, posterior), stats, groups
+
+
+def _options(model: BaseModel, pilot: Pilot, sampler: str, run: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `pm.sample`. The user's own are laid over ours, also within a dict."""
+    given = dict(run)
+    seed = given.pop("seed")
+    points = [pilot.posterior.working(pilot.start(seed + k)) for k in range(run["chains"])]
+    starts = [initial_values(model.coefficients, model.centred, point) for point in points]
+    # Each sampler's own jitter is left off, since it can move t past the fastest response.
+    own: dict[str, dict[str, Any]] = {
+        "nutpie": {"initvals": starts[0], "compile_kwargs": {"jitter_rvs": set()}},
+        "numpyro": {
+            "nuts": {
+                "jitter": False,
+                "chain_method": "parallel" if run["cores"] > 1 else "sequential",
+            }
+        },
+        "pymc": {"init": "adapt_diag"},
+    }
+    options = {
+        "initvals": starts,
+        "random_seed": seed,
+        "compute_convergence_checks": False,
+        "quiet": not run["progressbar"],
+    } | own[sampler]
+    nested = {name: options[name] | given[name] for name in _NESTED & options.keys() & given.keys()}
+    return options | given | nested
+
+
+def _double_precision(sampler: str) -> contextlib.AbstractContextManager[Any]:
+    """JAX falls back to float32 unless told otherwise, and the density's series need float64."""
+    if sampler != "numpyro":
+        return contextlib.nullcontext()
+    import jax
+
+    return jax.enable_x64(True)
+
+
+def _summarised(model: BaseModel, draws: xr.DataArray) -> xr.Dataset:
+    effects = draws.to_numpy().reshape(-1, len(model.trials), 2)
+    drift = effects[..., 0] * model.task.directions(model.trials)
+    table = summarise_effects(drift, np.sqrt(effects[..., 1]))
+    coords = {"trial": model.trials.index.to_numpy()}
+    return xr.Dataset({name: ("trial", x) for name, x in table.items()}, coords)

@@ -8,7 +8,7 @@ import pandas as pd
 from ..diffusion import latent, rules
 from ..diffusion.jit import Floats
 from ..diffusion.pointwise import evaluate
-from ..errors import InputError
+from ..errors import InputError, listing, notify, require_count
 from ..trials.columns import free_name
 from .base import BaseModel, Values
 from .estimates import interval
@@ -19,9 +19,11 @@ if TYPE_CHECKING:
 
 _DRAWS_FOR_EACH_VECTOR = 5
 _CHUNK_VALUES = 2_000_000
+_LEAST_DRAWS, _MOST_DRAWS = 20, 20_000  # fewer cannot place the ends of an interval
 
 
 def summarise_effects(drift: Floats, noise: Floats) -> dict[str, Floats]:
+    """Columns of `trial_estimates`, from arrays of (draw, trial)."""
     table = {}
     for name, draws in (("drift", drift), ("noise", noise)):
         statistics = interval(draws)
@@ -60,7 +62,7 @@ def _estimate(
     after = {
         r: np.minimum(deadlines, 1e9) if r in task.timed else np.zeros(len(trials)) for r in (1, -1)
     }
-    drawn, lapses = [], []
+    drifts, noises, lapses = [], [], []
     for vector in vectors:
         values = model.own_units(predictors.values(vector))
         p = {name: np.broadcast_to(x, len(trials)) for name, x in values.items()} | observed
@@ -73,8 +75,12 @@ def _estimate(
                 whole[unknown] = part
         lapses.append(_p_lapse(p, task, deadlines))
         drift, noise = latent.draw_effects(p, passage, lapses[-1], rng, _DRAWS_FOR_EACH_VECTOR)
-        drawn.append((drift * directions, noise))
-    table = summarise_effects(*(np.concatenate(part) for part in zip(*drawn, strict=True)))
+        drifts.append(latent.Effect(drift.mean * directions, drift.draws * directions))
+        noises.append(noise)
+    table = summarise_effects(*(np.concatenate([x.draws for x in xs]) for xs in (drifts, noises)))
+    # The mean of the conditional means is far more precise than the mean of the draws.
+    for name, effects in (("drift", drifts), ("noise", noises)):
+        table[name] = np.mean([effect.mean for effect in effects], axis=0)
     return pd.DataFrame(table | {"p_lapse": np.mean(lapses, axis=0)}, index=trials.index)
 
 
@@ -84,21 +90,14 @@ def trial_estimates(fit: "Fit", draws: int, rng: np.random.Generator) -> pd.Data
         raise InputError(
             "A learning model has no trial_estimates. Its beliefs() gives what was learnt."
         )
+    require_count("draws", draws, _LEAST_DRAWS, _MOST_DRAWS)
     if model.trial_effects == "sampled":
-        stored = fit.idata["trial_estimates"].to_dataset().to_dataframe().set_axis(trials.index)
-        signed = stored[["drift", "drift_lower", "drift_upper"]].mul(
-            model.task.directions(trials), axis=0
-        )
-        ends = signed[["drift_lower", "drift_upper"]]
-        table = stored.assign(
-            drift=signed["drift"],
-            drift_lower=ends.min(axis=1),
-            drift_upper=ends.max(axis=1),
-            p_lapse=0.0,
-        )
+        table = fit.idata["trial_estimates"].to_dataset().to_dataframe().assign(p_lapse=0.0)
     else:
         vectors = fit.some_vectors(draws, rng)
         chunks = model.chunks(max(1, _CHUNK_VALUES // (draws * _DRAWS_FOR_EACH_VECTOR)))
         table = pd.concat(_estimate(model, trials.iloc[rows], vectors, rng) for rows in chunks)
     taken = {name: free_name(f"{name}_original", list(trials)) for name in table if name in trials}
-    return trials.rename(columns=taken).join(table)
+    if taken:
+        notify(f"The trials' own {listing(taken)} can be found as {listing(taken.values())}.")
+    return trials.rename(columns=taken).assign(**{name: x.to_numpy() for name, x in table.items()})

@@ -9,25 +9,26 @@ from matplotlib.lines import Line2D
 
 from ..theory import Equivalence
 from ..theory.setting import GRIDDED
+from .style import GUIDE, NAVY, SKY, VERMILION, WIDTH, new_figure, tidy
 
-# Blues and vermilion stay apart in colour blindness. Lines and markers differ too, for grey print.
+# Lines and markers differ as well as colours, for grey print.
 STYLES: dict[str, dict[str, Any]] = {
-    "between": {"color": "#56B4E9", "linestyle": "-", "linewidth": 3, "marker": "o"},
-    "conditioned": {"color": "#003F6B", "linestyle": "--", "linewidth": 1.3, "marker": "x"},
-    "independent": {"color": "#D55E00", "linestyle": "-", "linewidth": 1.3, "marker": "^"},
+    "between": {"color": SKY, "linestyle": "-", "linewidth": 3, "marker": "o"},
+    "conditioned": {"color": NAVY, "linestyle": "--", "linewidth": 1.3, "marker": "x"},
+    "independent": {"color": VERMILION, "linestyle": "-", "linewidth": 1.3, "marker": "^"},
 }
 _LABELS = {
     "between": "between trials",
     "conditioned": "within trials, conditioned",
     "independent": "within trials, independent",
 }
-_GUIDE: dict[str, Any] = {"color": "0.35", "linewidth": 0.9}
+_NO_GRID: dict[str, Any] = {"color": "0.55", "marker": "s"}
 _SIGNED_TIME = "decision time (s), negative for the lower boundary"
 
 
 def plot_equivalence(result: Equivalence) -> Figure:
     """The schemes' distributions, their differences, and the limits in step and threshold."""
-    figure = Figure(figsize=(9, 6.8), layout="constrained")
+    figure = new_figure(WIDTH, 6.8)
     panels = (_densities, _differences, _steps, _thresholds)
     grid = figure.subplots(2, 2, gridspec_kw={"hspace": 0.06})
     for letter, axes, draw in zip("ABCD", grid.flat, panels, strict=True):
@@ -39,11 +40,11 @@ def plot_equivalence(result: Equivalence) -> Figure:
 
 def plot_laplace(result: Equivalence) -> Figure:
     """Equation 21: each scheme's Laplace transform less the NIGDM's on that grid, ± 2 SE."""
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    figure = new_figure(WIDTH, 3.6)
     both = figure.subplots(1, 2, sharey=True)
     for axes, response, title in zip(both, (1, -1), ("Upper", "Lower"), strict=True):
         table = result.laplace[result.laplace["response"] == response]
-        axes.axhline(0, **_GUIDE)
+        axes.axhline(0, **GUIDE)
         for shift, scheme in zip((-0.15, 0, 0.15), GRIDDED, strict=True):
             own = table[table["scheme"] == scheme]
             places, style = np.arange(len(own)), STYLES[scheme] | {"linestyle": "", "linewidth": 1}
@@ -55,6 +56,53 @@ def plot_laplace(result: Equivalence) -> Figure:
     both[0].set_ylabel("E[exp(−sT); response],\nsimulated less closed form")
     _legend(figure, result)
     return figure
+
+
+def plot_inference(result: Equivalence) -> Figure:
+    """Each scheme's posterior beside the truth, and the predictive check of its fit."""
+    figure = new_figure(WIDTH, 6.2)
+    above, below = figure.add_gridspec(2, 1, hspace=0.06)
+    parameters = result.posteriors.groupby("parameter", sort=False)
+    for place, (name, table) in zip(above.subgridspec(1, len(parameters)), parameters, strict=True):
+        axes = tidy(figure.add_subplot(place))
+        axes.axhline(table["truth"].iloc[0], linestyle=":", **GUIDE)
+        for k, (scheme, row) in enumerate(table.set_index("scheme").iterrows()):
+            style = STYLES.get(str(scheme), _NO_GRID)
+            axes.vlines(k, row["lower"], row["upper"], color=style["color"])
+            axes.plot(k, row["mean"], style["marker"], color=style["color"])
+        axes.set(xticks=[], xlim=(-0.7, len(table) - 0.3))
+        axes.set_title(str(name), fontsize=11)
+    figure.axes[0].set_ylabel("posterior mean and 95% interval")
+    _residuals(tidy(figure.add_subplot(below)), result)
+
+    styles = {"between, no grid": _NO_GRID} | {_LABELS[name]: STYLES[name] for name in GRIDDED}
+    handles = [Line2D([], [], label=name, **s | {"linestyle": ""}) for name, s in styles.items()]
+    handles.append(Line2D([], [], label="truth", linestyle=":", **GUIDE))
+    figure.legend(handles=handles, loc="outside upper center", ncols=5, frameon=False, fontsize=9)
+    states = result.diagnostics
+    failed = ", ".join(states["scheme"][~states["converged"]])
+    note = f"{result.setting}; {states['n'].iloc[0]:,} trials each"
+    figure.supxlabel(note + f"\nNot converged: {failed}" * bool(failed), fontsize=9, color="0.35")
+    return figure
+
+
+FIGURES = {"equivalence": plot_equivalence, "laplace": plot_laplace, "inference": plot_inference}
+
+
+def _residuals(axes: Axes, result: Equivalence) -> None:
+    """Each statistic's error, as a share of the way to the end of its predictive interval."""
+    axes.axhspan(-1, 1, color="0.92")
+    axes.axhline(0, **GUIDE)
+    for k, (scheme, own) in enumerate(result.predictions.groupby("scheme", sort=False)):
+        error, style = own["observed"] - own["predicted"], STYLES.get(str(scheme), _NO_GRID)
+        room = (own["upper"].where(error > 0, own["lower"]) - own["predicted"]).abs()
+        places, flagged = np.arange(len(own)) + 0.15 * (k - 1.5), own["misfit"].to_numpy()
+        axes.plot(places, error / room, style["marker"], color=style["color"], markersize=5)
+        axes.scatter(places[flagged], (error / room)[flagged], 150, "none", edgecolors="black")
+    names = (own["response"] + "\n" + own["statistic"]).str.replace("median difference", "median")
+    axes.set_xticks(range(len(own)), names.str.replace(" − ", " −\n"))
+    axes.set_ylabel("observed less predicted\n(±1 bounds the 95% interval)")
+    axes.set_title("Predictive checks. A ring marks a misfit.", loc="left", fontsize=11)
 
 
 def _line(scheme: str) -> dict[str, Any]:
@@ -108,7 +156,7 @@ def _thresholds(axes: Axes, result: Equivalence) -> str:
     for scheme in GRIDDED:
         own = result.thresholds[result.thresholds["scheme"] == scheme]
         axes.plot(own["a"], own["share"], **STYLES[scheme])
-    axes.axhline(own["thompson"].iloc[0], linestyle=":", label="Thompson sampling", **_GUIDE)
+    axes.axhline(own["thompson"].iloc[0], linestyle=":", label="Thompson sampling", **GUIDE)
     axes.set(xscale="log", xlabel="threshold a", ylabel="share of upper responses")
     _ticks(axes, own["a"])
     axes.legend(frameon=False, fontsize=9)

@@ -217,7 +217,7 @@ def _tables(cell: list[Replicate], names: list[str]) -> list[pd.DataFrame]:
             {
                 **place,
                 "replicate": np.repeat(numbers, len(labels)),
-                **{name: np.tile(labels[name], len(cell)) for name in labels},
+                **{name: np.tile(labels[name], len(cell)) for name in labels.columns},
                 **{name: np.ravel([r[name][part] for r in records]) for name in columns},
                 "converged": converged[:, np.broadcast_to(fits, len(labels))].ravel(),
             }

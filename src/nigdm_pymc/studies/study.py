@@ -99,9 +99,10 @@ def run_study(
     for size, models in designs.items():
         pickled = cloudpickle.dumps(models)
         counts = {name: n or its for name, n, its in zip(SIZE, size, own, strict=True)}
+        asked = "".join(f"-{name}{n}" for name, n in zip(SIZE, size, strict=True) if n)
         for source, name in enumerate(plan.models):
             for replicate in range(plan.replicates):
-                key = f"m{source}-t{size[0] or 'own'}-s{size[1] or 'own'}-r{replicate}"
+                key = f"model{source}{asked}-{replicate}"
                 place = {"model": name, **counts, "replicate": replicate}
                 places[key] = place, models[source]
                 if (record := store.get(key)) is not None:

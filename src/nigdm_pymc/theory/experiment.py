@@ -6,14 +6,16 @@ from dataclasses import dataclass, fields
 import pandas as pd
 
 from ..diffusion.nig import Belief
-from ..errors import InputError, require_count
+from ..errors import InputError, listing, require_count
 from ..trials.simulate import Seed, generator
 from . import distributions, limits
 from .arguments import numbers, one_belief
 from .distances import band
+from .inference import infer
 from .setting import SCHEMES, Setting
 
 LEAST_TRIALS, MOST_TRIALS = 100, 10_000_000
+MOST_FITTED = 20_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +33,9 @@ class Equivalence:
     summary: pd.DataFrame  # choice shares, moments and quantiles
     laplace: pd.DataFrame  # equation 21
     histogram: pd.DataFrame  # densities of signed times; those of "exact" are not simulated
+    posteriors: pd.DataFrame  # one model fitted to each scheme, against the truth and "between"
+    diagnostics: pd.DataFrame  # whether each fit converged, and its count of misfits
+    predictions: pd.DataFrame  # each fit's predictive check
     steps: pd.DataFrame  # distances to the exact distributions as dt shrinks
     thresholds: pd.DataFrame  # choice shares as the threshold grows
 
@@ -42,8 +47,12 @@ class Equivalence:
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table, by name."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, pd.DataFrame)}
+        return {name: getattr(self, name) for name in self.table_names()}
+
+    @classmethod
+    def table_names(cls) -> list[str]:
+        """The keys of `tables`."""
+        return [field.name for field in fields(cls) if field.type is pd.DataFrame]
 
     def __repr__(self) -> str:
         lines = [
@@ -67,7 +76,26 @@ class Equivalence:
             lines.append(
                 "The control was not detected: this setting cannot tell the schemes apart."
             )
-        return "\n".join(lines)
+        return "\n".join([*lines, "", *self._inference_lines()])
+
+    def _inference_lines(self) -> list[str]:
+        table, states = self.posteriors, self.diagnostics.set_index("scheme")
+        rows = {"truth": {row.parameter: f"{row.truth:.3g}" for row in table.itertuples()}}
+        for row in table.itertuples():
+            rows.setdefault(str(row.scheme), {})[row.parameter] = f"{row.mean:#.3g} ({row.sd:.2g})"
+        lines = [
+            f"One model fitted to {states['n'].iloc[0]:,} trials of each: posterior mean (SD)",
+            pd.DataFrame(rows).T.to_string(),
+        ]
+        for scheme in self.verdicts:
+            gaps = table[table["scheme"] == scheme].set_index("parameter")["from_between"].abs()
+            lines.append(
+                f"  {scheme:<12} is at most {gaps.max():.1f} SD from between, in {gaps.idxmax()}"
+            )
+        if len(failed := states.index[~states["converged"]]):
+            lines.append(f"Not converged, so do not trust: {listing(failed)}. See the diagnostics.")
+        flagged = listing(states.index[states["misfits"] > 0]) or "no scheme"
+        return [*lines, f"Predictive checks flag {flagged}."]
 
 
 def equivalence(
@@ -88,7 +116,8 @@ def equivalence(
     A scheme is "equivalent" to "between" when the upper 95% bound on their KS distance is below
     `margin`, "different" when the lower bound is above it, and otherwise "undecided".
     "independent" is the control, which the same test should find different. The tables of
-    limits use a half of `n` at each step and a fifth at each threshold.
+    limits use a half of `n` at each step and a fifth at each threshold. The fits use a twentieth,
+    but at least 100 and at most 20,000.
     """
     require_count("n", n, LEAST_TRIALS, MOST_TRIALS)
     a, z, dt, margin = numbers(a=a, z=z, dt=dt, margin=margin)
@@ -96,7 +125,7 @@ def equivalence(
         raise InputError("dt must be above 0: the within-trial schemes need a grid.")
     setting = Setting(one_belief(Belief(mu, kappa, alpha, beta)), a, z, dt)
     # Each part has its own stream, so that its results do not depend on the others.
-    for_steps, for_thresholds, for_samples = generator(random_seed).spawn(3)
+    for_steps, for_thresholds, for_samples, for_fits = generator(random_seed).spawn(4)
     # The limits take many runs but give no verdict, so they get fewer trials. The finest grid
     # goes first, since it may be refused.
     steps = limits.steps(setting, n // 2, for_steps)
@@ -109,6 +138,7 @@ def equivalence(
         summary=distributions.summary(samples),
         laplace=distributions.laplace(samples, setting),
         histogram=distributions.histogram(samples, setting),
+        **infer(setting, min(max(n // 20, LEAST_TRIALS), MOST_FITTED), for_fits)._asdict(),
         steps=steps,
         thresholds=limits.thresholds(setting, n // 5, for_thresholds),
     )

@@ -1,0 +1,98 @@
+"""The kernel as an Op, on each back end."""
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+import pytest
+
+from nigdm_pymc import NIGDM
+from nigdm_pymc.diffusion.pointwise import evaluate
+from nigdm_pymc.distributions.op import TrialLogp
+
+INTERPRETED = pytensor.Mode(linker="py", optimizer=None)
+# The times include one before t, and one late enough for the quadrature.
+TRIALS = {"rt": np.array([0.8, 0.5, 0.2, 6.0]), "response": np.array([1, -1, 1, -1])}
+VALUES = np.column_stack(list(TRIALS.values()))
+FIXED = {"z": 0.4, "lapse": 0.05, "lapse_max": 3}
+FIXED_NOISE = {"v": np.array([1, -0.5, 2, 0.3]), "a": 1.5, "t": 0.3, "sv": 0.8}
+POINT = FIXED_NOISE | {"sn": 0.4}
+COMPILED = pytest.mark.parametrize("mode", ["NUMBA", "CVM"])
+pytestmark = pytest.mark.filterwarnings("ignore:PyTensor could not link to a BLAS")
+
+
+def graph(point, **fixed):
+    free = {name: pt.tensor(name, shape=np.shape(value)) for name, value in point.items()}
+    return list(free.values()), pm.logp(NIGDM.dist(**FIXED | fixed | free), VALUES)
+
+
+def assert_as_the_kernel(found, point, tolerance=1e-9, **fixed):
+    value, *partials = evaluate(TRIALS | FIXED | fixed | point, partials=tuple(point))
+    partials = [x if np.ndim(y) else x.sum() for x, y in zip(partials, point.values(), strict=True)]
+    for result, expected in zip(found, [value, *partials], strict=True):
+        assert result.dtype == np.float64
+        np.testing.assert_allclose(result, expected, rtol=tolerance, atol=tolerance)
+
+
+def kernel_nodes(function):
+    return [node.op for node in function.maker.fgraph.apply_nodes if isinstance(node.op, TrialLogp)]
+
+
+@COMPILED
+def test_one_pass_of_the_kernel_gives_the_value_and_the_gradient(mode):
+    free, logp = graph(POINT)
+    function = pytensor.function(free, [logp, *pt.grad(logp.sum(), free)], mode=mode)
+    assert_as_the_kernel(function(*POINT.values()), POINT)
+    assert [set(op.wanted) for op in kernel_nodes(function)] == [set(POINT)]
+
+
+@pytest.mark.filterwarnings("ignore:Skipping Check")
+def test_jax_runs_the_graph_and_its_gradient():
+    pytest.importorskip("jax")
+    free, logp = graph(FIXED_NOISE)
+    function = pytensor.function(free, [logp, *pt.grad(logp.sum(), free)], mode="JAX")
+    assert_as_the_kernel(function(*FIXED_NOISE.values()), FIXED_NOISE)
+    assert kernel_nodes(function) == []
+
+
+@pytest.mark.parametrize("spreads", [{"sn": 0.4}, {"sz": 0.2, "st": 0.1}], ids="+".join)
+def test_jax_can_differentiate_the_graph_itself(spreads):
+    """That is how NumPyro gets its gradient."""
+    jax = pytest.importorskip("jax")
+    from pymc.sampling.jax import get_jaxified_graph
+
+    inside = FIXED_NOISE | spreads
+    free, logp = graph(inside)
+    function = get_jaxified_graph(free, [logp])
+
+    def total(values):
+        (each,) = function(*values)
+        return each.sum(), each
+
+    differentiate = jax.jit(jax.grad(total, has_aux=True))
+    for point in (inside, inside | {"v": np.zeros(4), "sv": 0.0} | dict.fromkeys(spreads, 0.0)):
+        gradient, value = differentiate(list(point.values()))
+        assert_as_the_kernel([value, *gradient], point, 1e-4 if "st" in spreads else 1e-8)
+
+
+@COMPILED
+def test_the_graph_compiles(mode):
+    free, logp = graph({"v": POINT["v"]}, a=1.5, t=0.3, sv=0.8)
+    (node,) = {x.owner for x in pytensor.graph.ancestors([logp]) if is_kernel(x)}
+    function = pytensor.function(free, node.op.as_graph(node.inputs, ["v"]), mode=mode)
+    assert_as_the_kernel(function(POINT["v"]), {"v": POINT["v"]}, a=1.5, t=0.3, sv=0.8)
+
+
+def is_kernel(variable):
+    return variable.owner is not None and isinstance(variable.owner.op, TrialLogp)
+
+
+def test_second_derivatives_are_the_slopes_of_the_gradient():
+    point, direction = POINT | {"v": 1.0}, np.array([0.3, -0.5, 0.2, 1.0, 0.7])
+    free, logp = graph(point)
+    gradient = pt.stack(pt.grad(logp.sum(), free))
+    product = pt.stack(pt.grad(gradient @ direction, free))
+    function = pytensor.function(free, [gradient, product], mode=INTERPRETED)
+    centre = np.array(list(point.values()))
+    above, below = (function(*centre + h * direction)[0] for h in (1e-5, -1e-5))
+    np.testing.assert_allclose(function(*centre)[1], (above - below) / 2e-5, rtol=1e-5)

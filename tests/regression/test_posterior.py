@@ -1,0 +1,118 @@
+"""The compiled posterior against the PyMC model, and against its own derivatives."""
+
+import functools
+
+import numpy as np
+import pytest
+from designs import WIENER, model_of
+
+from nigdm_pymc.models.start import pilot_of, wall_of
+from nigdm_pymc.regression.graph import initial_values
+from nigdm_pymc.regression.pilot import plain_posterior
+from nigdm_pymc.regression.posterior import Posterior
+
+MODELS = {
+    "default": {"subject": "subject", "v": "cond * x"},
+    "correlated and crossed": {
+        "v": "cond + (cond|subject) + (1|item)",
+        "t": "side + (side|subject)",
+        "a": "group + (x||subject)",
+        "sv": "side",
+        "sn": "side",
+        "z": "1 + (1|subject)",
+        "lapse": 0,
+        "links": {"t": "softplus", "a": "softplus"},
+        "centred": {"v_item": False, "a_subject": True},
+    },
+    "walls on common terms": {
+        "t": "0 + cond",
+        "st": "side",
+        "sz": "1",
+        "z": "1",
+        "lapse": 0,
+        "stimulus": ("side", "right"),
+        "priors": {"t": "Uniform(0.1, 0.5)", "a": "Gamma(4, 2)", "v": "StudentT(3, 0, 2)"},
+    },
+    "bare t with st": {"st": "1", "sz": "1", "deadline": "limit", "priors": {"sv": "Exponential(1)"}},
+    "identity link": {"subject": "subject", "t": "x", "links": {"t": "identity"}, **WIENER},
+}
+
+
+@functools.cache
+def prepared(name):
+    model = model_of(**MODELS[name])
+    return model, pilot_of(model)
+
+
+def numeric_jacobian(function, point, step):
+    return np.array([(function(point + h) - function(point - h)) / (2 * h.sum()) for h in np.diag(step)])
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_gradient_agrees_with_finite_differences(name):
+    _, pilot = prepared(name)
+    for seed in range(3):
+        point = pilot.start(seed)
+        numeric = numeric_jacobian(lambda x: pilot.posterior(x)[0], point, 1e-5 * pilot.jitter)
+        error = (pilot.posterior(point)[1] - numeric) * pilot.jitter
+        # With st or sz the value steps by about 1e-7 where a trial's number of nodes changes.
+        assert np.abs(error).max() < (0.02 if "st" in MODELS[name] else 1e-4)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_change_of_variables_carries_its_jacobian(name):
+    model, pilot = prepared(name)
+    own_units = Posterior(pilot.posterior.parts._replace(jacobian=0), pilot.posterior.likelihood)
+    scalars = model.coefficients.scalars
+
+    def stated(theta):  # the variables in which the priors are stated
+        from nigdm_pymc.regression.links import to_own
+
+        working = pilot.posterior.working(theta)
+        working[: len(scalars)] = [to_own(s.link, x) for s, x in zip(scalars, working, strict=False)]
+        return working
+
+    gaps = []
+    for point in (pilot.centre + 2 * (pilot.start(seed) - pilot.centre) for seed in range(4)):
+        jacobian = numeric_jacobian(stated, point, 1e-4 * pilot.jitter)
+        gaps.append(pilot.posterior(point)[0] - own_units(point)[0] - np.linalg.slogdet(jacobian)[1])
+    assert np.ptp(gaps) < 1e-4
+
+
+@pytest.mark.parametrize("name", ["correlated and crossed", "walls on common terms"])
+def test_it_is_the_density_of_the_pymc_model(name):
+    model, pilot = prepared(name)
+    pm_model, c = model.pymc_model, model.coefficients
+    own_units = Posterior(pilot.posterior.parts._replace(jacobian=0), pilot.posterior.likelihood)
+    from pymc.model.transform.conditioning import remove_value_transforms
+
+    plain = remove_value_transforms(pm_model)
+    named = plain.replace_rvs_by_values([plain[v.name] for v in c.variables])
+    function = plain.compile_fn([plain.logp(), *named], inputs=plain.value_vars, mode="FAST_COMPILE")
+    gaps = []
+    for point in map(pilot.start, range(3)):
+        working = pilot.posterior.working(point)
+        value, *variables = function(initial_values(c, model.centred, working))
+        for variable, found in zip(c.variables, variables, strict=True):
+            np.testing.assert_allclose(found, c.reported(working)[variable.places], atol=1e-9)
+        # PyMC's variables for non-centred effects are the standardised ones.
+        from nigdm_pymc.regression.graph import _is_centred
+
+        scales = sum(
+            len(b.effects) * np.linalg.slogdet(b.cholesky(c.reported(working)))[1]
+            for b in c.blocks
+            if not _is_centred(b, model.centred)
+        )
+        gaps.append(value - scales - own_units(point)[0])
+    assert np.ptp(gaps) < 1e-6
+
+
+@pytest.mark.parametrize("name", ["correlated and crossed", "walls on common terms", "identity link"])
+def test_no_point_puts_t_past_a_wall(name):
+    model, _ = prepared(name)
+    likelihood, c = model.likelihood(), model.coefficients
+    posterior = plain_posterior(c, likelihood, wall_of(model, likelihood))
+    rng, predictors = np.random.default_rng(1), model.predictors(model.trials)
+    for theta in rng.normal(0, 0.3, (30, c.size)):
+        p = predictors.values(c.reported(posterior.working(theta)))
+        assert (p["t"] - p["st"] / 2 <= model.trials["rt"] + 1e-12).all()
