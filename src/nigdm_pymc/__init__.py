@@ -19,7 +19,26 @@ _EXPORTS = {
     "trials.simulate": ("simulate", "simulate_paths"),
     "models.fit": ("Fit",),
     "models.model": ("Model",),
+    "models.learning_model": ("LearningModel", "whole_runs"),
+    "models.learning_bandit": ("bandit_design",),
+    "models.optimum": ("Optimum",),
     "models.loading": ("load",),
+    "checks.comparison": ("compare",),
+    "checks.predictive": ("check_predictions",),
+    "checks.sensitivity": ("check_priors",),
+    "studies.calibration": ("calibrate",),
+    "studies.executors": ("workers",),
+    "studies.recovery": ("recover",),
+    "report.estimates": ("plot_parameters", "plot_priors"),
+    "report.page": ("write_report",),
+    "report.predictions": ("plot_choices", "plot_delta", "plot_distributions", "plot_quantiles"),
+    "report.studies": (
+        "plot_calibration",
+        "plot_confusion",
+        "plot_data_needed",
+        "plot_recovery",
+        "plot_tradeoffs",
+    ),
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = [*_MODULES, "theory"]
