@@ -23,7 +23,41 @@ HIERARCHICAL = {
 }
 # The NIG with mu = 1, kappa = 1 and alpha = beta = 4
 SCHEMES = {"v": 1.0, "a": 1.5, "t": 0.3, "sv": 1.0, "sn": 0.5, "dt": 0.001}
+LEARNING = {
+    "rate": 4.0,
+    "rate_sd_subject": 0.3,
+    "forgetting": 0.1,
+    "forgetting_sd_subject": 0.5,
+    "mu0": 0.0,
+    "kappa0": 2.0,
+    "a": 5.0,
+    "a_sd_subject": 0.15,
+    "t": 0.4,
+    "t_sd_subject": 0.15,
+    "lapse": 0.01,
+}
 LAPSE_MAX = 4.0
+
+
+def drawn_values(table: pd.DataFrame) -> dict[str, float]:
+    return {name: round(x, 4) for name, x in table.attrs["truth"].items()}
+
+
+def bandit() -> pd.DataFrame:
+    """NIG learners who choose among four options, two at a time, and see both rewards."""
+    design = nigdm.bandit_design(
+        [54, 50, 40, 36], 5, trials=60, subjects=6, blocks=2, random_seed=5
+    )
+    model = nigdm.LearningModel(
+        design.drop(columns=["mean_upper", "mean_lower"]).round().astype(int),
+        subject="subject",
+        block="block",
+        trial="trial",
+        options=("upper", "lower"),
+        rewards=("reward_upper", "reward_lower"),
+        lapse_max=LAPSE_MAX,
+    )
+    return model.simulate(LEARNING, random_seed=6).astype(dict.fromkeys(model.layout.rewards, int))
 
 
 def main(folder: Path) -> None:
@@ -32,11 +66,13 @@ def main(folder: Path) -> None:
     formula = "condition + (condition||subject)"
     model = nigdm.Model(design, subject="subject", v=formula, lapse_max=LAPSE_MAX)
     tables = {"hierarchical": model.simulate(HIERARCHICAL, random_seed=1)}
-    drawn = {name: round(x, 4) for name, x in tables["hierarchical"].attrs["truth"].items()}
+    drawn = drawn_values(tables["hierarchical"])
     truth = {"hierarchical": {"v": formula, "lapse_max": LAPSE_MAX, **drawn}}
     for seed, scheme in enumerate(("between", "conditioned", "independent"), 2):
         tables[scheme] = nigdm.simulate(2000, sampling=scheme, random_seed=seed, **SCHEMES)
         truth[scheme] = SCHEMES
+    tables["bandit"] = bandit()
+    truth["bandit"] = {"learner": "nig", "lapse_max": LAPSE_MAX, **drawn_values(tables["bandit"])}
     for name, table in tables.items():
         table.round(3).to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
     (folder / "truth.json").write_text(json.dumps(truth, indent=2) + "\n", encoding="utf-8")
