@@ -134,7 +134,7 @@ def block_type(*fields: str, inputs: Sequence[str] = ()) -> np.dtype[np.void]:
     """
     names = [*inputs, *(f"d_{name}" for name in inputs), *fields]
     row = np.dtype((np.float64, (BLOCK,)))
-    layout = {name: (row, k * row.itemsize) for k, name in enumerate(names)}
+    layout: Any = {name: (row, k * row.itemsize) for k, name in enumerate(names)}
     if inputs:
         table = np.dtype((np.float64, (len(inputs), BLOCK)))
         layout |= {"inputs": (table, 0), "partials": (table, table.itemsize)}

@@ -120,7 +120,7 @@ def call(address: int, data_address: int, point: Floats, gradient: Floats) -> fl
 
 @inline
 def view(pointer: Pointer, size: int) -> Floats:
-    return numba.carray(pointer, (size,))  # type: ignore[no-any-return]
+    return numba.carray(pointer, (size,))
 
 
 @inline

@@ -52,6 +52,8 @@ GRAPH_WINDOW_NODES, GRAPH_TAIL_NODES, GRAPH_START_NODES = 32, 48, 16
 # checks them on other samples.
 NODES_FOR_TIME = (3.1, 10.5, 38.0, 5.0)
 NODES_FOR_START = (3.8, 21.0, 23.0, 2.6, 8.5)
+# A far tail with a small sv is a peak beside a long shelf, which those measures underrate.
+TAIL_DEMAND = 1.5
 # A slower drift counts as this where the limits of an integral divide by it.
 SLOWEST_DRIFT = 1e-12
 # A narrower range of t or z is widened to this share of its centre, which changes nothing

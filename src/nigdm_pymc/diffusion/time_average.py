@@ -132,6 +132,7 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
         # The rule must follow that fall, and the bends of the maps from x and from log T.
         k, half = rules.NODES_FOR_TIME, span.half[i]
         demand = k[0] * fall + k[1] * half + k[2] * half**3 + k[3] * span.after[i] ** 2
+        demand *= rules.TAIL_DEMAND if piece == _BEYOND else 1.0
         spare = 1.0 if piece == _RAMP else 0.0  # the ramp raises the integrand's degree
         plan.nodes[i] = whole_nodes(demand, spare) if hi > lo else 0.0
 
