@@ -8,7 +8,8 @@ import pytest
 from scipy import stats
 
 from nigdm_pymc import InputError
-from nigdm_pymc.report.theory import plot_equivalence, plot_laplace
+from nigdm_pymc.cli.app import main as command
+from nigdm_pymc.report.theory import plot_equivalence, plot_inference, plot_laplace
 from nigdm_pymc.theory import distributions, equivalence
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -17,7 +18,9 @@ pytestmark = pytest.mark.filterwarnings("error")
 @pytest.fixture(scope="module")
 def result():
     # β differs from α, so that a slip in converting the scale would show
-    return equivalence(mu=2, beta=16, a=6, z=0.4, dt=0.016, n=20_000, margin=0.05, random_seed=1)
+    return equivalence(
+        mu=2, beta=16, a=6, z=0.4, dt=0.016, n=20_000, margin=0.05, cores=1, random_seed=1
+    )
 
 
 def test_the_claim_holds_and_the_control_is_detected(result):
@@ -77,31 +80,70 @@ def test_the_summary_and_the_histogram_tell_one_story(result):
         assert 0.97 < area <= 1
 
 
-def test_a_small_run_is_undecided_and_repeats_with_its_seed():
-    first, second = (equivalence(n=100, dt=0.01, random_seed=2) for _ in range(2))
-    assert first.verdicts["conditioned"] == "undecided"
-    assert "need about 88,000" in str(first)
-    assert list(first.tables) == ["tests", "summary", "laplace", "histogram", "steps", "thresholds"]
-    for name, table in first.tables.items():
-        pd.testing.assert_frame_equal(table, second.tables[name])
-    with pytest.raises(dataclasses.FrozenInstanceError):
-        first.n = 1
+def test_fits_agree_except_for_the_control(result):
+    table = result.posteriors.set_index(["scheme", "parameter"])
+    # The fits count time in another unit, so this also checks the way back.
+    assert table.loc["exact", "truth"].tolist() == pytest.approx([1, 3, 0.4, 1, 0.5])
+    assert (table.loc["exact", "from_truth"].abs() < 3.5).all()
+    assert (table.loc["conditioned", "from_between"].abs() < 3.5).all()
+    assert (table.loc["independent", "from_between"][["sv", "sn"]] < -3.5).all()
+    assert result.diagnostics["converged"].all()
+    assert "Not converged" not in str(result)
+
+
+def test_predictive_checks_are_in_seconds(result):
+    medians = result.predictions.query("statistic == 'rt 50%' and response == 'upper'")
+    larger_samples = result.summary.query("response == 1")["q50"].to_numpy()
+    for column in ("observed", "predicted"):
+        assert medians[column].to_numpy() == pytest.approx(larger_samples, rel=0.15)
+
+
+def test_a_fit_that_failed_is_named(result):
+    states = result.diagnostics.assign(converged=[True, False, True, True], misfits=[0, 0, 0, 2])
+    failed = dataclasses.replace(result, diagnostics=states)
+    assert "do not trust: between. " in str(failed)
+    assert "Predictive checks flag independent." in str(failed)
+    assert "Not converged: between" in plot_inference(failed).get_supxlabel()
+
+
+def test_the_command_writes_what_the_function_gives_on_any_number_of_cores(tmp_path, capsys):
+    small = equivalence(n=100, dt=0.01, cores=1, random_seed=2)
+    assert small.verdicts["conditioned"] == "undecided"
+    assert "need about 88,000" in str(small)
+    arguments = ["equivalence", "--n=100", "--dt=0.01", "--seed=2", f"--out={tmp_path}"]
+    with pytest.raises(SystemExit) as done:
+        command([*arguments, "--cores=2"])
+    assert done.value.code == (0 if small.diagnostics["converged"].all() else 3)
+    assert capsys.readouterr().out == f"{small}\n"
+    assert len(small.tables) == 9
+    for name, table in small.tables.items():
+        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / f"{name}.csv"), table)
+    for name in ("equivalence", "laplace", "inference"):
+        assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    with pytest.raises(SystemExit) as refused:
+        command(arguments)
+    assert refused.value.code == 2
+    assert "--overwrite" in capsys.readouterr().err
 
 
 def test_a_setting_with_one_response_and_a_blind_control():
-    sure = equivalence(mu=20, kappa=1e6, alpha=1e6, beta=1e6, n=1000, margin=0.3, random_seed=3)
+    belief = {"mu": 20, "kappa": 1e6, "alpha": 1e6, "beta": 1e6}
+    sure = equivalence(**belief, n=1000, margin=0.3, cores=1, random_seed=3)
     assert "The control was not detected" in str(sure)
     assert sure.summary.query("response == -1")["mean"].isna().all()
+    assert plot_inference(sure).axes[-1].lines  # its checks of the lower response are empty
 
 
 def test_figures_draw_the_tables_and_change_no_setting(result):
     before = dict(matplotlib.rcParams)
-    main, laplace = plot_equivalence(result), plot_laplace(result)
-    for figure in (main, laplace):
+    main, fits = plot_equivalence(result), plot_inference(result)
+    for figure in (main, fits, plot_laplace(result)):
         figure.savefig(io.BytesIO(), format="png", dpi=30)
     shares = result.thresholds.query("scheme == 'independent'")["share"]
     assert list(main.axes[3].lines[2].get_ydata()) == shares.tolist()
     assert "independent: different" in main.axes[1].get_legend_handles_labels()[1]
+    means = result.posteriors.query("parameter == 'sn'")["mean"]
+    assert [line.get_ydata()[0] for line in fits.axes[4].lines] == [0.5, *means]
     assert dict(matplotlib.rcParams) == before
 
 
@@ -115,6 +157,7 @@ def test_figures_draw_the_tables_and_change_no_setting(result):
         ({"dt": 0}, "dt must be above 0"),
         ({"dt": 1e-9}, "the limit"),
         ({"margin": 2}, "margin must be"),
+        ({"cores": 0}, "cores must be"),
     ],
 )
 def test_bad_input(changes, message):

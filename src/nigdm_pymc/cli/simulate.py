@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import typer
+
 from ..files import csv_text, prepare_folder, replacing, write_csv
 from ..parameters import PARAMETERS
 from .options import Folder, Overwrite, Seed, flag, free_folder, with_groups
+from .status import NOT_CONVERGED
 
 
 def _number(name: str) -> Any:
@@ -68,6 +71,7 @@ class Experiment:
     dt: Annotated[float, flag("Step in seconds.")] = 0.001
     n: Annotated[int, flag("Trials simulated by each scheme.")] = 100_000
     margin: Annotated[float, flag("The KS distance below which schemes are equivalent.")] = 0.02
+    cores: Annotated[int | None, flag("Default: all.")] = None
 
 
 @with_groups
@@ -83,6 +87,7 @@ def equivalence(
         *(f"{name}.png" for name in FIGURES),
     ]
     folder = prepare_folder(free_folder(out, overwrite), names, overwrite)
+    print("Simulating and fitting each scheme. This can take minutes.", file=sys.stderr)
     result = theory.equivalence(**dataclasses.asdict(experiment), random_seed=seed)
     for name, table in result.tables.items():
         write_csv(table, folder / f"{name}.csv")
@@ -91,3 +96,4 @@ def equivalence(
         with replacing(folder / f"{name}.png") as temporary:
             plot(result).savefig(temporary, dpi=150)
     print(f"Wrote {', '.join(names)} in {folder}", file=sys.stderr)
+    raise typer.Exit(0 if result.diagnostics["converged"].all() else NOT_CONVERGED)

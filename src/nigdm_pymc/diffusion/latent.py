@@ -52,9 +52,7 @@ def _strata(rng: np.random.Generator, rows: int) -> Floats:
     return (parts + rng.random(parts.shape)) / _CANDIDATES
 
 
-def draw_passage(
-    p: Arrays, after: Mapping[int, Floats], rng: np.random.Generator
-) -> Passage:
+def draw_passage(p: Arrays, after: Mapping[int, Floats], rng: np.random.Generator) -> Passage:
     """The decision time, boundary and start of trials that were not guesses.
 
     A trial whose response is 0 ended at boundary r later than `after[r]`.

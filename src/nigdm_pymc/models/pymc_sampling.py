@@ -1,10 +1,12 @@
 """Sampling `Model.pymc_model`: under NumPyro, under PyMC's own NUTS, or with per-trial effects."""
 
 import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import xarray as xr
 
 from ..diffusion.jit import Floats
@@ -33,8 +35,8 @@ def run_pymc(
             f"effects pass the limit of {MOST_TRIAL_DRAWS:,}. Ask for fewer draws, or use "
             "trial_effects='marginal'."
         )
-    options = _options(model, pilot, sampler, run)
     with _double_precision(sampler):
+        options = _options(model, pilot, sampler, run)
         tree = pm.sample(
             model=model.pymc_model,
             nuts_sampler=sampler,
@@ -60,8 +62,10 @@ def _options(model: BaseModel, pilot: Pilot, sampler: str, run: dict[str, Any]) 
     points = [pilot.posterior.working(pilot.start(seed + k)) for k in range(run["chains"])]
     starts = [initial_values(model.coefficients, model.centred, point) for point in points]
     # Each sampler's own jitter is left off, since it can move t past the fastest response.
+    # nutpie takes one start for all chains, so there the trials' effects set them apart.
+    jittered = {rv for rv in model.pymc_model.free_RVs if rv.name == "trial_effects"}
     own: dict[str, dict[str, Any]] = {
-        "nutpie": {"initvals": starts[0], "compile_kwargs": {"jitter_rvs": set()}},
+        "nutpie": {"initvals": starts[0], "compile_kwargs": {"jitter_rvs": jittered}},
         "numpyro": {
             "nuts": {
                 "jitter": False,
@@ -80,13 +84,16 @@ def _options(model: BaseModel, pilot: Pilot, sampler: str, run: dict[str, Any]) 
     return options | given | nested
 
 
-def _double_precision(sampler: str) -> contextlib.AbstractContextManager[Any]:
-    """JAX falls back to float32 unless told otherwise, and the density's series need float64."""
-    if sampler != "numpyro":
-        return contextlib.nullcontext()
-    import jax
+@contextlib.contextmanager
+def _double_precision(sampler: str) -> Iterator[None]:
+    """The density's series need float64, whatever PyTensor and JAX have been set to."""
+    with contextlib.ExitStack() as settings:
+        settings.enter_context(pytensor.config.change_flags(floatX="float64"))
+        if sampler == "numpyro":
+            import jax
 
-    return jax.enable_x64(True)
+            settings.enter_context(jax.enable_x64(True))
+        yield
 
 
 def _summarised(model: BaseModel, draws: xr.DataArray) -> xr.Dataset:

@@ -9,6 +9,7 @@ from ..diffusion import latent, rules
 from ..diffusion.jit import Floats
 from ..diffusion.pointwise import evaluate
 from ..errors import InputError, listing, notify, require_count
+from ..regression.levels import distinct_rows
 from ..trials.columns import free_name
 from .base import BaseModel, Values
 from .estimates import interval
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _DRAWS_FOR_EACH_VECTOR = 5
 _CHUNK_VALUES = 2_000_000
 _LEAST_DRAWS, _MOST_DRAWS = 20, 20_000  # fewer cannot place the ends of an interval
+_NEVER = 1e9  # seconds: stands for no deadline, where arithmetic needs a finite one
 
 
 def summarise_effects(drift: Floats, noise: Floats) -> dict[str, Floats]:
@@ -32,24 +34,27 @@ def summarise_effects(drift: Floats, noise: Floats) -> dict[str, Floats]:
     return table
 
 
+def _log_probability(p: Values, task: Task, deadlines: Floats, lapse: float) -> Floats:
+    """Of what was recorded of each trial, if it was a decision (`lapse` 0) or a guess (1)."""
+    result, silent = evaluate(p | {"lapse": lapse})[0], np.flatnonzero(p["response"] == 0)
+    if len(silent):
+        # A tail costs up to a thousand densities, and most unanswered trials are alike.
+        columns = [deadlines[silent], *(x[silent] for name, x in p.items() if name != "rt")]
+        first, rows = distinct_rows(columns, len(silent))
+        tails = task.unanswered(deadlines[silent[first]])
+        omitted = {name: x[silent[first], None] for name, x in p.items()}
+        omitted |= {"rt": tails.time, "response": tails.response}
+        terms = evaluate(omitted | {"lapse": lapse}, side=rules.LATER)[0]
+        result[silent] = np.logaddexp.reduce(terms, axis=1)[rows]
+    return result
+
+
 def _p_lapse(p: Values, task: Task, deadlines: Floats) -> Floats:
     if not p["lapse"].any():
         return p["lapse"]
-    silent = p["response"] == 0
-    tails = task.unanswered(deadlines[silent])
-    omitted = {name: x[silent, None] for name, x in p.items()} | {
-        "rt": tails.time,
-        "response": tails.response,
-    }
-    parts = []
-    for lapse in (0.0, 1.0):
-        part = evaluate(p | {"lapse": lapse})[0]
-        if silent.any():
-            terms = evaluate(omitted | {"lapse": lapse}, side=rules.LATER)[0]
-            part[silent] = np.logaddexp.reduce(terms, axis=1)
-        parts.append(part)
     with np.errstate(divide="ignore"):
-        decision, guess = parts[0] + np.log1p(-p["lapse"]), parts[1] + np.log(p["lapse"])
+        decision = _log_probability(p, task, deadlines, 0.0) + np.log1p(-p["lapse"])
+        guess = _log_probability(p, task, deadlines, 1.0) + np.log(p["lapse"])
     return np.exp(guess - np.logaddexp(decision, guess))
 
 
@@ -60,7 +65,8 @@ def _estimate(
     deadlines, directions = task.deadlines(trials), task.directions(trials)
     observed = {name: trials[name].to_numpy(float) for name in ("rt", "response")}
     after = {
-        r: np.minimum(deadlines, 1e9) if r in task.timed else np.zeros(len(trials)) for r in (1, -1)
+        r: np.minimum(deadlines, _NEVER) if r in task.timed else np.zeros(len(trials))
+        for r in (1, -1)
     }
     drifts, noises, lapses = [], [], []
     for vector in vectors:

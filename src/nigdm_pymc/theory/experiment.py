@@ -1,6 +1,7 @@
 """Proposition 2: can drift and noise drawn within trials be told from those drawn between them?"""
 
 import math
+import os
 from dataclasses import dataclass, fields
 
 import pandas as pd
@@ -13,6 +14,7 @@ from .arguments import numbers, one_belief
 from .distances import band
 from .inference import infer
 from .setting import SCHEMES, Setting
+from .threads import in_threads
 
 LEAST_TRIALS, MOST_TRIALS = 100, 10_000_000
 MOST_FITTED = 20_000
@@ -109,6 +111,7 @@ def equivalence(
     dt: float = 0.001,
     n: int = 100_000,
     margin: float = 0.02,
+    cores: int | None = None,
     random_seed: Seed = None,
 ) -> Equivalence:
     """Simulate `n` trials by each scheme, for one NIG, threshold and step, and compare them.
@@ -117,9 +120,11 @@ def equivalence(
     `margin`, "different" when the lower bound is above it, and otherwise "undecided".
     "independent" is the control, which the same test should find different. The tables of
     limits use a half of `n` at each step and a fifth at each threshold. The fits use a twentieth,
-    but at least 100 and at most 20,000.
+    but at least 100 and at most 20,000. The results do not depend on `cores`, by default all.
     """
     require_count("n", n, LEAST_TRIALS, MOST_TRIALS)
+    cores = (os.cpu_count() or 1) if cores is None else cores
+    require_count("cores", cores, 1, 1024)
     a, z, dt, margin = numbers(a=a, z=z, dt=dt, margin=margin)
     if dt == 0:
         raise InputError("dt must be above 0: the within-trial schemes need a grid.")
@@ -128,8 +133,11 @@ def equivalence(
     for_steps, for_thresholds, for_samples, for_fits = generator(random_seed).spawn(4)
     # The limits take many runs but give no verdict, so they get fewer trials. The finest grid
     # goes first, since it may be refused.
-    steps = limits.steps(setting, n // 2, for_steps)
-    samples = {scheme: setting.draw(scheme, n, for_samples) for scheme in SCHEMES}
+    steps = limits.steps(setting, n // 2, for_steps, cores)
+    drawn = in_threads(
+        lambda scheme, rng: setting.draw(scheme, n, rng), SCHEMES, for_samples, cores
+    )
+    samples = dict(zip(SCHEMES, drawn, strict=True))
     return Equivalence(
         setting,
         n,
@@ -138,7 +146,7 @@ def equivalence(
         summary=distributions.summary(samples),
         laplace=distributions.laplace(samples, setting),
         histogram=distributions.histogram(samples, setting),
-        **infer(setting, min(max(n // 20, LEAST_TRIALS), MOST_FITTED), for_fits)._asdict(),
+        **infer(setting, min(max(n // 20, LEAST_TRIALS), MOST_FITTED), for_fits, cores)._asdict(),
         steps=steps,
-        thresholds=limits.thresholds(setting, n // 5, for_thresholds),
+        thresholds=limits.thresholds(setting, n // 5, for_thresholds, cores),
     )

@@ -31,14 +31,16 @@ class Inference(NamedTuple):
     predictions: pd.DataFrame
 
 
-def infer(setting: Setting, n: int, rng: Generator, schemes: Sequence[str] = SCHEMES) -> Inference:
+def infer(
+    setting: Setting, n: int, rng: Generator, cores: int, schemes: Sequence[str] = SCHEMES
+) -> Inference:
     """Fit one model to `n` decision times from each scheme, of which one must be "between".
 
     `from_between` is the difference of two posterior means, in SDs of that difference.
     """
     samples = {scheme: setting.draw(scheme, n, rng) for scheme in schemes}
     unit = samples["between"]["rt"].median() / _MEDIAN_TIME
-    fits = [_fit(scheme, trials, unit, rng) for scheme, trials in samples.items()]
+    fits = [_fit(scheme, trials, unit, rng, cores) for scheme, trials in samples.items()]
     table, diagnostics, predictions = (
         pd.concat(parts, ignore_index=True) for parts in zip(*fits, strict=True)
     )
@@ -50,7 +52,7 @@ def infer(setting: Setting, n: int, rng: Generator, schemes: Sequence[str] = SCH
     return Inference(table, diagnostics, predictions)
 
 
-def _fit(scheme: str, trials: pd.DataFrame, unit: float, rng: Generator) -> Inference:
+def _fit(scheme: str, trials: pd.DataFrame, unit: float, rng: Generator, cores: int) -> Inference:
     from ..checks.predictive import check_predictions
     from ..models.model import Model
 
@@ -60,7 +62,7 @@ def _fit(scheme: str, trials: pd.DataFrame, unit: float, rng: Generator) -> Infe
         warnings.simplefilter("ignore", Notice)
         warnings.simplefilter("ignore", ConvergenceWarning)
         model = Model(times, t=0, z="1", lapse=0, priors=_PRIORS)
-        fit = model.fit(_DRAWS, tune=_TUNE, progressbar=False, random_seed=rng)
+        fit = model.fit(_DRAWS, tune=_TUNE, cores=cores, progressbar=False, random_seed=rng)
         checks = check_predictions(fit, random_seed=rng)
 
     posterior = fit.summary().loc[_TIME_POWERS.index]
