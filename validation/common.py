@@ -24,6 +24,7 @@ def design(repeats: int, **factors: object) -> pd.DataFrame:
 def state(fit: nigdm.Fit) -> dict[str, object]:
     verdict = fit.diagnose()
     figures = {"r_hat": round(verdict.r_hat, 3), "ess": round(verdict.ess)}
+    figures |= {name: fit.run[name] for name in ("thinning", "target_accept")}
     return figures | {"divergences": verdict.divergences, "seconds": fit.run["seconds"]}
 
 

@@ -33,7 +33,11 @@ def test_the_posterior_is_that_of_a_grid():
 
 def test_centring_changes_neither_names_nor_estimates():
     fits = [
-        quick_fit(model_of(subject="subject", a=1.5, centred=centred, **WIENER), draws=1500, target_accept=0.9)
+        quick_fit(
+            model_of(subject="subject", a=1.5, centred=centred, **WIENER),
+            draws=1500,
+            target_accept=0.9,
+        )
         for centred in (None, True, False)
     ]
     first, *others = (fit.summary(effects=True) for fit in fits)
@@ -45,10 +49,16 @@ def test_centring_changes_neither_names_nor_estimates():
 @pytest.mark.parametrize(
     ("arguments", "values"),
     [
-        ({"subject": "subject", "sv": "1", "sn": "1"}, {"v_sd_subject": 0.3, "a_sd_subject": 0.2, "t_sd_subject": 0.1, "sv": 1, "sn": 0.4}),
+        (
+            {"subject": "subject", "sv": "1", "sn": "1"},
+            {"v_sd_subject": 0.3, "a_sd_subject": 0.2, "t_sd_subject": 0.1, "sv": 1, "sn": 0.4},
+        ),
         ({"deadline": 1.1}, {}),
         ({"no_go": "lower", "deadline": 2, "stimulus": ("side", "right"), "z": "1"}, {"z": 0.6}),
-        ({"v": "side + (side|subject)"}, {"v_side": -0.5, "v_sd_subject": 0.4, "v_side_sd_subject": 0.5, "v_corr_subject": 0.5}),
+        (
+            {"v": "side + (side|subject)"},
+            {"v_side": -0.5, "v_sd_subject": 0.4, "v_side_sd_subject": 0.5, "v_corr_subject": 0.5},
+        ),
     ],
     ids=["hierarchy", "deadline", "go/no-go with a bias", "correlated slopes"],
 )
@@ -64,7 +74,9 @@ def test_one_case_of_recovery(arguments, values):
 def test_the_plain_fit_agrees_with_hssm():
     with quiet():
         trials = nigdm.read_trials(shared("data/cavanagh_theta_nn.csv"))
-    model = model_of(trials, subject="subj_idx", v="stim", z="1", sv=0, sn=0, lapse=0.05, lapse_max=10)
+    model = model_of(
+        trials, subject="subj_idx", v="stim", z="1", sv=0, sn=0, lapse=0.05, lapse_max=10
+    )
     fit = quick_fit(model, draws=1000, tune=None, chains=4)
     means = fit.parameters().groupby("parameter")["mean"].agg(list)
     assert fit.diagnose().ok
@@ -76,7 +88,9 @@ def test_summary_is_what_arviz_gives(fit):
     theirs = az.summary(fit.idata, ci_prob=0.95, ci_kind="eti", round_to="none")
     theirs = theirs.rename(columns={"eti95_lb": "lower", "eti95_ub": "upper"})
     ours = fit.summary(effects=True).drop(columns="ess_tail")
-    pd.testing.assert_frame_equal(ours, theirs.loc[ours.index, ours.columns], check_names=False, rtol=0.01)
+    pd.testing.assert_frame_equal(
+        ours, theirs.loc[ours.index, ours.columns], check_names=False, rtol=0.01
+    )
     assert "trial" not in fit.idata["posterior"].dims
 
 
@@ -97,7 +111,9 @@ def test_the_table_of_parameters(fit):
     table = fit.parameters(by=[], prob=0.5).set_index("parameter")
     assert list(table.columns) == ["mean", "median", "sd", "lower", "upper"]
     assert table.loc["sn"].tolist() == [0.2, 0.2, 0, 0.2, 0.2]
-    assert table.loc["z", "lower"] == pytest.approx(float(fit.idata["posterior"]["z"].quantile(0.25)))
+    assert table.loc["z", "lower"] == pytest.approx(
+        float(fit.idata["posterior"]["z"].quantile(0.25))
+    )
     assert set(fit.parameters().columns[1:4]) == {"cond", "group", "side"}
     assert len(fit.parameters(by=["subject", "group"]).query("parameter == 'v'")) == 4
     nig = fit.parameters(by=[], form="nig").set_index("parameter")["median"]
@@ -106,11 +122,15 @@ def test_the_table_of_parameters(fit):
 
 
 def test_contrasts(fit):
-    table, b = fit.contrast("v", "cond"), fit.idata["posterior"]["v_cond"][..., 0]
+    table, b = fit.contrast("v", "cond"), fit.idata["posterior"]["v_cond"].to_numpy()[..., 0]
     assert table["contrast"].tolist() == ["b − a", "c − a", "c − b"]
-    assert table.loc[0, ["mean", "p_positive"]].tolist() == pytest.approx([b.mean(), (b > 0).mean()])
+    assert table.loc[0, ["mean", "p_positive"]].tolist() == pytest.approx(
+        [b.mean(), (b > 0).mean()]
+    )
     assert fit.contrast("v", ("cond", "a", "b"))["mean"][0] == pytest.approx(-table["mean"][0])
-    assert fit.contrast("v", ("x", 1, 0))["mean"][0] == pytest.approx(fit.summary().loc["v_x", "mean"])
+    assert fit.contrast("v", ("x", 1, 0))["mean"][0] == pytest.approx(
+        fit.summary().loc["v_x", "mean"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -172,7 +192,12 @@ def sound():
     ("group", "name", "spoil", "message"),
     [
         ("posterior", "v", lambda x: x + x["chain"], "R-hat is above 1.01 for v"),
-        ("posterior", "a", lambda x: x.isel(draw=x["draw"] // 50).to_numpy(), "bulk effective sample size"),
+        (
+            "posterior",
+            "a",
+            lambda x: x.to_numpy()[:, np.arange(1000) // 50],
+            "bulk effective sample size",
+        ),
         ("sample_stats", "diverging", lambda x: x | (x["draw"] == 0), "4 of 4,000 draws diverged"),
         ("sample_stats", "maxdepth_reached", lambda x: ~x, "tree depth"),
         ("sample_stats", "energy", lambda x: x + x["draw"], "BFMI"),
@@ -182,11 +207,15 @@ def test_each_diagnostic_can_fail(sound, group, name, spoil, message):
     assert sound.diagnose().ok
     spoilt = nigdm.Fit(sound.model, sound.idata.copy(deep=True))
     spoilt.idata[group][name][:] = np.asarray(spoil(sound.idata[group][name]))
-    assert any(message in problem.cause and problem.remedy for problem in spoilt.diagnose().problems)
+    assert any(
+        message in problem.cause and problem.remedy for problem in spoilt.diagnose().problems
+    )
 
 
 def test_notes_on_vague_posteriors_and_a_large_sn():
-    assert "narrower than the prior for sv, sn" in str(quick_fit(model_of(experiment()[:6])).diagnose())
+    assert "narrower than the prior for sv, sn" in str(
+        quick_fit(model_of(experiment()[:6])).diagnose()
+    )
     trials = nigdm.simulate(1500, v=1, a=1.5, t=0.3, sn=0.7, random_seed=1)
     assert "standing in for variation in t" in str(quick_fit(model_of(trials, sv=0)).diagnose())
 

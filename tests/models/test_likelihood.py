@@ -39,7 +39,9 @@ def expected(trials, task):
     density = nigdm.logpdf(trials["rt"].fillna(1), trials["response"].replace(0, 1), **p)
     result = np.where(silent, np.log(np.maximum(1 - answered_by(deadline), 1e-300)), density)
     low, high = task.get("rt_range", (0, None))
-    removed = answered_by(low) + answered_by(deadline) - answered_by(np.minimum(high or np.inf, deadline))
+    removed = (
+        answered_by(low) + answered_by(deadline) - answered_by(np.minimum(high or np.inf, deadline))
+    )
     return result - np.log1p(-removed)
 
 

@@ -10,7 +10,10 @@ import nigdm_pymc as nigdm
 
 def test_subject_adds_intercepts_only_where_there_is_no_term():
     text = str(model_of(subject="SUBJECT", v="cond + (cond||subject)", a=1.5, z="1"))
-    formulas = dict(line.split(None, 1) for line in text.split("Formulas\n")[1].split("\nPriors")[0].splitlines())
+    formulas = dict(
+        line.split(None, 1)
+        for line in text.split("Formulas\n")[1].split("\nPriors")[0].splitlines()
+    )
     assert formulas["v"].startswith("cond + (cond||subject)  ")
     assert formulas["t"].split() == ["1", "+", "(1|subject)", "link:", "log"]
     assert (formulas["a"], formulas["z"]) == ("fixed at 1.5", "1")
@@ -45,7 +48,9 @@ def test_late_trials_are_censored_with_a_notice():
 def test_an_index_with_gaps_does_not_misalign_the_predictors():
     shuffled = experiment().sample(frac=1, random_state=1)
     shuffled.index = shuffled.index // 2 * 7
-    models = [model_of(table, subject="subject", v="x + cond") for table in (experiment(), shuffled)]
+    models = [
+        model_of(table, subject="subject", v="x + cond") for table in (experiment(), shuffled)
+    ]
     point = np.full(models[0].coefficients.size, 0.1)
     point[models[0].coefficients.labels.index("t_Intercept")] = -1.5
     first, second = (model.likelihood()(point)[0] for model in models)
@@ -71,7 +76,8 @@ def test_the_no_go_response_can_be_named_by_a_label_that_has_no_time(no_go):
     go = trials["response"] == 1
     with quiet():
         table = nigdm.read_trials(
-            trials.assign(rt=trials["rt"].where(go), response=np.where(go, "press", "withhold")), upper="press"
+            trials.assign(rt=trials["rt"].where(go), response=np.where(go, "press", "withhold")),
+            upper="press",
         )
     model = model_of(table, no_go=no_go)
     assert (model.task.no_go, len(model.trials)) == (-1, 240)
@@ -109,7 +115,12 @@ def test_a_bad_argument_names_its_fault(arguments, message):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"draws": 0}, "draws"), ({"target_accept": 2.0}, "between 0 and 1"), ({"sampler": "stan"}, "no sampler"), ({"random_seed": -1}, "seed")],
+    [
+        ({"draws": 0}, "draws"),
+        ({"target_accept": 2.0}, "between 0 and 1"),
+        ({"sampler": "stan"}, "no sampler"),
+        ({"random_seed": -1}, "seed"),
+    ],
 )
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(nigdm.InputError, match=message):
@@ -117,7 +128,7 @@ def test_bad_settings_are_refused(settings, message):
 
 
 def test_an_impossible_fixed_t_is_refused_before_sampling():
-    with pytest.raises(nigdm.InputError, match="t is fixed at 0.6 s, but a response took only"):
+    with pytest.raises(nigdm.InputError, match=r"t is fixed at 0.6 s, but a response took only"):
         model_of(t=0.6, lapse=0).fit()
 
 
@@ -134,10 +145,14 @@ def test_a_design_simulates_the_values_that_it_is_given():
 
 
 def test_group_effects_are_drawn_with_their_sds_and_correlation():
-    model = model_of(crossed(1, subject=range(3000), x=[0, 1]), v="(x|subject)", a=1, t=0.3, **WIENER)
+    model = model_of(
+        crossed(1, subject=range(3000), x=[0, 1]), v="(x|subject)", a=1, t=0.3, **WIENER
+    )
     values = {"v": 1, "v_sd_subject": 0.5, "v_x_sd_subject": 0.2, "v_corr_subject": 0.6}
     truth = model.simulate(values, random_seed=1).attrs["truth"]
-    effects = [[truth[f"{name}[{k}]"] for k in range(3000)] for name in ("v_subject", "v_x_subject")]
+    effects = [
+        [truth[f"{name}[{k}]"] for k in range(3000)] for name in ("v_subject", "v_x_subject")
+    ]
     np.testing.assert_allclose(np.cov(effects), [[0.25, 0.06], [0.06, 0.04]], rtol=0.1)
 
 
@@ -146,13 +161,19 @@ def test_simulation_is_seeded_and_names_what_it_draws():
     pd.testing.assert_frame_equal(model.simulate(random_seed=1), model.simulate(random_seed=1))
     with pytest.warns(nigdm.Notice, match="No value was given for v_sd_subject"):
         model.simulate({"v": 1}, random_seed=1)
-    for values, message in [({"q": 1}, "not estimated"), ({"sn": 2}, "sn must be"), ({"a": -1}, "log link")]:
+    for values, message in [
+        ({"q": 1}, "not estimated"),
+        ({"sn": 2}, "sn must be"),
+        ({"a": -1}, "log link"),
+    ]:
         with quiet(), pytest.raises(nigdm.InputError, match=message):
             model.simulate(values, random_seed=1)
 
 
 def test_a_model_can_be_sent_to_another_process():
-    model = model_of(subject="subject", v="scale(x) + (cond|subject)", deadline="limit", no_go="lower", sz="side")
+    model = model_of(
+        subject="subject", v="scale(x) + (cond|subject)", deadline="limit", no_go="lower", sz="side"
+    )
     copy = pickle.loads(pickle.dumps(model))
     assert str(copy) == str(model)
     pd.testing.assert_frame_equal(copy.simulate(random_seed=1), model.simulate(random_seed=1))

@@ -10,23 +10,36 @@ def loss(x, trials, prior):
     v, slope, a, t = x
     if a <= 0 or t <= 0:
         return np.inf
-    total = nigdm.logpdf(trials["rt"], trials["response"], v=v + slope * trials["x"], a=a, t=t).sum()
-    return -total - prior * (stats.gamma(30, scale=0.1).logpdf(a) + stats.norm(0, 0.05).logpdf(slope))
+    total = nigdm.logpdf(
+        trials["rt"], trials["response"], v=v + slope * trials["x"], a=a, t=t
+    ).sum()
+    return -total - prior * (
+        stats.gamma(30, scale=0.1).logpdf(a) + stats.norm(0, 0.05).logpdf(slope)
+    )
 
 
 @pytest.mark.parametrize("prior", [False, True])
 def test_the_optimum_is_that_of_a_plain_search_in_own_units(prior):
     trials = experiment()
-    priors = {"v_Intercept": "Uniform(-9, 9)", "t": "Uniform(0, 1)", "a": "Gamma(30, 10)", "v_x": "Normal(0, 0.05)"}
+    priors = {
+        "v_Intercept": "Uniform(-9, 9)",
+        "t": "Uniform(0, 1)",
+        "a": "Gamma(30, 10)",
+        "v_x": "Normal(0, 0.05)",
+    }
     found = model_of(v="x", **WIENER, priors=priors).optimize(prior=prior, random_seed=1)
     options = {"xatol": 1e-7, "fatol": 1e-9, "maxiter": 5000}
-    plain = optimize.minimize(loss, [0.5, 0, 1.5, 0.2], (trials, prior), "Nelder-Mead", options=options)
+    plain = optimize.minimize(
+        loss, [0.5, 0, 1.5, 0.2], (trials, prior), "Nelder-Mead", options=options
+    )
     assert found.converged
     np.testing.assert_allclose(found.estimates["estimate"], plain.x, atol=1e-4)
     assert found.log_likelihood == pytest.approx(-loss(plain.x, trials, False), abs=1e-3)
     assert (found.aic is None) == prior
     if not prior:
-        assert (found.aic, found.bic) == pytest.approx((8 + 2 * plain.fun, 4 * np.log(240) + 2 * plain.fun))
+        assert (found.aic, found.bic) == pytest.approx(
+            (8 + 2 * plain.fun, 4 * np.log(240) + 2 * plain.fun)
+        )
 
 
 def test_standard_errors_match_the_spread_over_data_sets():
@@ -48,9 +61,13 @@ def test_an_estimate_on_a_bound_is_marked():
 
 def test_by_fits_each_level_alone():
     found = model_of(**WIENER).optimize(prior=False, by="subject", random_seed=1)
-    alone = model_of(experiment().query("subject == 10"), **WIENER).optimize(prior=False, random_seed=1)
+    alone = model_of(experiment().query("subject == 10"), **WIENER).optimize(
+        prior=False, random_seed=1
+    )
     assert list(found.estimates.columns[:4]) == ["subject", "parameter", "estimate", "se"]
-    np.testing.assert_allclose(found.estimates.query("subject == 10")["estimate"], alone.estimates["estimate"], atol=1e-4)
+    np.testing.assert_allclose(
+        found.estimates.query("subject == 10")["estimate"], alone.estimates["estimate"], atol=1e-4
+    )
     assert found.log_likelihood == pytest.approx(found.fits["log_likelihood"].sum())
 
 

@@ -24,8 +24,15 @@ def fit():
     with quiet():
         table = nigdm.read_trials(trials, upper="wörd")
     model = model_of(
-        table, subject="subject", v="scale(`x/y`) + (cond|subject)", sn=0, deadline="limit",
-        stimulus=("side", "right"), priors={"a": "Gamma(4, 2)"}, links={"t": "softplus"}, centred={"a_subject": True},
+        table,
+        subject="subject",
+        v="scale(`x/y`) + (cond|subject)",
+        sn=0,
+        deadline="limit",
+        stimulus=("side", "right"),
+        priors={"a": "Gamma(4, 2)"},
+        links={"t": "softplus"},
+        centred={"a_subject": True},
     )
     return quick_fit(model, draws=20, tune=40)
 
@@ -83,7 +90,13 @@ def test_damaged_foreign_and_newer_files_are_told_apart(path, tmp_path):
     xr.Dataset({"x": 1}).to_netcdf(tmp_path / "other.nc", engine="h5netcdf")
     with h5py.File(path, "r+") as file:
         file.attrs["nigdm_format"] = FORMAT + 1
-    cases = {"short": "cut short", "text": "not a saved fit", "other": "not a fit saved by", "fit": "Upgrade", "none": "no file"}
+    cases = {
+        "short": "cut short",
+        "text": "not a saved fit",
+        "other": "not a fit saved by",
+        "fit": "Upgrade",
+        "none": "no file",
+    }
     for name, message in cases.items():
         with pytest.raises(nigdm.InputError, match=message):
             nigdm.load(tmp_path / f"{name}.nc")
@@ -109,5 +122,7 @@ def test_every_format_still_opens(version, kind):
     expected = json.loads((FIXTURES / f"{kind}_{version}.json").read_text(encoding="utf-8"))
     np.testing.assert_allclose(fit.parameters()["mean"], expected["parameters"])
     fit.add_log_likelihood()
-    assert float(fit.idata["log_likelihood"]["rt"][0, 0].sum()) == pytest.approx(expected["log_likelihood"], abs=0.01)
+    assert float(fit.idata["log_likelihood"]["rt"][0, 0].sum()) == pytest.approx(
+        expected["log_likelihood"], abs=0.01
+    )
     assert len(fit.predict(draws=2, random_seed=1)) == 2 * len(fit.model.trials)

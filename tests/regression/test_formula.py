@@ -22,7 +22,10 @@ def names(formula, trials=None):
         ("0 + side", ["v_side[left]", "v_side[right]"]),
         ("side - 1", ["v_side[left]", "v_side[right]"]),
         ("x * side", ["v_Intercept", "v_x", "v_side[right]", "v_x:side[right]"]),
-        ("0 + group:side", [f"v_group:side[{g}, {s}]" for g in ("control", "patient") for s in ("left", "right")]),
+        (
+            "0 + group:side",
+            [f"v_group:side[{g}, {s}]" for g in ("control", "patient") for s in ("left", "right")],
+        ),
         ("C(subject)", ["v_Intercept", *(f"v_C(subject)[{k}]" for k in (2, 3, 10))]),
         ("0 + I(x/2)", ["v_I(x ÷ 2)"]),
         ("(1|item)", ["v_Intercept", "v_sd_item"]),
@@ -41,12 +44,21 @@ def test_columns_hold_what_the_formula_says():
     trials["abs"] = trials["x"].abs()
     design = model_of(trials, v=formula).coefficients.regressions["v"].common
     x, size, right = trials["x"], trials["abs"], trials["side"] == "right"
-    expected = [x**0, (x - x.mean()) / x.std(ddof=0), np.log(size), size**2, size**0.5 * ~right, size**0.5 * right]
+    expected = [
+        x**0,
+        (x - x.mean()) / x.std(ddof=0),
+        np.log(size),
+        size**2,
+        size**0.5 * ~right,
+        size**0.5 * right,
+    ]
     np.testing.assert_allclose(design.matrix(trials), np.transpose(expected))
     np.testing.assert_allclose(design.matrix(trials[:3]), np.transpose(expected)[:3])
 
 
-@pytest.mark.parametrize("formula", ["poly(x, 3)", "bs(x, df=4)", "center(x) + exp(x)", "C(cond, Sum)"])
+@pytest.mark.parametrize(
+    "formula", ["poly(x, 3)", "bs(x, df=4)", "center(x) + exp(x)", "C(cond, Sum)"]
+)
 def test_new_rows_reuse_the_fitted_constants(formula):
     design = model_of(v=formula).coefficients.regressions["v"].common
     np.testing.assert_allclose(design.matrix(experiment()[5:9]), design.matrix(experiment())[5:9])
@@ -125,7 +137,21 @@ def test_an_empty_cell_is_named(formula):
         nigdm.Model(trials, v=formula)
 
 
-WORDS = ["x", "cond", "subject", "0", "1", "2", "log(", "C(", "I(", "poly(", *"+-*/:()|,=", "||", "**"]
+WORDS = [
+    "x",
+    "cond",
+    "subject",
+    "0",
+    "1",
+    "2",
+    "log(",
+    "C(",
+    "I(",
+    "poly(",
+    *"+-*/:()|,=",
+    "||",
+    "**",
+]
 
 
 @given(st.lists(st.sampled_from(WORDS), max_size=7))

@@ -5,9 +5,11 @@ import functools
 import numpy as np
 import pytest
 from designs import WIENER, model_of
+from pymc.model.transform.conditioning import remove_value_transforms
 
 from nigdm_pymc.models.start import pilot_of, wall_of
-from nigdm_pymc.regression.graph import initial_values
+from nigdm_pymc.regression.graph import _is_centred, initial_values
+from nigdm_pymc.regression.links import to_own
 from nigdm_pymc.regression.pilot import plain_posterior
 from nigdm_pymc.regression.posterior import Posterior
 
@@ -33,7 +35,12 @@ MODELS = {
         "stimulus": ("side", "right"),
         "priors": {"t": "Uniform(0.1, 0.5)", "a": "Gamma(4, 2)", "v": "StudentT(3, 0, 2)"},
     },
-    "bare t with st": {"st": "1", "sz": "1", "deadline": "limit", "priors": {"sv": "Exponential(1)"}},
+    "bare t with st": {
+        "st": "1",
+        "sz": "1",
+        "deadline": "limit",
+        "priors": {"sv": "Exponential(1)"},
+    },
     "identity link": {"subject": "subject", "t": "x", "links": {"t": "identity"}, **WIENER},
 }
 
@@ -45,7 +52,9 @@ def prepared(name):
 
 
 def numeric_jacobian(function, point, step):
-    return np.array([(function(point + h) - function(point - h)) / (2 * h.sum()) for h in np.diag(step)])
+    return np.array(
+        [(function(point + h) - function(point - h)) / (2 * h.sum()) for h in np.diag(step)]
+    )
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -66,16 +75,18 @@ def test_the_change_of_variables_carries_its_jacobian(name):
     scalars = model.coefficients.scalars
 
     def stated(theta):  # the variables in which the priors are stated
-        from nigdm_pymc.regression.links import to_own
-
         working = pilot.posterior.working(theta)
-        working[: len(scalars)] = [to_own(s.link, x) for s, x in zip(scalars, working, strict=False)]
+        working[: len(scalars)] = [
+            to_own(s.link, x) for s, x in zip(scalars, working, strict=False)
+        ]
         return working
 
     gaps = []
-    for point in (pilot.centre + 2 * (pilot.start(seed) - pilot.centre) for seed in range(4)):
+    for point in map(pilot.start, range(6)):
         jacobian = numeric_jacobian(stated, point, 1e-4 * pilot.jitter)
-        gaps.append(pilot.posterior(point)[0] - own_units(point)[0] - np.linalg.slogdet(jacobian)[1])
+        gaps.append(
+            pilot.posterior(point)[0] - own_units(point)[0] - np.linalg.slogdet(jacobian)[1]
+        )
     assert np.ptp(gaps) < 1e-4
 
 
@@ -84,20 +95,19 @@ def test_it_is_the_density_of_the_pymc_model(name):
     model, pilot = prepared(name)
     pm_model, c = model.pymc_model, model.coefficients
     own_units = Posterior(pilot.posterior.parts._replace(jacobian=0), pilot.posterior.likelihood)
-    from pymc.model.transform.conditioning import remove_value_transforms
-
     plain = remove_value_transforms(pm_model)
     named = plain.replace_rvs_by_values([plain[v.name] for v in c.variables])
-    function = plain.compile_fn([plain.logp(), *named], inputs=plain.value_vars, mode="FAST_COMPILE")
+    function = plain.compile_fn(
+        [*named, *plain.logp(sum=False)], inputs=plain.value_vars, mode="FAST_COMPILE"
+    )
     gaps = []
     for point in map(pilot.start, range(3)):
         working = pilot.posterior.working(point)
-        value, *variables = function(initial_values(c, model.centred, working))
+        results = function(initial_values(c, model.centred, working))
+        variables, value = results[: len(named)], sum(map(np.sum, results[len(named) :]))
         for variable, found in zip(c.variables, variables, strict=True):
             np.testing.assert_allclose(found, c.reported(working)[variable.places], atol=1e-9)
         # PyMC's variables for non-centred effects are the standardised ones.
-        from nigdm_pymc.regression.graph import _is_centred
-
         scales = sum(
             len(b.effects) * np.linalg.slogdet(b.cholesky(c.reported(working)))[1]
             for b in c.blocks
@@ -107,7 +117,9 @@ def test_it_is_the_density_of_the_pymc_model(name):
     assert np.ptp(gaps) < 1e-6
 
 
-@pytest.mark.parametrize("name", ["correlated and crossed", "walls on common terms", "identity link"])
+@pytest.mark.parametrize(
+    "name", ["correlated and crossed", "walls on common terms", "identity link"]
+)
 def test_no_point_puts_t_past_a_wall(name):
     model, _ = prepared(name)
     likelihood, c = model.likelihood(), model.coefficients

@@ -33,7 +33,9 @@ def test_each_family_is_the_distribution_of_its_name(text):
     shares = np.array([0.1, 0.4, 0.9])
     points = reference.ppf(shares)
     np.testing.assert_allclose(density.quantile(shares), points)
-    values, slopes = np.transpose([log_density.py_func(density.shape, *density.arguments, x) for x in points])
+    values, slopes = np.transpose(
+        [log_density.py_func(density.shape, *density.arguments, x) for x in points]
+    )
     np.testing.assert_allclose(np.diff(values), np.diff(reference.logpdf(points)), atol=1e-12)
     numeric = (reference.logpdf(points + 1e-6) - reference.logpdf(points - 1e-6)) / 2e-6
     np.testing.assert_allclose(slopes, numeric, atol=1e-6)
@@ -64,8 +66,13 @@ def draws_of(model, name):
 
 
 def test_a_bare_name_is_in_own_units_and_a_coefficient_on_the_link_scale():
-    model = model_of(subject="subject", priors={"a": "Gamma(8, 4)", "t_Intercept": "Normal(-1, 0.1)"})
-    assert stats.kstest(np.exp(draws_of(model, "a_Intercept")), stats.gamma(8, scale=0.25).cdf).pvalue > 0.01
+    model = model_of(
+        subject="subject", priors={"a": "Gamma(8, 4)", "t_Intercept": "Normal(-1, 0.1)"}
+    )
+    assert (
+        stats.kstest(np.exp(draws_of(model, "a_Intercept")), stats.gamma(8, scale=0.25).cdf).pvalue
+        > 0.01
+    )
     assert stats.kstest(draws_of(model, "t_Intercept"), stats.norm(-1, 0.1).cdf).pvalue > 0.01
 
 

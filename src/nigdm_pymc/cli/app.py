@@ -9,6 +9,7 @@ import typer
 from .. import __version__
 from ..errors import ConvergenceWarning, InputError, Notice
 from .fit import fit
+from .recover import recover
 from .results import compare, report
 from .simulate import equivalence, simulate
 from .status import BAD_INPUT
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fit, simulate, report, compare, equivalence):
+for command in (fit, simulate, report, compare, recover, equivalence):
     app.command()(command)
 
 

@@ -10,9 +10,9 @@ import typer
 
 from ..errors import ConvergenceWarning, InputError
 from ..files import prepare_folder, write_csv
+from .modelling import Formulas, Learning, Modelling, build_model
 from .options import (
     Folder,
-    Modelling,
     Overwrite,
     Reading,
     Sampling,
@@ -33,7 +33,9 @@ _OPTIMISED = ("estimates.csv", "fits.csv")
 @with_groups
 def fit(
     reading: Reading,
+    formulas: Formulas,
     modelling: Modelling,
+    learning: Learning,
     sampling: Sampling,
     method: Annotated[
         Literal["nuts", "map", "ml"],
@@ -47,13 +49,13 @@ def fit(
     """Fit a model, print its estimates and verdict, and write the results.
 
     A parameter's flag takes a formula, such as --v "stim + (stim|subject)". --z 1 estimates one
-    value of z, and --fix z=0.4 fixes it.
+    value of z, and --fix z=0.4 fixes it. By default v, a, t, sv, sn and lapse are estimated.
     """
     if by is not None and method == "nuts":
         raise InputError("--by goes with --method map or ml. To pool participants, use --subject.")
     if sampling != Sampling(progressbar=sampling.progressbar) and method != "nuts":
         raise InputError(f"--method {method} does not sample. Leave out the sampler's flags.")
-    model = modelling.model(reading.read())
+    model = build_model(reading.read(), formulas, modelling, learning)
     names = _SAMPLED if method == "nuts" else _OPTIMISED
     folder = prepare_folder(free_folder(out, overwrite), names, overwrite)
     print(model, end="\n\n", flush=True)

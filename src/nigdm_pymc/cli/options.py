@@ -1,6 +1,5 @@
 """Flags that several commands share, in groups that mirror the Python functions."""
 
-import contextlib
 import dataclasses
 import functools
 import inspect
@@ -12,21 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from ..errors import InputError, choices
-from ..parameters import DIFFUSION, PARAMETERS
+from ..errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..models.base import BaseModel
-
 
 def flag(text: str, metavar: str | None = None) -> Any:
     return typer.Option(help=text, metavar=metavar)
-
-
-def _formula(name: str, default: str) -> Any:
-    return flag(f"{PARAMETERS[name].meaning.capitalize()}. Default: {default}.", "FORMULA")
 
 
 Seed = Annotated[int | None, flag("Seed of the random numbers.")]
@@ -106,93 +98,12 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Modelling:
-    subject: Annotated[str | None, flag("Column of participants.", "COLUMN")] = None
-    v: Annotated[str | None, _formula("v", "1, one estimated value")] = None
-    a: Annotated[str | None, _formula("a", "1")] = None
-    t: Annotated[str | None, _formula("t", "1")] = None
-    z: Annotated[str | None, _formula("z", "fixed at 0.5")] = None
-    sv: Annotated[str | None, _formula("sv", "1")] = None
-    sn: Annotated[str | None, _formula("sn", "1")] = None
-    sz: Annotated[str | None, _formula("sz", "fixed at 0")] = None
-    st: Annotated[str | None, _formula("st", "fixed at 0")] = None
-    lapse: Annotated[str | None, _formula("lapse", "1")] = None
-    fix: Annotated[list[str] | None, flag("Fix a parameter. Repeatable.", "NAME=NUMBER")] = None
-    stimulus: Annotated[
-        str | None, flag("The stimulus for which the upper boundary is correct.", "COLUMN=LEVEL")
-    ] = None
-    deadline: Annotated[str | None, flag("Censor trials there.", "SECONDS|COLUMN")] = None
-    no_go: Annotated[str | None, flag("The response that has no time.", "upper|lower|LABEL")] = None
-    rt_range: Annotated[
-        tuple[float, float] | None, flag("Keep these times, in seconds.", "LOW HIGH")
-    ] = None
-    lapse_max: Annotated[float | None, flag("Latest time of a guess.", "SECONDS")] = None
-    prior: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--prior",
-            "--priors",
-            help='As in "v_stim=Normal(0, 1)". Repeatable.',
-            metavar="NAME=PRIOR",
-        ),
-    ] = None
-    link: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--link", "--links", help="As in a=softplus. Repeatable.", metavar="NAME=LINK"
-        ),
-    ] = None
-    centred: Annotated[
-        list[str] | None, flag("Centre a group term, such as v_subject.", "TERM")
-    ] = None
-    non_centred: Annotated[list[str] | None, flag("Do not centre it.", "TERM")] = None
-    trial_effects: Annotated[
-        Literal["marginal", "sampled"] | None, flag("Default: integrate drift and noise out.")
-    ] = None
-
-    def _parameters(self, known: Sequence[str]) -> dict[str, Any]:
-        formulas = {
-            name: getattr(self, name) for name in DIFFUSION if getattr(self, name) is not None
-        }
-        fixed = numbers("--fix", self.fix, "sn=0")
-        for name in fixed:
-            if name not in known:
-                raise InputError(f"--fix names no parameter '{name}'. {choices(name, known)}")
-            if name in formulas:
-                raise InputError(f"{name} has both a formula (--{name}) and --fix. Keep one.")
-        return formulas | fixed
-
-    def _others(self) -> dict[str, Any]:
-        stimulus = pairs("--stimulus", self.stimulus and [self.stimulus], "direction=right")  # type: ignore[arg-type]
-        deadline: float | str | None = self.deadline
-        with contextlib.suppress(TypeError, ValueError):
-            deadline = float(self.deadline)  # type: ignore[arg-type]
-        given = {
-            "stimulus": next(iter(stimulus.items()), None),
-            "deadline": deadline,
-            "priors": pairs("--prior", self.prior, '"a=Gamma(4, 2)"'),
-            "links": pairs("--link", self.link, "a=softplus"),
-            "centred": dict.fromkeys(self.centred or (), True)
-            | dict.fromkeys(self.non_centred or (), False),
-        }
-        given |= {
-            k: getattr(self, k)
-            for k in ("subject", "no_go", "rt_range", "lapse_max", "trial_effects")
-        }
-        return {name: value for name, value in given.items() if value not in (None, {})}
-
-    def model(self, trials: "pd.DataFrame") -> "BaseModel":
-        from ..models.model import Model
-
-        return Model(trials, **self._parameters(DIFFUSION), **self._others())
-
-
-@dataclass(frozen=True)
 class Sampling:
     draws: Annotated[int, flag("Draws in each chain.")] = 1000
     tune: Annotated[int | None, flag("Tuning steps in each chain.")] = None
     chains: Annotated[int, flag("Number of chains.")] = 4
     cores: Annotated[int | None, flag("Default: one for each chain, if there are so many.")] = None
     target_accept: Annotated[float | None, flag("Raise it against divergences.")] = None
+    retry: Annotated[bool, flag("Sample again after a narrow miss of convergence.")] = True
     sampler: Annotated[Literal["nutpie", "numpyro", "pymc"], flag("Which NUTS.")] = "nutpie"
     progressbar: Annotated[bool, flag("Show progress on a terminal.")] = True

@@ -29,7 +29,7 @@ def report(
     raise typer.Exit(0 if verdict.ok else NOT_CONVERGED)
 
 
-def _names(paths: list[Path]) -> list[str]:
+def short_names(paths: list[Path]) -> list[str]:
     short = [
         p.resolve().parent.name if p.name == "fit.nc" else p.name.removesuffix(".nc") for p in paths
     ]
@@ -51,7 +51,7 @@ def compare(
         raise InputError("Give at least two saved fits, each of them once.")
     if out:
         prepare_folder(out.parent, [out.name], overwrite)
-    loaded = dict(zip(_names(fits), map(load, fits), strict=True))
+    loaded = dict(zip(short_names(fits), map(load, fits), strict=True))
     table = compare_fits(loaded)
     print(table.round(2).to_string())
     if out:

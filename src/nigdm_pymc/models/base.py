@@ -229,6 +229,7 @@ class BaseModel(ABC):
         chains: int = 4,
         cores: int | None = None,
         target_accept: float | None = None,
+        retry: bool = True,
         sampler: str = "nutpie",
         progressbar: bool = True,
         random_seed: Seed = None,
@@ -237,13 +238,14 @@ class BaseModel(ABC):
         """Sample the posterior by NUTS, and warn if the draws should not be trusted.
 
         `draws` and `tune` count the steps of each chain. `sampler` is "nutpie", "numpyro" or
-        "pymc", and `sampler_options` go to it unchanged.
+        "pymc", and `sampler_options` go to it unchanged. With `retry`, a nutpie run of 1,000 draws
+        or more that narrowly misses convergence is followed by up to two more, with a notice.
         """
         from .sampling import Settings, fit_model
 
         options = arguments.as_mapping("sampler_options", sampler_options)
         settings = Settings(
-            draws, tune, chains, cores, target_accept, sampler, progressbar, options
+            draws, tune, chains, cores, target_accept, sampler, progressbar, options, retry
         )
         return fit_model(self, settings, random_seed)
 

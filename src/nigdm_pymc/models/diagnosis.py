@@ -79,9 +79,13 @@ def _problems(table: pd.DataFrame, stats: xr.Dataset) -> Iterator[Problem]:
     if stats.sizes["chain"] == 1:
         yield Problem("With one chain there is no R-hat.", "Run four chains.")
     elif len(high := table["r_hat"][~(table["r_hat"] <= HIGHEST_R_HAT)]):
-        apart = " The chains may have found different solutions: look at the traces, and simplify the model."
+        apart = (
+            " The chains may have found different solutions: look at the traces, and simplify "
+            "the model."
+        )
+        names = _named(high.sort_values(ascending=False), ".3f")
         yield Problem(
-            f"R-hat is above {HIGHEST_R_HAT} for {_named(high.sort_values(ascending=False), '.3f')}.",
+            f"R-hat is above {HIGHEST_R_HAT} for {names}.",
             longer + apart * bool(high.max() > 1.1),
         )
     for kind in ("bulk", "tail"):
@@ -93,7 +97,8 @@ def _problems(table: pd.DataFrame, stats: xr.Dataset) -> Iterator[Problem]:
             )
     if divergences := int(stats["diverging"].sum()):
         yield Problem(
-            f"{divergences:,} of {stats['diverging'].size:,} draws diverged, so part of the posterior may have been missed.",
+            f"{divergences:,} of {stats['diverging'].size:,} draws diverged, so part of the "
+            "posterior may have been missed.",
             "Raise target_accept= (--target-accept) to 0.95 or 0.99. If that does not help, fix "
             "a parameter that the data say little about, or narrow its prior.",
         )
@@ -107,7 +112,8 @@ def _problems(table: pd.DataFrame, stats: xr.Dataset) -> Iterator[Problem]:
         bfmi = np.min(np.mean(np.diff(energy) ** 2, axis=1) / np.var(energy, axis=1))
     if bfmi < LEAST_BFMI:
         yield Problem(
-            f"The energy's BFMI is {bfmi:.2f}, below {LEAST_BFMI}, so the tails are explored slowly.",
+            f"The energy's BFMI is {bfmi:.2f}, below {LEAST_BFMI}, so the tails are explored "
+            "slowly.",
             "Narrow the priors of the group SDs, or leave centred= at its default.",
         )
 

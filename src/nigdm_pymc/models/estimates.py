@@ -136,7 +136,8 @@ def parameter_draws(
     """A combination that does not exist, such as a patient among the controls, is NaN."""
     if form not in _FORMS or (form == "nig" and "sn" not in model.names):
         raise InputError(
-            f"form cannot be {form!r} for this model. {choices(form, _FORMS[: 1 + ('sn' in model.names)])}"
+            f"form cannot be {form!r} for this model. "
+            f"{choices(form, _FORMS[: 1 + ('sn' in model.names)])}"
         )
     axes, flat = _axes(model, by, at), vectors.reshape(-1, vectors.shape[-1])
     grid, exists = _grid(model, axes, len(flat))

@@ -1,4 +1,4 @@
-"""Opening a saved fit. Its formulas pass the same checks as any others, and nothing is unpickled."""
+"""Opening a saved fit. Its formulas are checked like any others, and nothing is unpickled."""
 
 import json
 from pathlib import Path

@@ -132,8 +132,10 @@ def _for_level(model: BaseModel, column: str, level: object) -> BaseModel:
 def optimize(model: BaseModel, prior: bool, by: str | None, random_seed: Seed) -> Optimum:
     if blocks := model.coefficients.blocks:
         raise InputError(
-            f"optimize cannot take group terms, and this model has them for {blocks[0].group.name}. "
-            f"Leave out them and subject=, and fit each level alone with by='{blocks[0].group.factor[0]}' (--by)."
+            "optimize cannot take group terms, and this model has them for "
+            f"{blocks[0].group.name}. "
+            "Leave out them and subject=, and fit each level alone with "
+            f"by='{blocks[0].group.factor[0]}' (--by)."
         )
     if model.trial_effects == "sampled":
         raise InputError("optimize needs trial_effects='marginal', which is the default.")
@@ -155,7 +157,8 @@ def optimize(model: BaseModel, prior: bool, by: str | None, random_seed: Seed) -
         failed = f" for {column} {listing(fits[column][~fits['converged']])}"
     if not (converged := bool(fits["converged"].all())):
         notify(
-            f"No clear maximum was found{failed}, so there are no standard errors. The data may not "
+            f"No clear maximum was found{failed}, so there are no standard errors. The data may "
+            "not "
             "identify every parameter: fix one, or use the priors.",
             ConvergenceWarning,
         )

@@ -11,12 +11,11 @@ from typing import Any
 import xarray as xr
 
 from .. import __version__
-from ..diffusion.jit import Floats
 from ..errors import ConvergenceWarning, InputError, choices, notify, require_count
-from ..regression.pilot import Pilot
 from .base import BaseModel, Seed
 from .edge import edge_notice
 from .fit import Fit
+from .retry import MOST_RUNS, Run, with_retries
 from .simulation import generator
 from .start import pilot_of
 from .tree import build_tree
@@ -25,6 +24,7 @@ SAMPLERS = ("nutpie", "numpyro", "pymc")
 MOST_STORED = 200_000_000  # draws × chains × estimated quantities
 _LIBRARIES = ("nutpie", "pymc", "pytensor", "numba", "numpy", "arviz", "formulae", "pandas")
 _TUNE, _PYMC_TUNE, _TARGET_ACCEPT = 500, 1000, 0.85
+_SEED_STRIDE = 2**40  # so that a second run is not the first run of the next seed
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Settings:
     sampler: str
     progressbar: bool
     options: dict[str, Any]
+    retry: bool = True
 
     def __post_init__(self) -> None:
         require_count("draws", self.draws, 10, 1_000_000)
@@ -57,20 +58,12 @@ class Settings:
             raise InputError("The sampler numpyro needs an extra: pip install 'nigdm-pymc[jax]'.")
 
 
-def _by_nutpie(
-    pilot: Pilot, run: dict[str, Any], options: dict[str, Any]
-) -> tuple[Floats, xr.Dataset]:
-    from .nuts import run_nuts
-
-    return run_nuts(pilot, {"adaptation": "low_rank", **run, **options})
-
-
 def fit_model(model: BaseModel, settings: Settings, random_seed: Seed) -> Fit:
     began, c = time.perf_counter(), model.coefficients
     if settings.draws * settings.chains * c.size > MOST_STORED:
         raise InputError(
-            f"{settings.chains} chains of {settings.draws:,} draws of {c.size:,} quantities pass the "
-            f"limit of {MOST_STORED:,} stored numbers. Ask for fewer draws."
+            f"{settings.chains} chains of {settings.draws:,} draws of {c.size:,} quantities pass "
+            f"the limit of {MOST_STORED:,} stored numbers. Ask for fewer draws."
         )
     rng = generator(random_seed)
     seed = random_seed if isinstance(random_seed, int) else int(rng.integers(2**31))
@@ -86,25 +79,37 @@ def fit_model(model: BaseModel, settings: Settings, random_seed: Seed) -> Fit:
         "seed": seed,
     }
     cores = settings.cores or min(settings.chains, os.cpu_count() or 1)
+
+    def as_fit(draws: Run, facts: dict[str, Any], **groups: xr.Dataset) -> Fit:
+        record = run | facts
+        record |= {
+            "sampler": settings.sampler,
+            "seconds": round(time.perf_counter() - began, 1),
+            "date": datetime.date.today().isoformat(),
+            "sharp_edge": edge,
+            "notices": model.notices,
+            "versions": {"nigdm-pymc": __version__}
+            | {name: importlib.metadata.version(name) for name in _LIBRARIES},
+        }
+        return Fit(model, build_tree(model, draws[0], {"sample_stats": draws[1], **groups}, record))
+
+    def by_nutpie(attempt: int, target_accept: float) -> Run:
+        from .nuts import run_nuts
+
+        own = {"adaptation": "low_rank", "cores": cores, "progress_bar": settings.progressbar}
+        own |= {"seed": seed + attempt * _SEED_STRIDE, "target_accept": target_accept}
+        working, statistics = run_nuts(pilot, run | own | settings.options)
+        return c.reported(working), statistics
+
     if compiled:
-        extra = {"cores": cores, "progress_bar": settings.progressbar}
-        working, statistics = _by_nutpie(pilot, run | extra, settings.options)
-        vectors, groups = c.reported(working), {}
+        most_runs, may_raise = MOST_RUNS if settings.retry else 1, settings.target_accept is None
+        fit = with_retries(by_nutpie, as_fit, run["target_accept"], most_runs, may_raise)
     else:
         from .pymc_sampling import run_pymc
 
         extra = {"cores": cores, "progressbar": settings.progressbar, **settings.options}
         vectors, statistics, groups = run_pymc(model, pilot, settings.sampler, run | extra)
-    run |= {
-        "sampler": settings.sampler,
-        "seconds": round(time.perf_counter() - began, 1),
-        "date": datetime.date.today().isoformat(),
-        "sharp_edge": edge,
-        "notices": model.notices,
-        "versions": {"nigdm-pymc": __version__}
-        | {name: importlib.metadata.version(name) for name in _LIBRARIES},
-    }
-    fit = Fit(model, build_tree(model, vectors, {"sample_stats": statistics, **groups}, run))
+        fit = as_fit((vectors, statistics), {"thinning": 1}, **groups)
     if not (verdict := fit.diagnose()).ok:
         notify(str(verdict), ConvergenceWarning)
     return fit

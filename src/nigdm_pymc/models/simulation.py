@@ -51,7 +51,8 @@ def simulate_design(model: BaseModel, values: Mapping[str, Any], random_seed: Se
     given = given_vector(c, values)
     if values and len(missing := np.flatnonzero(np.isnan(given[: len(c.scalars)]))):
         notify(
-            f"No value was given for {listing(c.labels[k] for k in missing)}. Each is drawn from its prior."
+            f"No value was given for {listing(c.labels[k] for k in missing)}. Each is drawn from "
+            "its prior."
         )
     vector = draw_vector(model, given, rng)
     outcomes = next(simulated(model, vector[None], model.trials, rng))

@@ -10,7 +10,7 @@ from .base import BaseModel
 
 
 def guesses(model: BaseModel) -> dict[str, float]:
-    """Rough values from the times alone. With lapses, a poor start can take all trials for guesses."""
+    """Rough values from the times alone. A poor start can take every trial for a guess."""
     fast, middle = model.trials["rt"].quantile([0.02, 0.5])
     t = 0.7 * min(fast, 2.0)
     # With no drift the mean decision time is a²/4.

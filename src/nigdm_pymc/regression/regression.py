@@ -139,8 +139,10 @@ def build_regression(
     if common.aliased:
         cells = f" No trial has {listing(empty, 5)}." if empty else ""
         notify(
-            f"The data cannot identify all of the formula of {name}: {'; '.join(common.aliased[:5])}."
-            f"{cells} The fit leaves out {counted(len(common.aliased), 'such coefficient')}, and the "
+            f"The data cannot identify all of the formula of {name}: "
+            f"{'; '.join(common.aliased[:5])}."
+            f"{cells} The fit leaves out {counted(len(common.aliased), 'such coefficient')}, and "
+            "the "
             "others absorb the effect."
         )
         return Regression(parameter, formula, link, common, groups)

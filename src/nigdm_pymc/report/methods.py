@@ -114,6 +114,8 @@ def _sampling(fit: Fit, verdict: Verdict) -> Iterator[str]:
         f"kept {counted(sizes['chain'], 'chain')} of {counted(sizes['draw'], 'draw')} after "
         f"{run['tune']:,} tuning steps."
     )
+    if (runs := run.get("thinning", 1)) > 1:
+        yield f"Each chain joined {runs} independent runs, thinned by {runs}."
     r_hat = f"the largest R-hat was {verdict.r_hat:.3f}, " * (sizes["chain"] > 1)
     yield (
         f"Over all coefficients, {r_hat}the least effective sample size was {verdict.ess:,.0f}, "

@@ -1,0 +1,157 @@
+"""The flags of `Model` and `LearningModel`."""
+
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from ..errors import InputError, choices
+from ..parameters import DIFFUSION, PARAMETERS
+from .options import flag, numbers, pairs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..models.base import BaseModel
+
+_FIXED_BY_DEFAULT = {"z": 0.5, "sz": 0, "st": 0}
+_NOT_FOR_LEARNERS = ("stimulus", "no_go", "trial_effects")
+
+
+def _formula_flag(name: str) -> tuple[str, Any, None]:
+    meaning, fixed = PARAMETERS[name].meaning, _FIXED_BY_DEFAULT.get(name)
+    text = f"{meaning[0].upper()}{meaning[1:]}."
+    if name not in DIFFUSION:
+        text = f"With --learner: {meaning}."
+    elif fixed is not None:
+        text += f" Default: fixed at {fixed}."
+    return name, Annotated[str | None, flag(text, "FORMULA")], None
+
+
+# A flag for each parameter that a model can estimate
+Formulas: Any = dataclasses.make_dataclass(
+    "Formulas", [_formula_flag(name) for name, p in PARAMETERS.items() if p.prior], frozen=True
+)
+
+
+def _given(group: Any) -> dict[str, Any]:
+    return {name: x for name, x in dataclasses.asdict(group).items() if x not in (None, [])}
+
+
+def _as_flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+@dataclass(frozen=True)
+class Learning:
+    learner: Annotated[str | None, flag("Fit a bandit task with this rule.", "nig|delta")] = None
+    trial: Annotated[str | None, flag("With --learner: the trial number.", "COLUMN")] = None
+    block: Annotated[str | None, flag("With --learner: learning restarts.", "COLUMN")] = None
+    options: Annotated[
+        list[str] | None, flag("With --learner: twice, the upper then the lower option.", "COLUMN")
+    ] = None
+    rewards: Annotated[
+        list[str] | None,
+        flag("With --learner: once for the chosen option, or twice, as --options.", "COLUMN"),
+    ] = None
+    feedback: Annotated[
+        Literal["chosen", "both"] | None, flag("With two --rewards: which were seen.")
+    ] = None
+    reward_centre: Annotated[float | None, flag("Default: the rewards' mean.", "NUMBER")] = None
+    reward_scale: Annotated[float | None, flag("Default: the rewards' SD.", "NUMBER")] = None
+
+
+@dataclass(frozen=True)
+class Modelling:
+    subject: Annotated[str | None, flag("Column of participants.", "COLUMN")] = None
+    fix: Annotated[list[str] | None, flag("Fix a parameter. Repeatable.", "NAME=NUMBER")] = None
+    stimulus: Annotated[
+        str | None, flag("The stimulus for which the upper boundary is correct.", "COLUMN=LEVEL")
+    ] = None
+    deadline: Annotated[str | None, flag("Censor trials there.", "SECONDS|COLUMN")] = None
+    no_go: Annotated[str | None, flag("The response that has no time.", "upper|lower|LABEL")] = None
+    rt_range: Annotated[
+        tuple[float, float] | None, flag("Keep these times, in seconds.", "LOW HIGH")
+    ] = None
+    lapse_max: Annotated[float | None, flag("Latest time of a guess.", "SECONDS")] = None
+    prior: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--prior",
+            "--priors",
+            help='As in "v_stim=Normal(0, 1)". Repeatable.',
+            metavar="NAME=PRIOR",
+        ),
+    ] = None
+    link: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--link", "--links", help="As in a=softplus. Repeatable.", metavar="NAME=LINK"
+        ),
+    ] = None
+    centred: Annotated[
+        list[str] | None, flag("Centre a group term, such as v_subject.", "TERM")
+    ] = None
+    non_centred: Annotated[list[str] | None, flag("Do not centre it.", "TERM")] = None
+    trial_effects: Annotated[
+        Literal["marginal", "sampled"] | None, flag("Default: integrate drift and noise out.")
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        stimulus = pairs("--stimulus", [self.stimulus] if self.stimulus else [], "direction=right")
+        deadline: Any = self.deadline
+        with contextlib.suppress(TypeError, ValueError):
+            deadline = float(deadline)
+        given = {
+            "stimulus": next(iter(stimulus.items()), None),
+            "deadline": deadline,
+            "priors": pairs("--prior", self.prior, '"a=Gamma(4, 2)"'),
+            "links": pairs("--link", self.link, "a=softplus"),
+            "centred": dict.fromkeys(self.centred or (), True)
+            | dict.fromkeys(self.non_centred or (), False),
+        }
+        plain = ("subject", "no_go", "rt_range", "lapse_max", "trial_effects")
+        given |= {name: getattr(self, name) for name in plain}
+        return {name: value for name, value in given.items() if value not in (None, {})}
+
+
+def flags_given(*groups: Any) -> list[str]:
+    return [_as_flag(name) for group in groups for name in _given(group)]
+
+
+def _parameters(formulas: Any, fix: list[str] | None, known: Sequence[str]) -> dict[str, Any]:
+    texts, fixed = _given(formulas), numbers("--fix", fix, "sn=0")
+    for name in [*texts, *fixed]:
+        if name not in known:
+            hint = " It belongs to a learning model (--learner)." * (
+                name in PARAMETERS and bool(PARAMETERS[name].prior) and known == DIFFUSION
+            )
+            raise InputError(f"This model has no parameter '{name}'.{hint} {choices(name, known)}")
+        if name in texts and name in fixed:
+            raise InputError(f"{name} has both a formula ({_as_flag(name)}) and --fix. Keep one.")
+    return texts | fixed
+
+
+def build_model(
+    trials: "pd.DataFrame", formulas: Any, modelling: Modelling, learning: Learning
+) -> "BaseModel":
+    shared, own = modelling.arguments(), _given(learning)
+    if learning.learner is None:
+        from ..models.model import Model
+
+        if own:
+            raise InputError(f"{flags_given(learning)[0]} needs --learner nig or --learner delta.")
+        return Model(trials, **_parameters(formulas, modelling.fix, DIFFUSION), **shared)
+
+    from ..learning.rules import find_learner
+    from ..models.learning_model import LearningModel
+
+    known = list(find_learner(learning.learner).defaults)
+    if missing := [_as_flag(name) for name in ("trial", "rewards") if name not in own]:
+        raise InputError(f"--learner needs {' and '.join(missing)}, to name those columns.")
+    if refused := [_as_flag(name) for name in _NOT_FOR_LEARNERS if name in shared]:
+        raise InputError(f"A learning model takes no {refused[0]}. Leave it out.")
+    return LearningModel(trials, **_parameters(formulas, modelling.fix, known), **shared, **own)

@@ -1,0 +1,138 @@
+"""`nigdm recover`."""
+
+import contextlib
+import dataclasses
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import ConvergenceWarning, InputError
+from ..files import replacing, write_csv
+from .modelling import Formulas, Learning, Modelling, build_model, flags_given
+from .options import Reading, Seed, flag, free_folder, numbers, with_groups
+from .results import short_names
+from .status import NOT_CONVERGED
+
+if TYPE_CHECKING:
+    from ..studies.recovery import Recovery
+
+
+@dataclass(frozen=True)
+class Study:
+    replicates: Annotated[int, flag("Data sets for each size and model.")] = 100
+    trials: Annotated[list[int] | None, flag("Trials for each subject. Repeatable.", "N")] = None
+    subjects: Annotated[list[int] | None, flag("Number of subjects. Repeatable.", "N")] = None
+    draws: Annotated[int, flag("Draws in each chain.")] = 1000
+    tune: Annotated[int | None, flag("Tuning steps in each chain.")] = None
+    chains: Annotated[int, flag("Number of chains.")] = 4
+    target_accept: Annotated[float | None, flag("Raise it against divergences.")] = None
+    progressbar: Annotated[bool, flag("Show progress.")] = True
+
+
+def _is_saved_fit(path: Path) -> bool:
+    return path.suffix == ".nc" or (path / "fit.nc").is_file()
+
+
+def _saved_models(paths: list[Path], estimates: bool) -> tuple[Any, Any]:
+    """The models of saved fits, and with `estimates` their posterior means as true values."""
+    from ..models.loading import load
+
+    fits = dict(zip(short_names(paths), map(load, paths), strict=True))
+    models = {name: fit.model for name, fit in fits.items()}
+    values = {
+        name: fit.summary()["mean"].to_dict() if estimates else {} for name, fit in fits.items()
+    }
+    return (models, values) if len(fits) > 1 else (*models.values(), *values.values())  # type: ignore[return-value]
+
+
+def _figures(study: "Recovery") -> Iterator[tuple[str, Any]]:
+    from ..report import studies as plots
+
+    names = study.estimates["model"].unique() if "model" in study.estimates else [None]
+    for k, name in enumerate(names, 1):
+        for kind in ("recovery", "tradeoffs", "data_needed"):
+            with contextlib.suppress(InputError):  # such as a study with only one size
+                figure = getattr(plots, f"plot_{kind}")(study, model=name)
+                yield kind if name is None else f"{kind}-{k}", figure
+    if len(names) > 1:
+        yield "confusion", plots.plot_confusion(study)
+
+
+def _write(study: "Recovery", folder: Path) -> list[str]:
+    tables = {
+        "recovery": study.summary(effects=True),
+        "estimates": study.estimates,
+        "tradeoffs": study.tradeoffs(),
+        "fits": study.fits,
+    }
+    if not study.comparisons.empty:
+        tables["confusion"] = study.confusion().reset_index()
+    written = [f"{name}.csv" for name in tables]
+    for name, table in zip(written, tables.values(), strict=True):
+        write_csv(table, folder / name)
+    for name, figure in _figures(study):
+        written.append(f"{name}.png")
+        with replacing(folder / written[-1]) as temporary:
+            figure.savefig(temporary, dpi=150)
+    return written
+
+
+@with_groups
+def recover(
+    reading: Reading,
+    study: Study,
+    formulas: Formulas,
+    modelling: Modelling,
+    learning: Learning,
+    value: Annotated[
+        list[str] | None,
+        flag("A true value. Repeatable. The rest come from the priors.", "NAME=NUMBER"),
+    ] = None,
+    from_estimates: Annotated[
+        bool, typer.Option("--from-estimates", help="Take a saved fit's means as the truth.")
+    ] = False,
+    workers: Annotated[int | None, flag("Local processes. Default: one for each core.")] = None,
+    scheduler: Annotated[str | None, flag("Run on this Dask cluster.", "ADDRESS")] = None,
+    seed: Seed = None,
+    out: Annotated[
+        Path | None, flag("Folder for the study. Give it again to resume. Default: a new one.")
+    ] = None,
+) -> None:
+    """Simulate from a model's design, refit, and report how well the true values come back.
+
+    Give trials and a model as for `nigdm fit`, or a saved fit. Several saved fits of the same
+    trials also give a confusion matrix.
+    """
+    from ..studies import executors, recovery
+
+    if workers is not None and scheduler is not None:
+        raise InputError("Give --workers or --scheduler, not both.")
+    paths, values = [*map(Path, reading.files)], numbers("--value", value, "sn=0.3")
+    if not any(map(_is_saved_fit, paths)):
+        if from_estimates:
+            raise InputError("--from-estimates needs a saved fit in place of the trials.")
+        model = build_model(reading.read(), formulas, modelling, learning)
+    else:
+        if reading != Reading(reading.files) or flags_given(formulas, modelling, learning):
+            raise InputError("A saved fit has its trials and its model. Leave out their flags.")
+        if values and len(paths) > 1:
+            raise InputError("--value takes one model. With several, use --from-estimates.")
+        model, estimated = _saved_models(paths, from_estimates)
+        values = estimated | values
+    folder = free_folder(out, overwrite=False)
+    if not (folder / "study.json").exists() and any(folder.glob("*")):
+        raise InputError(f"{folder} holds other files, and no study. Choose a new folder.")
+    with executors.workers(scheduler or workers) as executor, warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the printed study counts those fits
+        options = {name: x for name, x in dataclasses.asdict(study).items() if x not in (None, [])}
+        result = recovery.recover(
+            model, values=values, executor=executor, out=folder, random_seed=seed, **options
+        )
+    print(result, flush=True)
+    print(f"Wrote {', '.join(_write(result, folder))} in {folder}", file=sys.stderr)
+    raise typer.Exit(0 if result.fits["converged"].all() else NOT_CONVERGED)

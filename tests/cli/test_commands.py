@@ -1,0 +1,177 @@
+import io
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import nigdm_pymc as nigdm
+from nigdm_pymc.models.base import BaseModel
+from nigdm_pymc.report import page
+
+SMALL = 'data/hierarchical.csv --query "subject == 1"'
+WIENER = "--fix sv=0 --fix sn=0 --fix lapse=0"
+SHORT = "--draws 60 --tune 100 --chains 2 --seed 1"
+BANDIT = (
+    'data/bandit.csv --query "subject == 1" --block block --trial trial --options upper '
+    "--options lower --rewards reward_upper --rewards reward_lower"
+)
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr(page, "write_report", lambda fit, path: None)
+
+
+def test_a_fit_prints_its_estimates_and_writes_its_files(nigdm_command):
+    table = pd.read_csv("data/hierarchical.csv").query("subject == 1")
+    table = table.assign(rt=table["rt"] * 1000).replace({"easy": "=1+1", "hard": "<script>"})
+    table.to_csv("mine.csv", sep=";", decimal=",", index=False)
+    status, out, err = nigdm_command(f"fit mine.csv --v condition {WIENER} --seed 1 --cores 1")
+    assert (status, "Converged" in out, "milliseconds" in err, "Notice" in out) == (0, 1, 1, 0)
+    saved = pd.read_csv("results/summary.csv", index_col="name")["mean"]
+    pd.testing.assert_series_equal(saved, nigdm.load("results").summary()["mean"])
+    assert set(pd.read_csv("results/parameters.csv")["condition"]) == {"'=1+1", "<script>"}
+    assert "<script>" not in Path("results/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.usefixtures("no_report")
+def test_unconverged_results_are_written_and_compared_but_never_overwritten(nigdm_command):
+    for name, formula in {"results": "condition", "results-2": "1"}.items():
+        status, out, _ = nigdm_command(f"fit {SMALL} --v {formula} {WIENER} {SHORT}")
+        assert (status, "do not trust" in out, Path(name, "fit.nc").exists()) == (3, True, True)
+    status, _, err = nigdm_command(f"fit {SMALL} --out results")
+    assert (status, "--overwrite" in err) == (2, True)
+    assert nigdm_command("compare results-2 results/fit.nc --out loo.csv").status == 3
+    assert pd.read_csv("loo.csv").iloc[:, 0].tolist() == ["results", "results-2"]
+
+
+def test_a_failure_in_the_report_keeps_the_fit(nigdm_command, monkeypatch):
+    monkeypatch.setattr(page, "write_report", lambda fit, path: 1 / 0)
+    status, _, err = nigdm_command(f"fit {SMALL} {WIENER} {SHORT}")
+    assert (status, "the fit is saved" in err) == (1, True)
+    assert len(nigdm.load("results").model.trials) == 200
+
+
+@pytest.mark.usefixtures("no_report")
+def test_every_flag_of_the_model_reaches_it(nigdm_command):
+    nigdm_command(
+        f"fit {SMALL} --v '(1|condition)' --z 1 --fix sv=0.5 --fix sn=0 --deadline 2 {SHORT} "
+        "--stimulus condition=easy --rt-range 0.2 3 --lapse-max 5 --prior 'a=Gamma(4, 2)' "
+        "--link t=softplus --centred v_condition --target-accept 0.7"
+    )
+    fit = nigdm.load("results")
+    expected = nigdm.Model(
+        fit.model.trials,
+        v="(1|condition)",
+        z="1",
+        sv=0.5,
+        sn=0,
+        deadline=2,
+        lapse_max=5,
+        stimulus=("condition", "easy"),
+        rt_range=(0.2, 3),
+        priors={"a": "Gamma(4, 2)"},
+        links={"t": "softplus"},
+        centred=True,
+    )
+    assert fit.model.resolved() == expected.resolved()
+    assert [fit.run[k] for k in ("draws", "tune", "chains", "target_accept")] == [60, 100, 2, 0.7]
+
+
+def test_maximum_likelihood_for_each_level(nigdm_command):
+    assert nigdm_command(f"fit {SMALL} {WIENER} --method ml --by condition --seed 1").status == 0
+    drifts = pd.read_csv("results/estimates.csv").query("parameter == 'v'")["estimate"]
+    assert drifts.iloc[0] > drifts.iloc[1] > 0
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_learning_model(nigdm_command):
+    line = f"fit {BANDIT} --learner delta --learning-rate-loss 1 --fix lapse=0 {SHORT}"
+    assert nigdm_command(line).status == 3
+    assert "learning_rate_loss" in nigdm.load("results").summary().index
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit data/absent.csv", "no file data/absent.csv"),
+        (f"fit {SMALL} --rt time", "--rt"),
+        (f"fit {SMALL} --v conditon", "Did you mean 'condition'"),
+        (f"fit {SMALL} --v 'condition + 1|subject'", "brackets"),
+        (f"fit {SMALL} --z 0.5", "--fix z=0.5"),
+        (f"fit {SMALL} --fix z=1.5", "below 1"),
+        (f"fit {SMALL} --fix z", "NAME=VALUE"),
+        (f"fit {SMALL} --fix z=half", "takes a number"),
+        (f"fit {SMALL} --fix zz=0.5", "no parameter 'zz'"),
+        (f"fit {SMALL} --z 1 --fix z=0.5", "Keep one"),
+        (f"fit {SMALL} --by subject", "--method map or ml"),
+        (f"fit {SMALL} --method ml --draws 20", "does not sample"),
+        (f"fit {SMALL} --out data/truth.json/below", "Cannot write"),
+        (f"fit {SMALL} --gain 1", "--learner"),
+        (f"fit {BANDIT}", "--trial needs --learner"),
+        (f"fit {SMALL} --learner nig", "--trial and --rewards"),
+        (f"fit {BANDIT} --learner nig --v 1", "no parameter 'v'"),
+        (f"fit {BANDIT} --learner nig --no-go lower", "takes no --no-go"),
+        ("simulate --v 1 --a -1 --t 0.3", "above 0"),
+        ("report data/truth.json", "not a saved fit"),
+        ("compare results", "at least two"),
+        (f"recover {SMALL} --workers 1 --scheduler tcp://127.0.0.1:1", "not both"),
+        (f"recover {SMALL} --value drift=1", "drift"),
+        (f"recover {SMALL} --from-estimates", "needs a saved fit"),
+        (f"recover {SMALL} --out data", "holds other files"),
+        ("recover fit.nc --v condition", "Leave out their flags"),
+    ],
+)
+def test_bad_input_gets_one_message_before_any_sampling(nigdm_command, monkeypatch, line, message):
+    monkeypatch.setattr(BaseModel, "fit", lambda *_, **__: pytest.fail("sampling began"))
+    status, out, err = nigdm_command(line)
+    assert (status, out, err.count("Error:")) == (2, "", 1)
+    assert message in err
+
+
+def test_simulate_gives_what_the_function_gives(nigdm_command):
+    out = nigdm_command("simulate --v 1 --a 1.5 --t 0.3 --sn 0.4 --n 50 --seed 3").out
+    expected = nigdm.simulate(50, v=1, a=1.5, t=0.3, sn=0.4, random_seed=3)
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(out)), expected)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_recover_from_saved_fits(nigdm_command):
+    for name, formula in {"drift": "--v condition", "caution": "--a condition"}.items():
+        nigdm_command(f"fit {SMALL} {formula} {WIENER} {SHORT} --out {name}")
+    line = f"recover drift caution --from-estimates --replicates 2 --workers 1 {SHORT} --out study"
+    status, out, _ = nigdm_command(line)
+    assert (status, "did not converge" in out) == (3, True)
+    truths = pd.read_csv("study/estimates.csv").query("model == 'drift' and replicate == 1")
+    assert truths["truth"].tolist() == pytest.approx(nigdm.load("drift").summary()["mean"].tolist())
+    assert pd.read_csv("study/confusion.csv").set_index("model").loc["drift", "drift"] == 1
+    assert json.loads(Path("study/study.json").read_bytes())["seed"] == 1
+    assert Path("study/confusion.png").exists()
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, nigdm_pymc.cli.app; print({'numpy', 'pymc', 'arviz'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGINT to send")
+@pytest.mark.usefixtures("nigdm_command")
+def test_ctrl_c_while_sampling_leaves_no_file():
+    code = (
+        "import signal, nutpie, nigdm_pymc.cli.app as app\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "real = nutpie.sample\n"
+        "nutpie.sample = lambda *a, **k: (real(*a, **k), print('SAMPLING', flush=True))[0]\n"
+        "app.main(['fit', 'data/between.csv', '--draws', '500000', '--cores', '1'])"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
+        assert "SAMPLING\n" in process.stdout
+        process.send_signal(signal.SIGINT)
+        _, err = process.communicate(timeout=60)
+    assert (process.returncode, "Traceback" in err) == (130, False)
+    assert list(Path("results").iterdir()) == []

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+import xarray as xr
+from designs import WIENER, model_of, quick_fit
+
+import nigdm_pymc as nigdm
+from nigdm_pymc.models import nuts
+from nigdm_pymc.models.retry import pooled
+
+FULL = {"cores": 1, "progressbar": False, "random_seed": 1}
+
+
+@pytest.fixture
+def spoiling(monkeypatch):
+    """Pass each run of the real sampler through a function, and list the runs' options."""
+
+    def install(spoil):
+        calls, real = [], nuts.run_nuts
+
+        def run(pilot, options):
+            calls.append(options)
+            return spoil(len(calls), *real(pilot, options))
+
+        monkeypatch.setattr(nuts, "run_nuts", run)
+        return calls
+
+    return install
+
+
+def sticky(_, vectors, statistics):
+    """Repeat draws, so that a run has an effective sample size of about 300."""
+    return vectors[:, np.arange(1000) // 14 * 14], statistics
+
+
+def diverging_at_first(call, vectors, statistics):
+    flags = xr.zeros_like(statistics["diverging"]) | ((statistics["draw"] == 3) & (call == 1))
+    return vectors, statistics.assign(diverging=flags)
+
+
+def test_thinning_hides_no_divergence():
+    flags = np.arange(6).reshape(1, 6) == 3
+    statistics = xr.Dataset({"diverging": (("chain", "draw"), flags)}, {"draw": range(6)})
+    first = np.arange(6.0).reshape(1, 6, 1)
+    vectors, kept = pooled([(first, statistics), (first + 6, statistics)])
+    assert vectors.ravel().tolist() == [0, 2, 4, 6, 8, 10]
+    assert np.flatnonzero(kept["diverging"]).tolist() == [1, 4]
+
+
+@pytest.mark.filterwarnings("ignore::nigdm_pymc.ConvergenceWarning")
+def test_a_narrow_miss_is_followed_by_new_runs(spoiling):
+    calls, model = spoiling(sticky), model_of(**WIENER)
+    alone = model.fit(retry=False, **FULL).diagnose()
+    with pytest.warns(nigdm.Notice, match="Sampling once more"):
+        fit = model.fit(**FULL)
+    assert alone.ess < 400 < fit.diagnose().ess
+    assert len({call["seed"] for call in calls[1:]}) == fit.run["thinning"] > 1
+    assert fit.vectors().shape[:2] == (4, 1000)
+
+
+def test_divergences_bring_smaller_steps_unless_the_user_chose_them(spoiling):
+    calls, model = spoiling(diverging_at_first), model_of(**WIENER)
+    with pytest.warns(nigdm.Notice, match="4 divergences. Sampling afresh"):
+        fit = model.fit(**FULL)
+    assert fit.diagnose().ok
+    assert fit.run["target_accept"] == calls[1]["target_accept"] > calls[0]["target_accept"]
+    calls.clear()
+    with pytest.warns(nigdm.ConvergenceWarning, match="diverged"):
+        model.fit(target_accept=0.8, **FULL)
+    assert len(calls) == 1
+
+
+def test_short_runs_and_chains_that_disagree_are_not_repeated(spoiling):
+    calls = spoiling(
+        lambda _, x, statistics: (x + 0.1 * np.arange(len(x))[:, None, None], statistics)
+    )
+    assert not quick_fit(model_of(**WIENER)).diagnose().ok
+    assert not quick_fit(model_of(**WIENER), draws=1000).diagnose().ok
+    assert len(calls) == 2
