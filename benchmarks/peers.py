@@ -60,7 +60,7 @@ def fit(
     predict: int = 0,
     options: dict[str, Any] | None = None,
 ) -> dict[str, float]:
-    """The plain fit. Compilation is left out of `sampling` only where HSSM reports it apart."""
+    """The plain fit. `cpu` and `sampling` cover the call that compiles and samples."""
     import arviz as az
     import hssm
 
@@ -71,7 +71,7 @@ def fit(
         noncentered=not centred,
         link_settings="log_logit" if log_links else None,
     )
-    start = time.process_time()
+    start, began = time.process_time(), time.perf_counter()
     tree = model.sample(
         sampler=sampler,
         chains=chains,
@@ -83,7 +83,7 @@ def fit(
         idata_kwargs={"log_likelihood": False},
         **(options or {}),
     )
-    result = {"cpu": time.process_time() - start}
+    result = {"cpu": time.process_time() - start, "sampling": time.perf_counter() - began}
     names = [name for name in tree.posterior.data_vars if not name.endswith("_offset")]
     result["ess"] = min(float(x.min()) for x in az.ess(tree, var_names=names).data_vars.values())
     result["steps"] = float(tree.sample_stats["n_steps"].mean())

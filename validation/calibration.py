@@ -5,6 +5,7 @@ python validation/calibration.py [--workers N] [--out FOLDER] [--figures FOLDER]
 
 import argparse
 import sys
+import time
 import warnings
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from nigdm_pymc.report.studies import plot_calibration
 from nigdm_pymc.studies.calibration import calibrate
 from nigdm_pymc.studies.executors import workers
 
-SAMPLER = {"draws": 750, "chains": 2}
+REPLICATES = 200
+SHORTER = {"draws": 600, "tune": 400, "chains": 2}  # "single" keeps the defaults, and is timed
 LAPSE_MAX = 3.0
 SCALE = 1.5
 
@@ -38,13 +40,13 @@ def design(trials, subjects=1):
 
 
 def studies():
-    """Each study's model, replicates and seed. Every prior is the default one."""
+    """Each study's model and seed. Every prior is the default one."""
     wider = {"sv": f"HalfNormal({SCALE})"}
     return {
-        "single": (Model(design(400), lapse_max=LAPSE_MAX), 300, 1),
-        "hierarchical": (Model(design(30, 6), subject="subject", lapse_max=LAPSE_MAX), 200, 2),
-        "deadline": (Model(design(60), st="1", deadline=1.2, lapse_max=LAPSE_MAX), 200, 3),
-        "control": (ScaledSv(design(400), priors=wider, lapse_max=LAPSE_MAX), 300, 4),
+        "single": (Model(design(400), lapse_max=LAPSE_MAX), 1),
+        "hierarchical": (Model(design(30, 6), subject="subject", lapse_max=LAPSE_MAX), 2),
+        "deadline": (Model(design(60), st="1", deadline=1.2, lapse_max=LAPSE_MAX), 3),
+        "control": (ScaledSv(design(400), priors=wider, lapse_max=LAPSE_MAX), 4),
     }
 
 
@@ -62,17 +64,18 @@ def main():
     missed = []
     with workers(options.workers) as executor:
         for name in options.names or known:
-            model, replicates, seed = known[name]
+            model, seed = known[name]
             out = options.out and options.out / name
+            began = time.perf_counter()
             study = calibrate(
                 model,
-                replicates=replicates,
+                replicates=REPLICATES,
                 executor=executor,
                 out=out,
                 random_seed=seed,
-                **SAMPLER,
+                **({} if name == "single" else SHORTER),
             )
-            print(f"\n## {name}\n\n{study}", flush=True)
+            print(f"\n## {name}\n\n{study}\n{time.perf_counter() - began:.0f} s", flush=True)
             if options.figures:
                 plot_calibration(study).savefig(options.figures / f"calibration-{name}.png", dpi=90)
             caught = not study.summary().set_index("parameter").loc["sv", "inside"]

@@ -1,8 +1,14 @@
 """Do the defaults converge on real data, and on hard but ordinary data?
 
-python validation/convergence.py [cavanagh] [no_sn] [hard] [slopes]
+python validation/convergence.py [cavanagh] [no_sn] [hard] [slopes] [speed_acc]
 """
 
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,6 +16,7 @@ import pandas as pd
 from common import QUIET, design, main, state
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.trials import examples
 
 PLAIN = {"v": "stim", "z": "1", "sv": 0, "sn": 0, "lapse": 0.05, "lapse_max": 10}
 # HSSM's posterior means for the plain fit, and how far ours may lie from each
@@ -93,5 +100,35 @@ def slopes() -> bool:
     return fit.diagnose().ok
 
 
+def speed_acc() -> bool:
+    """A fast task, by the command line from file to report, and then its LOO."""
+    query = "not censor and response != 'error'"
+    flags = ["--query", query, "--upper", "word", "--subject", "id", "--v", "0 + frequency"]
+    flags += ["--a", "condition", "--t", "condition", "--seed", "1"]
+    run = [sys.executable, "-c", "from nigdm_pymc.cli.app import main; main()"]
+    with tempfile.TemporaryDirectory() as folder:
+        example = examples._EXAMPLES["speed_acc"]
+        file = examples._local(example) or examples._downloaded(example)
+        fit = [*run, "fit", file, *flags, "--out"]
+        began = time.perf_counter()
+        with subprocess.Popen(
+            [*fit, f"{folder}/sharp"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        ) as sharp:
+            noticed = any("--st 1" in line for line in sharp.stderr)
+            print(
+                f"Without st, the notice came after {(wait := time.perf_counter() - began):.0f} s"
+            )
+            sharp.kill()
+        began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+        status = subprocess.run([*fit, folder, "--st", "1"]).returncode
+        cpu = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+        print(f"With st: {time.perf_counter() - began:.0f} s, {cpu:.0f} CPU s", flush=True)
+        shutil.copy(f"{folder}/fit.nc", f"{folder}/copy.nc")
+        subprocess.run([*run, "compare", f"{folder}/fit.nc", f"{folder}/copy.nc"])
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+    print(f"Peak memory, LOO included: {peak:.2f} GB")
+    return noticed and wait < 60 and status == 0 and peak <= 2
+
+
 if __name__ == "__main__":
-    main({study.__name__: study for study in (cavanagh, no_sn, hard, slopes)})
+    main({study.__name__: study for study in (cavanagh, no_sn, hard, slopes, speed_acc)})

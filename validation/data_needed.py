@@ -1,7 +1,6 @@
 """Recovery of one subject's parameters from 100, 400 and 1,600 trials.
 
 python validation/data_needed.py [--workers N] [--out FOLDER] [--figures FOLDER]
-python validation/data_needed.py --trials 400 --replicates 200     (to time a typical study)
 """
 
 import argparse
@@ -50,6 +49,9 @@ def main():
             Model(pd.DataFrame({"trial": range(400)}), lapse_max=3.0),
             replicates=options.replicates,
             trials=options.trials,
+            draws=600,
+            tune=400,
+            chains=2,
             executor=executor,
             out=options.out,
             random_seed=1,

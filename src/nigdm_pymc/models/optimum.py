@@ -83,9 +83,8 @@ def _covariance(density: Function, mode: Floats, free: np.ndarray, scales: Float
         return None
     covariance = np.zeros((len(mode), len(mode)))
     covariance[np.ix_(free, free)] = inverse = np.linalg.inv(information)
-    return (
-        covariance if gradient @ inverse @ gradient < 10 * _SAME else None
-    )  # the gain of a Newton step
+    newton_gain = gradient @ inverse @ gradient
+    return covariance if newton_gain < 10 * _SAME else None
 
 
 def _one(
@@ -133,8 +132,7 @@ def optimize(model: BaseModel, prior: bool, by: str | None, random_seed: Seed) -
     if blocks := model.coefficients.blocks:
         raise InputError(
             "optimize cannot take group terms, and this model has them for "
-            f"{blocks[0].group.name}. "
-            "Leave out them and subject=, and fit each level alone with "
+            f"{blocks[0].group.name}. Leave out them and subject=, and fit each level alone with "
             f"by='{blocks[0].group.factor[0]}' (--by)."
         )
     if model.trial_effects == "sampled":
@@ -158,8 +156,7 @@ def optimize(model: BaseModel, prior: bool, by: str | None, random_seed: Seed) -
     if not (converged := bool(fits["converged"].all())):
         notify(
             f"No clear maximum was found{failed}, so there are no standard errors. The data may "
-            "not "
-            "identify every parameter: fix one, or use the priors.",
+            "not identify every parameter: fix one, or use the priors.",
             ConvergenceWarning,
         )
     aic, bic = (None if prior else float(fits[name].sum()) for name in ("aic", "bic"))

@@ -142,8 +142,7 @@ def build_regression(
             f"The data cannot identify all of the formula of {name}: "
             f"{'; '.join(common.aliased[:5])}."
             f"{cells} The fit leaves out {counted(len(common.aliased), 'such coefficient')}, and "
-            "the "
-            "others absorb the effect."
+            "the others absorb the effect."
         )
         return Regression(parameter, formula, link, common, groups)
     for group in groups[:1]:
