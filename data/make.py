@@ -24,13 +24,14 @@ HIERARCHICAL = {
 # The NIG with mu = 1, kappa = 1 and alpha = beta = 4
 SCHEMES = {"v": 1.0, "a": 1.5, "t": 0.3, "sv": 1.0, "sn": 0.5, "dt": 0.001}
 LEARNING = {
-    "rate": 4.0,
+    "rate": 2.0,
     "rate_sd_subject": 0.3,
     "forgetting": 0.1,
     "forgetting_sd_subject": 0.5,
     "mu0": 0.0,
     "kappa0": 2.0,
-    "a": 5.0,
+    "sigma0": 0.6,
+    "a": 2.4,
     "a_sd_subject": 0.15,
     "t": 0.4,
     "t_sd_subject": 0.15,

@@ -1,25 +1,22 @@
 """A model in words."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
 from ..errors import counted
 from ..regression.coefficients import Coefficients, Scalar
-
-if TYPE_CHECKING:
-    from .base import BaseModel
+from .base import BaseModel
+from .learning_model import LearningModel
 
 _INVERSES = {"log": "exp", "logit": "logistic", "softplus": "softplus"}
 
 
-def boundary_labels(model: "BaseModel") -> tuple[str, str]:
+def boundary_labels(model: BaseModel) -> tuple[str, str]:
     """What to call the lower and the upper response."""
     lower, upper = model.trials.attrs.get("labels", ("lower", "upper"))
     return lower, upper
 
 
-def formula_table(model: "BaseModel") -> pd.DataFrame:
+def formula_table(model: BaseModel) -> pd.DataFrame:
     """Each parameter's formula and link, or its fixed value."""
     rows = []
     for name in model.names:
@@ -44,18 +41,20 @@ def _prior_text(coefficients: Coefficients, place: int, scalar: Scalar) -> str:
     return text
 
 
-def prior_table(model: "BaseModel") -> pd.DataFrame:
+def prior_table(model: BaseModel) -> pd.DataFrame:
     c = model.coefficients
     rows = [(c.labels[k], _prior_text(c, k, scalar)) for k, scalar in enumerate(c.scalars)]
     return pd.DataFrame(rows, columns=["name", "prior"])
 
 
-def task_lines(model: "BaseModel") -> list[str]:
+def task_lines(model: BaseModel) -> list[str]:
     """The trials, the groups, and every setting that changes the likelihood."""
     task, (lower, upper) = model.task, boundary_labels(model)
     groups = {block.group.name: len(block.group.levels) for block in model.coefficients.blocks}
     sizes = [f"{count:,} levels of {name}" for name, count in groups.items()]
     lines = [", ".join([counted(len(model.trials), "trial"), *sizes])]
+    if isinstance(model, LearningModel):
+        lines += model.learning_lines()
     if "labels" in model.trials.attrs:
         lines.append(f"the upper boundary is '{upper}', and the lower '{lower}'")
     if task.stimulus:
@@ -82,7 +81,7 @@ def _aligned(table: pd.DataFrame) -> list[str]:
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def describe(model: "BaseModel") -> str:
+def describe(model: BaseModel) -> str:
     first, *rest = task_lines(model)
     formulas = formula_table(model)
     formulas["link"] = [link and f"link: {link}" for link in formulas["link"]]

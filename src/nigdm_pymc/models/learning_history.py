@@ -77,6 +77,23 @@ class History:
         cuts = starts[1:][np.diff(starts // size) > 0]
         return (rows[rows >= 0] for rows in np.split(self.rows, cuts))
 
+    def positions(self) -> Indices:
+        """Each row's place in its sequence, counted from 1."""
+        return self.steps - self.sequences.starts[self.runs[self.steps]] + 1
+
+    def better_sides(self) -> Indices | None:
+        """For each row, 1 if the upper option paid no less in its sequence, and otherwise −1.
+
+        None if no pair changes sides, so that the boundaries already tell the options apart.
+        """
+        s = self.sequences
+        shown = s.shown.reshape(-1, 2) + (np.cumsum(s.options) - s.options)[self.runs, None]
+        if len(np.unique(shown, axis=0)) == len(np.unique(np.sort(shown), axis=0)):
+            return None
+        means = pd.Series(self.paid.ravel()).groupby(shown.ravel()).mean().fillna(-np.inf)
+        upper, lower = means.to_numpy()[shown[self.steps]].T
+        return np.where(upper >= lower, 1, -1)
+
     def output_places(self, learner: Learner, first: int) -> dict[str, Indices]:
         """Where each row finds the rule's outputs, if they are stored from `first` on."""
         start = first + len(learner.outputs) * self.steps
@@ -96,10 +113,8 @@ class LearningLikelihood(Objective):
     ) -> None:
         lower, upper = np.full(size, -np.inf), np.full(size, np.inf)
         for name in places.keys() & learner.parameters:  # a link need not keep them in range
-            lower[places[name]], upper[places[name]] = (
-                PARAMETERS[name].lower,
-                PARAMETERS[name].upper,
-            )
+            lower[places[name]] = PARAMETERS[name].lower
+            upper[places[name]] = PARAMETERS[name].upper
         own = history.parameter_places(learner, places)
         data = Learning(
             history.sequences, own, lower, upper, decisions.address, decisions.data_address

@@ -130,7 +130,7 @@ class Layout:
             needed[:] = True
         if (missing := needed & np.isnan(paid)).any():
             place, side = np.argwhere(missing)[0]
-            unchosen = "rt" in table and response[place] != (1, -1)[side]
+            unchosen = "rt" in table and int(response[place]) != (1, -1)[side]
             raise InputError(
                 f"The reward {self.rewards[side % len(self.rewards)]} is missing in "
                 f"{self._where(table, place)}, and {counted(missing.any(axis=1).sum(), 'trial')} "

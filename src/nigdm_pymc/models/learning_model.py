@@ -62,7 +62,7 @@ class LearningModel(BaseModel):
         `learning_rate`, `learning_rate_loss`, `sv`, `sn`, `sz` and `st`.
     """
 
-    _own_choices = False
+    is_agent = False
 
     def __init__(
         self,
@@ -100,10 +100,8 @@ class LearningModel(BaseModel):
             self.task = make_task(table, None, deadline, None, rt_range)
             layout = make_layout(table, subject, block, trial, options, rewards, feedback)
             layout.check(table)
-            self.layout, self.subject = (
-                layout.scaled(table, reward_centre, reward_scale),
-                layout.subject,
-            )
+            self.layout = layout.scaled(table, reward_centre, reward_scale)
+            self.subject = layout.subject
             used = [use.column for formula in formulas.values() for use in formula.uses.values()]
             self._select(table, [*used, *self.task.columns])
             # Fitting asks every model for the widths of t and z.
@@ -134,18 +132,18 @@ class LearningModel(BaseModel):
         return History(self.layout, pd.concat(parts, ignore_index=True))
 
     @functools.cached_property
-    def _history(self) -> History:
+    def history(self) -> History:
         return self._history_of(self.trials, self._left_out)
 
     def with_outcomes(self, trials: pd.DataFrame) -> Self:
         twin = super().with_outcomes(trials)
-        twin.__dict__.pop("_history", None)
+        twin.__dict__.pop("history", None)
         return twin
 
     def as_agent(self) -> Self:
         """The same model, whose predictions are whole runs of its own choices."""
         twin = self.with_outcomes(self.trials)
-        twin._own_choices = True
+        twin.is_agent = True
         return twin
 
     def resolved(self) -> dict[str, Any]:
@@ -157,7 +155,7 @@ class LearningModel(BaseModel):
             "deadline": self.task.deadline,
             "rt_range": self.task.rt_range,
             "left_out": left_out.where(left_out.notna(), None).to_dict("list"),
-            "own_choices": self._own_choices,
+            "own_choices": self.is_agent,
         }
 
     @classmethod
@@ -165,12 +163,12 @@ class LearningModel(BaseModel):
         given = dict(resolved)
         left_out, own = pd.DataFrame(given.pop("left_out")), given.pop("own_choices")
         model = super().from_resolved(trials, given)
-        model._left_out, model._own_choices = left_out.astype(dict.fromkeys(PAID, float)), own
+        model._left_out, model.is_agent = left_out.astype(dict.fromkeys(PAID, float)), own
         return model
 
     def learning_lines(self) -> list[str]:
         """The learner and what it is shown, in words."""
-        layout, count = self.layout, len(self._history.sequences.options)
+        layout, count = self.layout, len(self.history.sequences.options)
         whose = "both options' rewards" if layout.feedback == "both" else "the chosen reward"
         return [
             f"the {self.learner} learner sees {whose}, in {counted(count, 'sequence')}",
@@ -178,19 +176,13 @@ class LearningModel(BaseModel):
             f"{layout.reward_scale:.4g}",
         ]
 
-    def __str__(self) -> str:
-        head, *rest = super().__str__().split("\n")
-        return "\n".join([head, *(f"  {line}" for line in self.learning_lines()), *rest])
-
-    __repr__ = __str__
-
     def chunks(self, size: int) -> Iterator[Indices]:
-        return self._history.chunks(size)
+        return self.history.chunks(size)
 
     def over_cells(
         self, trials: pd.DataFrame, pointwise: bool, places: Places, estimated: int, size: int
     ) -> Objective:
-        rule, history = self._rule, self._history
+        rule, history = self._rule, self.history
         if trials is not self.trials:
             history = history.part(self.trials.index.get_indexer(trials.index))
         own = {name: x for name, x in places.items() if name in inputs.INPUTS[rule.process]}
@@ -207,20 +199,20 @@ class LearningModel(BaseModel):
         return LearningLikelihood(rule, history, places, size, decisions)
 
     def simulator(self, trials: pd.DataFrame) -> Simulator:
-        history = self._history
+        history = self.history
         if trials is not self.trials:
             trials = arguments.checked_trials(trials)
             layout = self.layout.found_in(trials)
             layout.check(trials)
             history = History(layout, layout.records(trials).assign(row=np.arange(len(trials))))
-        kind = own_choices if self._own_choices or "rt" not in trials else one_step_ahead
+        kind = own_choices if self.is_agent or "rt" not in trials else one_step_ahead
         return kind(self._rule, history, self.task, self.task.deadlines(trials))
 
     def observe(self, values: Mapping[str, Any]) -> None:
         from .learning_graph import observe_learning
 
         self._require_rewards_seen()
-        observe_learning(self._rule, self._history, self.trials, self.task, values)
+        observe_learning(self._rule, self.history, self.trials, self.task, values)
 
     def _require_rewards_seen(self) -> None:
         if self.layout.feedback == "chosen" and "rt" not in self.trials:
@@ -269,7 +261,7 @@ class LearningModel(BaseModel):
         if missing := [c.labels[k] for k in sorted(needed) if np.isnan(given[k])]:
             raise InputError(f"Beliefs need a value for {listing(missing)}. Give it, or a fit.")
         vector = draw_vector(self, given, generator(0), predictors)  # the rest has no effect
-        return belief_table(self._rule, self._history, self.trials, predictors.values(vector))
+        return belief_table(self._rule, self.history, self.trials, predictors.values(vector))
 
 
 def whole_runs(fit: Fit) -> Fit:

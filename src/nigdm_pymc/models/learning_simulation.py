@@ -94,4 +94,4 @@ def belief_table(
         "reward_seen": np.fmax(*np.where(shown, history.seen[step], np.nan).T),
         **{name: value[step, option] for name, value in found.items()},
     }
-    return table.join(pd.DataFrame(columns), lsuffix="_original")
+    return table.rename(columns={name: f"{name}_original" for name in columns}).assign(**columns)

@@ -88,8 +88,18 @@ def _log_likelihood(
 
 LEARNER = Learner(
     defaults={
-        **{"gain": "1", "learning_rate": "1", "learning_rate_loss": None, "mu0": "1"},
-        **{"a": "1", "t": "1", "z": 0.5, "sv": 0, "sn": 0, "sz": 0, "st": 0, "lapse": "1"},
+        "gain": "1",
+        "learning_rate": "1",
+        "learning_rate_loss": None,
+        "mu0": "1",
+        "a": "1",
+        "t": "1",
+        "z": 0.5,
+        "sv": 0,
+        "sn": 0,
+        "sz": 0,
+        "st": 0,
+        "lapse": "1",
     },
     varies_by_subject=("gain", "learning_rate", "learning_rate_loss", "a", "t"),
     process=NIGDM,

@@ -135,8 +135,17 @@ def _log_likelihood(
 
 LEARNER = Learner(
     defaults={
-        **{"rate": "1", "forgetting": "1", "mu0": "1", "kappa0": "1", "alpha0": 2, "sigma0": 1},
-        **{"a": "1", "t": "1", "z": 0.5, "lapse": "1"},
+        # The data say little about alpha0 once it is not small; docs/learning.md has the figures.
+        "rate": "1",
+        "forgetting": "1",
+        "mu0": "1",
+        "kappa0": "1",
+        "sigma0": "1",
+        "alpha0": 10,
+        "a": "1",
+        "t": "1",
+        "z": 0.5,
+        "lapse": "1",
     },
     varies_by_subject=("rate", "forgetting", "a", "t"),
     process=QUICK_TWO_OPTION,

@@ -1,0 +1,173 @@
+"""The compiled likelihood against learners that are written out trial by trial."""
+
+import numpy as np
+import pytest
+from learning.tasks import (
+    FREE,
+    LEARNERS,
+    PAID,
+    VALUES,
+    all_free,
+    decision_inputs,
+    learner_of,
+    task,
+    working,
+)
+from pymc.model.transform.conditioning import remove_value_transforms
+from scipy.special import expit, logit
+
+import nigdm_pymc as nigdm
+from nigdm_pymc.diffusion import inputs, rules
+from nigdm_pymc.diffusion.pointwise import evaluate
+from nigdm_pymc.regression.graph import initial_values
+
+CASES = {
+    "both": {},
+    "chosen, of two columns": {"feedback": "chosen"},
+    "chosen, in one column": {"rewards": "reward"},
+    "deadline": {"deadline": 1.2},
+    "rt_range": {"rt_range": (0.5, 1.4), "feedback": "chosen"},
+}
+SHARES = {"nig": "forgetting", "delta": "learning_rate"}
+
+
+def expected(model, learner, values):
+    """Each fitted trial's log-likelihood. Two options take the fine rule, not the model's own."""
+    trials, (low, high) = model.trials, model.task.rt_range or (0, np.inf)
+    learnt = decision_inputs(task(), learner, values, model.layout.feedback)
+    p = {k: np.broadcast_to(x, len(task()))[trials.index] for k, x in (values | learnt).items()}
+    process = inputs.TWO_OPTION if learner == "nig" else inputs.NIGDM
+
+    def log_p(rt, response, side):
+        return evaluate(
+            p | {"rt": rt, "response": response, "lapse_max": 4}, process=process, side=side
+        )[0]
+
+    def later(time):
+        return sum(np.exp(log_p(time, response, rules.LATER)) for response in (1, -1))
+
+    result = log_p(trials["rt"], trials["response"], rules.DENSITY)
+    if model.task.deadline:
+        result = np.where(trials["response"] == 0, np.log(later(model.task.deadline)), result)
+    return result - np.log(later(low) - later(high)) if low else result
+
+
+def check(model, learner, point, values):
+    likelihood = model.likelihood(pointwise=True)
+    total, gradient = likelihood(point)
+    each = likelihood.over_cells.each_trial()
+    tolerance = 5e-4 if learner == "nig" else 1e-8  # nine nodes against 25
+    np.testing.assert_allclose(each, expected(model, learner, values), atol=tolerance)
+    assert total == pytest.approx(each.sum())
+    steps = 1e-5 * np.eye(len(point))
+    numeric = [(likelihood(point + h)[0] - likelihood(point - h)[0]) / 2e-5 for h in steps]
+    has_tails = model.task.deadline or model.task.rt_range  # whose own error is about 1e-5
+    np.testing.assert_allclose(gradient, numeric, rtol=1e-5, atol=0.02 if has_tails else 1e-5)
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_each_trial_and_the_gradient(learner, case):
+    model = all_free(task(), learner, **CASES[case])
+    assert len(model.trials) == 51 if case == "deadline" else 20 < len(model.trials) <= 48
+    check(model, learner, working(model, VALUES[learner]), VALUES[learner])
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_formulas_and_group_effects_reach_the_learning(learner):
+    name, trials, effects = SHARES[learner], task(), np.array([0.5, -0.4, 0.1, 0.9])
+    model = all_free(trials, learner, **{name: "x + (1|block)"}, deadline=1.2)
+    given = {f"{name}_x": 0.7, f"{name}_sd_block": 1.0, f"{name}_block": effects}
+    own = expit(logit(VALUES[learner][name]) + 0.7 * trials["x"] + effects[trials["block"] - 1])
+    check(model, learner, working(model, VALUES[learner] | given), VALUES[learner] | {name: own})
+
+
+def test_one_learning_rate_is_two_equal_ones():
+    one = all_free(task(), "delta", learning_rate_loss=None)
+    values = {k: x for k, x in VALUES["delta"].items() if k != "learning_rate_loss"}
+    check(one, "delta", working(one, values), values | {"learning_rate_loss": 0.35})
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_points_and_euros_give_the_same_likelihood(learner):
+    points = task()
+    euros = points.assign(**{name: 0.02 * points[name] - 3 for name in PAID})
+    models = [learner_of(trials, learner, **FREE[learner]) for trials in (points, euros)]
+    first, second = (m.likelihood()(working(m, VALUES[learner])) for m in models)
+    np.testing.assert_allclose(np.hstack(first), np.hstack(second), rtol=1e-9)
+    first, second = (model.beliefs(VALUES[learner]) for model in models)
+    np.testing.assert_allclose(0.02 * first["mean"] - 3, second["mean"])
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_subjects_and_blocks_learn_apart(learner):
+    trials = task()
+    split = trials.assign(person=trials["block"] % 2, block=(trials["block"] + 1) // 2)
+    nested = all_free(split, learner, subject="person")
+    values = VALUES[learner] | {k: 0 for k in nested.coefficients.labels if "person" in k}
+    plain = all_free(trials, learner)
+    totals = [
+        m.likelihood()(working(m, x))[0] for m, x in ((nested, values), (plain, VALUES[learner]))
+    ]
+    assert totals[0] == pytest.approx(totals[1])
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_chunks_of_whole_blocks_give_the_same_terms(learner):
+    model = all_free(task(), learner)
+    point, found = working(model, VALUES[learner]), np.full(48, np.nan)
+    chunks = list(model.chunks(10))
+    for rows in chunks:
+        likelihood = model.likelihood(rows, pointwise=True)
+        likelihood(point)
+        found[rows] = likelihood.over_cells.each_trial()
+    assert len(chunks) > 1
+    np.testing.assert_allclose(found, expected(model, learner, VALUES[learner]), atol=5e-4)
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_an_option_whose_reward_never_varies(learner):
+    design = nigdm.bandit_design([1, 0], trials=2000, random_seed=1)
+    settings = {"feedback": "chosen", "reward_centre": None, "reward_scale": None}
+    values = VALUES[learner] | {SHARES[learner]: 1e-9 if learner == "nig" else 0.9}
+    model = all_free(design.head(50), learner, **settings)
+    outcomes = model.simulate(values, random_seed=1)[["rt", "response"]]
+    model = all_free(
+        design.join(outcomes.iloc[np.arange(2000) % 50].reset_index(drop=True)), learner, **settings
+    )
+    assert np.isfinite(np.hstack(model.likelihood()(working(model, values)))).all()
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_a_share_outside_its_range_is_impossible(learner):
+    name = SHARES[learner]
+    model = all_free(task(), learner, **{name: "x"}, links={name: "identity"})
+    totals = [
+        model.likelihood()(working(model, VALUES[learner] | {f"{name}_x": slope}))[0]
+        for slope in (0.01, 0.3)
+    ]
+    assert totals[0] > totals[1] == -np.inf
+
+
+@pytest.mark.parametrize(("learner", "case"), [("nig", "both"), ("delta", "rt_range")])
+def test_it_is_the_likelihood_of_the_pymc_model(learner, case):
+    name = SHARES[learner]
+    model = all_free(task(), learner, **{name: "0 + x"}, **CASES[case])
+    values = {k: x for k, x in VALUES[learner].items() if k != name} | {f"{name}_x": 0.4}
+    plain = remove_value_transforms(model.pymc_model)
+    function = plain.compile_fn(plain.datalogp, inputs=plain.value_vars, mode="FAST_COMPILE")
+    point = working(model, values)
+    found = function(initial_values(model.coefficients, model.centred, point))
+    assert found == pytest.approx(model.likelihood()(point)[0], abs=2e-3)
+
+
+@pytest.mark.parametrize("feedback", ["both", "chosen"])
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_agents_have_a_score_of_zero(learner, feedback):
+    """The mean gradient at the truth is 0 only if agents and likelihood are one process."""
+    design = nigdm.bandit_design([54, 45, 36], [3, 9, 5], trials=15, blocks=60, random_seed=1)
+    model = all_free(design, learner, feedback=feedback, deadline=2.0)
+    point = working(model, VALUES[learner])
+    tables = (model.simulate(VALUES[learner], random_seed=seed) for seed in range(25))
+    scores = np.array([model.with_outcomes(table).likelihood()(point)[1] for table in tables])
+    assert np.abs(scores.mean(axis=0) / scores.std(axis=0, ddof=1) * 25**0.5).max() < 4
