@@ -37,7 +37,7 @@ def sn_table(estimates):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--trials", type=int, nargs="+", default=[100, 400, 1600])
-    parser.add_argument("--replicates", type=int, default=100)
+    parser.add_argument("--replicates", type=int, default=60)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--out", type=Path, help="keep the replicates here, and resume from them")
     parser.add_argument("--figures", type=Path, help="save the plots of the middle size here")

@@ -30,7 +30,7 @@ _EXPORTS = {
     "studies.executors": ("workers",),
     "studies.recovery": ("recover",),
     "report.estimates": ("plot_parameters", "plot_priors"),
-    "report.learning": ("plot_beliefs", "plot_learning"),
+    "report.learning": ("plot_beliefs", "plot_learning_curves"),
     "report.theory": ("plot_equivalence", "plot_inference", "plot_laplace"),
     "report.page": ("write_report",),
     "report.predictions": ("plot_choices", "plot_delta", "plot_distributions", "plot_quantiles"),

@@ -36,7 +36,9 @@ def free_folder(out: Path | None, overwrite: bool) -> Path:
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command a flag for each field of its dataclass arguments."""
     own = inspect.signature(command).parameters
-    groups = {k: p.annotation for k, p in own.items() if dataclasses.is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {
+        k: p.annotation for k, p in own.items() if dataclasses.is_dataclass(p.annotation)
+    }
     parameters = [
         field.replace(kind=field.KEYWORD_ONLY)
         for name, p in own.items()

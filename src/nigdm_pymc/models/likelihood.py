@@ -57,7 +57,7 @@ class TrialLikelihood(Objective):
         untimed, untimed_rows = _distinct(self._omitted, [*cell, deadlines])
         kept, kept_rows = _distinct(self._cut, [*cell, deadlines])
         self._rows = (timed_rows, len(timed) + untimed_rows, len(timed) + len(untimed) + kept_rows)
-        weight = np.concatenate(
+        weight: Any = np.concatenate(
             [np.bincount(timed_rows), np.bincount(untimed_rows), -np.bincount(kept_rows)]
         )
 

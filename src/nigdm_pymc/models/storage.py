@@ -40,7 +40,7 @@ def _as_parquet(trials: pd.DataFrame) -> bytes:
     return table.to_parquet(compression="zstd")
 
 
-def trials_from(stored: xr.DataTree, attrs: dict[str, Any]) -> pd.DataFrame:
+def trials_from(stored: xr.DataTree | xr.DataArray, attrs: dict[Any, Any]) -> pd.DataFrame:
     trials = pd.read_parquet(io.BytesIO(stored["parquet"].to_numpy().tobytes()))
     trials.attrs = attrs
     return trials

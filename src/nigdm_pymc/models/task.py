@@ -1,7 +1,7 @@
 """What a task records of each decision: stimulus coding, deadlines, go/no-go and cut-offs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +27,7 @@ class Tails:
     sign: Floats
 
 
-def _tails(terms: list[tuple[Any, float, Any]], count: int) -> Tails:
+def _tails(terms: Sequence[tuple[Any, float, Any]], count: int) -> Tails:
     """From (time, response, sign). A term that counts for nothing gets response 0."""
     time, response, sign = (
         np.stack([np.broadcast_to(term[k], count) for term in terms], axis=1, dtype=float)

@@ -33,5 +33,5 @@ def aliases(names: Sequence[str], kept: Any, mixtures: Floats) -> list[str]:
     for k in np.flatnonzero(~kept):
         parts = [names[j] for j in np.flatnonzero(kept)[mixtures[:, k] != 0]]
         cause = f"is collinear with {listing(parts)}" if parts else "is 0 on every trial"
-        found.append(f"{names[k]} {cause}")
+        found.append(f"{names[int(k)]} {cause}")
     return found

@@ -61,7 +61,7 @@ def given_vector(coefficients: Coefficients, values: Mapping[str, ArrayLike]) ->
     for key, value in values.items():
         numbers = as_numbers(key, value)
         if not np.isfinite(numbers).all():
-            raise InputError(f"The value of {key} must be finite, not {value}.")
+            raise InputError(f"The value of {key} must be finite, not {value!r}.")
         if key not in places and key not in typical:
             known = choices(key, coefficients.labels[: len(coefficients.scalars)])
             raise InputError(f"There is a value for '{key}', which is not estimated. {known}")

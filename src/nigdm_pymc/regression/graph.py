@@ -47,7 +47,7 @@ def _raw_name(label: str) -> str:
 
 def _is_centred(block: Block, centred: Mapping[str, bool]) -> bool:
     trials = block.group.design.counts.sum() / len(block.effects)
-    return centred.get(block.name, len(block.sds) == 1 and trials >= _TRIALS_TO_CENTRE)
+    return centred.get(block.name, bool(len(block.sds) == 1 and trials >= _TRIALS_TO_CENTRE))
 
 
 def _means(coefficients: Coefficients, block: Block) -> Floats:

@@ -85,7 +85,8 @@ class Prior:
 
     @property
     def density(self) -> Density:
-        match self.family, *self.arguments:
+        words: list[Any] = [self.family, *self.arguments]
+        match words:
             case "Normal", mu, sigma:
                 return Density(NORMAL, (mu, sigma, 1))
             case "HalfNormal", sigma:

@@ -21,11 +21,13 @@ from ..files import Location, replacing
 from ..models.describe import formula_table, prior_table, task_lines
 from ..models.estimates import tabulate as tabulate_draws
 from ..models.fit import Fit
+from ..models.learning_model import LearningModel, whole_runs
 from ..parameters import PARAMETERS
 from ..regression.levels import label
 from . import predictions
 from .estimates import own_draws, plot_parameters, plot_priors
-from .methods import learning_lines, methods, model_name
+from .learning import plot_learning_curves
+from .methods import methods, model_name
 
 _MOST_ROWS, _MOST_FLAGGED_ROWS, _MOST_CONDITIONS = 400, 30, 24
 _DPI, _SCREEN_DPI = 130, 100
@@ -83,7 +85,7 @@ def _render(fit: Fit) -> str:
         title=f"A fit of {model_name(model)}",
         verdict=verdict,
         sensitive="" if sensitivity is None else listing(summary.index[sensitivity >= SENSITIVE]),
-        task=task_lines(model) + learning_lines(model),
+        task=task_lines(model),
         run=fit.run,
         formulas=_table(formulas),
         priors=_table(prior_table(model)),
@@ -150,7 +152,7 @@ def _check(fit: Fit) -> dict[str, Any]:
     is_pooled = table.index < len(table) // sum(map(len, splits)) * len(splits[0])
     pooled, flagged = table[is_pooled].iloc[:, len(splits) - 1 :], table[table["misfit"]]
     described = pooled[pooled["statistic"].isin(["share", "rt 50%"])].iloc[:, :-4]
-    pictures = [*_pictures(found[0], bool(coarser))]
+    pictures = [*_pictures(found[0], bool(coarser)), *_learning_curves(fit)]
     if len(splits) > 1:
         caption = "Observed against predicted, for each subject, condition and response."
         pictures.append(_picture(predictions.agreement(table[~is_pooled]), caption))
@@ -165,6 +167,14 @@ def _check(fit: Fit) -> dict[str, Any]:
         "data": _table(_described(described), levels=len(splits[0].columns)),
         "pictures": pictures,
     }
+
+
+def _learning_curves(fit: Fit) -> Iterator[_Picture]:
+    if isinstance(fit.model, LearningModel):
+        kinds = {"one step ahead": fit, "by agents that make their own choices": whole_runs(fit)}
+        for kind, source in kinds.items():
+            figure = plot_learning_curves(source, by=[], draws=100)
+            yield _picture(figure, f"Choices and times over a block, predicted {kind}.")
 
 
 def _described(rows: pd.DataFrame) -> pd.DataFrame:
