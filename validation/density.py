@@ -1,39 +1,68 @@
-"""Compare the kernel with adaptive integration over a wide random sample of trials.
+"""Measure the density's errors, and the cost of `st`. The status is 1 if a limit is missed.
 
-    python validation/density.py [--scale 1] [--seed 1]
+    python validation/density.py [tables] [sample] [cost]
 
-It prints the worst error of each numerical rule, and the nodes that `st` costs. It fails if a
-figure is above its limit. docs/density.md describes the sample and the measures of error.
+docs/density.md describes the sample and the measures of error.
 """
 
-import argparse
+import functools
 import itertools
 import sys
+import time
+import timeit
 from pathlib import Path
 
-import numba
+import common
 import numpy as np
 
-from nigdm_pymc.diffusion import time_average
-from nigdm_pymc.diffusion.averaging import new_schedule
-from nigdm_pymc.diffusion.exact import draw_trials
-from nigdm_pymc.diffusion.inputs import parameter_rows
-from nigdm_pymc.diffusion.passage import new_rows
+import nigdm_pymc as nigdm
+from nigdm_pymc.diffusion import summed
+from nigdm_pymc.diffusion.inputs import DEFAULTS, INPUTS, NIGDM, slots_of
+from nigdm_pymc.diffusion.objective import Objective
 from nigdm_pymc.diffusion.pointwise import evaluate
 from nigdm_pymc.diffusion.rules import DENSITY, EARLIER, LATER
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from diffusion import oracle
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT / "tests"))
+from diffusion import oracle, routes  # noqa: E402
+from diffusion import tables as reference  # noqa: E402
 
 # Limits for the closed form, and for integrals of it.
 VALUE_LIMITS, GRADIENT_LIMITS = (1e-7, 1e-5), (1e-5, 1e-3)
-MOST_MEAN_NODES = 6
+MOST_COST = 10
 # Tail probabilities smaller than this must be finite, but their accuracy is not promised.
 LEAST_LOG_TAIL = -200
 BATCH = 250
 
 SIDES = {DENSITY: "density", EARLIER: "by rt", LATER: "after rt"}
-FAST_TASK = {"v": 2.0, "a": 1.2, "t": 0.35, "sv": 0.8, "st": 0.15}
+TASKS = {
+    "slow": {"v": 0.7, "a": 2.0, "t": 0.47, "sv": 0.3, "st": 0.2},
+    "fast": {"v": 2.0, "a": 1.2, "t": 0.35, "sv": 0.8, "st": 0.15},
+}
+# Its st is over twice the mean decision time. It shows where the limit stops holding.
+WIDE = {"v": 3.0, "a": 0.9, "t": 0.35, "sv": 1.0, "st": 0.3}
+
+
+def show(*cells, met=True):
+    print(f"| {' | '.join(cells)} |{'' if met else ' MISSED'}", flush=True)
+    return met
+
+
+def tables():
+    """Both routes against the tables. Stan's are used if they lie beside the checkout."""
+    checks = {
+        "nigdm_logpdf.csv": (reference.direct, 1e-7),
+        "nigdm_extremes.csv": (reference.extremes, 1e-7),
+        "two_option_logpdf.csv": (reference.two_options, 1e-5),
+    }
+    for file in sorted(ROOT.parent.glob("shared/reference/stan_wiener_*.csv"), reverse=True):
+        checks[file.name] = functools.partial(reference.stan, file=file), 1e-5
+    met = show("table", "kernel", "its gradient", "graph", "its gradient")
+    for name, (check, limit) in checks.items():
+        errors = [*check(routes.by_kernel), *check(routes.by_graph)]
+        within = all(e is None or e <= x for e, x in zip(errors, [limit, 1e-5] * 2, strict=True))
+        met &= show(name, *("" if e is None else f"{e:.0e}" for e in errors), met=within)
+    return met
 
 
 def value_error(rng, count, side, **kind):
@@ -52,57 +81,56 @@ def gradient_error(rng, count, side, **kind):
     for name in names:
         p = oracle.sample(rng, max(1, count // len(names)), **kind)
         p["sn"] += 0.01  # room for the step
-        exact = oracle.slope(lambda q: oracle.exact(q, side), p, name, 1e-5 if name == "sn" else 1e-6)
+        exact = oracle.slope(
+            lambda q: oracle.exact(q, side), p, name, 1e-5 if name == "sn" else 1e-6
+        )
         errors.append(oracle.slope_error(evaluate(p, side=side, partials=(name,))[1], exact))
     return np.concatenate(errors).max()
 
 
-@numba.njit
-def window_nodes(time, v, a, sv, sn, st):
-    """The nodes that the kernel spends on one trial that starts in the middle."""
-    rows, span, plan = new_rows(), time_average._new_span(), new_schedule()
-    rows.time[0], rows.v[0], rows.a[0], rows.w[0] = time, v, a, 0.5
-    rows.sv[0], rows.sn[0], rows.st[0] = sv, sn, st
-    time_average._set_ends(rows, span, 1, DENSITY, time_average._WINDOW)
-    time_average._plan(rows, span, plan, 1, time_average._WINDOW)
-    return plan.nodes[0]
-
-
-def mean_nodes(rng, sn):
-    p = FAST_TASK
-    trials = draw_trials(rng, parameter_rows(p | {"sn": sn}, 10_000), False)[:, :2]
-    rest = p["a"], p["sv"], sn, p["st"]
-    return np.mean([window_nodes(rt - p["t"], -end * p["v"], *rest) for rt, end in trials])
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of trials")
-    parser.add_argument("--seed", type=int, default=1)
-    options = parser.parse_args()
-    rng, missed = np.random.default_rng(options.seed), False
-    print("| quantity | with | trials | ordinary | and `sn` | extreme | and `sn` | gradient |")
-    print("|---|---|---|---|---|---|---|---|")
+def sample():
+    """The kernel against adaptive integration, on random trials."""
+    rng = np.random.default_rng(1)
+    met = show("quantity", "with", "trials", "ordinary", "and sn", "extreme", "and sn", "gradient")
     for side, sz, st in itertools.product(SIDES, (False, True), (False, True)):
         integrals = sz + (st or side != DENSITY)
-        count = max(1, round(options.scale * (20_000, 20_000, 500)[integrals]))
+        count = (20_000, 20_000, 500)[integrals]
         values = [
             value_error(rng, count, side, extreme=extreme, sn=sn, sz=sz, st=st)
             for extreme, sn in itertools.product((False, True), repeat=2)
         ]
         gradient = gradient_error(rng, count // 2, side, sz=sz, st=st)
-        met = np.max(values) <= VALUE_LIMITS[integrals > 0]
-        met &= gradient <= GRADIENT_LIMITS[integrals > 0]
-        missed |= not met
-        varying = ", ".join(name for name, used in [("`sz`", sz), ("`st`", st)] if used)
-        cells = [SIDES[side], varying, f"{count:,}", *(f"{e:.0e}" for e in [*values, gradient])]
-        print(f"| {' | '.join(cells)} |{'' if met else ' MISSED'}", flush=True)
-    for sn in (0.0, 0.4):
-        nodes = mean_nodes(rng, sn)
-        missed |= nodes > MOST_MEAN_NODES
-        print(f"Mean nodes for st in a fast task, at sn = {sn:g}: {nodes:.1f}")
-    return int(missed)
+        within = np.max(values) <= VALUE_LIMITS[integrals > 0]
+        within &= gradient <= GRADIENT_LIMITS[integrals > 0]
+        varying = ", ".join(name for name, used in [("sz", sz), ("st", st)] if used)
+        errors = (f"{error:.0e}" for error in [*values, gradient])
+        met &= show(SIDES[side], varying, f"{count:,}", *errors, met=within)
+    return met
+
+
+def nanoseconds(p, count=10_000):
+    """CPU time a trial for the log-likelihood and its gradient, as a fit computes them."""
+    trials, none = nigdm.simulate(count, **p, random_seed=1), np.zeros(0)
+    names, columns = INPUTS[NIGDM][2:], (trials.rt, trials.response, none, np.ones(count), none)
+    common_inputs = slots_of(names), np.arange(len(names)), len(names)
+    rows = summed.Rows(NIGDM, count, 2, False, *columns, *common_inputs, none, none, none)
+    objective = Objective(summed.log_likelihood, rows, len(names))
+    call = functools.partial(objective, np.array([(DEFAULTS | p)[name] for name in names]))
+    return min(timeit.repeat(call, timer=time.thread_time, repeat=200, number=1)) / count * 1e9
+
+
+def cost():
+    """The time with st over the time without it, each on its own model's trials."""
+    met = show("task", "sn", "lapse", "ns without st", "ns with it", "ratio")
+    tasks = (TASKS | {"wide": WIDE}).items()
+    for (name, task), sn, lapse in itertools.product(tasks, (0, 0.4), (0, 0.02)):
+        p = task | {"sn": sn, "lapse": lapse, "lapse_max": 3}
+        without, spread = nanoseconds(p | {"st": 0}), nanoseconds(p)
+        cells = f"{sn:g}", f"{lapse:g}", f"{without:.0f}", f"{spread:.0f}"
+        within = spread / without <= MOST_COST or task is WIDE
+        met &= show(name, *cells, f"{spread / without:.1f}", met=within)
+    return met
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    common.main({"tables": tables, "sample": sample, "cost": cost})

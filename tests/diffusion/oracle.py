@@ -82,7 +82,8 @@ def plain(p):
         weight = shape * (np.log(shape) + y - root**2) - gammaln(shape)
         return weight + _ratcliff(time[i], v[i] * root, a[i] * root, w[i], sv[i])
 
-    mixed = log_integral(log_f, np.where(sn > 0, -50.0, 10.0), np.full(len(a), 10.0), 12)
+    # The tolerance is tight because a central difference magnifies the error a millionfold.
+    mixed = log_integral(log_f, np.where(sn > 0, -50.0, 10.0), np.full(len(a), 10.0), 12, 1e-12)
     return np.where(sn > 0, mixed, _ratcliff(time, v, a, w, sv))
 
 

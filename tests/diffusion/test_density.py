@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from diffusion.oracle import log_integral
 from hypothesis import given
 from hypothesis import strategies as some
 
-from diffusion.oracle import log_integral
 from nigdm_pymc import InputError, cdf, logpdf
 
 BASE = {"v": 1.0, "a": 1.5, "t": 0.3, "z": 0.4}
@@ -99,7 +99,7 @@ def test_a_change_of_the_unit_of_time(p, rt, c):
 
 def test_the_conventions():
     """a is the full distance, z a fraction, and st and sz are full widths about their centres."""
-    assert logpdf([0.199, 0.201], 1, **BASE, st=0.2).tolist()[0] == -np.inf
+    assert logpdf(0.199, 1, **BASE, st=0.2) == -np.inf
     assert np.isfinite(logpdf(0.201, 1, **BASE, st=0.2))
     share = (np.arange(2000) + 0.5) / 2000 - 0.5
     for centre, width in [("t", "st"), ("z", "sz")]:

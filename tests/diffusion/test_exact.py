@@ -27,7 +27,9 @@ def ks_p_value(rt, response, p, process):
     steps = order[response[order] != 0][places]
 
     def by(time, side):
-        return np.exp(evaluate(p | {"rt": time, "response": side}, process=process, side=EARLIER))[0]
+        return np.exp(evaluate(p | {"rt": time, "response": side}, process=process, side=EARLIER))[
+            0
+        ]
 
     exact = by(rt[steps], response[steps])
     exact += (response[steps] > 0) * by(p.get("deadline", np.inf), -1)
@@ -49,6 +51,7 @@ def ks_p_value(rt, response, p, process):
         {"sn": 0.5, "sz": 0.8},
         {"sv": 1, "sn": 0.5, "sz": 0.3, "st": 0.2} | LAPSES,
         {"sv": 1, "sn": 0.5, "deadline": 0.8} | LAPSES,
+        {"sn": 0.7, "sz": 0.5, "st": 0.4, "deadline": 0.6},
     ],
     ids=str,
 )

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-
 from diffusion import oracle
+
 from nigdm_pymc.diffusion.inputs import BELIEFS, QUICK_TWO_OPTION, TWO_OPTION
 from nigdm_pymc.diffusion.pointwise import evaluate
 from nigdm_pymc.diffusion.rules import DENSITY, EARLIER, LATER
@@ -76,6 +76,14 @@ def test_independent_integration(either, side, ranges, extreme):
 def test_independent_integration_with_fixed_noise(kernel, side, ranges):
     p = sample(ranges, 30, 2, sn=False)
     assert oracle.scaled_error(kernel(p, side)["log"], oracle.spread(p, side)).max() <= 1e-5
+
+
+def test_a_far_tail_with_a_small_sv(kernel):
+    """These are a peak beside a long shelf, the hardest shape for the rule."""
+    shelf = {"v": 6.26, "a": 22.5, "z": 0.99, "sv": 0.284, "rt": 0.755}
+    late = {"v": 5.88, "a": 11.1, "z": 0.01, "sv": 0.392, "rt": 22.7}
+    p = cases({"response": -1, "t": 0, "sn": 0, "sz": 0, "st": 0}, shelf, late)
+    assert abs(kernel(p, LATER)["log"] - oracle.spread(p, LATER)).max() <= 1e-5
 
 
 @KINDS

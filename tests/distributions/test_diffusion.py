@@ -6,17 +6,16 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from diffusion import tables
+from diffusion.routes import INTERPRETED
 from pymc.logprob.utils import ParameterValueError
-from support import ROOT
 
-from nigdm_pymc import NIGDM, Belief, InputError, TwoOptionNIGDM, Wiener, from_nig, logpdf
+from nigdm_pymc import NIGDM, Belief, InputError, Notice, TwoOptionNIGDM, Wiener, from_nig, logpdf
 from nigdm_pymc.diffusion.exact import draw_trials
 from nigdm_pymc.diffusion.inputs import BELIEFS, TWO_OPTION, parameter_rows
 from nigdm_pymc.diffusion.pointwise import evaluate
 from nigdm_pymc.diffusion.rules import LATER
 
-# Python runs the graph and calls the kernel, which spares the time of compiling.
-INTERPRETED = pytensor.Mode(linker="py", optimizer=None)
 BASE = {"v": 1.0, "a": 1.5, "t": 0.3, "z": 0.4}
 FULL = BASE | {"sv": 0.8, "sn": 0.5, "sz": 0.3, "st": 0.2, "lapse": 0.05, "lapse_max": 3}
 BELIEF_1, BELIEF_2 = Belief(0.8, 2, 3, 2), Belief(0.1, 5, 8, 3)
@@ -41,7 +40,13 @@ def test_logp_is_logpdf(p):
 
 @pytest.mark.parametrize(
     ("shape", "v", "a"),
-    [((), (), ()), ((), (3,), ()), ((1,), (), (4,)), ((4,), (3, 1), (1,)), ((2, 1, 4), (3, 1), (4,))],
+    [
+        ((), (), ()),
+        ((), (3,), ()),
+        ((1,), (), (4,)),
+        ((4,), (3, 1), (1,)),
+        ((2, 1, 4), (3, 1), (4,)),
+    ],
     ids=str,
 )
 def test_parameters_and_values_broadcast(shape, v, a):
@@ -110,11 +115,44 @@ def test_lapse_max_is_needed_unless_lapse_is_the_constant_zero():
         ([0.5, 0.6, 0.7], np.inf, r"last axis must hold \(rt, response\)"),
         ([[np.nan, 0]], 2, r"Write it as \(deadline, 0\)"),
         ([[0.5, "left"]], np.inf, "array of numbers"),
+        ([[0.5, 0]], None, "recode it as -1"),
+        ([[0.5, 1], [2.1, -1]], 2, "after the deadline at position 1"),
+        (TRIALS, [3, 3], r"the trials \(4,\), deadline \(2,\)"),
     ],
 )
 def test_miscoded_observations_are_refused(observed, deadline, message):
     with pm.Model(), pytest.raises(InputError, match=message):
         NIGDM("y", **BASE, deadline=deadline, observed=observed)
+
+
+@pytest.mark.parametrize(
+    ("family", "p", "message"),
+    [
+        (NIGDM, BASE | {"sw": 0.1}, "no parameter 'sw'"),
+        (Wiener, BASE | {"sv": 1}, "no parameter 'sv'.*Choose from: v, a, t, z, s"),
+        (TwoOptionNIGDM, OPTIONS | {"st": 0.1}, "no parameter 'st'"),
+        (NIGDM, BASE | {"v": None}, "Give a value for v"),
+        (NIGDM, BASE | {"lapse": "some"}, "lapse must be a number"),
+        (NIGDM, BASE | {"v": [1, 2]}, r"do not broadcast: v \(2,\), the values \(4,\)"),
+        (TwoOptionNIGDM, OPTIONS | {"belief_2": (1, 2, 3)}, "belief_2 must be a Belief"),
+    ],
+)
+def test_a_wrong_argument_is_named(family, p, message):
+    with pm.Model(), pytest.raises(InputError, match=message):
+        family("y", **p, observed=TRIALS)
+
+
+def test_milliseconds_get_a_notice():
+    with pm.Model(), pytest.warns(Notice, match="milliseconds"):
+        NIGDM("y", **BASE, observed=TRIALS * [1000, 1])
+
+
+def test_a_deadline_may_be_a_variable():
+    values, deadline = np.array([[0.8, 1], [0.9, 0]]), pt.dscalar()
+    with pm.Model() as model:
+        NIGDM("y", **BASE, deadline=deadline, observed=values)
+    found = run(model.logp(sum=False)[0], {deadline: 0.9})
+    np.testing.assert_allclose(found, logpdf(*values.T, **BASE, deadline=0.9))
 
 
 def test_columns_of_a_table_and_lists_of_variables_serve_as_arguments():
@@ -146,7 +184,7 @@ def test_from_nig_takes_variables():
 
 
 def test_two_options_against_the_table():
-    table = pd.read_csv(ROOT / "tests" / "reference" / "two_option_logpdf.csv")
+    table = tables.read("two_option_logpdf.csv")
     beliefs = {f"belief_{k}": Belief(*(table[f"{x}_{k}"] for x in Belief._fields)) for k in (1, 2)}
     distribution = TwoOptionNIGDM.dist(**beliefs, a=table.a, z=table.z, t=table.t)
     found = logp(distribution, table[["rt", "response"]].to_numpy())
@@ -191,9 +229,36 @@ def test_the_support_point_is_possible(family, p):
         assert np.isfinite(logp(distribution, point)).all()
 
 
+@pytest.mark.parametrize(("family", "p"), [(Wiener, BASE | {"s": 2}), (TwoOptionNIGDM, OPTIONS)])
+def test_the_other_families_have_predictions_and_a_log_likelihood(family, p):
+    values, options = TRIALS[[0, 1, 3]], {"compile_kwargs": {"mode": INTERPRETED}}
+    with pm.Model(coords={"trial": range(3), "part": ["rt", "response"]}):
+        t = pm.Uniform("t", 0.2, 0.4)
+        family("y", **p | {"t": t}, observed=values, dims=("trial", "part"))
+        idata = pm.sample_prior_predictive(4, random_seed=1, **options)
+        idata["posterior"] = idata["prior"].to_dataset()
+        options |= {"progressbar": False}
+        predicted = pm.sample_posterior_predictive(idata, random_seed=1, **options)
+        found = pm.compute_log_likelihood(idata, **options).log_likelihood.y
+    for drawn in (idata.prior_predictive.y, predicted.posterior_predictive.y):
+        assert drawn.dims == ("chain", "draw", "trial", "part")
+        assert (drawn.sel(part="rt") > idata.posterior.t).all()
+    expected = logp(family.dist(**p | {"t": idata.posterior.t.values[..., None]}), values)
+    assert found.dims == ("chain", "draw", "trial")
+    np.testing.assert_allclose(found, expected)
+
+
 @pytest.fixture(scope="module")
 def fitted():
-    truth = {"v": 1.2, "a": 1.4, "t": 0.3, "sn": 0.4, "lapse": 0.05, "lapse_max": 2, "deadline": 1.1}
+    truth = {
+        "v": 1.2,
+        "a": 1.4,
+        "t": 0.3,
+        "sn": 0.4,
+        "lapse": 0.05,
+        "lapse_max": 2,
+        "deadline": 1.1,
+    }
     data = pm.draw(NIGDM.dist(**truth, size=400), random_seed=1, mode=INTERPRETED)
     with pm.Model(coords={"trial": range(400), "part": ["rt", "response"]}) as model:
         free = {"v": pm.Normal("v", 0, 3), "a": pm.LogNormal("a", 0.4, 0.6)}

@@ -5,12 +5,12 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from diffusion.routes import INTERPRETED
 from pymc.logprob.utils import ParameterValueError
 from scipy import stats
 
 from nigdm_pymc import InputError, NormalInverseGamma
 
-INTERPRETED = pytensor.Mode(linker="py", optimizer=None)
 BELIEF = {"mu": np.array([-1.0, 0, 2]), "kappa": 2.5, "alpha": 4, "beta": 3}
 REFERENCE = stats.normal_inverse_gamma(*BELIEF.values())
 
@@ -56,7 +56,9 @@ def test_the_sampler_sees_a_density_that_integrates_to_one(shape):
     start = pm.distributions.distribution.support_point(belief).eval(mode=INTERPRETED)
     assert start.shape == ((4, 3, 2) if shape else (3, 2))
     transform, inputs = model.rvs_to_transforms[belief], belief.owner.inputs
-    there_and_back = transform.backward(transform.forward(pt.constant(start + 0.3), *inputs), *inputs)
+    there_and_back = transform.backward(
+        transform.forward(pt.constant(start + 0.3), *inputs), *inputs
+    )
     np.testing.assert_allclose(there_and_back.eval(mode=INTERPRETED), start + 0.3)
 
     logp = pytensor.function(model.value_vars, model.logp(sum=False)[0], mode=INTERPRETED)
@@ -66,10 +68,21 @@ def test_the_sampler_sees_a_density_that_integrates_to_one(shape):
 
 
 def test_observed_pairs_give_predictions_and_a_log_likelihood():
-    observed = np.array([[-1, 0.5], [0.2, 1], [2, 2]])
-    with pm.Model() as model:
-        NormalInverseGamma("pair", **BELIEF, observed=observed)
-        prior = pm.sample_prior_predictive(4, random_seed=1, compile_kwargs={"mode": INTERPRETED})
-    assert prior.prior_predictive.pair.shape == (1, 4, 3, 2)
-    found = model.logp(sum=False)[0].eval(mode=INTERPRETED)
-    np.testing.assert_allclose(found, REFERENCE.logpdf(*observed.T))
+    observed, options = np.array([[-1, 0.5], [0.2, 1], [2, 2]]), {"mode": INTERPRETED}
+    with pm.Model():
+        NormalInverseGamma("pair", **BELIEF | {"mu": pm.Normal("mu")}, observed=observed)
+        idata = pm.sample_prior_predictive(4, random_seed=1, compile_kwargs=options)
+        idata["posterior"] = idata["prior"].to_dataset()
+        found = pm.compute_log_likelihood(idata, compile_kwargs=options, progressbar=False)
+    assert idata.prior_predictive.pair.shape == (1, 4, 3, 2)
+    reference = stats.normal_inverse_gamma(idata.posterior.mu.values[..., None], 2.5, 4, 3)
+    np.testing.assert_allclose(found.log_likelihood.pair, reference.logpdf(*observed.T))
+
+
+@pytest.mark.parametrize(
+    ("wrong", "message"),
+    [({"observed": [1, 2, 3]}, r"must hold \(mean, variance\)"), ({"sd": 1}, "no parameter 'sd'")],
+)
+def test_a_wrong_argument_is_named(wrong, message):
+    with pm.Model(), pytest.raises(InputError, match=message):
+        NormalInverseGamma("pair", **BELIEF, **wrong)

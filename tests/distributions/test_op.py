@@ -5,12 +5,13 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from diffusion.routes import INTERPRETED
 
 from nigdm_pymc import NIGDM
 from nigdm_pymc.diffusion.pointwise import evaluate
+from nigdm_pymc.diffusion.trial_graph import log_probability
 from nigdm_pymc.distributions.op import TrialLogp
 
-INTERPRETED = pytensor.Mode(linker="py", optimizer=None)
 # The times include one before t, and one late enough for the quadrature.
 TRIALS = {"rt": np.array([0.8, 0.5, 0.2, 6.0]), "response": np.array([1, -1, 1, -1])}
 VALUES = np.column_stack(list(TRIALS.values()))
@@ -49,9 +50,9 @@ def test_one_pass_of_the_kernel_gives_the_value_and_the_gradient(mode):
 @pytest.mark.filterwarnings("ignore:Skipping Check")
 def test_jax_runs_the_graph_and_its_gradient():
     pytest.importorskip("jax")
-    free, logp = graph(FIXED_NOISE)
+    free, logp = graph(POINT)
     function = pytensor.function(free, [logp, *pt.grad(logp.sum(), free)], mode="JAX")
-    assert_as_the_kernel(function(*FIXED_NOISE.values()), FIXED_NOISE)
+    assert_as_the_kernel(function(*POINT.values()), POINT, 1e-8)
     assert kernel_nodes(function) == []
 
 
@@ -75,16 +76,28 @@ def test_jax_can_differentiate_the_graph_itself(spreads):
         assert_as_the_kernel([value, *gradient], point, 1e-4 if "st" in spreads else 1e-8)
 
 
+def test_jax_has_a_gradient_with_omissions():
+    jax = pytest.importorskip("jax")
+    from pymc.sampling.jax import get_jaxified_graph
+
+    point, free = np.array([1, 1.5, 0.3, 0.8]), pt.vector(shape=(4,))
+    trials = NIGDM.dist(**dict(zip(FIXED_NOISE, free, strict=True)), deadline=0.9)
+    total = pm.logp(trials, np.array([[0.8, 1], [0.9, 0]])).sum()
+    function = get_jaxified_graph([free], [total])
+    found = jax.jit(jax.value_and_grad(lambda x: function(x)[0]))(point)
+    by_kernel = pytensor.function([free], [total, pt.grad(total, free)], mode=INTERPRETED)(point)
+    np.testing.assert_allclose(np.hstack(found), np.hstack(by_kernel), atol=1e-5)
+
+
 @COMPILED
-def test_the_graph_compiles(mode):
-    free, logp = graph({"v": POINT["v"]}, a=1.5, t=0.3, sv=0.8)
-    (node,) = {x.owner for x in pytensor.graph.ancestors([logp]) if is_kernel(x)}
-    function = pytensor.function(free, node.op.as_graph(node.inputs, ["v"]), mode=mode)
-    assert_as_the_kernel(function(POINT["v"]), {"v": POINT["v"]}, a=1.5, t=0.3, sv=0.8)
-
-
-def is_kernel(variable):
-    return variable.owner is not None and isinstance(variable.owner.op, TrialLogp)
+def test_the_graph_and_its_gradient_compile(mode):
+    point = POINT | {"z": 0.4, "lapse": 0.05}
+    free = {name: pt.tensor(name, shape=np.shape(value)) for name, value in point.items()}
+    logp = log_probability(TRIALS | FIXED | free | {"sz": 0.0, "st": 0.0})
+    inputs = list(free.values())
+    with pytensor.config.change_flags(gcc__cxxflags="-O0"):  # optimising takes a minute
+        function = pytensor.function(inputs, [logp, *pt.grad(logp.sum(), inputs)], mode=mode)
+    assert_as_the_kernel(function(*point.values()), point, 1e-8)
 
 
 def test_second_derivatives_are_the_slopes_of_the_gradient():

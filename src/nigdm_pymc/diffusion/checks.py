@@ -11,7 +11,8 @@ from .inputs import DEFAULTS, NIGDM, draw_parameters
 from .jit import Floats
 
 
-def _where(bad: Any) -> str:
+def position(bad: Any) -> str:
+    """Where the first bad entry is, to end a sentence."""
     return f" at position {np.flatnonzero(bad)[0]}" if np.ndim(bad) else ""
 
 
@@ -29,7 +30,7 @@ def check_values(values: Mapping[str, Any]) -> None:
         if not np.all(holds):
             name = requirement.split()[0]
             value = np.broadcast_to(arrays[name], np.shape(holds))[~holds].flat[0]
-            raise InputError(f"{requirement}, but {name} is {value:g}{_where(~holds)}.")
+            raise InputError(f"{requirement}, but {name} is {value:g}{position(~holds)}.")
 
 
 def require_lapse_max(no_lapses: bool, lapse_max: Any) -> None:
@@ -60,22 +61,17 @@ def complete(parameters: Mapping[str, Any]) -> dict[str, Floats]:
     return arrays
 
 
-def check_responses(values: Floats, deadline: Any) -> None:
-    """Refuse (rt, response) pairs whose response is not 1, −1, or 0 at the deadline."""
-    if values.shape[-1:] != (2,):
-        raise InputError(
-            f"The last axis must hold (rt, response), but the shape is {values.shape}."
-        )
-    rt, response = values[..., 0], values[..., 1]
+def check_responses(rt: Floats, response: Floats, deadline: Floats) -> None:
+    """Refuse a response that is not 1, −1, or 0 at the deadline."""
     if np.any(bad := ~np.isin(response, (-1, 0, 1))):
         raise InputError(
             f"A response must be 1 (upper), -1 (lower) or 0 (none), not {response[bad].flat[0]:g}"
-            f"{_where(bad)}. The order is rt, then response."
+            f"{position(bad)}. The order is rt, then response."
         )
     if np.any(bad := (response == 0) & ((rt < deadline) | np.isinf(deadline))):
         raise InputError(
-            f"There is a response of 0 before the deadline{_where(bad)}. 0 means no response. "
+            f"There is a response of 0 before the deadline{position(bad)}. 0 means no response. "
             "If it stands for the lower boundary, recode it as -1."
         )
     if np.any(bad := (response != 0) & np.isnan(rt)):
-        raise InputError(f"A response has no time{_where(bad)}. Leave the trial out.")
+        raise InputError(f"A response has no time{position(bad)}. Leave the trial out.")

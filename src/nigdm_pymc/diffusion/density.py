@@ -16,8 +16,7 @@ def _inputs(rt: ArrayLike, response: ArrayLike, parameters: dict[str, Any]) -> d
     arrays = {"rt": as_numbers("rt", rt), "response": as_numbers("response", response)}
     arrays |= complete(parameters)
     check_shapes(arrays)
-    pairs = np.broadcast_arrays(arrays["rt"], arrays["response"])
-    check_responses(np.stack(pairs, axis=-1), arrays["deadline"])
+    check_responses(arrays["rt"], arrays["response"], arrays["deadline"])
     return arrays
 
 

@@ -7,6 +7,7 @@ This is the definition, and `passage.py` is its fast twin. docs/density.md deriv
 with e = sn², p = 1/e + ½ = 1/η, q = 1 + sv²·T and C = (a·w + v·T)²/(2·T·q). Nothing divides
 by sn, so the value and the gradient are exact at sn = 0. Both sides of every switch get
 inputs from their own range, since a NaN on the unused side would still reach the gradient.
+Long sums run along an axis, because PyTensor takes minutes to rewrite them term by term.
 """
 
 import math
@@ -15,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from numpy.polynomial import polynomial
 from pytensor.gradient import disconnected_grad
 
 from . import rules
@@ -22,6 +24,7 @@ from . import rules
 type Tensor = Any
 
 _SERIES_REACH = 1e-3  # log1p(δ)/δ takes its series below this, where its gradient would cancel
+_EDGE = 2.0 * rules.IMAGE_PAIRS  # X, where the series' tail begins
 
 
 def is_zero(x: Tensor) -> bool:
@@ -43,23 +46,29 @@ def with_node_axis(*tensors: Tensor) -> list[Tensor]:
     return [pt.shape_padright(tensor) for tensor in tensors]
 
 
-def _polynomial(coefficients: Sequence[float], x: Tensor) -> Tensor:
+def _horner(coefficients: Sequence[float], x: Tensor) -> Tensor:
     total = np.float64(coefficients[-1])
     for coefficient in coefficients[-2::-1]:
         total = total * x + np.float64(coefficient)
     return total
 
 
+def _fitted(coefficients: Sequence[float], e: Tensor) -> Tensor:
+    """One of the polynomials in 2e − 1 that stand in for log Γ."""
+    powers = pt.shape_padright(2 * e - 1) ** np.arange(1.0, len(coefficients))
+    return np.float64(coefficients[0]) + pt.sum(np.array(coefficients[1:]) * powers, axis=-1)
+
+
 def _log1p_over(delta: Tensor) -> Tensor:
     """log1p(δ)/δ."""
-    series = _polynomial([(-1) ** n / (n + 1) for n in range(5)], at_most(delta, _SERIES_REACH))
+    series = _horner([(-1) ** n / (n + 1) for n in range(5)], at_most(delta, _SERIES_REACH))
     large = at_least(delta, _SERIES_REACH)
     return pt.switch(delta < _SERIES_REACH, series, pt.log1p(large) / large)
 
 
-def _power(y: Tensor, eta: Tensor) -> Tensor:
-    """(1 + η·y)^(−1/η), which is exp(−y) at η = 0."""
-    return pt.exp(-y * _log1p_over(eta * y))
+def _log_power(y: Tensor, eta: Tensor) -> Tensor:
+    """log (1 + η·y)^(−1/η), which is −y at η = 0."""
+    return -y * _log1p_over(eta * y)
 
 
 def _log_sines(x: Tensor, w: Tensor, terms: int) -> Tensor:
@@ -80,23 +89,36 @@ def _log_wiener_shape(x: Tensor, w: Tensor) -> Tensor:
     return pt.switch(x > rules.WIENER_SWITCH, pt.log(images), late)
 
 
+def _tail_table() -> np.ndarray:
+    """What (−1)ʲ·(2X·h + h²)ʲ/j! adds to the tail, in column j. Row n multiplies (w − 1)^(2n+1)."""
+    table = np.zeros((len(rules.TAIL_WEIGHTS), rules.TAIL_ORDER))
+    for j in range(rules.TAIL_ORDER):
+        term = polynomial.polymul([_EDGE, 1], polynomial.polypow([0, -2 * _EDGE, -1], j))
+        for weights, coefficient in zip(rules.TAIL_WEIGHTS, term[::2], strict=False):
+            table[:, j] += np.array(weights) * coefficient / math.factorial(j)
+    return table
+
+
+def _tail(x: Tensor, w: Tensor, eta: Tensor) -> Tensor:
+    """The Euler–Maclaurin sum for the terms beyond X, from their Taylor series in h at X + h.
+
+    There the power is c₀·(1 + η·ρ·(2X·h + h²))^(−p), whose binomial series has the
+    coefficients ρʲ·(1 + η)···(1 + (j − 1)·η), apart from the factors in the table.
+    """
+    table, j = _tail_table(), np.arange(float(rules.TAIL_ORDER))
+    y = x * (_EDGE**2 - w**2)
+    log_c0, log_rho, eta = with_node_axis(_log_power(y, eta), pt.log(x / (1 + eta * y)), eta)
+    rising = pt.cumsum(pt.log1p(eta * np.maximum(j - 1, 0)), axis=-1)
+    powers = pt.shape_padright(w - 1, 2) ** np.arange(1.0, 2 * len(table), 2)[:, None]
+    return pt.sum(pt.sum(table * powers, axis=-2) * pt.exp(log_c0 + j * log_rho + rising), axis=-1)
+
+
 def _log_series(x: Tensor, w: Tensor, eta: Tensor) -> Tensor:
-    """S = Σ (w + 2k)·(1 + η·x·4k·(k + w))^(−p): the first terms, then an Euler–Maclaurin tail."""
+    """S = Σ (w + 2k)·(1 + η·x·4k·(k + w))^(−p): the first terms, then the tail."""
     k = np.array([k for k in range(-rules.IMAGE_PAIRS, rules.IMAGE_PAIRS) if k], dtype=float)
     xs, ws, etas = with_node_axis(x, w, eta)
-    total = w + pt.sum((ws + 2 * k) * _power(4 * xs * k * (k + ws), etas), axis=-1)
-
-    edge = 2.0 * rules.IMAGE_PAIRS
-    y = x * (edge**2 - w**2)
-    rho = x / (1 + eta * y)
-    c = {-1: 0.0, 0: _power(y, eta)}  # Taylor coefficients of the power about the edge
-    for n in range(1, rules.TAIL_ORDER):
-        previous = 2 * edge * (1 + (n - 1) * eta) * c[n - 1] + (2 + (n - 2) * eta) * c[n - 2]
-        c[n] = -rho * previous / np.float64(n)
-    for m in range(1, rules.TAIL_ORDER + 1, 2):
-        weight = (w - 1) * _polynomial(rules.TAIL_WEIGHTS[m // 2][: m // 2 + 1], (w - 1) ** 2)
-        total -= weight * (edge * c[m - 1] + c[m - 2])
-    return pt.log(total)
+    images = (ws + 2 * k) * pt.exp(_log_power(4 * xs * k * (k + ws), etas))
+    return pt.log(w + pt.sum(images, axis=-1) - _tail(x, w, eta))
 
 
 def _log_quadrature(x: Tensor, w: Tensor, sn: Tensor) -> Tensor:
@@ -115,12 +137,10 @@ def _log_quadrature(x: Tensor, w: Tensor, sn: Tensor) -> Tensor:
     y = root_etas * u
     near = abs(y) < rules.TAYLOR_REACH
     far = pt.switch(near, 1.0, y)
-    series = _polynomial((0.5, *rules.EXP_REMAINDER), y)
+    series = _horner((0.5, *rules.EXP_REMAINDER), y)
     excess = pt.switch(near, series, (pt.expm1(far) - far) / far**2)  # (exp(y) − 1 − y)/y²
     terms = _log_sines(xs * pt.exp(y), ws, 5) - u**2 * excess
-    constant = (
-        pt.log(step) - 0.5 * math.log(2 * math.pi) - _polynomial(rules.STIRLING, 2 * sn**2 - 1)
-    )
+    constant = pt.log(step) - 0.5 * math.log(2 * math.pi) - _fitted(rules.STIRLING, sn**2)
     return constant + log_sum(terms)
 
 
@@ -145,5 +165,5 @@ def log_passage(time: Tensor, v: Tensor, a: Tensor, w: Tensor, sv: Tensor, sn: T
     x = x * (1 + e / 2) / (1 + e * C)
     series = _log_series(at_least(x, rules.SERIES_SWITCH), w, e / (1 + e / 2))
     quadrature = _log_quadrature(at_most(x, rules.SERIES_SWITCH), w, sn)
-    mixing = _polynomial(rules.GAMMA_RATIO, 2 * e - 1) - (1 + e / 2) * C * _log1p_over(e * C)
+    mixing = _fitted(rules.GAMMA_RATIO, e) - (1 + e / 2) * C * _log1p_over(e * C)
     return front + mixing + pt.switch(x < rules.SERIES_SWITCH, quadrature, series)

@@ -20,7 +20,7 @@ from ..diffusion.jit import Floats, source_hash
 from ..diffusion.nig import Belief
 from ..errors import InputError
 from ..parameters import PARAMETERS, conditions
-from .arguments import as_double, check_numbers, check_observed
+from .arguments import as_double, belief_parts, check_keywords, check_numbers, check_trials
 from .op import trial_logp
 
 _CANNOT_DRAW = (
@@ -91,16 +91,15 @@ class _Trials(pm.Continuous):
     """What the distributions of (rt, response) share. Subclasses set `rv_op` and `dist`."""
 
     def __new__(cls, name: str, *arguments: Any, observed: Any = None, **keywords: Any) -> Any:
-        if observed is not None:
-            check_observed(observed, keywords.get("deadline", np.inf))
+        check_trials(observed, keywords.get("deadline"))
         return super().__new__(cls, name, *arguments, observed=observed, **keywords)
 
     @classmethod
     def _from(cls, given: Mapping[str, Any], keywords: Mapping[str, Any]) -> Tensor:
-        require_lapse_max(is_zero(as_double(given["lapse"])), given["lapse_max"])
         values = inputs.DEFAULTS | {k: value for k, value in given.items() if value is not None}
-        values = {name: values[name] for name in inputs.draw_parameters(cls.rv_op.process)}
-        check_numbers(values)
+        values = {name: values.get(name) for name in inputs.draw_parameters(cls.rv_op.process)}
+        check_numbers(values, keywords.get("shape"))
+        require_lapse_max(is_zero(as_double(values["lapse"])), given.get("lapse_max"))
         return super().dist([as_double(value) for value in values.values()], **keywords)
 
 
@@ -162,10 +161,10 @@ class NIGDM(_Trials):
         deadline: Any = np.inf,
         **keywords: Any,
     ) -> Tensor:
-        process = {"v": v, "a": a, "t": t, "z": z, "sv": sv, "sn": sn, "sz": sz, "st": st}
-        return cls._from(
-            process | {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}, keywords
-        )
+        given = {"v": v, "a": a, "t": t, "z": z, "sv": sv, "sn": sn, "sz": sz, "st": st}
+        given |= {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}
+        check_keywords(keywords, given)
+        return cls._from(given, keywords)
 
     def support_point(rv: Tensor, size: Tensor, *values: Tensor) -> Tensor:
         return _support_point(rv, size, inputs.NIGDM, values)
@@ -179,13 +178,15 @@ class Wiener(_Trials):
 
     @classmethod
     def dist(cls, *, v: Any, a: Any, t: Any, z: Any = 0.5, s: Any = 1, **keywords: Any) -> Tensor:
-        check_numbers({"v": v, "a": a, "s": s})
+        given = {"v": v, "a": a, "t": t, "z": z, "s": s}
+        check_keywords(keywords, given)
+        check_numbers(given, keywords.get("shape"))
         v, a, noise = as_double(v), as_double(a), as_double(s)
         # Only v/s and a/s matter. A noise out of range makes a out of range too.
         valid = PARAMETERS["s"].allows(noise)
         noise = pt.switch(valid, noise, 1.0)
         process = {"v": v / noise, "a": pt.switch(valid, a / noise, -1.0), "t": t, "z": z}
-        return NIGDM._from(process | {"lapse": 0, "lapse_max": None}, keywords)
+        return NIGDM._from(process, keywords)
 
 
 class TwoOptionNIGDM(_Trials):
@@ -213,11 +214,11 @@ class TwoOptionNIGDM(_Trials):
         deadline: Any = np.inf,
         **keywords: Any,
     ) -> Tensor:
-        process = dict(zip(inputs.BELIEFS, (*belief_1, *belief_2), strict=True))
-        process |= {"a": a, "t": t, "z": z, "rate": rate}
-        return cls._from(
-            process | {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}, keywords
-        )
+        given = {"a": a, "t": t, "z": z, "rate": rate}
+        given |= {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}
+        check_keywords(keywords, ["belief_1", "belief_2", *given])
+        parts = belief_parts("belief_1", belief_1) + belief_parts("belief_2", belief_2)
+        return cls._from(given | dict(zip(inputs.BELIEFS, parts, strict=True)), keywords)
 
     def support_point(rv: Tensor, size: Tensor, *values: Tensor) -> Tensor:
         return _support_point(rv, size, inputs.TWO_OPTION, values)

@@ -16,7 +16,7 @@ from pytensor.tensor.random.utils import normalize_size_param
 from ..diffusion.graph import Tensor
 from ..diffusion.nig import Belief
 from ..parameters import conditions
-from .arguments import as_double, check_numbers
+from .arguments import as_double, check_keywords, check_numbers, known_pairs
 
 
 class NormalInverseGammaRV(SymbolicRandomVariable):
@@ -44,10 +44,15 @@ class NormalInverseGamma(pm.Continuous):
     rv_type = NormalInverseGammaRV
     rv_op = NormalInverseGammaRV.rv_op
 
+    def __new__(cls, name: str, *arguments: Any, observed: Any = None, **keywords: Any) -> Any:
+        known_pairs(observed, "mean, variance")
+        return super().__new__(cls, name, *arguments, observed=observed, **keywords)
+
     @classmethod
     def dist(cls, *, mu: Any, kappa: Any, alpha: Any, beta: Any, **keywords: Any) -> Tensor:
         given = Belief(mu, kappa, alpha, beta)._asdict()
-        check_numbers(given)
+        check_keywords(keywords, given)
+        check_numbers(given, keywords.get("shape"))
         belief = [as_double(value) for value in given.values()]
         return super().dist(belief, **keywords)
 

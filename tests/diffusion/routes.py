@@ -1,0 +1,43 @@
+"""The kernel and the graph behind one interface.
+
+(inputs, side, process) → the log-probability, under "log", and each partial by name.
+"""
+
+import functools
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+
+from nigdm_pymc.diffusion import rules
+from nigdm_pymc.diffusion.inputs import DEFAULTS, INPUTS, NIGDM
+from nigdm_pymc.diffusion.pointwise import evaluate
+from nigdm_pymc.diffusion.trial_graph import log_probability
+
+# NumPy runs the graph as it is written, which spares the time of compiling it.
+INTERPRETED = pytensor.Mode(linker="py", optimizer=None)
+
+
+@functools.cache
+def _graph(process, side, zeros):
+    free = {name: pt.dvector(name) for name in INPUTS[process] if name not in zeros}
+    value = log_probability(free | dict.fromkeys(zeros, 0.0), side)
+    wanted = [name for name in free if name != "response"]
+    partials = pytensor.grad(value.sum(), [free[name] for name in wanted])
+    function = pytensor.function(list(free.values()), [value, *partials], mode=INTERPRETED)
+    return list(free), ["log", *wanted], function
+
+
+def by_graph(p, side=rules.DENSITY, process=NIGDM):
+    """Each of sn, sz and st that `p` leaves out is the constant 0."""
+    zeros = tuple(name for name in ("sn", "sz", "st") if name not in p and process == NIGDM)
+    names, outputs, function = _graph(process, side, zeros)
+    arrays = np.broadcast_arrays(*(np.atleast_1d((DEFAULTS | p)[name]) for name in names))
+    with np.errstate(all="ignore"):
+        return dict(zip(outputs, function(*(x.astype(float) for x in arrays)), strict=True))
+
+
+def by_kernel(p, side=rules.DENSITY, process=NIGDM):
+    wanted = tuple(name for name in INPUTS[process] if name != "response")
+    results = evaluate(p, process=process, side=side, partials=wanted)
+    return dict(zip(["log", *wanted], results.reshape(len(results), -1), strict=True))
