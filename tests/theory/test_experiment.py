@@ -86,7 +86,9 @@ def test_fits_agree_except_for_the_control(result):
     assert table.loc["exact", "truth"].tolist() == pytest.approx([1, 3, 0.4, 1, 0.5])
     assert (table.loc["exact", "from_truth"].abs() < 3.5).all()
     assert (table.loc["conditioned", "from_between"].abs() < 3.5).all()
-    assert (table.loc["independent", "from_between"][["sv", "sn"]] < -3.5).all()
+    spreads = table.loc["independent"].loc[["sv", "sn"]]
+    assert (spreads["mean"] < spreads["truth"] / 2).all()
+    assert (spreads["upper"] < spreads["truth"]).all()
     assert result.diagnostics["converged"].all()
     assert "Not converged" not in str(result)
 

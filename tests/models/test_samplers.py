@@ -1,0 +1,92 @@
+"""Every route through `Model.pymc_model` must reach the posterior of the compiled one."""
+
+import numpy as np
+import pandas as pd
+import pytensor
+import pytest
+from designs import crossed, model_of, quick_fit
+
+import nigdm_pymc as nigdm
+
+LONG = {"draws": 2000, "tune": 300}
+
+
+def sided(n):
+    design = crossed(n // 6, subject=[1, 2, 3], side=["left", "right"])
+    v = np.where(design["side"] == "right", 1.2, -1.2)
+    drawn = nigdm.simulate(n, v=v, a=1.5, t=0.3, sv=1, sn=0.4, random_seed=5)
+    return design.join(drawn[["rt", "response"]])
+
+
+def assert_same_posterior(fit, reference):
+    one, other = (x.summary(effects=True) for x in (fit, reference))
+    assert list(fit.idata["posterior"]) == list(reference.idata["posterior"])
+    assert one["ess_bulk"].min() > 80
+    errors = np.hypot(*(x["sd"] / np.sqrt(x["ess_bulk"]) for x in (one, other)))
+    assert ((one["mean"] - other["mean"]).abs() < 4 * errors).all()
+    assert one["sd"].to_numpy() == pytest.approx(other["sd"], rel=0.3)
+
+
+def saved_and_loaded(fit, folder):
+    fit.save(folder / "fit.nc")
+    return nigdm.load(folder / "fit.nc")
+
+
+@pytest.mark.parametrize("sampler", ["pymc", "numpyro"])
+def test_another_sampler_agrees_even_when_set_to_single_precision(sampler, tmp_path):
+    jax = pytest.importorskip("jax")
+    options = {"v": "1 + (1|subject)", "sn": 0, "sv": 1, "stimulus": ("side", "right")}
+    model = model_of(sided(120), **options)
+    with pytensor.config.change_flags(floatX="float32"), jax.enable_x64(False):
+        fit = quick_fit(model, draws=400, sampler=sampler)
+        assert pytensor.config.floatX == "float32"
+        assert not jax.config.jax_enable_x64
+    assert_same_posterior(fit, quick_fit(model, **LONG))
+    energy = fit.idata["sample_stats"]["energy"].to_numpy()
+    assert (energy != energy.astype("float32")).any()
+    assert {x.dtype for x in model.pymc_model.value_vars} == {"float64"}
+    loaded = saved_and_loaded(fit, tmp_path)
+    assert loaded.run["sampler"] == sampler
+    assert loaded.diagnose() == fit.diagnose()
+
+
+def test_sampled_effects_give_the_marginal_posterior(tmp_path):
+    trials = sided(42)
+    trials.loc[3, "rt"] = np.nan  # a row that is left out must not shift the others
+    options = {"a": 1.5, "t": 0.3, "lapse": 0, "stimulus": ("side", "right")}
+    marginal, sampled = (
+        quick_fit(model_of(trials, **options, trial_effects=kind), **LONG)
+        for kind in ("marginal", "sampled")
+    )
+    assert_same_posterior(sampled, marginal)
+    one, other = sampled.trial_estimates(), marginal.trial_estimates(draws=2000)
+    assert one.columns.equals(other.columns)
+    assert one.index.equals(other.index)
+    for name in ("drift", "noise"):
+        for column in (name, f"{name}_sd"):
+            assert ((one[column] - other[column]).abs() / other[f"{name}_sd"]).mean() < 0.1
+    loaded = saved_and_loaded(sampled, tmp_path)
+    assert loaded.model.trial_effects == "sampled"
+    pd.testing.assert_frame_equal(loaded.trial_estimates(), one)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"lapse": "1"}, "needs lapse=0"),
+        ({"st": "1", "sz": 0.1}, "needs sz=0 and st=0"),
+        ({"sv": 0}, "needs sv above 0"),
+        ({"sn": 0}, "needs sn above 0"),
+        ({"deadline": 2}, "needs no deadline"),
+        ({"no_go": "lower"}, "needs no deadline, no_go"),
+        ({"trial_effects": "sample"}, "Did you mean 'sampled'"),
+    ],
+)
+def test_what_sampled_effects_cannot_do(changes, message):
+    with pytest.raises(nigdm.InputError, match=message):
+        model_of(**{"lapse": 0, "trial_effects": "sampled"} | changes)
+
+
+def test_too_many_draws_of_trials_are_refused_before_sampling():
+    with pytest.raises(nigdm.InputError, match="240 trials' effects pass the limit"):
+        quick_fit(model_of(lapse=0, trial_effects="sampled"), draws=500_000)
