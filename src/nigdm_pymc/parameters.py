@@ -45,6 +45,9 @@ class Parameter:
             raise InputError(f"{self.name} ({self.meaning}) must be {self.range}, not {value:g}.")
 
 
+# No two-choice task has a median time of 20 s, and nobody decides in a median of 100 ms.
+SECONDS_BELOW, MILLISECONDS_ABOVE = 20, 100
+
 _INF = math.inf
 # fmt: off
 _TABLE = (
@@ -68,10 +71,10 @@ _TABLE = (
     # Learning models. Rewards are measured in units of reward_scale, from their mean.
     Parameter("rate", "samples a second", 0, _INF, "()", "log", "LogNormal(0, 1)", 0.5, 0.5, 1),
     Parameter("forgetting", "share of a belief lost on each trial", 0, 1, "[]", "logit", "Beta(1.5, 8)", 0.7, 0.8, 0.1),
-    Parameter("mu0", "expected reward before learning", -_INF, _INF, "()", "identity", "Normal(0, 1)", 0.5, 0.5, 0),
+    Parameter("mu0", "first expected reward, in reward_scale from reward_centre", -_INF, _INF, "()", "identity", "Normal(0, 1)", 0.5, 0.5, 0),
     Parameter("kappa0", "weight of mu0, in trials", 0, _INF, "()", "log", "LogNormal(0.5, 1)", 0.5, 0.5, 2),
     Parameter("alpha0", "half the weight of sigma0, in trials", 1, _INF, "()", "log", "LogNormal(2, 1)", 0.5, 0.5, 8),
-    Parameter("sigma0", "expected spread of rewards before learning", 0, _INF, "()", "log", "LogNormal(0, 0.5)", 0.3, 0.3, 1),
+    Parameter("sigma0", "first expected SD of rewards, in reward_scale", 0, _INF, "()", "log", "LogNormal(0, 0.5)", 0.3, 0.3, 1),
     Parameter("learning_rate", "share of an error that is learnt", 0, 1, "[]", "logit", "Beta(1.5, 4)", 0.7, 0.8, 0.2),
     Parameter("learning_rate_loss", "the same, for rewards below expectation", 0, 1, "[]", "logit", "Beta(1.5, 4)", 0.7, 0.8, 0.2),
     Parameter("gain", "drift for each unit of difference in value", 0, _INF, "()", "log", "LogNormal(0, 1)", 0.5, 0.5, 1),

@@ -16,7 +16,7 @@ def test_subject_adds_intercepts_only_where_there_is_no_term():
     )
     assert formulas["v"].startswith("cond + (cond||subject)  ")
     assert formulas["t"].split() == ["1", "+", "(1|subject)", "link:", "log"]
-    assert (formulas["a"], formulas["z"]) == ("fixed at 1.5", "1")
+    assert (formulas["a"], formulas["z"]) == ("fixed at 1.5", "1 (estimated)")
     assert "t_sd_subject" in text
 
 

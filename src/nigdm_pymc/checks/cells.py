@@ -12,7 +12,7 @@ from ..models.base import BaseModel
 from ..models.describe import boundary_labels
 from ..models.estimates import Columns
 from ..regression.levels import distinct_rows, label, labels_of, levels_of
-from ..trials.columns import find_column
+from ..trials.columns import find_column, outcome_columns
 
 _MOST_NUMBERS = 20  # a column of fractions with more values than this is continuous
 
@@ -50,7 +50,7 @@ def named_columns(model: BaseModel, by: Columns) -> list[str]:
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         raise InputError(f"by must be a column's name or a list of names, not {by!r}.")
     found = [find_column(model.trials, name, "by") for name in names]
-    if outcome := {*found} & {"rt", "response", "rt_original", "response_original"}:
+    if outcome := {*found} & {*outcome_columns(model.trials)}:
         raise InputError(
             f"A check cannot be split by {min(outcome)}, which is what the model predicts. "
             "Name a column of the design."

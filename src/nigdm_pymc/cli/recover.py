@@ -56,9 +56,10 @@ def _figures(study: "Recovery") -> Iterator[tuple[str, Any]]:
     names = study.estimates["model"].unique() if "model" in study.estimates else [None]
     for k, name in enumerate(names, 1):
         for kind in ("recovery", "tradeoffs", "data_needed"):
+            figure = None
             with contextlib.suppress(InputError):  # such as a study with only one size
                 figure = getattr(plots, f"plot_{kind}")(study, model=name)
-                yield kind if name is None else f"{kind}-{k}", figure
+            yield kind if name is None else f"{kind}-{k}", figure
     if len(names) > 1:
         yield "confusion", plots.plot_confusion(study)
 
@@ -76,6 +77,9 @@ def _write(study: "Recovery", folder: Path) -> list[str]:
     for name, table in zip(written, tables.values(), strict=True):
         write_csv(table, folder / name)
     for name, figure in _figures(study):
+        if figure is None:  # that of an earlier run would not match the tables
+            (folder / f"{name}.png").unlink(missing_ok=True)
+            continue
         written.append(f"{name}.png")
         with replacing(folder / written[-1]) as temporary:
             figure.savefig(temporary, dpi=150)

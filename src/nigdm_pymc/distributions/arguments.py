@@ -12,10 +12,9 @@ from ..diffusion.graph import Tensor
 from ..diffusion.jit import Floats
 from ..diffusion.nig import Belief
 from ..errors import InputError, choices, notify
+from ..parameters import MILLISECONDS_ABOVE
 
 _PYMC_KEYWORDS = ("shape", "size", "rng", "dtype", "name", "return_next_rng", "dims", "initval")
-# Nobody decides in a median of 100 s.
-_MILLISECONDS_ABOVE = 100
 
 
 def _known(value: Any) -> Any:
@@ -88,5 +87,5 @@ def check_trials(observed: Any, deadline: Any) -> None:
         raise InputError(
             f"There is a response after the deadline{position(late)}. Write it as (deadline, 0)."
         )
-    if rt.size and (median := np.median(rt)) > _MILLISECONDS_ABOVE:
+    if rt.size and (median := np.median(rt)) > MILLISECONDS_ABOVE:
         notify(f"The median rt is {median:g} seconds. If these are milliseconds, divide by 1000.")

@@ -37,6 +37,7 @@ def checked_trials(trials: Any) -> pd.DataFrame:
 
 
 def as_mapping(name: str, value: Any) -> dict[str, Any]:
+    value = value.to_dict() if isinstance(value, pd.Series) else value
     if value is not None and not isinstance(value, Mapping):
         raise InputError(f"{name} must be a dict, keyed by name, not {value!r}.")
     return dict(value or {})

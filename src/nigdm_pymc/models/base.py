@@ -21,6 +21,7 @@ from ..regression.predictors import Predictors, build_predictors
 from ..regression.priors import Prior
 from ..regression.regression import build_regression
 from . import arguments
+from .slips import check_slips
 from .task import Task
 
 if TYPE_CHECKING:
@@ -86,6 +87,7 @@ class BaseModel(ABC):
             raise InputError(
                 f"centred names no group term '{unknown[0]}'. {choices(unknown[0], terms)}"
             )
+        check_slips(self, given)
 
     @abstractmethod
     def over_cells(

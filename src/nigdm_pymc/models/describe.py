@@ -7,8 +7,6 @@ from ..regression.coefficients import Coefficients, Scalar
 from .base import BaseModel
 from .learning_model import LearningModel
 
-_INVERSES = {"log": "exp", "logit": "logistic", "softplus": "softplus"}
-
 
 def boundary_labels(model: BaseModel) -> tuple[str, str]:
     """What to call the lower and the upper response."""
@@ -23,7 +21,8 @@ def formula_table(model: BaseModel) -> pd.DataFrame:
         if regression := model.coefficients.regressions.get(name):
             link = "" if regression.is_bare else regression.link
             share = " of its share of 2·min(z, 1 − z)" * (name == "sz" and model.sz_is_share)
-            rows.append((name, regression.formula.text, link + share * bool(link)))
+            text = regression.formula.text + " (estimated)" * regression.is_bare
+            rows.append((name, text, link + share * bool(link)))
         else:
             rows.append((name, f"fixed at {model.fixed[name]:g}", ""))
     return pd.DataFrame(rows, columns=["parameter", "formula", "link"])
@@ -35,7 +34,8 @@ def _prior_text(coefficients: Coefficients, place: int, scalar: Scalar) -> str:
     if (whole.lower, whole.upper) != (cut.lower, cut.upper):
         text += f", cut to ({cut.lower:g}, {cut.upper:g})"
     if scalar.link != "identity":
-        text += f", on its {_INVERSES[scalar.link]}"
+        name = next(name for name, places in coefficients.common.items() if place in places)
+        text += f", in own units (key '{name}')"
     if coefficients.from_working[[place]].nnz > 1:
         text += ", at the predictors' means"
     return text

@@ -16,7 +16,7 @@ from .base import BaseModel
 HIGHEST_R_HAT, LEAST_ESS, LEAST_BFMI = 1.01, 400, 0.3
 # A posterior whose quartiles are this share of the prior's apart has learnt little.
 _HARDLY_NARROWER = 0.8
-_LARGE_SN = 0.5
+_LARGE_SN, _LARGE_LAPSE = 0.5, 0.15
 
 
 @dataclass(frozen=True)
@@ -133,14 +133,18 @@ def _notes(model: BaseModel, vectors: Floats) -> Iterator[str]:
             f"The posterior is hardly narrower than the prior for {listing(vague, 6)}, "
             "so these data say little about that."
         )
-    if "sn" in c.regressions and model.fixed.get("st") == 0:
-        typical = np.median(vectors.reshape(-1, c.size), axis=0)
-        sn = np.mean(model.predictors(model.trials).values(typical)["sn"])
-        if sn > _LARGE_SN:
-            yield (
-                f"sn is large ({sn:.2f}), and may be standing in for variation in t. "
-                "Fit st='1' (--st 1) too before you interpret it."
-            )
+    middle = np.median(vectors.reshape(-1, c.size), axis=0)
+    typical = {k: np.mean(x) for k, x in model.predictors(model.trials).values(middle).items()}
+    if "sn" in c.regressions and model.fixed.get("st") == 0 and typical["sn"] > _LARGE_SN:
+        yield (
+            f"sn is large ({typical['sn']:.2f}), and may be standing in for variation in t. "
+            "Fit st='1' (--st 1) too before you interpret it."
+        )
+    if "lapse" in c.regressions and typical["lapse"] > _LARGE_LAPSE:
+        yield (
+            f"{typical['lapse']:.0%} of the trials are taken for guesses, which the diffusion does "
+            "not explain. Check the times' unit, the fixed values and the priors."
+        )
 
 
 def judge(

@@ -195,6 +195,12 @@ def contrast_draws(
         raise InputError(f"between must be a column, or (column, first, second), not {between!r}.")
     name, *chosen = [between] if isinstance(between, str) else between
     column = find_column(model.trials, name, "contrast")
+    formula = getattr(model.coefficients.regressions.get(parameter), "formula", None)
+    if formula is None or column not in {use.column for use in formula.uses.values()}:
+        raise InputError(
+            f"In this model {parameter} does not depend on {column}, so there is no difference to "
+            f"estimate. Put {column} in the formula of {parameter}, and fit again."
+        )
     split = [column, *([by] if isinstance(by, str) else by or [])]
     points = {**(at or {}), **({column: chosen[::-1]} if chosen else {})}
     values = parameter_draws(model, vectors, split, points, "ddm")[parameter]

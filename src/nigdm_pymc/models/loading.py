@@ -19,7 +19,7 @@ _KINDS: dict[str, type[BaseModel]] = {"Model": Model, "LearningModel": LearningM
 
 def _rebuild(tree: xr.DataTree) -> Fit:
     description = json.loads(tree.attrs.pop("nigdm_model"))
-    trials = trials_from(tree[TRIALS_GROUP], description["trial_attrs"])
+    trials = trials_from(tree[TRIALS_GROUP], description)
     model = _KINDS[description["kind"]].from_resolved(trials, description["arguments"])
     saved, rebuilt = description["design"], design_record(model)
     numbers = ("moments", "first_rows")

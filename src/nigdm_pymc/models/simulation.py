@@ -13,12 +13,11 @@ from ..parameters import conditions
 from ..regression.draws import given_vector, prior_scalars, with_effects
 from ..regression.levels import label, labels_of, levels_of
 from ..regression.predictors import Predictors
-from ..trials.columns import find_column
+from ..trials.columns import find_column, matching, outcome_columns
 from .base import BaseModel, Seed, Values
 
 MOST_PREDICTED_TRIALS = 50_000_000
 _ATTEMPTS = 1000  # at drawing values that are in range
-_OUTCOMES = ["rt_original", "response_original"]
 
 
 def generator(random_seed: Seed) -> np.random.Generator:
@@ -46,6 +45,12 @@ def draw_vector(
     return vector
 
 
+def _without_sources(trials: pd.DataFrame, model: BaseModel) -> pd.DataFrame:
+    """Observed times and responses, under other names, would pass for simulated ones."""
+    observed = {*outcome_columns(trials), *outcome_columns(model.trials)} - {"rt", "response"}
+    return trials.drop(columns=list(observed), errors="ignore")
+
+
 def simulate_design(model: BaseModel, values: Mapping[str, Any], random_seed: Seed) -> pd.DataFrame:
     c, rng = model.coefficients, generator(random_seed)
     given = given_vector(c, values)
@@ -56,7 +61,7 @@ def simulate_design(model: BaseModel, values: Mapping[str, Any], random_seed: Se
         )
     vector = draw_vector(model, given, rng)
     outcomes = next(simulated(model, vector[None], model.trials, rng))
-    trials = model.trials.drop(columns=_OUTCOMES, errors="ignore").assign(**outcomes)
+    trials = _without_sources(model.trials, model).assign(**outcomes)
     trials.attrs["truth"] = dict(zip(c.labels, vector.tolist(), strict=True))
     return trials
 
@@ -83,6 +88,12 @@ def new_design(model: BaseModel, trials: Any) -> pd.DataFrame:
         raise InputError("The trials to predict must be a DataFrame with one row for each trial.")
     needed = [*model.predictor_columns, *model.factor_columns, *model.task.columns]
     table = trials.rename(columns=str)
+    for name in model.factor_columns:
+        if not matching(name, list(table.columns)):
+            raise InputError(
+                f"The trials to predict have no column '{name}'. For a new {name}, add that "
+                "column with a label that was not fitted, such as 'new'."
+            )
     table = table.rename(columns={find_column(table, name, "model"): name for name in needed})
     for name in needed:
         if table[name].isna().any():
@@ -113,7 +124,7 @@ def predictions(
             f"{MOST_PREDICTED_TRIALS:,} rows. Ask for fewer draws, or use check_predictions."
         )
     drawn = list(simulated(model, vectors, table, rng))
-    table = table.drop(columns=_OUTCOMES, errors="ignore").rename(columns={"draw": "draw_original"})
+    table = _without_sources(table, model).rename(columns={"draw": "draw_original"})
     result = table.iloc[np.tile(np.arange(len(table)), len(drawn))].reset_index(drop=True)
     result.insert(0, "draw", np.repeat(np.arange(len(drawn)), len(table)))
     return result.assign(**{name: np.concatenate([d[name] for d in drawn]) for name in drawn[0]})

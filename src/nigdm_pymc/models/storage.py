@@ -10,10 +10,12 @@ import xarray as xr
 
 from ..errors import listing, notify
 from ..files import Location, replacing
+from ..regression.levels import label
 from .base import BaseModel
 
 FORMAT = 1
 TRIALS_GROUP = "nigdm_trials"
+_MIXED = ("mixed", "mixed-integer", "unknown-array", "complex")
 
 
 def design_record(model: BaseModel) -> dict[str, Any]:
@@ -26,35 +28,50 @@ def design_record(model: BaseModel) -> dict[str, Any]:
     }
 
 
-def _as_parquet(trials: pd.DataFrame) -> bytes:
-    mixed = [
-        name
-        for name, column in trials.items()
-        if pd.api.types.infer_dtype(column.astype(object) if column.dtype == "category" else column)
-        in ("mixed", "mixed-integer", "unknown-array", "complex")
-    ]
-    if mixed:
-        notify(f"Columns that mix kinds of value are saved as text: {listing(mixed)}.")
-    table = trials.astype(dict.fromkeys(mixed, "str"))
+def _as_parquet(trials: pd.DataFrame) -> tuple[bytes, dict[str, Any]]:
+    """The table, and its categories that are numbers, which Parquet does not keep."""
+    table, categories, as_text = trials.copy(), {}, []
+    for name, column in trials.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            levels = column.cat.categories
+            if levels.dtype.kind in "biuf":
+                categories[str(name)] = {
+                    "categories": levels.tolist(),
+                    "ordered": column.cat.ordered,
+                }
+            elif levels.inferred_type != "string":
+                names = [*dict.fromkeys(map(label, levels))]
+                table[name] = pd.Categorical(
+                    column.astype(object).map(label, "ignore"), names, column.cat.ordered
+                )
+                as_text.append(name)
+        elif pd.api.types.infer_dtype(column) in _MIXED:
+            table[name] = column.astype("str")
+            as_text.append(name)
+    if as_text:
+        notify(f"The values of these columns are saved as text: {listing(as_text)}.")
     table.attrs = {}
-    return table.to_parquet(compression="zstd")
+    return table.to_parquet(compression="zstd"), categories
 
 
-def trials_from(stored: xr.DataTree | xr.DataArray, attrs: dict[Any, Any]) -> pd.DataFrame:
+def trials_from(stored: xr.DataTree | xr.DataArray, description: dict[str, Any]) -> pd.DataFrame:
     trials = pd.read_parquet(io.BytesIO(stored["parquet"].to_numpy().tobytes()))
-    trials.attrs = attrs
+    for name, kind in description.get("categories", {}).items():
+        trials[name] = pd.Categorical(trials[name], kind["categories"], kind["ordered"])
+    trials.attrs = description["trial_attrs"]
     return trials
 
 
 def save(model: BaseModel, idata: xr.DataTree, path: Location, overwrite: bool) -> None:
     with replacing(path, overwrite) as temporary:
         tree = idata.copy()
-        content = np.frombuffer(_as_parquet(model.trials), dtype=np.uint8)
-        tree[TRIALS_GROUP] = xr.Dataset({"parquet": ("byte", content)})
+        content, categories = _as_parquet(model.trials)
+        tree[TRIALS_GROUP] = xr.Dataset({"parquet": ("byte", np.frombuffer(content, np.uint8))})
         description = {
             "kind": type(model).__name__,
             "arguments": model.resolved(),
             "design": design_record(model),
+            "categories": categories,
             "trial_attrs": model.trials.attrs,
         }
         tree.attrs = idata.attrs | {

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from ..diffusion.checks import as_numbers
 from ..diffusion.jit import Floats
-from ..errors import InputError, choices
+from ..errors import InputError, choices, notify
+from ..parameters import SECONDS_BELOW
 from .coefficients import Coefficients
 from .links import REACH, to_link, to_own
 
@@ -68,6 +69,8 @@ def given_vector(coefficients: Coefficients, values: Mapping[str, ArrayLike]) ->
         place = places[key] if key in places else np.array(coefficients.common[key][0])
         if numbers.ndim and numbers.shape != place.shape:
             raise InputError(f"{key} takes {place.size} number(s), in the shape {place.shape}.")
+        if key in ("t", "st") and numbers > SECONDS_BELOW:
+            notify(f"{key} is {float(numbers):g} seconds. If that is milliseconds, divide by 1000.")
         if key not in places:
             lower, upper = REACH[link := typical[key].link]
             if not lower < numbers < upper:

@@ -10,12 +10,17 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..errors import InputError, listing
-from ..trials.columns import find_column
+from ..trials.columns import find_column, outcome_columns
 
 FUNCTIONS = ("C", "I", "center", "scale", "log", "exp", "sqrt", "poly", "bs")
 _CONSTANTS = {"C": ("Sum", "Treatment"), "poly": ("True", "False"), "bs": ()}
 _KEYWORDS = ("contrast", "degree", "df", "raw")
 MOST_TOKENS, MOST_PRODUCTS, HIGHEST_POWER, MOST_BASIS_FUNCTIONS = 300, 10, 4, 30
+
+_BASELINE = (
+    ". To choose the baseline, make the column a pandas Categorical that lists it first. Or write "
+    "0 + column, for an estimate of each level"
+)
 
 _TOKEN = re.compile(
     r"\s*(?:(?P<quoted>`[^`]+`)|(?P<number>(?:\d+\.?\d*|\.\d+)(?![\w.]))"
@@ -87,13 +92,15 @@ def _aliased(text: str, trials: pd.DataFrame, role: str, uses: dict[str, Use]) -
         if in_options and word not in ",)":
             small = kind == "number" and float(word) <= MOST_BASIS_FUNCTIONS
             if not (small or word in ("=", *_KEYWORDS, *_CONSTANTS.get(function, ()))):
-                raise _Unreadable(f"{function}() cannot take {word} as an option")
+                raise _Unreadable(
+                    f"{function}() cannot take {word} as an option" + _BASELINE * (function == "C")
+                )
         elif kind == "name" and after == "(":
             if word not in FUNCTIONS:
                 raise _Unreadable(f"it calls {word}(), and may call only {listing(FUNCTIONS)}")
         elif kind in ("name", "quoted"):
             column = find_column(trials, word.strip("`"), role)
-            if column in ("rt", "response"):
+            if column in outcome_columns(trials):
                 raise _Unreadable(f"{column} is what the model explains, so it cannot predict")
             whole = function == "C" and before == "(" and after in (",", ")")
             use = Use(column, whole or is_categorical(trials[column]))

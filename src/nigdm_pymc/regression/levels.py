@@ -17,7 +17,7 @@ def label(value: Any) -> str:
 def levels_of(column: pd.Series) -> list[Any]:
     """The values that occur: in their own order if they have one, and otherwise sorted."""
     found = column.dropna().unique().tolist()
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+    if isinstance(column.dtype, pd.CategoricalDtype):
         return [level for level in column.dtype.categories if level in set(found)]
     distinct = {label(value): value for value in found}.values()
     return sorted(distinct, key=lambda x: (1, str(x)) if not _is_number(x) else (0, float(x)))

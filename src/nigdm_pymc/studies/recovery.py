@@ -19,7 +19,8 @@ from ..models.base import BaseModel
 from ..models.estimates import interval
 from ..models.fit import Fit
 from ..regression.draws import given_vector, prior_scalars
-from .sizes import OUTCOMES, scalar_names, sizes_of
+from ..trials.columns import without_outcomes
+from .sizes import scalar_names, sizes_of
 from .store import Record
 from .study import SIZE, Plan, Replicate, convergence_note, require_model, run_study
 
@@ -151,7 +152,7 @@ def _named_models(model: Any) -> dict[str, BaseModel]:
         raise InputError('Give one model, or at least two by name: {"full": one, "ddm": other}.')
     models = {name: require_model(one) for name, one in model.items()}
     first = next(iter(models))
-    designs = {name: m.trials.drop(columns=OUTCOMES, errors="ignore") for name, m in models.items()}
+    designs = {name: without_outcomes(m.trials) for name, m in models.items()}
     for name, one in models.items():
         if one.trial_effects == "sampled":
             raise InputError(f"LOO cannot compare '{name}'. Give it trial_effects='marginal'.")
@@ -170,7 +171,7 @@ def _named_models(model: Any) -> dict[str, BaseModel]:
 
 def _true_values(values: Any, models: dict[str, BaseModel]) -> dict[str, dict[str, Any]]:
     """Each model's fixed values, as plain numbers and lists."""
-    given = as_mapping("values", values.to_dict() if isinstance(values, pd.Series) else values)
+    given = as_mapping("values", values)
     if len(models) == 1:
         given = dict.fromkeys(models, given)
     elif unknown := [name for name in given if name not in models]:
@@ -180,8 +181,7 @@ def _true_values(values: Any, models: dict[str, BaseModel]) -> dict[str, dict[st
         )
     result = {}
     for name, model in models.items():
-        own = given.get(name)
-        own = as_mapping(f"values['{name}']", own.to_dict() if isinstance(own, pd.Series) else own)
+        own = as_mapping(f"values['{name}']", given.get(name))
         vector = given_vector(model.coefficients, own)
         missing = [x for x, y in zip(scalar_names(model), vector, strict=False) if np.isnan(y)]
         if missing and any(map(len, given.values())):

@@ -13,9 +13,9 @@ from ..models.arguments import MOST_TRIALS
 from ..models.base import BaseModel
 from ..models.model import Model
 from ..regression.levels import varies_within
+from ..trials.columns import without_outcomes
 
 MOST_SIZES = 100
-OUTCOMES = ["rt", "response", "rt_original", "response_original"]
 type Size = tuple[int | None, int | None]  # trials and subjects, with None for the design's own
 
 
@@ -89,7 +89,7 @@ def resized_design(models: list[BaseModel], size: Size) -> pd.DataFrame:
     design = table.iloc[np.concatenate(own_rows)].reset_index(drop=True)
     if subjects and subject:
         design[subject] = np.repeat(np.arange(1, subjects + 1), [len(rows) for rows in own_rows])
-    return design.drop(columns=OUTCOMES, errors="ignore")
+    return without_outcomes(design)
 
 
 def resized(models: list[BaseModel], size: Size) -> list[BaseModel]:

@@ -30,6 +30,16 @@ def find_column(frame: pd.DataFrame, name: str, role: str) -> str:
     return found[0]
 
 
+def outcome_columns(trials: pd.DataFrame) -> list[str]:
+    """The columns that hold what was observed: `rt`, `response`, and those that they came from."""
+    names = ["rt", "response", "rt_original", "response_original", *trials.attrs.get("sources", ())]
+    return [name for name in names if name in trials]
+
+
+def without_outcomes(trials: pd.DataFrame) -> pd.DataFrame:
+    return trials.drop(columns=outcome_columns(trials))
+
+
 def quoted(items: Iterable[object], most: int = 12) -> str:
     """A list of names or labels for a message, with long ones cut short."""
     texts = (str(item) for item in items)

@@ -1,7 +1,7 @@
 """`read_trials`: from files or a DataFrame to a checked table of trials."""
 
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -89,8 +89,11 @@ def read_trials(
         labels = tuple(earlier["labels"])
     trials = _stored(_stored(frame, "rt", rt, seconds), "response", response, signs)
     trials = trials.reset_index(drop=True)
+    # `sources` keeps observed columns from passing for predictors, or for predictions.
+    sources = [x for x in (rt, response) if x in trials and x not in ("rt", "response")]
     # The last two let a second reading accept, in silence, what this one has settled.
-    notes = {"labels": labels, "slow_times": slow_times(seconds), "case_matters": case_matters}
+    notes: dict[str, Any] = {"labels": labels, "sources": sources or earlier.get("sources")}
+    notes |= {"slow_times": slow_times(seconds), "case_matters": case_matters}
     trials.attrs = {key: value for key, value in earlier.items() if key not in notes}
     trials.attrs |= {key: value for key, value in notes.items() if value}
     return trials

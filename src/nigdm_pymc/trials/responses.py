@@ -35,6 +35,11 @@ def code_responses(
     found = dict(zip(keys, texts, strict=True))
     plain = any(set(found) <= coding for coding in _PLAIN_CODINGS)
     if upper is None and lower is None and plain:
+        if any(word in folded(answers.name) for word in ("error", "incorrect", "wrong")):
+            notify(
+                f"1 in '{answers.name}' is the upper boundary. If that marks an error, upper=0 "
+                "(--upper 0) puts the correct responses there instead."
+            )
         return np.where([key == 1 for key in keys], 1, -1)[codes], None
 
     counts = dict.fromkeys(found, 0)

@@ -8,14 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import InputError, counted, listing, notify
+from ..parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
 from .cells import as_text, numbers
 from .columns import quoted
 
 type Times = NDArray[np.float64]
-
-# No two-choice task has a median of 20 s, and nobody decides in a median of 100 ms.
-_SECONDS_BELOW = 20
-_MILLISECONDS_ABOVE = 100
 
 
 def checked_times(column: pd.Series, locate: Callable[[int], str]) -> Times:
@@ -48,17 +45,17 @@ def in_seconds(times: Times, unit: str | None, parts: dict[str, slice], name: st
             continue
         _refuse_grouped_thousands(own, source, name)
         median = np.median(own)
-        if unit is None and _SECONDS_BELOW <= median <= _MILLISECONDS_ABOVE:
+        if unit is None and SECONDS_BELOW <= median <= MILLISECONDS_ABOVE:
             raise InputError(
                 f"The median of '{name}' in {source} is {median:.4g}, which could be seconds or "
                 'milliseconds. Say which with rt_unit="s" or "ms" (--rt-unit).'
             )
-        if unit == "ms" and median < _SECONDS_BELOW:
+        if unit == "ms" and median < SECONDS_BELOW:
             notify(
                 f"The median of '{name}' in {source} is only {median:.4g} ms. If the times are "
                 "in seconds, leave out rt_unit= (--rt-unit)."
             )
-        if unit == "ms" or median > _MILLISECONDS_ABOVE:
+        if unit == "ms" or median > MILLISECONDS_ABOVE:
             seconds[part] = own / 1000
             converted.append(f"{source} (median {median:.0f})")
     if converted and unit is None:
@@ -73,7 +70,7 @@ def _refuse_grouped_thousands(times: Times, source: str, name: str) -> None:
     """Refuse 987 beside 1.234, which is how much of Europe writes 1234 ms."""
     if times.min() < 1 or times.max() >= 1000:
         return
-    large = times >= _MILLISECONDS_ABOVE
+    large = times >= MILLISECONDS_ABOVE
     small = times[~large]
     fractions = small[small % 1 != 0]
     if (
@@ -91,7 +88,7 @@ def _refuse_grouped_thousands(times: Times, source: str, name: str) -> None:
 
 def slow_times(seconds: Times) -> list[float]:
     """How many distinct times could pass for milliseconds, and the slowest; empty if none."""
-    slow = seconds[seconds >= _SECONDS_BELOW]
+    slow = seconds[seconds >= SECONDS_BELOW]
     return [len(pd.unique(slow)), float(slow.max())] if len(slow) else []
 
 
