@@ -1,24 +1,27 @@
 """Measure the paper's claims, and draw the figures of docs/claims.md.
 
-    python validation/claims.py [FOLDER]
+    python validation/claims.py [distributions] [limits] [fits] [experiment]
 
-It prints each table, writes the figures to FOLDER (docs/figures), and exits with 1 on a miss.
+It prints each table, writes the figures to docs/figures, and exits with 1 on a miss.
 """
 
 import math
-import sys
+import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from common import main
 from matplotlib.figure import Figure
 from numpy.random import Generator
 from scipy import stats
 
-from nigdm_pymc import Belief, from_nig, simulate, theory
-from nigdm_pymc.report.theory import STYLES, plot_equivalence, plot_laplace
+from nigdm_pymc import Belief, Model, from_nig, simulate, theory
+from nigdm_pymc.report.theory import STYLES, plot_equivalence, plot_inference, plot_laplace
 from nigdm_pymc.theory.distances import band, gap, two_sample
+from nigdm_pymc.theory.inference import infer
 from nigdm_pymc.theory.setting import Setting
 
 SEED, N, MARGIN = 2019, 100_000, 0.02
@@ -27,6 +30,9 @@ REPEATS, REPEAT_SIZES = 200, (500, 509)
 UNIFORM = 0.001  # the level of the test that p-values are uniform
 AGREES = 1e-4  # the level of each of about fifty tests of a share against its closed form
 REACHED = 0.005  # how near its limit a share must be at the highest threshold
+APART = 3.5  # two posterior means differ when they are this many SDs of their difference apart
+FITTED, OPTIMISED = 5000, 200_000
+FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 BELIEF = Belief(1, 1, 4, 4)
 OPTIONS = Belief(1, 2, 3, 2), Belief(0.4, 6, 5, 4)
@@ -136,6 +142,40 @@ def two_options(rng: Generator) -> pd.DataFrame:
     return judged(rows)
 
 
+def same_fits(rng: Generator) -> pd.DataFrame:
+    """How far each posterior mean of "conditioned" is from that of "between"."""
+    rows = []
+    for setting in SETTINGS[1:4]:
+        fits = infer(setting, FITTED, rng, os.cpu_count() or 1, ("between", "conditioned"))
+        table = fits.posteriors.query("scheme == 'conditioned'").set_index("parameter")
+        apart, converged = table["from_between"], fits.diagnostics["converged"].all()
+        rows.append(
+            {"setting": str(setting), **apart, "converged": converged}
+            | {"met": converged and apart.abs().max() < APART}
+        )
+    return pd.DataFrame(rows)
+
+
+def grid_bias(rng: Generator) -> pd.DataFrame:
+    """The bias in a must fall by two standard errors at each finer step.
+
+    It is small beside a posterior's width, so it is measured by maximum likelihood on many trials.
+    """
+    rows = []
+    for scheme in ("between", "conditioned"):
+        for dt in (0.016, 0.004, 0.001):
+            setting = replace(SETTINGS[0], dt=dt)
+            trials = setting.draw(scheme, OPTIMISED, rng)
+            model = Model(trials.assign(rt=trials["signed"].abs()), t=0, z="1", lapse=0)
+            best = model.optimize(prior=False, random_seed=rng).estimates.set_index("parameter")
+            bias = best.loc["a", "estimate"] - setting.parameters["a"]
+            rows.append({"scheme": scheme, "dt": dt, "bias": bias, "se": best.loc["a", "se"]})
+    table = pd.DataFrame(rows).assign(overshoot=lambda x: 1.17 * np.sqrt(x["dt"]))
+    before = table.groupby("scheme")[["bias", "se"]].shift()
+    fell = before["bias"] - table["bias"].abs() > 2 * np.hypot(before["se"], table["se"])
+    return table.assign(met=fell | (table["dt"] == table["dt"].max()))
+
+
 def plot_convergence(tables: dict[str, pd.DataFrame]) -> Figure:
     figure = Figure(figsize=(9, 3.1), layout="constrained")
     panels = {
@@ -159,35 +199,57 @@ def plot_convergence(tables: dict[str, pd.DataFrame]) -> Figure:
     return figure
 
 
-def main(folder: Path) -> int:
-    studies = {
+TABLES = {
+    "distributions": {
         "conditioned against between": conditioned,
         "independent against between": independent,
         "independent against its Wiener limit": wiener_limit,
+    },
+    "limits": {
         "Lemma 1": lemma_1,
         "Proposition 1": proposition_1,
         "Proposition 3": proposition_3,
         "Proposition 3, conditioned": lambda rng: proposition_3(rng, "conditioned"),
         "Proposition 3, two options": two_options,
-    }
-    tables, streams = {}, np.random.default_rng(SEED).spawn(len(studies))
-    for (name, study), rng in zip(studies.items(), streams, strict=True):
-        tables[name] = study(rng)
-        print(f"\n{name}\n{tables[name].to_string(index=False, float_format='{:.4g}'.format)}")
-    result = theory.equivalence(random_seed=1)
-    print(f"\n{result}")
-    for name in ("summary", "laplace", "steps"):
-        print(f"\n{result.tables[name].to_string(index=False, float_format='{:.4g}'.format)}")
+    },
+    "fits": {"conditioned less between, in SDs": same_fits, "the grid's bias in a": grid_bias},
+}
 
-    folder.mkdir(parents=True, exist_ok=True)
-    plot_equivalence(result).savefig(folder / "equivalence.png", dpi=110)
-    plot_laplace(result).savefig(folder / "laplace.png", dpi=100)
-    plot_convergence(tables).savefig(folder / "convergence.png", dpi=100)
-    missed = [name for name, table in tables.items() if not table["met"].all()]
-    print(f"\nMissed: {'; '.join(missed)}." if missed else "\nEvery claim was met.")
-    return int(bool(missed))
+
+def show(name: str, table: pd.DataFrame) -> None:
+    print(f"\n{name}\n{table.to_string(index=False, float_format='{:.4g}'.format)}", flush=True)
+
+
+def measure(study: str) -> bool:
+    """Each table has its own stream, whichever studies are run."""
+    names = [name for group in TABLES.values() for name in group]
+    streams = dict(zip(names, np.random.default_rng(SEED).spawn(len(names)), strict=True))
+    tables = {}
+    for name, make in TABLES[study].items():
+        tables[name] = make(streams[name])
+        show(name, tables[name])
+    if study == "limits":
+        plot_convergence(tables).savefig(FIGURES / "convergence.png", dpi=100)
+    return all(table["met"].all() for table in tables.values())
+
+
+def experiment() -> bool:
+    """The default experiment. Fits of "independent" must put sv and sn nearer 0 than the truth."""
+    result = theory.equivalence(random_seed=1)
+    print(result)
+    for name in ("summary", "laplace", "steps", "posteriors", "diagnostics"):
+        show(name, result.tables[name])
+    plot_equivalence(result).savefig(FIGURES / "equivalence.png", dpi=110)
+    plot_laplace(result).savefig(FIGURES / "laplace.png", dpi=100)
+    plot_inference(result).savefig(FIGURES / "inference.png", dpi=100)
+    fits = result.posteriors.set_index(["scheme", "parameter"])
+    spreads = fits.loc["independent"].loc[["sv", "sn"]]
+    return bool(
+        result.diagnostics["converged"].all()
+        and (fits.loc["conditioned", "from_between"].abs() < APART).all()
+        and ((spreads["mean"] < spreads["truth"] / 2) & (spreads["upper"] < spreads["truth"])).all()
+    )
 
 
 if __name__ == "__main__":
-    default = Path(__file__).parents[1] / "docs" / "figures"
-    sys.exit(main(Path(sys.argv[1]) if len(sys.argv) > 1 else default))
+    main({study: partial(measure, study) for study in TABLES} | {"experiment": experiment})

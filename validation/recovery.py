@@ -20,7 +20,7 @@ def recovers(model: nigdm.Model, values: dict[str, float]) -> bool:
         model, values=values, replicates=len(SEEDS), random_seed=SEEDS[0], **SAMPLER
     )
     table = study.summary().set_index("parameter")
-    print(table[["bias", "rmse", "coverage", "width", "of_prior"]].round(3))
+    print(table[["bias", "rmse", "coverage", "width", "of_prior"]].round(3).to_string())
     print(
         f"coverage {table['coverage'].mean():.1%}; width over the prior's: median "
         f"{table['of_prior'].median():.2f}, largest {table['of_prior'].max():.2f}; largest R-hat "
@@ -38,14 +38,14 @@ def hierarchy() -> bool:
 
 def deadline() -> bool:
     """A deadline cuts a fifth of the trials. Leaving those out instead must bias the estimates."""
-    values = TYPICAL | {"sn": 0.35}
+    values = TYPICAL
     limit = nigdm.simulate(200_000, **values, random_seed=0)["rt"].quantile(0.8).round(2)
-    model = nigdm.Model(design(2000, subject=1), deadline=limit, lapse=0)
+    model = nigdm.Model(design(2000, subject=1), deadline=limit, **RATCLIFF)
     print(f"deadline {limit} s")
     met, tables = recovers(model, values), []
     for seed in SEEDS:
         answered = model.simulate(values, random_seed=seed).dropna()
-        tables.append(nigdm.Model(answered, lapse=0).fit(**SAMPLER, random_seed=seed).summary())
+        tables.append(nigdm.Model(answered, **RATCLIFF).fit(**SAMPLER, random_seed=seed).summary())
     table = pd.concat(tables)
     truth = table.index.map(values)
     table = table.assign(
