@@ -61,7 +61,7 @@ def identifiable() -> bool:
         table = mode.estimates.set_index("parameter")[["estimate", "se"]].assign(truth=truth)
         table["se / estimate"] = table["se"] / table["estimate"]
         print(f"{len(trials)} trials\n{table.round(3)}", flush=True)
-        met &= mode.converged and (abs(table["estimate"] - truth) < 3 * table["se"]).all()
+        met &= mode.converged and (abs(table["estimate"] - table["truth"]) < 3 * table["se"]).all()
     return bool(met)
 
 

@@ -5,6 +5,7 @@ import difflib
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import SupportsInt
 
 # A notice is attributed to the first line outside these, which is the user's.
 _PACKAGE = (str(Path(__file__).parent), contextlib.__file__.removesuffix(".py"))
@@ -41,8 +42,8 @@ def choices(name: object, known: Iterable[object]) -> str:
     return f"{hint}Choose from: {listing(names, 40)}."
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
 
 
 def require_count(name: str, value: object, least: int = 1, most: int = 10**9) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import quick_fit, quiet
-from learning.tasks import LEARNERS, VALUES, all_free, learner_of, task, working
+from learning.tasks import LEARNERS, UNITS, VALUES, all_free, learner_of, task, working
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.report.learning import plot_beliefs, plot_learning_curves
@@ -39,6 +39,19 @@ def test_a_learner_is_recovered_and_picked(source):
         table = nigdm.compare(fits)
     assert table.index[0] == source
     assert -table["elpd_diff"].iloc[1] > 2 * table["dse"].iloc[1]
+
+
+def test_each_subject_is_optimised_alone_with_their_own_unanswered_trials():
+    design = nigdm.bandit_design([55, 45], 5, trials=60, blocks=2, subjects=2, random_seed=1)
+    shared = {"mu0": 0, "lapse": 0, **UNITS}
+    agents = learner_of(design, subject="subject", **shared)
+    spreads = {f"{name}_sd_subject": 0.2 for name in TRUTH["delta"]}
+    trials = agents.simulate(TRUTH["delta"] | spreads, random_seed=2)
+    trials.loc[[3, 125, 130], ["rt", "response"]] = np.nan, 0
+    both = learner_of(trials, subject="subject", **shared).optimize(by="subject", random_seed=1)
+    alone = learner_of(trials.query("subject == 2"), **shared).optimize(random_seed=1)
+    second = both.estimates.query("subject == 2")
+    np.testing.assert_allclose(second["estimate"], alone.estimates["estimate"], atol=1e-4)
 
 
 def test_the_mode_lies_within_the_posterior():

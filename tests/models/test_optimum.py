@@ -71,6 +71,23 @@ def test_by_fits_each_level_alone():
     assert found.log_likelihood == pytest.approx(found.fits["log_likelihood"].sum())
 
 
-def test_group_terms_are_refused():
+def test_by_the_subject_drops_the_terms_that_subject_added():
+    shared = {"priors": {"a": "Gamma(40, 20)"}, **WIENER}
+    found, plain = (
+        model_of(**shared, **own).optimize(by="subject", random_seed=1).estimates
+        for own in ({"subject": "subject"}, {})
+    )
+    assert found.equals(plain)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "by"),
+    [
+        ({"subject": "subject"}, None),
+        ({"v": "(1|subject)"}, None),
+        ({"subject": "subject", "v": "(x||subject)"}, "subject"),
+    ],
+)
+def test_group_terms_are_refused(arguments, by):
     with pytest.raises(nigdm.InputError, match="by='subject'"):
-        model_of(subject="subject").optimize()
+        model_of(**arguments).optimize(by=by)

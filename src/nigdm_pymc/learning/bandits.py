@@ -30,7 +30,9 @@ def reversed_roles(shown: Indices, options: int, reversals: Sequence[int]) -> In
 
 def draw_rewards(means: Floats, sds: Floats | None, rng: np.random.Generator) -> Floats:
     """Gaussian rewards, or without `sds` ones and zeros."""
-    return 1.0 * (rng.random(means.shape) < means) if sds is None else rng.normal(means, sds)
+    if sds is None:
+        return (rng.random(means.shape) < means).astype(float)
+    return rng.normal(means, sds)
 
 
 def stand_ins(

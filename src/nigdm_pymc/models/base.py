@@ -57,6 +57,9 @@ class BaseModel(ABC):
         if trials.empty or ("rt" in trials and trials["rt"].isna().all()):
             raise InputError("No trial with a response time is left to fit. See the notices above.")
         self.names = tuple(given)
+        self._stated = {name: f.text for name, f in formulas.items()} | {"priors": priors}
+        groups = [group for formula in formulas.values() for group in formula.groups]
+        self.stated_factors = sorted({column for group in groups for column in group.factor})
         if self.subject:
             formulas = arguments.with_subject(
                 formulas, self.subject, self.varies_by_subject, trials
@@ -168,10 +171,19 @@ class BaseModel(ABC):
             key: Prior(p["family"], tuple(p["arguments"]), p["own_units"])
             for key, p in resolved["priors"].items()
         }
+        return cls._rebuilt(trials, {**resolved, "priors": priors})
+
+    @classmethod
+    def _rebuilt(cls, trials: pd.DataFrame, given: Mapping[str, Any]) -> Self:
         with collecting_notices(show=False):
-            model = cls(trials, **{**resolved, "priors": priors})  # type: ignore[call-arg]
+            model = cls(trials, **given)  # type: ignore[call-arg]
         model.trials.index = trials.index[model.trials.index]
         return model
+
+    def for_one_subject(self, trials: pd.DataFrame) -> Self:
+        """The model of one subject's trials, without the terms that `subject=` added."""
+        alone: dict[str, Any] = {"subject": None, "centred": None}
+        return self._rebuilt(trials, self.resolved() | self._stated | alone)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_resolved, (self.trials, self.resolved())
@@ -256,7 +268,8 @@ class BaseModel(ABC):
     ) -> "Optimum":
         """The posterior mode, or with `prior=False` the maximum likelihood, from several starts.
 
-        The model must have no group terms. `by` names a column whose levels are fitted apart.
+        `by` names a column whose levels are fitted apart. The formulas must have no group terms,
+        and a model with `subject=` needs that column as `by`.
         """
         from .optimum import optimize
 

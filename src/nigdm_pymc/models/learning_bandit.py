@@ -58,7 +58,7 @@ def bandit_design(
     spreads = None if sds is None else np.broadcast_to(sds, mean.shape)[roles]
     paid = bandits.draw_rewards(mean[roles], spreads, rng)
     counters = np.indices((subjects, blocks, trials)).reshape(3, -1) + 1
-    columns = dict(zip(("subject", "block", "trial"), counters, strict=True))
+    columns: dict[str, np.ndarray] = dict(zip(("subject", "block", "trial"), counters, strict=True))
     for prefix, pairs in (("", shown + 1), ("reward_", paid), ("mean_", mean[roles])):
         columns |= {prefix + side: pairs[..., k].ravel() for k, side in enumerate(SIDES)}
     return pd.DataFrame(columns)

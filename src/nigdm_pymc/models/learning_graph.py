@@ -27,7 +27,7 @@ def _decisions(learner: Learner, history: History, p: Mapping[str, Any]) -> Mapp
     s = history.sequences
     lengths, shown = np.diff(s.starts), s.shown.reshape(-1, 2)
     steps = s.starts[:-1] + np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
-    seen = by_option(shown[steps], s.rewards.reshape(-1, 2)[steps], s.options.max())
+    seen = by_option(shown[steps], s.rewards.reshape(-1, 2)[steps], int(s.options.max()))
     varying = [name for name in learner.parameters if p[name].ndim]
     shared = [name for name in learner.parameters if name not in varying]
 

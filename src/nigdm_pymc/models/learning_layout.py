@@ -75,9 +75,9 @@ class Layout:
         columns = {"trial": _numbers(table, self.trial, "trial numbers"), "response": response}
         return pd.DataFrame(labels | columns | dict(zip(PAID, paid.T, strict=True)), table.index)
 
-    def _where(self, table: pd.DataFrame, place: int) -> str:
+    def _where(self, table: pd.DataFrame, place: int | np.integer) -> str:
         cells = (f"{name} {label(table[name].iloc[place])}" for name in [*self.runs, self.trial])
-        return f"row {table.index[place]} ({', '.join(cells)})"
+        return f"row {table.index[int(place)]} ({', '.join(cells)})"
 
     def check(self, table: pd.DataFrame) -> None:
         """Refuse a table from which the course of learning cannot be told."""

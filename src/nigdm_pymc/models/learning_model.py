@@ -159,11 +159,17 @@ class LearningModel(BaseModel):
         }
 
     @classmethod
-    def from_resolved(cls, trials: pd.DataFrame, resolved: Mapping[str, Any]) -> Self:
-        given = dict(resolved)
+    def _rebuilt(cls, trials: pd.DataFrame, given: Mapping[str, Any]) -> Self:
+        given = dict(given)
         left_out, own = pd.DataFrame(given.pop("left_out")), given.pop("own_choices")
-        model = super().from_resolved(trials, given)
+        model = super()._rebuilt(trials, given)
         model._left_out, model.is_agent = left_out.astype(dict.fromkeys(PAID, float)), own
+        return model
+
+    def for_one_subject(self, trials: pd.DataFrame) -> Self:
+        model = super().for_one_subject(trials)
+        old, new = (each.layout.records(trials)["subject"].iloc[0] for each in (self, model))
+        model._left_out = self._left_out[self._left_out["subject"] == old].assign(subject=new)
         return model
 
     def learning_lines(self) -> list[str]:

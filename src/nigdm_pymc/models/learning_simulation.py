@@ -59,13 +59,14 @@ def own_choices(learner: Learner, history: History, task: Task, deadlines: Float
             free = steps[history.rows[steps] >= 0]
             seen[free] = seen_rewards(paid[free], response[free], layout.feedback)
             seen[free[response[free] == 0]] = np.nan
-            return history.standard(seen[steps])  # type: ignore[no-any-return]
+            return history.standard(seen[steps])
 
         agents.act(learner, history.sequences, history.by_step(learner.tied(values)), choose)
         rewards = (seen if layout.feedback == "both" else paid).T
         if len(layout.rewards) == 1:
             rewards = np.fmax(*seen.T)[None]
-        columns = {"rt": rt, "response": response} | dict(zip(layout.rewards, rewards, strict=True))
+        columns: dict[str, np.ndarray] = {"rt": rt, "response": response}
+        columns |= dict(zip(layout.rewards, rewards, strict=True))
         return {name: column[history.steps] for name, column in columns.items()}
 
     return draw

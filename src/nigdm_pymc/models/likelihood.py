@@ -1,6 +1,7 @@
 """Trials, laid out as the rows that the compiled likelihood sums."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd

@@ -123,26 +123,37 @@ def _one(
 def _for_level(model: BaseModel, column: str, level: object) -> BaseModel:
     trials = model.trials[labels_of(model.trials[column]) == label(level)]
     try:
+        if column == model.subject:
+            return model.for_one_subject(trials)
         return model.from_resolved(trials, model.resolved())
     except InputError as error:
         raise InputError(f"For {column} = {label(level)}: {error}") from None
 
 
-def optimize(model: BaseModel, prior: bool, by: str | None, random_seed: Seed) -> Optimum:
-    if blocks := model.coefficients.blocks:
+def _refuse_group_terms(model: BaseModel, column: str | None) -> None:
+    if model.subject and column != model.subject:
         raise InputError(
-            "optimize cannot take group terms, and this model has them for "
-            f"{blocks[0].group.name}. Leave out them and subject=, and fit each level alone with "
-            f"by='{blocks[0].group.factor[0]}' (--by)."
+            "optimize cannot pool subjects. Fit each alone with "
+            f"by='{model.subject}' (--by), or use fit()."
         )
+    if factors := model.stated_factors:
+        raise InputError(
+            "optimize cannot take group terms, and the formulas have them for "
+            f"{listing(factors)}. Leave them out, and fit each level alone with "
+            f"by='{factors[0]}' (--by)."
+        )
+
+
+def optimize(model: BaseModel, prior: bool, by: str | None, random_seed: Seed) -> Optimum:
+    column = None if by is None else find_column(model.trials, by, "by")
+    _refuse_group_terms(model, column)
     if model.trial_effects == "sampled":
         raise InputError("optimize needs trial_effects='marginal', which is the default.")
     rng = generator(random_seed)
-    if by is None:
+    if column is None:
         estimates, row = _one(model, prior, rng)
         fits, failed = pd.DataFrame([row]), ""
     else:
-        column = find_column(model.trials, by, "by")
         if gaps := model.trials[column].isna().sum():
             raise InputError(f"{gaps:,} trials have no {column}. Fill them in, or leave them out.")
         levels = levels_of(model.trials[column])

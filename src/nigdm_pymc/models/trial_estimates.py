@@ -103,7 +103,8 @@ def trial_estimates(fit: "Fit", draws: int, rng: np.random.Generator) -> pd.Data
         vectors = fit.some_vectors(draws, rng)
         chunks = model.chunks(max(1, _CHUNK_VALUES // (draws * _DRAWS_FOR_EACH_VECTOR)))
         table = pd.concat(_estimate(model, trials.iloc[rows], vectors, rng) for rows in chunks)
-    taken = {name: free_name(f"{name}_original", list(trials)) for name in table if name in trials}
+    names = list(trials.columns)
+    taken = {name: free_name(f"{name}_original", names) for name in table.columns if name in names}
     if taken:
         notify(f"The trials' own {listing(taken)} can be found as {listing(taken.values())}.")
-    return trials.rename(columns=taken).assign(**{name: x.to_numpy() for name, x in table.items()})
+    return trials.rename(columns=taken).assign(**{k: table[k].to_numpy() for k in table.columns})

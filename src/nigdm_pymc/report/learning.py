@@ -154,7 +154,7 @@ def plot_beliefs(beliefs: pd.DataFrame) -> Figure:
 
 def _draw_belief(axes: Axes, trial: pd.Series, rows: pd.DataFrame, colour: str) -> None:
     if "uncertainty" in rows:
-        ends = (rows["mean"] + side * rows["uncertainty"] for side in (-2, 2))
-        axes.fill_between(trial, *ends, color=colour, alpha=0.18, linewidth=0)
+        lower, upper = (rows["mean"] + side * rows["uncertainty"] for side in (-2, 2))
+        axes.fill_between(trial, lower, upper, color=colour, alpha=0.18, linewidth=0)
     axes.plot(trial, rows["mean"], color=colour, linewidth=1.4)
     axes.plot(trial, rows["reward_seen"], ".", color=colour, markersize=3, alpha=0.7)

@@ -23,6 +23,7 @@ _LABELS = {
     "independent": "within trials, independent",
 }
 _NO_GRID: dict[str, Any] = {"color": "0.55", "marker": "s"}
+_NO_LINE: dict[str, Any] = {"linestyle": ""}
 _SIGNED_TIME = "decision time (s), negative for the lower boundary"
 
 
@@ -61,10 +62,11 @@ def plot_laplace(result: Equivalence) -> Figure:
 def plot_inference(result: Equivalence) -> Figure:
     """Each scheme's posterior beside the truth, and the predictive check of its fit."""
     figure = new_figure(WIDTH, 6.2)
-    above, below = figure.add_gridspec(2, 1, hspace=0.06)
+    grid = figure.add_gridspec(2, 1, hspace=0.06)
     parameters = result.posteriors.groupby("parameter", sort=False)
-    for place, (name, table) in zip(above.subgridspec(1, len(parameters)), parameters, strict=True):
-        axes = tidy(figure.add_subplot(place))
+    above = grid[0].subgridspec(1, len(parameters))
+    for place, (name, table) in enumerate(parameters):
+        axes = tidy(figure.add_subplot(above[place]))
         axes.axhline(table["truth"].iloc[0], linestyle=":", **GUIDE)
         for k, (scheme, row) in enumerate(table.set_index("scheme").iterrows()):
             style = STYLES.get(str(scheme), _NO_GRID)
@@ -73,10 +75,10 @@ def plot_inference(result: Equivalence) -> Figure:
         axes.set(xticks=[], xlim=(-0.7, len(table) - 0.3))
         axes.set_title(str(name), fontsize=11)
     figure.axes[0].set_ylabel("posterior mean and 95% interval")
-    _residuals(tidy(figure.add_subplot(below)), result)
+    _residuals(tidy(figure.add_subplot(grid[1])), result)
 
     styles = {"between, no grid": _NO_GRID} | {_LABELS[name]: STYLES[name] for name in GRIDDED}
-    handles = [Line2D([], [], label=name, **s | {"linestyle": ""}) for name, s in styles.items()]
+    handles = [Line2D([], [], label=name, **s | _NO_LINE) for name, s in styles.items()]
     handles.append(Line2D([], [], label="truth", linestyle=":", **GUIDE))
     figure.legend(handles=handles, loc="outside upper center", ncols=5, frameon=False, fontsize=9)
     states = result.diagnostics
