@@ -18,7 +18,6 @@ from nigdm_pymc.studies.calibration import calibrate
 from nigdm_pymc.studies.executors import workers
 
 REPLICATES = 200
-SHORTER = {"draws": 600, "tune": 400, "chains": 2}  # "single" keeps the defaults, and is timed
 LAPSE_MAX = 3.0
 SCALE = 1.5
 
@@ -40,7 +39,7 @@ def design(trials, subjects=1):
 
 
 def studies():
-    """Each study's model and seed. Every prior is the default one."""
+    """Each study's model and seed. The sampler and the priors are the defaults."""
     wider = {"sv": f"HalfNormal({SCALE})"}
     return {
         "single": (Model(design(400), lapse_max=LAPSE_MAX), 1),
@@ -68,12 +67,7 @@ def main():
             out = options.out and options.out / name
             began = time.perf_counter()
             study = calibrate(
-                model,
-                replicates=REPLICATES,
-                executor=executor,
-                out=out,
-                random_seed=seed,
-                **({} if name == "single" else SHORTER),
+                model, replicates=REPLICATES, executor=executor, out=out, random_seed=seed
             )
             print(f"\n## {name}\n\n{study}\n{time.perf_counter() - began:.0f} s", flush=True)
             if options.figures:

@@ -14,9 +14,10 @@ from .coefficients import Coefficients
 from .effects import Effects
 from .linear import Likelihood, as_sparse
 from .links import to_link
+from .modes import Rival, best_of, moves_of_t, units_of
 from .posterior import Parts, Posterior
 from .scalars import coordinates, pack_scalars
-from .wall import Wall
+from .wall import FAR, Wall, walled
 
 _WALL_WIDTH = 0.01  # until the data have said better
 _INFORMATION = 400.0  # likewise: an effect known to within 0.05
@@ -30,11 +31,18 @@ class Pilot:
     centre: Floats
     jitter: Floats
     mode: Floats  # a working vector
+    rivals: list[Rival]  # their moves are in the posterior's coordinates
 
     def start(self, seed: int) -> Floats:
-        """A random point near the mode, at which the posterior is finite."""
-        move = self.jitter * np.random.default_rng(seed).standard_normal(len(self.centre))
-        points = (self.centre + move / 2**k for k in range(20))
+        """A random point near a mode, at which the posterior is finite.
+
+        Each rival mode gets its share of the chains, so that R-hat can show if they fail to mix.
+        """
+        rng, centre = np.random.default_rng(seed), self.centre.copy()
+        move = self.jitter * rng.standard_normal(len(centre))
+        for rival in self.rivals:
+            centre[rival.places] += rival.move * (rng.random() < rival.share)
+        points = (centre + move / 2**k for k in range(20))
         return next((x for x in points if np.isfinite(self.posterior(x)[0])), self.centre)
 
 
@@ -110,6 +118,36 @@ def first_point(
     )
 
 
+def _moved(posterior: Posterior, mode: Floats, move: Floats, slopes: Floats | float) -> Floats:
+    """A move of the working vector, in the posterior's coordinates. `slopes` are the effects'."""
+    scalars, result = posterior.parts.scalars, move * slopes
+    count = len(scalars.kinds)
+    after, before = (coordinates(scalars, x[:count]) for x in (mode + move, mode))
+    result[:count] = after - before
+    return result
+
+
+def _best_mode(
+    coefficients: Coefficients, rough: Posterior, theta: Floats, sets: list[Indices], t: float
+) -> tuple[Floats, list[Rival]]:
+    """Climb again from other values of t. `sets` are the coordinates that `theta` has climbed."""
+    places = walled(coefficients)
+    if not len(places) or (rough.parts.wall.fastest < FAR).any():  # t is fixed, or lapse is 0
+        return theta, []
+    units, mode = units_of(coefficients), rough.working(theta)
+    own = [places for places in sets if np.isin(places, units).all()]
+    moves = (_moved(rough, mode, x, np.sqrt(_INFORMATION)) for x in moves_of_t(coefficients, t))
+    starts = [theta + move for move in moves if np.isfinite(rough(theta + move)[0])]
+    peaks = [climb(rough, start, own, _ITERATIONS, _TOLERANCE)[1] for start in starts]
+    sharpness = np.sqrt(np.abs(curvature(rough, theta, [places])))
+    best, rivals = best_of(rough, theta, peaks, units, sharpness, rough.working)
+    if (best == theta).all():
+        return best, rivals
+    # What subjects share, such as lapse, has to follow before the peaks can be weighed again.
+    best = climb(rough, best, sets, _ITERATIONS, _TOLERANCE)[1]
+    return best_of(rough, best, [theta, *peaks], units, sharpness, rough.working)
+
+
 def make_pilot(
     coefficients: Coefficients,
     likelihood: Likelihood,
@@ -125,11 +163,13 @@ def make_pilot(
     # Group SDs stay where they begin, since the joint mode of a hierarchy is at an SD of 0.
     theta = first_point(coefficients, rough, guesses)
     theta = climb(rough, theta, common + columns, _ITERATIONS, _TOLERANCE)[1]
+    theta, rivals = _best_mode(coefficients, rough, theta, common + columns, guesses["t"])
     mode, count = rough.working(theta), len(coefficients.scalars)
 
     information = np.maximum(curvature(likelihood, mode, common + columns), 0.0)
     total = mode + _shift_matrix(plain.parts.effects) @ mode
     pull = information * total + likelihood(mode)[1]
+    slopes = np.zeros(coefficients.size)  # of each effect's coordinate in the effect
     weight, scalars = np.ones(coefficients.size), mode[:count].copy()
     for block in coefficients.blocks:
         places, prior_information = block.effects, mode[block.sds] ** -2.0
@@ -142,6 +182,7 @@ def make_pilot(
             pull[places] = total[places] / variance
         elif block.name in centred:
             information[places], pull[places] = 0.0, 0.0
+        slopes[places] = np.sqrt(weight[places] / scalars[block.sds] ** 2 + information[places])
 
     effects = plain.parts.effects._replace(prior_weight=weight, information=information, pull=pull)
     scales = np.array([scalar.scale for scalar in coefficients.scalars])
@@ -150,6 +191,9 @@ def make_pilot(
     centre = np.zeros(coefficients.size)
     centre[:count] = coordinates(plain.parts.scalars, scalars)
     if not np.isfinite(posterior(centre)[0]):
-        posterior, centre = rough, theta
+        posterior, centre, slopes[:] = rough, theta, np.sqrt(_INFORMATION)
     bends = curvature(posterior, centre, [*np.arange(count)[:, None], *columns])
-    return Pilot(posterior, centre, _OVERDISPERSION / np.sqrt(4 + np.abs(bends)), mode)
+    for k, (places, working_move, share) in enumerate(rivals):
+        move = _moved(posterior, mode, np.bincount(places, working_move, len(mode)), slopes)
+        rivals[k] = Rival(places, move[places], share)
+    return Pilot(posterior, centre, _OVERDISPERSION / np.sqrt(4 + np.abs(bends)), mode, rivals)

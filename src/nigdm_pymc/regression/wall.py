@@ -30,7 +30,8 @@ class Wall(NamedTuple):
     fastest: Floats
 
 
-def _walled(coefficients: Coefficients) -> Indices:
+def walled(coefficients: Coefficients) -> Indices:
+    """The places that raise t: each subject's intercept, or else the baseline."""
     for block in coefficients.blocks:
         if block.parameter == "t" and (baseline := block.group.design.baseline):
             return block.effects[:, baseline].ravel()
@@ -41,7 +42,7 @@ def _walled(coefficients: Coefficients) -> Indices:
 
 def build_wall(coefficients: Coefficients, likelihood: Likelihood, rt: Floats) -> Wall:
     """`rt` is each trial's time, or NaN if that sets no upper wall."""
-    places, linear = _walled(coefficients), likelihood.linear
+    places, linear = walled(coefficients), likelihood.linear
     t, st = (np.broadcast_to(likelihood.places[name], rt.shape) for name in ("t", "st"))
     no_st = st[0] >= len(linear.links) and linear.constants[st[0] - len(linear.links)] == 0
     if not len(places) or (no_st and np.isnan(rt).all()):

@@ -1,0 +1,61 @@
+"""A cluster of early responses is either guesses or decisions, which gives t two modes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from designs import quiet
+
+import nigdm_pymc as nigdm
+from nigdm_pymc.models.start import pilot_of
+
+FIXED = {"v": 0.5, "a": 1.8, "sv": 0, "sn": 0, "lapse": 0.01, "lapse_max": 4}
+GRID, VALLEY = np.arange(0.4, 0.95, 0.001), 0.72
+
+
+def with_early(count, seed=1):
+    trials = nigdm.simulate(200, v=0.5, a=1.8, t=0.8, random_seed=seed)[["rt", "response"]]
+    trials.loc[: count - 1, "rt"] = np.linspace(0.68, 0.72, count)
+    return trials
+
+
+def profile(trials):
+    density = nigdm.logpdf(
+        trials["rt"].to_numpy()[:, None], trials["response"].to_numpy()[:, None], t=GRID, **FIXED
+    )
+    return density.sum(axis=0)
+
+
+def pilot_for(trials, **arguments):
+    with quiet():
+        model = nigdm.Model(trials, priors={"t": "Uniform(0.1, 1)"}, **FIXED, **arguments)
+    return model, pilot_of(model)
+
+
+@pytest.mark.parametrize(("count", "guesses"), [(5, True), (25, False)])
+def test_the_start_is_at_the_highest_mode(count, guesses):
+    trials = with_early(count)
+    best = GRID[profile(trials).argmax()]
+    assert (best > VALLEY) == guesses
+    assert pilot_for(trials)[1].mode[0] == pytest.approx(best, abs=0.003)
+
+
+def test_each_subject_gets_their_own_highest_mode():
+    parts = [with_early(count, seed) for seed, count in enumerate([5, 25, 4, 30])]
+    trials = pd.concat(parts, keys=range(4), names=["id"]).reset_index(0)
+    model, pilot = pilot_for(trials.reset_index(drop=True), subject="id")
+    mode = pd.Series(pilot.mode, model.coefficients.labels)
+    found = np.exp(mode["t_Intercept"] + mode.filter(like="t_id["))
+    np.testing.assert_allclose(found, [GRID[profile(x).argmax()] for x in parts], atol=0.005)
+
+
+def test_modes_of_like_height_share_the_chains():
+    def share_above(trials):
+        density = np.exp((height := profile(trials)) - height.max())
+        above, below = density[GRID > VALLEY].max(), density[GRID <= VALLEY].max()
+        return above / (above + below)
+
+    trials = min(map(with_early, range(5, 25)), key=lambda x: abs(share_above(x) - 0.5))
+    assert 0.1 < share_above(trials) < 0.9
+    pilot = pilot_for(trials)[1]
+    starts = np.array([pilot.posterior.working(pilot.start(seed))[0] for seed in range(400)])
+    assert (starts > VALLEY).mean() == pytest.approx(share_above(trials), abs=0.1)
