@@ -69,6 +69,18 @@ def test_divergences_bring_smaller_steps_unless_the_user_chose_them(spoiling):
     assert len(calls) == 1
 
 
+def test_a_stuck_chain_is_run_again_with_smaller_steps(spoiling):
+    def stuck_at_first(call, vectors, statistics):
+        stuck = (statistics["chain"] == 0) & (call == 1)
+        vectors = np.where(stuck.to_numpy()[:, None, None], vectors[0, 0], vectors)
+        return vectors, statistics.assign(diverging=statistics["diverging"] | stuck)
+
+    calls = spoiling(stuck_at_first)
+    with pytest.warns(nigdm.Notice, match="1,000 divergences. Sampling afresh"):
+        assert model_of(**WIENER).fit(**FULL).diagnose().ok
+    assert len(calls) == 2
+
+
 def test_short_runs_and_chains_that_disagree_are_not_repeated(spoiling):
     calls = spoiling(
         lambda _, x, statistics: (x + 0.1 * np.arange(len(x))[:, None, None], statistics)

@@ -50,12 +50,13 @@ def test_each_subject_gets_their_own_highest_mode():
 
 def test_modes_of_like_height_share_the_chains():
     def share_above(trials):
-        density = np.exp((height := profile(trials)) - height.max())
+        height = profile(trials) + np.log((GRID - 0.1) * (1 - GRID))  # on the logit scale
+        density = np.exp(height - height.max())
         above, below = density[GRID > VALLEY].max(), density[GRID <= VALLEY].max()
         return above / (above + below)
 
     trials = min(map(with_early, range(5, 25)), key=lambda x: abs(share_above(x) - 0.5))
     assert 0.1 < share_above(trials) < 0.9
     pilot = pilot_for(trials)[1]
-    starts = np.array([pilot.posterior.working(pilot.start(seed))[0] for seed in range(400)])
-    assert (starts > VALLEY).mean() == pytest.approx(share_above(trials), abs=0.1)
+    starts = np.array([pilot.posterior.working(pilot.start(seed))[0] for seed in range(2000)])
+    assert (starts > VALLEY).mean() == pytest.approx(share_above(trials), abs=0.03)

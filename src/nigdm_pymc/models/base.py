@@ -253,7 +253,7 @@ class BaseModel(ABC):
 
         `draws` and `tune` count the steps of each chain. `sampler` is "nutpie", "numpyro" or
         "pymc", and `sampler_options` go to it unchanged. With `retry`, a nutpie run of 1,000 draws
-        or more that narrowly misses convergence is followed by up to two more, with a notice.
+        or more that diverges or narrowly misses convergence is followed by up to two more.
         """
         from .sampling import Settings, fit_model
 

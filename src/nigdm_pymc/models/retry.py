@@ -1,4 +1,4 @@
-"""When a run narrowly misses convergence, do what its verdict would tell the user to do."""
+"""When a run diverges or narrowly misses convergence, do what its verdict would tell the user to do."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,8 +16,8 @@ type Run = tuple[Floats, xr.Dataset]  # vectors by chain and draw, and the sampl
 MOST_RUNS = 3
 _LEAST_DRAWS = 1000  # a shorter run was asked for to save time
 _CAUTIOUS = 0.97  # target_accept after divergences
-# Past these, the model needs a change, and more of the same would only delay that news.
-_HOPEFUL_R_HAT, _HOPEFUL_DIVERGING = 1.05, 0.02
+# Past this, more of the same would only delay the news that the model needs a change.
+_HOPEFUL_R_HAT = 1.05
 
 
 def pooled(runs: list[Run]) -> Run:
@@ -31,12 +31,11 @@ def pooled(runs: list[Run]) -> Run:
 
 
 def _hopeful(verdict: Verdict, run: dict[str, Any]) -> bool:
-    return (
-        not (verdict.ok or run["sharp_edge"])
-        and run["draws"] >= _LEAST_DRAWS
-        and verdict.r_hat <= _HOPEFUL_R_HAT
-        and verdict.ess >= LEAST_ESS / (MOST_RUNS + 1)
-        and verdict.divergences <= _HOPEFUL_DIVERGING * run["draws"] * run["chains"]
+    if verdict.ok or run["sharp_edge"] or run["draws"] < _LEAST_DRAWS:
+        return False
+    # A chain that diverges often is stuck, so its R-hat says nothing of what smaller steps will do.
+    return verdict.divergences > 0 or (
+        verdict.r_hat <= _HOPEFUL_R_HAT and verdict.ess >= LEAST_ESS / (MOST_RUNS + 1)
     )
 
 
