@@ -1,4 +1,4 @@
-"""When a run diverges or narrowly misses convergence, do what its verdict would tell the user to do."""
+"""When a run diverges or narrowly misses convergence, do what its verdict would advise."""
 
 from collections.abc import Callable
 from typing import Any
