@@ -20,6 +20,9 @@ from nigdm_pymc.studies.executors import workers
 REPLICATES = 200
 LAPSE_MAX = 3.0
 SCALE = 1.5
+# Ranks need only 99 nearly independent draws. Some data sets from the far ends of the priors keep
+# the default sampler, with its retries, busy for many minutes.
+SHORT = {"draws": 900, "chains": 2, "target_accept": 0.95}
 
 
 class ScaledSv(Model):
@@ -39,7 +42,7 @@ def design(trials, subjects=1):
 
 
 def studies():
-    """Each study's model and seed. The sampler and the priors are the defaults."""
+    """Each study's model and seed. The priors are the defaults."""
     wider = {"sv": f"HalfNormal({SCALE})"}
     return {
         "single": (Model(design(400), lapse_max=LAPSE_MAX), 1),
@@ -65,9 +68,14 @@ def main():
         for name in options.names or known:
             model, seed = known[name]
             out = options.out and options.out / name
-            began = time.perf_counter()
+            began, sampler = time.perf_counter(), {} if name == "single" else SHORT
             study = calibrate(
-                model, replicates=REPLICATES, executor=executor, out=out, random_seed=seed
+                model,
+                replicates=REPLICATES,
+                executor=executor,
+                out=out,
+                random_seed=seed,
+                **sampler,
             )
             print(f"\n## {name}\n\n{study}\n{time.perf_counter() - began:.0f} s", flush=True)
             if options.figures:

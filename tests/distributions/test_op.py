@@ -89,6 +89,7 @@ def test_jax_has_a_gradient_with_omissions():
     np.testing.assert_allclose(np.hstack(found), np.hstack(by_kernel), atol=1e-5)
 
 
+@pytest.mark.slow
 @COMPILED
 def test_the_graph_and_its_gradient_compile(mode):
     point = POINT | {"z": 0.4, "lapse": 0.05}

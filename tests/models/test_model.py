@@ -163,7 +163,8 @@ def test_simulation_is_seeded_and_names_what_it_draws():
         model.simulate({"v": 1}, random_seed=1)
     for values, message in [
         ({"q": 1}, "not estimated"),
-        ({"sn": 2}, "sn must be"),
+        ({"sn": 2}, "sn must be .* not 2"),
+        ({"st": -1}, "st must be .* not -1"),
         ({"a": -1}, "log link"),
     ]:
         with quiet(), pytest.raises(nigdm.InputError, match=message):

@@ -11,6 +11,7 @@ from nigdm_pymc import InputError
 from nigdm_pymc.cli.app import main as command
 from nigdm_pymc.report.theory import plot_equivalence, plot_inference, plot_laplace
 from nigdm_pymc.theory import distributions, equivalence
+from nigdm_pymc.theory.inference import infer
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -87,10 +88,17 @@ def test_fits_agree_except_for_the_control(result):
     assert (table.loc["exact", "from_truth"].abs() < 3.5).all()
     assert (table.loc["conditioned", "from_between"].abs() < 3.5).all()
     spreads = table.loc["independent"].loc[["sv", "sn"]]
-    assert (spreads["mean"] < spreads["truth"] / 2).all()
     assert (spreads["upper"] < spreads["truth"]).all()
     assert result.diagnostics["converged"].all()
     assert "Not converged" not in str(result)
+
+
+def test_independent_draws_leave_little_variation_on_a_fine_grid(result):
+    """On a coarse one, single steps from the heavy tails end trials early, and that keeps sn up."""
+    fine = dataclasses.replace(result.setting, dt=0.001)
+    fits = infer(fine, 1500, np.random.default_rng(1), 1, ("between", "independent"))
+    spreads = fits.posteriors.query("scheme == 'independent' and parameter in ('sv', 'sn')")
+    assert (spreads["mean"] / spreads["truth"] < 0.5).tolist() == [True, True]
 
 
 def test_predictive_checks_are_in_seconds(result):

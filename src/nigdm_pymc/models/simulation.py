@@ -9,7 +9,7 @@ import pandas as pd
 from ..diffusion.checks import check_values
 from ..diffusion.jit import Floats
 from ..errors import InputError, listing, notify, require_count, require_seed
-from ..parameters import conditions
+from ..parameters import PARAMETERS, conditions
 from ..regression.draws import given_vector, prior_scalars, with_effects
 from ..regression.levels import label, labels_of, levels_of
 from ..regression.predictors import Predictors
@@ -54,6 +54,9 @@ def _without_sources(trials: pd.DataFrame, model: BaseModel) -> pd.DataFrame:
 def simulate_design(model: BaseModel, values: Mapping[str, Any], random_seed: Seed) -> pd.DataFrame:
     c, rng = model.coefficients, generator(random_seed)
     given = given_vector(c, values)
+    for name, value in values.items():  # no draw of the others could bring these into range
+        if name in c.regressions and not np.all(PARAMETERS[name].allows(np.asarray(value, float))):
+            raise InputError(f"{name} must be {PARAMETERS[name].range}, not {value}.")
     if values and len(missing := np.flatnonzero(np.isnan(given[: len(c.scalars)]))):
         notify(
             f"No value was given for {listing(c.labels[k] for k in missing)}. Each is drawn from "
