@@ -20,9 +20,8 @@ from nigdm_pymc.studies.executors import workers
 REPLICATES = 200
 LAPSE_MAX = 3.0
 SCALE = 1.5
-# Ranks need only 99 nearly independent draws. Some data sets from the far ends of the priors keep
-# the default sampler, with its retries, busy for many minutes.
-SHORT = {"draws": 900, "chains": 2, "target_accept": 0.95}
+# Ranks need only 99 nearly independent draws, and a run this short is never repeated.
+SHORT = {"draws": 900, "chains": 2}
 
 
 class ScaledSv(Model):

@@ -69,6 +69,14 @@ def test_divergences_bring_smaller_steps_unless_the_user_chose_them(spoiling):
     assert len(calls) == 1
 
 
+def test_divergences_at_a_large_sn_get_another_remedy_and_no_smaller_steps(spoiling):
+    calls = spoiling(diverging_at_first)
+    model = model_of(t=0.1, sv=0, lapse=0, priors={"sn": "Uniform(0.75, 0.9)"})
+    with pytest.warns(nigdm.ConvergenceWarning, match="sn reaches above 0.707.*st='1'"):
+        model.fit(chains=2, **FULL)
+    assert len(calls) == 1
+
+
 def test_a_stuck_chain_is_run_again_with_smaller_steps(spoiling):
     def stuck_at_first(call, vectors, statistics):
         stuck = (statistics["chain"] == 0) & (call == 1)

@@ -17,6 +17,8 @@ HIGHEST_R_HAT, LEAST_ESS, LEAST_BFMI = 1.01, 400, 0.3
 # A posterior whose quartiles are this share of the prior's apart has learnt little.
 _HARDLY_NARROWER = 0.8
 _LARGE_SN, _LARGE_LAPSE = 0.5, 0.15
+# The density rises from t as T^(1/sn² − 1), so above this its slope there is unbounded.
+_CUSP_SN = 0.5**0.5
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,20 @@ def _named(values: pd.Series, form: str) -> str:
     return listing((f"{name} ({value:{form}})" for name, value in values.items()), 4)
 
 
-def _problems(table: pd.DataFrame, stats: xr.Dataset) -> Iterator[Problem]:
+def _typical(model: BaseModel, vectors: Floats, share: float) -> dict[str, float]:
+    """Each parameter's mean over trials, with every coefficient at that quantile."""
+    vector = np.quantile(vectors.reshape(-1, model.coefficients.size), share, axis=0)
+    return {k: float(np.mean(x)) for k, x in model.predictors(model.trials).values(vector).items()}
+
+
+def at_cusp(model: BaseModel, vectors: Floats) -> bool:
+    """Whether sn is so large that no step is small enough to prevent divergences."""
+    if "sn" not in model.coefficients.regressions or model.fixed.get("st") != 0:
+        return False
+    return _typical(model, vectors, 0.75)["sn"] > _CUSP_SN
+
+
+def _problems(table: pd.DataFrame, stats: xr.Dataset, cusp: bool) -> Iterator[Problem]:
     longer = "Sample for longer, with draws= and tune= (--draws, --tune)."
     if stats.sizes["chain"] == 1:
         yield Problem("With one chain there is no R-hat.", "Run four chains.")
@@ -99,8 +114,11 @@ def _problems(table: pd.DataFrame, stats: xr.Dataset) -> Iterator[Problem]:
         yield Problem(
             f"{divergences:,} of {stats['diverging'].size:,} draws diverged, so part of the "
             "posterior may have been missed.",
-            "Raise target_accept= (--target-accept) to 0.95 or 0.99. If that does not help, fix "
-            "a parameter that the data say little about, or narrow its prior.",
+            f"sn reaches above {_CUSP_SN:.3f}, where smaller steps do not help. Estimate st='1' "
+            "(--st 1), or give sn the prior Uniform(0, 0.7)."
+            if cusp
+            else "Raise target_accept= (--target-accept) to 0.95 or 0.99. If that does not help, "
+            "fix a parameter that the data say little about, or narrow its prior.",
         )
     if (deep := float(stats["maxdepth_reached"].mean())) > 0.01:
         yield Problem(
@@ -133,8 +151,7 @@ def _notes(model: BaseModel, vectors: Floats) -> Iterator[str]:
             f"The posterior is hardly narrower than the prior for {listing(vague, 6)}, "
             "so these data say little about that."
         )
-    middle = np.median(vectors.reshape(-1, c.size), axis=0)
-    typical = {k: np.mean(x) for k, x in model.predictors(model.trials).values(middle).items()}
+    typical = _typical(model, vectors, 0.5)
     if "sn" in c.regressions and model.fixed.get("st") == 0 and typical["sn"] > _LARGE_SN:
         yield (
             f"sn is large ({typical['sn']:.2f}), and may be standing in for variation in t. "
@@ -150,7 +167,8 @@ def _notes(model: BaseModel, vectors: Floats) -> Iterator[str]:
 def judge(
     model: BaseModel, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset, sharp_edge: str
 ) -> Verdict:
-    problems, notes = list(_problems(table, stats)), list(_notes(model, vectors))
+    problems = list(_problems(table, stats, at_cusp(model, vectors)))
+    notes = list(_notes(model, vectors))
     if sharp_edge and problems:
         cause = "The fastest responses do not fit a non-decision time that never varies."
         problems.insert(0, Problem(cause, "Estimate st first: st='1' (--st 1)."))

@@ -8,7 +8,7 @@ import xarray as xr
 
 from ..diffusion.jit import Floats
 from ..errors import counted, notify
-from .diagnosis import LEAST_ESS, Verdict
+from .diagnosis import LEAST_ESS, Verdict, at_cusp
 from .fit import Fit
 
 type Run = tuple[Floats, xr.Dataset]  # vectors by chain and draw, and the sampler's statistics
@@ -59,7 +59,10 @@ def with_retries(
                 f"{verdict.problems[0].cause} Sampling once more, and thinning the "
                 f"{len(runs) + 1} runs to the length of one."
             )
-        elif may_raise_target and target_accept < _CAUTIOUS:
+        # At the cusp the step would shrink without end, and the run take many times as long.
+        elif (
+            may_raise_target and target_accept < _CAUTIOUS and not at_cusp(fit.model, fit.vectors())
+        ):
             notify(
                 f"The run had {counted(verdict.divergences, 'divergence')}. Sampling afresh with "
                 f"smaller steps (target_accept={_CAUTIOUS})."
