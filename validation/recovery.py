@@ -4,10 +4,11 @@ python validation/recovery.py [hierarchy] [deadline] [go_no_go] [start_bias] [co
 """
 
 import pandas as pd
-from common import QUIET, SEEDS, design, main
+from common import SEEDS, design, main
 
 import nigdm_pymc as nigdm
 
+SAMPLER = {"draws": 500, "tune": 400, "chains": 2, "progressbar": False}
 LEAST_COVERAGE, MOST_OF_PRIOR = 0.85, 0.5
 RATCLIFF = {"sn": 0, "lapse": 0}
 TYPICAL = {"v": 1.0, "a": 1.6, "t": 0.3, "sv": 0.8}
@@ -16,7 +17,7 @@ SPREADS = {"v_sd_subject": 0.3, "a_sd_subject": 0.15, "t_sd_subject": 0.15}
 
 def recovers(model: nigdm.Model, values: dict[str, float]) -> bool:
     study = nigdm.recover(
-        model, values=values, replicates=len(SEEDS), random_seed=SEEDS[0], **QUIET
+        model, values=values, replicates=len(SEEDS), random_seed=SEEDS[0], **SAMPLER
     )
     table = study.summary().set_index("parameter")
     print(table[["bias", "rmse", "coverage", "width", "of_prior"]].round(3).to_string())
@@ -44,7 +45,7 @@ def deadline() -> bool:
     met, tables = recovers(model, values), []
     for seed in SEEDS:
         answered = model.simulate(values, random_seed=seed).dropna()
-        tables.append(nigdm.Model(answered, **RATCLIFF).fit(**QUIET, random_seed=seed).summary())
+        tables.append(nigdm.Model(answered, **RATCLIFF).fit(**SAMPLER, random_seed=seed).summary())
     table = pd.concat(tables)
     truth = table.index.map(values)
     table = table.assign(
