@@ -67,14 +67,14 @@ def main():
         for name in options.names or known:
             model, seed = known[name]
             out = options.out and options.out / name
-            began, sampler = time.perf_counter(), {} if name == "single" else SHORT
+            began = time.perf_counter()
             study = calibrate(
                 model,
                 replicates=REPLICATES,
                 executor=executor,
                 out=out,
                 random_seed=seed,
-                **sampler,
+                **SHORT,
             )
             print(f"\n## {name}\n\n{study}\n{time.perf_counter() - began:.0f} s", flush=True)
             if options.figures:
