@@ -88,9 +88,9 @@ def scored(each: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame(scores).assign(seed=seed)
 
 
-def _covers(each: int) -> bool:
-    print(f"8 subjects of {each} trials")
-    scores = pd.concat(scored(each, seed) for seed in SEEDS)
+def coverage() -> bool:
+    """Intervals must hold the truth at their rate, and estimates beat each subject's true mean."""
+    scores = pd.concat(scored(250, seed) for seed in SEEDS)
     by_set = scores.groupby("seed")[list(EFFECTS)].mean()
     print(f"Coverage in single data sets\n{by_set.agg(['min', 'mean', 'max']).round(3)}")
     cells = scores.groupby(["response", "third"])
@@ -105,15 +105,6 @@ def _covers(each: int) -> bool:
     }
     print(f"Data sets in which the estimates have the lower error: {wins}")
     return (rates - STATED).abs().max(axis=None) < SLACK and min(wins.values()) == len(SEEDS)
-
-
-def coverage() -> bool:
-    """Intervals must hold the truth at their rate, and estimates beat each subject's true mean.
-
-    At fixed true values that needs well-known sv and sn, so the smaller size is only reported.
-    """
-    _covers(250)
-    return _covers(1000)
 
 
 if __name__ == "__main__":

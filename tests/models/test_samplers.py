@@ -32,7 +32,7 @@ def saved_and_loaded(fit, folder):
     return nigdm.load(folder / "fit.nc")
 
 
-@pytest.mark.parametrize("sampler", ["pymc", "numpyro"])
+@pytest.mark.parametrize("sampler", [pytest.param("pymc", marks=pytest.mark.slow), "numpyro"])
 def test_another_sampler_agrees_even_when_set_to_single_precision(sampler, tmp_path):
     jax = pytest.importorskip("jax")
     options = {"v": "1 + (1|subject)", "sn": 0, "sv": 1, "stimulus": ("side", "right")}
