@@ -17,7 +17,7 @@ from nigdm_pymc.report.studies import plot_calibration
 from nigdm_pymc.studies.calibration import calibrate
 from nigdm_pymc.studies.executors import workers
 
-REPLICATES = 200
+REPLICATES, CONTROL_REPLICATES = 200, 100  # fewer make the control harder to catch
 LAPSE_MAX = 3.0
 SCALE = 1.5
 # Ranks need only 99 nearly independent draws, and a run this short is never repeated.
@@ -70,7 +70,7 @@ def main():
             began = time.perf_counter()
             study = calibrate(
                 model,
-                replicates=REPLICATES,
+                replicates=CONTROL_REPLICATES if name == "control" else REPLICATES,
                 executor=executor,
                 out=out,
                 random_seed=seed,
