@@ -89,7 +89,9 @@ def at_cusp(model: BaseModel, vectors: Floats) -> bool:
     return _typical(model, vectors, 0.75)["sn"] > _CUSP_SN
 
 
-def _problems(table: pd.DataFrame, stats: xr.Dataset, cusp: bool) -> Iterator[Problem]:
+def _problems(
+    model: BaseModel, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset
+) -> Iterator[Problem]:
     longer = "Sample for longer, with draws= and tune= (--draws, --tune)."
     if stats.sizes["chain"] == 1:
         yield Problem("With one chain there is no R-hat.", "Run four chains.")
@@ -116,7 +118,7 @@ def _problems(table: pd.DataFrame, stats: xr.Dataset, cusp: bool) -> Iterator[Pr
             "posterior may have been missed.",
             f"sn reaches above {_CUSP_SN:.3f}, where smaller steps do not help. Estimate st='1' "
             "(--st 1), or give sn the prior Uniform(0, 0.7)."
-            if cusp
+            if at_cusp(model, vectors)
             else "Raise target_accept= (--target-accept) to 0.95 or 0.99. If that does not help, "
             "fix a parameter that the data say little about, or narrow its prior.",
         )
@@ -167,8 +169,7 @@ def _notes(model: BaseModel, vectors: Floats) -> Iterator[str]:
 def judge(
     model: BaseModel, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset, sharp_edge: str
 ) -> Verdict:
-    problems = list(_problems(table, stats, at_cusp(model, vectors)))
-    notes = list(_notes(model, vectors))
+    problems, notes = list(_problems(model, vectors, table, stats)), list(_notes(model, vectors))
     if sharp_edge and problems:
         cause = "The fastest responses do not fit a non-decision time that never varies."
         problems.insert(0, Problem(cause, "Estimate st first: st='1' (--st 1)."))
