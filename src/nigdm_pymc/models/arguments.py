@@ -73,15 +73,18 @@ def _is_number(text: str) -> bool:
         return False
 
 
+def subject_term(subject: str) -> str:
+    return f" + (1|{subject if subject.isidentifier() else f'`{subject}`'})"
+
+
 def with_subject(
     formulas: Mapping[str, Formula], subject: str, varying: Collection[str], trials: pd.DataFrame
 ) -> dict[str, Formula]:
     """Give the `varying` parameters an intercept for each subject, unless they have a term."""
-    name_in_formula = subject if subject.isidentifier() else f"`{subject}`"
     result = dict(formulas)
     for name, formula in formulas.items():
         if name in varying and not any(g.factor == (subject,) for g in formula.groups):
-            result[name] = parse_formula(name, f"{formula.text} + (1|{name_in_formula})", trials)
+            result[name] = parse_formula(name, formula.text + subject_term(subject), trials)
     return result
 
 

@@ -13,14 +13,17 @@ from numpy.typing import ArrayLike
 
 from ..diffusion.jit import Floats, Indices
 from ..diffusion.objective import Objective
-from ..errors import InputError, choices, collecting_notices
+from ..errors import InputError, choices, collecting_notices, notify
 from ..regression.coefficients import Coefficients
 from ..regression.formula import Formula
 from ..regression.linear import Likelihood, Places
 from ..regression.predictors import Predictors, build_predictors
+from ..regression.prior_keys import chosen_priors
 from ..regression.priors import Prior
 from ..regression.regression import build_regression
+from ..regression.saved_terms import terms_from, terms_record
 from . import arguments
+from .edits import parts_of, same_parts
 from .slips import check_slips
 from .task import Task
 
@@ -41,6 +44,14 @@ class BaseModel(ABC):
     subject: str | None
     notices: list[str]
     trial_effects = "marginal"
+    # Set before `__init__` when a model is rebuilt, with the terms of any saved designs
+    _saved_terms: Mapping[str, Any] | None = None
+
+    def _table(self, trials: Any) -> pd.DataFrame:
+        """A rebuilt model's trials were read once, and today's reader might judge them anew."""
+        if self._saved_terms is None:
+            return arguments.checked_trials(trials)
+        return trials.reset_index(drop=True)
 
     def _prepare(
         self,
@@ -57,9 +68,6 @@ class BaseModel(ABC):
         if trials.empty or ("rt" in trials and trials["rt"].isna().all()):
             raise InputError("No trial with a response time is left to fit. See the notices above.")
         self.names = tuple(given)
-        self._stated = {name: f.text for name, f in formulas.items()} | {"priors": priors}
-        groups = [group for formula in formulas.values() for group in formula.groups]
-        self.stated_factors = sorted({column for group in groups for column in group.factor})
         if self.subject:
             formulas = arguments.with_subject(
                 formulas, self.subject, self.varies_by_subject, trials
@@ -69,7 +77,11 @@ class BaseModel(ABC):
         self.sz_is_share = sz is not None and ("z" in formulas or sz.text != "1")
         regressions = [
             build_regression(
-                arguments.ranged(name, fixed, self.sz_is_share), formula, links[name], trials
+                arguments.ranged(name, fixed, self.sz_is_share),
+                formula,
+                links[name],
+                trials,
+                terms_from((self._saved_terms or {}).get(name, ()), formula, trials),
             )
             for name, formula in formulas.items()
         ]
@@ -90,7 +102,8 @@ class BaseModel(ABC):
             raise InputError(
                 f"centred names no group term '{unknown[0]}'. {choices(unknown[0], terms)}"
             )
-        check_slips(self, given)
+        if self._saved_terms is None:
+            check_slips(self, given)
 
     @abstractmethod
     def over_cells(
@@ -143,18 +156,25 @@ class BaseModel(ABC):
     def factor_columns(self) -> list[str]:
         return [*dict.fromkeys(f for block in self.coefficients.blocks for f in block.group.factor)]
 
+    @property
+    def outdated(self) -> list[str]:
+        """The parameters whose design is a saved fit's, and not what their formula means."""
+        regressions = self.coefficients.regressions.items()
+        return [name for name, r in regressions if any(design.outdated for design in r.designs)]
+
     def resolved(self) -> dict[str, Any]:
         """Arguments that rebuild this model whatever the defaults are, in a form fit for JSON."""
         c = self.coefficients
         priors = {
-            variable.name if variable.kind == "corr" else c.labels[k]: dataclasses.asdict(
-                c.scalars[k].prior
-            )
+            variable.name if variable.kind == "corr" else c.labels[k]: {
+                field: x for field, x in dataclasses.asdict(c.scalars[k].prior).items() if x != ""
+            }
             for variable in c.variables
             if variable.kind != "effect"
             for k in variable.places.flat
         }
         formulas = {name: r.formula.text for name, r in c.regressions.items()}
+        terms = {name: terms_record(c.regressions[name]) for name in self.outdated}
         return {
             **{name: (formulas | self.fixed)[name] for name in self.names},
             "subject": self.subject,
@@ -162,30 +182,51 @@ class BaseModel(ABC):
             "priors": priors,
             "links": {name: r.link for name, r in c.regressions.items()},
             "centred": self.centred,
+            **({"terms": terms} if terms else {}),
         }
 
     @classmethod
     def from_resolved(cls, trials: pd.DataFrame, resolved: Mapping[str, Any]) -> Self:
         """The inverse of `resolved`. The notices were given when the model was first built."""
         priors = {
-            key: Prior(p["family"], tuple(p["arguments"]), p["own_units"])
+            key: Prior(p["family"], tuple(p["arguments"]), p["own_units"], p.get("at", ""))
             for key, p in resolved["priors"].items()
         }
         return cls._rebuilt(trials, {**resolved, "priors": priors})
 
     @classmethod
     def _rebuilt(cls, trials: pd.DataFrame, given: Mapping[str, Any]) -> Self:
+        model, given = cls.__new__(cls), dict(given)
+        model._saved_terms = given.pop("terms", {})
         with collecting_notices(show=False):
-            model = cls(trials, **given)  # type: ignore[call-arg]
+            model.__init__(trials, **given)  # type: ignore[misc]
         model.trials.index = trials.index[model.trials.index]
         return model
 
+    def formulas_for_one_subject(self) -> dict[str, str]:
+        """The formulas without the terms that `subject=` added."""
+        added = arguments.subject_term(self.subject) if self.subject else ""
+        regressions = self.coefficients.regressions.items()
+        return {name: r.formula.text.removesuffix(added) for name, r in regressions}
+
     def for_one_subject(self, trials: pd.DataFrame) -> Self:
-        """The model of one subject's trials, without the terms that `subject=` added."""
-        alone: dict[str, Any] = {"subject": None, "centred": None}
-        return self._rebuilt(trials, self.resolved() | self._stated | alone)
+        """The model of one subject's trials. Default priors are scaled to those trials."""
+        c = self.coefficients
+        priors = chosen_priors(c.scalars[k].choice for places in c.common.values() for k in places)
+        alone: dict[str, Any] = {"subject": None, "centred": None, "priors": priors}
+        return self._rebuilt(trials, self.resolved() | self.formulas_for_one_subject() | alone)
+
+    def with_default_priors(self) -> Self:
+        """The same model, with each coefficient free over the whole of its range."""
+        twin, c = self.with_outcomes(self.trials), self.coefficients
+        twin.coefficients = Coefficients(list(c.regressions.values()), {}, c.bare_names)
+        return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self.is_edited:
+            notify(
+                "A copy of a model is rebuilt from its formulas, without your edit of pymc_model."
+            )
         return self.from_resolved, (self.trials, self.resolved())
 
     def with_outcomes(self, trials: pd.DataFrame) -> Self:
@@ -193,6 +234,7 @@ class BaseModel(ABC):
         twin = object.__new__(type(self))
         twin.__dict__ = copy.copy(self.__dict__) | {"trials": trials.copy()}
         twin.__dict__.pop("pymc_model", None)
+        twin.__dict__.pop("_as_built", None)
         twin.trials.attrs.pop("truth", None)
         return twin
 
@@ -205,16 +247,41 @@ class BaseModel(ABC):
 
     @functools.cached_property
     def pymc_model(self) -> Any:
-        """The model as a `pm.Model`, with the variables that `summary()` names."""
+        """The model as a `pm.Model`, whose free variables are those that `summary()` names.
+
+        `fit` obeys what you add to it, such as a `pm.Potential`.
+        """
         import pymc as pm
+        import pytensor
         import pytensor.tensor as pt
 
         from ..regression.graph import add_coefficients, trial_values
 
-        with pm.Model(coords={"trial": self.trials.index}) as model:
+        coords = {"trial": self.trials.index}
+        # Without model=None it would become part of any model whose `with` block is open.
+        with (
+            pytensor.config.change_flags(floatX="float64"),
+            pm.Model("", coords, model=None) as model,
+        ):
             vector = add_coefficients(self.coefficients, self.centred)
             self.observe(self.own_units(trial_values(self.predictors(self.trials), vector), pt))
+        self._as_built = parts_of(model)
         return model
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether `pymc_model` was changed or replaced."""
+        if "pymc_model" not in self.__dict__:
+            return False
+        return not same_parts(self.pymc_model, self.__dict__.get("_as_built", ()))
+
+    def require_unedited(self, action: str) -> None:
+        if self.is_edited:
+            raise InputError(
+                f"pymc_model was edited, and {action} works from the formulas and priors alone, so "
+                "it would ignore that. Use fit() or PyMC's own functions, or undo the edit with "
+                "`del model.pymc_model`."
+            )
 
     def simulate(
         self, values: Mapping[str, ArrayLike] | None = None, *, random_seed: Seed = None
@@ -225,6 +292,7 @@ class BaseModel(ABC):
         """
         from .simulation import simulate_design
 
+        self.require_unedited("simulate")
         return simulate_design(self, arguments.as_mapping("values", values), random_seed)
 
     def predict(
@@ -273,4 +341,5 @@ class BaseModel(ABC):
         """
         from .optimum import optimize
 
+        self.require_unedited("optimize")
         return optimize(self, prior, by, random_seed)

@@ -2,8 +2,7 @@
 
 import pandas as pd
 
-from ..errors import counted
-from ..regression.coefficients import Coefficients, Scalar
+from ..errors import counted, listing
 from .base import BaseModel
 from .learning_model import LearningModel
 
@@ -28,23 +27,13 @@ def formula_table(model: BaseModel) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["parameter", "formula", "link"])
 
 
-def _prior_text(coefficients: Coefficients, place: int, scalar: Scalar) -> str:
-    whole, cut = scalar.prior.density, scalar.density
-    text = str(scalar.prior)
-    if (whole.lower, whole.upper) != (cut.lower, cut.upper):
-        text += f", cut to ({cut.lower:g}, {cut.upper:g})"
-    if scalar.link != "identity":
-        name = next(name for name, places in coefficients.common.items() if place in places)
-        text += f", in own units (key '{name}')"
-    if coefficients.from_working[[place]].nnz > 1:
-        text += ", at the predictors' means"
-    return text
-
-
 def prior_table(model: BaseModel) -> pd.DataFrame:
-    c = model.coefficients
-    rows = [(c.labels[k], _prior_text(c, k, scalar)) for k, scalar in enumerate(c.scalars)]
-    return pd.DataFrame(rows, columns=["name", "prior"])
+    """Each prior under the key that `priors=` takes, so that a row can be typed back."""
+    c, rows = model.coefficients, {}
+    for k, scalar in enumerate(c.scalars):
+        text = ", ".join(filter(None, [str(scalar.prior), c.remark(k)]))
+        rows.setdefault(scalar.choice.key, text)
+    return pd.DataFrame(list(rows.items()), columns=["name", "prior"])
 
 
 def task_lines(model: BaseModel) -> list[str]:
@@ -73,6 +62,14 @@ def task_lines(model: BaseModel) -> list[str]:
         lines.append("each trial's drift and noise are sampled")
     lines += [f"{name} is {'' if x else 'non-'}centred" for name, x in model.centred.items()]
     return lines
+
+
+def outdated_notice(model: BaseModel) -> str:
+    formulas = (f"{n}='{model.coefficients.regressions[n].formula.text}'" for n in model.outdated)
+    return (
+        f"An earlier release built the design of {listing(formulas)} wrongly, and this model keeps "
+        f"that design. Make a new {type(model).__name__} of the same trials, and fit it again."
+    )
 
 
 def _aligned(table: pd.DataFrame) -> list[str]:

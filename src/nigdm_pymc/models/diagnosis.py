@@ -78,7 +78,8 @@ def _named(values: pd.Series, form: str) -> str:
 
 def _typical(model: BaseModel, vectors: Floats, share: float) -> dict[str, float]:
     """Each parameter's mean over trials, with every coefficient at that quantile."""
-    vector = np.quantile(vectors.reshape(-1, model.coefficients.size), share, axis=0)
+    c = model.coefficients
+    vector = c.reported(np.quantile(c.working(vectors).reshape(-1, c.size), share, axis=0))
     return {k: float(np.mean(x)) for k, x in model.predictors(model.trials).values(vector).items()}
 
 

@@ -134,10 +134,12 @@ def parameter_draws(
     model: BaseModel, vectors: Floats, by: Columns, at: Points, form: str
 ) -> xr.Dataset:
     """A combination that does not exist, such as a patient among the controls, is NaN."""
-    if form not in _FORMS or (form == "nig" and "sn" not in model.names):
+    if form not in _FORMS:
+        raise InputError(f"form cannot be {form!r} for this model. {choices(form, _FORMS)}")
+    if form == "nig" and "v" not in model.names:
         raise InputError(
-            f"form cannot be {form!r} for this model. "
-            f"{choices(form, _FORMS[: 1 + ('sn' in model.names)])}"
+            "form cannot be 'nig' for this model, whose drift follows from what was learnt and "
+            "differs on every trial. Leave out form=, or use the model's beliefs()."
         )
     axes, flat = _axes(model, by, at), vectors.reshape(-1, vectors.shape[-1])
     grid, exists = _grid(model, axes, len(flat))

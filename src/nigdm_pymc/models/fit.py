@@ -1,6 +1,7 @@
 """`Fit`: a model and its posterior draws."""
 
 import contextlib
+import dataclasses
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +15,10 @@ from ..errors import InputError, require_count
 from ..files import Location
 from . import diagnosis, estimates, simulation, storage
 from .base import BaseModel, Seed
+from .describe import outdated_notice
+from .edits import EDITED
 from .estimates import Columns, Points
+from .moments import without_infinite_moments
 from .tree import SAMPLE_DIMS, vectors_of
 
 MOST_POINTWISE = 500_000_000  # numbers in a group of size draws × trials
@@ -77,9 +81,21 @@ class Fit:
     def diagnose(self) -> diagnosis.Verdict:
         """A verdict with `.ok`, `.problems` and `.notes`. It covers the group effects too."""
         vectors, stats = self.vectors(), self.idata["sample_stats"].to_dataset()
-        return diagnosis.judge(
-            self.model, vectors, self._mixing(vectors), stats, self.run["sharp_edge"]
-        )
+        table, notes = self._mixing(vectors), []
+        if self.run.get("edited"):
+            table, notes = pd.concat([table, *self._mixing_of_added()]), [EDITED]
+        if self.model.outdated:
+            notes.append(outdated_notice(self.model))
+        verdict = diagnosis.judge(self.model, vectors, table, stats, self.run["sharp_edge"])
+        return dataclasses.replace(verdict, notes=(*notes, *verdict.notes))
+
+    def _mixing_of_added(self) -> Iterator[pd.DataFrame]:
+        """Of the variables that the user added to `pymc_model`, where they vary."""
+        own = {variable.name for variable in self.model.coefficients.variables}
+        for name, array in self.idata["posterior"].to_dataset().drop_vars(own).items():
+            draws = array.to_numpy().reshape(*array.shape[:2], -1).astype(float)
+            if (varying := draws[..., np.ptp(draws, axis=(0, 1)) > 0]).size:
+                yield diagnosis.mixing(varying, [str(name)] * varying.shape[-1])
 
     def parameter_draws(
         self, by: Columns = None, *, at: Points = None, form: str = "ddm"
@@ -95,9 +111,10 @@ class Fit:
         `by=None` means every categorical predictor, and those left out are averaged with equal
         weights. Continuous ones stand at their mean unless `at` gives values. Group effects are
         0, the typical subject, unless their factor is in `by`. `form="nig"` gives the NIG's
-        mu, kappa, alpha and beta in place of v, sv and sn.
+        mu, kappa, alpha and beta in place of v, sv and sn, with NaN for a mean that does not exist.
         """
-        return estimates.tabulate(self.parameter_draws(by, at=at, form=form), prob)
+        table = estimates.tabulate(self.parameter_draws(by, at=at, form=form), prob)
+        return without_infinite_moments(self.model, table) if form == "nig" else table
 
     def contrast(
         self,

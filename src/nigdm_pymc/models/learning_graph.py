@@ -5,20 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
-from ..diffusion import inputs, rules
-from ..diffusion.graph import log_sum
+from ..diffusion import inputs
 from ..diffusion.nig import Belief
-from ..distributions.diffusion import NIGDM, TwoOptionNIGDM
-from ..distributions.op import trial_logp
+from ..distributions.diffusion import TwoOptionNIGDM
 from ..learning.learner import Learner
 from ..learning.sequences import by_option
 from ..parameters import conditions
 from .learning_history import History
-from .observed import observed_pairs
+from .observed import observe_trials
 from .task import Task
 
 
@@ -63,22 +60,8 @@ def observe_learning(
     p["a"] = pt.switch(pt.all([pt.all(x) for x in holds]), p["a"], -1.0)  # which is impossible
     p |= _decisions(learner, history, p)
     p = {name: p[name] for name in inputs.INPUTS[learner.process][2:]}
-    process = inputs.NIGDM if learner.process == inputs.NIGDM else inputs.TWO_OPTION
-    deadlines = task.deadlines(trials)
-    if task.rt_range:
-        kept = task.kept(deadlines)
-        tails = {name: pt.shape_padright(x) for name, x in p.items()}
-        tails |= {"rt": kept.time, "response": kept.response}
-        terms = pt.maximum(trial_logp(tails, process, rules.LATER), rules.LOG_ZERO)
-        pm.Potential("rt_range", -log_sum(terms, kept.sign))
-    if process == inputs.TWO_OPTION:
-        for k in (1, 2):
-            p[f"belief_{k}"] = Belief(*(p.pop(f"{name}_{k}") for name in Belief._fields))
-    pm.modelcontext(None).add_coord("rt_response", ("rt", "response"))
-    (NIGDM if process == inputs.NIGDM else TwoOptionNIGDM)(
-        "trials",
-        **p,
-        deadline=np.inf if task.deadline is None else deadlines,
-        observed=observed_pairs(trials, deadlines),
-        dims=("trial", "rt_response"),
-    )
+    if learner.process == inputs.NIGDM:
+        return observe_trials(trials, task, p)
+    for k in (1, 2):
+        p[f"belief_{k}"] = Belief(*(p.pop(f"{name}_{k}") for name in Belief._fields))
+    return observe_trials(trials, task, p, TwoOptionNIGDM)

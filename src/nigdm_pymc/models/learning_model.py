@@ -95,7 +95,7 @@ class LearningModel(BaseModel):
         given = {**defaults, **parameters}
         given = {k: x for k, x in given.items() if x is not None or k not in self._rule.ties}
         with collecting_notices(show=True) as self.notices:
-            table = arguments.checked_trials(trials)
+            table = self._table(trials)
             fixed, formulas = arguments.split_parameters(given, table)
             self.task = make_task(table, None, deadline, None, rt_range)
             layout = make_layout(table, subject, block, trial, options, rewards, feedback)
@@ -234,6 +234,7 @@ class LearningModel(BaseModel):
 
         `values` are keyed as in `summary()`, and `attrs["truth"]` holds every value used.
         """
+        self.require_unedited("simulate")
         return BaseModel.simulate(self.as_agent(), values, random_seed=random_seed)
 
     def optimize(

@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from ..errors import InputError
+from ..errors import InputError, notify
 from ..files import Location
 from .base import BaseModel
+from .describe import outdated_notice
 from .fit import Fit
 from .learning_model import LearningModel
+from .migration import from_format_1
 from .model import Model
 from .storage import FORMAT, TRIALS_GROUP, design_record, trials_from
 
@@ -20,8 +22,12 @@ _KINDS: dict[str, type[BaseModel]] = {"Model": Model, "LearningModel": LearningM
 def _rebuild(tree: xr.DataTree) -> Fit:
     description = json.loads(tree.attrs.pop("nigdm_model"))
     trials = trials_from(tree[TRIALS_GROUP], description)
-    model = _KINDS[description["kind"]].from_resolved(trials, description["arguments"])
-    saved, rebuilt = description["design"], design_record(model)
+    if tree.attrs["nigdm_format"] == 1:
+        description, trials = from_format_1(description, trials, tree[TRIALS_GROUP])
+    saved = description["design"]
+    arguments = description["arguments"] | {"terms": saved["terms"]}
+    model = _KINDS[description["kind"]].from_resolved(trials, arguments)
+    rebuilt = design_record(model)
     numbers = ("moments", "first_rows")
     if saved["labels"] != rebuilt["labels"] or not all(
         np.allclose(saved[k], rebuilt[k]) for k in numbers
@@ -31,6 +37,8 @@ def _rebuild(tree: xr.DataTree) -> Fit:
     fit = Fit(model, tree)
     model.notices = fit.run["notices"]
     fit.vectors()  # every variable must be there
+    if model.outdated:
+        notify(outdated_notice(model))
     return fit
 
 

@@ -91,7 +91,7 @@ class Model(BaseModel):
             "lapse": lapse,
         }
         with collecting_notices(show=True) as self.notices:
-            table = arguments.checked_trials(trials)
+            table = self._table(trials)
             fixed, formulas = arguments.split_parameters(given, table)
             self.subject = None if subject is None else find_column(table, subject, "subject")
             self.task = make_task(table, stimulus, deadline, no_go, rt_range)

@@ -9,6 +9,7 @@ import pandas as pd
 from ..diffusion.jit import Floats
 from ..errors import ConvergenceWarning, InputError, listing, notify
 from ..regression.climb import Function, climb
+from ..regression.formula import parse_formula
 from ..regression.levels import label, labels_of, levels_of
 from ..regression.pilot import first_point, plain_posterior
 from ..regression.posterior import Posterior
@@ -16,6 +17,7 @@ from ..regression.priors import FLAT
 from ..regression.scalars import add_priors_of
 from ..trials.columns import find_column
 from .base import BaseModel, Seed
+from .describe import outdated_notice
 from .simulation import generator
 from .start import guesses, wall_of
 
@@ -136,7 +138,9 @@ def _refuse_group_terms(model: BaseModel, column: str | None) -> None:
             "optimize cannot pool subjects. Fit each alone with "
             f"by='{model.subject}' (--by), or use fit()."
         )
-    if factors := model.stated_factors:
+    texts = model.formulas_for_one_subject().items()
+    groups = [group for pair in texts for group in parse_formula(*pair, model.trials).groups]
+    if factors := sorted({name for group in groups for name in group.factor}):
         raise InputError(
             "optimize cannot take group terms, and the formulas have them for "
             f"{listing(factors)}. Leave them out, and fit each level alone with "
@@ -149,7 +153,11 @@ def optimize(model: BaseModel, prior: bool, by: str | None, random_seed: Seed) -
     _refuse_group_terms(model, column)
     if model.trial_effects == "sampled":
         raise InputError("optimize needs trial_effects='marginal', which is the default.")
+    if model.outdated:
+        notify(outdated_notice(model))
     rng = generator(random_seed)
+    if not prior:  # a prior's bounds would still confine the likelihood
+        model = model.with_default_priors()
     if column is None:
         estimates, row = _one(model, prior, rng)
         fits, failed = pd.DataFrame([row]), ""

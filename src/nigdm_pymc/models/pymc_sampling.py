@@ -1,6 +1,8 @@
-"""Sampling `Model.pymc_model`: under NumPyro, under PyMC's own NUTS, or with per-trial effects."""
+"""Sampling `pymc_model`: under NumPyro or PyMC's own NUTS, with per-trial effects, or edited."""
 
 import contextlib
+import signal
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +12,7 @@ import pytensor
 import xarray as xr
 
 from ..diffusion.jit import Floats
-from ..errors import InputError
+from ..errors import InputError, listing
 from ..regression.graph import initial_values
 from ..regression.pilot import Pilot
 from .base import BaseModel
@@ -35,14 +37,16 @@ def run_pymc(
             f"effects pass the limit of {MOST_TRIAL_DRAWS:,}. Ask for fewer draws, or use "
             "trial_effects='marginal'."
         )
-    with _double_precision(sampler):
+    own = [v.name for v in [*c.variables, *c.spreads_at_means.values()]]
+    added = _added_variables(model, own)
+    with _double_precision(sampler), _interruptible():
         options = _options(model, pilot, sampler, run)
-        tree = pm.sample(
-            model=model.pymc_model,
-            nuts_sampler=sampler,
-            var_names=[variable.name for variable in c.variables] + ["trial_effects"] * sampled,
-            **options,
-        )
+        names = [*own, *added, *["trial_effects"] * sampled]
+        tree = pm.sample(model=model.pymc_model, nuts_sampler=sampler, var_names=names, **options)
+    posterior = tree["posterior"].to_dataset()
+    vectors = vectors_of(c, posterior)
+    if vectors.shape[:2] != (options["chains"], options["draws"]) or np.isnan(vectors).any():
+        raise KeyboardInterrupt  # from a callback, say. The samplers return what they have.
     stats = tree["sample_stats"].to_dataset()
     stats = stats.rename({old: new for old, new in _STATISTICS.items() if old in stats})
     if sampler == "numpyro":
@@ -50,9 +54,46 @@ def run_pymc(
         stats["maxdepth_reached"] = stats["depth"] >= deepest
     stats = stats[[name for name, x in stats.items() if x.dtype != object and x.ndim == 2]]
     stats.attrs = {}
-    posterior = tree["posterior"].to_dataset()
     groups = {"trial_estimates": _summarised(model, posterior["trial_effects"])} if sampled else {}
-    return vectors_of(c, posterior), stats, groups
+    return vectors, stats, groups | {"posterior": posterior[added]}
+
+
+def _added_variables(model: BaseModel, own: list[str]) -> list[str]:
+    """The names of what the user added to `pymc_model`, whose draws the fit keeps too."""
+    graph = model.pymc_model
+    names = [x.name for x in getattr(graph, "unobserved_RVs", ())]
+    observed = [x.name for x in getattr(graph, "observed_RVs", ())]
+    if lost := [name for name in [*own, "trials"] if name not in [*names, *observed]]:
+        raise InputError(
+            f"pymc_model was replaced by one in which {listing(lost)} is no longer a random "
+            "variable, so it cannot give a Fit. Sample it with pm.sample, or fix a parameter by "
+            "giving the model a number."
+        )
+    return [name for name in names if name not in [*own, "trial_effects"]]
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """Raise Ctrl-C again, since `pm.sample` swallows it and goes on with unfinished chains."""
+    usual, pressed = signal.getsignal(signal.SIGINT), []
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+
+    def note(*arguments: Any) -> None:
+        try:
+            usual(*arguments)
+        except KeyboardInterrupt as interrupt:
+            pressed.append(interrupt)
+            raise
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if pressed:
+            raise pressed[0] from None
 
 
 def _options(model: BaseModel, pilot: Pilot, sampler: str, run: dict[str, Any]) -> dict[str, Any]:
@@ -60,10 +101,15 @@ def _options(model: BaseModel, pilot: Pilot, sampler: str, run: dict[str, Any]) 
     given = dict(run)
     seed = given.pop("seed")
     points = [pilot.posterior.working(pilot.start(seed + k)) for k in range(run["chains"])]
-    starts = [initial_values(model.coefficients, model.centred, point) for point in points]
+    graph = model.pymc_model
+    ours = {rv.name for rv in graph.free_RVs if graph.rvs_to_initial_values[rv] is None}
+    values = (initial_values(model.coefficients, point) for point in points)
+    starts = [{name: x for name, x in each.items() if name in ours} for each in values]
     # Each sampler's own jitter is left off, since it can move t past the fastest response.
-    # nutpie takes one start for all chains, so there the trials' effects set them apart.
-    jittered = {rv for rv in model.pymc_model.free_RVs if rv.name == "trial_effects"}
+    # nutpie takes one start for all chains, so there the drift's variables set them apart.
+    drifts = model.coefficients.common.get("v", ())
+    names = [v.name for v in model.coefficients.variables if v.places.flat[0] in drifts[:1]]
+    jittered = {rv for rv in graph.free_RVs if rv.name in ours - starts[0].keys() | {*names}}
     own: dict[str, dict[str, Any]] = {
         "nutpie": {"initvals": starts[0], "compile_kwargs": {"jitter_rvs": jittered}},
         "numpyro": {

@@ -8,12 +8,15 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from .. import __version__
 from ..errors import ConvergenceWarning, InputError, choices, notify, require_count
 from .base import BaseModel, Seed
+from .describe import outdated_notice
 from .edge import edge_notice
+from .edits import EDITED
 from .fit import Fit
 from .retry import MOST_RUNS, Run, with_retries
 from .simulation import generator
@@ -22,7 +25,7 @@ from .tree import build_tree
 
 SAMPLERS = ("nutpie", "numpyro", "pymc")
 MOST_STORED = 200_000_000  # draws × chains × estimated quantities
-_LIBRARIES = ("nutpie", "pymc", "pytensor", "numba", "numpy", "arviz", "formulae", "pandas")
+_LIBRARIES = ("nutpie", "pymc", "pytensor", "numba", "numpy", "arviz", "formulaic", "pandas")
 _TUNE, _PYMC_TUNE, _TARGET_ACCEPT = 500, 1000, 0.85
 _SEED_STRIDE = 2**40  # so that a second run is not the first run of the next seed
 
@@ -67,10 +70,19 @@ def fit_model(model: BaseModel, settings: Settings, random_seed: Seed) -> Fit:
         )
     rng = generator(random_seed)
     seed = random_seed if isinstance(random_seed, int) else int(rng.integers(2**31))
+    # nutpie's own name for the seed. A second run must still get another.
+    options = dict(settings.options)
+    if (chosen := options.pop("seed", None)) is not None:
+        require_count("The seed in sampler_options", chosen, 0, 2**63 - 1)
+        seed = int(chosen)
+    if edited := model.is_edited:
+        notify(EDITED)
+    if model.outdated:
+        notify(outdated_notice(model))
     pilot = pilot_of(model)
     if edge := edge_notice(model, pilot):
         notify(edge)
-    compiled = settings.sampler == "nutpie" and model.trial_effects == "marginal"
+    compiled = settings.sampler == "nutpie" and model.trial_effects == "marginal" and not edited
     run: dict[str, Any] = {
         "draws": int(settings.draws),
         "tune": int(settings.tune or (_TUNE if compiled else _PYMC_TUNE)),
@@ -78,6 +90,7 @@ def fit_model(model: BaseModel, settings: Settings, random_seed: Seed) -> Fit:
         "target_accept": settings.target_accept or _TARGET_ACCEPT,
         "seed": seed,
     }
+    run |= {name: np.asarray(options[name]).item() for name in run.keys() & options.keys()}
     cores = settings.cores or min(settings.chains, os.cpu_count() or 1)
 
     def as_fit(draws: Run, facts: dict[str, Any], **groups: xr.Dataset) -> Fit:
@@ -87,6 +100,7 @@ def fit_model(model: BaseModel, settings: Settings, random_seed: Seed) -> Fit:
             "seconds": round(time.perf_counter() - began, 1),
             "date": datetime.date.today().isoformat(),
             "sharp_edge": edge,
+            "edited": edited,
             "notices": model.notices,
             "versions": {"nigdm-pymc": __version__}
             | {name: importlib.metadata.version(name) for name in _LIBRARIES},
@@ -98,16 +112,17 @@ def fit_model(model: BaseModel, settings: Settings, random_seed: Seed) -> Fit:
 
         own = {"adaptation": "low_rank", "cores": cores, "progress_bar": settings.progressbar}
         own |= {"seed": seed + attempt * _SEED_STRIDE, "target_accept": target_accept}
-        working, statistics = run_nuts(pilot, run | own | settings.options)
+        working, statistics = run_nuts(pilot, run | own | options)
         return c.reported(working), statistics
 
     if compiled:
-        most_runs, may_raise = MOST_RUNS if settings.retry else 1, settings.target_accept is None
+        most_runs = MOST_RUNS if settings.retry else 1
+        may_raise = settings.target_accept is None and "target_accept" not in options
         fit = with_retries(by_nutpie, as_fit, run["target_accept"], most_runs, may_raise)
     else:
         from .pymc_sampling import run_pymc
 
-        extra = {"cores": cores, "progressbar": settings.progressbar, **settings.options}
+        extra = {"cores": cores, "progressbar": settings.progressbar, **options}
         vectors, statistics, groups = run_pymc(model, pilot, settings.sampler, run | extra)
         fit = as_fit((vectors, statistics), {"thinning": 1}, **groups)
     if not (verdict := fit.diagnose()).ok:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, listing, notify
 from ..parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
+from ..regression.prior_keys import AT_MEANS
+from ..regression.regression import far_from_zero
 
 if TYPE_CHECKING:
     from .base import BaseModel
@@ -21,6 +23,7 @@ def check_slips(model: "BaseModel", given: Mapping[str, Any]) -> None:
                 f"{name}=1.0 fixes it without this notice."
             )
     _note_priors_in_own_units(model)
+    _note_priors_far_from_the_data(model)
     if "rt" in model.trials:
         _require_seconds(model)
         _note_below_chance(model)
@@ -41,6 +44,23 @@ def _note_priors_in_own_units(model: "BaseModel") -> None:
                     f"it under the key '{name}'."
                 )
                 break
+
+
+def _note_priors_far_from_the_data(model: "BaseModel") -> None:
+    c = model.coefficients
+    far = [
+        column
+        for column, categorical in model.predictor_columns.items()
+        if not categorical and far_from_zero(model.trials[column])
+    ]
+    keys = {s.choice.source: None for s in c.scalars if s.choice.at_zero}
+    if far and keys:
+        first = next(s.choice for s in c.scalars if s.choice.at_zero)
+        notify(
+            f"The prior for {listing(keys)} applies where the continuous predictors are 0, which "
+            f"for {listing(far)} is far from the data. For a prior at their means, use a key such "
+            f"as '{first.variable}{AT_MEANS}'."
+        )
 
 
 def _require_seconds(model: "BaseModel") -> None:

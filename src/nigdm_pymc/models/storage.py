@@ -11,17 +11,20 @@ import xarray as xr
 from ..errors import listing, notify
 from ..files import Location, replacing
 from ..regression.levels import label
+from ..regression.saved_terms import terms_record
 from .base import BaseModel
 
-FORMAT = 1
+FORMAT = 2
 TRIALS_GROUP = "nigdm_trials"
 _MIXED = ("mixed", "mixed-integer", "unknown-array", "complex")
 
 
 def design_record(model: BaseModel) -> dict[str, Any]:
     """What the formulas were resolved to. A model that is rebuilt must give the same."""
-    designs = [d for r in model.coefficients.regressions.values() for d in r.designs]
+    regressions = model.coefficients.regressions
+    designs = [design for regression in regressions.values() for design in regression.designs]
     return {
+        "terms": {name: terms_record(regression) for name, regression in regressions.items()},
         "labels": model.coefficients.labels,
         "moments": [x for design in designs for part in design.moments() for x in part.tolist()],
         "first_rows": [x for design in designs for x in design.rows[:3].ravel().tolist()],

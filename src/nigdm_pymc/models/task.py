@@ -15,7 +15,7 @@ from ..trials.columns import find_column, folded, matching
 
 # A limit above this many seconds was almost surely meant in milliseconds.
 LONGEST_LIMIT = 200.0
-_MOST_REDRAWS = 20_000
+MOST_REDRAWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Task:
         """Recorded trials. `decide` simulates the rows that it is given, again if they were cut."""
         drawn = decide(slice(None))
         rt, response = self.recorded(drawn[:, 0], drawn[:, 1], deadlines)
-        for _ in range(_MOST_REDRAWS):
+        for _ in range(MOST_REDRAWS):
             if not len(again := np.flatnonzero(self.outside(rt))):
                 return {"rt": rt, "response": response}
             drawn = decide(again)

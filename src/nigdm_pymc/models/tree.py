@@ -14,15 +14,15 @@ from .base import BaseModel
 SAMPLE_DIMS = ("chain", "draw")
 
 
-def as_dataset(coefficients: Coefficients, arrays: Mapping[str, Floats]) -> xr.Dataset:
-    """Variables whose first axes are chain and draw."""
-    variables = [variable for variable in coefficients.variables if variable.name in arrays]
-    sizes = next(iter(arrays.values())).shape
-    coords: dict[str, Any] = {dim: np.arange(n) for dim, n in zip(SAMPLE_DIMS, sizes, strict=False)}
-    coords |= {dim: list(labels) for v in variables for dim, labels in v.coords.items()}
-    return xr.Dataset(
-        {v.name: ((*SAMPLE_DIMS, *v.coords), arrays[v.name]) for v in variables}, coords
-    )
+def posterior_of(coefficients: Coefficients, vectors: Floats) -> xr.Dataset:
+    """The reported variables, and any others that PyMC needs, from vectors by chain and draw."""
+    arrays = [(v, vectors[:, :, v.places]) for v in coefficients.variables]
+    if moved := coefficients.spreads_at_means.values():
+        at_means = coefficients.at_means(vectors)
+        arrays += [(v, at_means[:, :, v.places]) for v in moved]
+    coords: dict[str, Any] = dict(zip(SAMPLE_DIMS, map(np.arange, vectors.shape), strict=False))
+    coords |= {dim: list(labels) for v, _ in arrays for dim, labels in v.coords.items()}
+    return xr.Dataset({v.name: ((*SAMPLE_DIMS, *v.coords), x) for v, x in arrays}, coords)
 
 
 def vectors_of(coefficients: Coefficients, posterior: xr.Dataset) -> Floats:
@@ -41,8 +41,9 @@ def build_tree(
         {name: ("trial", trials[name].to_numpy()) for name in ("rt", "response")},
         {"trial": trials.index.to_numpy()},
     )
-    posterior = as_dataset(c, {v.name: vectors[:, :, v.places] for v in c.variables})
+    posterior = posterior_of(c, vectors).assign(groups.get("posterior", {}))
+    others = {name: group for name, group in groups.items() if name != "posterior"}
     root = xr.Dataset(attrs={"nigdm_run": json.dumps(run)})
     return xr.DataTree.from_dict(
-        {"/": root, "posterior": posterior, "observed_data": observed, **groups}
+        {"/": root, "posterior": posterior, "observed_data": observed, **others}
     )

@@ -12,7 +12,7 @@ import numpy as np
 from ..diffusion.jit import Floats
 
 
-def partial_shape(eta: float, size: int, column: int) -> float:
+def partial_shape(eta: float, size: int, column: Any) -> Any:
     return eta + (size - 2 - column) / 2
 
 
@@ -48,9 +48,21 @@ def as_matrix(pairs: Floats, size: int) -> Floats:
     return matrix + np.swapaxes(matrix, -1, -2) + np.eye(size)
 
 
+def mapped(matrix: Floats, sds: Floats, pairs: Floats) -> tuple[Floats, Floats]:
+    """The SDs and correlations of `matrix` times a vector that has these."""
+    size = len(matrix)
+    covariance = matrix @ (sds[..., None] * as_matrix(pairs, size) * sds[..., None, :]) @ matrix.T
+    sds = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1))
+    return sds, (covariance / sds[..., None] / sds[..., None, :])[..., *np.tril_indices(size, -1)]
+
+
+def partial_of_cholesky(factor: Any, size: int, maths: Any = np) -> Any:
+    """The inverse of `cholesky_of_partial`."""
+    left = maths.cumsum(factor[..., ::-1] ** 2, axis=-1)[..., ::-1]
+    below = (..., *np.tril_indices(size, -1))
+    return factor[below] / maths.sqrt(left[below])
+
+
 def to_partial(pairs: Floats) -> Floats:
     size = _size(pairs.shape[-1])
-    factor = np.linalg.cholesky(as_matrix(pairs, size))
-    left = np.sqrt(np.cumsum(factor[..., ::-1] ** 2, axis=-1))[..., ::-1]
-    below = (..., *np.tril_indices(size, -1))
-    return factor[below] / left[below]
+    return partial_of_cholesky(np.linalg.cholesky(as_matrix(pairs, size)), size)

@@ -1,28 +1,30 @@
 """The columns that a sum of terms stands for, on the fitted trials or on new ones."""
 
+import ast
+import functools
+import itertools
 import math
-import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from formulae import design_matrices, model_description
-from formulae.environment import Environment
-from formulae.parser import Parser
-from formulae.scanner import Scanner
 
 from ..diffusion.jit import Floats
 from ..errors import InputError, choices, listing
+from . import expressions
 from .aliasing import aliases, independent_columns
-from .formula import Formula
+from .centring import Centring, NumericPart, centring
+from .expressions import Unreadable
+from .factors import Coded, Factor
+from .formula import Formula, reading
 from .levels import distinct_rows, label, labels_of, levels_of
+from .terms import MOST_COLUMNS, coded, column_count, products
 
-MOST_COLUMNS = 500
 MOST_ENTRIES = 200_000_000
-
-_NAMESPACE = {"log": np.log, "exp": np.exp, "sqrt": np.sqrt}
-_REMEMBERS = re.compile(r"center|scale|poly|bs")  # these take constants from all the trials
+_MOST_SAVED_COLUMNS = 2_000  # format 1 did not count the columns of poly() and bs()
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,39 @@ def _among(terms: list[Term], kept: Any) -> list[Term]:
     return result
 
 
+def term_name(term: Coded) -> str:
+    return ":".join(factor.name for factor, _ in term) or "Intercept"
+
+
+class SavedTerm(NamedTuple):
+    """`width` is the number of columns that it names, if an old fit has that wrong."""
+
+    factors: Coded
+    width: int | None = None
+
+
+# For each factor of a term: whether it has every level, and which of its columns is meant
+type Column = tuple[tuple[Factor, bool, int], ...]
+
+
 class Design:
     """Terms, with their levels and scaling constants taken from the fitted trials.
 
     A column that earlier ones determine is left out, as in lme4, and described in `aliased`.
+    `saved` gives the terms of a saved fit, in place of those that `text` stands for today.
+    If the two differ, the design is `outdated`.
     """
 
-    def __init__(self, parameter: str, formula: Formula, terms: str, trials: pd.DataFrame) -> None:
+    def __init__(
+        self,
+        parameter: str,
+        formula: Formula,
+        text: str,
+        trials: pd.DataFrame,
+        saved: Sequence[SavedTerm] | None = None,
+    ) -> None:
         self._role = f"the formula of {parameter}"
-        self.uses = formula.uses_in(terms)
+        self.uses = formula.uses_in(text)
         self.columns = list(dict.fromkeys(use.column for use in self.uses.values()))
         self.levels = {
             use.column: levels_of(trials[use.column])
@@ -71,21 +97,25 @@ class Design:
                     f"{parameter} cannot be estimated. Leave it out of the formula."
                 )
         first, cells = distinct_rows([trials[name] for name in self.columns], len(trials))
-        whole = bool(_REMEMBERS.search(terms))
-        coded = self._coded(trials if whole else trials.iloc[first])
-        try:
-            self._matrix = self._evaluate(terms, coded)
-        except InputError:
-            raise
-        except Exception as error:  # formulae raises many kinds, for what are all bad formulas
-            cause = formula.named(str(error)).rstrip(".") or "its terms are not joined by +, * or :"
-            raise InputError(
-                f"The formula of {parameter}, '{formula.text}', cannot be used: {cause}."
-            ) from None
-        self.terms = self._terms(formula)
+        with reading(parameter, formula.text):
+            self.saved, self.outdated = self._chosen_terms(formula, text, saved, len(first))
+            self._codings = {
+                (factor, full): factor.coding(self._labels_of(factor), full)
+                for factor, full in itertools.chain(*(term.factors for term in self.saved))
+                if factor.is_categorical
+            }
+        self._constants: dict[str, Any] = {}
+        for factor in self._factors:
+            if expressions.remembers(factor.argument):
+                self._values(factor, self._inputs(trials))
+        self._layout: list[Column] = []
+        self.terms: list[Term] = []
+        for term in self.saved:
+            self._add_term(term)
         self._all_names = self.names
         # One row for each distinct combination of predictors, and how many trials share it
-        self.rows, self.counts = self._every_column(trials.iloc[first]), np.bincount(cells)
+        self._cells, self.counts = trials[self.columns].iloc[first], np.bincount(cells)
+        self.rows = self._every_column(self._cells)
         self._kept, self._mixtures = independent_columns(self.rows)
         self.aliased = aliases(self._all_names, self._kept, self._mixtures)
         self.terms, self.rows = _among(self.terms, self._kept), self.rows[:, self._kept]
@@ -94,70 +124,107 @@ class Design:
     def names(self) -> list[str]:
         return [name for term in self.terms for name in term.column_names]
 
-    def _evaluate(self, terms: str, coded: pd.DataFrame) -> Any:
-        parser = Parser(Scanner(terms).scan())
-        parser.parse()
-        if not parser.at_end():
-            raise ValueError
-        self._check_size(model_description(terms).common_terms, len(coded))
-        with np.errstate(all="ignore"):
-            return design_matrices(terms, coded, "error", Environment([_NAMESPACE])).common
+    @property
+    def _factors(self) -> list[Factor]:
+        return list(dict.fromkeys(factor for term in self.saved for factor, _ in term.factors))
 
-    def _check_size(self, terms: list[Any], rows: int) -> None:
-        counts = {a: len(self.levels[u.column]) for a, u in self.uses.items() if u.categorical}
-        width = sum(math.prod(counts.get(a, 1) for a in term.var_names) for term in terms)
-        if width > MOST_COLUMNS or width * rows > MOST_ENTRIES:
+    def _labels_of(self, factor: Factor) -> list[str]:
+        if not factor.holds_labels:
+            return ["False", "True"]
+        return [*map(label, self.levels[self.uses[ast.unparse(factor.argument)].column])]
+
+    def _chosen_terms(
+        self, formula: Formula, text: str, saved: Sequence[SavedTerm] | None, rows: int
+    ) -> tuple[list[SavedTerm], bool]:
+        """The terms, counted before any column is built, and whether they are outdated."""
+
+        @functools.cache
+        def size(factor: Factor) -> int:
+            return len(self._labels_of(factor)) if factor.is_categorical else factor.width
+
+        def today() -> list[SavedTerm]:
+            terms = products(text, formula.factors)
+            self._check_size(column_count(terms, {f: size(f) for t in terms for f in t}), rows)
+            return [SavedTerm(term) for term in coded(terms)]
+
+        if saved is None:
+            return today(), False
+        sizes = ([size(f) - (f.is_categorical and not all_) for f, all_ in t] for t, _ in saved)
+        self._check_size(sum(map(math.prod, sizes)), rows, _MOST_SAVED_COLUMNS)
+        try:
+            return list(saved), list(saved) != today()
+        except (Unreadable, InputError):
+            return list(saved), True
+
+    def _check_size(self, width: int, rows: int, most: int = MOST_COLUMNS) -> None:
+        if width > most or width * rows > MOST_ENTRIES:
             sizes = listing(f"{name} has {len(v):,} levels" for name, v in self.levels.items())
             raise InputError(
-                f"In {self._role} there would be about {width:,} coefficients over {rows:,} "
+                f"In {self._role} there would be at least {width:,} coefficients over {rows:,} "
                 f"distinct rows. The limits are {MOST_COLUMNS} coefficients and {MOST_ENTRIES:,} "
                 f"entries. {sizes + '. ' if sizes else ''}Use fewer terms, write a factor with "
                 "many levels as (1|factor), and check that numbers were not read as text."
             )
 
-    def _terms(self, formula: Formula) -> list[Term]:
-        terms = []
-        for name, place in self._matrix.slices.items() if self._matrix else ():
-            columns = range(place.start, place.stop)
-            own = [] if name == "Intercept" else self._matrix.terms[name].labels
-            labels = tuple(", ".join(re.findall(r"\[(\w+)\]", text)) for text in own)
-            names = tuple(self._level_names(text) for text in labels if text)
-            if columns:
-                terms.append(Term(formula.named(name), names, columns))
-        return terms
+    def _add_term(self, term: SavedTerm) -> None:
+        """Lay out its columns, with the last factor's changing fastest."""
+        labels = [
+            self._codings[factor, full][1]
+            if factor.is_categorical
+            else [str(k) for k in range(factor.width) if factor.width > 1]
+            for factor, full in term.factors
+        ]
+        for chosen in itertools.product(*(range(len(own) or 1) for own in labels)):
+            self._layout.append(tuple((*f, k) for f, k in zip(term.factors, chosen, strict=True)))
+        joint = tuple(", ".join(cell) for cell in itertools.product(*filter(None, labels)) if cell)
+        first = self.terms[-1].columns.stop if self.terms else 0
+        columns = range(first, first + (term.width or len(joint) or 1))
+        self.terms.append(Term(term_name(term.factors), joint, columns))
 
-    def _level_names(self, coded: str) -> str:
-        def name(match: re.Match[str]) -> str:
-            return label(self.levels[self.uses[match[1]].column][int(match[2])])
-
-        return re.sub(r"(column\d+_)(\d+)", name, coded)
-
-    def _coded(self, trials: pd.DataFrame) -> pd.DataFrame:
-        """The columns under their aliases. Levels get aliases too, which sort in their order."""
-        coded: dict[str, Any] = {"row": np.arange(len(trials))}
+    def _inputs(self, trials: pd.DataFrame) -> dict[str, Any]:
+        """The columns under their aliases: numbers, or the places of the levels."""
+        inputs: dict[str, Any] = {}
         for alias, use in self.uses.items():
             column = trials[use.column]
             if use.categorical:
                 known = [label(level) for level in self.levels[use.column]]
-                codes = pd.Index(known).get_indexer(pd.Index(found := labels_of(column)))
-                if (codes < 0).any():
-                    new = found[codes < 0][0]
+                inputs[alias] = pd.Index(known).get_indexer(pd.Index(found := labels_of(column)))
+                if (inputs[alias] < 0).any():
+                    new = found[inputs[alias] < 0][0]
                     raise InputError(
                         f"The fitted trials have no {use.column} '{new}', so its effect is not "
                         f"known. {choices(new, known)}"
                     )
-                coded[alias] = np.array([f"{alias}{k:06}" for k in range(len(known))])[codes]
             else:
-                coded[alias] = pd.to_numeric(column, errors="coerce").to_numpy(
+                inputs[alias] = pd.to_numeric(column, errors="coerce").to_numpy(
                     float, na_value=np.nan
                 )
-                if not np.isfinite(coded[alias]).all():
-                    bad = np.flatnonzero(~np.isfinite(coded[alias]))[0]
+                if not np.isfinite(inputs[alias]).all():
+                    bad = np.flatnonzero(~np.isfinite(inputs[alias]))[0]
                     raise InputError(
                         f"Column {use.column} must hold finite numbers for {self._role}, but row "
                         f"{column.index[bad]} has '{column.iloc[bad]}'. Correct it or leave it out."
                     )
-        return pd.DataFrame(coded)
+        return inputs
+
+    def _values(self, factor: Factor, inputs: dict[str, Any]) -> Floats:
+        with np.errstate(all="ignore"):
+            return expressions.evaluate(factor.argument, inputs, self._constants)
+
+    def _parts(self, trials: pd.DataFrame) -> Iterator[tuple[Floats, dict[Any, Floats]]]:
+        """For each column, the product of its categorical factors, and its numeric factors."""
+        inputs = self._inputs(trials)
+        values = {factor: self._values(factor, inputs) for factor in self._factors}
+        for column in self._layout:
+            product, numeric = np.ones(len(trials)), {}
+            for factor, full, k in column:
+                if not factor.is_categorical:
+                    numeric[factor, k] = values[factor][:, k]
+                    continue
+                places = values[factor][:, 0]  # NaN where a comparison has no answer
+                product *= self._codings[factor, full][0][np.nan_to_num(places).astype(int), k]
+                product[np.isnan(places)] = np.nan
+            yield product, numeric
 
     def estimable(self, trials: pd.DataFrame) -> Any:
         """Whether the fitted trials determine each row, which aliased columns can prevent."""
@@ -181,11 +248,10 @@ class Design:
         return listing(f"{name} is {trials[name].iloc[row]}" for name in self.columns)
 
     def _every_column(self, trials: pd.DataFrame) -> Floats:
-        if not self._all_names:
-            return np.empty((len(trials), 0))
+        matrix = np.empty((len(trials), len(self._layout)))
         with np.errstate(all="ignore"):
-            values = self._matrix.evaluate_new_data(self._coded(trials)).design_matrix
-        matrix = np.asarray(values, dtype=float).reshape(len(trials), -1)
+            for k, (categorical, numeric) in enumerate(self._parts(trials)):
+                matrix[:, k] = math.prod(numeric.values(), start=categorical)
         if not np.isfinite(matrix).all():
             row, column = np.argwhere(~np.isfinite(matrix))[0]
             raise InputError(
@@ -205,8 +271,33 @@ class Design:
         return range(0)
 
     def moments(self) -> tuple[Floats, Floats]:
-        """Each column's mean and SD over the trials. A column of contrasts counts as 0 and 1."""
+        """Each column's mean and SD as a saved fit records them, with 0 and 1 for contrasts."""
         means = np.average(self.rows, axis=0, weights=self.counts) if self.terms else np.empty(0)
         sds = np.sqrt(self.counts @ (self.rows - means) ** 2 / self.counts.sum())
         contrast = np.isin(self.rows, (-1, 0, 1)).all(axis=0)
         return np.where(contrast, 0.0, means), np.where(contrast | (sds == 0), 1.0, sds)
+
+    def centring(self, move: bool = True) -> Centring:
+        """Without `move`, only the sizes of the columns as they are."""
+        shares = self.counts / self.counts.sum()
+        parts = {frozenset[Any](): NumericPart(np.ones(len(shares)), Counter(), 1.0)}
+        categorical, owners = np.empty(self.rows.shape), list[int]()
+        for product, numeric in itertools.compress(self._parts(self._cells), self._kept):
+            if (key := frozenset(numeric)) not in parts:
+                parts[key] = NumericPart(
+                    functools.reduce(np.multiply, numeric.values()),
+                    sum((expressions.powers(f.node, k) for f, k in numeric), Counter()),
+                    math.prod(_stretch(values, shares) for values in numeric.values()),
+                )
+            categorical[:, len(owners)] = product
+            owners.append(list(parts).index(key))
+        numbers = list(parts.values())
+        return centring(categorical, numbers, np.array(owners, int), shares, self.baseline, move)
+
+
+def _stretch(values: Floats, shares: Floats) -> float:
+    """The difference between a factor's values over their SD, if it has only two."""
+    high = values == values.max()
+    if high.all() or not (high | (values == values.min())).all():
+        return 1.0
+    return float(shares[high].sum() * shares[~high].sum()) ** -0.5

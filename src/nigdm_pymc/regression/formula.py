@@ -1,32 +1,43 @@
 """Reading an lme4-style formula, and checking every word of it before anything is evaluated.
 
-Columns are renamed to aliases, so no text of the user's reaches the library that evaluates it.
+Columns and calls get aliases, so no text of the user's reaches the library that expands it.
 """
 
+import ast
+import contextlib
+import itertools
+import math
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
 from ..errors import InputError, listing
 from ..trials.columns import find_column, outcome_columns
+from .expressions import CONTRASTS, FUNCTIONS, Unreadable
+from .factors import Factor
 
-FUNCTIONS = ("C", "I", "center", "scale", "log", "exp", "sqrt", "poly", "bs")
-_CONSTANTS = {"C": ("Sum", "Treatment"), "poly": ("True", "False"), "bs": ()}
-_KEYWORDS = ("contrast", "degree", "df", "raw")
-MOST_TOKENS, MOST_PRODUCTS, HIGHEST_POWER, MOST_BASIS_FUNCTIONS = 300, 10, 4, 30
+MOST_TOKENS, MOST_PRODUCTS, HIGHEST_POWER = 300, 10, 4
 
-_BASELINE = (
-    ". To choose the baseline, make the column a pandas Categorical that lists it first. Or write "
-    "0 + column, for an estimate of each level"
-)
+_TRUTH = {"True": "True", "TRUE": "True", "False": "False", "FALSE": "False"}
+_OPTION_WORDS = {
+    **{name: ("=", *options) for name, options in FUNCTIONS.items()},
+    **{name: ("=", "-", option, *_TRUTH) for name, option in CONTRASTS.items()},
+    "C": ("=", "(", *FUNCTIONS["C"], *CONTRASTS),
+    "poly": ("=", *FUNCTIONS["poly"], *_TRUTH),
+}
+_BASELINE = ". To choose the baseline, quote it, as in C(condition, Treatment('easy'))"
 
 _TOKEN = re.compile(
-    r"\s*(?:(?P<quoted>`[^`]+`)|(?P<number>(?:\d+\.?\d*|\.\d+)(?![\w.]))"
+    r"\s*(?:(?P<quoted>`[^`]+`)|(?P<text>'[^']*'|\"[^\"]*\")"
+    r"|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?(?![\w.]))"
     r"|(?P<name>\w[\w.]*(?: +\w[\w.]*)*)|(?P<sign>\|\||\*\*|[<>=!]=|[-+*/:()|,=<>^])|(?P<other>\S))"
 )
-_ALIAS = re.compile(r"column\d+_")
+_TEXT = r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\""  # a level, which may look like anything
+_ALIAS = re.compile(rf"{_TEXT}|(column\d+_)")
+_BRACKET = re.compile(rf"{_TEXT}|\w*\(|\)")
 
 
 @dataclass(frozen=True)
@@ -48,84 +59,214 @@ class GroupTerm:
 
 @dataclass(frozen=True)
 class Formula:
-    """`common` and each group's `effects` are in terms of the aliases in `uses`."""
+    """`common` and each group's `effects` are sums of the aliases in `factors`.
+
+    A factor's source in turn has the aliases in `uses`.
+    """
 
     text: str
     common: str
     groups: tuple[GroupTerm, ...]
     uses: dict[str, Use]
+    factors: dict[str, Factor]
 
-    def named(self, aliased: str) -> str:
-        return _ALIAS.sub(lambda match: self.uses[match[0]].column, aliased)
+    @property
+    def sums(self) -> list[str]:
+        return [self.common, *(group.effects for group in self.groups)]
+
+    def uses_of(self, factors: Iterable[Factor]) -> dict[str, Use]:
+        aliases = (alias for factor in factors for alias in _ALIAS.findall(factor.source))
+        return {alias: self.uses[alias] for alias in aliases if alias}
 
     def uses_in(self, aliased: str) -> dict[str, Use]:
-        return {alias: self.uses[alias] for alias in _ALIAS.findall(aliased)}
+        return self.uses_of(self.factors[word] for word in aliased.split() if word in self.factors)
 
     @property
     def predictors(self) -> dict[str, Use]:
-        return self.uses_in(" ".join([self.common, *(group.effects for group in self.groups)]))
+        return self.uses_in(" ".join(self.sums))
+
+    def written(self, factor: Factor) -> str:
+        """A factor as a formula would have it."""
+        return _named(factor.source, self.uses, "`")
+
+    def read(self, text: str, name: str, trials: pd.DataFrame) -> Factor:
+        """The inverse of `written`, through the same checks as the formula."""
+        uses = dict(self.uses)
+        sources = list(_calls_joined(_aliased(text, trials, "predictor", uses)))
+        if len(sources) != 1 or uses != self.uses:
+            raise Unreadable(f"{text} is not one of its factors")
+        return _factor(sources[0], name, uses)
 
 
-class _Unreadable(Exception):
-    pass
+@contextlib.contextmanager
+def reading(parameter: str, text: str) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as cause:
+        raise InputError(
+            f"The formula of {parameter}, '{text}', cannot be used: {cause}."
+        ) from None
 
 
 def is_categorical(column: pd.Series) -> bool:
     return pd.api.types.is_bool_dtype(column) or not pd.api.types.is_numeric_dtype(column)
 
 
+def _number(word: str) -> str:
+    if not math.isfinite(float(word)):
+        raise Unreadable(f"the number {word[:20]} is too large")
+    return str(int(word) if word.isdecimal() else float(word))
+
+
+def _option(function: str, kind: str | None, word: str) -> str:
+    if kind == "number":
+        return _number(word)
+    if kind == "text" and function in CONTRASTS:
+        return repr(word[1:-1])
+    if word not in _OPTION_WORDS[function]:
+        hint = _BASELINE if function in ("C", *CONTRASTS) else ""
+        raise Unreadable(f"{function}() cannot take {word} as an option{hint}")
+    return _TRUTH.get(word, word)
+
+
+def _check_power(following: list[str], in_call: bool) -> None:
+    number, after = following[1:3] if in_call and following[0] == "-" else following[:2]
+    plain = number.replace(".", "", in_call).isdecimal() and after != "**"
+    if not (plain and (0 if in_call else 1) <= float(number) <= HIGHEST_POWER):
+        raise Unreadable(f"a power must be a number up to {HIGHEST_POWER}")
+
+
 def _aliased(text: str, trials: pd.DataFrame, role: str, uses: dict[str, Use]) -> Iterator[str]:
     """The formula's tokens, if each is allowed where it stands."""
     tokens = [(match.lastgroup, match[0].strip()) for match in _TOKEN.finditer(text)]
-    words = ["", *(word.replace("^", "**") for _, word in tokens), "", ""]
+    words = ["", *("**" if word == "^" else word for _, word in tokens), "", "", ""]
     if len(tokens) > MOST_TOKENS or words.count("*") + words.count("**") > MOST_PRODUCTS:
-        raise _Unreadable(f"it has over {MOST_TOKENS} symbols or over {MOST_PRODUCTS} products")
+        raise Unreadable(f"it has over {MOST_TOKENS} symbols or over {MOST_PRODUCTS} products")
     calls: list[tuple[str, bool]] = []  # for each open bracket: its function, and past a comma?
-    for k, (kind, word) in enumerate(tokens):
-        before, after = words[k], words[k + 2]
+    for k, (kind, _) in enumerate(tokens):
+        before, word, after = words[k : k + 3]
         function, in_options = calls[-1] if calls else ("", False)
         in_call = any(name for name, _ in calls)
-        if kind == "other":
-            raise _Unreadable(
-                f"it cannot contain {word}. Put an unusual column name in `backticks`"
+        if in_options and word not in (",", ")"):
+            if (word := _option(function, kind, word)) == "(":
+                calls.append((before if before in CONTRASTS else function, True))
+        elif kind in ("other", "text"):
+            raise Unreadable(
+                f"it cannot contain {word[0]}. Put an unusual column name in `backticks`"
             )
-        if in_options and word not in ",)":
-            small = kind == "number" and float(word) <= MOST_BASIS_FUNCTIONS
-            if not (small or word in ("=", *_KEYWORDS, *_CONSTANTS.get(function, ()))):
-                raise _Unreadable(
-                    f"{function}() cannot take {word} as an option" + _BASELINE * (function == "C")
-                )
         elif kind == "name" and after == "(":
             if word not in FUNCTIONS:
-                raise _Unreadable(f"it calls {word}(), and may call only {listing(FUNCTIONS)}")
+                raise Unreadable(f"it calls {word}(), and may call only {listing(FUNCTIONS)}")
         elif kind in ("name", "quoted"):
             column = find_column(trials, word.strip("`"), role)
             if column in outcome_columns(trials):
-                raise _Unreadable(f"{column} is what the model explains, so it cannot predict")
+                raise Unreadable(f"{column} is what the model explains, so it cannot predict")
             whole = function == "C" and before == "(" and after in (",", ")")
             use = Use(column, whole or is_categorical(trials[column]))
             if use.categorical and in_call and not whole:
-                raise _Unreadable(f"{column} holds categories, so no arithmetic can be done on it")
+                raise Unreadable(f"{column} holds categories, so no arithmetic can be done on it")
             word = next((a for a in uses if uses[a] == use), f"column{len(uses)}_")
             uses[word] = use
-        elif word in ("**", "^"):
-            word = "**"
-            plain = after.replace(".", "").isdigit() and words[k + 3] != "**"
-            if not plain or float(after) > HIGHEST_POWER:
-                raise _Unreadable(f"a power must be a number up to {HIGHEST_POWER}")
+        elif word == "**":
+            _check_power(words[k + 2 :], in_call)
         elif word == "(":
             calls.append((before if before in FUNCTIONS else "", False))
         elif word in (",", ")"):
             if not calls or (word == "," and not function):
-                raise _Unreadable(f"it has a stray '{word}'. Join terms with +")
+                raise Unreadable(f"it has a stray '{word}'. Join terms with +")
             calls[-1:] = [(function, True)] if word == "," else []
         elif word in ("|", "||") and (len(calls) != 1 or in_call):
-            raise _Unreadable("a | belongs in one pair of brackets, as in x + (1|id)")
+            raise Unreadable("a | belongs in one pair of brackets, as in x + (1|id)")
+        elif kind == "number" and (in_call or before == "**"):
+            word = _number(word)
         elif not in_call and (word[0] in "<>=!" or (kind == "number" and word not in ("0", "1"))):
-            raise _Unreadable(f"{word} has a meaning only inside I()")
+            raise Unreadable(f"{word} has a meaning only inside I()")
         yield word
     if calls:
-        raise _Unreadable("a bracket is not closed")
+        raise Unreadable("a bracket is not closed")
+
+
+def _calls_joined(tokens: Iterable[str]) -> Iterator[str]:
+    """The tokens, with each outermost call as one."""
+    call: list[str] = []
+    for token in tokens:
+        if not call and token not in FUNCTIONS:
+            yield token
+            continue
+        call.append(token)
+        if token == ")" and call.count("(") == call.count(")"):
+            yield " ".join(call)
+            call = []
+
+
+def _named(source: str, uses: dict[str, Use], quote: str = "") -> str:
+    def name(match: re.Match[str]) -> str:
+        if match[1]:
+            return f"{quote}{uses[match[1]].column}{quote}"
+        return f"{match[0][0]}{ast.literal_eval(match[0])}{match[0][0]}"
+
+    return _ALIAS.sub(name, source)
+
+
+def _tidied(source: str) -> str:
+    try:
+        return ast.unparse(ast.parse(source, mode="eval"))
+    except SyntaxError:
+        raise Unreadable("the arithmetic inside a function is not complete") from None
+
+
+def short_name(source: str, uses: dict[str, Use]) -> str:
+    """A factor's name. Brackets other than a call's are left out, as in every saved fit."""
+    of_call: list[bool] = []
+
+    def kept(match: re.Match[str]) -> str:
+        if match[0] == ")":
+            return ")" if of_call.pop() else ""
+        if match[0].endswith("("):
+            of_call.append(match[0] != "(")
+        return "" if match[0] == "(" else match[0]
+
+    return _named(_BRACKET.sub(kept, _tidied(source)), uses)
+
+
+def _factor(source: str, name: str, uses: dict[str, Use]) -> Factor:
+    used = [uses[alias] for alias in _ALIAS.findall(source) if alias]
+    factor = Factor(_tidied(source), name, any(use.categorical for use in used))
+    factor.check()
+    return factor
+
+
+def _factors(tokens: list[str], uses: dict[str, Use]) -> tuple[list[str], dict[str, Factor]]:
+    """The tokens with an alias for each call, and what the aliases stand for."""
+    sources = {t: _tidied(t) for t in tokens if t.split()[0] in (*FUNCTIONS, *uses)}
+    aliases = {s: s if s in uses else f"call{k}_" for k, s in enumerate(sources.values())}
+    names = {source: short_name(source, uses) for source in aliases}
+    counts = Counter(names.values())
+    factors = {
+        aliases[source]: _factor(source, name if counts[name] == 1 else _named(source, uses), uses)
+        for source, name in names.items()
+    }
+    return [aliases[sources[token]] if token in sources else token for token in tokens], factors
+
+
+def calls_in(formula: Formula, trials: pd.DataFrame) -> list[str]:
+    """The source of each call, with every bracket that the user wrote."""
+    tokens = _calls_joined(_aliased(formula.text, trials, "predictor", dict(formula.uses)))
+    return [token for token in tokens if token.split()[0] in FUNCTIONS]
+
+
+def _check_neighbours(tokens: list[str], factors: dict[str, Factor]) -> None:
+    """Refuse what R would pass over in silence, although the user meant something by it."""
+    padded = ["+", *tokens, "+"]
+    for before, token, after in zip(padded, padded[1:], padded[2:], strict=False):
+        if token == "**" and after != "1" and before in factors:
+            if not factors[before].is_categorical:
+                name = factors[before].name
+                raise Unreadable(f"{name}^{after} is {name} itself. Write I({name}^{after})")
+        elif token in ("0", "1") and before != "**" and {before, after} & {"*", ":", "/", "**"}:
+            raise Unreadable(f"a {token} can only be added or subtracted, except inside I()")
+        elif token == "-" and before in ("*", ":", "/"):
+            raise Unreadable("a term is missing")
 
 
 def _summands(tokens: list[str]) -> Iterator[list[str]]:
@@ -134,7 +275,7 @@ def _summands(tokens: list[str]) -> Iterator[list[str]]:
     for k, token in enumerate(tokens):
         depth += (token == "(") - (token == ")")
         if depth == 0 and token in ("+", "-"):
-            if k:
+            if k and (part, token) != (["+"], "-"):  # R allows x + -1
                 yield part
             part = [token]
         else:
@@ -144,8 +285,8 @@ def _summands(tokens: list[str]) -> Iterator[list[str]]:
 
 def _joined(parts: list[list[str]]) -> str:
     if any(len(part) == 1 for part in parts):
-        raise _Unreadable("a term is missing")
-    return " ".join(["1", *(token for part in parts for token in part)])
+        raise Unreadable("a term is missing")
+    return " ".join(["1", *itertools.chain(*parts)])
 
 
 def _group_terms(part: list[str], uses: dict[str, Use]) -> list[GroupTerm]:
@@ -153,7 +294,7 @@ def _group_terms(part: list[str], uses: dict[str, Use]) -> list[GroupTerm]:
     effects, names, signs = part[2:bar], part[bar + 1 : -1 : 2], set(part[bar + 2 : -1 : 2])
     alone = part[:2] == ["+", "("] and part[-1] == ")" and (len(part) - bar) % 2
     if not (alone and all(name in uses for name in names) and signs in (set(), {":"}, {"/"})):
-        raise _Unreadable("a group term must be added as (x|g), (x||g), (x|g:h) or (x|g/h)")
+        raise Unreadable("a group term must be added as (x|g), (x||g), (x|g:h) or (x|g/h)")
     columns = tuple(uses[name].column for name in names)
     factors = [columns[: k + 1] for k in range(len(columns))] if signs == {"/"} else [columns]
     return [GroupTerm(_joined([*_summands(effects)]), f, part[bar] == "|") for f in factors]
@@ -163,12 +304,11 @@ def parse_formula(parameter: str, text: str, trials: pd.DataFrame) -> Formula:
     left, tilde, right = text.partition("~")
     text = (right if tilde and left.strip() in ("", parameter) else text).strip()
     uses: dict[str, Use] = {}
-    try:
-        parts = list(_summands([*_aliased(text, trials, f"{parameter} predictor", uses)]))
+    with reading(parameter, text):
+        checked = list(_aliased(text, trials, f"{parameter} predictor", uses))
+        tokens, factors = _factors(list(_calls_joined(checked)), uses)
+        _check_neighbours(tokens, factors)
+        parts = list(_summands(tokens))
         grouped = [part for part in parts if {"|", "||"} & set(part)]
         groups = tuple(term for part in grouped for term in _group_terms(part, uses))
-        return Formula(text, _joined([p for p in parts if p not in grouped]), groups, uses)
-    except _Unreadable as cause:
-        raise InputError(
-            f"The formula of {parameter}, '{text}', cannot be used: {cause}."
-        ) from None
+        return Formula(text, _joined([p for p in parts if p not in grouped]), groups, uses, factors)

@@ -36,6 +36,13 @@ def to_link(link: str, value: Any, maths: Any = np) -> Any:
         return maths.log(value) - (maths.log1p(-value) if link == "logit" else 0.0)
 
 
+def log_slope(link: str, x: Any, maths: Any = np) -> Any:
+    """The logarithm of the slope of `to_own`."""
+    if link in ("identity", "log"):
+        return x if link == "log" else maths.zeros_like(x)
+    return -maths.logaddexp(-x, 0.0) - (maths.logaddexp(x, 0.0) if link == "logit" else 0.0)
+
+
 def slope_at(link: str, value: float) -> float:
     """The change in own units for a unit change on the link's scale."""
     slopes = {"identity": 1.0, "log": value, "logit": value * (1 - value)}

@@ -25,7 +25,10 @@ FAMILIES = {
     "LKJ": ("eta",),
 }
 FLAT, NORMAL, STUDENT, GAMMA, LOG_NORMAL, BETA, SIGNED_BETA = range(7)
-_TEXT = re.compile(r"\s*(\w+)\s*\((.*)\)\s*", re.DOTALL)
+# A printed model may add a remark to a prior, such as ", cut to (0, 1)".
+_TEXT = re.compile(r"\s*(\w+)\s*\(([^)]*\)??)\)\s*(?:,\s*(.*?))?\s*", re.DOTALL)
+# Where the continuous predictors stand for a prior. Format 1 took the means of a design's columns.
+MEANS, COLUMN_MEANS = "means", "column means"
 
 
 @dataclass(frozen=True)
@@ -74,11 +77,16 @@ class Density:
 
 @dataclass(frozen=True)
 class Prior:
-    """A family and its arguments. With `own_units` it describes the inverse link of a baseline."""
+    """A family and its arguments.
+
+    With `own_units` it describes the inverse link of a baseline, at the predictors' means. Any
+    other prior describes its coefficient where they are 0, unless `at` says otherwise.
+    """
 
     family: str
     arguments: tuple[float, ...]
     own_units: bool = False
+    at: str = ""
 
     def __str__(self) -> str:
         return f"{self.family}({', '.join(f'{x:.6g}' for x in self.arguments)})"
@@ -125,6 +133,11 @@ def _arguments(text: str, names: tuple[str, ...]) -> tuple[float, ...]:
     if len(given) < len(names):
         raise ValueError
     return tuple(given[name] for name in names)
+
+
+def remark_of(text: object) -> str:
+    match = _TEXT.fullmatch(text) if isinstance(text, str) else None
+    return (match and match[3]) or ""
 
 
 def parse_prior(key: str, text: object, own_units: bool = False) -> Prior:

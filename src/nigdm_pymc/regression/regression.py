@@ -12,7 +12,7 @@ from ..diffusion.jit import Indices
 from ..errors import InputError, counted, listing, notify
 from ..parameters import Parameter
 from .aliasing import aliases, independent_columns
-from .design import Design
+from .design import Design, SavedTerm
 from .formula import Formula, GroupTerm
 from .levels import distinct_rows, label, labels_of, levels_of, varies_within
 
@@ -93,8 +93,7 @@ def _require_distinct(name: str, groups: Sequence[Group], trials: pd.DataFrame) 
         )
 
 
-def _group(name: str, formula: Formula, term: GroupTerm, trials: pd.DataFrame) -> Group:
-    design = Design(name, formula, term.effects, trials)
+def _group(name: str, design: Design, term: GroupTerm, trials: pd.DataFrame) -> Group:
     rows = trials.iloc[distinct_rows([trials[f] for f in term.factor], len(trials))[0]]
     ranks = [
         pd.Index([*map(label, levels_of(rows[f]))]).get_indexer(pd.Index(labels_of(rows[f])))
@@ -125,17 +124,50 @@ def _group(name: str, formula: Formula, term: GroupTerm, trials: pd.DataFrame) -
     return group
 
 
+def _note_dependence_on_zero(name: str, groups: Sequence[Group], trials: pd.DataFrame) -> None:
+    """As in lme4, an intercept and a slope that are uncorrelated are so where the predictor is 0."""
+    has_intercept = [group for group in groups if group.design.baseline]
+    apart = [g for g in groups if has_intercept and not (g.correlated and g in has_intercept)]
+    for design in (group.design for group in apart):
+        for term in design.saved:
+            for column in (f.name for f, _ in term.factors if f.name in design.columns):
+                if column not in design.levels and far_from_zero(trials[column]):
+                    notify(
+                        f"For {name}, each {groups[0].name}'s intercept and slope are taken to be "
+                        f"uncorrelated where {column} is 0, which lies outside its values. Unless "
+                        f"you mean that, write center({column}), or let them correlate with one |."
+                    )
+                    return
+
+
+def far_from_zero(column: pd.Series) -> bool:
+    """Whether 0 lies outside the values, and over two SDs from their mean."""
+    outside = column.min() > 0 or column.max() < 0
+    return bool(outside and abs(column.mean()) > 2 * column.std())
+
+
 def build_regression(
-    parameter: Parameter, formula: Formula, link: str, trials: pd.DataFrame
+    parameter: Parameter,
+    formula: Formula,
+    link: str,
+    trials: pd.DataFrame,
+    saved: Sequence[Sequence[SavedTerm]] = (),
 ) -> Regression:
-    name = parameter.name
-    common = Design(name, formula, formula.common, trials)
-    groups = tuple(_group(name, formula, term, trials) for term in formula.groups)
+    """`saved` has the terms of each design, if they come from a saved fit."""
+    name, given = parameter.name, dict(enumerate(saved))
+    common, *designs = (
+        Design(name, formula, text, trials, given.get(k)) for k, text in enumerate(formula.sums)
+    )
+    groups = tuple(
+        _group(name, *pair, trials) for pair in zip(designs, formula.groups, strict=True)
+    )
     if not common.names and not groups:
         raise InputError(f"The formula of {name} has no terms. To fix it, give a number: {name}=0.")
     empty = _empty_cells(trials, list(common.levels))
     for factor in dict.fromkeys(group.factor for group in groups):
-        _require_distinct(name, [group for group in groups if group.factor == factor], trials)
+        own = [group for group in groups if group.factor == factor]
+        _require_distinct(name, own, trials)
+        _note_dependence_on_zero(name, own, trials)
     if common.aliased:
         cells = f" No trial has {listing(empty, 5)}." if empty else ""
         notify(
