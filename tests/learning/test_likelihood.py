@@ -157,7 +157,7 @@ def test_it_is_the_likelihood_of_the_pymc_model(learner, case):
     plain = remove_value_transforms(model.pymc_model)
     function = plain.compile_fn(plain.datalogp, inputs=plain.value_vars, mode="FAST_COMPILE")
     point = working(model, values)
-    found = function(initial_values(model.coefficients, model.centred, point))
+    found = function(initial_values(model.coefficients, point))
     assert found == pytest.approx(model.likelihood()(point)[0], abs=2e-3)
 
 

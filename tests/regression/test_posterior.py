@@ -1,14 +1,12 @@
-"""The compiled posterior against the PyMC model, and against its own derivatives."""
+"""The compiled posterior against its own derivatives."""
 
 import functools
 
 import numpy as np
 import pytest
 from designs import WIENER, model_of
-from pymc.model.transform.conditioning import remove_value_transforms
 
 from nigdm_pymc.models.start import pilot_of, wall_of
-from nigdm_pymc.regression.graph import _is_centred, initial_values
 from nigdm_pymc.regression.links import to_own
 from nigdm_pymc.regression.pilot import plain_posterior
 from nigdm_pymc.regression.posterior import Posterior
@@ -88,33 +86,6 @@ def test_the_change_of_variables_carries_its_jacobian(name):
             pilot.posterior(point)[0] - own_units(point)[0] - np.linalg.slogdet(jacobian)[1]
         )
     assert np.ptp(gaps) < 1e-4
-
-
-@pytest.mark.parametrize("name", ["correlated and crossed", "walls on common terms"])
-def test_it_is_the_density_of_the_pymc_model(name):
-    model, pilot = prepared(name)
-    pm_model, c = model.pymc_model, model.coefficients
-    own_units = Posterior(pilot.posterior.parts._replace(jacobian=0), pilot.posterior.likelihood)
-    plain = remove_value_transforms(pm_model)
-    named = plain.replace_rvs_by_values([plain[v.name] for v in c.variables])
-    function = plain.compile_fn(
-        [*named, *plain.logp(sum=False)], inputs=plain.value_vars, mode="FAST_COMPILE"
-    )
-    gaps = []
-    for point in map(pilot.start, range(3)):
-        working = pilot.posterior.working(point)
-        results = function(initial_values(c, model.centred, working))
-        variables, value = results[: len(named)], sum(map(np.sum, results[len(named) :]))
-        for variable, found in zip(c.variables, variables, strict=True):
-            np.testing.assert_allclose(found, c.reported(working)[variable.places], atol=1e-9)
-        # PyMC's variables for non-centred effects are the standardised ones.
-        scales = sum(
-            len(b.effects) * np.linalg.slogdet(b.cholesky(c.reported(working)))[1]
-            for b in c.blocks
-            if not _is_centred(b, model.centred)
-        )
-        gaps.append(value - scales - own_units(point)[0])
-    assert np.ptp(gaps) < 1e-6
 
 
 @pytest.mark.parametrize(

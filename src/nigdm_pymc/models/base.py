@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from ..diffusion.jit import Floats, Indices
 from ..diffusion.objective import Objective
-from ..errors import InputError, choices, collecting_notices, notify
+from ..errors import InputError, choices, collecting_notices, listing, notify
 from ..regression.coefficients import Coefficients
 from ..regression.formula import Formula
 from ..regression.linear import Likelihood, Places
@@ -161,6 +161,15 @@ class BaseModel(ABC):
         """The parameters whose design is a saved fit's, and not what their formula means."""
         regressions = self.coefficients.regressions.items()
         return [name for name, r in regressions if any(design.outdated for design in r.designs)]
+
+    @property
+    def outdated_notice(self) -> str:
+        formulas = (f"{n}='{self.coefficients.regressions[n].formula.text}'" for n in self.outdated)
+        return (
+            f"An earlier release built the design of {listing(formulas)} wrongly, and this model "
+            f"keeps that design. Make a new {type(self).__name__} of the same trials, and fit it "
+            "again."
+        )
 
     def resolved(self) -> dict[str, Any]:
         """Arguments that rebuild this model whatever the defaults are, in a form fit for JSON."""

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ..errors import counted, listing
+from ..errors import counted
 from .base import BaseModel
 from .learning_model import LearningModel
 
@@ -29,7 +29,7 @@ def formula_table(model: BaseModel) -> pd.DataFrame:
 
 def prior_table(model: BaseModel) -> pd.DataFrame:
     """Each prior under the key that `priors=` takes, so that a row can be typed back."""
-    c, rows = model.coefficients, {}
+    c, rows = model.coefficients, dict[str, str]()
     for k, scalar in enumerate(c.scalars):
         text = ", ".join(filter(None, [str(scalar.prior), c.remark(k)]))
         rows.setdefault(scalar.choice.key, text)
@@ -62,14 +62,6 @@ def task_lines(model: BaseModel) -> list[str]:
         lines.append("each trial's drift and noise are sampled")
     lines += [f"{name} is {'' if x else 'non-'}centred" for name, x in model.centred.items()]
     return lines
-
-
-def outdated_notice(model: BaseModel) -> str:
-    formulas = (f"{n}='{model.coefficients.regressions[n].formula.text}'" for n in model.outdated)
-    return (
-        f"An earlier release built the design of {listing(formulas)} wrongly, and this model keeps "
-        f"that design. Make a new {type(model).__name__} of the same trials, and fit it again."
-    )
 
 
 def _aligned(table: pd.DataFrame) -> list[str]:

@@ -15,7 +15,6 @@ from ..errors import InputError, require_count
 from ..files import Location
 from . import diagnosis, estimates, simulation, storage
 from .base import BaseModel, Seed
-from .describe import outdated_notice
 from .edits import EDITED
 from .estimates import Columns, Points
 from .moments import without_infinite_moments
@@ -85,7 +84,7 @@ class Fit:
         if self.run.get("edited"):
             table, notes = pd.concat([table, *self._mixing_of_added()]), [EDITED]
         if self.model.outdated:
-            notes.append(outdated_notice(self.model))
+            notes.append(self.model.outdated_notice)
         verdict = diagnosis.judge(self.model, vectors, table, stats, self.run["sharp_edge"])
         return dataclasses.replace(verdict, notes=(*notes, *verdict.notes))
 

@@ -9,7 +9,6 @@ import xarray as xr
 from ..errors import InputError, notify
 from ..files import Location
 from .base import BaseModel
-from .describe import outdated_notice
 from .fit import Fit
 from .learning_model import LearningModel
 from .migration import from_format_1
@@ -38,7 +37,7 @@ def _rebuild(tree: xr.DataTree) -> Fit:
     model.notices = fit.run["notices"]
     fit.vectors()  # every variable must be there
     if model.outdated:
-        notify(outdated_notice(model))
+        notify(model.outdated_notice)
     return fit
 
 

@@ -17,7 +17,6 @@ from ..regression.priors import FLAT
 from ..regression.scalars import add_priors_of
 from ..trials.columns import find_column
 from .base import BaseModel, Seed
-from .describe import outdated_notice
 from .simulation import generator
 from .start import guesses, wall_of
 
@@ -154,7 +153,7 @@ def optimize(model: BaseModel, prior: bool, by: str | None, random_seed: Seed) -
     if model.trial_effects == "sampled":
         raise InputError("optimize needs trial_effects='marginal', which is the default.")
     if model.outdated:
-        notify(outdated_notice(model))
+        notify(model.outdated_notice)
     rng = generator(random_seed)
     if not prior:  # a prior's bounds would still confine the likelihood
         model = model.with_default_priors()

@@ -107,9 +107,10 @@ def _options(model: BaseModel, pilot: Pilot, sampler: str, run: dict[str, Any]) 
     starts = [{name: x for name, x in each.items() if name in ours} for each in values]
     # Each sampler's own jitter is left off, since it can move t past the fastest response.
     # nutpie takes one start for all chains, so there the drift's variables set them apart.
-    drifts = model.coefficients.common.get("v", ())
-    names = [v.name for v in model.coefficients.variables if v.places.flat[0] in drifts[:1]]
-    jittered = {rv for rv in graph.free_RVs if rv.name in ours - starts[0].keys() | {*names}}
+    c = model.coefficients
+    drift = {v.name for v in c.variables if v.places.flat[0] in c.common.get("v", ())[:1]}
+    unstarted = ours - starts[0].keys()  # the trials' effects, and what the user added
+    jittered = {rv for rv in graph.free_RVs if rv.name in drift | unstarted}
     own: dict[str, dict[str, Any]] = {
         "nutpie": {"initvals": starts[0], "compile_kwargs": {"jitter_rvs": jittered}},
         "numpyro": {

@@ -14,7 +14,6 @@ import xarray as xr
 from .. import __version__
 from ..errors import ConvergenceWarning, InputError, choices, notify, require_count
 from .base import BaseModel, Seed
-from .describe import outdated_notice
 from .edge import edge_notice
 from .edits import EDITED
 from .fit import Fit
@@ -78,7 +77,7 @@ def fit_model(model: BaseModel, settings: Settings, random_seed: Seed) -> Fit:
     if edited := model.is_edited:
         notify(EDITED)
     if model.outdated:
-        notify(outdated_notice(model))
+        notify(model.outdated_notice)
     pilot = pilot_of(model)
     if edge := edge_notice(model, pilot):
         notify(edge)

@@ -62,7 +62,8 @@ class Factor:
             raise Unreadable(f"{self.name} uses no column")
         if self.is_categorical and self.width > 1:
             raise Unreadable(f"{self.name} compares several columns at once")
-        if self.width and self.contrast and self.argument != self.node and not self.is_categorical:
+        _ = self.width, self.contrast  # each refuses what it cannot read
+        if self.argument != self.node and not self.is_categorical:
             raise Unreadable("C() takes a column or a comparison. Make any other column first")
 
     def coding(self, levels: Sequence[str], all_levels: bool) -> tuple[Floats, list[str]]:

@@ -171,8 +171,8 @@ def _old_factors(formula: Formula, trials: pd.DataFrame) -> dict[str, Factor]:
             old = dataclasses.replace(factor, source=ast.unparse(meant))
         if old != factor:
             with np.errstate(all="ignore"):
-                same = np.array_equal(*(evaluate(f.argument, numbers, {}) for f in (old, factor)))
-            old = factor if same else old
+                then, now = (evaluate(f.argument, numbers, {}) for f in (old, factor))
+            old = factor if np.array_equal(then, now) else old
         factors[alias] = old
     return factors
 

@@ -13,7 +13,7 @@ AT_MEANS = "_at_means"
 
 @dataclass(frozen=True)
 class Choice:
-    """Given under `key`, the prior means the same again. `variable` is the key of its whole term."""
+    """Given under `key`, the prior means the same again. `variable` is the key of its term."""
 
     prior: Prior
     variable: str
@@ -43,13 +43,12 @@ class GivenPriors:
                 raise InputError(f"There are priors for both {at_zero} and {at_means}. Keep one.")
             self._known |= {at_zero: True, at_means: moves or self._known.get(at_means, False)}
         keys = [key for pair in pairs for key in pair] + [own_units_key][: bool(own_units_key)]
-        self._known |= dict.fromkeys(keys[2 * len(pairs):], True)
+        self._known |= dict.fromkeys(keys[2 * len(pairs) :], True)
         if moves and not default.own_units:
             default = dataclasses.replace(default, at=MEANS)
         key, prior = next((key for key in keys if key in self._given), None), default
         if key is not None:
-            at_means = moves and key in dict(pairs).values()
-            prior = self._parsed(key, key == own_units_key, at_means)
+            prior = self._parsed(key, key == own_units_key, moves and key in dict(pairs).values())
         if (prior.family == "LKJ") != (default.family == "LKJ"):
             raise InputError(
                 f"The prior for {key} is {prior}. Correlations take LKJ, and only they."

@@ -125,7 +125,7 @@ def _group(name: str, design: Design, term: GroupTerm, trials: pd.DataFrame) -> 
 
 
 def _note_dependence_on_zero(name: str, groups: Sequence[Group], trials: pd.DataFrame) -> None:
-    """As in lme4, an intercept and a slope that are uncorrelated are so where the predictor is 0."""
+    """As in lme4, an intercept and a slope are uncorrelated only where the predictor is 0."""
     has_intercept = [group for group in groups if group.design.baseline]
     apart = [g for g in groups if has_intercept and not (g.correlated and g in has_intercept)]
     for design in (group.design for group in apart):

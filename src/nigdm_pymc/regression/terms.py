@@ -127,7 +127,7 @@ def _contained_first(terms: Sequence[Product]) -> list[Product]:
 def coded(terms: Sequence[Product]) -> list[Coded]:
     """Contrasts wherever other terms give the rest. A term may need lower ones beside it."""
     aliases = {f: f"f{k}" for k, f in enumerate(dict.fromkeys(itertools.chain(*terms)))}
-    kinds = {True: pd.CategoricalDtype([0, 1]), False: float}
+    kinds: dict[bool, Any] = {True: pd.CategoricalDtype([0, 1]), False: float}
     empty = pd.DataFrame({a: pd.Series(dtype=kinds[f.is_categorical]) for f, a in aliases.items()})
     order = _contained_first(sorted(terms, key=bool))
     # The intercept and terms with numbers are shown where they were written.
