@@ -109,7 +109,7 @@ def test_the_input_is_untouched_and_its_order_kept(read):
     assert not given.attrs
     assert trials.index.equals(pd.RangeIndex(3))
     assert trials["subject"].tolist() == [9, 3, 3]
-    assert trials["dose"].dtype == pd.CategoricalDtype(["low", "high"], ordered=True)
+    assert trials["dose"].dtype == dose.dtype
 
 
 @pytest.mark.parametrize(

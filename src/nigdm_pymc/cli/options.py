@@ -90,6 +90,18 @@ class Reading:
     lower: Annotated[str | None, flag("Response at the lower boundary.", "LABEL")] = None
     rt_unit: Annotated[Literal["s", "ms"] | None, flag("Default: judged by the median.")] = None
     query: Annotated[str | None, flag("Keep only rows such as \"block != 'practice'\".")] = None
+    unanswered: Annotated[
+        str | None, flag('Rows that had no response, such as "Accuracy == -1".', "QUERY")
+    ] = None
+    signed: Annotated[
+        bool, typer.Option("--signed", help="The sign of the time is the response.")
+    ] = False
+    header: Annotated[bool, flag("Without one, columns are column_1, column_2, ...")] = True
+    encoding: Annotated[str | None, flag("Of text that is not UTF-8: cp1252, ...", "NAME")] = None
+    table: Annotated[str | None, flag("The sheet, data frame or variable.", "NAME")] = None
+    exact_labels: Annotated[
+        bool, typer.Option("--exact-labels", help="Labels that differ in case stay apart.")
+    ] = False
 
     def read(self) -> "pd.DataFrame":
         from ..trials.read import read_trials

@@ -14,8 +14,11 @@ from ..parameters import PARAMETERS, Parameter
 from ..regression.formula import Formula, parse_formula
 from ..regression.levels import varies_within
 from ..regression.links import LINKS
+from ..trials.cells import with_object_numbers
 from ..trials.columns import matching
-from ..trials.read import read_trials
+from ..trials.options import Options
+from ..trials.read import read_with
+from .label_slips import other_people_hint, restarts_within
 from .task import LONGEST_LIMIT, Task
 
 MOST_TRIALS = 5_000_000
@@ -31,7 +34,11 @@ def checked_trials(trials: Any) -> pd.DataFrame:
         raise InputError(
             f"A model takes from 1 to {MOST_TRIALS:,} trials, and the table has {len(trials):,}."
         )
-    table = trials.rename(columns=str).reset_index(drop=True) if is_design else read_trials(trials)
+    if is_design:
+        # A copy joins the columns into a few blocks, without which pandas warns of a wide table.
+        table = with_object_numbers(trials.rename(columns=str).reset_index(drop=True)).copy()
+    else:
+        table = read_with(trials, Options(), mixed_is_error=isinstance(trials, pd.DataFrame))
     table.attrs.pop("truth", None)
     return table
 
@@ -95,12 +102,16 @@ def note_missing_slopes(
         for column in dict.fromkeys(use.column for use in formula.uses_in(formula.common).values()):
             if column not in sloped and varies_within(trials, column, [subject]):
                 found.append((name, column))
+    # Where subjects' numbers restart in each group, `check_labels` gives the right advice.
+    found = [pair for pair in found if not restarts_within(trials, subject, pair[1])]
     if found:
         name, column = found[0]
+        doubts = (other_people_hint(trials, subject, c) for c in dict.fromkeys(c for _, c in found))
         notify(
             f"Every {subject} is taken to have the same effect of "
             f"{listing(f'{c} on {n}' for n, c in found)}, which can make its interval too narrow. "
             f"To let it vary, add ({column}|{subject}) to the formula of {name}."
+            f"{next(filter(None, doubts), '')}"
         )
 
 

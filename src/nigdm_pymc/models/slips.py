@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, listing, notify
 from ..parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
+from .label_slips import check_labels
 
 if TYPE_CHECKING:
     from .base import BaseModel
 
 _SELDOM_ONE = ("t", "sv", "st", "sz", "lapse")
 _CHANCE_SDS = 3
+_FASTER_AT_MOST = 200  # times the usual subject; another unit makes it 1000
 
 
 def check_slips(model: "BaseModel", given: Mapping[str, Any]) -> None:
@@ -21,6 +23,7 @@ def check_slips(model: "BaseModel", given: Mapping[str, Any]) -> None:
                 f"{name}=1.0 fixes it without this notice."
             )
     _note_priors_in_own_units(model)
+    check_labels(model.trials, model.subject, model.predictor_columns, model.factor_columns)
     if "rt" in model.trials:
         _require_seconds(model)
         _note_below_chance(model)
@@ -52,6 +55,12 @@ def _require_seconds(model: "BaseModel") -> None:
                 f"The median time of {model.subject} {listing(slow.index, 5)} is "
                 f"{slow.iloc[0]:.0f}, and that of others is {medians.min():.2g}. Some times are in "
                 "milliseconds: divide those by 1000."
+            )
+        if len(fast := medians[medians < medians.median() / _FASTER_AT_MOST]):
+            raise InputError(
+                f"The median time of {model.subject} {listing(fast.index, 5)} is "
+                f"{fast.iloc[0]:.2g} s, and that of others is {medians.median():.2g} s. Those "
+                "times were in seconds among milliseconds: multiply them by 1000."
             )
     least = model.fixed.get("t", 0.0)
     if "t" in c.regressions and c.regressions["t"].common.baseline:

@@ -1,24 +1,35 @@
 """What the text in a cell stands for: a number, a truth value, a label or nothing."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import notify
-from .columns import quoted
+from .columns import names_subjects, quoted
 
 # These mean "no value" among numbers, times and responses, in any letter case.
 NO_VALUE = frozenset(
     {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "undefined", ".", "-", "[]"}
 )
+PUNCTUATION_KEYS = (".", "-")  # among responses, these are keys that people press
 # Among other labels fewer do: "none" and "-" are ordinary levels of a cue or a reward.
 _NO_LABEL = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "null", "NULL")
 
 _NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf)"
 # As numbers, "007" would merge with "7", and long codes would lose their last digits.
 _CODE = r"0[0-9]+|[0-9]{16,}"
+_DOTTED = r"[1-9][0-9]{0,2}\.[1-9][0-9]{0,2}"  # a group and a number within it
+_MAY_BE_NUMBERS = (
+    "integer",
+    "floating",
+    "decimal",
+    "mixed-integer-float",
+    "mixed-integer",
+    "mixed",
+)
 _COMMA_NUMBER = r"[+-]?[0-9]*,[0-9]+(?:[eE][+-]?[0-9]+)?"
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
 
@@ -68,6 +79,55 @@ def typed(column: pd.Series) -> pd.Series:
     else:
         levels = pd.Series(cells).mask(text.isin(_NO_LABEL))
     return levels.take(codes).set_axis(column.index)
+
+
+def holds_codes(column: pd.Series, exact_labels: bool) -> bool:
+    """Whether a column of text has codes, such as 1.1 and 1.10, that would merge as numbers."""
+    subjects = names_subjects(column.name)
+    if not subjects and not column.dropna().head(20).str.fullmatch(_DOTTED).all():
+        return False
+    text = pd.Series(column.dropna().unique(), dtype="str").str.strip()
+    text = text[~is_blank(text)].str.replace(r"\.0+$", "", regex=True).drop_duplicates()
+    values = pd.Series(numbers(text), text.index)
+    twins = text[values.duplicated(keep=False)]
+    if twins.empty or values.isna().any() or text.str.fullmatch(_CODE).any():
+        return False
+    if not subjects and not text.str.fullmatch(_DOTTED).all():
+        return False
+    pair = quoted(twins[values[twins.index] == values[twins.index[0]]], 2)
+    if subjects or exact_labels:
+        notify(f"'{column.name}' is read as labels, since {pair} would be one number.")
+    else:
+        notify(
+            f"In '{column.name}', {pair} are read as one number. If they are different codes, "
+            "keep them apart with exact_labels=True (--exact-labels)."
+        )
+    return subjects or exact_labels
+
+
+def with_object_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table with a numeric type for columns of dtype `object` that hold numbers."""
+    changed = {}
+    for name in frame.columns[frame.dtypes == "object"]:
+        if pd.api.types.infer_dtype(column := frame[name]) not in _MAY_BE_NUMBERS:
+            continue
+        if (values := typed(column.astype("str"))).dtype.kind in "if":
+            changed[name] = values
+    if changed:
+        notify(
+            f"The numbers in {quoted(changed)} had the dtype object, and are now numeric. If they "
+            "are codes of categories, write C(column) in a formula."
+        )
+    return with_columns(frame, changed)
+
+
+def with_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """The table with these columns replaced or added. One by one, pandas warns of a wide table."""
+    if not columns:
+        return frame
+    table = pd.DataFrame({**{name: frame[name] for name in frame.columns}, **columns}, frame.index)
+    table.attrs = frame.attrs
+    return table
 
 
 def whole_if_possible(column: pd.Series) -> pd.Series:

@@ -1,5 +1,7 @@
 """Names of columns, as people type them."""
 
+import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from itertools import count
 
@@ -7,10 +9,29 @@ import pandas as pd
 
 from ..errors import InputError, choices, listing, notify
 
+_PERSON = r"subj(?:ect)?|sub|participant|ppn?|vpn?|proband|worker|observer|person|user|prolific"
+_NUMBERING = r"idx?|pid|sid|nr|no|num|number|code|name"
+_SUBJECT = re.compile(rf"(?:{_PERSON})[ _.-]?(?:{_NUMBERING})?|[ps]?id", re.IGNORECASE)
+_KEY = re.compile(r"resp|key|button|choice|answer", re.IGNORECASE)
+_ABOUT_A_KEY = re.compile(
+    r"corr|cresp|possible|allowed|expected|target|prev|time|acc|(?<![a-z])rt|duration|start|stop",
+    re.IGNORECASE,
+)
+
 
 def folded(name: object) -> str:
-    """Text without its letter case and stray spaces."""
-    return " ".join(str(name).split()).casefold()
+    """Text without its letter case and stray spaces, and with its accents in one form."""
+    return unicodedata.normalize("NFC", " ".join(str(name).split())).casefold()
+
+
+def names_subjects(name: object) -> bool:
+    """Whether a column is named as those of participants usually are."""
+    return bool(_SUBJECT.fullmatch(str(name)))
+
+
+def names_keys(name: object) -> bool:
+    """Whether a column is named as that of the key that was pressed usually is."""
+    return bool(_KEY.search(str(name))) and not _ABOUT_A_KEY.search(str(name))
 
 
 def matching(name: str, names: Collection[str]) -> list[str]:
@@ -43,7 +64,7 @@ def without_outcomes(trials: pd.DataFrame) -> pd.DataFrame:
 def quoted(items: Iterable[object], most: int = 12) -> str:
     """A list of names or labels for a message, with long ones cut short."""
     texts = (str(item) for item in items)
-    return listing((f"'{text[:60]}{'…' * (len(text) > 60)}'" for text in texts), most)
+    return listing((f"'{text[:60]}…'" if len(text) > 60 else f"'{text}'" for text in texts), most)
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
@@ -53,9 +74,13 @@ def free_name(name: str, taken: Collection[str]) -> str:
     return next(free for number in count(2) if (free := f"{name}_{number}") not in taken)
 
 
+def _tidy(name: object) -> str:
+    return unicodedata.normalize("NFC", str(name)).strip()
+
+
 def tidy_names(header: Iterable[object], needed: Collection[str], source: str) -> list[str]:
     """Distinct names without stray spaces. A needed column must not occur twice."""
-    given = [str(name).strip() or f"column_{place}" for place, name in enumerate(header, 1)]
+    given = [_tidy(name) or f"column_{place}" for place, name in enumerate(header, 1)]
     names: dict[str, None] = {}
     for name in given:
         if name in names:

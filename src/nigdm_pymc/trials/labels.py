@@ -1,4 +1,4 @@
-"""Labels that differ only by letter case or stray spaces."""
+"""Labels that differ only by letter case, stray spaces or the Unicode form of their letters."""
 
 import re
 from collections.abc import Collection
@@ -18,11 +18,15 @@ _IDENTIFIER = re.compile(
 
 
 def tidy_labels(
-    frame: pd.DataFrame, response: str, case_matters: Collection[str]
+    frame: pd.DataFrame,
+    response: str,
+    case_matters: Collection[str],
+    exact: bool,
+    untouched: Collection[str],
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table with one spelling for each label, and the columns where case may matter."""
-    frame, stripped, apart = frame.copy(deep=False), [], []
-    for name in frame.columns:
+    frame, stripped, composed, apart = frame.copy(deep=False), [], [], []
+    for name in frame.columns.difference(list(untouched), sort=False):
         column = frame[name]
         categorical = isinstance(column.dtype, pd.CategoricalDtype)
         if not is_text(column.cat.categories.to_series() if categorical else column):
@@ -33,23 +37,21 @@ def tidy_labels(
             else pd.factorize(column)
         )
         given = pd.Series(levels, dtype="str")
-        labels = given.str.strip()
-        if (labels != given).any():
+        bare = given.str.strip()
+        # A cell of spaces is an empty cell, and not a label that has changed.
+        if ((bare != given) & (bare != "")).any():
             stripped.append(name)
+        if ((labels := _one_form(bare)) != bare).any():
+            composed.append(name)
         usual = _usual_spelling(labels, np.bincount(codes[codes >= 0], minlength=len(labels)))
         if (differs := usual != labels).any():
             pairs = dict(zip(labels[differs], usual[differs], strict=True))
-            shown = listing((f"{quoted([a])} and {quoted([b])}" for a, b in pairs.items()), 4)
-            if name == response or not (name in case_matters or _may_be_codes(name, pairs)):
-                notify(f"In '{name}', labels that differ only by case were merged: {shown}.")
+            if exact or (name != response and name in case_matters):
+                apart.append(name)
+            elif _merges(name, pairs, is_response=name == response):
                 labels = usual
             else:
                 apart.append(name)
-                if name not in case_matters:
-                    notify(
-                        f"In '{name}', labels that differ only by case were kept apart, as they "
-                        f"may be codes: {shown}. If they are the same, spell them alike."
-                    )
         if (labels != given).any():
             merged, spellings = pd.factorize(labels.mask(labels == ""))
             tidy = pd.Categorical.from_codes(
@@ -58,7 +60,37 @@ def tidy_labels(
             frame[name] = tidy if categorical else tidy.astype("str")
     if stripped:
         notify(f"Spaces around the labels in {quoted(stripped)} were removed.")
+    if composed:
+        notify(
+            f"Labels in {quoted(composed)} were brought to one Unicode form (NFC), so that those "
+            "that look the same are the same."
+        )
     return frame, apart
+
+
+def _one_form(labels: pd.Series) -> pd.Series:
+    """Accents composed, and without invisible characters where another label lacks only them."""
+    if labels.str.isascii().all():
+        return labels
+    labels = labels.str.normalize("NFC")
+    plain = labels.str.replace("[\u200b\ufeff]", "", regex=True).str.replace("\xa0", " ")
+    return plain.where(plain.isin(labels), labels)
+
+
+def _merges(name: str, pairs: dict[str, str], is_response: bool) -> bool:
+    """Whether labels that differ by case are taken for one. A notice says which was done."""
+    shown = listing((f"{quoted([a])} and {quoted([b])}" for a, b in pairs.items()), 4)
+    if is_response or not _may_be_codes(name, pairs):
+        notify(
+            f"In '{name}', labels that differ only by case were merged: {shown}. If they are "
+            "different, keep them apart with read_trials(..., exact_labels=True) (--exact-labels)."
+        )
+        return True
+    notify(
+        f"In '{name}', labels that differ only by case were kept apart, as they may be codes: "
+        f"{shown}. If they are the same, spell them alike."
+    )
+    return False
 
 
 def _usual_spelling(labels: pd.Series, counts: np.ndarray) -> pd.Series:

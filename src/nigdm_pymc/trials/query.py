@@ -17,7 +17,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import InputError, choices, notify
-from .cells import NO_VALUE, as_text, is_blank, numbers
+from .cells import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers
 from .columns import find_column, folded, matching, quoted
 from .responses import label_key
 
@@ -52,10 +52,12 @@ _HELP = (
 )
 
 
-def select(frame: pd.DataFrame, query: str) -> Mask:
-    """Which rows meet the condition."""
+def select(frame: pd.DataFrame, query: str, argument: str = "query") -> Mask:
+    """Which rows meet the condition. `argument` is the one that it was given as."""
     if not isinstance(query, str) or len(query) > _LONGEST:
-        raise InputError(f"query= (--query) must be text of at most {_LONGEST:,} characters.")
+        raise InputError(
+            f"{argument}= (--{argument}) must be text of at most {_LONGEST:,} characters."
+        )
     names: list[str] = []
 
     def plain(token: re.Match[str]) -> str:
@@ -69,20 +71,35 @@ def select(frame: pd.DataFrame, query: str) -> Mask:
         return f" _{len(names) - 1} "
 
     try:
-        tree = ast.parse(f"({_TOKEN.sub(plain, query)}\n)", mode="eval")
+        text = f"({_TOKEN.sub(plain, query)}\n)"
+        tree = ast.parse(text, mode="eval")
         with np.errstate(all="ignore"):
-            return _Interpreter(frame, names).condition(tree.body)
+            return _Interpreter(frame, text, names, argument == "unanswered").condition(tree.body)
     except InputError:
         raise
     except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
         raise InputError(f'Cannot read the query "{query[:200]}". {_HELP}') from None
 
 
+class _Decimal(float):
+    """A number that keeps its spelling, since among labels 1.10 is not 1.1."""
+
+    def __init__(self, spelling: str) -> None:
+        self.spelling = spelling
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
 class _Interpreter:
     """Gives each node its value: a column, or a constant. Any other syntax is a SyntaxError."""
 
-    def __init__(self, frame: pd.DataFrame, names: list[str]) -> None:
-        self.frame = frame
+    def __init__(
+        self, frame: pd.DataFrame, text: str, names: list[str], none_is_any_blank: bool
+    ) -> None:
+        self.frame, self.text = frame, text
+        # OpenSesame and PsychoPy write the word None where no key was pressed.
+        self.none_is_any_blank = none_is_any_blank
         self.names = {f"_{place}": name for place, name in enumerate(names)}
 
     def condition(self, node: ast.expr) -> Mask:
@@ -114,7 +131,9 @@ class _Interpreter:
 
     def value(self, node: ast.expr) -> Any:
         match node:
-            case ast.Constant(str() | int() | float() as constant):
+            case ast.Constant(float()):
+                return _Decimal(ast.get_source_segment(self.text, node) or "")
+            case ast.Constant(str() | int() as constant):
                 return constant
             case ast.Name(placeholder) if placeholder in self.names:
                 return self.named(self.names[placeholder])
@@ -160,6 +179,8 @@ class _Interpreter:
                 f"The query compares two values, {right!r} and {left!r}. Write the name of a "
                 "column without quotation marks, or in `backticks`."
             )
+        if right is None and self.none_is_any_blank:
+            return is_blank(left, keep=PUNCTUATION_KEYS)
         if not isinstance(right, pd.Series):
             return _holds(left, right)
         words = (as_text(side).str.lower().to_numpy(na_value=np.nan) for side in (left, right))

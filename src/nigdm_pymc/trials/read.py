@@ -1,5 +1,6 @@
 """`read_trials`: from files or a DataFrame to a checked table of trials."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -7,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, counted, notify
-from .cells import is_blank, numbers, report_spoilt_numbers, typed, whole_if_possible
+from .cells import is_blank, numbers, report_spoilt_numbers, typed, whole_if_possible, with_columns
 from .columns import folded, free_name
-from .formats import Table
+from .joining import join, locate
 from .labels import tidy_labels
+from .options import Label, Options
+from .outcomes import find_outcomes
 from .query import select
-from .responses import Label, code_responses
-from .sources import Source, join, locate, read_tables
-from .times import checked_times, in_seconds, known_as_seconds, slow_times
+from .responses import recovered_labels
+from .sources import Source, read_tables
+from .units import slow_times
 
 
 def read_trials(
@@ -26,6 +29,12 @@ def read_trials(
     lower: Label | None = None,
     rt_unit: Literal["s", "ms"] | None = None,
     query: str | None = None,
+    unanswered: str | None = None,
+    signed: bool = False,
+    header: bool = True,
+    encoding: str | None = None,
+    table: str | None = None,
+    exact_labels: bool = False,
 ) -> pd.DataFrame:
     """Read and check a table with one row for each trial.
 
@@ -38,11 +47,24 @@ def read_trials(
         The columns that hold the response time and the response.
     upper, lower
         The responses at the two boundaries. One is enough, and neither is needed for the codings
-        {0, 1}, {−1, 1} and true or false.
+        {0, 1}, {−1, 1} and true or false. The space bar is `" "` or `"space"`.
     rt_unit
         `"s"` or `"ms"`. Without it, each file is judged by its median.
     query
         A condition on the source's own names and units, such as `"block != 'practice'"`.
+    unanswered
+        A condition, such as `"Accuracy == -1"`, for the trials that had no response, whatever
+        their time and response cells hold.
+    signed
+        The sign of the time is the response: negative for the lower boundary.
+    header
+        With False the first row is a trial, and the columns are `column_1`, `column_2`, …
+    encoding
+        Of text that is not UTF-8 and has no byte-order mark, such as `"shift_jis"`.
+    table
+        The sheet, data frame, variable or file in an archive, where there are several.
+    exact_labels
+        Labels that differ only by letter case stay apart.
 
     Returns
     -------
@@ -50,53 +72,80 @@ def read_trials(
     trial has `rt` NaN and `response` 0. A column that had to change is kept as `rt_original` or
     `response_original`. If the responses had labels, `attrs["labels"]` is (lower, upper).
     """
-    if rt_unit not in (None, "s", "ms"):
-        raise InputError(f'rt_unit= (--rt-unit) must be "s" or "ms", not {rt_unit!r}.')
-    tables = read_tables(source, (rt, response))
-    earlier = tables[0].frame.attrs if len(tables) == 1 else {}
-    frame, rt, response, untyped = join(tables, rt, response)
-    frame, case_matters = tidy_labels(frame, response, earlier.get("case_matters", ()))
-    if query is not None:
-        frame = _kept(frame, query, untyped)
+    options = Options(
+        rt=rt,
+        response=response,
+        upper=upper,
+        lower=lower,
+        rt_unit=rt_unit,
+        query=query,
+        unanswered=unanswered,
+        signed=signed,
+        header=header,
+        encoding=encoding,
+        table=table,
+        exact_labels=exact_labels,
+    )
+    return read_with(source, options)
 
+
+def read_with(source: Source, options: Options, mixed_is_error: bool = False) -> pd.DataFrame:
+    """`read_trials`. With `mixed_is_error`, subjects that differ in unit are not converted."""
+    tables = read_tables(source, options)
+    earlier = tables[0].frame.attrs if len(tables) == 1 else {}
+    joined = join(tables, options)
+    frame, rt, response = joined.frame, joined.rt, joined.response or "response"
+    is_frame = isinstance(source, pd.DataFrame)
+    frame, case_matters = tidy_labels(
+        frame,
+        response,
+        earlier.get("case_matters", ()),
+        options.exact_labels,
+        untouched=_untouched(frame, response, earlier) if is_frame else (),
+    )
+    if options.query is not None:
+        frame = _kept(frame, options.query, joined.untyped)
     where = partial(locate, tables)
-    for name in untyped:
+    for name in joined.untyped:
         if name not in (rt, response) and frame[name].dtype == "str":
             report_spoilt_numbers(frame[name], where)
-    # "." and "-" are keys that people press, and any word that the user names is a response.
-    named = [".", "-", *(folded(label) for label in (upper, lower) if label is not None)]
-    answered = ~(is_blank(frame[rt]) | is_blank(frame[response], keep=named))
-    column = frame[rt][answered]
-    if column.dtype.kind == "m":
-        column, rt_unit = column.dt.total_seconds(), "s"
-    times = checked_times(column, where)
-    if rt_unit is None and known_as_seconds(times, earlier.get("slow_times")):
-        rt_unit = "s"
-    seconds, signs = np.full(len(frame), np.nan), np.zeros(len(frame), dtype=np.int64)
-    signs[answered], labels = code_responses(frame[response][answered], upper, lower, where)
-    seconds[answered] = in_seconds(times, rt_unit, _parts(tables, column.index), rt)
+    found = find_outcomes(replace(joined, frame=frame), tables, options, earlier, mixed_is_error)
 
-    recoded = not _same(frame[response], signs)
-    if not answered.all() and not (
-        isinstance(source, pd.DataFrame) and not recoded and _same(frame[rt], seconds)
-    ):
+    recoded = joined.response is None or not _same(frame[response], found.signs)
+    if found.blank.any() and (not is_frame or recoded or not _same(frame[rt], found.seconds)):
         notify(
-            f"{(~answered).sum():,} of {counted(len(frame), 'trial')} had no time or no response, "
-            f"first at {where(frame.index[~answered][0])}. They are kept as unanswered. Leave out "
-            "rows that are not trials with query= (--query)."
+            f"{found.blank.sum():,} of {counted(len(frame), 'trial')} had no time or no response, "
+            f"first at {where(frame.index[found.blank][0])}. They are kept as unanswered. Leave "
+            "out rows that are not trials with query= (--query)."
         )
-    if labels is None and response == "response" and not recoded and "labels" in earlier:
-        labels = tuple(earlier["labels"])
-    trials = _stored(_stored(frame, "rt", rt, seconds), "response", response, signs)
-    trials = trials.reset_index(drop=True)
+    # A copy joins the columns into a few blocks, without which pandas warns of a wide table.
+    trials = _stored(frame.copy(), "rt", rt, found.seconds)
+    trials = _stored(trials, "response", response, found.signs).reset_index(drop=True)
+    if options.exact_labels:
+        # Unlike `attrs`, a categorical dtype outlasts a merge, and Model takes it as it is.
+        apart = [name for name in case_matters if name in trials and name != response]
+        trials = with_columns(trials, {name: trials[name].astype("category") for name in apart})
+    labels = found.labels
+    if labels is None and response == "response" and not recoded:
+        if "labels" in earlier:
+            labels = tuple(earlier["labels"])
+        elif is_frame and not earlier.get("checked"):
+            labels = recovered_labels(trials)
     # `sources` keeps observed columns from passing for predictors, or for predictions.
     sources = [x for x in (rt, response) if x in trials and x not in ("rt", "response")]
-    # The last two let a second reading accept, in silence, what this one has settled.
     notes: dict[str, Any] = {"labels": labels, "sources": sources or earlier.get("sources")}
-    notes |= {"slow_times": slow_times(seconds), "case_matters": case_matters}
+    # These let a second reading accept, in silence, what this one has settled.
+    notes |= {"slow_times": slow_times(found.seconds), "case_matters": case_matters}
+    notes |= {"checked": True}
     trials.attrs = {key: value for key, value in earlier.items() if key not in notes}
     trials.attrs |= {key: value for key, value in notes.items() if value}
     return trials
+
+
+def _untouched(frame: pd.DataFrame, response: str, earlier: dict[Any, Any]) -> set[str]:
+    """A DataFrame's categorical columns, and those that earlier responses came from."""
+    categorical = frame.columns[[isinstance(kind, pd.CategoricalDtype) for kind in frame.dtypes]]
+    return {*categorical, "response_original", *earlier.get("sources", ())} - {response}
 
 
 def _kept(frame: pd.DataFrame, query: str, untyped: list[str]) -> pd.DataFrame:
@@ -111,12 +160,6 @@ def _kept(frame: pd.DataFrame, query: str, untyped: list[str]) -> pd.DataFrame:
     for name in untyped:
         kept[name] = (typed if kept[name].dtype == "str" else whole_if_possible)(kept[name])
     return kept
-
-
-def _parts(tables: list[Table], positions: pd.Index) -> dict[str, slice]:
-    """For each source, the stretch of `positions`, rows of the joined table, that came from it."""
-    edges = np.searchsorted(positions, np.cumsum([0, *(len(table.frame) for table in tables)]))
-    return {table.source: slice(*edges[i : i + 2]) for i, table in enumerate(tables)}
 
 
 def _same(column: pd.Series, values: np.ndarray) -> bool:

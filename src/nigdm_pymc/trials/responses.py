@@ -1,5 +1,6 @@
 """From the user's coding of responses to +1 and −1."""
 
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -8,79 +9,133 @@ from numpy.typing import NDArray
 
 from ..errors import InputError, counted, listing, notify
 from .cells import as_text
-from .columns import folded, quoted
+from .columns import folded, names_keys, quoted
+from .options import Options
+from .third_response import Key, Response, describe_extras, unanswered_hint
 
-type Label = str | float | bool
-type Key = str | float
+type Labels = tuple[str, str]
+type Mask = NDArray[np.bool_]
 
+SPACE_BAR = "space"
 _PLAIN_CODINGS = ({0.0, 1.0}, {-1.0, 1.0})
+_ENOUGH_TO_MATCH = 10  # trials of each response, so that a column does not match them by chance
 
 
-def label_key(label: object) -> Key:
+def label_key(label: object, exact: bool = False) -> Key:
     """What a label means, however it is spelt: 1, "1.0" and "true" are one response."""
-    text = folded(label).replace("−", "-")
+    text = SPACE_BAR if isinstance(label, str) and label == " " else str(label)
+    plain = folded(text).replace("−", "-")
     try:
-        return text if text == "nan" else float({"true": "1", "false": "0"}.get(text, text))
+        return plain if plain == "nan" else float({"true": "1", "false": "0"}.get(plain, plain))
     except ValueError:
-        return text
+        return unicodedata.normalize("NFC", text.strip()) if exact else plain
+
+
+def is_plain(keys: set[Key]) -> bool:
+    """Whether these are of a coding that needs no labels."""
+    return any(keys <= coding for coding in _PLAIN_CODINGS)
+
+
+def distinct_answers(answers: pd.Series, exact: bool) -> tuple[NDArray[np.intp], dict[Key, str]]:
+    """For each trial the place of its response in the dict, which gives each one's spelling."""
+    codes, values = pd.factorize(as_text(answers) if answers.dtype == object else answers)
+    texts = list(as_text(pd.Series(values)))
+    keys = [label_key(text, exact) for text in texts]
+    found = dict(zip(keys, texts, strict=True))
+    places = {key: place for place, key in enumerate(found)}
+    return np.array([places[key] for key in keys], dtype=np.intp)[codes], found
 
 
 def code_responses(
-    answers: pd.Series, upper: Label | None, lower: Label | None, locate: Callable[[int], str]
-) -> tuple[NDArray[np.int64], tuple[str, str] | None]:
-    """Answers as ±1, and the labels of the lower and the upper boundary if they have any."""
-    codes, values = pd.factorize(as_text(answers) if answers.dtype == object else answers)
-    texts = list(as_text(pd.Series(values)))
-    keys = [label_key(text) for text in texts]
-    found = dict(zip(keys, texts, strict=True))
-    plain = any(set(found) <= coding for coding in _PLAIN_CODINGS)
-    if upper is None and lower is None and plain:
+    answers: pd.Series,
+    times: NDArray[np.float64],
+    keyless: Callable[[], Mask],
+    options: Options,
+    locate: Callable[[int], str],
+) -> tuple[NDArray[np.int64], Labels | None]:
+    """Answers as ±1, and the labels of the lower and the upper boundary if they have any.
+
+    `times` and `keyless`, the trials with no key in another column, serve only to advise.
+    """
+    codes, found = distinct_answers(answers, options.exact_labels)
+    if not options.named and is_plain(set(found)):
         if any(word in folded(answers.name) for word in ("error", "incorrect", "wrong")):
             notify(
                 f"1 in '{answers.name}' is the upper boundary. If that marks an error, upper=0 "
                 "(--upper 0) puts the correct responses there instead."
             )
-        return np.where([key == 1 for key in keys], 1, -1)[codes], None
+        return np.where([key == 1 for key in found], 1, -1)[codes], None
 
-    counts = dict.fromkeys(found, 0)
-    for key, count in zip(keys, np.bincount(codes, minlength=len(keys)), strict=True):
-        counts[key] += int(count)
-    tally = listing(f"{quoted([found[key]])} ({counted(n, 'trial')})" for key, n in counts.items())
+    upper, lower = options.upper, options.lower
+    top, bottom = (
+        None if x is None else label_key(x, options.exact_labels) for x in (upper, lower)
+    )
+    named = {key: x for key, x in ((top, upper), (bottom, lower)) if key is not None}
+    others = [key for key in found if key not in named]
+    counts = zip(found.values(), np.bincount(codes, minlength=len(found)), strict=True)
+    tally = listing(f"{quoted([text])} ({counted(n, 'trial')})" for text, n in counts)
     holds = f"The response column '{answers.name}' holds {tally}."
-    named = [label for label in (upper, lower) if label is not None]
-    top, bottom = (None if label is None else label_key(label) for label in (upper, lower))
     if top is not None and top == bottom:
         raise InputError(f"upper= (--upper) and lower= (--lower) are both '{upper}'. {holds}")
-    others = sorted((key for key in found if key not in (top, bottom)), key=lambda k: -counts[k])
-    absent = [label for label in named if label_key(label) not in found]
-    if absent and others:
+    absent = [label for key, label in named.items() if key not in found]
+    if (absent and others) or len(found) > 2:
+        responses = Response.each(found, codes, answers.index, times, keyless())
+        if not absent:
+            extras = describe_extras(str(answers.name), responses, named, options, locate)
+            raise InputError(f"{holds} {extras}")
         alone = " If it never occurs, name both responses." if len(found) == len(named) == 1 else ""
+        hint = unanswered_hint(str(answers.name), responses, named, options)
         raise InputError(
             f"No trial has the response '{absent[0]}'. {holds} Correct upper= (--upper) or "
-            f"lower= (--lower).{alone}"
-        )
-    if len(found) > 2:
-        odd = others[2 - len(named)]
-        row = answers.index[np.array([key == odd for key in keys])[codes]][0]
-        name = str(answers.name) if str(answers.name).isidentifier() else f"`{answers.name}`"
-        value = found[odd] if isinstance(odd, float) else repr(found[odd][:60])
-        raise InputError(
-            f"{holds} A choice has two responses, and {quoted([found[odd]])} at {locate(row)} is "
-            f'a third. Leave such trials out with query= (--query) "{name} != {value}", or, if '
-            "they were not answered, leave their response empty."
+            f"lower= (--lower).{alone}{hint}"
         )
     if not named:
         raise InputError(f"{holds} Say which is the upper boundary with upper= (--upper).")
 
-    rest = found[others[0]] if others else f"not {found.get(label_key(named[0]), named[0])}"
-    high, low = (
-        rest if label is None else found.get(label_key(label), str(label).strip())
-        for label in (upper, lower)
-    )
+    spelt = {key: found.get(key, str(label).strip() or SPACE_BAR) for key, label in named.items()}
+    rest = found[others[0]] if others else f"not {next(iter(spelt.values()))}"
+    high, low = (rest if key is None else spelt[key] for key in (top, bottom))
     if found:
         notify(
             f"In '{answers.name}', '{high}' is the upper boundary (+1) and '{low}' the lower (−1)."
         )
-    is_upper = [key != bottom if top is None else key == top for key in keys]
-    plain = any({*found, *map(label_key, named)} <= coding for coding in _PLAIN_CODINGS)
-    return np.where(is_upper, 1, -1)[codes], None if plain else (low, high)
+    is_upper = [key != bottom if top is None else key == top for key in found]
+    return np.where(is_upper, 1, -1)[codes], None if is_plain({*found, *named}) else (low, high)
+
+
+def recovered_labels(trials: pd.DataFrame) -> Labels | None:
+    """The labels of a table that was read before, from the column that its responses came from.
+
+    pandas drops `attrs`, where the labels are kept, when it merges two tables.
+    """
+    signs = trials["response"].to_numpy()
+    sides = [np.flatnonzero(signs == side) for side in (-1, 1)]
+    many = min(map(len, sides)) >= _ENOUGH_TO_MATCH
+    names = [name for name in trials.columns if name != "response" and (many or names_keys(name))]
+    for name in sorted(names, key=lambda name: not names_keys(name)):
+        if not names_keys(name) and trials[name].dtype.kind in "bf":
+            continue
+        if labels := _labels_in(trials[name], sides):
+            if not name.startswith("response_original"):
+                notify(
+                    f"The table has no labels for its responses (pandas drops them in a merge), "
+                    f"so those of '{name}' are used: '{labels[1]}' for the upper boundary and "
+                    f"'{labels[0]}' for the lower."
+                )
+            return labels
+    return None
+
+
+def _labels_in(column: pd.Series, sides: list[NDArray[np.intp]]) -> Labels | None:
+    """The column's value at each boundary, if it has just one there and they differ."""
+    found: list[str | None] = []
+    for side in sides:
+        # The first few trials rule out nearly every column, without the cost of the rest.
+        for values in map(column.take, (side[:50], side)):
+            if values.isna().any() or (texts := as_text(values)).nunique() > 1:
+                return None
+        found.append(texts.iloc[0] if len(texts) else None)
+    low, high = found
+    if low == high or is_plain({label_key(text) for text in found if text is not None}):
+        return None
+    return low or f"not {high}", high or f"not {low}"

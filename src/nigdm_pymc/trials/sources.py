@@ -1,25 +1,32 @@
-"""Finding the files that a user means, and joining their tables."""
+"""Finding the files that a user means, and reading each."""
 
 import glob
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from itertools import takewhile
+from pathlib import Path, PurePath
 
 import pandas as pd
 
 from ..errors import InputError, choices, counted, listing, notify
 from ..files import Location
-from .cells import as_text, typed
-from .columns import find_column, folded, free_name, matching, quoted
-from .formats import READERS, Table, from_frame, read_file
-from .limits import require_bytes, require_rows
+from .formats.files import FORMATS, measure_file, read_file
+from .formats.packing import OPENERS, unpacked_name
+from .formats.table import Table, from_frame
+from .limits import Size, require_bytes, require_shape
+from .options import Options
 
 type Source = pd.DataFrame | Location | Iterable[Location]
 
+# Beside other files of trials, these are more often a backup, a workspace or a summary.
+_LAST_RESORT = (".zip", ".mat", ".sav", ".zsav", ".dta")
 
-def read_tables(source: Source, needed: Sequence[str]) -> list[Table]:
+
+def read_tables(source: Source, options: Options) -> list[Table]:
     if isinstance(source, pd.DataFrame):
-        return [from_frame(source, needed, "the table", "index")]
+        if not options.header or options.encoding is not None or options.table is not None:
+            raise InputError("header=, encoding= and table= are for files, not for a DataFrame.")
+        return [from_frame(source, options.needed, "the table", "index")]
     several = isinstance(source, Iterable) and not isinstance(source, str | dict)
     places = list(source) if several else [source]  # type: ignore[arg-type]
     if not places or not all(isinstance(place, str | os.PathLike) for place in places):
@@ -30,11 +37,17 @@ def read_tables(source: Source, needed: Sequence[str]) -> list[Table]:
     paths = _distinct([path for place in places for path in _expand(str(place))])
     whole = str(paths[0]) if len(paths) == 1 else f"these {len(paths):,} files"
     require_bytes(sum(path.stat().st_size for path in paths), whole)
-    tables, rows = [], 0
+    files, total = [], Size(0)
     for path in paths:
-        tables.append(read_file(path, needed))
+        file, size = measure_file(path, options)
+        (total := total + size).require(whole)
+        files.append(file)
+    tables, rows, columns = [], 0, set[str]()
+    for file in files:
+        tables.append(read_file(file, options))
         rows += len(tables[-1].frame)
-        require_rows(rows, whole)
+        columns.update(tables[-1].frame.columns)
+        require_shape(rows, len(columns), whole)
     return tables
 
 
@@ -50,10 +63,10 @@ def _expand(place: str) -> list[Path]:
     # Excel leaves a file named "~$…" beside a workbook that is open.
     found = [Path(one) for one in sorted(glob.glob(pattern, recursive=True))]
     files = [path for path in found if path.is_file() and not path.name.startswith("~$")]
-    tables = [path for path in files if not folder or path.suffix.lower() in READERS]
+    tables = _of_trials(files) if folder else files
     if not tables:
         raise InputError(
-            f"The folder {place} has no file that ends in {listing(READERS, 20)}."
+            f"The folder {place} has no file that ends in {listing(FORMATS, 20)}."
             if folder
             else f"No file matches {place}. Check the folder and the extension."
         )
@@ -64,13 +77,28 @@ def _expand(place: str) -> list[Path]:
     return tables
 
 
+def _is_readable(path: Path) -> bool:
+    return unpacked_name(path).suffix.lower() in FORMATS or path.suffix.lower() == ".zip"
+
+
+def _of_trials(files: list[Path]) -> list[Path]:
+    """The files of a folder to read. A compressed copy of one would double its trials."""
+    present = set(files)
+    readable = [
+        path
+        for path in filter(_is_readable, files)
+        if path.suffix.lower() not in OPENERS or unpacked_name(path) not in present
+    ]
+    return [path for path in readable if path.suffix.lower() not in _LAST_RESORT] or readable
+
+
 def _absent(place: str) -> str:
     if "://" in place:
         return f"{place} is an address. Download the file, and give its path."
     if os.path.exists(place):
         return f"{place} is not an ordinary file. Save the trials to a file, and give its path."
     beside = glob.glob(os.path.join(glob.escape(os.path.dirname(place)), "*"))
-    names = sorted(Path(one).name for one in beside if Path(one).suffix.lower() in READERS)
+    names = sorted(Path(one).name for one in beside if _is_readable(Path(one)))
     hint = choices(Path(place).name, names) if names else "Check the path."
     return f"There is no file {place}. {hint}"
 
@@ -84,92 +112,14 @@ def _distinct(paths: list[Path]) -> list[Path]:
     return paths
 
 
-def _file_labels(paths: list[Path]) -> list[str]:
-    """Stems, or as much more of each path as it takes to tell the files apart."""
-    paths = [Path(os.path.abspath(path)) for path in paths]
-    root = os.path.commonpath([path.parent for path in paths])
-    relative = [path.relative_to(root) for path in paths]
-    stems = [path.stem for path in relative]
-    for labels in stems, [path.with_suffix("").as_posix() for path in relative]:
+def file_labels(paths: Sequence[PurePath]) -> list[str]:
+    """Stems, or as much more of each absolute path as it takes to tell the files apart."""
+    # Paths on two Windows drives share nothing, for which os.path.commonpath raises an error.
+    folders = zip(*(path.parent.parts for path in paths), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
+    relative = [type(path)(*path.parts[shared:]) for path in paths]
+    bare = [unpacked_name(path).with_suffix("") for path in relative]
+    for labels in [path.name for path in bare], [path.as_posix() for path in bare]:
         if len(set(labels)) == len(paths):
             return labels
     return [path.as_posix() for path in relative]
-
-
-def _needed_column(table: Table, name: str, role: str, option: str) -> str:
-    try:
-        return find_column(table.frame, name, role)
-    except InputError as error:
-        where = "" if table.row_word == "index" else f"{table.source}: "
-        raise InputError(f"{where}{error} Name it with {option}= (--{option}).") from None
-
-
-def join(tables: list[Table], rt: str, response: str) -> tuple[pd.DataFrame, str, str, list[str]]:
-    """All rows in order, the names of the time and the response, and the columns that were text.
-
-    Types are settled after joining, so that a code means the same in every file.
-    """
-    found = [
-        (
-            _needed_column(table, rt, "response time", "rt"),
-            _needed_column(table, response, "response", "response"),
-        )
-        for table in tables
-    ]
-    rt, response = found[0]
-    if rt == response:
-        raise InputError(f"The column '{rt}' cannot be both the time and the response.")
-    if len(tables) == 1:
-        frame = tables[0].frame.reset_index(drop=True)
-        untyped = list(frame.columns) if tables[0].untyped else []
-    else:
-        frame, untyped = _stack(tables)
-        for spellings in map(set, zip(*found, strict=True)):
-            if len(spellings.intersection(frame.columns)) > 1:
-                raise InputError(
-                    f"The files differ in which of the columns {quoted(sorted(spellings))} they "
-                    "have, and some have both. Give the column one name in all of them."
-                )
-    for name in untyped:
-        frame[name] = typed(frame[name])
-    if len(tables) > 1:
-        name = free_name("source_file" if "file" in frame else "file", list(frame.columns))
-        labels = _file_labels([Path(table.source) for table in tables])
-        frame[name] = pd.Index(labels).repeat([len(table.frame) for table in tables])
-        notify(f"Read {len(tables):,} files. The column '{name}' says which one a trial is from.")
-    return frame, rt, response, untyped
-
-
-def _stack(tables: list[Table]) -> tuple[pd.DataFrame, list[str]]:
-    """Tables one under another, with each column under the spelling that came first."""
-    kinds: dict[str, list[str]] = {}
-    frames = []
-    for table in tables:
-        own = list(table.frame.columns)
-        spare = {folded(name): name for name in kinds if name not in own}
-        renamed = {
-            name: spare[folded(name)]
-            for name in own
-            if name not in kinds and len(matching(spare.get(folded(name), "\0"), own)) == 1
-        }
-        frames.append(table.frame.rename(columns=renamed))
-        for name, dtype in frames[-1].dtypes.items():
-            kind = "text" if table.untyped else "number" if dtype.kind in "iuf" else str(dtype)
-            kinds.setdefault(str(name), []).append(kind)
-    if partial := [name for name, found in kinds.items() if len(found) < len(frames)]:
-        notify(f"Some files lack {quoted(partial)}. Their trials have no value there.")
-    untyped = [name for name, found in kinds.items() if "text" in found or len(set(found)) > 1]
-    for frame in frames:
-        for name in frame.columns.intersection(untyped):
-            frame[name] = as_text(frame[name])
-    joined = pd.concat(frames, ignore_index=True)
-    return joined.astype(dict.fromkeys(untyped, "str")), untyped
-
-
-def locate(tables: list[Table], position: int) -> str:
-    """Where the user finds a row of the joined table."""
-    for table in tables:
-        if position < len(table.frame):
-            break
-        position -= len(table.frame)
-    return f"{table.row_word} {table.frame.index[position]} of {table.source}"

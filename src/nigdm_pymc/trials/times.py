@@ -1,101 +1,143 @@
-"""From the user's response times to seconds."""
+"""The numbers of the time column: times, signed times, and codes for no response."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import InputError, counted, listing, notify
-from ..parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
+from ..parameters import SECONDS_BELOW
 from .cells import as_text, numbers
 from .columns import quoted
+from .options import Options, in_query, is_among
+from .units import Mask, Times
 
-type Times = NDArray[np.float64]
+type Answers = NDArray[np.intp]  # a number for each response
+
+USUAL_CODES = (0, -1, -9, -99, -999, -9999, 999, 9999, 99999)
+HDDM_CODES_FROM = 999  # seconds, of either sign
 
 
-def checked_times(column: pd.Series, locate: Callable[[int], str]) -> Times:
-    """The times of answered trials as positive numbers, in the column's own unit."""
+def as_numbers(column: pd.Series, options: Options, locate: Callable[[int], str]) -> Times:
+    """The cells of answered trials as finite numbers, in the column's own unit."""
     times = numbers(column) if column.dtype.kind != "b" else np.full(len(column), np.nan)
-    name = str(column.name) if str(column.name).isidentifier() else f"`{column.name}`"
-    for bad, fault in (~np.isfinite(times), "not a number"), (times <= 0, "zero or negative"):
-        if bad.any():
-            first = int(np.argmax(bad))
-            value, count = as_text(column[bad]).iloc[0], int(bad.sum())
-            remedy = (
-                "Write times as plain numbers, with a decimal point, no thousands separator and "
-                "no unit, and leave the cell empty if there was no response."
-                if fault == "not a number"
-                else "Leave the cell empty if there was no response, or leave such trials out "
-                f'with query= (--query) "not {name} <= 0".'
-            )
-            raise InputError(
-                f"The response time '{column.name}' is {fault} in {counted(count, 'trial')}, "
-                f"first at {locate(column.index[first])}: {quoted([value])}. {remedy}"
-            )
-    return times
+    if not (bad := ~np.isfinite(times)).any():
+        return times
+    texts = as_text(column[bad])
+    remedy = (
+        "Write times as plain numbers, with a decimal point, no thousands separator and no unit."
+    )
+    words = list(texts.unique())
+    if len(words) <= 3 and not bad.all() and not texts.str.contains("[0-9]").any():
+        advice = options.also_unanswered(is_among(column.name, words))
+        remedy = f"If that means no response, say so with {advice}. {remedy}"
+    raise InputError(
+        f"The response time '{column.name}' is not a number in {counted(len(texts), 'trial')}, "
+        f"first at {locate(texts.index[0])}: {quoted(texts[:1])}. {remedy}"
+    )
 
 
-def in_seconds(times: Times, unit: str | None, parts: dict[str, slice], name: str) -> Times:
-    """Times in seconds. Without a unit, each source's part of them is judged by its median."""
-    seconds, converted = times.copy(), []
-    for source, part in parts.items():
-        if unit == "s" or not len(own := times[part]):
-            continue
-        _refuse_grouped_thousands(own, source, name)
-        median = np.median(own)
-        if unit is None and SECONDS_BELOW <= median <= MILLISECONDS_ABOVE:
-            raise InputError(
-                f"The median of '{name}' in {source} is {median:.4g}, which could be seconds or "
-                'milliseconds. Say which with rt_unit="s" or "ms" (--rt-unit).'
-            )
-        if unit == "ms" and median < SECONDS_BELOW:
-            notify(
-                f"The median of '{name}' in {source} is only {median:.4g} ms. If the times are "
-                "in seconds, leave out rt_unit= (--rt-unit)."
-            )
-        if unit == "ms" or median > MILLISECONDS_ABOVE:
-            seconds[part] = own / 1000
-            converted.append(f"{source} (median {median:.0f})")
-    if converted and unit is None:
-        notify(
-            f"'{name}' was read as milliseconds and converted to seconds in "
-            f"{listing(converted, 3)}. rt_unit= (--rt-unit) overrides this."
-        )
-    return seconds
+def evidence_of_unit(times: Times, parts: dict[str, slice]) -> Times:
+    """The size of each time, or NaN if it may be a code. A source of nothing else keeps those."""
+    sizes = np.where(np.isin(times, USUAL_CODES), np.nan, np.abs(times))
+    for part in parts.values():
+        if np.isnan(sizes[part]).all():
+            sizes[part] = np.where(times[part] > 0, times[part], np.nan)
+    return sizes
 
 
-def _refuse_grouped_thousands(times: Times, source: str, name: str) -> None:
-    """Refuse 987 beside 1.234, which is how much of Europe writes 1234 ms."""
-    if times.min() < 1 or times.max() >= 1000:
-        return
-    large = times >= MILLISECONDS_ABOVE
-    small = times[~large]
-    fractions = small[small % 1 != 0]
+def large_codes(times: Times, milliseconds: Mask) -> Mask:
+    """Times too long to be meant: HDDM's 999 or more among seconds, and a lone 9999 ms."""
+    sizes = np.abs(times)
+    codes = np.zeros(len(times), dtype=bool)
+    others = sizes[~milliseconds & ~np.isin(times, USUAL_CODES)]
+    if len(others) and np.median(others) < SECONDS_BELOW:
+        codes = ~milliseconds & (sizes >= HDDM_CODES_FROM)
+        # One such time with decimals was measured: the participant took a break.
+        if len(measured := np.flatnonzero(codes & (sizes % 1 != 0))) == 1:
+            codes[measured] = False
+    for code in 9999, 99999:
+        if (equal := milliseconds & (sizes == code)).any():
+            near = milliseconds & (sizes > 0.8 * code) & (sizes < 1.2 * code)
+            codes |= equal if near.sum() == equal.sum() else False
+    return codes
+
+
+def small_codes(times: Times, milliseconds: Mask, answers: Answers, signed: bool) -> Mask:
+    """Times of 0, and negative ones that are codes and not signed times."""
+    negative = times < 0
+    usual = np.isin(times, USUAL_CODES) & negative
+    if signed or _follows_response(negative & ~usual, times, answers):
+        # A signed time can well be −1 s or −999 ms, but nobody answers in 1, 9 or 99 ms.
+        return (times == 0) | (usual & milliseconds & (times > -100))
     if (
-        large.any()
-        and len(fractions)
-        and (times[large] % 1 == 0).all()
-        and (small == small.round(3)).all()
+        negative.sum() == 1
+        and not milliseconds[negative][0]
+        and _is_one_response(negative, answers)
     ):
-        raise InputError(
-            f"'{name}' in {source} holds both {times[large][0]:g} and {fractions[0]:.3f}, so the "
-            "point may separate thousands. Save the times without thousands separators, or, if "
-            'they are all in seconds, say so with rt_unit="s" (--rt-unit).'
+        return times == 0  # the only trial with its response, so the sign could say just that
+    return (times == 0) | (usual & (usual == negative).all())
+
+
+def _follows_response(negative: Mask, times: Times, answers: Answers) -> bool:
+    """Whether these negative times vary, and belong to a response that has no positive ones."""
+    if len(np.unique(times[negative])) < 2:
+        return False
+    own = answers == answers[negative][0]
+    return bool(own[negative].all() and not (times[own] > 0).any())
+
+
+def _is_one_response(rows: Mask, answers: Answers) -> bool:
+    """Whether these rows are all the trials of one response."""
+    return bool(((answers == answers[rows][0]) == rows).all())
+
+
+def require_positive_or_signed(
+    column: pd.Series,
+    times: Times,
+    answers: Answers,
+    options: Options,
+    locate: Callable[[int], str],
+) -> None:
+    """Accept negative times only if their sign says the same as the response."""
+    negative, timed = times < 0, times != 0
+    if not negative.any():
+        return
+    follows = _is_one_response(negative[timed], answers[timed])
+    if follows and len(np.unique(times[negative])) > 1:
+        notify(
+            f"'{column.name}' is negative on exactly the {counted(negative.sum(), 'trial')} of one "
+            "response, so the sign was taken to mark that response and was removed."
         )
+        return
+    first = column[times <= 0][:1]
+    raise InputError(
+        f"The response time '{column.name}' is zero or negative in "
+        f"{counted((times <= 0).sum(), 'trial')}, first at {locate(first.index[0])}: "
+        f"{quoted(as_text(first))}. {' '.join(_remedies(column.name, times, follows, options))}"
+    )
 
 
-def slow_times(seconds: Times) -> list[float]:
-    """How many distinct times could pass for milliseconds, and the slowest; empty if none."""
-    slow = seconds[seconds >= SECONDS_BELOW]
-    return [len(pd.unique(slow)), float(slow.max())] if len(slow) else []
-
-
-def known_as_seconds(times: Times, earlier: Any) -> bool:
-    """Whether these can be some of the times that `slow_times` once described.
-
-    Dropping or repeating rows raises neither figure. A change to milliseconds raises one.
-    """
-    now = slow_times(times) if isinstance(earlier, list) and len(earlier) == 2 else []
-    return bool(now) and now[0] <= earlier[0] and now[1] <= earlier[1]
+def _remedies(name: object, times: Times, follows: bool, options: Options) -> list[str]:
+    """What negative times may be. Only those too short to be signed are offered for dropping."""
+    values, counts = np.unique(times[times < 0], return_counts=True)
+    codes = values[np.isin(values, USUAL_CODES) | ((len(values) == 1) & (counts > 1))]
+    rest = times[(times < 0) & ~np.isin(times, codes)]
+    positive = times[times > 0]
+    like_times = len(rest) > 0 and (not len(positive) or -np.median(rest) >= positive.min() / 2)
+    remedies = []
+    if len(codes):
+        advice = options.also_unanswered(is_among(name, codes.tolist()))
+        shown = listing(f"{code:g}" for code in codes)
+        remedies.append(f"If {shown} means no response, say so with {advice}.")
+    if follows or like_times:
+        remedies.append(
+            "If the sign is the response, negative for the lower boundary, say so with "
+            "signed=True (--signed)."
+        )
+    elif len(rest):
+        spared = f" or {is_among(name, codes.tolist())}" if len(codes) else ""
+        advice = options.also_query(f"not {in_query(name)} < 0{spared}")
+        remedies.append(f"Leave out responses that came before the stimulus with {advice}.")
+    return remedies

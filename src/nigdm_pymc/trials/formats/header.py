@@ -1,15 +1,18 @@
 """From a grid of text, as in a spreadsheet, to a table with named columns."""
 
+import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, counted, listing, notify
-from .cells import with_decimal_points
-from .columns import folded, matching, tidy_names
+from ...errors import InputError, counted, listing, notify
+from ..cells import NO_VALUE, with_decimal_points
+from ..columns import folded, matching, tidy_names
+from ..options import Options
 
 HEAD_ROWS = 200  # how far down a header is looked for
+_NUMBER = re.compile(r"\s*[+-]?[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?\s*")
 
 
 def filled_width(row: Sequence[str]) -> int:
@@ -39,6 +42,35 @@ def find_header(
         if score[:2] > best[:2] or (not named and score[:2] == best[:2] and score[2] > 2 * best[2]):
             best, place = score, index
     return best[:2], place
+
+
+def positions(width: int) -> list[str]:
+    """The names of columns that have no header."""
+    return [f"column_{place}" for place in range(1, width + 1)]
+
+
+def require_header(
+    header: Sequence[str], rows: Sequence[Sequence[str]], options: Options, source: str
+) -> None:
+    """Refuse a file whose first row is a trial, which would be lost as the header."""
+    # pandas heads the columns of an array 0, 1, 2, …
+    counting = any([*header] == [str(k + first) for k in range(len(header))] for first in (0, 1))
+    if options.found_in(header) and (not _NUMBER.fullmatch(options.rt) or counting):
+        return
+    filled = [row for row in rows if filled_width(row) and not row[0].startswith("#")]
+    if len(filled) < 2 or not any(map(_NUMBER.fullmatch, filled[0])):
+        return
+    if all(
+        _NUMBER.fullmatch(cell) or folded(cell) in NO_VALUE
+        for cell, below in zip(*filled[:2], strict=False)
+        if _NUMBER.fullmatch(below)
+    ):
+        cells = zip(positions(len(filled[0])), filled[0], strict=True)
+        raise InputError(
+            f"{source} seems to have no header: its first row looks like a trial. Say so with "
+            "header=False (--no-header), and name the columns by position in rt= (--rt) and "
+            f"response= (--response). That row has {listing(f'{n} = {c[:20]}' for n, c in cells)}."
+        )
 
 
 def report_title(rows: Sequence[Sequence[str]], source: str) -> None:

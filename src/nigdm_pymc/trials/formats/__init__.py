@@ -1,0 +1,1 @@
+"""One module for each kind of file. `files` chooses among them."""

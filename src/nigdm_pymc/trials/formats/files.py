@@ -1,0 +1,95 @@
+"""One file, of any format, as a table."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+
+from ...errors import InputError
+from ..limits import Size
+from ..options import Options
+from . import eprime, json_trials, matlab, parquet, r_data, spss_stata, text, workbook
+from .delimited import read_delimited
+from .packing import File, file_in_archive, member_names
+from .table import Table
+
+
+@dataclass(frozen=True)
+class Format:
+    measure: Callable[[File], Size]  # refuses what is past a limit, in little time and memory
+    read: Callable[[File, Options], Table]
+    several_tables: bool = False
+
+
+def _read_text(file: File, options: Options) -> Table:
+    lines = text.lines(file, options.encoding)
+    first = next(lines, "")
+    if first.strip() == eprime.FIRST_LINE:
+        frame = eprime.read_log(chain([first], lines), options.rt, str(file))
+        return Table(frame, str(file), "line", untyped=True)
+    frame = read_delimited(chain([first], lines), text.measure(file).rows, options, str(file))
+    return Table(frame, str(file), untyped=True)
+
+
+_TEXT = Format(text.measure, _read_text)
+FORMATS = {
+    suffix: format
+    for suffixes, format in [
+        ((".csv", ".tsv", ".txt", ".dat"), _TEXT),
+        ((".xlsx", ".xlsm", ".xls", ".ods"), Format(workbook.measure, workbook.read, True)),
+        ((".parquet", ".pq"), Format(parquet.measure, parquet.read)),
+        ((".json", ".jsonl"), Format(json_trials.measure, json_trials.read)),
+        ((".rdata", ".rda", ".rds"), Format(r_data.measure, r_data.read, True)),
+        ((".sav", ".zsav", ".dta"), Format(spss_stata.measure, spss_stata.read)),
+        ((".mat",), Format(matlab.measure, matlab.read, True)),
+    ]
+    for suffix in suffixes
+}
+_FOREIGN = {
+    ".psydat": ("PsychoPy's own format", "Give the .csv file that PsychoPy wrote beside it."),
+    **dict.fromkeys(
+        (".edat", ".edat2", ".edat3", ".emrg", ".emrg2", ".emrg3"),
+        ("E-Prime's own format", "Give the .txt log beside it, or export it from E-DataAid."),
+    ),
+    **dict.fromkeys((".pkl", ".pickle"), ("a pickle", "Save the trials as CSV.")),
+    **dict.fromkeys(
+        (".tar", ".tgz", ".7z", ".rar", ".zst", ".zip", ".gz", ".bz2", ".xz"),
+        ("an archive of another kind, or inside an archive", "Unpack it, and give the folder."),
+    ),
+}
+
+
+def measure_file(path: Path, options: Options) -> tuple[File, Size]:
+    with _reading(File(path), options):
+        file = file_in_archive(path, options.table) if path.suffix.lower() == ".zip" else File(path)
+        if file.suffix in _FOREIGN:
+            kind, remedy = _FOREIGN[file.suffix]
+            raise InputError(f"{path} is {kind}, which cannot be read. {remedy}")
+        return file, FORMATS.get(file.suffix, _TEXT).measure(file)
+
+
+def read_file(file: File, options: Options) -> Table:
+    """Read a file that has been measured, by its extension."""
+    format = FORMATS.get(file.suffix, _TEXT)
+    if file.member and options.table in member_names(file.member):
+        options = replace(options, table=None)
+    if options.table is not None and not format.several_tables:
+        raise InputError(f"{file} holds only one table. Leave out table= (--table).")
+    with _reading(file, options):
+        return format.read(file, options)
+
+
+@contextmanager
+def _reading(file: File, options: Options) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise text.undecodable(file, options.encoding) from None
+    except MemoryError:
+        raise InputError(
+            f"There is not enough memory to read {file}. Keep only the participants and columns "
+            "that you need."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from None

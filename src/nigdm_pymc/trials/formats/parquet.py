@@ -1,0 +1,57 @@
+"""Parquet files."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from ..limits import Size, require_bytes, require_shape
+from ..options import Options
+from .packing import File, parsing
+from .table import Table, from_frame, numbered
+
+
+def measure(file: File) -> Size:
+    from pyarrow import parquet
+
+    with parsing(file, "Parquet"):
+        content = file.seekable()
+        about = parquet.read_metadata(content)
+        require_shape(about.num_rows, about.num_columns, str(file))
+        size, repeated = Size(0, about.num_rows), set()
+        for group in map(about.row_group, range(about.num_row_groups)):
+            for place in range(about.num_columns):
+                chunk, fixed = group.column(place), about.schema.column(place).length
+                stored = max(chunk.total_uncompressed_size, fixed * chunk.num_values)
+                size += Size(stored, 0, chunk.num_values)
+                if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page:
+                    repeated.add(chunk.path_in_schema)
+        size.require(f"{file}, unpacked")
+        # A label is stored once however often it occurs, so the file's own figures leave it out.
+        labels = parquet.ParquetFile(content, read_dictionary=sorted(repeated))
+        text = 0
+        for name in sorted(repeated):
+            for batch in labels.iter_batches(columns=[name]):
+                text += sum(_text_bytes(batch.column(0)))
+                require_bytes(text, f"{file}, unpacked")
+    return Size(max(size.bytes, text), size.rows, size.cells)
+
+
+def _text_bytes(array: Any) -> Iterator[int]:
+    """The length of the labels in an Arrow array, at any depth, once each is written out."""
+    from pyarrow import compute, types
+
+    if types.is_dictionary(array.type):
+        lengths = compute.binary_length(array.dictionary).take(array.indices)
+        yield compute.sum(lengths).as_py() or 0
+    elif types.is_struct(array.type):
+        for field in array.flatten():
+            yield from _text_bytes(field)
+    elif types.is_nested(array.type):
+        yield from _text_bytes(array.values)
+
+
+def read(file: File, options: Options) -> Table:
+    with parsing(file, "Parquet"):
+        frame = pd.read_parquet(file.seekable())
+    return Table(numbered(from_frame(frame, options.needed, str(file)).frame), str(file))

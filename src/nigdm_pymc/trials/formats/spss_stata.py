@@ -1,0 +1,86 @@
+"""The data files of SPSS and Stata, whose numbers may have value labels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ...errors import notify
+from .. import limits
+from ..cells import whole_if_possible
+from ..columns import folded, matching, quoted
+from ..limits import Size, require_at_most, require_shape
+from ..options import Options
+from .packing import File, parsing
+from .table import Table, from_frame, numbered
+
+MOST_CELLS = 50_000_000
+
+
+def _load(file: File, **arguments: Any) -> tuple[pd.DataFrame, Any]:
+    import pyreadstat
+
+    stata = file.suffix == ".dta"
+    with parsing(file, "a Stata file" if stata else "an SPSS file"):
+        return (pyreadstat.read_dta if stata else pyreadstat.read_sav)(file.seekable(), **arguments)
+
+
+def measure(file: File) -> Size:
+    # Every byte is valid Latin-1, so names in any encoding can be counted.
+    about = _load(file, metadataonly=True, encoding="latin1")[1]
+    rows, columns = about.number_rows or 0, about.number_columns
+    _require_shape(rows, columns, str(file))
+    return Size(rows * sum(about.variable_storage_width.values()), rows, rows * columns)
+
+
+def _require_shape(rows: int, columns: int, source: str) -> None:
+    require_shape(rows, columns, source)
+    require_at_most(rows * columns, MOST_CELLS, "cells (rows times columns)", source)
+
+
+def read(file: File, options: Options) -> Table:
+    about = _load(file, metadataonly=True, encoding=options.encoding)[1]
+    # Some programs do not write the number of rows, so one row past the limit is the last read.
+    most = min(limits.MOST_ROWS, MOST_CELLS // max(about.number_columns, 1))
+    names = _affordable(file, about)
+    frame, about = _load(file, encoding=options.encoding, row_limit=most + 1, usecols=names)
+    _require_shape(*frame.shape, str(file))
+    columns, labelled = {}, []
+    for name in frame:
+        column, labels = frame[name], about.variable_value_labels.get(name, {})
+        if _takes_labels(column, labels, options):
+            levels = list(dict.fromkeys(labels[code] for code in sorted(column.dropna().unique())))
+            columns[name] = column.map(labels).astype(pd.CategoricalDtype(levels))
+            labelled.append(name)
+        else:
+            columns[name] = whole_if_possible(column.mask(column == ""))
+    if labelled:
+        notify(f"The codes in {quoted(labelled)} of {file} were replaced by their value labels.")
+    return from_frame(numbered(pd.DataFrame(columns)), options.needed, str(file))
+
+
+def _affordable(file: File, about: Any) -> list[str]:
+    """The columns to read. Stata stores a long text (strL) once, and each row could repeat it."""
+    rows, widths = about.number_rows or 0, about.variable_storage_width
+    kinds = about.original_variable_types
+    long = [name for name in widths if file.suffix == ".dta" and not widths[name] and kinds[name]]
+    if not long:
+        return list(widths)
+    pool = sum(map(len, file.blocks())) - rows * (sum(widths.values()) + 7 * len(long))
+    if pool * rows * len(long) <= limits.MOST_BYTES:
+        return list(widths)
+    notify(
+        f"Left out the long texts (strL) in {quoted(long)} of {file}, which could expand past "
+        "the limit. To keep one, recast it in Stata as a string of fixed length."
+    )
+    return [name for name in widths if name not in long]
+
+
+def _takes_labels(column: pd.Series, labels: Mapping[Any, str], options: Options) -> bool:
+    """A column with a label for every code is a factor. A response may be named either way."""
+    name = [str(column.name)]
+    if not labels or matching(options.rt, name) or not column.dropna().isin(list(labels)).all():
+        return False
+    if matching(options.response, name):
+        return any(folded(label) in map(folded, labels.values()) for label in options.named)
+    return True

@@ -1,0 +1,68 @@
+"""From the bytes of a text file to its lines."""
+
+import codecs
+import io
+from collections.abc import Iterator
+
+import webencodings
+
+from ...errors import InputError
+from ..limits import Size
+from .packing import File
+
+_LONGEST_LINE = 30_000_000  # jsPsych puts whole images and gaze traces in a cell
+
+
+def measure(file: File) -> Size:
+    """Each line counts as a row, and the first one tells the width."""
+    size, width, unbroken = Size(0, -1), 0, 0
+    for block in file.blocks():
+        if not width:
+            first = block.partition(b"\n")[0].partition(b"\r")[0]
+            width = 1 + max(map(first.count, (b",", b";", b"\t")))
+        breaks = block.count(b"\n") or block.count(b"\r")
+        unbroken = 0 if breaks else unbroken + len(block)
+        size += Size(len(block), breaks, breaks * width)
+        size.require(str(file))
+        if unbroken > _LONGEST_LINE:
+            raise InputError(
+                f"Too much to read: a line of {file} is longer than the limit of "
+                f"{_LONGEST_LINE / 1e6:g} MB. A table needs one line for each trial."
+            )
+    return size
+
+
+def decoded(file: File, encoding: str | None) -> Iterator[str]:
+    """The text in pieces. A byte-order mark overrules `encoding`."""
+    codec = _codec(encoding or "utf-8")
+    return webencodings.iter_decode(file.blocks(), codec, errors="strict")[0]
+
+
+def lines(file: File, encoding: str | None) -> Iterator[str]:
+    """The lines, each ending in a line feed whichever system wrote it."""
+    rest, newlines = "", io.IncrementalNewlineDecoder(None, translate=True)
+    for piece in decoded(file, encoding):
+        *whole, rest = (rest + newlines.decode(piece)).split("\n")
+        yield from (line + "\n" for line in whole)
+    if rest:
+        yield rest
+
+
+def _codec(name: str) -> webencodings.Encoding:
+    """People know encodings by the web's names ("shift_jis") or by Python's ("cp932")."""
+    try:
+        if (known := webencodings.lookup(name)) is None:
+            "".encode(name)  # refuses codecs that are not for text, such as "hex"
+        return known or webencodings.Encoding(name, codecs.lookup(name))
+    except (LookupError, ValueError):
+        raise InputError(f"There is no encoding '{name}'. {_EXAMPLES}") from None
+
+
+def undecodable(file: File, encoding: str | None) -> InputError:
+    return InputError(f"{file} is not text in the {encoding or 'UTF-8'} encoding. {_EXAMPLES}")
+
+
+_EXAMPLES = (
+    'Name the file\'s encoding with encoding= (--encoding), such as "shift_jis" (Shift-JIS, '
+    'Japanese), "cp1252" (Western European Windows), "gbk" (Chinese) or "utf-16le".'
+)

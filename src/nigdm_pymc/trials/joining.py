@@ -1,0 +1,113 @@
+"""The tables of several files as one, with a type for each column."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ..errors import InputError, notify
+from .cells import as_text, holds_codes, numbers, typed, with_columns, with_object_numbers
+from .columns import find_column, folded, free_name, matching, quoted
+from .formats.table import Table
+from .options import Options
+from .sources import file_labels
+from .space_bar import with_space_bar
+
+
+@dataclass(frozen=True)
+class Joined:
+    frame: pd.DataFrame
+    rt: str
+    response: str | None  # signed times need none
+    untyped: list[str]  # the columns that were text in their files
+
+
+def join(tables: list[Table], options: Options) -> Joined:
+    """All rows in order. Types are settled after joining, so a code means the same in each file."""
+    times = [_needed_column(table, options.rt, "response time", "rt") for table in tables]
+    responses = [
+        _response_column(table, rt, options) for table, rt in zip(tables, times, strict=True)
+    ]
+    rt, response = times[0], responses[0] if all(responses) else None
+    if rt == response:
+        raise InputError(f"The column '{rt}' cannot be both the time and the response.")
+    if len(tables) == 1:
+        frame = tables[0].frame.reset_index(drop=True)
+        untyped = list(frame.columns) if tables[0].untyped else []
+    else:
+        frame, untyped = _stack(tables)
+        for spellings in times, [name for name in responses if name]:
+            if len(both := frame.columns.intersection(spellings)) > 1:
+                raise InputError(
+                    f"The files differ in which of the columns {quoted(sorted(both))} they "
+                    "have, and some have both. Give the column one name in all of them."
+                )
+    if response is not None:
+        frame = with_space_bar(frame, rt, response, options)
+    untyped = [
+        name for name in untyped if name == rt or not holds_codes(frame[name], options.exact_labels)
+    ]
+    columns: dict[str, pd.Series | pd.Index] = {name: typed(frame[name]) for name in untyped}
+    if len(tables) > 1:
+        name = free_name("source_file" if "file" in frame else "file", list(frame.columns))
+        labels = file_labels([Path(os.path.abspath(table.source)) for table in tables])
+        columns[name] = pd.Index(labels).repeat([len(table.frame) for table in tables])
+        notify(f"Read {len(tables):,} files. The column '{name}' says which one a trial is from.")
+    return Joined(with_object_numbers(with_columns(frame, columns)), rt, response, untyped)
+
+
+def _needed_column(table: Table, name: str, role: str, option: str, hint: str = "") -> str:
+    try:
+        return find_column(table.frame, name, role)
+    except InputError as error:
+        where = "" if table.row_word == "index" else f"{table.source}: "
+        raise InputError(f"{where}{error} Name it with {option}= (--{option}).{hint}") from None
+
+
+def _response_column(table: Table, rt: str, options: Options) -> str | None:
+    hint = ""
+    if not matching(options.response, list(table.frame.columns)):
+        if options.signed and options.response == "response" and not options.named:
+            return None
+        if not options.signed and (numbers(table.frame[rt]) < 0).any():
+            hint = (
+                f" Some times in '{rt}' are negative. If the sign is the response, negative for "
+                "the lower boundary, say so with signed=True (--signed) instead."
+            )
+    return _needed_column(table, options.response, "response", "response", hint)
+
+
+def _stack(tables: list[Table]) -> tuple[pd.DataFrame, list[str]]:
+    """Tables one under another, with each column under the spelling that came first."""
+    kinds: dict[str, list[str]] = {}
+    frames = []
+    for table in tables:
+        own = list(table.frame.columns)
+        spare = {folded(name): name for name in kinds if name not in own}
+        renamed = {
+            name: spare[folded(name)]
+            for name in own
+            if name not in kinds and len(matching(spare.get(folded(name), "\0"), own)) == 1
+        }
+        frames.append(table.frame.rename(columns=renamed))
+        for name, dtype in frames[-1].dtypes.items():
+            kind = "text" if table.untyped else "number" if dtype.kind in "iuf" else str(dtype)
+            kinds.setdefault(str(name), []).append(kind)
+    if partial := [name for name, found in kinds.items() if len(found) < len(frames)]:
+        notify(f"Some files lack {quoted(partial)}. Their trials have no value there.")
+    untyped = [name for name, found in kinds.items() if "text" in found or len(set(found)) > 1]
+    for frame in frames:
+        for name in frame.columns.intersection(untyped):
+            frame[name] = as_text(frame[name])
+    joined = pd.concat(frames, ignore_index=True)
+    return joined.astype(dict.fromkeys(untyped, "str")), untyped
+
+
+def locate(tables: list[Table], position: int) -> str:
+    """Where the user finds a row of the joined table."""
+    for table in tables:
+        if position < len(table.frame):
+            break
+        position -= len(table.frame)
+    return f"{table.row_word} {table.frame.index[position]} of {table.source}"

@@ -1,0 +1,164 @@
+"""Each trial's time in seconds and its response as +1, −1 or 0."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..errors import InputError, counted, listing, notify
+from . import timeouts, times
+from .cells import PUNCTUATION_KEYS, is_blank
+from .columns import folded, names_keys, names_subjects
+from .formats.table import Table
+from .joining import Joined, locate
+from .options import Options
+from .query import select
+from .responses import Labels, code_responses, distinct_answers, is_plain
+from .units import Mask, Times, in_milliseconds, known_as_seconds, report_two_units
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    seconds: Times
+    signs: NDArray[np.int64]
+    labels: Labels | None
+    blank: Mask  # unanswered because a cell is empty, which no notice has told yet
+
+
+def find_outcomes(
+    joined: Joined,
+    tables: list[Table],
+    options: Options,
+    earlier: Mapping[Any, Any],
+    mixed_is_error: bool,
+) -> Outcomes:
+    """`earlier` is what a first reading of the same trials settled."""
+    frame, rt, response = joined.frame, joined.rt, joined.response
+    declared = _declared(frame, options)
+    blank = is_blank(frame[rt]) & ~declared
+    if response is not None:
+        # Any word that the user names is a response.
+        words = [*PUNCTUATION_KEYS, *(folded(label) for label in options.named if label != " ")]
+        blank |= is_blank(frame[response], keep=words) & ~declared
+    rows = np.flatnonzero(~(blank | declared))
+    given, sizes, timed = _timed(joined, rows, tables, options, earlier, mixed_is_error)
+    rows, given, sizes = rows[timed], given[timed], sizes[timed]
+    trials = frame if len(rows) == len(frame) else frame.iloc[rows]
+    sides, labels = _sides(trials, joined, given, sizes, tables, options)
+    if not earlier.get("checked") and len(rows):
+        if response is not None and not _holds_keys(response, labels):
+            kept = ~timeouts.hidden_timeouts(trials, (rt, response), sizes, sides, options)
+            rows, given, sizes, sides = rows[kept], given[kept], sizes[kept], sides[kept]
+        timeouts.report_odd_times(rt, given, sizes, sides, options)
+        report_two_units(sizes, rt)
+    seconds, signs = np.full(len(frame), np.nan), np.zeros(len(frame), dtype=np.int64)
+    seconds[rows], signs[rows] = sizes, sides
+    return Outcomes(seconds, signs, labels, blank)
+
+
+def _holds_keys(response: str, labels: Labels | None) -> bool:
+    """Whether the responses are keys and not accuracy, so that each proves a press."""
+    return labels is not None and names_keys(response)
+
+
+def _declared(frame: pd.DataFrame, options: Options) -> Mask:
+    if options.unanswered is None:
+        return np.zeros(len(frame), dtype=bool)
+    found = select(frame, options.unanswered, "unanswered")
+    if found.all():
+        raise InputError(
+            f'unanswered= (--unanswered) is "{options.unanswered}", which is true of every trial. '
+            "It works on the names, labels and units of the source, before any conversion."
+        )
+    notify(
+        f"{found.sum():,} of {counted(len(frame), 'trial')} are kept as unanswered, because "
+        f"{options.unanswered}."
+    )
+    return found
+
+
+def _timed(
+    joined: Joined,
+    rows: NDArray[np.intp],
+    tables: list[Table],
+    options: Options,
+    earlier: Mapping[Any, Any],
+    mixed_is_error: bool,
+) -> tuple[Times, Times, Mask]:
+    """These rows' times as given and in seconds, and which of them are not codes."""
+    frame, where = joined.frame, partial(locate, tables)
+    column, unit = frame[joined.rt].iloc[rows], options.rt_unit
+    if column.dtype.kind == "m":
+        column, unit = column.dt.total_seconds(), "s"
+    given = times.as_numbers(column, options, where)
+    settled = unit != "ms" and known_as_seconds(given, earlier.get("slow_times"))
+    parts = _parts(tables, column.index)
+    subjects = frame[[name for name in frame if names_subjects(name)]].iloc[rows]
+    evidence = times.evidence_of_unit(given, parts)
+    milliseconds = in_milliseconds(
+        evidence, "s" if settled else unit, parts, subjects, joined.rt, mixed_is_error
+    )
+    codes = np.zeros(len(rows), dtype=bool) if settled else times.large_codes(given, milliseconds)
+    if (given[rest := ~codes] <= 0).any():
+        answers = np.zeros(rest.sum(), dtype=np.intp)
+        if joined.response is not None:
+            answers = distinct_answers(frame[joined.response].iloc[rows[rest]], exact=True)[0]
+        codes[rest] = times.small_codes(given[rest], milliseconds[rest], answers, options.signed)
+        if not options.signed:
+            # Zeros stay, so that an error can count them with the negative times.
+            left = ~codes[rest] | (given[rest] == 0)
+            checked = column[rest][left], given[rest][left], answers[left]
+            times.require_positive_or_signed(*checked, options, where)
+    if codes.any():
+        notify(
+            f"'{joined.rt}' is {listing((f'{x:g}' for x in np.unique(given[codes])), 4)} in "
+            f"{counted(codes.sum(), 'trial')}, first at {where(column.index[codes][0])}. That is "
+            "taken as a code for no response, and they are kept as unanswered."
+        )
+    return given, np.abs(np.where(milliseconds, given / 1000, given)), ~codes
+
+
+def _sides(
+    trials: pd.DataFrame,
+    joined: Joined,
+    given: Times,
+    seconds: Times,
+    tables: list[Table],
+    options: Options,
+) -> tuple[NDArray[np.int64], Labels | None]:
+    """The boundary of each answered trial, and the labels of the two."""
+    by_sign, response = np.where(given > 0, 1, -1), joined.response
+    if response is None:
+        return by_sign, None
+    if options.signed and not options.named:
+        codes, found = distinct_answers(trials[response], options.exact_labels)
+        if not is_plain(set(found)):
+            return by_sign, None
+        sides, labels = np.where([key == 1 for key in found], 1, -1)[codes], None
+    else:
+        keyless = partial(timeouts.without_key, trials, (joined.rt, response))
+        where = partial(locate, tables)
+        sides, labels = code_responses(trials[response], seconds, keyless, options, where)
+    if not options.signed or not (differ := sides != by_sign).any():
+        return sides, labels
+    conflict = (
+        f"The sign of '{joined.rt}' disagrees with '{response}' in "
+        f"{counted(differ.sum(), 'trial')}, first at {locate(tables, trials.index[differ][0])}."
+    )
+    if options.named:
+        raise InputError(
+            f"{conflict} With signed=True (--signed) a positive time is the upper boundary, so "
+            "correct upper= (--upper) and lower= (--lower), or leave them out."
+        )
+    notify(f"{conflict} The sign was used, since signed=True.")
+    return by_sign, None
+
+
+def _parts(tables: list[Table], positions: pd.Index) -> dict[str, slice]:
+    """For each source, the stretch of `positions`, rows of the joined table, that came from it."""
+    edges = np.searchsorted(positions, np.cumsum([0, *(len(table.frame) for table in tables)]))
+    return {table.source: slice(*edges[i : i + 2]) for i, table in enumerate(tables)}

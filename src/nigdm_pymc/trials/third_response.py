@@ -1,0 +1,156 @@
+"""What to tell a user whose response column holds more than two values.
+
+Errors can be rarer than timeouts, so frequency is the last thing that decides which are extra.
+"""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .columns import quoted
+from .options import Options, in_query, is_among
+
+type Key = str | float
+
+_ACCURACY = re.compile(r"acc|corr|err|score", re.IGNORECASE)
+_NO_RESPONSE = re.compile(
+    r"timed?[ _-]?out|too[ _-]?(?:slow|late)|no[ _-]?(?:resp\w*|answer|key)"
+    r"|omi\w+|miss(?:ed|ing)?|nr",
+    re.IGNORECASE,
+)
+_USUAL_CODES = (-9999, -999, -99, -9, 99, 999, 9999)
+_MOST_LISTED = 12
+
+
+@dataclass(frozen=True)
+class Response:
+    key: Key
+    text: str
+    count: int
+    first: int  # the position of its first trial
+    keyless: bool  # none of its trials has a key in another column
+    slowest: bool  # each of its trials is slower than nearly all others
+
+    @classmethod
+    def each(
+        cls,
+        found: Mapping[Key, str],
+        codes: NDArray[np.intp],
+        positions: pd.Index,
+        times: NDArray[np.float64],
+        keyless: NDArray[np.bool_],
+    ) -> list["Response"]:
+        """The responses, most frequent first."""
+        trials = pd.DataFrame({"time": times, "keyless": keyless, "position": positions})
+        groups = trials.groupby(codes)
+        counts, firsts = groups.size(), groups["position"].first()
+        without_key, fastest = groups["keyless"].all(), groups["time"].min()
+        # Among 100 other trials, one may be slower: a deadline is not kept to the millisecond.
+        as_slow = len(times) - np.searchsorted(np.sort(times), fastest)
+        slowest = as_slow - counts <= (len(times) - counts) // 100
+        responses = map(cls, found, found.values(), counts, firsts, without_key, slowest)
+        return sorted(responses, key=lambda one: -one.count)
+
+    @property
+    def named_as_none(self) -> bool:
+        return self.key in _USUAL_CODES or bool(_NO_RESPONSE.fullmatch(self.text))
+
+    @property
+    def seems_unanswered(self) -> bool:
+        return self.keyless or self.named_as_none or self.slowest
+
+    @property
+    def value(self) -> Key:
+        """As a query would name it."""
+        return self.key if isinstance(self.key, float) else self.text[:200]
+
+
+def describe_extras(
+    column: str,
+    responses: list[Response],
+    named: Collection[Key],
+    options: Options,
+    locate: Callable[[int], str],
+) -> str:
+    """Which values are beyond the two of a choice, and the arguments that deal with them."""
+    keys = {one.key for one in responses}
+    real = {*named, *_usual_pair(column, keys)}
+    ranked = sorted(
+        responses,
+        key=lambda x: (
+            x.key not in named,
+            x.key not in real,
+            x.keyless,
+            x.named_as_none,
+            x.slowest,
+        ),
+    )
+    extras = ranked[2:]
+    text = (
+        f"A choice has two responses, and {quoted([extras[0].text])} at "
+        f"{locate(extras[0].first)} is a third."
+    )
+    if len(extras) > _MOST_LISTED:
+        return (
+            f"{text} Check response= (--response), or leave out rows that are not trials with "
+            "query= (--query)."
+        )
+    none = [x for x in extras if x.seems_unanswered or (x.key == -1 and {0, 1} <= real)]
+    rest = [one for one in extras if one not in none]
+    if none:
+        condition = is_among(column, [one.value for one in none])
+        text += (
+            f" If {quoted(one.text for one in none)} means no response, as is likely, keep those "
+            f"trials as unanswered with {options.also_unanswered(condition)}."
+        )
+    if rest and ranked[1].key not in real:
+        return f"{text if none else 'A choice has two responses.'} {_undecided(column, rest)}"
+    if rest:
+        values = [one.value for one in rest]
+        text += (
+            f" If {quoted(one.text for one in rest)} is a key that was not allowed, leave those "
+            f"trials out with {options.also_query(is_among(column, values, negated=True))}."
+        )
+    if rest and not none:
+        return (
+            f"{text} But if it means no response, keep them with "
+            f"{options.also_unanswered(is_among(column, values))}."
+        )
+    return text
+
+
+def _usual_pair(column: str, keys: set[Key]) -> set[Key]:
+    """The two responses, where the column's name or its words give them away."""
+    if {0, 1} <= keys and _ACCURACY.search(column):
+        return {0, 1}
+    words = {key for key in keys if str(key).lower() in ("correct", "incorrect", "error", "wrong")}
+    return words if "correct" in map(str.lower, map(str, words)) else set()
+
+
+def _undecided(column: str, rarest: list[Response]) -> str:
+    """Nothing but frequency tells the responses apart, so no trials are offered for dropping."""
+    return (
+        f"Of those that may be responses, {quoted(one.text for one in rarest)} is the rarest, but "
+        "errors can be rarer than a third response. Name the two with upper= (--upper) and lower= "
+        "(--lower). Keep the trials of a code for no response with "
+        f'unanswered="{in_query(column)} == CODE" (--unanswered), and leave out those of a key '
+        "that was not allowed with query= (--query)."
+    )
+
+
+def unanswered_hint(
+    column: str, responses: list[Response], named: Collection[Key], options: Options
+) -> str:
+    """A sentence for a table that has timeouts, and lacks one of the two named responses."""
+    none = [one for one in responses if one.key not in named and one.seems_unanswered]
+    if not none or len(named) < 2 or len(responses) < 2:
+        return ""
+    condition = is_among(column, [one.value for one in none])
+    return (
+        f" If {quoted(one.text for one in none)} means no response, say so with "
+        f"{options.also_unanswered(condition)}."
+    )

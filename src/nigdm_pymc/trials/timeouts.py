@@ -1,0 +1,97 @@
+"""Timeouts that a file records as if they were responses, with a time and an accuracy of 0."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+import pandas as pd
+
+from ..errors import counted, notify
+from ..parameters import SECONDS_BELOW
+from .cells import PUNCTUATION_KEYS, as_text, is_blank
+from .columns import names_keys
+from .options import Options, as_literal, in_query, is_among
+from .times import HDDM_CODES_FROM
+from .units import Mask, Times
+
+_NO_KEY = ("-1", "timeout")
+_AT_THE_LIMIT = 0.99  # a deadline is kept only to a frame or two
+_NEAR_THE_LIMIT = 0.9
+_PILE = 3  # trials with the same time, and times as many as nearby
+_AROUND = 0.15  # reaches the next value even of times rounded to 0.1 s
+_VARIED = 10  # distinct times, below which equal ones are no surprise
+
+
+def _key_columns(trials: pd.DataFrame, own: Collection[str]) -> Iterator[tuple[str, Mask]]:
+    """Each other column of keys that is empty on some trials but not all, and where it is."""
+    for name in trials.columns:
+        if name in own or not names_keys(name) or trials[name].dtype.kind == "b":
+            continue
+        codes, keys = pd.factorize(as_text(trials[name]), use_na_sentinel=False)
+        empty = is_blank(pd.Series(keys), keep=PUNCTUATION_KEYS)
+        # -1 is a side where the only other response is 1.
+        if not set(keys[~empty]) <= {"-1", "1"}:
+            empty = empty | keys.str.lower().isin(_NO_KEY)
+        if empty.any() and not empty.all():
+            yield name, empty[codes]
+
+
+def without_key(trials: pd.DataFrame, own: Collection[str]) -> Mask:
+    """The trials that have no key in the first other column of keys that has gaps."""
+    return next((empty for _, empty in _key_columns(trials, own)), np.zeros(len(trials), bool))
+
+
+def hidden_timeouts(
+    trials: pd.DataFrame, own: Collection[str], seconds: Times, signs: np.ndarray, options: Options
+) -> Mask:
+    """The trials with no key whose time is at the limit. Others with no key get only a notice."""
+    for name, empty in _key_columns(trials, own):
+        fastest, count = seconds[empty].min(), counted(empty.sum(), "trial")
+        keys = as_text(trials[name][empty])
+        shown = keys.dropna().iloc[0] if keys.notna().any() else "empty"
+        at_limit = fastest >= _AT_THE_LIMIT * seconds[~empty].max()
+        if at_limit and fastest >= _NEAR_THE_LIMIT * seconds.max():
+            notify(
+                f"In {count}, '{name}' is {shown} and the time is at the limit ({fastest:.4g} s). "
+                "They are timeouts and not errors, so they are kept as unanswered."
+            )
+            return empty
+        if fastest > np.median(seconds[~empty]) and len(set(signs[empty])) == 1:
+            words = [key for key in keys.dropna().unique() if key.lower() in _NO_KEY]
+            condition = is_among(name, words) if words else f"{in_query(name)} == None"
+            notify(
+                f"In {count}, '{name}' is {shown}, yet they count as responses. If they are "
+                f"timeouts, say so with {options.also_unanswered(condition)}."
+            )
+    return np.zeros(len(trials), dtype=bool)
+
+
+def report_odd_times(
+    name: str, times: Times, seconds: Times, signs: np.ndarray, options: Options
+) -> None:
+    """Say so if some times may be a code or a deadline. `times` are as the source has them."""
+    if (long := seconds >= HDDM_CODES_FROM).sum() == 1 and np.median(seconds) < SECONDS_BELOW:
+        notify(
+            f"One trial took {seconds[long][0]:g} s, which HDDM would take for no response. If it "
+            f"is, say so with {options.also_unanswered(is_among(name, times[long].tolist()))}."
+        )
+    values, counts = np.unique(times, return_counts=True)
+    if len(values) < _VARIED:
+        return
+    for code in -1, -999, 999, -9999, 9999:
+        around = counts[(values != code) & (np.abs(values / code - 1) < _AROUND)].max(initial=1)
+        if (count := counts[values == code].sum()) >= _PILE * around:
+            notify(
+                f"'{name}' is exactly {code} in {counted(count, 'trial')}, far more than have any "
+                "time near it. If that means no response, say so with "
+                f"{options.also_unanswered(is_among(name, [code]))}."
+            )
+            return
+    last = seconds >= _AT_THE_LIMIT * seconds.max()
+    nearby = int(((seconds >= _NEAR_THE_LIMIT * seconds.max()) & ~last).sum())
+    alike = len(set(signs[last])) == 1 or np.ptp(times[last]) == 0
+    if last.sum() >= _PILE * max(nearby, 1) and alike and (times[last] > 0).all():
+        advice = options.also_unanswered(f"{in_query(name)} >= {as_literal(times[last].min())}")
+        notify(
+            f"The {counted(last.sum(), 'slowest trial')} all took about {seconds.max():.4g} s, "
+            f"and count as responses. If they are timeouts, say so with {advice}."
+        )

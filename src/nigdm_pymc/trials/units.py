@@ -1,0 +1,155 @@
+"""Whether response times are in seconds or in milliseconds."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..errors import InputError, counted, listing, notify
+from ..parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
+
+type Times = NDArray[np.float64]
+type Mask = NDArray[np.bool_]
+
+_ENOUGH_FOR_A_UNIT = 3  # trials; fewer may be strays
+_SLOWER_AT_MOST = 10  # times, for one subject against another, once both are in seconds
+
+
+def in_milliseconds(
+    times: Times,
+    unit: str | None,
+    parts: dict[str, slice],
+    subjects: pd.DataFrame,
+    name: str,
+    mixed_is_error: bool,
+) -> Mask:
+    """Which times are in milliseconds. Without a unit, each source is judged by its median.
+
+    `times` are positive, or NaN where they say nothing about the unit. A source whose subjects
+    differ in unit is judged by subject, for which `subjects` holds the likely columns.
+    """
+    found, converted = np.zeros(len(times), dtype=bool), []
+    for source, part in parts.items():
+        if unit == "s" or not len(own := times[part][~np.isnan(times[part])]):
+            continue
+        if unit is None:
+            split = _by_subject(times[part], subjects.iloc[part], name, source, mixed_is_error)
+            if split is not None:
+                found[part] = split
+                continue
+        _refuse_grouped_thousands(own, source, name)
+        median = np.median(own)
+        if unit is None and SECONDS_BELOW <= median <= MILLISECONDS_ABOVE:
+            raise InputError(
+                f"The median of '{name}' in {source} is {median:.4g}, which could be seconds or "
+                'milliseconds. Say which with rt_unit="s" or "ms" (--rt-unit).'
+            )
+        if unit == "ms" and median < SECONDS_BELOW:
+            notify(
+                f"The median of '{name}' in {source} is only {median:.4g} ms. If the times are "
+                "in seconds, leave out rt_unit= (--rt-unit)."
+            )
+        if unit == "ms" or median > MILLISECONDS_ABOVE:
+            found[part] = True
+            converted.append(f"{source} (median {median:.0f})")
+    if converted and unit is None:
+        notify(
+            f"'{name}' was read as milliseconds and converted to seconds in "
+            f"{listing(converted, 3)}. rt_unit= (--rt-unit) overrides this."
+        )
+    return found
+
+
+def _by_subject(
+    times: Times, subjects: pd.DataFrame, name: str, source: str, mixed_is_error: bool
+) -> Mask | None:
+    """Which trials are of subjects in milliseconds, if other subjects are in seconds."""
+    if not _two_units(times[times < SECONDS_BELOW], times[times > MILLISECONDS_ABOVE]):
+        return None
+    for column in subjects:
+        codes, labels = pd.factorize(subjects[column].astype("str"), use_na_sentinel=False)
+        groups = pd.Series(times).groupby(codes)
+        medians = groups.median().dropna()
+        fast, slow = medians.index[medians < SECONDS_BELOW], medians[medians > MILLISECONDS_ABOVE]
+        found = np.isin(codes, slow.index)
+        if (
+            len(fast) + len(slow) < len(medians)
+            or groups.count().median() < _ENOUGH_FOR_A_UNIT  # a number for each trial, then
+            or not _two_units(times[~found], times[found])
+        ):
+            continue
+        if mixed_is_error:
+            raise InputError(
+                f"The median time of {column} {listing(labels[slow.index], 5)} is "
+                f"{slow.iloc[0]:.0f}, and that of others is {medians.min():.2g}. Some times are in "
+                "milliseconds: pass the table through read_trials, which converts each subject's."
+            )
+        notify(
+            f"'{name}' in {source} has two units. It was read as seconds for {column} "
+            f"{listing(labels[fast], 5)}, and as milliseconds, converted to seconds, for "
+            f"{listing(labels[slow.index], 5)}."
+        )
+        return found
+    return None
+
+
+def _two_units(small: Times, large: Times) -> bool:
+    """Whether both are several times, and would be alike if the large ones were milliseconds."""
+    small, large = small[~np.isnan(small)], large[~np.isnan(large)]
+    if min(len(small), len(large)) < _ENOUGH_FOR_A_UNIT:
+        return False
+    ratio = np.median(large) / 1000 / np.median(small)
+    return bool(1 / _SLOWER_AT_MOST < ratio < _SLOWER_AT_MOST)
+
+
+def report_two_units(seconds: Times, name: str) -> None:
+    """Say so if a run of trials is a thousand times slower or faster than the rest."""
+    usual = np.median(seconds) if len(seconds) else 1.0
+    for odd, advice in (
+        (seconds < usual / 100, "shorter than the others, so they may be in seconds"),
+        (seconds > usual * 100, "longer than the others, so they may be in milliseconds"),
+    ):
+        pair = sorted([seconds[odd], seconds[~odd]], key=lambda one: one.max(initial=0))
+        # Pauses and anticipations are scattered, but a change of unit lasts.
+        if (odd[1:] & odd[:-1]).sum() >= _ENOUGH_FOR_A_UNIT and _two_units(*pair):
+            notify(
+                f"The times in '{name}' of {counted(odd.sum(), 'trial')} are about 1000 times "
+                f"{advice}. Bring all to one unit. Where the unit differs between participants, "
+                "name their column 'subject' and leave out rt_unit=, and each is converted."
+            )
+
+
+def _refuse_grouped_thousands(times: Times, source: str, name: str) -> None:
+    """Refuse 987 beside 1.234, which is how much of Europe writes 1234 ms."""
+    if times.min() < 1 or times.max() >= 1000:
+        return
+    large = times >= MILLISECONDS_ABOVE
+    small = times[~large]
+    fractions = small[small % 1 != 0]
+    if (
+        large.any()
+        and len(fractions)
+        and (times[large] % 1 == 0).all()
+        and (small == small.round(3)).all()
+    ):
+        raise InputError(
+            f"'{name}' in {source} holds both {times[large][0]:g} and {fractions[0]:.3f}, so the "
+            "point may separate thousands. Save the times without thousands separators, or, if "
+            'they are all in seconds, say so with rt_unit="s" (--rt-unit).'
+        )
+
+
+def slow_times(seconds: Times) -> list[float]:
+    """How many distinct times could pass for milliseconds, and the slowest; empty if none."""
+    slow = seconds[seconds >= SECONDS_BELOW]
+    return [len(pd.unique(slow)), float(slow.max())] if len(slow) else []
+
+
+def known_as_seconds(times: Times, earlier: Any) -> bool:
+    """Whether these can be some of the times that `slow_times` once described.
+
+    Dropping or repeating rows raises neither figure. A change to milliseconds raises one.
+    """
+    now = slow_times(times) if isinstance(earlier, list) and len(earlier) == 2 else []
+    return bool(now) and now[0] <= earlier[0] and now[1] <= earlier[1]
