@@ -188,6 +188,13 @@ def test_matlab(read, tmp_path, form):
     assert_frame_equal(read(tmp_path / "a.mat")[0][TABLE.columns], TABLE)
 
 
+def test_a_matrix_with_a_column_for_each_trial(read, tmp_path):
+    savemat(tmp_path / "a.mat", {"data": np.tile(NUMBERS.to_numpy().T, 6)})
+    trials, notices = read(tmp_path / "a.mat", rt="column_2", response="column_3")
+    assert trials["response"].tolist() == TABLE["response"].tolist() * 6
+    assert "is wide" in notices
+
+
 def test_matlab_says_what_it_left_out_and_what_it_cannot_read(read, write, tmp_path):
     savemat(tmp_path / "a.mat", {"data": VECTORS | {"gaze": np.ones((4, 9))}})
     assert "Left out 'gaze'" in read(tmp_path / "a.mat")[1]

@@ -26,11 +26,13 @@ def _key_columns(trials: pd.DataFrame, own: Collection[str]) -> Iterator[tuple[s
     for name in trials.columns:
         if name in own or not names_keys(name) or trials[name].dtype.kind == "b":
             continue
-        codes, keys = pd.factorize(as_text(trials[name]), use_na_sentinel=False)
-        empty = is_blank(pd.Series(keys), keep=PUNCTUATION_KEYS)
+        column = as_text(trials[name]) if trials[name].dtype == object else trials[name]
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        keys = as_text(pd.Series(values))
+        empty = is_blank(keys, keep=PUNCTUATION_KEYS)
         # -1 is a side where the only other response is 1.
         if not set(keys[~empty]) <= {"-1", "1"}:
-            empty = empty | keys.str.lower().isin(_NO_KEY)
+            empty = empty | keys.str.lower().isin(_NO_KEY).to_numpy()
         if empty.any() and not empty.all():
             yield name, empty[codes]
 

@@ -88,39 +88,39 @@ def _split(lines: Iterable[str], separator: str, padded: bool = True) -> Iterato
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded)
 
 
-def _splittings(head: list[str], source: str) -> Iterator[tuple[str, list[list[str]]]]:
+def _splittings(head: list[str], source: str) -> dict[str, list[list[str]]]:
     """The first rows, as each separator would divide them."""
+    splittings = {}
     for separator in _SEPARATORS:
         rows: list[list[str]] = []
         with suppress(csv.Error):  # a wrong separator can run the whole file into one cell
             rows.extend(_split(head, separator))
         if rows:
             require_columns(len(rows[0]) if separator != " " else 0, source)
-            yield separator, [row[: limits.MOST_COLUMNS + 1] for row in rows]
+            splittings[separator] = [row[: limits.MOST_COLUMNS + 1] for row in rows]
+    if not splittings:
+        raise InputError(f"{source} is not a table: its first line is too long.")
+    return splittings
 
 
 def _with_header(head: list[str], options: Options, source: str) -> _Layout:
     """The separator and the row that give the best header."""
     # fast-dm and NumPy put a # before the header. Where that mark names a column, it stays.
     unmarked = [re.sub(r"^\s*#+ *", "", line) for line in head]
+    plain = _splittings(head, source)
     layouts = []
-    for lines in [head] if unmarked == head else [head, unmarked]:
-        for separator, rows in _splittings(lines, source):
+    for splittings in [plain] if unmarked == head else [plain, _splittings(unmarked, source)]:
+        for separator, rows in splittings.items():
             score, place = find_header(rows, options.needed)
             layouts.append((score, _Layout(separator, rows[:place], rows[place])))
-    if not layouts:
-        raise InputError(f"{source} is not a table: its first line is too long.")
     layout = max(layouts, key=lambda scored: scored[0])[1]
     require_columns(len(layout.header), source)
-    plain = dict(_splittings(head, source))
-    require_header(layout.header, plain[_evenest(plain)] if plain else [], options, source)
+    require_header(layout.header, plain[_evenest(plain)], options, source)
     return layout
 
 
 def _by_position(head: list[str], source: str) -> _Layout:
-    splittings = dict(_splittings(head, source))
-    if not splittings:
-        raise InputError(f"{source} is not a table: its first line is too long.")
+    splittings = _splittings(head, source)
     separator = _evenest(splittings)
     return _Layout(separator, [], positions(max(_widths(splittings[separator]), default=1)))
 

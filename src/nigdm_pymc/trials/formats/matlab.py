@@ -12,16 +12,17 @@ import numpy as np
 import pandas as pd
 
 from ...errors import InputError, notify
-from .. import limits
 from ..cells import whole_if_possible
 from ..columns import free_name, matching, quoted
 from ..limits import Size, require_bytes, require_shape
 from ..options import Options
+from .header import positions
 from .packing import File, parsing
 from .table import Table, chosen_table, from_frame, numbered
 
 MOST_BYTES = 300_000_000
 _HEADER, _COMPRESSED = 128, 15  # from MathWorks' "MAT-File Format"
+_WIDE = 20  # a matrix with so many columns, and far fewer rows, has a column for each trial
 _LOOSE = "(the vectors)"
 
 
@@ -33,6 +34,7 @@ class _Part:
     columns: dict[str, Any]
     settings: dict[str, Any]
     left_out: tuple[str, ...] = ()
+    transposed: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -92,6 +94,8 @@ def read(file: File, options: Options) -> Table:
     require_shape(sum(part.rows for part in parts), len(_names(parts)), str(file))
     if left_out := dict.fromkeys(name for part in parts for name in part.left_out):
         notify(f"Left out {quoted(left_out)} in {file}, for want of one value for each trial.")
+    if any(part.transposed for part in parts):
+        notify(f"The matrix in {file} is wide, so its rows were read as column_1, column_2, …")
     return from_frame(numbered(_frame(parts)), options.needed, str(file))
 
 
@@ -175,9 +179,10 @@ def _matrix(matrix: np.ndarray, options: Options) -> _Part:
     """Columns by position, unless the first row of a cell array names them."""
     if matrix.dtype == object and options.header and all(isinstance(x, str) for x in matrix[0]):
         return _Part(len(matrix) - 1, dict(zip(matrix[0], matrix[1:].T, strict=True)), {})
-    # A matrix with trials along its rows is named only so far that the limit on columns is seen.
-    places = range(min(matrix.shape[1], limits.MOST_COLUMNS + 1))
-    return _Part(len(matrix), {f"column_{k + 1}": matrix[:, k] for k in places}, {})
+    transposed = matrix.shape[1] >= max(_WIDE, 3 * len(matrix))
+    columns = matrix if transposed else matrix.T
+    named = dict(zip(positions(len(columns)), columns, strict=True))
+    return _Part(columns.shape[1], named, {}, transposed=transposed)
 
 
 def _frame(parts: list[_Part]) -> pd.DataFrame:

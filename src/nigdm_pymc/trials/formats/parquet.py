@@ -12,7 +12,7 @@ from .table import Table, from_frame, numbered
 
 
 def measure(file: File) -> Size:
-    from pyarrow import parquet
+    from pyarrow import parquet, types
 
     with parsing(file, "Parquet"):
         content = file.seekable()
@@ -28,6 +28,9 @@ def measure(file: File) -> Size:
                     repeated.add(chunk.path_in_schema)
         size.require(f"{file}, unpacked")
         # A label is stored once however often it occurs, so the file's own figures leave it out.
+        # It stays so in a categorical column.
+        schema = parquet.read_schema(content)
+        repeated -= {field.name for field in schema if types.is_dictionary(field.type)}
         labels = parquet.ParquetFile(content, read_dictionary=sorted(repeated))
         text = 0
         for name in sorted(repeated):

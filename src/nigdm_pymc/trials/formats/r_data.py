@@ -1,6 +1,7 @@
 """R's .rds, .rda and .RData files."""
 
 import re
+import struct
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,26 +21,34 @@ MOST_IN_SEQUENCES = 30_000_000  # R stores 1:n as three numbers
 _PACKINGS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz"}
 # In R's serialisation ("R Internals", 1.8), these begin a string that is ASCII, UTF-8 or NA.
 _STRINGS = (b"\0\4\0\x09", b"\0\0\x80\x09\0\0", b"\0\0\0\x09\xff\xff\xff\xff")
-# The row names 1 to n are the two integers NA and ±n.
-_ROW_NAMES = re.compile(rb"\x0d\0\0\0\x02\x80\0\0\0(....)", re.DOTALL)
+# Row names give the number of rows: as the integers NA and ±n, as a vector, or as a sequence.
+_ROW_COUNTS = (
+    (re.compile(rb"\x0d\0\0\0\x02\x80\0\0\0(.{4})", re.DOTALL), ">i"),
+    (re.compile(rb"row\.names\0\0\0[\x0d\x10](.{4})", re.DOTALL), ">i"),
+    (re.compile(rb"compact_intseq.{,80}?\x0e\0\0\0\x03(.{8})", re.DOTALL), ">d"),
+)
 
 
 def measure(file: File) -> Size:
     """R compresses what it saves, and the parser unpacks all of it before it counts anything."""
-    size, strings, rows = 0, 0, 0
+    size, strings = 0, 0
     with parsing(file, "R data"), file.open() as stored:
         packing = _PACKINGS.get(stored.read(2))
         stored.seek(0)
         most = min(MOST_BYTES, MOST_UNPACKED.get(packing or "", MOST_BYTES))
         for block in blocks_of(OPENERS[packing](stored) if packing else stored):
             size += len(block)
-            strings += sum(map(block.count, _STRINGS))
-            counts = (abs(int.from_bytes(n, signed=True)) for n in _ROW_NAMES.findall(block))
-            rows = max([rows, *counts])
+            # Counting is slow in a run of zeros, and one byte is quickly found.
+            strings += sum(map(block.count, _STRINGS)) if b"\x09" in block else 0
             require_bytes(size, f"{file}, unpacked", most)
             require_at_most(strings, MOST_STRINGS, "cells of text (factors aside)", str(file))
-            require_rows(rows, str(file))
+            require_rows(max(_row_counts(block), default=0), str(file))
     return Size(size)
+
+
+def _row_counts(block: bytes) -> Iterator[int]:
+    for pattern, layout in _ROW_COUNTS:
+        yield from (abs(int(struct.unpack(layout, n)[0])) for n in pattern.findall(block))
 
 
 def read(file: File, options: Options) -> Table:
