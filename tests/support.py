@@ -1,5 +1,6 @@
 """What the tests share."""
 
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -13,3 +14,15 @@ def shared(path):
     if not file.exists():
         pytest.skip(f"../shared/{path} is absent")
     return file
+
+
+@contextmanager
+def full_disk(room):
+    """The system refuses to let any file of this process grow past `room` bytes."""
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import h5py
@@ -66,12 +67,11 @@ def test_nothing_is_overwritten_unasked(fit, path):
 
 
 def test_an_interrupted_save_leaves_the_earlier_file(fit, path, monkeypatch):
-    def interrupted(self, target, **_):
-        target.write_bytes(b"half")
+    def interrupted(descriptor):
         raise KeyboardInterrupt
 
     before = path.read_bytes()
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", interrupted)
+    monkeypatch.setattr(os, "fsync", interrupted)
     with pytest.raises(KeyboardInterrupt):
         fit.save(path, overwrite=True)
     assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])

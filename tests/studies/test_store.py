@@ -1,9 +1,12 @@
+import os
+
 import pandas as pd
 import pytest
 
 from nigdm_pymc import InputError, Model, Notice
 from nigdm_pymc.studies.calibration import calibrate
 from nigdm_pymc.studies.recovery import recover
+from nigdm_pymc.studies.store import Store
 
 pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.ConvergenceWarning")
 
@@ -50,3 +53,13 @@ def test_a_damaged_replicate_is_run_again(wiener, quick, tmp_path):
     with pytest.warns(Notice, match="is damaged"):
         again = recover(wiener, replicates=2, out=tmp_path, **quick)
     assert again.fits["checksum"].equals(first.fits["checksum"])
+
+
+def test_a_study_that_begins_second_does_not_take_the_folder(tmp_path, monkeypatch):
+    def other_study(_):
+        monkeypatch.undo()
+        Store(tmp_path, {"study": "theirs"}, 1)
+
+    monkeypatch.setattr(os, "fsync", other_study)
+    with pytest.raises(InputError, match="theirs there, ours here"):
+        Store(tmp_path, {"study": "ours"}, 1)

@@ -13,6 +13,7 @@ from .recover import recover
 from .results import compare, report
 from .simulate import equivalence, simulate
 from .status import BAD_INPUT
+from .terminal import quiet_ctrl_c, say, tolerant_output
 
 app = typer.Typer(
     add_completion=False,
@@ -26,7 +27,7 @@ for command in (fit, simulate, report, compare, recover, equivalence):
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(__version__)
+        print(__version__, flush=True)
         raise typer.Exit
 
 
@@ -43,16 +44,16 @@ def _nigdm(
 
 
 def _show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    print(f"{'Notice' if category is Notice else 'Warning'}: {message}", file=sys.stderr)
+    say(f"{'Notice' if category is Notice else 'Warning'}: {message}")
 
 
 def main(arguments: list[str] | None = None) -> None:
-    with warnings.catch_warnings():
+    with quiet_ctrl_c(), tolerant_output(), warnings.catch_warnings():
         warnings.showwarning = _show
         warnings.simplefilter("default", Notice)
         warnings.simplefilter("default", ConvergenceWarning)
         try:
             app(arguments, prog_name="nigdm")
-        except (InputError, OSError) as error:
-            print(f"Error: {error}", file=sys.stderr)
+        except (InputError, OSError, MemoryError) as error:
+            say(f"Error: {str(error) or 'There is too little memory.'}")
             sys.exit(BAD_INPUT)

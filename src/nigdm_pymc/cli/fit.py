@@ -1,7 +1,6 @@
 """`nigdm fit`."""
 
 import dataclasses
-import sys
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -9,22 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..errors import ConvergenceWarning, InputError
-from ..files import prepare_folder, write_csv
+from ..files import csv_text, prepare_folder, write_csv, write_files
+from ..interrupts import postponed, postponed_after_sampling
+from .folders import claimed, keep
 from .modelling import Formulas, Learning, Modelling, build_model
-from .options import (
-    Folder,
-    Overwrite,
-    Reading,
-    Sampling,
-    Seed,
-    flag,
-    free_folder,
-    with_groups,
-)
+from .options import Folder, Overwrite, Reading, Sampling, Seed, flag, with_groups
 from .status import NO_REPORT, NOT_CONVERGED
+from .terminal import say
 
 if TYPE_CHECKING:
     from ..models.base import BaseModel
+    from ..models.fit import Fit
+    from ..models.optimum import Optimum
 
 _SAMPLED = ("fit.nc", "summary.csv", "parameters.csv", "report.html")
 _OPTIMISED = ("estimates.csv", "fits.csv")
@@ -57,38 +52,61 @@ def fit(
         raise InputError(f"--method {method} does not sample. Leave out the sampler's flags.")
     model = build_model(reading.read(), formulas, modelling, learning)
     names = _SAMPLED if method == "nuts" else _OPTIMISED
-    folder = prepare_folder(free_folder(out, overwrite), names, overwrite)
-    print(model, end="\n\n", flush=True)
-    if method == "nuts":
-        converged = _sample(model, sampling, seed, folder)
-    else:
-        optimum = model.optimize(prior=method == "map", by=by, random_seed=seed)
-        for name, table in zip(names, (optimum.estimates, optimum.fits), strict=True):
-            write_csv(table, folder / name)
-        print(optimum)
-        converged = optimum.converged
-    print(f"Wrote {', '.join(names)} in {folder}", file=sys.stderr)
+    with claimed(out, overwrite) as folder:
+        prepare_folder(folder, names, overwrite)
+        print(model, end="\n\n", flush=True)
+        if method == "nuts":
+            converged = _sample(model, sampling, seed, folder, overwrite)
+        else:
+            optimum = model.optimize(prior=method == "map", by=by, random_seed=seed)
+            converged = _write_optimum(optimum, folder, overwrite)
+    say(f"Wrote {', '.join(names)} in {folder}")
     raise typer.Exit(0 if converged else NOT_CONVERGED)
 
 
-def _sample(model: "BaseModel", sampling: Sampling, seed: int | None, folder: Path) -> bool:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the verdict is printed below
-        result = model.fit(**dataclasses.asdict(sampling), random_seed=seed)
-    result.save(folder / "fit.nc", overwrite=True)
-    for name in _SAMPLED[1:]:  # those of an earlier fit must not outlive it
-        (folder / name).unlink(missing_ok=True)
-    write_csv(result.summary(effects=True).reset_index(), folder / "summary.csv")
-    print(result, flush=True)
-    try:
-        from ..report.page import write_report
+def _write_optimum(optimum: "Optimum", folder: Path, overwrite: bool) -> bool:
+    with postponed():
+        tables = zip(_OPTIMISED, (optimum.estimates, optimum.fits), strict=True)
+        files = {name: csv_text(table).encode() for name, table in tables}
+        keep("The estimates are", lambda place: write_files(place, files, overwrite), folder)
+    print(optimum, flush=True)
+    return optimum.converged
 
-        write_csv(result.parameters(), folder / "parameters.csv")
-        write_report(result, folder / "report.html")
+
+def _sample(
+    model: "BaseModel", sampling: Sampling, seed: int | None, folder: Path, overwrite: bool
+) -> bool:
+    saved = False
+    try:
+        with postponed_after_sampling(), warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # the verdict is printed below
+            result = model.fit(**dataclasses.asdict(sampling), random_seed=seed)
+            with postponed():
+                keep(
+                    "The fit is", lambda at: result.save(at / "fit.nc", overwrite=overwrite), folder
+                )
+                saved = True
+                for name in _SAMPLED[1:]:  # those of an earlier fit must not outlive it
+                    (folder / name).unlink(missing_ok=True)
+        _report(result, folder)
+    except KeyboardInterrupt:
+        if saved:
+            say(f"The fit is saved in {folder / 'fit.nc'}. `nigdm report` writes its report.")
+        raise
     except Exception as error:
-        print(
-            f"Error: the fit is saved in {folder / 'fit.nc'}, but its report failed: {error}",
-            file=sys.stderr,
-        )
+        if not saved:
+            raise
+        say(f"Error: the fit is saved in {folder / 'fit.nc'}, but its report failed: {error}")
         raise typer.Exit(NO_REPORT) from None
     return result.diagnose().ok
+
+
+def _report(result: "Fit", folder: Path) -> None:
+    try:
+        write_csv(result.summary(effects=True).reset_index(), folder / "summary.csv")
+    finally:  # the terminal gets the estimates even if the disk does not, and the reverse
+        print(result, flush=True)
+    from ..report.page import write_report
+
+    write_csv(result.parameters(), folder / "parameters.csv")
+    write_report(result, folder / "report.html")

@@ -5,7 +5,6 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -26,11 +25,6 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier re
 Folder = Annotated[
     Path | None, flag("Folder for the results. Default: the first free of results, results-2, …")
 ]
-
-
-def free_folder(out: Path | None, overwrite: bool) -> Path:
-    names = (Path("results" + f"-{k}" * (k > 1)) for k in count(1))
-    return out or next(name for name in names if overwrite or not name.exists())
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,11 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import ConvergenceWarning, InputError
-from ..files import replacing, write_csv
+from ..files import UNFINISHED, csv_text, write_files
+from .folders import claimed, png
 from .modelling import Formulas, Learning, Modelling, build_model, flags_given
-from .options import Reading, Seed, flag, free_folder, numbers, with_groups
+from .options import Reading, Seed, flag, numbers, with_groups
 from .results import short_names
 from .status import NOT_CONVERGED
+from .terminal import say
 
 if TYPE_CHECKING:
     from ..studies.recovery import Recovery
@@ -73,17 +74,17 @@ def _write(study: "Recovery", folder: Path) -> list[str]:
     }
     if not study.comparisons.empty:
         tables["confusion"] = study.confusion().reset_index()
-    written = [f"{name}.csv" for name in tables]
-    for name, table in zip(written, tables.values(), strict=True):
-        write_csv(table, folder / name)
-    for name, figure in _figures(study):
-        if figure is None:  # that of an earlier run would not match the tables
-            (folder / f"{name}.png").unlink(missing_ok=True)
-            continue
-        written.append(f"{name}.png")
-        with replacing(folder / written[-1]) as temporary:
-            figure.savefig(temporary, dpi=150)
-    return written
+    texts = {f"{name}.csv": csv_text(table).encode() for name, table in tables.items()}
+    # A figure that this run lacks is removed, since an earlier run's would not match the tables.
+    files = texts | {f"{name}.png": figure and png(figure) for name, figure in _figures(study)}
+    write_files(folder, files, overwrite=True)
+    return [name for name, content in files.items() if content is not None]
+
+
+def _require_study_or_nothing(folder: Path) -> None:
+    names = [path.name for path in folder.iterdir() if not path.name.startswith(UNFINISHED)]
+    if names and "study.json" not in names:
+        raise InputError(f"{folder} holds other files, and no study. Choose a new folder.")
 
 
 @with_groups
@@ -128,15 +129,14 @@ def recover(
             raise InputError("--value takes one model. With several, use --from-estimates.")
         model, estimated = _saved_models(paths, from_estimates)
         values = estimated | values
-    folder = free_folder(out, overwrite=False)
-    if not (folder / "study.json").exists() and any(folder.glob("*")):
-        raise InputError(f"{folder} holds other files, and no study. Choose a new folder.")
-    with executors.workers(scheduler or workers) as executor, warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the printed study counts those fits
-        options = {name: x for name, x in dataclasses.asdict(study).items() if x not in (None, [])}
-        result = recovery.recover(
-            model, values=values, executor=executor, out=folder, random_seed=seed, **options
-        )
-    print(result, flush=True)
-    print(f"Wrote {', '.join(_write(result, folder))} in {folder}", file=sys.stderr)
+    options = {name: x for name, x in dataclasses.asdict(study).items() if x not in (None, [])}
+    with claimed(out, overwrite=False) as folder:
+        _require_study_or_nothing(folder)
+        with executors.workers(scheduler or workers) as executor, warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # the printed study counts them
+            result = recovery.recover(
+                model, values=values, executor=executor, out=folder, random_seed=seed, **options
+            )
+        print(result, flush=True)
+        say(f"Wrote {', '.join(_write(result, folder))} in {folder}")
     raise typer.Exit(0 if result.fits["converged"].all() else NOT_CONVERGED)

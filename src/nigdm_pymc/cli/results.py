@@ -1,15 +1,15 @@
 """`nigdm report` and `nigdm compare`, which work on saved fits."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..errors import InputError
-from ..files import prepare_folder, write_csv
+from ..files import prepare_file, write_csv
 from .options import Overwrite, flag
 from .status import NOT_CONVERGED
+from .terminal import say
 
 
 def report(
@@ -24,8 +24,8 @@ def report(
     result = load(fit)
     path = out or (fit if fit.is_dir() else fit.parent) / "report.html"
     write_report(result, path, overwrite=overwrite)
-    print(verdict := result.diagnose())
-    print(f"Wrote {path}", file=sys.stderr)
+    print(verdict := result.diagnose(), flush=True)
+    say(f"Wrote {path}")
     raise typer.Exit(0 if verdict.ok else NOT_CONVERGED)
 
 
@@ -50,10 +50,10 @@ def compare(
     if len({path.resolve() for path in fits}) < max(2, len(fits)):
         raise InputError("Give at least two saved fits, each of them once.")
     if out:
-        prepare_folder(out.parent, [out.name], overwrite)
+        prepare_file(out, overwrite)
     loaded = dict(zip(short_names(fits), map(load, fits), strict=True))
     table = compare_fits(loaded)
-    print(table.round(2).to_string())
+    print(table.round(2).to_string(), flush=True)
     if out:
-        write_csv(table.reset_index(), out)
+        write_csv(table.reset_index(), out, overwrite)
     raise typer.Exit(0 if all(fit.diagnose().ok for fit in loaded.values()) else NOT_CONVERGED)

@@ -2,17 +2,19 @@
 
 import dataclasses
 import math
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from ..files import csv_text, prepare_folder, replacing, write_csv
+from ..files import csv_text, prepare_file, prepare_folder, write_csv, write_files
+from ..interrupts import postponed
 from ..parameters import PARAMETERS
-from .options import Folder, Overwrite, Seed, flag, free_folder, with_groups
+from .folders import claimed, keep, png
+from .options import Folder, Overwrite, Seed, flag, with_groups
 from .status import NOT_CONVERGED
+from .terminal import say
 
 
 def _number(name: str) -> Any:
@@ -51,13 +53,13 @@ def simulate(
     from ..trials.simulate import simulate as simulate_trials
 
     if out:
-        prepare_folder(out.parent, [out.name], overwrite)
+        prepare_file(out, overwrite)
     given = {name: x for name, x in dataclasses.asdict(process).items() if x is not None}
     trials = simulate_trials(n, random_seed=seed, **given)
     if out:
-        write_csv(trials, out)
+        write_csv(trials, out, overwrite)
     else:
-        sys.stdout.write(csv_text(trials))
+        print(csv_text(trials), end="", flush=True)
 
 
 @dataclass(frozen=True)
@@ -86,14 +88,14 @@ def equivalence(
         *(f"{name}.csv" for name in theory.Equivalence.table_names()),
         *(f"{name}.png" for name in FIGURES),
     ]
-    folder = prepare_folder(free_folder(out, overwrite), names, overwrite)
-    print("Simulating and fitting each scheme. This can take minutes.", file=sys.stderr)
-    result = theory.equivalence(**dataclasses.asdict(experiment), random_seed=seed)
-    for name, table in result.tables.items():
-        write_csv(table, folder / f"{name}.csv")
+    with claimed(out, overwrite) as folder:
+        prepare_folder(folder, names, overwrite)
+        say("Simulating and fitting each scheme. This can take minutes.")
+        result = theory.equivalence(**dataclasses.asdict(experiment), random_seed=seed)
+        with postponed():
+            tables = {f"{name}.csv": csv_text(x).encode() for name, x in result.tables.items()}
+            files = tables | {f"{name}.png": png(plot(result)) for name, plot in FIGURES.items()}
+            keep("The results are", lambda place: write_files(place, files, overwrite), folder)
     print(result, flush=True)
-    for name, plot in FIGURES.items():
-        with replacing(folder / f"{name}.png") as temporary:
-            plot(result).savefig(temporary, dpi=150)
-    print(f"Wrote {', '.join(names)} in {folder}", file=sys.stderr)
+    say(f"Wrote {', '.join(names)} in {folder}")
     raise typer.Exit(0 if result.diagnostics["converged"].all() else NOT_CONVERGED)

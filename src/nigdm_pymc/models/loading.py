@@ -1,6 +1,7 @@
 """Opening a saved fit. Its formulas are checked like any others, and nothing is unpickled."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from .base import BaseModel
 from .fit import Fit
 from .learning_model import LearningModel
 from .model import Model
+from .netcdf import read_tree
 from .storage import FORMAT, TRIALS_GROUP, design_record, trials_from
 
 _KINDS: dict[str, type[BaseModel]] = {"Model": Model, "LearningModel": LearningModel}
@@ -37,16 +39,8 @@ def _rebuild(tree: xr.DataTree) -> Fit:
 def load(path: Location) -> Fit:
     """The `Fit` in a file that `Fit.save` wrote, or in a folder that `nigdm fit` wrote."""
     file = Path(path).expanduser()
-    file = file / "fit.nc" if file.is_dir() else file
-    if not file.is_file():
-        raise InputError(f"There is no file {file}. Give the path of a saved fit.")
-    try:
-        tree = xr.load_datatree(file, engine="h5netcdf")
-    except Exception as error:  # HDF5 fails in many ways
-        raise InputError(
-            f"{file} cannot be opened: it is cut short, damaged, or not a saved fit ({error}). "
-            "Copy it again, or give the file that Fit.save or nigdm fit wrote."
-        ) from None
+    file = file / "fit.nc" if os.path.isdir(file) else file
+    tree, intact = read_tree(file)
     version = tree.attrs.get("nigdm_format")
     if not isinstance(version, int | np.integer):
         raise InputError(
@@ -59,7 +53,15 @@ def load(path: Location) -> Fit:
         )
     try:
         return _rebuild(tree)
+    except (MemoryError, Warning):  # the user may have made notices errors
+        raise
     except Exception as error:
+        if not intact and isinstance(error, ValueError | LookupError | OSError):
+            raise InputError(
+                f"{file} is probably damaged or was edited: {error}. "
+                "Use another copy, or fit again."
+            ) from None
         raise InputError(
-            f"{file} is damaged or was edited: {error}. Use another copy, or fit again."
-        ) from None
+            f"nigdm-pymc read {file}, but failed to rebuild its model ({error!r}). Keep the file, "
+            "and report this as a fault of the package. xarray.load_datatree gives its draws."
+        ) from error

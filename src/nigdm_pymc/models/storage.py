@@ -9,9 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from ..errors import listing, notify
-from ..files import Location, replacing
+from ..files import Location
 from ..regression.levels import label
 from .base import BaseModel
+from .netcdf import write_tree
 
 FORMAT = 1
 TRIALS_GROUP = "nigdm_trials"
@@ -63,19 +64,18 @@ def trials_from(stored: xr.DataTree | xr.DataArray, description: dict[str, Any])
 
 
 def save(model: BaseModel, idata: xr.DataTree, path: Location, overwrite: bool) -> None:
-    with replacing(path, overwrite) as temporary:
-        tree = idata.copy()
-        content, categories = _as_parquet(model.trials)
-        tree[TRIALS_GROUP] = xr.Dataset({"parquet": ("byte", np.frombuffer(content, np.uint8))})
-        description = {
-            "kind": type(model).__name__,
-            "arguments": model.resolved(),
-            "design": design_record(model),
-            "categories": categories,
-            "trial_attrs": model.trials.attrs,
-        }
-        tree.attrs = idata.attrs | {
-            "nigdm_format": FORMAT,
-            "nigdm_model": json.dumps(description, default=str),
-        }
-        tree.to_netcdf(temporary, engine="h5netcdf")
+    tree = idata.copy()
+    content, categories = _as_parquet(model.trials)
+    tree[TRIALS_GROUP] = xr.Dataset({"parquet": ("byte", np.frombuffer(content, np.uint8))})
+    description = {
+        "kind": type(model).__name__,
+        "arguments": model.resolved(),
+        "design": design_record(model),
+        "categories": categories,
+        "trial_attrs": model.trials.attrs,
+    }
+    tree.attrs = idata.attrs | {
+        "nigdm_format": FORMAT,
+        "nigdm_model": json.dumps(description, default=str),
+    }
+    write_tree(tree, path, overwrite)

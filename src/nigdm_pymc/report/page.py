@@ -17,7 +17,7 @@ from ..checks.predictive import splits_for, tabulate
 from ..checks.replicates import DRAWS, Replicates, replicate
 from ..checks.sensitivity import SENSITIVE, prior_sensitivity
 from ..errors import InputError, collecting_notices, counted, listing
-from ..files import Location, replacing
+from ..files import Location, prepare_file, write_file
 from ..models.describe import formula_table, prior_table, task_lines
 from ..models.estimates import tabulate as tabulate_draws
 from ..models.fit import Fit
@@ -54,8 +54,8 @@ def write_report(fit: Fit, path: Location, *, overwrite: bool = False) -> None:
     The file holds its own pictures, and needs no network and no script.
     """
     require_fit(fit)
-    with replacing(path, overwrite) as temporary:
-        temporary.write_text(_render(fit), encoding="utf-8")
+    target = prepare_file(path, overwrite)
+    write_file(target, _render(fit).encode(), overwrite)
 
 
 def _render(fit: Fit) -> str:

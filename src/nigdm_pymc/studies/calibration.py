@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..console import printable
 from ..diffusion.jit import Floats, Indices
 from ..errors import InputError, counted, require_count
 from ..files import Location
@@ -155,7 +156,7 @@ class Calibration:
         )
         lines = [headline, *(f"- {p}" for p in self.problems), convergence_note(self.fits)]
         text = table.to_string(index=False, float_format="{:.3g}".format)
-        return "\n".join([text, "", *lines])
+        return printable("\n".join([text, "", *lines]))
 
 
 def calibrate(

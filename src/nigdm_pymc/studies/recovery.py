@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..checks.comparison import LEAST_DRAWS, compare
+from ..console import printable
 from ..diffusion.checks import as_numbers
 from ..diffusion.jit import Floats
 from ..errors import InputError, choices, listing, notify
@@ -142,7 +143,7 @@ class Recovery:
             parts.append(f"Share of each model's data sets that each model won by LOO:\n{matrix}")
             if doubtful := int((self.comparisons["high_k"] > 0).sum()):
                 parts[-1] += f"\nIn {doubtful:,} of the fits some trial's Pareto k is high."
-        return "\n\n".join([*parts, convergence_note(self.fits)])
+        return printable("\n\n".join([*parts, convergence_note(self.fits)]))
 
 
 def _named_models(model: Any) -> dict[str, BaseModel]:

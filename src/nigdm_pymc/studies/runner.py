@@ -10,6 +10,7 @@ from concurrent import futures
 from concurrent.futures import Executor, Future
 
 from ..errors import InputError
+from ..files import WriteError
 from .replicate import Job, run_replicate
 from .store import Record, Store
 
@@ -67,7 +68,10 @@ def run_jobs(
     except BaseException as error:
         for future in list(running):
             if not future.cancel() and future.done() and future.exception() is None:
-                keep(future)
+                with contextlib.suppress(WriteError):  # the first error is the one to report
+                    keep(future)
+        if isinstance(error, WriteError):
+            error.args = (f"{error} Once there is room, the same call resumes the study.",)
         if not _lost_workers(error):
             raise
         kept = f"{store.folder} holds" if store.folder else "With out= a folder would have kept"

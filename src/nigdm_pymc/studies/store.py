@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, listing, notify, require_count
-from ..files import Location, prepare_folder, replacing
+from ..files import Location, prepare_folder, write_file
 from ..models.base import BaseModel
 
 FORMAT = 1
@@ -33,9 +33,8 @@ def _read(path: Path) -> Record | None:
     return record if isinstance(record, dict) else None
 
 
-def _write(path: Path, record: Record) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(_as_text(record), encoding="utf-8")
+def _write(path: Path, record: Record, overwrite: bool = True) -> None:
+    write_file(path, _as_text(record).encode(), overwrite)
 
 
 def differences(stored: Any, wanted: Any, name: str = "") -> list[str]:
@@ -61,8 +60,12 @@ class Store:
             return
         path, identity = self.folder / "study.json", {"format": FORMAT, **identity}
         if not path.exists() and not (self.folder / "replicates").exists():
-            _write(path, identity | {"seed": self.seed})
-            return
+            try:
+                _write(path, identity | {"seed": self.seed}, overwrite=False)
+                return
+            except InputError:
+                if not path.exists():  # otherwise another study has just begun there
+                    raise
         if not isinstance((stored := _read(path) or {}).get("seed"), int):
             raise InputError(
                 f"{path} is missing or damaged, so the study in that folder cannot be resumed. "

@@ -1,0 +1,79 @@
+"""What a command does about its terminal: narrow encodings, output that fails, and Ctrl-C."""
+
+import _thread
+import atexit
+import codecs
+import io
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from ..console import in_ascii
+from .status import INTERRUPTED
+
+_AGAIN_SECONDS = 0.05  # time enough to leave the callback that swallowed Ctrl-C
+
+
+def say(message: str) -> None:
+    """Print to standard error. A log on a full disk must not stop a fit."""
+    with suppress(OSError):
+        print(message, file=sys.stderr)
+
+
+def _replacement(error: Any) -> tuple[str, int]:
+    return in_ascii(error.object[error.start : error.end]), error.end
+
+
+@contextmanager
+def tolerant_output() -> Iterator[None]:
+    codecs.register_error("nigdm", _replacement)
+    streams = [x for x in (sys.stdout, sys.stderr) if isinstance(x, io.TextIOWrapper)]
+    for stream in streams:
+        stream.reconfigure(errors="nigdm")
+    try:
+        yield
+    finally:
+        for stream in streams:
+            try:
+                stream.flush()
+            except OSError:  # left open, it would fail again at exit and change the status
+                with suppress(OSError):
+                    stream.close()
+
+
+@contextmanager
+def quiet_ctrl_c() -> Iterator[None]:
+    """End with no traceback, even where a compiler or an import swallows or disguises Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    pressed, handler, hook = threading.Event(), signal.getsignal(signal.SIGINT), sys.unraisablehook
+
+    def interrupt(*_: Any) -> None:
+        pressed.set()
+        raise KeyboardInterrupt
+
+    def swallowed(event: Any) -> None:
+        if not pressed.is_set():
+            hook(event)
+        elif event.exc_type is KeyboardInterrupt:
+            again = threading.Timer(_AGAIN_SECONDS, _thread.interrupt_main)
+            again.daemon = True
+            again.start()
+
+    if handler is signal.default_int_handler:  # a job in the background ignores Ctrl-C
+        signal.signal(signal.SIGINT, interrupt)
+    sys.unraisablehook = swallowed
+    try:
+        yield
+    except (Exception, KeyboardInterrupt):
+        if not pressed.is_set():
+            raise
+        sys.exit(INTERRUPTED)
+    finally:
+        atexit.register(signal.signal, signal.SIGINT, signal.SIG_IGN)  # while libraries tidy up
+        signal.signal(signal.SIGINT, handler)
+        sys.unraisablehook = hook
