@@ -1,4 +1,4 @@
-"""How kernels are compiled, cached on disk and linked to each other."""
+"""How kernels are compiled, named for the cache and linked to each other."""
 
 import functools
 import hashlib
@@ -11,8 +11,12 @@ from typing import Any, cast
 import llvmlite.binding
 import numba
 import numpy as np
+from numba.core.ccallback import CFunc
+from numba.core.sigutils import normalize_signature
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from .cache import cached
 
 type Floats = NDArray[np.float64]
 type Indices = NDArray[np.intp]
@@ -41,6 +45,8 @@ def source_hash(file: str) -> int:
     text = Path(file).read_text(encoding="utf-8")
     digest = hashlib.sha256(text.encode())
     for dots, module, names in _RELATIVE_IMPORT.findall(text):
+        if module == "cache":  # it stores compiled code, and has no part in it
+            continue
         place = Path(file).parents[len(dots) - 1].joinpath(*module.split("."))
         modules = [place / name for name in names.split(", ")] if place.is_dir() else [place]
         for path in modules:
@@ -71,21 +77,30 @@ class Entry:
 
     def for_numba(self, signature: Any) -> Any:
         """A dispatcher, which Python and compiled code can both call."""
-        return self._compile(functools.partial(numba.njit, nogil=True), ("numba", signature))
+        if (key := ("numba", signature)) not in self._compiled:
+            dispatcher = _dispatcher(self._function)
+            dispatcher.compile(signature)
+            dispatcher.disable_compile()
+            self._compiled[key] = dispatcher
+        return self._compiled[key]
 
     def for_c(self, signature: Any) -> Any:
         """A C function, whose `address` can be handed to other compiled code."""
-        return self._compile(numba.cfunc, ("c", signature))
-
-    def _compile(self, compiler: Callable[..., Any], key: tuple[str, Any]) -> Any:
-        if key not in self._compiled:
-            self._compiled[key] = compiler(key[1], cache=True, **_OPTIONS)(self._function)
+        if (key := ("c", signature)) not in self._compiled:
+            # `numba.cfunc` would compile it before it could be given our cache.
+            function = CFunc(self._function, normalize_signature(signature), {}, dict(_OPTIONS))
+            cached(function).compile()
+            self._compiled[key] = function
         return self._compiled[key]
+
+
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    return cached(numba.njit(nogil=True, **_OPTIONS)(function))
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile an entry point on first use, and keep it on disk."""
-    dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(_keyed(function))
+    dispatcher = _dispatcher(_keyed(function))
 
     @functools.wraps(dispatcher, updated=())
     def call(*arguments: Any) -> Any:
