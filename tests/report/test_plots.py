@@ -88,6 +88,18 @@ def test_parameters_are_those_of_the_table():
     assert [text.get_text() for text in labels] == ["0", "1", "2"]
 
 
+def test_a_continuous_predictor_is_drawn_at_the_values_that_its_refusal_advises():
+    trials = experiment(300, subjects=3).assign(theta=np.linspace(-2, 2, 300) ** 3)
+    fit = fitted(trials, v="theta", subject="subject")
+    with pytest.raises(nigdm.InputError, match="at="):
+        plot_parameters(fit, by="theta")
+    axes = plot_parameters(fit, by="theta", at={"theta": [-1, 1.5]}).axes[0]
+    expected = fit.parameters(at={"theta": [-1, 1.5]}).query("parameter == 'v'")["mean"]
+    np.testing.assert_allclose(axes.lines[1].get_xdata(), expected)
+    assert len(axes.lines[0].get_xdata()) == 6
+    assert [text.get_text() for text in axes.get_yticklabels()] == ["-1", "1.5"]
+
+
 def test_the_prior_curve_is_the_prior():
     fit = fitted(experiment(100), v="1", priors={"v": "Normal(1, 0.5)"})
     x, y = plot_priors(fit, ["v"]).axes[0].lines[0].get_data()

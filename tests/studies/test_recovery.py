@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 
 from nigdm_pymc import ConvergenceWarning, InputError, Model, Notice
@@ -154,3 +155,8 @@ def test_models_that_cannot_be_confused_are_refused(wiener, study):
         recover({"one": wiener, "two": wiener}, replicates=1, values=TRUTH)
     with pytest.raises(InputError, match="several models"):
         study.confusion()
+
+
+def test_a_pymc_model_is_told_from_ours():
+    with pytest.raises(InputError, match=r"not a pymc\.Model.*nigdm\.Model\(.*pymc_model"):
+        recover(pm.Model(), replicates=1)

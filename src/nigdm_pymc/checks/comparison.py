@@ -10,6 +10,7 @@ from ..diffusion.jit import Floats, Indices
 from ..errors import ConvergenceWarning, InputError, counted, listing, notify
 from ..models.base import BaseModel
 from ..models.fit import Fit
+from .arguments import FIT_SOURCES, kind_of
 
 LEAST_DRAWS = 100  # a fifth of them must describe the tail of the weights
 _TIED = 1e-9  # log-likelihoods this close differ by rounding alone
@@ -97,9 +98,7 @@ def _draws(fit: Fit) -> int:
 
 def _require_comparable(name: str, fit: object) -> None:
     if not isinstance(fit, Fit):
-        raise InputError(
-            f"'{name}' is a {type(fit).__name__}, not a fit. Use model.fit() or load()."
-        )
+        raise InputError(f"'{name}' is a {kind_of(fit)}, not a fit. {FIT_SOURCES}")
     if fit.model.trial_effects == "sampled":
         raise InputError(
             f"'{name}' samples each trial's drift and noise, so no trial can be left out of it by "

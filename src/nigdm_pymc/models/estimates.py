@@ -1,7 +1,7 @@
 """Parameters in their own units, on a grid of conditions."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ type Columns = str | Sequence[str] | None
 type Points = Mapping[str, Any] | None
 
 MOST_GRID_VALUES = 100_000_000  # draws × cells
+MOST_POINTS = 5_000_000  # for one column of at=, repeats included
 _FORMS = ("ddm", "nig")
 
 
@@ -48,6 +49,14 @@ def _axes(model: BaseModel, by: Columns, at: Points) -> dict[str, list[Any]]:
     if at is not None and not isinstance(at, Mapping):
         raise InputError(f"at must be a dict such as {{'theta': [-1, 1]}}, not {at!r}.")
     points = {find_column(trials, name, "at"): values for name, values in (at or {}).items()}
+    for name, values in points.items():
+        # A range is counted without being turned into an array.
+        count = getattr(values, "size", len(values) if isinstance(values, Sized) else 1)
+        if count > MOST_POINTS:
+            raise InputError(
+                f"at gives {count:,} values of {name}, and the limit is {MOST_POINTS:,}. "
+                "Name fewer: 50 draw a smooth curve."
+            )
     names = categorical if by is None else [by] if isinstance(by, str) else by
     axes = {}
     for name in [*(find_column(trials, name, "by") for name in names), *points]:

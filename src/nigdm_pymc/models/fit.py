@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..console import printable
 from ..diffusion.jit import Floats, Indices
 from ..errors import InputError, require_count
 from ..files import Location
@@ -18,6 +19,7 @@ from .estimates import Columns, Points
 from .tree import SAMPLE_DIMS, vectors_of
 
 MOST_POINTWISE = 500_000_000  # numbers in a group of size draws × trials
+_MOST_DRAWS = 1_000_000
 _CHUNK_VALUES = 4_000_000
 
 
@@ -39,7 +41,7 @@ class Fit:
                 parts.append(
                     f"In their own units:\n{estimates.brief(self.model, self.vectors(), regressed)}"
                 )
-        return "\n\n".join([*parts, str(self.diagnose())])
+        return printable("\n\n".join([*parts, str(self.diagnose())]))
 
     @property
     def run(self) -> dict[str, Any]:
@@ -52,7 +54,8 @@ class Fit:
 
     def some_vectors(self, draws: int, rng: np.random.Generator) -> Floats:
         """Random draws, with none repeated while others are unused."""
-        require_count("draws", draws, most=1_000_000)
+        require_count("draws", draws, most=_MOST_DRAWS)
+        simulation.require_room_for_draws(self.model, draws)
         flat = self.vectors().reshape(-1, self.model.coefficients.size)
         return flat[np.resize(rng.permutation(len(flat)), draws)]
 
@@ -123,6 +126,8 @@ class Fit:
 
         A subject that was not fitted gets new effects from the group in each draw.
         """
+        require_count("draws", draws, most=_MOST_DRAWS)
+        simulation.require_room_for_rows(self.model, trials, draws)
         rng = simulation.generator(random_seed)
         return simulation.predictions(self.model, self.some_vectors(draws, rng), trials, rng)
 

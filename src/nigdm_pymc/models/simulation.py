@@ -17,12 +17,21 @@ from ..trials.columns import find_column, matching, outcome_columns
 from .base import BaseModel, Seed, Values
 
 MOST_PREDICTED_TRIALS = 50_000_000
+MOST_DRAWN_VALUES = 200_000_000  # draws × coefficients and effects
 _ATTEMPTS = 1000  # at drawing values that are in range
 
 
 def generator(random_seed: Seed) -> np.random.Generator:
     require_seed(random_seed)
     return np.random.default_rng(random_seed)
+
+
+def require_room_for_draws(model: BaseModel, draws: int) -> None:
+    if int(draws) * model.coefficients.size > MOST_DRAWN_VALUES:
+        raise InputError(
+            f"{draws:,} draws of {model.coefficients.size:,} coefficients and effects pass the "
+            f"limit of {MOST_DRAWN_VALUES:,} numbers. Ask for fewer draws."
+        )
 
 
 def _in_range(model: BaseModel, predictors: Predictors, vector: Floats) -> Values | None:
@@ -116,16 +125,21 @@ def new_design(model: BaseModel, trials: Any) -> pd.DataFrame:
     return table
 
 
+def require_room_for_rows(model: BaseModel, trials: Any, draws: int) -> None:
+    """Refuse too large a prediction, before anything is drawn or any design is built."""
+    count = len(trials if isinstance(trials, pd.DataFrame) else model.trials)
+    if int(draws) * count > MOST_PREDICTED_TRIALS:
+        raise InputError(
+            f"{draws:,} draws of {count:,} trials pass the limit of "
+            f"{MOST_PREDICTED_TRIALS:,} rows. Ask for fewer draws, or use check_predictions."
+        )
+
+
 def predictions(
     model: BaseModel, vectors: Floats, trials: pd.DataFrame | None, rng: np.random.Generator
 ) -> pd.DataFrame:
     """One copy of the trials for each vector, with simulated outcomes and a `draw` column."""
     table = model.trials if trials is None else new_design(model, trials)
-    if len(vectors) * len(table) > MOST_PREDICTED_TRIALS:
-        raise InputError(
-            f"{len(vectors):,} draws of {len(table):,} trials pass the limit of "
-            f"{MOST_PREDICTED_TRIALS:,} rows. Ask for fewer draws, or use check_predictions."
-        )
     drawn = list(simulated(model, vectors, table, rng))
     table = _without_sources(table, model).rename(columns={"draw": "draw_original"})
     result = table.iloc[np.tile(np.arange(len(table)), len(drawn))].reset_index(drop=True)
@@ -135,6 +149,7 @@ def predictions(
 
 def prior_vectors(model: BaseModel, count: int, rng: np.random.Generator) -> Floats:
     """Reported vectors from the prior, among those that keep every parameter in range."""
+    require_room_for_draws(model, count)
     c, predictors = model.coefficients, model.predictors(model.trials)
     vectors = np.array([with_effects(c, scalars, rng) for scalars in prior_scalars(c, count, rng)])
     for vector in vectors:
@@ -147,5 +162,6 @@ def predict_from_prior(
     model: BaseModel, trials: pd.DataFrame | None, draws: int, random_seed: Seed
 ) -> pd.DataFrame:
     require_count("draws", draws, most=100_000)
+    require_room_for_rows(model, trials, draws)
     rng = generator(random_seed)
     return predictions(model, prior_vectors(model, draws, rng), trials, rng)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,11 +18,12 @@ from ..checks.cells import named_columns
 from ..diffusion.jit import Floats
 from ..errors import InputError, choices, notify
 from ..models.base import BaseModel
-from ..models.estimates import Columns, parameter_draws
+from ..models.estimates import Columns, Points, parameter_draws
 from ..models.fit import Fit
 from ..models.tree import SAMPLE_DIMS
 from ..regression.draws import prior_scalars
 from ..regression.levels import label
+from ..trials.columns import find_column
 from .style import NAVY, SKY, VERMILION, WIDTH, legend, new_figure, panels, plain, tidy, title
 
 MOST_PRIOR_PANELS = 24
@@ -34,14 +35,18 @@ _PRIOR: dict[str, Any] = {"color": VERMILION, "linewidth": 1.3}
 _POSTERIOR: dict[str, Any] = {"color": NAVY, "alpha": 0.8, "linewidth": 0.5}
 
 
-def plot_parameters(fit: Fit, *, by: Columns = None) -> Figure:
+def plot_parameters(fit: Fit, *, by: Columns = None, at: Points = None) -> Figure:
     """Each estimated parameter in its own units, with 95% intervals and a dot for each subject.
 
     A parameter is split by those columns of `by` on which it depends: by default, by its
-    categorical predictors. Name the subjects' column to give each subject an interval.
+    categorical predictors. Name the subjects' column to give each subject an interval. `at`
+    gives values of a continuous predictor, or picks levels, as in `Fit.parameters`.
     """
     require_fit(fit)
-    rows = {name: (x, _subject_means(fit, x)) for name, x in own_draws(fit, by).items()}
+    points = _points(fit.model, at)
+    rows = {
+        name: (x, _subject_means(fit, x, points)) for name, x in own_draws(fit, by, points).items()
+    }
     # Tall panels go together, so that short ones are not stretched.
     heights = {name: _height(values[0, 0].size) for name, (values, _) in rows.items()}
     names = sorted(rows, key=lambda name: -heights[name])
@@ -58,27 +63,45 @@ def plot_parameters(fit: Fit, *, by: Columns = None) -> Figure:
     return figure
 
 
-def own_draws(fit: Fit, by: Columns) -> dict[str, xr.DataArray]:
-    """Each estimated parameter, split by those columns of `by` on which it depends."""
-    model, split_by = fit.model, functools.cache(fit.parameter_draws)
+def _points(model: BaseModel, at: Points) -> dict[str, Any]:
+    if at is not None and not isinstance(at, Mapping):
+        raise InputError(f"at must be a dict such as {{'theta': [-1, 1]}}, not {at!r}.")
+    return {find_column(model.trials, name, "at"): values for name, values in (at or {}).items()}
+
+
+def _among(points: Points, columns: Sequence[str]) -> dict[str, Any]:
+    return {name: values for name, values in (points or {}).items() if name in columns}
+
+
+def own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.DataArray]:
+    """Each estimated parameter, split by those columns of `by` and `points` on which it depends."""
+    model = fit.model
     categorical = [name for name, kind in model.predictor_columns.items() if kind]
-    columns = categorical if by is None else named_columns(model, by)
+    named = categorical if by is None else named_columns(model, by)
+    columns = list(dict.fromkeys([*named, *(points or {})]))
     known = [*model.predictor_columns, *model.factor_columns]
     if unused := [name for name in columns if name not in known]:
-        raise InputError(f"No parameter depends on {unused[0]}. {choices(unused[0], known)}")
+        remedy = choices(unused[0], known) if known else "Leave out by= and at=."
+        raise InputError(f"No parameter depends on {unused[0]}. {remedy}")
+
+    @functools.cache
+    def split_by(own: tuple[str, ...]) -> xr.Dataset:
+        return fit.parameter_draws(own, at=_among(points, own))
+
     return {
         name: split_by(tuple(c for c in columns if c in _depends_on(model, name)))[name]
         for name in model.coefficients.regressions
     }
 
 
-def _subject_means(fit: Fit, values: xr.DataArray) -> Floats | None:
+def _subject_means(fit: Fit, values: xr.DataArray, points: Points) -> Floats | None:
     """By cell of `values` and by subject, if the parameter has subjects that are not yet shown."""
     model, name, columns = fit.model, str(values.name), [*map(str, values.dims[2:])]
     if model.subject is None or model.subject not in _depends_on(model, name) - {*columns}:
         return None
     few = fit.some_vectors(_SUBJECT_DRAWS, np.random.default_rng(0))[None]
-    draws = parameter_draws(model, few, [*columns, model.subject], None, "ddm")[name].to_numpy()
+    split = [*columns, model.subject]
+    draws = parameter_draws(model, few, split, _among(points, columns), "ddm")[name].to_numpy()
     return draws.mean(axis=(0, 1)).reshape(-1, draws.shape[-1])
 
 

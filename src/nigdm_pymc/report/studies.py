@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
+from ..checks.arguments import kind_of
 from ..errors import InputError, choices, counted, notify
 from ..studies.calibration import JOINT_PROB, Calibration
 from ..studies.recovery import Recovery
@@ -29,9 +30,7 @@ _FITS: dict[bool, dict[str, Any]] = {
 
 def _require(study: object, kind: type, function: str) -> None:
     if not isinstance(study, kind):
-        raise InputError(
-            f"This plot takes what {function}() returns, not a {type(study).__name__}."
-        )
+        raise InputError(f"This plot takes what {function}() returns, not a {kind_of(study)}.")
 
 
 def _chosen(known: pd.Series, parameters: Names, most: int = _MOST_PANELS) -> list[str]:

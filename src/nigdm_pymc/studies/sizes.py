@@ -78,14 +78,20 @@ def resized_design(models: list[BaseModel], size: Size) -> pd.DataFrame:
     columns = [name for name in dict.fromkeys(columns) if name != subject]
     owners = pd.factorize(table[subject])[0] if subject else np.zeros(len(table), dtype=np.intp)
     own_rows = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
+    chosen = np.arange(len(own_rows))
     if subjects and subject:
         between = [name for name in columns if not varies_within(table, name, [subject])]
         firsts = _sorted(table, np.array([rows[0] for rows in own_rows]), between)
-        own_rows = [own_rows[owner] for owner in owners[_evenly(firsts, subjects)]]
-    if (total := sum(trials or len(rows) for rows in own_rows)) > MOST_TRIALS:
-        raise InputError(f"That design has {total:,} trials, and the limit is {MOST_TRIALS:,}.")
+        chosen = owners[_evenly(firsts, subjects)]
+    total = trials * len(chosen) if trials else np.bincount(owners)[chosen].sum()
+    if total > MOST_TRIALS:
+        raise InputError(
+            f"That design has {total:,} trials, and the limit is {MOST_TRIALS:,}. Ask for fewer "
+            "trials or subjects."
+        )
     if trials:
         own_rows = [np.sort(_evenly(_sorted(table, rows, columns), trials)) for rows in own_rows]
+    own_rows = [own_rows[owner] for owner in chosen]
     design = table.iloc[np.concatenate(own_rows)].reset_index(drop=True)
     if subjects and subject:
         design[subject] = np.repeat(np.arange(1, subjects + 1), [len(rows) for rows in own_rows])
@@ -105,8 +111,9 @@ def resized(models: list[BaseModel], size: Size) -> list[BaseModel]:
         try:
             result.append(twin := model.from_resolved(design, model.resolved()))
         except InputError as error:
+            which = "a larger" if len(design) <= len(model.trials) else "another"
             raise InputError(
-                f"With {words} the design no longer supports the model, so choose a larger size. "
+                f"With {words} the design no longer supports the model, so choose {which} size. "
                 f"{error}"
             ) from None
         if lost := [name for name in scalar_names(model) if name not in scalar_names(twin)]:

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from .. import __version__
+from ..checks.arguments import kind_of, other_model_hint
 from ..errors import ConvergenceWarning, InputError, counted, notify, require_count
 from ..files import Location
 from ..models.base import BaseModel
-from ..models.sampling import Settings
+from ..models.fit import Fit
+from ..models.sampling import MOST_STORED, Settings
 from ..models.simulation import draw_vector
 from ..regression.draws import given_vector
 from .executors import workers
@@ -71,9 +73,23 @@ class Replicate:
 
 def require_model(model: Any) -> BaseModel:
     if not isinstance(model, BaseModel):
-        hint = " For a fit, give fit.model." * hasattr(model, "idata")
-        raise InputError(f"A study needs a Model, not a {type(model).__name__}.{hint}")
+        hint = " For a fit, give fit.model." if isinstance(model, Fit) else other_model_hint(model)
+        raise InputError(f"A study needs a Model, not a {kind_of(model)}.{hint}")
     return model
+
+
+def _designs(plan: Plan) -> dict[Size, list[BaseModel]]:
+    """The models at each size. The largest is built first, since it may pass a limit."""
+    designs, draws = {}, int(plan.sampler["draws"]) * int(plan.sampler["chains"])
+    for size in reversed(plan.sizes):
+        designs[size] = resized(list(plan.models.values()), size)
+        count = max(model.coefficients.size for model in designs[size])
+        if draws * count > MOST_STORED:
+            raise InputError(
+                f"{draws:,} draws of {count:,} quantities in each fit pass the limit of "
+                f"{MOST_STORED:,} stored numbers. Ask for fewer draws or subjects."
+            )
+    return {size: designs[size] for size in plan.sizes}
 
 
 def run_study(
@@ -89,7 +105,7 @@ def run_study(
             f"executor must be a concurrent.futures executor, not {executor!r}. "
             "`with workers(4) as executor:` makes one, and so does a Dask client's get_executor()."
         )
-    designs = {size: resized(list(plan.models.values()), size) for size in plan.sizes}
+    designs = _designs(plan)
     for models in designs.values():  # values out of range must not claim the folder
         for model, values in zip(models, plan.values.values(), strict=True):
             draw_vector(model, given_vector(model.coefficients, values), np.random.default_rng(0))
