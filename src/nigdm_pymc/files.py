@@ -1,5 +1,6 @@
 """Writing results: whole or not at all, never over earlier ones unasked, and text as text."""
 
+import errno
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,6 +18,7 @@ type Location = str | os.PathLike[str]
 
 # The names of files that are not results. Only a killed program leaves one behind.
 UNFINISHED = ".writing-"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # A spreadsheet runs a cell that begins with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -26,12 +28,13 @@ class WriteError(InputError, OSError):
 
 
 @contextmanager
-def explaining(what: str, remedy: str) -> Iterator[None]:
+def explaining(what: str, remedy: str = "Choose another place.") -> Iterator[None]:
     """Turn the system's refusal to write into a `WriteError`."""
     try:
         yield
     except OSError as cause:
-        error = WriteError(f"Cannot write {what}: {cause.strerror}. {remedy}")
+        advice = "Make room, or choose another place." if cause.errno in _NO_ROOM else remedy
+        error = WriteError(f"Cannot write {what}: {cause.strerror}. {advice}")
         error.errno = cause.errno
         raise error from None
 
@@ -104,9 +107,8 @@ def write_files(folder: Location, contents: Mapping[str, bytes | None], overwrit
     place = prepare_folder(folder, contents, overwrite)
     new = {name: content for name, content in contents.items() if content is not None}
     waiting = {name: _unfinished(place) for name in new}
-    remedy = "Make room or close what uses it, or choose another place."
     try:
-        with explaining(listing(place / name for name in new), remedy):
+        with explaining(listing(place / name for name in new)):
             for name, content in new.items():
                 _store(waiting[name], content)
             with postponed():

@@ -41,8 +41,11 @@ def postponed_after_sampling() -> Iterator[None]:
 @contextmanager
 def sampling() -> Iterator[None]:
     """Marks a sampler's run, which Ctrl-C may always stop."""
-    if (stack := _after_sampling.get()) is not None:
+    if (stack := _after_sampling.get()) is None:
+        yield
+        return
+    try:
         stack.close()
-    yield
-    if stack is not None:
+        yield
+    finally:  # a stopped run may follow a finished one, which is still to be saved
         stack.enter_context(postponed())

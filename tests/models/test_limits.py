@@ -25,16 +25,19 @@ def test_a_huge_request_is_refused_before_anything_is_drawn(fit, many, monkeypat
         (simulation, "prior_scalars"),
         (simulation, "new_design"),
         (nigdm.Fit, "some_vectors"),
-        (estimates, "as_numbers"),
+        (estimates, "_grid"),
         (study, "Store"),
     ]:
         monkeypatch.setattr(*work, lambda *_: pytest.fail("the work began"))
+    wide = fit.model.trials.reindex(columns=range(200))
     for call, message in [
         (lambda: many.predict(draws=100_000), "50,000,000 rows"),
         (lambda: many.predict(many.trials[:1], draws=100_000), "200,000,000 numbers"),
-        (lambda: nigdm.check_predictions(many, by=[], draws=100_000), "limit of"),
         (lambda: fit.predict(fit.model.trials, draws=1_000_000), "50,000,000 rows"),
+        (lambda: fit.predict(wide, draws=100_000), "with 200 columns"),
         (lambda: fit.parameters(at={"x": range(10**10)}), "10,000,000,000 values"),
+        (lambda: fit.contrast("v", "x", at={"x": range(3000)}), "4,498,500 differences"),
+        (lambda: nigdm.recover(many, replicates=1, subjects=60_000), "60,000 subjects pass"),
         (lambda: nigdm.recover(many, replicates=1, draws=100_000), "200,000,000 stored"),
     ]:
         with pytest.raises(nigdm.InputError, match=message):
@@ -50,3 +53,5 @@ def test_a_study_meets_its_largest_size_first(many, monkeypatch):
     monkeypatch.setattr(nigdm.Model, "from_resolved", lambda *_: pytest.fail("a model was built"))
     with pytest.raises(nigdm.InputError, match="limit is 5,000,000"):
         nigdm.recover(many, replicates=1, trials=[4000, 5000])
+    with pytest.raises(nigdm.InputError, match="100 sizes have 115,445,000 trials"):
+        nigdm.recover(many, replicates=1, trials=range(1000, 1100))

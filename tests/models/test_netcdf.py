@@ -80,3 +80,9 @@ def test_a_sound_file_is_never_called_damaged(saved, monkeypatch, where, fault, 
         with pytest.raises(kind, match=message) as caught:
             nigdm.load(saved if checked else UNCHECKED)
     assert "damaged" not in str(caught.value)
+
+
+def test_too_little_memory_to_save_is_found_before_hdf5_can_crash_on_it(fit, tmp_path):
+    vast = xr.Dataset({"x": ("row", np.broadcast_to(0.0, 2**55))})
+    with pytest.raises(MemoryError, match="free memory"):
+        nigdm.Fit(fit.model, fit.idata.assign(vast=xr.DataTree(vast))).save(tmp_path / "fit.nc")

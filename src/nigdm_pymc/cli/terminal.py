@@ -47,10 +47,11 @@ def tolerant_output() -> Iterator[None]:
 @contextmanager
 def quiet_ctrl_c() -> Iterator[None]:
     """End with no traceback, even where a compiler or an import swallows or disguises Ctrl-C."""
-    if threading.current_thread() is not threading.main_thread():
+    pressed, handler, hook = threading.Event(), signal.getsignal(signal.SIGINT), sys.unraisablehook
+    in_main = threading.current_thread() is threading.main_thread()
+    if not in_main or handler is not signal.default_int_handler:  # such as a background job's
         yield
         return
-    pressed, handler, hook = threading.Event(), signal.getsignal(signal.SIGINT), sys.unraisablehook
 
     def interrupt(*_: Any) -> None:
         pressed.set()
@@ -64,8 +65,7 @@ def quiet_ctrl_c() -> Iterator[None]:
             again.daemon = True
             again.start()
 
-    if handler is signal.default_int_handler:  # a job in the background ignores Ctrl-C
-        signal.signal(signal.SIGINT, interrupt)
+    signal.signal(signal.SIGINT, interrupt)
     sys.unraisablehook = swallowed
     try:
         yield

@@ -23,7 +23,7 @@ _DIGEST_SIZE = hashlib.sha256().digest_size
 @functools.cache  # once is enough
 def _note_unsaved(reason: str) -> None:
     notify(
-        f"The compiled code cannot be kept on disk ({reason}), so each new session compiles it "
+        f"The compiled code cannot be kept on disk ({reason}), so each program compiles it "
         "again, which takes a minute or two. To keep it, set the environment variable "
         "NUMBA_CACHE_DIR to a folder that you can write to."
     )

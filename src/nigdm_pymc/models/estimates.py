@@ -42,7 +42,7 @@ def interval(values: Floats, prob: float = 0.95) -> dict[str, Floats]:
     }
 
 
-def _axes(model: BaseModel, by: Columns, at: Points) -> dict[str, list[Any]]:
+def _axes(model: BaseModel, by: Columns, at: Points) -> dict[str, Any]:
     """The values of each column that results are split by."""
     predictors, trials = model.predictor_columns, model.trials
     categorical = [name for name, kind in predictors.items() if kind]
@@ -58,7 +58,7 @@ def _axes(model: BaseModel, by: Columns, at: Points) -> dict[str, list[Any]]:
                 "Name fewer: 50 draw a smooth curve."
             )
     names = categorical if by is None else [by] if isinstance(by, str) else by
-    axes = {}
+    axes: dict[str, Any] = {}
     for name in [*(find_column(trials, name, "by") for name in names), *points]:
         if name not in (known := [*predictors, *model.factor_columns]):
             raise InputError(
@@ -66,9 +66,7 @@ def _axes(model: BaseModel, by: Columns, at: Points) -> dict[str, list[Any]]:
             )
         is_number = name not in categorical and name not in model.factor_columns
         if is_number and name in points:
-            axes[name] = list(
-                dict.fromkeys(as_numbers(f"at['{name}']", points[name]).ravel().tolist())
-            )
+            axes[name] = pd.unique(as_numbers(f"at['{name}']", points[name]).ravel())
             continue
         axes[name] = levels_of(trials[name])
         if is_number and len(axes[name]) > 20:
@@ -212,6 +210,13 @@ def contrast_draws(
         )
     split = [column, *([by] if isinstance(by, str) else by or [])]
     points = {**(at or {}), **({column: chosen[::-1]} if chosen else {})}
+    sizes = {name: len(levels) for name, levels in _axes(model, split, points).items()}
+    count = math.comb(sizes.pop(column), 2) * math.prod(sizes.values())
+    if count * (draws := math.prod(vectors.shape[:2])) > MOST_GRID_VALUES:
+        raise InputError(
+            f"{count:,} differences over {draws:,} draws pass the limit of {MOST_GRID_VALUES:,} "
+            f"values. Name two values, as in between=('{column}', first, second), or split by less."
+        )
     values = parameter_draws(model, vectors, split, points, "ddm")[parameter]
     levels = values[column].to_numpy().tolist()
     pairs = {

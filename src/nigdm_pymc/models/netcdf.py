@@ -10,6 +10,7 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import xarray as xr
 
 from ..errors import InputError, notify
@@ -19,7 +20,7 @@ _MARK = b"\nnigdm-pymc sha256 "
 _ENDING_SIZE = len(_MARK) + 2 * hashlib.sha256().digest_size
 # A program that edits the file drops the ending, and keeps this attribute.
 _HAD_CHECKSUM = "nigdm_checksum"
-_BLOCK = 2**20
+_BLOCK, _HEADERS = 2**20, 2**25  # bytes
 
 
 def _ending(file: BinaryIO, size: int) -> bytes:
@@ -31,10 +32,22 @@ def _ending(file: BinaryIO, size: int) -> bytes:
     return _MARK + digest.hexdigest().encode()
 
 
+def _require_memory(tree: xr.DataTree) -> None:
+    needed = tree.nbytes + tree.nbytes // 8 + _HEADERS  # a buffer grows by an eighth at a time
+    try:
+        np.empty(needed, np.uint8)
+    except MemoryError:
+        raise MemoryError(
+            f"Saving this fit needs {needed:,} bytes of free memory. Free some, or delete a large "
+            "group of fit.idata, such as log_likelihood, which can be added again."
+        ) from None
+
+
 def write_tree(tree: xr.DataTree, path: Location, overwrite: bool) -> None:
     marked = tree.copy()
     marked.attrs[_HAD_CHECKSUM] = "sha256"
-    # HDF5 crashes the interpreter if a write fails, so it never gets the disk.
+    # HDF5 crashes the interpreter if a write fails. So it gets memory that is there, and no disk.
+    _require_memory(tree)
     marked.to_netcdf(content := io.BytesIO(), engine="h5netcdf")
     content.write(_ending(content, content.seek(0, os.SEEK_END)))
     # This copies nothing, and a view from `getbuffer` can crash Python 3.12's garbage collector.

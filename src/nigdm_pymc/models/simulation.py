@@ -17,6 +17,7 @@ from ..trials.columns import find_column, matching, outcome_columns
 from .base import BaseModel, Seed, Values
 
 MOST_PREDICTED_TRIALS = 50_000_000
+MOST_PREDICTED_VALUES = 1_000_000_000  # rows × columns, since each draw copies the whole table
 MOST_DRAWN_VALUES = 200_000_000  # draws × coefficients and effects
 _ATTEMPTS = 1000  # at drawing values that are in range
 
@@ -127,11 +128,17 @@ def new_design(model: BaseModel, trials: Any) -> pd.DataFrame:
 
 def require_room_for_rows(model: BaseModel, trials: Any, draws: int) -> None:
     """Refuse too large a prediction, before anything is drawn or any design is built."""
-    count = len(trials if isinstance(trials, pd.DataFrame) else model.trials)
+    count, columns = (trials if isinstance(trials, pd.DataFrame) else model.trials).shape
     if int(draws) * count > MOST_PREDICTED_TRIALS:
         raise InputError(
             f"{draws:,} draws of {count:,} trials pass the limit of "
             f"{MOST_PREDICTED_TRIALS:,} rows. Ask for fewer draws, or use check_predictions."
+        )
+    if int(draws) * count * columns > MOST_PREDICTED_VALUES:
+        raise InputError(
+            f"{draws:,} draws of {count:,} trials with {columns:,} columns pass the limit of "
+            f"{MOST_PREDICTED_VALUES:,} values. Ask for fewer draws, or give the trials with only "
+            "the columns that you need, as in predict(trials[['subject', 'condition']])."
         )
 
 

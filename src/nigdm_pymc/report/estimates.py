@@ -116,6 +116,10 @@ def _height(rows: int) -> float:
     return 4.0 if rows > _MOST_LABELLED_ROWS else 0.25 + min(0.4 * rows, 1 + 0.15 * rows)
 
 
+def _tick(level: Any) -> str:
+    return f"{level:g}" if isinstance(level, float) and level % 1 else label(level)
+
+
 def _intervals(axes: Axes, values: xr.DataArray, dots: Floats | None) -> None:
     dims = [str(dim) for dim in values.dims if dim not in SAMPLE_DIMS]
     flat = values.to_numpy().reshape(-1, values[0, 0].size)
@@ -137,7 +141,7 @@ def _intervals(axes: Axes, values: xr.DataArray, dots: Floats | None) -> None:
         levels = [values[dim].to_numpy().tolist() for dim in dims]
         cells = zip(*np.unravel_index(rows, values.shape[2:]), strict=True)
         texts = (
-            ", ".join(label(x[k]) for x, k in zip(levels, cell, strict=True)) for cell in cells
+            ", ".join(_tick(x[k]) for x, k in zip(levels, cell, strict=True)) for cell in cells
         )
         axes.set_yticks(places, [plain(text, 24) for text in texts])
     axes.locator_params("x", nbins=4)

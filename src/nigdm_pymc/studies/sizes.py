@@ -13,6 +13,7 @@ from ..models.arguments import MOST_TRIALS
 from ..models.base import BaseModel
 from ..models.model import Model
 from ..regression.levels import varies_within
+from ..regression.regression import MOST_EFFECTS
 from ..trials.columns import without_outcomes
 
 MOST_SIZES = 100
@@ -88,6 +89,10 @@ def resized_design(models: list[BaseModel], size: Size) -> pd.DataFrame:
         raise InputError(
             f"That design has {total:,} trials, and the limit is {MOST_TRIALS:,}. Ask for fewer "
             "trials or subjects."
+        )
+    if subjects and subjects > MOST_EFFECTS:
+        raise InputError(
+            f"{subjects:,} subjects pass the limit of {MOST_EFFECTS:,} effects. Ask for fewer."
         )
     if trials:
         own_rows = [np.sort(_evenly(_sorted(table, rows, columns), trials)) for rows in own_rows]

@@ -25,6 +25,7 @@ from .sizes import Size, resized, size_of
 from .store import Record, Store, model_identity
 
 MOST_REPLICATES = 100_000  # in a study, over all its sizes and models
+MOST_DESIGN_TRIALS = 50_000_000  # over all sizes and models, whose designs are held at once
 SIZE = ["trials", "subjects"]
 _WARM_UP = {"draws": 10, "tune": 20, "chains": 1}
 _FAILED = {"converged": False, **dict.fromkeys(("r_hat", "ess", "divergences"), float("nan"))}
@@ -78,8 +79,14 @@ def require_model(model: Any) -> BaseModel:
     return model
 
 
-def _designs(plan: Plan) -> dict[Size, list[BaseModel]]:
+def _designs(plan: Plan, own: tuple[int, int]) -> dict[Size, list[BaseModel]]:
     """The models at each size. The largest is built first, since it may pass a limit."""
+    total = len(plan.models) * sum((n or own[0]) * (m or own[1]) for n, m in plan.sizes)
+    if len(plan.sizes) > 1 and total > MOST_DESIGN_TRIALS:
+        raise InputError(
+            f"The study's {len(plan.sizes):,} sizes have {total:,} trials in all, and the limit "
+            f"is {MOST_DESIGN_TRIALS:,}. Ask for fewer or smaller sizes."
+        )
     designs, draws = {}, int(plan.sampler["draws"]) * int(plan.sampler["chains"])
     for size in reversed(plan.sizes):
         designs[size] = resized(list(plan.models.values()), size)
@@ -105,13 +112,13 @@ def run_study(
             f"executor must be a concurrent.futures executor, not {executor!r}. "
             "`with workers(4) as executor:` makes one, and so does a Dask client's get_executor()."
         )
-    designs = _designs(plan)
+    own = size_of(max(plan.models.values(), key=lambda model: bool(model.subject)))
+    designs = _designs(plan, own)
     for models in designs.values():  # values out of range must not claim the folder
         for model, values in zip(models, plan.values.values(), strict=True):
             draw_vector(model, given_vector(model.coefficients, values), np.random.default_rng(0))
     store = Store(out, plan.identity, random_seed)
     places, stored, jobs = {}, {}, {}
-    own = size_of(max(plan.models.values(), key=lambda model: bool(model.subject)))
     for size, models in designs.items():
         pickled = cloudpickle.dumps(models)
         counts = {name: n or its for name, n, its in zip(SIZE, size, own, strict=True)}

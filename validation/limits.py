@@ -1,0 +1,101 @@
+"""Is each oversized request refused within 10 s of processor time, under a cap of 2 GB?
+
+    python validation/limits.py
+
+It runs on Linux, and takes about a minute once the kernels are compiled.
+"""
+
+import resource
+import sys
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+
+import nigdm_pymc as nigdm
+
+CAP, SECONDS = 2_000_000_000, 10
+PROCESS = {"v": 1, "a": 1.5, "t": 0.3}
+WIENER = {"sv": 0, "sn": 0, "lapse": 0}
+
+
+def trials_of(count: int, subjects: int = 1, columns: int = 0) -> pd.DataFrame:
+    rows = np.arange(count)
+    table = {"rt": 0.4 + rows % 97 / 100, "response": np.where(rows % 5, 1, -1)}
+    table |= {"subject": rows % subjects, "x": rows % 101 / 50, "y": rows % 103 / 50}
+    return pd.DataFrame(table | {f"note{k}": rows for k in range(columns)})
+
+
+def fitted(trials: pd.DataFrame, draws: int, **formulas: str) -> nigdm.Fit:
+    """A short fit, whose draws are repeated until it has that many."""
+    model = nigdm.Model(trials, **formulas, **WIENER)
+    fit = model.fit(10, tune=20, chains=1, progressbar=False, random_seed=1)
+    return nigdm.Fit(model, fit.idata.isel(draw=np.arange(draws) % 10, missing_dims="ignore"))
+
+
+def requests() -> dict[str, object]:
+    fit = fitted(trials_of(10_000), 60_000, v="x + y")
+    many = fitted(trials_of(3000, subjects=1000), 100, subject="subject")
+    model, wide = fit.model, trials_of(1000, columns=300)
+    bandit = nigdm.LearningModel(nigdm.bandit_design([0.2, 0.8], trials=4, subjects=1000))
+    line, walk = np.linspace(0, 1, 3000), nigdm.theory.simulate_reward_walk
+    sampled = {"lapse": 0, "trial_effects": "sampled"}
+    return {
+        "trials": lambda: nigdm.Model(trials_of(5_000_001)),
+        "sampled trials": lambda: nigdm.Model(trials_of(1_000_000), **sampled),
+        "sampled draws": lambda: nigdm.Model(trials_of(20_000), **sampled).fit(100_000),
+        "effects": lambda: nigdm.Model(trials_of(1_000_000, 500_000), subject="subject"),
+        "deadline": lambda: nigdm.Model(trials_of(100), deadline=1500),
+        "cut-off": lambda: nigdm.Model(trials_of(100), rt_range=(0.2, 3000)),
+        "fit's draws": lambda: many.model.fit(1_000_000),
+        "fit's chains": lambda: model.fit(chains=10**6),
+        "predict": lambda: fit.predict(draws=1_000_000),
+        "predict, new trials": lambda: fit.predict(trials_of(2_000_000)),
+        "predict, wide": lambda: fit.predict(wide, draws=40_000),
+        "predict, effects": lambda: many.predict(many.model.trials[:1], draws=1_000_000),
+        "predict, prior": lambda: model.predict(draws=100_000),
+        "predict, learner": lambda: bandit.predict(draws=100_000),
+        "add_predictions": lambda: fit.add_predictions(60_000),
+        "add_log_likelihood": fit.add_log_likelihood,
+        "trial_estimates": lambda: fit.trial_estimates(draws=10**9),
+        "parameters": lambda: fit.parameters(at={"x": line, "y": line}),
+        "at": lambda: fit.parameters(at={"x": range(10**12)}),
+        "contrast": lambda: fit.contrast("v", "x", at={"x": line[:1000]}),
+        "plot_parameters": lambda: nigdm.plot_parameters(fit, at={"x": line, "y": line}),
+        "check, cells": lambda: nigdm.check_predictions(many, by="subject", draws=100_000),
+        "check, effects": lambda: nigdm.check_predictions(many.model, draws=100_000),
+        "plot_quantiles": lambda: nigdm.plot_quantiles(many, draws=100_000),
+        "simulate": lambda: nigdm.simulate(10**9, **PROCESS),
+        "simulate, steps": lambda: nigdm.simulate(50_000_000, dt=1e-5, **PROCESS),
+        "simulate_paths": lambda: nigdm.simulate_paths(10**6, **PROCESS),
+        "bandit_design": lambda: nigdm.bandit_design([0.2, 0.8], trials=10**5, subjects=10**5),
+        "equivalence": lambda: nigdm.theory.equivalence(n=10**9),
+        "equivalence, steps": lambda: nigdm.theory.equivalence(n=10**7, dt=1e-7),
+        "reward walk": lambda: walk(10**7, [0, 0], [1, 1], a=10**6),
+        "replicates": lambda: nigdm.recover(model, replicates=60_000, trials=[50, 100]),
+        "study's trials": lambda: nigdm.recover(many.model, replicates=1, trials=10**6),
+        "study's subjects": lambda: nigdm.calibrate(many.model, subjects=10**6),
+        "study's sizes": lambda: nigdm.recover(many.model, replicates=1, trials=range(4900, 5000)),
+        "study's draws": lambda: nigdm.recover(many.model, replicates=1, trials=5000, draws=10**5),
+        "workers": lambda: nigdm.workers(10**6).__enter__(),
+    }
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    calls, missed = requests(), []
+    resource.setrlimit(resource.RLIMIT_AS, (CAP, CAP))
+    for name, call in calls.items():
+        began, outcome = time.process_time(), "NOT REFUSED"
+        try:
+            call()
+        except nigdm.InputError as error:
+            outcome = f"refused: {error}"
+        except MemoryError:
+            outcome = "OUT OF MEMORY"
+        if (spent := time.process_time() - began) > SECONDS or not outcome.startswith("refused"):
+            missed.append(name)
+        print(f"{name:<20} {spent:5.2f} s  {outcome}", flush=True)
+    print(f"\nMissed: {', '.join(missed)}" if missed else "\nEvery request was refused in time.")
+    sys.exit(bool(missed))
