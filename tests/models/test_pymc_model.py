@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pymc as pm
 import pytest
-from designs import QUICK, WIENER, experiment, model_of, quick_fit, quiet
+from designs import experiment, model_of, quick_fit
 from learning.tasks import all_free, task
 from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import stats
@@ -14,8 +14,6 @@ import nigdm_pymc as nigdm
 from nigdm_pymc.models.start import pilot_of
 from nigdm_pymc.regression.draws import prior_scalars, with_effects
 from nigdm_pymc.regression.graph import initial_values
-from nigdm_pymc.regression.links import to_own
-from nigdm_pymc.regression.posterior import Posterior
 
 # Compiling each graph would take minutes. The slow tests do that.
 UNCOMPILED = {"mode": "FAST_COMPILE"}

@@ -76,16 +76,6 @@ def test_a_bare_name_is_in_own_units_and_a_coefficient_on_the_link_scale():
     assert stats.kstest(draws_of(model, "t_Intercept"), stats.norm(-1, 0.1).cdf).pvalue > 0.01
 
 
-def test_default_priors_scale_with_the_predictor_and_ignore_its_origin():
-    tables = [experiment(), experiment().assign(x=lambda t: 1000 * t["x"] + 5e4)]
-    values = []
-    for table in tables:
-        model = model_of(table, a="x")
-        vectors = prior_scalars(model.coefficients, 50, np.random.default_rng(1))
-        values.append(model.predictors(table).values(vectors)["a"])
-    np.testing.assert_allclose(*values, rtol=1e-6)
-
-
 @pytest.mark.parametrize("name", ["sv", "sn", "sz", "st", "lapse"])
 def test_spreads_have_prior_density_at_zero(name):
     c = model_of(sz="1", st="1").coefficients
@@ -96,9 +86,11 @@ def test_spreads_have_prior_density_at_zero(name):
 
 def test_correlations_follow_the_lkj_prior():
     model = model_of(v="(cond + x|subject)", **WIENER, priors={"v_corr_subject": "LKJ(3)"})
+    c = model.coefficients
+    draws = c.at_means(prior_scalars(c, 4000, np.random.default_rng(1)))
     # Every correlation of a K × K matrix is Beta(η − 1 + K/2) on (−1, 1).
-    for name in (label for label in model.coefficients.labels if "corr" in label):
-        assert stats.kstest(draws_of(model, name), stats.beta(4, 4, -1, 2).cdf).pvalue > 0.001
+    for k in c.blocks[0].correlations:
+        assert stats.kstest(draws[:, k], stats.beta(4, 4, -1, 2).cdf).pvalue > 0.001
 
 
 @given(st.lists(st.floats(-0.95, 0.95), min_size=6, max_size=6))

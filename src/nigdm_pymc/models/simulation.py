@@ -156,6 +156,7 @@ def predictions(
 
 def prior_vectors(model: BaseModel, count: int, rng: np.random.Generator) -> Floats:
     """Reported vectors from the prior, among those that keep every parameter in range."""
+    model.require_unedited("the prior predictive")
     require_room_for_draws(model, count)
     c, predictors = model.coefficients, model.predictors(model.trials)
     vectors = np.array([with_effects(c, scalars, rng) for scalars in prior_scalars(c, count, rng)])

@@ -76,6 +76,7 @@ def require_model(model: Any) -> BaseModel:
     if not isinstance(model, BaseModel):
         hint = " For a fit, give fit.model." if isinstance(model, Fit) else other_model_hint(model)
         raise InputError(f"A study needs a Model, not a {kind_of(model)}.{hint}")
+    model.require_unedited("a study")
     return model
 
 
