@@ -72,13 +72,13 @@ def test_it_has_the_density_of_the_compiled_posterior(kind):
     model = fit_of(kind).model
     c, pilot = model.coefficients, pilot_of(model)
     plain = remove_value_transforms(model.pymc_model)
-    density = plain.compile_fn(plain.logp(), inputs=plain.value_vars, **UNCOMPILED)
+    density = plain.compile_fn(plain.logp(sum=False), inputs=plain.value_vars, **UNCOMPILED)
 
     def values(theta):
         return initial_values(c, pilot.posterior.working(theta))
 
     gaps = [
-        density(values(point))
+        flat(density(values(point))).sum()
         + log_determinant(lambda x: flat(values(x).values()), point, 1e-4 * pilot.jitter)
         - pilot.posterior(point)[0]
         for point in map(pilot.start, range(3))

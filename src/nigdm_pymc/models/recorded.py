@@ -73,9 +73,9 @@ def _for_numba(op: RecordedRV, node: Any) -> tuple[Any, int]:
     return draw, version + zlib.crc32(repr((low, high, no_go)).encode())
 
 
-def _log_event(tails: Tails, p: Mapping[str, Tensor], process: int, wanted: Any = True) -> Tensor:
+def _log_event(tails: Tails, p: Mapping[str, Tensor], process: int, wanted: Any) -> Tensor:
     """It is 0 where it is not `wanted`. The kernel skips rows whose response is 0."""
-    wanted = pt.shape_padright(pt.as_tensor(wanted))
+    wanted = pt.shape_padright(wanted)
     columns = {name: pt.shape_padright(x) for name, x in p.items()}
     columns |= {"rt": tails.time, "response": tails.response * wanted}
     terms = pt.maximum(trial_logp(columns, process, rules.LATER), rules.LOG_ZERO)
@@ -93,7 +93,9 @@ def _logp(op: RecordedRV, values: Any, _rng: Any, _size: Any, *given: Tensor, **
     logp = pt.switch(impossible, -np.inf, trial_logp(p | {"rt": rt, "response": response}, process))
     if task.has_omissions:
         logp = pt.switch(omitted, _log_event(task.unanswered(deadlines), p, process, omitted), logp)
-    return logp - _log_event(task.kept(deadlines), p, process) if task.rt_range else logp
+    if task.rt_range:
+        logp -= _log_event(task.kept(deadlines), p, process, np.array(True))
+    return logp
 
 
 @_support_point.register(RecordedRV)

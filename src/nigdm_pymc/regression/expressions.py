@@ -189,7 +189,7 @@ def remembers(node: ast.expr) -> bool:
 
 def powers(node: ast.expr, column: int) -> Counter[str]:
     """The highest power of each variable in a column. What is no polynomial is a variable."""
-    parts = [powers(operand, column) for operand in operands(node)]
+    parts = [powers(x, column if column and width(x) > 1 else 0) for x in operands(node)]
     times = 1
     match node:
         case ast.Constant():
