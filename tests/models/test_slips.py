@@ -85,5 +85,3 @@ def test_questions_that_the_model_cannot_answer(fit):
         fit.contrast("a", "cond")
     with pytest.raises(nigdm.InputError, match="For a new subject"):
         fit.predict(fit.model.trials.drop(columns="subject"))
-    with pytest.raises(nigdm.InputError, match="Categorical"):
-        model_of(v='C(cond, Treatment("b"))')

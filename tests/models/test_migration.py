@@ -1,0 +1,77 @@
+"""Fits that release 87477d8 saved, in format 1, with the values that it gave for them."""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pymc as pm
+import pytest
+import xarray as xr
+from designs import quiet
+
+import nigdm_pymc as nigdm
+
+FOLDER = Path(__file__).parents[1] / "saved" / "87477d8"
+NOTICES = {
+    "interaction_with_age": None,
+    "minus_before_power": "wrongly.*fit it again",
+    "nig_learner": None,
+    "numbers_as_objects": "numbers in dose as categories",
+    "three_way_short_of_columns": "wrongly.*fit it again",
+    "transforms_and_slopes": None,
+}
+
+
+def opened(path):
+    with quiet():
+        return nigdm.load(path)
+
+
+def assert_recorded_values(fit, name):
+    recorded = json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))
+    means = fit.summary()["mean"]
+    assert list(means.index) == list(recorded["means"])
+    np.testing.assert_allclose(means, list(recorded["means"].values()), rtol=1e-9)
+    fit.add_log_likelihood()
+    first = float(fit.idata["log_likelihood"]["rt"][0, 0].sum())
+    assert first == pytest.approx(recorded["first_draw_log_likelihood"], rel=1e-6)
+
+
+@pytest.mark.parametrize("name", NOTICES)
+def test_a_released_fit_keeps_its_values_through_a_second_save(name, tmp_path):
+    fit = opened(FOLDER / f"{name}.nc")
+    fit.save(tmp_path / "again.nc")
+    again = opened(tmp_path / "again.nc")
+    assert str(again.model) == str(fit.model)
+    assert_recorded_values(fit, name)
+    assert_recorded_values(again, name)
+
+
+@pytest.mark.parametrize(("name", "notice"), NOTICES.items())
+def test_only_a_wrong_design_gets_a_notice(name, notice):
+    if notice is None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", nigdm.Notice)
+            assert "earlier release" not in str(nigdm.load(FOLDER / f"{name}.nc"))
+    else:
+        with pytest.warns(nigdm.Notice, match=notice):
+            nigdm.load(FOLDER / f"{name}.nc")
+
+
+def test_the_notice_of_a_wrong_design_outlasts_a_second_save(tmp_path):
+    opened(FOLDER / "three_way_short_of_columns.nc").save(tmp_path / "again.nc")
+    with pytest.warns(nigdm.Notice, match="fit it again"):
+        fit = nigdm.load(tmp_path / "again.nc")
+    assert "fit it again" in " ".join(str(fit).split())
+
+
+@pytest.mark.parametrize("name", ["minus_before_power", "transforms_and_slopes"])
+def test_pymc_computes_the_log_likelihood_of_a_released_fit(name):
+    fit = opened(FOLDER / f"{name}.nc")
+    few = xr.DataTree.from_dict({"posterior": fit.idata["posterior"].isel(draw=[0])})
+    with quiet():
+        pm.compute_log_likelihood(few, model=fit.model.pymc_model, progressbar=False)
+    recorded = json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))
+    first = float(few["log_likelihood"]["rt"][0, 0].sum())
+    assert first == pytest.approx(recorded["first_draw_log_likelihood"], rel=1e-6)
