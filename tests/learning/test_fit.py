@@ -73,6 +73,12 @@ def test_both_kinds_of_check_pass_the_right_model_and_catch_a_wrong_one():
         nigdm.whole_runs(fit.model)
 
 
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_the_nig_form_is_refused_with_its_reason(learner):
+    with pytest.raises(nigdm.InputError, match="form cannot be 'nig'"):
+        fitted(learner, learner).parameters(form="nig")
+
+
 def test_a_new_design_is_played_by_agents():
     design = nigdm.bandit_design([40, 60], 1, trials=30, blocks=5, random_seed=1)
     drawn = fitted("delta", "delta").predict(design, draws=4, random_seed=1)

@@ -116,7 +116,10 @@ def test_the_table_of_parameters(fit):
     )
     assert set(fit.parameters().columns[1:4]) == {"cond", "group", "side"}
     assert len(fit.parameters(by=["subject", "group"]).query("parameter == 'v'")) == 4
-    nig = fit.parameters(by=[], form="nig").set_index("parameter")["median"]
+    with pytest.warns(nigdm.Notice, match="mean and SD of kappa are left out"):
+        whole = fit.parameters(by=[], form="nig").set_index("parameter")
+    assert whole["mean"].isna().tolist() == (whole.index == "kappa").tolist()
+    nig = whole["median"]
     assert nig["alpha"] == pytest.approx(25)
     assert nig["kappa"] == pytest.approx(table.loc["sv", "median"] ** -2, rel=0.01)
 

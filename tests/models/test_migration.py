@@ -69,9 +69,9 @@ def test_the_notice_of_a_wrong_design_outlasts_a_second_save(tmp_path):
 @pytest.mark.parametrize("name", ["minus_before_power", "transforms_and_slopes"])
 def test_pymc_computes_the_log_likelihood_of_a_released_fit(name):
     fit = opened(FOLDER / f"{name}.nc")
-    few = xr.DataTree.from_dict({"posterior": fit.idata["posterior"].isel(draw=[0])})
+    few = xr.DataTree.from_dict({"posterior": fit.idata["posterior"].isel(draw=[0, 1])})
     with quiet():
         pm.compute_log_likelihood(few, model=fit.model.pymc_model, progressbar=False)
     recorded = json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))
-    first = float(few["log_likelihood"]["rt"][0, 0].sum())
+    first = float(few["log_likelihood"]["trials"][0, 0].sum())
     assert first == pytest.approx(recorded["first_draw_log_likelihood"], rel=1e-6)

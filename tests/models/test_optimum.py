@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from designs import WIENER, experiment, model_of
+from designs import WIENER, experiment, model_of, quick_fit
 from scipy import optimize, stats
 
 import nigdm_pymc as nigdm
@@ -91,3 +91,22 @@ def test_by_the_subject_drops_the_terms_that_subject_added():
 def test_group_terms_are_refused(arguments, by):
     with pytest.raises(nigdm.InputError, match="by='subject'"):
         model_of(**arguments).optimize(by=by)
+
+
+def test_maximum_likelihood_ignores_the_bounds_of_priors():
+    free, bounded = (
+        model_of(**WIENER, priors=priors).optimize(prior=False, random_seed=1).estimates
+        for priors in ({}, {"a": "Uniform(2, 3)", "v": "HalfNormal(1)", "t": "Uniform(0, 0.1)"})
+    )
+    assert free.set_index("parameter").loc["a", "estimate"] < 2
+    np.testing.assert_allclose(bounded["estimate"], free["estimate"], atol=1e-4)
+
+
+def test_by_works_on_the_model_of_a_loaded_fit(tmp_path):
+    model = model_of(**WIENER, subject="subject", v="x", priors={"a": "Gamma(30, 10)"})
+    quick_fit(model, draws=10, tune=20).save(tmp_path / "fit.nc")
+    before, after = (
+        each.optimize(by="subject", random_seed=1).estimates["estimate"]
+        for each in (model, nigdm.load(tmp_path / "fit.nc").model)
+    )
+    np.testing.assert_allclose(after, before, atol=1e-4)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import xarray as xr
-from designs import WIENER, model_of, quick_fit
+from designs import WIENER, model_of, quick_fit, quiet
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.models import nuts
@@ -96,3 +96,11 @@ def test_short_runs_and_chains_that_disagree_are_not_repeated(spoiling):
     assert not quick_fit(model_of(**WIENER)).diagnose().ok
     assert not quick_fit(model_of(**WIENER), draws=1000).diagnose().ok
     assert len(calls) == 2
+
+
+def test_a_seed_in_the_options_does_not_repeat_the_run(spoiling):
+    calls = spoiling(sticky)
+    with quiet():
+        fit = model_of(**WIENER).fit(**FULL, sampler_options={"seed": 7})
+    assert calls[0]["seed"] == fit.run["seed"] == 7
+    assert len({call["seed"] for call in calls}) == len(calls) > 1

@@ -1,10 +1,15 @@
 """Every route through `Model.pymc_model` must reach the posterior of the compiled one."""
 
+import contextlib
+import signal
+
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytensor
 import pytest
 from designs import crossed, model_of, quick_fit
+from scipy import stats
 
 import nigdm_pymc as nigdm
 
@@ -25,6 +30,17 @@ def assert_same_posterior(fit, reference):
     errors = np.hypot(*(x["sd"] / np.sqrt(x["ess_bulk"]) for x in (one, other)))
     assert ((one["mean"] - other["mean"]).abs() < 4 * errors).all()
     assert one["sd"].to_numpy() == pytest.approx(other["sd"], rel=0.3)
+
+
+def assert_same_predictions(fit):
+    """PyMC draws each trial's drift and noise anew, as we do."""
+    thinned = fit.idata["posterior"].to_dataset().isel(draw=slice(None, None, 10))
+    drawn = pm.sample_posterior_predictive(
+        thinned, model=fit.model.pymc_model, random_seed=1, progressbar=False
+    )["posterior_predictive"]["trials"].to_numpy()
+    ours = fit.predict(draws=400, random_seed=2)
+    signed = (drawn[..., 0] * drawn[..., 1]).ravel()
+    assert stats.ks_2samp(signed, ours["rt"] * ours["response"]).statistic < 0.03
 
 
 def saved_and_loaded(fit, folder):
@@ -67,7 +83,20 @@ def test_sampled_effects_give_the_marginal_posterior(tmp_path):
             assert ((one[column] - other[column]).abs() / other[f"{name}_sd"]).mean() < 0.1
     loaded = saved_and_loaded(sampled, tmp_path)
     assert loaded.model.trial_effects == "sampled"
+    assert_same_predictions(loaded)
     pd.testing.assert_frame_equal(loaded.trial_estimates(), one)
+
+
+def test_ctrl_c_gives_no_half_fit(monkeypatch):
+    """`pm.sample` swallows the interrupt, and returns the draws that it has."""
+
+    def swallowing(**options):
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(pm, "sample", swallowing)
+    with pytest.raises(KeyboardInterrupt):
+        quick_fit(model_of(sided(42), lapse=0, trial_effects="sampled"))
 
 
 @pytest.mark.parametrize(

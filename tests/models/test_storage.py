@@ -14,6 +14,7 @@ from nigdm_pymc import parameters
 from nigdm_pymc.models.storage import FORMAT
 
 FIXTURES = Path(__file__).parents[1] / "saved"
+EDITED = pytest.mark.filterwarnings("ignore:.*has lost its checksum")
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +85,7 @@ def edit(path, change):
         file.attrs["nigdm_model"] = json.dumps(description)
 
 
+@EDITED
 def test_damaged_foreign_and_newer_files_are_told_apart(path, tmp_path):
     (tmp_path / "short.nc").write_bytes(path.read_bytes()[:5000])
     (tmp_path / "text.nc").write_text("rt,response\n")
@@ -102,6 +104,7 @@ def test_damaged_foreign_and_newer_files_are_told_apart(path, tmp_path):
             nigdm.load(tmp_path / f"{name}.nc")
 
 
+@EDITED
 def test_a_formula_in_the_file_runs_no_code(path, tmp_path):
     edit(path, lambda arguments: arguments.update(v=f"I(open('{tmp_path / 'ran'}', 'w'))"))
     with pytest.raises(nigdm.InputError, match="may call only"):
@@ -109,6 +112,7 @@ def test_a_formula_in_the_file_runs_no_code(path, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@EDITED
 def test_a_design_that_no_longer_matches_is_refused(path):
     edit(path, lambda arguments: arguments.update(z="1"))
     with pytest.raises(nigdm.InputError, match="do not give the design"):
