@@ -144,5 +144,5 @@ def test_a_large_design_is_refused_before_any_column_is_built(text, monkeypatch)
     monkeypatch.delattr(Design, "_parts")
     labels = np.random.default_rng(1).choice(["p", "q"], (len(TRIALS), 40))
     trials = TRIALS.join(pd.DataFrame(labels).add_prefix("f"))
-    with pytest.raises(nigdm.InputError, match="limit|at most"), quiet():
+    with pytest.raises(nigdm.InputError, match=r"limit|at most"), quiet():
         design_of(text, trials)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from designs import WIENER, experiment, model_of
+from designs import WIENER, model_of
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
