@@ -160,7 +160,7 @@ def test_so_it_does_for_a_loaded_fit(tmp_path):
 def test_so_it_does_for_every_sampler(kind, sampler):
     model = fit_of(kind).model.with_outcomes(fit_of(kind).model.trials)
     with model.pymc_model:
-        pm.Deterministic("twice", 2 * model.pymc_model["sv" if kind == "rt_range" else "z"])
+        pm.Deterministic("twice", 2 * model.pymc_model.free_RVs[0])
     fit = quick_fit(model, **TINY, sampler=sampler)
     assert_same_log_likelihood(fit, UNCOMPILED)
     assert_same_predictions(fit, UNCOMPILED)
