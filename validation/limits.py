@@ -5,13 +5,21 @@
 It runs on Linux, and takes about a minute once the kernels are compiled.
 """
 
+import gzip
 import resource
+import struct
 import sys
+import tempfile
 import time
 import warnings
+import zlib
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 
 import nigdm_pymc as nigdm
 
@@ -32,6 +40,48 @@ def fitted(trials: pd.DataFrame, draws: int, **formulas: str) -> nigdm.Fit:
     model = nigdm.Model(trials, **formulas, **WIENER)
     fit = model.fit(10, tune=20, chains=1, progressbar=False, random_seed=1)
     return nigdm.Fit(model, fit.idata.isel(draw=np.arange(draws) % 10, missing_dims="ignore"))
+
+
+def write_expanding_files(folder: Path) -> None:
+    """Files of a few MB at most, each of which would expand past a limit."""
+    block = pa.table({"rt": np.full(10**6, 0.5), "response": np.ones(10**6)})
+    note = pa.DictionaryArray.from_arrays(np.zeros(10**6, "int32"), ["x" * 10_000])
+    for name, table, copies in ("rows", block, 200), ("text", block.append_column("note", note), 1):
+        with parquet.ParquetWriter(
+            folder / f"{name}.parquet", table.schema, store_schema=False
+        ) as writer:
+            for _ in range(copies):
+                writer.write_table(table)
+    # gzip allows members end to end, so one compressed block can be repeated.
+    rows, zeros = (gzip.compress(x) for x in (b"0.5,1\n" * 10**7, bytes(10**8)))
+    (folder / "rows.csv.gz").write_bytes(gzip.compress(b"rt,response\n") + rows * 50)
+    (folder / "line.csv.gz").write_bytes(gzip.compress(b"x" * 10**8) * 30)
+    (folder / "list.json.gz").write_bytes(gzip.compress(b"[") + gzip.compress(b"{}," * 10**7) * 99)
+    vector = b"X\n" + struct.pack(">5i", 2, 0x40000, 0x20300, 14, 375_000_000)
+    (folder / "vector.rds").write_bytes(gzip.compress(vector) + zeros * 30)
+    matrix = zlib.compress(struct.pack("<2I", 14, 3 * 10**9) + bytes(10**7))
+    header = b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM" + struct.pack("<2I", 15, len(matrix))
+    (folder / "matrix.mat").write_bytes(header + matrix)
+    with pd.ExcelWriter(folder / "corner.xlsx", engine="openpyxl") as book:
+        trials_of(2).to_excel(book)
+        book.sheets["Sheet1"]["XFD1000000"] = 1
+
+
+def formula_requests() -> dict[str, object]:
+    trials = trials_of(200_000, subjects=5000)
+    labels = np.random.default_rng(1).choice(["p", "q"], (len(trials), 40))
+    trials = trials.join(pd.DataFrame(labels, dtype="category").add_prefix("f"))
+    factors = [f"f{k}" for k in range(40)]
+    formulas = {
+        "basis": "bs(x, degree=10000)",
+        "product of bases": "poly(x, 30):poly(y, 30)",
+        "levels": "C(subject):C(x)",
+        "interaction": ":".join(factors),
+        "product": "*".join(factors[:11]),
+        "power": f"({'+'.join(factors)})^4",
+        "slopes": "(C(x)|subject)",
+    }
+    return {name: partial(nigdm.Model, trials, v=text) for name, text in formulas.items()}
 
 
 def requests() -> dict[str, object]:
@@ -84,7 +134,9 @@ def requests() -> dict[str, object]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    calls, missed = requests(), []
+    calls, missed, scratch = requests() | formula_requests(), [], tempfile.TemporaryDirectory()
+    write_expanding_files(Path(scratch.name))
+    calls |= {x.name: partial(nigdm.read_trials, x) for x in sorted(Path(scratch.name).iterdir())}
     resource.setrlimit(resource.RLIMIT_AS, (CAP, CAP))
     for name, call in calls.items():
         began, outcome = time.process_time(), "NOT REFUSED"
