@@ -6,6 +6,7 @@ It runs on Linux, and takes about a minute once the kernels are compiled.
 """
 
 import gzip
+import os
 import resource
 import struct
 import sys
@@ -88,7 +89,9 @@ def requests() -> dict[str, object]:
     fit = fitted(trials_of(10_000), 60_000, v="x + y")
     many = fitted(trials_of(3000, subjects=1000), 100, subject="subject")
     model, wide = fit.model, trials_of(1000, columns=300)
-    bandit = nigdm.LearningModel(nigdm.bandit_design([0.2, 0.8], trials=4, subjects=1000))
+    design = nigdm.bandit_design([0.2, 0.8], trials=4, subjects=1000)
+    rewards = ("reward_upper", "reward_lower")
+    bandit = nigdm.LearningModel(design, subject="subject", trial="trial", rewards=rewards)
     line, walk = np.linspace(0, 1, 3000), nigdm.theory.simulate_reward_walk
     sampled = {"lapse": 0, "trial_effects": "sampled"}
     return {
@@ -134,6 +137,10 @@ def requests() -> dict[str, object]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    # The cap is on address space, of which Arrow's own allocator reserves 1 GB that it never uses.
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
+    if pa.default_memory_pool().backend_name != "system":
+        os.execv(sys.executable, [sys.executable, __file__])
     calls, missed, scratch = requests() | formula_requests(), [], tempfile.TemporaryDirectory()
     write_expanding_files(Path(scratch.name))
     calls |= {x.name: partial(nigdm.read_trials, x) for x in sorted(Path(scratch.name).iterdir())}
