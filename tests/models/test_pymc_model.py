@@ -161,7 +161,9 @@ def test_so_it_does_for_every_sampler(kind, sampler):
     model = fit_of(kind).model.with_outcomes(fit_of(kind).model.trials)
     with model.pymc_model:
         pm.Deterministic("twice", 2 * model.pymc_model.free_RVs[0])
-    fit = quick_fit(model, **TINY, sampler=sampler)
+    # Under JAX a gradient with rt_range takes a tenth of a second, so the trees are kept short.
+    options = {"nuts": {"max_tree_depth": 2}} if sampler == "numpyro" else {}
+    fit = quick_fit(model, **TINY, sampler=sampler, sampler_options=options)
     assert_same_log_likelihood(fit, UNCOMPILED)
     assert_same_predictions(fit, UNCOMPILED)
 
