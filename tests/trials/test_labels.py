@@ -129,6 +129,15 @@ def test_numbers_that_restart_in_each_group(formula):
         assert (len(model.coefficients.blocks[0].group.levels), model.notices) == (6, [])
 
 
+def test_numbers_that_restart_when_each_person_is_fitted_alone():
+    trials, plain = two_groups(), {"sv": 0, "sn": 0, "lapse": 0}
+    with pytest.warns(nigdm.Notice, match="more than one group") as caught:
+        nigdm.Model(trials, **plain).optimize(by="id", random_seed=1)
+    said = str(caught[0].message)
+    exec(said[said.index('trials["person"]') : said.index(", and give")], {"trials": trials})
+    assert len(nigdm.Model(trials, **plain).optimize(by="person", random_seed=1).fits) == 6
+
+
 def test_a_factor_within_subjects_still_gets_the_advice_of_a_slope():
     sessions = notices(two_groups("drug", ("on", "off")), subject="id", v="drug")
     assert "(drug|id)" in sessions

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from nigdm_pymc import InputError
+from nigdm_pymc import InputError, Model, Notice
 
 RNG = np.random.default_rng(4)
 SECONDS = (0.3 + RNG.gamma(3, 0.1, 60)).round(3)
@@ -233,3 +233,52 @@ def test_any_experiment_reads_as_it_was_run_and_a_clean_one_in_silence(read, see
     trials, _ = read(coded)
     assert_array_equal(trials["response"], signs)
     assert_allclose(trials["rt"], clean["rt"])
+
+
+def test_timeouts_at_the_shorter_of_two_deadlines(read):
+    missed = np.arange(60) % 5 == 0
+    given = table(np.where(missed, 600, (SECONDS * 1000).round()), np.where(missed, 0, CORRECT))
+    trials, notices = read(given)
+    with pytest.warns(Notice, match="In 12 trials the time is exactly the deadline"):
+        Model(trials.assign(limit=np.where(missed, 0.6, 2)), deadline="limit")
+    trials, notices = read(given, **advice(notices))
+    assert_array_equal(trials["response"], np.where(missed, 0, SIGNS))
+    assert "timeouts" not in notices
+
+
+@pytest.mark.parametrize("step", [0.001, 1 / 60, 0.05, 0.1])
+def test_coarse_times_are_not_taken_for_timeouts(read, step):
+    times = 0.25 + np.random.default_rng(1).gamma(3, 0.1, 3000)
+    assert "shorter deadline" not in read(table((times / step).round() * step, 1))[1]
+
+
+@pytest.mark.parametrize("missed_in_ms", [True, False])
+def test_the_advice_for_timeouts_holds_in_each_file_s_unit(read, write, missed_in_ms):
+    write(table(np.where(MISSED, 2, SECONDS), CORRECT * ~MISSED).to_csv(index=False), "a.csv")
+    missed = MISSED & missed_in_ms
+    other = table(np.where(missed, 2000, (SECONDS * 900).round()), CORRECT * ~missed)
+    folder = write(other.to_csv(index=False), "b.csv").parent
+    trials, _ = read(folder, **advice(read(folder)[1]))
+    assert_array_equal(trials["response"] == 0, np.r_[MISSED, missed])
+
+
+def test_a_code_of_99_among_seconds(read):
+    given = table(np.where(np.arange(60) == 7, 99, SECONDS))
+    trials, _ = read(given, **advice(read(given)[1]))
+    assert list(np.flatnonzero(trials["response"] == 0)) == [7]
+
+
+def test_a_word_for_no_response_beside_the_only_key(read):
+    given = table(response=np.where(MISSED, "timeout", "space"))
+    trials, _ = read(given, upper="space", **advice(read(given, upper="space")[1]))
+    assert_array_equal(trials["response"], ~MISSED * 1)
+
+
+def test_signed_times_of_which_none_is_negative(read):
+    assert "No time in 'rt' is negative" in read(table()[["rt"]], signed=True)[1]
+    assert read(table(SECONDS * SIGNS)[["rt"]], signed=True)[1] == ""
+
+
+def test_times_in_microseconds(read):
+    assert "microseconds" in read(table(SECONDS * 1e6))[1]
+    assert "microseconds" not in read(table(SECONDS * 1e3))[1]

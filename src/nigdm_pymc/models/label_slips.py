@@ -32,8 +32,7 @@ def check_labels(
     for column in dict.fromkeys([*filter(predictors.get, predictors), *factors]):
         _note_mistyped(trials[column])
     for people in [subject] if subject else filter(names_subjects, factors):
-        others = (x for x in trials.columns if x != people and x not in factors)
-        if group := next((x for x in others if restarts_within(trials, people, x)), None):
+        if group := _restarting_group(trials, people, factors):
             notify(
                 f"The same {people} occurs in more than one {group}, and is taken for one person. "
                 f"If the numbers restart in each {group}, {_remedy(people, group)} If they are "
@@ -41,12 +40,30 @@ def check_labels(
             )
 
 
+def check_people_fitted_alone(trials: pd.DataFrame, by: str) -> None:
+    if names_subjects(by) and (group := _restarting_group(trials, by, ())):
+        notify(
+            f"The same {by} occurs in more than one {group}, and gets one fit. If the numbers "
+            f'restart in each {group}, make a column, {_person(by, group)}, and give by="person".'
+        )
+
+
+def _restarting_group(trials: pd.DataFrame, people: str, factors: Collection[str]) -> str | None:
+    others = (x for x in trials.columns if x != people and x not in factors)
+    return next((x for x in others if restarts_within(trials, people, x)), None)
+
+
+def _person(subject: str, group: str) -> str:
+    return (
+        f'trials["person"] = trials["{group}"].astype(str) + ":" + trials["{subject}"].astype(str)'
+    )
+
+
 def _remedy(subject: str, group: str) -> str:
     pair = ":".join(name if name.isidentifier() else f"`{name}`" for name in (group, subject))
     return (
         f"each {pair} is a person: leave out subject= and give each formula (1|{pair}), or make "
-        f'a column, trials["person"] = trials["{group}"].astype(str) + ":" + '
-        f'trials["{subject}"].astype(str), and give subject="person".'
+        f'a column, {_person(subject, group)}, and give subject="person".'
     )
 
 

@@ -17,6 +17,7 @@ from ..regression.priors import FLAT
 from ..regression.scalars import add_priors_of
 from ..trials.columns import find_column
 from .base import BaseModel, Seed
+from .label_slips import check_people_fitted_alone
 from .simulation import generator
 from .start import guesses, wall_of
 
@@ -163,6 +164,8 @@ def optimize(model: BaseModel, prior: bool, by: str | None, random_seed: Seed) -
     else:
         if gaps := model.trials[column].isna().sum():
             raise InputError(f"{gaps:,} trials have no {column}. Fill them in, or leave them out.")
+        if column != model.subject:  # whom the model has checked
+            check_people_fitted_alone(model.trials, column)
         levels = levels_of(model.trials[column])
         models = [_for_level(model, column, level) for level in levels]
         tables, rows = zip(*(_one(part, prior, rng) for part in models), strict=True)

@@ -130,6 +130,12 @@ class Task:
                 f"{none.sum():,} unanswered and {late.sum():,} late."
             )
         rt, response = self.recorded(rt, response, deadlines)
+        if count := np.isclose(rt, deadlines, rtol=1e-9, atol=0).sum():
+            notify(
+                f"In {counted(count, 'trial')} the time is exactly the deadline, which counts as "
+                "a response. If they are timeouts, mark them with unanswered= in read_trials "
+                "(--unanswered)."
+            )
         impossible = (response == 0) & np.isinf(deadlines) & (self.no_go is None)
         if impossible.any():
             notify(

@@ -25,10 +25,7 @@ class Joined:
 
 def join(tables: list[Table], options: Options) -> Joined:
     """All rows in order. Types are settled after joining, so a code means the same in each file."""
-    times = [_needed_column(table, options.rt, "response time", "rt") for table in tables]
-    responses = [
-        _response_column(table, rt, options) for table, rt in zip(tables, times, strict=True)
-    ]
+    times, responses = _needed_columns(tables, options)
     rt, response = times[0], responses[0] if all(responses) else None
     if rt == response:
         raise InputError(f"The column '{rt}' cannot be both the time and the response.")
@@ -55,6 +52,22 @@ def join(tables: list[Table], options: Options) -> Joined:
         columns[name] = pd.Index(labels).repeat([len(table.frame) for table in tables])
         notify(f"Read {len(tables):,} files. The column '{name}' says which one a trial is from.")
     return Joined(with_object_numbers(with_columns(frame, columns)), rt, response, untyped)
+
+
+def _needed_columns(tables: list[Table], options: Options) -> tuple[list[str], list[str | None]]:
+    """How each table spells the time and the response."""
+    try:
+        times = [_needed_column(table, options.rt, "response time", "rt") for table in tables]
+        pairs = zip(tables, times, strict=True)
+        return times, [_response_column(table, rt, options) for table, rt in pairs]
+    except InputError as error:
+        whole = [table.source for table in tables if options.found_in(table.frame.columns)]
+        if not 0 < len(whole) < len(tables):
+            raise
+        raise InputError(
+            f"{error} But {whole[0]} has it, so the files differ. Give the column one name in all "
+            "of them, or read each kind by itself and join the tables with pandas.concat."
+        ) from None
 
 
 def _needed_column(table: Table, name: str, role: str, option: str, hint: str = "") -> str:

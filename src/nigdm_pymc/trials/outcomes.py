@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from ..errors import InputError, counted, listing, notify
 from . import timeouts, times
 from .cells import PUNCTUATION_KEYS, is_blank
-from .columns import folded, names_keys, names_subjects
+from .columns import folded, names_keys, names_subjects, quoted
 from .formats.table import Table
 from .joining import Joined, locate
 from .options import Options
 from .query import select
 from .responses import Labels, code_responses, distinct_answers, is_plain
 from .units import Mask, Times, in_milliseconds, known_as_seconds, report_two_units
+
+_ENOUGH_FOR_A_COPY = 10  # trials
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,33 @@ def find_outcomes(
             rows, given, sizes, sides = rows[kept], given[kept], sizes[kept], sides[kept]
         timeouts.report_odd_times(rt, given, sizes, sides, options)
         report_two_units(sizes, rt)
+        _report_copies(given, _parts(tables, frame.index[rows]))
+        if options.signed and (given > 0).all():
+            notify(
+                f"No time in '{rt}' is negative, so with signed=True every response is at the "
+                "upper boundary. If a column holds the responses, leave out signed= (--signed) "
+                "and name it with response= (--response)."
+            )
     seconds, signs = np.full(len(frame), np.nan), np.zeros(len(frame), dtype=np.int64)
     seconds[rows], signs[rows] = sizes, sides
     return Outcomes(seconds, signs, labels, blank)
+
+
+def _report_copies(times: Times, parts: dict[str, slice]) -> None:
+    """Say so if two files have the same times, as a backup or an export beside its source does."""
+    first: dict[bytes, str] = {}
+    copies = [
+        f"{source} repeats {original}"
+        for source, part in parts.items()
+        if len(parts) > 1
+        and len(own := times[part]) >= _ENOUGH_FOR_A_COPY
+        and (original := first.setdefault(own.tobytes(), source)) != source
+    ]
+    if copies:
+        notify(
+            f"Some files have the very same times: {listing(copies, 3)}. Their trials count "
+            "twice. If they are copies, move them away, or give a pattern that leaves them out."
+        )
 
 
 def _holds_keys(response: str, labels: Labels | None) -> bool:
@@ -142,7 +168,12 @@ def _sides(
     else:
         keyless = partial(timeouts.without_key, trials, (joined.rt, response))
         where = partial(locate, tables)
-        sides, labels = code_responses(trials[response], seconds, keyless, options, where)
+        try:
+            sides, labels = code_responses(trials[response], seconds, keyless, options, where)
+        except InputError as error:
+            if not (hint := _other_codings(trials[response], tables, options)):
+                raise
+            raise InputError(f"{hint} Otherwise: {error}") from None
     if not options.signed or not (differ := sides != by_sign).any():
         return sides, labels
     conflict = (
@@ -156,6 +187,22 @@ def _sides(
         )
     notify(f"{conflict} The sign was used, since signed=True.")
     return by_sign, None
+
+
+def _other_codings(answers: pd.Series, tables: list[Table], options: Options) -> str:
+    """A sentence for files that each have two responses at most, but not the same two."""
+    found = {
+        source: distinct_answers(answers.iloc[part], options.exact_labels)[1]
+        for source, part in _parts(tables, answers.index).items()
+    }
+    pairs = {frozenset(keys): source for source, keys in found.items() if len(keys) == 2}
+    if len(pairs) < 2 or max(map(len, found.values())) > 2:
+        return ""
+    shown = [f"{source} has {quoted(found[source].values())}" for source in pairs.values()]
+    return (
+        f"The files may code their responses differently: {'; '.join(shown[:3])}. If so, read "
+        "each kind by itself, and join the tables with pandas.concat."
+    )
 
 
 def _parts(tables: list[Table], positions: pd.Index) -> dict[str, slice]:

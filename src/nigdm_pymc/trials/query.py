@@ -48,7 +48,7 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
 _HELP = (
     "A query compares columns with ==, !=, <, <=, >, >= or in [...], and joins conditions with "
     "and, or, not. It cannot call functions. Put labels in quotation marks and names with spaces "
-    "in `backticks`, and find empty cells with == None."
+    "or brackets in `backticks`, and find empty cells with == None."
 )
 
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from ..errors import InputError, counted, listing, notify
 from .cells import as_text
 from .columns import folded, names_keys, quoted
-from .options import Options
-from .third_response import Key, Response, describe_extras, unanswered_hint
+from .options import Options, is_among
+from .third_response import Key, Response, describe_extras, names_no_response, unanswered_hint
 
 type Labels = tuple[str, str]
 type Mask = NDArray[np.bool_]
@@ -99,6 +99,9 @@ def code_responses(
         notify(
             f"In '{answers.name}', '{high}' is the upper boundary (+1) and '{low}' the lower (−1)."
         )
+    if others and names_no_response(others[0], rest):
+        advice = options.also_unanswered(is_among(answers.name, others))
+        notify(f"'{rest}' counts as a response. If it means that none came, say so with {advice}.")
     is_upper = [key != bottom if top is None else key == top for key in found]
     return np.where(is_upper, 1, -1)[codes], None if is_plain({*found, *named}) else (low, high)
 

@@ -26,6 +26,10 @@ _USUAL_CODES = (-9999, -999, -99, -9, 99, 999, 9999)
 _MOST_LISTED = 12
 
 
+def names_no_response(key: Key, text: str) -> bool:
+    return key in _USUAL_CODES or bool(_NO_RESPONSE.fullmatch(text))
+
+
 @dataclass(frozen=True)
 class Response:
     key: Key
@@ -57,7 +61,7 @@ class Response:
 
     @property
     def named_as_none(self) -> bool:
-        return self.key in _USUAL_CODES or bool(_NO_RESPONSE.fullmatch(self.text))
+        return names_no_response(self.key, self.text)
 
     @property
     def seems_unanswered(self) -> bool:
@@ -107,6 +111,8 @@ def describe_extras(
             f" If {quoted(one.text for one in none)} means no response, as is likely, keep those "
             f"trials as unanswered with {options.also_unanswered(condition)}."
         )
+        if not rest and not any(x.named_as_none or isinstance(x.key, float) for x in none):
+            text += " But rows that are not trials, such as a survey, need query= (--query)."
     if rest and ranked[1].key not in real:
         return f"{text if none else 'A choice has two responses.'} {_undecided(column, rest)}"
     if rest:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pandas as pd
 
-from ..errors import counted, notify
+from ..errors import counted, listing, notify
 from ..parameters import SECONDS_BELOW
 from .cells import PUNCTUATION_KEYS, as_text, is_blank
 from .columns import names_keys
@@ -19,6 +19,8 @@ _NEAR_THE_LIMIT = 0.9
 _PILE = 3  # trials with the same time, and times as many as nearby
 _AROUND = 0.15  # reaches the next value even of times rounded to 0.1 s
 _VARIED = 10  # distinct times, below which equal ones are no surprise
+_EARLIER_PILE = 10  # trials; among many faster times, a few are equal by chance
+_MOST_DEADLINES = 20
 
 
 def _key_columns(trials: pd.DataFrame, own: Collection[str]) -> Iterator[tuple[str, Mask]]:
@@ -71,11 +73,8 @@ def report_odd_times(
     name: str, times: Times, seconds: Times, signs: np.ndarray, options: Options
 ) -> None:
     """Say so if some times may be a code or a deadline. `times` are as the source has them."""
-    if (long := seconds >= HDDM_CODES_FROM).sum() == 1 and np.median(seconds) < SECONDS_BELOW:
-        notify(
-            f"One trial took {seconds[long][0]:g} s, which HDDM would take for no response. If it "
-            f"is, say so with {options.also_unanswered(is_among(name, times[long].tolist()))}."
-        )
+    if np.median(seconds) < SECONDS_BELOW:
+        _report_long_codes(name, times, seconds, options)
     values, counts = np.unique(times, return_counts=True)
     if len(values) < _VARIED:
         return
@@ -92,8 +91,53 @@ def report_odd_times(
     nearby = int(((seconds >= _NEAR_THE_LIMIT * seconds.max()) & ~last).sum())
     alike = len(set(signs[last])) == 1 or np.ptp(times[last]) == 0
     if last.sum() >= _PILE * max(nearby, 1) and alike and (times[last] > 0).all():
-        advice = options.also_unanswered(f"{in_query(name)} >= {as_literal(times[last].min())}")
+        advice = options.also_unanswered(_at_least(name, times[last], seconds[last]))
         notify(
             f"The {counted(last.sum(), 'slowest trial')} all took about {seconds.max():.4g} s, "
             f"and count as responses. If they are timeouts, say so with {advice}."
         )
+    if piles := _piles(times[~last], signs[~last]):
+        notify(
+            f"'{name}' is exactly {listing(f'{x:g}' for x in piles)} in "
+            f"{counted(np.isin(times, piles).sum(), 'trial')}, far more than have any time near "
+            "it. If they are the timeouts of a shorter deadline, say so with "
+            f"{options.also_unanswered(is_among(name, piles))}."
+        )
+
+
+def _report_long_codes(name: str, times: Times, seconds: Times, options: Options) -> None:
+    if (long := seconds >= HDDM_CODES_FROM).sum() == 1:
+        notify(
+            f"One trial took {seconds[long][0]:g} s, which HDDM would take for no response. If it "
+            f"is, say so with {options.also_unanswered(is_among(name, times[long].tolist()))}."
+        )
+    if count := ((times == 99) & (seconds == 99)).sum():
+        notify(
+            f"{counted(count, 'trial')} took exactly 99 s. If that is a code for no response, say "
+            f"so with {options.also_unanswered(is_among(name, [99]))}."
+        )
+
+
+def _at_least(name: str, times: Times, seconds: Times) -> str:
+    """The condition for these slowest times. Where units are mixed, 2 s is less than 640 ms."""
+    small, large = times[times == seconds], times[times != seconds]
+    column = in_query(name)
+    if not len(small):
+        return f"{column} >= {as_literal(large.min())}"
+    low, high = as_literal(small.min()), as_literal(small.max())
+    span = f"{column} == {low}" if low == high else f"{low} <= {column} <= {high}"
+    return f"{span} or {column} >= {as_literal(large.min())}" if len(large) else span
+
+
+def _piles(times: Times, signs: np.ndarray) -> list[float]:
+    """The times that many trials of one response share, and that stand out from those around."""
+    values, counts = np.unique(times, return_counts=True)
+    found = []
+    for k in np.argsort(-counts)[:_MOST_DEADLINES]:
+        if counts[k] < _EARLIER_PILE:
+            break
+        near = np.abs(values / values[k] - 1) < _AROUND
+        near[max(k - 1, 0) : k + 2], near[k] = True, False
+        if counts[k] >= _PILE * counts[near].max(initial=1):
+            found += [float(values[k])] if np.ptp(signs[times == values[k]]) == 0 else []
+    return sorted(found)

@@ -28,6 +28,8 @@ def as_numbers(column: pd.Series, options: Options, locate: Callable[[int], str]
     remedy = (
         "Write times as plain numbers, with a decimal point, no thousands separator and no unit."
     )
+    if texts.iloc[0].startswith("["):
+        remedy = "It is a list, as when all keys were stored. Keep one time, without brackets."
     words = list(texts.unique())
     if len(words) <= 3 and not bad.all() and not texts.str.contains("[0-9]").any():
         advice = options.also_unanswered(is_among(column.name, words))

@@ -50,6 +50,11 @@ def in_milliseconds(
                 f"The median of '{name}' in {source} is only {median:.4g} ms. If the times are "
                 "in seconds, leave out rt_unit= (--rt-unit)."
             )
+        if unit is None and median > 1000 * MILLISECONDS_ABOVE:
+            notify(
+                f"The median of '{name}' in {source} is {median:.0f}, which as milliseconds is "
+                "minutes. If the times are in microseconds, divide them by 1000."
+            )
         if unit == "ms" or median > MILLISECONDS_ABOVE:
             found[part] = True
             converted.append(f"{source} (median {median:.0f})")
@@ -115,8 +120,9 @@ def report_two_units(seconds: Times, name: str) -> None:
         if (odd[1:] & odd[:-1]).sum() >= _ENOUGH_FOR_A_UNIT and _two_units(*pair):
             notify(
                 f"The times in '{name}' of {counted(odd.sum(), 'trial')} are about 1000 times "
-                f"{advice}. Bring all to one unit. Where the unit differs between participants, "
-                "name their column 'subject' and leave out rt_unit=, and each is converted."
+                f"{advice}. Bring all to one unit before you fit them. Without rt_unit=, each "
+                "file is converted by itself, and so is each participant who has one unit and a "
+                "code of their own in a column 'subject'."
             )
 
 

@@ -63,6 +63,7 @@ def undecodable(file: File, encoding: str | None) -> InputError:
 
 
 _EXAMPLES = (
-    'Name the file\'s encoding with encoding= (--encoding), such as "shift_jis" (Shift-JIS, '
-    'Japanese), "cp1252" (Western European Windows), "gbk" (Chinese) or "utf-16le".'
+    "Name the file's encoding with encoding= (--encoding). It depends on the language of the "
+    'computer that saved it: "cp1252" (Western European Windows), "shift_jis" (Shift-JIS, '
+    'Japanese), "gbk" (Chinese) or "utf-16le". Then check that the labels read right.'
 )
