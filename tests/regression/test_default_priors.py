@@ -121,3 +121,12 @@ def test_what_depends_on_a_distant_zero_is_pointed_out():
         nigdm.Model(table, v="x + (x||subject)")
     with pytest.warns(nigdm.Notice, match="v_side_at_means"):
         nigdm.Model(table, v="side * x", priors={"v_side": "Normal(0, 1)"})
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [("0 + C(side, Sum)", True), ("0 + cue + I(1 - cue)", True), ("0 + side", False)],
+)
+def test_a_formula_with_no_baseline_says_where_its_priors_stand(text, told):
+    notices = model_of(trials(), t=text).notices
+    assert any("pull t towards 1" in notice for notice in notices) == told

@@ -2,15 +2,18 @@
 
 import itertools
 import math
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from designs import crossed, quiet
+from formulaic.transforms import basis_spline
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.regression.design import Design
 from nigdm_pymc.regression.formula import parse_formula
+from nigdm_pymc.regression.saved_terms import record_of, terms_from
 
 TRIALS = crossed(16, A=["a1", "a2"], B=["b1", "b2"], K=["k1", "k2"], D=["d1", "d2", "d3"])
 TRIALS[["x", "y"]] = np.random.default_rng(1).normal(0.4, 1, (len(TRIALS), 2))
@@ -128,6 +131,57 @@ def test_a_spline_spans_the_polynomials_of_its_degree():
     built = design_of("bs(x, df=5)").matrix(TRIALS)
     powers = np.vander(X, 4)
     np.testing.assert_allclose(built @ np.linalg.lstsq(built, powers)[0], powers, atol=1e-8)
+
+
+# formulaic has a port of R's bs().
+SPLINE = np.column_stack([*basis_spline(X, df=4, _state={}).values()])
+EACH_LEVEL = [SPLINE * level[:, None] for level in COLUMNS["A"].T]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("bs(x, df=4)", [X**0, SPLINE]),
+        ("0 + bs(x, df=4)", [SPLINE]),
+        ("A:bs(x, df=4)", [X**0, *EACH_LEVEL]),
+        ("bs(x, df=4)/A", [X**0, *EACH_LEVEL]),
+        ("0 + A/bs(x, df=4)", [COLUMNS["A"], *EACH_LEVEL]),
+        ("y:bs(x, df=4) + A", [COLUMNS["A"], SPLINE * Y[:, None]]),
+    ],
+)
+def test_splines_span_what_r_s_do(text, columns):
+    design, expected = design_of(text), np.column_stack(columns)
+    built, rank = design.matrix(TRIALS), np.linalg.matrix_rank
+    assert built.shape[1] == rank(expected) == rank(np.hstack([built, expected]))
+    formula = parse_formula("v", text, TRIALS)
+    (saved,) = terms_from([record_of(design.saved, formula)], formula, TRIALS)
+    again = Design("v", formula, formula.common, TRIALS, saved)
+    assert not again.outdated
+    np.testing.assert_array_equal(again.matrix(TRIALS), built)
+
+
+def test_a_spline_can_have_r_s_columns_and_says_when_it_extrapolates():
+    design = design_of("bs(x, df=4, center=FALSE)")
+    np.testing.assert_allclose(design.matrix(TRIALS)[:, 1:], SPLINE, atol=1e-12)
+    with pytest.warns(nigdm.Notice, match="extrapolated"):
+        design.matrix(TRIALS.assign(x=10.0))
+
+
+@pytest.mark.parametrize("text", ["0 + one", "0 + one + x", "0 + one/x", "0 + I(s^2) + s"])
+def test_a_column_of_ones_is_an_intercept(text):
+    design = design_of(text, TRIALS.assign(one=1, s=np.where(X > 0, 1, -1)))
+    centred = design.rows @ np.linalg.inv(design.centring().matrix)
+    expected = np.eye(centred.shape[1])[0]
+    np.testing.assert_allclose(np.average(centred, 0, design.counts), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [("factor(x)", "C(x)"), ("log10(x)", "log(x, 10)"), ("C(A, contr.sum)", "C(condition, Sum)")],
+)
+def test_r_s_spellings_are_answered_with_ours(text, advice):
+    with pytest.raises(nigdm.InputError, match=re.escape(advice)):
+        design_of(text)
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,8 @@ def note_missing_slopes(
         notify(
             f"Every {subject} is taken to have the same effect of "
             f"{listing(f'{c} on {n}' for n, c in found)}, which can make its interval too narrow. "
-            f"To let it vary, add ({column}|{subject}) to the formula of {name}."
+            f"To let it vary, add ({column}|{subject}) to the formula of {name}, in place of any "
+            f"(1|{subject})."
             f"{next(filter(None, doubts), '')}"
         )
 

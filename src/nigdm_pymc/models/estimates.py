@@ -1,7 +1,8 @@
 """Parameters in their own units, on a grid of conditions."""
 
+import itertools
 import math
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Collection, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from .base import BaseModel
 from .tree import SAMPLE_DIMS
 
 type Columns = str | Sequence[str] | None
+type Names = tuple[str, ...]
 type Points = Mapping[str, Any] | None
 
 MOST_GRID_VALUES = 100_000_000  # draws × cells
@@ -96,16 +98,36 @@ def find_level(column: str, value: Any, levels: Sequence[Any]) -> Any:
     return levels[labels.index(found[0])]
 
 
+def _named_factors(model: BaseModel, axes: Collection[str]) -> dict[Names, Names]:
+    """The grouping factors whose level the axes tell, each with the axes that tell it.
+
+    If no two groups share an id, then id alone tells the level of group:id.
+    """
+    every, found = [block.group.factor for block in model.coefficients.blocks], {}
+    for factor in every:
+        key = tuple(column for column in factor if column in axes)
+        if key and not any(varies_within(model.trials, c, key) for c in factor if c not in key):
+            found[factor] = key
+    for name in axes:
+        if name not in {*model.predictor_columns, *itertools.chain(*found)}:
+            whole = next(factor for factor in every if name in factor)
+            raise InputError(
+                f"{name} has effects only as part of {':'.join(whole)}, so it cannot split the "
+                f"results alone. Give by={list(whole)}."
+            )
+    return found
+
+
 def _grid(model: BaseModel, axes: Mapping[str, list[Any]], draws: int) -> tuple[pd.DataFrame, Any]:
     """Every combination of the axes and then of the other categories, and which ones exist."""
     trials, predictors = model.trials, model.predictor_columns
-    factors = dict.fromkeys(
-        b.group.factor for b in model.coefficients.blocks if {*b.group.factor} <= {*axes}
-    )
+    named = _named_factors(model, axes)
+    factors = dict.fromkeys(named.values())
     # A predictor that is constant within a subject takes that subject's own value.
     own = {
         c: f for f in factors for c in predictors if c not in f and not varies_within(trials, c, f)
     }
+    own |= {c: key for factor, key in named.items() for c in factor if c not in key}
     others = {
         c: levels_of(trials[c]) for c, kind in predictors.items() if kind and c not in {*axes, *own}
     }
@@ -152,7 +174,8 @@ def parameter_draws(
     grid, exists = _grid(model, axes, len(flat))
     if not exists.any():
         raise InputError(f"No trial has those values of {listing(axes)} together.")
-    values = model.own_units(model.predictors(grid[exists], list(axes)).values(flat))
+    grouped = list(itertools.chain(*_named_factors(model, axes)))
+    values = model.own_units(model.predictors(grid[exists], grouped).values(flat))
     values = {name: values[name] for name in model.names}
     if form == "nig":
         values = to_nig(*(values.pop(name) for name in ("v", "sv", "sn")))._asdict() | values

@@ -26,6 +26,7 @@ def check_slips(model: "BaseModel", given: Mapping[str, Any]) -> None:
             )
     _note_priors_in_own_units(model)
     _note_priors_far_from_the_data(model)
+    _note_priors_without_a_baseline(model)
     check_labels(model.trials, model.subject, model.predictor_columns, model.factor_columns)
     if "rt" in model.trials:
         _require_seconds(model)
@@ -64,6 +65,18 @@ def _note_priors_far_from_the_data(model: "BaseModel") -> None:
             f"for {listing(far)} is far from the data. For a prior at their means, use a key such "
             f"as '{first.variable}{AT_MEANS}'."
         )
+
+
+def _note_priors_without_a_baseline(model: "BaseModel") -> None:
+    c = model.coefficients
+    for name, regression in c.regressions.items():
+        defaults = any(c.scalars[k].choice.is_default for k in c.common[name])
+        if regression.link == "log" and not regression.common.baseline and defaults:
+            notify(
+                f"The formula of {name} has no intercept, and no term with a value for each "
+                f"level, so its default priors are those of effects and pull {name} towards 1. "
+                f"Keep the intercept, or give the coefficients priors on the log of {name}."
+            )
 
 
 def _require_seconds(model: "BaseModel") -> None:

@@ -61,7 +61,8 @@ def centring(
     mixtures = {k: _mixtures(short, columns[k]) for k in set().union(*lower) if len(columns[k])}
     means = np.array([shares * numeric[k].values @ categorical[:, j] for j, k in enumerate(owners)])
     taken, units, sizes = np.zeros((size, size)), np.ones(size), np.ones(size)
-    for j in np.flatnonzero(owners):
+    # A column of numbers can be the baseline, if they are all 1. That stays as it is.
+    for j in np.setdiff1d(np.flatnonzero(owners), baseline):
         own = owners[j]
         usable = [k for k in lower[own] if k in mixtures and np.isfinite(mixtures[k][0, j])]
         usable = usable if move else []
@@ -76,7 +77,7 @@ def centring(
         units[j] = numeric[own].stretch * spread if spread > _ROUNDING * whole else whole
         sizes[j] = max(units[j], whole)
         if move and 0 not in usable:  # as in A:x without A. The baseline can still take its mean.
-            taken[baseline, j] = means[j] - means @ taken[:, j]
+            taken[baseline, j] += means[j] - means @ taken[:, j]
     return Centring(inverse_of(np.eye(size) - taken), units, sizes)
 
 
@@ -87,6 +88,8 @@ def inverse_of(matrix: Floats) -> Floats:
     """
     result = np.eye(len(matrix))
     term = step = result - matrix
-    while term.any():
+    for _ in range(len(matrix) + 1):
+        if not term.any():
+            return result
         result, term = result + term, term @ step
-    return result
+    raise ValueError("The matrix is not triangular in any order.")

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..diffusion.jit import Floats
+from ..errors import notify
 
 MOST_BASIS_FUNCTIONS = 30
 # Each function's options after its first argument, in order, with their defaults
@@ -25,7 +26,7 @@ FUNCTIONS: dict[str, dict[str, Any]] = {
     "exp": {},
     "sqrt": {},
     "poly": {"degree": 1, "raw": False},
-    "bs": {"df": None, "degree": 3},
+    "bs": {"df": None, "degree": 3, "center": True},
 }
 CONTRASTS = {"Treatment": "reference", "Sum": "omit"}
 
@@ -152,17 +153,17 @@ def _call(call: ast.expr, x: Floats, fitted: dict[str, Any]) -> Floats:
 
         return np.asarray(poly(x[:, 0], **given, _state=fitted))
     if name == "bs":
-        return _spline(x[:, 0], _basis_size(call), given["degree"], fitted)
+        return _spline(x[:, 0], _basis_size(call), given["degree"], given["center"], fitted)
     if name == "log":
         return np.log(x) / np.log(given["base"] or np.e)
     return x if name == "I" else {"exp": np.exp, "sqrt": np.sqrt}[name](x)
 
 
-def _spline(x: Floats, df: int, degree: int, fitted: dict[str, Any]) -> Floats:
-    """B-splines with R's knots, turned so that each column has a mean of 0 on the fitted trials.
+def _spline(x: Floats, df: int, degree: int, center: bool, fitted: dict[str, Any]) -> Floats:
+    """B-splines with R's knots. The df + 1 of them sum to 1, and R leaves out the first.
 
-    The df + 1 splines sum to 1. A Householder reflection takes their means onto the first axis,
-    and the other axes are the columns.
+    With `center`, each column has a mean of 0 on the fitted trials instead: a Householder
+    reflection takes the splines' means onto the first axis, and the other axes are the columns.
     """
     from scipy.interpolate import BSpline
 
@@ -173,7 +174,15 @@ def _spline(x: Floats, df: int, degree: int, fitted: dict[str, Any]) -> Floats:
         if inner[0] == inner[-1]:
             return np.zeros((len(x), df))
         fitted["knots"] = np.pad(inner, degree, "edge")
+    low, high = fitted["knots"][[0, -1]]
+    if ((x < low) | (x > high)).any():
+        notify(
+            f"bs() was fitted to values from {low:.4g} to {high:.4g}. Outside them the curve is "
+            "extrapolated, and can be far off."
+        )
     splines = BSpline(fitted["knots"], np.eye(df + 1), degree)(x)
+    if not center:
+        return splines[:, 1:]
     if "turn" not in fitted:
         means = splines.mean(axis=0)
         normal = means / np.linalg.norm(means) + np.eye(df + 1)[0]

@@ -57,6 +57,16 @@ class Factor:
                     return name, level
         raise Unreadable("C() takes Sum, Treatment, or a baseline as in Treatment('easy')")
 
+    @property
+    def uncentred(self) -> "Factor":
+        """A spline with R's own columns, under the same name. Any other factor stays as it is."""
+        if function_of(self.node) != "bs":
+            return self
+        given = expressions.options(self.node, FUNCTIONS["bs"]) | {"center": False}
+        words = (f"{key}={value}" for key, value in given.items() if value is not None)
+        source = f"bs({ast.unparse(operands(self.node)[0])}, {', '.join(words)})"
+        return Factor(source, self.name, self.holds_labels)
+
     def check(self) -> None:
         if not any(expressions.powers(self.argument, 0)):
             raise Unreadable(f"{self.name} uses no column")

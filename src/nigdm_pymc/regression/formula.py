@@ -26,9 +26,28 @@ _OPTION_WORDS = {
     **{name: ("=", *options) for name, options in FUNCTIONS.items()},
     **{name: ("=", "-", option, *_TRUTH) for name, option in CONTRASTS.items()},
     "C": ("=", "(", *FUNCTIONS["C"], *CONTRASTS),
-    "poly": ("=", *FUNCTIONS["poly"], *_TRUTH),
+    **{name: ("=", *FUNCTIONS[name], *_TRUTH) for name in ("poly", "bs")},
 }
-_BASELINE = ". To choose the baseline, quote it, as in C(condition, Treatment('easy'))"
+_CODINGS = (
+    ". It has sum coding, as in C(condition, Sum). To choose the baseline, quote it, as in "
+    "C(condition, Treatment('easy'))"
+)
+_OPTION_HINTS = {
+    **dict.fromkeys(("C", *CONTRASTS), _CODINGS),
+    "scale": ". To centre a column without scaling it, write center(x)",
+}
+# What to write for those of R's functions and signs that a formula cannot have
+_FOR_R = {
+    **dict.fromkeys(("factor", "as.factor"), "Write C(x)"),
+    "relevel": "Write C(x, Treatment('easy'))",
+    "log10": "Write log(x, 10)",
+    "log2": "Write log(x, 2)",
+    "%": "For B %in% A write A:B, and make a column for a remainder",
+    "&": "Multiply the comparisons, as in I((x > 0)*(y > 0))",
+    "~": "Give only its right side",
+    ".": "Name each predictor",
+}
+_BACKTICKS = "Put an unusual column name in `backticks`"
 
 _TOKEN = re.compile(
     r"\s*(?:(?P<quoted>`[^`]+`)|(?P<text>'[^']*'|\"[^\"]*\")"
@@ -124,7 +143,7 @@ def _option(function: str, kind: str | None, word: str) -> str:
     if kind == "text" and function in CONTRASTS:
         return repr(word[1:-1])
     if word not in _OPTION_WORDS[function]:
-        hint = _BASELINE if function in ("C", *CONTRASTS) else ""
+        hint = _OPTION_HINTS.get(function, "")
         raise Unreadable(f"{function}() cannot take {word} as an option{hint}")
     return _TRUTH.get(word, word)
 
@@ -151,12 +170,12 @@ def _aliased(text: str, trials: pd.DataFrame, role: str, uses: dict[str, Use]) -
             if (word := _option(function, kind, word)) == "(":
                 calls.append((before if before in CONTRASTS else function, True))
         elif kind in ("other", "text"):
-            raise Unreadable(
-                f"it cannot contain {word[0]}. Put an unusual column name in `backticks`"
-            )
+            hint = f"{_FOR_R[word]}. " if word in _FOR_R else ""
+            raise Unreadable(f"it cannot contain {word[0]}. {hint}{_BACKTICKS}")
         elif kind == "name" and after == "(":
             if word not in FUNCTIONS:
-                raise Unreadable(f"it calls {word}(), and may call only {listing(FUNCTIONS)}")
+                hint = f". {_FOR_R[word]}" if word in _FOR_R else ""
+                raise Unreadable(f"it calls {word}(), and may call only {listing(FUNCTIONS)}{hint}")
         elif kind in ("name", "quoted"):
             column = find_column(trials, word.strip("`"), role)
             if column in outcome_columns(trials):
@@ -164,7 +183,10 @@ def _aliased(text: str, trials: pd.DataFrame, role: str, uses: dict[str, Use]) -
             whole = function == "C" and before == "(" and after in (",", ")")
             use = Use(column, whole or is_categorical(trials[column]))
             if use.categorical and in_call and not whole:
-                raise Unreadable(f"{column} holds categories, so no arithmetic can be done on it")
+                raise Unreadable(
+                    f"{column} holds categories, so no arithmetic can be done on it. Make a column "
+                    "of numbers from it first"
+                )
             word = next((a for a in uses if uses[a] == use), f"column{len(uses)}_")
             uses[word] = use
         elif word == "**":

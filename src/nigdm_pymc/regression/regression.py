@@ -179,7 +179,11 @@ def build_regression(
         return Regression(parameter, formula, link, common, groups)
     for group in groups[:1]:
         within = [column for column in common.levels if varies_within(trials, column, group.factor)]
-        empty = empty or (_empty_cells(trials, [*group.factor, *within]) if within else [])
+        if within and not empty:
+            # In group:id a patient is not missing from the controls, so the pair is one column.
+            levels = pd.Categorical.from_codes(group.codes(trials)[0], pd.Index(group.levels))
+            cells_of = trials[within].assign(**{group.name: levels})
+            empty = _empty_cells(cells_of, [group.name, *within])
     if empty:
         notify(f"No trial has {listing(empty, 5)}. There, {name} is inferred from the other cells.")
     return Regression(parameter, formula, link, common, groups)

@@ -148,4 +148,14 @@ def coded(terms: Sequence[Product]) -> list[Coded]:
             if len(own) < len(term):  # saved fits name such a term with its categories first
                 own.sort(key=lambda factor: not factor.is_categorical)
             result.append(tuple((f, f.is_categorical and full[aliases[f]]) for f in own))
-    return result
+    return [_with_r_splines(term, terms) for term in result]
+
+
+def _with_r_splines(term: Coded, terms: Sequence[Product]) -> Coded:
+    """Centred splines give R's curves only if other terms give the constant that they lack."""
+
+    def has_margin(factor: Factor) -> bool:
+        rest = {other for other, _ in term} - {factor}
+        return any(rest <= {*t} and all(f.is_categorical for f in {*t} - rest) for t in terms)
+
+    return tuple((f if has_margin(f) else f.uncentred, full) for f, full in term)
