@@ -162,8 +162,7 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.usefixtures("nigdm_command")
 def test_ctrl_c_while_sampling_leaves_no_file():
     code = (
-        "import signal, nutpie, nigdm_pymc.cli.app as app\n"
-        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "import nutpie, nigdm_pymc.cli.app as app\n"
         "real = nutpie.sample\n"
         "nutpie.sample = lambda *a, **k: (real(*a, **k), print('SAMPLING', flush=True))[0]\n"
         "app.main(['fit', 'data/between.csv', '--draws', '500000', '--cores', '1'])"
