@@ -19,7 +19,7 @@ import pandas as pd
 from timing import best_seconds
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.models.start import pilot_of
+from nigdm_pymc.inference.start import initialisation_of
 
 # About what the Cavanagh data give, so that the two differ in size alone
 TRUTH = {"v": 0.3, "v_stim": 0.2, "a": 2.0, "t": 0.47, "sv": 0.25, "sn": 0.1, "lapse": 0.01}
@@ -44,8 +44,8 @@ def one_gradient(subjects: int, each: int) -> dict[str, float]:
         model = simulated(subjects, each)
     else:
         model = nigdm.Model(nigdm.load_example("cavanagh"), subject="subj_idx", v="stim")
-    pilot = pilot_of(model)
-    seconds = best_seconds(lambda: pilot.posterior(pilot.centre))
+    initial = initialisation_of(model)
+    seconds = best_seconds(lambda: initial.posterior(initial.centre))
     if subjects:  # a short run, for the memory that the sampler and the diagnostics take
         model.fit(10, tune=20, chains=2, progressbar=False, sampler_options={"maxdepth": 2})
     return {"trials": len(model.trials), "ns a trial": 1e9 * seconds / len(model.trials)}

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 from support import full_disk
 
-from nigdm_pymc import InputError, interrupts
-from nigdm_pymc.files import prepare_folder, write_file, write_files
+from nigdm_pymc import InputError
+from nigdm_pymc.system import interrupts
+from nigdm_pymc.system.files import prepare_folder, write_file, write_files
 
 
 def contents(folder):

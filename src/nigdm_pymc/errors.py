@@ -53,11 +53,6 @@ def require_count(name: str, value: object, least: int = 1, most: int = 10**9) -
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
-def require_seed(random_seed: object) -> None:
-    if isinstance(random_seed, int | float):
-        require_count("The seed", random_seed, 0, 2**63 - 1)
-
-
 @contextlib.contextmanager
 def collecting_notices(show: bool) -> Iterator[list[str]]:
     """Gather the notices that a block gives. With `show` they still reach the user."""

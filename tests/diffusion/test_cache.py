@@ -7,8 +7,8 @@ import pytest
 from support import full_disk
 
 from nigdm_pymc import Notice
-from nigdm_pymc.diffusion import cache
-from nigdm_pymc.diffusion.jit import Entry
+from nigdm_pymc.compiled import cache
+from nigdm_pymc.compiled.jit import Entry
 
 REAL, WHOLE = (numba.float64,), (numba.int64,)
 

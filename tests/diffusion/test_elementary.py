@@ -5,7 +5,8 @@ import numba
 import numpy as np
 import pytest
 
-from nigdm_pymc.diffusion import elementary, rules
+from nigdm_pymc.compiled import elementary
+from nigdm_pymc.diffusion import rules
 
 
 @numba.njit

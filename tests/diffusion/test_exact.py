@@ -6,8 +6,8 @@ from scipy import stats
 
 from nigdm_pymc.diffusion.exact import draw_trials
 from nigdm_pymc.diffusion.inputs import BELIEFS, NIGDM, TWO_OPTION, parameter_rows
-from nigdm_pymc.diffusion.pointwise import evaluate
 from nigdm_pymc.diffusion.rules import EARLIER, LATER
+from nigdm_pymc.likelihood.pointwise import evaluate
 
 COUNT = 100_000
 BASE = {"v": 1.0, "a": 1.5, "t": 0.3, "z": 0.4}

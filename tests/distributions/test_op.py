@@ -8,9 +8,9 @@ import pytest
 from diffusion.routes import INTERPRETED
 
 from nigdm_pymc import NIGDM
-from nigdm_pymc.diffusion.pointwise import evaluate
 from nigdm_pymc.diffusion.trial_graph import log_probability
 from nigdm_pymc.distributions.op import TrialLogp
+from nigdm_pymc.likelihood.pointwise import evaluate
 
 # The times include one before t, and one late enough for the quadrature.
 TRIALS = {"rt": np.array([0.8, 0.5, 0.2, 6.0]), "response": np.array([1, -1, 1, -1])}

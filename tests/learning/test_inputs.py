@@ -3,7 +3,7 @@ import pytest
 from learning.tasks import COLUMNS, PAID, VALUES, all_free, learner_of, task
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.models import learning_history
+from nigdm_pymc.families.learning import history as learning_history
 
 
 def ordered():

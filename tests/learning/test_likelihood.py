@@ -18,8 +18,8 @@ from scipy.special import expit, logit
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.diffusion import inputs, rules
-from nigdm_pymc.diffusion.pointwise import evaluate
-from nigdm_pymc.regression.graph import initial_values
+from nigdm_pymc.likelihood.pointwise import evaluate
+from nigdm_pymc.pymc_backend.coefficients import initial_values
 
 CASES = {
     "both": {},

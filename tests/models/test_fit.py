@@ -6,8 +6,8 @@ from designs import QUICK, WIENER, crossed, experiment, model_of, quick_fit, qui
 from support import shared
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.models.edge import edge_notice
-from nigdm_pymc.models.start import pilot_of
+from nigdm_pymc.families.leading_edge import st_notice
+from nigdm_pymc.inference.start import initialisation_of
 
 
 @pytest.fixture(scope="module")
@@ -233,7 +233,7 @@ def test_one_anticipation_leaves_a_valid_start():
 @pytest.mark.parametrize(("st", "noticed"), [(0.15, True), (0, False)])
 def test_a_fast_task_is_noticed_only_if_t_varies(st, noticed):
     model = model_of(nigdm.simulate(3000, v=2, a=1.0, t=0.35, sv=1, st=st, random_seed=1))
-    assert bool(edge_notice(model, pilot_of(model))) == noticed
+    assert bool(st_notice(model, initialisation_of(model))) == noticed
     if noticed:
         with pytest.warns(nigdm.Notice, match="--st 1"), pytest.warns(nigdm.ConvergenceWarning):
             fit = model.fit(**QUICK | {"draws": 20, "tune": 30})
@@ -247,4 +247,7 @@ def test_lexical_decisions_get_the_notice_and_slow_choices_do_not():
         slow = nigdm.read_trials(shared("data/cavanagh_theta_nn.csv"))
     fast = model_of(fast, subject="id", v="0 + frequency", a="condition", t="condition")
     slow = model_of(slow, subject="subj_idx", v="stim")
-    assert [bool(edge_notice(model, pilot_of(model))) for model in (fast, slow)] == [True, False]
+    assert [bool(st_notice(model, initialisation_of(model))) for model in (fast, slow)] == [
+        True,
+        False,
+    ]

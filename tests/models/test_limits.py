@@ -4,7 +4,8 @@ import pytest
 from designs import WIENER, crossed, experiment, model_of, quick_fit
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.models import estimates, simulation
+from nigdm_pymc.results import estimates
+from nigdm_pymc.specification import simulation
 from nigdm_pymc.studies import study
 
 

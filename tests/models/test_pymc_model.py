@@ -11,9 +11,9 @@ from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import stats
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.models.start import pilot_of
+from nigdm_pymc.inference.start import initialisation_of
+from nigdm_pymc.pymc_backend.coefficients import initial_values
 from nigdm_pymc.regression.draws import prior_scalars, with_effects
-from nigdm_pymc.regression.graph import initial_values
 
 # Compiling each graph would take minutes. The slow tests do that.
 UNCOMPILED = {"mode": "FAST_COMPILE"}
@@ -70,18 +70,18 @@ def flat(values):
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_has_the_density_of_the_compiled_posterior(kind):
     model = fit_of(kind).model
-    c, pilot = model.coefficients, pilot_of(model)
+    c, initial = model.coefficients, initialisation_of(model)
     plain = remove_value_transforms(model.pymc_model)
     density = plain.compile_fn(plain.logp(sum=False), inputs=plain.value_vars, **UNCOMPILED)
 
     def values(theta):
-        return initial_values(c, pilot.posterior.working(theta))
+        return initial_values(c, initial.posterior.working(theta))
 
     gaps = [
         flat(density(values(point))).sum()
-        + log_determinant(lambda x: flat(values(x).values()), point, 1e-4 * pilot.jitter)
-        - pilot.posterior(point)[0]
-        for point in map(pilot.start, range(3))
+        + log_determinant(lambda x: flat(values(x).values()), point, 1e-4 * initial.jitter)
+        - initial.posterior(point)[0]
+        for point in map(initial.start, range(3))
     ]
     assert np.ptp(gaps) < (5e-3 if kind == "nig learner" else 1e-4)
 

@@ -4,8 +4,8 @@ import xarray as xr
 from designs import WIENER, model_of, quick_fit, quiet
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.models import nuts
-from nigdm_pymc.models.retry import pooled
+from nigdm_pymc.inference import nuts
+from nigdm_pymc.inference.retry import pooled
 
 FULL = {"cores": 1, "progressbar": False, "random_seed": 1}
 
@@ -17,9 +17,9 @@ def spoiling(monkeypatch):
     def install(spoil):
         calls, real = [], nuts.run_nuts
 
-        def run(pilot, options):
+        def run(initial, options):
             calls.append(options)
-            return spoil(len(calls), *real(pilot, options))
+            return spoil(len(calls), *real(initial, options))
 
         monkeypatch.setattr(nuts, "run_nuts", run)
         return calls

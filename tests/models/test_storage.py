@@ -11,7 +11,7 @@ from designs import experiment, model_of, quick_fit, quiet
 
 import nigdm_pymc as nigdm
 from nigdm_pymc import parameters
-from nigdm_pymc.models.storage import FORMAT
+from nigdm_pymc.results.storage import FORMAT
 
 FIXTURES = Path(__file__).parents[1] / "saved"
 EDITED = pytest.mark.filterwarnings("ignore:.*has lost its checksum")

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.models import trial_estimates
-from nigdm_pymc.models.tree import build_tree
+from nigdm_pymc.inference.tree import build_tree
+from nigdm_pymc.results import trial_estimates
 
 pytestmark = pytest.mark.filterwarnings("error")
 

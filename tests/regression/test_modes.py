@@ -6,7 +6,7 @@ import pytest
 from designs import quiet
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.models.start import pilot_of
+from nigdm_pymc.inference.start import initialisation_of
 
 FIXED = {"v": 0.5, "a": 1.8, "sv": 0, "sn": 0, "lapse": 0.01, "lapse_max": 4}
 GRID, VALLEY = np.arange(0.4, 0.95, 0.001), 0.72
@@ -28,7 +28,7 @@ def profile(trials):
 def pilot_for(trials, **arguments):
     with quiet():
         model = nigdm.Model(trials, priors={"t": "Uniform(0.1, 1)"}, **FIXED, **arguments)
-    return model, pilot_of(model)
+    return model, initialisation_of(model)
 
 
 @pytest.mark.parametrize(("count", "guesses"), [(5, True), (25, False)])
@@ -42,8 +42,8 @@ def test_the_start_is_at_the_highest_mode(count, guesses):
 def test_each_subject_gets_their_own_highest_mode():
     parts = [with_early(count, seed) for seed, count in enumerate([5, 25, 4, 30])]
     trials = pd.concat(parts, keys=range(4), names=["id"]).reset_index(0)
-    model, pilot = pilot_for(trials.reset_index(drop=True), subject="id")
-    mode = pd.Series(pilot.mode, model.coefficients.labels)
+    model, initial = pilot_for(trials.reset_index(drop=True), subject="id")
+    mode = pd.Series(initial.mode, model.coefficients.labels)
     found = np.exp(mode["t_Intercept"] + mode.filter(like="t_id["))
     np.testing.assert_allclose(found, [GRID[profile(x).argmax()] for x in parts], atol=0.005)
 
@@ -57,6 +57,6 @@ def test_modes_of_like_height_share_the_chains():
 
     trials = min(map(with_early, range(5, 25)), key=lambda x: abs(share_above(x) - 0.5))
     assert 0.1 < share_above(trials) < 0.9
-    pilot = pilot_for(trials)[1]
-    starts = np.array([pilot.posterior.working(pilot.start(seed))[0] for seed in range(2000)])
+    initial = pilot_for(trials)[1]
+    starts = np.array([initial.posterior.working(initial.start(seed))[0] for seed in range(2000)])
     assert (starts > VALLEY).mean() == pytest.approx(share_above(trials), abs=0.03)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from designs import WIENER, model_of
 
-from nigdm_pymc.models.start import pilot_of, wall_of
+from nigdm_pymc.inference.initialisation import plain_posterior
+from nigdm_pymc.inference.start import bounds_of, initialisation_of
+from nigdm_pymc.posterior.density import Posterior
 from nigdm_pymc.regression.links import to_own
-from nigdm_pymc.regression.pilot import plain_posterior
-from nigdm_pymc.regression.posterior import Posterior
 
 MODELS = {
     "default": {"subject": "subject", "v": "cond * x"},
@@ -46,7 +46,7 @@ MODELS = {
 @functools.cache
 def prepared(name):
     model = model_of(**MODELS[name])
-    return model, pilot_of(model)
+    return model, initialisation_of(model)
 
 
 def numeric_jacobian(function, point, step):
@@ -57,33 +57,35 @@ def numeric_jacobian(function, point, step):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_gradient_agrees_with_finite_differences(name):
-    _, pilot = prepared(name)
+    _, initial = prepared(name)
     for seed in range(3):
-        point = pilot.start(seed)
-        numeric = numeric_jacobian(lambda x: pilot.posterior(x)[0], point, 1e-5 * pilot.jitter)
-        error = (pilot.posterior(point)[1] - numeric) * pilot.jitter
+        point = initial.start(seed)
+        numeric = numeric_jacobian(lambda x: initial.posterior(x)[0], point, 1e-5 * initial.jitter)
+        error = (initial.posterior(point)[1] - numeric) * initial.jitter
         # With st or sz the value steps by about 1e-7 where a trial's number of nodes changes.
         assert np.abs(error).max() < (0.02 if "st" in MODELS[name] else 1e-4)
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_change_of_variables_carries_its_jacobian(name):
-    model, pilot = prepared(name)
-    own_units = Posterior(pilot.posterior.parts._replace(jacobian=0), pilot.posterior.likelihood)
+    model, initial = prepared(name)
+    own_units = Posterior(
+        initial.posterior.parts._replace(jacobian=0), initial.posterior.likelihood
+    )
     scalars = model.coefficients.scalars
 
     def stated(theta):  # the variables in which the priors are stated
-        working = pilot.posterior.working(theta)
+        working = initial.posterior.working(theta)
         working[: len(scalars)] = [
             to_own(s.link, x) for s, x in zip(scalars, working, strict=False)
         ]
         return working
 
     gaps = []
-    for point in map(pilot.start, range(6)):
-        jacobian = numeric_jacobian(stated, point, 1e-4 * pilot.jitter)
+    for point in map(initial.start, range(6)):
+        jacobian = numeric_jacobian(stated, point, 1e-4 * initial.jitter)
         gaps.append(
-            pilot.posterior(point)[0] - own_units(point)[0] - np.linalg.slogdet(jacobian)[1]
+            initial.posterior(point)[0] - own_units(point)[0] - np.linalg.slogdet(jacobian)[1]
         )
     assert np.ptp(gaps) < 1e-4
 
@@ -94,7 +96,7 @@ def test_the_change_of_variables_carries_its_jacobian(name):
 def test_no_point_puts_t_past_a_wall(name):
     model, _ = prepared(name)
     likelihood, c = model.likelihood(), model.coefficients
-    posterior = plain_posterior(c, likelihood, wall_of(model, likelihood))
+    posterior = plain_posterior(c, likelihood, bounds_of(model, likelihood))
     rng, predictors = np.random.default_rng(1), model.predictors(model.trials)
     for theta in rng.normal(0, 0.3, (30, c.size)):
         p = predictors.values(c.reported(posterior.working(theta)))

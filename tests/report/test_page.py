@@ -6,10 +6,10 @@ from checks.fitting import experiment, fitted, of_task, quietly, slow_errors
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.checks.predictive import check_predictions
-from nigdm_pymc.files import write_csv
 from nigdm_pymc.report import page
 from nigdm_pymc.report.methods import methods
 from nigdm_pymc.report.page import write_report
+from nigdm_pymc.system.files import write_csv
 
 SCRIPT = "<script>alert(1)</script>"
 

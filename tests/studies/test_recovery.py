@@ -4,7 +4,7 @@ import pymc as pm
 import pytest
 
 from nigdm_pymc import ConvergenceWarning, InputError, Model, Notice
-from nigdm_pymc.models.learning_bandit import bandit_design
+from nigdm_pymc.families.learning.design import bandit_design
 from nigdm_pymc.models.learning_model import LearningModel
 from nigdm_pymc.studies.recovery import recover
 

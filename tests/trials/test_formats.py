@@ -117,7 +117,7 @@ def test_any_text_gives_trials_or_a_message(read, tmp_path_factory, body, separa
 def test_workbooks(read, tmp_path):
     path = tmp_path / "a.xlsx"
     with pd.ExcelWriter(path) as book:
-        pd.DataFrame({"About": ["a pilot"]}).to_excel(book, sheet_name="notes")
+        pd.DataFrame({"About": ["a initial"]}).to_excel(book, sheet_name="notes")
         TABLE.to_excel(book, sheet_name="raw", index=False, startrow=2, startcol=1)
     trials, notices = read(path)
     assert_frame_equal(trials, TABLE)

@@ -53,7 +53,7 @@ def test_compressed_files(read, write, suffix, module):
 def test_zip_archives(read, tmp_path):
     one = zipped(tmp_path / "a.zip", {"raw/a.csv": TEXT, "__MACOSX/raw/._a.csv": "\0"})
     assert_frame_equal(read(one)[0], TABLE)
-    two = zipped(tmp_path / "b.zip", {"notes.txt": "A pilot.", "raw/a.csv": TEXT})
+    two = zipped(tmp_path / "b.zip", {"notes.txt": "A initial.", "raw/a.csv": TEXT})
     with pytest.raises(InputError, match=r"'notes.txt', 'raw/a.csv'.*table="):
         read(two)
     assert_frame_equal(read(two, table="a.csv")[0], TABLE)
@@ -148,7 +148,7 @@ def test_the_log_of_an_e_prime_session_that_crashed(read, write):
 def test_spss_and_stata(read, tmp_path, name):
     path, save = tmp_path / name, pyreadstat.write_dta if "dta" in name else pyreadstat.write_sav
     labels = {"load": {1: "low", 2: "high"}, "response": {1: "yes", -1: "no", 0: "none"}}
-    labels |= {"id": {2: "the pilot"}}
+    labels |= {"id": {2: "the initial"}}
     packing = {"compress": True} if "zsav" in name else {}
     save(TABLE.assign(load=[2, 1, 1, 2]), path, variable_value_labels=labels, **packing)
     trials, notices = read(path)

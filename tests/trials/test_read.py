@@ -9,7 +9,7 @@ from pandas.testing import assert_frame_equal
 from support import shared
 
 from nigdm_pymc import InputError
-from nigdm_pymc.files import write_csv
+from nigdm_pymc.system.files import write_csv
 from nigdm_pymc.trials.columns import find_column
 
 

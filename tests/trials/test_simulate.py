@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from nigdm_pymc import InputError, Notice, cdf, simulate, simulate_paths
-from nigdm_pymc.trials import simulate as module
+from nigdm_pymc.diffusion import simulate as module
 
 pytestmark = pytest.mark.filterwarnings("error")
 

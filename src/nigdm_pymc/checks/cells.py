@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..diffusion.jit import Indices
+from ..arrays import Indices
 from ..errors import InputError
 from ..models.base import BaseModel
-from ..models.describe import boundary_labels
-from ..models.estimates import Columns
-from ..regression.levels import distinct_rows, label, labels_of, levels_of
+from ..results.estimates import Columns
+from ..specification.describe import boundary_labels
 from ..trials.columns import find_column, outcome_columns
+from ..trials.levels import distinct_rows, label, labels_of, levels_of
 
 _MOST_NUMBERS = 20  # a column of fractions with more values than this is continuous
 

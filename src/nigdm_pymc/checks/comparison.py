@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..diffusion.jit import Floats, Indices
+from ..arrays import Floats, Indices
 from ..errors import ConvergenceWarning, InputError, counted, listing, notify
 from ..models.base import BaseModel
-from ..models.fit import Fit
-from .arguments import FIT_SOURCES, kind_of
+from ..results.fit import Fit
+from .sources import FIT_SOURCES, kind_of
 
 LEAST_DRAWS = 100  # a fifth of them must describe the tail of the weights
 _TIED = 1e-9  # log-likelihoods this close differ by rounding alone

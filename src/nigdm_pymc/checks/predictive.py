@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ..diffusion.jit import Floats
+from ..arrays import Floats, Seed
 from ..errors import InputError
-from ..models.base import BaseModel, Seed
-from ..models.estimates import Columns
-from ..models.fit import Fit
-from ..regression.levels import labels_of
+from ..models.base import BaseModel
+from ..results.estimates import Columns
+from ..results.fit import Fit
 from ..trials.columns import free_name
-from .arguments import model_of
+from ..trials.levels import labels_of
 from .cells import Cells, named_columns, response_names, split, timed_sides
 from .replicates import DRAWS, Replicates, band, replicate
+from .sources import model_of
 from .statistics import LEVELS
 
 FALSE_ALARMS = 0.05  # the chance that a set of trials from the model itself gets any flag

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..diffusion.jit import Floats, Indices
+from ..arrays import Floats, Indices, Seed, generator
 from ..errors import InputError, listing, require_count
-from ..models import simulation
-from ..models.base import BaseModel, Seed
-from ..models.fit import Fit
+from ..models.base import BaseModel
+from ..results.fit import Fit
+from ..specification import simulation
 from . import statistics
-from .arguments import model_of
 from .cells import Cells
+from .sources import model_of
 
 DRAWS, LEAST_DRAWS = 200, 40  # fewer cannot place the ends of a 95% interval
 MOST_CELL_DRAWS = 4_000_000  # about 30 numbers are kept for each
@@ -65,7 +65,7 @@ def replicate(
     plotted: Cells | None = None,
 ) -> list[Replicates]:
     """One set of simulations serves every split. `plotted` is the split that also gets curves."""
-    model, rng = model_of(source), simulation.generator(random_seed)
+    model, rng = model_of(source), generator(random_seed)
     require_count("draws", draws, LEAST_DRAWS, 100_000)
     if draws * len(finest := max(splits, key=len)) > MOST_CELL_DRAWS:
         raise InputError(

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from ..diffusion.jit import Floats
+from ..arrays import Floats
 from ..errors import ConvergenceWarning, InputError, notify
-from ..models.fit import Fit
 from ..regression.draws import log_prior
-from .arguments import require_fit
+from ..results.fit import Fit
 from .comparison import LEAST_DRAWS
+from .sources import require_fit
 
 # The powers and the threshold are ArviZ's.
 _POWERS, SENSITIVE = (0.99, 1.01), 0.05

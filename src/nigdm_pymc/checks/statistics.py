@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..diffusion.jit import Floats, Indices
+from ..arrays import Floats, Indices
 
 LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 LEAST_RESPONSES = 5  # fewer have no quantiles

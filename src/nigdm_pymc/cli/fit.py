@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..errors import ConvergenceWarning, InputError
-from ..files import csv_text, prepare_folder, write_csv, write_files
-from ..interrupts import postponed, postponed_after_sampling
+from ..system.files import csv_text, prepare_folder, write_csv, write_files
+from ..system.interrupts import postponed, postponed_after_sampling
 from .folders import claimed, keep
 from .modelling import Formulas, Learning, Modelling, build_model
 from .options import Folder, Overwrite, Reading, Sampling, Seed, flag, with_groups
@@ -17,9 +17,9 @@ from .status import NO_REPORT, NOT_CONVERGED
 from .terminal import say
 
 if TYPE_CHECKING:
+    from ..inference.optimum import Optimum
     from ..models.base import BaseModel
-    from ..models.fit import Fit
-    from ..models.optimum import Optimum
+    from ..results.fit import Fit
 
 _SAMPLED = ("fit.nc", "summary.csv", "parameters.csv", "report.html")
 _OPTIMISED = ("estimates.csv", "fits.csv")

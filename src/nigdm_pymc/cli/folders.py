@@ -13,8 +13,8 @@ from typing import Any
 import typer
 
 from ..errors import InputError
-from ..files import UNFINISHED, explaining, prepare_folder
-from ..interrupts import postponed
+from ..system.files import UNFINISHED, explaining, prepare_folder
+from ..system.interrupts import postponed
 from .status import NO_REPORT
 from .terminal import say
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import ConvergenceWarning, InputError
-from ..files import UNFINISHED, csv_text, write_files
+from ..system.files import UNFINISHED, csv_text, write_files
 from .folders import claimed, png
 from .modelling import Formulas, Learning, Modelling, build_model, flags_given
 from .options import Reading, Seed, flag, numbers, with_groups

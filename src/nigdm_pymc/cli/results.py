@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError
-from ..files import prepare_file, write_csv
+from ..system.files import prepare_file, write_csv
 from .options import Overwrite, flag
 from .status import NOT_CONVERGED
 from .terminal import say

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ..files import csv_text, prepare_file, prepare_folder, write_csv, write_files
-from ..interrupts import postponed
 from ..parameters import PARAMETERS
+from ..system.files import csv_text, prepare_file, prepare_folder, write_csv, write_files
+from ..system.interrupts import postponed
 from .folders import claimed, keep, png
 from .options import Folder, Overwrite, Seed, flag, with_groups
 from .status import NOT_CONVERGED
@@ -50,7 +50,7 @@ def simulate(
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate trials, as CSV. Here each parameter's flag takes a number."""
-    from ..trials.simulate import simulate as simulate_trials
+    from ..diffusion.simulate import simulate as simulate_trials
 
     if out:
         prepare_file(out, overwrite)

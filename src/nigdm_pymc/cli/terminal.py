@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ..console import in_ascii
+from ..system.console import in_ascii
 from .status import INTERRUPTED
 
 _AGAIN_SECONDS = 0.05  # time enough to leave the callback that swallowed Ctrl-C

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from ..compiled.elementary import exp, log
+from ..compiled.jit import BLOCK, Block, inline, padded, scratch, step
 from . import rules
-from .elementary import exp, log
-from .jit import BLOCK, Block, inline, padded, scratch, step
 from .rules import LOG_ZERO
 
 SCHEDULE = np.dtype(

@@ -5,22 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats, as_numbers, position
 from ..errors import InputError, choices
 from ..parameters import conditions
 from .inputs import DEFAULTS, NIGDM, draw_parameters
-from .jit import Floats
-
-
-def position(bad: Any) -> str:
-    """Where the first bad entry is, to end a sentence."""
-    return f" at position {np.flatnonzero(bad)[0]}" if np.ndim(bad) else ""
-
-
-def as_numbers(name: str, value: Any) -> Floats:
-    try:
-        return np.asarray(value, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be a number or an array of numbers.") from None
 
 
 def check_values(values: Mapping[str, Any]) -> None:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..arrays import Floats, as_numbers
 from ..errors import InputError
+from ..likelihood.pointwise import evaluate
 from . import rules
-from .checks import as_numbers, check_responses, check_shapes, complete
-from .jit import Floats
-from .pointwise import evaluate
+from .checks import check_responses, check_shapes, complete
 
 
 def _inputs(rt: ArrayLike, response: ArrayLike, parameters: dict[str, Any]) -> dict[str, Floats]:

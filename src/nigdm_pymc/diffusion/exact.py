@@ -10,7 +10,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from .jit import Floats, kernel, step
+from ..arrays import Floats
+from ..compiled.jit import kernel, step
 
 # Proposals are inverse Gaussian below this time and exponential above it.
 _SPLIT = 0.64

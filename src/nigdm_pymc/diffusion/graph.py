@@ -12,16 +12,14 @@ Long sums run along an axis, because PyTensor takes minutes to rewrite them term
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from numpy.polynomial import polynomial
 from pytensor.gradient import disconnected_grad
 
+from ..arrays import Tensor
 from . import rules
-
-type Tensor = Any
 
 _SERIES_REACH = 1e-3  # log1p(δ)/δ takes its series below this, where its gradient would cancel
 _EDGE = 2.0 * rules.IMAGE_PAIRS  # X, where the series' tail begins

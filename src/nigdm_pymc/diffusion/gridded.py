@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from ..arrays import Floats
+from ..compiled.jit import kernel, step
 from .exact import draw_effects, draw_uniform, observe
-from .jit import Floats, kernel, step
 
 SAMPLINGS = ("between", "conditioned", "independent")
 _BETWEEN, _CONDITIONED = 0, 1

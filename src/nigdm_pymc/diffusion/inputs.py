@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .jit import Floats, Indices
+from ..arrays import Floats, Indices
 
 NIGDM, TWO_OPTION, QUICK_TWO_OPTION = 0, 1, 2
 

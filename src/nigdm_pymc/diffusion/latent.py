@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import poch
 
-from .jit import Floats
-from .pointwise import evaluate
+from ..arrays import Floats
+from ..likelihood.pointwise import evaluate
 from .time_average import exponent
 
 type Arrays = Mapping[str, Floats]

@@ -8,9 +8,9 @@ with e = sn², p = 1/e + ½, q = 1 + sv²·T and C = (a·w + v·T)²/(2·T·q).
 
 import math
 
+from ..compiled.elementary import larger, log, log1p_parts, polynomial
+from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, step
 from . import rules
-from .elementary import larger, log, log1p_parts, polynomial
-from .jit import Block, block_type, inline, linked, padded, scratch, step
 from .shape import new_shape, noisy_shape, wiener_shape
 
 # Rows of inputs and results. `time` is the decision time, and `v` and `w` are as seen from the

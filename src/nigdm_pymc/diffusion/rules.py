@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from .jit import Floats
+from ..arrays import Floats
 
 # What is asked about a response: its density at a time, or its probability before or after it.
 DENSITY, EARLIER, LATER = 0, -1, 1

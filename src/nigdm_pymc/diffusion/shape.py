@@ -8,9 +8,9 @@ square of S/exp(log_scale), which lets h leave out a factor of `total` that need
 
 import math
 
+from ..compiled.elementary import exp, log, log1p_parts, polynomial, sin_cos_pi
+from ..compiled.jit import Block, block_type, inline, padded, scratch, step
 from . import rules
-from .elementary import exp, log, log1p_parts, polynomial, sin_cos_pi
-from .jit import Block, block_type, inline, padded, scratch, step
 
 SHAPE = block_type(
     *("x", "w", "e", "eta", "p"),

@@ -2,6 +2,8 @@
 
 import math
 
+from ..compiled.elementary import exp, larger, log1p, smaller
+from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, step
 from . import rules
 from .averaging import (
     add_node,
@@ -14,8 +16,6 @@ from .averaging import (
     sort_rows,
     whole_nodes,
 )
-from .elementary import exp, larger, log1p, smaller
-from .jit import Block, block_type, inline, linked, padded, scratch, step
 from .passage import ROWS, new_rows
 from .time_average import (
     exponent,

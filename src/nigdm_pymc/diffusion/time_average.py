@@ -5,6 +5,8 @@ All use Gauss–Legendre in x, where time = centre·exp(3·sinh(x)/√Q). docs/d
 
 import math
 
+from ..compiled.elementary import asinh, exp, larger, log1p, smaller
+from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, step
 from . import rules
 from .averaging import (
     add_node,
@@ -17,8 +19,6 @@ from .averaging import (
     sort_rows,
     whole_nodes,
 )
-from .elementary import asinh, exp, larger, log1p, smaller
-from .jit import Block, block_type, inline, linked, padded, scratch, step
 from .passage import ROWS, new_rows, passage_density
 
 # `lo` and `hi` are the ends that are used. An end "moves" with time and st unless it was cut.

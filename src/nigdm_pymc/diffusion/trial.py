@@ -2,10 +2,10 @@
 
 import math
 
+from ..compiled.elementary import exp, larger, log, smaller
+from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, step
 from . import rules
-from .elementary import exp, larger, log, smaller
 from .inputs import SLOTS
-from .jit import Block, block_type, inline, linked, padded, scratch, step
 from .passage import new_rows
 from .rules import LARGEST_LOG_RATIO, LOG_ZERO
 from .start_average import start_average

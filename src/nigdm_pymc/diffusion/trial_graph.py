@@ -10,18 +10,10 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
+from ..arrays import Tensor
 from ..parameters import conditions
 from . import rules
-from .graph import (
-    Tensor,
-    at_least,
-    at_most,
-    exponent,
-    is_zero,
-    log_passage,
-    log_sum,
-    with_node_axis,
-)
+from .graph import at_least, at_most, exponent, is_zero, log_passage, log_sum, with_node_axis
 from .rules import DENSITY, EARLIER, LATER, LOG_ZERO, NEGLIGIBLE
 
 type _Process = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]  # v, a, w, sv, sn

@@ -6,11 +6,11 @@ docs/density.md has the formulas.
 
 import math
 
+from ..compiled.elementary import exp, log
+from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, step
 from . import rules
 from .averaging import add_node, clear_sums, finish_sums, new_schedule
-from .elementary import exp, log
 from .inputs import SLOTS
-from .jit import Block, block_type, inline, linked, padded, scratch, step
 from .passage import new_rows
 from .time_average import time_average
 from .trial import TRIALS, load_time, mix_with_lapses, new_trials, shared_valid

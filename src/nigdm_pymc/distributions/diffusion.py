@@ -13,15 +13,16 @@ from pytensor.link.numba.dispatch.basic import numba_njit
 from pytensor.link.numba.dispatch.random import numba_core_rv_funcify
 from pytensor.tensor.random.op import RandomVariable
 
+from ..arrays import Floats, Tensor
+from ..compiled.jit import source_hash
 from ..diffusion import exact, inputs, rules
 from ..diffusion.checks import check_values, require_lapse_max
-from ..diffusion.graph import Tensor, is_zero, log_sum
-from ..diffusion.jit import Floats, source_hash
+from ..diffusion.graph import is_zero, log_sum
 from ..diffusion.nig import Belief
 from ..errors import InputError
 from ..parameters import PARAMETERS, conditions
-from .arguments import as_double, belief_parts, check_keywords, check_numbers, check_trials
 from .op import trial_logp
+from .validation import as_double, belief_parts, check_keywords, check_numbers, check_trials
 
 _CANNOT_DRAW = (
     "A trial cannot be drawn, because a parameter is out of range. "

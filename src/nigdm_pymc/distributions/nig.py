@@ -13,10 +13,10 @@ from pymc.logprob.transforms import Transform
 from pymc.pytensorf import normalize_rng_param
 from pytensor.tensor.random.utils import normalize_size_param
 
-from ..diffusion.graph import Tensor
+from ..arrays import Tensor
 from ..diffusion.nig import Belief
 from ..parameters import conditions
-from .arguments import as_double, check_keywords, check_numbers, known_pairs
+from .validation import as_double, check_keywords, check_numbers, known_pairs
 
 
 class NormalInverseGammaRV(SymbolicRandomVariable):

@@ -13,11 +13,13 @@ from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.link.utils import compile_function_src
 
-from ..diffusion import pointwise, rules
-from ..diffusion.graph import Tensor, is_zero
+from ..arrays import Tensor
+from ..compiled.jit import source_hash
+from ..diffusion import rules
+from ..diffusion.graph import is_zero
 from ..diffusion.inputs import INPUTS, QUICK_TWO_OPTION, slots_of
-from ..diffusion.jit import source_hash
 from ..diffusion.trial_graph import log_probability
+from ..likelihood import pointwise
 
 
 class TrialLogp(Op):

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ..arrays import Floats, Indices
 from ..diffusion import exact, inputs
-from ..diffusion.jit import Floats, Indices
 from .learner import Learner, Named
 from .sequences import Sequences, abreast, by_option
 

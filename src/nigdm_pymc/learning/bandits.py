@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..diffusion.jit import Floats, Indices
+from ..arrays import Floats, Indices
 from .sequences import Sequences
 
 # A missing reward is drawn from this many that lie nearest to it in the option's record. Fewer

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..diffusion.jit import Entry, Floats, Indices
+from ..arrays import Floats, Indices
+from ..compiled.jit import Entry
 from .sequences import Sequences
 
 type Named = Mapping[str, Any]

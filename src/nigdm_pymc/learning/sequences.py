@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..diffusion.jit import Floats, Indices, step
-from ..diffusion.objective import call, unpacker
+from ..arrays import Floats, Indices
+from ..compiled.jit import step
+from ..compiled.objective import call, unpacker
 
 
 class Sequences(NamedTuple):

@@ -1,1 +1,1 @@
-"""Models and fits: build, sample, judge convergence, save."""
+"""The public models, and `load`. They are thin, and tie the folders before them together."""

@@ -11,28 +11,25 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..diffusion.jit import Floats, Indices
-from ..diffusion.objective import Objective
+from ..arrays import Indices, Seed, Values
+from ..compiled.objective import Objective
 from ..errors import InputError, choices, collecting_notices, listing, notify
+from ..families.task import Task
+from ..posterior.linear import Likelihood, Places
+from ..pymc_backend.edits import parts_of, same_parts
 from ..regression.coefficients import Coefficients
 from ..regression.formula import Formula
-from ..regression.linear import Likelihood, Places
 from ..regression.predictors import Predictors, build_predictors
 from ..regression.prior_keys import chosen_priors
 from ..regression.priors import Prior
 from ..regression.regression import build_regression
 from ..regression.saved_terms import terms_from, terms_record
-from . import arguments
-from .edits import parts_of, same_parts
-from .slips import check_slips
-from .task import Task
+from ..specification import arguments
+from ..specification.mistakes import check_mistakes
 
 if TYPE_CHECKING:
-    from .fit import Fit
-    from .optimum import Optimum
-
-type Values = dict[str, Floats]
-type Seed = int | np.random.Generator | None
+    from ..inference.optimum import Optimum
+    from ..results.fit import Fit
 
 
 class BaseModel(ABC):
@@ -103,7 +100,7 @@ class BaseModel(ABC):
                 f"centred names no group term '{unknown[0]}'. {choices(unknown[0], terms)}"
             )
         if self._saved_terms is None:
-            check_slips(self, given)
+            check_mistakes(self, given)
 
     @abstractmethod
     def over_cells(
@@ -248,7 +245,7 @@ class BaseModel(ABC):
         return twin
 
     def __str__(self) -> str:
-        from .describe import describe
+        from ..specification.describe import describe
 
         return describe(self)
 
@@ -264,7 +261,7 @@ class BaseModel(ABC):
         import pytensor
         import pytensor.tensor as pt
 
-        from ..regression.graph import add_coefficients, trial_values
+        from ..pymc_backend.coefficients import add_coefficients, trial_values
 
         coords = {"trial": self.trials.index}
         # Without model=None it would become part of any model whose `with` block is open.
@@ -299,7 +296,7 @@ class BaseModel(ABC):
 
         Group effects that are not given are drawn. `attrs["truth"]` holds every value used.
         """
-        from .simulation import simulate_design
+        from ..specification.simulation import simulate_design
 
         self.require_unedited("simulate")
         return simulate_design(self, arguments.as_mapping("values", values), random_seed)
@@ -308,7 +305,7 @@ class BaseModel(ABC):
         self, trials: pd.DataFrame | None = None, *, draws: int = 200, random_seed: Seed = None
     ) -> pd.DataFrame:
         """Prior predictive trials, laid out as `Fit.predict` gives the posterior ones."""
-        from .simulation import predict_from_prior
+        from ..specification.simulation import predict_from_prior
 
         return predict_from_prior(self, trials, draws, random_seed)
 
@@ -332,7 +329,7 @@ class BaseModel(ABC):
         "pymc", and `sampler_options` go to it unchanged. With `retry`, a nutpie run of 1,000 draws
         or more that diverges or narrowly misses convergence is followed by up to two more.
         """
-        from .sampling import Settings, fit_model
+        from ..inference.sampling import Settings, fit_model
 
         options = arguments.as_mapping("sampler_options", sampler_options)
         settings = Settings(
@@ -348,7 +345,7 @@ class BaseModel(ABC):
         `by` names a column whose levels are fitted apart. The formulas must have no group terms,
         and a model with `subject=` needs that column as `by`.
         """
-        from .optimum import optimize
+        from ..inference.optimum import optimize
 
         self.require_unedited("optimize")
         return optimize(self, prior, by, random_seed)

@@ -9,27 +9,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..arrays import Indices, Seed, generator
+from ..compiled.objective import Objective
 from ..diffusion import inputs
-from ..diffusion.jit import Indices
-from ..diffusion.objective import Objective
 from ..errors import InputError, choices, collecting_notices, counted, listing, notify
+from ..families.learning.history import History, LearningLikelihood
+from ..families.learning.layout import PAID, make_layout
+from ..families.learning.simulation import Simulator, belief_table, one_step_ahead, own_choices
+from ..families.objective import TrialLikelihood
+from ..families.task import make_task
 from ..learning.rules import find_learner
+from ..posterior.linear import Places
 from ..regression.draws import given_vector
-from ..regression.levels import varies_within
-from ..regression.linear import Places
+from ..results.fit import Fit
+from ..specification import arguments
+from ..specification.simulation import draw_vector
 from ..trials.columns import find_column
-from . import arguments
-from .base import BaseModel, Seed
-from .fit import Fit
-from .learning_history import History, LearningLikelihood
-from .learning_layout import PAID, make_layout
-from .learning_simulation import Simulator, belief_table, one_step_ahead, own_choices
-from .likelihood import TrialLikelihood
-from .simulation import draw_vector, generator
-from .task import make_task
+from ..trials.levels import varies_within
+from .base import BaseModel
 
 if TYPE_CHECKING:
-    from .optimum import Optimum
+    from ..inference.optimum import Optimum
 
 
 class LearningModel(BaseModel):
@@ -215,7 +215,7 @@ class LearningModel(BaseModel):
         return kind(self._rule, history, self.task, self.task.deadlines(trials))
 
     def observe(self, values: Mapping[str, Any]) -> None:
-        from .learning_graph import observe_learning
+        from ..families.learning.graph import observe_learning
 
         self._require_rewards_seen()
         observe_learning(self._rule, self.history, self.trials, self.task, values)

@@ -8,14 +8,14 @@ import numpy as np
 import xarray as xr
 
 from ..errors import InputError, notify
-from ..files import Location
+from ..results.fit import Fit
+from ..results.migration import from_format_1
+from ..results.storage import FORMAT, TRIALS_GROUP, design_record, trials_from
+from ..system.files import Location
+from ..system.netcdf import read_tree
 from .base import BaseModel
-from .fit import Fit
 from .learning_model import LearningModel
-from .migration import from_format_1
 from .model import Model
-from .netcdf import read_tree
-from .storage import FORMAT, TRIALS_GROUP, design_record, trials_from
 
 _KINDS: dict[str, type[BaseModel]] = {"Model": Model, "LearningModel": LearningModel}
 

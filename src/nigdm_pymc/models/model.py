@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Values
+from ..compiled.objective import Objective
 from ..diffusion import exact, inputs
-from ..diffusion.objective import Objective
 from ..errors import InputError, choices, collecting_notices
-from ..regression.linear import Places
+from ..families.objective import TrialLikelihood
+from ..families.task import make_task
+from ..posterior.linear import Places
+from ..specification import arguments
 from ..trials.columns import find_column
-from . import arguments
-from .base import BaseModel, Values
-from .likelihood import TrialLikelihood
-from .task import make_task
+from .base import BaseModel
 
 _TRIAL_EFFECTS = ("marginal", "sampled")
 MOST_SAMPLED_TRIALS = 20_000
@@ -149,7 +150,7 @@ class Model(BaseModel):
         return draw
 
     def observe(self, values: Mapping[str, Any]) -> None:
-        from .observed import observe_sampled, observe_trials
+        from ..pymc_backend.observed import observe_sampled, observe_trials
 
         signed = {**values, "v": values["v"] * self.task.directions(self.trials)}
         values = signed if self.task.stimulus else values

@@ -17,12 +17,12 @@ from pytensor.link.numba.dispatch.basic import numba_njit
 from pytensor.link.numba.dispatch.random import numba_core_rv_funcify
 from pytensor.tensor.random.op import RandomVariable
 
+from ..arrays import Floats, Tensor
 from ..diffusion import inputs, rules
-from ..diffusion.graph import Tensor, log_sum
-from ..diffusion.jit import Floats
+from ..diffusion.graph import log_sum
 from ..distributions.op import trial_logp
 from ..errors import InputError
-from .task import MOST_REDRAWS, Tails, Task
+from ..families.task import MOST_REDRAWS, Tails, Task
 
 _NONE_KEPT = "With these parameter values almost no response falls in rt_range."
 

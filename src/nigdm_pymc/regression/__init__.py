@@ -1,1 +1,1 @@
-"""From a formula, a link and priors to one value for each trial."""
+"""From formulas, links and priors to a value for each trial. It knows no parameter by name."""

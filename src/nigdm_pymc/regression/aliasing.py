@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..diffusion.jit import Floats
+from ..arrays import Floats
 from ..errors import listing
 
 _TOLERANCE = 1e-7  # the share of a column's length that must be its own

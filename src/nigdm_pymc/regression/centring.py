@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..diffusion.jit import Floats, Indices
+from ..arrays import Floats, Indices
 
 _ROUNDING = 1e-9
 

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..diffusion.jit import Floats, Indices
+from ..arrays import Floats, Indices
 from ..errors import InputError
 from . import correlations
 from .centring import inverse_of

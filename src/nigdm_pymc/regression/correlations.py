@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..diffusion.jit import Floats
+from ..arrays import Floats
 
 
 def partial_shape(eta: float, size: int, column: Any) -> Any:

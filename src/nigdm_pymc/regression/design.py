@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..diffusion.jit import Floats
+from ..arrays import Floats
 from ..errors import InputError, choices, listing
+from ..trials.levels import distinct_rows, label, labels_of, levels_of
 from . import expressions
 from .aliasing import aliases, independent_columns
 from .centring import Centring, NumericPart, centring
 from .expressions import Unreadable
 from .factors import Coded, Factor
 from .formula import Formula, reading
-from .levels import distinct_rows, label, labels_of, levels_of
 from .terms import MOST_COLUMNS, coded, column_count, products
 
 MOST_ENTRIES = 200_000_000

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..diffusion.checks import as_numbers
-from ..diffusion.jit import Floats
+from ..arrays import Floats, as_numbers
 from ..errors import InputError, choices, notify
 from ..parameters import SECONDS_BELOW
 from .coefficients import Coefficients

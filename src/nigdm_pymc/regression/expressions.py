@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..diffusion.jit import Floats
+from ..arrays import Floats
 from ..errors import notify
 
 MOST_BASIS_FUNCTIONS = 30

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..diffusion.jit import Floats
+from ..arrays import Floats
 from ..errors import choices
+from ..trials.levels import label
 from . import expressions
 from .expressions import CONTRASTS, FUNCTIONS, Unreadable, function_of, is_logical, operands
-from .levels import label
 
 
 @dataclass(frozen=True)

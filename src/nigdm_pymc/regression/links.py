@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..diffusion.jit import inline
+from ..compiled.jit import inline
 
 LINKS = ("identity", "log", "logit", "softplus")
 IDENTITY, LOG, LOGIT, SOFTPLUS = range(4)

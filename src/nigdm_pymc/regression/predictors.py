@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..diffusion.jit import Floats, Indices
+from ..arrays import Floats, Indices
+from ..trials.levels import distinct_rows
 from .coefficients import Block, Coefficients
-from .levels import distinct_rows
 from .links import to_own
 
 

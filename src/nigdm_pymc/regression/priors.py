@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..diffusion.jit import inline
+from ..compiled.jit import inline
 from ..errors import InputError, choices
 
 # Names and arguments are PyMC's, except that a half distribution's scale is always its last.

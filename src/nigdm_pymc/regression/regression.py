@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..diffusion.jit import Indices
+from ..arrays import Indices
 from ..errors import InputError, counted, listing, notify
 from ..parameters import Parameter
+from ..trials.levels import distinct_rows, label, labels_of, levels_of, varies_within
 from .aliasing import aliases, independent_columns
 from .design import Design, SavedTerm
 from .formula import Formula, GroupTerm
-from .levels import distinct_rows, label, labels_of, levels_of, varies_within
 
 MOST_EFFECTS = 50_000  # in one group term
 MOST_CORRELATED = 20

@@ -13,17 +13,17 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from scipy.ndimage import gaussian_filter1d
 
-from ..checks.arguments import require_fit
+from ..arrays import Floats
 from ..checks.cells import named_columns
-from ..diffusion.jit import Floats
+from ..checks.sources import require_fit
 from ..errors import InputError, choices, notify
+from ..inference.tree import SAMPLE_DIMS
 from ..models.base import BaseModel
-from ..models.estimates import Columns, Points, parameter_draws
-from ..models.fit import Fit
-from ..models.tree import SAMPLE_DIMS
 from ..regression.draws import prior_scalars
-from ..regression.levels import label
+from ..results.estimates import Columns, Points, parameter_draws
+from ..results.fit import Fit
 from ..trials.columns import find_column
+from ..trials.levels import label
 from .style import NAVY, SKY, VERMILION, WIDTH, legend, new_figure, panels, plain, tidy, title
 
 MOST_PRIOR_PANELS = 24

@@ -11,17 +11,16 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from ..checks.arguments import model_of
+from ..arrays import Floats, Indices, Seed, generator
 from ..checks.cells import named_columns, response_names, split
 from ..checks.replicates import DRAWS, LEAST_DRAWS, band
-from ..diffusion.jit import Floats, Indices
+from ..checks.sources import model_of
 from ..errors import InputError, listing, notify, require_count
-from ..models import simulation
-from ..models.base import Seed
-from ..models.estimates import Columns
-from ..models.fit import Fit
 from ..models.learning_model import LearningModel
-from ..regression.levels import label
+from ..results.estimates import Columns
+from ..results.fit import Fit
+from ..specification import simulation
+from ..trials.levels import label
 from .style import NAVY, SKY, VERMILION, legend, panels, plain, title
 
 MOST_CELLS, MOST_BLOCKS, MOST_BINS = 12, 6, 200
@@ -58,7 +57,7 @@ def plot_learning_curves(
         )
     positions, better = model.history.positions(), model.history.better_sides()
     index, shape = cells.index * bins + _stages(positions, bins), (len(cells), bins)
-    rng = simulation.generator(random_seed)
+    rng = generator(random_seed)
     if isinstance(fit, Fit):
         vectors = fit.some_vectors(draws, rng)
     else:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from ..errors import counted
+from ..inference.diagnosis import Verdict
 from ..models.base import BaseModel
-from ..models.describe import boundary_labels, formula_table
-from ..models.diagnosis import Verdict
-from ..models.fit import Fit
 from ..models.learning_model import LearningModel
 from ..parameters import PARAMETERS
+from ..results.fit import Fit
+from ..specification.describe import boundary_labels, formula_table
 
 _SAMPLERS = {"nutpie": "nutpie", "numpyro": "NumPyro", "pymc": "PyMC"}
 

@@ -11,19 +11,19 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..checks.arguments import require_fit
 from ..checks.cells import split
 from ..checks.predictive import splits_for, tabulate
 from ..checks.replicates import DRAWS, Replicates, replicate
 from ..checks.sensitivity import SENSITIVE, prior_sensitivity
+from ..checks.sources import require_fit
 from ..errors import InputError, collecting_notices, counted, listing
-from ..files import Location, prepare_file, write_file
-from ..models.describe import formula_table, prior_table, task_lines
-from ..models.estimates import tabulate as tabulate_draws
-from ..models.fit import Fit
 from ..models.learning_model import LearningModel, whole_runs
 from ..parameters import PARAMETERS
-from ..regression.levels import label
+from ..results.estimates import tabulate as tabulate_draws
+from ..results.fit import Fit
+from ..specification.describe import formula_table, prior_table, task_lines
+from ..system.files import Location, prepare_file, write_file
+from ..trials.levels import label
 from . import predictions
 from .estimates import own_draws, plot_parameters, plot_priors
 from .learning import plot_learning_curves

@@ -13,15 +13,15 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
-from ..checks.arguments import model_of
+from ..arrays import Floats, Seed
 from ..checks.cells import conditions, named_columns, response_names, split, timed_sides
 from ..checks.replicates import DRAWS, Replicates, band, replicate
-from ..diffusion.jit import Floats
+from ..checks.sources import model_of
 from ..errors import InputError, listing
-from ..models.base import BaseModel, Seed
-from ..models.estimates import Columns
-from ..models.fit import Fit
-from ..regression.levels import label
+from ..models.base import BaseModel
+from ..results.estimates import Columns
+from ..results.fit import Fit
+from ..trials.levels import label
 from .style import GUIDE, NAVY, SKY, VERMILION, legend, panels, plain, shortened, title
 
 MOST_PANELS = 48

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
-from ..checks.arguments import kind_of
+from ..checks.sources import kind_of
 from ..errors import InputError, choices, counted, notify
 from ..studies.calibration import JOINT_PROB, Calibration
 from ..studies.recovery import Recovery

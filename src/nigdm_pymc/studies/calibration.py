@@ -12,12 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..console import printable
-from ..diffusion.jit import Floats, Indices
+from ..arrays import Floats, Indices
 from ..errors import InputError, counted, require_count
-from ..files import Location
 from ..models.base import BaseModel
-from ..models.fit import Fit
+from ..results.fit import Fit
+from ..system.console import printable
+from ..system.files import Location
 from .bands import RankTest, cumulative_counts
 from .sizes import sizes_of
 from .store import Record

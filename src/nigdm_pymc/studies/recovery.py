@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats, as_numbers
 from ..checks.comparison import LEAST_DRAWS, compare
-from ..console import printable
-from ..diffusion.checks import as_numbers
-from ..diffusion.jit import Floats
 from ..errors import InputError, choices, listing, notify
-from ..files import Location
-from ..models.arguments import as_mapping
 from ..models.base import BaseModel
-from ..models.estimates import interval
-from ..models.fit import Fit
 from ..regression.draws import given_vector, prior_scalars
+from ..results.estimates import interval
+from ..results.fit import Fit
+from ..specification.arguments import as_mapping
+from ..system.console import printable
+from ..system.files import Location
 from ..trials.columns import without_outcomes
 from .sizes import scalar_names, sizes_of
 from .store import Record

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..diffusion.jit import Floats
+from ..arrays import Floats
 from ..errors import ConvergenceWarning, Notice
 from ..models.base import BaseModel
-from ..models.fit import Fit
+from ..results.fit import Fit
 from .store import Record
 
 # What a study keeps of a replicate, from the fits, the position of the model that simulated,

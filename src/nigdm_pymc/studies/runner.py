@@ -10,7 +10,7 @@ from concurrent import futures
 from concurrent.futures import Executor, Future
 
 from ..errors import InputError
-from ..files import WriteError
+from ..system.files import WriteError
 from .replicate import Job, run_replicate
 from .store import Record, Store
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..diffusion.jit import Indices
+from ..arrays import Indices
 from ..errors import InputError, listing, require_count
-from ..models.arguments import MOST_TRIALS
 from ..models.base import BaseModel
 from ..models.model import Model
-from ..regression.levels import varies_within
 from ..regression.regression import MOST_EFFECTS
+from ..specification.arguments import MOST_TRIALS
 from ..trials.columns import without_outcomes
+from ..trials.levels import varies_within
 
 MOST_SIZES = 100
 type Size = tuple[int | None, int | None]  # trials and subjects, with None for the design's own

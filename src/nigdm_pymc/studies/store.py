@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, listing, notify, require_count
-from ..files import Location, prepare_folder, write_file
 from ..models.base import BaseModel
+from ..system.files import Location, prepare_folder, write_file
 
 FORMAT = 1
 type Record = dict[str, Any]

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from .. import __version__
-from ..checks.arguments import kind_of, other_model_hint
+from ..checks.sources import kind_of, other_model_hint
 from ..errors import ConvergenceWarning, InputError, counted, notify, require_count
-from ..files import Location
+from ..inference.sampling import MOST_STORED, Settings
 from ..models.base import BaseModel
-from ..models.fit import Fit
-from ..models.sampling import MOST_STORED, Settings
-from ..models.simulation import draw_vector
 from ..regression.draws import given_vector
+from ..results.fit import Fit
+from ..specification.simulation import draw_vector
+from ..system.files import Location
 from .executors import workers
 from .replicate import Job, Measure, replicate_seed, run_replicate
 from .runner import run_jobs

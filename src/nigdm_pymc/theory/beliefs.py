@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..diffusion.checks import as_numbers
-from ..diffusion.jit import Floats
+from ..arrays import Floats, as_numbers
 from ..diffusion.nig import Belief
 from ..errors import InputError
-from .arguments import arrays, numbers, one_belief
+from .validation import arrays, numbers, one_belief
 from .wiener import reaches_lower
 
 # A walk on a grid passes a boundary by −ζ(½)/√(2π) times the SD of a step (Siegmund's correction).

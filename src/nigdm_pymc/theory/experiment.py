@@ -6,15 +6,15 @@ from dataclasses import dataclass, fields
 
 import pandas as pd
 
+from ..arrays import Seed, generator
 from ..diffusion.nig import Belief
 from ..errors import InputError, listing, require_count
-from ..trials.simulate import Seed, generator
 from . import distributions, limits
-from .arguments import numbers, one_belief
 from .distances import band
 from .inference import infer
 from .setting import SCHEMES, Setting
 from .threads import in_threads
+from .validation import numbers, one_belief
 
 LEAST_TRIALS, MOST_TRIALS = 100, 10_000_000
 MOST_FITTED = 20_000

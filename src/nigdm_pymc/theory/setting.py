@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from ..diffusion.jit import Floats
+from ..arrays import Floats
 from ..diffusion.nig import Belief, from_nig
-from ..trials.simulate import simulate
+from ..diffusion.simulate import simulate
 
 # "exact" is "between" with no grid.
 SCHEMES = ("exact", "between", "conditioned", "independent")

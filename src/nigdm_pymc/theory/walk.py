@@ -9,10 +9,11 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtr
 
-from ..diffusion.jit import Floats, Indices, kernel
+from ..arrays import Floats, Indices, Seed, generator
+from ..compiled.jit import kernel
+from ..diffusion.simulate import MOST_STEPS, MOST_TRIALS
 from ..errors import InputError, counted, require_count
-from ..trials.simulate import MOST_STEPS, MOST_TRIALS, Seed, generator
-from .arguments import arrays, numbers
+from .validation import arrays, numbers
 from .wiener import reaches_lower
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import exprel
 
-from ..diffusion.jit import Floats
-from .arguments import arrays
+from ..arrays import Floats
+from .validation import arrays
 
 # Past this, 2·drift·a/noise² is as good as infinite, and its reciprocal is still a number.
 _HUGE = 1e300

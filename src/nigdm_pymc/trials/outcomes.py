@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arrays import Mask
 from ..errors import InputError, counted, listing, notify
 from . import timeouts, times
 from .cells import PUNCTUATION_KEYS, is_blank
@@ -18,7 +19,7 @@ from .joining import Joined, locate
 from .options import Options
 from .query import select
 from .responses import Labels, code_responses, distinct_answers, is_plain
-from .units import Mask, Times, in_milliseconds, known_as_seconds, report_two_units
+from .units import Times, in_milliseconds, known_as_seconds, report_two_units
 
 _ENOUGH_FOR_A_COPY = 10  # trials
 

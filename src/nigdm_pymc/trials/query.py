@@ -16,12 +16,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arrays import Mask
 from ..errors import InputError, choices, notify
 from .cells import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers
 from .columns import find_column, folded, matching, quoted
 from .responses import label_key
-
-type Mask = NDArray[np.bool_]
 
 _LONGEST = 10_000
 _TOKEN = re.compile(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arrays import Mask
 from ..errors import InputError, counted, listing, notify
 from .cells import as_text
 from .columns import folded, names_keys, quoted
@@ -14,7 +15,6 @@ from .options import Options, is_among
 from .third_response import Key, Response, describe_extras, names_no_response, unanswered_hint
 
 type Labels = tuple[str, str]
-type Mask = NDArray[np.bool_]
 
 SPACE_BAR = "space"
 _PLAIN_CODINGS = ({0.0, 1.0}, {-1.0, 1.0})

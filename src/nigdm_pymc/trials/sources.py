@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 import pandas as pd
 
 from ..errors import InputError, choices, counted, listing, notify
-from ..files import Location
+from ..system.files import Location
 from .formats.files import FORMATS, measure_file, read_file
 from .formats.packing import OPENERS, unpacked_name
 from .formats.table import Table, from_frame

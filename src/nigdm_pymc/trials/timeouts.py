@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pandas as pd
 
+from ..arrays import Mask
 from ..errors import counted, listing, notify
 from ..parameters import SECONDS_BELOW
 from .cells import PUNCTUATION_KEYS, as_text, is_blank
 from .columns import names_keys
 from .options import Options, as_literal, in_query, is_among
 from .times import HDDM_CODES_FROM
-from .units import Mask, Times
+from .units import Times
 
 _NO_KEY = ("-1", "timeout")
 _AT_THE_LIMIT = 0.99  # a deadline is kept only to a frame or two

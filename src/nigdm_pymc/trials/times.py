@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arrays import Mask
 from ..errors import InputError, counted, listing, notify
 from ..parameters import SECONDS_BELOW
 from .cells import as_text, numbers
 from .columns import quoted
 from .options import Options, in_query, is_among
-from .units import Mask, Times
+from .units import Times
 
 type Answers = NDArray[np.intp]  # a number for each response
 

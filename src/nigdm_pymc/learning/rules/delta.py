@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ...arrays import Floats, Indices
+from ...compiled.jit import Entry, kernel, step
+from ...compiled.objective import Pointer, report, view
 from ...diffusion.inputs import NIGDM
-from ...diffusion.jit import Entry, Floats, Indices, kernel, step
-from ...diffusion.objective import Pointer, report, view
 from ..learner import Learner, Named, State
 from ..sequences import Sequences, decide, unpack
 

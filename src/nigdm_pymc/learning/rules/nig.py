@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ...arrays import Floats, Indices
+from ...compiled.jit import Entry, kernel, step
+from ...compiled.objective import Pointer, report, view
 from ...diffusion.inputs import BELIEFS, QUICK_TWO_OPTION
-from ...diffusion.jit import Entry, Floats, Indices, kernel, step
-from ...diffusion.objective import Pointer, report, view
 from ..learner import Learner, Named, State
 from ..sequences import Sequences, decide, unpack
 

@@ -1,0 +1,43 @@
+"""The first argument of a check or a figure."""
+
+from ..errors import InputError
+from ..models.base import BaseModel
+from ..results.fit import Fit
+
+FIT_SOURCES = "Use model.fit() or load(), for a nigdm.Model or a nigdm.LearningModel."
+
+
+def _is_foreign_model(given: object) -> bool:
+    return type(given).__name__ == "Model" and not isinstance(given, BaseModel)
+
+
+def kind_of(given: object) -> str:
+    """A value's type. PyMC and Bambi have a `Model` too, so theirs come with their name."""
+    library, name = type(given).__module__.partition(".")[0], type(given).__name__
+    return f"{library}.{name}" if _is_foreign_model(given) else name
+
+
+def other_model_hint(given: object) -> str:
+    """What to add if the value is a model of another library."""
+    if not _is_foreign_model(given):
+        return ""
+    return (
+        " Give the model that nigdm.Model(...) or nigdm.LearningModel(...) returns, and not its "
+        "pymc_model. For a PyMC model of your own, use pm.sample_prior_predictive, pm.sample and "
+        "pm.sample_posterior_predictive."
+    )
+
+
+def require_fit(fit: object) -> None:
+    if not isinstance(fit, Fit):
+        raise InputError(f"Give a fit, not a {kind_of(fit)}. {FIT_SOURCES}")
+
+
+def model_of(source: object) -> BaseModel:
+    model = source.model if isinstance(source, Fit) else source
+    if not isinstance(model, BaseModel):
+        raise InputError(
+            f"Give a fit, or a model for a check of its priors, not a {kind_of(source)}."
+            f"{other_model_hint(source)}"
+        )
+    return model

@@ -1,0 +1,1 @@
+"""numba's plumbing: the cache, exp and log, and the C convention. All ctypes and LLVM are here."""

@@ -1,0 +1,173 @@
+"""How kernels are compiled, named for the cache and linked to each other."""
+
+import functools
+import hashlib
+import re
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import llvmlite.binding
+import numba
+import numpy as np
+from numba.core.ccallback import CFunc
+from numba.core.sigutils import normalize_signature
+from numba.extending import intrinsic
+
+from .cache import cached
+
+type Block = Any  # a NumPy record whose fields are arrays of BLOCK numbers
+
+# Trials are worked on this many at a time, so that their intermediate results stay in cache.
+BLOCK = 128
+# Loops run over a multiple of this many trials, the widest vector, and so have no scalar remainder.
+LANES = 8
+
+# "contract" allows fused multiply-add and nothing else: the series rely on the order of their sums.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+_RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (.*)", re.MULTILINE)
+
+_unlinked: list[Callable[[], None]] = []
+_linking = threading.Lock()
+
+
+@functools.cache
+def source_hash(file: str) -> int:
+    """A hash of a module and of the package's modules that it imports, directly or not.
+
+    Numba's and PyTensor's caches do not notice an edit to a function that a kernel calls,
+    so every cache key carries this.
+    """
+    text = Path(file).read_text(encoding="utf-8")
+    digest = hashlib.sha256(text.encode())
+    for dots, module, names in _RELATIVE_IMPORT.findall(text):
+        if module == "cache":  # it stores compiled code, and has no part in it
+            continue
+        place = Path(file).parents[len(dots) - 1].joinpath(*module.split("."))
+        modules = [place / name for name in names.split(", ")] if place.is_dir() else [place]
+        for path in modules:
+            digest.update(source_hash(f"{path}.py").to_bytes(6))
+    return int.from_bytes(digest.digest()[:6])
+
+
+def _keyed[F: Callable[..., Any]](function: F) -> F:
+    # numba names the cache file after the function
+    function.__qualname__ += f"_{source_hash(function.__code__.co_filename):x}"
+    return function
+
+
+def link() -> None:
+    """Compile or load every `linked` function defined so far. Compiled callers need this first."""
+    with _linking:
+        while _unlinked:
+            _unlinked[0]()
+            del _unlinked[0]
+
+
+class Entry:
+    """A function that is compiled for one signature on first use, and kept on disk."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = _keyed(function)
+        self._compiled: dict[tuple[Any, Any], Any] = {}
+
+    def for_numba(self, signature: Any) -> Any:
+        """A dispatcher, which Python and compiled code can both call."""
+        if (key := ("numba", signature)) not in self._compiled:
+            dispatcher = _dispatcher(self._function)
+            dispatcher.compile(signature)
+            dispatcher.disable_compile()
+            self._compiled[key] = dispatcher
+        return self._compiled[key]
+
+    def for_c(self, signature: Any) -> Any:
+        """A C function, whose `address` can be handed to other compiled code."""
+        if (key := ("c", signature)) not in self._compiled:
+            # `numba.cfunc` would compile it before it could be given our cache.
+            function = CFunc(self._function, normalize_signature(signature), {}, dict(_OPTIONS))
+            cached(function).compile()
+            self._compiled[key] = function
+        return self._compiled[key]
+
+
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    return cached(numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile an entry point on first use, and keep it on disk."""
+    dispatcher = _dispatcher(_keyed(function))
+
+    @functools.wraps(dispatcher, updated=())
+    def call(*arguments: Any) -> Any:
+        link()
+        return dispatcher(*arguments)
+
+    return cast(F, call)
+
+
+def linked[F: Callable[..., None]](*arguments: Any) -> Callable[[F], F]:
+    """Compile a large step alone, to be called by its symbol. It takes records and integers.
+
+    An ordinary call copies the callee into the caller and optimises it again, which costs
+    seconds at every level of nesting.
+    """
+    signature = numba.void(*(numba.from_dtype(np.dtype(kind)) for kind in arguments))
+
+    def decorate(function: F) -> F:
+        entry = Entry(function)
+        symbol = f"nigdm_{function.__qualname__}"
+        _unlinked.append(
+            lambda: llvmlite.binding.add_symbol(symbol, entry.for_c(signature).address)
+        )
+        return cast(F, numba.types.ExternalFunction(symbol, signature))
+
+    return decorate
+
+
+def step[F: Callable[..., Any]](function: F) -> F:
+    """Compile a part of a kernel. It cannot be called from Python."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+def inline[F: Callable[..., Any]](function: F) -> F:
+    """Compile a scalar function into its callers, whose loops can then be vectorised."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(**options, **_OPTIONS)(function))
+
+
+def block_type(*fields: str, inputs: Sequence[str] = ()) -> np.dtype[np.void]:
+    """A record with BLOCK numbers for each named quantity.
+
+    Its fields lie at fixed offsets, so the compiler can see that they do not overlap. With
+    separate arrays it cannot, and does not vectorise. Each of `inputs` also gets a partial
+    derivative `d_…`, and both can be reached by number, through `inputs` and `partials`.
+    """
+    names = [*inputs, *(f"d_{name}" for name in inputs), *fields]
+    row = np.dtype((np.float64, (BLOCK,)))
+    layout: Any = {name: (row, k * row.itemsize) for k, name in enumerate(names)}
+    if inputs:
+        table = np.dtype((np.float64, (len(inputs), BLOCK)))
+        layout |= {"inputs": (table, 0), "partials": (table, table.itemsize)}
+    return np.dtype(layout, align=True)
+
+
+def scratch(dtype: np.dtype[np.void]) -> Callable[[], Block]:
+    """A compiled function that gives a record on its caller's stack, with undefined contents."""
+    record = numba.from_dtype(dtype)
+
+    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        with builder.goto_entry_block():
+            memory = builder.alloca(context.get_data_type(record))
+        memory.align = LANES * 8
+        return memory
+
+    return cast(Callable[[], Block], intrinsic(lambda _context: (record(), generate)))
+
+
+@inline
+def padded(count: int) -> int:
+    """`count`, rounded up to whole vectors."""
+    whole = (count + LANES - 1) // LANES * LANES
+    return whole if whole < BLOCK else BLOCK

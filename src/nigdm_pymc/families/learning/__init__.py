@@ -1,0 +1,1 @@
+"""The family of the learners: a table of a bandit task, in the order of learning."""

@@ -1,0 +1,67 @@
+"""A learning model's trials in PyMC: the plain definition of its rule, in a scan."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pytensor
+import pytensor.tensor as pt
+
+from ...diffusion import inputs
+from ...diffusion.nig import Belief
+from ...distributions.diffusion import TwoOptionNIGDM
+from ...learning.learner import Learner
+from ...learning.sequences import by_option
+from ...parameters import conditions
+from ...pymc_backend.observed import observe_trials
+from ..task import Task
+from .history import History
+
+
+def _decisions(learner: Learner, history: History, p: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The rule's outputs on each row. All sequences advance together, padded to one length."""
+    s = history.sequences
+    lengths, shown = np.diff(s.starts), s.shown.reshape(-1, 2)
+    steps = s.starts[:-1] + np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
+    seen = by_option(shown[steps], s.rewards.reshape(-1, 2)[steps], int(s.options.max()))
+    varying = [name for name in learner.parameters if p[name].ndim]
+    shared = [name for name in learner.parameters if name not in varying]
+
+    def one_trial(reward: Any, was_seen: Any, *rest: Any) -> list[Any]:
+        first, last = len(varying), len(varying) + learner.state_size
+        values = dict(zip(varying + shared, rest[:first] + rest[last:], strict=True))
+        return list(learner.update(rest[first:last], values, reward, was_seen))
+
+    start = pt.zeros(seen[0].shape[1:])
+    after = pytensor.scan(
+        one_trial,
+        [*map(pt.as_tensor, seen), *(p[k][history.sources[steps]][..., None] for k in varying)],
+        [start] * learner.state_size,
+        [p[name] for name in shared],
+        return_updates=False,
+    )
+    after = after if isinstance(after, list) else [after]
+    before = [pt.concatenate([start[None], part]) for part in after]
+    run = history.runs[history.steps]
+    upper, lower = (
+        learner.belief(tuple(x[history.steps - s.starts[run], run, option] for x in before), p)
+        for option in shown[history.steps].T
+    )
+    return learner.decision(upper, lower, p)
+
+
+def observe_learning(
+    learner: Learner, history: History, trials: pd.DataFrame, task: Task, values: Mapping[str, Any]
+) -> None:
+    p = {name: pt.as_tensor(x) for name, x in learner.tied(values).items()}
+    p = {name: x.squeeze() if x.type.shape == (1,) else x for name, x in p.items()}
+    holds = conditions({name: p[name] for name in learner.parameters}).values()
+    p["a"] = pt.switch(pt.all([pt.all(x) for x in holds]), p["a"], -1.0)  # which is impossible
+    p |= _decisions(learner, history, p)
+    p = {name: p[name] for name in inputs.INPUTS[learner.process][2:]}
+    if learner.process == inputs.NIGDM:
+        return observe_trials(trials, task, p)
+    for k in (1, 2):
+        p[f"belief_{k}"] = Belief(*(p.pop(f"{name}_{k}") for name in Belief._fields))
+    return observe_trials(trials, task, p, TwoOptionNIGDM)

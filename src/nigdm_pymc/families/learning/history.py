@@ -1,0 +1,123 @@
+"""Trials in the order of learning, with those that teach but are not in the likelihood."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Indices
+from ...compiled.objective import Objective
+from ...errors import InputError
+from ...learning.agents import on_trials
+from ...learning.learner import Learner
+from ...learning.sequences import Learning, Sequences
+from ...parameters import PARAMETERS
+from ...posterior.linear import Places
+from ...trials.levels import distinct_rows
+from .layout import PAID, SIDES, Layout, seen_rewards
+
+# The backward pass keeps three numbers for each option on each trial.
+MOST_OPTION_TRIALS = 50_000_000
+
+
+class History:
+    """Sequences made from `Layout.records`. Each record's `row` is its place in a table, or −1.
+
+    A step is a record's place in the order of learning. A step that has no row takes its
+    parameter values from the step before it, or at the start from the one after.
+    """
+
+    def __init__(self, layout: Layout, records: pd.DataFrame) -> None:
+        run = distinct_rows([records["subject"], records["block"]], len(records))[1]
+        records = records.assign(run=run)[np.isin(run, run[records["row"] >= 0])]
+        self.layout, self.records = layout, records.sort_values(["run", "trial"], ignore_index=True)
+        run, self.rows = pd.factorize(self.records["run"])[0], self.records["row"].to_numpy()
+        fitted = np.flatnonzero(self.rows >= 0)
+        self.runs, self.steps = run, fitted[np.argsort(self.rows[fitted])]
+        known = self.records["row"].where(self.rows >= 0)
+        self.sources = known.groupby(run).ffill().bfill().to_numpy(np.intp)
+
+        self.names = self.records[list(SIDES)].to_numpy().ravel()
+        first, option = distinct_rows([run.repeat(2), self.names], len(self.names))
+        options = np.bincount(run[first // 2])
+        if options.max() * len(run) > MOST_OPTION_TRIALS:
+            raise InputError(
+                f"{len(run):,} trials with up to {options.max():,} options in a block pass the "
+                f"limit of {MOST_OPTION_TRIALS:,} beliefs. If options come in sets that are never "
+                "mixed, name the column of sets as block=."
+            )
+        self.option_names = np.split(self.names[np.sort(first)], np.cumsum(options)[:-1])
+        self.paid = self.records[PAID].to_numpy()
+        self.seen = seen_rewards(self.paid, self.records["response"], layout.feedback)
+        self.sequences = Sequences(
+            np.concatenate([[0], np.cumsum(np.bincount(run))]),
+            options,
+            option - (np.cumsum(options) - options)[run.repeat(2)],
+            self.standard(self.seen).ravel(),
+        )
+
+    def standard(self, rewards: Any) -> Any:
+        return (rewards - self.layout.reward_centre) / self.layout.reward_scale
+
+    def by_step(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Values that are one number, or one for each row, for each step."""
+        return on_trials(values, self.sources)
+
+    def part(self, rows: Indices) -> "History":
+        """The sequences that these rows lie in, for a table of these rows alone."""
+        new = np.full(len(self.steps) + 1, -1)
+        new[rows] = np.arange(len(rows))
+        wanted = np.isin(self.runs, self.runs[self.steps[rows]])
+        return History(self.layout, self.records[wanted].assign(row=new[self.rows[wanted]]))
+
+    def chunks(self, size: int) -> Iterator[Indices]:
+        """The rows of whole sequences, about `size` at a time."""
+        starts = self.sequences.starts[:-1]
+        cuts = starts[1:][np.diff(starts // size) > 0]
+        return (rows[rows >= 0] for rows in np.split(self.rows, cuts))
+
+    def positions(self) -> Indices:
+        """Each row's place in its sequence, counted from 1."""
+        return self.steps - self.sequences.starts[self.runs[self.steps]] + 1
+
+    def better_sides(self) -> Indices | None:
+        """For each row, 1 if the upper option paid no less in its sequence, and otherwise −1.
+
+        None if no pair changes sides, so that the boundaries already tell the options apart.
+        """
+        s = self.sequences
+        shown = s.shown.reshape(-1, 2) + (np.cumsum(s.options) - s.options)[self.runs, None]
+        if len(np.unique(shown, axis=0)) == len(np.unique(np.sort(shown), axis=0)):
+            return None
+        means = pd.Series(self.paid.ravel()).groupby(shown.ravel()).mean().fillna(-np.inf)
+        upper, lower = means.to_numpy()[shown[self.steps]].T
+        return np.where(upper >= lower, 1, -1)
+
+    def output_places(self, learner: Learner, first: int) -> dict[str, Indices]:
+        """Where each row finds the rule's outputs, if they are stored from `first` on."""
+        start = first + len(learner.outputs) * self.steps
+        return {name: start + k for k, name in enumerate(learner.outputs)}
+
+    def parameter_places(self, learner: Learner, places: Places) -> Indices:
+        by_step = self.by_step(learner.tied(places))
+        columns = [np.broadcast_to(by_step[name], len(self.rows)) for name in learner.parameters]
+        return np.column_stack(columns).ravel()
+
+
+class LearningLikelihood(Objective):
+    """A rule's recursion around the likelihood of the decisions that it drives."""
+
+    def __init__(
+        self, learner: Learner, history: History, places: Places, size: int, decisions: Any
+    ) -> None:
+        lower, upper = np.full(size, -np.inf), np.full(size, np.inf)
+        for name in places.keys() & learner.parameters:  # a link need not keep them in range
+            lower[places[name]] = PARAMETERS[name].lower
+            upper[places[name]] = PARAMETERS[name].upper
+        own = history.parameter_places(learner, places)
+        data = Learning(
+            history.sequences, own, lower, upper, decisions.address, decisions.data_address
+        )
+        super().__init__(learner.log_likelihood, data, size, decisions)
+        self.each_trial = decisions.each_trial

@@ -1,0 +1,202 @@
+"""Which columns of a table say what was shown and what it paid, and the checks on them."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Floats
+from ...errors import InputError, choices, counted, notify
+from ...trials.cells import is_blank, numbers
+from ...trials.columns import find_column
+from ...trials.levels import label, labels_of
+
+SIDES = ("upper", "lower")
+PAID = ["reward_upper", "reward_lower"]
+_FEEDBACK = ("chosen", "both")
+
+
+def seen_rewards(paid: Floats, response: Any, feedback: str) -> Floats:
+    """Pairs of rewards, with NaN for those that the learner did not see."""
+    chosen = np.asarray(response)[:, None] == (1, -1)
+    return paid if feedback == "both" else np.where(chosen, paid, np.nan)
+
+
+def _numbers(table: pd.DataFrame, name: str, what: str) -> Floats:
+    values = numbers(table[name])
+    if (bad := ~np.isfinite(values) & ~is_blank(table[name])).any():
+        raise InputError(
+            f"Column {name} must hold {what}, but row {table.index[bad][0]} has "
+            f"'{table[name][bad].iloc[0]}'. Write it as a plain number."
+        )
+    return values
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Learners measure rewards from `reward_centre`, in units of `reward_scale`."""
+
+    subject: str | None
+    block: str | None
+    trial: str
+    options: tuple[str, ...] | None
+    rewards: tuple[str, ...]
+    feedback: str
+    reward_centre: float = 0.0
+    reward_scale: float = 1.0
+
+    @property
+    def runs(self) -> list[str]:
+        """The columns whose values tell one sequence from another."""
+        return [name for name in (self.subject, self.block) if name]
+
+    def found_in(self, table: pd.DataFrame) -> Self:
+        """The same, with each column named as the table names it."""
+        names: dict[str, Any] = {}
+        for role in ("subject", "block", "trial", "options", "rewards"):
+            if isinstance(given := getattr(self, role), tuple):
+                names[role] = tuple(find_column(table, name, role[:-1]) for name in given)
+            elif given is not None:
+                names[role] = find_column(table, given, role)
+        return dataclasses.replace(self, **names)
+
+    def records(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table under fixed names. A reward that the table does not give is NaN."""
+        named = {"subject": self.subject, "block": self.block}
+        named |= dict(zip(SIDES, self.options or (None, None), strict=True))
+        labels = {key: labels_of(table[name]) if name else key for key, name in named.items()}
+        response = table["response"].to_numpy() if "response" in table else np.zeros(len(table))
+        paid = np.column_stack([_numbers(table, name, "rewards") for name in self.rewards])
+        if len(self.rewards) == 1:
+            paid = seen_rewards(paid, response, "chosen")
+        columns = {"trial": _numbers(table, self.trial, "trial numbers"), "response": response}
+        return pd.DataFrame(labels | columns | dict(zip(PAID, paid.T, strict=True)), table.index)
+
+    def _where(self, table: pd.DataFrame, place: int | np.integer) -> str:
+        cells = (f"{name} {label(table[name].iloc[place])}" for name in [*self.runs, self.trial])
+        return f"row {table.index[int(place)]} ({', '.join(cells)})"
+
+    def check(self, table: pd.DataFrame) -> None:
+        """Refuse a table from which the course of learning cannot be told."""
+        for name in [*self.runs, self.trial, *(self.options or ())]:
+            blank = is_blank(table[name]) if name == self.trial else table[name].isna().to_numpy()
+            if blank.any():
+                raise InputError(
+                    f"Column {name} has no value in {self._where(table, blank.argmax())}, so that "
+                    "trial has no place in the learning. Fill it in, or drop the row."
+                )
+        records = self.records(table)
+        if (same := (records["upper"] == records["lower"]).to_numpy()).any():
+            raise InputError(
+                f"Both options are '{records['upper'][same].iloc[0]}' in "
+                f"{self._where(table, same.argmax())}. Give each option a name of its own."
+            )
+        self._check_order(table, records)
+        self._check_rewards(table, records)
+
+    def _check_order(self, table: pd.DataFrame, records: pd.DataFrame) -> None:
+        keys = ["subject", "block", "trial"]
+        if (again := records.duplicated(keys).to_numpy()).any():
+            first = (records[keys] == records[keys][again].iloc[0]).all(axis=1).idxmax()
+            unnamed = " or ".join(f"{k}=" for k in keys[:2] if getattr(self, k) is None)
+            raise InputError(
+                f"A trial is duplicated: {self._where(table, again.argmax())} repeats row {first}. "
+                "Remove one, or renumber the trials."
+                + f" If the numbers start again, name the column that says when, with {unnamed}."
+                * bool(unnamed)
+            )
+        ordered = records.reset_index(drop=True).sort_values("trial")
+        jumps = ordered.index[ordered.groupby(keys[:2])["trial"].diff() > 1]
+        if len(jumps):
+            notify(
+                f"{self.trial} has {counted(len(jumps), 'gap')}, as before "
+                f"{self._where(table, jumps.min())}. Nothing is learnt or forgotten in a gap. If "
+                "trials were shown there, put their rows back, even without a response."
+            )
+
+    def _check_rewards(self, table: pd.DataFrame, records: pd.DataFrame) -> None:
+        response, paid = records["response"].to_numpy(), records[PAID].to_numpy()
+        needed = ~np.isnan(seen_rewards(np.ones_like(paid), response, self.feedback))
+        needed &= (response != 0)[:, None]
+        if "rt" not in table:
+            if len(self.rewards) == 1:
+                raise InputError(
+                    "A design has no choices yet, so it must say what both options would pay. Give "
+                    "two columns as rewards=, with feedback='chosen' if only one is to be seen."
+                )
+            needed[:] = True
+        if (missing := needed & np.isnan(paid)).any():
+            place, side = np.argwhere(missing)[0]
+            unchosen = "rt" in table and int(response[place]) != (1, -1)[side]
+            raise InputError(
+                f"The reward {self.rewards[side % len(self.rewards)]} is missing in "
+                f"{self._where(table, place)}, and {counted(missing.any(axis=1).sum(), 'trial')} "
+                "in all. Only an unanswered trial may lack one. Fill it in, with 0 if nothing was "
+                "won."
+                + " If only the chosen option's was shown, give feedback='chosen'."
+                * unchosen
+            )
+
+    def note_unanswered(self, table: pd.DataFrame) -> None:
+        """Say what becomes of a reward on a trial with no response."""
+        given = np.isfinite([numbers(table[name]) for name in self.rewards]).any(axis=0)
+        if count := (given & (table["response"] == 0)).sum():
+            fate = (
+                "They are taken to have been seen. If they were not, leave those cells empty."
+                if self.feedback == "both"
+                else "They are ignored, since no option was chosen."
+            )
+            notify(f"There are rewards on {counted(count, 'trial')} with no response. {fate}")
+
+    def scaled(self, table: pd.DataFrame, centre: Any, scale: Any) -> Self:
+        """The same, with the mean and the SD of the rewards where no value was given."""
+        for name, value, least in (("centre", centre, -math.inf), ("scale", scale, 0)):
+            real = isinstance(value, int | float | np.number) and not isinstance(value, bool)
+            if value is not None and not (real and least < value < math.inf):
+                above = " above 0" * (least == 0)
+                raise InputError(f"reward_{name} must be a finite number{above}, not {value!r}.")
+        paid = self.records(table)[PAID].to_numpy()
+        paid = paid[~np.isnan(paid)]
+        if not len(paid):
+            raise InputError("No trial has both a response and a reward, so nothing can be learnt.")
+        if scale is None and paid.min() == paid.max():
+            raise InputError(
+                f"Every reward is {paid[0]:g}, so they have no scale. Check that rewards= names "
+                "the right column, or give reward_scale=."
+            )
+        return dataclasses.replace(
+            self,
+            reward_centre=float(paid.mean() if centre is None else centre),
+            reward_scale=float(paid.std() if scale is None else scale),
+        )
+
+
+def _columns(name: str, given: Any, counts: tuple[int, ...], wanted: str) -> tuple[str, ...]:
+    names = tuple(given) if isinstance(given, tuple | list) else (given,)
+    if not all(isinstance(x, str) for x in names) or not len({*names}) == len(names) in counts:
+        raise InputError(f"{name} must name {wanted}, not {given!r}.")
+    return names
+
+
+def make_layout(
+    table: pd.DataFrame,
+    subject: str | None,
+    block: str | None,
+    trial: str,
+    options: Any,
+    rewards: Any,
+    feedback: Any,
+) -> Layout:
+    pair = "two different columns, the upper option's and then the lower's"
+    options = None if options is None else _columns("options", options, (2,), pair)
+    rewards = _columns("rewards", rewards, (1, 2), f"one column, the chosen option's, or {pair}")
+    trial = _columns("trial", trial, (1,), "the column that puts the trials in order")[0]
+    feedback = _FEEDBACK[len(rewards) - 1] if feedback is None else feedback
+    if feedback not in _FEEDBACK:
+        raise InputError(f"feedback cannot be {feedback!r}. {choices(feedback, _FEEDBACK)}")
+    if feedback == "both" and len(rewards) == 1:
+        raise InputError(f"With feedback='both', rewards must name {pair}.")
+    return Layout(subject, block, trial, options, rewards, feedback).found_in(table)

@@ -1,0 +1,97 @@
+"""What a learner would do: one step ahead of the person, or on its own. And what it believes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Floats, Indices, Values
+from ...learning import agents
+from ...learning.bandits import stand_ins
+from ...learning.learner import Learner, Named
+from ..task import Task
+from .history import History
+from .layout import seen_rewards
+
+type Simulator = Callable[[Values, np.random.Generator], Values]
+
+
+def _recorded(
+    learner: Learner, task: Task, values: Named, deadlines: Floats, rng: np.random.Generator
+) -> Values:
+    def decide(which: Any) -> Floats:
+        count = len(deadlines[which])
+        return agents.draw_decisions(learner, agents.on_trials(values, which), count, rng)
+
+    return task.draw(decide, deadlines)
+
+
+def one_step_ahead(learner: Learner, history: History, task: Task, deadlines: Floats) -> Simulator:
+    """Each decision from the beliefs that the recorded choices and rewards led to."""
+    count, names = len(history.steps), list(learner.parameters)
+    own = {name: k * count + np.arange(count) for k, name in enumerate(names)}
+    places, outputs = history.parameter_places(learner, own), history.output_places(learner, 0)
+
+    def draw(values: Values, rng: np.random.Generator) -> Values:
+        values = learner.tied(values)
+        point = np.concatenate([np.broadcast_to(values[name], count) for name in names])
+        learnt = learner.forward(history.sequences, places, point)
+        values |= {name: learnt[where] for name, where in outputs.items()}
+        return _recorded(learner, task, values, deadlines, rng)
+
+    return draw
+
+
+def own_choices(learner: Learner, history: History, task: Task, deadlines: Floats) -> Simulator:
+    """Agents that learn from what they choose. Steps that have no row happen as recorded."""
+    layout, limits = history.layout, deadlines[history.sources]
+    fill = stand_ins(history.sequences, history.paid.ravel(), pd.factorize(history.names)[0])
+
+    def draw(values: Values, rng: np.random.Generator) -> Values:
+        paid, seen = fill(rng).reshape(-1, 2), history.seen.copy()
+        rt, response = np.empty(len(paid)), np.empty(len(paid), dtype=np.int64)
+
+        def choose(steps: Indices, decision: Named) -> Floats:
+            drawn = _recorded(learner, task, decision, limits[steps], rng)
+            rt[steps], response[steps] = drawn["rt"], drawn["response"]
+            free = steps[history.rows[steps] >= 0]
+            seen[free] = seen_rewards(paid[free], response[free], layout.feedback)
+            seen[free[response[free] == 0]] = np.nan
+            return history.standard(seen[steps])
+
+        agents.act(learner, history.sequences, history.by_step(learner.tied(values)), choose)
+        rewards = (seen if layout.feedback == "both" else paid).T
+        if len(layout.rewards) == 1:
+            rewards = np.fmax(*seen.T)[None]
+        columns: dict[str, np.ndarray] = {"rt": rt, "response": response}
+        columns |= dict(zip(layout.rewards, rewards, strict=True))
+        return {name: column[history.steps] for name, column in columns.items()}
+
+    return draw
+
+
+def belief_table(
+    learner: Learner, history: History, trials: pd.DataFrame, values: Values
+) -> pd.DataFrame:
+    """A row for each trial and each option of its sequence, in the rewards' own units."""
+    layout, sequences = history.layout, history.sequences
+    own = history.by_step({name: learner.tied(values)[name] for name in learner.parameters})
+    found: dict[str, Floats] = {}
+    for steps, belief in agents.walk(learner, sequences, own):
+        for name, value in learner.describe(belief).items():
+            if name not in found:
+                found[name] = np.empty((len(history.rows), value.shape[1]))
+            found[name][steps] = value * layout.reward_scale
+    found["mean"] += layout.reward_centre
+    counts = np.where(history.rows >= 0, sequences.options[history.runs], 0)
+    step, option = np.nonzero(np.arange(counts.max()) < counts[:, None])
+    first = (np.cumsum(sequences.options) - sequences.options)[history.runs[step]]
+    shown = sequences.shown.reshape(-1, 2)[step] == option[:, None]
+    table = trials[[*layout.runs, layout.trial]].iloc[history.rows[step]].reset_index(drop=True)
+    columns = {
+        "option": np.concatenate(history.option_names)[first + option],
+        "reward_seen": np.fmax(*np.where(shown, history.seen[step], np.nan).T),
+        **{name: value[step, option] for name, value in found.items()},
+    }
+    return table.rename(columns={name: f"{name}_original" for name in columns}).assign(**columns)

@@ -1,0 +1,95 @@
+"""Trials, laid out as the rows that the compiled likelihood sums."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Indices
+from ..compiled.objective import Objective
+from ..diffusion import inputs
+from ..likelihood import summed
+from ..posterior.linear import Places
+from ..trials.levels import distinct_rows
+from .task import Tails, Task
+
+
+def _distinct(chosen: Indices, columns: Sequence[np.ndarray]) -> tuple[Indices, Indices]:
+    """One trial for each distinct row among the chosen, and the row of each chosen trial."""
+    first, rows = distinct_rows([column[chosen] for column in columns], len(chosen))
+    return chosen[first], rows
+
+
+def _padded(tails: Sequence[Tails], field: str, terms: int) -> Floats:
+    arrays = [getattr(part, field) for part in tails]
+    return np.concatenate([np.pad(x, ((0, 0), (0, terms - x.shape[1]))).ravel() for x in arrays])
+
+
+class TrialLikelihood(Objective):
+    """The log-likelihood of trials, as a function of `size` values, the first `estimated` free.
+
+    Equal trials are evaluated once. With `pointwise`, each call also fills `each_trial()`,
+    and the objective must then stay in one thread.
+    """
+
+    def __init__(
+        self,
+        trials: pd.DataFrame,
+        task: Task,
+        places: Places,
+        estimated: int,
+        size: int,
+        *,
+        process: int = inputs.NIGDM,
+        sz_is_share: bool = False,
+        pointwise: bool = False,
+    ) -> None:
+        rt, response = trials["rt"].to_numpy(), trials["response"].to_numpy(float)
+        deadlines, directions = task.deadlines(trials), task.directions(trials)
+        varying = {name: place for name, place in places.items() if not isinstance(place, int)}
+        shared = sorted((place, name) for name, place in places.items() if isinstance(place, int))
+        cell = [*varying.values(), directions]
+
+        # In order of time, the trials of a block need the same series and about as many nodes.
+        self._answered = np.argsort(rt, kind="stable")[: np.count_nonzero(response)]
+        self._omitted = np.flatnonzero(response == 0)
+        self._cut = np.arange(len(trials) if task.rt_range else 0)
+        timed, timed_rows = _distinct(self._answered, [*cell, rt, response])
+        untimed, untimed_rows = _distinct(self._omitted, [*cell, deadlines])
+        kept, kept_rows = _distinct(self._cut, [*cell, deadlines])
+        self._rows = (timed_rows, len(timed) + untimed_rows, len(timed) + len(untimed) + kept_rows)
+        weight: Any = np.concatenate(
+            [np.bincount(timed_rows), np.bincount(untimed_rows), -np.bincount(kept_rows)]
+        )
+
+        tails = (task.unanswered(deadlines[untimed]), task.kept(deadlines[kept]))
+        terms = 1 << (max(1, *(part.sign.shape[1] for part in tails)) - 1).bit_length()
+        source = np.concatenate([timed, np.repeat(untimed, terms), np.repeat(kept, terms)])
+        self._log_probabilities = np.zeros(len(weight) if pointwise else 0)
+        rows = summed.Rows(
+            process,
+            len(timed),
+            terms,
+            sz_is_share,
+            np.concatenate([rt[timed], _padded(tails, "time", terms)]),
+            np.concatenate([response[timed], _padded(tails, "response", terms)]),
+            directions[source] if task.stimulus else np.empty(0),
+            weight,
+            _padded(tails, "sign", terms),
+            inputs.slots_of([name for _, name in shared]),
+            np.array([place for place, _ in shared], dtype=np.intp),
+            sum(place < estimated for place, _ in shared),
+            inputs.slots_of(list(varying)),
+            np.array([place[source] for place in varying.values()], dtype=np.intp).ravel(),
+            self._log_probabilities,
+        )
+        super().__init__(summed.log_likelihood, rows, size)
+
+    def each_trial(self) -> Floats:
+        """Each trial's log-likelihood at the last point that was evaluated."""
+        result = np.empty(len(self._answered) + len(self._omitted))
+        result[self._answered] = self._log_probabilities[self._rows[0]]
+        result[self._omitted] = self._log_probabilities[self._rows[1]]
+        result[self._cut] -= self._log_probabilities[self._rows[2]]
+        return result

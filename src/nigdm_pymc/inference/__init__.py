@@ -1,0 +1,1 @@
+"""From a posterior to draws or a mode: starts, NUTS, optimising and the verdict."""

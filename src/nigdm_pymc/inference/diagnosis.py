@@ -1,0 +1,183 @@
+"""Whether a fit's draws can be trusted, and what to try if not."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..arrays import Floats
+from ..errors import counted, listing
+from ..models.base import BaseModel
+from ..regression.links import to_own
+
+# Vehtari et al. (2021) for the first two, and Betancourt (2016) for the energy
+HIGHEST_R_HAT, LEAST_ESS, LEAST_BFMI = 1.01, 400, 0.3
+# A posterior whose quartiles are this share of the prior's apart has learnt little.
+_HARDLY_NARROWER = 0.8
+_LARGE_SN, _LARGE_LAPSE = 0.5, 0.15
+# The density rises from t as T^(1/sn² − 1), so above this its slope there is unbounded.
+_CUSP_SN = 0.5**0.5
+
+
+@dataclass(frozen=True)
+class Problem:
+    cause: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}"
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """`problems` are reasons not to trust the draws. `notes` bear on how to read them."""
+
+    problems: tuple[Problem, ...]
+    notes: tuple[str, ...]
+    r_hat: float
+    ess: float
+    divergences: int
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"{'Converged' if self.ok else 'Not converged, so do not trust these estimates yet'}: "
+            f"largest R-hat {self.r_hat:.3f}, least effective sample size {self.ess:,.0f}, "
+            f"{counted(self.divergences, 'divergence')}."
+        )
+
+    def __repr__(self) -> str:
+        lines = [*(f"- {p}" for p in self.problems), *(f"Note: {note}" for note in self.notes)]
+        return "\n".join([self.headline, *lines])
+
+
+def mixing(vectors: Floats, labels: list[str]) -> pd.DataFrame:
+    """ArviZ's R-hat and effective sample sizes, for draws laid out as (chain, draw, quantity)."""
+    from arviz_stats.base import array_stats
+
+    axes = {"chain_axis": 0, "draw_axis": 1}
+    with np.errstate(all="ignore"):
+        several = len(vectors) > 1
+        columns = {
+            "r_hat": array_stats.rhat(vectors, **axes) if several else np.nan,
+            "ess_bulk": array_stats.ess(vectors, method="bulk", **axes),
+            "ess_tail": array_stats.ess(vectors, method="tail", prob=(0.05, 0.95), **axes),
+        }
+    return pd.DataFrame(columns, index=labels)
+
+
+def _named(values: pd.Series, form: str) -> str:
+    return listing((f"{name} ({value:{form}})" for name, value in values.items()), 4)
+
+
+def _typical(model: BaseModel, vectors: Floats, share: float) -> dict[str, float]:
+    """Each parameter's mean over trials, with every coefficient at that quantile."""
+    c = model.coefficients
+    vector = c.reported(np.quantile(c.working(vectors).reshape(-1, c.size), share, axis=0))
+    return {k: float(np.mean(x)) for k, x in model.predictors(model.trials).values(vector).items()}
+
+
+def at_cusp(model: BaseModel, vectors: Floats) -> bool:
+    """Whether sn is so large that no step is small enough to prevent divergences."""
+    if "sn" not in model.coefficients.regressions or model.fixed.get("st") != 0:
+        return False
+    return _typical(model, vectors, 0.75)["sn"] > _CUSP_SN
+
+
+def _problems(
+    model: BaseModel, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset
+) -> Iterator[Problem]:
+    longer = "Sample for longer, with draws= and tune= (--draws, --tune)."
+    if stats.sizes["chain"] == 1:
+        yield Problem("With one chain there is no R-hat.", "Run four chains.")
+    elif len(high := table["r_hat"][~(table["r_hat"] <= HIGHEST_R_HAT)]):
+        apart = (
+            " The chains may have found different solutions: look at the traces, and simplify "
+            "the model."
+        )
+        names = _named(high.sort_values(ascending=False), ".3f")
+        yield Problem(
+            f"R-hat is above {HIGHEST_R_HAT} for {names}.",
+            longer + apart * bool(high.max() > 1.1),
+        )
+    for kind in ("bulk", "tail"):
+        ess = table[f"ess_{kind}"]
+        if len(low := ess[~(ess >= LEAST_ESS)]):
+            names = _named(low.sort_values(), ".0f")
+            yield Problem(
+                f"The {kind} effective sample size is below {LEAST_ESS} for {names}.", longer
+            )
+    if divergences := int(stats["diverging"].sum()):
+        yield Problem(
+            f"{divergences:,} of {stats['diverging'].size:,} draws diverged, so part of the "
+            "posterior may have been missed.",
+            f"sn reaches above {_CUSP_SN:.3f}, where smaller steps do not help. Estimate st='1' "
+            "(--st 1), or give sn the prior Uniform(0, 0.7)."
+            if at_cusp(model, vectors)
+            else "Raise target_accept= (--target-accept) to 0.95 or 0.99. If that does not help, "
+            "fix a parameter that the data say little about, or narrow its prior.",
+        )
+    if (deep := float(stats["maxdepth_reached"].mean())) > 0.01:
+        yield Problem(
+            f"{deep:.0%} of the draws reached the greatest tree depth.",
+            "Some parameters trade off almost exactly. Leave out a term, or centre the predictors.",
+        )
+    energy = stats["energy"].to_numpy()
+    with np.errstate(all="ignore"):
+        bfmi = np.min(np.mean(np.diff(energy) ** 2, axis=1) / np.var(energy, axis=1))
+    if bfmi < LEAST_BFMI:
+        yield Problem(
+            f"The energy's BFMI is {bfmi:.2f}, below {LEAST_BFMI}, so the tails are explored "
+            "slowly.",
+            "Narrow the priors of the group SDs, or leave centred= at its default.",
+        )
+
+
+def _notes(model: BaseModel, vectors: Floats) -> Iterator[str]:
+    c = model.coefficients
+    working = c.working(vectors).reshape(-1, c.size)
+    quartiles = np.quantile(working[:, : len(c.scalars)], [0.25, 0.75], axis=0).T
+    vague = [
+        label
+        for label, scalar, ends in zip(c.labels, c.scalars, quartiles, strict=False)
+        if np.ptp(to_own(scalar.link, ends))
+        > _HARDLY_NARROWER * np.ptp(scalar.density.quantile(np.array([0.25, 0.75])))
+    ]
+    if vague:
+        yield (
+            f"The posterior is hardly narrower than the prior for {listing(vague, 6)}, "
+            "so these data say little about that."
+        )
+    typical = _typical(model, vectors, 0.5)
+    if "sn" in c.regressions and model.fixed.get("st") == 0 and typical["sn"] > _LARGE_SN:
+        yield (
+            f"sn is large ({typical['sn']:.2f}), and may be standing in for variation in t. "
+            "Fit st='1' (--st 1) too before you interpret it."
+        )
+    if "lapse" in c.regressions and typical["lapse"] > _LARGE_LAPSE:
+        yield (
+            f"{typical['lapse']:.0%} of the trials are taken for guesses, which the diffusion does "
+            "not explain. Check the times' unit, the fixed values and the priors."
+        )
+
+
+def judge(
+    model: BaseModel, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset, sharp_edge: str
+) -> Verdict:
+    problems, notes = list(_problems(model, vectors, table, stats)), list(_notes(model, vectors))
+    if sharp_edge and problems:
+        cause = "The fastest responses do not fit a non-decision time that never varies."
+        problems.insert(0, Problem(cause, "Estimate st first: st='1' (--st 1)."))
+    elif sharp_edge:
+        notes.insert(0, sharp_edge)
+    ess = table[["ess_bulk", "ess_tail"]].to_numpy().min()
+    divergences = int(stats["diverging"].sum())
+    return Verdict(
+        tuple(problems), tuple(notes), float(table["r_hat"].max()), float(ess), divergences
+    )

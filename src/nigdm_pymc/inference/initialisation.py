@@ -1,0 +1,205 @@
+"""A quick optimisation before sampling. It finds the start, and how far to centre each effect."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from ..arrays import Floats, Indices
+from ..errors import InputError
+from ..posterior.density import Parts, Posterior
+from ..posterior.effects import Effects
+from ..posterior.linear import Likelihood, as_sparse
+from ..posterior.scalars import coordinates, pack_scalars
+from ..posterior.t_bounds import FAR, TimeBounds, bounded_places
+from ..regression.coefficients import Coefficients
+from ..regression.links import to_link
+from .maximise import curvature, maximise
+from .modes import LocalMode, best_of, moves_of_t, units_of
+
+_SOFTNESS = 0.01  # until the data have said better
+_INFORMATION = 400.0  # likewise: an effect known to within 0.05
+_ITERATIONS, _TOLERANCE = 100, 0.1
+_OVERDISPERSION = 2.0  # chains start this many conditional SDs apart
+
+
+@dataclass(frozen=True)
+class Initialisation:
+    posterior: Posterior
+    centre: Floats
+    jitter: Floats
+    mode: Floats  # a working vector
+    local_modes: list[LocalMode]  # their moves are in the posterior's coordinates
+
+    def start(self, seed: int) -> Floats:
+        """A random point near a mode, at which the posterior is finite.
+
+        Each rival mode gets its share of the chains, so that R-hat can show if they fail to mix.
+        """
+        rng, centre = np.random.default_rng(seed), self.centre.copy()
+        move = self.jitter * rng.standard_normal(len(centre))
+        for rival in self.local_modes:
+            centre[rival.places] += rival.move * (rng.random() < rival.share)
+        points = (centre + move / 2**k for k in range(20))
+        return next((x for x in points if np.isfinite(self.posterior(x)[0])), self.centre)
+
+
+def _shifts(coefficients: Coefficients, likelihood: Likelihood) -> sparse.csr_array:
+    """Regress each parameter's common columns on the effects of its first factor."""
+    matrix, size = likelihood.matrix, coefficients.size
+    rows, columns, weights = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0)]
+    for name, common in coefficients.common.items():
+        blocks = [block for block in coefficients.blocks if block.parameter == name]
+        if not blocks or not len(common):
+            continue
+        first = [b.effects.ravel() for b in blocks if b.group.factor == blocks[0].group.factor]
+        effects = np.concatenate(first)
+        Z, X = matrix[:, effects], matrix[:, common]
+        weighted = Z.T @ sparse.diags_array(
+            np.bincount(likelihood.places[name], minlength=Z.shape[0]), dtype=float
+        )
+        gram = weighted @ Z + 1e-6 * sparse.eye_array(len(effects))
+        shift = splu(gram.tocsc()).solve((weighted @ X).toarray())
+        row, column = np.nonzero(np.abs(shift) > 1e-3 * np.abs(shift).max(axis=0))
+        rows, columns = [*rows, effects[row]], [*columns, common[column]]
+        weights.append(shift[row, column])
+    places = (np.concatenate(rows), np.concatenate(columns))
+    return sparse.csr_array((np.concatenate(weights), places), shape=(size, size))
+
+
+def plain_posterior(
+    coefficients: Coefficients, likelihood: Likelihood, wall: TimeBounds
+) -> Posterior:
+    """The density in the parameters' own units, with centred effects."""
+    layout = [
+        (b.effects.min(), b.effects.max() + 1, len(b.sds), b.sds[0], [*b.correlations, -1][0])
+        for b in coefficients.blocks
+    ]
+    first, last, width, sds, correlations = np.array(layout, dtype=np.intp).reshape(-1, 5).T
+    zeros, shifts = np.zeros(coefficients.size), as_sparse(_shifts(coefficients, likelihood))
+    effects = Effects(
+        first, last, width, sds, correlations, zeros, zeros + _INFORMATION, zeros, shifts
+    )
+    scalars = pack_scalars(coefficients.scalars, wall.places)
+    widths = np.full(len(coefficients.scalars), _SOFTNESS)
+    return Posterior(Parts(scalars, effects, wall, widths, 0, likelihood.linear), likelihood)
+
+
+def _shift_matrix(effects: Effects) -> sparse.csr_array:
+    size = len(effects.score)
+    return sparse.csr_array(effects.shift[::-1], shape=(size, size))
+
+
+def first_point(
+    coefficients: Coefficients, posterior: Posterior, guesses: Mapping[str, float]
+) -> Floats:
+    """A valid point with no group effects. `guesses` are typical values, in own units."""
+    starts = np.array([scalar.start for scalar in coefficients.scalars])
+    for name, guess in guesses.items():
+        if regression := coefficients.regressions.get(name):
+            for k in coefficients.common[name][regression.common.baseline]:
+                own = regression.is_bare or coefficients.scalars[k].prior.own_units
+                starts[k] = guess if own else to_link(regression.link, guess)
+    rng, working = np.random.default_rng(0), np.zeros(coefficients.size)
+    for attempt in range(200):  # after the first, draws from the priors
+        for k, scalar in enumerate(coefficients.scalars):
+            inside = scalar.density.lower < starts[k] < scalar.density.upper
+            redraw = not inside or rng.random() < attempt / 50
+            own = scalar.density.quantile(rng.uniform(0.1, 0.9)) if redraw else starts[k]
+            working[k] = to_link(scalar.link, own)
+        theta = np.sqrt(_INFORMATION) * (_shift_matrix(posterior.parts.effects) @ working)
+        theta[: len(starts)] = coordinates(posterior.parts.scalars, working[: len(starts)])
+        if np.isfinite(posterior(theta)[0]):
+            return theta
+    raise InputError(
+        "No values were found at which every trial is possible. Check that fixed values and priors "
+        "let t lie below the fastest response and above st/2, and that each link keeps its "
+        "parameter in range. Estimating lapse makes very fast responses possible."
+    )
+
+
+def _moved(posterior: Posterior, mode: Floats, move: Floats, slopes: Floats | float) -> Floats:
+    """A move of the working vector, in the posterior's coordinates. `slopes` are the effects'."""
+    scalars, result = posterior.parts.scalars, move * slopes
+    count = len(scalars.kinds)
+    after, before = (coordinates(scalars, x[:count]) for x in (mode + move, mode))
+    result[:count] = after - before
+    return result
+
+
+def _best_mode(
+    coefficients: Coefficients, rough: Posterior, theta: Floats, sets: list[Indices], t: float
+) -> tuple[Floats, list[LocalMode]]:
+    """Climb again from other values of t. `sets` are the coordinates that `theta` has climbed."""
+    places = bounded_places(coefficients)
+    if not len(places) or (rough.parts.wall.fastest < FAR).any():  # t is fixed, or lapse is 0
+        return theta, []
+    units, mode = units_of(coefficients), rough.working(theta)
+    own = [places for places in sets if np.isin(places, units).all()]
+    moves = (_moved(rough, mode, x, np.sqrt(_INFORMATION)) for x in moves_of_t(coefficients, t))
+    starts = [theta + move for move in moves if np.isfinite(rough(theta + move)[0])]
+    peaks = [maximise(rough, start, own, _ITERATIONS, _TOLERANCE)[1] for start in starts]
+    sharpness = np.sqrt(np.abs(curvature(rough, theta, [places])))
+    best, local_modes = best_of(rough, theta, peaks, units, sharpness, rough.working)
+    if (best == theta).all():
+        return best, local_modes
+    # What subjects share, such as lapse, has to follow before the peaks can be weighed again.
+    best = maximise(rough, best, sets, _ITERATIONS, _TOLERANCE)[1]
+    return best_of(rough, best, [theta, *peaks], units, sharpness, rough.working)
+
+
+def initialise(
+    coefficients: Coefficients,
+    likelihood: Likelihood,
+    wall: TimeBounds,
+    guesses: Mapping[str, float],
+    centred: Mapping[str, bool],
+) -> Initialisation:
+    """`centred` overrides the choice for the group terms that it names."""
+    plain = plain_posterior(coefficients, likelihood, wall)
+    rough = Posterior(plain.parts._replace(jacobian=1), likelihood)
+    common: list[Indices] = list(np.concatenate([*coefficients.common.values()])[:, None])
+    columns = [column for block in coefficients.blocks for column in block.effects.T]
+    # Group SDs stay where they begin, since the joint mode of a hierarchy is at an SD of 0.
+    theta = first_point(coefficients, rough, guesses)
+    theta = maximise(rough, theta, common + columns, _ITERATIONS, _TOLERANCE)[1]
+    theta, local_modes = _best_mode(coefficients, rough, theta, common + columns, guesses["t"])
+    mode, count = rough.working(theta), len(coefficients.scalars)
+
+    information = np.maximum(curvature(likelihood, mode, common + columns), 0.0)
+    total = mode + _shift_matrix(plain.parts.effects) @ mode
+    score = information * total + likelihood(mode)[1]
+    slopes = np.zeros(coefficients.size)  # of each effect's coordinate in the effect
+    weight, scalars = np.ones(coefficients.size), mode[:count].copy()
+    for block in coefficients.blocks:
+        places, prior_information = block.effects, mode[block.sds] ** -2.0
+        variance = 1 / (information[places] + prior_information)
+        sds = np.sqrt(np.mean(mode[places] ** 2 + variance, axis=0))
+        lower, upper = np.transpose([coefficients.scalars[k].bounds for k in block.sds])
+        scalars[block.sds] = np.where((lower < sds) & (sds < upper), sds, mode[block.sds])
+        if centred.get(block.name) is True:
+            weight[places], information[places] = 0.0, 1 / variance
+            score[places] = total[places] / variance
+        elif block.name in centred:
+            information[places], score[places] = 0.0, 0.0
+        slopes[places] = np.sqrt(weight[places] / scalars[block.sds] ** 2 + information[places])
+
+    effects = plain.parts.effects._replace(
+        prior_weight=weight, information=information, score=score
+    )
+    scales = np.array([scalar.scale for scalar in coefficients.scalars])
+    widths = 1 / np.sqrt(information[:count] + (10 / scales) ** 2)
+    posterior = Posterior(rough.parts._replace(effects=effects, softness=widths), likelihood)
+    centre = np.zeros(coefficients.size)
+    centre[:count] = coordinates(plain.parts.scalars, scalars)
+    if not np.isfinite(posterior(centre)[0]):
+        posterior, centre, slopes[:] = rough, theta, np.sqrt(_INFORMATION)
+    curvatures = curvature(posterior, centre, [*np.arange(count)[:, None], *columns])
+    for k, (places, working_move, share) in enumerate(local_modes):
+        move = _moved(posterior, mode, np.bincount(places, working_move, len(mode)), slopes)
+        local_modes[k] = LocalMode(places, move[places], share)
+    return Initialisation(
+        posterior, centre, _OVERDISPERSION / np.sqrt(4 + np.abs(curvatures)), mode, local_modes
+    )

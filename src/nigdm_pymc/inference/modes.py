@@ -1,0 +1,79 @@
+"""Looking for other modes of t, which NUTS may be unable to reach from the first.
+
+With lapses, a subject's few fastest responses are either guesses or decisions. Each way of
+dividing them can be a mode, and the valley between two can be dozens of log units deep.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Indices
+from ..posterior.t_bounds import bounded_places
+from ..regression.coefficients import Coefficients
+from ..regression.links import to_link
+from .maximise import Function
+
+_FACTORS = (0.85, 1.1, 1.2, 1.35)  # t is tried at these multiples of the first mode's
+_APART = 3.0  # conditional SDs of t, within which two peaks count as one
+_NEGLIGIBLE = 3.0  # a peak this much lower holds about 5% of the mass, and hardly moves an interval
+
+
+class LocalMode(NamedTuple):
+    """A lower peak: what to add at `places` to reach it, and its share of the two heights."""
+
+    places: Indices
+    move: Floats
+    share: float
+
+
+def units_of(coefficients: Coefficients) -> Indices:
+    """A row for each set of places that changes mode alone: one subject's effects, or all."""
+    places, blocks = bounded_places(coefficients), coefficients.blocks
+    for block in blocks:
+        if np.isin(places, block.effects).any():
+            return np.hstack([b.effects for b in blocks if b.group.factor == block.group.factor])
+    common = np.concatenate([*coefficients.common.values()])
+    return np.concatenate([common, *(block.effects.ravel() for block in blocks)])[None]
+
+
+def moves_of_t(coefficients: Coefficients, typical: float) -> Iterator[Floats]:
+    """Changes to the working vector that scale every subject's t."""
+    regression, places = coefficients.regressions["t"], bounded_places(coefficients)
+    link = "identity" if regression.is_bare else regression.link
+    for factor in _FACTORS:
+        move = np.zeros(coefficients.size)
+        move[places] = to_link(link, factor * typical) - to_link(link, typical)
+        yield move
+
+
+def best_of(
+    function: Function,
+    first: Floats,
+    others: Iterable[Floats],
+    units: Indices,
+    sharpness: Floats,
+    working: Callable[[Floats], Floats],
+) -> tuple[Floats, list[LocalMode]]:
+    """Take each unit from the peak at which it does best, and keep its runner-up as a rival.
+
+    `sharpness` is 1/SD at the places of t, and 0 elsewhere. Rivals' moves are on the working scale.
+    """
+    best, value, peaks = first.copy(), function(first)[0], list(others)
+    local_modes = []
+    for unit in units:
+        second_value, second = -np.inf, best
+        for peak in peaks:
+            if np.max(np.abs(peak[unit] - best[unit]) * sharpness[unit]) < _APART:
+                continue
+            tried = best.copy()
+            tried[unit] = peak[unit]
+            if (height := function(tried)[0]) > value:
+                second_value, second, value, best = value, best, height, tried
+            elif height > second_value:
+                second_value, second = height, tried
+        if (gap := value - second_value) < _NEGLIGIBLE:
+            move = (working(second) - working(best))[unit]
+            local_modes.append(LocalMode(unit, move, 1 / (1 + np.exp(gap))))
+    return best, local_modes

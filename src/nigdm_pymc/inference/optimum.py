@@ -1,0 +1,183 @@
+"""Maximum a posteriori and maximum likelihood."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Seed, generator
+from ..errors import ConvergenceWarning, InputError, listing, notify
+from ..models.base import BaseModel
+from ..posterior.density import Posterior
+from ..posterior.scalars import add_priors_of
+from ..regression.formula import parse_formula
+from ..regression.priors import FLAT
+from ..specification.labels import check_people_fitted_alone
+from ..trials.columns import find_column
+from ..trials.levels import label, labels_of, levels_of
+from .initialisation import first_point, plain_posterior
+from .maximise import Function, maximise
+from .start import bounds_of, guesses
+
+STARTS = 6
+_ITERATIONS, _TOLERANCE = 1000, 1e-6
+_SAME = 1e-3  # log-densities closer than this count as equal
+_STEP = 1e-5
+
+
+@dataclass(frozen=True, repr=False)
+class Optimum:
+    """`estimates` has a row for each coefficient, and `fits` one for each level of `by`.
+
+    `aic` and `bic` are sums over the levels, and None unless the likelihood was maximised.
+    """
+
+    estimates: pd.DataFrame
+    fits: pd.DataFrame
+    log_likelihood: float
+    converged: bool
+    aic: float | None
+    bic: float | None
+
+    def __repr__(self) -> str:
+        criteria = "" if self.aic is None else f", AIC {self.aic:.1f}, BIC {self.bic:.1f}"
+        state = "Converged" if self.converged else "Not converged"
+        table = self.estimates.round(3).to_string(index=False)
+        return f"{table}\n\n{state}: log-likelihood {self.log_likelihood:.1f}{criteria}."
+
+
+def _posterior(model: BaseModel, prior: bool) -> Posterior:
+    likelihood = model.likelihood()
+    posterior = plain_posterior(model.coefficients, likelihood, bounds_of(model, likelihood))
+    scalars = posterior.parts.scalars
+    flat = scalars._replace(shapes=np.full_like(scalars.shapes, FLAT))
+    return posterior if prior else Posterior(posterior.parts._replace(scalars=flat), likelihood)
+
+
+def _on_bounds(model: BaseModel, density: Function, mode: Floats) -> tuple[Floats, np.ndarray]:
+    """The mode, with each estimate put on its bound if that is no worse, and which those are."""
+    scalars, best = model.coefficients.scalars, density(mode)[0]
+    marked = np.zeros(len(mode), dtype=bool)
+    for k, scalar in enumerate(scalars):
+        unit = np.arange(len(mode)) == k
+        for bound in filter(math.isfinite, scalar.bounds):
+            near = bound + 1e-9 * np.sign(mode[k] - bound)  # an end of the range may not be allowed
+            if density(np.where(unit, near, mode))[0] > best - _SAME:
+                marked[k], mode = True, np.where(unit, near, mode)
+        # A limit that depends on other values, such as st = 2·t, shows as a step that is refused.
+        step = 10 * _STEP * scalar.scale * unit
+        marked[k] |= not all(np.isfinite(density(mode + side * step)[0]) for side in (1, -1))
+    return mode, marked
+
+
+def _covariance(density: Function, mode: Floats, free: np.ndarray, scales: Floats) -> Floats | None:
+    """The inverse of minus the Hessian among the free coordinates, if this is a maximum."""
+    steps = np.diag(_STEP * scales)[free]
+    rows = [
+        (density(mode - step)[1] - density(mode + step)[1])[free] / (2 * step.sum())
+        for step in steps
+    ]
+    information = np.reshape(rows, (len(steps), len(steps)))
+    information, gradient = (information + information.T) / 2, density(mode)[1][free]
+    if not np.isfinite(information).all() or (np.linalg.eigvalsh(information) <= 0).any():
+        return None
+    covariance = np.zeros((len(mode), len(mode)))
+    covariance[np.ix_(free, free)] = inverse = np.linalg.inv(information)
+    newton_gain = gradient @ inverse @ gradient
+    return covariance if newton_gain < 10 * _SAME else None
+
+
+def _one(
+    model: BaseModel, prior: bool, rng: np.random.Generator
+) -> tuple[pd.DataFrame, dict[str, float]]:
+    c, posterior = model.coefficients, _posterior(model, prior)
+    first, each = first_point(c, posterior, guesses(model)), list(np.arange(c.size)[:, None])
+    starts = [first, *(first + 0.3 * rng.standard_normal(c.size) for _ in range(STARTS - 1))]
+    peaks = [
+        maximise(posterior, x, each, _ITERATIONS, _TOLERANCE)
+        for x in starts
+        if np.isfinite(posterior(x)[0])
+    ]
+
+    def density(working: Floats) -> tuple[float, Floats]:
+        value, gradient = posterior.likelihood(working)
+        return value + add_priors_of(posterior.parts.scalars, working, gradient), gradient
+
+    mode, marked = _on_bounds(
+        model, density, posterior.working(max(peaks, key=lambda peak: peak[0])[1])
+    )
+    covariance = _covariance(density, mode, ~marked, np.array([s.scale for s in c.scalars]))
+    se = np.full(c.size, np.nan)
+    if covariance is not None:
+        se[~marked] = np.sqrt(np.diag(c.from_working @ covariance @ c.from_working.T))[~marked]
+    estimates = np.where(marked, c.reported(mode).round(8), c.reported(mode))
+    table = pd.DataFrame(
+        {"parameter": c.labels, "estimate": estimates, "se": se, "on_bound": marked}
+    )
+    value, trials = posterior.likelihood(mode)[0], len(model.trials)
+    fit = {"trials": trials, "log_likelihood": value, "converged": covariance is not None}
+    criteria = {"aic": 2 * c.size - 2 * value, "bic": math.log(trials) * c.size - 2 * value}
+    return table, fit if prior else fit | criteria
+
+
+def _for_level(model: BaseModel, column: str, level: object) -> BaseModel:
+    trials = model.trials[labels_of(model.trials[column]) == label(level)]
+    try:
+        if column == model.subject:
+            return model.for_one_subject(trials)
+        return model.from_resolved(trials, model.resolved())
+    except InputError as error:
+        raise InputError(f"For {column} = {label(level)}: {error}") from None
+
+
+def _refuse_group_terms(model: BaseModel, column: str | None) -> None:
+    if model.subject and column != model.subject:
+        raise InputError(
+            "optimize cannot pool subjects. Fit each alone with "
+            f"by='{model.subject}' (--by), or use fit()."
+        )
+    texts = model.formulas_for_one_subject().items()
+    groups = [group for pair in texts for group in parse_formula(*pair, model.trials).groups]
+    if factors := sorted({name for group in groups for name in group.factor}):
+        raise InputError(
+            "optimize cannot take group terms, and the formulas have them for "
+            f"{listing(factors)}. Leave them out, and fit each level alone with "
+            f"by='{factors[0]}' (--by)."
+        )
+
+
+def optimize(model: BaseModel, prior: bool, by: str | None, random_seed: Seed) -> Optimum:
+    column = None if by is None else find_column(model.trials, by, "by")
+    _refuse_group_terms(model, column)
+    if model.trial_effects == "sampled":
+        raise InputError("optimize needs trial_effects='marginal', which is the default.")
+    if model.outdated:
+        notify(model.outdated_notice)
+    rng = generator(random_seed)
+    if not prior:  # a prior's bounds would still confine the likelihood
+        model = model.with_default_priors()
+    if column is None:
+        estimates, row = _one(model, prior, rng)
+        fits, failed = pd.DataFrame([row]), ""
+    else:
+        if gaps := model.trials[column].isna().sum():
+            raise InputError(f"{gaps:,} trials have no {column}. Fill them in, or leave them out.")
+        if column != model.subject:  # whom the model has checked
+            check_people_fitted_alone(model.trials, column)
+        levels = levels_of(model.trials[column])
+        models = [_for_level(model, column, level) for level in levels]
+        tables, rows = zip(*(_one(part, prior, rng) for part in models), strict=True)
+        estimates = (
+            pd.concat(tables, keys=levels, names=[column]).reset_index(0).reset_index(drop=True)
+        )
+        fits = pd.DataFrame(rows, index=pd.Index(levels, name=column)).reset_index()
+        failed = f" for {column} {listing(fits[column][~fits['converged']])}"
+    if not (converged := bool(fits["converged"].all())):
+        notify(
+            f"No clear maximum was found{failed}, so there are no standard errors. The data may "
+            "not identify every parameter: fix one, or use the priors.",
+            ConvergenceWarning,
+        )
+    aic, bic = (None if prior else float(fits[name].sum()) for name in ("aic", "bic"))
+    return Optimum(estimates, fits, float(fits["log_likelihood"].sum()), converged, aic, bic)

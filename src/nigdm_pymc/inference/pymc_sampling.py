@@ -1,0 +1,153 @@
+"""Sampling `pymc_model`: under NumPyro or PyMC's own NUTS, with per-trial effects, or edited."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import xarray as xr
+
+from ..arrays import Floats
+from ..errors import InputError, listing
+from ..models.base import BaseModel
+from ..pymc_backend.coefficients import initial_values
+from ..results.trial_estimates import summarise_effects
+from .initialisation import Initialisation
+from .tree import vectors_of
+
+MOST_TRIAL_DRAWS = 100_000_000  # draws × chains × trials, held until they are summarised
+# The names that the other samplers' statistics have under nutpie
+_STATISTICS = {"tree_depth": "depth", "lp": "logp", "reached_max_treedepth": "maxdepth_reached"}
+_NUMPYRO_DEPTH = 10
+_NESTED = {"nuts", "compile_kwargs"}
+
+
+def run_pymc(
+    model: BaseModel, initial: Initialisation, sampler: str, run: dict[str, Any]
+) -> tuple[Floats, xr.Dataset, dict[str, xr.Dataset]]:
+    """Reported vectors, the sampler's statistics, and any further groups for the fit."""
+    c, sampled = model.coefficients, model.trial_effects == "sampled"
+    if sampled and run["draws"] * run["chains"] * len(model.trials) > MOST_TRIAL_DRAWS:
+        raise InputError(
+            f"{run['chains']} chains of {run['draws']:,} draws of {len(model.trials):,} trials' "
+            f"effects pass the limit of {MOST_TRIAL_DRAWS:,}. Ask for fewer draws, or use "
+            "trial_effects='marginal'."
+        )
+    own = [v.name for v in [*c.variables, *c.spreads_at_means.values()]]
+    added = _added_variables(model, own)
+    with _double_precision(sampler), _interruptible():
+        options = _options(model, initial, sampler, run)
+        names = [*own, *added, *["trial_effects"] * sampled]
+        tree = pm.sample(model=model.pymc_model, nuts_sampler=sampler, var_names=names, **options)
+    posterior = tree["posterior"].to_dataset()
+    vectors = vectors_of(c, posterior)
+    if vectors.shape[:2] != (options["chains"], options["draws"]) or np.isnan(vectors).any():
+        raise KeyboardInterrupt  # from a callback, say. The samplers return what they have.
+    stats = tree["sample_stats"].to_dataset()
+    stats = stats.rename({old: new for old, new in _STATISTICS.items() if old in stats})
+    if sampler == "numpyro":
+        deepest = np.ravel(options["nuts"].get("max_tree_depth", _NUMPYRO_DEPTH))[-1]
+        stats["maxdepth_reached"] = stats["depth"] >= deepest
+    stats = stats[[name for name, x in stats.items() if x.dtype != object and x.ndim == 2]]
+    stats.attrs = {}
+    groups = {"trial_estimates": _summarised(model, posterior["trial_effects"])} if sampled else {}
+    return vectors, stats, groups | {"posterior": posterior[added]}
+
+
+def _added_variables(model: BaseModel, own: list[str]) -> list[str]:
+    """The names of what the user added to `pymc_model`, whose draws the fit keeps too."""
+    graph = model.pymc_model
+    names = [x.name for x in getattr(graph, "unobserved_RVs", ())]
+    observed = [x.name for x in getattr(graph, "observed_RVs", ())]
+    if lost := [name for name in [*own, "trials"] if name not in [*names, *observed]]:
+        raise InputError(
+            f"pymc_model was replaced by one in which {listing(lost)} is no longer a random "
+            "variable, so it cannot give a Fit. Sample it with pm.sample, or fix a parameter by "
+            "giving the model a number."
+        )
+    return [name for name in names if name not in [*own, "trial_effects"]]
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """Raise Ctrl-C again, since `pm.sample` swallows it and goes on with unfinished chains."""
+    usual, pressed = signal.getsignal(signal.SIGINT), []
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+
+    def note(*arguments: Any) -> None:
+        try:
+            usual(*arguments)
+        except KeyboardInterrupt as interrupt:
+            pressed.append(interrupt)
+            raise
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if pressed:
+            raise pressed[0] from None
+
+
+def _options(
+    model: BaseModel, initial: Initialisation, sampler: str, run: dict[str, Any]
+) -> dict[str, Any]:
+    """The arguments of `pm.sample`. The user's own are laid over ours, also within a dict."""
+    given = dict(run)
+    seed = given.pop("seed")
+    points = [initial.posterior.working(initial.start(seed + k)) for k in range(run["chains"])]
+    graph = model.pymc_model
+    ours = {rv.name for rv in graph.free_RVs if graph.rvs_to_initial_values[rv] is None}
+    values = (initial_values(model.coefficients, point) for point in points)
+    starts = [{name: x for name, x in each.items() if name in ours} for each in values]
+    # Each sampler's own jitter is left off, since it can move t past the fastest response.
+    # nutpie takes one start for all chains, so there the drift's variables set them apart.
+    c = model.coefficients
+    drift = {v.name for v in c.variables if v.places.flat[0] in c.common.get("v", ())[:1]}
+    unstarted = ours - starts[0].keys()  # the trials' effects, and what the user added
+    jittered = {rv for rv in graph.free_RVs if rv.name in drift | unstarted}
+    own: dict[str, dict[str, Any]] = {
+        "nutpie": {"initvals": starts[0], "compile_kwargs": {"jitter_rvs": jittered}},
+        "numpyro": {
+            "nuts": {
+                "jitter": False,
+                "chain_method": "parallel" if run["cores"] > 1 else "sequential",
+            }
+        },
+        "pymc": {"init": "adapt_diag"},
+    }
+    options = {
+        "initvals": starts,
+        "random_seed": seed,
+        "compute_convergence_checks": False,
+        "quiet": not run["progressbar"],
+    } | own[sampler]
+    nested = {name: options[name] | given[name] for name in _NESTED & options.keys() & given.keys()}
+    return options | given | nested
+
+
+@contextlib.contextmanager
+def _double_precision(sampler: str) -> Iterator[None]:
+    """The density's series need float64, whatever PyTensor and JAX have been set to."""
+    with contextlib.ExitStack() as settings:
+        settings.enter_context(pytensor.config.change_flags(floatX="float64"))
+        if sampler == "numpyro":
+            import jax
+
+            settings.enter_context(jax.enable_x64(True))
+        yield
+
+
+def _summarised(model: BaseModel, draws: xr.DataArray) -> xr.Dataset:
+    effects = draws.to_numpy().reshape(-1, len(model.trials), 2)
+    drift = effects[..., 0] * model.task.directions(model.trials)
+    table = summarise_effects(drift, np.sqrt(effects[..., 1]))
+    coords = {"trial": model.trials.index.to_numpy()}
+    return xr.Dataset({name: ("trial", x) for name, x in table.items()}, coords)

@@ -1,0 +1,1 @@
+"""A specification as a PyMC model."""

@@ -1,0 +1,65 @@
+"""Bringing the description of an older saved fit to today's format."""
+
+import copy
+import io
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from pyarrow import parquet
+
+from ..errors import InputError, listing, notify
+from ..regression.design import Design, SavedTerm
+from .format_1 import terms_as_built
+from ..regression.formula import Formula, is_categorical, parse_formula
+from ..regression.priors import COLUMN_MEANS
+from ..regression.saved_terms import record_of
+
+
+def _numbers_fitted_as_labels(trials: pd.DataFrame, stored: Any) -> list[str]:
+    """Format 1 took numbers of dtype `object` for categories, and Parquet keeps them as numbers."""
+    schema = parquet.read_schema(io.BytesIO(stored["parquet"].to_numpy().tobytes()))
+    objects = [c["name"] for c in schema.pandas_metadata["columns"] if c["numpy_type"] == "object"]
+    return [name for name in objects if name in trials and not is_categorical(trials[name])]
+
+
+def _design(
+    name: str, formula: Formula, text: str, trials: pd.DataFrame, terms: list[SavedTerm]
+) -> Design:
+    """The design as it was built, or today's if that has the same names and values."""
+    old = Design(name, formula, text, trials, terms)
+    try:
+        new = Design(name, formula, text, trials) if old.outdated else old
+    except InputError:
+        return old
+    same = new.names == old.names and new.rows.shape == old.rows.shape
+    return new if same and np.allclose(new.rows, old.rows) else old
+
+
+def from_format_1(
+    description: dict[str, Any], trials: pd.DataFrame, stored: xr.DataTree | xr.DataArray
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """Format 2 adds each design's terms, and says where a baseline's prior stands."""
+    description = copy.deepcopy(description)
+    arguments, terms = description["arguments"], description["design"].setdefault("terms", {})
+    labelled, mistaken = _numbers_fitted_as_labels(trials, stored), set()
+    trials = trials.astype(dict.fromkeys(labelled, "category"))
+    for name in arguments["links"]:
+        formula = parse_formula(name, arguments[name], trials)
+        parts = zip(formula.sums, terms_as_built(formula, trials), strict=True)
+        designs = [_design(name, formula, text, trials, old) for text, old in parts]
+        terms[name] = [record_of(design.saved, formula) for design in designs]
+        mistaken |= {f.name for d in designs for t in d.saved for f, _ in t.factors} & {*labelled}
+        common = designs[0]
+        rows = (common.centring().matrix - np.eye(len(common.names)))[common.baseline]
+        if not np.allclose(rows, common.moments()[0]):
+            for key, prior in arguments["priors"].items():
+                if prior["own_units"] and key.startswith(f"{name}_"):
+                    prior["at"] = COLUMN_MEANS
+    if mistaken:
+        notify(
+            f"An earlier release fitted the numbers in {listing(sorted(mistaken))} as categories, "
+            "and this fit keeps that. If they are quantities, read the trials and fit them again."
+        )
+    return description, trials

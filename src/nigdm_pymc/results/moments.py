@@ -1,0 +1,38 @@
+"""The NIG's parameters are 1/sv² and 1/sn², which have no mean if sv or sn can be near 0."""
+
+import numpy as np
+import pandas as pd
+
+from ..errors import listing, notify
+from ..regression.priors import BETA, GAMMA, LOG_NORMAL, NORMAL
+from ..models.base import BaseModel
+
+_SPREADS = {"kappa": "sv", "alpha": "sn", "beta": "sn"}
+
+
+def _can_be_near_zero(model: BaseModel, name: str) -> bool:
+    """The likelihood is positive at 0, so the prior alone decides whether 1/x⁴ has a mean."""
+    c = model.coefficients
+    if (regression := c.regressions.get(name)) is None:
+        return False
+    for k in c.common[name]:
+        scalar, d = c.scalars[k], c.scalars[k].density
+        if scalar.prior.own_units:
+            vanishes = d.shape == LOG_NORMAL or (d.shape in (GAMMA, BETA) and d.arguments[0] > 4)
+            if d.lower <= 0 and not vanishes:
+                return True
+        elif d.shape != NORMAL or regression.link == "identity":
+            return True
+    return bool(regression.groups)  # whose SDs have priors with tails that are too heavy
+
+
+def without_infinite_moments(model: BaseModel, table: pd.DataFrame) -> pd.DataFrame:
+    """The mean of the draws would only reflect the one that lay nearest to 0."""
+    if not (names := [n for n, spread in _SPREADS.items() if _can_be_near_zero(model, spread)]):
+        return table
+    notify(
+        f"The mean and SD of {listing(names)} are left out, since they do not exist where "
+        f"{' or '.join(dict.fromkeys(_SPREADS[n] for n in names))} may be 0. Report the median."
+    )
+    table.loc[table["parameter"].isin(names), ["mean", "sd"]] = np.nan
+    return table

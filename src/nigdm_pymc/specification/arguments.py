@@ -1,0 +1,181 @@
+"""Checking a model's arguments, and filling in what they leave open."""
+
+import dataclasses
+import math
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..diffusion.checks import check_values
+from ..errors import InputError, choices, counted, listing, notify
+from ..families.task import LONGEST_LIMIT, Task
+from ..parameters import PARAMETERS, Parameter
+from ..regression.formula import Formula, parse_formula
+from ..regression.links import LINKS
+from ..trials.cells import with_object_numbers
+from ..trials.columns import matching
+from ..trials.levels import varies_within
+from ..trials.options import Options
+from ..trials.read import read_with
+from .labels import other_people_hint, restarts_within
+
+MOST_TRIALS = 5_000_000
+_PLANNED_LAPSE_MAX = 5.0
+
+
+def checked_trials(trials: Any) -> pd.DataFrame:
+    """A table of trials, or a design: a table with neither `rt` nor `response`."""
+    is_design = isinstance(trials, pd.DataFrame) and not any(
+        matching(name, list(trials.columns)) for name in ("rt", "response")
+    )
+    if isinstance(trials, pd.DataFrame) and not 0 < len(trials) <= MOST_TRIALS:
+        raise InputError(
+            f"A model takes from 1 to {MOST_TRIALS:,} trials, and the table has {len(trials):,}."
+        )
+    if is_design:
+        # A copy joins the columns into a few blocks, without which pandas warns of a wide table.
+        table = with_object_numbers(trials.rename(columns=str).reset_index(drop=True)).copy()
+    else:
+        table = read_with(trials, Options(), mixed_is_error=isinstance(trials, pd.DataFrame))
+    table.attrs.pop("truth", None)
+    return table
+
+
+def as_mapping(name: str, value: Any) -> dict[str, Any]:
+    value = value.to_dict() if isinstance(value, pd.Series) else value
+    if value is not None and not isinstance(value, Mapping):
+        raise InputError(f"{name} must be a dict, keyed by name, not {value!r}.")
+    return dict(value or {})
+
+
+def split_parameters(
+    given: Mapping[str, Any], trials: pd.DataFrame
+) -> tuple[dict[str, float], dict[str, Formula]]:
+    """The parameters that are fixed, and those that have a formula."""
+    fixed, formulas = {}, {}
+    for name, value in given.items():
+        if isinstance(value, str):
+            if value.strip() != "1" and _is_number(value):
+                raise InputError(
+                    f"{name} is the text '{value}', which would be a formula. To fix it, give the "
+                    f"number: {name}={value} (--fix {name}={value}). '1' estimates one value."
+                )
+            formulas[name] = parse_formula(name, value, trials)
+        elif isinstance(value, int | float | np.number) and not isinstance(value, bool):
+            fixed[name] = float(value)
+            PARAMETERS[name].check(fixed[name])
+        else:
+            raise InputError(f"{name} must be a number, to fix it, or a formula, not {value!r}.")
+    # The joint limits on sz and st can already be judged, if their partners are fixed too.
+    check_values({"t": 1e9, "z": 0.5, "st": 0, "sz": 0} | fixed)
+    return fixed, formulas
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return math.isfinite(float(text))
+    except ValueError:
+        return False
+
+
+def subject_term(subject: str) -> str:
+    return f" + (1|{subject if subject.isidentifier() else f'`{subject}`'})"
+
+
+def with_subject(
+    formulas: Mapping[str, Formula], subject: str, varying: Collection[str], trials: pd.DataFrame
+) -> dict[str, Formula]:
+    """Give the `varying` parameters an intercept for each subject, unless they have a term."""
+    result = dict(formulas)
+    for name, formula in formulas.items():
+        if name in varying and not any(g.factor == (subject,) for g in formula.groups):
+            result[name] = parse_formula(name, formula.text + subject_term(subject), trials)
+    return result
+
+
+def note_missing_slopes(
+    formulas: Mapping[str, Formula], subject: str, trials: pd.DataFrame
+) -> None:
+    found = []
+    for name, formula in formulas.items():
+        effects = " ".join(g.effects for g in formula.groups if subject in g.factor)
+        sloped = {use.column for use in formula.uses_in(effects).values()}
+        for column in dict.fromkeys(use.column for use in formula.uses_in(formula.common).values()):
+            if column not in sloped and varies_within(trials, column, [subject]):
+                found.append((name, column))
+    # Where subjects' numbers restart in each group, `check_labels` gives the right advice.
+    found = [pair for pair in found if not restarts_within(trials, subject, pair[1])]
+    if found:
+        name, column = found[0]
+        doubts = (other_people_hint(trials, subject, c) for c in dict.fromkeys(c for _, c in found))
+        notify(
+            f"Every {subject} is taken to have the same effect of "
+            f"{listing(f'{c} on {n}' for n, c in found)}, which can make its interval too narrow. "
+            f"To let it vary, add ({column}|{subject}) to the formula of {name}, in place of any "
+            f"(1|{subject})."
+            f"{next(filter(None, doubts), '')}"
+        )
+
+
+def without_gaps(trials: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    gaps = trials[list(dict.fromkeys(columns))].isna()
+    if not (incomplete := gaps.any(axis=1)).any():
+        return trials
+    counts = listing(f"{name} in {count:,}" for name, count in gaps.sum().items() if count)
+    notify(f"Left out {counted(incomplete.sum(), 'trial')} with a missing value: {counts}.")
+    return trials[~incomplete]
+
+
+def resolve_lapse_max(given: Any, trials: pd.DataFrame, task: Task, has_lapses: bool) -> float:
+    if given is not None:
+        if not isinstance(given, int | float | np.number):
+            raise InputError(f"lapse_max must be a time in seconds, not {given!r}.")
+        PARAMETERS["lapse_max"].check(float(given))
+        if given > LONGEST_LIMIT:
+            notify(f"lapse_max is {given:g} seconds. If that is in milliseconds, divide by 1000.")
+        return float(given)
+    if "rt" not in trials:
+        planned = float(task.deadlines(trials).max())
+        planned = planned if planned < math.inf else _PLANNED_LAPSE_MAX
+        if has_lapses:
+            notify(f"The design has no times, so guesses spread over {planned:g} s (lapse_max).")
+        return planned
+    slowest, usual = float(trials["rt"].max()), float(trials["rt"].quantile(0.99))
+    if has_lapses and slowest > 3 * usual:
+        notify(
+            f"Guesses are spread up to the slowest response, {slowest:g} s, but 99% of the "
+            f"responses take under {usual:.3g} s. Consider rt_range= (--rt-range) to leave out "
+            "the slowest."
+        )
+    return slowest
+
+
+def resolve_links(given: Any, formulas: Collection[str]) -> dict[str, str]:
+    links = {name: PARAMETERS[name].link for name in formulas}
+    for name, link in as_mapping("links", given).items():
+        if name not in links:
+            raise InputError(
+                f"There is a link for '{name}', which is not estimated. {choices(name, links)}"
+            )
+        if link not in LINKS:
+            raise InputError(f"The link of {name} cannot be {link!r}. {choices(link, LINKS)}")
+        if link == "logit" and PARAMETERS[name].upper > 1:
+            raise InputError(
+                f"{name} is not a share between 0 and 1, so it cannot take a logit link."
+            )
+        links[name] = link
+    return links
+
+
+def ranged(name: str, fixed: Mapping[str, float], sz_is_share: bool) -> Parameter:
+    """A parameter, with the range that the fixed ones leave it."""
+    parameter = PARAMETERS[name]
+    if name == "st" and "t" in fixed:
+        return dataclasses.replace(parameter, upper=2 * fixed["t"])
+    if name == "z" and "sz" in fixed:
+        return dataclasses.replace(parameter, lower=fixed["sz"] / 2, upper=1 - fixed["sz"] / 2)
+    if name == "sz" and not sz_is_share:
+        return dataclasses.replace(parameter, upper=2 * min(fixed["z"], 1 - fixed["z"]))
+    return parameter

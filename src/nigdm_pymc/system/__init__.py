@@ -1,0 +1,1 @@
+"""The operating system's plumbing: safe writing, Ctrl-C and narrow consoles."""

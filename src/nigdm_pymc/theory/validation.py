@@ -1,0 +1,50 @@
+"""Checks of the arguments that the closed forms share."""
+
+from typing import Any
+
+from ..arrays import Floats, as_numbers
+from ..diffusion.checks import check_shapes
+from ..diffusion.nig import Belief
+from ..errors import InputError
+from ..parameters import PARAMETERS, Parameter
+
+_INF = float("inf")
+_RANGES = PARAMETERS | {
+    parameter.name: parameter
+    for parameter in (
+        Parameter("drift", "", -_INF, _INF),
+        Parameter("noise", "", 0, _INF),
+        Parameter("means", "", -_INF, _INF),
+        Parameter("sds", "", 0, _INF),
+        Parameter("dt", "", 0, _INF, "[)"),
+        Parameter("margin", "", 0, 1),
+    )
+}
+
+
+def arrays(**given: Any) -> list[Floats]:
+    """The arguments as arrays that broadcast and lie in their ranges."""
+    values = {name: as_numbers(name, value) for name, value in given.items()}
+    check_shapes(values)
+    for name, value in values.items():
+        if not (allowed := _RANGES[name].allows(value)).all():
+            raise InputError(f"{name} must be {_RANGES[name].range}, not {value[~allowed][0]:g}.")
+    return list(values.values())
+
+
+def numbers(**given: Any) -> list[float]:
+    """The same for arguments that take one number each."""
+    for name, value in given.items():
+        if as_numbers(name, value).ndim:
+            raise InputError(f"{name} must be one number.")
+    return [float(value) for value in arrays(**given)]
+
+
+def one_belief(belief: Any) -> Belief:
+    try:
+        named = Belief(*belief)._asdict()
+    except TypeError:
+        raise InputError(
+            f"A belief must be four numbers, Belief(mu, kappa, alpha, beta), not {belief!r}."
+        ) from None
+    return Belief(*numbers(**named))
