@@ -16,10 +16,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from nigdm_pymc.inference.start import initialisation_of
 from timing import best_seconds
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.inference.start import initialisation_of
 
 # About what the Cavanagh data give, so that the two differ in size alone
 TRUTH = {"v": 0.3, "v_stim": 0.2, "a": 2.0, "t": 0.47, "sv": 0.25, "sn": 0.1, "lapse": 0.01}

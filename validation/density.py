@@ -18,8 +18,8 @@ import numpy as np
 import nigdm_pymc as nigdm
 from nigdm_pymc.compiled.objective import Objective
 from nigdm_pymc.diffusion.inputs import DEFAULTS, INPUTS, NIGDM, slots_of
-from nigdm_pymc.diffusion.rules import DENSITY, EARLIER, LATER
 from nigdm_pymc.likelihood import summed
+from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 ROOT = Path(__file__).resolve().parents[1]

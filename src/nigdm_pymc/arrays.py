@@ -1,5 +1,6 @@
 """Arrays and seeds, as every folder takes them."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ type Indices = NDArray[np.intp]
 type Mask = NDArray[np.bool_]
 type Tensor = Any  # a PyTensor variable
 type Values = dict[str, Floats]
+type Simulator = Callable[[Values, np.random.Generator], Values]  # parameters → outcomes
 type Seed = int | np.random.Generator | None
 
 
@@ -37,3 +39,28 @@ def generator(random_seed: Seed) -> np.random.Generator:
         raise InputError(
             f"random_seed must be a whole number or a NumPy Generator, not {random_seed!r}."
         ) from None
+
+
+def interval(values: Floats, prob: float = 0.95) -> dict[str, Floats]:
+    """Statistics of draws that lie along the first axis. Intervals are equal-tailed."""
+    if not (isinstance(prob, float) and 0 < prob < 1):
+        raise InputError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")
+    constant = (values == values[0]).all(axis=0)  # which may be infinite
+    varying = np.where(constant, 0.0, values)
+    ends = np.quantile(varying, [0.5, (1 - prob) / 2, (1 + prob) / 2], axis=0)
+    mean, median, lower, upper = np.where(constant, values[0], [varying.mean(axis=0), *ends])
+    return {
+        "mean": mean,
+        "median": median,
+        "sd": varying.std(axis=0, ddof=1),
+        "lower": lower,
+        "upper": upper,
+    }
+
+
+def check_shapes(arrays: Mapping[str, Floats]) -> None:
+    try:
+        np.broadcast_shapes(*(array.shape for array in arrays.values()))
+    except ValueError:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
+        raise InputError(f"These shapes do not broadcast: {shapes}.") from None

@@ -1,7 +1,6 @@
 """The parameter table. Checks, models, the command line and the report all read it."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +22,8 @@ class Parameter:
     spread: float = 1.0  # scale of the half-normal prior on the SD between groups, likewise
     start: float = 0.0  # where optimisation begins
     even: bool = False  # the likelihood depends only on its square
+    neutral: float | None = None  # what it is if left out, as by a fit saved before it existed
+    seconds: bool = False  # it is a time
 
     def allows(self, value: Any) -> Any:
         """Whether each value is in range. It works on numbers, arrays and PyTensor variables."""
@@ -54,22 +55,24 @@ _TABLE = (
     #         name, meaning, range, link, prior, effect, spread, start
     Parameter("v", "mean drift", -_INF, _INF, "()", "identity", "Normal(0, 3)", 2, 1, 0),
     Parameter("a", "distance between the boundaries", 0, _INF, "()", "log", "LogNormal(0.4, 0.6)", 0.5, 0.4, 1.5),
-    Parameter("t", "non-decision time in seconds", 0, _INF, "[)", "log", "LogNormal(-1, 0.7)", 0.3, 0.4, 0.3),
-    Parameter("z", "start as a fraction of a", 0, 1, "()", "logit", "Beta(6, 6)", 0.5, 0.3, 0.5),
-    Parameter("sv", "variation in drift between trials", 0, _INF, "[)", "log", "HalfNormal(1)", 0.5, 0.4, 0.5, True),
-    Parameter("sn", "variation in precision between trials", 0, 1, "[)", "logit", "HalfNormal(0.35)", 0.5, 0.4, 0.2, True),
-    Parameter("sz", "width of variation in z", 0, 1, "[]", "logit", "HalfNormal(0.5)", 0.5, 0.4, 0.2, True),
-    Parameter("st", "width of variation in t", 0, _INF, "[)", "log", "HalfNormal(0.2)", 0.5, 0.4, 0.1, True),
-    Parameter("lapse", "probability of a guess", 0, 1, "[]", "logit", "Beta(1, 30)", 0.7, 0.7, 0.02),
-    Parameter("lapse_max", "latest time of a guess", 0, _INF),
-    Parameter("deadline", "time after which a trial is unanswered", 0, _INF, "(]"),
+    Parameter("t", "non-decision time in seconds", 0, _INF, "[)", "log", "LogNormal(-1, 0.7)", 0.3, 0.4, 0.3, seconds=True),
+    Parameter("z", "start as a fraction of a", 0, 1, "()", "logit", "Beta(6, 6)", 0.5, 0.3, 0.5, neutral=0.5),
+    Parameter("sv", "variation in drift between trials", 0, _INF, "[)", "log", "HalfNormal(1)", 0.5, 0.4, 0.5, True, neutral=0.0),
+    Parameter("sn", "variation in precision between trials", 0, 1, "[)", "logit", "HalfNormal(0.35)", 0.5, 0.4, 0.2, True, neutral=0.0),
+    Parameter("sz", "width of variation in z", 0, 1, "[]", "logit", "HalfNormal(0.5)", 0.5, 0.4, 0.2, True, neutral=0.0),
+    Parameter("st", "width of variation in t", 0, _INF, "[)", "log", "HalfNormal(0.2)", 0.5, 0.4, 0.1, True, neutral=0.0, seconds=True),
+    Parameter("lapse", "probability of a guess", 0, 1, "[]", "logit", "Beta(1, 30)", 0.7, 0.7, 0.02, neutral=0.0),
+    Parameter("lapse_max", "latest time of a guess", 0, _INF, start=1, neutral=1.0),  # without lapses it has no effect
+    Parameter("deadline", "time after which a trial is unanswered", 0, _INF, "(]", neutral=_INF),
     Parameter("s", "noise", 0, _INF),
-    Parameter("mu", "mean of the belief", -_INF, _INF),
-    Parameter("kappa", "weight of the belief's mean", 0, _INF),
-    Parameter("alpha", "shape of the belief about the variance", 0, _INF),
-    Parameter("beta", "scale of the belief about the variance", 0, _INF),
-    # Learning models. Rewards are measured in units of reward_scale, from their mean.
-    Parameter("rate", "samples a second", 0, _INF, "()", "log", "LogNormal(0, 1)", 0.5, 0.5, 1),
+    Parameter("mu", "mean of the belief", -_INF, _INF, "()", "identity", "Normal(0, 1)", 0.5, 0.5, 0),
+    Parameter("kappa", "weight of the belief's mean", 0, _INF, "()", "log", "LogNormal(0.5, 1)", 0.5, 0.5, 2),
+    Parameter("alpha", "shape of the belief about the variance", 0, _INF, "()", "log", "LogNormal(2, 1)", 0.5, 0.5, 8),
+    Parameter("beta", "scale of the belief about the variance", 0, _INF, "()", "log", "LogNormal(2, 1)", 0.5, 0.5, 8),
+)
+# Of the learners. Rewards are measured in units of reward_scale, from their mean.
+_LEARNING = (
+    Parameter("rate", "samples a second", 0, _INF, "()", "log", "LogNormal(0, 1)", 0.5, 0.5, 1, neutral=1.0),
     Parameter("forgetting", "share of a belief lost on each trial", 0, 1, "[]", "logit", "Beta(1.5, 8)", 0.7, 0.8, 0.1),
     Parameter("mu0", "first expected reward, in reward_scale from reward_centre", -_INF, _INF, "()", "identity", "Normal(0, 1)", 0.5, 0.5, 0),
     Parameter("kappa0", "weight of mu0, in trials", 0, _INF, "()", "log", "LogNormal(0.5, 1)", 0.5, 0.5, 2),
@@ -80,22 +83,12 @@ _TABLE = (
     Parameter("gain", "drift for each unit of difference in value", 0, _INF, "()", "log", "LogNormal(0, 1)", 0.5, 0.5, 1),
 )
 # fmt: on
-PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
+PARAMETERS = {parameter.name: parameter for parameter in (*_TABLE, *_LEARNING)}
 
 # The parameters of the decision process, in the order in which results show them.
 DIFFUSION = ("v", "a", "t", "z", "sv", "sn", "sz", "st", "lapse")
+LEARNING = tuple(parameter.name for parameter in _LEARNING)
 
 
-def conditions(p: Mapping[str, Any]) -> dict[str, Any]:
-    """Each requirement on the parameters, in words, and where it holds."""
-    found = {}
-    for name, value in p.items():
-        if parameter := PARAMETERS.get(name.removesuffix("_1").removesuffix("_2")):
-            found[f"{name} must be {parameter.range}"] = parameter.allows(value)
-    if "st" in p:
-        found["st must be at most 2·t"] = p["st"] <= 2 * p["t"]
-        inside = (p["sz"] / 2 <= p["z"]) & (p["z"] + p["sz"] / 2 <= 1)
-        found["sz must be at most 2·min(z, 1 − z)"] = inside
-    if "alpha_1" in p:
-        found["alpha_1 + alpha_2 must be above 1"] = p["alpha_1"] + p["alpha_2"] > 1
-    return found
+def parameters_named(*names: str) -> dict[str, Parameter]:
+    return {name: PARAMETERS[name] for name in names}

@@ -7,7 +7,7 @@ package's plain density, which `plain` vouches for, over time and the start.
 import numpy as np
 from scipy.special import gammaln
 
-from nigdm_pymc.diffusion.rules import DENSITY, EARLIER
+from nigdm_pymc.likelihood.block import DENSITY, EARLIER
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 # Gauss–Lobatto nodes include a panel's ends, so a sharp peak on an edge is seen from both sides.

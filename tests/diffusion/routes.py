@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 
 from nigdm_pymc.diffusion import rules
 from nigdm_pymc.diffusion.inputs import DEFAULTS, INPUTS, NIGDM
-from nigdm_pymc.diffusion.trial_graph import log_probability
+from nigdm_pymc.likelihood.graph import log_probability
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 # NumPy runs the graph as it is written, which spares the time of compiling it.

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from diffusion.oracle import scaled_error, slope_error
 
-from nigdm_pymc.diffusion.inputs import TWO_OPTION
-from nigdm_pymc.diffusion.rules import DENSITY, EARLIER
+from nigdm_pymc.diffusion.processes import TWO_OPTION
+from nigdm_pymc.likelihood.block import DENSITY, EARLIER
 
 _STAN_NAMES = {"rt": "rt", "a": "a", "v": "v", "w": "z", "t0": "t", "sv": "sv", "sw": "sz"}
 

@@ -5,8 +5,9 @@ import pytest
 from scipy import stats
 
 from nigdm_pymc.diffusion.exact import draw_trials
-from nigdm_pymc.diffusion.inputs import BELIEFS, NIGDM, TWO_OPTION, parameter_rows
-from nigdm_pymc.diffusion.rules import EARLIER, LATER
+from nigdm_pymc.diffusion.inputs import BELIEFS, NIGDM, parameter_rows
+from nigdm_pymc.diffusion.processes import TWO_OPTION
+from nigdm_pymc.likelihood.block import EARLIER, LATER
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 COUNT = 100_000

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from diffusion import oracle
 
-from nigdm_pymc.diffusion.inputs import BELIEFS, QUICK_TWO_OPTION, TWO_OPTION
-from nigdm_pymc.diffusion.rules import DENSITY, EARLIER, LATER
+from nigdm_pymc.diffusion.inputs import BELIEFS, QUICK_TWO_OPTION
+from nigdm_pymc.diffusion.processes import TWO_OPTION
+from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 ORDINARY = {"rt": 0.8, "response": 1.0, "v": 1.0, "a": 1.5, "z": 0.4, "t": 0.3, "sv": 0.7}

@@ -12,8 +12,9 @@ from pymc.logprob.utils import ParameterValueError
 
 from nigdm_pymc import NIGDM, Belief, InputError, Notice, TwoOptionNIGDM, Wiener, from_nig, logpdf
 from nigdm_pymc.diffusion.exact import draw_trials
-from nigdm_pymc.diffusion.inputs import BELIEFS, TWO_OPTION, parameter_rows
-from nigdm_pymc.diffusion.rules import LATER
+from nigdm_pymc.diffusion.inputs import BELIEFS, parameter_rows
+from nigdm_pymc.diffusion.processes import TWO_OPTION
+from nigdm_pymc.likelihood.block import LATER
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 BASE = {"v": 1.0, "a": 1.5, "t": 0.3, "z": 0.4}

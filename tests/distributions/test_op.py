@@ -8,8 +8,8 @@ import pytest
 from diffusion.routes import INTERPRETED
 
 from nigdm_pymc import NIGDM
-from nigdm_pymc.diffusion.trial_graph import log_probability
 from nigdm_pymc.distributions.op import TrialLogp
+from nigdm_pymc.likelihood.graph import log_probability
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 # The times include one before t, and one late enough for the quadrature.

@@ -3,11 +3,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import QUICK, WIENER, crossed, experiment, model_of, quick_fit, quiet
+from nigdm_pymc.inference.start import initialisation_of
 from support import shared
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.families.leading_edge import st_notice
-from nigdm_pymc.inference.start import initialisation_of
 
 
 @pytest.fixture(scope="module")

@@ -7,11 +7,11 @@ import pymc as pm
 import pytest
 from designs import experiment, model_of, quick_fit
 from learning.tasks import all_free, task
+from nigdm_pymc.inference.start import initialisation_of
 from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import stats
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.inference.start import initialisation_of
 from nigdm_pymc.pymc_backend.coefficients import initial_values
 from nigdm_pymc.regression.draws import prior_scalars, with_effects
 

@@ -13,7 +13,8 @@ from formulaic.transforms import basis_spline
 import nigdm_pymc as nigdm
 from nigdm_pymc.regression.design import Design
 from nigdm_pymc.regression.formula import parse_formula
-from nigdm_pymc.regression.saved_terms import record_of, terms_from
+from nigdm_pymc.regression.saved_terms import terms_from
+from nigdm_pymc.specification.build import record_of
 
 TRIALS = crossed(16, A=["a1", "a2"], B=["b1", "b2"], K=["k1", "k2"], D=["d1", "d2", "d3"])
 TRIALS[["x", "y"]] = np.random.default_rng(1).normal(0.4, 1, (len(TRIALS), 2))

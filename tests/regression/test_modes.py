@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import quiet
+from nigdm_pymc.inference.start import initialisation_of
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.inference.start import initialisation_of
 
 FIXED = {"v": 0.5, "a": 1.8, "sv": 0, "sn": 0, "lapse": 0.01, "lapse_max": 4}
 GRID, VALLEY = np.arange(0.4, 0.95, 0.001), 0.72

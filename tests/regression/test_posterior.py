@@ -5,10 +5,9 @@ import functools
 import numpy as np
 import pytest
 from designs import WIENER, model_of
-
-from nigdm_pymc.inference.initialisation import plain_posterior
 from nigdm_pymc.inference.start import bounds_of, initialisation_of
-from nigdm_pymc.posterior.density import Posterior
+
+from nigdm_pymc.posterior.posterior import Posterior, plain_posterior
 from nigdm_pymc.regression.links import to_own
 
 MODELS = {

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.posterior.scalars import log_density
 from nigdm_pymc.regression import correlations, links
 from nigdm_pymc.regression.draws import log_prior, prior_scalars
-from nigdm_pymc.regression.priors import log_density, parse_prior
+from nigdm_pymc.regression.priors import parse_prior
 
 REFERENCES = {
     "Normal(1, 2)": stats.norm(1, 2),

@@ -1,4 +1,4 @@
-"""How a check splits the trials, and what it calls the two responses."""
+"""How a check splits the trials."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,9 +8,8 @@ import pandas as pd
 
 from ..arrays import Indices
 from ..errors import InputError
-from ..models.base import BaseModel
 from ..results.estimates import Columns
-from ..specification.describe import boundary_labels
+from ..specification.specification import Specification
 from ..trials.columns import find_column, outcome_columns
 from ..trials.levels import distinct_rows, label, labels_of, levels_of
 
@@ -36,21 +35,21 @@ class Cells:
         return np.bincount(self.index)
 
 
-def conditions(model: BaseModel) -> list[str]:
+def conditions(spec: Specification) -> list[str]:
     """The categorical predictors, and the stimulus, without which a bias would cancel out."""
-    names = [name for name, categorical in model.predictor_columns.items() if categorical]
-    names += (model.task.stimulus or ())[:1]
-    return [name for name in dict.fromkeys(names) if name != model.subject]
+    names = [name for name, categorical in spec.predictor_columns.items() if categorical]
+    names += (spec.task.stimulus or ())[:1]
+    return [name for name in dict.fromkeys(names) if name != spec.subject]
 
 
-def named_columns(model: BaseModel, by: Columns) -> list[str]:
+def named_columns(spec: Specification, by: Columns) -> list[str]:
     if by is None:
-        return conditions(model)
+        return conditions(spec)
     names = [by] if isinstance(by, str) else by
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         raise InputError(f"by must be a column's name or a list of names, not {by!r}.")
-    found = [find_column(model.trials, name, "by") for name in names]
-    if outcome := {*found} & {*outcome_columns(model.trials)}:
+    found = [find_column(spec.trials, name, "by") for name in names]
+    if outcome := {*found} & {*outcome_columns(spec.trials)}:
         raise InputError(
             f"A check cannot be split by {min(outcome)}, which is what the model predicts. "
             "Name a column of the design."
@@ -58,9 +57,9 @@ def named_columns(model: BaseModel, by: Columns) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def split(model: BaseModel, columns: Sequence[str]) -> Cells:
+def split(spec: Specification, columns: Sequence[str]) -> Cells:
     """Cells in the order of their levels. A continuous column is cut at its quartiles."""
-    trials, grouping = model.trials, {model.subject, *model.factor_columns, *conditions(model)}
+    trials, grouping = spec.trials, {spec.subject, *spec.factor_columns, *conditions(spec)}
     coded = {name: _coded(trials[name], name in grouping) for name in columns}
     codes = [code for code, _ in coded.values()]
     first, index = distinct_rows(codes, len(trials))
@@ -79,15 +78,3 @@ def _coded(column: pd.Series, categorical: bool) -> tuple[Indices, pd.Index]:
     if (codes < 0).any():
         return np.where(codes < 0, len(levels), codes), pd.Index([*levels, "missing"])
     return codes, pd.Index(levels)
-
-
-def response_names(model: BaseModel) -> tuple[str, str, str]:
-    """The first response (upper, or correct), the second, and the lack of a timed one."""
-    lower, upper = boundary_labels(model)
-    names = ("correct", "error") if model.task.stimulus else (upper, lower)
-    return *names, "no-go" if model.task.no_go else "omission"
-
-
-def timed_sides(model: BaseModel) -> list[int]:
-    """Which of the first (0) and the second (1) response can have a time."""
-    return [0, 1] if model.task.stimulus else [(1 - r) // 2 for r in model.task.timed]

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..arrays import Floats, Indices
 from ..errors import ConvergenceWarning, InputError, counted, listing, notify
-from ..models.base import BaseModel
 from ..results.fit import Fit
+from ..specification.specification import Specification
 from .sources import FIT_SOURCES, kind_of
 
 LEAST_DRAWS = 100  # a fifth of them must describe the tail of the weights
@@ -63,10 +63,10 @@ def leave_one_out(fit: Fit) -> pd.DataFrame:
     if len(vectors) > 1:
         ess = array_stats.ess(vectors, chain_axis=0, draw_axis=1, method="mean")
         efficiency = float(np.nanmean(ess)) / _draws(fit)
-    terms = np.empty((len(fit.model.trials), 3))
+    terms = np.empty((len(fit.spec.trials), 3))
     for rows, values in fit.log_likelihoods():
         terms[rows] = _terms(values.reshape(-1, len(rows)).T.copy(), efficiency)
-    return pd.DataFrame(terms, fit.model.trials.index, ["elpd", "p", "k"])
+    return pd.DataFrame(terms, fit.spec.trials.index, ["elpd", "p", "k"])
 
 
 def _terms(values: Floats, efficiency: float) -> Floats:
@@ -99,7 +99,7 @@ def _draws(fit: Fit) -> int:
 def _require_comparable(name: str, fit: object) -> None:
     if not isinstance(fit, Fit):
         raise InputError(f"'{name}' is a {kind_of(fit)}, not a fit. {FIT_SOURCES}")
-    if fit.model.trial_effects == "sampled":
+    if fit.spec.family.trial_effects == "sampled":
         raise InputError(
             f"'{name}' samples each trial's drift and noise, so no trial can be left out of it by "
             "importance sampling. Fit it with trial_effects='marginal', which is the same model."
@@ -111,11 +111,11 @@ def _require_comparable(name: str, fit: object) -> None:
         )
 
 
-def _observed(model: BaseModel) -> Floats:
+def _observed(spec: Specification) -> Floats:
     """Each trial's time and response, and its deadline where that changes what was observed."""
-    trials = model.trials
-    matters = (trials["response"] == 0) | (model.task.rt_range is not None)
-    deadlines = np.where(matters, model.task.deadlines(trials), np.inf)
+    trials = spec.trials
+    matters = (trials["response"] == 0) | (spec.task.rt_range is not None)
+    deadlines = np.where(matters, spec.task.deadlines(trials), np.inf)
     return np.column_stack([trials["rt"], trials["response"], deadlines])
 
 
@@ -123,14 +123,14 @@ def _same(one: Floats, other: Floats) -> np.ndarray:
     return np.isclose(one, other, rtol=1e-9, equal_nan=True)
 
 
-def _sorted(model: BaseModel, columns: list[Any]) -> Indices:
-    design = pd.util.hash_pandas_object(model.trials[columns].astype(str), index=False)
-    return np.lexsort([design, *_observed(model).T])
+def _sorted(spec: Specification, columns: list[Any]) -> Indices:
+    design = pd.util.hash_pandas_object(spec.trials[columns].astype(str), index=False)
+    return np.lexsort([design, *_observed(spec).T])
 
 
 def _order_of_same_trials(fits: Mapping[str, Fit], first: str, name: str) -> Indices:
     """Where each of the first fit's trials stands in the named fit, which must have them all."""
-    one, other = fits[first].model, fits[name].model
+    one, other = fits[first].spec, fits[name].spec
     refusal = f"'{first}' and '{name}' are fits of different data, so LOO cannot compare them"
     for setting in ("no_go", "rt_range"):
         if getattr(one.task, setting) != getattr(other.task, setting):
@@ -168,7 +168,7 @@ def _warn(table: pd.DataFrame, trials: Mapping[str, pd.DataFrame]) -> None:
             worst = trials[name]["k"].nlargest(count)
             notify(
                 f"Pareto k is high for {counted(count, 'trial')} of '{name}' (up to "
-                f"{worst.max():.2f}; row{'s' * (count > 1)} {listing(worst.index, 5)}), so "
+                f"{worst.max():.2f}; row{'s' if count > 1 else ''} {listing(worst.index, 5)}), so "
                 "its elpd may be too favourable. Such trials are often the fastest or the slowest: "
                 "estimating lapse or st lessens their influence."
             )

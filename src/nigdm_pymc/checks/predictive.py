@@ -10,11 +10,12 @@ from ..errors import InputError
 from ..models.base import BaseModel
 from ..results.estimates import Columns
 from ..results.fit import Fit
+from ..specification.specification import Specification
 from ..trials.columns import free_name
 from ..trials.levels import labels_of
-from .cells import Cells, named_columns, response_names, split, timed_sides
+from .cells import Cells, named_columns, split
 from .replicates import DRAWS, Replicates, band, replicate
-from .sources import model_of
+from .sources import spec_of
 from .statistics import LEVELS
 
 FALSE_ALARMS = 0.05  # the chance that a set of trials from the model itself gets any flag
@@ -32,14 +33,14 @@ def check_predictions(
     in twenty may lie outside by chance. `misfit` allows for the size of the table: trials from the
     model itself get any flag at most one time in twenty.
     """
-    return tabulate(replicate(fit, splits_for(model_of(fit), by), draws, random_seed))
+    return tabulate(replicate(fit, splits_for(spec_of(fit), by), draws, random_seed))
 
 
-def splits_for(model: BaseModel, by: Columns) -> list[Cells]:
-    columns = named_columns(model, by)
-    splits = [split(model, columns)]
-    if by is None and model.subject and model.trials[model.subject].nunique() > 1:
-        splits.append(split(model, [model.subject, *columns]))
+def splits_for(spec: Specification, by: Columns) -> list[Cells]:
+    columns = named_columns(spec, by)
+    splits = [split(spec, columns)]
+    if by is None and spec.subject and spec.trials[spec.subject].nunique() > 1:
+        splits.append(split(spec, [spec.subject, *columns]))
     if taken := {*splits[-1].columns} & {*RESULTS}:
         raise InputError(f"A check cannot be split by a column named {min(taken)}. Rename it.")
     return splits
@@ -71,16 +72,20 @@ def beyond_chance(scores: Floats, chance: float) -> np.ndarray:
 
 def _statistics(one: Replicates) -> Iterator[tuple[str, str, Floats, Floats]]:
     """Each statistic's name, its response, and its values and scores by set and cell."""
-    task, names, timed = one.model.task, response_names(one.model), timed_sides(one.model)
-    shares = [0, 1, 2] if task.deadline is not None and not task.no_go else [timed[0]]
-    shares += [2] * bool(task.no_go and task.stimulus)
+    task, names, timed = one.spec.task, one.names, one.spec.task.timed_outcomes
+    untimed = len(names) - 1
+    if task.deadline is not None and not task.no_go:
+        shares = [*timed, untimed]
+    else:  # of two shares, one tells the other
+        shares = timed[:1] if len(task.responses.codes) == 2 else timed.copy()
+        shares += [untimed] if task.no_go and task.stimulus else []
     for side in shares:
         yield "share", names[side], one["share"][..., side], one["share_score"][..., side]
     for side in timed:
         for k, level in enumerate(LEVELS):
             values, scores = (one[name][:, :, side, k] for name in ("quantile", "quantile_score"))
             yield f"rt {level:.0%}", names[side], values, scores
-    if len(timed) == 2:
+    if len(timed) == len(task.responses.codes) == 2:
         medians = one["quantile"][..., len(LEVELS) // 2]
         lag = medians[..., 1] - medians[..., 0]
         yield "median difference", f"{names[1]} − {names[0]}", lag, one["speed_score"]

@@ -7,24 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Indices, Seed, generator
+from ..arrays import Floats, Indices, Seed
 from ..errors import InputError, listing, require_count
 from ..models.base import BaseModel
 from ..results.fit import Fit
-from ..specification import simulation
+from ..specification.specification import Specification
 from . import statistics
 from .cells import Cells
-from .sources import model_of
+from .sources import simulations, spec_of
 
 DRAWS, LEAST_DRAWS = 200, 40  # fewer cannot place the ends of a 95% interval
 MOST_CELL_DRAWS = 4_000_000  # about 30 numbers are kept for each
-_PILOT_DRAWS = 10
+_REFERENCE_DRAWS = 10
 _LEAST_PRIOR_SPREAD = 0.05  # of the logarithm of a quantile
 
 
 class Outcomes(NamedTuple):
     rt: Floats
-    side: Indices  # 0 for upper or correct, 1 for the other, and 2 for an omission
+    side: Indices  # a place among the task's `outcome_names`, of which the last is an omission
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,15 @@ class Replicates:
     standard normal however few the responses and however long the tail of their times.
     """
 
-    model: BaseModel
+    spec: Specification
     cells: Cells
     arrays: dict[str, Any]
     edges: Floats  # of the histograms
     from_prior: bool
+
+    @property
+    def names(self) -> list[str]:
+        return self.spec.task.outcome_names(self.spec.trials)
 
     def __getitem__(self, name: str) -> Floats:
         return self.arrays[name]
@@ -65,31 +69,33 @@ def replicate(
     plotted: Cells | None = None,
 ) -> list[Replicates]:
     """One set of simulations serves every split. `plotted` is the split that also gets curves."""
-    model, rng = model_of(source), generator(random_seed)
+    spec = spec_of(source)
     require_count("draws", draws, LEAST_DRAWS, 100_000)
     if draws * len(finest := max(splits, key=len)) > MOST_CELL_DRAWS:
         raise InputError(
             f"{draws:,} draws of {len(finest):,} combinations of {listing(finest.columns)} pass "
             f"the limit of {MOST_CELL_DRAWS:,}. Name fewer columns in by=, or ask for fewer draws."
         )
-    count, from_prior = draws + _PILOT_DRAWS, not isinstance(source, Fit)
-    if isinstance(source, Fit):
-        vectors = source.some_vectors(count, rng)
-    else:
-        vectors = simulation.prior_vectors(model, count, rng)
-    directions = model.task.directions(model.trials)
-    drawn = simulation.simulated(model, vectors, model.trials, rng)
-    sets = (_outcomes(model, one, directions) for one in drawn)
+    task, from_prior = spec.task, not isinstance(source, Fit)
+    directions, sides = task.directions(spec.trials), len(task.responses.codes)
+
+    def outcomes_of(trials: Any) -> Outcomes:
+        side = task.outcomes(np.asarray(trials["response"]), directions)
+        return Outcomes(np.asarray(trials["rt"], float), side)
+
+    sets = map(outcomes_of, simulations(source, draws + _REFERENCE_DRAWS, random_seed))
     # The expectations come from sets of their own, so that they favour none of those compared.
-    pilot = Outcomes(*map(np.concatenate, zip(*itertools.islice(sets, _PILOT_DRAWS), strict=True)))
-    expected = [_expected_quantiles(pilot, cells) for cells in splits]
-    observed = [_outcomes(model, model.trials, directions)] if "rt" in model.trials else []
-    edges = _edges([*observed, pilot][0].rt, plotted or splits[0])
+    reference = Outcomes(
+        *map(np.concatenate, zip(*itertools.islice(sets, _REFERENCE_DRAWS), strict=True))
+    )
+    expected = [_expected_quantiles(reference, cells, sides) for cells in splits]
+    observed = [outcomes_of(spec.trials)] if "rt" in spec.trials else []
+    edges = _edges([*observed, reference][0].rt, plotted or splits[0])
     stores: list[dict[str, Any]] = [{} for _ in splits]
     for row, outcomes in enumerate(itertools.chain(observed, sets), 1 - len(observed)):
         order = statistics.fastest_first(outcomes.rt)
         for cells, cuts, store in zip(splits, expected, stores, strict=True):
-            timed = statistics.arrange(*outcomes, cells.index, len(cells), order)
+            timed = statistics.arrange(*outcomes, cells.index, len(cells), order, sides)
             found = _statistics(outcomes, timed, cells, cuts)
             if from_prior:  # its sets differ so much that counts would mostly be all or none
                 ratios = np.log(found["quantile"] / cuts)
@@ -102,20 +108,12 @@ def replicate(
                 if name not in store:
                     store[name] = np.full((draws + 1, *values.shape), np.nan, np.float32)
                 store[name][row] = values
-    return [
-        Replicates(model, *pair, edges, from_prior) for pair in zip(splits, stores, strict=True)
-    ]
+    return [Replicates(spec, *pair, edges, from_prior) for pair in zip(splits, stores, strict=True)]
 
 
-def _outcomes(model: BaseModel, trials: Any, directions: Floats) -> Outcomes:
-    response = np.asarray(trials["response"])
-    chosen = np.where(response == 0, model.task.no_go or 0, response) * directions
-    return Outcomes(np.asarray(trials["rt"], float), np.where(chosen == 0, 2, chosen < 0))
-
-
-def _expected_quantiles(pilot: Outcomes, cells: Cells) -> Floats:
-    index, order = np.tile(cells.index, _PILOT_DRAWS), statistics.fastest_first(pilot.rt)
-    return statistics.quantiles(statistics.arrange(*pilot, index, len(cells), order))
+def _expected_quantiles(reference: Outcomes, cells: Cells, sides: int) -> Floats:
+    index, order = np.tile(cells.index, _REFERENCE_DRAWS), statistics.fastest_first(reference.rt)
+    return statistics.quantiles(statistics.arrange(*reference, index, len(cells), order, sides))
 
 
 def _edges(rt: Floats, cells: Cells) -> Floats:
@@ -126,10 +124,12 @@ def _edges(rt: Floats, cells: Cells) -> Floats:
 def _statistics(
     outcomes: Outcomes, timed: statistics.Timed, cells: Cells, expected: Floats
 ) -> dict[str, Floats]:
-    counts = np.bincount(3 * cells.index + outcomes.side, minlength=3 * len(cells)).reshape(-1, 3)
+    kinds = timed.sides + 1
+    places = kinds * cells.index + outcomes.side
+    counts = np.bincount(places, minlength=kinds * len(cells)).reshape(-1, kinds)
     sizes = counts.sum(axis=1, keepdims=True)
     # A no-go counts twice: as a response, and as a trial with no time.
-    counts[:, 2] = sizes[:, 0] - timed.counts.sum(axis=1)
+    counts[:, -1] = sizes[:, 0] - timed.counts.sum(axis=1)
     return {
         "share": counts / sizes,
         "share_score": statistics.share_score(counts, sizes),

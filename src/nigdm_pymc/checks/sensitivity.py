@@ -5,6 +5,7 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..errors import ConvergenceWarning, InputError, notify
+from ..posterior.likelihood import Likelihood
 from ..regression.draws import log_prior
 from ..results.fit import Fit
 from .comparison import LEAST_DRAWS
@@ -25,7 +26,7 @@ def check_priors(fit: Fit) -> pd.DataFrame:
     if not fit.diagnose().ok:
         notify("The fit did not converge, so do not trust this check yet.", ConvergenceWarning)
     table = prior_sensitivity(fit).to_frame("prior")
-    c, vectors, likelihood = fit.model.coefficients, fit.vectors(), fit.model.likelihood()
+    c, vectors, likelihood = fit.spec.coefficients, fit.vectors(), Likelihood(fit.spec)
     logs = np.apply_along_axis(lambda x: likelihood(x)[0], -1, c.working(vectors))
     table["likelihood"] = _sensitivity(vectors[..., : len(table)], logs)
     causes = np.where(table["likelihood"] >= SENSITIVE, "possible conflict", "prior dominates")
@@ -34,7 +35,7 @@ def check_priors(fit: Fit) -> pd.DataFrame:
 
 def prior_sensitivity(fit: Fit) -> pd.Series:
     """The half of the check that needs no likelihood, and so takes no time."""
-    c, vectors = fit.model.coefficients, fit.vectors()
+    c, vectors = fit.spec.coefficients, fit.vectors()
     shape, count = vectors.shape[:2], len(c.scalars)
     if shape[0] * shape[1] < LEAST_DRAWS:
         raise InputError(

@@ -1,8 +1,13 @@
 """The first argument of a check or a figure."""
 
+from collections.abc import Iterator
+
+from ..arrays import Seed, Values, generator
 from ..errors import InputError
 from ..models.base import BaseModel
 from ..results.fit import Fit
+from ..specification.simulation import prior_vectors, simulated
+from ..specification.specification import Specification
 
 FIT_SOURCES = "Use model.fit() or load(), for a nigdm.Model or a nigdm.LearningModel."
 
@@ -33,11 +38,22 @@ def require_fit(fit: object) -> None:
         raise InputError(f"Give a fit, not a {kind_of(fit)}. {FIT_SOURCES}")
 
 
-def model_of(source: object) -> BaseModel:
+def spec_of(source: object) -> Specification:
     model = source.model if isinstance(source, Fit) else source
     if not isinstance(model, BaseModel):
         raise InputError(
             f"Give a fit, or a model for a check of its priors, not a {kind_of(source)}."
             f"{other_model_hint(source)}"
         )
-    return model
+    return model.spec
+
+
+def simulations(source: Fit | BaseModel, count: int, random_seed: Seed) -> Iterator[Values]:
+    """Sets of the trials' outcomes, from a fit's posterior or a model's priors."""
+    spec, rng = source.spec, generator(random_seed)
+    if isinstance(source, Fit):
+        vectors = source.some_vectors(count, rng)
+    else:
+        source.require_unedited("the prior predictive")
+        vectors = prior_vectors(spec, count, rng)
+    return simulated(spec, vectors, spec.trials, rng)

@@ -1,4 +1,4 @@
-"""Statistics of one set of trials, for every cell at once. A side is 0 or 1, as a response is."""
+"""Statistics of one set of trials, for every cell at once. A side is a response's place, from 0."""
 
 from typing import NamedTuple
 
@@ -21,8 +21,12 @@ class Timed(NamedTuple):
     counts: Indices  # by cell and side
 
     @property
+    def sides(self) -> int:
+        return self.counts.shape[1]
+
+    @property
     def group(self) -> Indices:
-        return 2 * self.cell + self.side
+        return self.sides * self.cell + self.side
 
 
 def _grouped(keys: Indices, count: int) -> Indices:
@@ -35,11 +39,13 @@ def fastest_first(rt: Floats) -> Indices:
     return answered[np.argsort(rt[answered])]
 
 
-def arrange(rt: Floats, side: Indices, cell: Indices, cells: int, order: Indices) -> Timed:
+def arrange(
+    rt: Floats, side: Indices, cell: Indices, cells: int, order: Indices, sides: int
+) -> Timed:
     """`order` is `fastest_first(rt)`, which several splits can share."""
     order = order[_grouped(cell[order], cells)]
     side, cell = side[order], cell[order]
-    counts = np.bincount(2 * cell + side, minlength=2 * cells).reshape(cells, 2)
+    counts = np.bincount(sides * cell + side, minlength=sides * cells).reshape(cells, sides)
     sizes = counts.sum(axis=1)
     return Timed(
         rt[order], side, cell, np.arange(len(order)) - (sizes.cumsum() - sizes)[cell], counts
@@ -54,7 +60,7 @@ def quantiles(timed: Timed) -> Floats:
     below = places.astype(np.intp)
     result = np.full((len(counts), len(LEVELS)), np.nan)
     result[enough] = times[below] + (places - below) * (times[below + 1] - times[below])
-    return result.reshape(-1, 2, len(LEVELS))
+    return result.reshape(-1, timed.sides, len(LEVELS))
 
 
 def share_score(count: Floats | Indices, total: Indices, expected: Floats | float = 0.0) -> Floats:
@@ -73,9 +79,9 @@ def quantile_scores(timed: Timed, expected: Floats) -> Floats:
 
 
 def speed_score(timed: Timed) -> Floats:
-    """Wilcoxon's rank-sum statistic, above 0 where side 1 is the slower."""
-    first, second = timed.counts.T.astype(float)
-    ranks = np.bincount(timed.cell, timed.rank * timed.side, len(first))
+    """Wilcoxon's rank-sum statistic, above 0 where the other sides are slower than side 0."""
+    first, second = timed.counts[:, 0].astype(float), timed.counts[:, 1:].sum(axis=1, dtype=float)
+    ranks = np.bincount(timed.cell, timed.rank * (timed.side > 0), len(first))
     variance = first * second * (first + second + 1) / 12
     return (ranks - second * (first + second - 1) / 2) / np.sqrt(np.maximum(variance, 0.25))
 
@@ -85,7 +91,7 @@ def histogram(timed: Timed, edges: Floats) -> Indices:
     bins = len(edges) - 1
     place = np.minimum(timed.rt / edges[1], bins).astype(np.intp)
     counts = np.bincount(timed.group * (bins + 1) + place, minlength=timed.counts.size * (bins + 1))
-    return counts.reshape(-1, 2, bins + 1)[..., :-1]
+    return counts.reshape(-1, timed.sides, bins + 1)[..., :-1]
 
 
 def choices_by_time(timed: Timed) -> Floats:
@@ -94,6 +100,6 @@ def choices_by_time(timed: Timed) -> Floats:
     place = TIME_BINS * timed.cell + TIME_BINS * timed.rank // sizes[timed.cell]
     count, *sums = (
         np.bincount(place, weights, TIME_BINS * len(sizes)).reshape(-1, TIME_BINS)
-        for weights in (None, timed.rt, 1 - timed.side)
+        for weights in (None, timed.rt, timed.side == 0)
     )
     return np.stack(sums, axis=1, dtype=float) / np.where(count, count, np.nan)[:, None]

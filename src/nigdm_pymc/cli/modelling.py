@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ..errors import InputError, choices
-from ..parameters import DIFFUSION, PARAMETERS
+from ..parameters import DIFFUSION, LEARNING, PARAMETERS
 from .options import flag, numbers, pairs
 
 if TYPE_CHECKING:
@@ -17,23 +17,23 @@ if TYPE_CHECKING:
 
     from ..models.base import BaseModel
 
-_FIXED_BY_DEFAULT = {"z": 0.5, "sz": 0, "st": 0}
+_FIXED_BY_DEFAULT = ("z", "sz", "st")
 _NOT_FOR_LEARNERS = ("stimulus", "no_go", "trial_effects")
 
 
 def _formula_flag(name: str) -> tuple[str, Any, None]:
-    meaning, fixed = PARAMETERS[name].meaning, _FIXED_BY_DEFAULT.get(name)
+    meaning = PARAMETERS[name].meaning
     text = f"{meaning[0].upper()}{meaning[1:]}."
     if name not in DIFFUSION:
         text = f"With --learner: {meaning}."
-    elif fixed is not None:
-        text += f" Default: fixed at {fixed}."
+    elif name in _FIXED_BY_DEFAULT:
+        text += f" Default: fixed at {PARAMETERS[name].neutral:g}."
     return name, Annotated[str | None, flag(text, "FORMULA")], None
 
 
 # A flag for each parameter that a model can estimate
 Formulas: Any = dataclasses.make_dataclass(
-    "Formulas", [_formula_flag(name) for name, p in PARAMETERS.items() if p.prior], frozen=True
+    "Formulas", [_formula_flag(name) for name in (*DIFFUSION, *LEARNING)], frozen=True
 )
 
 
@@ -93,7 +93,7 @@ class Modelling:
         ),
     ] = None
     centred: Annotated[
-        list[str] | None, flag("Centre a group term, such as v_subject.", "TERM")
+        list[str] | None, flag("Centre a random-effect term, such as v_subject.", "TERM")
     ] = None
     non_centred: Annotated[list[str] | None, flag("Do not centre it.", "TERM")] = None
     trial_effects: Annotated[
@@ -126,9 +126,8 @@ def _parameters(formulas: Any, fix: list[str] | None, known: Sequence[str]) -> d
     texts, fixed = _given(formulas), numbers("--fix", fix, "sn=0")
     for name in [*texts, *fixed]:
         if name not in known:
-            hint = " It belongs to a learning model (--learner)." * (
-                name in PARAMETERS and bool(PARAMETERS[name].prior) and known == DIFFUSION
-            )
+            is_learnt = name in LEARNING and known == DIFFUSION
+            hint = " It belongs to a learning model (--learner)." if is_learnt else ""
             raise InputError(f"This model has no parameter '{name}'.{hint} {choices(name, known)}")
         if name in texts and name in fixed:
             raise InputError(f"{name} has both a formula ({_as_flag(name)}) and --fix. Keep one.")

@@ -1,16 +1,19 @@
 """How kernels are compiled, named for the cache and linked to each other."""
 
+import ast
 import functools
 import hashlib
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 import llvmlite.binding
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 from numba.core.ccallback import CFunc
 from numba.core.sigutils import normalize_signature
 from numba.extending import intrinsic
@@ -26,10 +29,23 @@ LANES = 8
 
 # "contract" allows fused multiply-add and nothing else: the series rely on the order of their sums.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
-_RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (.*)", re.MULTILINE)
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(r"^(?:from \S+ import \([^)]*\)|from \S+ import .*|import .*)", re.MULTILINE)
 
-_unlinked: list[Callable[[], None]] = []
+_unlinked: list["Symbol"] = []
 _linking = threading.Lock()
+
+
+def _imported(file: Path) -> Iterator[Path]:
+    """The package's modules that a module imports at its top, relatively or not."""
+    for statement in _IMPORT.findall(file.read_text(encoding="utf-8")):
+        node: Any = ast.parse(statement).body[0]
+        level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
+        place = (file.parents[level - 1] if level else _PACKAGE.parent).joinpath(*module.split("."))
+        for candidate in (place, *(place.joinpath(*name.name.split(".")) for name in node.names)):
+            path = candidate.with_suffix(".py")
+            if (level or path.is_relative_to(_PACKAGE)) and path.is_file():
+                yield path
 
 
 @functools.cache
@@ -39,15 +55,10 @@ def source_hash(file: str) -> int:
     Numba's and PyTensor's caches do not notice an edit to a function that a kernel calls,
     so every cache key carries this.
     """
-    text = Path(file).read_text(encoding="utf-8")
-    digest = hashlib.sha256(text.encode())
-    for dots, module, names in _RELATIVE_IMPORT.findall(text):
-        if module == "cache":  # it stores compiled code, and has no part in it
-            continue
-        place = Path(file).parents[len(dots) - 1].joinpath(*module.split("."))
-        modules = [place / name for name in names.split(", ")] if place.is_dir() else [place]
-        for path in modules:
-            digest.update(source_hash(f"{path}.py").to_bytes(6))
+    digest = hashlib.sha256(Path(file).read_text(encoding="utf-8").encode())
+    for path in _imported(Path(file)):
+        if path != _PACKAGE / "compiled" / "cache.py":  # it stores code, and has no part in it
+            digest.update(source_hash(str(path)).to_bytes(6))
     return int.from_bytes(digest.digest()[:6])
 
 
@@ -61,7 +72,7 @@ def link() -> None:
     """Compile or load every `linked` function defined so far. Compiled callers need this first."""
     with _linking:
         while _unlinked:
-            _unlinked[0]()
+            _unlinked[0].load()
             del _unlinked[0]
 
 
@@ -107,21 +118,51 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     return cast(F, call)
 
 
+class Symbol:
+    """A function of records and integers, compiled alone on first use, and called from others."""
+
+    def __init__(self, function: Callable[..., None], *arguments: Any) -> None:
+        self._entry, self.name = Entry(function), f"nigdm_{function.__qualname__}"
+        self.signature = numba.void(*(numba.from_dtype(np.dtype(kind)) for kind in arguments))
+
+    def load(self) -> int:
+        """Make the name known to compiled code, and give the function's address."""
+        address: int = self._entry.for_c(self.signature).address
+        llvmlite.binding.add_symbol(self.name, address)
+        return address
+
+    def address_finder(self) -> Callable[[], int]:
+        """A compiled function that gives the address, which cached code must not hold as such."""
+
+        def generate(_context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+            kind = ir.FunctionType(ir.VoidType(), [])
+            function = cgutils.get_or_insert_function(builder.module, kind, self.name)
+            return builder.ptrtoint(function, ir.IntType(64))
+
+        return cast(Callable[[], int], intrinsic(lambda _context: (numba.int64(), generate)))
+
+
+@intrinsic
+def call_symbol(_context: Any, address: Any, block: Any, first: Any, second: Any) -> Any:
+    """Call the `Symbol` at an address, with a record and two integers."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [x.type for x in arguments[1:]])
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
+
+    return numba.void(numba.int64, block, numba.int64, numba.int64), generate
+
+
 def linked[F: Callable[..., None]](*arguments: Any) -> Callable[[F], F]:
     """Compile a large step alone, to be called by its symbol. It takes records and integers.
 
     An ordinary call copies the callee into the caller and optimises it again, which costs
     seconds at every level of nesting.
     """
-    signature = numba.void(*(numba.from_dtype(np.dtype(kind)) for kind in arguments))
 
     def decorate(function: F) -> F:
-        entry = Entry(function)
-        symbol = f"nigdm_{function.__qualname__}"
-        _unlinked.append(
-            lambda: llvmlite.binding.add_symbol(symbol, entry.for_c(signature).address)
-        )
-        return cast(F, numba.types.ExternalFunction(symbol, signature))
+        _unlinked.append(symbol := Symbol(function, *arguments))
+        return cast(F, numba.types.ExternalFunction(symbol.name, symbol.signature))
 
     return decorate
 
@@ -137,19 +178,22 @@ def inline[F: Callable[..., Any]](function: F) -> F:
     return cast(F, numba.njit(**options, **_OPTIONS)(function))
 
 
-def block_type(*fields: str, inputs: Sequence[str] = ()) -> np.dtype[np.void]:
+def block_type(*fields: str, inputs: Sequence[str] = (), room: int = 0) -> np.dtype[np.void]:
     """A record with BLOCK numbers for each named quantity.
 
     Its fields lie at fixed offsets, so the compiler can see that they do not overlap. With
     separate arrays it cannot, and does not vectorise. Each of `inputs` also gets a partial
     derivative `d_…`, and both can be reached by number, through `inputs` and `partials`.
+    Records with `room` for the same number of inputs have all else at the same offsets.
     """
-    names = [*inputs, *(f"d_{name}" for name in inputs), *fields]
-    row = np.dtype((np.float64, (BLOCK,)))
-    layout: Any = {name: (row, k * row.itemsize) for k, name in enumerate(names)}
+    room, row = room or len(inputs), np.dtype((np.float64, (BLOCK,)))
+    places = {name: k for k, name in enumerate(inputs)}
+    places |= {f"d_{name}": room + k for k, name in enumerate(inputs)}
+    places |= {name: 2 * room + k for k, name in enumerate(fields)}
+    layout: Any = {name: (row, k * row.itemsize) for name, k in places.items()}
     if inputs:
         table = np.dtype((np.float64, (len(inputs), BLOCK)))
-        layout |= {"inputs": (table, 0), "partials": (table, table.itemsize)}
+        layout |= {"inputs": (table, 0), "partials": (table, room * row.itemsize)}
     return np.dtype(layout, align=True)
 
 

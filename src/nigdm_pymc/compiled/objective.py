@@ -20,9 +20,12 @@ from .jit import Entry, inline, link
 
 type Pointer = Any
 
-DOUBLES = types.CPointer(types.float64)
+_DOUBLES = types.CPointer(types.float64)
 # (size, point, gradient, value, data) → status
-SIGNATURE = types.int64(types.uint64, DOUBLES, DOUBLES, DOUBLES, types.voidptr)
+_SIGNATURE = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.voidptr)
+# (size, size, point, result, data) → status: how nutpie asks what a point stands for
+_EXPAND = types.int64(types.uint64, types.uint64, _DOUBLES, _DOUBLES, types.voidptr)
+_FROM_PYTHON = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_size_t] * 5)
 _NOT_FINITE = 4  # nutpie treats a positive status as a divergence
 
 _FIELD_TYPES = {Floats: types.float64[::1], Indices: types.intp[::1], int: types.int64}
@@ -77,12 +80,12 @@ class Objective:
     def __init__(self, entry: Entry, data: NamedTuple, size: int, *inner: "Objective") -> None:
         link()
         self.size, self._inner = size, inner  # all of these must outlive their addresses
-        self._function, self._leaves = entry.for_c(SIGNATURE), list(_leaves(data, type(data)))
+        self._function, self._leaves = entry.for_c(_SIGNATURE), list(_leaves(data, type(data)))
         words = [(x, 0) if isinstance(x, int) else (x.ctypes.data, x.size) for x in self._leaves]
         self.table = np.array(words, dtype=np.int64)
         self.address: int = self._function.address
         self.data_address: int = self.table.ctypes.data
-        self._call = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_size_t] * 5)(self.address)
+        self._call = _FROM_PYTHON(self.address)
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
         point = np.ascontiguousarray(point, dtype=float).reshape(self.size)
@@ -90,6 +93,20 @@ class Objective:
         start = result.ctypes.data
         status = self._call(self.size, point.ctypes.data, start + 8, start, self.data_address)
         return (-np.inf if status else float(result[0])), result[1:]
+
+
+class Expander:
+    """A compiled map from an objective's point to a vector of the same size, on the same data."""
+
+    def __init__(self, entry: Entry, objective: Objective) -> None:
+        self.address: int = entry.for_c(_EXPAND).address
+        self._size, self._data_address = objective.size, objective.data_address
+
+    def __call__(self, point: Floats) -> Floats:
+        point, result = np.ascontiguousarray(point, dtype=float), np.empty(self._size)
+        addresses = (point.ctypes.data, result.ctypes.data, self._data_address)
+        _FROM_PYTHON(self.address)(self._size, self._size, *addresses)
+        return result
 
 
 @intrinsic

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..compiled.elementary import exp, log
 from ..compiled.jit import BLOCK, Block, inline, padded, scratch, step
+from ..likelihood.block import LOG_ZERO
 from . import rules
-from .rules import LOG_ZERO
 
 SCHEDULE = np.dtype(
     [

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, as_numbers
+from ..arrays import Floats, as_numbers, check_shapes
 from ..errors import InputError
-from ..likelihood.pointwise import evaluate
-from . import rules
-from .checks import check_responses, check_shapes, complete
+from ..likelihood.block import EARLIER
+from ..likelihood.pointwise import evaluate, log_recorded
+from ..likelihood.recording import Recording
+from .processes import NIGDM
+from .validation import check_responses, complete
 
 
 def _inputs(rt: ArrayLike, response: ArrayLike, parameters: dict[str, Any]) -> dict[str, Floats]:
@@ -26,16 +28,7 @@ def logpdf(rt: ArrayLike, response: ArrayLike, **parameters: Any) -> Floats:
     The parameters are those of `NIGDM`, and everything broadcasts. An impossible trial has
     −inf, and a parameter out of range is an error.
     """
-    p = _inputs(rt, response, parameters)
-    result = np.where(p["rt"] <= p["deadline"], evaluate(p)[0], -np.inf)
-    omitted = p["response"] == 0
-    if omitted.any():
-        upper, lower = (
-            evaluate(p | {"rt": p["deadline"], "response": side * omitted}, side=rules.LATER)[0]
-            for side in (1, -1)
-        )
-        result = np.where(omitted, np.logaddexp(upper, lower), result)
-    return result[()]
+    return log_recorded(NIGDM, Recording(NIGDM.responses), _inputs(rt, response, parameters))[()]
 
 
 def cdf(rt: ArrayLike, response: ArrayLike, **parameters: Any) -> Floats:
@@ -46,5 +39,5 @@ def cdf(rt: ArrayLike, response: ArrayLike, **parameters: Any) -> Floats:
             "for the probability of an omission, use logpdf(deadline, 0, ...)."
         )
     p = _inputs(rt, response, parameters)
-    log_cdf = evaluate(p | {"rt": np.minimum(p["rt"], p["deadline"])}, side=rules.EARLIER)[0]
+    log_cdf = evaluate(NIGDM, p | {"rt": np.minimum(p["rt"], p["deadline"])}, EARLIER)[0]
     return np.exp(np.minimum(log_cdf, 0))  # the rule's error can take it just past 1

@@ -7,11 +7,10 @@ Pólya–Gamma sampler (Polson, Scott & Windle 2013).
 
 import math
 
-import numpy as np
 from numpy.random import Generator
 
 from ..arrays import Floats
-from ..compiled.jit import kernel, step
+from ..compiled.jit import step
 
 # Proposals are inverse Gaussian below this time and exponential above it.
 _SPLIT = 0.64
@@ -70,31 +69,18 @@ def draw_uniform(rng: Generator, centre: float, width: float) -> float:
 
 
 @step
-def observe(
-    rng: Generator, rt: float, response: float, lapse: float, lapse_max: float, deadline: float
-) -> tuple[float, float]:
-    """What is recorded of a decision: perhaps a guess in its place, perhaps an omission."""
-    if lapse > 0 and rng.random() < lapse:
-        rt, response = lapse_max * (1 - rng.random()), 1.0 if rng.random() < 0.5 else -1.0
-    return (deadline, 0.0) if rt > deadline else (rt, response)
-
-
-@step
 def draw_nigdm(rng: Generator, p: Floats) -> tuple[float, float, float, float]:
-    """rt, response, drift and noise. `p` is in the order of `draw_parameters`."""
-    a, z, t, lapse, lapse_max, v, sv, sn, sz, st, deadline = p
+    """rt, response, drift and noise. `p` begins with `Process.parameters`."""
+    t, a, z, v, sv, sn, sz, st = p[0], p[3], p[4], p[5], p[6], p[7], p[8], p[9]
     drift, noise = draw_effects(rng, v, sv, sn)
     time, response = first_passage(rng, drift, noise, a, draw_uniform(rng, z, sz))
-    rt = time + draw_uniform(rng, t, st)
-    rt, response = observe(rng, rt, response, lapse, lapse_max, deadline)
-    return rt, response, drift, noise
+    return time + draw_uniform(rng, t, st), response, drift, noise
 
 
 @step
 def draw_two_option(rng: Generator, p: Floats) -> tuple[float, float, float, float]:
-    """The same for two beliefs. `p` is in the order of `draw_parameters`."""
-    a, z, t, lapse, lapse_max = p[0], p[1], p[2], p[3], p[4]
-    rate, deadline = p[13], p[14]
+    """The same for two beliefs. `p` begins with `Process.parameters`."""
+    t, a, z, rate = p[0], p[3], p[4], p[13]
     difference, variance = 0.0, 0.0
     for first, sign in ((5, 1.0), (9, -1.0)):
         mu, kappa, alpha, beta = p[first], p[first + 1], p[first + 2], p[first + 3]
@@ -103,17 +89,4 @@ def draw_two_option(rng: Generator, p: Floats) -> tuple[float, float, float, flo
         variance += own
     drift, noise = rate * difference, math.sqrt(rate * variance)
     time, response = first_passage(rng, drift, noise, a, z)
-    rt, response = observe(rng, time + t, response, lapse, lapse_max, deadline)
-    return rt, response, drift, noise
-
-
-@kernel
-def draw_trials(rng: Generator, parameters: Floats, two_options: bool) -> Floats:
-    """rt, response, drift and noise, as columns, for each row of parameters."""
-    results = np.empty((len(parameters), 4))
-    for i in range(len(parameters)):
-        p = parameters[i]
-        drawn = draw_two_option(rng, p) if two_options else draw_nigdm(rng, p)
-        for k in range(4):
-            results[i, k] = drawn[k]
-    return results
+    return time + t, response, drift, noise

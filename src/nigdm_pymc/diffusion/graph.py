@@ -19,25 +19,11 @@ from numpy.polynomial import polynomial
 from pytensor.gradient import disconnected_grad
 
 from ..arrays import Tensor
+from ..likelihood.graph import at_least, at_most, is_zero
 from . import rules
 
 _SERIES_REACH = 1e-3  # log1p(δ)/δ takes its series below this, where its gradient would cancel
 _EDGE = 2.0 * rules.IMAGE_PAIRS  # X, where the series' tail begins
-
-
-def is_zero(x: Tensor) -> bool:
-    """Whether x is the constant 0, so that a part of the graph can be left out."""
-    value = pt.basic.get_underlying_scalar_constant_value(x, raise_not_constant=False)
-    return isinstance(value, np.ndarray | np.generic) and bool(value == 0)
-
-
-def at_least(x: Tensor, floor: Tensor) -> Tensor:
-    """The maximum. At a tie, the gradient goes to x alone."""
-    return pt.switch(x >= floor, x, floor)
-
-
-def at_most(x: Tensor, ceiling: Tensor) -> Tensor:
-    return pt.switch(x <= ceiling, x, ceiling)
 
 
 def with_node_axis(*tensors: Tensor) -> list[Tensor]:

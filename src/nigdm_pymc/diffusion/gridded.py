@@ -7,10 +7,13 @@ from numpy.random import Generator
 
 from ..arrays import Floats
 from ..compiled.jit import kernel, step
-from .exact import draw_effects, draw_uniform, observe
+from ..likelihood.guesses import or_guess
+from .exact import draw_effects, draw_uniform
+from .inputs import BOUNDARIES
 
 SAMPLINGS = ("between", "conditioned", "independent")
 _BETWEEN, _CONDITIONED = 0, 1
+_CODES = BOUNDARIES.codes
 
 
 @step
@@ -21,7 +24,7 @@ def _walk(
 
     If `path` has rows, each gets a step's evidence, drift and noise, with the start in row 0.
     """
-    a, z, _, _, _, v, sv, sn, sz, _, _ = p
+    _, _, _, a, z, v, sv, sn, sz, _, _ = p
     evidence = a * draw_uniform(rng, z, sz)
     # The NIG is held as μ, 1/κ, 1/α and β/α, so that sv = 0 and sn = 0 are ordinary values.
     mean, inverse_kappa, inverse_alpha, variance = v, sv * sv, sn * sn, 1.0
@@ -59,19 +62,20 @@ def walk_trials(
 ) -> Floats:
     """rt, response, drift, noise and the steps taken, as columns, for each row of parameters.
 
-    A response of 0 before the deadline marks a trial that ran out of `steps`. `paths` has no
-    rows, or room for every path end to end, as counted by an earlier run from the same seed.
+    A row is the NIGDM's parameters and the deadline. A trial that passes that has a later `rt`,
+    and a response of 0 before it marks one that ran out of `steps`. `paths` has no rows, or room
+    for every path end to end, as counted by an earlier run from the same seed.
     """
     results = np.empty((len(parameters), 5))
     row = 0
     for i in range(len(parameters)):
-        _, _, t, lapse, lapse_max, _, _, _, _, st, deadline = parameters[i]
+        t, st, deadline = parameters[i, 0], parameters[i, 9], parameters[i, 10]
         delay = draw_uniform(rng, t, st)
         in_time = max(0.0, (deadline - delay) / dt)  # no step past the deadline can matter
         most = int(in_time) + 1 if in_time < steps else steps
         taken, response, drift, noise = _walk(rng, parameters[i], sampling, dt, most, paths[row:])
         rt = math.inf if response == 0 and in_time < steps else taken * dt + delay
-        results[i, 0], results[i, 1] = observe(rng, rt, response, lapse, lapse_max, deadline)
+        results[i, 0], results[i, 1] = or_guess(rng, parameters[i], _CODES, rt, response)
         results[i, 2], results[i, 3], results[i, 4] = drift, noise, taken
         row += taken + 1
     return results

@@ -1,43 +1,22 @@
-"""The inputs of each process, in the order in which kernels take them."""
+"""The responses, parameters and limits of the two diffusion processes."""
 
-import math
-from collections.abc import Mapping
+from dataclasses import replace
 
-import numpy as np
-from numpy.typing import ArrayLike
+from ..likelihood.limits import Limit, Width
+from ..likelihood.recording import Responses
+from ..parameters import PARAMETERS, parameters_named
 
-from ..arrays import Floats, Indices
+BOUNDARIES = Responses(
+    (1, -1), ("upper", "lower"), "boundary", (("0", -1), ("false", -1), ("true", 1))
+)
 
-NIGDM, TWO_OPTION, QUICK_TWO_OPTION = 0, 1, 2
+NIGDM_INPUTS = parameters_named("a", "z", "v", "sv", "sn", "sz", "st")
+SZ = Width("sz", PARAMETERS["z"], "2·min(z, 1 − z)")
 
-_SHARED = ("rt", "response", "a", "z", "t", "lapse", "lapse_max")
-BELIEFS = tuple(f"{name}_{k}" for k in (1, 2) for name in ("mu", "kappa", "alpha", "beta"))
-_TWO_OPTIONS = (*_SHARED, *BELIEFS, "rate")
-INPUTS = {
-    NIGDM: (*_SHARED, "v", "sv", "sn", "sz", "st"),
-    TWO_OPTION: _TWO_OPTIONS,
-    QUICK_TWO_OPTION: _TWO_OPTIONS,
+BELIEFS = {
+    f"{name}_{k}": replace(PARAMETERS[name], name=f"{name}_{k}")
+    for k in (1, 2)
+    for name in ("mu", "kappa", "alpha", "beta")
 }
-SLOTS = tuple(dict.fromkeys(INPUTS[NIGDM] + INPUTS[TWO_OPTION]))
-
-# Without lapses, `lapse_max` has no effect.
-DEFAULTS = {"z": 0.5, "lapse_max": 1.0, "rate": 1.0, "deadline": math.inf}
-DEFAULTS |= dict.fromkeys(("sv", "sn", "sz", "st", "lapse"), 0.0)
-
-
-def slots_of(names: tuple[str, ...] | list[str]) -> Indices:
-    return np.array([SLOTS.index(name) for name in names], dtype=np.intp)
-
-
-def draw_parameters(process: int) -> tuple[str, ...]:
-    """What a simulator takes."""
-    return (*INPUTS[process][2:], "deadline")
-
-
-def parameter_rows(values: Mapping[str, ArrayLike], count: int, process: int = NIGDM) -> Floats:
-    """A row of `draw_parameters` for each of `count` trials."""
-    names, given = draw_parameters(process), {**DEFAULTS, **values}
-    rows = np.empty((count, len(names)))
-    for k, name in enumerate(names):
-        rows[:, k] = given[name]
-    return rows
+TWO_OPTION_INPUTS = parameters_named("a", "z") | BELIEFS | parameters_named("rate")
+ALPHAS = Limit("alpha_1 + alpha_2 must be above 1", ("alpha_1", "alpha_2"), lambda x, y: x + y > 1)

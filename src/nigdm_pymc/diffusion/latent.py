@@ -17,6 +17,7 @@ from scipy.special import poch
 
 from ..arrays import Floats
 from ..likelihood.pointwise import evaluate
+from .processes import NIGDM
 from .time_average import exponent
 
 type Arrays = Mapping[str, Floats]
@@ -72,7 +73,7 @@ def draw_passage(p: Arrays, after: Mapping[int, Floats], rng: np.random.Generato
     time = np.where(silent, np.maximum(late - c["t"] + c["st"] * (share - 0.5), 0) + rest, time)
 
     process = {name: c[name] for name in ("v", "a", "sv", "sn")}
-    log_weights = evaluate(process | {"rt": time, "response": side, "z": z, "t": 0.0})[0]
+    log_weights = evaluate(NIGDM, process | {"rt": time, "response": side, "z": z, "t": 0.0})[0]
     weights = _normalised(log_weights + silent * 2 * np.log(scale + rest))
     chosen = np.arange(rows), _pick(weights, rng, 1)[0]
     return time[chosen], side[chosen], z[chosen]
@@ -96,7 +97,9 @@ def _noise_of_decision(
         "sv": p["sv"][:, None],
         "t": 0.0,
     }
-    log_f = evaluate(given | {"rt": time[:, None], "response": side[:, None], "z": z[:, None]})[0]
+    log_f = evaluate(
+        NIGDM, given | {"rt": time[:, None], "response": side[:, None], "z": z[:, None]}
+    )[0]
     weights = _normalised(log_f + alpha[:, None] * (log_grid - np.expm1(log_grid)))
     chosen = _pick(weights, rng, count)
     log_precision = log_grid[np.arange(len(time)), chosen] + step * (rng.random(chosen.shape) - 0.5)

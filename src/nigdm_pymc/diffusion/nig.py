@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from .checks import check_values
+from ..likelihood.limits import Ranges
 
 
 class Belief(NamedTuple):
@@ -21,7 +21,7 @@ def from_nig(mu: Any, kappa: Any, alpha: Any, beta: Any, a: Any) -> dict[str, An
     """`v`, `a`, `sv` and `sn` for an NIG and a threshold: numbers, arrays or PyMC variables."""
     given = {"mu": mu, "kappa": kappa, "alpha": alpha, "beta": beta, "a": a}
     known = {name: value for name, value in given.items() if not hasattr(value, "owner")}
-    check_values(known)
+    Ranges().check(known)
     if "alpha" in known and np.any(np.less_equal(alpha, 1)):
         raise InputError(f"alpha must be above 1, so that sn is below 1, not {np.min(alpha):g}.")
     mu, kappa, alpha, beta, a = (

@@ -11,14 +11,6 @@ from numpy.polynomial import Chebyshev, Polynomial
 
 from ..arrays import Floats
 
-# What is asked about a response: its density at a time, or its probability before or after it.
-DENSITY, EARLIER, LATER = 0, -1, 1
-
-# Stands in for log 0 until the end, since −inf would turn differences into NaN.
-LOG_ZERO = -1e300
-# The lapse's partial is guess/f, whose logarithm is capped here to keep it finite at lapse = 0.
-LARGEST_LOG_RATIO = 300.0
-
 # A decision time below this counts as 0, because its cube would leave the range of a double.
 SHORTEST_TIME = 1e-60
 # A probability "by" a later time than this, infinity included, is taken at this time.

@@ -12,10 +12,10 @@ from numpy.random import Generator
 
 from ..arrays import Floats, Seed, generator
 from ..errors import InputError, choices, counted, notify, require_count
-from .checks import complete
-from .exact import draw_trials
+from ..likelihood.recording import Recording
 from .gridded import SAMPLINGS, walk_trials
-from .inputs import parameter_rows
+from .processes import NIGDM
+from .validation import complete
 
 type Parameters = Mapping[str, Floats]
 
@@ -59,7 +59,7 @@ def simulate(
             )
         drawn = np.empty((n, 4))
         for part in _batches(n, _BATCH_TRIALS):
-            drawn[part] = draw_trials(rng, _rows(p, part), False)
+            drawn[part] = NIGDM.draws.many(rng, _rows(p, part))
     else:
         raise InputError(
             f"sampling='{sampling}' draws at every step, so give the step in seconds, "
@@ -71,7 +71,8 @@ def simulate(
             f"The drift times a is too large to compute with at position {np.argmax(lost)}. "
             "Use smaller values of v, sv or a."
         )
-    columns = {"rt": np.where(response == 0, np.nan, rt), "response": response.astype(np.int64)}
+    rt, response = Recording(NIGDM.responses).recorded(rt, response, p["deadline"])
+    columns = {"rt": rt, "response": response.astype(np.int64)}
     if sampling == "between":
         columns |= {"drift": drift.copy(), "noise": noise.copy()}
     return pd.DataFrame(columns, copy=False)
@@ -129,7 +130,7 @@ def _batches(n: int, size: int) -> list[slice]:
 
 def _rows(p: Parameters, part: slice) -> Floats:
     values = {name: value[part] if value.ndim else value for name, value in p.items()}
-    return parameter_rows(values, part.stop - part.start)
+    return NIGDM.rows(values, part.stop - part.start, "deadline")
 
 
 def _most_steps(dt: Any, max_time: Any) -> int:
@@ -148,8 +149,8 @@ def _mean_steps(p: Parameters, n: int, sampling: str, dt: float, steps: int) -> 
     some = rng.integers(n, size=_PILOT_TRIALS)
     pilot = {name: value[some] if value.ndim else value for name, value in p.items()}
     left_out = ["t", "st", "lapse"] + ["sv", "sn"] * (sampling == "independent")
-    rows = parameter_rows({**pilot, **dict.fromkeys(left_out, 0.0)}, _PILOT_TRIALS)
-    times = np.nan_to_num(draw_trials(rng, rows, False)[:, 0])
+    rows = NIGDM.rows({**pilot, **dict.fromkeys(left_out, 0.0)}, _PILOT_TRIALS)
+    times = np.minimum(np.nan_to_num(NIGDM.draws.many(rng, rows)[:, 0]), pilot["deadline"])
     with np.errstate(over="ignore"):
         return float(np.minimum(times / dt + 1, steps).mean())
 

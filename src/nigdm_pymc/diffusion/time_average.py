@@ -7,6 +7,7 @@ import math
 
 from ..compiled.elementary import asinh, exp, larger, log1p, smaller
 from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, step
+from ..likelihood.block import DENSITY, LATER
 from . import rules
 from .averaging import (
     add_node,
@@ -71,7 +72,7 @@ def _set_ends(rows: Block, span: Block, count: int, side: int, piece: int) -> No
         half = 0.5 * _width(rows, i)
         lo, hi = rows.time[i] - half, rows.time[i] + half
         if piece == _BEYOND:
-            lo, hi = (hi, math.inf) if side == rules.LATER else (0.0, lo)
+            lo, hi = (hi, math.inf) if side == LATER else (0.0, lo)
         span.lo[i], span.hi[i] = larger(lo, rules.SHORTEST_TIME), hi
 
 
@@ -210,7 +211,7 @@ def _weigh_tail(plan: Block, span: Block, term: Block, count: int, side: int, pi
 @linked(ROWS, int, int)
 def time_average(rows: Block, count: int, side: int) -> None:
     """The density or a tail probability, with the time spread uniformly over a width of `st`."""
-    if side != rules.DENSITY:
+    if side != DENSITY:
         plan, sums = new_schedule(), new_rows()
         clear_sums(plan, sums, count)
         for i in range(padded(count)):

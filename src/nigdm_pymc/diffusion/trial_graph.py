@@ -1,4 +1,4 @@
-"""A trial's log-probability as a PyTensor graph: variation in t and z, tails, options and lapses.
+"""A decision's log-probability as a PyTensor graph: variation in t and z, tails, and two options.
 
 This is the definition, and `trial.py` and `two_option.py` are its fast twins.
 """
@@ -11,10 +11,11 @@ import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
 from ..arrays import Tensor
-from ..parameters import conditions
+from ..likelihood.block import DENSITY, EARLIER, LATER, LOG_ZERO
+from ..likelihood.graph import at_least, at_most, is_zero
 from . import rules
-from .graph import at_least, at_most, exponent, is_zero, log_passage, log_sum, with_node_axis
-from .rules import DENSITY, EARLIER, LATER, LOG_ZERO, NEGLIGIBLE
+from .graph import exponent, log_passage, log_sum, with_node_axis
+from .rules import NEGLIGIBLE
 
 type _Process = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]  # v, a, w, sv, sn
 
@@ -144,50 +145,23 @@ def _over_options(
     return log_sum(terms + log_weights, spacings) - log_sum(log_weights, spacings)
 
 
-def _guess(rt: Tensor, lapse_max: Tensor, side: int) -> Tensor:
-    if side == DENSITY:
-        return pt.switch((rt > 0) & (rt <= lapse_max), 0.5 / lapse_max, 0.0)
-    share = at_most(at_least(rt, 0.0), lapse_max) / lapse_max
-    return 0.5 * (share if side == EARLIER else 1 - share)
-
-
-def log_probability(
-    inputs: Mapping[str, Tensor], side: int = DENSITY, share_nodes: int = rules.SHARE_NODES
-) -> Tensor:
-    """The log of a response's density at rt, or of its probability by or after rt.
-
-    `inputs` holds `rt`, `response` and the parameters of the NIGDM or of the two-option model.
-    """
-    given = {name: pt.as_tensor(value).astype("float64") for name, value in inputs.items()}
-    rt, response = given.pop("rt"), given.pop("response")
-    valid = pt.eq(abs(response), 1) & pt.eq(rt, rt)
-    for holds in conditions(given).values():
-        valid &= holds
-    # Rows that are out of range get harmless values, and −inf at the end.
-    p = {
-        name: value
-        if is_zero(value)
-        else pt.switch(valid, value, 0.25 if name != "alpha_1" else 2.0)
-        for name, value in given.items()
-    }
-    rt, mirror = pt.switch(valid, rt, 1.0), pt.switch(response > 0, -1.0, 1.0)
-    st = p.get("st", pt.constant(0.0))
-    time = at_most(rt - p["t"], rules.LONGEST_TIME)
+def _from_boundary(
+    p: Mapping[str, Tensor], st: Tensor, side: int
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The decision time, the drift's sign and the start as the boundary sees them; `decides`."""
+    time, upper = at_most(p["rt"] - p["t"], rules.LONGEST_TIME), p["response"] > 0
     decides = (time + st / 2 > rules.SHORTEST_TIME) | np.bool_(side == LATER)
     decides &= (time < rules.LONGEST_TIME) | np.bool_(side == EARLIER)
     time = pt.switch(decides, at_least(time, -1 - st), 1.0)
-    w = pt.switch(response > 0, 1 - p["z"], p["z"])
-    if "rate" in p:
-        log_f = _over_options(time, mirror, w, p, side, share_nodes)
-    else:
-        log_f = _over_start(time, st, p["sz"], (mirror * p["v"], p["a"], w, p["sv"], p["sn"]), side)
+    return time, pt.switch(upper, -1.0, 1.0), pt.switch(upper, 1 - p["z"], p["z"]), decides
 
-    # log((1 − lapse)·f + lapse·guess), on the scale of f where no guess is possible
-    lapse, guess = p["lapse"], _guess(rt, p["lapse_max"], side)
-    alone = pt.eq(lapse * guess, 0)
-    possible = valid & ((decides & (lapse < 1)) | ~alone)
-    log_f = pt.switch(decides, log_f, LOG_ZERO)
-    scale = pt.switch(alone, log_f, 0.0)
-    total = (1 - lapse) * pt.exp(pt.switch(alone, 0.0, log_f))
-    total += lapse * guess * pt.exp(at_most(-scale, rules.LARGEST_LOG_RATIO))
-    return pt.switch(possible, scale + pt.log(pt.switch(possible, total, 1.0)), -np.inf)
+
+def nigdm(p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
+    time, mirror, w, decides = _from_boundary(p, p["st"], side)
+    process = (mirror * p["v"], p["a"], w, p["sv"], p["sn"])
+    return _over_start(time, p["st"], p["sz"], process, side), decides
+
+
+def two_options(p: Mapping[str, Tensor], side: int, nodes: int) -> tuple[Tensor, Tensor]:
+    time, mirror, w, decides = _from_boundary(p, pt.constant(0.0), side)
+    return _over_options(time, mirror, w, p, side, nodes), decides

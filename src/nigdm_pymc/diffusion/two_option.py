@@ -6,14 +6,16 @@ docs/density.md has the formulas.
 
 import math
 
+from ..arrays import Floats
 from ..compiled.elementary import exp, log
-from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, step
+from ..compiled.jit import Block, Symbol, block_type, inline, padded, scratch, step
+from ..likelihood.block import trial_block
 from . import rules
 from .averaging import add_node, clear_sums, finish_sums, new_schedule
-from .inputs import SLOTS
+from .inputs import ALPHAS, TWO_OPTION_INPUTS
 from .passage import new_rows
 from .time_average import time_average
-from .trial import TRIALS, load_time, mix_with_lapses, new_trials, shared_valid
+from .trial import boundaries_valid, load_time
 
 _new_node = scratch(
     block_type(
@@ -23,7 +25,8 @@ _new_node = scratch(
 )
 _FINE_NODES, _FINE_SPACINGS = rules.share_rule(rules.SHARE_NODES)
 _QUICK_NODES, _QUICK_SPACINGS = rules.share_rule(rules.QUICK_SHARE_NODES)
-_FIRST, _LAST = SLOTS.index("mu_1"), SLOTS.index("rate") + 1
+_TRIALS = trial_block(TWO_OPTION_INPUTS)
+_new_trials, _alphas_suffice = scratch(_TRIALS), inline(ALPHAS.holds)
 
 
 @inline
@@ -35,8 +38,8 @@ def _positive(x: float) -> bool:
 def _valid(b: Block, i: int) -> bool:
     first = _positive(b.kappa_1[i]) & _positive(b.alpha_1[i]) & _positive(b.beta_1[i])
     second = _positive(b.kappa_2[i]) & _positive(b.alpha_2[i]) & _positive(b.beta_2[i])
-    joint = (b.alpha_1[i] + b.alpha_2[i] > 1.0) & (abs(b.mu_1[i] - b.mu_2[i]) < math.inf)
-    return shared_valid(b, i) & first & second & joint & _positive(b.rate[i])
+    joint = _alphas_suffice(b.alpha_1[i], b.alpha_2[i]) & (abs(b.mu_1[i] - b.mu_2[i]) < math.inf)
+    return boundaries_valid(b, i) & first & second & joint & _positive(b.rate[i])
 
 
 @step
@@ -96,11 +99,9 @@ def _chain(
         term.d_beta_1[i], term.d_beta_2[i] = by_first, by_second
 
 
-@linked(TRIALS, int, int, int)
-def two_option(b: Block, count: int, side: int, quick: int) -> None:
-    """The two-option model, by the fine rule or the quick one."""
-    nodes, spacings = (_QUICK_NODES, _QUICK_SPACINGS) if quick else (_FINE_NODES, _FINE_SPACINGS)
-    rows, n, term, plan = new_rows(), _new_node(), new_trials(), new_schedule()
+@step
+def _mixture(b: Block, count: int, side: int, nodes: Floats, spacings: Floats) -> None:
+    rows, n, term, plan = new_rows(), _new_node(), _new_trials(), new_schedule()
     whole = padded(count)
     for i in range(whole):
         load_time(b, rows, i, _valid(b, i), 0.0, side)
@@ -124,4 +125,14 @@ def two_option(b: Block, count: int, side: int, quick: int) -> None:
         b.d_beta_1[i] /= b.beta_1[i]
         b.d_beta_2[i] /= b.beta_2[i]
         b.d_rate[i] /= b.rate[i]
-    mix_with_lapses(b, whole, side, _FIRST, _LAST)
+
+
+def _fine(b: Block, count: int, side: int) -> None:
+    _mixture(b, count, side, _FINE_NODES, _FINE_SPACINGS)
+
+
+def _quick(b: Block, count: int, side: int) -> None:
+    _mixture(b, count, side, _QUICK_NODES, _QUICK_SPACINGS)
+
+
+KERNEL, QUICK_KERNEL = Symbol(_fine, _TRIALS, int, int), Symbol(_quick, _TRIALS, int, int)

@@ -15,7 +15,7 @@ from pytensor.tensor.random.utils import normalize_size_param
 
 from ..arrays import Tensor
 from ..diffusion.nig import Belief
-from ..parameters import conditions
+from ..likelihood.limits import Ranges
 from .validation import as_double, check_keywords, check_numbers, known_pairs
 
 
@@ -52,7 +52,7 @@ class NormalInverseGamma(pm.Continuous):
     def dist(cls, *, mu: Any, kappa: Any, alpha: Any, beta: Any, **keywords: Any) -> Tensor:
         given = Belief(mu, kappa, alpha, beta)._asdict()
         check_keywords(keywords, given)
-        check_numbers(given, keywords.get("shape"))
+        check_numbers(given, keywords.get("shape"), Ranges())
         belief = [as_double(value) for value in given.values()]
         return super().dist(belief, **keywords)
 
@@ -69,7 +69,7 @@ class NormalInverseGamma(pm.Continuous):
         )
         ratio = beta / variance
         inverse_gamma = alpha * pt.log(ratio) - ratio - pt.gammaln(alpha) - pt.log(variance)
-        required = conditions(Belief(*belief)._asdict())
+        required = Ranges().requirements(Belief(*belief)._asdict())
         logp = pt.switch(positive, normal + inverse_gamma, -np.inf)
         return check_parameters(logp, *required.values(), msg="; ".join(required))
 

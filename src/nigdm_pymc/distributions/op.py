@@ -1,5 +1,6 @@
 """The kernel as a PyTensor Op. The graph stands in for it under JAX and for second derivatives."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,11 +16,10 @@ from pytensor.link.utils import compile_function_src
 
 from ..arrays import Tensor
 from ..compiled.jit import source_hash
-from ..diffusion import rules
-from ..diffusion.graph import is_zero
-from ..diffusion.inputs import INPUTS, QUICK_TWO_OPTION, slots_of
-from ..diffusion.trial_graph import log_probability
 from ..likelihood import pointwise
+from ..likelihood.block import DENSITY
+from ..likelihood.graph import is_zero, log_probability
+from ..likelihood.process import Process
 
 
 class TrialLogp(Op):
@@ -27,9 +27,9 @@ class TrialLogp(Op):
 
     __props__ = ("process", "side", "wanted")
 
-    def __init__(self, process: int, side: int, wanted: tuple[str, ...] | None = None) -> None:
+    def __init__(self, process: Process, side: int, wanted: tuple[str, ...] | None = None) -> None:
         self.process, self.side = process, side
-        self.wanted = INPUTS[process] if wanted is None else wanted
+        self.wanted = process.inputs if wanted is None else wanted
 
     def make_node(self, *inputs: Any) -> Apply:
         length = 1 if all(x.type.broadcastable[0] for x in inputs) else None
@@ -41,21 +41,18 @@ class TrialLogp(Op):
         return [(long or shapes)[0]] * len(node.outputs)
 
     def perform(self, node: Apply, inputs: Sequence[Any], output_storage: list[Any]) -> None:
-        named = dict(zip(INPUTS[self.process], inputs, strict=True))
-        results = pointwise.evaluate(
-            named, process=self.process, side=self.side, partials=self.wanted
-        )
+        named = dict(zip(self.process.inputs, inputs, strict=True))
+        results = pointwise.evaluate(self.process, named, self.side, self.wanted)
         for storage, result in zip(output_storage, results, strict=True):
             storage[0] = result
 
     def as_graph(self, inputs: Sequence[Tensor], wanted: Sequence[str]) -> list[Tensor]:
         """The value and the wanted partials, from the definition."""
-        given = dict(zip(INPUTS[self.process], inputs, strict=True))
+        given = dict(zip(self.process.inputs, inputs, strict=True))
         template = pt.zeros_like(pt.add(*inputs))
         # Each wanted input gets an entry for every trial, so that the gradient is not summed.
         spread = {name: pt.dvector() for name in wanted}
-        nodes = rules.QUICK_SHARE_NODES if self.process == QUICK_TWO_OPTION else rules.SHARE_NODES
-        value = log_probability(given | spread, self.side, nodes)
+        value = log_probability(self.process, given | spread, self.side)
         if not wanted:
             return [value]
         partials = grad(value.sum(), list(spread.values()), disconnected_inputs="ignore")
@@ -112,24 +109,31 @@ optdb.register("nigdm_drop_partials", dfs_rewriter(_drop_unused_partials), "fast
 optdb.register("nigdm_use_the_graph", dfs_rewriter(_use_the_graph), "jax", position=0.05)
 
 
+def cache_key(process: Process, file: str = __file__) -> int:
+    """For PyTensor's cache of what that file compiles for a process."""
+    return source_hash(file) + source_hash(inspect.getfile(type(process)))
+
+
 @register_funcify_default_op_cache_key(TrialLogp)
 def _for_numba(op: TrialLogp, node: Apply, **_: Any) -> tuple[Any, int]:
     # Numba needs the number of results written out. Only those numbers enter the text.
     results = ", ".join(f"results[{k}]" for k in range(len(node.outputs)))
     source = (
         "def trial_logp(*columns):\n"
-        "    results = kernel(process, side, columns, slots, wanted)\n"
+        "    results = kernel(address(), responses, side, columns, wanted)\n"
         f"    return {results}"
     )
-    scope = {"kernel": pointwise.compiled(op.process), "process": op.process, "side": op.side}
-    scope |= {"slots": slots_of(INPUTS[op.process]), "wanted": slots_of(op.wanted)}
+    process = op.process
+    scope = {"kernel": pointwise.compiled(process), "address": process.kernel.address_finder()}
+    scope |= {"responses": len(process.responses.codes), "side": op.side}
+    scope |= {"wanted": process.slots(op.wanted)}
     function = compile_function_src(source, "trial_logp", globals() | scope)
-    return numba_njit(function), source_hash(__file__)
+    return numba_njit(function), cache_key(process)
 
 
-def trial_logp(inputs: Mapping[str, Any], process: int, side: int = rules.DENSITY) -> Tensor:
+def trial_logp(process: Process, inputs: Mapping[str, Any], side: int = DENSITY) -> Tensor:
     """Broadcast the inputs, and give each trial's log-probability through the kernel."""
-    tensors = [pt.as_tensor(inputs[name]).astype("float64") for name in INPUTS[process]]
+    tensors = [pt.as_tensor(inputs[name]).astype("float64") for name in process.inputs]
     dimensions = max(x.ndim for x in tensors)
     shape = pt.broadcast_shape(*tensors)
 

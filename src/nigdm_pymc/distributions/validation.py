@@ -7,10 +7,11 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import Variable
 
-from ..arrays import Floats, Tensor, as_numbers, position
-from ..diffusion.checks import check_responses, check_shapes, check_values
+from ..arrays import Floats, Tensor, as_numbers, check_shapes, position
 from ..diffusion.nig import Belief
+from ..diffusion.validation import check_responses
 from ..errors import InputError, choices, notify
+from ..likelihood.limits import Ranges
 from ..parameters import MILLISECONDS_ABOVE
 
 _PYMC_KEYWORDS = ("shape", "size", "rng", "dtype", "name", "return_next_rng", "dims", "initval")
@@ -40,7 +41,7 @@ def check_keywords(keywords: Mapping[str, Any], parameters: Iterable[str]) -> No
         raise InputError(f"There is no parameter '{unknown[0]}'. {choices(unknown[0], parameters)}")
 
 
-def check_numbers(given: Mapping[str, Any], shape: Any = None) -> None:
+def check_numbers(given: Mapping[str, Any], shape: Any, ranges: Ranges) -> None:
     """Refuse at once the parameters that are given as numbers, if they do not fit or are invalid.
 
     `shape` is that of a value, which PyMC takes from the observations.
@@ -50,9 +51,7 @@ def check_numbers(given: Mapping[str, Any], shape: Any = None) -> None:
     numbers = {name: as_numbers(name, x) for name, x in given.items() if not _is_symbolic(x)}
     fixed_shape = isinstance(shape, tuple) and all(isinstance(n, int) for n in shape)
     check_shapes(numbers | ({"the values": np.empty(shape[:-1])} if fixed_shape else {}))
-    if len(numbers) < len(given):  # the conditions on these two involve other parameters
-        numbers = {name: x for name, x in numbers.items() if name not in ("st", "alpha_1")}
-    check_values(numbers)
+    ranges.check(numbers)
 
 
 def belief_parts(name: str, belief: Any) -> tuple[Any, ...]:

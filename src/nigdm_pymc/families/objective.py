@@ -1,18 +1,31 @@
 """Trials, laid out as the rows that the compiled likelihood sums."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Indices
 from ..compiled.objective import Objective
-from ..diffusion import inputs
 from ..likelihood import summed
-from ..posterior.linear import Places
+from ..likelihood.limits import Width
+from ..likelihood.process import Process
+from ..likelihood.recording import Tails
 from ..trials.levels import distinct_rows
-from .task import Tails, Task
+from .task import Task
+
+# Where each parameter stands in a vector of values: one place for all trials, or one for each
+type Places = Mapping[str, int | Indices]
+
+
+class Point(NamedTuple):
+    """The layout of the values that a likelihood takes. The first `estimated` need a gradient."""
+
+    places: Places
+    estimated: int
+    size: int
+    share: Width | None  # a width whose values are shares of its widest
 
 
 def _distinct(chosen: Indices, columns: Sequence[np.ndarray]) -> tuple[Indices, Indices]:
@@ -27,7 +40,7 @@ def _padded(tails: Sequence[Tails], field: str, terms: int) -> Floats:
 
 
 class TrialLikelihood(Objective):
-    """The log-likelihood of trials, as a function of `size` values, the first `estimated` free.
+    """The log-likelihood of trials, as a function of the values that `point` lays out.
 
     Equal trials are evaluated once. With `pointwise`, each call also fills `each_trial()`,
     and the objective must then stay in one thread.
@@ -35,16 +48,13 @@ class TrialLikelihood(Objective):
 
     def __init__(
         self,
+        process: Process,
         trials: pd.DataFrame,
         task: Task,
-        places: Places,
-        estimated: int,
-        size: int,
-        *,
-        process: int = inputs.NIGDM,
-        sz_is_share: bool = False,
-        pointwise: bool = False,
+        point: Point,
+        pointwise: bool,
     ) -> None:
+        places, estimated, size, share = point
         rt, response = trials["rt"].to_numpy(), trials["response"].to_numpy(float)
         deadlines, directions = task.deadlines(trials), task.directions(trials)
         varying = {name: place for name, place in places.items() if not isinstance(place, int)}
@@ -67,20 +77,23 @@ class TrialLikelihood(Objective):
         terms = 1 << (max(1, *(part.sign.shape[1] for part in tails)) - 1).bit_length()
         source = np.concatenate([timed, np.repeat(untimed, terms), np.repeat(kept, terms)])
         self._log_probabilities = np.zeros(len(weight) if pointwise else 0)
+        share_slot, centre_slot = process.slots(share.limit.names) if share else (-1, -1)
         rows = summed.Rows(
-            process,
+            *process.for_fitting().compiled(),
             len(timed),
             terms,
-            sz_is_share,
+            process.inputs.index(process.signed or "t"),  # unused without stimulus coding
+            share_slot,
+            centre_slot,
             np.concatenate([rt[timed], _padded(tails, "time", terms)]),
             np.concatenate([response[timed], _padded(tails, "response", terms)]),
             directions[source] if task.stimulus else np.empty(0),
             weight,
             _padded(tails, "sign", terms),
-            inputs.slots_of([name for _, name in shared]),
+            process.slots([name for _, name in shared]),
             np.array([place for place, _ in shared], dtype=np.intp),
             sum(place < estimated for place, _ in shared),
-            inputs.slots_of(list(varying)),
+            process.slots(list(varying)),
             np.array([place[source] for place in varying.values()], dtype=np.intp).ravel(),
             self._log_probabilities,
         )

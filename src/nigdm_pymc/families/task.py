@@ -1,49 +1,29 @@
-"""What a task records of each decision: stimulus coding, deadlines, go/no-go and cut-offs."""
+"""The task of any family, on a table: stimulus coding, deadlines, go/no-go and cut-offs."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..arrays import Floats, Indices, Values
 from ..errors import InputError, choices, counted, listing, notify
+from ..likelihood.process import Process
+from ..likelihood.recording import Recording, Responses
 from ..trials.columns import find_column, folded, matching
 from ..trials.levels import label, labels_of, levels_of
 
 # A limit above this many seconds was almost surely meant in milliseconds.
 LONGEST_LIMIT = 200.0
-MOST_REDRAWS = 20_000
 
 
 @dataclass(frozen=True)
-class Tails:
-    """An event for each trial, as a signed sum of P(response after time). Axis 1 is the terms."""
+class Task(Recording):
+    """A `Recording`, with what depends on the columns of a table of trials."""
 
-    time: Floats
-    response: Floats
-    sign: Floats
-
-
-def _tails(terms: Sequence[tuple[Any, float, Any]], count: int) -> Tails:
-    """From (time, response, sign). A term that counts for nothing gets response 0."""
-    time, response, sign = (
-        np.stack([np.broadcast_to(term[k], count) for term in terms], axis=1, dtype=float)
-        for k in range(3)
-    )
-    sign = np.where(np.isinf(time), 0.0, sign)
-    used = sign.any(axis=0)
-    return Tails(np.where(sign, time, 0)[:, used], (response * abs(sign))[:, used], sign[:, used])
-
-
-@dataclass(frozen=True)
-class Task:
     stimulus: tuple[str, str] | None = None
     deadline: float | str | None = None
-    no_go: int | None = None
-    rt_range: tuple[float, float] | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -53,11 +33,6 @@ class Task:
     @property
     def has_omissions(self) -> bool:
         return self.deadline is not None or self.no_go is not None
-
-    @property
-    def timed(self) -> list[int]:
-        """The responses that have a time."""
-        return [response for response in (1, -1) if response != self.no_go]
 
     def deadlines(self, trials: pd.DataFrame) -> Floats:
         if not isinstance(self.deadline, str):
@@ -78,42 +53,41 @@ class Task:
             return np.ones(len(trials))
         return np.where(labels_of(trials[self.stimulus[0]]) == self.stimulus[1], 1.0, -1.0)
 
-    def unanswered(self, deadlines: Floats) -> Tails:
-        """The event that no response is recorded."""
-        terms = [(deadlines if r in self.timed else 0.0, r, 1) for r in (1, -1)]
-        return _tails(terms, len(deadlines))
+    def labels(self, trials: pd.DataFrame) -> list[str]:
+        """What the trials call each response. They list their labels in the order of the codes."""
+        codes, names = self.responses[:2]
+        given = dict(zip(sorted(codes), trials.attrs.get("labels", ()), strict=False))
+        return [given.get(code, name) for code, name in zip(codes, names, strict=True)]
 
-    def kept(self, deadlines: Floats) -> Tails:
-        """The event that a trial is not removed by `rt_range`."""
-        low, high = self.rt_range or (0.0, math.inf)
-        terms: list[tuple[Any, float, Any]] = [(0.0, self.no_go, 1)] if self.no_go else []
-        cut = 1.0 * (high < deadlines)
-        for r in self.timed:
-            terms += [(np.minimum(low, deadlines), r, 1), (high, r, -cut), (deadlines, r, cut)]
-        return _tails(terms, len(deadlines))
+    def outcome_names(self, trials: pd.DataFrame) -> list[str]:
+        """What checks count: each response, or correct and error, and last the lack of a time."""
+        names = ["correct", "error"] if self.stimulus else self.labels(trials)
+        return [*names, "no-go" if self.no_go else "omission"]
 
-    def outside(self, rt: Floats) -> Any:
-        low, high = self.rt_range or (0.0, math.inf)
-        return (rt < low) | (rt > high)
+    def outcomes(self, response: Any, directions: Floats) -> Indices:
+        """Each response's place among `outcome_names`. A no-go counts as its response."""
+        chosen = np.where(response == 0, self.no_go or 0, response) * directions
+        codes = self.responses.codes
+        return np.select([chosen == code for code in codes], list(range(len(codes))), len(codes))
 
-    def recorded(self, rt: Floats, response: Floats, deadlines: Floats) -> tuple[Floats, Any]:
-        """Times and responses, with NaN and 0 where the task records none."""
-        none = (response == 0) | (rt > deadlines) | (response == self.no_go)
-        return np.where(none, np.nan, rt), np.where(none, 0, response).astype(np.int64)
+    @property
+    def timed_outcomes(self) -> list[int]:
+        codes = self.responses.codes
+        return [codes.index(code) for code in (codes if self.stimulus else self.timed)]
 
-    def draw(self, decide: Callable[[Any], Floats], deadlines: Floats) -> dict[str, Floats]:
-        """Recorded trials. `decide` simulates the rows that it is given, again if they were cut."""
-        drawn = decide(slice(None))
-        rt, response = self.recorded(drawn[:, 0], drawn[:, 1], deadlines)
-        for _ in range(MOST_REDRAWS):
-            if not len(again := np.flatnonzero(self.outside(rt))):
-                return {"rt": rt, "response": response}
-            drawn = decide(again)
-            rt[again], response[again] = self.recorded(drawn[:, 0], drawn[:, 1], deadlines[again])
-        raise InputError(
-            f"With these parameter values almost no response falls in rt_range {self.rt_range}. "
-            "Widen the range, or choose other values or narrower priors."
-        )
+    def simulate(
+        self, process: Process, values: Values, deadlines: Floats, rng: np.random.Generator
+    ) -> Values:
+        """`rt` and `response` as the task records them, for a trial with each deadline."""
+        rows = process.rows(values, len(deadlines))
+        rt, response = self.draw(lambda which: process.draws.many(rng, rows[which]), deadlines)
+        return {"rt": rt, "response": response.astype(np.int64)}
+
+    def record(self) -> dict[str, Any]:
+        """The arguments of `make_task`."""
+        no_go = self.no_go and self.responses.name_of(self.no_go)
+        settings = {"stimulus": self.stimulus, "deadline": self.deadline, "no_go": no_go}
+        return settings | {"rt_range": self.rt_range}
 
     def apply(self, trials: pd.DataFrame) -> pd.DataFrame:
         """The trials that enter the likelihood, as the task records them."""
@@ -144,7 +118,7 @@ class Task:
             )
         if (outside := self.outside(rt)).any():
             notify(f"Left out {counted(outside.sum(), 'trial')} outside rt_range {self.rt_range}.")
-        return trials.assign(rt=rt, response=response)[~(impossible | outside)]
+        return trials.assign(rt=rt, response=response.astype(np.int64))[~(impossible | outside)]
 
 
 def as_seconds(name: str, value: Any, lowest: str = "above") -> float:
@@ -182,13 +156,17 @@ def _stimulus(trials: pd.DataFrame, stimulus: Any) -> tuple[str, str]:
     return column, found[0]
 
 
-def _no_go(trials: pd.DataFrame, given: Any) -> int:
-    known = {"lower": -1, "upper": 1, "-1": -1, "0": -1, "1": 1, "false": -1, "true": 1}
+def _no_go(trials: pd.DataFrame, responses: Responses, given: Any) -> int:
+    codes = sorted(responses.codes)
+    known = {responses.name_of(code): code for code in codes} | {str(code): code for code in codes}
+    known |= dict(responses.synonyms)
     timed = set(trials.get("response", ())) - {0}
-    if "response_original" in trials and len(timed) == 1:  # a label that never had a time
+    if (
+        "response_original" in trials and len(silent := {*codes} - timed) == 1
+    ):  # a label that never had a time
         untimed = trials["response_original"][trials["response"] == 0].dropna()
-        known |= dict.fromkeys(map(folded, labels_of(untimed)), -int(min(timed)))
-    known |= dict(zip(map(folded, trials.attrs.get("labels", ())), (-1, 1), strict=False))
+        known |= dict.fromkeys(map(folded, labels_of(untimed)), min(silent))
+    known |= dict(zip(map(folded, trials.attrs.get("labels", ())), codes, strict=False))
     if (key := folded(label(given))) not in known:
         raise InputError(f"no_go must name a response, not {given!r}. {choices(given, known)}")
     if timed == {known[key]}:
@@ -197,8 +175,15 @@ def _no_go(trials: pd.DataFrame, given: Any) -> int:
 
 
 def make_task(
-    trials: pd.DataFrame, stimulus: Any, deadline: Any, no_go: Any, rt_range: Any
+    process: Process,
+    trials: pd.DataFrame,
+    stimulus: Any = None,
+    deadline: Any = None,
+    no_go: Any = None,
+    rt_range: Any = None,
 ) -> Task:
+    if stimulus is not None and process.signed is None:
+        raise InputError("This model has no drift to reverse, so leave out stimulus= (--stimulus).")
     if isinstance(deadline, str):
         deadline = find_column(trials, deadline, "deadline")
     elif deadline is not None:
@@ -210,8 +195,9 @@ def make_task(
         if rt_range[0] >= rt_range[1]:
             raise InputError(f"rt_range must go from the lower time to the higher, not {rt_range}.")
     return Task(
+        process.responses,
+        None if no_go is None else _no_go(trials, process.responses, no_go),
+        rt_range,
         None if stimulus is None else _stimulus(trials, stimulus),
         deadline,
-        None if no_go is None else _no_go(trials, no_go),
-        rt_range,
     )

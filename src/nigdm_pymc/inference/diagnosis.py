@@ -9,16 +9,14 @@ import xarray as xr
 
 from ..arrays import Floats
 from ..errors import counted, listing
-from ..models.base import BaseModel
 from ..regression.links import to_own
+from ..specification.specification import Specification
 
 # Vehtari et al. (2021) for the first two, and Betancourt (2016) for the energy
 HIGHEST_R_HAT, LEAST_ESS, LEAST_BFMI = 1.01, 400, 0.3
 # A posterior whose quartiles are this share of the prior's apart has learnt little.
 _HARDLY_NARROWER = 0.8
-_LARGE_SN, _LARGE_LAPSE = 0.5, 0.15
-# The density rises from t as T^(1/sn² − 1), so above this its slope there is unbounded.
-_CUSP_SN = 0.5**0.5
+_LARGE_LAPSE = 0.15
 
 
 @dataclass(frozen=True)
@@ -76,22 +74,20 @@ def _named(values: pd.Series, form: str) -> str:
     return listing((f"{name} ({value:{form}})" for name, value in values.items()), 4)
 
 
-def _typical(model: BaseModel, vectors: Floats, share: float) -> dict[str, float]:
+def _typical(spec: Specification, vectors: Floats, share: float) -> dict[str, float]:
     """Each parameter's mean over trials, with every coefficient at that quantile."""
-    c = model.coefficients
+    c = spec.coefficients
     vector = c.reported(np.quantile(c.working(vectors).reshape(-1, c.size), share, axis=0))
-    return {k: float(np.mean(x)) for k, x in model.predictors(model.trials).values(vector).items()}
+    return {k: float(np.mean(x)) for k, x in spec.predictors(spec.trials).values(vector).items()}
 
 
-def at_cusp(model: BaseModel, vectors: Floats) -> bool:
-    """Whether sn is so large that no step is small enough to prevent divergences."""
-    if "sn" not in model.coefficients.regressions or model.fixed.get("st") != 0:
-        return False
-    return _typical(model, vectors, 0.75)["sn"] > _CUSP_SN
+def divergence_remedy(spec: Specification, vectors: Floats) -> str:
+    """The family's, if no step would be small enough to prevent divergences."""
+    return spec.family.divergence_remedy(spec.fixed, _typical(spec, vectors, 0.75))
 
 
 def _problems(
-    model: BaseModel, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset
+    spec: Specification, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset
 ) -> Iterator[Problem]:
     longer = "Sample for longer, with draws= and tune= (--draws, --tune)."
     if stats.sizes["chain"] == 1:
@@ -104,7 +100,7 @@ def _problems(
         names = _named(high.sort_values(ascending=False), ".3f")
         yield Problem(
             f"R-hat is above {HIGHEST_R_HAT} for {names}.",
-            longer + apart * bool(high.max() > 1.1),
+            longer + apart if high.max() > 1.1 else longer,
         )
     for kind in ("bulk", "tail"):
         ess = table[f"ess_{kind}"]
@@ -117,10 +113,8 @@ def _problems(
         yield Problem(
             f"{divergences:,} of {stats['diverging'].size:,} draws diverged, so part of the "
             "posterior may have been missed.",
-            f"sn reaches above {_CUSP_SN:.3f}, where smaller steps do not help. Estimate st='1' "
-            "(--st 1), or give sn the prior Uniform(0, 0.7)."
-            if at_cusp(model, vectors)
-            else "Raise target_accept= (--target-accept) to 0.95 or 0.99. If that does not help, "
+            divergence_remedy(spec, vectors)
+            or "Raise target_accept= (--target-accept) to 0.95 or 0.99. If that does not help, "
             "fix a parameter that the data say little about, or narrow its prior.",
         )
     if (deep := float(stats["maxdepth_reached"].mean())) > 0.01:
@@ -135,12 +129,12 @@ def _problems(
         yield Problem(
             f"The energy's BFMI is {bfmi:.2f}, below {LEAST_BFMI}, so the tails are explored "
             "slowly.",
-            "Narrow the priors of the group SDs, or leave centred= at its default.",
+            "Narrow the priors of the random effects' SDs, or leave centred= at its default.",
         )
 
 
-def _notes(model: BaseModel, vectors: Floats) -> Iterator[str]:
-    c = model.coefficients
+def _notes(spec: Specification, vectors: Floats) -> Iterator[str]:
+    c = spec.coefficients
     working = c.working(vectors).reshape(-1, c.size)
     quartiles = np.quantile(working[:, : len(c.scalars)], [0.25, 0.75], axis=0).T
     vague = [
@@ -154,12 +148,8 @@ def _notes(model: BaseModel, vectors: Floats) -> Iterator[str]:
             f"The posterior is hardly narrower than the prior for {listing(vague, 6)}, "
             "so these data say little about that."
         )
-    typical = _typical(model, vectors, 0.5)
-    if "sn" in c.regressions and model.fixed.get("st") == 0 and typical["sn"] > _LARGE_SN:
-        yield (
-            f"sn is large ({typical['sn']:.2f}), and may be standing in for variation in t. "
-            "Fit st='1' (--st 1) too before you interpret it."
-        )
+    typical = _typical(spec, vectors, 0.5)
+    yield from spec.family.notes(spec.fixed, typical)
     if "lapse" in c.regressions and typical["lapse"] > _LARGE_LAPSE:
         yield (
             f"{typical['lapse']:.0%} of the trials are taken for guesses, which the diffusion does "
@@ -168,9 +158,9 @@ def _notes(model: BaseModel, vectors: Floats) -> Iterator[str]:
 
 
 def judge(
-    model: BaseModel, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset, sharp_edge: str
+    spec: Specification, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset, sharp_edge: str
 ) -> Verdict:
-    problems, notes = list(_problems(model, vectors, table, stats)), list(_notes(model, vectors))
+    problems, notes = list(_problems(spec, vectors, table, stats)), list(_notes(spec, vectors))
     if sharp_edge and problems:
         cause = "The fastest responses do not fit a non-decision time that never varies."
         problems.insert(0, Problem(cause, "Estimate st first: st='1' (--st 1)."))

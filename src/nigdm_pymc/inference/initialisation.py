@@ -1,26 +1,22 @@
 """A quick optimisation before sampling. It finds the start, and how far to centre each effect."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from ..arrays import Floats, Indices
 from ..errors import InputError
-from ..posterior.density import Parts, Posterior
 from ..posterior.effects import Effects
-from ..posterior.linear import Likelihood, as_sparse
-from ..posterior.scalars import coordinates, pack_scalars
-from ..posterior.t_bounds import FAR, TimeBounds, bounded_places
+from ..posterior.posterior import INFORMATION, Posterior, bounded_places, plain_posterior
+from ..posterior.scalars import coordinates
+from ..posterior.t_bounds import FAR
 from ..regression.coefficients import Coefficients
 from ..regression.links import to_link
+from ..specification.specification import Specification
 from .maximise import curvature, maximise
 from .modes import LocalMode, best_of, moves_of_t, units_of
 
-_SOFTNESS = 0.01  # until the data have said better
-_INFORMATION = 400.0  # likewise: an effect known to within 0.05
 _ITERATIONS, _TOLERANCE = 100, 0.1
 _OVERDISPERSION = 2.0  # chains start this many conditional SDs apart
 
@@ -36,55 +32,14 @@ class Initialisation:
     def start(self, seed: int) -> Floats:
         """A random point near a mode, at which the posterior is finite.
 
-        Each rival mode gets its share of the chains, so that R-hat can show if they fail to mix.
+        Each local mode gets its share of the chains, so that R-hat can show if they fail to mix.
         """
         rng, centre = np.random.default_rng(seed), self.centre.copy()
         move = self.jitter * rng.standard_normal(len(centre))
-        for rival in self.local_modes:
-            centre[rival.places] += rival.move * (rng.random() < rival.share)
+        for other in self.local_modes:
+            centre[other.places] += other.move * (rng.random() < other.share)
         points = (centre + move / 2**k for k in range(20))
         return next((x for x in points if np.isfinite(self.posterior(x)[0])), self.centre)
-
-
-def _shifts(coefficients: Coefficients, likelihood: Likelihood) -> sparse.csr_array:
-    """Regress each parameter's common columns on the effects of its first factor."""
-    matrix, size = likelihood.matrix, coefficients.size
-    rows, columns, weights = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0)]
-    for name, common in coefficients.common.items():
-        blocks = [block for block in coefficients.blocks if block.parameter == name]
-        if not blocks or not len(common):
-            continue
-        first = [b.effects.ravel() for b in blocks if b.group.factor == blocks[0].group.factor]
-        effects = np.concatenate(first)
-        Z, X = matrix[:, effects], matrix[:, common]
-        weighted = Z.T @ sparse.diags_array(
-            np.bincount(likelihood.places[name], minlength=Z.shape[0]), dtype=float
-        )
-        gram = weighted @ Z + 1e-6 * sparse.eye_array(len(effects))
-        shift = splu(gram.tocsc()).solve((weighted @ X).toarray())
-        row, column = np.nonzero(np.abs(shift) > 1e-3 * np.abs(shift).max(axis=0))
-        rows, columns = [*rows, effects[row]], [*columns, common[column]]
-        weights.append(shift[row, column])
-    places = (np.concatenate(rows), np.concatenate(columns))
-    return sparse.csr_array((np.concatenate(weights), places), shape=(size, size))
-
-
-def plain_posterior(
-    coefficients: Coefficients, likelihood: Likelihood, wall: TimeBounds
-) -> Posterior:
-    """The density in the parameters' own units, with centred effects."""
-    layout = [
-        (b.effects.min(), b.effects.max() + 1, len(b.sds), b.sds[0], [*b.correlations, -1][0])
-        for b in coefficients.blocks
-    ]
-    first, last, width, sds, correlations = np.array(layout, dtype=np.intp).reshape(-1, 5).T
-    zeros, shifts = np.zeros(coefficients.size), as_sparse(_shifts(coefficients, likelihood))
-    effects = Effects(
-        first, last, width, sds, correlations, zeros, zeros + _INFORMATION, zeros, shifts
-    )
-    scalars = pack_scalars(coefficients.scalars, wall.places)
-    widths = np.full(len(coefficients.scalars), _SOFTNESS)
-    return Posterior(Parts(scalars, effects, wall, widths, 0, likelihood.linear), likelihood)
 
 
 def _shift_matrix(effects: Effects) -> sparse.csr_array:
@@ -92,16 +47,23 @@ def _shift_matrix(effects: Effects) -> sparse.csr_array:
     return sparse.csr_array(effects.shift[::-1], shape=(size, size))
 
 
-def first_point(
-    coefficients: Coefficients, posterior: Posterior, guesses: Mapping[str, float]
-) -> Floats:
-    """A valid point with no group effects. `guesses` are typical values, in own units."""
+def _rough_values(spec: Specification) -> dict[str, float]:
+    """In own units, from the times alone. A poor start can take every trial for a guess."""
+    fast, middle = spec.trials["rt"].quantile([0.02, 0.5])
+    t = 0.7 * min(fast, 2.0)
+    st = 0.4 * min(t, spec.fixed.get("t", t))
+    return {"t": t, **spec.family.first_values(middle - t), "st": st}
+
+
+def first_point(spec: Specification, posterior: Posterior) -> Floats:
+    """A valid point with no random effects."""
+    coefficients = spec.coefficients
     starts = np.array([scalar.start for scalar in coefficients.scalars])
-    for name, guess in guesses.items():
+    for name, value in _rough_values(spec).items():
         if regression := coefficients.regressions.get(name):
             for k in coefficients.common[name][regression.common.baseline]:
                 own = regression.is_bare or coefficients.scalars[k].prior.own_units
-                starts[k] = guess if own else to_link(regression.link, guess)
+                starts[k] = value if own else to_link(regression.link, value)
     rng, working = np.random.default_rng(0), np.zeros(coefficients.size)
     for attempt in range(200):  # after the first, draws from the priors
         for k, scalar in enumerate(coefficients.scalars):
@@ -109,7 +71,7 @@ def first_point(
             redraw = not inside or rng.random() < attempt / 50
             own = scalar.density.quantile(rng.uniform(0.1, 0.9)) if redraw else starts[k]
             working[k] = to_link(scalar.link, own)
-        theta = np.sqrt(_INFORMATION) * (_shift_matrix(posterior.parts.effects) @ working)
+        theta = np.sqrt(INFORMATION) * (_shift_matrix(posterior.parts.effects) @ working)
         theta[: len(starts)] = coordinates(posterior.parts.scalars, working[: len(starts)])
         if np.isfinite(posterior(theta)[0]):
             return theta
@@ -132,13 +94,13 @@ def _moved(posterior: Posterior, mode: Floats, move: Floats, slopes: Floats | fl
 def _best_mode(
     coefficients: Coefficients, rough: Posterior, theta: Floats, sets: list[Indices], t: float
 ) -> tuple[Floats, list[LocalMode]]:
-    """Climb again from other values of t. `sets` are the coordinates that `theta` has climbed."""
+    """Maximise again from other values of t, in the `sets` of coordinates that gave `theta`."""
     places = bounded_places(coefficients)
-    if not len(places) or (rough.parts.wall.fastest < FAR).any():  # t is fixed, or lapse is 0
+    if not len(places) or (rough.parts.bounds.fastest < FAR).any():  # t is fixed, or lapse is 0
         return theta, []
     units, mode = units_of(coefficients), rough.working(theta)
     own = [places for places in sets if np.isin(places, units).all()]
-    moves = (_moved(rough, mode, x, np.sqrt(_INFORMATION)) for x in moves_of_t(coefficients, t))
+    moves = (_moved(rough, mode, x, np.sqrt(INFORMATION)) for x in moves_of_t(coefficients, t))
     starts = [theta + move for move in moves if np.isfinite(rough(theta + move)[0])]
     peaks = [maximise(rough, start, own, _ITERATIONS, _TOLERANCE)[1] for start in starts]
     sharpness = np.sqrt(np.abs(curvature(rough, theta, [places])))
@@ -150,22 +112,18 @@ def _best_mode(
     return best_of(rough, best, [theta, *peaks], units, sharpness, rough.working)
 
 
-def initialise(
-    coefficients: Coefficients,
-    likelihood: Likelihood,
-    wall: TimeBounds,
-    guesses: Mapping[str, float],
-    centred: Mapping[str, bool],
-) -> Initialisation:
-    """`centred` overrides the choice for the group terms that it names."""
-    plain = plain_posterior(coefficients, likelihood, wall)
+def initialise(spec: Specification) -> Initialisation:
+    coefficients, centred, plain = spec.coefficients, spec.centred, plain_posterior(spec)
+    likelihood = plain.likelihood
     rough = Posterior(plain.parts._replace(jacobian=1), likelihood)
     common: list[Indices] = list(np.concatenate([*coefficients.common.values()])[:, None])
     columns = [column for block in coefficients.blocks for column in block.effects.T]
-    # Group SDs stay where they begin, since the joint mode of a hierarchy is at an SD of 0.
-    theta = first_point(coefficients, rough, guesses)
+    # The SDs stay where they begin, since the joint mode of a hierarchy is at an SD of 0.
+    theta = first_point(spec, rough)
     theta = maximise(rough, theta, common + columns, _ITERATIONS, _TOLERANCE)[1]
-    theta, local_modes = _best_mode(coefficients, rough, theta, common + columns, guesses["t"])
+    theta, local_modes = _best_mode(
+        coefficients, rough, theta, common + columns, _rough_values(spec)["t"]
+    )
     mode, count = rough.working(theta), len(coefficients.scalars)
 
     information = np.maximum(curvature(likelihood, mode, common + columns), 0.0)
@@ -195,7 +153,7 @@ def initialise(
     centre = np.zeros(coefficients.size)
     centre[:count] = coordinates(plain.parts.scalars, scalars)
     if not np.isfinite(posterior(centre)[0]):
-        posterior, centre, slopes[:] = rough, theta, np.sqrt(_INFORMATION)
+        posterior, centre, slopes[:] = rough, theta, np.sqrt(INFORMATION)
     curvatures = curvature(posterior, centre, [*np.arange(count)[:, None], *columns])
     for k, (places, working_move, share) in enumerate(local_modes):
         move = _moved(posterior, mode, np.bincount(places, working_move, len(mode)), slopes)

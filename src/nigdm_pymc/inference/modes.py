@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Indices
-from ..posterior.t_bounds import bounded_places
+from ..posterior.posterior import bounded_places
 from ..regression.coefficients import Coefficients
 from ..regression.links import to_link
 from .maximise import Function
@@ -56,9 +56,9 @@ def best_of(
     sharpness: Floats,
     working: Callable[[Floats], Floats],
 ) -> tuple[Floats, list[LocalMode]]:
-    """Take each unit from the peak at which it does best, and keep its runner-up as a rival.
+    """Take each unit from the peak at which it does best, and keep its runner-up as a local mode.
 
-    `sharpness` is 1/SD at the places of t, and 0 elsewhere. Rivals' moves are on the working scale.
+    `sharpness` is 1/SD at the places of t, and 0 elsewhere. The moves are on the working scale.
     """
     best, value, peaks = first.copy(), function(first)[0], list(others)
     local_modes = []

@@ -1,24 +1,25 @@
 """Maximum a posteriori and maximum likelihood."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Seed, generator
 from ..errors import ConvergenceWarning, InputError, listing, notify
-from ..models.base import BaseModel
-from ..posterior.density import Posterior
+from ..posterior.posterior import Posterior, plain_posterior
 from ..posterior.scalars import add_priors_of
+from ..regression.coefficients import Coefficients
 from ..regression.formula import parse_formula
 from ..regression.priors import FLAT
+from ..specification.build import for_one_subject, formulas_for_one_subject, respecify
 from ..specification.labels import check_people_fitted_alone
+from ..specification.specification import Specification
 from ..trials.columns import find_column
-from ..trials.levels import label, labels_of, levels_of
-from .initialisation import first_point, plain_posterior
+from ..trials.levels import label, labels_of, levels_of, varies_within
+from .initialisation import first_point
 from .maximise import Function, maximise
-from .start import bounds_of, guesses
 
 STARTS = 6
 _ITERATIONS, _TOLERANCE = 1000, 1e-6
@@ -47,17 +48,17 @@ class Optimum:
         return f"{table}\n\n{state}: log-likelihood {self.log_likelihood:.1f}{criteria}."
 
 
-def _posterior(model: BaseModel, prior: bool) -> Posterior:
-    likelihood = model.likelihood()
-    posterior = plain_posterior(model.coefficients, likelihood, bounds_of(model, likelihood))
+def _posterior(spec: Specification, prior: bool) -> Posterior:
+    posterior = plain_posterior(spec)
     scalars = posterior.parts.scalars
     flat = scalars._replace(shapes=np.full_like(scalars.shapes, FLAT))
-    return posterior if prior else Posterior(posterior.parts._replace(scalars=flat), likelihood)
+    parts = posterior.parts._replace(scalars=flat)
+    return posterior if prior else Posterior(parts, posterior.likelihood)
 
 
-def _on_bounds(model: BaseModel, density: Function, mode: Floats) -> tuple[Floats, np.ndarray]:
+def _on_bounds(spec: Specification, density: Function, mode: Floats) -> tuple[Floats, np.ndarray]:
     """The mode, with each estimate put on its bound if that is no worse, and which those are."""
-    scalars, best = model.coefficients.scalars, density(mode)[0]
+    scalars, best = spec.coefficients.scalars, density(mode)[0]
     marked = np.zeros(len(mode), dtype=bool)
     for k, scalar in enumerate(scalars):
         unit = np.arange(len(mode)) == k
@@ -89,10 +90,10 @@ def _covariance(density: Function, mode: Floats, free: np.ndarray, scales: Float
 
 
 def _one(
-    model: BaseModel, prior: bool, rng: np.random.Generator
+    spec: Specification, prior: bool, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, dict[str, float]]:
-    c, posterior = model.coefficients, _posterior(model, prior)
-    first, each = first_point(c, posterior, guesses(model)), list(np.arange(c.size)[:, None])
+    c, posterior = spec.coefficients, _posterior(spec, prior)
+    first, each = first_point(spec, posterior), list(np.arange(c.size)[:, None])
     starts = [first, *(first + 0.3 * rng.standard_normal(c.size) for _ in range(STARTS - 1))]
     peaks = [
         maximise(posterior, x, each, _ITERATIONS, _TOLERANCE)
@@ -105,7 +106,7 @@ def _one(
         return value + add_priors_of(posterior.parts.scalars, working, gradient), gradient
 
     mode, marked = _on_bounds(
-        model, density, posterior.working(max(peaks, key=lambda peak: peak[0])[1])
+        spec, density, posterior.working(max(peaks, key=lambda peak: peak[0])[1])
     )
     covariance = _covariance(density, mode, ~marked, np.array([s.scale for s in c.scalars]))
     se = np.full(c.size, np.nan)
@@ -115,58 +116,66 @@ def _one(
     table = pd.DataFrame(
         {"parameter": c.labels, "estimate": estimates, "se": se, "on_bound": marked}
     )
-    value, trials = posterior.likelihood(mode)[0], len(model.trials)
+    value, trials = posterior.likelihood(mode)[0], len(spec.trials)
     fit = {"trials": trials, "log_likelihood": value, "converged": covariance is not None}
     criteria = {"aic": 2 * c.size - 2 * value, "bic": math.log(trials) * c.size - 2 * value}
     return table, fit if prior else fit | criteria
 
 
-def _for_level(model: BaseModel, column: str, level: object) -> BaseModel:
-    trials = model.trials[labels_of(model.trials[column]) == label(level)]
+def _for_level(spec: Specification, column: str, level: object) -> Specification:
+    trials = spec.trials[labels_of(spec.trials[column]) == label(level)]
     try:
-        if column == model.subject:
-            return model.for_one_subject(trials)
-        return model.from_resolved(trials, model.resolved())
+        if column == spec.subject:
+            return for_one_subject(spec, trials)
+        return respecify(spec, trials)
     except InputError as error:
         raise InputError(f"For {column} = {label(level)}: {error}") from None
 
 
-def _refuse_group_terms(model: BaseModel, column: str | None) -> None:
-    if model.subject and column != model.subject:
+def _refuse_random_effects(spec: Specification, column: str | None) -> None:
+    if spec.subject and column != spec.subject:
         raise InputError(
             "optimize cannot pool subjects. Fit each alone with "
-            f"by='{model.subject}' (--by), or use fit()."
+            f"by='{spec.subject}' (--by), or use fit()."
         )
-    texts = model.formulas_for_one_subject().items()
-    groups = [group for pair in texts for group in parse_formula(*pair, model.trials).groups]
+    texts = formulas_for_one_subject(spec).items()
+    groups = [group for pair in texts for group in parse_formula(*pair, spec.trials).groups]
     if factors := sorted({name for group in groups for name in group.factor}):
         raise InputError(
-            "optimize cannot take group terms, and the formulas have them for "
+            "optimize cannot take random effects, and the formulas have them for "
             f"{listing(factors)}. Leave them out, and fit each level alone with "
             f"by='{factors[0]}' (--by)."
         )
 
 
-def optimize(model: BaseModel, prior: bool, by: str | None, random_seed: Seed) -> Optimum:
-    column = None if by is None else find_column(model.trials, by, "by")
-    _refuse_group_terms(model, column)
-    if model.trial_effects == "sampled":
+def optimize(spec: Specification, prior: bool, by: str | None, random_seed: Seed) -> Optimum:
+    column = None if by is None else find_column(spec.trials, by, "by")
+    runs = spec.family.sequences
+    if column and runs is not None and varies_within(spec.trials, column, runs):
+        raise InputError(
+            f"{column} changes within a block, so its levels cannot be fitted apart. Put it "
+            "in a formula, or name it as block= if learning begins afresh with it."
+        )
+    _refuse_random_effects(spec, column)
+    if spec.family.trial_effects == "sampled":
         raise InputError("optimize needs trial_effects='marginal', which is the default.")
-    if model.outdated:
-        notify(model.outdated_notice)
+    if spec.outdated:
+        notify(spec.outdated_notice)
     rng = generator(random_seed)
     if not prior:  # a prior's bounds would still confine the likelihood
-        model = model.with_default_priors()
+        c = spec.coefficients
+        free = Coefficients(list(c.regressions.values()), {}, c.bare_names)
+        spec = replace(spec, coefficients=free)
     if column is None:
-        estimates, row = _one(model, prior, rng)
+        estimates, row = _one(spec, prior, rng)
         fits, failed = pd.DataFrame([row]), ""
     else:
-        if gaps := model.trials[column].isna().sum():
+        if gaps := spec.trials[column].isna().sum():
             raise InputError(f"{gaps:,} trials have no {column}. Fill them in, or leave them out.")
-        if column != model.subject:  # whom the model has checked
-            check_people_fitted_alone(model.trials, column)
-        levels = levels_of(model.trials[column])
-        models = [_for_level(model, column, level) for level in levels]
+        if column != spec.subject:  # whom the model has checked
+            check_people_fitted_alone(spec.trials, column)
+        levels = levels_of(spec.trials[column])
+        models = [_for_level(spec, column, level) for level in levels]
         tables, rows = zip(*(_one(part, prior, rng) for part in models), strict=True)
         estimates = (
             pd.concat(tables, keys=levels, names=[column]).reset_index(0).reset_index(drop=True)

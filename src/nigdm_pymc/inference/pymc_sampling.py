@@ -13,9 +13,9 @@ import xarray as xr
 
 from ..arrays import Floats
 from ..errors import InputError, listing
-from ..models.base import BaseModel
+from ..families.single_trials import summarise_effects
 from ..pymc_backend.coefficients import initial_values
-from ..results.trial_estimates import summarise_effects
+from ..specification.specification import Specification
 from .initialisation import Initialisation
 from .tree import vectors_of
 
@@ -27,22 +27,22 @@ _NESTED = {"nuts", "compile_kwargs"}
 
 
 def run_pymc(
-    model: BaseModel, initial: Initialisation, sampler: str, run: dict[str, Any]
+    spec: Specification, graph: Any, initial: Initialisation, sampler: str, run: dict[str, Any]
 ) -> tuple[Floats, xr.Dataset, dict[str, xr.Dataset]]:
     """Reported vectors, the sampler's statistics, and any further groups for the fit."""
-    c, sampled = model.coefficients, model.trial_effects == "sampled"
-    if sampled and run["draws"] * run["chains"] * len(model.trials) > MOST_TRIAL_DRAWS:
+    c, sampled = spec.coefficients, spec.family.trial_effects == "sampled"
+    if sampled and run["draws"] * run["chains"] * len(spec.trials) > MOST_TRIAL_DRAWS:
         raise InputError(
-            f"{run['chains']} chains of {run['draws']:,} draws of {len(model.trials):,} trials' "
+            f"{run['chains']} chains of {run['draws']:,} draws of {len(spec.trials):,} trials' "
             f"effects pass the limit of {MOST_TRIAL_DRAWS:,}. Ask for fewer draws, or use "
             "trial_effects='marginal'."
         )
     own = [v.name for v in [*c.variables, *c.spreads_at_means.values()]]
-    added = _added_variables(model, own)
+    added = _added_variables(graph, own)
     with _double_precision(sampler), _interruptible():
-        options = _options(model, initial, sampler, run)
-        names = [*own, *added, *["trial_effects"] * sampled]
-        tree = pm.sample(model=model.pymc_model, nuts_sampler=sampler, var_names=names, **options)
+        options = _options(spec, graph, initial, sampler, run)
+        names = [*own, *added, *(["trial_effects"] if sampled else [])]
+        tree = pm.sample(model=graph, nuts_sampler=sampler, var_names=names, **options)
     posterior = tree["posterior"].to_dataset()
     vectors = vectors_of(c, posterior)
     if vectors.shape[:2] != (options["chains"], options["draws"]) or np.isnan(vectors).any():
@@ -54,13 +54,12 @@ def run_pymc(
         stats["maxdepth_reached"] = stats["depth"] >= deepest
     stats = stats[[name for name, x in stats.items() if x.dtype != object and x.ndim == 2]]
     stats.attrs = {}
-    groups = {"trial_estimates": _summarised(model, posterior["trial_effects"])} if sampled else {}
+    groups = {"trial_estimates": _summarised(spec, posterior["trial_effects"])} if sampled else {}
     return vectors, stats, groups | {"posterior": posterior[added]}
 
 
-def _added_variables(model: BaseModel, own: list[str]) -> list[str]:
+def _added_variables(graph: Any, own: list[str]) -> list[str]:
     """The names of what the user added to `pymc_model`, whose draws the fit keeps too."""
-    graph = model.pymc_model
     names = [x.name for x in getattr(graph, "unobserved_RVs", ())]
     observed = [x.name for x in getattr(graph, "observed_RVs", ())]
     if lost := [name for name in [*own, "trials"] if name not in [*names, *observed]]:
@@ -97,20 +96,20 @@ def _interruptible() -> Iterator[None]:
 
 
 def _options(
-    model: BaseModel, initial: Initialisation, sampler: str, run: dict[str, Any]
+    spec: Specification, graph: Any, initial: Initialisation, sampler: str, run: dict[str, Any]
 ) -> dict[str, Any]:
     """The arguments of `pm.sample`. The user's own are laid over ours, also within a dict."""
     given = dict(run)
     seed = given.pop("seed")
     points = [initial.posterior.working(initial.start(seed + k)) for k in range(run["chains"])]
-    graph = model.pymc_model
     ours = {rv.name for rv in graph.free_RVs if graph.rvs_to_initial_values[rv] is None}
-    values = (initial_values(model.coefficients, point) for point in points)
+    values = (initial_values(spec.coefficients, point) for point in points)
     starts = [{name: x for name, x in each.items() if name in ours} for each in values]
     # Each sampler's own jitter is left off, since it can move t past the fastest response.
     # nutpie takes one start for all chains, so there the drift's variables set them apart.
-    c = model.coefficients
-    drift = {v.name for v in c.variables if v.places.flat[0] in c.common.get("v", ())[:1]}
+    c = spec.coefficients
+    first = c.common.get(spec.family.process.signed or "", ())[:1]
+    drift = {v.name for v in c.variables if v.places.flat[0] in first}
     unstarted = ours - starts[0].keys()  # the trials' effects, and what the user added
     jittered = {rv for rv in graph.free_RVs if rv.name in drift | unstarted}
     own: dict[str, dict[str, Any]] = {
@@ -145,9 +144,9 @@ def _double_precision(sampler: str) -> Iterator[None]:
         yield
 
 
-def _summarised(model: BaseModel, draws: xr.DataArray) -> xr.Dataset:
-    effects = draws.to_numpy().reshape(-1, len(model.trials), 2)
-    drift = effects[..., 0] * model.task.directions(model.trials)
+def _summarised(spec: Specification, draws: xr.DataArray) -> xr.Dataset:
+    effects = draws.to_numpy().reshape(-1, len(spec.trials), 2)
+    drift = effects[..., 0] * spec.task.directions(spec.trials)
     table = summarise_effects(drift, np.sqrt(effects[..., 1]))
-    coords = {"trial": model.trials.index.to_numpy()}
+    coords = {"trial": spec.trials.index.to_numpy()}
     return xr.Dataset({name: ("trial", x) for name, x in table.items()}, coords)

@@ -1,15 +1,14 @@
 """When a run diverges or narrowly misses convergence, do what its verdict would advise."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import xarray as xr
 
 from ..arrays import Floats
 from ..errors import counted, notify
-from ..results.fit import Fit
-from .diagnosis import LEAST_ESS, Verdict, at_cusp
+from .diagnosis import LEAST_ESS, Verdict
 
 type Run = tuple[Floats, xr.Dataset]  # vectors by chain and draw, and the sampler's statistics
 
@@ -18,6 +17,15 @@ _LEAST_DRAWS = 1000  # a shorter run was asked for to save time
 _CAUTIOUS = 0.97  # target_accept after divergences
 # Past this, more of the same would only delay the news that the model needs a change.
 _HOPEFUL_R_HAT = 1.05
+
+
+class Judged(Protocol):
+    """What sampling needs of a fit."""
+
+    @property
+    def run(self) -> dict[str, Any]: ...
+
+    def diagnose(self) -> Verdict: ...
 
 
 def pooled(runs: list[Run]) -> Run:
@@ -39,19 +47,19 @@ def _hopeful(verdict: Verdict, run: dict[str, Any]) -> bool:
     )
 
 
-def with_retries(
+def with_retries[F: Judged](
     sample: Callable[[int, float], Run],
-    as_fit: Callable[[Run, dict[str, Any]], Fit],
+    as_fit: Callable[[Run, dict[str, Any]], F],
     target_accept: float,
     most_runs: int,
-    may_raise_target: bool,
-) -> Fit:
+    may_raise_target: Callable[[Run], bool],
+) -> F:
     """`sample` takes a run's number and its target_accept."""
     runs: list[Run] = []
     for attempt in range(most_runs):
         runs.append(sample(attempt, target_accept))
         facts = {"target_accept": target_accept, "thinning": len(runs)}
-        fit = as_fit(pooled(runs) if len(runs) > 1 else runs[0], facts)
+        fit = as_fit(kept := pooled(runs) if len(runs) > 1 else runs[0], facts)
         if attempt == most_runs - 1 or not _hopeful(verdict := fit.diagnose(), fit.run):
             break
         if not verdict.divergences:
@@ -59,10 +67,7 @@ def with_retries(
                 f"{verdict.problems[0].cause} Sampling once more, and thinning the "
                 f"{len(runs) + 1} runs to the length of one."
             )
-        # At the cusp the step would shrink without end, and the run take many times as long.
-        elif (
-            may_raise_target and target_accept < _CAUTIOUS and not at_cusp(fit.model, fit.vectors())
-        ):
+        elif target_accept < _CAUTIOUS and may_raise_target(kept):
             notify(
                 f"The run had {counted(verdict.divergences, 'divergence')}. Sampling afresh with "
                 f"smaller steps (target_accept={_CAUTIOUS})."

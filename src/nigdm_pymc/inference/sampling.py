@@ -5,21 +5,22 @@ import importlib.metadata
 import importlib.util
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from .. import __version__
-from ..arrays import Seed, generator
+from ..arrays import Seed, Values, generator
 from ..errors import ConvergenceWarning, InputError, choices, notify, require_count
-from ..families.leading_edge import st_notice
-from ..models.base import BaseModel
 from ..pymc_backend.edits import EDITED
-from ..results.fit import Fit
-from .retry import MOST_RUNS, Run, with_retries
-from .start import initialisation_of
+from ..specification.specification import Specification
+from .diagnosis import divergence_remedy
+from .initialisation import initialise
+from .retry import MOST_RUNS, Judged, Run, with_retries
 from .tree import build_tree
 
 SAMPLERS = ("nutpie", "numpyro", "pymc")
@@ -60,8 +61,16 @@ class Settings:
             raise InputError("The sampler numpyro needs an extra: pip install 'nigdm-pymc[jax]'.")
 
 
-def fit_model(model: BaseModel, settings: Settings, random_seed: Seed) -> Fit:
-    began, c = time.perf_counter(), model.coefficients
+def sample[F: Judged](
+    spec: Specification,
+    settings: Settings,
+    random_seed: Seed,
+    fit_of: Callable[[xr.DataTree], F],
+    pymc_model: Callable[[], Any],
+    edited: bool,
+) -> F:
+    """The model in PyMC is built only if the compiled posterior will not do, as after an edit."""
+    began, c = time.perf_counter(), spec.coefficients
     if settings.draws * settings.chains * c.size > MOST_STORED:
         raise InputError(
             f"{settings.chains} chains of {settings.draws:,} draws of {c.size:,} quantities pass "
@@ -74,14 +83,20 @@ def fit_model(model: BaseModel, settings: Settings, random_seed: Seed) -> Fit:
     if (chosen := options.pop("seed", None)) is not None:
         require_count("The seed in sampler_options", chosen, 0, 2**63 - 1)
         seed = int(chosen)
-    if edited := model.is_edited:
+    if edited:
         notify(EDITED)
-    if model.outdated:
-        notify(model.outdated_notice)
-    initial = initialisation_of(model)
-    if edge := st_notice(model, initial):
+    if spec.outdated:
+        notify(spec.outdated_notice)
+    initial = initialise(spec)
+
+    def mode(trials: pd.DataFrame) -> Values:
+        return spec.own_units(spec.predictors(trials).values(c.reported(initial.mode)))
+
+    if edge := spec.family.before_sampling(spec.trials, spec.task, spec.fixed, mode):
         notify(edge)
-    compiled = settings.sampler == "nutpie" and model.trial_effects == "marginal" and not edited
+    compiled = (
+        settings.sampler == "nutpie" and spec.family.trial_effects == "marginal" and not edited
+    )
     run: dict[str, Any] = {
         "draws": int(settings.draws),
         "tune": int(settings.tune or (_TUNE if compiled else _PYMC_TUNE)),
@@ -92,7 +107,7 @@ def fit_model(model: BaseModel, settings: Settings, random_seed: Seed) -> Fit:
     run |= {name: np.asarray(options[name]).item() for name in run.keys() & options.keys()}
     cores = settings.cores or min(settings.chains, os.cpu_count() or 1)
 
-    def as_fit(draws: Run, facts: dict[str, Any], **groups: xr.Dataset) -> Fit:
+    def as_fit(draws: Run, facts: dict[str, Any], **groups: xr.Dataset) -> F:
         record = run | facts
         record |= {
             "sampler": settings.sampler,
@@ -100,11 +115,11 @@ def fit_model(model: BaseModel, settings: Settings, random_seed: Seed) -> Fit:
             "date": datetime.date.today().isoformat(),
             "sharp_edge": edge,
             "edited": edited,
-            "notices": model.notices,
+            "notices": spec.notices,
             "versions": {"nigdm-pymc": __version__}
             | {name: importlib.metadata.version(name) for name in _LIBRARIES},
         }
-        return Fit(model, build_tree(model, draws[0], {"sample_stats": draws[1], **groups}, record))
+        return fit_of(build_tree(spec, draws[0], {"sample_stats": draws[1], **groups}, record))
 
     def by_nutpie(attempt: int, target_accept: float) -> Run:
         from .nuts import run_nuts
@@ -114,15 +129,21 @@ def fit_model(model: BaseModel, settings: Settings, random_seed: Seed) -> Fit:
         working, statistics = run_nuts(initial, run | own | options)
         return c.reported(working), statistics
 
+    def may_raise(draws: Run) -> bool:
+        asked = settings.target_accept is not None or "target_accept" in options
+        # Where the family has a remedy, the step would shrink without end and the run crawl.
+        return not asked and not divergence_remedy(spec, draws[0])
+
     if compiled:
         most_runs = MOST_RUNS if settings.retry else 1
-        may_raise = settings.target_accept is None and "target_accept" not in options
         fit = with_retries(by_nutpie, as_fit, run["target_accept"], most_runs, may_raise)
     else:
         from .pymc_sampling import run_pymc
 
         extra = {"cores": cores, "progressbar": settings.progressbar, **options}
-        vectors, statistics, groups = run_pymc(model, initial, settings.sampler, run | extra)
+        vectors, statistics, groups = run_pymc(
+            spec, pymc_model(), initial, settings.sampler, run | extra
+        )
         fit = as_fit((vectors, statistics), {"thinning": 1}, **groups)
     if not (verdict := fit.diagnose()).ok:
         notify(str(verdict), ConvergenceWarning)

@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 
 from ..arrays import Floats
-from ..models.base import BaseModel
 from ..regression.coefficients import Coefficients
+from ..specification.specification import Specification
 
 SAMPLE_DIMS = ("chain", "draw")
 
@@ -34,9 +34,9 @@ def vectors_of(coefficients: Coefficients, posterior: xr.Dataset) -> Floats:
 
 
 def build_tree(
-    model: BaseModel, vectors: Floats, groups: Mapping[str, xr.Dataset], run: Mapping[str, Any]
+    spec: Specification, vectors: Floats, groups: Mapping[str, xr.Dataset], run: Mapping[str, Any]
 ) -> xr.DataTree:
-    c, trials = model.coefficients, model.trials
+    c, trials = spec.coefficients, spec.trials
     observed = xr.Dataset(
         {name: ("trial", trials[name].to_numpy()) for name in ("rt", "response")},
         {"trial": trials.index.to_numpy()},

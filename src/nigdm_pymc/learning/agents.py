@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ..arrays import Floats, Indices
-from ..diffusion import exact, inputs
 from .learner import Learner, Named
 from .sequences import Sequences, abreast, by_option
 
@@ -13,12 +12,6 @@ from .sequences import Sequences, abreast, by_option
 def on_trials(values: Named, trials: Indices) -> dict[str, Floats]:
     """Values that are one number, or one for each trial, on some of the trials."""
     return {name: x[trials] if np.size(x) > 1 else x for name, x in values.items()}
-
-
-def draw_decisions(learner: Learner, values: Named, count: int, rng: np.random.Generator) -> Floats:
-    """Exact draws from the learner's decision process. The first columns are rt and response."""
-    rows = inputs.parameter_rows(values, count, learner.process)
-    return exact.draw_trials(rng, rows, learner.process != inputs.NIGDM)
 
 
 def walk(learner: Learner, sequences: Sequences, values: Named) -> Iterator[tuple[Indices, Named]]:

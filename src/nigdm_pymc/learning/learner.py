@@ -6,6 +6,7 @@ from typing import Any
 
 from ..arrays import Floats, Indices
 from ..compiled.jit import Entry
+from ..likelihood.process import Process
 from .sequences import Sequences
 
 type Named = Mapping[str, Any]
@@ -20,9 +21,10 @@ class Learner:
     An option's state is `state_size` numbers that begin at 0.
     """
 
+    name: str
     defaults: Mapping[str, str | float | None]  # of every parameter, the decision's too
     varies_by_subject: tuple[str, ...]
-    process: int  # the decision process, from `diffusion.inputs`
+    process: Process
 
     state_size: int
     update: Callable[[State, Named, Any, Any], State]  # (state, parameters, reward, seen)

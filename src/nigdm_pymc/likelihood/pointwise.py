@@ -8,31 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Indices
-from ..compiled.jit import BLOCK, Block, Entry, link, padded, step
-from ..diffusion import rules
-from ..diffusion.inputs import DEFAULTS, INPUTS, NIGDM, QUICK_TWO_OPTION, SLOTS, slots_of
-from ..diffusion.trial import new_trials, nigdm
-from ..diffusion.two_option import two_option
+from ..compiled.jit import BLOCK, Entry
+from .block import DENSITY, SHARED, new_trials
+from .guesses import evaluate_block
+from .process import Process
+from .recording import Recording
 
-_LAPSE = SLOTS.index("lapse")
-
-
-@step
-def run_process(b: Block, count: int, process: int, side: int) -> None:
-    """Evaluate a block, after filling its last vector with copies of its first trial."""
-    if count < padded(count):
-        for k in range(len(b.inputs)):
-            for i in range(count, padded(count)):
-                b.inputs[k, i] = b.inputs[k, 0]
-    if process == NIGDM:
-        nigdm(b, count, side)
-    else:
-        two_option(b, count, side, process == QUICK_TWO_OPTION)
+_LAPSE = SHARED.index("lapse")
 
 
 @Entry
 def _evaluate(
-    process: int, side: int, columns: tuple[Floats, ...], slots: Indices, wanted: Indices
+    address: int, responses: int, side: int, columns: tuple[Floats, ...], wanted: Indices
 ) -> Floats:
     size = 1
     for column in columns:
@@ -46,8 +33,8 @@ def _evaluate(
         b.wants_lapse[0] += slot == _LAPSE
     for start in range(0, size, BLOCK):
         count = min(BLOCK, size - start)
-        for k in range(len(slots)):
-            slot, column = slots[k], columns[k]
+        for slot in range(len(columns)):
+            column = columns[slot]
             if len(column) > 1:
                 part = column[start:]
                 for i in range(count):
@@ -55,7 +42,7 @@ def _evaluate(
             elif start == 0:
                 for i in range(count):
                     b.inputs[slot, i] = column[0]
-        run_process(b, count, process, side)
+        evaluate_block(b, count, side, address, len(columns), responses)
         target = results[0, start:]
         for i in range(count):
             target[i] = b.log_f[i]
@@ -66,38 +53,41 @@ def _evaluate(
     return results
 
 
-def compiled(process: int) -> Any:
-    """The kernel: (process, side, columns, slots, wanted) → the value and the wanted partials.
+def compiled(process: Process) -> Any:
+    """The kernel: (address, responses, side, columns, wanted) → the value and those partials.
 
     Each column has one entry, or one for each trial.
     """
-    link()
     column = numba.types.Array(numba.float64, 1, "A", readonly=True)
     indices = numba.types.Array(numba.intp, 1, "C", readonly=True)
-    columns = numba.types.UniTuple(column, len(INPUTS[process]))
-    return _evaluate.for_numba((numba.intp, numba.intp, columns, indices, indices))
+    columns = numba.types.UniTuple(column, process.compiled()[1])
+    return _evaluate.for_numba((numba.intp, numba.intp, numba.intp, columns, indices))
 
 
 def evaluate(
+    process: Process,
     inputs: Mapping[str, ArrayLike],
-    *,
-    process: int = NIGDM,
-    side: int = rules.DENSITY,
+    side: int = DENSITY,
     partials: tuple[str, ...] = (),
 ) -> Floats:
     """The log-probability of each trial, then each of `partials`, stacked on a first axis.
 
     Inputs broadcast. One that is out of range gives −inf, with partials of 0.
     """
-    names = INPUTS[process]
-    arrays = [
-        np.asarray(inputs[name] if name in inputs else DEFAULTS[name], dtype=float)
-        for name in names
-    ]
+    given = {**process.neutral, **inputs}
+    arrays = [np.asarray(given[name], dtype=float) for name in process.inputs]
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
     columns = tuple(
         (array if array.size == 1 else np.broadcast_to(array, shape)).reshape(-1)
         for array in arrays
     )
-    results: Floats = compiled(process)(process, side, columns, slots_of(names), slots_of(partials))
+    address, _, responses = process.compiled()
+    results: Floats = compiled(process)(address, responses, side, columns, process.slots(partials))
     return results.reshape((len(results), *shape))
+
+
+def log_recorded(process: Process, recording: Recording, inputs: Mapping[str, ArrayLike]) -> Floats:
+    """`Recording.log_probability`, on arrays. An unanswered trial's `rt` does not matter."""
+    p = {name: np.asarray(x, dtype=float) for name, x in {**process.neutral, **inputs}.items()}
+    p["rt"] = np.where(p["response"] == 0, p["deadline"], p["rt"])
+    return recording.log_probability(lambda given, side: evaluate(process, given, side)[0], p)

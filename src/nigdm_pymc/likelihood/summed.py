@@ -10,23 +10,27 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Indices
+from ..compiled.elementary import smaller
 from ..compiled.jit import BLOCK, Block, Entry, step
 from ..compiled.objective import Pointer, report, unpacker, view
-from ..diffusion import rules
-from ..diffusion.trial import new_trials
-from .pointwise import run_process
+from .block import DENSITY, LATER, LOG_ZERO, new_trials
+from .guesses import evaluate_block
 
 
 class Rows(NamedTuple):
     """Rows that need a density, then events, each a signed sum of `terms` later tails."""
 
-    process: int
+    kernel: int  # these three are `Process.compiled`
+    inputs: int
+    responses: int
     densities: int
     terms: int  # a power of two, so that no event straddles two blocks
-    sz_is_share: int  # sz is given as a share of 2·min(z, 1 − z)
+    signed: int  # the slot that `direction` multiplies
+    share: int  # the slot of a width that is given as a share of its widest, or −1,
+    centre: int  # and that of its centre, which lies between 0 and 1
     rt: Floats
     response: Floats
-    direction: Floats  # multiplies the drift. It is empty without stimulus coding.
+    direction: Floats  # it is empty without stimulus coding.
     weight: Floats  # how often a row's log-probability counts. It is negative for a normaliser.
     sign: Floats  # of each tail in its event
     common_slots: Indices  # inputs that all rows share,
@@ -45,7 +49,7 @@ def _load(rows: Rows, point: Floats, b: Block, start: int, count: int) -> None:
     rt, response = rows.rt[start:], rows.response[start:]
     for i in range(count):
         b.rt[i], b.response[i] = rt[i], response[i]
-    if start == 0 or start == rows.densities or len(rows.direction) or rows.sz_is_share:
+    if start == 0 or start == rows.densities or len(rows.direction) or rows.share >= 0:
         for k in range(len(rows.common_slots)):
             slot, value = rows.common_slots[k], point[rows.common_places[k]]
             for i in range(BLOCK):
@@ -58,21 +62,20 @@ def _load(rows: Rows, point: Floats, b: Block, start: int, count: int) -> None:
 
 @step
 def _evaluate(rows: Rows, b: Block, start: int, count: int, side: int) -> None:
-    """Run the process, with the drift's sign and the share of sz applied on the way in and out."""
-    direction = rows.direction[start : start + count]
+    """Run the process, with the sign and the share applied on the way in and out."""
+    direction, share, centre = rows.direction[start : start + count], rows.share, rows.centre
     for i in range(len(direction)):
-        b.v[i] *= direction[i]
-    if rows.sz_is_share:
-        for i in range(count):
-            b.sz[i] *= 2.0 * (b.z[i] if b.z[i] < 0.5 else 1.0 - b.z[i])
-    run_process(b, count, rows.process, side)
+        b.inputs[rows.signed, i] *= direction[i]
+    for i in range(count if share >= 0 else 0):  # the fast twin of `Width.widest`
+        b.inputs[share, i] *= 2.0 * smaller(b.inputs[centre, i], 1.0 - b.inputs[centre, i])
+    evaluate_block(b, count, side, rows.kernel, rows.inputs, rows.responses)
     for i in range(len(direction)):
-        b.d_v[i] *= direction[i]
-    if rows.sz_is_share:
-        for i in range(count):
-            margin, slope = (b.z[i], 1.0) if b.z[i] < 0.5 else (1.0 - b.z[i], -1.0)
-            b.d_z[i] += b.d_sz[i] * b.sz[i] * slope / margin
-            b.d_sz[i] *= 2.0 * margin
+        b.partials[rows.signed, i] *= direction[i]
+    for i in range(count if share >= 0 else 0):
+        x = b.inputs[centre, i]
+        margin, slope = (x, 1.0) if x < 0.5 else (1.0 - x, -1.0)
+        b.partials[centre, i] += b.partials[share, i] * b.inputs[share, i] * slope / margin
+        b.partials[share, i] *= 2.0 * margin
 
 
 @step
@@ -93,7 +96,7 @@ def _weigh_events(rows: Rows, b: Block, sums: Block, start: int, count: int) -> 
     sign = rows.sign[start - rows.densities :]
     for first in range(0, count, rows.terms):
         event = rows.densities + (start + first - rows.densities) // rows.terms
-        largest, total = rules.LOG_ZERO, 0.0
+        largest, total = LOG_ZERO, 0.0
         for i in range(first, first + rows.terms):
             largest = b.log_f[i] if b.log_f[i] > largest else largest
         for i in range(first, first + rows.terms):
@@ -139,7 +142,7 @@ def log_likelihood(
         left = (len(rows.rt) if events else rows.densities) - start
         count = left if left < BLOCK else BLOCK
         _load(rows, point, b, start, count)
-        _evaluate(rows, b, start, count, rules.LATER if events else rules.DENSITY)
+        _evaluate(rows, b, start, count, LATER if events else DENSITY)
         if events:
             _weigh_events(rows, b, sums, start, count)
         else:

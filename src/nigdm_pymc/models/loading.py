@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from ..errors import InputError, notify
+from ..families.registry import FAMILIES
 from ..results.fit import Fit
 from ..results.migration import from_format_1
 from ..results.storage import FORMAT, TRIALS_GROUP, design_record, trials_from
@@ -17,7 +18,7 @@ from .base import BaseModel
 from .learning_model import LearningModel
 from .model import Model
 
-_KINDS: dict[str, type[BaseModel]] = {"Model": Model, "LearningModel": LearningModel}
+_CLASSES = {model.__name__: model for model in (Model, LearningModel)}
 
 
 def _rebuild(tree: xr.DataTree) -> Fit:
@@ -27,8 +28,9 @@ def _rebuild(tree: xr.DataTree) -> Fit:
         description, trials = from_format_1(description, trials, tree[TRIALS_GROUP])
     saved = description["design"]
     arguments = description["arguments"] | {"terms": saved["terms"]}
-    model = _KINDS[description["kind"]].from_resolved(trials, arguments)
-    rebuilt = design_record(model)
+    kind, notices = description["kind"], json.loads(tree.attrs["nigdm_run"])["notices"]
+    model = _CLASSES.get(kind, BaseModel).restored(FAMILIES[kind], trials, arguments, notices)
+    rebuilt = design_record(model.spec)
     numbers = ("moments", "first_rows")
     if saved["labels"] != rebuilt["labels"] or not all(
         np.allclose(saved[k], rebuilt[k]) for k in numbers
@@ -36,10 +38,9 @@ def _rebuild(tree: xr.DataTree) -> Fit:
         raise ValueError("its trials and formulas do not give the design that was fitted")
     del tree[TRIALS_GROUP], tree.attrs["nigdm_format"]
     fit = Fit(model, tree)
-    model.notices = fit.run["notices"]
     fit.vectors()  # every variable must be there
-    if model.outdated:
-        notify(model.outdated_notice)
+    if model.spec.outdated:
+        notify(model.spec.outdated_notice)
     return fit
 
 

@@ -3,29 +3,24 @@
 It is compiled once for all models, so that a fit spends no time on compiling.
 """
 
-import ctypes
 from typing import NamedTuple
 
 import numpy as np
-from numba import types
 
 from ..arrays import Floats
 from ..compiled.jit import Entry, step
-from ..compiled.objective import DOUBLES, Objective, Pointer, report, unpacker, view
+from ..compiled.objective import Pointer, report, unpacker, view
 from .effects import Effects, add_effect_priors, constrain_effects, pull_back_effects
-from .linear import Likelihood, Linear, add_likelihood
+from .linear import Linear, add_likelihood
 from .scalars import Scalars, add_scalar_priors, constrain_scalars, pull_back_scalars
 from .t_bounds import TimeBounds, apply_bounds, pull_back_bounds
-
-# (size, size, point, result, data) → status: how nutpie asks what a point stands for
-_EXPAND = types.int64(types.uint64, types.uint64, DOUBLES, DOUBLES, types.voidptr)
 
 
 class Parts(NamedTuple):
     scalars: Scalars
     effects: Effects
-    wall: TimeBounds
-    softness: Floats  # for each scalar. An effect's wall is as wide as its conditional SD.
+    bounds: TimeBounds
+    softness: Floats  # for each scalar. An effect's bound is as soft as its conditional SD.
     jacobian: int  # 0 gives the density of the parameters in their own units, for optimising
     linear: Linear
 
@@ -35,7 +30,7 @@ _unpack = unpacker(Parts)
 
 @step
 def _constrain(p: Parts, theta: Floats, work: Floats, y: Floats) -> float:
-    """Fill `y` with the working vector. `work` gets it before the wall, then z, then widths."""
+    """Fill `y` with the working vector. `work` gets it before the bounds, then z, then widths."""
     x, z, width = work[0], work[1], work[2]
     log_jacobian = constrain_scalars(p.scalars, theta, x)
     log_jacobian += constrain_effects(p.effects, theta, x, z, width)
@@ -43,11 +38,11 @@ def _constrain(p: Parts, theta: Floats, work: Floats, y: Floats) -> float:
         width[k] = p.softness[k]
     for k in range(len(y)):
         y[k] = x[k]
-    return log_jacobian + apply_bounds(p.wall, p.linear, x, width, y)
+    return log_jacobian + apply_bounds(p.bounds, p.linear, x, width, y)
 
 
 @Entry
-def _log_posterior(
+def log_posterior(
     size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
 ) -> int:
     p, theta, gradient = _unpack(data), view(point_at, size), view(gradient_at, size)
@@ -58,7 +53,7 @@ def _log_posterior(
     log_jacobian = _constrain(p, theta, work, y)
     total = add_scalar_priors(p.scalars, y, p.jacobian, gradient)
     total += add_effect_priors(p.effects, y, gradient) + add_likelihood(p.linear, y, gradient)
-    pull_back_bounds(p.wall, p.linear, x, width, p.jacobian, by_log_width, gradient)
+    pull_back_bounds(p.bounds, p.linear, x, width, p.jacobian, by_log_width, gradient)
     pull_back_effects(p.effects, theta, x, z, by_log_width, gradient)
     pull_back_scalars(p.scalars, theta, p.jacobian, gradient)
     for k in range(len(theta)):
@@ -67,20 +62,7 @@ def _log_posterior(
 
 
 @Entry
-def _expand(size: int, _: int, point_at: Pointer, result_at: Pointer, data: Pointer) -> int:
+def expand(size: int, _: int, point_at: Pointer, result_at: Pointer, data: Pointer) -> int:
     theta = view(point_at, size)
     _constrain(_unpack(data), theta, np.empty((3, len(theta))), view(result_at, size))
     return 0
-
-
-class Posterior(Objective):
-    def __init__(self, parts: Parts, likelihood: Likelihood) -> None:
-        super().__init__(_log_posterior, parts, likelihood.size, likelihood)
-        self.parts, self.likelihood, self.expander = parts, likelihood, _expand.for_c(_EXPAND)
-
-    def working(self, theta: Floats) -> Floats:
-        """The working vector that a point stands for."""
-        theta, result = np.ascontiguousarray(theta, dtype=float), np.empty(self.size)
-        expand = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_size_t] * 5)(self.expander.address)
-        expand(self.size, self.size, theta.ctypes.data, result.ctypes.data, self.data_address)
-        return result

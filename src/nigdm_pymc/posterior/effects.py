@@ -1,4 +1,4 @@
-"""Compiled: group effects, centred to the degree that their data inform them.
+"""Compiled: random effects, centred to the degree that their data inform them.
 
 An effect is u = m + τ·z, where z is standard normal, and m and τ are its mean and SD given the
 level's earlier effects. Suppose that the log-likelihood of the level's total y = u + shift is
@@ -21,7 +21,7 @@ from .linear import Sparse, add_row, row_product
 
 
 class Effects(NamedTuple):
-    """Each group term has one entry in the first five. The rest have one for each place."""
+    """Each random-effect term has one entry in the first five. The rest have one for each place."""
 
     first: Indices
     last: Indices

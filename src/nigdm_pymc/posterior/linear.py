@@ -1,6 +1,5 @@
 """The compiled twin of `Predictors`: working coefficients → cell values → log-likelihood."""
 
-from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +7,8 @@ from scipy import sparse
 
 from ..arrays import Floats, Indices
 from ..compiled.jit import Entry, inline, step
-from ..compiled.objective import Objective, Pointer, call, report, unpacker, view
-from ..regression.coefficients import Coefficients
-from ..regression.links import IDENTITY, LINKS, inverse
-from ..regression.predictors import Predictors
-
-# Where each parameter stands among the cell values: one place for all trials, or one for each.
-type Places = Mapping[str, int | Indices]
+from ..compiled.objective import Pointer, call, report, unpacker, view
+from .links import IDENTITY, inverse
 
 
 class Sparse(NamedTuple):
@@ -81,46 +75,10 @@ def add_likelihood(linear: Linear, x: Floats, gradient: Floats) -> float:
 
 
 @Entry
-def _log_likelihood(
+def linear_log_likelihood(
     size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
 ) -> int:
     gradient = view(gradient_at, size)
     for k in range(len(gradient)):
         gradient[k] = 0.0
     return report(add_likelihood(_unpack(data), view(point_at, size), gradient), value_at)
-
-
-class Likelihood(Objective):
-    """The log-likelihood as a function of the working coefficients.
-
-    `over_cells(places, estimated, count)` makes the objective over the `count` cell values, of
-    which the first `estimated` need a gradient.
-    """
-
-    def __init__(
-        self,
-        coefficients: Coefficients,
-        predictors: Predictors,
-        over_cells: Callable[[Places, int, int], Objective],
-    ) -> None:
-        places: dict[str, int | Indices] = {}
-        links: list[Indices] = []
-        count = 0
-        for name, p in predictors.estimated.items():
-            cells = p.matrix.shape[0]
-            places[name] = count if cells == 1 else count + p.cells
-            links.append(np.full(cells, LINKS.index(p.link)))
-            count += cells
-        places |= {name: count + k for k, name in enumerate(predictors.fixed)}
-        self.over_cells = inner = over_cells(places, count, count + len(predictors.fixed))
-        stacked = sparse.vstack([p.matrix for p in predictors.estimated.values()], format="csr")
-        self.places, self.matrix = places, stacked @ coefficients.from_working
-        constants = np.array([*predictors.fixed.values()], dtype=float)
-        self.linear = Linear(
-            as_sparse(self.matrix),
-            np.concatenate(links),
-            constants,
-            inner.address,
-            inner.data_address,
-        )
-        super().__init__(_log_likelihood, self.linear, coefficients.size, inner)

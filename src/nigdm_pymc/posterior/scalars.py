@@ -9,8 +9,9 @@ import numpy as np
 from ..arrays import Floats, Indices
 from ..compiled.jit import inline, kernel, step
 from ..regression.coefficients import Scalar
-from ..regression.links import LINKS, inverse, sigmoid, softplus, to_link
-from ..regression.priors import log_density
+from ..regression.links import LINKS, to_link
+from ..regression.priors import FLAT, GAMMA, LOG_NORMAL, NORMAL, SIGNED_BETA, STUDENT
+from .links import inverse, sigmoid, softplus
 
 # A spread that enters only through its square is the absolute value of its coordinate. The
 # posterior is then smooth through 0, where on a log scale it would have a long tail and a cliff.
@@ -55,6 +56,34 @@ def coordinates(packed: Scalars, values: Floats) -> Floats:
     with np.errstate(all="ignore"):
         one_sided, between = to_link("softplus", shares), to_link("logit", shares)
         return np.choose(packed.kinds, [shares, one_sided, between, shares, np.arctanh(shares)])
+
+
+@inline
+def log_density(
+    shape: int, first: float, second: float, third: float, x: float
+) -> tuple[float, float]:
+    """The compiled twin of `Density`: its logarithm up to a constant, and the slope of that."""
+    if shape == FLAT:
+        return 0.0, 0.0
+    if shape in (NORMAL, STUDENT):
+        y = (x - first) / second
+        if shape == NORMAL:
+            return -0.5 * y * y, -y / second
+        value = -0.5 * (third + 1.0) * math.log1p(y * y / third)
+        return value, -(third + 1.0) * y / ((third + y * y) * second)
+    if shape == LOG_NORMAL:
+        y = (math.log(x) - first) / second
+        return -0.5 * y * y - math.log(x), -(y / second + 1.0) / x
+    # A power of 0 is left out, so that the density is defined at the end of its range.
+    left = x + 1.0 if shape == SIGNED_BETA else x
+    value, slope = (0.0, 0.0)
+    if first != 1.0:
+        value, slope = (first - 1.0) * math.log(left), (first - 1.0) / left
+    if shape == GAMMA:
+        return value - second * x, slope - second
+    if second == 1.0:
+        return value, slope
+    return value + (second - 1.0) * math.log1p(-x), slope - (second - 1.0) / (1.0 - x)
 
 
 @inline

@@ -67,7 +67,7 @@ class _Graph:
             ]
             own, offset = rows[:, parts[k]], sum(offsets, pt.zeros(len(rows)))
             change = _linear(own) if used or np.count_nonzero(own) > len(own) else None
-            value = add_mapped(variable, self.base(variable), change, [offset][: bool(change)])
+            value = add_mapped(variable, self.base(variable), change, [offset] if change else [])
             self.reported[variable.name] = value
             self.working[variable.name] = pt.dot(own, value.ravel()) + offset
 
@@ -118,7 +118,7 @@ class _Graph:
             standard.append(change.to_base(effects[-1], offset, scale))
 
     def _common_effects(self, block: Block, columns: Indices) -> Tensor:
-        """The common effect, if any, around which each of these group effects varies."""
+        """The common effect, if any, around which each of these random effects varies."""
         c, names = self.coefficients, block.group.design.names
         known = c.regressions[block.parameter].common.names
         picks = np.array([[names[k] == name for name in known] for k in columns], dtype=float)

@@ -1,6 +1,6 @@
 """Everything that a model estimates, laid out in one vector, with names and priors.
 
-The vector holds the scalars (coefficients, group SDs, correlations), then the group effects.
+The vector holds the scalars (coefficients, SDs, correlations), then the random effects.
 It has two forms. Results use the *reported* form, in which a coefficient means what it does in
 lme4. Priors apply to the *working* form, in which coefficients and correlated effects stand at the
 means of the continuous predictors, and correlations are partial.
@@ -68,7 +68,7 @@ class Variable:
 
 @dataclass(frozen=True)
 class Block:
-    """The places of a group term's numbers. `effects` has a row for each level.
+    """The places of a random-effect term's numbers. `effects` has a row for each level.
 
     `to_means` takes one level's effects from the reported form to the working one.
     """
@@ -152,7 +152,7 @@ class Coefficients:
             if twice := [name for name, count in Counter(names).items() if count > 1]:
                 raise InputError(
                     f"Two terms would both be called {twice[0]}. Use a column either as a "
-                    "predictor or as a group, or rename it."
+                    "predictor or as a grouping factor, or rename it."
                 )
         if not 0 < len(self.scalars) <= MOST_SCALARS:
             raise InputError(
@@ -248,7 +248,7 @@ class Coefficients:
         self.size += places.size
         self.blocks.append(Block(parameter, group, sds, pairs, places, to_means))
         taken = group.name in ("chain", "draw", *self.regressions)
-        factor = {_netcdf_safe(group.name) + "_level" * taken: group.levels}
+        factor = {_netcdf_safe(group.name) + ("_level" if taken else ""): group.levels}
         for term in group.design.terms:
             name = _netcdf_safe(f"{_prefix(parameter, term)}_{group.name}")
             coords = factor | ({f"{name}_dim": term.labels} if term.labels else {})

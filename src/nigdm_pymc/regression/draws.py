@@ -22,7 +22,7 @@ def prior_scalars(coefficients: Coefficients, count: int, rng: np.random.Generat
 
 
 def with_effects(coefficients: Coefficients, vector: Floats, rng: np.random.Generator) -> Floats:
-    """A reported vector, with its group effects drawn anew."""
+    """A reported vector, with its random effects drawn anew."""
     vector = vector.copy()
     for block in coefficients.blocks:
         try:
@@ -54,9 +54,8 @@ def given_vector(coefficients: Coefficients, values: Mapping[str, ArrayLike]) ->
     """
     places = {text: np.array(k) for k, text in enumerate(coefficients.labels)}
     places |= {variable.name: variable.places for variable in coefficients.variables}
-    typical = {
-        name: r for name, r in coefficients.regressions.items() if "Intercept" in r.common.names
-    }
+    regressions = coefficients.regressions
+    typical = {name: r for name, r in regressions.items() if "Intercept" in r.common.names}
     vector = np.full(coefficients.size, np.nan)
     for key, value in values.items():
         numbers = as_numbers(key, value)
@@ -68,7 +67,7 @@ def given_vector(coefficients: Coefficients, values: Mapping[str, ArrayLike]) ->
         place = places[key] if key in places else np.array(coefficients.common[key][0])
         if numbers.ndim and numbers.shape != place.shape:
             raise InputError(f"{key} takes {place.size} number(s), in the shape {place.shape}.")
-        if key in ("t", "st") and numbers > SECONDS_BELOW:
+        if key in regressions and regressions[key].parameter.seconds and numbers > SECONDS_BELOW:
             notify(f"{key} is {float(numbers):g} seconds. If that is milliseconds, divide by 1000.")
         if key not in places:
             lower, upper = REACH[link := typical[key].link]

@@ -5,10 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled.jit import inline
-
 LINKS = ("identity", "log", "logit", "softplus")
-IDENTITY, LOG, LOGIT, SOFTPLUS = range(4)
 # The values that each link can give.
 REACH = {
     "identity": (-math.inf, math.inf),
@@ -47,37 +44,3 @@ def slope_at(link: str, value: float) -> float:
     """The change in own units for a unit change on the link's scale."""
     slopes = {"identity": 1.0, "log": value, "logit": value * (1 - value)}
     return slopes[link] if link in slopes else -math.expm1(-value)
-
-
-@inline
-def sigmoid(x: float) -> float:
-    return 1.0 / (1.0 + math.exp(-x))
-
-
-@inline
-def softplus(x: float) -> float:
-    return (x if x > 0.0 else 0.0) + math.log1p(math.exp(-abs(x)))
-
-
-@inline
-def inverse(link: int, x: float) -> tuple[float, float, float]:
-    """The compiled twin of `to_own`, with its slope, and the derivative of that slope's log."""
-    if link == IDENTITY:
-        return x, 1.0, 0.0
-    if link == LOG:
-        value = math.exp(x)
-        return value, value, 1.0
-    share = sigmoid(x)
-    if link == LOGIT:
-        return share, share * sigmoid(-x), 1.0 - 2.0 * share
-    return softplus(x), share, 1.0 - share
-
-
-@inline
-def forward(link: int, value: float) -> tuple[float, float]:
-    """The compiled twin of `to_link` for a time, and its slope."""
-    if link == IDENTITY:
-        return value, 1.0
-    if link == LOG:
-        return math.log(value), 1.0 / value
-    return value + math.log(-math.expm1(-value)), -1.0 / math.expm1(-value)

@@ -53,7 +53,7 @@ def build_predictors(
     trials: pd.DataFrame,
     factors: Collection[str] | None = None,
 ) -> Predictors:
-    """`factors` names the columns whose group effects count. By default all do."""
+    """`factors` names the columns whose random effects count. By default all do."""
     size, new_levels, parts = coefficients.size, [], {}
     for name, regression in coefficients.regressions.items():
         blocks = [

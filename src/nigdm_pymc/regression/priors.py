@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..compiled.jit import inline
 from ..errors import InputError, choices
 
 # Names and arguments are PyMC's, except that a half distribution's scale is always its last.
@@ -162,31 +161,3 @@ def parse_prior(key: str, text: object, own_units: bool = False) -> Prior:
             "finite, scales and shapes above 0, and a lower end below an upper one."
         )
     return prior
-
-
-@inline
-def log_density(
-    shape: int, first: float, second: float, third: float, x: float
-) -> tuple[float, float]:
-    """The compiled twin of `Density`: its logarithm up to a constant, and the slope of that."""
-    if shape == FLAT:
-        return 0.0, 0.0
-    if shape in (NORMAL, STUDENT):
-        y = (x - first) / second
-        if shape == NORMAL:
-            return -0.5 * y * y, -y / second
-        value = -0.5 * (third + 1.0) * math.log1p(y * y / third)
-        return value, -(third + 1.0) * y / ((third + y * y) * second)
-    if shape == LOG_NORMAL:
-        y = (math.log(x) - first) / second
-        return -0.5 * y * y - math.log(x), -(y / second + 1.0) / x
-    # A power of 0 is left out, so that the density is defined at the end of its range.
-    left = x + 1.0 if shape == SIGNED_BETA else x
-    value, slope = (0.0, 0.0)
-    if first != 1.0:
-        value, slope = (first - 1.0) * math.log(left), (first - 1.0) / left
-    if shape == GAMMA:
-        return value - second * x, slope - second
-    if second == 1.0:
-        return value, slope
-    return value + (second - 1.0) * math.log1p(-x), slope - (second - 1.0) / (1.0 - x)

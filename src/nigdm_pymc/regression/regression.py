@@ -1,4 +1,4 @@
-"""One parameter's regression: its common terms, its group terms, and whether data identify them."""
+"""One parameter's regression: its common and random effects, and whether data identify them."""
 
 import itertools
 import math
@@ -16,7 +16,7 @@ from .aliasing import aliases, independent_columns
 from .design import Design, SavedTerm
 from .formula import Formula, GroupTerm
 
-MOST_EFFECTS = 50_000  # in one group term
+MOST_EFFECTS = 50_000  # in one random-effect term
 MOST_CORRELATED = 20
 _MOST_CELLS_SEARCHED = 100_000
 
@@ -89,7 +89,7 @@ def _require_distinct(name: str, groups: Sequence[Group], trials: pd.DataFrame) 
     if found:
         raise InputError(
             f"The data cannot identify the effects of {groups[0].name} on {name}: {found[0]}. "
-            "Leave one of them out of the group terms."
+            "Leave one of them out of the random-effect terms."
         )
 
 
@@ -102,17 +102,19 @@ def _group(name: str, design: Design, term: GroupTerm, trials: pd.DataFrame) -> 
     levels = dict.fromkeys(_joint_labels(rows.iloc[np.lexsort(ranks[::-1])], term.factor))
     width = len(design.names)
     group = Group(design, term.factor, tuple(levels), term.correlated and width > 1)
-    where = f"In the formula of {name}, the group {group.name}"
+    where = f"In the formula of {name}, the grouping factor {group.name}"
     if len(levels) == 1:
         raise InputError(
             f"{where} has the one level '{group.levels[0]}', so there is no spread to estimate. "
-            "Leave out the group term, and for one participant leave out subject= (--subject)."
+            "Leave out that term, and for one participant leave out subject= (--subject)."
         )
     if len(levels) == len(trials):
         raise InputError(f"{where} has one trial in each level. Group by a column that repeats.")
-    if not 0 < len(levels) * width <= MOST_EFFECTS or (group.correlated * width > MOST_CORRELATED):
+    if not 0 < len(levels) * width <= MOST_EFFECTS or (
+        group.correlated and width > MOST_CORRELATED
+    ):
         raise InputError(
-            f"{where} has {width} effects for each of {len(levels):,} levels. A group term needs "
+            f"{where} has {width} effects for each of {len(levels):,} levels. Such a term needs "
             f"from 1 to {MOST_EFFECTS:,} in all, and at most {MOST_CORRELATED} that are correlated."
         )
     for column in design.columns:

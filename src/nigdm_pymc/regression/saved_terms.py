@@ -10,7 +10,7 @@ from .formula import Formula, reading
 from .regression import Regression
 
 
-def record_of(terms: Sequence[SavedTerm], formula: Formula) -> list[dict[str, Any]]:
+def as_json(terms: Sequence[SavedTerm], formula: Formula) -> list[dict[str, Any]]:
     return [
         {
             "factors": [
@@ -25,7 +25,7 @@ def record_of(terms: Sequence[SavedTerm], formula: Formula) -> list[dict[str, An
 
 def terms_record(regression: Regression) -> list[Any]:
     """The common terms, and then those of each group term."""
-    return [record_of(design.saved, regression.formula) for design in regression.designs]
+    return [as_json(design.saved, regression.formula) for design in regression.designs]
 
 
 def terms_from(record: Sequence[Any], formula: Formula, trials: pd.DataFrame) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,11 +18,10 @@ from ..checks.cells import named_columns
 from ..checks.sources import require_fit
 from ..errors import InputError, choices, notify
 from ..inference.tree import SAMPLE_DIMS
-from ..models.base import BaseModel
 from ..regression.draws import prior_scalars
-from ..results.estimates import Columns, Points, parameter_draws
+from ..results.estimates import Columns, Points, parameter_draws, points_of
 from ..results.fit import Fit
-from ..trials.columns import find_column
+from ..specification.specification import Specification
 from ..trials.levels import label
 from .style import NAVY, SKY, VERMILION, WIDTH, legend, new_figure, panels, plain, tidy, title
 
@@ -43,7 +42,7 @@ def plot_parameters(fit: Fit, *, by: Columns = None, at: Points = None) -> Figur
     gives values of a continuous predictor, or picks levels, as in `Fit.parameters`.
     """
     require_fit(fit)
-    points = _points(fit.model, at)
+    points = points_of(fit.spec, at)
     rows = {
         name: (x, _subject_means(fit, x, points)) for name, x in own_draws(fit, by, points).items()
     }
@@ -55,18 +54,13 @@ def plot_parameters(fit: Fit, *, by: Columns = None, at: Points = None) -> Figur
     figure = new_figure(min(WIDTH, 2 + 3 * across), 0.4 + sum(ratios) + 0.6 * len(ratios))
     grid = figure.add_gridspec(math.ceil(len(names) / across), across, height_ratios=ratios)
     for k, name in enumerate(names):
-        _intervals(tidy(figure.add_subplot(grid[divmod(k, across)])), *rows[name])
+        axes = tidy(figure.add_subplot(grid[divmod(k, across)]))
+        _intervals(axes, *rows[name], " (s)" if fit.spec.family.parameters[name].seconds else "")
     entries = {"mean and 95% interval": Line2D([], [], **_ESTIMATE)}
     if any(dots is not None for _, dots in rows.values()):
         entries["each subject's mean"] = Line2D([], [], markersize=4, **_SUBJECT)
     legend(figure, entries)
     return figure
-
-
-def _points(model: BaseModel, at: Points) -> dict[str, Any]:
-    if at is not None and not isinstance(at, Mapping):
-        raise InputError(f"at must be a dict such as {{'theta': [-1, 1]}}, not {at!r}.")
-    return {find_column(model.trials, name, "at"): values for name, values in (at or {}).items()}
 
 
 def _among(points: Points, columns: Sequence[str]) -> dict[str, Any]:
@@ -75,11 +69,11 @@ def _among(points: Points, columns: Sequence[str]) -> dict[str, Any]:
 
 def own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.DataArray]:
     """Each estimated parameter, split by those columns of `by` and `points` on which it depends."""
-    model = fit.model
-    categorical = [name for name, kind in model.predictor_columns.items() if kind]
-    named = categorical if by is None else named_columns(model, by)
+    spec = fit.spec
+    categorical = [name for name, kind in spec.predictor_columns.items() if kind]
+    named = categorical if by is None else named_columns(spec, by)
     columns = list(dict.fromkeys([*named, *(points or {})]))
-    known = [*model.predictor_columns, *model.factor_columns]
+    known = [*spec.predictor_columns, *spec.factor_columns]
     if unused := [name for name in columns if name not in known]:
         remedy = choices(unused[0], known) if known else "Leave out by= and at=."
         raise InputError(f"No parameter depends on {unused[0]}. {remedy}")
@@ -89,25 +83,25 @@ def own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.Data
         return fit.parameter_draws(own, at=_among(points, own))
 
     return {
-        name: split_by(tuple(c for c in columns if c in _depends_on(model, name)))[name]
-        for name in model.coefficients.regressions
+        name: split_by(tuple(c for c in columns if c in _depends_on(spec, name)))[name]
+        for name in spec.coefficients.regressions
     }
 
 
 def _subject_means(fit: Fit, values: xr.DataArray, points: Points) -> Floats | None:
     """By cell of `values` and by subject, if the parameter has subjects that are not yet shown."""
-    model, name, columns = fit.model, str(values.name), [*map(str, values.dims[2:])]
-    if model.subject is None or model.subject not in _depends_on(model, name) - {*columns}:
+    spec, name, columns = fit.spec, str(values.name), [*map(str, values.dims[2:])]
+    if spec.subject is None or spec.subject not in _depends_on(spec, name) - {*columns}:
         return None
     few = fit.some_vectors(_SUBJECT_DRAWS, np.random.default_rng(0))[None]
-    split = [*columns, model.subject]
-    draws = parameter_draws(model, few, split, _among(points, columns), "ddm")[name].to_numpy()
+    split = [*columns, spec.subject]
+    draws = parameter_draws(spec, few, split, _among(points, columns), "ddm")[name].to_numpy()
     return draws.mean(axis=(0, 1)).reshape(-1, draws.shape[-1])
 
 
-def _depends_on(model: BaseModel, parameter: str) -> set[str]:
+def _depends_on(spec: Specification, parameter: str) -> set[str]:
     """The predictors and the grouping factors in a parameter's formula."""
-    regression = model.coefficients.regressions[parameter]
+    regression = spec.coefficients.regressions[parameter]
     factors = {name for group in regression.groups for name in group.factor}
     return factors | {use.column for use in regression.formula.predictors.values()}
 
@@ -120,7 +114,7 @@ def _tick(level: Any) -> str:
     return f"{level:g}" if isinstance(level, float) and level % 1 else label(level)
 
 
-def _intervals(axes: Axes, values: xr.DataArray, dots: Floats | None) -> None:
+def _intervals(axes: Axes, values: xr.DataArray, dots: Floats | None, unit: str) -> None:
     dims = [str(dim) for dim in values.dims if dim not in SAMPLE_DIMS]
     flat = values.to_numpy().reshape(-1, values[0, 0].size)
     rows = np.flatnonzero(~np.isnan(flat[0]))
@@ -145,8 +139,8 @@ def _intervals(axes: Axes, values: xr.DataArray, dots: Floats | None) -> None:
         )
         axes.set_yticks(places, [plain(text, 24) for text in texts])
     axes.locator_params("x", nbins=4)
-    split = f" by {plain(', '.join(dims), 24)}{', sorted' * crowded}" if dims else ""
-    title(axes, f"{values.name}{' (s)' * (values.name in ('t', 'st'))}{split}")
+    split = f" by {plain(', '.join(dims), 24)}{', sorted' if crowded else ''}" if dims else ""
+    title(axes, f"{values.name}{unit}{split}")
 
 
 def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
@@ -155,7 +149,7 @@ def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
     `names` picks the rows. Without it the first 24 are drawn.
     """
     require_fit(fit)
-    c = fit.model.coefficients
+    c = fit.spec.coefficients
     known = c.labels[: len(c.scalars)]
     names = [names] if isinstance(names, str) else list(names or known)
     if unknown := [name for name in names if name not in known]:

@@ -11,23 +11,22 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from ..arrays import Floats, Indices, Seed, generator
-from ..checks.cells import named_columns, response_names, split
+from ..arrays import Floats, Indices, Seed
+from ..checks.cells import named_columns, split
 from ..checks.replicates import DRAWS, LEAST_DRAWS, band
-from ..checks.sources import model_of
+from ..checks.sources import simulations, spec_of
 from ..errors import InputError, listing, notify, require_count
+from ..families.learning.family import LearningFamily
 from ..models.learning_model import LearningModel
 from ..results.estimates import Columns
 from ..results.fit import Fit
-from ..specification import simulation
 from ..trials.levels import label
-from .style import NAVY, SKY, VERMILION, legend, panels, plain, title
+from .style import COLOURS, NAVY, SKY, legend, panels, plain, title
 
 MOST_CELLS, MOST_BLOCKS, MOST_BINS = 12, 6, 200
 _MOST_NAMED = 12  # options in a legend
 _OBSERVED: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.5, "linestyle": ""}
 _BAND: dict[str, Any] = {"alpha": 0.5, "color": SKY, "linewidth": 0}
-_COLOURS = (NAVY, VERMILION, "#009E73", SKY, "#CC79A7", "#E69F00")  # from Okabe and Ito
 
 
 def plot_learning_curves(
@@ -45,30 +44,29 @@ def plot_learning_curves(
     Choices of the upper option are counted. If a pair changes sides within a block, those of
     the option that paid more in that block are counted instead.
     """
-    if not isinstance(model := model_of(fit), LearningModel):
+    spec = spec_of(fit)
+    if not isinstance(family := spec.family, LearningFamily):
         raise InputError("Learning curves need a LearningModel, or its fit.")
     require_count("bins", bins, 2, MOST_BINS)
     require_count("draws", draws, LEAST_DRAWS, 100_000)
-    cells = split(model, named_columns(model, by))
+    cells = split(spec, named_columns(spec, by))
     if len(cells) > MOST_CELLS:
         raise InputError(
             f"{len(cells):,} combinations of {listing(cells.columns)} are too many to draw; the "
             f"limit is {MOST_CELLS}. Name fewer columns in by=."
         )
-    positions, better = model.history.positions(), model.history.better_sides()
+    history = family.history(spec.trials)
+    positions, better = history.positions(), history.better_sides()
     index, shape = cells.index * bins + _stages(positions, bins), (len(cells), bins)
-    rng = generator(random_seed)
-    if isinstance(fit, Fit):
-        vectors = fit.some_vectors(draws, rng)
-    else:
-        vectors = simulation.prior_vectors(model, draws, rng)
-    observed = model.trials.reindex(columns=["rt", "response"])  # NaN for a design
-    sets = itertools.chain([observed], simulation.simulated(model, vectors, model.trials, rng))
+    observed = spec.trials.reindex(columns=["rt", "response"])  # NaN for a design
+    sets = itertools.chain([observed], simulations(fit, draws, random_seed))
     curves = np.array([_curves(one, better, index, shape) for one in sets])
     x = _means(positions, index, shape)
 
     figure, grid = panels(2 * len(cells), columns=2, height=2.8 if len(cells) == 1 else 1.9)
-    counted = "the better option" if better is not None else plain(response_names(model)[0], 16)
+    counted = (
+        "the better option" if better is not None else plain(spec.task.labels(spec.trials)[0], 16)
+    )
     for k, axes in enumerate(grid):
         cell, kind = divmod(k, 2)
         filled = ~np.isnan(x[cell])
@@ -80,9 +78,9 @@ def plot_learning_curves(
             axes.sharey(grid[kind])
             axes.autoscale()
     figure.supxlabel("trial in the block", fontsize=10)
-    whole = model.is_agent or "rt" not in model.trials
+    whole = family.own_choices or "rt" not in spec.trials
     source = "" if isinstance(fit, Fit) else " by the priors"
-    entries = {"observed": Line2D([], [], **_OBSERVED)} if "rt" in model.trials else {}
+    entries = {"observed": Line2D([], [], **_OBSERVED)} if "rt" in spec.trials else {}
     predicted = f"predicted{source}, {'whole runs' if whole else 'one step ahead'} (95%)"
     legend(figure, {**entries, predicted: Patch(**_BAND)})
     return figure
@@ -127,7 +125,7 @@ def plot_beliefs(beliefs: pd.DataFrame) -> Figure:
     """
     needed = {"option", "reward_seen", "mean"}
     if not isinstance(beliefs, pd.DataFrame) or not needed < {*beliefs.columns} or beliefs.empty:
-        raise InputError("Give the table that model.beliefs(fit) makes, with at least one row.")
+        raise InputError("Give the table that spec.beliefs(fit) makes, with at least one row.")
     *runs, trial = beliefs.columns[: max(1, list(beliefs.columns).index("option"))]
     blocks = [rows for _, rows in beliefs.groupby(runs, sort=False)] if runs else [beliefs]
     if len(blocks) > MOST_BLOCKS:
@@ -137,7 +135,7 @@ def plot_beliefs(beliefs: pd.DataFrame) -> Figure:
         )
     blocks = blocks[:MOST_BLOCKS]
     options = pd.concat(blocks)["option"].drop_duplicates().sort_values()
-    colours = dict(zip(options, itertools.cycle(_COLOURS), strict=False))
+    colours = dict(zip(options, itertools.cycle(COLOURS), strict=False))
     figure, grid = panels(len(blocks), height=3.2 if len(blocks) == 1 else 2.5)
     for axes, rows in zip(grid, blocks, strict=True):
         title(axes, _heading(rows[runs].astype(object).iloc[0]))

@@ -4,81 +4,55 @@ from collections.abc import Iterator, Sequence
 
 from ..errors import counted
 from ..inference.diagnosis import Verdict
-from ..models.base import BaseModel
-from ..models.learning_model import LearningModel
-from ..parameters import PARAMETERS
 from ..results.fit import Fit
-from ..specification.describe import boundary_labels, formula_table
+from ..specification.describe import formula_table
+from ..specification.specification import Specification
 
 _SAMPLERS = {"nutpie": "nutpie", "numpyro": "NumPyro", "pymc": "PyMC"}
 
 
 def methods(fit: Fit, verdict: Verdict) -> str:
-    model = fit.model
-    return " ".join([*_data(fit), *_parameters(model), *_task(model), *_sampling(fit, verdict)])
+    spec = fit.spec
+    return " ".join([*_data(fit), *_parameters(spec), *_task(spec), *_sampling(fit, verdict)])
 
 
 def _joined(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
-def model_name(model: BaseModel) -> str:
-    if isinstance(model, LearningModel):
-        return "a diffusion model whose drift is learnt from rewards"
-    varying = {name for name in ("sv", "sn", "sz", "st") if model.fixed.get(name) != 0}
-    if "sn" in varying:
-        return "the Normal-Inverse-Gamma diffusion model"
-    return "Ratcliff's diffusion model" if varying else "the Wiener diffusion model"
-
-
-def learning_lines(model: BaseModel) -> list[str]:
-    return model.learning_lines() if isinstance(model, LearningModel) else []
-
-
 def _data(fit: Fit) -> Iterator[str]:
-    model, version = fit.model, fit.run["versions"]["nigdm-pymc"]
-    trials = counted(len(model.trials), "trial")
-    if model.subject:
-        trials += f" from {counted(model.trials[model.subject].nunique(), 'participant')}"
-    yield f"We fitted {model_name(model)} to {trials}, with nigdm-pymc {version}."
-    if learning := learning_lines(model):
-        yield f"In this model {', and '.join(learning)}."
-    if "sn" in model.names:
-        scale = "noise" if model.fixed.get("sn") == 0 else "mean precision of the noise"
-        yield f"The {scale} was fixed at 1, and the boundaries lay at 0 and a."
-    lower, upper = boundary_labels(model)
-    if "labels" in model.trials.attrs:
-        yield f"The upper boundary stood for '{upper}' and the lower for '{lower}'."
-    if model.task.stimulus:
-        yield (
-            "The drift pointed to the correct boundary, which was the upper one when "
-            "{} was '{}'.".format(*model.task.stimulus)
-        )
+    spec, version = fit.spec, fit.run["versions"]["nigdm-pymc"]
+    trials = counted(len(spec.trials), "trial")
+    if spec.subject:
+        trials += f" from {counted(spec.trials[spec.subject].nunique(), 'participant')}"
+    yield f"We fitted {spec.family.title(spec.fixed)} to {trials}, with nigdm-pymc {version}."
+    yield from spec.family.methods(spec.trials, spec.task, spec.fixed)
 
 
-def _parameters(model: BaseModel) -> Iterator[str]:
+def _parameters(spec: Specification) -> Iterator[str]:
     regressed, single = [], []
-    for name, formula, link in formula_table(model).itertuples(index=False):
-        if name not in model.fixed:
-            called = f"{name} ({PARAMETERS[name].meaning})"
+    for name, formula, link in formula_table(spec).itertuples(index=False):
+        if name not in spec.fixed:
+            called = f"{name} ({spec.family.parameters[name].meaning})"
             if link:
                 regressed.append(f"{called} as {formula}, with {_link(link)}")
             else:
                 single.append(called)
     if regressed:
         yield f"In lme4's notation, we modelled {'; '.join(regressed)}."
-    if model.coefficients.blocks:
-        yield "Group effects were normal on the scale of the link."
+    if spec.coefficients.blocks:
+        yield "Random effects were normal on the scale of the link."
     if single:
-        yield f"One value{' each' * (len(single) > 1)} was estimated for {_joined(single)}."
-    if fixed := [f"{name} = {model.fixed[name]:g}" for name in model.names if name in model.fixed]:
+        yield f"One value{' each' if len(single) > 1 else ''} was estimated for {_joined(single)}."
+    if fixed := [f"{name} = {spec.fixed[name]:g}" for name in spec.names if name in spec.fixed]:
         yield f"We fixed {_joined(fixed)}."
-    if model.fixed.get("lapse") != 0:
+    if spec.fixed.get("lapse") != 0:
+        either = "either" if len(spec.task.responses.codes) == 2 else "any"
         yield (
-            "With probability lapse a trial was a guess: either response, at a time uniform "
-            f"between 0 and {model.lapse_max:g} s."
+            f"With probability lapse a trial was a guess: {either} response, at a time uniform "
+            f"between 0 and {spec.lapse_max:g} s."
         )
-    if model.trial_effects == "sampled":
+    if spec.family.trial_effects == "sampled":
         yield "Each trial's drift and noise were sampled."
     yield "The priors are listed in the accompanying table."
 
@@ -88,15 +62,16 @@ def _link(link: str) -> str:
     return " ".join([f"the {kind} link", *rest])
 
 
-def _task(model: BaseModel) -> Iterator[str]:
-    task, untimed = model.task, int((model.trials["response"] == 0).sum())
+def _task(spec: Specification) -> Iterator[str]:
+    task, untimed = spec.task, int((spec.trials["response"] == 0).sum())
     each = isinstance(task.deadline, str)
     deadline = f"each trial's deadline ({task.deadline})" if each else f"{task.deadline or 0:g} s"
     if task.no_go:
+        by = "" if task.deadline is None else f" by {deadline}"
         yield (
-            f"The {'upper' if task.no_go == 1 else 'lower'} boundary was the no-go response, and "
-            f"{counted(untimed, 'trial')} with no go response"
-            f"{f' by {deadline}' * (task.deadline is not None)} entered the likelihood by the "
+            f"The {task.responses.name_of(task.no_go)} {task.responses.noun} was the no-go "
+            f"response, and {counted(untimed, 'trial')} with no go response{by} "
+            "entered the likelihood by the "
             "probability of that event."
         )
     elif task.deadline is not None:
@@ -116,7 +91,7 @@ def _sampling(fit: Fit, verdict: Verdict) -> Iterator[str]:
     )
     if (runs := run.get("thinning", 1)) > 1:
         yield f"Each chain joined {runs} independent runs, thinned by {runs}."
-    r_hat = f"the largest R-hat was {verdict.r_hat:.3f}, " * (sizes["chain"] > 1)
+    r_hat = f"the largest R-hat was {verdict.r_hat:.3f}, " if sizes["chain"] > 1 else ""
     yield (
         f"Over all coefficients, {r_hat}the least effective sample size was {verdict.ess:,.0f}, "
         f"and {counted(verdict.divergences, 'transition')} diverged."

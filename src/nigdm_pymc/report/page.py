@@ -17,8 +17,7 @@ from ..checks.replicates import DRAWS, Replicates, replicate
 from ..checks.sensitivity import SENSITIVE, prior_sensitivity
 from ..checks.sources import require_fit
 from ..errors import InputError, collecting_notices, counted, listing
-from ..models.learning_model import LearningModel, whole_runs
-from ..parameters import PARAMETERS
+from ..models.learning_model import whole_runs
 from ..results.estimates import tabulate as tabulate_draws
 from ..results.fit import Fit
 from ..specification.describe import formula_table, prior_table, task_lines
@@ -27,7 +26,7 @@ from ..trials.levels import label
 from . import predictions
 from .estimates import own_draws, plot_parameters, plot_priors
 from .learning import plot_learning_curves
-from .methods import methods, model_name
+from .methods import methods
 
 _MOST_ROWS, _MOST_FLAGGED_ROWS, _MOST_CONDITIONS = 400, 30, 24
 _DPI, _SCREEN_DPI = 130, 100
@@ -59,7 +58,7 @@ def write_report(fit: Fit, path: Location, *, overwrite: bool = False) -> None:
 
 
 def _render(fit: Fit) -> str:
-    model, verdict, gaps = fit.model, fit.diagnose(), list[str]()
+    spec, verdict, gaps = fit.spec, fit.diagnose(), list[str]()
 
     def attempt[T](what: str, make: Callable[[Fit], T]) -> T | None:
         """A part that passes a limit must not cost the reader the rest."""
@@ -69,8 +68,8 @@ def _render(fit: Fit) -> str:
             gaps.append(f"{what} could not be made. {error}")
             return None
 
-    summary, formulas = fit.summary(), formula_table(model)
-    formulas.insert(1, "meaning", [PARAMETERS[name].meaning for name in formulas["parameter"]])
+    summary, formulas = fit.summary(), formula_table(spec)
+    formulas.insert(1, "meaning", [spec.family.parameters[name].meaning for name in spec.names])
     sensitivity = attempt("The check of the priors", prior_sensitivity)
     if sensitivity is not None:
         summary["prior sensitivity"] = sensitivity
@@ -82,13 +81,13 @@ def _render(fit: Fit) -> str:
         lstrip_blocks=True,
     )
     return environment.get_template("page.html.j2").render(
-        title=f"A fit of {model_name(model)}",
+        title=f"A fit of {spec.family.title(spec.fixed)}",
         verdict=verdict,
         sensitive="" if sensitivity is None else listing(summary.index[sensitivity >= SENSITIVE]),
-        task=task_lines(model),
+        task=task_lines(spec),
         run=fit.run,
         formulas=_table(formulas),
-        priors=_table(prior_table(model)),
+        priors=_table(prior_table(spec)),
         estimates=attempt("The table of parameters", _estimates),
         summary=_table(summary.round({"ess_bulk": 0, "ess_tail": 0}).reset_index()),
         check=attempt("The predictive check", _check),
@@ -144,15 +143,16 @@ def _prior_picture(fit: Fit) -> _Picture:
 
 
 def _check(fit: Fit) -> dict[str, Any]:
-    model = fit.model
-    splits, columns = splits_for(model, None), predictions.drawable_columns(model, _MOST_CONDITIONS)
-    coarser = [] if columns == splits[0].columns else [split(model, columns)]
+    spec = fit.spec
+    splits, columns = splits_for(spec, None), predictions.drawable_columns(spec, _MOST_CONDITIONS)
+    coarser = [] if columns == splits[0].columns else [split(spec, columns)]
     found = replicate(fit, [*coarser, *splits], DRAWS, 0, [*coarser, *splits][0])
     table, levels = tabulate(found[len(coarser) :]), len(splits[-1].columns)
     is_pooled = table.index < len(table) // sum(map(len, splits)) * len(splits[0])
     pooled, flagged = table[is_pooled].iloc[:, len(splits) - 1 :], table[table["misfit"]]
     described = pooled[pooled["statistic"].isin(["share", "rt 50%"])].iloc[:, :-4]
-    pictures = [*_pictures(found[0], bool(coarser)), *_learning_curves(fit)]
+    own = (picture for name in spec.family.figures for picture in _FIGURES[name](fit))
+    pictures = [*_pictures(found[0], bool(coarser)), *own]
     if len(splits) > 1:
         caption = "Observed against predicted, for each subject, condition and response."
         pictures.append(_picture(predictions.agreement(table[~is_pooled]), caption))
@@ -170,11 +170,13 @@ def _check(fit: Fit) -> dict[str, Any]:
 
 
 def _learning_curves(fit: Fit) -> Iterator[_Picture]:
-    if isinstance(fit.model, LearningModel):
-        kinds = {"one step ahead": fit, "by agents that make their own choices": whole_runs(fit)}
-        for kind, source in kinds.items():
-            figure = plot_learning_curves(source, by=[], draws=100)
-            yield _picture(figure, f"Choices and times over a block, predicted {kind}.")
+    kinds = {"one step ahead": fit, "by agents that make their own choices": whole_runs(fit)}
+    for kind, source in kinds.items():
+        figure = plot_learning_curves(source, by=[], draws=100)
+        yield _picture(figure, f"Choices and times over a block, predicted {kind}.")
+
+
+_FIGURES = {"learning curves": _learning_curves}  # what a family's `figures` may name
 
 
 def _described(rows: pd.DataFrame) -> pd.DataFrame:
@@ -187,7 +189,7 @@ def _described(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _pictures(one: Replicates, coarser: bool) -> Iterator[_Picture]:
-    pooled = " There are too many conditions to draw, so some are pooled." * coarser
+    pooled = " There are too many conditions to draw, so some are pooled." if coarser else ""
     figures = {
         predictions.distributions: "The distribution of each response's times." + pooled,
         predictions.quantiles: "Each response's RT quantiles against its share of the trials.",

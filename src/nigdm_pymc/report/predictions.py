@@ -14,31 +14,29 @@ from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
 from ..arrays import Floats, Seed
-from ..checks.cells import conditions, named_columns, response_names, split, timed_sides
+from ..checks.cells import conditions, named_columns, split
 from ..checks.replicates import DRAWS, Replicates, band, replicate
-from ..checks.sources import model_of
+from ..checks.sources import spec_of
 from ..errors import InputError, listing
 from ..models.base import BaseModel
 from ..results.estimates import Columns
 from ..results.fit import Fit
+from ..specification.specification import Specification
 from ..trials.levels import label
-from .style import GUIDE, NAVY, SKY, VERMILION, legend, panels, plain, shortened, title
+from .style import COLOURS, GUIDE, NAVY, SKY, VERMILION, legend, panels, plain, shortened, title
 
 MOST_PANELS = 48
 _DOTS: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.5, "linestyle": ""}
 _BAND: dict[str, Any] = {"color": SKY, "alpha": 0.5, "linewidth": 0}
 _BAR: dict[str, Any] = _BAND | {"linewidth": 5}
 _OUTLINE: dict[str, Any] = {"color": "black", "linewidth": 1}
-_SIDES: list[dict[str, Any]] = [
-    _DOTS | {"color": NAVY},
-    _DOTS | {"color": VERMILION, "marker": "s"},
-]
+_MARKERS = "os^Dv"
 
 
 def plot_distributions(
     fit: Fit | BaseModel, *, by: Columns = None, draws: int = DRAWS, random_seed: Seed = 0
 ) -> Figure:
-    """The times of the two responses, mirrored, with 95% predictive bands.
+    """The times of each response, with two of them mirrored, and 95% predictive bands.
 
     A model in place of a fit shows its prior predictions. `by` names the columns that make the
     panels: by default the categorical predictors and the stimulus, with subjects pooled.
@@ -79,8 +77,8 @@ def plot_delta(
 
 
 def _replicates(fit: Fit | BaseModel, by: Columns, draws: int, random_seed: Seed) -> Replicates:
-    model = model_of(fit)
-    cells = split(model, named_columns(model, by))
+    spec = spec_of(fit)
+    cells = split(spec, named_columns(spec, by))
     if len(cells) > MOST_PANELS:
         raise InputError(
             f"{len(cells):,} combinations of {listing(cells.columns)} are too many to draw; the "
@@ -89,12 +87,16 @@ def _replicates(fit: Fit | BaseModel, by: Columns, draws: int, random_seed: Seed
     return replicate(fit, [cells], draws, random_seed, cells)[0]
 
 
-def drawable_columns(model: BaseModel, most: int) -> list[str]:
+def drawable_columns(spec: Specification, most: int) -> list[str]:
     """As many of the conditions as make at most `most` cells."""
     columns: list[str] = []
-    for name in conditions(model):
-        columns += [name] * (len(split(model, [*columns, name])) <= most)
+    for name in conditions(spec):
+        columns += [name] if len(split(spec, [*columns, name])) <= most else []
     return columns
+
+
+def _dots(side: int) -> dict[str, Any]:
+    return _DOTS | {"color": COLOURS[side % len(COLOURS)], "marker": _MARKERS[side % len(_MARKERS)]}
 
 
 def _heading(cell: pd.Series) -> str:
@@ -139,12 +141,12 @@ def _same_limits(grid: list[Axes]) -> None:
 
 
 def _predicted(one: Replicates) -> str:
-    return f"predicted{' by the priors' * one.from_prior} (95%)"
+    return f"predicted{' by the priors' if one.from_prior else ''} (95%)"
 
 
 def _finish(figure: Figure, one: Replicates, observed: dict[str, Any] = _DOTS) -> Figure:
     _same_limits(figure.axes)
-    entries = {"observed": Line2D([], [], **observed)} if "rt" in one.model.trials else {}
+    entries = {"observed": Line2D([], [], **observed)} if "rt" in one.spec.trials else {}
     legend(figure, {**entries, _predicted(one): Patch(**_BAND)})
     return figure
 
@@ -158,43 +160,45 @@ def _curve(axes: Axes, x: Floats, y: Floats) -> None:
 
 
 def distributions(one: Replicates) -> Figure:
-    names, sides = response_names(one.model), timed_sides(one.model)
+    names, sides = one.names, one.spec.task.timed_outcomes
     figure, grid = _cell_panels(one, "response time (s)", "density")
-    density = one["density"]
+    density, mirrored = one["density"], len(sides) == 2
     _, lower, upper = band(density)
     for cell, axes in enumerate(grid):
         for side in sides:
-            sign = -1 if side != sides[0] else 1
+            sign = -1 if mirrored and side != sides[0] else 1
             low, high = (sign * np.append(x[cell, side], 0) for x in (lower, upper))
             axes.fill_between(one.edges, low, high, step="post", **_BAND)
             steps = sign * np.append(density[0, cell, side], density[0, cell, side, -1])
-            axes.plot(one.edges, steps, drawstyle="steps-post", **_OUTLINE)
+            colour = _dots(side)["color"] if len(sides) > 2 else None
+            line = _OUTLINE | {"color": colour or _OUTLINE["color"]}
+            axes.plot(one.edges, steps, drawstyle="steps-post", **line)
             axes.annotate(
                 plain(names[side], 16),
                 (1, 1 if sign > 0 else 0),
                 xycoords="axes fraction",
-                xytext=(-2, -3 * sign),
+                xytext=(-2, -3 * sign if mirrored else -3 - 11 * sides.index(side)),
                 textcoords="offset points",
                 ha="right",
                 va="top" if sign > 0 else "bottom",
                 fontsize=9,
-                color="0.35",
+                color=colour or "0.35",
             )
         axes.axhline(0, **GUIDE)
         axes.yaxis.set_major_formatter(lambda y, _: f"{abs(y):g}")
         bottom, top = axes.get_ylim()
-        axes.set(xlim=one.edges[[0, -1]], ylim=(min(bottom, -top / 4) * (len(sides) - 1), top))
+        axes.set(xlim=one.edges[[0, -1]], ylim=(min(bottom, -top / 4) if mirrored else 0, top))
     return _finish(figure, one, _OUTLINE)
 
 
 def choices(one: Replicates) -> Figure:
-    task = one.model.task
-    if task.no_go and (task.stimulus is None or task.stimulus[0] in one.cells.columns):
+    task = one.spec.task
+    if len(task.timed) == 1 and (task.stimulus is None or task.stimulus[0] in one.cells.columns):
         raise InputError(
             "Only one response has a time in each panel, so its share cannot vary with time. "
             "Use plot_distributions, or with stimulus coding leave the stimulus out of by=."
         )
-    name = plain(response_names(one.model)[0], 16)
+    name = plain(one.names[0], 16)
     figure, grid = _cell_panels(one, "mean response time in each fifth (s)", f"share of {name}")
     for cell, axes in enumerate(grid):
         _curve(axes, one["by_time"][:, cell, 0], one["by_time"][:, cell, 1])
@@ -214,7 +218,7 @@ def quantiles(one: Replicates) -> Figure:
     figure, grid = _panels([*headings], "share of trials", "RT quantiles, 10% to 90% (s)")
     if len(grid) == 1:
         figure.set_size_inches(7.5, 4.6)
-    names, sides = response_names(one.model), timed_sides(one.model)
+    names, sides = one.names, one.spec.task.timed_outcomes
     shares, times = one["share"], one["quantile"]
     share, (median, lower, upper) = band(shares)[0], band(times)
     for axes, cells in zip(grid, groups, strict=True):
@@ -224,15 +228,15 @@ def quantiles(one: Replicates) -> Figure:
             axes.vlines(x, lower[order, side], upper[order, side], **_BAR)
             axes.plot(x, median[order, side], color=SKY, linewidth=0.9)
             seen = np.repeat(shares[0, order, side], x.shape[1]), times[0, order, side].ravel()
-            axes.plot(*seen, **_SIDES[side])
+            axes.plot(*seen, **_dots(side))
         axes.set(xlim=(-0.03, 1.03), xticks=np.linspace(0, 1, 6 if len(grid) < 3 else 3))
     _same_limits(grid)
     if one.cells.columns and len(grid) <= 3:
         levels = one.cells.table.iloc[:, 0].tolist()
         for axes, cells in zip(grid, groups, strict=True):
             _name_shares(axes, {share[k, sides[0]]: label(levels[k]) for k in cells})
-    observed = sides if "rt" in one.model.trials else []
-    entries = {plain(names[k], 16): Line2D([], [], **_SIDES[k]) for k in observed}
+    observed = sides if "rt" in one.spec.trials else []
+    entries = {plain(names[k], 16): Line2D([], [], **_dots(k)) for k in observed}
     legend(figure, {**entries, _predicted(one): Patch(**_BAND)})
     return figure
 
@@ -263,7 +267,7 @@ def _name_shares(axes: Axes, levels: dict[float, str]) -> None:
 
 
 def delta(one: Replicates) -> Figure:
-    side = max(timed_sides(one.model), key=lambda k: np.nanmean(one["share"][..., k]))
+    side = max(one.spec.task.timed_outcomes, key=lambda k: np.nanmean(one["share"][..., k]))
     known = ~np.isnan(band(one["quantile"])[0, :, side, 0])
     groups = [(text, [k for k in cells if known[k]]) for text, cells in _across_first_column(one)]
     if not (pairs := [(text, cells[0], k) for text, cells in groups for k in cells[1:]]):
@@ -277,7 +281,7 @@ def delta(one: Replicates) -> Figure:
         f"{shortened(column.name, 20)}: {levels[k]} − {levels[first]}\n{text}".strip()
         for text, first, k in pairs
     ]
-    x = f"mean of the RT quantiles, for {plain(response_names(one.model)[side], 16)} (s)"
+    x = f"mean of the RT quantiles, for {plain(one.names[side], 16)} (s)"
     figure, grid = _panels(headings, x, "difference (s)")
     for axes, (_, first, k) in zip(grid, pairs, strict=True):
         reference, other = times[:, first, side], times[:, k, side]

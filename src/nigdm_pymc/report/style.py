@@ -12,6 +12,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 # Blues and vermilion stay apart in colour blindness.
 NAVY, SKY, VERMILION = "#003F6B", "#56B4E9", "#D55E00"
+COLOURS = (NAVY, VERMILION, "#009E73", SKY, "#CC79A7", "#E69F00")  # from Okabe and Ito
 GUIDE: dict[str, Any] = {"color": "0.35", "linewidth": 0.9}
 WIDTH = 9.0  # inches
 

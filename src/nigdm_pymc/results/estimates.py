@@ -9,14 +9,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..arrays import as_numbers
-from ..arrays import Floats
-from ..diffusion.nig import to_nig
+from ..arrays import Floats, as_numbers, interval
 from ..errors import InputError, choices, listing
-from ..trials.levels import distinct_rows, label, labels_of, levels_of, varies_within
-from ..trials.columns import find_column, matching
-from ..models.base import BaseModel
 from ..inference.tree import SAMPLE_DIMS
+from ..specification.specification import Specification
+from ..trials.columns import find_column, matching
+from ..trials.levels import distinct_rows, label, labels_of, levels_of, varies_within
 
 type Columns = str | Sequence[str] | None
 type Names = tuple[str, ...]
@@ -24,33 +22,20 @@ type Points = Mapping[str, Any] | None
 
 MOST_GRID_VALUES = 100_000_000  # draws × cells
 MOST_POINTS = 5_000_000  # for one column of at=, repeats included
-_FORMS = ("ddm", "nig")
+_COLUMNS = ("parameter", "mean", "median", "sd", "lower", "upper")
 
 
-def interval(values: Floats, prob: float = 0.95) -> dict[str, Floats]:
-    """Statistics of draws that lie along the first axis. Intervals are equal-tailed."""
-    if not (isinstance(prob, float) and 0 < prob < 1):
-        raise InputError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")
-    constant = (values == values[0]).all(axis=0)  # which may be infinite
-    varying = np.where(constant, 0.0, values)
-    ends = np.quantile(varying, [0.5, (1 - prob) / 2, (1 + prob) / 2], axis=0)
-    mean, median, lower, upper = np.where(constant, values[0], [varying.mean(axis=0), *ends])
-    return {
-        "mean": mean,
-        "median": median,
-        "sd": varying.std(axis=0, ddof=1),
-        "lower": lower,
-        "upper": upper,
-    }
-
-
-def _axes(model: BaseModel, by: Columns, at: Points) -> dict[str, Any]:
-    """The values of each column that results are split by."""
-    predictors, trials = model.predictor_columns, model.trials
-    categorical = [name for name, kind in predictors.items() if kind]
+def points_of(spec: Specification, at: Points) -> dict[str, Any]:
     if at is not None and not isinstance(at, Mapping):
         raise InputError(f"at must be a dict such as {{'theta': [-1, 1]}}, not {at!r}.")
-    points = {find_column(trials, name, "at"): values for name, values in (at or {}).items()}
+    return {find_column(spec.trials, name, "at"): values for name, values in (at or {}).items()}
+
+
+def _axes(spec: Specification, by: Columns, at: Points) -> dict[str, Any]:
+    """The values of each column that results are split by."""
+    predictors, trials = spec.predictor_columns, spec.trials
+    categorical = [name for name, kind in predictors.items() if kind]
+    points = points_of(spec, at)
     for name, values in points.items():
         # A range is counted without being turned into an array.
         count = getattr(values, "size", len(values) if isinstance(values, Sized) else 1)
@@ -62,11 +47,11 @@ def _axes(model: BaseModel, by: Columns, at: Points) -> dict[str, Any]:
     names = categorical if by is None else [by] if isinstance(by, str) else by
     axes: dict[str, Any] = {}
     for name in [*(find_column(trials, name, "by") for name in names), *points]:
-        if name not in (known := [*predictors, *model.factor_columns]):
+        if name not in (known := [*predictors, *spec.factor_columns]):
             raise InputError(
                 f"No parameter depends on {name}. Choose from: {listing(known) or 'nothing'}."
             )
-        is_number = name not in categorical and name not in model.factor_columns
+        is_number = name not in categorical and name not in spec.factor_columns
         if is_number and name in points:
             axes[name] = pd.unique(as_numbers(f"at['{name}']", points[name]).ravel())
             continue
@@ -77,16 +62,7 @@ def _axes(model: BaseModel, by: Columns, at: Points) -> dict[str, Any]:
             )
         if name in points:
             axes[name] = [find_level(name, x, axes[name]) for x in np.ravel(points[name]).tolist()]
-    if reserved := {*axes} & {
-        *SAMPLE_DIMS,
-        *model.names,
-        "parameter",
-        "mean",
-        "median",
-        "sd",
-        "lower",
-        "upper",
-    }:
+    if reserved := {*axes} & {*SAMPLE_DIMS, *spec.names, *_COLUMNS}:
         raise InputError(f"Results cannot be split by a column named {min(reserved)}. Rename it.")
     return axes
 
@@ -98,18 +74,18 @@ def find_level(column: str, value: Any, levels: Sequence[Any]) -> Any:
     return levels[labels.index(found[0])]
 
 
-def _named_factors(model: BaseModel, axes: Collection[str]) -> dict[Names, Names]:
+def _named_factors(spec: Specification, axes: Collection[str]) -> dict[Names, Names]:
     """The grouping factors whose level the axes tell, each with the axes that tell it.
 
     If no two groups share an id, then id alone tells the level of group:id.
     """
-    every, found = [block.group.factor for block in model.coefficients.blocks], {}
+    every, found = [block.group.factor for block in spec.coefficients.blocks], {}
     for factor in every:
         key = tuple(column for column in factor if column in axes)
-        if key and not any(varies_within(model.trials, c, key) for c in factor if c not in key):
+        if key and not any(varies_within(spec.trials, c, key) for c in factor if c not in key):
             found[factor] = key
     for name in axes:
-        if name not in {*model.predictor_columns, *itertools.chain(*found)}:
+        if name not in {*spec.predictor_columns, *itertools.chain(*found)}:
             whole = next(factor for factor in every if name in factor)
             raise InputError(
                 f"{name} has effects only as part of {':'.join(whole)}, so it cannot split the "
@@ -118,10 +94,12 @@ def _named_factors(model: BaseModel, axes: Collection[str]) -> dict[Names, Names
     return found
 
 
-def _grid(model: BaseModel, axes: Mapping[str, list[Any]], draws: int) -> tuple[pd.DataFrame, Any]:
+def _grid(
+    spec: Specification, axes: Mapping[str, list[Any]], draws: int
+) -> tuple[pd.DataFrame, Any]:
     """Every combination of the axes and then of the other categories, and which ones exist."""
-    trials, predictors = model.trials, model.predictor_columns
-    named = _named_factors(model, axes)
+    trials, predictors = spec.trials, spec.predictor_columns
+    named = _named_factors(spec, axes)
     factors = dict.fromkeys(named.values())
     # A predictor that is constant within a subject takes that subject's own value.
     own = {
@@ -154,31 +132,23 @@ def _grid(model: BaseModel, axes: Mapping[str, list[Any]], draws: int) -> tuple[
             elif predictors[column]:
                 exists &= labels_of(known[column])[rows] == labels_of(grid[column])
     grid = grid.assign(**{c: trials[c].mean() for c in predictors if c not in grid})
-    for regression in model.coefficients.regressions.values():
+    for regression in spec.coefficients.regressions.values():
         exists &= regression.common.estimable(grid)
     return grid, exists
 
 
 def parameter_draws(
-    model: BaseModel, vectors: Floats, by: Columns, at: Points, form: str
+    spec: Specification, vectors: Floats, by: Columns, at: Points, form: str
 ) -> xr.Dataset:
     """A combination that does not exist, such as a patient among the controls, is NaN."""
-    if form not in _FORMS:
-        raise InputError(f"form cannot be {form!r} for this model. {choices(form, _FORMS)}")
-    if form == "nig" and "v" not in model.names:
-        raise InputError(
-            "form cannot be 'nig' for this model, whose drift follows from what was learnt and "
-            "differs on every trial. Leave out form=, or use the model's beliefs()."
-        )
-    axes, flat = _axes(model, by, at), vectors.reshape(-1, vectors.shape[-1])
-    grid, exists = _grid(model, axes, len(flat))
+    convert = spec.family.form(form).convert
+    axes, flat = _axes(spec, by, at), vectors.reshape(-1, vectors.shape[-1])
+    grid, exists = _grid(spec, axes, len(flat))
     if not exists.any():
         raise InputError(f"No trial has those values of {listing(axes)} together.")
-    grouped = list(itertools.chain(*_named_factors(model, axes)))
-    values = model.own_units(model.predictors(grid[exists], grouped).values(flat))
-    values = {name: values[name] for name in model.names}
-    if form == "nig":
-        values = to_nig(*(values.pop(name) for name in ("v", "sv", "sn")))._asdict() | values
+    grouped = list(itertools.chain(*_named_factors(spec, axes)))
+    values = spec.own_units(spec.predictors(grid[exists], grouped).values(flat))
+    values = convert({name: values[name] for name in spec.names})
     shape = (*vectors.shape[:2], *map(len, axes.values()))
     arrays, counts = {}, exists.reshape(*shape[2:], -1).sum(axis=-1)
     for name, value in values.items():
@@ -216,18 +186,18 @@ def tabulate(draws: xr.Dataset, prob: float, signs: bool = False) -> pd.DataFram
 
 
 def contrast_draws(
-    model: BaseModel, vectors: Floats, parameter: str, between: Any, by: Columns, at: Points
+    spec: Specification, vectors: Floats, parameter: str, between: Any, by: Columns, at: Points
 ) -> xr.Dataset:
     """Differences along a dimension `contrast`. See `Fit.contrast`."""
-    if parameter not in model.names:
-        raise InputError(f"There is no parameter '{parameter}'. {choices(parameter, model.names)}")
+    if parameter not in spec.names:
+        raise InputError(f"There is no parameter '{parameter}'. {choices(parameter, spec.names)}")
     if not isinstance(between, str) and not (
         isinstance(between, tuple | list) and len(between) == 3
     ):
         raise InputError(f"between must be a column, or (column, first, second), not {between!r}.")
     name, *chosen = [between] if isinstance(between, str) else between
-    column = find_column(model.trials, name, "contrast")
-    formula = getattr(model.coefficients.regressions.get(parameter), "formula", None)
+    column = find_column(spec.trials, name, "contrast")
+    formula = getattr(spec.coefficients.regressions.get(parameter), "formula", None)
     if formula is None or column not in {use.column for use in formula.uses.values()}:
         raise InputError(
             f"In this model {parameter} does not depend on {column}, so there is no difference to "
@@ -235,14 +205,14 @@ def contrast_draws(
         )
     split = [column, *([by] if isinstance(by, str) else by or [])]
     points = {**(at or {}), **({column: chosen[::-1]} if chosen else {})}
-    sizes = {name: len(levels) for name, levels in _axes(model, split, points).items()}
+    sizes = {name: len(levels) for name, levels in _axes(spec, split, points).items()}
     count = math.comb(sizes.pop(column), 2) * math.prod(sizes.values())
     if count * (draws := math.prod(vectors.shape[:2])) > MOST_GRID_VALUES:
         raise InputError(
             f"{count:,} differences over {draws:,} draws pass the limit of {MOST_GRID_VALUES:,} "
             f"values. Name two values, as in between=('{column}', first, second), or split by less."
         )
-    values = parameter_draws(model, vectors, split, points, "ddm")[parameter]
+    values = parameter_draws(spec, vectors, split, points, "ddm")[parameter]
     levels = values[column].to_numpy().tolist()
     pairs = {
         f"{label(levels[k])} − {label(levels[j])}": (k, j)
@@ -261,16 +231,16 @@ def contrast_draws(
     return differences.transpose(*SAMPLE_DIMS, ...).to_dataset(name=parameter)
 
 
-def brief(model: BaseModel, vectors: Floats, names: Sequence[str]) -> str:
+def brief(spec: Specification, vectors: Floats, names: Sequence[str]) -> str:
     """Each parameter's mean and 95% interval, by the categories that it depends on."""
     rows = {}
     for name in names:
-        uses = model.coefficients.regressions[name].formula.predictors.values()
+        uses = spec.coefficients.regressions[name].formula.predictors.values()
         by = list(dict.fromkeys(use.column for use in uses if use.categorical))
-        table = tabulate(parameter_draws(model, vectors, by, None, "ddm")[[name]], 0.95)
+        table = tabulate(parameter_draws(spec, vectors, by, None, "ddm")[[name]], 0.95)
         for row in table.to_dict("records"):
             cell = ", ".join(f"{column} {label(row[column])}" for column in by)
-            rows[f"{name}{f'  ({cell})' * bool(by)}"] = {
+            rows[f"{name}  ({cell})" if by else name] = {
                 k: row[k] for k in ("mean", "lower", "upper")
             }
     return pd.DataFrame(rows).T.to_string(float_format="{:.3f}".format, max_rows=60)

@@ -4,50 +4,59 @@ import contextlib
 import dataclasses
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..system.console import printable
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, Seed, generator, interval
 from ..errors import InputError, require_count
-from ..system.files import Location
 from ..inference import diagnosis
-from . import estimates, storage
-from ..specification import simulation
-from ..models.base import BaseModel
-from ..arrays import Seed
+from ..inference.tree import SAMPLE_DIMS, vectors_of
+from ..posterior.likelihood import Likelihood
 from ..pymc_backend.edits import EDITED
+from ..specification import simulation
+from ..specification.specification import Specification
+from ..system.console import printable
+from ..system.files import Location
+from . import estimates, storage
 from .estimates import Columns, Points
 from .moments import without_infinite_moments
-from ..inference.tree import SAMPLE_DIMS, vectors_of
+from .trial_estimates import trial_estimates
 
 MOST_POINTWISE = 500_000_000  # numbers in a group of size draws × trials
 _MOST_DRAWS = 1_000_000
 _CHUNK_VALUES = 4_000_000
 
 
+class Specified(Protocol):
+    @property
+    def spec(self) -> Specification: ...
+
+
 class Fit:
     """`model` is what was fitted, and `idata` the DataTree that ArviZ takes."""
 
-    def __init__(self, model: BaseModel, idata: xr.DataTree) -> None:
-        self.model, self.idata = model, idata
+    def __init__(self, model: Specified, idata: xr.DataTree) -> None:
+        self.model: Any = model
+        self.idata = idata
         self._mixed: tuple[int, pd.DataFrame] | None = None
 
     def __repr__(self) -> str:
         summary = self.summary().rename_axis(None)
         whole = dict.fromkeys(("ess_bulk", "ess_tail"), "{:.0f}".format)
         parts = [summary.to_string(float_format="{:.3f}".format, formatters=whole)]
-        if regressed := [
-            n for n, r in self.model.coefficients.regressions.items() if not r.is_bare
-        ]:
+        if regressed := [n for n, r in self.spec.coefficients.regressions.items() if not r.is_bare]:
             with contextlib.suppress(InputError):  # the grid of conditions may be too large
                 parts.append(
-                    f"In their own units:\n{estimates.brief(self.model, self.vectors(), regressed)}"
+                    f"In their own units:\n{estimates.brief(self.spec, self.vectors(), regressed)}"
                 )
         return printable("\n\n".join([*parts, str(self.diagnose())]))
+
+    @property
+    def spec(self) -> Specification:
+        return self.model.spec
 
     @property
     def run(self) -> dict[str, Any]:
@@ -55,20 +64,20 @@ class Fit:
         return json.loads(self.idata.attrs["nigdm_run"])
 
     def vectors(self) -> Floats:
-        """The posterior as one array: chain, draw, and `model.coefficients.labels`."""
-        return vectors_of(self.model.coefficients, self.idata["posterior"].to_dataset())
+        """The posterior as one array: chain, draw, and `spec.coefficients.labels`."""
+        return vectors_of(self.spec.coefficients, self.idata["posterior"].to_dataset())
 
     def some_vectors(self, draws: int, rng: np.random.Generator) -> Floats:
         """Random draws, with none repeated while others are unused."""
         require_count("draws", draws, most=_MOST_DRAWS)
-        simulation.require_room_for_draws(self.model, draws)
-        flat = self.vectors().reshape(-1, self.model.coefficients.size)
+        simulation.require_room_for_draws(self.spec, draws)
+        flat = self.vectors().reshape(-1, self.spec.coefficients.size)
         return flat[np.resize(rng.permutation(len(flat)), draws)]
 
     def _mixing(self, vectors: Floats) -> pd.DataFrame:
         key = hash(vectors.tobytes())  # the user may have thinned `idata` since
         if self._mixed is None or self._mixed[0] != key:
-            self._mixed = key, diagnosis.mixing(vectors, self.model.coefficients.labels)
+            self._mixed = key, diagnosis.mixing(vectors, self.spec.coefficients.labels)
         return self._mixed[1]
 
     def summary(self, *, effects: bool = False) -> pd.DataFrame:
@@ -77,26 +86,26 @@ class Fit:
         A parameter's bare name is in its own units, and other rows are on the link's scale.
         `effects=True` adds each subject's or item's deviation.
         """
-        c, vectors = self.model.coefficients, self.vectors()
+        c, vectors = self.spec.coefficients, self.vectors()
         count = c.size if effects else len(c.scalars)
-        statistics = estimates.interval(vectors.reshape(-1, c.size)[:, :count])
+        statistics = interval(vectors.reshape(-1, c.size)[:, :count])
         table = pd.DataFrame(statistics, index=c.labels[:count]).drop(columns="median")
         return table.join(self._mixing(vectors)).rename_axis("name")
 
     def diagnose(self) -> diagnosis.Verdict:
-        """A verdict with `.ok`, `.problems` and `.notes`. It covers the group effects too."""
+        """A verdict with `.ok`, `.problems` and `.notes`. It covers the random effects too."""
         vectors, stats = self.vectors(), self.idata["sample_stats"].to_dataset()
         table, notes = self._mixing(vectors), []
         if self.run.get("edited"):
             table, notes = pd.concat([table, *self._mixing_of_added()]), [EDITED]
-        if self.model.outdated:
-            notes.append(self.model.outdated_notice)
-        verdict = diagnosis.judge(self.model, vectors, table, stats, self.run["sharp_edge"])
+        if self.spec.outdated:
+            notes.append(self.spec.outdated_notice)
+        verdict = diagnosis.judge(self.spec, vectors, table, stats, self.run["sharp_edge"])
         return dataclasses.replace(verdict, notes=(*notes, *verdict.notes))
 
     def _mixing_of_added(self) -> Iterator[pd.DataFrame]:
         """Of the variables that the user added to `pymc_model`, where they vary."""
-        own = {variable.name for variable in self.model.coefficients.variables}
+        own = {variable.name for variable in self.spec.coefficients.variables}
         for name, array in self.idata["posterior"].to_dataset().drop_vars(own).items():
             draws = array.to_numpy().reshape(*array.shape[:2], -1).astype(float)
             if (varying := draws[..., np.ptp(draws, axis=(0, 1)) > 0]).size:
@@ -106,7 +115,7 @@ class Fit:
         self, by: Columns = None, *, at: Points = None, form: str = "ddm"
     ) -> xr.Dataset:
         """The draws behind `parameters`."""
-        return estimates.parameter_draws(self.model, self.vectors(), by, at, form)
+        return estimates.parameter_draws(self.spec, self.vectors(), by, at, form)
 
     def parameters(
         self, by: Columns = None, *, at: Points = None, prob: float = 0.95, form: str = "ddm"
@@ -114,12 +123,12 @@ class Fit:
         """Each parameter in its own units, for each combination of the `by` and `at` columns.
 
         `by=None` means every categorical predictor, and those left out are averaged with equal
-        weights. Continuous ones stand at their mean unless `at` gives values. Group effects are
-        0, the typical subject, unless their factor is in `by`. `form="nig"` gives the NIG's
+        weights. Continuous ones stand at their mean unless `at` gives values. Unless their
+        factor is in `by`, random effects are 0: the typical subject. `form="nig"` gives the NIG's
         mu, kappa, alpha and beta in place of v, sv and sn, with NaN for a mean that does not exist.
         """
         table = estimates.tabulate(self.parameter_draws(by, at=at, form=form), prob)
-        return without_infinite_moments(self.model, table) if form == "nig" else table
+        return without_infinite_moments(self.spec, table, form)
 
     def contrast(
         self,
@@ -135,7 +144,7 @@ class Fit:
         `between` is a column, for every pair of its levels, or `(column, first, second)` for
         first − second. Other predictors are averaged over, unless they are in `by` or `at`.
         """
-        draws = estimates.contrast_draws(self.model, self.vectors(), parameter, between, by, at)
+        draws = estimates.contrast_draws(self.spec, self.vectors(), parameter, between, by, at)
         return estimates.tabulate(draws, prob, signs=True)
 
     def predict(
@@ -143,18 +152,19 @@ class Fit:
     ) -> pd.DataFrame:
         """Simulated trials with a `draw` column, for the fitted design or for new `trials`.
 
-        A subject that was not fitted gets new effects from the group in each draw.
+        A subject that was not fitted gets new random effects in each draw.
         """
         require_count("draws", draws, most=_MOST_DRAWS)
-        simulation.require_room_for_rows(self.model, trials, draws)
+        simulation.require_room_for_rows(self.spec, trials, draws)
         rng = generator(random_seed)
-        return simulation.predictions(self.model, self.some_vectors(draws, rng), trials, rng)
+        return simulation.predictions(self.spec, self.some_vectors(draws, rng), trials, rng)
 
     def log_likelihoods(self) -> Iterator[tuple[Indices, Floats]]:
         """Some trials' positions and their log-likelihood by chain and draw, a chunk at a time."""
-        working = self.model.coefficients.working(self.vectors())
-        for rows in self.model.chunks(max(128, _CHUNK_VALUES // working[..., 0].size)):
-            likelihood: Any = self.model.likelihood(rows, pointwise=True)
+        working = self.spec.coefficients.working(self.vectors())
+        size = max(128, _CHUNK_VALUES // working[..., 0].size)
+        for rows in self.spec.family.chunks(self.spec.trials, size):
+            likelihood: Any = Likelihood(self.spec, rows, pointwise=True)
             values = np.empty((*working.shape[:2], len(rows)))
             for index in np.ndindex(working.shape[:2]):
                 likelihood(working[index])
@@ -162,15 +172,15 @@ class Fit:
             yield rows, values
 
     def _require_room(self, draws: int, instead: str) -> None:
-        if draws * len(self.model.trials) > MOST_POINTWISE:
+        if draws * len(self.spec.trials) > MOST_POINTWISE:
             raise InputError(
-                f"{draws:,} draws of {len(self.model.trials):,} trials pass the limit of "
+                f"{draws:,} draws of {len(self.spec.trials):,} trials pass the limit of "
                 f"{MOST_POINTWISE:,} numbers. {instead} works without holding them all."
             )
 
     def _add_group(self, name: str, arrays: dict[str, Any], draws: Any = slice(None)) -> None:
         chain, draw = (self.idata["posterior"][dim].to_numpy() for dim in SAMPLE_DIMS)
-        coords = {"chain": chain, "draw": draw[draws], "trial": self.model.trials.index.to_numpy()}
+        coords = {"chain": chain, "draw": draw[draws], "trial": self.spec.trials.index.to_numpy()}
         self.idata[name] = xr.Dataset(
             {key: (tuple(coords), x) for key, x in arrays.items()}, coords
         )
@@ -179,7 +189,7 @@ class Fit:
         """Put each trial's log-likelihood in `idata`, as `rt`, for `az.loo` and its kin."""
         shape = self.vectors().shape[:2]
         self._require_room(shape[0] * shape[1], "compare")
-        values = np.empty((*shape, len(self.model.trials)))
+        values = np.empty((*shape, len(self.spec.trials)))
         for rows, part in self.log_likelihoods():
             values[..., rows] = part
         self._add_group("log_likelihood", {"rt": values})
@@ -196,7 +206,7 @@ class Fit:
         chosen = np.linspace(0, length - 1, min(length, -(-draws // chains))).astype(int)
         self._require_room(2 * chains * len(chosen), "check_predictions")
         flat, rng = vectors[:, chosen].reshape(-1, size), generator(random_seed)
-        drawn = list(simulation.simulated(self.model, flat, self.model.trials, rng))
+        drawn = list(simulation.simulated(self.spec, flat, self.spec.trials, rng))
         shape = (chains, len(chosen), -1)
         arrays = {name: np.reshape([d[name] for d in drawn], shape) for name in ("rt", "response")}
         self._add_group("posterior_predictive", arrays, chosen)
@@ -207,10 +217,10 @@ class Fit:
         Given the parameters, these depend on a trial's time and choice alone. To relate drift
         to a neural signal, put the signal in the formula instead.
         """
-        from .trial_estimates import trial_estimates
-
-        return trial_estimates(self, draws, generator(random_seed))
+        return trial_estimates(
+            self.spec, self.idata, self.some_vectors, draws, generator(random_seed)
+        )
 
     def save(self, path: Location, *, overwrite: bool = False) -> None:
         """Write one netCDF file, from which `load` gives the whole fit back."""
-        storage.save(self.model, self.idata, path, overwrite)
+        storage.save(self.spec, self.idata, path, overwrite)

@@ -11,10 +11,10 @@ from pyarrow import parquet
 
 from ..errors import InputError, listing, notify
 from ..regression.design import Design, SavedTerm
-from .format_1 import terms_as_built
 from ..regression.formula import Formula, is_categorical, parse_formula
 from ..regression.priors import COLUMN_MEANS
-from ..regression.saved_terms import record_of
+from ..regression.saved_terms import as_json
+from .format_1 import terms_as_built
 
 
 def _numbers_fitted_as_labels(trials: pd.DataFrame, stored: Any) -> list[str]:
@@ -49,7 +49,7 @@ def from_format_1(
         formula = parse_formula(name, arguments[name], trials)
         parts = zip(formula.sums, terms_as_built(formula, trials), strict=True)
         designs = [_design(name, formula, text, trials, old) for text, old in parts]
-        terms[name] = [record_of(design.saved, formula) for design in designs]
+        terms[name] = [as_json(design.saved, formula) for design in designs]
         mistaken |= {f.name for d in designs for t in d.saved for f, _ in t.factors} & {*labelled}
         common = designs[0]
         rows = (common.centring().matrix - np.eye(len(common.names)))[common.baseline]

@@ -1,18 +1,16 @@
-"""The NIG's parameters are 1/sv² and 1/sn², which have no mean if sv or sn can be near 0."""
+"""Results such as the NIG's 1/sv² have no mean if the parameter can be near 0."""
 
 import numpy as np
 import pandas as pd
 
 from ..errors import listing, notify
 from ..regression.priors import BETA, GAMMA, LOG_NORMAL, NORMAL
-from ..models.base import BaseModel
-
-_SPREADS = {"kappa": "sv", "alpha": "sn", "beta": "sn"}
+from ..specification.specification import Specification
 
 
-def _can_be_near_zero(model: BaseModel, name: str) -> bool:
+def _can_be_near_zero(spec: Specification, name: str) -> bool:
     """The likelihood is positive at 0, so the prior alone decides whether 1/x⁴ has a mean."""
-    c = model.coefficients
+    c = spec.coefficients
     if (regression := c.regressions.get(name)) is None:
         return False
     for k in c.common[name]:
@@ -26,13 +24,14 @@ def _can_be_near_zero(model: BaseModel, name: str) -> bool:
     return bool(regression.groups)  # whose SDs have priors with tails that are too heavy
 
 
-def without_infinite_moments(model: BaseModel, table: pd.DataFrame) -> pd.DataFrame:
+def without_infinite_moments(spec: Specification, table: pd.DataFrame, form: str) -> pd.DataFrame:
     """The mean of the draws would only reflect the one that lay nearest to 0."""
-    if not (names := [n for n, spread in _SPREADS.items() if _can_be_near_zero(model, spread)]):
+    spreads = spec.family.form(form).inverse_squares
+    if not (names := [n for n, spread in spreads.items() if _can_be_near_zero(spec, spread)]):
         return table
     notify(
         f"The mean and SD of {listing(names)} are left out, since they do not exist where "
-        f"{' or '.join(dict.fromkeys(_SPREADS[n] for n in names))} may be 0. Report the median."
+        f"{' or '.join(dict.fromkeys(spreads[n] for n in names))} may be 0. Report the median."
     )
     table.loc[table["parameter"].isin(names), ["mean", "sd"]] = np.nan
     return table

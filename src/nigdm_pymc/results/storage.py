@@ -9,24 +9,25 @@ import pandas as pd
 import xarray as xr
 
 from ..errors import listing, notify
-from ..system.files import Location
-from ..trials.levels import label
 from ..regression.saved_terms import terms_record
-from ..models.base import BaseModel
+from ..specification.build import record_of
+from ..specification.specification import Specification
+from ..system.files import Location
 from ..system.netcdf import write_tree
+from ..trials.levels import label
 
 FORMAT = 2
 TRIALS_GROUP = "nigdm_trials"
 _MIXED = ("mixed", "mixed-integer", "unknown-array", "complex")
 
 
-def design_record(model: BaseModel) -> dict[str, Any]:
+def design_record(spec: Specification) -> dict[str, Any]:
     """What the formulas were resolved to. A model that is rebuilt must give the same."""
-    regressions = model.coefficients.regressions
+    regressions = spec.coefficients.regressions
     designs = [design for regression in regressions.values() for design in regression.designs]
     return {
         "terms": {name: terms_record(regression) for name, regression in regressions.items()},
-        "labels": model.coefficients.labels,
+        "labels": spec.coefficients.labels,
         "moments": [x for design in designs for part in design.moments() for x in part.tolist()],
         "first_rows": [x for design in designs for x in design.rows[:3].ravel().tolist()],
     }
@@ -66,16 +67,16 @@ def trials_from(stored: xr.DataTree | xr.DataArray, description: dict[str, Any])
     return trials
 
 
-def save(model: BaseModel, idata: xr.DataTree, path: Location, overwrite: bool) -> None:
+def save(spec: Specification, idata: xr.DataTree, path: Location, overwrite: bool) -> None:
     tree = idata.copy()
-    content, categories = _as_parquet(model.trials)
+    content, categories = _as_parquet(spec.trials)
     tree[TRIALS_GROUP] = xr.Dataset({"parquet": ("byte", np.frombuffer(content, np.uint8))})
     description = {
-        "kind": type(model).__name__,
-        "arguments": model.resolved(),
-        "design": design_record(model),
+        "kind": spec.family.kind,
+        "arguments": record_of(spec),
+        "design": design_record(spec),
         "categories": categories,
-        "trial_attrs": model.trials.attrs,
+        "trial_attrs": spec.trials.attrs,
     }
     tree.attrs = idata.attrs | {
         "nigdm_format": FORMAT,

@@ -1,6 +1,5 @@
 """Checking a model's arguments, and filling in what they leave open."""
 
-import dataclasses
 import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -8,39 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..diffusion.checks import check_values
 from ..errors import InputError, choices, counted, listing, notify
+from ..families.family import Family
 from ..families.task import LONGEST_LIMIT, Task
-from ..parameters import PARAMETERS, Parameter
+from ..likelihood.limits import Ranges, Width
+from ..parameters import PARAMETERS
+from ..regression.coefficients import Coefficients
 from ..regression.formula import Formula, parse_formula
 from ..regression.links import LINKS
-from ..trials.cells import with_object_numbers
-from ..trials.columns import matching
 from ..trials.levels import varies_within
-from ..trials.options import Options
-from ..trials.read import read_with
 from .labels import other_people_hint, restarts_within
 
-MOST_TRIALS = 5_000_000
 _PLANNED_LAPSE_MAX = 5.0
-
-
-def checked_trials(trials: Any) -> pd.DataFrame:
-    """A table of trials, or a design: a table with neither `rt` nor `response`."""
-    is_design = isinstance(trials, pd.DataFrame) and not any(
-        matching(name, list(trials.columns)) for name in ("rt", "response")
-    )
-    if isinstance(trials, pd.DataFrame) and not 0 < len(trials) <= MOST_TRIALS:
-        raise InputError(
-            f"A model takes from 1 to {MOST_TRIALS:,} trials, and the table has {len(trials):,}."
-        )
-    if is_design:
-        # A copy joins the columns into a few blocks, without which pandas warns of a wide table.
-        table = with_object_numbers(trials.rename(columns=str).reset_index(drop=True)).copy()
-    else:
-        table = read_with(trials, Options(), mixed_is_error=isinstance(trials, pd.DataFrame))
-    table.attrs.pop("truth", None)
-    return table
 
 
 def as_mapping(name: str, value: Any) -> dict[str, Any]:
@@ -51,7 +29,7 @@ def as_mapping(name: str, value: Any) -> dict[str, Any]:
 
 
 def split_parameters(
-    given: Mapping[str, Any], trials: pd.DataFrame
+    family: Family, given: Mapping[str, Any], trials: pd.DataFrame
 ) -> tuple[dict[str, float], dict[str, Formula]]:
     """The parameters that are fixed, and those that have a formula."""
     fixed, formulas = {}, {}
@@ -65,11 +43,10 @@ def split_parameters(
             formulas[name] = parse_formula(name, value, trials)
         elif isinstance(value, int | float | np.number) and not isinstance(value, bool):
             fixed[name] = float(value)
-            PARAMETERS[name].check(fixed[name])
+            family.parameters[name].check(fixed[name])
         else:
             raise InputError(f"{name} must be a number, to fix it, or a formula, not {value!r}.")
-    # The joint limits on sz and st can already be judged, if their partners are fixed too.
-    check_values({"t": 1e9, "z": 0.5, "st": 0, "sz": 0} | fixed)
+    Ranges({}, family.process.ranges.limits).check(fixed)
     return fixed, formulas
 
 
@@ -152,8 +129,8 @@ def resolve_lapse_max(given: Any, trials: pd.DataFrame, task: Task, has_lapses: 
     return slowest
 
 
-def resolve_links(given: Any, formulas: Collection[str]) -> dict[str, str]:
-    links = {name: PARAMETERS[name].link for name in formulas}
+def resolve_links(family: Family, given: Any, formulas: Collection[str]) -> dict[str, str]:
+    links = {name: family.parameters[name].link for name in formulas}
     for name, link in as_mapping("links", given).items():
         if name not in links:
             raise InputError(
@@ -161,7 +138,7 @@ def resolve_links(given: Any, formulas: Collection[str]) -> dict[str, str]:
             )
         if link not in LINKS:
             raise InputError(f"The link of {name} cannot be {link!r}. {choices(link, LINKS)}")
-        if link == "logit" and PARAMETERS[name].upper > 1:
+        if link == "logit" and family.parameters[name].upper > 1:
             raise InputError(
                 f"{name} is not a share between 0 and 1, so it cannot take a logit link."
             )
@@ -169,13 +146,20 @@ def resolve_links(given: Any, formulas: Collection[str]) -> dict[str, str]:
     return links
 
 
-def ranged(name: str, fixed: Mapping[str, float], sz_is_share: bool) -> Parameter:
-    """A parameter, with the range that the fixed ones leave it."""
-    parameter = PARAMETERS[name]
-    if name == "st" and "t" in fixed:
-        return dataclasses.replace(parameter, upper=2 * fixed["t"])
-    if name == "z" and "sz" in fixed:
-        return dataclasses.replace(parameter, lower=fixed["sz"] / 2, upper=1 - fixed["sz"] / 2)
-    if name == "sz" and not sz_is_share:
-        return dataclasses.replace(parameter, upper=2 * min(fixed["z"], 1 - fixed["z"]))
-    return parameter
+def resolve_share(family: Family, formulas: Mapping[str, Formula]) -> Width | None:
+    """A width such as sz has a limit that varies, unless it is one value about a fixed centre."""
+    for width in family.process.widths:
+        own = formulas.get(width.name)
+        if own and width.centre.upper == 1 and (width.centre.name in formulas or own.text != "1"):
+            return width
+    return None
+
+
+def resolve_centred(given: Any, coefficients: Coefficients) -> dict[str, bool]:
+    terms = [block.name for block in coefficients.blocks]
+    every = dict.fromkeys(terms, given) if isinstance(given, bool) else as_mapping("centred", given)
+    if unknown := [name for name in every if name not in terms]:
+        raise InputError(
+            f"centred names no random-effect term '{unknown[0]}'. {choices(unknown[0], terms)}"
+        )
+    return {name: bool(choice) for name, choice in every.items()}

@@ -129,7 +129,7 @@ def _is_much_rarer(count: int, other: int) -> bool:
 
 
 def _resembles(label: str, other: str) -> bool:
-    """Whether a slip of a key or two gives one from the other. Digits and "in-" are meant."""
+    """Whether mistyping a key or two gives one from the other. Digits and "in-" are meant."""
     one, two = sorted((folded(label), folded(other)), key=len)
     if re.sub(r"\d", "", one) == re.sub(r"\d", "", two) or len(two) < 3:
         return False

@@ -1,40 +1,40 @@
-"""Settings and data that are valid, but are more often a slip than meant."""
+"""Settings and data that are valid, but are more often a mistake than meant."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from ..errors import InputError, listing, notify
 from ..parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
 from ..regression.prior_keys import AT_MEANS
 from ..regression.regression import far_from_zero
 from .labels import check_labels
-
-if TYPE_CHECKING:
-    from ..models.base import BaseModel
+from .specification import Specification
 
 _SELDOM_ONE = ("t", "sv", "st", "sz", "lapse")
 _CHANCE_SDS = 3
 _FASTER_AT_MOST = 200  # times the usual subject; another unit makes it 1000
 
 
-def check_mistakes(model: "BaseModel", given: Mapping[str, Any]) -> None:
+def check_mistakes(spec: Specification, given: Mapping[str, Any]) -> None:
     for name in _SELDOM_ONE:
         if type(given.get(name)) is int and given[name] == 1:
             notify(
                 f"{name} is fixed at 1. To estimate it, give the text: {name}='1'. "
                 f"{name}=1.0 fixes it without this notice."
             )
-    _note_priors_in_own_units(model)
-    _note_priors_far_from_the_data(model)
-    _note_priors_without_a_baseline(model)
-    check_labels(model.trials, model.subject, model.predictor_columns, model.factor_columns)
-    if "rt" in model.trials:
-        _require_seconds(model)
-        _note_below_chance(model)
+    _note_priors_in_own_units(spec)
+    _note_priors_far_from_the_data(spec)
+    _note_priors_without_a_baseline(spec)
+    check_labels(spec.trials, spec.subject, spec.predictor_columns, spec.factor_columns)
+    if "rt" in spec.trials:
+        _require_seconds(spec)
+        _note_below_chance(spec)
 
 
-def _note_priors_in_own_units(model: "BaseModel") -> None:
-    c = model.coefficients
+def _note_priors_in_own_units(spec: Specification) -> None:
+    c = spec.coefficients
     for name, regression in c.regressions.items():
         if regression.is_bare or regression.link not in ("log", "logit"):
             continue
@@ -50,12 +50,12 @@ def _note_priors_in_own_units(model: "BaseModel") -> None:
                 break
 
 
-def _note_priors_far_from_the_data(model: "BaseModel") -> None:
-    c = model.coefficients
+def _note_priors_far_from_the_data(spec: Specification) -> None:
+    c = spec.coefficients
     far = [
         column
-        for column, categorical in model.predictor_columns.items()
-        if not categorical and far_from_zero(model.trials[column])
+        for column, categorical in spec.predictor_columns.items()
+        if not categorical and far_from_zero(spec.trials[column])
     ]
     keys = {s.choice.source: None for s in c.scalars if s.choice.at_zero}
     if far and keys:
@@ -67,8 +67,8 @@ def _note_priors_far_from_the_data(model: "BaseModel") -> None:
         )
 
 
-def _note_priors_without_a_baseline(model: "BaseModel") -> None:
-    c = model.coefficients
+def _note_priors_without_a_baseline(spec: Specification) -> None:
+    c = spec.coefficients
     for name, regression in c.regressions.items():
         defaults = any(c.scalars[k].choice.is_default for k in c.common[name])
         if regression.link == "log" and not regression.common.baseline and defaults:
@@ -79,43 +79,43 @@ def _note_priors_without_a_baseline(model: "BaseModel") -> None:
             )
 
 
-def _require_seconds(model: "BaseModel") -> None:
-    rt, c = model.trials["rt"], model.coefficients
-    if model.subject:
-        medians = rt.groupby(model.trials[model.subject], observed=True).median()
+def _require_seconds(spec: Specification) -> None:
+    rt, c = spec.trials["rt"], spec.coefficients
+    if spec.subject:
+        medians = rt.groupby(spec.trials[spec.subject], observed=True).median()
         if medians.min() < SECONDS_BELOW and len(slow := medians[medians > MILLISECONDS_ABOVE]):
             raise InputError(
-                f"The median time of {model.subject} {listing(slow.index, 5)} is "
+                f"The median time of {spec.subject} {listing(slow.index, 5)} is "
                 f"{slow.iloc[0]:.0f}, and that of others is {medians.min():.2g}. Some times are in "
                 "milliseconds: divide those by 1000."
             )
         if len(fast := medians[medians < medians.median() / _FASTER_AT_MOST]):
             raise InputError(
-                f"The median time of {model.subject} {listing(fast.index, 5)} is "
+                f"The median time of {spec.subject} {listing(fast.index, 5)} is "
                 f"{fast.iloc[0]:.2g} s, and that of others is {medians.median():.2g} s. Those "
                 "times were in seconds among milliseconds: multiply them by 1000."
             )
-    least = model.fixed.get("t", 0.0)
+    least = spec.fixed.get("t", 0.0)
     if "t" in c.regressions and c.regressions["t"].common.baseline:
         scalar = c.scalars[c.common["t"][c.regressions["t"].common.baseline][0]]
         least = scalar.density.lower if scalar.prior.own_units else 0.0
     if least > rt.median():
-        cause = "is fixed at" if "t" in model.fixed else "has a prior that begins at"
+        cause = "is fixed at" if "t" in spec.fixed else "has a prior that begins at"
         raise InputError(
             f"t {cause} {least:g} s, but half of the responses took under {rt.median():.3g} s. "
             "Give a lower t, in seconds."
         )
 
 
-def _note_below_chance(model: "BaseModel") -> None:
-    if model.task.stimulus is None or model.task.no_go:
+def _note_below_chance(spec: Specification) -> None:
+    if spec.task.stimulus is None or spec.task.no_go:
         return
-    signs = model.trials["response"].to_numpy() * model.task.directions(model.trials)
-    count = abs(signs).sum()
-    if signs.sum() < -_CHANCE_SDS * count**0.5:
+    outcomes = spec.task.outcomes(spec.trials["response"], spec.task.directions(spec.trials))
+    correct, errors = np.bincount(outcomes, minlength=2)[:2]
+    if errors - correct > _CHANCE_SDS * (correct + errors) ** 0.5:
         notify(
             "Only {:.0%} of the responses are correct if the upper boundary is correct when "
             "{} is {}. Check stimulus= (--stimulus) and upper= (--upper).".format(
-                (signs > 0).sum() / count, *model.task.stimulus
+                correct / (correct + errors), *spec.task.stimulus
             )
         )

@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Seed, Values, generator
-from ..diffusion.checks import check_values
 from ..errors import InputError, listing, notify, require_count
-from ..models.base import BaseModel
-from ..parameters import PARAMETERS, conditions
 from ..regression.draws import given_vector, prior_scalars, with_effects
 from ..regression.predictors import Predictors
 from ..trials.columns import find_column, matching, outcome_columns
 from ..trials.levels import label, labels_of, levels_of
+from .specification import Specification
 
 MOST_PREDICTED_TRIALS = 50_000_000
 MOST_PREDICTED_VALUES = 1_000_000_000  # rows × columns, since each draw copies the whole table
@@ -22,81 +20,89 @@ MOST_DRAWN_VALUES = 200_000_000  # draws × coefficients and effects
 _ATTEMPTS = 1000  # at drawing values that are in range
 
 
-def require_room_for_draws(model: BaseModel, draws: int) -> None:
-    if int(draws) * model.coefficients.size > MOST_DRAWN_VALUES:
+def require_room_for_draws(spec: Specification, draws: int) -> None:
+    if int(draws) * spec.coefficients.size > MOST_DRAWN_VALUES:
         raise InputError(
-            f"{draws:,} draws of {model.coefficients.size:,} coefficients and effects pass the "
+            f"{draws:,} draws of {spec.coefficients.size:,} coefficients and effects pass the "
             f"limit of {MOST_DRAWN_VALUES:,} numbers. Ask for fewer draws."
         )
 
 
-def _in_range(model: BaseModel, predictors: Predictors, vector: Floats) -> Values | None:
-    values = model.own_units(predictors.values(vector))
-    return values if all(np.all(holds) for holds in conditions(values).values()) else None
+def _in_range(spec: Specification, predictors: Predictors, vector: Floats) -> Values | None:
+    values = spec.own_units(predictors.values(vector))
+    return values if spec.ranges.allow(values) else None
 
 
 def draw_vector(
-    model: BaseModel, given: Floats, rng: np.random.Generator, predictors: Predictors | None = None
+    spec: Specification,
+    given: Floats,
+    rng: np.random.Generator,
+    predictors: Predictors | None = None,
 ) -> Floats:
     """A reported vector. What is NaN in `given` is drawn from the prior, until all is in range."""
-    c, predictors = model.coefficients, predictors or model.predictors(model.trials)
+    c, predictors = spec.coefficients, predictors or spec.predictors(spec.trials)
     known = ~np.isnan(given)
     for _ in range(_ATTEMPTS if not known.all() else 1):
         drawn = given if known[: len(c.scalars)].all() else prior_scalars(c, 1, rng)[0]
         vector = np.where(known, given, with_effects(c, np.where(known, given, drawn), rng))
-        if _in_range(model, predictors, vector) is not None:
+        if _in_range(spec, predictors, vector) is not None:
             return vector
-    check_values(model.own_units(predictors.values(vector)))  # raises, and names the parameter
+    spec.ranges.check(spec.own_units(predictors.values(vector)))  # raises, and names the parameter
     return vector
 
 
-def _without_sources(trials: pd.DataFrame, model: BaseModel) -> pd.DataFrame:
+def _without_sources(trials: pd.DataFrame, spec: Specification) -> pd.DataFrame:
     """Observed times and responses, under other names, would pass for simulated ones."""
-    observed = {*outcome_columns(trials), *outcome_columns(model.trials)} - {"rt", "response"}
+    observed = {*outcome_columns(trials), *outcome_columns(spec.trials)} - {"rt", "response"}
     return trials.drop(columns=list(observed), errors="ignore")
 
 
-def simulate_design(model: BaseModel, values: Mapping[str, Any], random_seed: Seed) -> pd.DataFrame:
-    c, rng = model.coefficients, generator(random_seed)
+def simulate_design(
+    spec: Specification, values: Mapping[str, Any], random_seed: Seed
+) -> pd.DataFrame:
+    spec, c, rng = spec.whole_runs(), spec.coefficients, generator(random_seed)
     given = given_vector(c, values)
     for name, value in values.items():  # no draw of the others could bring these into range
-        if name in c.regressions and not np.all(PARAMETERS[name].allows(np.asarray(value, float))):
-            raise InputError(f"{name} must be {PARAMETERS[name].range}, not {value}.")
+        if name in c.regressions and not np.all(
+            spec.family.parameters[name].allows(np.asarray(value, float))
+        ):
+            raise InputError(f"{name} must be {spec.family.parameters[name].range}, not {value}.")
     if values and len(missing := np.flatnonzero(np.isnan(given[: len(c.scalars)]))):
         notify(
             f"No value was given for {listing(c.labels[k] for k in missing)}. Each is drawn from "
             "its prior."
         )
-    vector = draw_vector(model, given, rng)
-    outcomes = next(simulated(model, vector[None], model.trials, rng))
-    trials = _without_sources(model.trials, model).assign(**outcomes)
+    vector = draw_vector(spec, given, rng)
+    outcomes = next(simulated(spec, vector[None], spec.trials, rng))
+    trials = _without_sources(spec.trials, spec).assign(**outcomes)
     trials.attrs["truth"] = dict(zip(c.labels, vector.tolist(), strict=True))
     return trials
 
 
 def simulated(
-    model: BaseModel, vectors: Floats, trials: pd.DataFrame, rng: np.random.Generator
+    spec: Specification, vectors: Floats, trials: pd.DataFrame, rng: np.random.Generator
 ) -> Iterator[Values]:
     """For each reported vector in turn, arrays of `rt` and `response` for the trials."""
-    predictors, draw = model.predictors(trials), model.simulator(trials)
+    predictors = spec.predictors(trials)
+    draw = spec.family.simulator(trials, spec.task, is_new=trials is not spec.trials)
     for vector in vectors:
         for _ in range(_ATTEMPTS if predictors.new_levels else 1):
             extended = predictors.extended(vector, rng)
-            if (values := _in_range(model, predictors, extended)) is not None:
+            if (values := _in_range(spec, predictors, extended)) is not None:
                 break
         else:
-            values = model.own_units(predictors.values(extended))
-            check_values(values)
+            values = spec.own_units(predictors.values(extended))
+            spec.ranges.check(values)
         yield draw(values, rng)
 
 
-def new_design(model: BaseModel, trials: Any) -> pd.DataFrame:
+def new_design(spec: Specification, trials: Any) -> pd.DataFrame:
     """A table of new trials, with the model's columns under the model's names."""
     if not isinstance(trials, pd.DataFrame) or trials.empty:
         raise InputError("The trials to predict must be a DataFrame with one row for each trial.")
-    needed = [*model.predictor_columns, *model.factor_columns, *model.task.columns]
+    needed = [*spec.predictor_columns, *spec.factor_columns, *spec.task.columns]
     table = trials.rename(columns=str)
-    for name in model.factor_columns:
+    for name in spec.factor_columns:
         if not matching(name, list(table.columns)):
             raise InputError(
                 f"The trials to predict have no column '{name}'. For a new {name}, add that "
@@ -107,23 +113,21 @@ def new_design(model: BaseModel, trials: Any) -> pd.DataFrame:
         if table[name].isna().any():
             row = table.index[table[name].isna()][0]
             raise InputError(f"Column {name} has no value in row {row}. Fill it, or drop the row.")
-    if model.task.stimulus:
-        column = model.task.stimulus[0]
-        known = [label(level) for level in levels_of(model.trials[column])]
+    if spec.task.stimulus:
+        column = spec.task.stimulus[0]
+        known = [label(level) for level in levels_of(spec.trials[column])]
         if new := set(labels_of(table[column])) - set(known):
             raise InputError(
                 f"The stimulus {column} cannot be '{min(new)}'. {listing(known)} are known."
             )
-    for name, levels in {
-        b.group.name: new for b, new in model.predictors(table).new_levels
-    }.items():
-        notify(f"New levels of {name}: {listing(levels)}. Their effects are drawn from the group.")
+    for name, levels in {b.group.name: new for b, new in spec.predictors(table).new_levels}.items():
+        notify(f"New levels of {name}: {listing(levels)}. Their random effects are drawn anew.")
     return table
 
 
-def require_room_for_rows(model: BaseModel, trials: Any, draws: int) -> None:
+def require_room_for_rows(spec: Specification, trials: Any, draws: int) -> None:
     """Refuse too large a prediction, before anything is drawn or any design is built."""
-    count, columns = (trials if isinstance(trials, pd.DataFrame) else model.trials).shape
+    count, columns = (trials if isinstance(trials, pd.DataFrame) else spec.trials).shape
     if int(draws) * count > MOST_PREDICTED_TRIALS:
         raise InputError(
             f"{draws:,} draws of {count:,} trials pass the limit of "
@@ -138,33 +142,32 @@ def require_room_for_rows(model: BaseModel, trials: Any, draws: int) -> None:
 
 
 def predictions(
-    model: BaseModel, vectors: Floats, trials: pd.DataFrame | None, rng: np.random.Generator
+    spec: Specification, vectors: Floats, trials: pd.DataFrame | None, rng: np.random.Generator
 ) -> pd.DataFrame:
     """One copy of the trials for each vector, with simulated outcomes and a `draw` column."""
-    table = model.trials if trials is None else new_design(model, trials)
-    drawn = list(simulated(model, vectors, table, rng))
-    table = _without_sources(table, model).rename(columns={"draw": "draw_original"})
+    table = spec.trials if trials is None else new_design(spec, trials)
+    drawn = list(simulated(spec, vectors, table, rng))
+    table = _without_sources(table, spec).rename(columns={"draw": "draw_original"})
     result = table.iloc[np.tile(np.arange(len(table)), len(drawn))].reset_index(drop=True)
     result.insert(0, "draw", np.repeat(np.arange(len(drawn)), len(table)))
     return result.assign(**{name: np.concatenate([d[name] for d in drawn]) for name in drawn[0]})
 
 
-def prior_vectors(model: BaseModel, count: int, rng: np.random.Generator) -> Floats:
+def prior_vectors(spec: Specification, count: int, rng: np.random.Generator) -> Floats:
     """Reported vectors from the prior, among those that keep every parameter in range."""
-    model.require_unedited("the prior predictive")
-    require_room_for_draws(model, count)
-    c, predictors = model.coefficients, model.predictors(model.trials)
+    require_room_for_draws(spec, count)
+    c, predictors = spec.coefficients, spec.predictors(spec.trials)
     vectors = np.array([with_effects(c, scalars, rng) for scalars in prior_scalars(c, count, rng)])
     for vector in vectors:
-        if _in_range(model, predictors, vector) is None:
-            vector[:] = draw_vector(model, np.full(c.size, np.nan), rng, predictors)
+        if _in_range(spec, predictors, vector) is None:
+            vector[:] = draw_vector(spec, np.full(c.size, np.nan), rng, predictors)
     return vectors
 
 
 def predict_from_prior(
-    model: BaseModel, trials: pd.DataFrame | None, draws: int, random_seed: Seed
+    spec: Specification, trials: pd.DataFrame | None, draws: int, random_seed: Seed
 ) -> pd.DataFrame:
     require_count("draws", draws, most=100_000)
-    require_room_for_rows(model, trials, draws)
+    require_room_for_rows(spec, trials, draws)
     rng = generator(random_seed)
-    return predictions(model, prior_vectors(model, draws, rng), trials, rng)
+    return predictions(spec, prior_vectors(spec, draws, rng), trials, rng)

@@ -15,6 +15,7 @@ import pandas as pd
 from ..arrays import Floats, Indices
 from ..errors import InputError, counted, require_count
 from ..models.base import BaseModel
+from ..posterior.likelihood import Likelihood
 from ..results.fit import Fit
 from ..system.console import printable
 from ..system.files import Location
@@ -30,7 +31,7 @@ _MOST_FAILED = 0.05
 
 
 def _tested(model: BaseModel) -> list[int]:
-    """The scalars, and the effects of each group term's first level, which stands for the rest."""
+    """The scalars, and the random effects of each term's first level, which stands for the rest."""
     c = model.coefficients
     return [*range(len(c.scalars)), *(int(k) for block in c.blocks for k in block.effects[0])]
 
@@ -44,7 +45,7 @@ def _measure(fits: list[Fit], source: int, truth: Floats, rng: np.random.Generat
     model = fits[source].model
     draws = fits[source].vectors().reshape(-1, len(truth))
     vectors = np.vstack([truth, draws[np.linspace(0, len(draws) - 1, KEPT_DRAWS).astype(int)]])
-    likelihood = model.likelihood()
+    likelihood = Likelihood(model.spec)
     log_likelihood = [likelihood(working)[0] for working in model.coefficients.working(vectors)]
     quantities = np.column_stack([vectors[:, _tested(model)], log_likelihood])
     return {

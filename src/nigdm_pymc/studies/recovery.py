@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, as_numbers
+from ..arrays import Floats, as_numbers, interval
 from ..checks.comparison import LEAST_DRAWS, compare
 from ..errors import InputError, choices, listing, notify
 from ..models.base import BaseModel
 from ..regression.draws import given_vector, prior_scalars
-from ..results.estimates import interval
 from ..results.fit import Fit
 from ..specification.arguments import as_mapping
 from ..system.console import printable
@@ -82,7 +81,7 @@ class Recovery:
 
         `correlation` is between truth and estimate, `coverage` is the share of intervals that
         hold the truth, and `of_prior` is their mean `width` over the prior's. `effects=True`
-        adds a row for each kind of group effect, pooled over its levels.
+        adds a row for each kind of random effect, pooled over its levels.
         """
         tables = [self.estimates, self.effects] if effects else [self.estimates]
         keys = [*self._cells, "parameter"]
@@ -133,7 +132,7 @@ class Recovery:
             )
         wins = pd.DataFrame(rows, columns=[*cells, "winner"])
         shares = pd.get_dummies(wins["winner"]).groupby([wins[c] for c in cells], sort=False).mean()
-        return shares.reindex(columns=[*names, *[UNDECIDED] * clear], fill_value=0.0)
+        return shares.reindex(columns=[*names, *([UNDECIDED] if clear else [])], fill_value=0.0)
 
     def __repr__(self) -> str:
         parts = [self.summary().to_string(index=False, float_format="{:.3f}".format)]
@@ -160,7 +159,8 @@ def _named_models(model: Any) -> dict[str, BaseModel]:
             setting
             for setting in ("deadline", "no_go", "rt_range")
             if getattr(one.task, setting) != getattr(models[first].task, setting)
-        ] + ["table of trials"] * (not designs[name].equals(designs[first]))
+        ]
+        differs += [] if designs[name].equals(designs[first]) else ["table of trials"]
         if differs:
             raise InputError(
                 f"'{first}' and '{name}' differ in their {differs[0]}, so one cannot be fitted to "
@@ -185,7 +185,7 @@ def _true_values(values: Any, models: dict[str, BaseModel]) -> dict[str, dict[st
         vector = given_vector(model.coefficients, own)
         missing = [x for x, y in zip(scalar_names(model), vector, strict=False) if np.isnan(y)]
         if missing and any(map(len, given.values())):
-            whose = f" of '{name}'" * (len(models) > 1)
+            whose = f" of '{name}'" if len(models) > 1 else ""
             notify(
                 f"No value was given for {listing(missing)}{whose}. Each is drawn from its prior."
             )
@@ -194,7 +194,7 @@ def _true_values(values: Any, models: dict[str, BaseModel]) -> dict[str, dict[st
 
 
 def _effect_names(model: BaseModel) -> pd.DataFrame:
-    """The kind and the level of each group effect, in the order of the vector."""
+    """The kind and the level of each random effect, in the order of the vector."""
     rows = {}
     for variable in model.coefficients.variables:
         if variable.kind == "effect":

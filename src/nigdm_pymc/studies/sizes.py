@@ -10,9 +10,9 @@ import pandas as pd
 from ..arrays import Indices
 from ..errors import InputError, listing, require_count
 from ..models.base import BaseModel
-from ..models.model import Model
 from ..regression.regression import MOST_EFFECTS
-from ..specification.arguments import MOST_TRIALS
+from ..specification.build import respecify
+from ..trials.checked import MOST_TRIALS
 from ..trials.columns import without_outcomes
 from ..trials.levels import varies_within
 
@@ -57,7 +57,7 @@ def resized_design(models: list[BaseModel], size: Size) -> pd.DataFrame:
     """A table for models of one design, in which conditions and groups keep their shares."""
     (trials, subjects), table = size, models[0].trials
     subject = next((model.subject for model in models if model.subject), None)
-    independent = all(isinstance(model, Model) for model in models)
+    independent = all(model.spec.family.sequences is None for model in models)
     if trials and not independent:
         raise InputError(
             "trials= cannot resize this model, since its trials depend on those before them. "
@@ -70,10 +70,10 @@ def resized_design(models: list[BaseModel], size: Size) -> pd.DataFrame:
         )
     if subjects and not subject:
         raise InputError("subjects= needs a model with a column of subjects (subject=, --subject).")
-    uses = [use for model in models for use in model.predictor_columns.items()]
+    uses = [use for model in models for use in model.spec.predictor_columns.items()]
     columns = [
         *(name for name, categorical in uses if categorical),
-        *(name for model in models for name in [*model.task.columns, *model.factor_columns]),
+        *(name for model in models for name in [*model.task.columns, *model.spec.factor_columns]),
         *(name for name, categorical in uses if not categorical),
     ]
     columns = [name for name in dict.fromkeys(columns) if name != subject]
@@ -114,7 +114,7 @@ def resized(models: list[BaseModel], size: Size) -> list[BaseModel]:
     result = []
     for model in models:
         try:
-            result.append(twin := model.from_resolved(design, model.resolved()))
+            result.append(twin := model.of(respecify(model.spec, design)))
         except InputError as error:
             which = "a larger" if len(design) <= len(model.trials) else "another"
             raise InputError(
@@ -129,5 +129,5 @@ def resized(models: list[BaseModel], size: Size) -> list[BaseModel]:
 
 
 def scalar_names(model: BaseModel) -> list[str]:
-    """The rows of `summary()`: everything but the group effects."""
+    """The rows of `summary()`: everything but the random effects."""
     return model.coefficients.labels[: len(model.coefficients.scalars)]

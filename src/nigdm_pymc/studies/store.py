@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError, listing, notify, require_count
 from ..models.base import BaseModel
+from ..specification.build import record_of
 from ..system.files import Location, prepare_folder, write_file
 
 FORMAT = 1
@@ -18,7 +19,11 @@ type Record = dict[str, Any]
 
 def model_identity(model: BaseModel) -> Record:
     digest = hashlib.sha256(model.trials.to_csv(index=False, lineterminator="\n").encode())
-    return {"kind": type(model).__name__, "trials": digest.hexdigest()[:16], **model.resolved()}
+    return {
+        "kind": model.spec.family.kind,
+        "trials": digest.hexdigest()[:16],
+        **record_of(model.spec),
+    }
 
 
 def _as_text(record: Record) -> str:

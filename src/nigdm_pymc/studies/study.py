@@ -117,7 +117,9 @@ def run_study(
     designs = _designs(plan, own)
     for models in designs.values():  # values out of range must not claim the folder
         for model, values in zip(models, plan.values.values(), strict=True):
-            draw_vector(model, given_vector(model.coefficients, values), np.random.default_rng(0))
+            draw_vector(
+                model.spec, given_vector(model.coefficients, values), np.random.default_rng(0)
+            )
     store = Store(out, plan.identity, random_seed)
     places, stored, jobs = {}, {}, {}
     for size, models in designs.items():

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from ..arrays import Floats, as_numbers
-from ..diffusion.checks import check_shapes
+from ..arrays import Floats, as_numbers, check_shapes
 from ..diffusion.nig import Belief
 from ..errors import InputError
 from ..parameters import PARAMETERS, Parameter

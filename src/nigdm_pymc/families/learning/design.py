@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ...arrays import Seed, as_numbers, generator
 from ...errors import InputError, require_count
 from ...learning import bandits
-from ...specification.arguments import MOST_TRIALS
+from ...trials.checked import MOST_TRIALS
 from .layout import SIDES
 
 MOST_OPTIONS = 100

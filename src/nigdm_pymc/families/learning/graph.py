@@ -8,13 +8,10 @@ import pandas as pd
 import pytensor
 import pytensor.tensor as pt
 
-from ...diffusion import inputs
-from ...diffusion.nig import Belief
-from ...distributions.diffusion import TwoOptionNIGDM
 from ...learning.learner import Learner
 from ...learning.sequences import by_option
-from ...parameters import conditions
-from ...pymc_backend.observed import observe_trials
+from ...likelihood.limits import Ranges
+from ..observed import observe_trials
 from ..task import Task
 from .history import History
 
@@ -56,12 +53,6 @@ def observe_learning(
 ) -> None:
     p = {name: pt.as_tensor(x) for name, x in learner.tied(values).items()}
     p = {name: x.squeeze() if x.type.shape == (1,) else x for name, x in p.items()}
-    holds = conditions({name: p[name] for name in learner.parameters}).values()
+    holds = Ranges().requirements({name: p[name] for name in learner.parameters}).values()
     p["a"] = pt.switch(pt.all([pt.all(x) for x in holds]), p["a"], -1.0)  # which is impossible
-    p |= _decisions(learner, history, p)
-    p = {name: p[name] for name in inputs.INPUTS[learner.process][2:]}
-    if learner.process == inputs.NIGDM:
-        return observe_trials(trials, task, p)
-    for k in (1, 2):
-        p[f"belief_{k}"] = Belief(*(p.pop(f"{name}_{k}") for name in Belief._fields))
-    return observe_trials(trials, task, p, TwoOptionNIGDM)
+    observe_trials(learner.process, trials, task, p | dict(_decisions(learner, history, p)))

@@ -1,7 +1,7 @@
 """Trials in the order of learning, with those that teach but are not in the likelihood."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,8 @@ from ...learning.agents import on_trials
 from ...learning.learner import Learner
 from ...learning.sequences import Learning, Sequences
 from ...parameters import PARAMETERS
-from ...posterior.linear import Places
 from ...trials.levels import distinct_rows
+from ..objective import Places
 from .layout import PAID, SIDES, Layout, seen_rewards
 
 # The backward pass keeps three numbers for each option on each trial.
@@ -57,19 +57,19 @@ class History:
             self.standard(self.seen).ravel(),
         )
 
+    @classmethod
+    def of(cls, layout: Layout, trials: pd.DataFrame, *left_out: pd.DataFrame) -> Self:
+        """From a table that holds whole sequences, and the records of trials that only teach."""
+        own = layout.records(trials).assign(row=np.arange(len(trials)))
+        others = [records.assign(row=-1) for records in left_out if len(records)]
+        return cls(layout, pd.concat([own, *others], ignore_index=True))
+
     def standard(self, rewards: Any) -> Any:
         return (rewards - self.layout.reward_centre) / self.layout.reward_scale
 
     def by_step(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Values that are one number, or one for each row, for each step."""
         return on_trials(values, self.sources)
-
-    def part(self, rows: Indices) -> "History":
-        """The sequences that these rows lie in, for a table of these rows alone."""
-        new = np.full(len(self.steps) + 1, -1)
-        new[rows] = np.arange(len(rows))
-        wanted = np.isin(self.runs, self.runs[self.steps[rows]])
-        return History(self.layout, self.records[wanted].assign(row=new[self.rows[wanted]]))
 
     def chunks(self, size: int) -> Iterator[Indices]:
         """The rows of whole sequences, about `size` at a time."""

@@ -102,11 +102,10 @@ class Layout:
         if (again := records.duplicated(keys).to_numpy()).any():
             first = (records[keys] == records[keys][again].iloc[0]).all(axis=1).idxmax()
             unnamed = " or ".join(f"{k}=" for k in keys[:2] if getattr(self, k) is None)
+            hint = f" If the numbers start again, name the column that says when, with {unnamed}."
             raise InputError(
                 f"A trial is duplicated: {self._where(table, again.argmax())} repeats row {first}. "
-                "Remove one, or renumber the trials."
-                + f" If the numbers start again, name the column that says when, with {unnamed}."
-                * bool(unnamed)
+                f"Remove one, or renumber the trials.{hint if unnamed else ''}"
             )
         ordered = records.reset_index(drop=True).sort_values("trial")
         jumps = ordered.index[ordered.groupby(keys[:2])["trial"].diff() > 1]
@@ -131,13 +130,12 @@ class Layout:
         if (missing := needed & np.isnan(paid)).any():
             place, side = np.argwhere(missing)[0]
             unchosen = "rt" in table and int(response[place]) != (1, -1)[side]
+            hint = " If only the chosen option's was shown, give feedback='chosen'."
             raise InputError(
                 f"The reward {self.rewards[side % len(self.rewards)]} is missing in "
                 f"{self._where(table, place)}, and {counted(missing.any(axis=1).sum(), 'trial')} "
                 "in all. Only an unanswered trial may lack one. Fill it in, with 0 if nothing was "
-                "won."
-                + " If only the chosen option's was shown, give feedback='chosen'."
-                * unchosen
+                f"won.{hint if unchosen else ''}"
             )
 
     def note_unanswered(self, table: pd.DataFrame) -> None:
@@ -156,7 +154,7 @@ class Layout:
         for name, value, least in (("centre", centre, -math.inf), ("scale", scale, 0)):
             real = isinstance(value, int | float | np.number) and not isinstance(value, bool)
             if value is not None and not (real and least < value < math.inf):
-                above = " above 0" * (least == 0)
+                above = " above 0" if least == 0 else ""
                 raise InputError(f"reward_{name} must be a finite number{above}, not {value!r}.")
         paid = self.records(table)[PAID].to_numpy()
         paid = paid[~np.isnan(paid)]

@@ -1,30 +1,15 @@
 """What a learner would do: one step ahead of the person, or on its own. And what it believes."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats, Indices, Values
+from ...arrays import Floats, Indices, Simulator, Values
 from ...learning import agents
 from ...learning.bandits import stand_ins
 from ...learning.learner import Learner, Named
 from ..task import Task
 from .history import History
 from .layout import seen_rewards
-
-type Simulator = Callable[[Values, np.random.Generator], Values]
-
-
-def _recorded(
-    learner: Learner, task: Task, values: Named, deadlines: Floats, rng: np.random.Generator
-) -> Values:
-    def decide(which: Any) -> Floats:
-        count = len(deadlines[which])
-        return agents.draw_decisions(learner, agents.on_trials(values, which), count, rng)
-
-    return task.draw(decide, deadlines)
 
 
 def one_step_ahead(learner: Learner, history: History, task: Task, deadlines: Floats) -> Simulator:
@@ -38,7 +23,7 @@ def one_step_ahead(learner: Learner, history: History, task: Task, deadlines: Fl
         point = np.concatenate([np.broadcast_to(values[name], count) for name in names])
         learnt = learner.forward(history.sequences, places, point)
         values |= {name: learnt[where] for name, where in outputs.items()}
-        return _recorded(learner, task, values, deadlines, rng)
+        return task.simulate(learner.process, values, deadlines, rng)
 
     return draw
 
@@ -53,7 +38,7 @@ def own_choices(learner: Learner, history: History, task: Task, deadlines: Float
         rt, response = np.empty(len(paid)), np.empty(len(paid), dtype=np.int64)
 
         def choose(steps: Indices, decision: Named) -> Floats:
-            drawn = _recorded(learner, task, decision, limits[steps], rng)
+            drawn = task.simulate(learner.process, dict(decision), limits[steps], rng)
             rt[steps], response[steps] = drawn["rt"], drawn["response"]
             free = steps[history.rows[steps] >= 0]
             seen[free] = seen_rewards(paid[free], response[free], layout.feedback)

@@ -11,7 +11,7 @@ import numpy as np
 from ...arrays import Floats, Indices
 from ...compiled.jit import Entry, kernel, step
 from ...compiled.objective import Pointer, report, view
-from ...diffusion.inputs import NIGDM
+from ...diffusion.processes import NIGDM
 from ..learner import Learner, Named, State
 from ..sequences import Sequences, decide, unpack
 
@@ -88,6 +88,7 @@ def _log_likelihood(
 
 
 LEARNER = Learner(
+    name="delta",
     defaults={
         "gain": "1",
         "learning_rate": "1",

@@ -12,7 +12,8 @@ import numpy as np
 from ...arrays import Floats, Indices
 from ...compiled.jit import Entry, kernel, step
 from ...compiled.objective import Pointer, report, view
-from ...diffusion.inputs import BELIEFS, QUICK_TWO_OPTION
+from ...diffusion.inputs import BELIEFS
+from ...diffusion.processes import TWO_OPTION
 from ..learner import Learner, Named, State
 from ..sequences import Sequences, decide, unpack
 
@@ -135,6 +136,7 @@ def _log_likelihood(
 
 
 LEARNER = Learner(
+    name="nig",
     defaults={
         # The data say little about alpha0 once it is not small; docs/learning.md has the figures.
         "rate": "1",
@@ -149,14 +151,14 @@ LEARNER = Learner(
         "lapse": "1",
     },
     varies_by_subject=("rate", "forgetting", "a", "t"),
-    process=QUICK_TWO_OPTION,
+    process=TWO_OPTION,
     state_size=3,
     update=_update,
     belief=_belief,
     decision=_decision,
     describe=_describe,
     parameters=_PARAMETERS,
-    outputs=BELIEFS,
+    outputs=tuple(BELIEFS),
     forward=_forward,
     log_likelihood=_log_likelihood,
 )

@@ -9,29 +9,35 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from ..diffusion.nig import to_nig
-from ..distributions.diffusion import NIGDM, Wiener
+from ..distributions.diffusion import Wiener
 from ..distributions.nig import NormalInverseGamma
-from ..families.task import Task
-from ..models.recorded import as_pairs, recorded
+from ..distributions.trials import TrialsRV
+from ..distributions.validation import as_double
+from ..likelihood.process import Process
+from ..likelihood.recording import as_pairs
+from .task import Task
 
 
 def _labelled(trials: pd.DataFrame, deadlines: Any) -> dict[str, Any]:
     """The observations, which a design lacks, and their dimensions."""
     pm.modelcontext(None).add_coord("rt_response", ("rt", "response"))
-    pairs = as_pairs(trials, deadlines) if "rt" in trials else None
+    pairs = as_pairs(trials["rt"], trials["response"], deadlines) if "rt" in trials else None
     return {"observed": pairs, "dims": ("trial", "rt_response")}
 
 
 def observe_trials(
-    trials: pd.DataFrame, task: Task, values: Mapping[str, Any], distribution: Any = NIGDM
+    process: Process, trials: pd.DataFrame, task: Task, values: Mapping[str, Any]
 ) -> None:
-    deadlines = task.deadlines(trials)
-    given = {**values, "deadline": np.inf if task.deadline is None else deadlines}
-    if task.no_go or task.rt_range:
-        rv = recorded(distribution.dist(**given), task, deadlines)
-        pm.modelcontext(None).register_rv(rv, "trials", **_labelled(trials, deadlines))
-    else:
-        distribution("trials", **given, **_labelled(trials, deadlines))
+    op, deadlines = TrialsRV(process, task), task.deadlines(trials)
+    given = {
+        **process.neutral,
+        **values,
+        **({} if task.deadline is None else {"deadline": deadlines}),
+    }
+    rng = pt.random.shared_rng(seed=None)
+    inputs = (as_double(given[name]) for name in op.parameters)
+    rv = op(*inputs, size=deadlines.shape, rng=rng, return_next_rng=True)[1]
+    pm.modelcontext(None).register_rv(rv, "trials", **_labelled(trials, deadlines))
 
 
 def observe_sampled(trials: pd.DataFrame, values: Mapping[str, Any]) -> None:

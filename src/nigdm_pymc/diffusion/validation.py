@@ -5,20 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, as_numbers, position
+from ..arrays import Floats, as_numbers, check_shapes, position
 from ..errors import InputError, choices
-from ..parameters import conditions
-from .inputs import DEFAULTS, NIGDM, draw_parameters
-
-
-def check_values(values: Mapping[str, Any]) -> None:
-    """Refuse parameters that are out of range."""
-    arrays = {name: as_numbers(name, value) for name, value in values.items()}
-    for requirement, holds in conditions(arrays).items():
-        if not np.all(holds):
-            name = requirement.split()[0]
-            value = np.broadcast_to(arrays[name], np.shape(holds))[~holds].flat[0]
-            raise InputError(f"{requirement}, but {name} is {value:g}{position(~holds)}.")
+from .processes import NIGDM
 
 
 def require_lapse_max(no_lapses: bool, lapse_max: Any) -> None:
@@ -26,25 +15,17 @@ def require_lapse_max(no_lapses: bool, lapse_max: Any) -> None:
         raise InputError("With lapses, give lapse_max: the latest time of a guess, in seconds.")
 
 
-def check_shapes(arrays: Mapping[str, Floats]) -> None:
-    try:
-        np.broadcast_shapes(*(array.shape for array in arrays.values()))
-    except ValueError:
-        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
-        raise InputError(f"These shapes do not broadcast: {shapes}.") from None
-
-
 def complete(parameters: Mapping[str, Any]) -> dict[str, Floats]:
     """The NIGDM's parameters as checked arrays, with the defaults filled in."""
-    names = draw_parameters(NIGDM)
+    names = NIGDM.ranges.parameters
     given = {name: value for name, value in parameters.items() if value is not None}
     if unknown := [name for name in given if name not in names]:
         raise InputError(f"There is no parameter '{unknown[0]}'. {choices(unknown[0], names)}")
-    if missing := [name for name in names if name not in given and name not in DEFAULTS]:
+    if missing := [name for name in names if name not in given and name not in NIGDM.neutral]:
         raise InputError(f"Give a value for {' and '.join(missing)}.")
-    arrays = {name: as_numbers(name, (DEFAULTS | given)[name]) for name in names}
+    arrays = {name: as_numbers(name, (NIGDM.neutral | given)[name]) for name in names}
     check_shapes(arrays)
-    check_values(arrays)
+    NIGDM.ranges.check(arrays)
     require_lapse_max(not arrays["lapse"].any(), given.get("lapse_max"))
     return arrays
 

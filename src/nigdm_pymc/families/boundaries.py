@@ -1,0 +1,36 @@
+"""What the families that diffuse between two boundaries share."""
+
+import math
+
+import pandas as pd
+
+from .family import Family, Numbers
+from .task import Task
+
+
+class BetweenBoundaries(Family):
+    def first_values(self, decision_time: float) -> Numbers:
+        return {"a": 2.2 * math.sqrt(decision_time)}  # with no drift the mean time is a²/4
+
+    def lines(self, trials: pd.DataFrame, task: Task) -> list[str]:
+        lines = []
+        if "labels" in trials.attrs:
+            lines.append(
+                "the upper boundary is '{}', and the lower '{}'".format(*task.labels(trials))
+            )
+        if task.stimulus:
+            column, level = task.stimulus
+            lines.append(f"v points to the correct boundary, the upper when {column} is {level}")
+        return lines
+
+    def methods(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> list[str]:
+        sentences = []
+        if "labels" in trials.attrs:
+            upper, lower = task.labels(trials)
+            sentences.append(f"The upper boundary stood for '{upper}' and the lower for '{lower}'.")
+        if task.stimulus:
+            sentences.append(
+                "The drift pointed to the correct boundary, which was the upper one when "
+                "{} was '{}'.".format(*task.stimulus)
+            )
+        return sentences

@@ -1,0 +1,158 @@
+"""`Family`: all that differs between kinds of model. docs/architecture.md says how to add one."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Indices, Simulator, Tensor, Values
+from ..compiled.objective import Objective
+from ..errors import InputError, choices
+from ..likelihood.process import Process
+from ..parameters import Parameter
+from .objective import Point, TrialLikelihood
+from .task import Task
+
+type Numbers = Mapping[str, float]
+
+
+class Form(NamedTuple):
+    """A parameterisation in which results can be given."""
+
+    convert: Callable[[Values], Values]
+    inverse_squares: Mapping[str, str] = {}  # results that are 1/x², each with its x
+
+
+class Family(Protocol):
+    """A family gives the first five members. The others suit independent trials of its process.
+
+    It is a frozen dataclass, whose fields are its own arguments. `fixed` is always the
+    parameters that are not estimated, and `typical` each parameter's mean over the trials.
+    """
+
+    kind: str  # the name under which its models are printed and saved
+
+    @property
+    def process(self) -> Process:
+        """The decision's responses, limits, kernel, graph and simulator."""
+
+    @property
+    def parameters(self) -> Mapping[str, Parameter]:
+        """What a model fixes or estimates, in the order in which results show it."""
+
+    @property
+    def varies_by_subject(self) -> Sequence[str]:
+        """The parameters to which `subject=` adds an intercept for each subject."""
+
+    def title(self, fixed: Numbers) -> str:
+        """What a paper calls the model."""
+
+    # Its arguments and its trials
+
+    trial_effects: str = "marginal"  # or "sampled", if PyMC has to draw something for each trial
+
+    @property
+    def sequences(self) -> list[str] | None:
+        """If trials depend on those before them, the columns that tell such runs apart."""
+        return None
+
+    def record(self) -> dict[str, Any]:
+        """Its own arguments, in a form fit for JSON."""
+        return {}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        return cls()
+
+    def fitting(self, trials: pd.DataFrame, table: pd.DataFrame) -> Self:
+        """The family for those trials of a table that enter the likelihood."""
+        return self
+
+    def check(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> None:
+        """Refuse, or give a notice of, a model that does not suit this family."""
+        return
+
+    # The three readings of a model: compiled, simulated and in PyMC
+
+    def signed(self, values: Mapping[str, Any], directions: Floats) -> dict[str, Any]:
+        """The process's inputs, from parameters that point to the correct response."""
+        name = self.process.signed
+        return {**values, name: values[name] * directions} if name else dict(values)
+
+    def objective(
+        self, trials: pd.DataFrame, task: Task, point: Point, pointwise: bool
+    ) -> Objective:
+        """The compiled log-likelihood. With `pointwise` it also has `each_trial()`."""
+        return TrialLikelihood(self.process, trials, task, point, pointwise)
+
+    def chunks(self, trials: pd.DataFrame, size: int) -> Iterator[Indices]:
+        """Sets of about `size` trials whose likelihoods can be computed apart."""
+        return iter(np.array_split(np.arange(len(trials)), -(-len(trials) // size)))
+
+    def simulator(self, trials: pd.DataFrame, task: Task, is_new: bool) -> Simulator:
+        """It draws `rt`, `response` and any further columns, for the model's trials or new ones."""
+        deadlines, directions = task.deadlines(trials), task.directions(trials)
+
+        def draw(values: Values, rng: np.random.Generator) -> Values:
+            return task.simulate(self.process, self.signed(values, directions), deadlines, rng)
+
+        return draw
+
+    def whole_runs(self) -> Self:
+        """The family whose simulations owe nothing to the recorded responses."""
+        return self
+
+    def observe(self, trials: pd.DataFrame, task: Task, values: Mapping[str, Tensor]) -> None:
+        """Add the trials to the current PyMC model, given each parameter's graph."""
+        from .observed import observe_trials
+
+        inputs = self.signed(values, task.directions(trials)) if task.stimulus else values
+        observe_trials(self.process, trials, task, inputs)
+
+    # Sampling, and the verdict
+
+    def first_values(self, decision_time: float) -> Numbers:
+        """Where to start the parameters that set this median decision time."""
+        return {}
+
+    def before_sampling(
+        self, trials: pd.DataFrame, task: Task, fixed: Numbers, mode: Callable[[Any], Values]
+    ) -> str:
+        """Why the fastest responses need `st`, if they do. `mode` gives the values on trials."""
+        return ""
+
+    def divergence_remedy(self, fixed: Numbers, typical: Numbers) -> str:
+        """What to do about divergences, if smaller steps would not help."""
+        return ""
+
+    def notes(self, fixed: Numbers, typical: Numbers) -> list[str]:
+        """What bears on how to read the estimates."""
+        return []
+
+    # Results and the report
+
+    figures: tuple[str, ...] = ()  # of those that report/page.py can add
+
+    def lines(self, trials: pd.DataFrame, task: Task) -> list[str]:
+        """What a printed model says of its own arguments and its responses."""
+        return []
+
+    def methods(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> list[str]:
+        """The same, as sentences for a paper."""
+        return []
+
+    @property
+    def forms(self) -> Mapping[str, Form]:
+        return {"ddm": Form(dict)}
+
+    def form(self, name: str) -> Form:
+        if name not in (known := list(self.forms)):
+            raise InputError(f"form cannot be {name!r} for this model. {choices(name, known)}")
+        return self.forms[name]
+
+    def trial_estimates(
+        self, trials: pd.DataFrame, task: Task, draws: Iterable[Values], rng: np.random.Generator
+    ) -> pd.DataFrame:
+        """What each trial drew, given the parameters' values in some posterior draws."""
+        raise InputError("This model has no trial_estimates.")

@@ -1,0 +1,173 @@
+"""The learners' family: a rule's recursion around the decisions of another family."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Indices, Simulator, Tensor, Values
+from ...compiled.objective import Objective
+from ...errors import InputError, counted, notify
+from ...learning.learner import Learner
+from ...learning.rules import find_learner
+from ...likelihood.process import Process
+from ...parameters import Parameter, parameters_named
+from ...trials.checked import checked_trials
+from ..family import Family, Form, Numbers
+from ..nigdm import NigdmFamily
+from ..objective import Point, TrialLikelihood
+from ..task import Task
+from ..two_option import TwoOptionFamily
+from .history import History, LearningLikelihood
+from .layout import PAID, Layout
+from .simulation import one_step_ahead, own_choices
+
+_DECISIONS: dict[Process, Family] = {x.process: x for x in (NigdmFamily(), TwoOptionFamily())}
+
+
+@dataclass(frozen=True, eq=False)
+class LearningFamily(Family):
+    """`left_out` has the records of the trials that teach, but are not in the likelihood."""
+
+    learner: Learner
+    layout: Layout
+    left_out: pd.DataFrame = field(default_factory=pd.DataFrame)
+    own_choices: bool = False  # simulated agents learn from their own choices, not the person's
+
+    kind, figures = "LearningModel", ("learning curves",)
+
+    @property
+    def process(self) -> Process:
+        return self.learner.process
+
+    @property
+    def parameters(self) -> Mapping[str, Parameter]:
+        return parameters_named(*self.learner.defaults)
+
+    @property
+    def varies_by_subject(self) -> tuple[str, ...]:
+        return self.learner.varies_by_subject
+
+    def title(self, fixed: Numbers) -> str:
+        return "a diffusion model whose drift is learnt from rewards"
+
+    @property
+    def sequences(self) -> list[str]:
+        return self.layout.runs
+
+    def record(self) -> dict[str, Any]:
+        left_out = self.left_out.astype(object)
+        return asdict(self.layout) | {
+            "learner": self.learner.name,
+            "left_out": left_out.where(left_out.notna(), None).to_dict("list"),
+            "own_choices": self.own_choices,
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        given = (record[each.name] for each in fields(Layout))
+        layout = Layout(*(tuple(x) if isinstance(x, list) else x for x in given))  # type: ignore[arg-type]
+        left_out = pd.DataFrame(record["left_out"]).astype(dict.fromkeys(PAID, float))
+        return cls(find_learner(record["learner"]), layout, left_out, record["own_choices"])
+
+    def history(self, trials: pd.DataFrame) -> History:
+        return History.of(self.layout, trials, self.left_out)
+
+    def fitting(self, trials: pd.DataFrame, table: pd.DataFrame) -> Self:
+        others = table.drop(index=trials.index)
+        if "rt" in table:
+            self.layout.note_unanswered(pd.concat([trials, others]))
+        if len(others):
+            notify(f"The learning still goes through the {counted(len(others), 'trial')} left out.")
+        # A model that is made again has only the fitted trials, and keeps the records it had.
+        return self if len(self.left_out) else replace(self, left_out=self.layout.records(others))
+
+    def check(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> None:
+        sequences = self.history(trials).sequences
+        if 2 * sequences.starts[-1] == sequences.options.sum():
+            notify(
+                "No option is shown twice in a block, so there is nothing to learn. Check "
+                "subject=, block= and options=."
+            )
+
+    def objective(
+        self, trials: pd.DataFrame, task: Task, point: Point, pointwise: bool
+    ) -> Objective:
+        learner, history = self.learner, self.history(trials)
+        own = {name: x for name, x in point.places.items() if name in self.process.inputs}
+        extended = point._replace(
+            places=own | history.output_places(learner, point.size),
+            size=point.size + len(learner.outputs) * len(history.rows),
+        )
+        decisions = TrialLikelihood(self.process, trials, task, extended, pointwise)
+        return LearningLikelihood(learner, history, point.places, point.size, decisions)
+
+    def chunks(self, trials: pd.DataFrame, size: int) -> Iterator[Indices]:
+        return self.history(trials).chunks(size)
+
+    def simulator(self, trials: pd.DataFrame, task: Task, is_new: bool) -> Simulator:
+        if is_new:
+            trials = checked_trials(trials)
+            (layout := self.layout.found_in(trials)).check(trials)
+        history = History.of(layout, trials) if is_new else self.history(trials)
+        kind = own_choices if self.own_choices or "rt" not in trials else one_step_ahead
+        return kind(self.learner, history, task, task.deadlines(trials))
+
+    def whole_runs(self) -> Self:
+        return replace(self, own_choices=True)
+
+    def seen(self, trials: pd.DataFrame) -> History:
+        """The history, if it tells which rewards were seen."""
+        if self.layout.feedback == "chosen" and "rt" not in trials:
+            raise InputError(
+                "A design has no choices to learn from. Use simulate(), and build a model on the "
+                "trials that it gives."
+            )
+        return self.history(trials)
+
+    def observe(self, trials: pd.DataFrame, task: Task, values: Mapping[str, Tensor]) -> None:
+        from .graph import observe_learning
+
+        observe_learning(self.learner, self.seen(trials), trials, task, values)
+
+    def first_values(self, decision_time: float) -> Numbers:
+        return _DECISIONS[self.process].first_values(decision_time)
+
+    def divergence_remedy(self, fixed: Numbers, typical: Numbers) -> str:
+        return _DECISIONS[self.process].divergence_remedy(fixed, typical)
+
+    def notes(self, fixed: Numbers, typical: Numbers) -> list[str]:
+        return _DECISIONS[self.process].notes(fixed, typical)
+
+    def _learning(self, trials: pd.DataFrame) -> list[str]:
+        layout, count = self.layout, len(self.history(trials).sequences.options)
+        whose = "both options' rewards" if layout.feedback == "both" else "the chosen reward"
+        return [
+            f"the {self.learner.name} learner sees {whose}, in {counted(count, 'sequence')}",
+            f"rewards are measured from {layout.reward_centre:.4g}, in units of "
+            f"{layout.reward_scale:.4g}",
+        ]
+
+    def lines(self, trials: pd.DataFrame, task: Task) -> list[str]:
+        return [*self._learning(trials), *_DECISIONS[self.process].lines(trials, task)]
+
+    def methods(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> list[str]:
+        learning = f"In this model {', and '.join(self._learning(trials))}."
+        return [learning, *_DECISIONS[self.process].methods(trials, task, fixed)]
+
+    def form(self, name: str) -> Form:
+        if name == "nig":
+            raise InputError(
+                "form cannot be 'nig' for this model, whose drift follows from what was learnt and "
+                "differs on every trial. Leave out form=, or use the model's beliefs()."
+            )
+        return super().form(name)
+
+    def trial_estimates(
+        self, trials: pd.DataFrame, task: Task, draws: Iterable[Values], rng: np.random.Generator
+    ) -> pd.DataFrame:
+        raise InputError(
+            "A learning model has no trial_estimates. Its beliefs() gives what was learnt."
+        )

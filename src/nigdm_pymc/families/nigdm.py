@@ -1,0 +1,112 @@
+"""The NIGDM's family, which has the Wiener and Ratcliff models as special cases."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Tensor, Values
+from ..diffusion.nig import to_nig
+from ..diffusion.processes import NIGDM
+from ..errors import InputError, choices
+from ..parameters import DIFFUSION, parameters_named
+from .boundaries import BetweenBoundaries
+from .family import Form, Numbers
+from .leading_edge import st_notice
+from .single_trials import estimate_effects
+from .task import Task
+
+MOST_SAMPLED_TRIALS = 20_000
+_TRIAL_EFFECTS = ("marginal", "sampled")
+_LARGE_SN = 0.5
+# The density rises from t as T^(1/sn² − 1), so above this its slope there is unbounded.
+_CUSP_SN = 0.5**0.5
+
+
+def _as_nig(values: Values) -> Values:
+    others = dict(values)
+    return to_nig(*(others.pop(name) for name in ("v", "sv", "sn")))._asdict() | others
+
+
+def _only_sn_varies_the_fastest(fixed: Numbers) -> bool:
+    return "sn" not in fixed and fixed.get("st") == 0
+
+
+@dataclass(frozen=True)
+class NigdmFamily(BetweenBoundaries):
+    trial_effects: str = "marginal"
+
+    kind, process, varies_by_subject = "Model", NIGDM, ("v", "a", "t")
+    parameters = parameters_named(*DIFFUSION)
+
+    def title(self, fixed: Numbers) -> str:
+        varying = {name for name in ("sv", "sn", "sz", "st") if fixed.get(name) != 0}
+        if "sn" in varying:
+            return "the Normal-Inverse-Gamma diffusion model"
+        return "Ratcliff's diffusion model" if varying else "the Wiener diffusion model"
+
+    def record(self) -> dict[str, Any]:
+        return {"trial_effects": self.trial_effects}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        return cls(record["trial_effects"])
+
+    def check(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> None:
+        if (kind := self.trial_effects) not in _TRIAL_EFFECTS:
+            raise InputError(f"trial_effects cannot be {kind!r}. {choices(kind, _TRIAL_EFFECTS)}")
+        needs = {f"{name}=0": fixed.get(name) == 0 for name in ("lapse", "sz", "st")}
+        needs |= {f"{name} above 0": fixed.get(name) != 0 for name in ("sv", "sn")}
+        needs["no deadline, no_go or rt_range"] = not (task.has_omissions or task.rt_range)
+        needs[f"at most {MOST_SAMPLED_TRIALS:,} trials"] = len(trials) <= MOST_SAMPLED_TRIALS
+        if kind == "sampled" and (unmet := [need for need, met in needs.items() if not met]):
+            raise InputError(
+                f"trial_effects='sampled' needs {' and '.join(unmet)}. The default, 'marginal', "
+                "has no such limit, and trial_estimates() gives the same per-trial results."
+            )
+
+    def observe(self, trials: pd.DataFrame, task: Task, values: Mapping[str, Tensor]) -> None:
+        if self.trial_effects == "marginal":
+            return super().observe(trials, task, values)
+        from .observed import observe_sampled
+
+        return observe_sampled(trials, self.signed(values, task.directions(trials)))
+
+    def before_sampling(
+        self, trials: pd.DataFrame, task: Task, fixed: Numbers, mode: Callable[[Any], Values]
+    ) -> str:
+        if fixed.get("st") != 0 or fixed.keys() & {"v", "t"}:
+            return ""
+        return st_notice(trials, lambda some: self.signed(mode(some), task.directions(some)))
+
+    def divergence_remedy(self, fixed: Numbers, typical: Numbers) -> str:
+        if not (_only_sn_varies_the_fastest(fixed) and typical["sn"] > _CUSP_SN):
+            return ""
+        return (
+            f"sn reaches above {_CUSP_SN:.3f}, where smaller steps do not help. Estimate st='1' "
+            "(--st 1), or give sn the prior Uniform(0, 0.7)."
+        )
+
+    def notes(self, fixed: Numbers, typical: Numbers) -> list[str]:
+        if not (_only_sn_varies_the_fastest(fixed) and typical["sn"] > _LARGE_SN):
+            return []
+        return [
+            f"sn is large ({typical['sn']:.2f}), and may be standing in for variation in t. "
+            "Fit st='1' (--st 1) too before you interpret it."
+        ]
+
+    def methods(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> list[str]:
+        scale = "noise" if fixed.get("sn") == 0 else "mean precision of the noise"
+        first = f"The {scale} was fixed at 1, and the boundaries lay at 0 and a."
+        return [first, *super().methods(trials, task, fixed)]
+
+    @property
+    def forms(self) -> Mapping[str, Form]:
+        return {**super().forms, "nig": Form(_as_nig, {"kappa": "sv", "alpha": "sn", "beta": "sn"})}
+
+    def trial_estimates(
+        self, trials: pd.DataFrame, task: Task, draws: Iterable[Values], rng: np.random.Generator
+    ) -> pd.DataFrame:
+        return estimate_effects(trials, task, draws, rng)

@@ -1,0 +1,9 @@
+"""Every family, by the name under which its fits are saved. One suite of tests runs over these."""
+
+from .family import Family
+from .learning.family import LearningFamily
+from .nigdm import NigdmFamily
+from .two_option import TwoOptionFamily
+
+_FAMILIES: tuple[type[Family], ...] = (NigdmFamily, TwoOptionFamily, LearningFamily)
+FAMILIES = {family.kind: family for family in _FAMILIES}

@@ -1,0 +1,77 @@
+"""Each trial's drift and noise under the NIGDM, given its time and choice."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Values, interval
+from ..diffusion import latent
+from ..diffusion.processes import NIGDM
+from ..likelihood.pointwise import evaluate, log_recorded
+from ..trials.levels import distinct_rows
+from .task import Task
+
+DRAWS_FOR_EACH_VECTOR = 5
+_NEVER = 1e9  # seconds: stands for no deadline, where arithmetic needs a finite one
+
+
+def summarise_effects(drift: Floats, noise: Floats) -> dict[str, Floats]:
+    """Columns of `trial_estimates`, from arrays of (draw, trial)."""
+    table = {}
+    for name, draws in (("drift", drift), ("noise", noise)):
+        statistics = interval(draws)
+        table[name] = statistics["mean"]
+        table |= {f"{name}_{key}": statistics[key] for key in ("sd", "lower", "upper")}
+    return table
+
+
+def _log_probability(p: Values, task: Task, lapse: float) -> Floats:
+    """Of what was recorded of each trial, if it was a decision (`lapse` 0) or a guess (1)."""
+    result, silent = evaluate(NIGDM, p | {"lapse": lapse})[0], np.flatnonzero(p["response"] == 0)
+    if len(silent):
+        # A tail costs up to a thousand densities, and most unanswered trials are alike.
+        first, rows = distinct_rows([x[silent] for x in p.values()], len(silent))
+        omitted = {name: x[silent[first]] for name, x in p.items()} | {"lapse": lapse}
+        result[silent] = log_recorded(NIGDM, replace(task, rt_range=None), omitted)[rows]
+    return result
+
+
+def _p_lapse(p: Values, task: Task) -> Floats:
+    if not p["lapse"].any():
+        return p["lapse"]
+    with np.errstate(divide="ignore"):
+        decision = _log_probability(p, task, 0.0) + np.log1p(-p["lapse"])
+        guess = _log_probability(p, task, 1.0) + np.log(p["lapse"])
+    return np.exp(guess - np.logaddexp(decision, guess))
+
+
+def estimate_effects(
+    trials: pd.DataFrame, task: Task, draws: Iterable[Values], rng: np.random.Generator
+) -> pd.DataFrame:
+    deadlines, directions = task.deadlines(trials), task.directions(trials)
+    observed = {name: trials[name].to_numpy(float) for name in ("rt", "response")}
+    after = {
+        r: np.minimum(deadlines, _NEVER) if r in task.timed else np.zeros(len(trials))
+        for r in task.responses.codes
+    }
+    drifts, noises, lapses = [], [], []
+    for values in draws:
+        p = {name: np.broadcast_to(x, len(trials)) for name, x in values.items()} | observed
+        p["v"] = p["v"] * directions
+        passage = (p["rt"] - p["t"], p["response"].copy(), p["z"].copy())
+        if (unknown := (p["response"] == 0) | (p["st"] > 0) | (p["sz"] > 0)).any():
+            some = {name: x[unknown] for name, x in p.items()}
+            parts = latent.draw_passage(some, {r: x[unknown] for r, x in after.items()}, rng)
+            for whole, part in zip(passage, parts, strict=True):
+                whole[unknown] = part
+        lapses.append(_p_lapse(p | {"deadline": deadlines}, task))
+        drift, noise = latent.draw_effects(p, passage, lapses[-1], rng, DRAWS_FOR_EACH_VECTOR)
+        drifts.append(latent.Effect(drift.mean * directions, drift.draws * directions))
+        noises.append(noise)
+    table = summarise_effects(*(np.concatenate([x.draws for x in xs]) for xs in (drifts, noises)))
+    # The mean of the conditional means is far more precise than the mean of the draws.
+    for name, effects in (("drift", drifts), ("noise", noises)):
+        table[name] = np.mean([effect.mean for effect in effects], axis=0)
+    return pd.DataFrame(table | {"p_lapse": np.mean(lapses, axis=0)}, index=trials.index)

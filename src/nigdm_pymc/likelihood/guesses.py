@@ -1,0 +1,116 @@
+"""Compiled: with probability `lapse` a trial is a guess, in place of any process's decision.
+
+A guess is each response equally often, at a time uniform on (0, `lapse_max`). `graph.py` has the
+definition, and this is its fast twin.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from ..arrays import Floats
+from ..compiled.elementary import exp, larger, log, smaller
+from ..compiled.jit import Block, call_symbol, inline, kernel, linked, padded, source_hash, step
+from .block import DENSITY, EARLIER, LARGEST_LOG_RATIO, LATER, LOG_ZERO, SHARED, TRIALS
+
+
+@inline
+def _guess(rt: float, lapse_max: float, side: int, responses: int) -> tuple[float, float, float]:
+    """A guess's density or tail probability for one response, and its partials in both inputs."""
+    chance = 1.0 / responses
+    density = chance / lapse_max
+    inside = density if (rt > 0.0) & (rt <= lapse_max) else 0.0
+    share = smaller(larger(rt, 0.0), lapse_max) * density  # the probability of a guess by rt
+    tail = share if side == EARLIER else chance - share
+    tail = 0.0 if (side == LATER) & (rt >= lapse_max) else tail
+    d_rt = -side * inside
+    d_max = -responses * inside * (density if side == DENSITY else -side * share)
+    return inside if side == DENSITY else tail, d_rt, d_max
+
+
+@step
+def _mix(b: Block, count: int, side: int, inputs: int, responses: int) -> None:
+    """Turn the decision's `log_f` into log((1 − lapse)·f + lapse·guess), with its partials."""
+    plain = True
+    for i in range(count):
+        plain &= (b.lapse[i] == 0.0) & (b.decides[i] > 0.0) & (b.log_f[i] > LOG_ZERO)
+    if plain:  # the same results, with less work
+        for i in range(count if b.wants_lapse[0] else 0):
+            unit = exp(smaller(-b.log_f[i], LARGEST_LOG_RATIO))
+            b.d_lapse[i] = _guess(b.rt[i], b.lapse_max[i], side, responses)[0] * unit - 1.0
+        for i in range(count):
+            b.d_t[i], b.d_lapse_max[i], b.d_response[i] = -b.d_rt[i], 0.0, 0.0
+        return
+    for i in range(count):
+        lapse, valid = b.lapse[i], b.valid[i] > 0.0
+        guess, guess_rt, guess_max = _guess(b.rt[i], b.lapse_max[i], side, responses)
+        decides = (b.decides[i] > 0.0) & (b.log_f[i] > LOG_ZERO)
+        log_f = b.log_f[i] if decides else LOG_ZERO
+        # Where no guess is possible the sum is taken on the scale of f, which may underflow.
+        alone = not lapse * guess > 0.0
+        scaled = exp(smaller(-log_f, LARGEST_LOG_RATIO) if alone else log_f)
+        f, unit = 1.0 if alone else scaled, scaled if alone else 1.0
+        total = (1.0 - lapse) * f + (0.0 if alone else lapse * guess)
+        possible = valid & (decides | (not alone)) & (total > 0.0)
+        inverse = 1.0 / total if possible else 0.0
+        b.log_f[i] = log(total) + (log_f if alone else 0.0) if possible else -math.inf
+        share = (1.0 - lapse) * f * inverse if decides & possible else 0.0
+        d_time = share * b.d_rt[i] if share > 0.0 else 0.0
+        b.d_rt[i], b.d_t[i] = d_time + (0.0 if alone else lapse * guess_rt * inverse), -d_time
+        b.d_lapse[i] = (guess * unit - f) * inverse if possible else 0.0
+        b.d_lapse_max[i] = 0.0 if alone else lapse * guess_max * inverse
+        b.d_response[i], b.decides[i] = 0.0, share
+    for k in range(len(SHARED), inputs):
+        for i in range(count):
+            b.partials[k, i] = b.decides[i] * b.partials[k, i] if b.decides[i] > 0.0 else 0.0
+
+
+@linked(TRIALS, int, int, int, int, int)
+def evaluate_block(
+    b: Block, count: int, side: int, address: int, inputs: int, responses: int
+) -> None:
+    """Run the kernel at that address, and mix in the guesses."""
+    for k in range(inputs):  # the last vector is filled with copies of the first trial
+        for i in range(count, padded(count)):
+            b.inputs[k, i] = b.inputs[k, 0]
+    call_symbol(address, b, count, side)
+    _mix(b, padded(count), side, inputs, responses)
+
+
+@step
+def or_guess(
+    rng: Generator, p: Floats, responses: tuple[int, ...], rt: float, response: float
+) -> tuple[float, float]:
+    """A decision, or perhaps a guess in its place. `p` begins with t, lapse and lapse_max."""
+    if p[1] > 0 and rng.random() < p[1]:
+        return p[2] * (1 - rng.random()), float(responses[int(rng.random() * len(responses))])
+    return rt, response
+
+
+class Draws(NamedTuple):
+    one: Callable[[Generator, Floats], tuple[float, ...]]  # for compiled callers
+    many: Callable[[Generator, Floats], Floats]  # a row of results for each row of parameters
+
+
+def with_guesses(decide: Any, responses: tuple[int, ...], width: int = 2) -> Draws:
+    """From a compiled step that draws `width` numbers, of which rt and response come first."""
+
+    @step
+    def one(rng: Generator, p: Floats) -> tuple[float, ...]:
+        drawn = decide(rng, p)
+        return or_guess(rng, p, responses, drawn[0], drawn[1]) + drawn[2:]
+
+    def many(rng: Generator, parameters: Floats) -> Floats:
+        results = np.empty((len(parameters), width))
+        for i in range(len(parameters)):
+            drawn = one(rng, parameters[i])
+            for k in range(width):
+                results[i, k] = drawn[k]
+        return results
+
+    source = source_hash(decide.py_func.__code__.co_filename)
+    many.__qualname__ = f"{decide.__name__}_{source:x}_{'_'.join(map(str, responses))}"
+    return Draws(one, kernel(many))

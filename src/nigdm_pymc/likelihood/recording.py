@@ -1,0 +1,160 @@
+"""What an experiment records of a decision: deadlines, a no-go response, and cut-offs.
+
+These rules serve every process, on NumPy arrays and on PyTensor variables alike.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import InputError
+from .block import DENSITY, LATER
+
+type LogProbability = Callable[[Mapping[str, Any], int], Any]  # of (inputs, side), with guesses
+
+MOST_REDRAWS = 20_000
+
+
+class Responses(NamedTuple):
+    """A process's responses, in the order in which results show them. 0 is the code of none."""
+
+    codes: tuple[int, ...]
+    names: tuple[str, ...]  # if the trials have no labels
+    noun: str = "response"  # what a name is the name of
+    synonyms: tuple[tuple[str, int], ...] = ()
+
+    def name_of(self, code: int) -> str:
+        return self.names[self.codes.index(code)]
+
+
+class Tails(NamedTuple):
+    """An event, as a signed sum of P(response after time). The last axis is the terms."""
+
+    time: Any
+    response: Any
+    sign: Any
+
+
+def _tails(terms: Sequence[tuple[Any, int, Any]], deadlines: Any, maths: Any) -> Tails:
+    """From (time, response, sign). A term that counts for nothing gets response 0."""
+    zero = maths.zeros_like(deadlines)
+    time, response, sign = (maths.stack([x[k] + zero for x in terms], axis=-1) for k in range(3))
+    sign = maths.where(time < math.inf, sign, 0.0)
+    tails = Tails(maths.where(abs(sign) > 0, time, 0.0), response * abs(sign), sign)
+    if maths is not np:
+        return tails
+    return Tails(*(x[..., sign.reshape(-1, len(terms)).any(axis=0)] for x in tails))
+
+
+def _log_event(
+    tails: Tails, wanted: Any, of: LogProbability, p: Mapping[str, Any], maths: Any
+) -> Any:
+    """It is −inf where it is not `wanted`, at no cost: kernels skip a response of 0."""
+    inputs = {name: x[..., None] for name, x in p.items()}
+    terms = of(inputs | {"rt": tails.time, "response": tails.response * wanted[..., None]}, LATER)
+    largest = maths.max(terms, axis=-1, keepdims=True)
+    # An impossible event gets harmless terms, since a NaN would reach the gradient.
+    possible = largest > -math.inf
+    scaled = maths.exp(maths.where(possible, terms, 0.0) - maths.where(possible, largest, 0.0))
+    total = maths.sum(maths.where(possible, tails.sign, 1.0) * scaled, axis=-1)
+    return largest[..., 0] + maths.log(total)
+
+
+def is_unanswered(rt: Any, response: Any, deadline: Any, no_go: int) -> Any:
+    return (response == 0) | (rt > deadline) | (response == no_go)
+
+
+def is_outside(rt: Any, low: float, high: float) -> Any:
+    return (rt < low) | (rt > high)
+
+
+def as_pairs(rt: Any, response: Any, deadlines: Any) -> Floats:
+    """Trials as the distributions take them, with (deadline, 0) for an unanswered one."""
+    return np.stack([np.where(response == 0, deadlines, rt), response], axis=-1)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The response `no_go` has no time, and times outside `rt_range` are left out."""
+
+    responses: Responses
+    no_go: int | None = None
+    rt_range: tuple[float, float] | None = None
+
+    @property
+    def timed(self) -> list[int]:
+        """The responses that have a time."""
+        return [code for code in self.responses.codes if code != self.no_go]
+
+    @property
+    def window(self) -> tuple[float, float]:
+        return self.rt_range or (0.0, math.inf)
+
+    def outside(self, rt: Any) -> Any:
+        return is_outside(rt, *self.window)
+
+    def unanswered(self, deadlines: Any, maths: Any = np) -> Tails:
+        """The event that no response is recorded."""
+        terms = [(deadlines if r in self.timed else 0.0, r, 1) for r in self.responses.codes]
+        return _tails(terms, deadlines, maths)
+
+    def kept(self, deadlines: Any, maths: Any = np) -> Tails:
+        """The event that a trial is not removed by `rt_range`."""
+        low, high = self.window
+        terms: list[tuple[Any, int, Any]] = [(0.0, self.no_go, 1)] if self.no_go else []
+        cut = 1.0 * (high < deadlines)
+        for r in self.timed:
+            terms += [(maths.minimum(low, deadlines), r, 1), (high, r, -cut), (deadlines, r, cut)]
+        return _tails(terms, deadlines, maths)
+
+    def log_probability(
+        self, of: LogProbability, inputs: Mapping[str, Any], maths: Any = np
+    ) -> Any:
+        """Of each recorded trial. `inputs` has `rt`, `response`, `deadline` and the parameters.
+
+        `summed.py` is the fast twin. A deadline that is a NumPy array spares terms that are 0.
+        """
+        p = dict(inputs)
+        rt, response, deadline = p.pop("rt"), p.pop("response"), p.pop("deadline")
+        logp = of(p | {"rt": rt, "response": response}, DENSITY)
+        known = isinstance(deadline, np.ndarray)
+        can_omit = self.no_go or not known or np.isfinite(deadline).any()
+        if not can_omit and not self.rt_range:
+            return logp
+        timed = (rt <= deadline) & ~self.outside(rt) & maths.not_equal(response, self.no_go or 0)
+        logp, of_deadlines = maths.where(timed, logp, -math.inf), np if known else maths
+        omitted = maths.equal(response, 0) & (rt >= deadline) & (deadline > 0)
+        if can_omit and (maths is not np or omitted.any()):
+            tails = self.unanswered(deadline, of_deadlines)
+            logp = maths.where(omitted, _log_event(tails, omitted, of, p, maths), logp)
+        if self.rt_range:
+            kept = _log_event(self.kept(deadline, of_deadlines), np.array(True), of, p, maths)
+            logp = logp - maths.where(kept > -math.inf, kept, 0.0)
+        return logp
+
+    def recorded(self, rt: Floats, response: Floats, deadlines: Floats) -> tuple[Floats, Any]:
+        """Times and responses, with NaN and 0 where none is recorded."""
+        none = is_unanswered(rt, response, deadlines, self.no_go or 0)
+        return np.where(none, np.nan, rt), np.where(none, 0, response)
+
+    def draw(self, decide: Callable[[Any], Floats], deadlines: Floats) -> tuple[Floats, Floats]:
+        """Recorded trials. `decide` simulates the rows that it is given, again if they were cut."""
+        drawn = decide(slice(None))
+        rt, response = self.recorded(drawn[:, 0], drawn[:, 1], deadlines)
+        for _ in range(MOST_REDRAWS):
+            if not len(again := np.flatnonzero(self.outside(rt))):
+                return rt, response
+            drawn = decide(again)
+            rt[again], response[again] = self.recorded(drawn[:, 0], drawn[:, 1], deadlines[again])
+        raise InputError(self.none_kept)
+
+    @property
+    def none_kept(self) -> str:
+        return (
+            f"With these parameter values almost no response falls in rt_range {self.rt_range}. "
+            "Widen the range, or choose other values or narrower priors."
+        )

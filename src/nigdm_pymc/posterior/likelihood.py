@@ -1,0 +1,52 @@
+"""A specification's log-likelihood, bound to its trials."""
+
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Indices
+from ..compiled.objective import Objective
+from ..errors import InputError
+from ..families.objective import Point
+from ..regression.links import LINKS
+from ..specification.specification import Specification
+from .linear import Linear, as_sparse, linear_log_likelihood
+
+
+class Likelihood(Objective):
+    """The log-likelihood as a function of the working coefficients.
+
+    `rows` picks some trials. With `pointwise`, `over_cells.each_trial()` gives each one's.
+    """
+
+    def __init__(
+        self, spec: Specification, rows: Indices | None = None, pointwise: bool = False
+    ) -> None:
+        if "rt" not in spec.trials:
+            raise InputError(
+                "The table has no columns rt and response, so there is nothing to fit. If they "
+                "have other names, use read_trials(..., rt=, response=) first."
+            )
+        trials = spec.trials if rows is None else spec.trials.iloc[rows]
+        coefficients, predictors = spec.coefficients, spec.predictors(trials)
+        places: dict[str, int | Indices] = {}
+        links: list[Indices] = []
+        count = 0
+        for name, p in predictors.estimated.items():
+            cells = p.matrix.shape[0]
+            places[name] = count if cells == 1 else count + p.cells
+            links.append(np.full(cells, LINKS.index(p.link)))
+            count += cells
+        places |= {name: count + k for k, name in enumerate(predictors.fixed)}
+        point = Point(places, count, count + len(predictors.fixed), spec.share)
+        self.over_cells = inner = spec.family.objective(trials, spec.task, point, pointwise)
+        stacked = sparse.vstack([p.matrix for p in predictors.estimated.values()], format="csr")
+        self.places, self.matrix = places, stacked @ coefficients.from_working
+        constants = np.array([*predictors.fixed.values()], dtype=float)
+        self.linear = Linear(
+            as_sparse(self.matrix),
+            np.concatenate(links),
+            constants,
+            inner.address,
+            inner.data_address,
+        )
+        super().__init__(linear_log_likelihood, self.linear, coefficients.size, inner)

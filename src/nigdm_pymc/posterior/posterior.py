@@ -1,0 +1,115 @@
+"""A specification's log-posterior, bound to its trials and priors."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from ..arrays import Floats, Indices
+from ..compiled.objective import Expander, Objective
+from ..errors import InputError
+from ..regression.coefficients import Coefficients
+from ..specification.specification import Specification
+from ..trials.levels import distinct_rows
+from .density import Parts, expand, log_posterior
+from .effects import Effects
+from .likelihood import Likelihood
+from .linear import as_sparse
+from .scalars import pack_scalars
+from .t_bounds import FAR, TimeBounds
+
+_SOFTNESS = 0.01  # of the bounds on t, until the data have said better
+INFORMATION = 400.0  # likewise: an effect known to within 0.05
+
+
+class Posterior(Objective):
+    def __init__(self, parts: Parts, likelihood: Likelihood) -> None:
+        super().__init__(log_posterior, parts, likelihood.size, likelihood)
+        self.parts, self.likelihood, self.expander = parts, likelihood, Expander(expand, self)
+
+    def working(self, theta: Floats) -> Floats:
+        """The working vector that a point stands for."""
+        return self.expander(theta)
+
+
+def bounded_places(coefficients: Coefficients) -> Indices:
+    """The places that raise t: each subject's intercept, or else the baseline."""
+    for block in coefficients.blocks:
+        if block.parameter == "t" and (baseline := block.group.design.baseline):
+            return block.effects[:, baseline].ravel()
+    if "t" not in coefficients.regressions:
+        return np.empty(0, dtype=np.intp)
+    return coefficients.common["t"][coefficients.regressions["t"].common.baseline]
+
+
+def _limiting_times(spec: Specification) -> Floats:
+    """Each trial's time, or NaN if that sets no upper bound, since a guess can be early."""
+    rt, fixed = spec.trials["rt"].to_numpy(), spec.fixed
+    limiting = rt if fixed.get("lapse") == 0 else np.full(len(rt), np.nan)
+    regressed = {"t", "st"} & spec.coefficients.regressions.keys()
+    if not regressed and (limiting <= fixed["t"] - fixed.get("st", 0) / 2).any():
+        raise InputError(
+            f"t is fixed at {fixed['t']:g} s, but a response took only {np.nanmin(limiting):g} s. "
+            "Fix t lower, or estimate t or lapse."
+        )
+    return limiting
+
+
+def _bounds(spec: Specification, likelihood: Likelihood) -> TimeBounds:
+    coefficients, rt = spec.coefficients, _limiting_times(spec)
+    places = bounded_places(coefficients)
+    t, st = (np.broadcast_to(likelihood.places.get(name, -1), rt.shape) for name in ("t", "st"))
+    no_st = "st" not in coefficients.regressions and not spec.fixed.get("st")
+    if not len(places) or (no_st and np.isnan(rt).all()):
+        none = np.empty(0, dtype=np.intp)
+        return TimeBounds(none, np.empty(0), np.empty(0), none, none, none, np.empty(0))
+    first, cells = distinct_rows([t, st], len(rt))
+    fastest = np.full(len(first), FAR)
+    np.fmin.at(fastest, cells, rt)
+    owners = likelihood.matrix[t[first]][:, places].tocsc()  # one 1 in each row
+    scalars, order = coefficients.scalars, owners.indices
+    ends = [scalars[k].bounds if k < len(scalars) else (-FAR, FAR) for k in places]
+    lower, upper = np.clip(ends, -FAR, FAR).T
+    return TimeBounds(
+        places, lower, upper, owners.indptr, t[first][order], st[first][order], fastest[order]
+    )
+
+
+def _shifts(coefficients: Coefficients, likelihood: Likelihood) -> sparse.csr_array:
+    """Regress each parameter's common columns on the effects of its first factor."""
+    matrix, size = likelihood.matrix, coefficients.size
+    rows, columns, weights = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0)]
+    for name, common in coefficients.common.items():
+        blocks = [block for block in coefficients.blocks if block.parameter == name]
+        if not blocks or not len(common):
+            continue
+        first = [b.effects.ravel() for b in blocks if b.group.factor == blocks[0].group.factor]
+        effects = np.concatenate(first)
+        Z, X = matrix[:, effects], matrix[:, common]
+        weighted = Z.T @ sparse.diags_array(
+            np.bincount(likelihood.places[name], minlength=Z.shape[0]), dtype=float
+        )
+        gram = weighted @ Z + 1e-6 * sparse.eye_array(len(effects))
+        shift = splu(gram.tocsc()).solve((weighted @ X).toarray())
+        row, column = np.nonzero(np.abs(shift) > 1e-3 * np.abs(shift).max(axis=0))
+        rows, columns = [*rows, effects[row]], [*columns, common[column]]
+        weights.append(shift[row, column])
+    places = (np.concatenate(rows), np.concatenate(columns))
+    return sparse.csr_array((np.concatenate(weights), places), shape=(size, size))
+
+
+def plain_posterior(spec: Specification) -> Posterior:
+    """The density in the parameters' own units, with centred effects."""
+    coefficients, likelihood = spec.coefficients, Likelihood(spec)
+    bounds = _bounds(spec, likelihood)
+    layout = [
+        (b.effects.min(), b.effects.max() + 1, len(b.sds), b.sds[0], [*b.correlations, -1][0])
+        for b in coefficients.blocks
+    ]
+    first, last, width, sds, correlations = np.array(layout, dtype=np.intp).reshape(-1, 5).T
+    zeros, shifts = np.zeros(coefficients.size), as_sparse(_shifts(coefficients, likelihood))
+    effects = Effects(
+        first, last, width, sds, correlations, zeros, zeros + INFORMATION, zeros, shifts
+    )
+    scalars = pack_scalars(coefficients.scalars, bounds.places)
+    widths = np.full(len(coefficients.scalars), _SOFTNESS)
+    return Posterior(Parts(scalars, effects, bounds, widths, 0, likelihood.linear), likelihood)

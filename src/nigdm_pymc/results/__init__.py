@@ -1,0 +1,1 @@
+"""`Fit`, its tables and its file."""

@@ -1,0 +1,145 @@
+"""From a model's arguments to its specification, and to and from the record that a fit saves."""
+
+import dataclasses
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError, collecting_notices
+from ..families.family import Family
+from ..families.task import make_task
+from ..likelihood.limits import Width
+from ..regression.coefficients import Coefficients
+from ..regression.formula import Formula
+from ..regression.prior_keys import chosen_priors
+from ..regression.priors import Prior
+from ..regression.regression import build_regression
+from ..regression.saved_terms import terms_from, terms_record
+from ..trials.columns import find_column
+from . import arguments
+from .specification import Specification
+
+
+def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Specification:
+    """`table` is checked. `given` has the arguments by name, and what it lacks is None.
+
+    A parameter that it lacks takes its neutral value, if it has one.
+    """
+    parameters = {name: given.get(name, p.neutral) for name, p in family.parameters.items()}
+    named = {name: x for name, x in parameters.items() if name in given or x is not None}
+    fixed, formulas = arguments.split_parameters(family, named, table)
+    subject = given.get("subject")
+    subject = None if subject is None else find_column(table, subject, "subject")
+    settings = (given.get(name) for name in ("stimulus", "deadline", "no_go", "rt_range"))
+    task = make_task(family.process, table, *settings)
+
+    used = [use.column for formula in formulas.values() for use in formula.uses.values()]
+    trials = arguments.without_gaps(table, [*filter(None, [subject]), *used, *task.columns])
+    trials = task.apply(trials) if "rt" in trials else trials
+    family = family.fitting(trials, table)
+    if trials.empty or ("rt" in trials and trials["rt"].isna().all()):
+        raise InputError("No trial with a response time is left to fit. See the notices above.")
+
+    if subject:
+        formulas = arguments.with_subject(formulas, subject, family.varies_by_subject, trials)
+    share = arguments.resolve_share(family, formulas)
+    coefficients = _coefficients(family, trials, fixed, formulas, share, given)
+    if subject:
+        arguments.note_missing_slopes(formulas, subject, trials)
+    has_lapses = fixed.get("lapse") != 0
+    lapse_max = arguments.resolve_lapse_max(given.get("lapse_max"), trials, task, has_lapses)
+    centred = MappingProxyType(arguments.resolve_centred(given.get("centred"), coefficients))
+    family.check(trials, task, fixed)
+    return Specification(
+        family,
+        trials,
+        task,
+        subject,
+        MappingProxyType(fixed),
+        coefficients,
+        share,
+        lapse_max,
+        centred,
+    )
+
+
+def _coefficients(
+    family: Family,
+    trials: pd.DataFrame,
+    fixed: Mapping[str, float],
+    formulas: Mapping[str, Formula],
+    share: Width | None,
+    given: Mapping[str, Any],
+) -> Coefficients:
+    links, regressions = arguments.resolve_links(family, given.get("links"), formulas), []
+    for name, formula in formulas.items():
+        parameter = family.parameters[name]
+        for width in family.process.widths:
+            parameter = parameter if width == share else width.narrowed(parameter, fixed)
+        saved = terms_from(given.get("terms", {}).get(name, ()), formula, trials)
+        regressions.append(build_regression(parameter, formula, links[name], trials, saved))
+    priors = arguments.as_mapping("priors", given.get("priors"))
+    return Coefficients(regressions, priors, {share.name: f"{share.name}_share"} if share else {})
+
+
+def record_of(spec: Specification) -> dict[str, Any]:
+    """Arguments that give this specification whatever the defaults are, in a form fit for JSON."""
+    c = spec.coefficients
+    priors = {
+        variable.name if variable.kind == "corr" else c.labels[k]: {
+            field: x for field, x in dataclasses.asdict(c.scalars[k].prior).items() if x != ""
+        }
+        for variable in c.variables
+        if variable.kind != "effect"
+        for k in variable.places.flat
+    }
+    parameters = {**spec.fixed, **{name: r.formula.text for name, r in c.regressions.items()}}
+    terms = {name: terms_record(c.regressions[name]) for name in spec.outdated}
+    return {
+        **{name: parameters[name] for name in spec.names},
+        **spec.family.record(),
+        **spec.task.record(),
+        "subject": spec.subject,
+        "lapse_max": spec.lapse_max,
+        "priors": priors,
+        "links": {name: r.link for name, r in c.regressions.items()},
+        "centred": dict(spec.centred),
+        **({"terms": terms} if terms else {}),
+    }
+
+
+def restore(
+    family: Family, trials: pd.DataFrame, record: Mapping[str, Any], **changes: Any
+) -> Specification:
+    """The inverse of `record_of`, for the same trials or others of that design.
+
+    It runs neither the reader nor a default, and the notices were given the first time.
+    """
+    priors = {
+        key: Prior(p["family"], tuple(p["arguments"]), p["own_units"], p.get("at", ""))
+        for key, p in record["priors"].items()
+    }
+    with collecting_notices(show=False):
+        return specify(family, trials, {**record, "priors": priors, **changes})
+
+
+def respecify(spec: Specification, trials: pd.DataFrame, **changes: Any) -> Specification:
+    """The same model, with the same priors and `lapse_max`, on other trials."""
+    return restore(spec.family, trials, record_of(spec), **changes)
+
+
+def formulas_for_one_subject(spec: Specification) -> dict[str, str]:
+    """The formulas without the terms that `subject=` added."""
+    added = arguments.subject_term(spec.subject) if spec.subject else ""
+    regressions = spec.coefficients.regressions.items()
+    return {name: r.formula.text.removesuffix(added) for name, r in regressions}
+
+
+def for_one_subject(spec: Specification, trials: pd.DataFrame) -> Specification:
+    """The model of one subject's trials. Default priors are scaled to those trials."""
+    c = spec.coefficients
+    priors = chosen_priors(c.scalars[k].choice for places in c.common.values() for k in places)
+    alone = {"subject": None, "centred": None, "priors": priors}
+    return respecify(spec, trials, **alone, **formulas_for_one_subject(spec))
