@@ -16,6 +16,7 @@ from timing import best_seconds
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.diffusion.graph import log_passage
+from nigdm_pymc.posterior.likelihood import Likelihood
 from nigdm_pymc.regression.draws import given_vector
 
 SUBJECTS, BLOCKS, TRIALS, MEANS, LAPSE_MAX = 27, 3, 80, (54, 50, 40, 36), 5.0
@@ -79,7 +80,7 @@ def measure() -> dict[str, float]:
     values = {f"{k}_C(subject)": rng.normal(x, 0.2, SUBJECTS) for k, x in BY_SUBJECT.items()}
     model = _model(_model(design).simulate(values | SHARED, random_seed=rng))
     point = model.coefficients.working(given_vector(model.coefficients, values | SHARED))
-    ours, scan = model.likelihood(), _scan(model)
+    ours, scan = Likelihood(model.spec), _scan(model)
     for own, other in zip(ours(point), scan(point), strict=True):
         np.testing.assert_allclose(own, other, rtol=1e-6, atol=1e-6)
     return {"ours": best_seconds(lambda: ours(point)), "scan": best_seconds(lambda: scan(point))}

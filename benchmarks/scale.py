@@ -16,10 +16,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from nigdm_pymc.inference.start import initialisation_of
 from timing import best_seconds
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.inference.initialisation import initialise
 
 # About what the Cavanagh data give, so that the two differ in size alone
 TRUTH = {"v": 0.3, "v_stim": 0.2, "a": 2.0, "t": 0.47, "sv": 0.25, "sn": 0.1, "lapse": 0.01}
@@ -44,7 +44,7 @@ def one_gradient(subjects: int, each: int) -> dict[str, float]:
         model = simulated(subjects, each)
     else:
         model = nigdm.Model(nigdm.load_example("cavanagh"), subject="subj_idx", v="stim")
-    initial = initialisation_of(model)
+    initial = initialise(model.spec)
     seconds = best_seconds(lambda: initial.posterior(initial.centre))
     if subjects:  # a short run, for the memory that the sampler and the diagnostics take
         model.fit(10, tune=20, chains=2, progressbar=False, sampler_options={"maxdepth": 2})

@@ -16,9 +16,9 @@ import common
 import numpy as np
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.compiled.objective import Objective
-from nigdm_pymc.diffusion.inputs import DEFAULTS, INPUTS, NIGDM, slots_of
-from nigdm_pymc.likelihood import summed
+from nigdm_pymc.diffusion.processes import NIGDM
+from nigdm_pymc.families.objective import Point, TrialLikelihood
+from nigdm_pymc.families.task import make_task
 from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
 from nigdm_pymc.likelihood.pointwise import evaluate
 
@@ -69,7 +69,7 @@ def value_error(rng, count, side, **kind):
     errors = []
     for start in range(0, count, BATCH):
         p = oracle.sample(rng, min(BATCH, count - start), **kind)
-        exact, found = oracle.exact(p, side), evaluate(p, side=side)[0]
+        exact, found = oracle.exact(p, side), evaluate(NIGDM, p, side=side)[0]
         counts = (side == DENSITY) | (exact > LEAST_LOG_TAIL) | ~np.isfinite(found)
         errors.append(oracle.scaled_error(found, exact)[counts])
     return np.concatenate(errors).max()
@@ -84,7 +84,7 @@ def gradient_error(rng, count, side, **kind):
         exact = oracle.slope(
             lambda q: oracle.exact(q, side), p, name, 1e-5 if name == "sn" else 1e-6
         )
-        errors.append(oracle.slope_error(evaluate(p, side=side, partials=(name,))[1], exact))
+        errors.append(oracle.slope_error(evaluate(NIGDM, p, side=side, partials=(name,))[1], exact))
     return np.concatenate(errors).max()
 
 
@@ -110,12 +110,10 @@ def sample():
 
 def nanoseconds(p, count=10_000):
     """CPU time a trial for the log-likelihood and its gradient, as a fit computes them."""
-    trials, none = nigdm.simulate(count, **p, random_seed=1), np.zeros(0)
-    names, columns = INPUTS[NIGDM][2:], (trials.rt, trials.response, none, np.ones(count), none)
-    common_inputs = slots_of(names), np.arange(len(names)), len(names)
-    rows = summed.Rows(NIGDM, count, 2, False, *columns, *common_inputs, none, none, none)
-    objective = Objective(summed.log_likelihood, rows, len(names))
-    call = functools.partial(objective, np.array([(DEFAULTS | p)[name] for name in names]))
+    trials, names = nigdm.simulate(count, **p, random_seed=1), NIGDM.parameters
+    point = Point({name: k for k, name in enumerate(names)}, len(names), len(names), None)
+    objective = TrialLikelihood(NIGDM, trials, make_task(NIGDM, trials), point, pointwise=False)
+    call = functools.partial(objective, np.array([(NIGDM.neutral | p)[name] for name in names]))
     return min(timeit.repeat(call, timer=time.thread_time, repeat=200, number=1)) / count * 1e9
 
 

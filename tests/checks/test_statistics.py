@@ -14,7 +14,7 @@ def test_all_cells_at_once_agree_with_one_at_a_time(n, cells, errors, seed):
     rng = np.random.default_rng(seed)
     rt = np.where(rng.random(n) < 0.1, np.nan, rng.lognormal(size=n))
     side, cell = 1 * (rng.random(n) < errors), rng.integers(cells, size=n)
-    timed = statistics.arrange(rt, side, cell, cells, statistics.fastest_first(rt))
+    timed = statistics.arrange(rt, side, cell, cells, statistics.fastest_first(rt), 2)
     quantiles, edges = statistics.quantiles(timed), np.linspace(0, 3, 7)
     for k in range(cells):
         times = [rt[(cell == k) & (side == s) & ~np.isnan(rt)] for s in (0, 1)]
@@ -28,7 +28,7 @@ def test_all_cells_at_once_agree_with_one_at_a_time(n, cells, errors, seed):
 
 def test_choices_by_time_are_those_of_each_fifth():
     rt, side = np.arange(10.0, 0, -1), np.array([1, 1, 1, 0, 0, 0, 0, 0, 0, 0])
-    timed = statistics.arrange(rt, side, np.zeros(10, int), 1, statistics.fastest_first(rt))
+    timed = statistics.arrange(rt, side, np.zeros(10, int), 1, statistics.fastest_first(rt), 2)
     times, shares = statistics.choices_by_time(timed)[0]
     assert times.tolist() == [1.5, 3.5, 5.5, 7.5, 9.5]
     assert shares.tolist() == [1, 1, 1, 0.5, 0]

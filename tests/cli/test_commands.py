@@ -11,6 +11,7 @@ import pytest
 import nigdm_pymc as nigdm
 from nigdm_pymc.models.base import BaseModel
 from nigdm_pymc.report import page
+from nigdm_pymc.specification.build import record_of
 
 SMALL = 'data/hierarchical.csv --query "subject == 1"'
 WIENER = "--fix sv=0 --fix sn=0 --fix lapse=0"
@@ -78,7 +79,7 @@ def test_every_flag_of_the_model_reaches_it(nigdm_command):
         links={"t": "softplus"},
         centred=True,
     )
-    assert fit.model.resolved() == expected.resolved()
+    assert record_of(fit.model.spec) == record_of(expected.spec)
     assert [fit.run[k] for k in ("draws", "tune", "chains", "target_accept")] == [60, 100, 2, 0.7]
 
 

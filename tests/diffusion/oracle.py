@@ -7,6 +7,7 @@ package's plain density, which `plain` vouches for, over time and the start.
 import numpy as np
 from scipy.special import gammaln
 
+from nigdm_pymc.diffusion.processes import NIGDM
 from nigdm_pymc.likelihood.block import DENSITY, EARLIER
 from nigdm_pymc.likelihood.pointwise import evaluate
 
@@ -90,7 +91,7 @@ def plain(p):
 def _over_time(time, st, process, side):
     def density(times, i):
         inputs = {name: value[i] for name, value in process.items()}
-        return evaluate(inputs | {"rt": times, "response": -1, "t": 0})[0]
+        return evaluate(NIGDM, inputs | {"rt": times, "response": -1, "t": 0})[0]
 
     def integral(lo, hi, panels, weight=lambda times, i: 1):
         def log_f(y, i):

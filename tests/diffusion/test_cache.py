@@ -1,6 +1,7 @@
 """On a function of one line, which compiles in no time."""
 
 import runpy
+from pathlib import Path
 
 import numba
 import pytest
@@ -8,7 +9,7 @@ from support import full_disk
 
 from nigdm_pymc import Notice
 from nigdm_pymc.compiled import cache
-from nigdm_pymc.compiled.jit import Entry
+from nigdm_pymc.compiled.jit import Entry, source_hash
 
 REAL, WHOLE = (numba.float64,), (numba.int64,)
 
@@ -63,3 +64,28 @@ def test_with_nowhere_to_write_it_still_runs(fresh, monkeypatch):
     monkeypatch.setattr(cache, "make_writable_folder", refuse)
     with pytest.warns(Notice, match="NUMBA_CACHE_DIR"):
         assert hits(fresh().for_numba(REAL)) == 0
+
+
+@pytest.mark.parametrize(
+    ("statement", "counts"),
+    [
+        ("from nigdm_pymc.compiled.elementary import (\n    exp,\n)", True),
+        ("from nigdm_pymc.compiled import (\n    jit,\n    elementary,\n)", True),
+        ("import nigdm_pymc.compiled.elementary", True),
+        ("from nigdm_pymc.diffusion.passage import ROWS", True),
+        ("from nigdm_pymc.compiled import jit", False),
+    ],
+)
+def test_the_key_follows_every_kind_of_import(tmp_path, monkeypatch, statement, counts):
+    (source := tmp_path / "kernel.py").write_text(statement)
+    before, read = source_hash(str(source)), Path.read_text
+
+    def edited(path, **options):
+        return read(path, **options) + ("# edited" if path.name == "elementary.py" else "")
+
+    monkeypatch.setattr(Path, "read_text", edited)
+    source_hash.cache_clear()
+    try:
+        assert (source_hash(str(source)) != before) == counts
+    finally:
+        source_hash.cache_clear()

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nigdm_pymc.diffusion.exact import draw_trials
-from nigdm_pymc.diffusion.inputs import BELIEFS, NIGDM, parameter_rows
-from nigdm_pymc.diffusion.processes import TWO_OPTION
+from nigdm_pymc.diffusion.inputs import BELIEFS
+from nigdm_pymc.diffusion.processes import NIGDM, TWO_OPTION
 from nigdm_pymc.likelihood.block import EARLIER, LATER
 from nigdm_pymc.likelihood.pointwise import evaluate
+from nigdm_pymc.likelihood.recording import Recording, as_pairs
 
 COUNT = 100_000
 BASE = {"v": 1.0, "a": 1.5, "t": 0.3, "z": 0.4}
@@ -17,8 +17,11 @@ LAPSES = {"lapse": 0.1, "lapse_max": 3}
 
 
 def draw(p, process=NIGDM, count=COUNT, seed=1):
-    rows = parameter_rows(p, count, process)
-    return draw_trials(np.random.default_rng(seed), rows, process == TWO_OPTION).T
+    """rt, response, drift and noise, with an omission as the distributions write it."""
+    drawn = process.draws.many(np.random.default_rng(seed), process.rows(p, count)).T
+    deadline = p.get("deadline", np.inf)
+    drawn[:2] = as_pairs(*Recording(process.responses).recorded(*drawn[:2], deadline), deadline).T
+    return drawn
 
 
 def ks_p_value(rt, response, p, process):
@@ -28,9 +31,7 @@ def ks_p_value(rt, response, p, process):
     steps = order[response[order] != 0][places]
 
     def by(time, side):
-        return np.exp(evaluate(p | {"rt": time, "response": side}, process=process, side=EARLIER))[
-            0
-        ]
+        return np.exp(evaluate(process, p | {"rt": time, "response": side}, side=EARLIER))[0]
 
     exact = by(rt[steps], response[steps])
     exact += (response[steps] > 0) * by(p.get("deadline", np.inf), -1)
@@ -86,7 +87,7 @@ def test_no_time_grid_lengthens_the_mean_rt():
 def test_omissions_stand_at_the_deadline_at_their_rate(p, process):
     p = p | LAPSES | {"deadline": 0.9}
     rt, response, _, _ = draw(p, process)
-    late = evaluate(p | {"rt": 0.9, "response": [1, -1]}, process=process, side=LATER)[0]
+    late = evaluate(process, p | {"rt": 0.9, "response": [1, -1]}, side=LATER)[0]
     assert (rt[response == 0] == 0.9).all()
     assert (rt[response != 0] < 0.9).all()
     assert stats.binomtest((response == 0).sum(), COUNT, np.exp(late).sum()).pvalue > 0.001

@@ -6,13 +6,13 @@ from scipy import stats
 
 from nigdm_pymc.diffusion.density import cdf
 from nigdm_pymc.diffusion.gridded import SAMPLINGS, walk_trials
-from nigdm_pymc.diffusion.inputs import parameter_rows
+from nigdm_pymc.diffusion.processes import NIGDM
 
 V, SV, SN, DT = 0.7, 1.5, 0.5, 0.2
 
 
 def walk(sampling, n, seed, dt, steps, paths, **parameters):
-    rows = parameter_rows({"t": 0.0} | parameters, n)
+    rows = NIGDM.rows({"t": 0.0} | parameters, n, "deadline")
     return walk_trials(
         np.random.default_rng(seed), rows, SAMPLINGS.index(sampling), dt, steps, paths
     )

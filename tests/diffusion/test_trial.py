@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from diffusion import oracle
 
-from nigdm_pymc.diffusion.inputs import BELIEFS, QUICK_TWO_OPTION
-from nigdm_pymc.diffusion.processes import TWO_OPTION
+from nigdm_pymc.diffusion.inputs import BELIEFS
+from nigdm_pymc.diffusion.processes import NIGDM, TWO_OPTION
 from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
 from nigdm_pymc.likelihood.pointwise import evaluate
 
@@ -114,17 +114,17 @@ def test_two_options_agree_between_kernel_and_graph(kernel, graph, side):
 
 def test_the_quick_rule_for_two_options_is_close_and_has_its_own_gradient(kernel):
     p = two_options(200)
-    quick = kernel(p, process=QUICK_TWO_OPTION)
+    quick = kernel(p, process=TWO_OPTION.for_fitting())
     assert np.median(abs(quick["log"] - kernel(p, process=TWO_OPTION)["log"])) <= 1e-4
     for name in quick.keys() - {"log"}:
-        slope = oracle.slope(lambda q: evaluate(q, process=QUICK_TWO_OPTION)[0], p, name)
+        slope = oracle.slope(lambda q: evaluate(TWO_OPTION.for_fitting(), q)[0], p, name)
         assert oracle.slope_error(quick[name], slope).max() <= 1e-5, name
 
 
 @SIDES
 def test_ranges_of_zero_among_others_change_nothing(either, side):
     found = either(cases(FULL, {"sz": 0, "st": 0}, {}), side)
-    alone = evaluate(FULL | {"sz": 0, "st": 0}, side=side, partials=("v", "z", "t"))
+    alone = evaluate(NIGDM, FULL | {"sz": 0, "st": 0}, side=side, partials=("v", "z", "t"))
     np.testing.assert_allclose([found[k][0] for k in ("log", "v", "z", "t")], alone, atol=1e-5)
     np.testing.assert_allclose([found["sz"][0], found["st"][0]], 0, atol=1e-5)
 
@@ -190,7 +190,7 @@ def test_st_is_smooth_where_its_range_crosses_the_rt(either, sn):
     t, st = 0.325 + np.concatenate([np.linspace(-0.05, 0.13, 60), [-1e-9, 0, 1e-9]]), 0.15
     found = either(p | {"t": t, "st": st})
     exact = oracle.spread(cases(p | {"st": st, "sz": 0}, *({"t": x} for x in t)))
-    late, early = (np.exp(evaluate(p | {"t": t + edge})[0]) for edge in (st / 2, -st / 2))
+    late, early = (np.exp(evaluate(NIGDM, p | {"t": t + edge})[0]) for edge in (st / 2, -st / 2))
     assert abs(found["log"] - exact).max() <= 1e-5
     assert oracle.slope_error(found["t"], (late - early) / st / np.exp(exact)).max() <= 1e-3
 

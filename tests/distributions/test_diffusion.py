@@ -11,8 +11,8 @@ from diffusion.routes import INTERPRETED
 from pymc.logprob.utils import ParameterValueError
 
 from nigdm_pymc import NIGDM, Belief, InputError, Notice, TwoOptionNIGDM, Wiener, from_nig, logpdf
-from nigdm_pymc.diffusion.exact import draw_trials
-from nigdm_pymc.diffusion.inputs import BELIEFS, parameter_rows
+from nigdm_pymc.diffusion.inputs import BELIEFS
+from nigdm_pymc.diffusion.processes import NIGDM as NIGDM_PROCESS
 from nigdm_pymc.diffusion.processes import TWO_OPTION
 from nigdm_pymc.likelihood.block import LATER
 from nigdm_pymc.likelihood.pointwise import evaluate
@@ -193,7 +193,7 @@ def test_two_options_against_the_table():
 
 
 def test_two_options_take_a_deadline():
-    late = evaluate(FLAT_OPTIONS | {"rt": 1, "response": [1, -1]}, process=TWO_OPTION, side=LATER)
+    late = evaluate(TWO_OPTION, FLAT_OPTIONS | {"rt": 1, "response": [1, -1]}, side=LATER)
     found = logp(TwoOptionNIGDM.dist(**OPTIONS, deadline=1), [1, 0])
     assert np.exp(found) == pytest.approx(np.exp(late).sum())
 
@@ -206,12 +206,12 @@ def test_draws_are_those_of_the_exact_simulator(mode):
     single = NIGDM.dist(**FULL | {"v": v, "t": t}, deadline=0.9, shape=(3, 50, 2), rng=first)
     double = TwoOptionNIGDM.dist(**OPTIONS, rate=2, size=20, rng=second)
     draw = pytensor.function([t], [single, double], mode=mode)
-    rows = parameter_rows(FULL | {"v": np.tile(v, 3), "deadline": 0.9}, 150)
-    np.testing.assert_allclose(
-        draw(0.3)[0], draw_trials(rngs[0], rows, False)[:, :2].reshape(3, 50, 2)
-    )
-    rows = parameter_rows(FLAT_OPTIONS | {"rate": 2}, 20, TWO_OPTION)
-    np.testing.assert_allclose(draw(0.3)[1], draw_trials(rngs[1], rows, True)[:, :2])
+    rows = NIGDM_PROCESS.rows(FULL | {"v": np.tile(v, 3)}, 150)
+    exact = NIGDM_PROCESS.draws.many(rngs[0], rows)[:, :2]
+    exact[exact[:, 0] > 0.9] = 0.9, 0
+    np.testing.assert_allclose(draw(0.3)[0], exact.reshape(3, 50, 2))
+    rows = TWO_OPTION.rows(FLAT_OPTIONS | {"rate": 2}, 20)
+    np.testing.assert_allclose(draw(0.3)[1], TWO_OPTION.draws.many(rngs[1], rows)[:, :2])
     assert np.isfinite(draw(0.1)[0]).all()  # st = 2·t
     for wrong in (-1, 0.09, np.inf, np.nan):
         with pytest.raises(InputError, match=r"out of range|must be"):

@@ -8,6 +8,7 @@ import pytest
 from diffusion.routes import INTERPRETED
 
 from nigdm_pymc import NIGDM
+from nigdm_pymc.diffusion.processes import NIGDM as NIGDM_PROCESS
 from nigdm_pymc.distributions.op import TrialLogp
 from nigdm_pymc.likelihood.graph import log_probability
 from nigdm_pymc.likelihood.pointwise import evaluate
@@ -28,7 +29,9 @@ def graph(point, **fixed):
 
 
 def assert_as_the_kernel(found, point, tolerance=1e-9, **fixed):
-    value, *partials = evaluate(TRIALS | FIXED | fixed | point, partials=tuple(point))
+    value, *partials = evaluate(
+        NIGDM_PROCESS, TRIALS | FIXED | fixed | point, partials=tuple(point)
+    )
     partials = [x if np.ndim(y) else x.sum() for x, y in zip(partials, point.values(), strict=True)]
     for result, expected in zip(found, [value, *partials], strict=True):
         assert result.dtype == np.float64
@@ -94,7 +97,7 @@ def test_jax_has_a_gradient_with_omissions():
 def test_the_graph_and_its_gradient_compile(mode):
     point = POINT | {"z": 0.4, "lapse": 0.05}
     free = {name: pt.tensor(name, shape=np.shape(value)) for name, value in point.items()}
-    logp = log_probability(TRIALS | FIXED | free | {"sz": 0.0, "st": 0.0})
+    logp = log_probability(NIGDM_PROCESS, TRIALS | FIXED | free | {"sz": 0.0, "st": 0.0})
     inputs = list(free.values())
     with pytensor.config.change_flags(gcc__cxxflags="-O0"):  # optimising takes a minute
         function = pytensor.function(inputs, [logp, *pt.grad(logp.sum(), inputs)], mode=mode)

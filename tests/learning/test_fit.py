@@ -8,6 +8,7 @@ from designs import quick_fit, quiet
 from learning.tasks import LEARNERS, UNITS, VALUES, all_free, learner_of, task, working
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.posterior.likelihood import Likelihood
 from nigdm_pymc.report.learning import plot_beliefs, plot_learning_curves
 
 TRUTH = {
@@ -96,7 +97,7 @@ def test_a_saved_fit_keeps_the_trials_that_only_teach(learner, tmp_path):
     loaded, point = nigdm.load(tmp_path), working(model, VALUES[learner])
     assert str(loaded.model) == str(model)
     for twin in (loaded.model, pickle.loads(pickle.dumps(model))):
-        assert twin.likelihood()(point)[0] == pytest.approx(model.likelihood()(point)[0])
+        assert Likelihood(twin.spec)(point)[0] == pytest.approx(Likelihood(model.spec)(point)[0])
     pd.testing.assert_frame_equal(loaded.model.beliefs(loaded), model.beliefs(fit))
     for pair in ((loaded, fit), (nigdm.load(tmp_path / "agent.nc"), nigdm.whole_runs(fit))):
         pd.testing.assert_frame_equal(*(x.predict(draws=2, random_seed=1) for x in pair))

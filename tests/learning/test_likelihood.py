@@ -17,8 +17,10 @@ from pymc.model.transform.conditioning import remove_value_transforms
 from scipy.special import expit, logit
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.diffusion import inputs, rules
+from nigdm_pymc.diffusion.processes import NIGDM, TWO_OPTION
+from nigdm_pymc.likelihood.block import DENSITY, LATER
 from nigdm_pymc.likelihood.pointwise import evaluate
+from nigdm_pymc.posterior.likelihood import Likelihood
 from nigdm_pymc.pymc_backend.coefficients import initial_values
 
 CASES = {
@@ -36,24 +38,22 @@ def expected(model, learner, values):
     trials, (low, high) = model.trials, model.task.rt_range or (0, np.inf)
     learnt = decision_inputs(task(), learner, values, model.layout.feedback)
     p = {k: np.broadcast_to(x, len(task()))[trials.index] for k, x in (values | learnt).items()}
-    process = inputs.TWO_OPTION if learner == "nig" else inputs.NIGDM
+    process = TWO_OPTION if learner == "nig" else NIGDM
 
     def log_p(rt, response, side):
-        return evaluate(
-            p | {"rt": rt, "response": response, "lapse_max": 4}, process=process, side=side
-        )[0]
+        return evaluate(process, p | {"rt": rt, "response": response, "lapse_max": 4}, side=side)[0]
 
     def later(time):
-        return sum(np.exp(log_p(time, response, rules.LATER)) for response in (1, -1))
+        return sum(np.exp(log_p(time, response, LATER)) for response in (1, -1))
 
-    result = log_p(trials["rt"], trials["response"], rules.DENSITY)
+    result = log_p(trials["rt"], trials["response"], DENSITY)
     if model.task.deadline:
         result = np.where(trials["response"] == 0, np.log(later(model.task.deadline)), result)
     return result - np.log(later(low) - later(high)) if low else result
 
 
 def check(model, learner, point, values):
-    likelihood = model.likelihood(pointwise=True)
+    likelihood = Likelihood(model.spec, pointwise=True)
     total, gradient = likelihood(point)
     each = likelihood.over_cells.each_trial()
     tolerance = 5e-4 if learner == "nig" else 1e-8  # nine nodes against 25
@@ -93,7 +93,7 @@ def test_points_and_euros_give_the_same_likelihood(learner):
     points = task()
     euros = points.assign(**{name: 0.02 * points[name] - 3 for name in PAID})
     models = [learner_of(trials, learner, **FREE[learner]) for trials in (points, euros)]
-    first, second = (m.likelihood()(working(m, VALUES[learner])) for m in models)
+    first, second = (Likelihood(m.spec)(working(m, VALUES[learner])) for m in models)
     np.testing.assert_allclose(np.hstack(first), np.hstack(second), rtol=1e-9)
     first, second = (model.beliefs(VALUES[learner]) for model in models)
     np.testing.assert_allclose(0.02 * first["mean"] - 3, second["mean"])
@@ -107,7 +107,8 @@ def test_subjects_and_blocks_learn_apart(learner):
     values = VALUES[learner] | {k: 0 for k in nested.coefficients.labels if "person" in k}
     plain = all_free(trials, learner)
     totals = [
-        m.likelihood()(working(m, x))[0] for m, x in ((nested, values), (plain, VALUES[learner]))
+        Likelihood(m.spec)(working(m, x))[0]
+        for m, x in ((nested, values), (plain, VALUES[learner]))
     ]
     assert totals[0] == pytest.approx(totals[1])
 
@@ -116,9 +117,9 @@ def test_subjects_and_blocks_learn_apart(learner):
 def test_chunks_of_whole_blocks_give_the_same_terms(learner):
     model = all_free(task(), learner)
     point, found = working(model, VALUES[learner]), np.full(48, np.nan)
-    chunks = list(model.chunks(10))
+    chunks = list(model.spec.family.chunks(model.trials, 10))
     for rows in chunks:
-        likelihood = model.likelihood(rows, pointwise=True)
+        likelihood = Likelihood(model.spec, rows, pointwise=True)
         likelihood(point)
         found[rows] = likelihood.over_cells.each_trial()
     assert len(chunks) > 1
@@ -135,7 +136,7 @@ def test_an_option_whose_reward_never_varies(learner):
     model = all_free(
         design.join(outcomes.iloc[np.arange(2000) % 50].reset_index(drop=True)), learner, **settings
     )
-    assert np.isfinite(np.hstack(model.likelihood()(working(model, values)))).all()
+    assert np.isfinite(np.hstack(Likelihood(model.spec)(working(model, values)))).all()
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -143,7 +144,7 @@ def test_a_share_outside_its_range_is_impossible(learner):
     name = SHARES[learner]
     model = all_free(task(), learner, **{name: "x"}, links={name: "identity"})
     totals = [
-        model.likelihood()(working(model, VALUES[learner] | {f"{name}_x": slope}))[0]
+        Likelihood(model.spec)(working(model, VALUES[learner] | {f"{name}_x": slope}))[0]
         for slope in (0.01, 0.3)
     ]
     assert totals[0] > totals[1] == -np.inf
@@ -158,7 +159,7 @@ def test_it_is_the_likelihood_of_the_pymc_model(learner, case):
     function = plain.compile_fn(plain.datalogp, inputs=plain.value_vars, mode="FAST_COMPILE")
     point = working(model, values)
     found = function(initial_values(model.coefficients, point))
-    assert found == pytest.approx(model.likelihood()(point)[0], abs=2e-3)
+    assert found == pytest.approx(Likelihood(model.spec)(point)[0], abs=2e-3)
 
 
 @pytest.mark.parametrize("feedback", ["both", "chosen"])
@@ -169,5 +170,5 @@ def test_agents_have_a_score_of_zero(learner, feedback):
     model = all_free(design, learner, feedback=feedback, deadline=2.0)
     point = working(model, VALUES[learner])
     tables = (model.simulate(VALUES[learner], random_seed=seed) for seed in range(25))
-    scores = np.array([model.with_outcomes(table).likelihood()(point)[1] for table in tables])
+    scores = np.array([Likelihood(model.with_outcomes(table).spec)(point)[1] for table in tables])
     assert np.abs(scores.mean(axis=0) / scores.std(axis=0, ddof=1) * 25**0.5).max() < 4

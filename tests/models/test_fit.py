@@ -3,11 +3,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import QUICK, WIENER, crossed, experiment, model_of, quick_fit, quiet
-from nigdm_pymc.inference.start import initialisation_of
 from support import shared
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.families.leading_edge import st_notice
+from nigdm_pymc.inference.initialisation import initialise
 
 
 @pytest.fixture(scope="module")
@@ -175,7 +174,7 @@ def test_a_new_subject_varies_as_the_group_does(fit):
 def test_the_pointwise_likelihood_includes_the_lapses(fit):
     fit.add_log_likelihood()
     vector, trials = fit.vectors()[1, 7], fit.model.trials
-    p = fit.model.predictors(trials).values(vector)
+    p = fit.model.spec.predictors(trials).values(vector)
     assert p["lapse"] > 0
     expected = nigdm.logpdf(trials["rt"], trials["response"], **p)
     np.testing.assert_allclose(fit.idata["log_likelihood"]["rt"][1, 7], expected)
@@ -230,10 +229,17 @@ def test_one_anticipation_leaves_a_valid_start():
         assert bool((t < 0.12).all()) == fastest_decides
 
 
+def asks_for_st(spec):
+    mode = spec.coefficients.reported(initialise(spec).mode)
+    return spec.family.before_sampling(
+        spec.trials, spec.task, spec.fixed, lambda trials: spec.predictors(trials).values(mode)
+    )
+
+
 @pytest.mark.parametrize(("st", "noticed"), [(0.15, True), (0, False)])
 def test_a_fast_task_is_noticed_only_if_t_varies(st, noticed):
     model = model_of(nigdm.simulate(3000, v=2, a=1.0, t=0.35, sv=1, st=st, random_seed=1))
-    assert bool(st_notice(model, initialisation_of(model))) == noticed
+    assert bool(asks_for_st(model.spec)) == noticed
     if noticed:
         with pytest.warns(nigdm.Notice, match="--st 1"), pytest.warns(nigdm.ConvergenceWarning):
             fit = model.fit(**QUICK | {"draws": 20, "tune": 30})
@@ -247,7 +253,7 @@ def test_lexical_decisions_get_the_notice_and_slow_choices_do_not():
         slow = nigdm.read_trials(shared("data/cavanagh_theta_nn.csv"))
     fast = model_of(fast, subject="id", v="0 + frequency", a="condition", t="condition")
     slow = model_of(slow, subject="subj_idx", v="stim")
-    assert [bool(st_notice(model, initialisation_of(model))) for model in (fast, slow)] == [
+    assert [bool(asks_for_st(model.spec)) for model in (fast, slow)] == [
         True,
         False,
     ]

@@ -5,6 +5,7 @@ import pytest
 from designs import experiment, model_of
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.posterior.likelihood import Likelihood
 from nigdm_pymc.regression.draws import given_vector
 
 VALUES = {"v_Intercept": 0.4, "v_x": 0.1, "a": 1.4, "t_side": [0.25, 0.3], "z": 0.45}
@@ -54,7 +55,7 @@ def working_vector(model):
 def test_each_trial_and_the_sum(task):
     trials = experiment().round({"rt": 1, "x": 0})  # so that equal trials are merged
     model = model_of(trials, **FORMULAS, **task)
-    likelihood, point = model.likelihood(pointwise=True), working_vector(model)
+    likelihood, point = Likelihood(model.spec, pointwise=True), working_vector(model)
     total, gradient = likelihood(point)
     each = likelihood.over_cells.each_trial()
     np.testing.assert_allclose(each, expected(model.trials, task), atol=2e-4)
@@ -71,5 +72,5 @@ def test_simulated_trials_have_a_score_of_zero(task):
     model = model_of(design, **FORMULAS, **task)
     values, point = VALUES | {"t_side": np.log(VALUES["t_side"])}, working_vector(model)
     tables = (model.simulate(values, random_seed=seed) for seed in range(30))
-    scores = np.array([model.with_outcomes(table).likelihood()(point)[1] for table in tables])
+    scores = np.array([Likelihood(model.with_outcomes(table).spec)(point)[1] for table in tables])
     assert np.abs(scores.mean(axis=0) / scores.std(axis=0, ddof=1) * 30**0.5).max() < 4

@@ -51,7 +51,9 @@ def test_posterior_draws_of_many_effects_are_counted_first(many):
 
 
 def test_a_study_meets_its_largest_size_first(many, monkeypatch):
-    monkeypatch.setattr(nigdm.Model, "from_resolved", lambda *_: pytest.fail("a model was built"))
+    monkeypatch.setattr(
+        "nigdm_pymc.studies.sizes.respecify", lambda *_: pytest.fail("a model was built")
+    )
     with pytest.raises(nigdm.InputError, match="limit is 5,000,000"):
         nigdm.recover(many, replicates=1, trials=[4000, 5000])
     with pytest.raises(nigdm.InputError, match="100 sizes have 115,445,000 trials"):

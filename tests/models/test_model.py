@@ -6,6 +6,7 @@ import pytest
 from designs import WIENER, crossed, experiment, model_of, quiet
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.posterior.likelihood import Likelihood
 
 
 def test_subject_adds_intercepts_only_where_there_is_no_term():
@@ -53,7 +54,7 @@ def test_an_index_with_gaps_does_not_misalign_the_predictors():
     ]
     point = np.full(models[0].coefficients.size, 0.1)
     point[models[0].coefficients.labels.index("t_Intercept")] = -1.5
-    first, second = (model.likelihood()(point)[0] for model in models)
+    first, second = (Likelihood(model.spec)(point)[0] for model in models)
     assert first == pytest.approx(second)
 
 

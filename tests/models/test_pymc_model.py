@@ -7,11 +7,11 @@ import pymc as pm
 import pytest
 from designs import experiment, model_of, quick_fit
 from learning.tasks import all_free, task
-from nigdm_pymc.inference.start import initialisation_of
 from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import stats
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.inference.initialisation import initialise
 from nigdm_pymc.pymc_backend.coefficients import initial_values
 from nigdm_pymc.regression.draws import prior_scalars, with_effects
 
@@ -70,7 +70,7 @@ def flat(values):
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_has_the_density_of_the_compiled_posterior(kind):
     model = fit_of(kind).model
-    c, initial = model.coefficients, initialisation_of(model)
+    c, initial = model.coefficients, initialise(model.spec)
     plain = remove_value_transforms(model.pymc_model)
     density = plain.compile_fn(plain.logp(sum=False), inputs=plain.value_vars, **UNCOMPILED)
 

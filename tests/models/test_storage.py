@@ -11,6 +11,7 @@ from designs import experiment, model_of, quick_fit, quiet
 
 import nigdm_pymc as nigdm
 from nigdm_pymc import parameters
+from nigdm_pymc.families.nigdm import NigdmFamily
 from nigdm_pymc.results.storage import FORMAT
 
 FIXTURES = Path(__file__).parents[1] / "saved"
@@ -58,7 +59,7 @@ def test_a_fit_comes_back_whole_and_can_be_saved_again(fit, path):
 
 def test_later_defaults_do_not_change_a_saved_fit(fit, path, monkeypatch):
     changed = parameters.Parameter("t", "", 0, np.inf, "[)", "identity", "Gamma(2, 2)", 9, 9, 0.3)
-    monkeypatch.setitem(parameters.PARAMETERS, "t", changed)
+    monkeypatch.setitem(NigdmFamily.parameters, "t", changed)
     assert str(nigdm.load(path).model) == str(fit.model)
 
 

@@ -25,7 +25,7 @@ COLUMNS = [
 def known_fit(trials, parameters, **task):
     """A fit whose posterior is the truth, so that only the trials' own uncertainty is left."""
     model = model_of(trials, **parameters | {"v": "1"}, lapse_max=LAPSE_MAX, **task)
-    return nigdm.Fit(model, build_tree(model, np.full((1, 2, 1), parameters["v"]), {}, {}))
+    return nigdm.Fit(model, build_tree(model.spec, np.full((1, 2, 1), parameters["v"]), {}, {}))
 
 
 def simulated(n, parameters, sided):

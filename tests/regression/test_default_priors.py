@@ -26,7 +26,7 @@ def prior_values(model, name):
         for block in c.blocks:
             pairs = c.at_means(c.reported(vector))
             vector[block.effects] = rng.normal(size=block.effects.shape) @ block.cholesky(pairs).T
-    return model.predictors(model.trials).values(c.reported(working))[name]
+    return model.spec.predictors(model.trials).values(c.reported(working))[name]
 
 
 @pytest.mark.parametrize(

@@ -160,4 +160,4 @@ def test_any_text_is_a_model_or_a_clear_error(words):
         model = model_of(v=" ".join(words))
     except nigdm.InputError:
         return
-    assert np.isfinite(model.predictors(model.trials).estimated["v"].matrix.data).all()
+    assert np.isfinite(model.spec.predictors(model.trials).estimated["v"].matrix.data).all()

@@ -13,8 +13,7 @@ from formulaic.transforms import basis_spline
 import nigdm_pymc as nigdm
 from nigdm_pymc.regression.design import Design
 from nigdm_pymc.regression.formula import parse_formula
-from nigdm_pymc.regression.saved_terms import terms_from
-from nigdm_pymc.specification.build import record_of
+from nigdm_pymc.regression.saved_terms import as_json, terms_from
 
 TRIALS = crossed(16, A=["a1", "a2"], B=["b1", "b2"], K=["k1", "k2"], D=["d1", "d2", "d3"])
 TRIALS[["x", "y"]] = np.random.default_rng(1).normal(0.4, 1, (len(TRIALS), 2))
@@ -155,7 +154,7 @@ def test_splines_span_what_r_s_do(text, columns):
     built, rank = design.matrix(TRIALS), np.linalg.matrix_rank
     assert built.shape[1] == rank(expected) == rank(np.hstack([built, expected]))
     formula = parse_formula("v", text, TRIALS)
-    (saved,) = terms_from([record_of(design.saved, formula)], formula, TRIALS)
+    (saved,) = terms_from([as_json(design.saved, formula)], formula, TRIALS)
     again = Design("v", formula, formula.common, TRIALS, saved)
     assert not again.outdated
     np.testing.assert_array_equal(again.matrix(TRIALS), built)

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import quiet
-from nigdm_pymc.inference.start import initialisation_of
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.inference.initialisation import initialise
 
 FIXED = {"v": 0.5, "a": 1.8, "sv": 0, "sn": 0, "lapse": 0.01, "lapse_max": 4}
 GRID, VALLEY = np.arange(0.4, 0.95, 0.001), 0.72
@@ -28,7 +28,7 @@ def profile(trials):
 def pilot_for(trials, **arguments):
     with quiet():
         model = nigdm.Model(trials, priors={"t": "Uniform(0.1, 1)"}, **FIXED, **arguments)
-    return model, initialisation_of(model)
+    return model, initialise(model.spec)
 
 
 @pytest.mark.parametrize(("count", "guesses"), [(5, True), (25, False)])

@@ -5,8 +5,8 @@ import functools
 import numpy as np
 import pytest
 from designs import WIENER, model_of
-from nigdm_pymc.inference.start import bounds_of, initialisation_of
 
+from nigdm_pymc.inference.initialisation import initialise
 from nigdm_pymc.posterior.posterior import Posterior, plain_posterior
 from nigdm_pymc.regression.links import to_own
 
@@ -23,7 +23,7 @@ MODELS = {
         "links": {"t": "softplus", "a": "softplus"},
         "centred": {"v_item": False, "a_subject": True},
     },
-    "walls on common terms": {
+    "bounds on common terms": {
         "t": "0 + cond",
         "st": "side",
         "sz": "1",
@@ -45,7 +45,7 @@ MODELS = {
 @functools.cache
 def prepared(name):
     model = model_of(**MODELS[name])
-    return model, initialisation_of(model)
+    return model, initialise(model.spec)
 
 
 def numeric_jacobian(function, point, step):
@@ -90,13 +90,12 @@ def test_the_change_of_variables_carries_its_jacobian(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["correlated and crossed", "walls on common terms", "identity link"]
+    "name", ["correlated and crossed", "bounds on common terms", "identity link"]
 )
-def test_no_point_puts_t_past_a_wall(name):
+def test_no_point_puts_t_past_a_bound(name):
     model, _ = prepared(name)
-    likelihood, c = model.likelihood(), model.coefficients
-    posterior = plain_posterior(c, likelihood, bounds_of(model, likelihood))
-    rng, predictors = np.random.default_rng(1), model.predictors(model.trials)
+    c, posterior = model.coefficients, plain_posterior(model.spec)
+    rng, predictors = np.random.default_rng(1), model.spec.predictors(model.trials)
     for theta in rng.normal(0, 0.3, (30, c.size)):
         p = predictors.values(c.reported(posterior.working(theta)))
         assert (p["t"] - p["st"] / 2 <= model.trials["rt"] + 1e-12).all()

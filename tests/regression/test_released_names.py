@@ -23,7 +23,7 @@ def names_and_drifts(formula):
     trials = trials.assign(response=(-1) ** k, **{"my col": np.sin(2.1 * k)})
     model = model_of(trials, v=formula, a=1.5, t=0.3, **WIENER)
     vector = 0.6 + np.cos(1.7 * np.arange(model.coefficients.size))[None] / 2
-    drifts = np.ravel(model.predictors(model.trials).values(vector)["v"])
+    drifts = np.ravel(model.spec.predictors(model.trials).values(vector)["v"])
     return list(model.coefficients.labels), drifts[::17]
 
 

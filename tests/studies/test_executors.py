@@ -73,7 +73,7 @@ def dying(model, folder):
                 print(self.trials["rt"].sum(), file=file)
             return fit
 
-    return Dying.from_resolved(model.trials, model.resolved())
+    return Dying.of(model.spec)
 
 
 def wait_until(condition, seconds=180):

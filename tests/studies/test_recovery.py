@@ -61,7 +61,7 @@ def test_a_fit_that_fails_is_counted_and_the_study_goes_on(wiener, quick):
                 raise RuntimeError("No start was found.")
             return super().fit(**options)
 
-    model = Fragile.from_resolved(wiener.trials, wiener.resolved())
+    model = Fragile.of(wiener.spec)
     with pytest.warns(ConvergenceWarning, match="fits failed.*No start was found"):
         study = recover(model, replicates=6, random_seed=1, **quick)
     failed = study.fits["failed"]

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nigdm_pymc import InputError, Model
+from nigdm_pymc.specification.build import record_of
 from nigdm_pymc.studies.sizes import resized, resized_design, sizes_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice")
@@ -31,7 +32,7 @@ def test_conditions_and_groups_keep_their_shares(model, trials, subjects):
 
 def test_a_resized_model_keeps_its_priors_and_lapse_max(model):
     (twin,) = resized([model], (100, None))
-    assert twin.resolved() == model.resolved()
+    assert record_of(twin.spec) == record_of(model.spec)
     assert twin.lapse_max == model.trials["rt"].max()
     assert twin.trials["id"].value_counts().to_dict() == dict.fromkeys("abcdef", 100)
 

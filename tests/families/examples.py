@@ -1,0 +1,56 @@
+"""For each family: true values, and a model of a design. A new family adds its entry here."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from designs import crossed, quiet
+from families.three_responses import ThreeResponses
+from learning.tasks import VALUES, all_free
+
+import nigdm_pymc as nigdm
+from nigdm_pymc.families.two_option import TwoOptionFamily
+from nigdm_pymc.models.base import BaseModel
+
+SHARED = {"t": 0.3, "lapse": 0.05}
+LAPSE_MAX = 4.0
+
+
+class Example(NamedTuple):
+    build: Callable  # a model of a design, from the arguments of a task
+    values: dict  # of the model's parameters
+    inputs: dict  # of its process, on one trial
+
+
+def _direct(family, values):
+    """A family with no public constructor is reached as a constructor would reach it."""
+
+    def build(**task):
+        given = dict.fromkeys(values, "1") | task | {"lapse_max": LAPSE_MAX}
+        with quiet():
+            return BaseModel(crossed(40, cond=["a", "b"]), lambda _: family, given)
+
+    return Example(build, values, values)
+
+
+def _nigdm(**task):
+    with quiet():
+        free = dict.fromkeys(NIGDM, "1")
+        return nigdm.Model(crossed(40, cond=["a", "b"]), **free, **task, lapse_max=LAPSE_MAX)
+
+
+def _learner(name, inputs):
+    design = nigdm.bandit_design([54, 50, 40], 5, trials=20, blocks=4, random_seed=1)
+    return Example(lambda **task: all_free(design, name, **task), VALUES[name], inputs)
+
+
+NIGDM = SHARED | {"v": 0.6, "a": 1.5, "z": 0.45, "sv": 0.7, "sn": 0.3, "sz": 0.2, "st": 0.15}
+TWO_OPTIONS = SHARED | {"a": 2.2, "z": 0.45, "rate": 1.5}
+TWO_OPTIONS |= {"mu_1": 0.6, "kappa_1": 2.0, "alpha_1": 5.0, "beta_1": 4.0}
+TWO_OPTIONS |= {"mu_2": 0.1, "kappa_2": 3.0, "alpha_2": 7.0, "beta_2": 5.0}
+EXAMPLES = {
+    "nigdm": Example(_nigdm, NIGDM, NIGDM),
+    "two options": _direct(TwoOptionFamily(), TWO_OPTIONS),
+    "nig learner": _learner("nig", TWO_OPTIONS),
+    "delta learner": _learner("delta", NIGDM),
+    "three responses": _direct(ThreeResponses(), SHARED | {"speed": 1.2, "bias": 0.5}),
+}

@@ -1,0 +1,234 @@
+"""What must hold of every family, whatever its parameters and its responses."""
+
+import functools
+import pickle
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor
+import pytest
+from designs import quick_fit, quiet
+from diffusion.routes import INTERPRETED
+from families.examples import EXAMPLES, LAPSE_MAX
+from families.three_responses import ThreeResponses
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import integrate, stats
+
+import nigdm_pymc as nigdm
+from nigdm_pymc.families.registry import FAMILIES
+from nigdm_pymc.learning.rules import learner_names
+from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
+from nigdm_pymc.likelihood.graph import log_probability
+from nigdm_pymc.likelihood.pointwise import evaluate
+from nigdm_pymc.posterior.likelihood import Likelihood
+from nigdm_pymc.regression.draws import given_vector
+from nigdm_pymc.report.methods import methods
+from nigdm_pymc.specification.build import record_of, respecify
+
+every_family = pytest.mark.parametrize("name", EXAMPLES)
+every_task = pytest.mark.parametrize("task", ["plain", "deadline and cut-offs", "no-go"])
+every_side = pytest.mark.parametrize("side", [DENSITY, EARLIER, LATER])
+pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice")
+
+
+@pytest.fixture(autouse=True)
+def registered(monkeypatch):
+    monkeypatch.setitem(FAMILIES, ThreeResponses.kind, ThreeResponses)
+
+
+@functools.cache
+def design_model(name, task="plain"):
+    if task == "no-go":  # which LearningModel does not offer, but its family can do
+        model = design_model(name)
+        no_go = model.spec.family.process.responses.names[-1]
+        return model.of(respecify(model.spec, model.trials, no_go=no_go, deadline=1.5))
+    limits = {} if task == "plain" else {"deadline": 1.3, "rt_range": (0.45, 1.1)}
+    return EXAMPLES[name].build(**limits)
+
+
+def truth(name, task="plain"):
+    """The true values, keyed as the model reports them."""
+    spec, values = design_model(name, task).spec, dict(EXAMPLES[name].values)
+    if share := spec.share:
+        values[f"{share.name}_share"] = values.pop(share.name) / share.widest(
+            values[share.centre.name]
+        )
+    return values
+
+
+def simulated(name, task, seed=1):
+    """A model of simulated trials, and the true working vector."""
+    model, values = design_model(name, task), truth(name, task)
+    c = model.coefficients
+    return model.with_outcomes(model.simulate(values, random_seed=seed)), c.working(
+        given_vector(c, values)
+    )
+
+
+def process_of(name):
+    """The process, and its inputs with a row for each response."""
+    process = design_model(name).spec.family.process
+    responses = np.array(process.responses.codes, float)[:, None]
+    return process, EXAMPLES[name].inputs | {"lapse_max": LAPSE_MAX, "response": responses}
+
+
+def test_every_family_and_learner_has_an_example():
+    families = [design_model(name).spec.family for name in EXAMPLES]
+    assert {family.kind for family in families} == set(FAMILIES)
+    assert {family.record().get("learner") for family in families} - {None} == {*learner_names()}
+
+
+@every_family
+def test_the_density_integrates_to_one_and_to_its_tails(name):
+    process, p = process_of(name)
+    times = np.concatenate(
+        [np.linspace(1e-9, LAPSE_MAX, 2001), np.geomspace(LAPSE_MAX + 1e-9, 200, 600)]
+    )
+    density, earlier, later = (
+        np.exp(evaluate(process, p | {"rt": times}, side)[0]) for side in (DENSITY, EARLIER, LATER)
+    )
+    area = integrate.cumulative_trapezoid(density, times, initial=0)
+    assert area[:, -1].sum() == pytest.approx(1, abs=1e-4)
+    np.testing.assert_allclose(earlier, area, atol=1e-4)
+    np.testing.assert_allclose(later, area[:, -1:] - area, atol=1e-4)
+
+
+@every_family
+@settings(max_examples=15)
+@given(seed=st.integers(0, 2**31), time=st.floats(0.01, 8))
+def test_the_tails_of_all_responses_add_up_to_one(name, seed, time):
+    process, p = process_of(name)
+    rng = np.random.default_rng(seed)
+    p |= {key: x * rng.uniform(0.7, 1.3) for key, x in EXAMPLES[name].inputs.items()} | {"rt": time}
+    total = sum(np.exp(evaluate(process, p, side)[0]).sum() for side in (EARLIER, LATER))
+    assert total == pytest.approx(1, abs=1e-4)
+
+
+@every_family
+def test_a_value_out_of_range_is_impossible(name):
+    process, p = process_of(name)
+    beyond = [
+        (x.name, end) for x in process.parameters.values() for end in (x.lower - 1, x.upper + 1)
+    ]
+    changes = [{key: end} for key, end in beyond if np.isfinite(end)]
+    changes += [{w.name: 1.01 * w.widest(p[w.centre.name])} for w in process.widths]
+    for change in changes:
+        assert not process.ranges.allow(p | change)
+        assert (evaluate(process, p | change | {"rt": 0.8})[0] == -np.inf).all(), change
+
+
+@every_family
+@every_side
+def test_the_kernel_agrees_with_the_graph(name, side):
+    process, p = process_of(name)
+    p |= {"rt": np.array([0.1, 0.45, 0.9, 5.0])}
+    graph = pytensor.function([], log_probability(process, p, side), mode=INTERPRETED)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(evaluate(process, p, side)[0], graph(), atol=1e-4)
+
+
+@every_family
+def test_the_draws_of_one_trial_follow_its_distribution(name):
+    process, p = process_of(name)
+    rt, response = process.draws.many(np.random.default_rng(1), process.rows(p, 20_000)).T[:2]
+    edges = np.array([0, 0.3, 0.45, 0.6, 0.8, 1.1, 1.6, 2.5, np.inf])
+    expected = np.diff(np.exp(evaluate(process, p | {"rt": edges}, EARLIER)[0]))
+    found = np.array(
+        [np.histogram(rt[response == code], edges)[0] for code in process.responses.codes]
+    )
+    assert stats.chisquare(found.ravel(), expected.ravel() * len(rt) / expected.sum()).pvalue > 1e-3
+
+
+@every_family
+@every_task
+def test_the_gradient_matches_differences(name, task):
+    model, point = simulated(name, task)
+    likelihood, steps = Likelihood(model.spec), 1e-4 * np.eye(len(point))
+    numeric = [(likelihood(point + h)[0] - likelihood(point - h)[0]) / 2e-4 for h in steps]
+    np.testing.assert_allclose(likelihood(point)[1], numeric, rtol=2e-3, atol=0.02)
+
+
+@every_family
+@every_task
+def test_simulated_trials_have_a_score_of_zero(name, task):
+    """That holds only if the simulator and the likelihood describe the same trials."""
+    runs = (simulated(name, task, seed) for seed in range(25))
+    scores = np.array([Likelihood(model.spec)(point)[1] for model, point in runs])
+    assert stats.ttest_1samp(scores, 0).pvalue.min() > 1e-4
+
+
+@every_family
+@every_task
+def test_the_pymc_model_has_the_compiled_likelihood(name, task):
+    model, point = simulated(name, task)
+    (likelihood := Likelihood(model.spec, pointwise=True))(point)
+    graph, reported = model.pymc_model, model.coefficients.reported(point)
+    logp = pm.logp(graph["trials"], graph.rvs_to_values[graph["trials"]], warn_rvs=False)
+    values = [(graph[v.name], reported[v.places]) for v in model.coefficients.variables]
+    function = pytensor.function([], logp, givens=values, mode=INTERPRETED)
+    np.testing.assert_allclose(function(), likelihood.over_cells.each_trial(), atol=2e-3)
+
+
+@functools.cache
+def fit_of(name):
+    """Of a few parameters, which is enough to follow a fit through its checks and its file."""
+    model, _ = simulated(name, "deadline and cut-offs" if name == "three responses" else "plain")
+    values = {**model.fixed, **EXAMPLES[name].values, "sz": 0, "st": 0}
+    free = [*model.spec.family.varies_by_subject]
+    fixed = {key: values[key] for key in model.names if key not in free}
+    spec = respecify(model.spec, model.trials, **fixed, priors={}, links={})
+    return quick_fit(model.of(spec), draws=50, tune=100)
+
+
+@every_family
+def test_a_saved_fit_comes_back_whole(name, tmp_path):
+    (fit := fit_of(name)).save(tmp_path / "fit.nc")
+    loaded = nigdm.load(tmp_path / "fit.nc")
+    assert type(loaded.model) is type(fit.model)
+    assert (str(loaded.model), str(loaded)) == (str(fit.model), str(fit))
+    assert record_of(pickle.loads(pickle.dumps(loaded.model)).spec) == record_of(fit.spec)
+    pd.testing.assert_frame_equal(*(x.predict(draws=2, random_seed=1) for x in (loaded, fit)))
+    np.testing.assert_array_equal(*(next(x.log_likelihoods())[1] for x in (loaded, fit)))
+
+
+@every_family
+def test_the_checks_count_every_response(name):
+    fit = fit_of(name)
+    table, trials = nigdm.check_predictions(fit, by=[], draws=40), fit.model.trials
+    responses = fit.spec.family.process.responses
+    medians = table[table["statistic"] == "rt 50%"].set_index("response")["observed"]
+    expected = trials.groupby("response")["rt"].median()[list(responses.codes)]
+    np.testing.assert_allclose(medians[list(responses.names)], expected, rtol=1e-6)
+    shares = table[table["statistic"] == "share"].set_index("response")["observed"]
+    assert shares[responses.names[0]] == pytest.approx(
+        (trials["response"] == responses.codes[0]).mean()
+    )
+    assert fit.spec.family.title(fit.spec.fixed) in methods(fit, fit.diagnose())
+
+
+def test_a_family_from_outside_the_package_gets_the_whole_report(tmp_path):
+    with quiet():
+        nigdm.write_report(fit := fit_of("three responses"), tmp_path / "report.html")
+        assert np.isfinite(nigdm.compare({"race": fit})["elpd"]).all()
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all(text in page for text in ("a race of three", "share of up", "any response"))
+    assert "could not be made" not in page
+    assert "boundary" not in page
+
+
+def test_what_a_family_lacks_is_refused_with_a_reason():
+    with pytest.raises(nigdm.InputError, match="no drift to reverse"):
+        EXAMPLES["three responses"].build(stimulus=("cond", "a"))
+    with pytest.raises(nigdm.InputError, match="no trial_estimates"):
+        fit_of("three responses").trial_estimates()
+    with pytest.raises(nigdm.InputError, match="form cannot be 'nig'"):
+        fit_of("three responses").parameters(form="nig")
+
+
+def test_a_parameter_that_a_saved_model_lacks_takes_its_neutral_value():
+    spec = fit_of("three responses").spec
+    older = {key: value for key, value in record_of(spec).items() if key != "bias"}
+    model = nigdm.Model.restored(ThreeResponses, spec.trials, older, ())
+    assert (spec.fixed["bias"], model.fixed["bias"]) == (0.5, 0)

@@ -1,0 +1,23 @@
+"""Numbers that were recorded before the families were put behind one protocol."""
+
+import json
+
+import numpy as np
+import pytest
+from recorded_models import MODELS, build, measure
+from support import ROOT
+
+from nigdm_pymc.posterior.posterior import Posterior, plain_posterior
+
+RECORDED = json.loads((ROOT / "tests/reference/recorded_models.json").read_bytes())
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_keeps_its_posterior_names_and_simulations(name):
+    model, recorded = build(name), RECORDED[name]
+    plain = plain_posterior(model.spec)
+    posterior = Posterior(plain.parts._replace(jacobian=1), plain.likelihood)
+    found = measure(model, posterior, recorded["point"])
+    assert found.pop("names") == recorded["names"]
+    for key, value in found.items():
+        np.testing.assert_allclose(value, recorded[key], rtol=1e-9, atol=1e-9, err_msg=key)
