@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from ...errors import InputError
-from ..limits import Size
+from ..limits import KEEP_LESS, Size
 from ..options import Options
 from . import eprime, json_trials, matlab, parquet, r_data, spss_stata, text, workbook
 from .delimited import read_delimited
@@ -87,9 +87,6 @@ def _reading(file: File, options: Options) -> Iterator[None]:
     except UnicodeError:
         raise text.undecodable(file, options.encoding) from None
     except MemoryError:
-        raise InputError(
-            f"There is not enough memory to read {file}. Keep only the participants and columns "
-            "that you need."
-        ) from None
+        raise InputError(f"There is not enough memory to read {file}. {KEEP_LESS}") from None
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None

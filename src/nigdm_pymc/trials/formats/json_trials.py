@@ -45,8 +45,7 @@ def read(file: File, options: Options) -> Table:
     if not all(isinstance(record, dict) for _, records in parts for record in records):
         raise InputError(f"{file} must hold a list of trials, each an object of names and values.")
     names = {name for shared, records in parts for one in (shared, *records) for name in one}
-    require_shape(rows, len(names), source)
-    require_at_most(rows * len(names), MOST_VALUES, "cells (rows times columns)", source)
+    require_shape(rows, len(names), source, MOST_VALUES)
     repeated = sum(len(json.dumps(shared)) * len(records) for shared, records in parts if shared)
     require_bytes(repeated, f"{file}, as a table")
     cells = [shared | _cells(record) for shared, records in parts for record in records]

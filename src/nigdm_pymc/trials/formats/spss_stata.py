@@ -9,7 +9,7 @@ from ...errors import notify
 from .. import limits
 from ..cells import whole_if_possible
 from ..columns import folded, matching, quoted
-from ..limits import Size, require_at_most, require_shape
+from ..limits import Size, require_shape
 from ..options import Options
 from .packing import File, parsing
 from .table import Table, from_frame, numbered
@@ -29,13 +29,8 @@ def measure(file: File) -> Size:
     # Every byte is valid Latin-1, so names in any encoding can be counted.
     about = _load(file, metadataonly=True, encoding="latin1")[1]
     rows, columns = about.number_rows or 0, about.number_columns
-    _require_shape(rows, columns, str(file))
+    require_shape(rows, columns, str(file), MOST_CELLS)
     return Size(rows * sum(about.variable_storage_width.values()), rows, rows * columns)
-
-
-def _require_shape(rows: int, columns: int, source: str) -> None:
-    require_shape(rows, columns, source)
-    require_at_most(rows * columns, MOST_CELLS, "cells (rows times columns)", source)
 
 
 def read(file: File, options: Options) -> Table:
@@ -44,7 +39,7 @@ def read(file: File, options: Options) -> Table:
     most = min(limits.MOST_ROWS, MOST_CELLS // max(about.number_columns, 1))
     names = _affordable(file, about)
     frame, about = _load(file, encoding=options.encoding, row_limit=most + 1, usecols=names)
-    _require_shape(*frame.shape, str(file))
+    require_shape(len(frame), frame.shape[1], str(file), MOST_CELLS)
     columns, labelled = {}, []
     for name in frame:
         column, labels = frame[name], about.variable_value_labels.get(name, {})

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import webencodings
 
 from ...errors import InputError
-from ..limits import Size
+from ..limits import Size, too_much
 from .packing import File
 
 _LONGEST_LINE = 30_000_000  # jsPsych puts whole images and gaze traces in a cell
@@ -25,10 +25,8 @@ def measure(file: File) -> Size:
         size += Size(len(block), breaks, breaks * width)
         size.require(str(file))
         if unbroken > _LONGEST_LINE:
-            raise InputError(
-                f"Too much to read: a line of {file} is longer than the limit of "
-                f"{_LONGEST_LINE / 1e6:g} MB. A table needs one line for each trial."
-            )
+            what = f"a line of {file} is longer than the limit of {_LONGEST_LINE / 1e6:g} MB"
+            raise too_much(what, "A table needs one line for each trial.")
     return size
 
 
