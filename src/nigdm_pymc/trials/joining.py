@@ -3,7 +3,9 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..errors import InputError, notify
@@ -17,10 +19,32 @@ from .space_bar import with_space_bar
 
 @dataclass(frozen=True)
 class Joined:
+    """The rows of all tables, where they came from, and how the user asked to read them."""
+
     frame: pd.DataFrame
+    tables: list[Table]
+    options: Options
     rt: str
     response: str | None  # signed times need none
     untyped: list[str]  # the columns that were text in their files
+
+    @property
+    def earlier(self) -> dict[Any, Any]:
+        """What a first reading of the same trials settled."""
+        return self.tables[0].frame.attrs if len(self.tables) == 1 else {}
+
+    def locate(self, position: int) -> str:
+        """Where the user finds a row."""
+        for table in self.tables:
+            if position < len(table.frame):
+                break
+            position -= len(table.frame)
+        return f"{table.row_word} {table.frame.index[position]} of {table.source}"
+
+    def parts(self, positions: pd.Index) -> dict[str, slice]:
+        """For each source, the stretch of these rows that came from it."""
+        ends = np.searchsorted(positions, np.cumsum([0, *(len(one.frame) for one in self.tables)]))
+        return {table.source: slice(*ends[i : i + 2]) for i, table in enumerate(self.tables)}
 
 
 def join(tables: list[Table], options: Options) -> Joined:
@@ -51,7 +75,8 @@ def join(tables: list[Table], options: Options) -> Joined:
         labels = file_labels([Path(os.path.abspath(table.source)) for table in tables])
         columns[name] = pd.Index(labels).repeat([len(table.frame) for table in tables])
         notify(f"Read {len(tables):,} files. The column '{name}' says which one a trial is from.")
-    return Joined(with_object_numbers(with_columns(frame, columns)), rt, response, untyped)
+    frame = with_object_numbers(with_columns(frame, columns))
+    return Joined(frame, tables, options, rt, response, untyped)
 
 
 def _needed_columns(tables: list[Table], options: Options) -> tuple[list[str], list[str | None]]:
@@ -115,12 +140,3 @@ def _stack(tables: list[Table]) -> tuple[pd.DataFrame, list[str]]:
             frame[name] = as_text(frame[name])
     joined = pd.concat(frames, ignore_index=True)
     return joined.astype(dict.fromkeys(untyped, "str")), untyped
-
-
-def locate(tables: list[Table], position: int) -> str:
-    """Where the user finds a row of the joined table."""
-    for table in tables:
-        if position < len(table.frame):
-            break
-        position -= len(table.frame)
-    return f"{table.row_word} {table.frame.index[position]} of {table.source}"

@@ -1,6 +1,7 @@
-"""Labels that differ only by letter case, stray spaces or the Unicode form of their letters."""
+"""Labels that mean the same, though they differ in case, spaces or the form of their letters."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 import numpy as np
@@ -8,13 +9,26 @@ import pandas as pd
 
 from ..errors import listing, notify
 from .cells import is_text
-from .columns import quoted
+from .columns import folded, quoted
 
+type Key = str | float
+
+SPACE_BAR = "space"
 # In a column with such a name, "ab" and "AB" may be two people.
 _IDENTIFIER = re.compile(
     r"subj|particip|pseudonym|worker|observer|initials|file|(?<![a-z])(p?id|pp|vp|sub|code)(?![a-z])",
     re.IGNORECASE,
 )
+
+
+def label_key(label: object, exact: bool = False) -> Key:
+    """What a label means, however it is spelt: 1, "1.0" and "true" are one response."""
+    text = SPACE_BAR if isinstance(label, str) and label == " " else str(label)
+    plain = folded(text).replace("−", "-")
+    try:
+        return plain if plain == "nan" else float({"true": "1", "false": "0"}.get(plain, plain))
+    except ValueError:
+        return unicodedata.normalize("NFC", text.strip()) if exact else plain
 
 
 def tidy_labels(

@@ -1,24 +1,19 @@
 """Each trial's time in seconds and its response as +1, −1 or 0."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from ..arrays import Mask
+from ..arrays import Indices, Mask
 from ..errors import InputError, counted, listing, notify
 from . import timeouts, times
 from .cells import PUNCTUATION_KEYS, is_blank
 from .columns import folded, names_keys, names_subjects, quoted
-from .formats.table import Table
-from .joining import Joined, locate
+from .joining import Joined
 from .options import Options
 from .query import select
-from .responses import Labels, code_responses, distinct_answers, is_plain
+from .responses import Labels, Signs, code_responses, distinct_answers, is_plain
 from .units import Times, in_milliseconds, known_as_seconds, report_two_units
 
 _ENOUGH_FOR_A_COPY = 10  # trials
@@ -27,20 +22,13 @@ _ENOUGH_FOR_A_COPY = 10  # trials
 @dataclass(frozen=True)
 class Outcomes:
     seconds: Times
-    signs: NDArray[np.int64]
+    signs: Signs
     labels: Labels | None
     blank: Mask  # unanswered because a cell is empty, which no notice has told yet
 
 
-def find_outcomes(
-    joined: Joined,
-    tables: list[Table],
-    options: Options,
-    earlier: Mapping[Any, Any],
-    mixed_is_error: bool,
-) -> Outcomes:
-    """`earlier` is what a first reading of the same trials settled."""
-    frame, rt, response = joined.frame, joined.rt, joined.response
+def find_outcomes(joined: Joined, mixed_is_error: bool) -> Outcomes:
+    frame, rt, response, options = joined.frame, joined.rt, joined.response, joined.options
     declared = _declared(frame, options)
     blank = is_blank(frame[rt]) & ~declared
     if response is not None:
@@ -48,17 +36,17 @@ def find_outcomes(
         words = [*PUNCTUATION_KEYS, *(folded(label) for label in options.named if label != " ")]
         blank |= is_blank(frame[response], keep=words) & ~declared
     rows = np.flatnonzero(~(blank | declared))
-    given, sizes, timed = _timed(joined, rows, tables, options, earlier, mixed_is_error)
+    given, sizes, timed = _timed(joined, rows, mixed_is_error)
     rows, given, sizes = rows[timed], given[timed], sizes[timed]
     trials = frame if len(rows) == len(frame) else frame.iloc[rows]
-    sides, labels = _sides(trials, joined, given, sizes, tables, options)
-    if not earlier.get("checked") and len(rows):
+    sides, labels = _sides(trials, given, sizes, joined)
+    if not joined.earlier.get("checked") and len(rows):
         if response is not None and not _holds_keys(response, labels):
-            kept = ~timeouts.hidden_timeouts(trials, (rt, response), sizes, sides, options)
+            kept = ~timeouts.hidden_timeouts(trials, sizes, sides, joined)
             rows, given, sizes, sides = rows[kept], given[kept], sizes[kept], sides[kept]
-        timeouts.report_odd_times(rt, given, sizes, sides, options)
+        timeouts.report_odd_times(given, sizes, sides, joined)
         report_two_units(sizes, rt)
-        _report_copies(given, _parts(tables, frame.index[rows]))
+        _report_copies(given, joined.parts(frame.index[rows]))
         if options.signed and (given > 0).all():
             notify(
                 f"No time in '{rt}' is negative, so with signed=True every response is at the "
@@ -108,22 +96,15 @@ def _declared(frame: pd.DataFrame, options: Options) -> Mask:
     return found
 
 
-def _timed(
-    joined: Joined,
-    rows: NDArray[np.intp],
-    tables: list[Table],
-    options: Options,
-    earlier: Mapping[Any, Any],
-    mixed_is_error: bool,
-) -> tuple[Times, Times, Mask]:
+def _timed(joined: Joined, rows: Indices, mixed_is_error: bool) -> tuple[Times, Times, Mask]:
     """These rows' times as given and in seconds, and which of them are not codes."""
-    frame, where = joined.frame, partial(locate, tables)
+    frame, options = joined.frame, joined.options
     column, unit = frame[joined.rt].iloc[rows], options.rt_unit
     if column.dtype.kind == "m":
         column, unit = column.dt.total_seconds(), "s"
-    given = times.as_numbers(column, options, where)
-    settled = unit != "ms" and known_as_seconds(given, earlier.get("slow_times"))
-    parts = _parts(tables, column.index)
+    given = times.as_numbers(column, joined)
+    settled = unit != "ms" and known_as_seconds(given, joined.earlier.get("slow_times"))
+    parts = joined.parts(column.index)
     subjects = frame[[name for name in frame if names_subjects(name)]].iloc[rows]
     evidence = times.evidence_of_unit(given, parts)
     milliseconds = in_milliseconds(
@@ -139,26 +120,21 @@ def _timed(
             # Zeros stay, so that an error can count them with the negative times.
             left = ~codes[rest] | (given[rest] == 0)
             checked = column[rest][left], given[rest][left], answers[left]
-            times.require_positive_or_signed(*checked, options, where)
+            times.require_positive_or_signed(*checked, joined)
     if codes.any():
         notify(
             f"'{joined.rt}' is {listing((f'{x:g}' for x in np.unique(given[codes])), 4)} in "
-            f"{counted(codes.sum(), 'trial')}, first at {where(column.index[codes][0])}. That is "
-            "taken as a code for no response, and they are kept as unanswered."
+            f"{counted(codes.sum(), 'trial')}, first at {joined.locate(column.index[codes][0])}. "
+            "That is taken as a code for no response, and they are kept as unanswered."
         )
     return given, np.abs(np.where(milliseconds, given / 1000, given)), ~codes
 
 
 def _sides(
-    trials: pd.DataFrame,
-    joined: Joined,
-    given: Times,
-    seconds: Times,
-    tables: list[Table],
-    options: Options,
-) -> tuple[NDArray[np.int64], Labels | None]:
+    trials: pd.DataFrame, given: Times, seconds: Times, joined: Joined
+) -> tuple[Signs, Labels | None]:
     """The boundary of each answered trial, and the labels of the two."""
-    by_sign, response = np.where(given > 0, 1, -1), joined.response
+    by_sign, response, options = np.where(given > 0, 1, -1), joined.response, joined.options
     if response is None:
         return by_sign, None
     if options.signed and not options.named:
@@ -167,19 +143,17 @@ def _sides(
             return by_sign, None
         sides, labels = np.where([key == 1 for key in found], 1, -1)[codes], None
     else:
-        keyless = partial(timeouts.without_key, trials, (joined.rt, response))
-        where = partial(locate, tables)
         try:
-            sides, labels = code_responses(trials[response], seconds, keyless, options, where)
+            sides, labels = code_responses(trials[response], seconds, joined)
         except InputError as error:
-            if not (hint := _other_codings(trials[response], tables, options)):
+            if not (hint := _other_codings(trials[response], joined)):
                 raise
             raise InputError(f"{hint} Otherwise: {error}") from None
     if not options.signed or not (differ := sides != by_sign).any():
         return sides, labels
     conflict = (
         f"The sign of '{joined.rt}' disagrees with '{response}' in "
-        f"{counted(differ.sum(), 'trial')}, first at {locate(tables, trials.index[differ][0])}."
+        f"{counted(differ.sum(), 'trial')}, first at {joined.locate(trials.index[differ][0])}."
     )
     if options.named:
         raise InputError(
@@ -190,11 +164,11 @@ def _sides(
     return by_sign, None
 
 
-def _other_codings(answers: pd.Series, tables: list[Table], options: Options) -> str:
+def _other_codings(answers: pd.Series, joined: Joined) -> str:
     """A sentence for files that each have two responses at most, but not the same two."""
     found = {
-        source: distinct_answers(answers.iloc[part], options.exact_labels)[1]
-        for source, part in _parts(tables, answers.index).items()
+        source: distinct_answers(answers.iloc[part], joined.options.exact_labels)[1]
+        for source, part in joined.parts(answers.index).items()
     }
     pairs = {frozenset(keys): source for source, keys in found.items() if len(keys) == 2}
     if len(pairs) < 2 or max(map(len, found.values())) > 2:
@@ -204,9 +178,3 @@ def _other_codings(answers: pd.Series, tables: list[Table], options: Options) ->
         f"The files may code their responses differently: {'; '.join(shown[:3])}. If so, read "
         "each kind by itself, and join the tables with pandas.concat."
     )
-
-
-def _parts(tables: list[Table], positions: pd.Index) -> dict[str, slice]:
-    """For each source, the stretch of `positions`, rows of the joined table, that came from it."""
-    edges = np.searchsorted(positions, np.cumsum([0, *(len(table.frame) for table in tables)]))
-    return {table.source: slice(*edges[i : i + 2]) for i, table in enumerate(tables)}

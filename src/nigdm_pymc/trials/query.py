@@ -20,7 +20,7 @@ from ..arrays import Mask
 from ..errors import InputError, choices, notify
 from .cells import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers
 from .columns import find_column, folded, matching, quoted
-from .responses import label_key
+from .labels import label_key
 
 _LONGEST = 10_000
 _TOKEN = re.compile(

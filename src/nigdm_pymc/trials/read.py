@@ -1,7 +1,6 @@
 """`read_trials`: from files or a DataFrame to a checked table of trials."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +9,7 @@ import pandas as pd
 from ..errors import InputError, counted, notify
 from .cells import is_blank, numbers, report_spoilt_numbers, typed, whole_if_possible, with_columns
 from .columns import folded, free_name
-from .joining import join, locate
+from .joining import join
 from .labels import tidy_labels
 from .options import Label, Options
 from .outcomes import find_outcomes
@@ -91,10 +90,9 @@ def read_trials(
 
 def read_with(source: Source, options: Options, mixed_is_error: bool = False) -> pd.DataFrame:
     """`read_trials`. With `mixed_is_error`, subjects that differ in unit are not converted."""
-    tables = read_tables(source, options)
-    earlier = tables[0].frame.attrs if len(tables) == 1 else {}
-    joined = join(tables, options)
+    joined = join(read_tables(source, options), options)
     frame, rt, response = joined.frame, joined.rt, joined.response or "response"
+    earlier = joined.earlier
     is_frame = isinstance(source, pd.DataFrame)
     frame, case_matters = tidy_labels(
         frame,
@@ -105,18 +103,17 @@ def read_with(source: Source, options: Options, mixed_is_error: bool = False) ->
     )
     if options.query is not None:
         frame = _kept(frame, options.query, joined.untyped)
-    where = partial(locate, tables)
     for name in joined.untyped:
         if name not in (rt, response) and frame[name].dtype == "str":
-            report_spoilt_numbers(frame[name], where)
-    found = find_outcomes(replace(joined, frame=frame), tables, options, earlier, mixed_is_error)
+            report_spoilt_numbers(frame[name], joined.locate)
+    found = find_outcomes(replace(joined, frame=frame), mixed_is_error)
 
     recoded = joined.response is None or not _same(frame[response], found.signs)
     if found.blank.any() and (not is_frame or recoded or not _same(frame[rt], found.seconds)):
         notify(
             f"{found.blank.sum():,} of {counted(len(frame), 'trial')} had no time or no response, "
-            f"first at {where(frame.index[found.blank][0])}. They are kept as unanswered. Leave "
-            "out rows that are not trials with query= (--query)."
+            f"first at {joined.locate(frame.index[found.blank][0])}. They are kept as unanswered. "
+            "Leave out rows that are not trials with query= (--query)."
         )
     # A copy joins the columns into a few blocks, without which pandas warns of a wide table.
     trials = _stored(frame.copy(), "rt", rt, found.seconds)

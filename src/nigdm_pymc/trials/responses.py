@@ -1,34 +1,24 @@
 """From the user's coding of responses to +1 and −1."""
 
-import unicodedata
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..arrays import Mask
+from ..arrays import Floats, Indices
 from ..errors import InputError, counted, listing, notify
 from .cells import as_text
 from .columns import folded, names_keys, quoted
-from .options import Options, is_among
-from .third_response import Key, Response, describe_extras, names_no_response, unanswered_hint
+from .joining import Joined
+from .labels import SPACE_BAR, Key, label_key
+from .options import is_among
+from .third_response import Response, describe_extras, names_no_response, unanswered_hint
+from .timeouts import without_key
 
 type Labels = tuple[str, str]
+type Signs = NDArray[np.int64]
 
-SPACE_BAR = "space"
 _PLAIN_CODINGS = ({0.0, 1.0}, {-1.0, 1.0})
 _ENOUGH_TO_MATCH = 10  # trials of each response, so that a column does not match them by chance
-
-
-def label_key(label: object, exact: bool = False) -> Key:
-    """What a label means, however it is spelt: 1, "1.0" and "true" are one response."""
-    text = SPACE_BAR if isinstance(label, str) and label == " " else str(label)
-    plain = folded(text).replace("−", "-")
-    try:
-        return plain if plain == "nan" else float({"true": "1", "false": "0"}.get(plain, plain))
-    except ValueError:
-        return unicodedata.normalize("NFC", text.strip()) if exact else plain
 
 
 def is_plain(keys: set[Key]) -> bool:
@@ -36,7 +26,7 @@ def is_plain(keys: set[Key]) -> bool:
     return any(keys <= coding for coding in _PLAIN_CODINGS)
 
 
-def distinct_answers(answers: pd.Series, exact: bool) -> tuple[NDArray[np.intp], dict[Key, str]]:
+def distinct_answers(answers: pd.Series, exact: bool) -> tuple[Indices, dict[Key, str]]:
     """For each trial the place of its response in the dict, which gives each one's spelling."""
     codes, values = pd.factorize(as_text(answers) if answers.dtype == object else answers)
     texts = list(as_text(pd.Series(values)))
@@ -47,16 +37,13 @@ def distinct_answers(answers: pd.Series, exact: bool) -> tuple[NDArray[np.intp],
 
 
 def code_responses(
-    answers: pd.Series,
-    times: NDArray[np.float64],
-    keyless: Callable[[], Mask],
-    options: Options,
-    locate: Callable[[int], str],
-) -> tuple[NDArray[np.int64], Labels | None]:
+    answers: pd.Series, times: Floats, joined: Joined
+) -> tuple[Signs, Labels | None]:
     """Answers as ±1, and the labels of the lower and the upper boundary if they have any.
 
-    `times` and `keyless`, the trials with no key in another column, serve only to advise.
+    `times` serve only to advise.
     """
+    options = joined.options
     codes, found = distinct_answers(answers, options.exact_labels)
     if not options.named and is_plain(set(found)):
         if any(word in folded(answers.name) for word in ("error", "incorrect", "wrong")):
@@ -79,9 +66,10 @@ def code_responses(
         raise InputError(f"upper= (--upper) and lower= (--lower) are both '{upper}'. {holds}")
     absent = [label for key, label in named.items() if key not in found]
     if (absent and others) or len(found) > 2:
-        responses = Response.each(found, codes, answers.index, times, keyless())
+        keyless = without_key(joined.frame.loc[answers.index], joined)
+        responses = Response.each(found, codes, answers.index, times, keyless)
         if not absent:
-            extras = describe_extras(str(answers.name), responses, named, options, locate)
+            extras = describe_extras(str(answers.name), responses, named, joined)
             raise InputError(f"{holds} {extras}")
         alone = " If it never occurs, name both responses." if len(found) == len(named) == 1 else ""
         hint = unanswered_hint(str(answers.name), responses, named, options)
@@ -129,7 +117,7 @@ def recovered_labels(trials: pd.DataFrame) -> Labels | None:
     return None
 
 
-def _labels_in(column: pd.Series, sides: list[NDArray[np.intp]]) -> Labels | None:
+def _labels_in(column: pd.Series, sides: list[Indices]) -> Labels | None:
     """The column's value at each boundary, if it has just one there and they differ."""
     found: list[str | None] = []
     for side in sides:

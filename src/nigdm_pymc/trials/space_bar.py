@@ -5,8 +5,8 @@ import pandas as pd
 from ..errors import InputError, counted, notify
 from .cells import as_text, is_blank, numbers, with_columns
 from .columns import names_keys
+from .labels import SPACE_BAR, label_key
 from .options import Options
-from .responses import SPACE_BAR, label_key
 
 
 def with_space_bar(frame: pd.DataFrame, rt: str, response: str, options: Options) -> pd.DataFrame:

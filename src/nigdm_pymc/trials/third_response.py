@@ -4,17 +4,17 @@ Errors can be rarer than timeouts, so frequency is the last thing that decides w
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from ..arrays import Floats, Indices, Mask
 from .columns import quoted
+from .joining import Joined
+from .labels import Key
 from .options import Options, in_query, is_among
-
-type Key = str | float
 
 _ACCURACY = re.compile(r"acc|corr|err|score", re.IGNORECASE)
 _NO_RESPONSE = re.compile(
@@ -41,15 +41,10 @@ class Response:
 
     @classmethod
     def each(
-        cls,
-        found: Mapping[Key, str],
-        codes: NDArray[np.intp],
-        positions: pd.Index,
-        times: NDArray[np.float64],
-        keyless: NDArray[np.bool_],
+        cls, found: Mapping[Key, str], codes: Indices, rows: pd.Index, times: Floats, keyless: Mask
     ) -> list["Response"]:
         """The responses, most frequent first."""
-        trials = pd.DataFrame({"time": times, "keyless": keyless, "position": positions})
+        trials = pd.DataFrame({"time": times, "keyless": keyless, "position": rows})
         groups = trials.groupby(codes)
         counts, firsts = groups.size(), groups["position"].first()
         without_key, fastest = groups["keyless"].all(), groups["time"].min()
@@ -74,29 +69,20 @@ class Response:
 
 
 def describe_extras(
-    column: str,
-    responses: list[Response],
-    named: Collection[Key],
-    options: Options,
-    locate: Callable[[int], str],
+    column: str, responses: list[Response], named: Collection[Key], joined: Joined
 ) -> str:
     """Which values are beyond the two of a choice, and the arguments that deal with them."""
-    keys = {one.key for one in responses}
+    options, keys = joined.options, {one.key for one in responses}
     real = {*named, *_usual_pair(column, keys)}
-    ranked = sorted(
-        responses,
-        key=lambda x: (
-            x.key not in named,
-            x.key not in real,
-            x.keyless,
-            x.named_as_none,
-            x.slowest,
-        ),
-    )
+
+    def doubts(x: Response) -> tuple[bool, ...]:
+        return x.key not in named, x.key not in real, x.keyless, x.named_as_none, x.slowest
+
+    ranked = sorted(responses, key=doubts)
     extras = ranked[2:]
     text = (
         f"A choice has two responses, and {quoted([extras[0].text])} at "
-        f"{locate(extras[0].first)} is a third."
+        f"{joined.locate(extras[0].first)} is a third."
     )
     if len(extras) > _MOST_LISTED:
         return (

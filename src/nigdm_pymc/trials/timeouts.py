@@ -1,6 +1,6 @@
 """Timeouts that a file records as if they were responses, with a time and an accuracy of 0."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from ..errors import counted, listing, notify
 from ..parameters import SECONDS_BELOW
 from .cells import PUNCTUATION_KEYS, as_text, is_blank
 from .columns import names_keys
+from .joining import Joined
 from .options import Options, as_literal, in_query, is_among
 from .times import HDDM_CODES_FROM
 from .units import Times
@@ -24,8 +25,9 @@ _EARLIER_PILE = 10  # trials; among many faster times, a few are equal by chance
 _MOST_DEADLINES = 20
 
 
-def _key_columns(trials: pd.DataFrame, own: Collection[str]) -> Iterator[tuple[str, Mask]]:
+def _key_columns(trials: pd.DataFrame, joined: Joined) -> Iterator[tuple[str, Mask]]:
     """Each other column of keys that is empty on some trials but not all, and where it is."""
+    own = joined.rt, joined.response
     for name in trials.columns:
         if name in own or not names_keys(name) or trials[name].dtype.kind == "b":
             continue
@@ -40,16 +42,16 @@ def _key_columns(trials: pd.DataFrame, own: Collection[str]) -> Iterator[tuple[s
             yield name, empty[codes]
 
 
-def without_key(trials: pd.DataFrame, own: Collection[str]) -> Mask:
+def without_key(trials: pd.DataFrame, joined: Joined) -> Mask:
     """The trials that have no key in the first other column of keys that has gaps."""
-    return next((empty for _, empty in _key_columns(trials, own)), np.zeros(len(trials), bool))
+    return next((empty for _, empty in _key_columns(trials, joined)), np.zeros(len(trials), bool))
 
 
 def hidden_timeouts(
-    trials: pd.DataFrame, own: Collection[str], seconds: Times, signs: np.ndarray, options: Options
+    trials: pd.DataFrame, seconds: Times, signs: np.ndarray, joined: Joined
 ) -> Mask:
     """The trials with no key whose time is at the limit. Others with no key get only a notice."""
-    for name, empty in _key_columns(trials, own):
+    for name, empty in _key_columns(trials, joined):
         fastest, count = seconds[empty].min(), counted(empty.sum(), "trial")
         keys = as_text(trials[name][empty])
         shown = keys.dropna().iloc[0] if keys.notna().any() else "empty"
@@ -65,15 +67,14 @@ def hidden_timeouts(
             condition = is_among(name, words) if words else f"{in_query(name)} == None"
             notify(
                 f"In {count}, '{name}' is {shown}, yet they count as responses. If they are "
-                f"timeouts, say so with {options.also_unanswered(condition)}."
+                f"timeouts, say so with {joined.options.also_unanswered(condition)}."
             )
     return np.zeros(len(trials), dtype=bool)
 
 
-def report_odd_times(
-    name: str, times: Times, seconds: Times, signs: np.ndarray, options: Options
-) -> None:
+def report_odd_times(times: Times, seconds: Times, signs: np.ndarray, joined: Joined) -> None:
     """Say so if some times may be a code or a deadline. `times` are as the source has them."""
+    name, options = joined.rt, joined.options
     if np.median(seconds) < SECONDS_BELOW:
         _report_long_codes(name, times, seconds, options)
     values, counts = np.unique(times, return_counts=True)

@@ -1,26 +1,24 @@
 """The numbers of the time column: times, signed times, and codes for no response."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from ..arrays import Mask
+from ..arrays import Indices, Mask
 from ..errors import InputError, counted, listing, notify
 from ..parameters import SECONDS_BELOW
 from .cells import as_text, numbers
 from .columns import quoted
-from .options import Options, in_query, is_among
+from .joining import Joined
+from .options import in_query, is_among
 from .units import Times
 
-type Answers = NDArray[np.intp]  # a number for each response
+type Answers = Indices  # a number for each response
 
 USUAL_CODES = (0, -1, -9, -99, -999, -9999, 999, 9999, 99999)
 HDDM_CODES_FROM = 999  # seconds, of either sign
 
 
-def as_numbers(column: pd.Series, options: Options, locate: Callable[[int], str]) -> Times:
+def as_numbers(column: pd.Series, joined: Joined) -> Times:
     """The cells of answered trials as finite numbers, in the column's own unit."""
     times = numbers(column) if column.dtype.kind != "b" else np.full(len(column), np.nan)
     if not (bad := ~np.isfinite(times)).any():
@@ -33,11 +31,11 @@ def as_numbers(column: pd.Series, options: Options, locate: Callable[[int], str]
         remedy = "It is a list, as when all keys were stored. Keep one time, without brackets."
     words = list(texts.unique())
     if len(words) <= 3 and not bad.all() and not texts.str.contains("[0-9]").any():
-        advice = options.also_unanswered(is_among(column.name, words))
+        advice = joined.options.also_unanswered(is_among(column.name, words))
         remedy = f"If that means no response, say so with {advice}. {remedy}"
     raise InputError(
         f"The response time '{column.name}' is not a number in {counted(len(texts), 'trial')}, "
-        f"first at {locate(texts.index[0])}: {quoted(texts[:1])}. {remedy}"
+        f"first at {joined.locate(texts.index[0])}: {quoted(texts[:1])}. {remedy}"
     )
 
 
@@ -97,11 +95,7 @@ def _is_one_response(rows: Mask, answers: Answers) -> bool:
 
 
 def require_positive_or_signed(
-    column: pd.Series,
-    times: Times,
-    answers: Answers,
-    options: Options,
-    locate: Callable[[int], str],
+    column: pd.Series, times: Times, answers: Answers, joined: Joined
 ) -> None:
     """Accept negative times only if their sign says the same as the response."""
     negative, timed = times < 0, times != 0
@@ -117,13 +111,14 @@ def require_positive_or_signed(
     first = column[times <= 0][:1]
     raise InputError(
         f"The response time '{column.name}' is zero or negative in "
-        f"{counted((times <= 0).sum(), 'trial')}, first at {locate(first.index[0])}: "
-        f"{quoted(as_text(first))}. {' '.join(_remedies(column.name, times, follows, options))}"
+        f"{counted((times <= 0).sum(), 'trial')}, first at {joined.locate(first.index[0])}: "
+        f"{quoted(as_text(first))}. {' '.join(_remedies(times, follows, joined))}"
     )
 
 
-def _remedies(name: object, times: Times, follows: bool, options: Options) -> list[str]:
+def _remedies(times: Times, follows: bool, joined: Joined) -> list[str]:
     """What negative times may be. Only those too short to be signed are offered for dropping."""
+    name, options = joined.rt, joined.options
     values, counts = np.unique(times[times < 0], return_counts=True)
     codes = values[np.isin(values, USUAL_CODES) | ((len(values) == 1) & (counts > 1))]
     rest = times[(times < 0) & ~np.isin(times, codes)]
