@@ -55,6 +55,10 @@ class Options:
         whole = condition if self.unanswered is None else f"({self.unanswered}) or {condition}"
         return f"unanswered={_as_typed(whole)} (--unanswered)"
 
+    def unanswered_at(self, column: object, values: Collection[str | float]) -> str:
+        """`also_unanswered` for the rows in which a column holds one of these values."""
+        return self.also_unanswered(is_among(column, values))
+
     def also_query(self, condition: str) -> str:
         """The argument to type so that the rows kept so far must meet this condition too."""
         whole = condition if self.query is None else f"({self.query}) and ({condition})"

@@ -10,7 +10,6 @@ from .cells import as_text
 from .columns import folded, names_keys, quoted
 from .joining import Joined
 from .labels import SPACE_BAR, Key, label_key
-from .options import is_among
 from .third_response import Response, describe_extras, names_no_response, unanswered_hint
 from .timeouts import without_key
 
@@ -88,7 +87,7 @@ def code_responses(
             f"In '{answers.name}', '{high}' is the upper boundary (+1) and '{low}' the lower (−1)."
         )
     if others and names_no_response(others[0], rest):
-        advice = options.also_unanswered(is_among(answers.name, others))
+        advice = options.unanswered_at(answers.name, others)
         notify(f"'{rest}' counts as a response. If it means that none came, say so with {advice}.")
     is_upper = [key != bottom if top is None else key == top for key in found]
     return np.where(is_upper, 1, -1)[codes], None if is_plain({*found, *named}) else (low, high)

@@ -92,10 +92,10 @@ def describe_extras(
     none = [x for x in extras if x.seems_unanswered or (x.key == -1 and {0, 1} <= real)]
     rest = [one for one in extras if one not in none]
     if none:
-        condition = is_among(column, [one.value for one in none])
+        advice = options.unanswered_at(column, [one.value for one in none])
         text += (
             f" If {quoted(one.text for one in none)} means no response, as is likely, keep those "
-            f"trials as unanswered with {options.also_unanswered(condition)}."
+            f"trials as unanswered with {advice}."
         )
         if not rest and not any(x.named_as_none or isinstance(x.key, float) for x in none):
             text += " But rows that are not trials, such as a survey, need query= (--query)."
@@ -107,11 +107,9 @@ def describe_extras(
             f" If {quoted(one.text for one in rest)} is a key that was not allowed, leave those "
             f"trials out with {options.also_query(is_among(column, values, negated=True))}."
         )
-    if rest and not none:
-        return (
-            f"{text} But if it means no response, keep them with "
-            f"{options.also_unanswered(is_among(column, values))}."
-        )
+        if not none:
+            advice = options.unanswered_at(column, values)
+            text += f" But if it means no response, keep them with {advice}."
     return text
 
 
@@ -141,8 +139,5 @@ def unanswered_hint(
     none = [one for one in responses if one.key not in named and one.seems_unanswered]
     if not none or len(named) < 2 or len(responses) < 2:
         return ""
-    condition = is_among(column, [one.value for one in none])
-    return (
-        f" If {quoted(one.text for one in none)} means no response, say so with "
-        f"{options.also_unanswered(condition)}."
-    )
+    advice = options.unanswered_at(column, [one.value for one in none])
+    return f" If {quoted(one.text for one in none)} means no response, say so with {advice}."

@@ -18,10 +18,10 @@ from .units import Times
 _NO_KEY = ("-1", "timeout")
 _AT_THE_LIMIT = 0.99  # a deadline is kept only to a frame or two
 _NEAR_THE_LIMIT = 0.9
-_PILE = 3  # trials with the same time, and times as many as nearby
+_SPIKE = 3  # trials with the same time, and times as many as nearby
 _AROUND = 0.15  # reaches the next value even of times rounded to 0.1 s
 _VARIED = 10  # distinct times, below which equal ones are no surprise
-_EARLIER_PILE = 10  # trials; among many faster times, a few are equal by chance
+_EARLIER_SPIKE = 10  # trials; among many faster times, a few are equal by chance
 _MOST_DEADLINES = 20
 
 
@@ -82,28 +82,28 @@ def report_odd_times(times: Times, seconds: Times, signs: np.ndarray, joined: Jo
         return
     for code in -1, -999, 999, -9999, 9999:
         around = counts[(values != code) & (np.abs(values / code - 1) < _AROUND)].max(initial=1)
-        if (count := counts[values == code].sum()) >= _PILE * around:
+        if (count := counts[values == code].sum()) >= _SPIKE * around:
             notify(
                 f"'{name}' is exactly {code} in {counted(count, 'trial')}, far more than have any "
                 "time near it. If that means no response, say so with "
-                f"{options.also_unanswered(is_among(name, [code]))}."
+                f"{options.unanswered_at(name, [code])}."
             )
             return
     last = seconds >= _AT_THE_LIMIT * seconds.max()
     nearby = int(((seconds >= _NEAR_THE_LIMIT * seconds.max()) & ~last).sum())
     alike = len(set(signs[last])) == 1 or np.ptp(times[last]) == 0
-    if last.sum() >= _PILE * max(nearby, 1) and alike and (times[last] > 0).all():
+    if last.sum() >= _SPIKE * max(nearby, 1) and alike and (times[last] > 0).all():
         advice = options.also_unanswered(_at_least(name, times[last], seconds[last]))
         notify(
             f"The {counted(last.sum(), 'slowest trial')} all took about {seconds.max():.4g} s, "
             f"and count as responses. If they are timeouts, say so with {advice}."
         )
-    if piles := _piles(times[~last], signs[~last]):
+    if spikes := _spikes(times[~last], signs[~last]):
         notify(
-            f"'{name}' is exactly {listing(f'{x:g}' for x in piles)} in "
-            f"{counted(np.isin(times, piles).sum(), 'trial')}, far more than have any time near "
+            f"'{name}' is exactly {listing(f'{x:g}' for x in spikes)} in "
+            f"{counted(np.isin(times, spikes).sum(), 'trial')}, far more than have any time near "
             "it. If they are the timeouts of a shorter deadline, say so with "
-            f"{options.also_unanswered(is_among(name, piles))}."
+            f"{options.unanswered_at(name, spikes)}."
         )
 
 
@@ -111,12 +111,12 @@ def _report_long_codes(name: str, times: Times, seconds: Times, options: Options
     if (long := seconds >= HDDM_CODES_FROM).sum() == 1:
         notify(
             f"One trial took {seconds[long][0]:g} s, which HDDM would take for no response. If it "
-            f"is, say so with {options.also_unanswered(is_among(name, times[long].tolist()))}."
+            f"is, say so with {options.unanswered_at(name, times[long].tolist())}."
         )
     if count := ((times == 99) & (seconds == 99)).sum():
         notify(
             f"{counted(count, 'trial')} took exactly 99 s. If that is a code for no response, say "
-            f"so with {options.also_unanswered(is_among(name, [99]))}."
+            f"so with {options.unanswered_at(name, [99])}."
         )
 
 
@@ -131,15 +131,16 @@ def _at_least(name: str, times: Times, seconds: Times) -> str:
     return f"{span} or {column} >= {as_literal(large.min())}" if len(large) else span
 
 
-def _piles(times: Times, signs: np.ndarray) -> list[float]:
+def _spikes(times: Times, signs: np.ndarray) -> list[float]:
     """The times that many trials of one response share, and that stand out from those around."""
     values, counts = np.unique(times, return_counts=True)
     found = []
     for k in np.argsort(-counts)[:_MOST_DEADLINES]:
-        if counts[k] < _EARLIER_PILE:
+        if counts[k] < _EARLIER_SPIKE:
             break
         near = np.abs(values / values[k] - 1) < _AROUND
         near[max(k - 1, 0) : k + 2], near[k] = True, False
-        if counts[k] >= _PILE * counts[near].max(initial=1):
-            found += [float(values[k])] if np.ptp(signs[times == values[k]]) == 0 else []
+        one_response = np.ptp(signs[times == values[k]]) == 0
+        if one_response and counts[k] >= _SPIKE * counts[near].max(initial=1):
+            found.append(float(values[k]))
     return sorted(found)

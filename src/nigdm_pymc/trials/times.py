@@ -31,7 +31,7 @@ def as_numbers(column: pd.Series, joined: Joined) -> Times:
         remedy = "It is a list, as when all keys were stored. Keep one time, without brackets."
     words = list(texts.unique())
     if len(words) <= 3 and not bad.all() and not texts.str.contains("[0-9]").any():
-        advice = joined.options.also_unanswered(is_among(column.name, words))
+        advice = joined.options.unanswered_at(column.name, words)
         remedy = f"If that means no response, say so with {advice}. {remedy}"
     raise InputError(
         f"The response time '{column.name}' is not a number in {counted(len(texts), 'trial')}, "
@@ -126,7 +126,7 @@ def _remedies(times: Times, follows: bool, joined: Joined) -> list[str]:
     like_times = len(rest) > 0 and (not len(positive) or -np.median(rest) >= positive.min() / 2)
     remedies = []
     if len(codes):
-        advice = options.also_unanswered(is_among(name, codes.tolist()))
+        advice = options.unanswered_at(name, codes.tolist())
         shown = listing(f"{code:g}" for code in codes)
         remedies.append(f"If {shown} means no response, say so with {advice}.")
     if follows or like_times:
