@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from ..arrays import Floats, Mask
 from ..errors import notify
 from .columns import names_subjects, quoted
 
@@ -41,12 +41,10 @@ def is_text(column: pd.Series) -> bool:
 def as_text(column: pd.Series) -> pd.Series:
     """Any column as text, with whole numbers written without a decimal point."""
     text = column.astype("str")
-    if column.dtype.kind == "f":
-        text = text.str.removesuffix(".0")
-    return text
+    return text.str.removesuffix(".0") if column.dtype.kind == "f" else text
 
 
-def is_blank(column: pd.Series, keep: Collection[str] = ()) -> NDArray[np.bool_]:
+def is_blank(column: pd.Series, keep: Collection[str] = ()) -> Mask:
     """Where a column of numbers or responses has no value. Words in `keep` count as values."""
     if column.dtype.kind in "biufm":
         return column.isna().to_numpy()
@@ -54,7 +52,7 @@ def is_blank(column: pd.Series, keep: Collection[str] = ()) -> NDArray[np.bool_]
     return words.isin(NO_VALUE.difference(keep)).to_numpy()
 
 
-def numbers(column: pd.Series) -> NDArray[np.float64]:
+def numbers(column: pd.Series) -> Floats:
     """A column as floats, with NaN for whatever is not a number."""
     if column.dtype.kind not in "biuf":
         text = as_text(column).str.strip().str.replace("−", "-")
@@ -70,11 +68,10 @@ def typed(column: pd.Series) -> pd.Series:
     blank, values = is_blank(text), numbers(text)
     truth = text.str.lower().map({"true": True, "false": False}) if len(text) < 50 else None
     levels: pd.Series
-    if blank.all():
-        levels = pd.Series(cells).mask(text.isin(_NO_LABEL))
-    elif (blank | ~np.isnan(values)).all() and not text.str.fullmatch(_CODE).any():
+    filled = not blank.all()
+    if filled and (blank | ~np.isnan(values)).all() and not text.str.fullmatch(_CODE).any():
         levels = whole_if_possible(pd.Series(values))
-    elif truth is not None and (blank | truth.notna()).all():
+    elif filled and truth is not None and (blank | truth.notna()).all():
         levels = truth.astype("boolean" if blank.any() else "bool")
     else:
         levels = pd.Series(cells).mask(text.isin(_NO_LABEL))

@@ -45,11 +45,10 @@ def tidy_labels(
         categorical = isinstance(column.dtype, pd.CategoricalDtype)
         if not is_text(column.cat.categories.to_series() if categorical else column):
             continue
-        codes, levels = (
-            (column.cat.codes.to_numpy(), column.cat.categories)
-            if categorical
-            else pd.factorize(column)
-        )
+        if categorical:
+            codes, levels = column.cat.codes.to_numpy(), column.cat.categories
+        else:
+            codes, levels = pd.factorize(column)
         given = pd.Series(levels, dtype="str")
         bare = given.str.strip()
         # A cell of spaces is an empty cell, and not a label that has changed.
@@ -60,9 +59,8 @@ def tidy_labels(
         usual = _usual_spelling(labels, np.bincount(codes[codes >= 0], minlength=len(labels)))
         if (differs := usual != labels).any():
             pairs = dict(zip(labels[differs], usual[differs], strict=True))
-            if exact or (name != response and name in case_matters):
-                apart.append(name)
-            elif _merges(name, pairs, is_response=name == response):
+            settled = exact or (name != response and name in case_matters)
+            if not settled and _merges(name, pairs, is_response=name == response):
                 labels = usual
             else:
                 apart.append(name)

@@ -14,9 +14,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from ..arrays import Mask
+from ..arrays import Floats, Mask
 from ..errors import InputError, choices, notify
 from .cells import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers
 from .columns import find_column, folded, matching, quoted
@@ -160,7 +159,7 @@ class _Interpreter:
     def column(self, value: Any) -> pd.Series:
         return value if isinstance(value, pd.Series) else pd.Series(value, self.frame.index)
 
-    def numeric(self, value: Any) -> NDArray[np.float64]:
+    def numeric(self, value: Any) -> Floats:
         column = self.column(value)
         values = numbers(column)
         if np.isnan(values).all() and (value is None or not is_blank(column).all()):

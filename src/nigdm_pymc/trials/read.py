@@ -1,6 +1,6 @@
 """`read_trials`: from files or a DataFrame to a checked table of trials."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -71,20 +71,8 @@ def read_trials(
     trial has `rt` NaN and `response` 0. A column that had to change is kept as `rt_original` or
     `response_original`. If the responses had labels, `attrs["labels"]` is (lower, upper).
     """
-    options = Options(
-        rt=rt,
-        response=response,
-        upper=upper,
-        lower=lower,
-        rt_unit=rt_unit,
-        query=query,
-        unanswered=unanswered,
-        signed=signed,
-        header=header,
-        encoding=encoding,
-        table=table,
-        exact_labels=exact_labels,
-    )
+    arguments = locals()
+    options = Options(**{field.name: arguments[field.name] for field in fields(Options)})
     return read_with(source, options)
 
 

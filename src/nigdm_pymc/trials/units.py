@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from ..arrays import Mask
+from ..arrays import Floats, Mask
 from ..errors import InputError, counted, listing, notify
 from ..parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
 
-type Times = NDArray[np.float64]
+type Times = Floats
 
 _ENOUGH_FOR_A_UNIT = 3  # trials; fewer may be strays
 _SLOWER_AT_MOST = 10  # times, for one subject against another, once both are in seconds

@@ -10,8 +10,7 @@ from itertools import batched, chain, islice
 import pandas as pd
 
 from ...errors import InputError, counted, listing, notify
-from .. import limits
-from ..limits import require_columns, require_shape
+from ..limits import MOST_COLUMNS, require_columns, require_shape
 from ..options import Options
 from .header import (
     HEAD_ROWS,
@@ -19,6 +18,7 @@ from .header import (
     find_header,
     named_table,
     positions,
+    report_skipped,
     report_title,
     require_header,
 )
@@ -97,7 +97,7 @@ def _splittings(head: list[str], source: str) -> dict[str, list[list[str]]]:
             rows.extend(_split(head, separator))
         if rows:
             require_columns(len(rows[0]) if separator != " " else 0, source)
-            splittings[separator] = [row[: limits.MOST_COLUMNS + 1] for row in rows]
+            splittings[separator] = [row[: MOST_COLUMNS + 1] for row in rows]
     if not splittings:
         raise InputError(f"{source} is not a table: its first line is too long.")
     return splittings
@@ -208,8 +208,7 @@ def _body(
     )
     for grid in map(dict, batched(kept, max(_BATCH // width, 2_000))):
         parts.append(pd.DataFrame(list(grid.values()), list(grid), range(width), dtype="str"))
-    if notes:
-        notify(f"Skipped {counted(len(notes), 'note')} in {source} (row {listing(notes, 3)}).")
+    report_skipped(notes, "note", source)
     if short:
         notify(
             f"The header of {source} has more cells than {counted(len(short), 'row')} "

@@ -78,6 +78,11 @@ def report_title(rows: Sequence[Sequence[str]], source: str) -> None:
         notify(f"Skipped {counted(lines, 'row')} of text above the header of {source}.")
 
 
+def report_skipped(rows: Collection[int], what: str, source: str) -> None:
+    if len(rows):
+        notify(f"Skipped {counted(len(rows), what)} in {source} (row {listing(rows, 3)}).")
+
+
 def named_table(
     header: Sequence[str],
     body: pd.DataFrame,
@@ -97,11 +102,7 @@ def named_table(
         raise InputError(f"There are no trials in {source}: no rows follow its header.")
     gaps = ~used & (body.index < body.index[used][-1])
     for rows, what in (gaps, "empty row"), (repeated, "repeated header"):
-        if rows.any():
-            notify(
-                f"Skipped {counted(rows.sum(), what)} in {source} "
-                f"(row {listing(body.index[rows], 3)})."
-            )
+        report_skipped(body.index[rows], what, source)
     places = [place for place, name in enumerate(header) if name.strip() or filled[:, place].any()]
     table = body.loc[used & ~repeated, places]
     table = table.set_axis(tidy_names([header[i] for i in places], needed, source), axis=1)

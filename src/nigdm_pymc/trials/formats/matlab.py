@@ -36,10 +36,6 @@ class _Part:
     left_out: tuple[str, ...] = ()
     transposed: bool = False
 
-    @property
-    def names(self) -> list[str]:
-        return [*self.columns, *self.settings]
-
 
 def measure(file: File) -> Size:
     from scipy.io.matlab import matfile_version
@@ -100,7 +96,7 @@ def read(file: File, options: Options) -> Table:
 
 
 def _names(parts: list[_Part]) -> list[str]:
-    return list(dict.fromkeys(name for part in parts for name in part.names))
+    return list(dict.fromkeys(name for part in parts for name in part.columns | part.settings))
 
 
 def _tables(name: str, value: Any, options: Options) -> Iterator[tuple[str, list[_Part]]]:
