@@ -24,14 +24,10 @@ def tests(samples: Samples, margin: float) -> pd.DataFrame:
     between, rows = samples["between"], []
     for scheme in ("conditioned", "independent"):
         own = samples[scheme]
-        rows.append(
-            {"scheme": scheme}
-            | two_sample(own["signed"], between["signed"], margin)
-            | {
-                "p_share": _same_mean(own["response"], between["response"]),
-                "p_mean": _same_mean(own["rt"], between["rt"]),
-            }
-        )
+        distance = two_sample(own["signed"], between["signed"], margin)
+        p_share = _same_mean(own["response"], between["response"])
+        p_mean = _same_mean(own["rt"], between["rt"])
+        rows.append({"scheme": scheme, **distance, "p_share": p_share, "p_mean": p_mean})
     return pd.DataFrame(rows)
 
 
@@ -62,9 +58,8 @@ def laplace(samples: Samples, setting: Setting) -> pd.DataFrame:
         )
         for k, s in enumerate(rates):
             for scheme, trials in samples.items():
-                terms = pd.Series(np.exp(-s * trials["rt"])).where(
-                    trials["response"] == response, 0
-                )
+                discounts = pd.Series(np.exp(-s * trials["rt"]))
+                terms = discounts.where(trials["response"] == response, 0)
                 rows.append(
                     {"response": response, "s": s, "scheme": scheme}
                     | {"estimate": terms.mean(), "se": terms.sem(), "exact": exact[k]}

@@ -12,8 +12,7 @@ from ..errors import InputError, listing, require_count
 from . import distributions, limits
 from .distances import band
 from .inference import infer
-from .setting import SCHEMES, Setting
-from .threads import in_threads
+from .setting import SCHEMES, Setting, in_threads
 from .validation import numbers, one_belief
 
 LEAST_TRIALS, MOST_TRIALS = 100, 10_000_000

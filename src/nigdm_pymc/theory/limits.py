@@ -11,8 +11,7 @@ from numpy.random import Generator
 from ..diffusion.density import cdf
 from .beliefs import choice_probability, thompson_probability
 from .distances import band, gap
-from .setting import GRIDDED, SCHEMES, Setting
-from .threads import in_threads
+from .setting import GRIDDED, SCHEMES, Setting, in_threads
 
 # Each is four times the last, so that a gap of order √dt doubles.
 _STEP_FACTORS = (0.25, 1, 4, 16)

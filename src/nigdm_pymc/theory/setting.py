@@ -1,10 +1,12 @@
 """One NIG, threshold and step: the trials that each scheme gives, and what they should follow."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from numpy.random import Generator
 
 from ..arrays import Floats
@@ -53,3 +55,14 @@ class Setting:
         )
         spread: Floats = trials["rt"].to_numpy() - self.dt * rng.random(n)
         return trials.assign(signed=np.copysign(spread, trials["response"]))
+
+
+def in_threads[Case, Result](
+    job: Callable[[Case, Generator], Result], cases: Sequence[Case], rng: Generator, cores: int
+) -> list[Result]:
+    """Simulations side by side. Their kernels release the interpreter's lock, so threads suffice.
+
+    Each case has its own random stream, so the results do not depend on `cores`.
+    """
+    calls = (delayed(job)(*pair) for pair in zip(cases, rng.spawn(len(cases)), strict=True))
+    return Parallel(n_jobs=cores, backend="threading", batch_size=1)(calls)

@@ -1,5 +1,6 @@
 """Checks of the arguments that the closed forms share."""
 
+from math import inf
 from typing import Any
 
 from ..arrays import Floats, as_numbers, check_shapes
@@ -7,15 +8,14 @@ from ..diffusion.nig import Belief
 from ..errors import InputError
 from ..parameters import PARAMETERS, Parameter
 
-_INF = float("inf")
 _RANGES = PARAMETERS | {
     parameter.name: parameter
     for parameter in (
-        Parameter("drift", "", -_INF, _INF),
-        Parameter("noise", "", 0, _INF),
-        Parameter("means", "", -_INF, _INF),
-        Parameter("sds", "", 0, _INF),
-        Parameter("dt", "", 0, _INF, "[)"),
+        Parameter("drift", "", -inf, inf),
+        Parameter("noise", "", 0, inf),
+        Parameter("means", "", -inf, inf),
+        Parameter("sds", "", 0, inf),
+        Parameter("dt", "", 0, inf, "[)"),
         Parameter("margin", "", 0, 1),
     )
 }

@@ -32,7 +32,7 @@ def reward_walk(means: ArrayLike, sds: ArrayLike, *, a: int, z: float = 0.5) -> 
     at 0 or at `a`.
     """
     means, sds, start = _checked(means, sds, a, z)
-    separation = _separation(means, sds)
+    separation = float(means[0] - means[1]) / math.hypot(*sds)
     # The gambler's ruin is equation 20, with the log odds of a step in place of 2·drift/noise².
     log_odds = log_ndtr(separation) - log_ndtr(-separation)
     upper = float(reaches_lower(-a * log_odds, 1 - start / a))
@@ -67,10 +67,6 @@ def _checked(means: ArrayLike, sds: ArrayLike, a: int, z: float) -> tuple[Floats
             "With z=0.5, give an even a."
         )
     return means, sds, round(z * a)
-
-
-def _separation(means: Floats, sds: Floats) -> float:
-    return float(means[0] - means[1]) / math.hypot(*sds)
 
 
 @kernel

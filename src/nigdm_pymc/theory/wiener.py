@@ -22,7 +22,7 @@ def lower_probability(
     The arguments broadcast. The result keeps its relative accuracy at any drift.
     """
     drift, noise, a, z = arrays(drift=drift, noise=noise, a=a, z=z)
-    return reaches_lower(_pull(drift, noise, a), z)
+    return reaches_lower(_scaled_drift(drift, noise, a), z)
 
 
 def lower_probability_gradient(
@@ -30,7 +30,7 @@ def lower_probability_gradient(
 ) -> dict[str, Floats]:
     """The partial derivatives of equation 20, keyed "drift", "noise", "a" and "z"."""
     drift, noise, a, z = arrays(drift=drift, noise=noise, a=a, z=z)
-    x = _pull(drift, noise, a)
+    x = _scaled_drift(drift, noise, a)
     # P(x, z) = 1 − P(−x, 1 − z), so both have the same slopes, and x ≥ 0 does not cancel.
     size, w = np.abs(x), np.where(x < 0, 1 - z, z)
     by_x = reaches_lower(size, w) * ((1 - w) * _log_slope(size * (1 - w)) - _log_slope(size))
@@ -50,7 +50,7 @@ def reaches_lower(x: Floats, z: Floats | float) -> Floats:
     return result
 
 
-def _pull(drift: Floats, noise: Floats, a: Floats) -> Floats:
+def _scaled_drift(drift: Floats, noise: Floats, a: Floats) -> Floats:
     with np.errstate(over="ignore"):
         return np.clip(2 * (drift / noise) * a / noise, -_HUGE, _HUGE)
 
