@@ -150,7 +150,8 @@ def _option(function: str, kind: str | None, word: str) -> str:
 
 def _check_power(following: list[str], in_call: bool) -> None:
     number, after = following[1:3] if in_call and following[0] == "-" else following[:2]
-    plain = number.replace(".", "", in_call).isdecimal() and after != "**"
+    digits = number.replace(".", "", 1) if in_call else number
+    plain = digits.isdecimal() and after != "**"
     if not (plain and (0 if in_call else 1) <= float(number) <= HIGHEST_POWER):
         raise Unreadable(f"a power must be a number up to {HIGHEST_POWER}")
 

@@ -42,8 +42,10 @@ class GivenPriors:
             if at_zero in self._given and at_means in self._given:
                 raise InputError(f"There are priors for both {at_zero} and {at_means}. Keep one.")
             self._known |= {at_zero: True, at_means: moves or self._known.get(at_means, False)}
-        keys = [key for pair in pairs for key in pair] + [own_units_key][: bool(own_units_key)]
-        self._known |= dict.fromkeys(keys[2 * len(pairs) :], True)
+        keys = [key for pair in pairs for key in pair]
+        if own_units_key:
+            keys.append(own_units_key)
+            self._known[own_units_key] = True
         if moves and not default.own_units:
             default = dataclasses.replace(default, at=MEANS)
         key, prior = next((key for key in keys if key in self._given), None), default

@@ -111,7 +111,7 @@ def column_count(terms: Sequence[Product], sizes: Mapping[Factor, int]) -> int:
     subsets = {
         frozenset(itertools.chain(*chosen))
         for term in terms
-        for chosen in itertools.product(*([(f,), ()][: 1 + f.is_categorical] for f in term))
+        for chosen in itertools.product(*([(f,), ()] if f.is_categorical else [(f,)] for f in term))
     }
     return sum(math.prod(sizes[f] - f.is_categorical for f in subset) for subset in subsets)
 

@@ -46,9 +46,9 @@ def _chosen(known: pd.Series, parameters: Names, most: int = _MOST_PANELS) -> li
 def _where(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
     """The rows of one model and size. None means the first model, and the largest size."""
     for column, value in wanted.items():
-        if column not in table and value is None:
-            continue
         if column not in table:
+            if value is None:
+                continue
             raise InputError("The study has one model, so leave out model=.")
         known = list(table[column].unique())
         value = value if value is not None else known[0] if column == "model" else max(known)
@@ -103,9 +103,8 @@ def plot_recovery(
     for axes, name in zip(grid, names, strict=True):
         _estimates(axes, table[table["parameter"] == name])
         r, coverage = summary.loc[name, ["correlation", "coverage"]].to_numpy(float)
-        title(
-            axes, f"{plain(name)}\n{'' if np.isnan(r) else f'r = {r:.2f}, '}{coverage:.0%} covered"
-        )
+        correlation = "" if np.isnan(r) else f"r = {r:.2f}, "
+        title(axes, f"{plain(name)}\n{correlation}{coverage:.0%} covered")
     figure.supylabel(f"estimate from {_caption(table)}", fontsize=10)
     fits = _where(study.fits, **where)
     fits = fits[fits["fitted"] == fits["model"]] if "model" in fits else fits
@@ -162,10 +161,8 @@ def _matrix(axes: Axes, table: pd.DataFrame, form: str) -> None:
     axes.imshow(values, cmap=_SIGNED, vmin=-1, vmax=1, aspect="auto")
     for (row, column), value in np.ndenumerate(values):
         if not np.isnan(value):
-            text, colour = (
-                format(value, form).replace("-", "−"),
-                "white" if value > 0.55 else "black",
-            )
+            text = format(value, form).replace("-", "−")
+            colour = "white" if value > 0.55 else "black"
             axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
     labels = [plain(name) for name in table.columns]
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
@@ -234,7 +231,7 @@ def plot_calibration(study: Calibration, parameters: Names = None) -> Figure:
         axes.axhline(0, **GUIDE)
         axes.plot(x, observed, color=VERMILION if fault else NAVY, linewidth=1.3)
         axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
-        title(axes, plain(name) + f": {fault}" * bool(fault))
+        title(axes, f"{plain(name)}: {fault}" if fault else plain(name))
     converged = f"{study.fits['converged'].sum():,} of {len(study.fits):,} fits converged"
     figure.supxlabel(f"rank of the true value, as a share of the draws ({converged})", fontsize=10)
     figure.supylabel("ECDF − uniform", fontsize=10)

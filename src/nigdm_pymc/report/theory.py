@@ -24,6 +24,7 @@ _LABELS = {
 }
 _NO_GRID: dict[str, Any] = {"color": "0.55", "marker": "s"}
 _NO_LINE: dict[str, Any] = {"linestyle": ""}
+_NOTE: dict[str, Any] = {"fontsize": 9, "color": "0.35"}
 _SIGNED_TIME = "decision time (s), negative for the lower boundary"
 
 
@@ -84,7 +85,7 @@ def plot_inference(result: Equivalence) -> Figure:
     states = result.diagnostics
     failed = ", ".join(states["scheme"][~states["converged"]])
     note = f"{result.setting}; {states['n'].iloc[0]:,} trials each"
-    figure.supxlabel(note + f"\nNot converged: {failed}" * bool(failed), fontsize=9, color="0.35")
+    figure.supxlabel(f"{note}\nNot converged: {failed}" if failed else note, **_NOTE)
     return figure
 
 
@@ -114,7 +115,7 @@ def _line(scheme: str) -> dict[str, Any]:
 def _legend(figure: Figure, result: Equivalence) -> None:
     handles = [Line2D([], [], label=_LABELS[scheme], **STYLES[scheme]) for scheme in GRIDDED]
     figure.legend(handles=handles, loc="outside upper center", ncols=3, frameon=False)
-    figure.supxlabel(str(result.setting), fontsize=9, color="0.35")
+    figure.supxlabel(str(result.setting), **_NOTE)
 
 
 def _densities(axes: Axes, result: Equivalence) -> str:
