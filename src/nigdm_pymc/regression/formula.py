@@ -69,7 +69,10 @@ class Use:
 
 @dataclass(frozen=True)
 class GroupTerm:
-    """(effects | factor). A factor of several columns has a level for each combination."""
+    """A random-effect term, (effects | factor).
+
+    A factor of several columns has a level for each combination.
+    """
 
     effects: str
     factor: tuple[str, ...]
@@ -78,7 +81,7 @@ class GroupTerm:
 
 @dataclass(frozen=True)
 class Formula:
-    """`common` and each group's `effects` are sums of the aliases in `factors`.
+    """`common` and each random-effect term's `effects` are sums of the aliases in `factors`.
 
     A factor's source in turn has the aliases in `uses`.
     """
@@ -317,7 +320,7 @@ def _group_terms(part: list[str], uses: dict[str, Use]) -> list[GroupTerm]:
     effects, names, signs = part[2:bar], part[bar + 1 : -1 : 2], set(part[bar + 2 : -1 : 2])
     alone = part[:2] == ["+", "("] and part[-1] == ")" and (len(part) - bar) % 2
     if not (alone and all(name in uses for name in names) and signs in (set(), {":"}, {"/"})):
-        raise Unreadable("a group term must be added as (x|g), (x||g), (x|g:h) or (x|g/h)")
+        raise Unreadable("a random-effect term must be added as (x|g), (x||g), (x|g:h) or (x|g/h)")
     columns = tuple(uses[name].column for name in names)
     factors = [columns[: k + 1] for k in range(len(columns))] if signs == {"/"} else [columns]
     return [GroupTerm(_joined([*_summands(effects)]), f, part[bar] == "|") for f in factors]
