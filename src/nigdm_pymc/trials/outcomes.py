@@ -9,7 +9,7 @@ from ..arrays import Indices, Mask
 from ..errors import InputError, counted, listing, notify
 from . import timeouts, times
 from .cells import PUNCTUATION_KEYS, is_blank
-from .columns import folded, names_keys, names_subjects, quoted
+from .columns import folded, names_keys, quoted
 from .joining import Joined
 from .options import Options
 from .query import select
@@ -104,12 +104,9 @@ def _timed(joined: Joined, rows: Indices, mixed_is_error: bool) -> tuple[Times, 
         column, unit = column.dt.total_seconds(), "s"
     given = times.as_numbers(column, joined)
     settled = unit != "ms" and known_as_seconds(given, joined.earlier.get("slow_times"))
-    parts = joined.parts(column.index)
-    subjects = frame[[name for name in frame if names_subjects(name)]].iloc[rows]
-    evidence = times.evidence_of_unit(given, parts)
-    milliseconds = in_milliseconds(
-        evidence, "s" if settled else unit, parts, subjects, joined.rt, mixed_is_error
-    )
+    evidence = times.evidence_of_unit(given, joined.parts(column.index))
+    unit = "s" if settled else unit
+    milliseconds = in_milliseconds(evidence, unit, column.index, joined, mixed_is_error)
     codes = np.zeros(len(rows), dtype=bool) if settled else times.large_codes(given, milliseconds)
     if (given[rest := ~codes] <= 0).any():
         answers = np.zeros(rest.sum(), dtype=np.intp)

@@ -8,6 +8,8 @@ import pandas as pd
 from ..arrays import Floats, Mask
 from ..errors import InputError, counted, listing, notify
 from ..parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
+from .columns import names_subjects
+from .joining import Joined
 
 type Times = Floats
 
@@ -16,20 +18,17 @@ _SLOWER_AT_MOST = 10  # times, for one subject against another, once both are in
 
 
 def in_milliseconds(
-    times: Times,
-    unit: str | None,
-    parts: dict[str, slice],
-    subjects: pd.DataFrame,
-    name: str,
-    mixed_is_error: bool,
+    times: Times, unit: str | None, rows: pd.Index, joined: Joined, mixed_is_error: bool
 ) -> Mask:
     """Which times are in milliseconds. Without a unit, each source is judged by its median.
 
-    `times` are positive, or NaN where they say nothing about the unit. A source whose subjects
-    differ in unit is judged by subject, for which `subjects` holds the likely columns.
+    `times` are those of `rows`: positive, or NaN where they say nothing about the unit. A source
+    whose subjects differ in unit is judged by subject.
     """
+    frame, name = joined.frame, joined.rt
+    subjects = frame.loc[rows, [column for column in frame if names_subjects(column)]]
     found, converted = np.zeros(len(times), dtype=bool), []
-    for source, part in parts.items():
+    for source, part in joined.parts(rows).items():
         if unit == "s" or not len(own := times[part][~np.isnan(times[part])]):
             continue
         if unit is None:
