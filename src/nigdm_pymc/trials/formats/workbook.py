@@ -1,15 +1,26 @@
 """Spreadsheets."""
 
+import re
 import zipfile
+from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
-from ..limits import Size, require_columns
+from ..limits import Size, require_at_most, require_bytes, require_columns
 from ..options import Options
 from .header import HEAD_ROWS, find_header, named_table, positions, report_title, require_header
-from .packing import File, parsing
+from .packing import File, blocks_of, parsing
 from .table import Table, chosen_table, numbered
-from .workbook_size import measure_archive
+
+MOST_BYTES = 600_000_000
+MOST_CELLS = 10_000_000
+_SHORT_TEXT = 200  # so many bytes in every cell are still within the general limit
+
+_FILLED = re.compile(rb'c r="([A-Z]+)([0-9]+)"[^>/]*>')
+_SHARED = re.compile(rb' t="s"[^>]*><(?:\w+:)?v>([0-9]+)')
+_ODS_PART = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)[ >/][^>]*")
+_REPEATED = re.compile(rb'-repeated="([0-9]+)"')
 
 
 def measure(file: File) -> Size:
@@ -17,7 +28,7 @@ def measure(file: File) -> Size:
         if not zipfile.is_zipfile(content := file.seekable()):
             return Size(file.path.stat().st_size)  # .xls, whose own limits are below ours
         with zipfile.ZipFile(content) as archive:
-            return measure_archive(archive, str(file))
+            return _measure_archive(archive, str(file))
 
 
 def read(file: File, options: Options) -> Table:
@@ -49,3 +60,86 @@ def _header(grid: pd.DataFrame, options: Options) -> tuple[int, list[str]]:
     rows = _head(grid)
     _, place = find_header(rows, options.needed)
     return place + 1, rows[place]
+
+
+def _measure_archive(archive: zipfile.ZipFile, source: str) -> Size:
+    """How large the sheets would be in memory, told from their XML.
+
+    The parser fills the whole rectangle around a sheet's values, and copies a shared text into each
+    cell that uses it. It cannot be stopped once it has begun.
+    """
+    size = sum(part.file_size for part in archive.filelist)
+    require_bytes(size, f"{source}, unpacked", MOST_BYTES)
+    names = archive.namelist()
+    sheets = [name for name in names if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name)]
+    cells = 0
+    for name in sheets:  # counting is much quicker than finding where each cell lies
+        for piece in _pieces(archive, name):
+            _require_cells(cells := cells + piece.count(b"c>"), source)
+    cells = _ods_cells(archive, source) if "content.xml" in names else 0
+    for name in sheets:
+        cells += _xlsx_cells(archive, name, cells, source)
+    if "xl/sharedStrings.xml" in names:
+        _require_little_text(archive, sheets, source)
+    return Size(size, cells=cells)
+
+
+def _require_cells(cells: int, source: str) -> None:
+    require_at_most(cells, MOST_CELLS, "cells (rows times columns, over all sheets)", source)
+
+
+def _pieces(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
+    """The XML in pieces that end with a row, where a piece has one."""
+    rest = b""
+    with archive.open(name) as stream:
+        for block in blocks_of(stream):
+            end = block.rfind(b"row>") + 4 if b"row>" in block else len(block)
+            yield rest + block[:end]
+            rest = block[end:]
+    yield rest
+
+
+def _xlsx_cells(archive: zipfile.ZipFile, name: str, before: int, source: str) -> int:
+    rows = columns = 0
+    for piece in _pieces(archive, name):
+        if found := _FILLED.findall(piece):
+            rows = max(rows, int(found[-1][1]))
+            columns = max(columns, *map(_column_number, {letters for letters, _ in found}))
+            require_columns(columns, source)
+            _require_cells(before + rows * columns, source)
+    return rows * columns
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _require_little_text(archive: zipfile.ZipFile, sheets: list[str], source: str) -> None:
+    shared = archive.read("xl/sharedStrings.xml")
+    _require_cells(shared.count(b"si>") // 2, source)
+    ends = np.fromiter((end.end() for end in re.finditer(rb"</(?:\w+:)?si>", shared)), np.int64)
+    lengths, text = np.diff(ends, prepend=shared.find(b"si>")), 0
+    if lengths.max(initial=0) <= _SHORT_TEXT:
+        return
+    for name in sheets:
+        for piece in _pieces(archive, name):
+            text += int(lengths.take([*map(int, _SHARED.findall(piece))], mode="clip").sum())
+            require_bytes(text, f"{source}, unpacked")
+
+
+def _ods_cells(archive: zipfile.ZipFile, source: str) -> int:
+    """Rows and cells that are alike are written once, with the number of their repeats."""
+    before = row = column = rows = columns = 0
+    for piece in _pieces(archive, "content.xml"):
+        for tag in _ODS_PART.finditer(piece):
+            repeats = int(found[1]) if (found := _REPEATED.search(tag[0])) else 1
+            if tag[1] == b"table":
+                before, row, rows, columns = before + rows * columns, 0, 0, 0
+            elif tag[1] == b"table-row":
+                row, column = row + repeats, 0
+            else:
+                column += repeats
+                if b"value-type=" in tag[0]:
+                    rows, columns = row, max(columns, column)
+        _require_cells(before + rows * columns, source)
+    return before + rows * columns
