@@ -23,7 +23,7 @@ class NumericPart:
 
     values: Floats
     powers: Counter[str]
-    stretch: float  # a factor with two values counts by their difference, and not by its SD
+    step_in_sds: float  # a factor with two values counts by their difference, and not by its SD
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def centring(
                 taken[columns[k], j] = weight / lengths[k] * mixtures[k][:, j]
         # The first row of `parts` lies along the constant, so the others hold the spread.
         spread, whole = np.linalg.norm(rest[1:]), np.linalg.norm(rest)
-        units[j] = numeric[own].stretch * spread if spread > _ROUNDING * whole else whole
+        units[j] = numeric[own].step_in_sds * spread if spread > _ROUNDING * whole else whole
         sizes[j] = max(units[j], whole)
         if move and 0 not in usable:  # as in A:x without A. The baseline can still take its mean.
             taken[baseline, j] += means[j] - means @ taken[:, j]

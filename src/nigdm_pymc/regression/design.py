@@ -51,10 +51,6 @@ def _among(terms: list[Term], kept: Any) -> list[Term]:
     return result
 
 
-def term_name(term: Coded) -> str:
-    return ":".join(factor.name for factor, _ in term) or "Intercept"
-
-
 class SavedTerm(NamedTuple):
     """`width` is the number of columns that it names, if an old fit has that wrong."""
 
@@ -179,7 +175,8 @@ class Design:
         joint = tuple(", ".join(cell) for cell in itertools.product(*filter(None, labels)) if cell)
         first = self.terms[-1].columns.stop if self.terms else 0
         columns = range(first, first + (term.width or len(joint) or 1))
-        self.terms.append(Term(term_name(term.factors), joint, columns))
+        name = ":".join(factor.name for factor, _ in term.factors) or "Intercept"
+        self.terms.append(Term(name, joint, columns))
 
     def _inputs(self, trials: pd.DataFrame) -> dict[str, Any]:
         """The columns under their aliases: numbers, or the places of the levels."""
@@ -188,23 +185,22 @@ class Design:
             column = trials[use.column]
             if use.categorical:
                 known = [label(level) for level in self.levels[use.column]]
-                inputs[alias] = pd.Index(known).get_indexer(pd.Index(found := labels_of(column)))
-                if (inputs[alias] < 0).any():
-                    new = found[inputs[alias] < 0][0]
+                values = pd.Index(known).get_indexer(pd.Index(found := labels_of(column)))
+                if (values < 0).any():
+                    new = found[values < 0][0]
                     raise InputError(
                         f"The fitted trials have no {use.column} '{new}', so its effect is not "
                         f"known. {choices(new, known)}"
                     )
             else:
-                inputs[alias] = pd.to_numeric(column, errors="coerce").to_numpy(
-                    float, na_value=np.nan
-                )
-                if not np.isfinite(inputs[alias]).all():
-                    bad = np.flatnonzero(~np.isfinite(inputs[alias]))[0]
+                values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+                if not np.isfinite(values).all():
+                    bad = np.flatnonzero(~np.isfinite(values))[0]
                     raise InputError(
                         f"Column {use.column} must hold finite numbers for {self._role}, but row "
                         f"{column.index[bad]} has '{column.iloc[bad]}'. Correct it or leave it out."
                     )
+            inputs[alias] = values
         return inputs
 
     def _values(self, factor: Factor, inputs: dict[str, Any]) -> Floats:
@@ -232,9 +228,8 @@ class Design:
             return np.ones(len(trials), dtype=bool)
         matrix = self._every_column(trials)
         implied = matrix[:, self._kept] @ self._mixtures
-        return np.isclose(implied, matrix, atol=1e-6 * np.abs(matrix).max(axis=0) + 1e-9).all(
-            axis=1
-        )
+        tolerance = 1e-6 * np.abs(matrix).max(axis=0) + 1e-9
+        return np.isclose(implied, matrix, atol=tolerance).all(axis=1)
 
     def matrix(self, trials: pd.DataFrame) -> Floats:
         if not (known := self.estimable(trials)).all():
@@ -287,7 +282,7 @@ class Design:
                 parts[key] = NumericPart(
                     functools.reduce(np.multiply, numeric.values()),
                     sum((expressions.powers(f.node, k) for f, k in numeric), Counter()),
-                    math.prod(_stretch(values, shares) for values in numeric.values()),
+                    math.prod(_step_in_sds(values, shares) for values in numeric.values()),
                 )
             categorical[:, len(owners)] = product
             owners.append(list(parts).index(key))
@@ -295,7 +290,7 @@ class Design:
         return centring(categorical, numbers, np.array(owners, int), shares, self.baseline, move)
 
 
-def _stretch(values: Floats, shares: Floats) -> float:
+def _step_in_sds(values: Floats, shares: Floats) -> float:
     """The difference between a factor's values over their SD, if it has only two."""
     high = values == values.max()
     if high.all() or not (high | (values == values.min())).all():
