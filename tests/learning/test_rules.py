@@ -13,7 +13,9 @@ def compiled(name, sequences, values):
     """The rule's outputs, with a row for each trial. Each value is given for each trial."""
     rule = find_learner(name)
     point = np.column_stack([values[name] for name in rule.parameters]).ravel()
-    return rule.forward(sequences, np.arange(len(point)), point).reshape(-1, len(rule.outputs))
+    return rule.compiled.outputs(sequences, np.arange(len(point)), point).reshape(
+        -1, len(rule.outputs)
+    )
 
 
 def one_pair(upper):

@@ -6,6 +6,8 @@ import pytest
 from designs import WIENER, crossed, experiment, model_of, quiet
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.errors import Notice
+from nigdm_pymc.models.model import Model
 from nigdm_pymc.posterior.likelihood import Likelihood
 
 
@@ -104,7 +106,7 @@ def test_the_no_go_response_can_be_named_by_a_label_that_has_no_time(no_go):
         ({"links": {"a": "probit"}}, "cannot be 'probit'"),
         ({"links": {"a": "logit"}}, "not a share"),
         ({"links": {"z": "logit"}}, "not estimated"),
-        ({"centred": {"v_subject": True}}, "no group term"),
+        ({"centred": {"v_subject": True}}, "no random-effect term"),
         ({"trial_effects": "sampled"}, "needs lapse=0"),
         ({"v": 1, "a": 1, "t": 0.1, **WIENER}, "at least one parameter"),
     ],
@@ -179,3 +181,8 @@ def test_a_model_can_be_sent_to_another_process():
     copy = pickle.loads(pickle.dumps(model))
     assert str(copy) == str(model)
     pd.testing.assert_frame_equal(copy.simulate(random_seed=1), model.simulate(random_seed=1))
+
+
+def test_the_advice_for_a_slope_keeps_a_number_as_a_factor():
+    with pytest.warns(Notice, match=r"add \(C\(item\)\|subject\)"):
+        Model(experiment(), subject="subject", v="C(item)")

@@ -12,8 +12,7 @@ from .fit import fit
 from .recover import recover
 from .results import compare, report
 from .simulate import equivalence, simulate
-from .status import BAD_INPUT
-from .terminal import quiet_ctrl_c, say, tolerant_output
+from .terminal import BAD_INPUT, quiet_ctrl_c, say, tolerant_output
 
 app = typer.Typer(
     add_completion=False,

@@ -13,8 +13,7 @@ from ..system.interrupts import postponed, postponed_after_sampling
 from .folders import claimed, keep
 from .modelling import Formulas, Learning, Modelling, build_model
 from .options import Folder, Overwrite, Reading, Sampling, Seed, flag, with_groups
-from .status import NO_REPORT, NOT_CONVERGED
-from .terminal import say
+from .terminal import NO_REPORT, NOT_CONVERGED, say
 
 if TYPE_CHECKING:
     from ..inference.optimum import Optimum

@@ -15,8 +15,7 @@ import typer
 from ..errors import InputError
 from ..system.files import UNFINISHED, explaining, prepare_folder
 from ..system.interrupts import postponed
-from .status import NO_REPORT
-from .terminal import say
+from .terminal import NO_REPORT, say
 
 
 def _new_folder() -> Path:

@@ -16,8 +16,7 @@ from .folders import claimed, png
 from .modelling import Formulas, Learning, Modelling, build_model, flags_given
 from .options import Reading, Seed, flag, numbers, with_groups
 from .results import short_names
-from .status import NOT_CONVERGED
-from .terminal import say
+from .terminal import NOT_CONVERGED, say
 
 if TYPE_CHECKING:
     from ..studies.recovery import Recovery

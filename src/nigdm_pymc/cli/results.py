@@ -8,8 +8,7 @@ import typer
 from ..errors import InputError
 from ..system.files import prepare_file, write_csv
 from .options import Overwrite, flag
-from .status import NOT_CONVERGED
-from .terminal import say
+from .terminal import NOT_CONVERGED, say
 
 
 def report(

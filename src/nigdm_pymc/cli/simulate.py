@@ -13,8 +13,7 @@ from ..system.files import csv_text, prepare_file, prepare_folder, write_csv, wr
 from ..system.interrupts import postponed
 from .folders import claimed, keep, png
 from .options import Folder, Overwrite, Seed, flag, with_groups
-from .status import NOT_CONVERGED
-from .terminal import say
+from .terminal import NOT_CONVERGED, say
 
 
 def _number(name: str) -> Any:

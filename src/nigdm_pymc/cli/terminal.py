@@ -12,8 +12,10 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..system.console import in_ascii
-from .status import INTERRUPTED
 
+# Exit statuses, other than 0
+NO_REPORT, BAD_INPUT, NOT_CONVERGED = 1, 2, 3
+INTERRUPTED = 130  # as the shell reports Ctrl-C
 _AGAIN_SECONDS = 0.05  # time enough to leave the callback that swallowed Ctrl-C
 
 

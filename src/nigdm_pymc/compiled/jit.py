@@ -43,7 +43,7 @@ def _imported(file: Path) -> Iterator[Path]:
         level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
         place = (file.parents[level - 1] if level else _PACKAGE.parent).joinpath(*module.split("."))
         for candidate in (place, *(place.joinpath(*name.name.split(".")) for name in node.names)):
-            path = candidate.with_suffix(".py")
+            path = Path(f"{candidate}.py")
             if (level or path.is_relative_to(_PACKAGE)) and path.is_file():
                 yield path
 
@@ -65,6 +65,14 @@ def source_hash(file: str) -> int:
 def _keyed[F: Callable[..., Any]](function: F) -> F:
     # numba names the cache file after the function
     function.__qualname__ += f"_{source_hash(function.__code__.co_filename):x}"
+    return function
+
+
+def built_around[F: Callable[..., Any]](part: Any, function: F, *options: object) -> F:
+    """Name a closure after the compiled part that it calls, so that each is cached apart."""
+    source = source_hash(part.py_func.__code__.co_filename)
+    words = (function.__name__, part.__name__, f"{source:x}", *options)
+    function.__qualname__ = "_".join(map(str, words))
     return function
 
 

@@ -26,7 +26,7 @@ MAX_TIME = 1000.0
 
 # Kernels get about this much at a time, which bounds their memory and lets Ctrl-C through.
 _BATCH_TRIALS, _BATCH_STEPS = 2**16, 10**7
-_PILOT_TRIALS = 2000
+_FEW_TRIALS = 2000
 _NO_PATHS = np.empty((0, 3))
 
 
@@ -146,11 +146,11 @@ def _most_steps(dt: Any, max_time: Any) -> int:
 def _mean_steps(p: Parameters, n: int, sampling: str, dt: float, steps: int) -> float:
     """About how many steps a trial will take, judged from a few exact trials."""
     rng = np.random.default_rng(0)  # its own, so that a refusal does not depend on the seed
-    some = rng.integers(n, size=_PILOT_TRIALS)
-    pilot = {name: value[some] if value.ndim else value for name, value in p.items()}
-    left_out = ["t", "st", "lapse"] + ["sv", "sn"] * (sampling == "independent")
-    rows = NIGDM.rows({**pilot, **dict.fromkeys(left_out, 0.0)}, _PILOT_TRIALS)
-    times = np.minimum(np.nan_to_num(NIGDM.draws.many(rng, rows)[:, 0]), pilot["deadline"])
+    some = rng.integers(n, size=_FEW_TRIALS)
+    few = {name: value[some] if value.ndim else value for name, value in p.items()}
+    left_out = ["t", "st", "lapse", *(["sv", "sn"] if sampling == "independent" else [])]
+    rows = NIGDM.rows({**few, **dict.fromkeys(left_out, 0.0)}, _FEW_TRIALS)
+    times = np.minimum(np.nan_to_num(NIGDM.draws.many(rng, rows)[:, 0]), few["deadline"])
     with np.errstate(over="ignore"):
         return float(np.minimum(times / dt + 1, steps).mean())
 

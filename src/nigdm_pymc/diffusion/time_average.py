@@ -83,8 +83,8 @@ def _useful_times(
     """The times outside which the density is negligible, beside its value at `centre`."""
     C, tau = exponent(centre, distance, v, sv), 2.0 * (a / math.pi) ** 2
     # C(T) = far is a quadratic in T, whose second root exists only if C grows that large.
-    far, pull = negligible_exponent(C, e), distance * v
-    root = far - pull + math.sqrt(far * (far - 2.0 * pull + 2.0 * (distance * sv) ** 2))
+    far, product = negligible_exponent(C, e), distance * v
+    root = far - product + math.sqrt(far * (far - 2.0 * product + 2.0 * (distance * sv) ** 2))
     second = root / larger(v * v - 2.0 * far * sv * sv, rules.SLOWEST_DRIFT**2)
     # Absorption alone thins the survivors, most slowly where C is least.
     turn = distance / larger(larger(-v, v - 2.0 * distance * sv * sv), rules.SLOWEST_DRIFT)
@@ -130,7 +130,7 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
         fall = abs(tempered(exponent(lo, d, v, sv), e) - at_centre)
         fall += abs(tempered(C_hi, e) - at_centre)
         fall += _absorption(rate * centre * (1.0 + e * C), rate * hi * (1.0 + e * C_hi), e)
-        # The rule must follow that fall, and the bends of the maps from x and from log T.
+        # The rule must follow that fall, and the curvature of the maps from x and from log T.
         k, half = rules.NODES_FOR_TIME, span.half[i]
         demand = k[0] * fall + k[1] * half + k[2] * half**3 + k[3] * span.after[i] ** 2
         demand *= rules.TAIL_DEMAND if piece == _BEYOND else 1.0

@@ -4,10 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..arrays import Floats, Indices
-from ..compiled.jit import Entry
 from ..likelihood.process import Process
-from .sequences import Sequences
+from .sequences import Recursion
 
 type Named = Mapping[str, Any]
 type State = tuple[Any, ...]
@@ -34,8 +32,7 @@ class Learner:
 
     parameters: tuple[str, ...]  # what the compiled functions read for each trial, in order,
     outputs: tuple[str, ...]  # and the inputs of the process that they write
-    forward: Callable[[Sequences, Indices, Floats], Floats]  # (sequences, places, point)
-    log_likelihood: Entry  # an objective whose data is a `Learning`
+    compiled: Recursion
 
     ties: Mapping[str, str] = field(default_factory=dict)  # whose value a parameter left None takes
 

@@ -1,13 +1,13 @@
 """Trials in the order in which they were learnt from, and what every compiled rule shares."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Indices
-from ..compiled.jit import step
-from ..compiled.objective import call, unpacker
+from ..compiled.jit import Entry, built_around, kernel, step
+from ..compiled.objective import Pointer, call, report, unpacker, view
 
 
 class Sequences(NamedTuple):
@@ -33,11 +33,11 @@ class Learning(NamedTuple):
     likelihood_data: int
 
 
-unpack = unpacker(Learning)
+_unpack = unpacker(Learning)
 
 
 @step
-def decide(learning: Learning, point: Floats, outputs: Floats, gradient: Floats) -> float:
+def _decide(learning: Learning, point: Floats, outputs: Floats, gradient: Floats) -> float:
     """The log-likelihood of the decisions. The outputs are overwritten with their partials."""
     size = len(point)
     inputs, partials = np.empty(size + len(outputs)), np.empty(size + len(outputs))
@@ -70,3 +70,32 @@ def by_option(shown: Indices, rewards: Floats, options: int) -> tuple[Floats, Fl
     np.put_along_axis(spread, shown, rewards, axis=-1)
     unseen = np.isnan(spread)
     return np.where(unseen, 0.0, spread), 1.0 - unseen
+
+
+class Recursion(NamedTuple):
+    outputs: Callable[[Sequences, Indices, Floats], Floats]  # of (sequences, places, point)
+    log_likelihood: Entry  # an objective whose data is a `Learning`
+
+
+def recursion(forwards: Any, backwards: Any) -> Recursion:
+    """From a rule's two compiled steps, which must lie in one file.
+
+    `forwards(sequences, places, point)` gives the outputs and a tape of the states.
+    `backwards(sequences, places, point, tape, partials, gradient)` adds to the gradient.
+    """
+
+    def outputs(sequences: Sequences, places: Indices, point: Floats) -> Floats:
+        return forwards(sequences, places, point)[0]
+
+    def log_likelihood(
+        size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
+    ) -> int:
+        learning, point, gradient = _unpack(data), view(point_at, size), view(gradient_at, size)
+        values, tape = forwards(learning.sequences, learning.places, point)
+        total = _decide(learning, point, values, gradient)
+        backwards(learning.sequences, learning.places, point, tape, values, gradient)
+        return report(total, value_at)
+
+    return Recursion(
+        kernel(built_around(forwards, outputs)), Entry(built_around(forwards, log_likelihood))
+    )

@@ -13,7 +13,16 @@ from numpy.random import Generator
 
 from ..arrays import Floats
 from ..compiled.elementary import exp, larger, log, smaller
-from ..compiled.jit import Block, call_symbol, inline, kernel, linked, padded, source_hash, step
+from ..compiled.jit import (
+    Block,
+    built_around,
+    call_symbol,
+    inline,
+    kernel,
+    linked,
+    padded,
+    step,
+)
 from .block import DENSITY, EARLIER, LARGEST_LOG_RATIO, LATER, LOG_ZERO, SHARED, TRIALS
 
 
@@ -111,6 +120,4 @@ def with_guesses(decide: Any, responses: tuple[int, ...], width: int = 2) -> Dra
                 results[i, k] = drawn[k]
         return results
 
-    source = source_hash(decide.py_func.__code__.co_filename)
-    many.__qualname__ = f"{decide.__name__}_{source:x}_{'_'.join(map(str, responses))}"
-    return Draws(one, kernel(many))
+    return Draws(one, kernel(built_around(decide, many, *responses)))

@@ -12,21 +12,19 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from ..arrays import Floats, Indices, Seed
-from ..checks.cells import named_columns, split
-from ..checks.replicates import DRAWS, LEAST_DRAWS, band
+from ..checks.replicates import DRAWS, LEAST_DRAWS
 from ..checks.sources import simulations, spec_of
-from ..errors import InputError, listing, notify, require_count
+from ..errors import InputError, notify, require_count
 from ..families.learning.family import LearningFamily
 from ..models.learning_model import LearningModel
 from ..results.estimates import Columns
 from ..results.fit import Fit
 from ..trials.levels import label
-from .style import COLOURS, NAVY, SKY, legend, panels, plain, title
+from .predictions import BAND, DOTS, curve, drawable_cells
+from .style import COLOURS, legend, panels, plain, title
 
 MOST_CELLS, MOST_BLOCKS, MOST_BINS = 12, 6, 200
 _MOST_NAMED = 12  # options in a legend
-_OBSERVED: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.5, "linestyle": ""}
-_BAND: dict[str, Any] = {"alpha": 0.5, "color": SKY, "linewidth": 0}
 
 
 def plot_learning_curves(
@@ -49,18 +47,13 @@ def plot_learning_curves(
         raise InputError("Learning curves need a LearningModel, or its fit.")
     require_count("bins", bins, 2, MOST_BINS)
     require_count("draws", draws, LEAST_DRAWS, 100_000)
-    cells = split(spec, named_columns(spec, by))
-    if len(cells) > MOST_CELLS:
-        raise InputError(
-            f"{len(cells):,} combinations of {listing(cells.columns)} are too many to draw; the "
-            f"limit is {MOST_CELLS}. Name fewer columns in by=."
-        )
+    cells = drawable_cells(spec, by, MOST_CELLS)
     history = family.history(spec.trials)
     positions, better = history.positions(), history.better_sides()
     index, shape = cells.index * bins + _stages(positions, bins), (len(cells), bins)
     observed = spec.trials.reindex(columns=["rt", "response"])  # NaN for a design
-    sets = itertools.chain([observed], simulations(fit, draws, random_seed))
-    curves = np.array([_curves(one, better, index, shape) for one in sets])
+    runs = itertools.chain([observed], simulations(fit, draws, random_seed))
+    curves = np.array([_curves(one, better, index, shape) for one in runs])
     x = _means(positions, index, shape)
 
     figure, grid = panels(2 * len(cells), columns=2, height=2.8 if len(cells) == 1 else 1.9)
@@ -70,7 +63,9 @@ def plot_learning_curves(
     for k, axes in enumerate(grid):
         cell, kind = divmod(k, 2)
         filled = ~np.isnan(x[cell])
-        _draw_curve(axes, x[cell, filled], curves[:, kind, cell, filled])
+        sets = curves[:, kind, cell, filled]
+        curve(axes, np.broadcast_to(x[cell, filled], sets.shape), sets)
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
         axes.set_ylabel((f"share of {counted}", "mean RT (s)")[kind], fontsize=10)
         if kind == 0:
             title(axes, _heading(cells.table.astype(object).iloc[cell]))
@@ -80,9 +75,9 @@ def plot_learning_curves(
     figure.supxlabel("trial in the block", fontsize=10)
     whole = family.own_choices or "rt" not in spec.trials
     source = "" if isinstance(fit, Fit) else " by the priors"
-    entries = {"observed": Line2D([], [], **_OBSERVED)} if "rt" in spec.trials else {}
+    entries = {"observed": Line2D([], [], **DOTS)} if "rt" in spec.trials else {}
     predicted = f"predicted{source}, {'whole runs' if whole else 'one step ahead'} (95%)"
-    legend(figure, {**entries, predicted: Patch(**_BAND)})
+    legend(figure, {**entries, predicted: Patch(**BAND)})
     return figure
 
 
@@ -103,14 +98,6 @@ def _curves(trials: Any, better: Indices | None, index: Indices, shape: tuple[in
     response = np.asarray(trials["response"], float) * (1 if better is None else better)
     chosen = np.where(response == 0, np.nan, (response + 1) / 2)
     return np.array([_means(x, index, shape) for x in (chosen, np.asarray(trials["rt"], float))])
-
-
-def _draw_curve(axes: Axes, x: Floats, sets: Floats) -> None:
-    median, lower, upper = band(sets)
-    axes.fill_between(x, lower, upper, **_BAND)
-    axes.plot(x, median, color=NAVY, linewidth=1)
-    axes.plot(x, sets[0], **_OBSERVED)
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
 
 
 def _heading(cell: pd.Series) -> str:

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
 from ..arrays import Floats, Seed
-from ..checks.cells import conditions, named_columns, split
+from ..checks.cells import Cells, conditions, named_columns, split
 from ..checks.replicates import DRAWS, Replicates, band, replicate
 from ..checks.sources import spec_of
 from ..errors import InputError, listing
@@ -26,9 +26,9 @@ from ..trials.levels import label
 from .style import COLOURS, GUIDE, NAVY, SKY, VERMILION, legend, panels, plain, shortened, title
 
 MOST_PANELS = 48
-_DOTS: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.5, "linestyle": ""}
-_BAND: dict[str, Any] = {"color": SKY, "alpha": 0.5, "linewidth": 0}
-_BAR: dict[str, Any] = _BAND | {"linewidth": 5}
+DOTS: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.5, "linestyle": ""}
+BAND: dict[str, Any] = {"color": SKY, "alpha": 0.5, "linewidth": 0}
+_BAR: dict[str, Any] = BAND | {"linewidth": 5}
 _OUTLINE: dict[str, Any] = {"color": "black", "linewidth": 1}
 _MARKERS = "os^Dv"
 
@@ -77,14 +77,17 @@ def plot_delta(
 
 
 def _replicates(fit: Fit | BaseModel, by: Columns, draws: int, random_seed: Seed) -> Replicates:
-    spec = spec_of(fit)
-    cells = split(spec, named_columns(spec, by))
-    if len(cells) > MOST_PANELS:
+    cells = drawable_cells(spec_of(fit), by, MOST_PANELS, ", or read check_predictions")
+    return replicate(fit, [cells], draws, random_seed, cells)[0]
+
+
+def drawable_cells(spec: Specification, by: Columns, most: int, other_remedy: str = "") -> Cells:
+    if len(cells := split(spec, named_columns(spec, by))) > most:
         raise InputError(
             f"{len(cells):,} combinations of {listing(cells.columns)} are too many to draw; the "
-            f"limit is {MOST_PANELS}. Name fewer columns in by=, or read check_predictions."
+            f"limit is {most}. Name fewer columns in by={other_remedy}."
         )
-    return replicate(fit, [cells], draws, random_seed, cells)[0]
+    return cells
 
 
 def drawable_columns(spec: Specification, most: int) -> list[str]:
@@ -96,7 +99,7 @@ def drawable_columns(spec: Specification, most: int) -> list[str]:
 
 
 def _dots(side: int) -> dict[str, Any]:
-    return _DOTS | {"color": COLOURS[side % len(COLOURS)], "marker": _MARKERS[side % len(_MARKERS)]}
+    return DOTS | {"color": COLOURS[side % len(COLOURS)], "marker": _MARKERS[side % len(_MARKERS)]}
 
 
 def _heading(cell: pd.Series) -> str:
@@ -144,19 +147,19 @@ def _predicted(one: Replicates) -> str:
     return f"predicted{' by the priors' if one.from_prior else ''} (95%)"
 
 
-def _finish(figure: Figure, one: Replicates, observed: dict[str, Any] = _DOTS) -> Figure:
+def _finish(figure: Figure, one: Replicates, observed: dict[str, Any] = DOTS) -> Figure:
     _same_limits(figure.axes)
     entries = {"observed": Line2D([], [], **observed)} if "rt" in one.spec.trials else {}
-    legend(figure, {**entries, _predicted(one): Patch(**_BAND)})
+    legend(figure, {**entries, _predicted(one): Patch(**BAND)})
     return figure
 
 
-def _curve(axes: Axes, x: Floats, y: Floats) -> None:
+def curve(axes: Axes, x: Floats, y: Floats) -> None:
     """Observed points over a predicted band. Both arrays are by set and point."""
     middle, (median, lower, upper) = band(x)[0], band(y)
-    axes.fill_between(middle, lower, upper, **_BAND)
+    axes.fill_between(middle, lower, upper, **BAND)
     axes.plot(middle, median, color=NAVY, linewidth=1)
-    axes.plot(x[0], y[0], **_DOTS)
+    axes.plot(x[0], y[0], **DOTS)
 
 
 def distributions(one: Replicates) -> Figure:
@@ -168,7 +171,7 @@ def distributions(one: Replicates) -> Figure:
         for side in sides:
             sign = -1 if mirrored and side != sides[0] else 1
             low, high = (sign * np.append(x[cell, side], 0) for x in (lower, upper))
-            axes.fill_between(one.edges, low, high, step="post", **_BAND)
+            axes.fill_between(one.edges, low, high, step="post", **BAND)
             steps = sign * np.append(density[0, cell, side], density[0, cell, side, -1])
             colour = _dots(side)["color"] if len(sides) > 2 else None
             line = _OUTLINE | {"color": colour or _OUTLINE["color"]}
@@ -201,7 +204,7 @@ def choices(one: Replicates) -> Figure:
     name = plain(one.names[0], 16)
     figure, grid = _cell_panels(one, "mean response time in each fifth (s)", f"share of {name}")
     for cell, axes in enumerate(grid):
-        _curve(axes, one["by_time"][:, cell, 0], one["by_time"][:, cell, 1])
+        curve(axes, one["by_time"][:, cell, 0], one["by_time"][:, cell, 1])
     return _finish(figure, one)
 
 
@@ -237,7 +240,7 @@ def quantiles(one: Replicates) -> Figure:
             _name_shares(axes, {share[k, sides[0]]: label(levels[k]) for k in cells})
     observed = sides if "rt" in one.spec.trials else []
     entries = {plain(names[k], 16): Line2D([], [], **_dots(k)) for k in observed}
-    legend(figure, {**entries, _predicted(one): Patch(**_BAND)})
+    legend(figure, {**entries, _predicted(one): Patch(**BAND)})
     return figure
 
 
@@ -286,7 +289,7 @@ def delta(one: Replicates) -> Figure:
     for axes, (_, first, k) in zip(grid, pairs, strict=True):
         reference, other = times[:, first, side], times[:, k, side]
         axes.axhline(0, **GUIDE)
-        _curve(axes, (reference + other) / 2, other - reference)
+        curve(axes, (reference + other) / 2, other - reference)
     return _finish(figure, one)
 
 
@@ -298,8 +301,8 @@ def agreement(table: pd.DataFrame) -> Figure:
     figure, grid = panels(groups.ngroups, columns=4, height=2.1)
     size = {"markersize": 3.5 if len(drawn) < 2000 else 1.5, "markeredgewidth": 0}
     styles: dict[bool, dict[str, Any]] = {
-        False: _DOTS | size | {"color": NAVY, "alpha": 0.5},
-        True: _DOTS | {"color": VERMILION, "marker": "x", "markersize": 6},
+        False: DOTS | size | {"color": NAVY, "alpha": 0.5},
+        True: DOTS | {"color": VERMILION, "marker": "x", "markersize": 6},
     }
     for axes, (name, rows) in zip(grid, groups, strict=True):
         for flagged, style in styles.items():

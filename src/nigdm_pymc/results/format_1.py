@@ -213,7 +213,7 @@ def _sum_as_built(
 
 
 def terms_as_built(formula: Formula, trials: pd.DataFrame) -> list[list[SavedTerm]]:
-    """The common terms, and then those of each group term."""
+    """The common terms, and then those of each random-effect term."""
     factors = _old_factors(formula, trials)
     width = functools.partial(_width, formula=formula, trials=trials)
     return [_sum_as_built(text, factors, width) for text in formula.sums]

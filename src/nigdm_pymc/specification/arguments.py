@@ -13,7 +13,7 @@ from ..families.task import LONGEST_LIMIT, Task
 from ..likelihood.limits import Ranges, Width
 from ..parameters import PARAMETERS
 from ..regression.coefficients import Coefficients
-from ..regression.formula import Formula, parse_formula
+from ..regression.formula import Formula, Use, is_categorical, parse_formula
 from ..regression.links import LINKS
 from ..trials.levels import varies_within
 from .labels import other_people_hint, restarts_within
@@ -86,12 +86,14 @@ def note_missing_slopes(
     found = [pair for pair in found if not restarts_within(trials, subject, pair[1])]
     if found:
         name, column = found[0]
+        is_number = not is_categorical(trials[column])
+        as_factor = is_number and Use(column, True) in formulas[name].uses.values()
         doubts = (other_people_hint(trials, subject, c) for c in dict.fromkeys(c for _, c in found))
         notify(
             f"Every {subject} is taken to have the same effect of "
             f"{listing(f'{c} on {n}' for n, c in found)}, which can make its interval too narrow. "
-            f"To let it vary, add ({column}|{subject}) to the formula of {name}, in place of any "
-            f"(1|{subject})."
+            f"To let it vary, add ({f'C({column})' if as_factor else column}|{subject}) to the "
+            f"formula of {name}, in place of any (1|{subject})."
             f"{next(filter(None, doubts), '')}"
         )
 

@@ -12,7 +12,7 @@ from .columns import matching
 from .formats.table import from_frame
 from .labels import tidy_labels
 from .options import Options
-from .read import _untouched, read_with
+from .read import read_with, untouched_columns
 from .units import known_as_seconds
 
 MOST_TRIALS = 5_000_000
@@ -37,7 +37,7 @@ def _with_later_columns_tidied(table: pd.DataFrame) -> pd.DataFrame:
     frame = from_frame(table, _OUTCOMES, "the table", "index").frame.reset_index(drop=True)
     frame, settled = with_object_numbers(frame), table.attrs.get("case_matters", ())
     frame, apart = tidy_labels(
-        frame, "response", settled, False, _untouched(frame, "response", table.attrs)
+        frame, "response", settled, False, untouched_columns(frame, "response", table.attrs)
     )
     if apart:
         frame.attrs["case_matters"] = apart

@@ -87,7 +87,7 @@ def read_with(source: Source, options: Options, mixed_is_error: bool = False) ->
         response,
         earlier.get("case_matters", ()),
         options.exact_labels,
-        untouched=_untouched(frame, response, earlier) if is_frame else (),
+        untouched=untouched_columns(frame, response, earlier) if is_frame else (),
     )
     if options.query is not None:
         frame = _kept(frame, options.query, joined.untyped)
@@ -127,7 +127,7 @@ def read_with(source: Source, options: Options, mixed_is_error: bool = False) ->
     return trials
 
 
-def _untouched(frame: pd.DataFrame, response: str, earlier: dict[Any, Any]) -> set[str]:
+def untouched_columns(frame: pd.DataFrame, response: str, earlier: dict[Any, Any]) -> set[str]:
     """A DataFrame's categorical columns, and those that earlier responses came from."""
     categorical = frame.columns[[isinstance(kind, pd.CategoricalDtype) for kind in frame.dtypes]]
     return {*categorical, "response_original", *earlier.get("sources", ())} - {response}

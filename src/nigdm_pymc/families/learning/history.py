@@ -119,5 +119,5 @@ class LearningLikelihood(Objective):
         data = Learning(
             history.sequences, own, lower, upper, decisions.address, decisions.data_address
         )
-        super().__init__(learner.log_likelihood, data, size, decisions)
+        super().__init__(learner.compiled.log_likelihood, data, size, decisions)
         self.each_trial = decisions.each_trial

@@ -21,7 +21,7 @@ def one_step_ahead(learner: Learner, history: History, task: Task, deadlines: Fl
     def draw(values: Values, rng: np.random.Generator) -> Values:
         values = learner.tied(values)
         point = np.concatenate([np.broadcast_to(values[name], count) for name in names])
-        learnt = learner.forward(history.sequences, places, point)
+        learnt = learner.compiled.outputs(history.sequences, places, point)
         values |= {name: learnt[where] for name, where in outputs.items()}
         return task.simulate(learner.process, values, deadlines, rng)
 

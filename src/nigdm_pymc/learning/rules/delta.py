@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats, Indices
-from ...compiled.jit import Entry, kernel, step
-from ...compiled.objective import Pointer, report, view
+from ...compiled.jit import step
 from ...diffusion.processes import NIGDM
 from ..learner import Learner, Named, State
-from ..sequences import Sequences, decide, unpack
+from ..sequences import Sequences, recursion
 
 _PARAMETERS = ("learning_rate", "learning_rate_loss", "gain", "mu0")
 
@@ -71,22 +70,6 @@ def _backwards(
             by_learnt[s.shown[2 * trial + 1]] -= by_difference
 
 
-@kernel
-def _forward(sequences: Sequences, places: Indices, point: Floats) -> Floats:
-    return _forwards(sequences, places, point)[0]
-
-
-@Entry
-def _log_likelihood(
-    size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
-) -> int:
-    learning, point, gradient = unpack(data), view(point_at, size), view(gradient_at, size)
-    drifts, tape = _forwards(learning.sequences, learning.places, point)
-    total = decide(learning, point, drifts, gradient)
-    _backwards(learning.sequences, learning.places, point, tape, drifts, gradient)
-    return report(total, value_at)
-
-
 LEARNER = Learner(
     name="delta",
     defaults={
@@ -112,7 +95,6 @@ LEARNER = Learner(
     describe=dict,
     parameters=_PARAMETERS,
     outputs=("v",),
-    forward=_forward,
-    log_likelihood=_log_likelihood,
+    compiled=recursion(_forwards, _backwards),
     ties={"learning_rate_loss": "learning_rate"},
 )

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats, Indices
-from ...compiled.jit import Entry, kernel, step
-from ...compiled.objective import Pointer, report, view
+from ...compiled.jit import step
 from ...diffusion.inputs import BELIEFS
 from ...diffusion.processes import TWO_OPTION
 from ..learner import Learner, Named, State
-from ..sequences import Sequences, decide, unpack
+from ..sequences import Sequences, recursion
 
 _PARAMETERS = ("forgetting", "mu0", "kappa0", "alpha0", "sigma0")
 
@@ -119,22 +118,6 @@ def _backwards(
                 gradient[places[own + 4]] += 2.0 * by_beta * alpha0 * sigma0
 
 
-@kernel
-def _forward(sequences: Sequences, places: Indices, point: Floats) -> Floats:
-    return _forwards(sequences, places, point)[0]
-
-
-@Entry
-def _log_likelihood(
-    size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
-) -> int:
-    learning, point, gradient = unpack(data), view(point_at, size), view(gradient_at, size)
-    beliefs, tape = _forwards(learning.sequences, learning.places, point)
-    total = decide(learning, point, beliefs, gradient)
-    _backwards(learning.sequences, learning.places, point, tape, beliefs, gradient)
-    return report(total, value_at)
-
-
 LEARNER = Learner(
     name="nig",
     defaults={
@@ -159,6 +142,5 @@ LEARNER = Learner(
     describe=_describe,
     parameters=_PARAMETERS,
     outputs=tuple(BELIEFS),
-    forward=_forward,
-    log_likelihood=_log_likelihood,
+    compiled=recursion(_forwards, _backwards),
 )
