@@ -24,7 +24,7 @@ def test_a_model_cannot_be_changed_after_it_is_made():
     with pytest.raises(AttributeError):
         model.trials = experiment()
     with pytest.raises(TypeError):
-        model.fixed["sv"] = 1
+        model.spec.fixed["sv"] = 1
 
 
 def test_trials_that_were_read_are_not_read_again(monkeypatch):

@@ -25,8 +25,9 @@ from ..specification.specification import Specification
 from ..trials.checked import checked_trials
 
 
-def _from_spec(name: str) -> Any:
-    return property(attrgetter(f"spec.{name}"))
+def _from_spec(name: str, convert: Callable[[Any], Any] = lambda value: value) -> Any:
+    """A read-only attribute."""
+    return property(lambda model: convert(attrgetter(name)(model.spec)))
 
 
 class BaseModel:
@@ -48,13 +49,10 @@ class BaseModel:
         return model
 
     trials, task, subject = _from_spec("trials"), _from_spec("task"), _from_spec("subject")
-    names, fixed, lapse_max = _from_spec("names"), _from_spec("fixed"), _from_spec("lapse_max")
-    coefficients, centred = _from_spec("coefficients"), _from_spec("centred")
-    trial_effects = _from_spec("family.trial_effects")
-
-    @property
-    def notices(self) -> list[str]:
-        return list(self.spec.notices)
+    names, lapse_max = _from_spec("names"), _from_spec("lapse_max")
+    coefficients, trial_effects = _from_spec("coefficients"), _from_spec("family.trial_effects")
+    fixed, centred = _from_spec("fixed", dict), _from_spec("centred", dict)
+    notices = _from_spec("notices", list)
 
     def with_outcomes(self, trials: pd.DataFrame) -> Self:
         """The same model, for what `simulate` gave. Nothing is built or checked again."""
