@@ -1,11 +1,15 @@
 """The compiled likelihood against learners that are written out trial by trial."""
 
 import numpy as np
+import pymc as pm
+import pytensor
 import pytest
+from diffusion.routes import INTERPRETED
 from learning.tasks import (
     FREE,
     LEARNERS,
     PAID,
+    UNITS,
     VALUES,
     all_free,
     decision_inputs,
@@ -172,3 +176,13 @@ def test_agents_have_a_score_of_zero(learner, feedback):
     tables = (model.simulate(VALUES[learner], random_seed=seed) for seed in range(25))
     scores = np.array([Likelihood(model.with_outcomes(table).spec)(point)[1] for table in tables])
     assert np.abs(scores.mean(axis=0) / scores.std(axis=0, ddof=1) * 25**0.5).max() < 4
+
+
+def test_a_tied_parameter_has_a_pymc_model_too():
+    model = learner_of(task(), "delta", **UNITS)  # whose learning_rate_loss is its learning_rate
+    values = {name: VALUES["delta"][name] for name in model.coefficients.labels}
+    graph = model.pymc_model
+    logp = pm.logp(graph["trials"], graph.rvs_to_values[graph["trials"]], warn_rvs=False).sum()
+    givens = [(graph[name], np.array(value)) for name, value in values.items()]
+    found = pytensor.function([], logp, givens=givens, mode=INTERPRETED)()
+    assert found == pytest.approx(Likelihood(model.spec)(working(model, values))[0], abs=1e-6)

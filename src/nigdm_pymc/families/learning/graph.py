@@ -35,7 +35,7 @@ def _decisions(learner: Learner, history: History, p: Mapping[str, Any]) -> Mapp
         one_trial,
         [*map(pt.as_tensor, seen), *(p[k][history.sources[steps]][..., None] for k in varying)],
         [start] * learner.state_size,
-        [p[name] for name in shared],
+        [p[name].copy() for name in shared],  # scan refuses one variable twice, as ties give
         return_updates=False,
     )
     after = after if isinstance(after, list) else [after]
