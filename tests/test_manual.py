@@ -41,6 +41,7 @@ def scratch(tmp_path, monkeypatch):
     plt.close("all")
 
 
+@pytest.mark.manual
 @pytest.mark.usefixtures("scratch")
 @pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.stem)
 def test_the_examples_run(page):
@@ -55,6 +56,7 @@ def test_the_examples_run(page):
         assert ending.value.code in ((0,) if page.stem == "README" else (0, 3)), example
 
 
+@pytest.mark.manual
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda p: p.stem)
 def test_the_notebook_runs_and_is_stored_with_its_outputs(path, scratch, monkeypatch):
     monkeypatch.setenv("NIGDM_QUICK", "1")
