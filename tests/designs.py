@@ -11,6 +11,8 @@ import pandas as pd
 import nigdm_pymc as nigdm
 
 QUICK = {"draws": 200, "tune": 200, "chains": 2, "cores": 1, "progressbar": False, "random_seed": 1}
+# Where any draws will do. Until a sampler is tuned, it builds its deepest trees.
+SHALLOW = {"sampler_options": {"maxdepth": 3}}
 WIENER = {"sv": 0, "sn": 0, "lapse": 0}
 
 

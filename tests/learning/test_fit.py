@@ -4,7 +4,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from designs import quick_fit, quiet
+from designs import SHALLOW, quick_fit, quiet
 from learning.tasks import LEARNERS, UNITS, VALUES, all_free, learner_of, task, working
 
 import nigdm_pymc as nigdm
@@ -26,7 +26,7 @@ def model_for(trials, learner):
 def fitted(source, learner):
     design = nigdm.bandit_design([55, 45], 5, trials=40, blocks=12, reversals=[20], random_seed=1)
     trials = model_for(design, source).simulate(TRUTH[source], random_seed=2)
-    return quick_fit(model_for(trials, learner))
+    return quick_fit(model_for(trials, learner), draws=100, tune=100)
 
 
 @pytest.mark.parametrize("source", LEARNERS)
@@ -91,7 +91,7 @@ def test_a_new_design_is_played_by_agents():
 def test_a_saved_fit_keeps_the_trials_that_only_teach(learner, tmp_path):
     cut = (0.5, 1.4) if learner == "delta" else None  # which takes long with two beliefs
     model = all_free(task(), learner, rt_range=cut, feedback="chosen")
-    fit = quick_fit(model, draws=10, tune=20, chains=1)
+    fit = quick_fit(model, draws=10, tune=20, chains=1, **SHALLOW)
     nigdm.whole_runs(fit).save(tmp_path / "agent.nc")
     fit.save(tmp_path / "fit.nc")
     loaded, point = nigdm.load(tmp_path), working(model, VALUES[learner])

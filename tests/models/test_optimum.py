@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from designs import WIENER, experiment, model_of, quick_fit
+from designs import SHALLOW, WIENER, experiment, model_of, quick_fit
 from scipy import optimize, stats
 
 import nigdm_pymc as nigdm
@@ -104,7 +104,7 @@ def test_maximum_likelihood_ignores_the_bounds_of_priors():
 
 def test_by_works_on_the_model_of_a_loaded_fit(tmp_path):
     model = model_of(**WIENER, subject="subject", v="x", priors={"a": "Gamma(30, 10)"})
-    quick_fit(model, draws=10, tune=20).save(tmp_path / "fit.nc")
+    quick_fit(model, draws=10, tune=20, **SHALLOW).save(tmp_path / "fit.nc")
     before, after = (
         each.optimize(by="subject", random_seed=1).estimates["estimate"]
         for each in (model, nigdm.load(tmp_path / "fit.nc").model)

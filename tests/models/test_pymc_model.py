@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pymc as pm
 import pytest
-from designs import experiment, model_of, quick_fit
+from designs import SHALLOW, experiment, model_of, quick_fit
 from learning.tasks import all_free, task
 from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import stats
@@ -49,13 +49,19 @@ KINDS = {
 TINY = {"draws": 10, "tune": 100, "chains": 2}
 
 
+@pytest.fixture(autouse=True)
+def only_slow_tests_compile(request):
+    if not request.node.get_closest_marker("slow"):
+        request.getfixturevalue("uncompiled")
+
+
 @functools.cache
 def fit_of(kind):
     given = KINDS[kind]
     model = (
         all_free(task(), **given) if "learner" in given else model_of(experiment()[::3], **given)
     )
-    return quick_fit(model, **TINY)
+    return quick_fit(model, **TINY, **SHALLOW)
 
 
 def log_determinant(function, point, steps):

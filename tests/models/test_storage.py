@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from designs import experiment, model_of, quick_fit, quiet
+from designs import SHALLOW, experiment, model_of, quick_fit, quiet
 
 import nigdm_pymc as nigdm
 from nigdm_pymc import parameters
@@ -37,7 +37,7 @@ def fit():
         links={"t": "softplus"},
         centred={"a_subject": True},
     )
-    return quick_fit(model, draws=20, tune=40)
+    return quick_fit(model, draws=20, tune=40, **SHALLOW)
 
 
 @pytest.fixture
