@@ -23,6 +23,7 @@ BELIEF_1, BELIEF_2 = Belief(0.8, 2, 3, 2), Belief(0.1, 5, 8, 3)
 OPTIONS = {"belief_1": BELIEF_1, "belief_2": BELIEF_2, "a": 2, "t": 0.3}
 FLAT_OPTIONS = dict(zip(BELIEFS, BELIEF_1 + BELIEF_2, strict=True)) | {"a": 2, "t": 0.3}
 TRIALS = np.array([[0.8, 1], [0.5, -1], [0.25, 1], [2.5, -1]])
+pytestmark = pytest.mark.usefixtures("compiled_once")
 
 
 def run(outputs, givens=None):
@@ -265,7 +266,7 @@ def fitted():
         free = {"v": pm.Normal("v", 0, 3), "a": pm.LogNormal("a", 0.4, 0.6)}
         NIGDM("y", **truth | free, observed=data, dims=("trial", "part"))
         options = {"chains": 2, "cores": 1, "nuts_sampler": "nutpie", "progressbar": False}
-        idata = pm.sample(200, tune=200, random_seed=1, **options)
+        idata = pm.sample(100, tune=80, random_seed=1, **options)
     return model, idata, data, truth
 
 

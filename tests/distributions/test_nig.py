@@ -13,6 +13,7 @@ from nigdm_pymc import InputError, NormalInverseGamma
 
 BELIEF = {"mu": np.array([-1.0, 0, 2]), "kappa": 2.5, "alpha": 4, "beta": 3}
 REFERENCE = stats.normal_inverse_gamma(*BELIEF.values())
+pytestmark = pytest.mark.usefixtures("uncompiled")
 
 
 def test_logp_against_scipy():

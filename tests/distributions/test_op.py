@@ -45,11 +45,13 @@ def kernel_nodes(function):
 @COMPILED
 def test_one_pass_of_the_kernel_gives_the_value_and_the_gradient(mode):
     free, logp = graph(POINT)
-    function = pytensor.function(free, [logp, *pt.grad(logp.sum(), free)], mode=mode)
+    with pytensor.config.change_flags(gcc__cxxflags="-O0"):
+        function = pytensor.function(free, [logp, *pt.grad(logp.sum(), free)], mode=mode)
     assert_as_the_kernel(function(*POINT.values()), POINT)
     assert [set(op.wanted) for op in kernel_nodes(function)] == [set(POINT)]
 
 
+@pytest.mark.usefixtures("uncompiled")
 @pytest.mark.filterwarnings("ignore:Skipping Check")
 def test_jax_runs_the_graph_and_its_gradient():
     pytest.importorskip("jax")
@@ -59,6 +61,7 @@ def test_jax_runs_the_graph_and_its_gradient():
     assert kernel_nodes(function) == []
 
 
+@pytest.mark.usefixtures("uncompiled")
 @pytest.mark.parametrize("spreads", [{"sn": 0.4}, {"sz": 0.2, "st": 0.1}], ids="+".join)
 def test_jax_can_differentiate_the_graph_itself(spreads):
     """That is how NumPyro gets its gradient."""
@@ -79,6 +82,7 @@ def test_jax_can_differentiate_the_graph_itself(spreads):
         assert_as_the_kernel([value, *gradient], point, 1e-4 if "st" in spreads else 1e-8)
 
 
+@pytest.mark.usefixtures("uncompiled")
 def test_jax_has_a_gradient_with_omissions():
     jax = pytest.importorskip("jax")
     from pymc.sampling.jax import get_jaxified_graph

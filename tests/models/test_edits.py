@@ -8,6 +8,8 @@ from designs import QUICK, WIENER, experiment, model_of, quick_fit, quiet
 
 import nigdm_pymc as nigdm
 
+pytestmark = pytest.mark.usefixtures("compiled_once")
+
 
 def edited_model():
     """The data put v near 0.7, and the Potential holds it at 2."""

@@ -66,6 +66,7 @@ def test_the_notice_of_a_wrong_design_outlasts_a_second_save(tmp_path):
     assert "fit it again" in " ".join(str(fit).split())
 
 
+@pytest.mark.usefixtures("uncompiled")
 @pytest.mark.parametrize("name", ["minus_before_power", "transforms_and_slopes"])
 def test_pymc_computes_the_log_likelihood_of_a_released_fit(name):
     fit = opened(FOLDER / f"{name}.nc")

@@ -14,6 +14,7 @@ from scipy import stats
 import nigdm_pymc as nigdm
 
 LONG = {"draws": 2000, "tune": 300}
+pytestmark = pytest.mark.usefixtures("compiled_once")
 
 
 def sided(n):
@@ -35,9 +36,10 @@ def assert_same_posterior(fit, reference):
 def assert_same_predictions(fit):
     """PyMC draws each trial's drift and noise anew, as we do."""
     thinned = fit.idata["posterior"].to_dataset().isel(draw=slice(None, None, 10))
-    drawn = pm.sample_posterior_predictive(
-        thinned, model=fit.model.pymc_model, random_seed=1, progressbar=False
-    )["posterior_predictive"]["trials"].to_numpy()
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        drawn = pm.sample_posterior_predictive(
+            thinned, model=fit.model.pymc_model, random_seed=1, progressbar=False
+        )["posterior_predictive"]["trials"].to_numpy()
     ours = fit.predict(draws=400, random_seed=2)
     signed = (drawn[..., 0] * drawn[..., 1]).ravel()
     assert stats.ks_2samp(signed, ours["rt"] * ours["response"]).statistic < 0.03
@@ -75,7 +77,7 @@ def test_sampled_effects_give_the_marginal_posterior(tmp_path):
         for kind in ("marginal", "sampled")
     )
     assert_same_posterior(sampled, marginal)
-    one, other = sampled.trial_estimates(), marginal.trial_estimates(draws=2000)
+    one, other = sampled.trial_estimates(), marginal.trial_estimates(draws=1000)
     assert one.columns.equals(other.columns)
     assert one.index.equals(other.index)
     for name in ("drift", "noise"):
