@@ -154,6 +154,7 @@ def test_a_share_outside_its_range_is_impossible(learner):
     assert totals[0] > totals[1] == -np.inf
 
 
+@pytest.mark.usefixtures("uncompiled")
 @pytest.mark.parametrize(("learner", "case"), [("nig", "both"), ("delta", "rt_range")])
 def test_it_is_the_likelihood_of_the_pymc_model(learner, case):
     name = SHARES[learner]
@@ -170,11 +171,12 @@ def test_it_is_the_likelihood_of_the_pymc_model(learner, case):
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_agents_have_a_score_of_zero(learner, feedback):
     """The mean gradient at the truth is 0 only if agents and likelihood are one process."""
-    design = nigdm.bandit_design([54, 45, 36], [3, 9, 5], trials=15, blocks=60, random_seed=1)
+    design = nigdm.bandit_design([54, 45, 36], [3, 9, 5], trials=15, blocks=1500, random_seed=1)
     model = all_free(design, learner, feedback=feedback, deadline=2.0)
     point = working(model, VALUES[learner])
-    tables = (model.simulate(VALUES[learner], random_seed=seed) for seed in range(25))
-    scores = np.array([Likelihood(model.with_outcomes(table).spec)(point)[1] for table in tables])
+    model = model.with_outcomes(model.simulate(VALUES[learner], random_seed=1))
+    parts = np.split(np.arange(len(model.trials)), 25)  # of whole blocks
+    scores = np.array([Likelihood(model.spec, rows)(point)[1] for rows in parts])
     assert np.abs(scores.mean(axis=0) / scores.std(axis=0, ddof=1) * 25**0.5).max() < 4
 
 

@@ -1,6 +1,7 @@
 """The summed likelihood against `logpdf` and `cdf`, trial by trial."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from designs import experiment, model_of
 
@@ -69,8 +70,9 @@ def test_each_trial_and_the_sum(task):
 def test_simulated_trials_have_a_score_of_zero(task):
     """The mean gradient at the truth is 0 only if simulator and likelihood describe one process."""
     design = experiment().drop(columns=["rt", "response"]).round({"x": 0})
-    model = model_of(design, **FORMULAS, **task)
+    model = model_of(pd.concat([design] * 30, ignore_index=True), **FORMULAS, **task)
     values, point = VALUES | {"t_side": np.log(VALUES["t_side"])}, working_vector(model)
-    tables = (model.simulate(values, random_seed=seed) for seed in range(30))
-    scores = np.array([Likelihood(model.with_outcomes(table).spec)(point)[1] for table in tables])
+    model = model.with_outcomes(model.simulate(values, random_seed=1))
+    parts = np.split(np.arange(len(model.trials)), 30)
+    scores = np.array([Likelihood(model.spec, rows)(point)[1] for rows in parts])
     assert np.abs(scores.mean(axis=0) / scores.std(axis=0, ddof=1) * 30**0.5).max() < 4
