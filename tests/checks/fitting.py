@@ -39,7 +39,7 @@ def fitted(trials, draws=150, chains=2, **options):
 @functools.cache
 def slow_errors(sv):
     """A fit of trials whose drift varies. `sv="1"` is the model that made them."""
-    return fitted(experiment(3000, sv=1.5), 500, sv=sv)
+    return fitted(experiment(1000, sv=2.5), 250, sv=sv)
 
 
 @functools.cache

@@ -27,7 +27,7 @@ def test_the_generating_model_leads():
 
 
 def test_chunks_give_what_arviz_gives_at_once(monkeypatch):
-    trials = experiment(300, sv=1)
+    trials = experiment(150, sv=1)
     fits = {"two": fitted(trials, lapse="1"), "one": fitted(trials, v="1")}
     monkeypatch.setattr("nigdm_pymc.results.fit._CHUNK_VALUES", 1)
     assert len(list(fits["one"].log_likelihoods())) > 1

@@ -3,6 +3,7 @@ import json
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -141,7 +142,9 @@ def test_simulate_gives_what_the_function_gives(nigdm_command):
 
 
 @pytest.mark.usefixtures("no_report")
-def test_recover_from_saved_fits(nigdm_command):
+def test_recover_from_saved_fits(nigdm_command, monkeypatch):
+    # A worker's imports take longer than the study. test_executors starts real ones.
+    monkeypatch.setattr("nigdm_pymc.studies.executors.LocalWorkers", ThreadPoolExecutor)
     for name, formula in {"drift": "--v condition", "caution": "--a condition"}.items():
         nigdm_command(f"fit {SMALL} {formula} {WIENER} {SHORT} --out {name}")
     line = f"recover drift caution --from-estimates --replicates 2 --workers 1 {SHORT} --out study"

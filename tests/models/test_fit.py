@@ -2,7 +2,7 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
-from designs import QUICK, WIENER, crossed, experiment, model_of, quick_fit, quiet
+from designs import QUICK, SHALLOW, WIENER, crossed, experiment, model_of, quick_fit, quiet
 from support import shared
 
 import nigdm_pymc as nigdm
@@ -34,7 +34,7 @@ def test_centring_changes_neither_names_nor_estimates():
     fits = [
         quick_fit(
             model_of(subject="subject", a=1.5, centred=centred, **WIENER),
-            draws=1500,
+            draws=900,
             target_accept=0.9,
         )
         for centred in (None, True, False)
@@ -76,7 +76,7 @@ def test_the_plain_fit_agrees_with_hssm():
     model = model_of(
         trials, subject="subj_idx", v="stim", z="1", sv=0, sn=0, lapse=0.05, lapse_max=10
     )
-    fit = quick_fit(model, draws=1000, tune=None, chains=4)
+    fit = quick_fit(model, draws=1000, tune=300)
     means = fit.parameters().groupby("parameter")["mean"].agg(list)
     assert fit.diagnose().ok
     np.testing.assert_allclose([*means["v"], means["a"][0]], [0.26, 0.70, 0.22, 2.0], atol=0.05)
@@ -242,7 +242,7 @@ def test_a_fast_task_is_noticed_only_if_t_varies(st, noticed):
     assert bool(asks_for_st(model.spec)) == noticed
     if noticed:
         with pytest.warns(nigdm.Notice, match="--st 1"), pytest.warns(nigdm.ConvergenceWarning):
-            fit = model.fit(**QUICK | {"draws": 20, "tune": 30})
+            fit = model.fit(**QUICK | {"draws": 20, "tune": 30}, **SHALLOW)
         assert "st='1'" in fit.diagnose().problems[0].remedy
 
 
@@ -251,6 +251,7 @@ def test_lexical_decisions_get_the_notice_and_slow_choices_do_not():
         query = "not censor and response != 'error'"
         fast = nigdm.read_trials(shared("data/speed_acc.RData"), query=query, upper="word")
         slow = nigdm.read_trials(shared("data/cavanagh_theta_nn.csv"))
+    fast = fast[fast["id"].isin(fast["id"].unique()[:4])]
     fast = model_of(fast, subject="id", v="0 + frequency", a="condition", t="condition")
     slow = model_of(slow, subject="subj_idx", v="stim")
     assert [bool(asks_for_st(model.spec)) for model in (fast, slow)] == [

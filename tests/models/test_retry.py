@@ -7,7 +7,7 @@ import nigdm_pymc as nigdm
 from nigdm_pymc.inference import nuts
 from nigdm_pymc.inference.retry import pooled
 
-FULL = {"cores": 1, "progressbar": False, "random_seed": 1}
+FULL = {"tune": 200, "cores": 1, "progressbar": False, "random_seed": 1}
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def test_fits_that_did_not_converge_are_counted_and_shown(wiener, quick):
     assert short.fits["problem"].str.contains("effective sample size").all()
     with pytest.raises(InputError, match="No fit converged"):
         short.summary(converged_only=True)
-    longer = quick | {"draws": 1000, "tune": None, "chains": 4}
+    longer = quick | {"draws": 1000, "tune": 200, "chains": 4}
     long = recover(wiener, replicates=3, values=TRUTH, random_seed=1, **longer)
     assert long.summary(converged_only=True)["fits"].tolist() == [long.fits["converged"].sum()] * 3
 

@@ -24,6 +24,13 @@ def result():
     )
 
 
+@pytest.fixture
+def short_chains(monkeypatch):
+    """For tests that ask nothing of convergence."""
+    monkeypatch.setattr("nigdm_pymc.theory.inference._DRAWS", 40)
+    monkeypatch.setattr("nigdm_pymc.theory.inference._TUNE", 60)
+
+
 def test_the_claim_holds_and_the_control_is_detected(result):
     assert result.verdicts == {"conditioned": "equivalent", "independent": "different"}
     p_values = result.tests.set_index("scheme").filter(like="p_")
@@ -93,6 +100,7 @@ def test_fits_agree_except_for_the_control(result):
     assert "Not converged" not in str(result)
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_independent_draws_leave_little_variation_on_a_fine_grid(result):
     """On a coarse one, single steps from the heavy tails end trials early, and that keeps sn up."""
     fine = dataclasses.replace(result.setting, dt=0.001)
@@ -116,6 +124,7 @@ def test_a_fit_that_failed_is_named(result):
     assert "Not converged: between" in plot_inference(failed).get_supxlabel()
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_the_command_writes_what_the_function_gives_on_any_number_of_cores(tmp_path, capsys):
     small = equivalence(n=100, dt=0.01, cores=1, random_seed=2)
     assert small.verdicts["conditioned"] == "undecided"
@@ -136,6 +145,7 @@ def test_the_command_writes_what_the_function_gives_on_any_number_of_cores(tmp_p
     assert "--overwrite" in capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("short_chains")
 def test_a_setting_with_one_response_and_a_blind_control():
     belief = {"mu": 20, "kappa": 1e6, "alpha": 1e6, "beta": 1e6}
     sure = equivalence(**belief, n=1000, margin=0.3, cores=1, random_seed=3)
