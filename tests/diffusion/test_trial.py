@@ -1,5 +1,7 @@
 """A trial's log-probability, by the kernel and by the graph."""
 
+import functools
+
 import numpy as np
 import pytest
 from diffusion import oracle
@@ -62,11 +64,16 @@ def assert_twins(by_kernel, by_graph, value, gradient):
         assert oracle.slope_error(by_kernel[name], by_graph[name]).max() <= gradient, name
 
 
+@functools.cache
+def integrated(side, ranges, extreme):
+    p = sample(ranges, 10 if len(ranges) == 2 else 60, 1, extreme=extreme)
+    return p, oracle.exact(p, side)
+
+
 @KINDS
 @pytest.mark.parametrize("extreme", [False, True], ids=["ordinary", "extreme"])
 def test_independent_integration(either, side, ranges, extreme):
-    p = sample(ranges, 10 if len(ranges) == 2 else 60, 1, extreme=extreme)
-    exact = oracle.exact(p, side)
+    p, exact = integrated(side, ranges, extreme)
     errors = oracle.scaled_error(either(without_zeros(p), side)["log"], exact)
     limit = 1e-5 if ranges or side != DENSITY else 1e-7
     assert errors[(side == DENSITY) | (exact > -200)].max() <= limit

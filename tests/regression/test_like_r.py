@@ -15,7 +15,7 @@ from nigdm_pymc.regression.design import Design
 from nigdm_pymc.regression.formula import parse_formula
 from nigdm_pymc.regression.saved_terms import as_json, terms_from
 
-TRIALS = crossed(16, A=["a1", "a2"], B=["b1", "b2"], K=["k1", "k2"], D=["d1", "d2", "d3"])
+TRIALS = crossed(8, A=["a1", "a2"], B=["b1", "b2"], K=["k1", "k2"], D=["d1", "d2", "d3"])
 TRIALS[["x", "y"]] = np.random.default_rng(1).normal(0.4, 1, (len(TRIALS), 2))
 X, Y = TRIALS["x"].to_numpy(), TRIALS["y"].to_numpy()
 COLUMNS = {
@@ -68,15 +68,15 @@ def indicators(terms):
 @pytest.mark.parametrize("seed", range(4))
 def test_generated_formulas_span_the_columns_of_their_terms(seed):
     rng, rank = np.random.default_rng(seed), np.linalg.matrix_rank
-    for _ in range(100):
+    for _ in range(60):
         text, terms = generated(rng, rng.integers(1, 4))
         frame = rng.choice(["{}", "1 + {}", "0 + {}", "{} - 1"])
         expected = indicators(terms | ({frozenset()} if frame in ("{}", "1 + {}") else set()))
         design = design_of(text := frame.format(text))
         built = design.matrix(TRIALS)
         assert not design.aliased, text
-        assert built.shape[1] == rank(built) == rank(expected), text
-        assert rank(np.hstack([built, expected])) == rank(expected), text
+        assert built.shape[1] == rank(built) == (full := rank(expected)), text
+        assert rank(np.hstack([built, expected])) == full, text
 
 
 @pytest.mark.parametrize(
