@@ -45,8 +45,7 @@ def kernel_nodes(function):
 @COMPILED
 def test_one_pass_of_the_kernel_gives_the_value_and_the_gradient(mode):
     free, logp = graph(POINT)
-    with pytensor.config.change_flags(gcc__cxxflags="-O0"):
-        function = pytensor.function(free, [logp, *pt.grad(logp.sum(), free)], mode=mode)
+    function = pytensor.function(free, [logp, *pt.grad(logp.sum(), free)], mode=mode)
     assert_as_the_kernel(function(*POINT.values()), POINT)
     assert [set(op.wanted) for op in kernel_nodes(function)] == [set(POINT)]
 
