@@ -69,15 +69,11 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="module")
-def compiled_once():
-    """Spare PyTensor the work that only its caches would repay.
-
-    Whatever its back end, it builds a C module for each kind of constant that it folds. And
-    numba takes 40% longer over a graph whose every operation is kept on disk.
-    """
+def without_c():
+    """Whatever its back end, PyTensor builds a C module for each kind of constant that it folds."""
     import pytensor
 
-    with pytensor.config.change_flags(cxx="", numba__cache=False):
+    with pytensor.config.change_flags(cxx=""):
         yield
 
 

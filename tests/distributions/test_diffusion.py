@@ -23,7 +23,7 @@ BELIEF_1, BELIEF_2 = Belief(0.8, 2, 3, 2), Belief(0.1, 5, 8, 3)
 OPTIONS = {"belief_1": BELIEF_1, "belief_2": BELIEF_2, "a": 2, "t": 0.3}
 FLAT_OPTIONS = dict(zip(BELIEFS, BELIEF_1 + BELIEF_2, strict=True)) | {"a": 2, "t": 0.3}
 TRIALS = np.array([[0.8, 1], [0.5, -1], [0.25, 1], [2.5, -1]])
-pytestmark = pytest.mark.usefixtures("compiled_once")
+pytestmark = pytest.mark.usefixtures("without_c")
 
 
 def run(outputs, givens=None):

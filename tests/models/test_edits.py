@@ -8,7 +8,7 @@ from designs import QUICK, WIENER, experiment, model_of, quick_fit, quiet
 
 import nigdm_pymc as nigdm
 
-pytestmark = pytest.mark.usefixtures("compiled_once")
+pytestmark = pytest.mark.usefixtures("without_c")
 
 
 def edited_model():

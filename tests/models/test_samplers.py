@@ -14,7 +14,7 @@ from scipy import stats
 import nigdm_pymc as nigdm
 
 LONG = {"draws": 2000, "tune": 300}
-pytestmark = pytest.mark.usefixtures("compiled_once")
+pytestmark = pytest.mark.usefixtures("without_c")
 
 
 def sided(n):
@@ -68,6 +68,7 @@ def test_another_sampler_agrees_even_when_set_to_single_precision(sampler, tmp_p
     assert loaded.diagnose() == fit.diagnose()
 
 
+@pytest.mark.filterwarnings("ignore:Loop fusion failed")  # without C it fuses only 32 operands
 def test_sampled_effects_give_the_marginal_posterior(tmp_path):
     trials = sided(42)
     trials.loc[3, "rt"] = np.nan  # a row that is left out must not shift the others
