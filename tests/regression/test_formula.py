@@ -115,7 +115,7 @@ def test_a_bad_formula_names_its_fault(formula, message):
 
 def test_single_levels_are_named():
     one = experiment().query("subject == 1")
-    with pytest.raises(nigdm.InputError, match="group subject has the one level '1'"):
+    with pytest.raises(nigdm.InputError, match="grouping factor subject has the one level '1'"):
         model_of(one, subject="subject")
     with pytest.raises(nigdm.InputError, match="group has the one value 'control'"):
         model_of(one, v="group")

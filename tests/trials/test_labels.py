@@ -84,7 +84,7 @@ def test_numbers_held_as_objects_are_numbers(read):
     assert [trials[name].dtype.kind for name in ("x", "dose", "code")] == ["f", "f", "O"]
     assert "dtype object" in said
     design = nigdm.Model(given[["x"]], v="x")
-    assert design.predictor_columns == {"x": False}
+    assert design.spec.predictor_columns == {"x": False}
     assert nigdm.Model(given, v="x").trials["x"].dtype == float
 
 

@@ -112,7 +112,7 @@ def plot_beliefs(beliefs: pd.DataFrame) -> Figure:
     """
     needed = {"option", "reward_seen", "mean"}
     if not isinstance(beliefs, pd.DataFrame) or not needed < {*beliefs.columns} or beliefs.empty:
-        raise InputError("Give the table that spec.beliefs(fit) makes, with at least one row.")
+        raise InputError("Give the table that model.beliefs(fit) makes, with at least one row.")
     *runs, trial = beliefs.columns[: max(1, list(beliefs.columns).index("option"))]
     blocks = [rows for _, rows in beliefs.groupby(runs, sort=False)] if runs else [beliefs]
     if len(blocks) > MOST_BLOCKS:
