@@ -40,6 +40,8 @@ FIRST = (
     "studies/test_executors",
     "models/test_samplers",
     "models/test_pymc_model",
+    "families/",
+    "diffusion/test_trial",
     "models/",
     "learning/",
     "cli/",

@@ -18,7 +18,7 @@ LAPSE_MAX = 4.0
 class Example(NamedTuple):
     build: Callable  # a model of a design, from the arguments of a task
     values: dict  # of the model's parameters
-    inputs: dict  # of its process, on one trial
+    inputs: dict  # of its process on one trial, unless another family has that process
 
 
 def _direct(family, values):
@@ -27,7 +27,7 @@ def _direct(family, values):
     def build(**task):
         given = dict.fromkeys(values, "1") | task | {"lapse_max": LAPSE_MAX}
         with quiet():
-            return BaseModel(crossed(40, cond=["a", "b"]), lambda _: family, given)
+            return BaseModel(crossed(40, block=[1, 2]), lambda _: family, given)
 
     return Example(build, values, values)
 
@@ -35,12 +35,12 @@ def _direct(family, values):
 def _nigdm(**task):
     with quiet():
         free = dict.fromkeys(NIGDM, "1")
-        return nigdm.Model(crossed(40, cond=["a", "b"]), **free, **task, lapse_max=LAPSE_MAX)
+        return nigdm.Model(crossed(40, block=[1, 2]), **free, **task, lapse_max=LAPSE_MAX)
 
 
-def _learner(name, inputs):
+def _learner(name):
     design = nigdm.bandit_design([54, 50, 40], 5, trials=20, blocks=4, random_seed=1)
-    return Example(lambda **task: all_free(design, name, **task), VALUES[name], inputs)
+    return Example(lambda **task: all_free(design, name, **task), VALUES[name], {})
 
 
 NIGDM = SHARED | {"v": 0.6, "a": 1.5, "z": 0.45, "sv": 0.7, "sn": 0.3, "sz": 0.2, "st": 0.15}
@@ -50,7 +50,7 @@ TWO_OPTIONS |= {"mu_2": 0.1, "kappa_2": 3.0, "alpha_2": 7.0, "beta_2": 5.0}
 EXAMPLES = {
     "nigdm": Example(_nigdm, NIGDM, NIGDM),
     "two options": _direct(TwoOptionFamily(), TWO_OPTIONS),
-    "nig learner": _learner("nig", TWO_OPTIONS),
-    "delta learner": _learner("delta", NIGDM),
+    "nig learner": _learner("nig"),
+    "delta learner": _learner("delta"),
     "three responses": _direct(ThreeResponses(), SHARED | {"speed": 1.2, "bias": 0.5}),
 }

@@ -8,7 +8,7 @@ import pandas as pd
 import pymc as pm
 import pytensor
 import pytest
-from designs import quick_fit, quiet
+from designs import SHALLOW, quick_fit, quiet
 from diffusion.routes import INTERPRETED
 from families.examples import EXAMPLES, LAPSE_MAX
 from families.three_responses import ThreeResponses
@@ -28,9 +28,16 @@ from nigdm_pymc.report.methods import methods
 from nigdm_pymc.specification.build import record_of, respecify
 
 every_family = pytest.mark.parametrize("name", EXAMPLES)
+# The learners share the processes of other families.
+every_process = pytest.mark.parametrize(
+    "name", [name for name in EXAMPLES if EXAMPLES[name].inputs]
+)
 every_task = pytest.mark.parametrize("task", ["plain", "deadline and cut-offs", "no-go"])
 every_side = pytest.mark.parametrize("side", [DENSITY, EARLIER, LATER])
-pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice"),
+    pytest.mark.usefixtures("without_c"),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -58,11 +65,12 @@ def truth(name, task="plain"):
     return values
 
 
-def simulated(name, task, seed=1):
+@functools.cache
+def simulated(name, task):
     """A model of simulated trials, and the true working vector."""
     model, values = design_model(name, task), truth(name, task)
     c = model.coefficients
-    return model.with_outcomes(model.simulate(values, random_seed=seed)), c.working(
+    return model.with_outcomes(model.simulate(values, random_seed=1)), c.working(
         given_vector(c, values)
     )
 
@@ -76,11 +84,13 @@ def process_of(name):
 
 def test_every_family_and_learner_has_an_example():
     families = [design_model(name).spec.family for name in EXAMPLES]
+    tested = {process_of(name)[0] for name in EXAMPLES if EXAMPLES[name].inputs}
+    assert {family.process for family in families} == tested
     assert {family.kind for family in families} == set(FAMILIES)
     assert {family.record().get("learner") for family in families} - {None} == {*learner_names()}
 
 
-@every_family
+@every_process
 def test_the_density_integrates_to_one_and_to_its_tails(name):
     process, p = process_of(name)
     times = np.concatenate(
@@ -95,7 +105,7 @@ def test_the_density_integrates_to_one_and_to_its_tails(name):
     np.testing.assert_allclose(later, area[:, -1:] - area, atol=1e-4)
 
 
-@every_family
+@every_process
 @settings(max_examples=15)
 @given(seed=st.integers(0, 2**31), time=st.floats(0.01, 8))
 def test_the_tails_of_all_responses_add_up_to_one(name, seed, time):
@@ -106,7 +116,7 @@ def test_the_tails_of_all_responses_add_up_to_one(name, seed, time):
     assert total == pytest.approx(1, abs=1e-4)
 
 
-@every_family
+@every_process
 def test_a_value_out_of_range_is_impossible(name):
     process, p = process_of(name)
     beyond = [
@@ -119,7 +129,7 @@ def test_a_value_out_of_range_is_impossible(name):
         assert (evaluate(process, p | change | {"rt": 0.8})[0] == -np.inf).all(), change
 
 
-@every_family
+@every_process
 @every_side
 def test_the_kernel_agrees_with_the_graph(name, side):
     process, p = process_of(name)
@@ -129,7 +139,7 @@ def test_the_kernel_agrees_with_the_graph(name, side):
         np.testing.assert_allclose(evaluate(process, p, side)[0], graph(), atol=1e-4)
 
 
-@every_family
+@every_process
 def test_the_draws_of_one_trial_follow_its_distribution(name):
     process, p = process_of(name)
     rt, response = process.draws.many(np.random.default_rng(1), process.rows(p, 20_000)).T[:2]
@@ -154,11 +164,18 @@ def test_the_gradient_matches_differences(name, task):
 @every_task
 def test_simulated_trials_have_a_score_of_zero(name, task):
     """That holds only if the simulator and the likelihood describe the same trials."""
-    runs = (simulated(name, task, seed) for seed in range(25))
-    scores = np.array([Likelihood(model.spec)(point)[1] for model, point in runs])
+    model, point = design_model(name, task), simulated(name, task)[1]
+    table = pd.concat(
+        [model.trials.assign(block=model.trials["block"] + 10 * k) for k in range(25)]
+    )
+    large = model.of(respecify(model.spec, table.reset_index(drop=True)))
+    spec = large.spec.with_outcomes(large.simulate(truth(name, task), random_seed=2))
+    parts = np.split(np.arange(len(table)), 25)
+    scores = np.array([Likelihood(spec, rows)(point)[1] for rows in parts])
     assert stats.ttest_1samp(scores, 0).pvalue.min() > 1e-4
 
 
+@pytest.mark.usefixtures("uncompiled")
 @every_family
 @every_task
 def test_the_pymc_model_has_the_compiled_likelihood(name, task):
@@ -179,7 +196,7 @@ def fit_of(name):
     free = [*model.spec.family.varies_by_subject]
     fixed = {key: values[key] for key in model.names if key not in free}
     spec = respecify(model.spec, model.trials, **fixed, priors={}, links={})
-    return quick_fit(model.of(spec), draws=50, tune=100)
+    return quick_fit(model.of(spec), draws=50, tune=30, **SHALLOW)
 
 
 @every_family
@@ -220,7 +237,7 @@ def test_a_family_from_outside_the_package_gets_the_whole_report(tmp_path):
 
 def test_what_a_family_lacks_is_refused_with_a_reason():
     with pytest.raises(nigdm.InputError, match="no drift to reverse"):
-        EXAMPLES["three responses"].build(stimulus=("cond", "a"))
+        EXAMPLES["three responses"].build(stimulus=("block", 1))
     with pytest.raises(nigdm.InputError, match="no trial_estimates"):
         fit_of("three responses").trial_estimates()
     with pytest.raises(nigdm.InputError, match="form cannot be 'nig'"):

@@ -180,6 +180,7 @@ def test_agents_have_a_score_of_zero(learner, feedback):
     assert np.abs(scores.mean(axis=0) / scores.std(axis=0, ddof=1) * 25**0.5).max() < 4
 
 
+@pytest.mark.usefixtures("uncompiled")
 def test_a_tied_parameter_has_a_pymc_model_too():
     model = learner_of(task(), "delta", **UNITS)  # whose learning_rate_loss is its learning_rate
     values = {name: VALUES["delta"][name] for name in model.coefficients.labels}

@@ -73,6 +73,7 @@ def test_sampled_effects_give_the_marginal_posterior(tmp_path):
     trials = sided(42)
     trials.loc[3, "rt"] = np.nan  # a row that is left out must not shift the others
     options = {"a": 1.5, "t": 0.3, "lapse": 0, "stimulus": ("side", "right")}
+    options["priors"] = {"sn": "Beta(2, 4)"}  # the default is truncated, and slower to compile
     marginal, sampled = (
         quick_fit(model_of(trials, **options, trial_effects=kind), **LONG)
         for kind in ("marginal", "sampled")

@@ -64,6 +64,10 @@ def _log_event(
     return largest[..., 0] + maths.log(total)
 
 
+def _is_one_number(x: Any) -> bool:
+    return x.size == 1 if isinstance(x, np.ndarray) else all(x.broadcastable)
+
+
 def is_unanswered(rt: Any, response: Any, deadline: Any, no_go: int) -> Any:
     return (response == 0) | (rt > deadline) | (response == no_go)
 
@@ -130,7 +134,9 @@ class Recording:
         omitted = maths.equal(response, 0) & (rt >= deadline) & (deadline > 0)
         if can_omit and (maths is not np or omitted.any()):
             tails = self.unanswered(deadline, of_deadlines)
-            logp = maths.where(omitted, _log_event(tails, omitted, of, p, maths), logp)
+            alike = all(map(_is_one_number, (deadline, *p.values())))  # then one event serves all
+            event = _log_event(tails, np.array(True) if alike else omitted, of, p, maths)
+            logp = maths.where(omitted, event, logp)
         if self.rt_range:
             kept = _log_event(self.kept(deadline, of_deadlines), np.array(True), of, p, maths)
             logp = logp - maths.where(kept > -math.inf, kept, 0.0)
