@@ -43,7 +43,10 @@ class Parameter:
 
     def check(self, value: float) -> None:
         if not self.allows(value):
-            raise InputError(f"{self.name} ({self.meaning}) must be {self.range}, not {value:g}.")
+            hint = f" To estimate it, give the text: {self.name}='1'." if value == 1 else ""
+            raise InputError(
+                f"{self.name} ({self.meaning}) must be {self.range}, not {value:g}.{hint}"
+            )
 
 
 # No two-choice task has a median time of 20 s, and nobody decides in a median of 100 ms.

@@ -27,7 +27,7 @@ def _direct(family, values):
     def build(**task):
         given = dict.fromkeys(values, "1") | task | {"lapse_max": LAPSE_MAX}
         with quiet():
-            return BaseModel(crossed(40, block=[1, 2]), lambda _: family, given)
+            return BaseModel(crossed(40, block=[1, 2]), family, given)
 
     return Example(build, values, values)
 

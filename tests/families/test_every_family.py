@@ -17,11 +17,15 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.families.nigdm import NigdmFamily
 from nigdm_pymc.families.registry import FAMILIES
 from nigdm_pymc.learning.rules import learner_names
 from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
 from nigdm_pymc.likelihood.graph import log_probability
+from nigdm_pymc.likelihood.guesses import with_guesses
 from nigdm_pymc.likelihood.pointwise import evaluate
+from nigdm_pymc.models.base import BaseModel
+from nigdm_pymc.parameters import parameters_named
 from nigdm_pymc.posterior.likelihood import Likelihood
 from nigdm_pymc.regression.draws import given_vector
 from nigdm_pymc.report.methods import methods
@@ -249,3 +253,38 @@ def test_a_parameter_that_a_saved_model_lacks_takes_its_neutral_value():
     older = {key: value for key, value in record_of(spec).items() if key != "bias"}
     model = nigdm.Model.restored(ThreeResponses, spec.trials, older, ())
     assert (spec.fixed["bias"], model.fixed["bias"]) == (0.5, 0)
+
+
+def test_a_table_of_three_responses_is_checked_and_never_recoded():
+    trials = simulated("three responses", "plain")[0].trials
+    given = {"speed": "1", "t": "1"}
+    pd.testing.assert_frame_equal(BaseModel(trials, ThreeResponses(), given).trials, trials)
+    with pytest.raises(nigdm.InputError, match="responses are 1, 2, 3"):
+        BaseModel(trials.assign(response=-1), ThreeResponses(), given)
+
+
+def test_what_a_family_leaves_out_of_its_process_is_neutral_or_refused():
+    class Wiener(NigdmFamily):
+        parameters = parameters_named("v", "a", "t")
+
+    class WithoutDrift(NigdmFamily):
+        parameters = parameters_named("a", "t")
+
+    trials, given = simulated("nigdm", "plain")[0].trials, {"v": "1", "a": "1", "t": "1"}
+    found = Likelihood(BaseModel(trials, Wiener(), given).spec)(np.array([0.5, 1.5, 0.001]))[0]
+    expected = nigdm.logpdf(trials["rt"], trials["response"], v=0.5, a=1.5, t=0.001)
+    assert found == pytest.approx(expected.sum())
+    with pytest.raises(ValueError, match="no value for v"):
+        Likelihood(BaseModel(trials, WithoutDrift(), given).spec)
+
+
+def test_the_code_of_no_response_is_reserved():
+    with pytest.raises(ValueError, match="0 means no response"):
+        with_guesses(None, (0, 1, 2))
+
+
+def test_a_fit_of_an_unknown_family_says_so(tmp_path, monkeypatch):
+    fit_of("three responses").save(tmp_path / "fit.nc")
+    monkeypatch.delitem(FAMILIES, ThreeResponses.kind)
+    with pytest.raises(nigdm.InputError, match=r"ThreeResponses, which .* does not know"):
+        nigdm.load(tmp_path / "fit.nc")

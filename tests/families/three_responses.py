@@ -23,6 +23,7 @@ OWN = {
 
 
 def _kernel(b, count, side):
+    """`b` has an array for each input and its partial. Blocks are padded to whole vectors."""
     for i in range(padded(count)):
         speed, bias, response = b.speed[i], b.bias[i], b.response[i]
         valid = shared_valid(b, i) and 0 < speed < math.inf and response in (1.0, 2.0, 3.0)
@@ -47,6 +48,7 @@ def _kernel(b, count, side):
 
 @step
 def _race(rng, p):
+    """One decision. `p` is t, lapse and lapse_max, and then the process's own parameters."""
     time, response = math.inf, 0.0
     for code in (1.0, 2.0, 3.0):
         own = math.sqrt(2 * rng.standard_exponential() / (p[3] * math.exp((2 - code) * p[4])))

@@ -56,3 +56,13 @@ def test_a_table_that_was_edited_since_gives_what_the_reader_would(edit):
     pd.testing.assert_frame_equal(direct.trials, through.trials)
     assert (str(direct), direct.trials.attrs) == (str(through), through.trials.attrs)
     assert np.nanmax(direct.trials["rt"]) < 20
+
+
+def test_mistakes_with_a_table_name_their_remedy():
+    trials = read(experiment())
+    with pytest.raises(nigdm.InputError, match=r"upper=.*Give that argument to read_trials"):
+        nigdm.Model(trials.assign(response=trials["response"].map({1: "w", -1: "n"})))
+    with pytest.warns(nigdm.Notice, match="divided by 1000"):
+        nigdm.Model(trials.assign(rt=trials["rt"] / 1000))
+    with pytest.raises(nigdm.InputError, match="z='1'"):
+        nigdm.Model(trials, z=1)

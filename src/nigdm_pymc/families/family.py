@@ -65,6 +65,10 @@ class Family(Protocol):
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         return cls()
 
+    def for_table(self, table: pd.DataFrame) -> Self:
+        """The family of a new model, with any arguments that name columns checked and resolved."""
+        return self
+
     def fitting(self, trials: pd.DataFrame, table: pd.DataFrame) -> Self:
         """The family for those trials of a table that enter the likelihood."""
         return self

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..arrays import Floats, Indices
 from ..compiled.objective import Objective
+from ..errors import listing
 from ..likelihood import summed
 from ..likelihood.limits import Width
 from ..likelihood.process import Process
@@ -55,6 +56,8 @@ class TrialLikelihood(Objective):
         pointwise: bool,
     ) -> None:
         places, estimated, size, share = point
+        if missing := [name for name in process.parameters if name not in places]:
+            raise ValueError(f"The family gives its process no value for {listing(missing)}.")
         rt, response = trials["rt"].to_numpy(), trials["response"].to_numpy(float)
         deadlines, directions = task.deadlines(trials), task.directions(trials)
         varying = {name: place for name, place in places.items() if not isinstance(place, int)}

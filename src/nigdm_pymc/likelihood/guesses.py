@@ -106,6 +106,8 @@ class Draws(NamedTuple):
 
 def with_guesses(decide: Any, responses: tuple[int, ...], width: int = 2) -> Draws:
     """From a compiled step that draws `width` numbers, of which rt and response come first."""
+    if 0 in responses:
+        raise ValueError("The code 0 means no response. Number the responses from 1.")
 
     @step
     def one(rng: Generator, p: Floats) -> tuple[float, ...]:

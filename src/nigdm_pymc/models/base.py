@@ -33,12 +33,10 @@ def _from_spec(name: str, convert: Callable[[Any], Any] = lambda value: value) -
 class BaseModel:
     """A family's constructor subclasses this, and passes on its arguments by name."""
 
-    def __init__(
-        self, source: Any, family_for: Callable[[pd.DataFrame], Family], given: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, source: Any, family: Family, given: Mapping[str, Any]) -> None:
         with collecting_notices(show=True) as notices:
-            table = checked_trials(source)
-            spec = specify(family_for(table), table, given)
+            table = checked_trials(source, family.process.responses.codes)
+            spec = specify(family.for_table(table), table, given)
             check_mistakes(spec, given)
         self.spec = replace(spec, notices=tuple(notices))
 

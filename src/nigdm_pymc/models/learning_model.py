@@ -78,13 +78,10 @@ class LearningModel(BaseModel):
             )
         every = {**rule.defaults, **parameters}
         given |= {name: x for name, x in every.items() if x is not None or name not in rule.ties}
-
-        def family_for(table: pd.DataFrame) -> LearningFamily:
-            layout = make_layout(table, subject, block, trial, options, rewards, feedback)
-            layout.check(table)
-            return LearningFamily(rule, layout.scaled(table, reward_centre, reward_scale))
-
-        super().__init__(trials, family_for, given)
+        layout = make_layout(
+            subject, block, trial, options, rewards, feedback, reward_centre, reward_scale
+        )
+        super().__init__(trials, LearningFamily(rule, layout), given)
 
     @property
     def family(self) -> LearningFamily:

@@ -21,6 +21,10 @@ from .model import Model
 _CLASSES = {model.__name__: model for model in (Model, LearningModel)}
 
 
+class _UnknownFamily(Exception):
+    """With the family's name."""
+
+
 def _rebuild(tree: xr.DataTree) -> Fit:
     description = json.loads(tree.attrs.pop("nigdm_model"))
     trials = trials_from(tree[TRIALS_GROUP], description)
@@ -29,6 +33,8 @@ def _rebuild(tree: xr.DataTree) -> Fit:
     saved = description["design"]
     arguments = description["arguments"] | {"terms": saved["terms"]}
     kind, notices = description["kind"], json.loads(tree.attrs["nigdm_run"])["notices"]
+    if kind not in FAMILIES:
+        raise _UnknownFamily(kind)
     model = _CLASSES.get(kind, BaseModel).restored(FAMILIES[kind], trials, arguments, notices)
     rebuilt = design_record(model.spec)
     numbers = ("moments", "first_rows")
@@ -61,6 +67,11 @@ def load(path: Location) -> Fit:
         )
     try:
         return _rebuild(tree)
+    except _UnknownFamily as kind:
+        raise InputError(
+            f"{file} holds a fit of a {kind}, which this version of nigdm-pymc does not know. "
+            "Upgrade the package, or register the family if it is your own."
+        ) from None
     except (MemoryError, Warning):  # the user may have made notices errors
         raise
     except Exception as error:

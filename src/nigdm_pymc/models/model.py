@@ -65,4 +65,4 @@ class Model(BaseModel):
         centred: bool | Mapping[str, bool] | None = None,
         trial_effects: str = "marginal",
     ) -> None:
-        super().__init__(trials, lambda _: NigdmFamily(trial_effects), dict(locals()))
+        super().__init__(trials, NigdmFamily(trial_effects), dict(locals()))

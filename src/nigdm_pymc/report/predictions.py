@@ -99,7 +99,8 @@ def drawable_columns(spec: Specification, most: int) -> list[str]:
 
 
 def _dots(side: int) -> dict[str, Any]:
-    return DOTS | {"color": COLOURS[side % len(COLOURS)], "marker": _MARKERS[side % len(_MARKERS)]}
+    colours = [colour for colour in COLOURS if colour != BAND["color"]]
+    return DOTS | {"color": colours[side % len(colours)], "marker": _MARKERS[side % len(_MARKERS)]}
 
 
 def _heading(cell: pd.Series) -> str:

@@ -21,6 +21,8 @@ from ..trials.columns import find_column
 from . import arguments
 from .specification import Specification
 
+_OF_THE_TASK = {"deadline", "lapse_max"}
+
 
 def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Specification:
     """`table` is checked. `given` has the arguments by name, and what it lacks is None.
@@ -30,6 +32,8 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
     parameters = {name: given.get(name, p.neutral) for name, p in family.parameters.items()}
     named = {name: x for name, x in parameters.items() if name in given or x is not None}
     fixed, formulas = arguments.split_parameters(family, named, table)
+    neutral = family.process.neutral  # also for what the process has and the family leaves out
+    fixed |= {name: x for name, x in neutral.items() if name not in {*named, *_OF_THE_TASK}}
     subject = given.get("subject")
     subject = None if subject is None else find_column(table, subject, "subject")
     settings = (given.get(name) for name in ("stimulus", "deadline", "no_go", "rt_range"))

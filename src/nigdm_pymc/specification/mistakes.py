@@ -14,6 +14,7 @@ from .specification import Specification
 
 _SELDOM_ONE = ("t", "sv", "st", "sz", "lapse")
 _CHANCE_SDS = 3
+_FASTEST_MEDIAN = 0.01  # seconds
 _FASTER_AT_MOST = 200  # times the usual subject; another unit makes it 1000
 
 
@@ -81,6 +82,11 @@ def _note_priors_without_a_baseline(spec: Specification) -> None:
 
 def _require_seconds(spec: Specification) -> None:
     rt, c = spec.trials["rt"], spec.coefficients
+    if rt.median() < _FASTEST_MEDIAN:
+        notify(
+            f"The median time is only {rt.median():.2g} s. If the times were divided by 1000 after "
+            "read_trials had converted them to seconds, leave that step out."
+        )
     if spec.subject:
         medians = rt.groupby(spec.trials[spec.subject], observed=True).median()
         if medians.min() < SECONDS_BELOW and len(slow := medians[medians > MILLISECONDS_ABOVE]):

@@ -72,6 +72,10 @@ class LearningFamily(Family):
         left_out = pd.DataFrame(record["left_out"]).astype(dict.fromkeys(PAID, float))
         return cls(find_learner(record["learner"]), layout, left_out, record["own_choices"])
 
+    def for_table(self, table: pd.DataFrame) -> Self:
+        (layout := self.layout.found_in(table)).check(table)
+        return replace(self, layout=layout.scaled(table))
+
     def history(self, trials: pd.DataFrame) -> History:
         return History.of(self.layout, trials, self.left_out)
 
@@ -109,7 +113,7 @@ class LearningFamily(Family):
 
     def simulator(self, trials: pd.DataFrame, task: Task, is_new: bool) -> Simulator:
         if is_new:
-            trials = checked_trials(trials)
+            trials = checked_trials(trials, task.responses.codes)
             (layout := self.layout.found_in(trials)).check(trials)
         history = History.of(layout, trials) if is_new else self.history(trials)
         kind = own_choices if self.own_choices or "rt" not in trials else one_step_ahead

@@ -45,8 +45,8 @@ class Layout:
     options: tuple[str, ...] | None
     rewards: tuple[str, ...]
     feedback: str
-    reward_centre: float = 0.0
-    reward_scale: float = 1.0
+    reward_centre: Any  # a number, or None until `scaled` takes it from the rewards
+    reward_scale: Any
 
     @property
     def runs(self) -> list[str]:
@@ -149,8 +149,9 @@ class Layout:
             )
             notify(f"There are rewards on {counted(count, 'trial')} with no response. {fate}")
 
-    def scaled(self, table: pd.DataFrame, centre: Any, scale: Any) -> Self:
+    def scaled(self, table: pd.DataFrame) -> Self:
         """The same, with the mean and the SD of the rewards where no value was given."""
+        centre, scale = self.reward_centre, self.reward_scale
         for name, value, least in (("centre", centre, -math.inf), ("scale", scale, 0)):
             real = isinstance(value, int | float | np.number) and not isinstance(value, bool)
             if value is not None and not (real and least < value < math.inf):
@@ -180,13 +181,14 @@ def _columns(name: str, given: Any, counts: tuple[int, ...], wanted: str) -> tup
 
 
 def make_layout(
-    table: pd.DataFrame,
     subject: str | None,
     block: str | None,
     trial: str,
     options: Any,
     rewards: Any,
     feedback: Any,
+    centre: Any,
+    scale: Any,
 ) -> Layout:
     pair = "two different columns, the upper option's and then the lower's"
     options = None if options is None else _columns("options", options, (2,), pair)
@@ -197,4 +199,4 @@ def make_layout(
         raise InputError(f"feedback cannot be {feedback!r}. {choices(feedback, _FEEDBACK)}")
     if feedback == "both" and len(rewards) == 1:
         raise InputError(f"With feedback='both', rewards must name {pair}.")
-    return Layout(subject, block, trial, options, rewards, feedback).found_in(table)
+    return Layout(subject, block, trial, options, rewards, feedback, centre, scale)
