@@ -2,12 +2,12 @@
 
 python benchmarks/against_commit.py COMMIT
 
-Each side starts once with nothing compiled, and then the two take turns. Times are CPU seconds.
-The status is 1 if the working tree is more than 5% slower at anything.
+A machine's speed drifts, so the two sides take short turns, and the ratio is the median over the
+turns. Times are CPU seconds. The status is 1 if the working tree is over 5% slower at anything.
 """
 
+import functools
 import io
-import json
 import os
 import subprocess
 import sys
@@ -16,12 +16,14 @@ import tempfile
 import time
 import timeit
 import warnings
+from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import Any
 from unittest import mock
 
 ROOT = Path(__file__).parents[1]
-ROUNDS, SLOWEST = 4, 1.05
+STARTS, TURNS, SLOWEST = 5, 100, 1.05
 FIT = {"subject": "subject", "v": "condition"}
 BANDIT = {"subject": "subject", "trial": "trial", "block": "block", "options": ("upper", "lower")}
 BANDIT |= {"rewards": ("reward_upper", "reward_lower")}
@@ -47,59 +49,78 @@ def _model(arguments: dict[str, Any]) -> Any:
     return nigdm.Model(nigdm.read_trials(ROOT / "data/hierarchical.csv"), **arguments)
 
 
-def start() -> dict[str, float]:
+def start() -> None:
     """From the start of the process to the end of a very short fit."""
     _model(FIT).fit(10, tune=20, chains=1, progressbar=False, random_seed=1)
-    return {"start": time.process_time()}
+    print(time.process_time())
 
 
-def gradients() -> dict[str, float]:
+@functools.cache
+def _gradient(name: str) -> Callable[[], Any]:
     def catch(compiled: Any, **_: Any) -> None:
         raise _Caught(compiled)
 
-    seconds = {}
-    for name, arguments in MODELS.items():
-        try:
-            with mock.patch("nutpie.sample", catch):
-                _model(arguments).fit(random_seed=1)
-        except _Caught as caught:
-            posterior, point = (
-                caught.args[0].compiled_logp_func,
-                caught.args[0].initial_point_func(1),
-            )
-        timer = timeit.Timer(lambda f=posterior, x=point: f(x), timer=time.thread_time)
-        seconds[f"gradient, {name}"] = min(timer.repeat(300, number=1))
-    return seconds
+    try:
+        with mock.patch("nutpie.sample", catch):
+            _model(MODELS[name]).fit(random_seed=1)
+    except _Caught as caught:
+        (compiled,) = caught.args
+        return functools.partial(compiled.compiled_logp_func, compiled.initial_point_func(1))
+    raise RuntimeError("The fit did not call nutpie.")
 
 
-def run(job: str, source: Path, cache: Path) -> dict[str, float]:
+def gradients() -> None:
+    """Answer each model's name with the time of its posterior's gradient."""
+    for line in sys.stdin:
+        times = timeit.repeat(_gradient(line.strip()), timer=time.thread_time, repeat=10, number=1)
+        print(min(times), flush=True)
+
+
+def launch(job: str, source: Path, cache: Path) -> subprocess.Popen[str]:
     settings = {"PYTHONPATH": str(source), "NUMBA_CACHE_DIR": str(cache), "OMP_NUM_THREADS": "1"}
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     command = [sys.executable, __file__, "--job", job]
-    return json.loads(subprocess.check_output(command, env=os.environ | settings))
+    return subprocess.Popen(command, env=os.environ | settings, **pipes)
+
+
+def ask(process: Any, name: str) -> float:
+    print(name, file=process.stdin, flush=True)
+    return float(process.stdout.readline())
+
+
+def measure(sides: list[tuple[Path, Path]]) -> dict[str, list[list[float]]]:
+    """For each kind of work, each turn's time on both sides."""
+    turns = {}
+    for work, count in (("cold start", 1), ("warm start", STARTS)):
+        turns[work] = [
+            [float(launch("start", *side).communicate()[0]) for side in sides] for _ in range(count)
+        ]
+    with launch("gradients", *sides[0]) as before, launch("gradients", *sides[1]) as now:
+        for name in MODELS:
+            turns[f"gradient, {name}"] = [[ask(before, name), ask(now, name)] for _ in range(TURNS)]
+    return turns
 
 
 def main(commit: str) -> int:
+    if hasattr(os, "sched_setaffinity"):  # cores can differ in speed
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(folder, filter="data")
-        sides = [(folder / "src", folder / "before"), (ROOT / "src", folder / "now")]
-        best = [{"cold start": run("start", *side)["start"]} for side in sides]
-        for _ in range(ROUNDS):
-            for side, found in zip(sides, best, strict=True):
-                times = {"warm start": run("start", *side)["start"]} | run("gradients", *side)
-                found |= {work: min(x, found.get(work, x)) for work, x in times.items()}
-    before, now = best
+        turns = measure([(folder / "src", folder / "before"), (ROOT / "src", folder / "now")])
     print(f"| work | {commit}, s | now, s | ratio |\n|---|---|---|---|")
-    for work, seconds in now.items():
-        print(f"| {work} | {before[work]:.3g} | {seconds:.3g} | {seconds / before[work]:.2f} |")
-    return any(now[work] > SLOWEST * before[work] for work in now)
+    ratios = {work: median(now / before for before, now in each) for work, each in turns.items()}
+    for work, each in turns.items():
+        before, now = map(median, zip(*each, strict=True))
+        print(f"| {work} | {before:.3g} | {now:.3g} | {ratios[work]:.2f} |")
+    return max(ratios.values()) > SLOWEST
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     if len(sys.argv) == 3 and sys.argv[1] == "--job":
-        print(json.dumps({"start": start, "gradients": gradients}[sys.argv[2]]()))
+        {"start": start, "gradients": gradients}[sys.argv[2]]()
     else:
         sys.exit(main(sys.argv[1]) if len(sys.argv) == 2 else __doc__)

@@ -72,9 +72,11 @@ def _mix(b: Block, count: int, side: int, inputs: int, responses: int) -> None:
         b.d_lapse[i] = (guess * unit - f) * inverse if possible else 0.0
         b.d_lapse_max[i] = 0.0 if alone else lapse * guess_max * inverse
         b.d_response[i], b.decides[i] = 0.0, share
-    for k in range(len(SHARED), inputs):
+    # With a signed k, LLVM takes 512-bit instructions here, which slow a Xeon's clock by a fifth.
+    for k in range(np.uintp(len(SHARED)), np.uintp(inputs)):
         for i in range(count):
-            b.partials[k, i] = b.decides[i] * b.partials[k, i] if b.decides[i] > 0.0 else 0.0
+            share, partial = b.decides[i], b.partials[k, i]
+            b.partials[k, i] = share * partial if share > 0.0 else 0.0
 
 
 @linked(TRIALS, int, int, int, int, int)
