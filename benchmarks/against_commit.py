@@ -23,7 +23,7 @@ from typing import Any
 from unittest import mock
 
 ROOT = Path(__file__).parents[1]
-STARTS, TURNS, SLOWEST = 5, 100, 1.05
+STARTS, TURNS, SLOWEST = 11, 100, 1.05
 FIT = {"subject": "subject", "v": "condition"}
 BANDIT = {"subject": "subject", "trial": "trial", "block": "block", "options": ("upper", "lower")}
 BANDIT |= {"rewards": ("reward_upper", "reward_lower")}

@@ -39,13 +39,14 @@ _linking = threading.Lock()
 def _imported(file: Path) -> Iterator[Path]:
     """The package's modules that a module imports at its top, relatively or not."""
     for statement in _IMPORT.findall(file.read_text(encoding="utf-8")):
+        if not statement.split()[1].startswith((".", _PACKAGE.name)):
+            continue
         node: Any = ast.parse(statement).body[0]
         level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
         place = (file.parents[level - 1] if level else _PACKAGE.parent).joinpath(*module.split("."))
-        for candidate in (place, *(place.joinpath(*name.name.split(".")) for name in node.names)):
-            path = Path(f"{candidate}.py")
-            if (level or path.is_relative_to(_PACKAGE)) and path.is_file():
-                yield path
+        inside = (place.joinpath(*name.name.split(".")) for name in node.names)
+        paths = (Path(f"{each}.py") for each in (inside if place.is_dir() else [place]))
+        yield from filter(Path.is_file, paths)
 
 
 @functools.cache
