@@ -13,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .jit import inline
+from .vectors import even_and_odd
 
 LN2 = math.log(2.0)
 _MANTISSA_BITS = 52
@@ -42,21 +43,10 @@ _from_bits = _reinterpret(types.int64, types.float64)
 
 @intrinsic
 def polynomial(_context: Any, coefficients: Any, x: Any) -> Any:
-    """Σ coefficients[n]·xⁿ for a tuple of coefficients, written out with no loop.
-
-    The even and the odd powers are summed apart, so that the processor can overlap them.
-    """
+    """Σ coefficients[n]·xⁿ for a tuple of coefficients, written out with no loop."""
 
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        def horner(terms: list[Any], variable: Any) -> Any:
-            total = terms[-1]
-            for term in reversed(terms[:-1]):
-                total = builder.fadd(builder.fmul(total, variable), term)
-            return total
-
-        terms, variable = cgutils.unpack_tuple(builder, arguments[0]), arguments[1]
-        square = builder.fmul(variable, variable)
-        return horner([horner(terms[0::2], square), horner(terms[1::2], square)], variable)
+        return even_and_odd(builder, cgutils.unpack_tuple(builder, arguments[0]), arguments[1])
 
     return types.float64(coefficients, x), generate
 
@@ -89,6 +79,18 @@ def _split(x: float) -> tuple[float, float]:
     bits = _to_bits(x)
     k = (bits - _SQRT_HALF_BITS) >> _MANTISSA_BITS
     return float(np.int32(k)), _from_bits(bits - (k << _MANTISSA_BITS))
+
+
+@inline
+def octave(x: float, bits: int) -> tuple[int, float, float]:
+    """With each octave cut into 2^bits equal parts: x's part, counted from x = 1, its position u
+    there, from −1 to 1, and du/d(log x).
+    """
+    whole, rest = _to_bits(x), _MANTISSA_BITS - bits
+    one = _EXPONENT_BIAS << _MANTISSA_BITS
+    u = 2.0 * _from_bits(one | (whole & (1 << rest) - 1) << bits) - 3.0
+    mantissa = _from_bits(one | whole & (1 << _MANTISSA_BITS) - 1)
+    return (whole - one) >> rest, u, mantissa * (2 << bits)
 
 
 @inline

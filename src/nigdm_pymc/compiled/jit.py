@@ -32,7 +32,7 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^(?:from \S+ import \([^)]*\)|from \S+ import .*|import .*)", re.MULTILINE)
 
-_unlinked: list["Symbol"] = []
+_unlinked: list[Callable[[], object]] = []
 _linking = threading.Lock()
 
 
@@ -81,7 +81,7 @@ def link() -> None:
     """Compile or load every `linked` function defined so far. Compiled callers need this first."""
     with _linking:
         while _unlinked:
-            _unlinked[0].load()
+            _unlinked[0]()
             del _unlinked[0]
 
 
@@ -127,6 +127,11 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     return cast(F, call)
 
 
+def _declared(builder: Any, name: str) -> Any:
+    """The address of a symbol, which is filled in when the code is loaded."""
+    return cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), []), name)
+
+
 class Symbol:
     """A function of records and integers, compiled alone on first use, and called from others."""
 
@@ -144,9 +149,7 @@ class Symbol:
         """A compiled function that gives the address, which cached code must not hold as such."""
 
         def generate(_context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
-            kind = ir.FunctionType(ir.VoidType(), [])
-            function = cgutils.get_or_insert_function(builder.module, kind, self.name)
-            return builder.ptrtoint(function, ir.IntType(64))
+            return builder.ptrtoint(_declared(builder, self.name), ir.IntType(64))
 
         return cast(Callable[[], int], intrinsic(lambda _context: (numba.int64(), generate)))
 
@@ -170,10 +173,31 @@ def linked[F: Callable[..., None]](*arguments: Any) -> Callable[[F], F]:
     """
 
     def decorate(function: F) -> F:
-        _unlinked.append(symbol := Symbol(function, *arguments))
+        _unlinked.append((symbol := Symbol(function, *arguments)).load)
         return cast(F, numba.types.ExternalFunction(symbol.name, symbol.signature))
 
     return decorate
+
+
+def constant(make: Callable[[], np.ndarray], size: int) -> Callable[[], Block]:
+    """A compiled function that gives a record with the `values` of an array too large to compile in.
+
+    The array is made by `link`, after the `linked` functions that were defined before it.
+    """
+    name, values = f"nigdm_{make.__module__}", np.empty(size + LANES)
+    aligned = values[-(values.ctypes.data // 8) % LANES :][:size]
+    record = numba.from_dtype(np.dtype([("values", np.float64, (size,))], align=True))
+
+    def load() -> None:
+        aligned[:] = make().ravel()
+        llvmlite.binding.add_symbol(name, aligned.ctypes.data)
+
+    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        assert len(aligned) == size  # this reference keeps the array alive
+        return builder.bitcast(_declared(builder, name), context.get_value_type(record))
+
+    _unlinked.append(load)
+    return cast(Callable[[], Block], intrinsic(lambda _context: (record(), generate)))
 
 
 def step[F: Callable[..., Any]](function: F) -> F:
@@ -187,7 +211,9 @@ def inline[F: Callable[..., Any]](function: F) -> F:
     return cast(F, numba.njit(**options, **_OPTIONS)(function))
 
 
-def block_type(*fields: str, inputs: Sequence[str] = (), room: int = 0) -> np.dtype[np.void]:
+def block_type(
+    *fields: str, inputs: Sequence[str] = (), room: int = 0, integers: Sequence[str] = ()
+) -> np.dtype[np.void]:
     """A record with BLOCK numbers for each named quantity.
 
     Its fields lie at fixed offsets, so the compiler can see that they do not overlap. With
@@ -198,8 +224,9 @@ def block_type(*fields: str, inputs: Sequence[str] = (), room: int = 0) -> np.dt
     room, row = room or len(inputs), np.dtype((np.float64, (BLOCK,)))
     places = {name: k for k, name in enumerate(inputs)}
     places |= {f"d_{name}": room + k for k, name in enumerate(inputs)}
-    places |= {name: 2 * room + k for k, name in enumerate(fields)}
-    layout: Any = {name: (row, k * row.itemsize) for name, k in places.items()}
+    places |= {name: 2 * room + k for k, name in enumerate((*fields, *integers))}
+    kinds = dict.fromkeys(places, row) | dict.fromkeys(integers, np.dtype((np.int64, (BLOCK,))))
+    layout: Any = {name: (kinds[name], k * row.itemsize) for name, k in places.items()}
     if inputs:
         table = np.dtype((np.float64, (len(inputs), BLOCK)))
         layout |= {"inputs": (table, 0), "partials": (table, room * row.itemsize)}
@@ -217,6 +244,17 @@ def scratch(dtype: np.dtype[np.void]) -> Callable[[], Block]:
         return memory
 
     return cast(Callable[[], Block], intrinsic(lambda _context: (record(), generate)))
+
+
+def record_at(dtype: np.dtype[np.void]) -> Callable[[int], Block]:
+    """A compiled function that takes the memory at an address for a record."""
+    record = numba.from_dtype(dtype)
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(record))
+
+    typed = intrinsic(lambda _context, _address: (record(numba.int64), generate))
+    return cast(Callable[[int], Block], typed)
 
 
 @inline

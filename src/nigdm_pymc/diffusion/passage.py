@@ -11,11 +11,15 @@ import math
 from ..compiled.elementary import larger, log, log1p_parts, polynomial
 from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, step
 from . import rules
-from .shape import new_shape, noisy_shape, wiener_shape
+from .shape import new_shape
+from .shape_table import shape
 
 # Rows of inputs and results. `time` is the decision time, and `v` and `w` are as seen from the
 # boundary that was hit. `st` and `sw` are the widths of uniform variation in `time` and `w`.
-ROWS = block_type("log_f", inputs=("time", "v", "a", "w", "sv", "sn", "st", "sw"))
+# `memory` is that of the block of trials.
+ROWS = block_type(
+    "log_f", "floor", inputs=("time", "v", "a", "w", "sv", "sn", "st", "sw"), integers=("memory",)
+)
 new_rows = scratch(ROWS)
 
 
@@ -31,7 +35,6 @@ def _geometry(b: Block, s: Block, count: int) -> None:
         s.inverse_q[i] = shared * time * a
         s.C[i] = 0.5 * (a * b.w[i] + b.v[i] * time) ** 2 * shared * a
         s.x[i], s.w[i] = 0.5 * a * a * inverse_time, b.w[i]
-        s.decay[i] = 0.5 * time * (math.pi * inverse_a) ** 2
 
 
 @inline
@@ -50,50 +53,63 @@ def _chain(b: Block, s: Block, i: int, d_x: float, d_w: float, d_C: float) -> No
 
 @step
 def _fixed_noise(b: Block, s: Block, count: int) -> None:
-    wiener_shape(s, count)
-    for i in range(count):
-        inverse_total = 1.0 / s.total[i]
-        _chain(b, s, i, s.d_x[i] * inverse_total, s.d_w[i] * inverse_total, -1.0)
+    for i in range(padded(count)):
+        s.e[i] = 0.0
+    shape(s, count, b.memory[0])
+    for i in range(padded(count)):
+        _chain(b, s, i, s.d_x[i], s.d_w[i], -1.0)
         s.penalty[i], b.d_sn[i] = s.C[i], 0.0
 
 
+@inline
+def _of_noise(sn: float) -> tuple[float, float, float, float, float]:
+    """e, α, α/p, L and dL/de."""
+    e = larger(sn * sn, rules.SMALLEST_SN_SQUARED)
+    shared, u = 1.0 / (e * (1.0 + 0.5 * e)), 2.0 * e - 1.0
+    L, slope = polynomial(rules.GAMMA_RATIO, u), polynomial(rules.GAMMA_RATIO_SLOPE, u)
+    return e, shared * (1.0 + 0.5 * e), shared * e, L, slope
+
+
+@inline
+def _temper(s: Block, i: int, noise: tuple[float, float, float, float, float]) -> None:
+    """x, and penalty = p·log1p(e·C) − L with its slope in e."""
+    (e, alpha, alpha_share, L, slope), C = noise, s.C[i]
+    logarithm, shrink, n = log1p_parts(e * C)
+    s.e[i], s.shrink[i], s.alpha_share[i] = e, shrink, alpha_share
+    s.x[i] *= (1.0 + 0.5 * e) * shrink
+    s.penalty[i] = (alpha + 0.5) * logarithm - L
+    s.penalty_e[i] = 0.5 * C * shrink - n * alpha * alpha - slope
+
+
 @step
-def _varying_noise(b: Block, s: Block, count: int) -> None:
+def _varying_noise(b: Block, s: Block, count: int, alike: bool) -> None:
+    if alike:
+        noise = _of_noise(b.sn[0])
+        for i in range(padded(count)):
+            _temper(s, i, noise)
+    else:
+        for i in range(padded(count)):
+            _temper(s, i, _of_noise(b.sn[i]))
+    shape(s, count, b.memory[0])
     for i in range(padded(count)):
-        C, e = s.C[i], larger(b.sn[i] ** 2, rules.SMALLEST_SN_SQUARED)
-        alpha = 1.0 / e
-        logarithm, shrink, n = log1p_parts(e * C)
-        s.e[i], s.p[i], s.eta[i], s.shrink[i] = e, alpha + 0.5, e / (1.0 + 0.5 * e), shrink
-        s.x[i] *= (1.0 + 0.5 * e) * shrink
-        s.penalty[i] = s.p[i] * logarithm
-        s.penalty_e[i] = 0.5 * C * shrink - n * alpha * alpha
-    for i in range(padded(count)):  # penalty = p·log1p(e·C) − L
-        s.penalty[i] -= polynomial(rules.GAMMA_RATIO, 2.0 * s.e[i] - 1.0)
-        s.penalty_e[i] -= polynomial(rules.GAMMA_RATIO_SLOPE, 2.0 * s.e[i] - 1.0)
-    noisy_shape(s, count)
-    for i in range(padded(count)):
-        e, shrink, total = s.e[i], s.shrink[i], s.total[i]
-        inverse_total = 1.0 / total
-        d_x = s.d_x[i] * inverse_total
-        _chain(b, s, i, d_x, s.d_w[i] * inverse_total, -(1.0 + 0.5 * e + e * d_x) * shrink)
-        alpha_share = 1.0 - 0.5 * s.eta[i]  # α/p, whose square is dη/de
+        e, shrink, d_x, alpha_share = s.e[i], s.shrink[i], s.d_x[i], s.alpha_share[i]
+        _chain(b, s, i, d_x, s.d_w[i], -(1.0 + 0.5 * e + e * d_x) * shrink)
         through_x = d_x * (0.5 * alpha_share - s.C[i] * shrink)
-        through_eta = s.d_eta[i] * inverse_total * alpha_share**2
+        through_eta = s.d_eta[i] * alpha_share**2  # dη/de = (α/p)²
         b.d_sn[i] = 2.0 * b.sn[i] * (through_x + through_eta - s.penalty_e[i])
-        s.square[i] = total * total
 
 
 @linked(ROWS, int)
 def passage_density(b: Block, count: int) -> None:
     """Fill `log_f` and its partials, apart from `d_st` and `d_sw`. Every time must be positive."""
-    s, varying = new_shape(), False
-    for i in range(count):
-        varying |= b.sn[i] != 0.0
+    s, differing = new_shape(), 0
+    for i in range(padded(count)):
+        differing += b.sn[i] != b.sn[0]
     _geometry(b, s, padded(count))
-    if varying:
-        _varying_noise(b, s, count)
+    if differing or b.sn[0] != 0.0:
+        _varying_noise(b, s, count, not differing)
     else:
-        _fixed_noise(b, s, padded(count))
+        _fixed_noise(b, s, count)
     for i in range(padded(count)):
         front = b.a[i] ** 2 * s.inverse_time[i] ** 3 * s.inverse_q[i] * (0.5 / math.pi)
         b.log_f[i] = s.log_scale[i] - s.penalty[i] + 0.5 * log(s.square[i] * front)

@@ -1,22 +1,23 @@
 """The sum over images, S(x, w, η), for a block of trials. docs/density.md has the formulas.
 
 x = r·p measures how early the decision is, w is the start's distance from the boundary that
-was hit, and η = 1/p. Each routine leaves S = exp(log_scale)·total, and the derivatives of
+was hit, and η = 1/p. Each rule leaves S = exp(log_scale)·total, and the derivatives of
 `total` in log x, w and η, on the same scale, in `d_x`, `d_w` and `d_eta`. `square` is the
 square of S/exp(log_scale), which lets h leave out a factor of `total` that needs a root.
 """
 
 import math
 
-from ..compiled.elementary import exp, log, log1p_parts, polynomial, sin_cos_pi
-from ..compiled.jit import Block, block_type, inline, padded, scratch, step
+from ..arrays import Floats
+from ..compiled.elementary import exp, larger, log, log1p_parts, polynomial, sin_cos_pi
+from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, step
 from . import rules
 
 SHAPE = block_type(
-    *("x", "w", "e", "eta", "p"),
-    *("log_scale", "total", "d_x", "d_w", "d_eta"),
+    *("x", "w", "e", "log_scale", "square", "d_x", "d_w", "d_eta"),
     *("inverse_time", "inverse_q", "inverse_a", "C"),  # these two lines are the caller's
-    *("penalty", "penalty_e", "shrink", "square"),
+    *("penalty", "penalty_e", "shrink", "alpha_share"),
+    *("position", "slope", "eta", "p", "total"),
     *("below", "above"),  # the weights of the nearest images
     *("logarithm", "reciprocal", "n"),  # of one term of the series
     # the Euler–Maclaurin tail: ρ = x/y₀, and the last two Taylor coefficients with their partials
@@ -24,6 +25,7 @@ SHAPE = block_type(
     *("tail", "tail_rho", "tail_eta", "tail_w", "inverse_y0", "n0"),
     # the quadrature
     *("sine", "cosine", "decay", "centre", "reach", "peak"),
+    integers=("panel", "start", "same"),  # these, `position` and `slope` are the table's
 )
 
 new_shape = scratch(SHAPE)
@@ -35,13 +37,14 @@ _TAIL_START = 2.0 * rules.IMAGE_PAIRS
 
 
 @step
-def wiener_shape(s: Block, count: int) -> None:
-    """h(x, w), which is S at sn = 0. It needs `decay` = π²/(4x), and fills `square`.
+def _wiener_shape(s: Block, count: int) -> None:
+    """h(x, w), which is S at sn = 0. It fills `square`.
 
     The loops are short, so that the processor overlaps their rounds.
     """
     for i in range(count):
         x, w = s.x[i], s.w[i]
+        s.decay[i], s.d_eta[i] = _QUARTER_PI_SQUARED / x, 0.0
         s.below[i] = exp(-4.0 * x * (1.0 - w) if x > rules.WIENER_SWITCH else -s.decay[i])
     for i in range(count):
         s.above[i] = exp(-4.0 * s.x[i] * (1.0 + s.w[i]))
@@ -242,9 +245,13 @@ def quadrature(s: Block, count: int) -> None:
 
 
 @step
-def noisy_shape(s: Block, count: int) -> None:
+def _noisy_shape(s: Block, count: int) -> None:
     """S for sn > 0: the series, or for late decisions the quadrature, on a block of their own."""
     gathered = 0
+    for i in range(padded(count)):
+        s.e[i] = larger(s.e[i], rules.SMALLEST_SN_SQUARED)
+        s.p[i] = 1.0 / s.e[i] + 0.5
+        s.eta[i] = 1.0 / s.p[i]
     for i in range(count):
         gathered += s.x[i] < rules.SERIES_SWITCH
     if gathered < count:
@@ -267,3 +274,30 @@ def noisy_shape(s: Block, count: int) -> None:
             s.log_scale[i], s.total[i] = late.log_scale[j], late.total[j]
             s.d_x[i], s.d_w[i], s.d_eta[i] = late.d_x[j], late.d_w[j], late.d_eta[j]
             j += 1
+
+
+@linked(SHAPE, int)
+def direct_shape(s: Block, count: int) -> None:
+    """From x, w and e = sn²: `log_scale` and `square`, and the partials of log S."""
+    varying = False
+    for i in range(count):
+        varying |= s.e[i] != 0.0
+    if varying:
+        _noisy_shape(s, count)
+    else:
+        _wiener_shape(s, padded(count))
+    for i in range(padded(count)):
+        total, inverse = s.total[i], 1.0 / s.total[i]
+        s.d_x[i], s.d_w[i], s.d_eta[i] = s.d_x[i] * inverse, s.d_w[i] * inverse, s.d_eta[i] * inverse
+        s.square[i] = total * total if varying else s.square[i]
+
+
+@step
+def in_columns(s: Block, count: int, results: Floats) -> None:
+    """`direct_shape`, as rows of log S, 0 and its partials in w and η, for a table to take."""
+    for i in range(count, padded(count)):
+        s.x[i], s.w[i], s.e[i] = s.x[0], s.w[0], s.e[0]
+    direct_shape(s, count)
+    for i in range(count):
+        results[4 * i], results[4 * i + 1] = s.log_scale[i] + 0.5 * log(s.square[i]), 0.0
+        results[4 * i + 2], results[4 * i + 3] = s.d_w[i], s.d_eta[i]

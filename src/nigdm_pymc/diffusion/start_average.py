@@ -96,6 +96,7 @@ def start_average(rows: Block, count: int, side: int) -> None:
         return
     plan, unsorted, span = new_schedule(), _new_span(), _new_span()
     term, sums = new_rows(), new_rows()
+    term.memory[0] = rows.memory[0]
     _set_range(rows, unsorted, padded(count), side)
     _count_nodes(rows, unsorted, plan, padded(count), side)
     sort_rows(plan, count)

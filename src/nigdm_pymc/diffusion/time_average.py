@@ -77,7 +77,7 @@ def _set_ends(rows: Block, span: Block, count: int, side: int, piece: int) -> No
 
 
 @inline
-def _useful_times(
+def useful_times(
     centre: float, distance: float, v: float, a: float, sv: float, e: float
 ) -> tuple[float, float]:
     """The times outside which the density is negligible, beside its value at `centre`."""
@@ -109,7 +109,7 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
         peak, Q = peak_time(d, v, a, sv)
         empty = not span.hi[i] > span.lo[i]
         centre = peak if empty else smaller(larger(peak, span.lo[i]), span.hi[i])
-        first, last = _useful_times(centre, d, v, a, sv, rows.sn[i] ** 2)
+        first, last = useful_times(centre, d, v, a, sv, rows.sn[i] ** 2)
         span.lo_moves[i] = 1.0 if span.lo[i] >= first else 0.0
         span.hi_moves[i] = 1.0 if span.hi[i] <= last else 0.0
         span.lo[i] = centre if empty else larger(span.lo[i], first)
@@ -138,10 +138,25 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
         plan.nodes[i] = whole_nodes(demand, spare) if hi > lo else 0.0
 
 
+@step
+def _place_nodes(plan: Block, span: Block, term: Block, count: int) -> None:
+    """The loops are short, so that the processor overlaps their rounds."""
+    for i in range(count):
+        term.time[i] = exp(span.mid[i] + span.half[i] * plan.node[i])
+    for i in range(count):
+        growth, inverse, scale = term.time[i], 1.0 / term.time[i], 0.5 * span.stretch[i]
+        term.time[i] = scale * (growth - inverse)
+        plan.weight[i] *= span.half[i] * scale * (growth + inverse)
+    for i in range(count):
+        term.time[i] = span.centre[i] * exp(term.time[i])
+        plan.weight[i] *= term.time[i]
+
+
 @linked(ROWS, int, int, int)
 def _integrate(rows: Block, count: int, side: int, piece: int) -> None:
     plan, unsorted, span = new_schedule(), _new_span(), _new_span()
     term, sums = new_rows(), new_rows()
+    term.memory[0] = rows.memory[0]
     _set_ends(rows, unsorted, padded(count), side, piece)
     _plan(rows, unsorted, plan, padded(count), piece)
     sort_rows(plan, count)
@@ -155,11 +170,7 @@ def _integrate(rows: Block, count: int, side: int, piece: int) -> None:
         term.d_sw[i] = 0.0
     for j in range(plan.rule[0]):
         active = load_node(plan, j)
-        for i in range(padded(active)):
-            growth = exp(span.mid[i] + span.half[i] * plan.node[i])
-            sinh, cosh = 0.5 * (growth - 1.0 / growth), 0.5 * (growth + 1.0 / growth)
-            term.time[i] = span.centre[i] * exp(span.stretch[i] * sinh)
-            plan.weight[i] *= span.half[i] * span.stretch[i] * cosh * term.time[i]
+        _place_nodes(plan, span, term, padded(active))
         passage_density(term, active)
         if piece == _WINDOW:
             _weigh_window(plan, span, term, padded(active))

@@ -4,12 +4,14 @@ import math
 
 from ..compiled.elementary import larger, smaller
 from ..compiled.jit import Block, Symbol, inline, padded
-from ..likelihood.block import EARLIER, LATER, shared_valid, trial_block
+from ..likelihood.block import DENSITY, EARLIER, LATER, shared_valid, trial_block
+from ..likelihood.guesses import guess_of
 from ..likelihood.limits import ST
 from . import rules
 from .inputs import NIGDM_INPUTS, SZ
 from .passage import new_rows
 from .start_average import start_average
+from .window import window_density
 
 _st_fits, _sz_fits = inline(ST.limit.holds), inline(SZ.limit.holds)
 
@@ -36,7 +38,8 @@ def load_time(b: Block, rows: Block, i: int, valid: bool, st: float, side: int) 
 
 def _nigdm(b: Block, count: int, side: int) -> None:
     """The NIGDM. The upper boundary is the lower one of the mirrored process."""
-    rows = new_rows()
+    rows, windows = new_rows(), 0
+    rows.memory[0] = b.memory[0]
     for i in range(padded(count)):
         sv, sn, sz, st = b.sv[i], b.sn[i], b.sz[i], b.st[i]
         spreads = (
@@ -48,7 +51,13 @@ def _nigdm(b: Block, count: int, side: int) -> None:
         )
         rows.v[i], rows.a[i], rows.sv[i], rows.sn[i] = -b.response[i] * b.v[i], b.a[i], sv, sn
         rows.sw[i] = sz if b.decides[i] > 0.0 else 0.0
-    start_average(rows, count, side)
+        windows += st > 0.0
+    if windows and side == DENSITY and b.memory[0]:
+        for i in range(padded(count)):
+            rows.floor[i] = b.st[i] * b.lapse[i] * guess_of(b.rt[i], b.lapse_max[i], DENSITY, 2)[0]
+        window_density(rows, count)
+    else:
+        start_average(rows, count, side)
     for i in range(padded(count)):
         mirror = -b.response[i]
         b.log_f[i], b.d_rt[i], b.d_a[i] = rows.log_f[i], rows.d_time[i], rows.d_a[i]

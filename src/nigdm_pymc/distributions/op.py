@@ -42,7 +42,7 @@ class TrialLogp(Op):
 
     def perform(self, node: Apply, inputs: Sequence[Any], output_storage: list[Any]) -> None:
         named = dict(zip(self.process.inputs, inputs, strict=True))
-        results = pointwise.evaluate(self.process, named, self.side, self.wanted)
+        results = pointwise.evaluate(self.process, named, self.side, self.wanted, tables=True)
         for storage, result in zip(output_storage, results, strict=True):
             storage[0] = result
 
@@ -120,7 +120,7 @@ def _for_numba(op: TrialLogp, node: Apply, **_: Any) -> tuple[Any, int]:
     results = ", ".join(f"results[{k}]" for k in range(len(node.outputs)))
     source = (
         "def trial_logp(*columns):\n"
-        "    results = kernel(address(), responses, side, columns, wanted)\n"
+        "    results = kernel(address(), responses, side, True, columns, wanted)\n"
         f"    return {results}"
     )
     process = op.process

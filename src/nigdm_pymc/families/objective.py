@@ -18,6 +18,7 @@ from .task import Task
 
 # Where each parameter stands in a vector of values: one place for all trials, or one for each
 type Places = Mapping[str, int | Indices]
+_SHARED = 4  # trials for each value, below which a parameter counts as differing on every trial
 
 
 class Point(NamedTuple):
@@ -33,6 +34,19 @@ def _distinct(chosen: Indices, columns: Sequence[np.ndarray]) -> tuple[Indices, 
     """One trial for each distinct row among the chosen, and the row of each chosen trial."""
     first, rows = distinct_rows([column[chosen] for column in columns], len(chosen))
     return chosen[first], rows
+
+
+def _order(
+    process: Process, varying: Mapping[str, Indices], rt: Floats, response: Floats, sign: Floats
+) -> Indices:
+    """Trials that can share a table come together, and otherwise those of like times.
+
+    The trials of a block then need the same series, and about as many nodes. The slowest
+    come first, so that a table is filled in one go.
+    """
+    own = (varying[name] for name in process.own if name in varying)
+    shared = [places for places in own if _SHARED * len(np.unique(places)) <= len(rt)]
+    return np.lexsort([-rt, response, response * sign, *reversed(shared)])
 
 
 def _padded(tails: Sequence[Tails], field: str, terms: int) -> Floats:
@@ -64,8 +78,8 @@ class TrialLikelihood(Objective):
         shared = sorted((place, name) for name, place in places.items() if isinstance(place, int))
         cell = [*varying.values(), directions]
 
-        # In order of time, the trials of a block need the same series and about as many nodes.
-        self._answered = np.argsort(rt, kind="stable")[: np.count_nonzero(response)]
+        order = _order(process, varying, rt, response, directions)
+        self._answered = order[response[order] != 0]
         self._omitted = np.flatnonzero(response == 0)
         self._cut = np.arange(len(trials) if task.rt_range else 0)
         timed, timed_rows = _distinct(self._answered, [*cell, rt, response])
@@ -81,6 +95,7 @@ class TrialLikelihood(Objective):
         source = np.concatenate([timed, np.repeat(untimed, terms), np.repeat(kept, terms)])
         self._log_probabilities = np.zeros(len(weight) if pointwise else 0)
         share_slot, centre_slot = process.slots(share.limit.names) if share else (-1, -1)
+        by_slot = {process.inputs.index(name): x[source] for name, x in varying.items()}
         rows = summed.Rows(
             *process.for_fitting().compiled(),
             len(timed),
@@ -96,8 +111,7 @@ class TrialLikelihood(Objective):
             process.slots([name for _, name in shared]),
             np.array([place for place, _ in shared], dtype=np.intp),
             sum(place < estimated for place, _ in shared),
-            process.slots(list(varying)),
-            np.array([place[source] for place in varying.values()], dtype=np.intp).ravel(),
+            *summed.in_runs(by_slot, len(timed), len(source)),
             self._log_probabilities,
         )
         super().__init__(summed.log_likelihood, rows, size)

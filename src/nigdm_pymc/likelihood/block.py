@@ -3,13 +3,17 @@
 A kernel takes (block, count, side). It sets `valid` where the inputs are in range, and `decides`
 where a decision can also take that time. For those rows it fills `log_f`, with its partials in
 `rt` and in the process's own inputs. It knows nothing of guesses, which are mixed in afterwards.
+
+The first entry of `memory` is 0, or the address of MEMORY numbers that the kernel may use for
+tables. They last through all the blocks of one evaluation, and the first LANES begin as 0.
 """
 
 from collections.abc import Iterable
 
 import numpy as np
 
-from ..compiled.jit import Block, block_type, inline, scratch
+from ..arrays import Floats
+from ..compiled.jit import LANES, Block, block_type, inline, scratch, step
 
 # What is asked about a response: its density at a time, or its probability before or after it.
 DENSITY, EARLIER, LATER = 0, -1, 1
@@ -22,6 +26,7 @@ LARGEST_LOG_RATIO = 300.0
 # The inputs of every process, which come before its own
 SHARED = ("rt", "response", "t", "lapse", "lapse_max")
 MOST_OWN_INPUTS = 24
+MEMORY = 2**17
 
 
 def trial_block(own: Iterable[str]) -> np.dtype[np.void]:
@@ -31,11 +36,29 @@ def trial_block(own: Iterable[str]) -> np.dtype[np.void]:
     """
     if len(inputs := (*SHARED, *own)) > (room := len(SHARED) + MOST_OWN_INPUTS):
         raise ValueError(f"A process may have {MOST_OWN_INPUTS} inputs. Raise MOST_OWN_INPUTS.")
-    return block_type("log_f", "valid", "decides", "wants_lapse", inputs=inputs, room=room)
+    fields = ("log_f", "valid", "decides", "wants_lapse")
+    return block_type(*fields, inputs=inputs, room=room, integers=("memory",))
 
 
 TRIALS = trial_block(f"own_{k}" for k in range(MOST_OWN_INPUTS))
 new_trials = scratch(TRIALS)
+
+
+@step
+def lend_memory(b: Block) -> Floats:
+    """Let the kernel use tables, until the result is given to `take_back`."""
+    memory = np.empty(MEMORY + LANES)
+    skipped = -(np.int64(memory.ctypes.data) // 8) % LANES  # so no vector straddles two cache lines
+    for k in range(LANES):
+        memory[skipped + k] = 0.0
+    b.memory[0] = np.int64(memory.ctypes.data) + 8 * skipped
+    return memory
+
+
+@step
+def take_back(b: Block, _memory: Floats) -> None:
+    """numba frees an array after its last use, which is this call."""
+    b.memory[0] = 0
 
 
 @inline

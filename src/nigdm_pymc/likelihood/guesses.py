@@ -25,9 +25,11 @@ from ..compiled.jit import (
 )
 from .block import DENSITY, EARLIER, LARGEST_LOG_RATIO, LATER, LOG_ZERO, SHARED, TRIALS
 
+_LEAST_LAPSE = 1e-100
+
 
 @inline
-def _guess(rt: float, lapse_max: float, side: int, responses: int) -> tuple[float, float, float]:
+def guess_of(rt: float, lapse_max: float, side: int, responses: int) -> tuple[float, float, float]:
     """A guess's density or tail probability for one response, and its partials in both inputs."""
     chance = 1.0 / responses
     density = chance / lapse_max
@@ -41,21 +43,11 @@ def _guess(rt: float, lapse_max: float, side: int, responses: int) -> tuple[floa
 
 
 @step
-def _mix(b: Block, count: int, side: int, inputs: int, responses: int) -> None:
-    """Turn the decision's `log_f` into log((1 − lapse)·f + lapse·guess), with its partials."""
-    plain = True
-    for i in range(count):
-        plain &= (b.lapse[i] == 0.0) & (b.decides[i] > 0.0) & (b.log_f[i] > LOG_ZERO)
-    if plain:  # the same results, with less work
-        for i in range(count if b.wants_lapse[0] else 0):
-            unit = exp(smaller(-b.log_f[i], LARGEST_LOG_RATIO))
-            b.d_lapse[i] = _guess(b.rt[i], b.lapse_max[i], side, responses)[0] * unit - 1.0
-        for i in range(count):
-            b.d_t[i], b.d_lapse_max[i], b.d_response[i] = -b.d_rt[i], 0.0, 0.0
-        return
+def _mix_any(b: Block, count: int, side: int, responses: int) -> None:
+    """It leaves in `decides` the decision's share of the probability."""
     for i in range(count):
         lapse, valid = b.lapse[i], b.valid[i] > 0.0
-        guess, guess_rt, guess_max = _guess(b.rt[i], b.lapse_max[i], side, responses)
+        guess, guess_rt, guess_max = guess_of(b.rt[i], b.lapse_max[i], side, responses)
         decides = (b.decides[i] > 0.0) & (b.log_f[i] > LOG_ZERO)
         log_f = b.log_f[i] if decides else LOG_ZERO
         # Where no guess is possible the sum is taken on the scale of f, which may underflow.
@@ -72,6 +64,46 @@ def _mix(b: Block, count: int, side: int, inputs: int, responses: int) -> None:
         b.d_lapse[i] = (guess * unit - f) * inverse if possible else 0.0
         b.d_lapse_max[i] = 0.0 if alone else lapse * guess_max * inverse
         b.d_response[i], b.decides[i] = 0.0, share
+
+
+@step
+def _mix_usual(b: Block, count: int, responses: int) -> None:
+    """The same for densities, if each trial could be a guess. Short loops overlap their rounds."""
+    for i in range(count):
+        b.decides[i] = exp(b.log_f[i] if b.decides[i] > 0.0 else LOG_ZERO)
+    for i in range(count):
+        lapse, f, limit = b.lapse[i], b.decides[i], b.lapse_max[i]
+        guess, guess_max = guess_of(limit, limit, DENSITY, responses)[::2]
+        b.log_f[i] = total = (1.0 - lapse) * f + lapse * guess
+        inverse = 1.0 / total
+        b.decides[i] = share = (1.0 - lapse) * f * inverse
+        b.d_rt[i] = d_time = share * b.d_rt[i] if share > 0.0 else 0.0
+        b.d_t[i], b.d_lapse[i] = -d_time, (guess - f) * inverse
+        b.d_lapse_max[i], b.d_response[i] = lapse * guess_max * inverse, 0.0
+    for i in range(count):
+        b.log_f[i] = log(b.log_f[i])
+
+
+@step
+def _mix(b: Block, count: int, side: int, inputs: int, responses: int) -> None:
+    """Turn the decision's `log_f` into log((1 − lapse)·f + lapse·guess), with its partials."""
+    plain = usual = 0
+    for i in range(count):
+        decides = (b.decides[i] > 0.0) & (b.log_f[i] > LOG_ZERO)
+        plain += (b.lapse[i] == 0.0) & decides
+        guesses = (b.lapse[i] > _LEAST_LAPSE) & (b.rt[i] > 0.0) & (b.rt[i] <= b.lapse_max[i])
+        usual += guesses & (b.valid[i] > 0.0) & (b.lapse_max[i] < 1 / _LEAST_LAPSE)
+    if usual == count and side == DENSITY:
+        _mix_usual(b, count, responses)
+    elif plain < count:
+        _mix_any(b, count, side, responses)
+    else:  # there are no guesses
+        for i in range(count if b.wants_lapse[0] else 0):
+            unit = exp(smaller(-b.log_f[i], LARGEST_LOG_RATIO))
+            b.d_lapse[i] = guess_of(b.rt[i], b.lapse_max[i], side, responses)[0] * unit - 1.0
+        for i in range(count):
+            b.d_t[i], b.d_lapse_max[i], b.d_response[i] = -b.d_rt[i], 0.0, 0.0
+        return
     # With a signed k, LLVM takes 512-bit instructions here, which slow a Xeon's clock by a fifth.
     for k in range(np.uintp(len(SHARED)), np.uintp(inputs)):
         for i in range(count):

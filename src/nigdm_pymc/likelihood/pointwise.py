@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Indices
 from ..compiled.jit import BLOCK, Entry
-from .block import DENSITY, SHARED, new_trials
+from .block import DENSITY, SHARED, lend_memory, new_trials, take_back
 from .guesses import evaluate_block
 from .process import Process
 from .recording import Recording
@@ -19,7 +19,12 @@ _LAPSE = SHARED.index("lapse")
 
 @Entry
 def _evaluate(
-    address: int, responses: int, side: int, columns: tuple[Floats, ...], wanted: Indices
+    address: int,
+    responses: int,
+    side: int,
+    tables: bool,
+    columns: tuple[Floats, ...],
+    wanted: Indices,
 ) -> Floats:
     size = 1
     for column in columns:
@@ -28,7 +33,8 @@ def _evaluate(
                 raise ValueError("The trials and their parameters differ in length.")
             size = len(column)
     results, b = np.empty((1 + len(wanted), size)), new_trials()
-    b.wants_lapse[0] = False
+    b.wants_lapse[0], memory = False, lend_memory(b)
+    b.memory[0] *= tables
     for slot in wanted:
         b.wants_lapse[0] += slot == _LAPSE
     for start in range(0, size, BLOCK):
@@ -50,18 +56,19 @@ def _evaluate(
             slot, target = wanted[k], results[1 + k, start:]
             for i in range(count):
                 target[i] = b.partials[slot, i]
+    take_back(b, memory)
     return results
 
 
 def compiled(process: Process) -> Any:
-    """The kernel: (address, responses, side, columns, wanted) → the value and those partials.
+    """The kernel: (address, responses, side, tables, columns, wanted) → the value and partials.
 
     Each column has one entry, or one for each trial.
     """
     column = numba.types.Array(numba.float64, 1, "A", readonly=True)
     indices = numba.types.Array(numba.intp, 1, "C", readonly=True)
     columns = numba.types.UniTuple(column, process.compiled()[1])
-    return _evaluate.for_numba((numba.intp, numba.intp, numba.intp, columns, indices))
+    return _evaluate.for_numba((*[numba.intp] * 3, numba.boolean, columns, indices))
 
 
 def evaluate(
@@ -69,10 +76,12 @@ def evaluate(
     inputs: Mapping[str, ArrayLike],
     side: int = DENSITY,
     partials: tuple[str, ...] = (),
+    tables: bool = False,
 ) -> Floats:
     """The log-probability of each trial, then each of `partials`, stacked on a first axis.
 
-    Inputs broadcast. One that is out of range gives −inf, with partials of 0.
+    Inputs broadcast. One that is out of range gives −inf, with partials of 0. With `tables`,
+    trials that share parameters share work, as in a fit, at some cost in accuracy.
     """
     given = {**process.neutral, **inputs}
     arrays = [np.asarray(given[name], dtype=float) for name in process.inputs]
@@ -82,7 +91,8 @@ def evaluate(
         for array in arrays
     )
     address, _, responses = process.compiled()
-    results: Floats = compiled(process)(address, responses, side, columns, process.slots(partials))
+    wanted = process.slots(partials)
+    results: Floats = compiled(process)(address, responses, side, tables, columns, wanted)
     return results.reshape((len(results), *shape))
 
 

@@ -5,6 +5,7 @@ condition. Each row names its places in that vector, so nothing of the table's l
 """
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,11 @@ from ..arrays import Floats, Indices
 from ..compiled.elementary import smaller
 from ..compiled.jit import BLOCK, Block, Entry, step
 from ..compiled.objective import Pointer, report, unpacker, view
-from .block import DENSITY, LATER, LOG_ZERO, new_trials
+from ..compiled.vectors import dot, fill
+from .block import DENSITY, LATER, LOG_ZERO, lend_memory, new_trials, take_back
 from .guesses import evaluate_block
+
+_LEAST_RUN = 8  # rows, on average, for which a run is quicker than a place for each row
 
 
 class Rows(NamedTuple):
@@ -36,7 +40,9 @@ class Rows(NamedTuple):
     common_slots: Indices  # inputs that all rows share,
     common_places: Indices  # their places in the point,
     common_free: int  # and how many of them, from the first, need a gradient
-    row_slots: Indices
+    run_starts: Indices  # for each block, its first run in
+    runs: Indices  # (slot, place, first row, last row + 1), of inputs that change seldom
+    row_slots: Indices  # and the others
     row_places: Indices  # for each of `row_slots`, the place of each row
     log_probabilities: Floats  # if not empty, it receives each density, then each event
 
@@ -45,7 +51,7 @@ _unpack = unpacker(Rows)
 
 
 @step
-def _load(rows: Rows, point: Floats, b: Block, start: int, count: int) -> None:
+def _load(rows: Rows, point: Floats, b: Block, start: int, count: int, runs: Indices) -> None:
     rt, response = rows.rt[start:], rows.response[start:]
     for i in range(count):
         b.rt[i], b.response[i] = rt[i], response[i]
@@ -54,6 +60,8 @@ def _load(rows: Rows, point: Floats, b: Block, start: int, count: int) -> None:
             slot, value = rows.common_slots[k], point[rows.common_places[k]]
             for i in range(BLOCK):
                 b.inputs[slot, i] = value
+    for k in range(0, len(runs), 4):
+        fill(b.inputs[runs[k]], runs[k + 2], runs[k + 3], point[runs[k + 1]])
     for k in range(len(rows.row_slots)):
         slot, places = rows.row_slots[k], rows.row_places[k * len(rows.rt) + start :]
         for i in range(count):
@@ -79,21 +87,21 @@ def _evaluate(rows: Rows, b: Block, start: int, count: int, side: int) -> None:
 
 
 @step
-def _weigh_densities(rows: Rows, b: Block, sums: Block, start: int, count: int) -> None:
-    """Add to the total, and leave in `b.valid` what multiplies each row's partials."""
+def _weigh_densities(rows: Rows, b: Block, start: int, count: int) -> float:
+    """The block's total. What multiplies each row's partials is left in `b.valid`."""
     weight = rows.weight[start:]
     for i in range(count):
         b.valid[i] = weight[i]
-        sums.log_f[i] += weight[i] * b.log_f[i]
     if len(rows.log_probabilities):
         for i in range(count):
             rows.log_probabilities[start + i] = b.log_f[i]
+    return dot(b.valid, b.log_f, 0, count)
 
 
 @step
-def _weigh_events(rows: Rows, b: Block, sums: Block, start: int, count: int) -> None:
+def _weigh_events(rows: Rows, b: Block, start: int, count: int) -> float:
     """The same for events."""
-    sign = rows.sign[start - rows.densities :]
+    sign, result = rows.sign[start - rows.densities :], 0.0
     for first in range(0, count, rows.terms):
         event = rows.densities + (start + first - rows.densities) // rows.terms
         largest, total = LOG_ZERO, 0.0
@@ -105,17 +113,20 @@ def _weigh_events(rows: Rows, b: Block, sums: Block, start: int, count: int) -> 
         log_probability = largest + math.log(total) if total > 0.0 else -math.inf
         for i in range(first, first + rows.terms):
             b.valid[i] *= rows.weight[event] / total
-        sums.log_f[0] += rows.weight[event] * log_probability
+        result += rows.weight[event] * log_probability
         if len(rows.log_probabilities):
             rows.log_probabilities[event] = log_probability
+    return result
 
 
 @step
-def _scatter(rows: Rows, b: Block, sums: Block, gradient: Floats, start: int, count: int) -> None:
+def _scatter(
+    rows: Rows, b: Block, gradient: Floats, start: int, count: int, runs: Indices
+) -> None:
     for k in range(rows.common_free):
-        slot = rows.common_slots[k]
-        for i in range(count):
-            sums.partials[slot, i] += b.valid[i] * b.partials[slot, i]
+        gradient[rows.common_places[k]] += dot(b.valid, b.partials[rows.common_slots[k]], 0, count)
+    for k in range(0, len(runs), 4):
+        gradient[runs[k + 1]] += dot(b.valid, b.partials[runs[k]], runs[k + 2], runs[k + 3])
     for k in range(len(rows.row_slots)):
         slot, places = rows.row_slots[k], rows.row_places[k * len(rows.rt) + start :]
         for i in range(count):
@@ -127,31 +138,43 @@ def log_likelihood(
     size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
 ) -> int:
     rows, point, gradient = _unpack(data), view(point_at, size), view(gradient_at, size)
-    b, sums = new_trials(), new_trials()
-    b.wants_lapse[0] = True
+    b = new_trials()
+    b.wants_lapse[0], memory = True, lend_memory(b)
     for k in range(len(gradient)):
         gradient[k] = 0.0
-    for i in range(BLOCK):
-        sums.log_f[i] = 0.0
-    for k in range(rows.common_free):
-        for i in range(BLOCK):
-            sums.partials[rows.common_slots[k], i] = 0.0
-    start = 0
-    while start < len(rows.rt):
+    start, total = 0, 0.0
+    for block in range(len(rows.run_starts) - 1):
         events = start >= rows.densities
-        left = (len(rows.rt) if events else rows.densities) - start
-        count = left if left < BLOCK else BLOCK
-        _load(rows, point, b, start, count)
+        count = min((len(rows.rt) if events else rows.densities) - start, BLOCK)
+        runs = rows.runs[4 * rows.run_starts[block] : 4 * rows.run_starts[block + 1]]
+        _load(rows, point, b, start, count, runs)
         _evaluate(rows, b, start, count, LATER if events else DENSITY)
         if events:
-            _weigh_events(rows, b, sums, start, count)
+            total += _weigh_events(rows, b, start, count)
         else:
-            _weigh_densities(rows, b, sums, start, count)
-        _scatter(rows, b, sums, gradient, start, count)
+            total += _weigh_densities(rows, b, start, count)
+        _scatter(rows, b, gradient, start, count, runs)
         start += count
-    total = 0.0
-    for i in range(BLOCK):
-        total += sums.log_f[i]
-        for k in range(rows.common_free):
-            gradient[rows.common_places[k]] += sums.partials[rows.common_slots[k], i]
+    take_back(b, memory)
     return report(total, value_at)
+
+
+def in_runs(
+    places: Mapping[int, Indices], densities: int, length: int
+) -> tuple[Indices, Indices, Indices, Indices]:
+    """`run_starts`, `runs`, `row_slots` and `row_places`, from each slot's place in every row."""
+    blocks = np.r_[0:densities:BLOCK, densities:length:BLOCK].astype(np.intp)
+    runs, others = [np.empty((0, 5), np.intp)], {}
+    for slot, place in places.items():
+        first = np.union1d(blocks, 1 + np.flatnonzero(np.diff(place)))
+        if _LEAST_RUN * len(first) > length:
+            others[slot] = place
+            continue
+        block, last = np.searchsorted(blocks, first, "right") - 1, np.r_[first[1:], length]
+        ends = (first - blocks[block], last - blocks[block])
+        runs.append(np.column_stack([block, np.full_like(first, slot), place[first], *ends]))
+    table = np.concatenate(runs)
+    table = table[np.argsort(table[:, 0], kind="stable")]
+    starts = np.searchsorted(table[:, 0], np.arange(len(blocks) + 1))
+    slots, rows = (np.array([*x], dtype=np.intp) for x in (others, others.values()))
+    return starts, table[:, 1:].ravel(), slots, rows.ravel()

@@ -1,0 +1,114 @@
+"""The work that against_release.py times. It runs under either version, so it uses public names.
+
+The data sets are looked for in the folder NIGDM_DATA_DIR.
+"""
+
+import functools
+import os
+import sys
+import time
+import timeit
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+from timing import serve
+
+import nigdm_pymc as nigdm
+
+DATA = Path(os.environ.get("NIGDM_DATA_DIR", "."))
+LEXICAL = {"subject": "id", "v": "0 + frequency", "a": "condition", "t": "condition", "st": "1"}
+BANDIT = {"subject": "participant", "block": "block_label", "trial": "trial_block"}
+BANDIT |= {"options": ("cor_option", "inc_option"), "rewards": ("f_cor", "f_inc")}
+
+
+def _cavanagh(**arguments: Any) -> nigdm.Model:
+    return nigdm.Model(nigdm.load_example("cavanagh"), subject="subj_idx", **arguments)
+
+
+def _speed_acc(**arguments: Any) -> nigdm.Model:
+    trials = nigdm.load_example("speed_acc").query("not censor")
+    trials = trials.assign(signal=np.random.default_rng(1).standard_normal(len(trials)))
+    return nigdm.Model(trials, **LEXICAL | arguments)
+
+
+def _flanker() -> nigdm.Model:
+    table = pd.read_csv(DATA / "ulrich2015_flankerData.txt", sep="\t")
+    table = table.assign(rt=table["RT"] / 1000, response=1 - table["Error"])
+    trials = nigdm.read_trials(table[["Subject", "Comp", "rt", "response"]])
+    return nigdm.Model(trials, subject="Subject", v="Comp", st="1")
+
+
+def _learner() -> nigdm.LearningModel:
+    trials = nigdm.load_example("fontanesi")
+    first = trials["participant"].isin(trials["participant"].unique()[:8])
+    return nigdm.LearningModel(trials[first], learner="nig", **BANDIT)
+
+
+MODELS: dict[str, Callable[[], Any]] = {
+    "default": lambda: _cavanagh(v="stim"),
+    "st": _speed_acc,
+    "st and a drift for each trial": lambda: _speed_acc(v="0 + frequency + signal"),
+    "st and sz": lambda: _speed_acc(sz="1"),
+    "st and a deadline": lambda: _speed_acc(deadline=1.5),
+    "st and rt_range": lambda: _speed_acc(rt_range=(0.25, 2.0)),
+    "a predictor": lambda: _cavanagh(v="stim + theta"),
+    "a predictor and rt_range": lambda: _cavanagh(v="stim + theta", rt_range=(0.5, 4.0)),
+    "flanker": _flanker,
+    "learner": _learner,
+}
+
+
+class _Caught(Exception):
+    """Carries what `fit` gave nutpie, which has the same form in every version."""
+
+
+def gradient_of(model: Any) -> Callable[[], Any]:
+    """The posterior's gradient at a chain's start."""
+
+    def catch(compiled: Any, **_: Any) -> None:
+        raise _Caught(compiled)
+
+    try:
+        with mock.patch("nutpie.sample", catch):
+            model.fit(random_seed=1)
+    except _Caught as caught:
+        (compiled,) = caught.args
+        return functools.partial(compiled.compiled_logp_func, compiled.initial_point_func(1))
+    raise RuntimeError("The fit did not call nutpie.")
+
+
+def answer(models: dict[str, Callable[[], Any]]) -> dict[str, float]:
+    """Answer each model's name on the standard input with the time of its gradient."""
+    gradient = functools.cache(lambda name: gradient_of(models[name]()))
+    for line in sys.stdin:
+        times = timeit.repeat(gradient(line.strip()), timer=time.thread_time, repeat=5, number=1)
+        print(min(times), flush=True)
+    return {}
+
+
+def effective_draw(name: str, seed: int) -> dict[str, float]:
+    """A default fit, with its start and diagnostics, after a short one that loads the code."""
+    model = MODELS[name]()
+    model.fit(10, tune=20, chains=2, progressbar=False, sampler_options={"maxdepth": 2})
+    began = time.process_time()
+    fit = model.fit(random_seed=seed, progressbar=False)
+    cpu, ess = time.process_time() - began, fit.summary(effects=True)["ess_bulk"].min()
+    steps = float(fit.idata["sample_stats"]["n_steps"].mean())
+    return {"seconds": cpu / ess, "cpu": cpu, "ess": ess, "steps": steps, "ok": fit.diagnose().ok}
+
+
+def loo(path: str) -> dict[str, float]:
+    fit = nigdm.load(path)
+    began = time.process_time()
+    elpd = nigdm.compare({"fit": fit})["elpd"].iloc[0]
+    return {"seconds": time.process_time() - began, "elpd": elpd}
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    serve({"gradients": lambda: answer(MODELS), "effective_draw": effective_draw, "loo": loo})
