@@ -26,6 +26,8 @@ type Block = Any  # a NumPy record whose fields are arrays of BLOCK numbers
 BLOCK = 128
 # Loops run over a multiple of this many trials, the widest vector, and so have no scalar remainder.
 LANES = 8
+# Fields that lay a power of two apart would compete for the same few places in the cache.
+_ROW = BLOCK + LANES
 
 # "contract" allows fused multiply-add and nothing else: the series rely on the order of their sums.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
@@ -221,14 +223,14 @@ def block_type(
     derivative `d_…`, and both can be reached by number, through `inputs` and `partials`.
     Records with `room` for the same number of inputs have all else at the same offsets.
     """
-    room, row = room or len(inputs), np.dtype((np.float64, (BLOCK,)))
+    room, row = room or len(inputs), np.dtype((np.float64, (_ROW,)))
     places = {name: k for k, name in enumerate(inputs)}
     places |= {f"d_{name}": room + k for k, name in enumerate(inputs)}
     places |= {name: 2 * room + k for k, name in enumerate((*fields, *integers))}
-    kinds = dict.fromkeys(places, row) | dict.fromkeys(integers, np.dtype((np.int64, (BLOCK,))))
+    kinds = dict.fromkeys(places, row) | dict.fromkeys(integers, np.dtype((np.int64, (_ROW,))))
     layout: Any = {name: (kinds[name], k * row.itemsize) for name, k in places.items()}
     if inputs:
-        table = np.dtype((np.float64, (len(inputs), BLOCK)))
+        table = np.dtype((np.float64, (len(inputs), _ROW)))
         layout |= {"inputs": (table, 0), "partials": (table, room * row.itemsize)}
     return np.dtype(layout, align=True)
 
@@ -257,8 +259,15 @@ def record_at(dtype: np.dtype[np.void]) -> Callable[[int], Block]:
     return cast(Callable[[int], Block], typed)
 
 
-@inline
-def padded(count: int) -> int:
-    """`count`, rounded up to whole vectors."""
-    whole = (count + LANES - 1) // LANES * LANES
-    return whole if whole < BLOCK else BLOCK
+@intrinsic
+def padded(_context: Any, _count: Any) -> Any:
+    """`count`, rounded up to whole vectors. It also lets its caller use the widest ones."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        # llvmlite's own `add` takes no attribute that has a value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        word = arguments[0].type
+        whole = builder.and_(builder.add(arguments[0], word(LANES - 1)), word(-LANES))
+        return builder.select(builder.icmp_signed("<", whole, word(BLOCK)), whole, word(BLOCK))
+
+    return numba.int64(numba.int64), generate

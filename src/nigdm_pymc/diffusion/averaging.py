@@ -10,6 +10,7 @@ import numpy as np
 
 from ..compiled.elementary import exp, log
 from ..compiled.jit import BLOCK, Block, inline, padded, scratch, step
+from ..compiled.vectors import fill
 from ..likelihood.block import LOG_ZERO
 from . import rules
 
@@ -71,10 +72,15 @@ def copy_sorted(plan: Block, source: Block, target: Block, count: int) -> None:
 def load_node(plan: Block, j: int) -> int:
     """Look up node j and its weight for the rows that have one, and return how many do."""
     active: int = plan.active[j]
-    for i in range(padded(active)):  # the weight is 0 in a row that has no such node
-        rule, place = plan.rule[i], np.uintp(j)
-        plan.node[i] = rules.LEGENDRE_NODES[rule, place]
-        plan.weight[i] = rules.LEGENDRE_WEIGHTS[rule, place]
+    fill(plan.weight, active, padded(active), 0.0)  # in the rows that have no such node
+    fill(plan.node, active, padded(active), 0.0)
+    first = 0
+    while first < active:
+        rule = plan.rule[first]
+        last = plan.active[rule - np.uintp(1)]
+        fill(plan.node, first, last, rules.LEGENDRE_NODES[rule, j])
+        fill(plan.weight, first, last, rules.LEGENDRE_WEIGHTS[rule, j])
+        first = last
     return active
 
 

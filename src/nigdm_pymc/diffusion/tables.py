@@ -24,8 +24,8 @@ def to_powers(points: Floats) -> Floats:
 # log S and its partials in log x, w and η. Each octave of x is computed at NODES points, and then
 # cut into 2^PART_BITS panels of a lower degree, which are quicker to look up. The direct rule
 # changes branch between two octaves.
-SHAPES, OCTAVES, SHAPE_COLUMNS, SHAPE_TERMS, PART_BITS = 24, 20, 4, 7, 2
-LEAST_X = rules.SERIES_SWITCH / 16
+SHAPES, OCTAVES, SHAPE_COLUMNS, SHAPE_TERMS, PART_BITS = 24, 24, 4, 7, 2
+LEAST_X = rules.SERIES_SWITCH / 256
 SHAPE_PANEL = SHAPE_TERMS * SHAPE_COLUMNS
 
 

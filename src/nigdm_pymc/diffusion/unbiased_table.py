@@ -14,7 +14,7 @@ from .shape import in_columns, new_shape
 from .tables import LEAST_X, NODES, PART_BITS, POINTS, SHAPE_COLUMNS, SHAPE_TERMS, TO_PARTS, to_powers
 
 # Which of the shape table's octaves it covers. Later decisions change too fast with η.
-FIRST_OCTAVE, OCTAVES = 2, 12
+FIRST_OCTAVE, OCTAVES = 6, 12
 # η + _OFFSET is cut into bands, 2^_BAND_BITS to an octave, up to η = ½.
 _OFFSET, _BAND_BITS, _BANDS, ETA_TERMS = 2.0**-8, 3, 56, 5
 _PANELS = OCTAVES << PART_BITS
