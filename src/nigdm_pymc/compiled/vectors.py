@@ -4,7 +4,6 @@ Where each trial reads another part of a table, LLVM cannot vectorise across tri
 functions vectorise across the table's columns. A table is a flat array, with `start` its offset.
 """
 
-import functools
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
@@ -13,24 +12,25 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from .jit import LANES
+
 type Row = tuple[float, ...]
 
-_LANES = 4  # wider instructions slow a Xeon's clock
-_VECTOR, _LANE, _WORD = ir.VectorType(ir.DoubleType(), _LANES), ir.IntType(32), ir.IntType(64)
+_VECTOR, _LANE, _WORD = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32), ir.IntType(64)
+_STAIRS = ir.VectorType(_WORD, LANES)([*range(LANES)])
 
 
-def _spread(builder: Any, number: Any) -> Any:
-    empty = ir.VectorType(number.type, _LANES)(ir.Undefined)
+def _spread(builder: Any, number: Any, lanes: int = LANES) -> Any:
+    empty = ir.VectorType(number.type, lanes)(ir.Undefined)
     first = builder.insert_element(empty, number, _LANE(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_LANE, _LANES)(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(_LANE, lanes)(None))
 
 
-def _pointers(context: Any, builder: Any, kind: Any, array: Any, start: Any, step: int) -> Any:
-    """A function from a row and a column to the address of the vector there."""
+def _rows(context: Any, builder: Any, kind: Any, array: Any, start: Any, columns: int) -> Any:
+    """A function from a row's number to its address, as a vector."""
     data = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
-    return lambda row, column: builder.bitcast(
-        builder.gep(data, [_WORD(row * step + column)]), _VECTOR.as_pointer()
-    )
+    pointer = ir.VectorType(ir.DoubleType(), columns).as_pointer()
+    return lambda row: builder.bitcast(builder.gep(data, [_WORD(row * columns)]), pointer)
 
 
 def _horner(builder: Any, terms: list[Any], variable: Any) -> Any:
@@ -51,17 +51,19 @@ def polynomials(terms: tuple[int, ...], columns: int) -> Callable[[Any, int, Row
     """(table, start, variables) → each column's polynomial. Rows go by power, the last fastest."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        at = _pointers(context, builder, signature.args[0], *arguments[:2], columns)
-        variables = [_spread(builder, x) for x in cgutils.unpack_tuple(builder, arguments[2])]
+        at = _rows(context, builder, signature.args[0], arguments[0], arguments[1], columns)
+        given = cgutils.unpack_tuple(builder, arguments[2])
+        variables = [_spread(builder, x, columns) for x in given]
 
-        def total(axis: int, row: int, column: int) -> Any:
+        def total(axis: int, row: int) -> Any:
             if axis == len(terms):
-                return builder.load(at(row, column), align=8)
-            parts = [total(axis + 1, row * terms[axis] + n, column) for n in range(terms[axis])]
-            return (_horner if axis or terms[0] < 8 else even_and_odd)(builder, parts, variables[axis])
+                return builder.load(at(row), align=8)
+            parts = [total(axis + 1, row * terms[axis] + n) for n in range(terms[axis])]
+            rule = _horner if axis or terms[0] < 8 else even_and_odd
+            return rule(builder, parts, variables[axis])
 
-        vectors = [total(0, 0, column) for column in range(0, columns, _LANES)]
-        results = [builder.extract_element(x, _LANE(k)) for x in vectors for k in range(_LANES)]
+        vector = total(0, 0)
+        results = [builder.extract_element(vector, _LANE(k)) for k in range(columns)]
         return context.make_tuple(builder, signature.return_type, results)
 
     def typed(_context: Any, table: Any, _start: Any, variables: Any) -> Any:
@@ -75,18 +77,17 @@ def product(rows: int, columns: int) -> Callable[[Any, Any, int, Any, int], None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
-        source = _pointers(context, builder, signature.args[1], *arguments[1:3], columns)
-        for column in range(0, columns, _LANES):
-            vectors = [builder.load(source(row, column), align=8) for row in range(rows)]
-            with cgutils.for_range(builder, builder.extract_value(matrix.shape, 0)) as loop:
-                weights = builder.gep(matrix.data, [builder.mul(loop.index, _WORD(rows))])
-                totals = [_VECTOR(None)] * 2  # which the processor can overlap
-                for row, vector in enumerate(vectors):
-                    weight = _spread(builder, builder.load(builder.gep(weights, [_WORD(row)])))
-                    totals[row % 2] = builder.fadd(totals[row % 2], builder.fmul(weight, vector))
-                place = builder.add(arguments[4], builder.mul(loop.index, _WORD(columns)))
-                target = _pointers(context, builder, signature.args[3], arguments[3], place, 0)
-                builder.store(builder.fadd(*totals), target(0, column), align=8)
+        source = _rows(context, builder, signature.args[1], arguments[1], arguments[2], columns)
+        vectors = [builder.load(source(row), align=8) for row in range(rows)]
+        with cgutils.for_range(builder, builder.extract_value(matrix.shape, 0)) as loop:
+            weights = builder.gep(matrix.data, [builder.mul(loop.index, _WORD(rows))])
+            totals = [vectors[0].type(None)] * 2  # which the processor can overlap
+            for row, vector in enumerate(vectors):
+                weight = _spread(builder, builder.load(builder.gep(weights, [_WORD(row)])), columns)
+                totals[row % 2] = builder.fadd(totals[row % 2], builder.fmul(weight, vector))
+            place = builder.add(arguments[4], builder.mul(loop.index, _WORD(columns)))
+            target = _rows(context, builder, signature.args[3], arguments[3], place, columns)
+            builder.store(builder.fadd(*totals), target(0), align=8)
 
     def typed(_context: Any, matrix: Any, table: Any, _start: Any, target: Any, _at: Any) -> Any:
         return types.void(matrix, table, types.int64, target, types.int64), generate
@@ -94,13 +95,46 @@ def product(rows: int, columns: int) -> Callable[[Any, Any, int, Any, int], None
     return cast(Any, intrinsic(typed))
 
 
+def _as_vector(builder: Any, row: Any) -> Any:
+    numbers = cgutils.unpack_tuple(builder, row)
+    vector = ir.VectorType(ir.DoubleType(), len(numbers))(ir.Undefined)
+    for k, x in enumerate(numbers):
+        vector = builder.insert_element(vector, x, _LANE(k))
+    return vector
+
+
+@intrinsic
+def difference(_context: Any, one: Any, _other: Any) -> Any:
+    """One row less another."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        vector = builder.fsub(*(_as_vector(builder, row) for row in arguments))
+        numbers = [builder.extract_element(vector, _LANE(k)) for k in range(len(one))]
+        return context.make_tuple(builder, one, numbers)
+
+    return one(one, one), generate
+
+
+@intrinsic
+def store_row(_context: Any, table: Any, _start: Any, row: Any) -> Any:
+    """Write a tuple into a table. LLVM's own way of doing so for many rows is slower."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        at = _rows(context, builder, table, arguments[0], arguments[1], len(row))
+        builder.store(_as_vector(builder, arguments[2]), at(0), align=8)
+
+    return types.void(table, types.int64, row), generate
+
+
 def _by_vectors(builder: Any, first: Any, last: Any) -> Iterator[tuple[Any, Any]]:
     """A loop over whole vectors: its place, and which lanes lie in the range."""
-    lanes, begin = ir.VectorType(_WORD, _LANES), builder.and_(first, _WORD(-_LANES))
-    with cgutils.for_range_slice(builder, begin, last, _WORD(_LANES)) as (place, _):
-        rows = builder.add(_spread(builder, place), lanes([*range(_LANES)]))
-        after = builder.icmp_signed(">=", rows, _spread(builder, first))
-        yield place, builder.and_(after, builder.icmp_signed("<", rows, _spread(builder, last)))
+    begin = builder.and_(first, _WORD(-LANES))
+    lanes = builder.add(_spread(builder, builder.sub(begin, first)), _STAIRS)
+    offsets = cgutils.alloca_once_value(builder, lanes)  # from `first`
+    length = _spread(builder, builder.sub(last, first))
+    with cgutils.for_range_slice(builder, begin, last, _WORD(LANES)) as (place, _):
+        yield place, builder.icmp_unsigned("<", builder.load(offsets), length)
+        builder.store(builder.add(builder.load(offsets), _spread(builder, _WORD(LANES))), offsets)
 
 
 @intrinsic
@@ -109,9 +143,9 @@ def fill(_context: Any, array: Any, _first: Any, _last: Any, _value: Any) -> Any
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         for place, inside in _by_vectors(builder, *arguments[1:3]):
-            at = _pointers(context, builder, array, arguments[0], place, 0)(0, 0)
-            value = builder.select(inside, _spread(builder, arguments[3]), builder.load(at, align=8))
-            builder.store(value, at, align=8)
+            at = _rows(context, builder, array, arguments[0], place, LANES)(0)
+            old, new = builder.load(at, align=8), _spread(builder, arguments[3])
+            builder.store(builder.select(inside, new, old), at, align=8)
 
     return types.void(array, types.int64, types.int64, types.float64), generate
 
@@ -125,11 +159,13 @@ def dot(_context: Any, one: Any, other: Any, _first: Any, _last: Any) -> Any:
         builder.store(_VECTOR(None), total)
         for place, inside in _by_vectors(builder, *arguments[2:]):
             pairs = zip(signature.args[:2], arguments, strict=False)
-            at = (_pointers(context, builder, *pair, place, 0)(0, 0) for pair in pairs)
+            at = (_rows(context, builder, *pair, place, LANES)(0) for pair in pairs)
             term = builder.fmul(*(builder.load(x, align=8) for x in at))
             term = builder.select(inside, term, _VECTOR(None))
             builder.store(builder.fadd(builder.load(total), term), total)
-        lanes = (builder.extract_element(builder.load(total), _LANE(k)) for k in range(_LANES))
-        return functools.reduce(builder.fadd, lanes)
+        lanes = [builder.extract_element(builder.load(total), _LANE(k)) for k in range(LANES)]
+        while half := len(lanes) // 2:
+            lanes = [*map(builder.fadd, lanes[:half], lanes[half:])]
+        return lanes[0]
 
     return types.float64(one, other, types.int64, types.int64), generate

@@ -11,15 +11,15 @@ from numpy.polynomial import legendre, polynomial
 
 from ..compiled.elementary import exp, larger, smaller
 from ..compiled.jit import BLOCK, Block, inline, linked, padded, scratch, step
-from ..compiled.vectors import polynomials, product
-from ..likelihood.block import DENSITY
+from ..compiled.vectors import polynomials, product, store_row
 from .passage import new_rows
-from .start_average import start_average
+from .start_average import cell_average
 from .tables import CELL_COLUMNS, CELL_PANEL, CELLS, NODES, PANELS, POINTS, TABLES, to_powers
 from .time_average import peak_time, useful_times
 
 # The panels end at √T = √peak·exp(edge/√Q). A search on simulated cells found these the cheapest.
-_EDGES = np.array([-0.6 + 1.3 * k + 0.05 * k * (k - 1) for k in range(PANELS)])
+_FIRST_EDGE, _STEP, _WIDENING = -0.6, 1.3, 0.05
+_NEGLIGIBLE_NODES = 5  # the earliest, which hold too little of F to need a finer rule for the start
 _TO_INTEGRAL = np.ascontiguousarray(polynomial.polyint(to_powers(POINTS), lbnd=-1))
 _LAST_TERMS = np.linalg.inv(legendre.legvander(POINTS, NODES - 1))[-2:].copy()
 
@@ -52,8 +52,11 @@ def new_table(m: Block, rows: Block, i: int) -> int:
     m.cells, m.panels[k], edges = m.cells + 1, 0, m.edges[k * (PANELS + 1) :]
     peak, Q = peak_time(a * w, v, a, sv)
     root, scale = math.sqrt(peak), 1.0 / math.sqrt(Q)
+    ends = _new_values().flat
+    for j in range(padded(PANELS)):  # as whole vectors
+        ends[j] = root * exp(scale * (_FIRST_EDGE + j * (_STEP + _WIDENING * (j - 1))))
     for j in range(PANELS):
-        edges[j + 1] = root * exp(scale * _EDGES[j])
+        edges[j + 1] = ends[j]
     nearest = a * larger(w - 0.5 * sw, 0.01 * w)
     first = useful_times(peak_time(nearest, v, a, sv)[0], nearest, v, a, sv, sn * sn)[0]
     edges[0] = smaller(math.sqrt(first), 0.9 * edges[1])
@@ -84,11 +87,11 @@ def _integrate(m: Block, k: int, heights: Block, values: Block, first: int) -> N
 def extend(m: Block, k: int, panels: int, memory: int) -> None:
     """Make a table that many panels long."""
     nodes, values, done = new_rows(), _new_values(), m.panels[k]
-    count, heights = NODES * (panels - done), nodes.floor
+    count, heights, base = NODES * (panels - done), nodes.floor, k * (PANELS + 1)
     for panel in range(panels - done):
-        edge = k * (PANELS + 1) + done + panel
+        edge, times, slopes = base + done + panel, nodes.time[panel * NODES :], heights[panel * NODES :]
         least, half = m.edges[edge], 0.5 * (m.edges[edge + 1] - m.edges[edge])
-        m.inverse_half[edge], times, slopes = 1.0 / half, nodes.time[panel * NODES :], heights[panel * NODES :]
+        m.inverse_half[edge] = 1.0 / half
         for j in range(NODES):
             root = least + half * (1.0 + POINTS[j])
             times[j], slopes[j] = root * root, 2.0 * half * root
@@ -98,15 +101,15 @@ def extend(m: Block, k: int, panels: int, memory: int) -> None:
     for i in range(padded(count)):
         nodes.v[i], nodes.a[i], nodes.w[i], nodes.st[i] = v, a, w, 0.0
         nodes.sv[i], nodes.sn[i], nodes.sw[i] = sv, sn, sw
-    start_average(nodes, count, DENSITY)
+    cell_average(nodes, count, 0 if done else _NEGLIGIBLE_NODES)
     for i in range(padded(count)):
         heights[i] *= exp(nodes.log_f[i])
     for i in range(count):
-        row, f, flat = CELL_COLUMNS * i, heights[i], values.flat
-        flat[row], flat[row + 1], flat[row + 2] = f, f * nodes.d_v[i], f * nodes.d_a[i]
-        flat[row + 3], flat[row + 4] = f * nodes.d_w[i], f * nodes.d_sv[i]
-        flat[row + 5], flat[row + 6], flat[row + 7] = f * nodes.d_sn[i], f * nodes.d_sw[i], 0.0
+        f = heights[i]
+        first = (f, f * nodes.d_v[i], f * nodes.d_a[i], f * nodes.d_w[i])
+        others = (f * nodes.d_sv[i], f * nodes.d_sn[i], f * nodes.d_sw[i], 0.0)
+        store_row(values.flat, CELL_COLUMNS * i, first + others)
     if not done:
-        m.left_out[k] = heights[0] * smaller(m.edges[k * (PANELS + 1)] * m.inverse_half[k * (PANELS + 1)], 1.0)
-    for first in range(0, count, NODES):
-        _integrate(m, k, heights[first:], values.flat, first)
+        m.left_out[k] = heights[0] * smaller(m.edges[base] * m.inverse_half[base], 1.0)
+    for row in range(0, count, NODES):
+        _integrate(m, k, heights[row:], values.flat, row)

@@ -4,7 +4,7 @@ import math
 
 from ..compiled.elementary import exp, larger, log1p, smaller
 from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, step
-from ..likelihood.block import EARLIER, LATER
+from ..likelihood.block import DENSITY, EARLIER, LATER
 from . import rules
 from .averaging import (
     add_node,
@@ -83,9 +83,30 @@ def _count_nodes(rows: Block, span: Block, plan: Block, count: int, side: int) -
         plan.nodes[i] = whole_nodes(demand, 0.0) if rows.time[i] == rows.time[i] else 0.0
 
 
-@linked(ROWS, int, int)
-def start_average(rows: Block, count: int, side: int) -> None:
-    """`time_average`, with the start spread uniformly over a width of `sw`."""
+@step
+def _share_range(span: Block, count: int, first: int) -> None:
+    """Give all rows the whole range, and an offset that other cells are likely to have too."""
+    offset = rules.MOST_START_OFFSET
+    for i in range(first, count):
+        while offset > span.offset[i]:
+            offset *= 0.25
+    half = 0.5 * log1p(span.width[0] / (span.lo[0] + offset))
+    for i in range(padded(count)):
+        span.length[i], span.hi_moves[i] = span.width[i], 1.0
+        span.offset[i], span.half[i] = offset, half
+
+
+@step
+def _share_nodes(plan: Block, count: int, first: int) -> None:
+    most = 0.0
+    for i in range(first, count):
+        most = larger(most, plan.nodes[i])
+    for i in range(count):
+        plan.nodes[i] = most
+
+
+@linked(ROWS, int, int, int)
+def _average(rows: Block, count: int, side: int, first: int) -> None:
     spread = False
     for i in range(count):
         spread |= rows.sw[i] > 0.0
@@ -98,7 +119,11 @@ def start_average(rows: Block, count: int, side: int) -> None:
     term, sums = new_rows(), new_rows()
     term.memory[0] = rows.memory[0]
     _set_range(rows, unsorted, padded(count), side)
+    if first >= 0:
+        _share_range(unsorted, count, first)
     _count_nodes(rows, unsorted, plan, padded(count), side)
+    if first >= 0:
+        _share_nodes(plan, count, first)
     sort_rows(plan, count)
     copy_sorted(plan, rows, term, count)
     copy_sorted(plan, unsorted, span, count)
@@ -120,3 +145,18 @@ def start_average(rows: Block, count: int, side: int) -> None:
         add_node(plan, sums, term, active)
     finish_sums(plan, sums, count)
     copy_unsorted(plan, sums, rows, count)
+
+
+@inline
+def start_average(rows: Block, count: int, side: int) -> None:
+    """`time_average`, with the start spread uniformly over a width of `sw`."""
+    _average(rows, count, side, -1)
+
+
+@inline
+def cell_average(rows: Block, count: int, first: int) -> None:
+    """The same for densities that differ only in their times.
+
+    All take one rule, which suits the rows from `first` on, so that they can share shape tables.
+    """
+    _average(rows, count, DENSITY, first)

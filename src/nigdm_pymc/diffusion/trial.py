@@ -46,12 +46,14 @@ def _nigdm(b: Block, count: int, side: int) -> None:
             (sv >= 0.0) & (sv < math.inf) & (sn >= 0.0) & (sn < 1.0) & (sz >= 0.0) & (st >= 0.0)
         )
         fits = _sz_fits(sz, b.z[i]) & _st_fits(st, b.t[i])
-        load_time(
-            b, rows, i, boundaries_valid(b, i) & spreads & fits & (abs(b.v[i]) < math.inf), st, side
-        )
-        rows.v[i], rows.a[i], rows.sv[i], rows.sn[i] = -b.response[i] * b.v[i], b.a[i], sv, sn
-        rows.sw[i] = sz if b.decides[i] > 0.0 else 0.0
+        b.valid[i] = 1.0 if spreads & fits & (abs(b.v[i]) < math.inf) else 0.0
+        rows.v[i], rows.sv[i], rows.sn[i] = -b.response[i] * b.v[i], sv, sn
         windows += st > 0.0
+    for i in range(padded(count)):
+        b.valid[i], rows.a[i] = b.valid[i] if boundaries_valid(b, i) else 0.0, b.a[i]
+    for i in range(padded(count)):
+        load_time(b, rows, i, b.valid[i] > 0.0, b.st[i], side)
+        rows.sw[i] = b.sz[i] if b.decides[i] > 0.0 else 0.0
     if windows and side == DENSITY and b.memory[0]:
         for i in range(padded(count)):
             rows.floor[i] = b.st[i] * b.lapse[i] * guess_of(b.rt[i], b.lapse_max[i], DENSITY, 2)[0]

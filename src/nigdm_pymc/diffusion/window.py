@@ -10,6 +10,7 @@ import numpy as np
 
 from ..compiled.elementary import larger, log, smaller
 from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, step
+from ..compiled.vectors import difference
 from ..likelihood.block import DENSITY, LOG_ZERO
 from . import rules
 from .cumulative_table import cumulative, extend, find_table, new_table, same_cell
@@ -25,62 +26,72 @@ _NARROWEST = 1e-3  # of st as a share of the time, below which the difference ca
 # A smaller cell gets a table only among many trials that have one, to spare a call of the rule.
 _LEAST_TRIALS, _MANY, _MOST_SMALL_CELLS = 4, 16, 4
 
-# The square roots of both ends, and their slopes
+# Each end is first √T and its slope in T, and then its position in a panel and the slope of that.
 _new_ends = scratch(
-    block_type("lo", "hi", "lo_slope", "hi_slope", integers=("row", "untried", "member", "direct"))
+    block_type(
+        *("lo", "hi", "lo_slope", "hi_slope", "error"),
+        integers=("row", "untried", "member", "direct", "lo_start", "hi_start"),
+    )
 )
 
 
 @inline
-def _panel(m: Block, first: int, root: float) -> int:
-    """The place in `edges` at which the panel of a root begins."""
-    edge = first
-    while edge < first + PANELS and root > m.edges[np.uintp(edge + 1)]:
+def _panel(m: Block, base: int, edge: int, root: float) -> int:
+    """The place in `edges` at which the panel of a root begins, searched for from `edge`."""
+    while edge < base + PANELS and root > m.edges[np.uintp(edge + 1)]:
         edge += 1
+    while edge > base and root <= m.edges[np.uintp(edge)]:
+        edge -= 1
     return edge
 
 
-@inline
-def _at(m: Block, k: int, edge: int, root: float) -> tuple[tuple[float, ...], float]:
-    """F and its partials, and du/d√T."""
-    place = np.uintp(edge)
-    u = (root - m.edges[place]) * m.inverse_half[place] - 1.0
-    return cumulative(m.cumulative, (edge - k) * CELL_PANEL, (u,)), m.inverse_half[place]
-
-
 @step
-def _look_up(m: Block, k: int, rows: Block, ends: Block, leader: int, members: int) -> None:
-    """Leave F(T₂) − F(T₁) in `log_f`, with its partials, and mark the rows where it will do."""
-    base, row = k * (PANELS + 1), leader - 1
-    least = m.edges[base]
+def _locate(m: Block, k: int, ends: Block, leader: int, members: int, memory: int) -> int:
+    """Find both ends of each member in the table, and list the rows whose ends it reaches."""
+    base, row, found = k * (PANELS + 1), leader - 1, 0
+    least, first, last = m.edges[base], base, base
     for _ in range(members):
         row += 1
         while not ends.member[np.uintp(row)]:
             row += 1
         i = np.uintp(row)
-        lo, hi = ends.lo[i], larger(ends.hi[i], least)
-        last = _panel(m, base, hi)
+        lo, hi = larger(ends.lo[i], least), larger(ends.hi[i], least)
+        last = _panel(m, base, last, hi)
         if last - base >= m.panels[k]:
             if last - base == PANELS:
                 continue
-            extend(m, k, last - base + 1, rows.memory[0])
-        after, late = _at(m, k, last, hi)
-        roughness, late = m.roughness[np.uintp(last)], after[7] * late * ends.hi_slope[i]
+            extend(m, k, last - base + 1, memory)
+        first = _panel(m, base, first, lo)
+        early, late = m.inverse_half[np.uintp(first)], m.inverse_half[np.uintp(last)]
+        ends.lo[i] = (lo - m.edges[np.uintp(first)]) * early - 1.0
+        ends.hi[i] = (hi - m.edges[np.uintp(last)]) * late - 1.0
+        ends.lo_slope[i] *= early if lo > least else 0.0
+        ends.hi_slope[i] *= late if hi > least else 0.0
+        ends.lo_start[i], ends.hi_start[i] = (first - k) * CELL_PANEL, (last - k) * CELL_PANEL
+        roughness = m.roughness[np.uintp(last)]
         if lo > least:
-            first = _panel(m, base, lo)
-            before, early = _at(m, k, first, lo)
             reach = smaller(0.5 * (hi - lo) * early, _INTEGRATED)
-            error = (roughness + m.roughness[np.uintp(first)]) * reach
-            early *= before[7] * ends.lo_slope[i]
+            ends.error[i] = (roughness + m.roughness[np.uintp(first)]) * reach
         else:
-            before, early = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0), 0.0
-            error, late = roughness * _INTEGRATED + m.left_out[k], late if hi > least else 0.0
-        rows.log_f[i] = mass = after[0] - before[0]
-        rows.d_v[i], rows.d_a[i] = after[1] - before[1], after[2] - before[2]
-        rows.d_w[i], rows.d_sv[i] = after[3] - before[3], after[4] - before[4]
-        rows.d_sn[i], rows.d_sw[i] = after[5] - before[5], after[6] - before[6]
+            ends.error[i] = roughness * _INTEGRATED + m.left_out[k]
+        ends.row[np.uintp(found)], found = row, found + 1
+    return found
+
+
+@step
+def _look_up(m: Block, rows: Block, ends: Block, count: int) -> None:
+    """Leave F(T₂) − F(T₁) in `log_f`, with its partials, and mark the rows where it will do."""
+    for j in range(count):
+        i = np.uintp(ends.row[j])
+        before = cumulative(m.cumulative, ends.lo_start[i], (ends.lo[i],))
+        after = cumulative(m.cumulative, ends.hi_start[i], (ends.hi[i],))
+        change = difference(after, before)
+        early, late = before[7] * ends.lo_slope[i], after[7] * ends.hi_slope[i]
+        rows.log_f[i], rows.d_v[i], rows.d_a[i], rows.d_w[i] = change[:4]
+        rows.d_sv[i], rows.d_sn[i], rows.d_sw[i] = change[4:7]
         rows.d_time[i], rows.d_st[i] = late - early, late + early
-        ends.direct[i] = not error + _ROUNDING * after[0] < _TOLERANCE * (mass + rows.floor[i])
+        error = ends.error[i] + _ROUNDING * after[0]
+        ends.direct[i] = not error < _TOLERANCE * (change[0] + rows.floor[i])
 
 
 @step
@@ -101,7 +112,7 @@ def _tabulate(rows: Block, ends: Block, count: int) -> None:
         if k < 0 and (members >= _LEAST_TRIALS or served >= _MANY):
             k = new_table(m, rows, leader)
         if k >= 0:
-            _look_up(m, k, rows, ends, leader, members)
+            _look_up(m, rows, ends, _locate(m, k, ends, leader, members, rows.memory[0]))
             served += members
 
 
