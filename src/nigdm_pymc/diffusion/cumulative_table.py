@@ -89,7 +89,8 @@ def extend(m: Block, k: int, panels: int, memory: int) -> None:
     nodes, values, done = new_rows(), _new_values(), m.panels[k]
     count, heights, base = NODES * (panels - done), nodes.floor, k * (PANELS + 1)
     for panel in range(panels - done):
-        edge, times, slopes = base + done + panel, nodes.time[panel * NODES :], heights[panel * NODES :]
+        edge = base + done + panel
+        times, slopes = nodes.time[panel * NODES :], heights[panel * NODES :]
         least, half = m.edges[edge], 0.5 * (m.edges[edge + 1] - m.edges[edge])
         m.inverse_half[edge] = 1.0 / half
         for j in range(NODES):

@@ -288,7 +288,11 @@ def direct_shape(s: Block, count: int) -> None:
         _wiener_shape(s, padded(count))
     for i in range(padded(count)):
         total, inverse = s.total[i], 1.0 / s.total[i]
-        s.d_x[i], s.d_w[i], s.d_eta[i] = s.d_x[i] * inverse, s.d_w[i] * inverse, s.d_eta[i] * inverse
+        s.d_x[i], s.d_w[i], s.d_eta[i] = (
+            s.d_x[i] * inverse,
+            s.d_w[i] * inverse,
+            s.d_eta[i] * inverse,
+        )
         s.square[i] = total * total if varying else s.square[i]
 
 

@@ -38,7 +38,10 @@ _evaluate, _multiply = polynomials((SHAPE_TERMS,), SHAPE_COLUMNS), product(NODES
 def _from_unbiased(m: Block, table: int, k: int) -> bool:
     """Fill an octave from the table of w = ½, if that has it."""
     start, position = locate(k << PART_BITS, m.shape_w[table], m.shape_e[table])
-    source, target = unbiased_table().values, m.shape[(table * OCTAVES + k) * _ROWS * SHAPE_COLUMNS :]
+    source, target = (
+        unbiased_table().values,
+        m.shape[(table * OCTAVES + k) * _ROWS * SHAPE_COLUMNS :],
+    )
     for row in range(_ROWS if start >= 0 else 0):
         powers = at_eta(source, start + row * ETA_TERMS * SHAPE_COLUMNS, (position,))
         for column in range(SHAPE_COLUMNS):
@@ -157,7 +160,9 @@ def shape(s: Block, count: int, memory: int) -> None:
     if memory:
         found, left = _assign(m, s, count)
     for i in range(padded(count) if found else 0):
-        values = _evaluate(m.shape, s.start[i] if left == 0 else max(s.start[i], 0), (s.position[i],))
+        values = _evaluate(
+            m.shape, s.start[i] if left == 0 else max(s.start[i], 0), (s.position[i],)
+        )
         s.log_scale[i], s.d_x[i], s.d_w[i], s.d_eta[i] = values
     served = _unbiased(s, count) if left else 0
     if not found + served:

@@ -11,7 +11,16 @@ from ..compiled.elementary import octave
 from ..compiled.jit import BLOCK, Entry, constant, inline
 from ..compiled.vectors import polynomials
 from .shape import in_columns, new_shape
-from .tables import LEAST_X, NODES, PART_BITS, POINTS, SHAPE_COLUMNS, SHAPE_TERMS, TO_PARTS, to_powers
+from .tables import (
+    LEAST_X,
+    NODES,
+    PART_BITS,
+    POINTS,
+    SHAPE_COLUMNS,
+    SHAPE_TERMS,
+    TO_PARTS,
+    to_powers,
+)
 
 # Which of the shape table's octaves it covers. Later decisions change too fast with η.
 FIRST_OCTAVE, OCTAVES = 6, 12

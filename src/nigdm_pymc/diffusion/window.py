@@ -144,7 +144,12 @@ def window_density(rows: Block, count: int) -> None:
         needed += wanted
         lo, hi = math.sqrt(larger(time - 0.5 * st, rules.SHORTEST_TIME)), math.sqrt(time + 0.5 * st)
         shared = 0.5 / (lo * hi)
-        ends.lo[i], ends.hi[i], ends.lo_slope[i], ends.hi_slope[i] = lo, hi, shared * hi, shared * lo
+        ends.lo[i], ends.hi[i], ends.lo_slope[i], ends.hi_slope[i] = (
+            lo,
+            hi,
+            shared * hi,
+            shared * lo,
+        )
     _tabulate(rows, ends, count)
     for i in range(padded(count)):
         left += ends.direct[i]

@@ -120,9 +120,7 @@ def _weigh_events(rows: Rows, b: Block, start: int, count: int) -> float:
 
 
 @step
-def _scatter(
-    rows: Rows, b: Block, gradient: Floats, start: int, count: int, runs: Indices
-) -> None:
+def _scatter(rows: Rows, b: Block, gradient: Floats, start: int, count: int, runs: Indices) -> None:
     for k in range(rows.common_free):
         gradient[rows.common_places[k]] += dot(b.valid, b.partials[rows.common_slots[k]], 0, count)
     for k in range(0, len(runs), 4):
