@@ -182,7 +182,7 @@ def linked[F: Callable[..., None]](*arguments: Any) -> Callable[[F], F]:
 
 
 def constant(make: Callable[[], np.ndarray], size: int) -> Callable[[], Block]:
-    """A compiled function that gives a record with the `values` of an array too large to compile in.
+    """A compiled function that gives the `values` of an array that is too large to compile in.
 
     The array is made by `link`, after the `linked` functions that were defined before it.
     """

@@ -28,7 +28,7 @@ cumulative, _multiply = polynomials((NODES + 1,), CELL_COLUMNS), product(NODES, 
 
 
 @inline
-def same_cell(one: Block, i: int, other: Block, j: int) -> bool:
+def same_cell(one: Block, i: int, other: Block, j: int | np.uintp) -> bool:
     first = (one.v[i] == other.v[j]) & (one.a[i] == other.a[j]) & (one.w[i] == other.w[j])
     spreads = (one.sv[i] == other.sv[j]) & (one.sn[i] == other.sn[j]) & (one.sw[i] == other.sw[j])
     return first & spreads

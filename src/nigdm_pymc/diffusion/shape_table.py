@@ -109,7 +109,8 @@ def _assign(m: Block, s: Block, count: int) -> tuple[int, int]:
             break
         w, e, members, octaves = s.w[first], s.e[first], 0, 0
         for i in range(padded(count)):
-            s.same[i] = same = np.int64((s.start[i] == _UNTRIED) & (s.w[i] == w) & (s.e[i] == e))
+            s.same[i] = (s.start[i] == _UNTRIED) & (s.w[i] == w) & (s.e[i] == e)
+            same = s.same[i]
             members, octaves = members + same, octaves | same << (s.panel[i] >> PART_BITS & 63)
         table = _find(m, w, e, members)
         if table < 0 and members < _SHARED:
