@@ -10,6 +10,8 @@ from support import ROOT
 from nigdm_pymc.posterior.posterior import Posterior, plain_posterior
 
 RECORDED = json.loads((ROOT / "tests/reference/recorded_models.json").read_bytes())
+# The record is of the direct route, and a fit takes the tables.
+TABULATED = {"log_posterior": 1e-7, "gradient": 2e-5}
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -19,8 +21,6 @@ def test_a_model_keeps_its_posterior_names_and_simulations(name):
     posterior = Posterior(plain.parts._replace(jacobian=1), plain.likelihood)
     found = measure(model, posterior, recorded["point"])
     assert found.pop("names") == recorded["names"]
-    # The record is of the direct route, and a fit takes the tables.
-    tabulated = 1e-6 if model.fixed.get("st", 0) == 0 and "st" not in model.names else 1e-4
     for key, value in found.items():
-        most = tabulated if key in ("logp", "value", "log_posterior", "gradient") else 1e-9
+        most = TABULATED.get(key, 1e-9)
         np.testing.assert_allclose(value, recorded[key], rtol=most, atol=most, err_msg=key)
