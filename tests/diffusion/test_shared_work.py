@@ -13,7 +13,7 @@ def cell(seed, trials, spreads, lapse):
     """Random parameters, and times from the leading edge to far into the late tail."""
     rng = np.random.default_rng(seed)
     ranges = {"v": (-4, 4), "a": (0.6, 2.5), "z": (0.3, 0.7), "sv": (0, 2), "sn": (0, 0.7)}
-    ranges |= {name: (0.02, 0.3) for name in spreads}
+    ranges |= dict.fromkeys(spreads, (0.02, 0.3))
     p = {name: rng.uniform(*ends) for name, ends in ranges.items()}
     p |= {"t": 0.3, "lapse": lapse, "lapse_max": 10.0, "z": 0.5 if seed % 2 else p["z"]}
     times = p["a"] ** 2 * np.exp(rng.uniform(np.log(0.003), np.log(1.5), trials))
