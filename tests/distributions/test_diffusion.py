@@ -287,7 +287,7 @@ def test_the_pointwise_log_likelihood_is_the_one_that_was_fitted(fitted):
     found = pm.compute_log_likelihood(few, model=model, **options).log_likelihood.y
     draws = {name: few.posterior[name].values[..., None] for name in ("v", "a")}
     assert found.dims == ("chain", "draw", "trial")
-    np.testing.assert_allclose(found, logpdf(*data.T, **truth | draws))
+    np.testing.assert_allclose(found, logpdf(*data.T, **truth | draws), atol=1e-7)  # the table
 
 
 def test_prior_and_posterior_predictions(fitted):

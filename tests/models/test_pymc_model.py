@@ -143,7 +143,9 @@ def assert_same_predictions(fit, route):
         assert shares[0].mean() == pytest.approx(shares[1].mean(), abs=0.025)
         if not isinstance(fit.model, nigdm.LearningModel):  # whose agents make their own history
             assert np.abs(shares[0] - shares[1]).max() < 0.2
-    assert stats.ks_2samp(rt[response != 0], ours["rt"].dropna()).statistic < 0.03
+    # With no-go trials, two samples of 200 predictions pass the limit by chance once in 70 times.
+    times = fit.predict(draws=1000, random_seed=2)["rt"].dropna()
+    assert stats.ks_2samp(rt[response != 0], times).statistic < 0.03
 
 
 @pytest.mark.parametrize("route", ROUTES, ids=["uncompiled", "compiled"])
