@@ -62,7 +62,7 @@ def _gradient(name: str) -> Callable[[], Any]:
 
     try:
         with mock.patch("nutpie.sample", catch):
-            _model(MODELS[name]).fit(random_seed=1)
+            _model(MODELS[name]).fit(sampler="nutpie", random_seed=1)
     except _Caught as caught:
         (compiled,) = caught.args
         return functools.partial(compiled.compiled_logp_func, compiled.initial_point_func(1))

@@ -75,7 +75,7 @@ def gradient_of(model: Any) -> Callable[[], Any]:
 
     try:
         with mock.patch("nutpie.sample", catch):
-            model.fit(random_seed=1)
+            model.fit(sampler="nutpie", random_seed=1)
     except _Caught as caught:
         (compiled,) = caught.args
         return functools.partial(compiled.compiled_logp_func, compiled.initial_point_func(1))
@@ -94,7 +94,7 @@ def answer(models: dict[str, Callable[[], Any]]) -> dict[str, float]:
 def effective_draw(name: str, seed: int) -> dict[str, float]:
     """A default fit, with its start and diagnostics, after a short one that loads the code."""
     model = MODELS[name]()
-    model.fit(10, tune=20, chains=2, progressbar=False, sampler_options={"maxdepth": 2})
+    model.fit(10, tune=20, chains=2, progressbar=False)
     began = time.process_time()
     fit = model.fit(random_seed=seed, progressbar=False)
     cpu, ess = time.process_time() - began, fit.summary(effects=True)["ess_bulk"].min()

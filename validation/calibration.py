@@ -1,4 +1,4 @@
-"""Simulation-based calibration of three models, and of a wrong likelihood that must be caught.
+"""Simulation-based calibration of four models, and of a wrong likelihood that must be caught.
 
 python validation/calibration.py [--workers N] [--out FOLDER] [--figures FOLDER] [STUDY ...]
 """
@@ -20,8 +20,9 @@ from nigdm_pymc.studies.executors import workers
 REPLICATES, CONTROL_REPLICATES = 200, 100  # fewer make the control harder to catch
 LAPSE_MAX = 3.0
 SCALE = 1.5
-# Ranks need only 99 nearly independent draws, and a run this short is never repeated.
-SHORT = {"draws": 900, "chains": 2}
+LEAST_CONVERGED = 0.95
+# The others have the default sampler. The control's ranks need only 99 nearly independent draws.
+SAMPLERS = {"deadline": {"draws": "auto"}, "control": {"draws": 900, "chains": 2}}
 
 
 class ScaledSv(Model):
@@ -47,6 +48,7 @@ def studies():
         "single": (Model(design(400), lapse_max=LAPSE_MAX), 1),
         "hierarchical": (Model(design(30, 6), subject="subject", lapse_max=LAPSE_MAX), 2),
         "deadline": (Model(design(60), st="1", deadline=1.2, lapse_max=LAPSE_MAX), 3),
+        "st": (Model(design(400), st="1", lapse_max=LAPSE_MAX), 5),
         "control": (ScaledSv(design(400), priors=wider, lapse_max=LAPSE_MAX), 4),
     }
 
@@ -74,13 +76,14 @@ def main():
                 executor=executor,
                 out=out,
                 random_seed=seed,
-                **SHORT,
+                **SAMPLERS.get(name, {}),
             )
             print(f"\n## {name}\n\n{study}\n{time.perf_counter() - began:.0f} s", flush=True)
             if options.figures:
                 plot_calibration(study).savefig(options.figures / f"calibration-{name}.png", dpi=90)
             caught = not study.summary().set_index("parameter").loc["sv", "inside"]
-            if not (caught if name == "control" else study.ok):
+            converged = study.fits["converged"].mean() >= LEAST_CONVERGED
+            if not (caught if name == "control" else study.ok and converged):
                 missed.append(name)
     return f"Missed: {', '.join(missed)}" if missed else 0
 

@@ -164,12 +164,16 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGINT to send")
 @pytest.mark.usefixtures("nigdm_command")
-def test_ctrl_c_while_sampling_leaves_no_file():
+@pytest.mark.parametrize("sampler", ["walnuts", "nutpie"])
+def test_ctrl_c_while_sampling_leaves_no_file(sampler):
     code = (
         "import nutpie, nigdm_pymc.cli.app as app\n"
-        "real = nutpie.sample\n"
+        "from nigdm_pymc.inference.chains import Chains\n"
+        "real, own = nutpie.sample, Chains._sample\n"
         "nutpie.sample = lambda *a, **k: (real(*a, **k), print('SAMPLING', flush=True))[0]\n"
-        "app.main(['fit', 'data/between.csv', '--draws', '500000', '--cores', '1'])"
+        "Chains._sample = lambda *a: (print('SAMPLING', flush=True), own(*a))[1]\n"
+        "flags = ['--draws', '500000', '--cores', '1', '--sampler']\n"
+        f"app.main(['fit', 'data/between.csv', *flags, '{sampler}'])"
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:

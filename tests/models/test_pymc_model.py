@@ -85,7 +85,7 @@ def test_it_has_the_density_of_the_compiled_posterior(kind):
 
     gaps = [
         flat(density(values(point))).sum()
-        + log_determinant(lambda x: flat(values(x).values()), point, 1e-4 * initial.jitter)
+        + log_determinant(lambda x: flat(values(x).values()), point, 2e-4 * initial.scales)
         - initial.posterior(point)[0]
         for point in map(initial.start, range(3))
     ]

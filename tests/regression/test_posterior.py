@@ -59,8 +59,8 @@ def test_the_gradient_agrees_with_finite_differences(name):
     _, initial = prepared(name)
     for seed in range(3):
         point = initial.start(seed)
-        numeric = numeric_jacobian(lambda x: initial.posterior(x)[0], point, 1e-5 * initial.jitter)
-        error = (initial.posterior(point)[1] - numeric) * initial.jitter
+        numeric = numeric_jacobian(lambda x: initial.posterior(x)[0], point, 2e-5 * initial.scales)
+        error = (initial.posterior(point)[1] - numeric) * 2 * initial.scales
         # With st or sz the value steps by about 1e-7 where a trial's number of nodes changes.
         assert np.abs(error).max() < (0.02 if "st" in MODELS[name] else 1e-4)
 
@@ -82,7 +82,7 @@ def test_the_change_of_variables_carries_its_jacobian(name):
 
     gaps = []
     for point in map(initial.start, range(6)):
-        jacobian = numeric_jacobian(stated, point, 1e-4 * initial.jitter)
+        jacobian = numeric_jacobian(stated, point, 2e-4 * initial.scales)
         gaps.append(
             initial.posterior(point)[0] - own_units(point)[0] - np.linalg.slogdet(jacobian)[1]
         )

@@ -47,7 +47,8 @@ def fit(
     """
     if by is not None and method == "nuts":
         raise InputError("--by goes with --method map or ml. To pool participants, use --subject.")
-    if sampling != Sampling(progressbar=sampling.progressbar) and method != "nuts":
+    harmless = (Sampling(sampler=x, progressbar=sampling.progressbar) for x in ("auto", "nutpie"))
+    if sampling not in harmless and method != "nuts":
         raise InputError(f"--method {method} does not sample. Leave out the sampler's flags.")
     model = build_model(reading.read(), formulas, modelling, learning)
     names = _SAMPLED if method == "nuts" else _OPTIMISED

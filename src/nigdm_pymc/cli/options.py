@@ -20,6 +20,21 @@ def flag(text: str, metavar: str | None = None) -> Any:
     return typer.Option(help=text, metavar=metavar)
 
 
+def _draws(text: str) -> int | str:
+    try:
+        return "auto" if str(text).lower() == "auto" else int(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is neither a whole number nor auto.") from None
+
+
+Draws = Annotated[
+    Any,
+    typer.Option(
+        help="Draws in each chain. With auto, as many as convergence needs.",
+        metavar="N|auto",
+        parser=_draws,
+    ),
+]
 Seed = Annotated[int | None, flag("Seed of the random numbers.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 Folder = Annotated[
@@ -107,11 +122,14 @@ class Reading:
 
 @dataclass(frozen=True)
 class Sampling:
-    draws: Annotated[int, flag("Draws in each chain.")] = 1000
+    draws: Draws = 1000
     tune: Annotated[int | None, flag("Tuning steps in each chain.")] = None
     chains: Annotated[int, flag("Number of chains.")] = 4
     cores: Annotated[int | None, flag("Default: one for each chain, if there are so many.")] = None
     target_accept: Annotated[float | None, flag("Raise it against divergences.")] = None
     retry: Annotated[bool, flag("Sample again after a narrow miss of convergence.")] = True
-    sampler: Annotated[Literal["nutpie", "numpyro", "pymc"], flag("Which NUTS.")] = "nutpie"
+    sampler: Annotated[
+        Literal["auto", "walnuts", "nutpie", "numpyro", "pymc"],
+        flag("Which NUTS. auto is walnuts, or nutpie for sampled trial effects."),
+    ] = "auto"
     progressbar: Annotated[bool, flag("Show progress on a terminal.")] = True

@@ -14,7 +14,7 @@ from ..errors import ConvergenceWarning, InputError
 from ..system.files import UNFINISHED, csv_text, write_files
 from .folders import claimed, png
 from .modelling import Formulas, Learning, Modelling, build_model, flags_given
-from .options import Reading, Seed, flag, numbers, with_groups
+from .options import Draws, Reading, Seed, flag, numbers, with_groups
 from .results import short_names
 from .terminal import NOT_CONVERGED, say
 
@@ -27,7 +27,7 @@ class Study:
     replicates: Annotated[int, flag("Data sets for each size and model.")] = 100
     trials: Annotated[list[int] | None, flag("Trials for each subject. Repeatable.", "N")] = None
     subjects: Annotated[list[int] | None, flag("Number of subjects. Repeatable.", "N")] = None
-    draws: Annotated[int, flag("Draws in each chain.")] = 1000
+    draws: Draws = 1000
     tune: Annotated[int | None, flag("Tuning steps in each chain.")] = None
     chains: Annotated[int, flag("Number of chains.")] = 4
     target_accept: Annotated[float | None, flag("Raise it against divergences.")] = None

@@ -25,7 +25,7 @@ _OVERDISPERSION = 2.0  # chains start this many conditional SDs apart
 class Initialisation:
     posterior: Posterior
     centre: Floats
-    jitter: Floats
+    scales: Floats  # about the conditional SDs
     mode: Floats  # a working vector
     local_modes: list[LocalMode]  # their moves are in the posterior's coordinates
 
@@ -35,7 +35,7 @@ class Initialisation:
         Each local mode gets its share of the chains, so that R-hat can show if they fail to mix.
         """
         rng, centre = np.random.default_rng(seed), self.centre.copy()
-        move = self.jitter * rng.standard_normal(len(centre))
+        move = _OVERDISPERSION * self.scales * rng.standard_normal(len(centre))
         for other in self.local_modes:
             centre[other.places] += other.move * (rng.random() < other.share)
         points = (centre + move / 2**k for k in range(20))
@@ -55,8 +55,21 @@ def _rough_values(spec: Specification) -> dict[str, float]:
     return {"t": t, **spec.family.first_values(middle - t), "st": st}
 
 
+def _late_starters(spec: Specification, posterior: Posterior) -> Floats:
+    """Effects on t for subjects whose every response would otherwise be taken for a guess."""
+    coefficients, likelihood = spec.coefficients, posterior.likelihood
+    working, places = np.zeros(coefficients.size), bounded_places(coefficients)
+    if len(places) and places.min() >= len(coefficients.scalars):
+        owners = likelihood.matrix[:, places].argmax(axis=1)[likelihood.places["t"]]
+        times = spec.trials["rt"].groupby(np.broadcast_to(owners, len(spec.trials)))
+        edge = 2 * times.quantile(0.1) - times.median()  # a skewed density begins about here
+        t, link = _rough_values(spec)["t"], coefficients.regressions["t"].link
+        working[places[edge.index]] = to_link(link, np.fmax(edge.to_numpy(), t)) - to_link(link, t)
+    return working
+
+
 def first_point(spec: Specification, posterior: Posterior) -> Floats:
-    """A valid point with no random effects."""
+    """A valid point with few or no random effects."""
     coefficients = spec.coefficients
     starts = np.array([scalar.start for scalar in coefficients.scalars])
     for name, value in _rough_values(spec).items():
@@ -64,17 +77,18 @@ def first_point(spec: Specification, posterior: Posterior) -> Floats:
             for k in coefficients.common[name][regression.common.baseline]:
                 own = regression.is_bare or coefficients.scalars[k].prior.own_units
                 starts[k] = value if own else to_link(regression.link, value)
-    rng, working = np.random.default_rng(0), np.zeros(coefficients.size)
+    rng, working = np.random.default_rng(0), _late_starters(spec, posterior)
     for attempt in range(200):  # after the first, draws from the priors
         for k, scalar in enumerate(coefficients.scalars):
             inside = scalar.density.lower < starts[k] < scalar.density.upper
             redraw = not inside or rng.random() < attempt / 50
             own = scalar.density.quantile(rng.uniform(0.1, 0.9)) if redraw else starts[k]
             working[k] = to_link(scalar.link, own)
-        theta = np.sqrt(INFORMATION) * (_shift_matrix(posterior.parts.effects) @ working)
+        theta = np.sqrt(INFORMATION) * (working + _shift_matrix(posterior.parts.effects) @ working)
         theta[: len(starts)] = coordinates(posterior.parts.scalars, working[: len(starts)])
         if np.isfinite(posterior(theta)[0]):
             return theta
+        working[:] = 0.0
     raise InputError(
         "No values were found at which every trial is possible. Check that fixed values and priors "
         "let t lie below the fastest response and above st/2, and that each link keeps its "
@@ -158,6 +172,4 @@ def initialise(spec: Specification) -> Initialisation:
     for k, (places, working_move, share) in enumerate(local_modes):
         move = _moved(posterior, mode, np.bincount(places, working_move, len(mode)), slopes)
         local_modes[k] = LocalMode(places, move[places], share)
-    return Initialisation(
-        posterior, centre, _OVERDISPERSION / np.sqrt(4 + np.abs(curvatures)), mode, local_modes
-    )
+    return Initialisation(posterior, centre, (4 + np.abs(curvatures)) ** -0.5, mode, local_modes)

@@ -1,7 +1,8 @@
-"""When a run diverges or narrowly misses convergence, do what its verdict would advise."""
+"""How long to sample: until the verdict holds, or until more of the same would not help."""
 
+import math
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import xarray as xr
@@ -11,12 +12,16 @@ from ..errors import counted, notify
 from .diagnosis import LEAST_ESS, Verdict
 
 type Run = tuple[Floats, xr.Dataset]  # vectors by chain and draw, and the sampler's statistics
+type More = Callable[[int], Run]  # it gives so many further draws in each chain
 
-MOST_RUNS = 3
-_LEAST_DRAWS = 1000  # a shorter run was asked for to save time
+MOST_RUNS = 8
+FULL_DRAWS = 1000  # a shorter run was asked for to save time
+# Stopping on a diagnostic could bias a short run, so draws="auto" has a floor and a margin.
+_LEAST_IN_ALL, _LEAST_IN_EACH, _AMPLE_ESS = 2000, 250, 1.5 * LEAST_ESS
+_GROWTH = 1.5
 _CAUTIOUS = 0.97  # target_accept after divergences
 # Past this, more of the same would only delay the news that the model needs a change.
-_HOPEFUL_R_HAT = 1.05
+_HOPEFUL_R_HAT = 1.1
 
 
 class Judged(Protocol):
@@ -28,51 +33,71 @@ class Judged(Protocol):
     def diagnose(self) -> Verdict: ...
 
 
-def pooled(runs: list[Run]) -> Run:
-    """Several runs, end to end and thinned to the length of one. Every divergence still shows."""
-    count = len(runs)
-    vectors = np.concatenate([run[0] for run in runs], axis=1)[:, ::count]
+class Length(NamedTuple):
+    """A chain's draws at first and at most. Unless `auto`, it is thinned to the first."""
+
+    first: int
+    most: int
+    auto: bool
+
+
+def first_round(chains: int) -> int:
+    """The draws in each chain that draws="auto" begins with."""
+    return max(_LEAST_IN_EACH, math.ceil(_LEAST_IN_ALL / chains))
+
+
+def pooled(runs: list[Run], thinning: int) -> Run:
+    """Several runs, end to end and thinned. Every divergence still shows."""
+    vectors = np.concatenate([run[0] for run in runs], axis=1)[:, ::thinning]
     whole = xr.concat([run[1] for run in runs], "draw")
-    kept = whole.isel(draw=slice(None, None, count)).assign_coords(draw=runs[0][1]["draw"])
-    diverging = whole["diverging"].to_numpy().reshape(len(vectors), -1, count).any(axis=2)
+    kept = whole.isel(draw=slice(None, None, thinning))
+    diverging = whole["diverging"].to_numpy().reshape(len(vectors), -1, thinning).any(axis=2)
+    kept = kept.assign_coords(draw=np.arange(vectors.shape[1]))
     return vectors, kept.assign(diverging=(("chain", "draw"), diverging))
 
 
-def _hopeful(verdict: Verdict, run: dict[str, Any]) -> bool:
-    if verdict.ok or run["sharp_edge"] or run["draws"] < _LEAST_DRAWS:
-        return False
-    # A chain that diverges often is stuck, so its R-hat says nothing of what smaller steps will do.
-    return verdict.divergences > 0 or (
-        verdict.r_hat <= _HOPEFUL_R_HAT and verdict.ess >= LEAST_ESS / (MOST_RUNS + 1)
-    )
+def _further(verdict: Verdict, done: int, length: Length, sharp_edge: bool) -> list[int]:
+    """The lengths of the runs to add, if any."""
+    if done >= length.most or (verdict.ok and (verdict.ess >= _AMPLE_ESS or not length.auto)):
+        return []
+    hopeful = verdict.r_hat <= _HOPEFUL_R_HAT and verdict.ess * length.most / done >= LEAST_ESS
+    if done >= FULL_DRAWS and (verdict.divergences or sharp_edge or not hopeful):
+        return []
+    if length.auto:
+        return [min(round(_GROWTH * done), length.most) - done]
+    return [length.first] * (min(done, length.most - done) // length.first)
 
 
 def with_retries[F: Judged](
-    sample: Callable[[int, float], Run],
+    start: Callable[[float], More],
     as_fit: Callable[[Run, dict[str, Any]], F],
+    length: Length,
     target_accept: float,
-    most_runs: int,
     may_raise_target: Callable[[Run], bool],
 ) -> F:
-    """`sample` takes a run's number and its target_accept."""
-    runs: list[Run] = []
-    for attempt in range(most_runs):
-        runs.append(sample(attempt, target_accept))
-        facts = {"target_accept": target_accept, "thinning": len(runs)}
-        fit = as_fit(kept := pooled(runs) if len(runs) > 1 else runs[0], facts)
-        if attempt == most_runs - 1 or not _hopeful(verdict := fit.diagnose(), fit.run):
-            break
-        if not verdict.divergences:
-            notify(
-                f"{verdict.problems[0].cause} Sampling once more, and thinning the "
-                f"{len(runs) + 1} runs to the length of one."
-            )
-        elif target_accept < _CAUTIOUS and may_raise_target(kept):
+    """`start` gives new chains with a target_accept."""
+    more = start(target_accept)
+    runs = [more(length.first)]
+    while True:
+        done, thinning = sum(run[0].shape[1] for run in runs), 1 if length.auto else len(runs)
+        facts = {"target_accept": target_accept, "draws": done // thinning, "thinning": thinning}
+        fit = as_fit(kept := pooled(runs, thinning), facts)
+        verdict, edge = fit.diagnose(), bool(fit.run["sharp_edge"])
+        # A chain that diverges often is stuck, so its R-hat says nothing of what smaller steps do.
+        bold = target_accept < _CAUTIOUS
+        if verdict.divergences and bold and not edge and may_raise_target(kept):
             notify(
                 f"The run had {counted(verdict.divergences, 'divergence')}. Sampling afresh with "
                 f"smaller steps (target_accept={_CAUTIOUS})."
             )
-            runs, target_accept = [], _CAUTIOUS
-        else:
-            break
-    return fit
+            more = start(target_accept := _CAUTIOUS)
+            runs = [more(length.first)]
+            continue
+        if not (counts := _further(verdict, done, length, edge)):
+            return fit
+        if not length.auto:
+            notify(
+                f"{verdict.problems[0].cause} Sampling once more, and thinning the "
+                f"{len(runs) + len(counts)} runs to the length of one."
+            )
+        runs += map(more, counts)

@@ -13,7 +13,8 @@ from ..arrays import Seed
 from ..errors import InputError, collecting_notices, notify
 from ..families.family import Family
 from ..inference.optimum import Optimum, optimize
-from ..inference.sampling import Settings, sample
+from ..inference.sampling import sample
+from ..inference.settings import Draws, Settings
 from ..pymc_backend.edits import parts_of, same_parts
 from ..results.fit import Fit
 from ..specification.arguments import as_mapping
@@ -121,23 +122,25 @@ class BaseModel:
 
     def fit(
         self,
-        draws: int = 1000,
+        draws: Draws = 1000,
         *,
         tune: int | None = None,
         chains: int = 4,
         cores: int | None = None,
         target_accept: float | None = None,
         retry: bool = True,
-        sampler: str = "nutpie",
+        sampler: str = "auto",
         progressbar: bool = True,
         random_seed: Seed = None,
         sampler_options: Mapping[str, Any] | None = None,
     ) -> Fit:
         """Sample the posterior by NUTS, and warn if the draws should not be trusted.
 
-        `draws` and `tune` count the steps of each chain. `sampler` is "nutpie", "numpyro" or
-        "pymc", and `sampler_options` go to it unchanged. With `retry`, a nutpie run of 1,000 draws
-        or more that diverges or narrowly misses convergence is followed by up to two more.
+        `draws` and `tune` count the steps of each chain, and `draws="auto"` samples until the
+        verdict holds. `sampler` is "walnuts", "nutpie", "numpyro" or "pymc", and `sampler_options`
+        go unchanged to the last three. The default is walnuts where that will do, and else nutpie.
+        With `retry`, a run of 1,000 draws or more that narrowly misses convergence is lengthened
+        and thinned, and one that diverges is repeated with smaller steps.
         """
         options = as_mapping("sampler_options", sampler_options)
         settings = Settings(

@@ -50,6 +50,11 @@ def pack_scalars(scalars: Sequence[Scalar], bounded_places: Indices) -> Scalars:
     return Scalars(kinds, origins, scales, shapes, arguments, links)
 
 
+def folded(packed: Scalars) -> Indices:
+    """The coordinates whose sign makes no difference."""
+    return np.flatnonzero(np.isin(packed.kinds, (FOLDED, FOLDED_BELOW)))
+
+
 def coordinates(packed: Scalars, values: Floats) -> Floats:
     """The inverse of `constrain_scalars`."""
     shares = (values - packed.origins) / packed.scales

@@ -8,7 +8,12 @@ from ..results.fit import Fit
 from ..specification.describe import formula_table
 from ..specification.specification import Specification
 
-_SAMPLERS = {"nutpie": "nutpie", "numpyro": "NumPyro", "pymc": "PyMC"}
+_SAMPLERS = {
+    "walnuts": "with within-orbit adaptive steps (WALNUTS; Bou-Rabee et al., 2025)",
+    "nutpie": "of nutpie",
+    "numpyro": "of NumPyro",
+    "pymc": "of PyMC",
+}
 
 
 def methods(fit: Fit, verdict: Verdict) -> str:
@@ -85,12 +90,14 @@ def _task(spec: Specification) -> Iterator[str]:
 def _sampling(fit: Fit, verdict: Verdict) -> Iterator[str]:
     run, sizes = fit.run, fit.idata["posterior"].sizes
     yield (
-        f"We sampled the posterior by the No-U-Turn Sampler of {_SAMPLERS[run['sampler']]}, and "
+        f"We sampled the posterior by the No-U-Turn Sampler {_SAMPLERS[run['sampler']]}, and "
         f"kept {counted(sizes['chain'], 'chain')} of {counted(sizes['draw'], 'draw')} after "
         f"{run['tune']:,} tuning steps."
     )
     if (runs := run.get("thinning", 1)) > 1:
-        yield f"Each chain joined {runs} independent runs, thinned by {runs}."
+        yield f"Each chain joined {runs} runs, thinned by {runs}."
+    if run.get("auto_draws"):
+        yield "The number of draws was set by the diagnostics of convergence, above a fixed floor."
     r_hat = f"the largest R-hat was {verdict.r_hat:.3f}, " if sizes["chain"] > 1 else ""
     yield (
         f"Over all coefficients, {r_hat}the least effective sample size was {verdict.ess:,.0f}, "

@@ -14,6 +14,7 @@ import pandas as pd
 
 from ..arrays import Floats, Indices
 from ..errors import InputError, counted, require_count
+from ..inference.settings import Draws, least_draws
 from ..models.base import BaseModel
 from ..posterior.likelihood import Likelihood
 from ..results.fit import Fit
@@ -166,7 +167,7 @@ def calibrate(
     replicates: int = 200,
     trials: int | None = None,
     subjects: int | None = None,
-    draws: int = 1000,
+    draws: Draws = 1000,
     tune: int | None = None,
     chains: int = 4,
     target_accept: float | None = None,
@@ -185,7 +186,7 @@ def calibrate(
     sampler = {"draws": draws, "tune": tune, "chains": chains, "target_accept": target_accept}
     models = {"model": require_model(model)}
     plan = Plan("calibrate", models, {"model": {}}, sizes, replicates, sampler, _measure)
-    if draws * chains < KEPT_DRAWS:
+    if least_draws(draws, chains) < KEPT_DRAWS:
         raise InputError(f"Ranks need at least {KEPT_DRAWS} draws over all chains. Raise draws.")
     done, fits, seed = run_study(plan, executor, out, random_seed, progressbar)
     source = done[0].source

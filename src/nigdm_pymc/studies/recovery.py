@@ -12,6 +12,7 @@ import pandas as pd
 from ..arrays import Floats, as_numbers, interval
 from ..checks.comparison import LEAST_DRAWS, compare
 from ..errors import InputError, choices, listing, notify
+from ..inference.settings import Draws, least_draws
 from ..models.base import BaseModel
 from ..regression.draws import given_vector, prior_scalars
 from ..results.fit import Fit
@@ -245,7 +246,7 @@ def recover(
     values: Mapping[str, Any] | None = None,
     trials: int | Iterable[int] | None = None,
     subjects: int | Iterable[int] | None = None,
-    draws: int = 1000,
+    draws: Draws = 1000,
     tune: int | None = None,
     chains: int = 4,
     target_accept: float | None = None,
@@ -283,7 +284,7 @@ def recover(
     sampler = {"draws": draws, "tune": tune, "chains": chains, "target_accept": target_accept}
     truths, sizes = _true_values(values, models), sizes_of(trials, subjects)
     plan = Plan("recover", models, truths, sizes, replicates, sampler, _measure)
-    if len(models) > 1 and draws * chains < LEAST_DRAWS:
+    if len(models) > 1 and least_draws(draws, chains) < LEAST_DRAWS:
         raise InputError(f"LOO needs at least {LEAST_DRAWS} draws over all chains. Raise draws.")
     done, fits, seed = run_study(plan, executor, out, random_seed, progressbar)
     finished = (one for one in done if "error" not in one.record)

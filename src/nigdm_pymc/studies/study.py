@@ -12,7 +12,7 @@ import pandas as pd
 from .. import __version__
 from ..checks.sources import kind_of, other_model_hint
 from ..errors import ConvergenceWarning, InputError, counted, notify, require_count
-from ..inference.sampling import MOST_STORED, Settings
+from ..inference.settings import MOST_STORED, Settings, least_draws
 from ..models.base import BaseModel
 from ..regression.draws import given_vector
 from ..results.fit import Fit
@@ -46,7 +46,7 @@ class Plan:
     def __post_init__(self) -> None:
         most = MOST_REPLICATES // (len(self.models) * len(self.sizes))
         require_count("replicates", self.replicates, 1, most)
-        Settings(**self.sampler, cores=1, sampler="nutpie", progressbar=False, options={})
+        Settings(**self.sampler, cores=1, sampler="auto", progressbar=False, options={})
 
     @property
     def identity(self) -> Record:
@@ -88,7 +88,7 @@ def _designs(plan: Plan, own: tuple[int, int]) -> dict[Size, list[BaseModel]]:
             f"The study's {len(plan.sizes):,} sizes have {total:,} trials in all, and the limit "
             f"is {MOST_DESIGN_TRIALS:,}. Ask for fewer or smaller sizes."
         )
-    designs, draws = {}, int(plan.sampler["draws"]) * int(plan.sampler["chains"])
+    designs, draws = {}, least_draws(plan.sampler["draws"], plan.sampler["chains"])
     for size in reversed(plan.sizes):
         designs[size] = resized(list(plan.models.values()), size)
         count = max(model.coefficients.size for model in designs[size])

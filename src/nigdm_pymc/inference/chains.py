@@ -1,0 +1,156 @@
+"""Chains of WALNUTS that warm up together, and can be asked for more draws at any time."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+from ..arrays import Floats, Indices
+from ..compiled.objective import Objective
+from ..posterior.scalars import folded
+from . import mass_matrix, walnuts
+from .initialisation import Initialisation
+from .progress import Progress, progress
+from .retry import More, Run
+from .tree import SAMPLE_DIMS
+
+# The shares of the warm-up after which the mass matrix is estimated. The rest tunes the step alone.
+_WINDOWS = (0.04, 0.1, 0.2, 0.4, 0.8)
+_FIRST_STEP, _LONGEST_STEP = 0.25, 1.5
+_BATCH_SECONDS = 0.1  # compiled code cannot be interrupted, so it returns about this often
+_KINDS: dict[str, type] = dict.fromkeys(("depth", "n_steps", "divided_steps"), int)
+_KINDS |= dict.fromkeys(("diverging", "maxdepth_reached"), bool)
+_ACCEPT = walnuts.STATISTICS.index("mean_tree_accept")
+
+
+class _Chain:
+    def __init__(self, posterior: Objective, start: Floats, rng: np.random.Generator) -> None:
+        self.orbit, self.rng, self.size = walnuts.new_orbit(len(start)), rng, len(start)
+        walnuts.place_chain(self.orbit, start, *posterior(start))
+
+    def draw(self, dynamics: walnuts.Dynamics, step: float, count: int) -> tuple[Floats, Floats]:
+        points, records = np.empty((count, self.size)), np.zeros((count, len(walnuts.STATISTICS)))
+        walnuts.draw(dynamics, self.orbit, self.rng, step, points, records)
+        return points, records
+
+
+class Chains:
+    """Each chain has its own random numbers, so the draws do not depend on `cores`.
+
+    The coordinates in `walls` stay positive, and `scales` are a first guess at the posterior's SDs.
+    """
+
+    def __init__(
+        self,
+        posterior: Objective,
+        starts: Floats,
+        scales: Floats,
+        walls: Indices,
+        seed: int,
+        cores: int = 1,
+    ) -> None:
+        rngs = np.random.default_rng(seed).spawn(len(starts))
+        self._chains = [_Chain(posterior, *pair) for pair in zip(starts, rngs, strict=True)]
+        self._posterior, self._walls, self._cores = posterior, walls, cores
+        self._stopped, self._step = threading.Event(), _FIRST_STEP
+        self._use(mass_matrix.uncorrelated(scales))
+
+    def _use(self, covariance: mass_matrix.Covariance) -> None:
+        self._covariance = covariance
+        self._dynamics = walnuts.Dynamics(
+            self._posterior.address,
+            self._posterior.data_address,
+            covariance.matrix(),
+            covariance.inverse_root(),
+            self._walls,
+            covariance.diagonal()[self._walls],
+        )
+
+    def _each(self, work: Callable[[_Chain], tuple[Floats, ...]]) -> list[Floats]:
+        """Do the work for every chain, and stack each of its results by chain."""
+        with ThreadPoolExecutor(self._cores) as pool:
+            try:
+                return [np.stack(x) for x in zip(*pool.map(work, self._chains), strict=True)]
+            except BaseException:  # such as Ctrl-C, which only this thread hears
+                self._stopped.set()
+                raise
+
+    def _tune(
+        self, chain: _Chain, count: int, target: float, advance: Progress
+    ) -> tuple[Floats, ...]:
+        """Points, gradients and log step sizes, while Robbins and Monro's rule steers the step."""
+        log_step, rows = math.log(self._step), []
+        while len(rows) < count and not self._stopped.is_set():
+            points, records = chain.draw(self._dynamics, math.exp(log_step), 1)
+            # The chance of rejection grows as a power of the step, so this suits any target.
+            excess = min((1 - records[0, _ACCEPT]) / (1 - target) - 1, 3.0)
+            log_step -= 0.3 * excess / math.sqrt(1 + len(rows))
+            log_step = min(log_step, math.log(_LONGEST_STEP))
+            rows.append((points[0], walnuts.gradient_in(chain.orbit), log_step))
+            advance(1)
+        return tuple(map(np.array, zip(*rows, strict=True)))
+
+    def warm_up(self, tune: int, target_accept: float, advance: Progress) -> None:
+        """Learn one mass matrix and one step size from all the chains."""
+        points = gradients = np.empty((len(self._chains), 0, self._posterior.size))
+        for end in sorted({max(4, round(share * tune)) for share in _WINDOWS} | {tune}):
+            count = end - points.shape[1]
+            x, g, log_steps = self._each(lambda c: self._tune(c, count, target_accept, advance))  # noqa: B023
+            points, gradients = np.hstack([points, x]), np.hstack([gradients, g])
+            self._step = math.exp(log_steps[:, count // 2 :].mean())
+            if end < tune:
+                recent = (points[:, end // 4 :], gradients[:, end // 4 :])
+                with threadpool_limits(1):  # the rounding must not depend on the threads
+                    self._use(mass_matrix.estimate(*recent, self._covariance))
+
+    def _sample(self, chain: _Chain, count: int, advance: Progress) -> tuple[Floats, ...]:
+        batches, batch = [], 1
+        while count and not self._stopped.is_set():
+            began = time.perf_counter()
+            batches.append(chain.draw(self._dynamics, self._step, batch))
+            advance(batch)
+            quick, count = time.perf_counter() - began < _BATCH_SECONDS, count - batch
+            batch = min(count, 2 * batch if quick else -(-batch // 2))
+        return tuple(map(np.concatenate, zip(*batches, strict=True)))
+
+    def sample(self, count: int, advance: Progress) -> tuple[Floats, xr.Dataset]:
+        """The next points by chain and draw, and the sampler's statistics."""
+        points, records = self._each(lambda chain: self._sample(chain, count, advance))
+        statistics = {
+            name: (SAMPLE_DIMS, records[:, :, k].astype(_KINDS.get(name, float)))
+            for k, name in enumerate(walnuts.STATISTICS)
+        }
+        coords = dict(zip(SAMPLE_DIMS, map(np.arange, points.shape), strict=False))
+        return points, xr.Dataset(statistics, coords)
+
+
+def start_walnuts(
+    initial: Initialisation,
+    chains: int,
+    tune: int,
+    target_accept: float,
+    seed: int,
+    cores: int,
+    progressbar: bool,
+) -> More:
+    """Warm chains up. The result gives their next working vectors."""
+    posterior, walls = initial.posterior, folded(initial.posterior.parts.scalars)
+    seeds = np.random.SeedSequence(seed).generate_state(chains).tolist()
+    starts = np.array([initial.start(each) for each in seeds])
+    # A mass matrix can suit only one of a folded coordinate's two mirror images.
+    starts[:, walls] = np.abs(starts[:, walls])
+    running = Chains(posterior, starts, initial.scales, walls, seed, cores)
+    with progress("Warming up", chains * tune, progressbar) as advance:
+        running.warm_up(tune, target_accept, advance)
+
+    def more(count: int) -> Run:
+        with progress("Sampling", chains * count, progressbar) as advance:
+            points, statistics = running.sample(count, advance)
+        return np.apply_along_axis(posterior.working, 2, points), statistics
+
+    return more

@@ -1,0 +1,35 @@
+"""A line that counts the draws, for a terminal or a notebook."""
+
+import contextlib
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+type Progress = Callable[[int], None]  # any thread may tell it of further draws
+
+_INTERVAL = 0.3  # seconds
+
+
+@contextlib.contextmanager
+def progress(label: str, total: int, show: bool) -> Iterator[Progress]:
+    """The line is wiped at the end, and a log never gets it."""
+    show = show and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    began = shown = time.monotonic()
+    lock, done, line = threading.Lock(), 0, ""
+
+    def advance(count: int) -> None:
+        nonlocal done, shown, line
+        with lock:
+            done, now = done + count, time.monotonic()
+            if show and now - shown > _INTERVAL:
+                left = (now - began) * (total - done) / done
+                text = f"{label}: {done:,} of {total:,} draws, about {left:,.0f} s left"
+                shown, line = now, text.ljust(len(line))
+                print(f"\r{line}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield advance
+    finally:
+        if line:
+            print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)

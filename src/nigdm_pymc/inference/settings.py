@@ -1,0 +1,85 @@
+"""What a user asks of the sampler, and its limits."""
+
+import importlib.util
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ..errors import InputError, choices, require_count
+from .retry import FULL_DRAWS, MOST_RUNS, Length, first_round
+
+type Draws = int | Literal["auto"]
+
+SAMPLERS = ("auto", "walnuts", "nutpie", "numpyro", "pymc")
+MOST_STORED = 200_000_000  # draws × chains × estimated quantities
+
+
+def least_draws(draws: Draws, chains: int) -> int:
+    """The fewest draws that a fit can have, over all its chains."""
+    return int(chains) * (first_round(chains) if draws == "auto" else int(draws))
+
+
+@dataclass(frozen=True)
+class Settings:
+    draws: Draws
+    tune: int | None
+    chains: int
+    cores: int | None
+    target_accept: float | None
+    sampler: str
+    progressbar: bool
+    options: dict[str, Any]
+    retry: bool = True
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.draws, str):
+            require_count("draws", self.draws, 10, 1_000_000)
+        elif self.draws != "auto":
+            raise InputError(f"draws must be a whole number or 'auto', not {self.draws!r}.")
+        require_count("chains", self.chains, 1, 64)
+        if self.draws == "auto" and self.chains == 1:
+            raise InputError(
+                "draws='auto' samples until the chains agree, so it needs at least two. "
+                "Run four chains, or give draws a number."
+            )
+        for name, least, most in (("tune", 20, 1_000_000), ("cores", 1, 1024)):
+            if getattr(self, name) is not None:
+                require_count(name, getattr(self, name), least, most)
+        accept = self.target_accept
+        if accept is not None and not (isinstance(accept, float) and 0 < accept < 1):
+            raise InputError(
+                f"target_accept must lie between 0 and 1, such as 0.9, not {accept!r}."
+            )
+        if self.sampler not in SAMPLERS:
+            raise InputError(
+                f"There is no sampler {self.sampler!r}. {choices(self.sampler, SAMPLERS)}"
+            )
+        if self.sampler == "numpyro" and not importlib.util.find_spec("numpyro"):
+            raise InputError("The sampler numpyro needs an extra: pip install 'nigdm-pymc[jax]'.")
+
+    def chosen_sampler(self, needs_pymc: str) -> str:
+        """`needs_pymc` says why the compiled posterior will not do, if it will not."""
+        obstacle = needs_pymc or ("sampler_options" if self.options else "")
+        automatic = "nutpie" if obstacle else "walnuts"
+        name = automatic if self.sampler == "auto" else self.sampler
+        if name == "walnuts" and obstacle:
+            raise InputError(f"The sampler walnuts does not take {obstacle}. Use sampler='nutpie'.")
+        if name != "walnuts" and self.draws == "auto":
+            raise InputError(
+                "draws='auto' needs the sampler walnuts, whose chains can go on where they stopped"
+                + (f", and that does not take {obstacle}. " if obstacle else f", not {name}. ")
+                + "Give draws a number, such as 1000."
+            )
+        return name
+
+    def length(self, draws: Draws, chains: int, size: int) -> Length:
+        """For `size` estimated quantities."""
+        first, room = least_draws(draws, chains) // chains, MOST_STORED // (chains * size)
+        if first > room:
+            raise InputError(
+                f"{chains} chains of {first:,} draws of {size:,} quantities pass "
+                f"the limit of {MOST_STORED:,} stored numbers. Ask for fewer draws."
+            )
+        if draws == "auto":
+            return Length(first, min(MOST_RUNS * FULL_DRAWS, room), auto=True)
+        runs = MOST_RUNS if self.retry and first >= FULL_DRAWS else 1
+        return Length(first, min(runs * first, room), auto=False)

@@ -1,0 +1,246 @@
+"""Compiled: the No-U-Turn sampler, with steps that are divided where the posterior bends sharply.
+
+Just under a fast response, the likelihood in t is a cliff that no one step size suits. So a step
+whose energy error is too large is taken again in 2, 4, … parts. This is the deterministic form of
+WALNUTS (Bou-Rabee, Carpenter, Kleppe & Liu, 2025). An orbit ends where the way back would be
+divided differently, which keeps the chain reversible.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Indices
+from ..compiled.jit import kernel, step
+from ..compiled.objective import call
+
+MOST_DEPTH = 10
+_MOST_HALVINGS = 8
+_TOLERANCE = 2.0  # the energy error of one step, above which it is divided
+_DIVERGENT = 1000.0  # that of an orbit, as in Stan and nutpie
+_MOST_BOUNCES = 100
+_JITTER = 0.15  # of the step size, so that orbits do not keep in time with the posterior's period
+
+# A state is a position, a momentum and a gradient, and then these two.
+_LOGP, _ENERGY = -2, -1
+# An orbit has a row for each state, and then one for trying steps backwards.
+_SPARE = 1 << MOST_DEPTH
+STATISTICS = (
+    *("logp", "energy", "energy_error", "depth", "n_steps", "divided_steps"),
+    *("step_size", "mean_tree_accept", "diverging", "maxdepth_reached"),
+)
+_ERROR, _DEPTH, _STEPS, _DIVIDED, _SIZE, _ACCEPT, _DIVERGING, _DEEPEST = range(2, 10)
+
+
+class LowRank(NamedTuple):
+    """The matrix diag(`diagonal`) + (`left` @ `right`)ᵀ."""
+
+    diagonal: Floats
+    left: Floats
+    right: Floats
+
+
+class Dynamics(NamedTuple):
+    posterior: int  # the addresses of an objective
+    posterior_data: int
+    covariance: LowRank  # the inverse of the mass matrix
+    mass_root: LowRank  # it turns standard normal numbers into a momentum
+    walls: Indices  # coordinates that bounce off 0,
+    wall_variances: Floats  # and their entries on the diagonal of `covariance`
+
+
+def new_orbit(size: int) -> Floats:
+    """Room for the longest orbit. The system gives memory only to the rows that are used."""
+    return np.empty((_SPARE + 1, 3 * size + 2))
+
+
+@step
+def _multiply(matrix: LowRank, x: Floats, result: Floats, inner: Floats) -> None:
+    diagonal, left, right = matrix
+    for k in range(len(right)):
+        inner[k] = 0.0
+    for i in range(len(diagonal)):
+        result[i], factor = diagonal[i] * x[i], x[i]
+        for k in range(len(right)):
+            inner[k] += left[i, k] * factor
+    for k in range(len(right)):
+        factor = inner[k]
+        for i in range(len(diagonal)):
+            result[i] += right[k, i] * factor
+
+
+@step
+def _energy(d: Dynamics, state: Floats, work: Floats) -> float:
+    velocity, total = work[0], 0.0
+    momentum = state[len(velocity) :]
+    _multiply(d.covariance, momentum, velocity, work[1])
+    for i in range(len(velocity)):
+        total += momentum[i] * velocity[i]
+    return 0.5 * total - state[_LOGP]
+
+
+@step
+def _drift(d: Dynamics, state: Floats, time: float, work: Floats) -> bool:
+    """Move in a straight line, and bounce off the walls (Neal, 2011, section 5.5.1)."""
+    velocity = work[0]
+    momentum = state[len(velocity) :]
+    for _ in range(_MOST_BOUNCES):
+        _multiply(d.covariance, momentum, velocity, work[1])
+        share, hit = 1.0, -1
+        for k in range(len(d.walls)):
+            fall = -time * velocity[d.walls[k]]
+            if fall > 0.0 and state[d.walls[k]] < share * fall:
+                share, hit = state[d.walls[k]] / fall, k
+        for i in range(len(velocity)):
+            state[i] += share * time * velocity[i]
+        if hit < 0:
+            return True
+        momentum[d.walls[hit]] -= 2.0 * velocity[d.walls[hit]] / d.wall_variances[hit]
+        time *= 1.0 - share
+    return False
+
+
+@step
+def _leapfrog(
+    d: Dynamics, start: Floats, end: Floats, time: float, parts: int, work: Floats, record: Floats
+) -> float:
+    """Cover `time` in so many parts, and return the size of the energy error."""
+    size, half = work.shape[1], 0.5 * time / parts
+    momentum, gradient = end[size:], end[2 * size :]
+    for i in range(len(start)):
+        end[i] = start[i]
+    end[_ENERGY] = math.inf
+    for _ in range(parts):
+        for i in range(size):
+            momentum[i] += half * gradient[i]
+        if not _drift(d, end, 2.0 * half, work):
+            return math.inf
+        end[_LOGP] = call(d.posterior, d.posterior_data, end[:size], gradient)
+        record[_STEPS] += 1.0
+        if end[_LOGP] == -math.inf:
+            return math.inf
+        for i in range(size):
+            momentum[i] += half * gradient[i]
+    end[_ENERGY] = _energy(d, end, work)
+    error = abs(end[_ENERGY] - start[_ENERGY])
+    return error if error < math.inf else math.inf
+
+
+@step
+def _advance(
+    d: Dynamics, orbit: Floats, row: int, new: int, time: float, work: Floats, record: Floats
+) -> bool:
+    """Take one step in as few parts as will do. Say whether the way back would take as many."""
+    halvings = 0
+    for halvings in range(_MOST_HALVINGS + 1):
+        error = _leapfrog(d, orbit[row], orbit[new], time, 1 << halvings, work, record)
+        if halvings == 0:  # the symmetric form of the chance of acceptance, as in nutpie
+            record[_ACCEPT] += 2.0 / (1.0 + math.exp(error))
+        if error <= _TOLERANCE:
+            break
+    record[_DIVIDED] += halvings > 0
+    for fewer in range(halvings if error < math.inf else 0):
+        if _leapfrog(d, orbit[new], orbit[_SPARE], -time, 1 << fewer, work, record) <= _TOLERANCE:
+            return False
+    return True
+
+
+@step
+def _turned(orbit: Floats, size: int, earlier: int, later: int) -> bool:
+    first, last, at_first, at_last = orbit[earlier], orbit[later], 0.0, 0.0
+    for i in range(size):
+        at_first += (last[i] - first[i]) * first[size + i]
+        at_last += (last[i] - first[i]) * last[size + i]
+    return at_first < 0.0 or at_last < 0.0
+
+
+@step
+def _u_turn(orbit: Floats, size: int, origin: int, place: int, length: int) -> bool:
+    """Whether the subtree of that length around a place turns, whole or across its middle."""
+    first = place & -length
+    middle, last = first + length // 2, first + length - 1
+    return (
+        _turned(orbit, size, first ^ origin, last ^ origin)
+        or _turned(orbit, size, first ^ origin, middle ^ origin)
+        or _turned(orbit, size, (middle - 1) ^ origin, last ^ origin)
+    )
+
+
+@step
+def _transition(
+    d: Dynamics, orbit: Floats, rng: np.random.Generator, work: Floats, record: Floats
+) -> int:
+    """Grow an orbit from its row 0, and return the row that is drawn from it.
+
+    The start has a random place in the longest orbit, whose bits say on which side each doubling
+    falls. A state's row is its place XOR the start's, so short orbits fill only the first rows.
+    """
+    size, origin, energy = work.shape[1], int(rng.random() * _SPARE), orbit[0, _ENERGY]
+    chosen, weight, steps, going = 0, 1.0, 0, True
+    for depth in range(MOST_DEPTH):
+        length, side = 1 << depth, -1 if origin >> depth & 1 else 1
+        place, candidate, added = (origin & -length) + (length - 1) * (side > 0), 0, 0.0
+        for count in range(1, length + 1):
+            row, new = place ^ origin, (place + side) ^ origin
+            going = _advance(d, orbit, row, new, side * record[_SIZE], work, record)
+            place, steps = place + side, steps + 1
+            if not abs(orbit[new, _ENERGY] - energy) < _DIVERGENT:
+                record[_DIVERGING], going = 1.0, False
+            subtree = 2
+            while going and count % subtree == 0:
+                going, subtree = not _u_turn(orbit, size, origin, place, subtree), 2 * subtree
+            if not going:
+                break
+            own = math.exp(min(energy - orbit[new, _ENERGY], 700.0))
+            added += own
+            if rng.random() * added < own:
+                candidate = new
+        if not going:
+            break
+        if rng.random() * weight < added:  # the new half is favoured (Betancourt, 2017, A.3.2)
+            chosen = candidate
+        weight, record[_DEPTH] = weight + added, depth + 1
+        if _u_turn(orbit, size, origin, origin, 2 * length):
+            going = False
+            break
+    record[_ACCEPT] /= steps
+    record[_DEEPEST] = going
+    return chosen
+
+
+@kernel
+def draw(
+    d: Dynamics,
+    orbit: Floats,
+    rng: np.random.Generator,
+    step_size: float,
+    points: Floats,
+    records: Floats,
+) -> None:
+    """Fill `points` and the zeroed `records`. The chain stands in the orbit's row 0 throughout."""
+    size, state = points.shape[1], orbit[0]
+    work = np.empty((2, size))
+    for n in range(len(points)):
+        record = records[n]
+        for i in range(size):
+            work[0, i] = rng.standard_normal()
+        _multiply(d.mass_root, work[0], state[size:], work[1])
+        state[_ENERGY] = _energy(d, state, work)
+        record[_SIZE] = step_size * (1.0 + _JITTER * (2.0 * rng.random() - 1.0))
+        chosen = orbit[_transition(d, orbit, rng, work, record)]
+        record[0], record[1] = chosen[_LOGP], chosen[_ENERGY]
+        record[_ERROR] = chosen[_ENERGY] - state[_ENERGY]
+        for i in range(len(state)):
+            state[i] = chosen[i]
+        for i in range(size):
+            points[n, i] = state[i]
+
+
+def place_chain(orbit: Floats, point: Floats, value: float, gradient: Floats) -> None:
+    orbit[0] = np.concatenate([point, 0 * point, gradient, [value, 0.0]])
+
+
+def gradient_in(orbit: Floats) -> Floats:
+    """The gradient where the chain stands."""
+    return orbit[0, :_LOGP].reshape(3, -1)[2].copy()
