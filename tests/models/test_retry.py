@@ -6,6 +6,7 @@ from designs import WIENER, model_of, quick_fit, quiet
 import nigdm_pymc as nigdm
 from nigdm_pymc.inference import nuts, sampling
 from nigdm_pymc.inference.retry import pooled
+from nigdm_pymc.report.methods import methods
 
 FULL = {"tune": 200, "cores": 1, "progressbar": False, "random_seed": 1}
 
@@ -123,7 +124,7 @@ def test_auto_stops_at_its_floor_when_the_verdict_holds():
     fit = model_of(**WIENER).fit("auto", **FULL)
     assert fit.diagnose().ok
     assert (fit.run["draws"], fit.run["auto_draws"]) == (500, True)
-    assert "set by the diagnostics" in fit.methods()
+    assert "set by the diagnostics" in methods(fit, fit.diagnose())
     assert np.array_equal(fit.vectors(), model_of(**WIENER).fit(500, **FULL).vectors())
 
 

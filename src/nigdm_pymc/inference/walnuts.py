@@ -16,7 +16,7 @@ from ..compiled.jit import kernel, step
 from ..compiled.objective import call
 
 MOST_DEPTH = 10
-_MOST_HALVINGS = 8
+_MOST_HALVINGS = 6
 _TOLERANCE = 2.0  # the energy error of one step, above which it is divided
 _DIVERGENT = 1000.0  # that of an orbit, as in Stan and nutpie
 _MOST_BOUNCES = 100
@@ -131,18 +131,27 @@ def _leapfrog(
 def _advance(
     d: Dynamics, orbit: Floats, row: int, new: int, time: float, work: Floats, record: Floats
 ) -> bool:
-    """Take one step in as few parts as will do. Say whether the way back would take as many."""
-    halvings = 0
-    for halvings in range(_MOST_HALVINGS + 1):
+    """Take one step in as few parts as will do, or else in those that err least.
+
+    Say whether the way back would be divided alike.
+    """
+    least, best = math.inf, 0
+    for attempt in range(_MOST_HALVINGS + 2):  # the last one repeats the best
+        halvings = attempt if attempt <= _MOST_HALVINGS else best
         error = _leapfrog(d, orbit[row], orbit[new], time, 1 << halvings, work, record)
-        if halvings == 0:  # the symmetric form of the chance of acceptance, as in nutpie
+        if attempt == 0:  # the symmetric form of the chance of acceptance, as in nutpie
             record[_ACCEPT] += 2.0 / (1.0 + math.exp(error))
+        if error < least:
+            least, best = error, halvings
         if error <= _TOLERANCE:
             break
-    record[_DIVIDED] += halvings > 0
-    for fewer in range(halvings if error < math.inf else 0):
-        if _leapfrog(d, orbit[new], orbit[_SPARE], -time, 1 << fewer, work, record) <= _TOLERANCE:
-            return False
+    record[_DIVIDED] += attempt > 0
+    rivals = best if least <= _TOLERANCE else (_MOST_HALVINGS + 1) * (least < math.inf)
+    for other in range(rivals):
+        if other != best:
+            error = _leapfrog(d, orbit[new], orbit[_SPARE], -time, 1 << other, work, record)
+            if error <= _TOLERANCE or error < least:
+                return False
     return True
 
 
