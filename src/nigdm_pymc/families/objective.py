@@ -1,7 +1,7 @@
 """Trials, laid out as the rows that the compiled likelihood sums."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,12 @@ import pandas as pd
 from ..arrays import Floats, Indices
 from ..compiled.objective import Objective
 from ..errors import listing
-from ..likelihood import summed
+from ..likelihood import chebyshev, interpolated, summed
 from ..likelihood.limits import Width
 from ..likelihood.process import Process
-from ..likelihood.recording import Tails
+from ..likelihood.rows import Kernel
 from ..trials.levels import distinct_rows
+from .events import Events, Grouping, best_grouping, joined
 from .task import Task
 
 # Where each parameter stands in a vector of values: one place for all trials, or one for each
@@ -36,6 +37,10 @@ def _distinct(chosen: Indices, columns: Sequence[np.ndarray]) -> tuple[Indices, 
     return chosen[first], rows
 
 
+def _counts(rows: Indices) -> Floats:
+    return np.bincount(rows).astype(float)
+
+
 def _order(
     process: Process, varying: Mapping[str, Indices], rt: Floats, response: Floats, sign: Floats
 ) -> Indices:
@@ -49,9 +54,82 @@ def _order(
     return np.lexsort([-rt, response, response * sign, *reversed(shared)])
 
 
-def _padded(tails: Sequence[Tails], field: str, terms: int) -> Floats:
-    arrays = [getattr(part, field) for part in tails]
-    return np.concatenate([np.pad(x, ((0, 0), (0, terms - x.shape[1]))).ravel() for x in arrays])
+def _varying(places: Places) -> dict[str, Indices]:
+    return {name: place for name, place in places.items() if not isinstance(place, int)}
+
+
+def _kernel(process: Process, share: Width | None) -> Kernel:
+    signed = process.inputs.index(process.signed or "t")  # unused without stimulus coding
+    slots = process.slots(share.limit.names) if share else (-1, -1)
+    return Kernel(*process.for_fitting().compiled(), signed, *slots)
+
+
+class _Densities(NamedTuple):
+    trials: Indices
+    weight: Floats
+    rt: Floats
+    response: Floats
+
+
+def _rows(
+    process: Process,
+    point: Point,
+    densities: _Densities,
+    events: Events,
+    directions: Floats | None,
+    log_probabilities: Floats,
+) -> summed.Rows:
+    timed, terms = len(densities.trials), events.tails.sign.shape[1]
+    source = np.concatenate([densities.trials, np.repeat(events.trials, terms)])
+    shared = sorted((x, name) for name, x in point.places.items() if isinstance(x, int))
+    by_slot = {process.inputs.index(name): x[source] for name, x in _varying(point.places).items()}
+    return summed.Rows(
+        _kernel(process, point.share),
+        timed,
+        terms,
+        np.concatenate([densities.rt, events.tails.time.ravel()]),
+        np.concatenate([densities.response, events.tails.response.ravel()]),
+        np.empty(0) if directions is None else directions[source],
+        np.concatenate([densities.weight, events.weight]),
+        events.tails.sign.ravel(),
+        process.slots([name for _, name in shared]),
+        np.array([place for place, _ in shared], dtype=np.intp),
+        sum(place < point.estimated for place, _ in shared),
+        *summed.in_runs(by_slot, timed, len(source)),
+        log_probabilities,
+    )
+
+
+def _groups(
+    process: Process,
+    point: Point,
+    grouping: Grouping,
+    events: Events,
+    directions: Floats,
+    log_probabilities: Floats,
+    others: Objective,
+) -> interpolated.Groups:
+    members = events.take(grouping.members)
+    leaders = members.take(grouping.starts[:-1])
+    places = {name: np.broadcast_to(x, len(directions)) for name, x in point.places.items()}
+    return interpolated.Groups(
+        _kernel(process, point.share),
+        events.tails.sign.shape[1],
+        process.inputs.index(grouping.name),
+        leaders.tails.time.ravel(),
+        leaders.tails.response.ravel(),
+        leaders.tails.sign.ravel(),
+        directions[leaders.trials],
+        np.column_stack([places[name][leaders.trials] for name in process.parameters]).ravel(),
+        grouping.starts,
+        places[grouping.name][members.trials],
+        members.weight,
+        log_probabilities,
+        np.abs(members.weight).sum(),
+        chebyshev.rules(),
+        others.address,
+        others.data_address,
+    )
 
 
 class TrialLikelihood(Objective):
@@ -69,13 +147,11 @@ class TrialLikelihood(Objective):
         point: Point,
         pointwise: bool,
     ) -> None:
-        places, estimated, size, share = point
-        if missing := [name for name in process.parameters if name not in places]:
+        if missing := [name for name in process.parameters if name not in point.places]:
             raise ValueError(f"The family gives its process no value for {listing(missing)}.")
         rt, response = trials["rt"].to_numpy(), trials["response"].to_numpy(float)
         deadlines, directions = task.deadlines(trials), task.directions(trials)
-        varying = {name: place for name, place in places.items() if not isinstance(place, int)}
-        shared = sorted((place, name) for name, place in places.items() if isinstance(place, int))
+        varying = _varying(point.places)
         cell = [*varying.values(), directions]
 
         order = _order(process, varying, rt, response, directions)
@@ -85,36 +161,29 @@ class TrialLikelihood(Objective):
         timed, timed_rows = _distinct(self._answered, [*cell, rt, response])
         untimed, untimed_rows = _distinct(self._omitted, [*cell, deadlines])
         kept, kept_rows = _distinct(self._cut, [*cell, deadlines])
-        self._rows = (timed_rows, len(timed) + untimed_rows, len(timed) + len(untimed) + kept_rows)
-        weight: Any = np.concatenate(
-            [np.bincount(timed_rows), np.bincount(untimed_rows), -np.bincount(kept_rows)]
+        densities = _Densities(timed, _counts(timed_rows), rt[timed], response[timed])
+        events = joined(
+            Events(untimed, _counts(untimed_rows), task.unanswered(deadlines[untimed])),
+            Events(kept, -_counts(kept_rows), task.kept(deadlines[kept])),
         )
 
-        tails = (task.unanswered(deadlines[untimed]), task.kept(deadlines[kept]))
-        terms = 1 << (max(1, *(part.sign.shape[1] for part in tails)) - 1).bit_length()
-        source = np.concatenate([timed, np.repeat(untimed, terms), np.repeat(kept, terms)])
-        self._log_probabilities = np.zeros(len(weight) if pointwise else 0)
-        share_slot, centre_slot = process.slots(share.limit.names) if share else (-1, -1)
-        by_slot = {process.inputs.index(name): x[source] for name, x in varying.items()}
-        rows = summed.Rows(
-            *process.for_fitting().compiled(),
-            len(timed),
-            terms,
-            process.inputs.index(process.signed or "t"),  # unused without stimulus coding
-            share_slot,
-            centre_slot,
-            np.concatenate([rt[timed], _padded(tails, "time", terms)]),
-            np.concatenate([response[timed], _padded(tails, "response", terms)]),
-            directions[source] if task.stimulus else np.empty(0),
-            weight,
-            _padded(tails, "sign", terms),
-            process.slots([name for _, name in shared]),
-            np.array([place for place, _ in shared], dtype=np.intp),
-            sum(place < estimated for place, _ in shared),
-            *summed.in_runs(by_slot, len(timed), len(source)),
-            self._log_probabilities,
-        )
-        super().__init__(summed.log_likelihood, rows, size)
+        # The results are stored as the densities, the events that stand alone, and the grouped.
+        grouping = best_grouping(events, varying, directions)
+        grouped = grouping.members if grouping else np.empty(0, np.intp)
+        alone = np.delete(np.arange(len(events.trials)), grouped)
+        stored = len(timed) + np.argsort(np.concatenate([alone, grouped]))
+        self._rows = (timed_rows, stored[untimed_rows], stored[len(untimed) + kept_rows])
+        self._log_probabilities = results = np.zeros(len(timed) + len(stored) if pointwise else 0)
+
+        coding = directions if task.stimulus else None
+        rows = _rows(process, point, densities, events.take(alone), coding, results)
+        if grouping is None:
+            super().__init__(summed.log_likelihood, rows, point.size)
+            return
+        others = Objective(summed.log_likelihood, rows, point.size)
+        rest = results[len(timed) + len(alone) :]
+        groups = _groups(process, point, grouping, events, directions, rest, others)
+        super().__init__(interpolated.log_likelihood, groups, point.size, others)
 
     def each_trial(self) -> Floats:
         """Each trial's log-likelihood at the last point that was evaluated."""

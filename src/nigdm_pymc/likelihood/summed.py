@@ -4,19 +4,17 @@ The point is a vector of distinct parameter values, such as one drift for each s
 condition. Each row names its places in that vector, so nothing of the table's length is made.
 """
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Indices
-from ..compiled.elementary import smaller
 from ..compiled.jit import BLOCK, Block, Entry, step
 from ..compiled.objective import Pointer, report, unpacker, view
 from ..compiled.vectors import dot, fill
-from .block import DENSITY, LATER, LOG_ZERO, lend_memory, new_trials, take_back
-from .guesses import evaluate_block
+from .block import DENSITY, LATER, lend_memory, new_trials, take_back
+from .rows import Kernel, evaluate_rows, log_event
 
 _LEAST_RUN = 8  # rows, on average, for which a run is quicker than a place for each row
 
@@ -24,14 +22,9 @@ _LEAST_RUN = 8  # rows, on average, for which a run is quicker than a place for 
 class Rows(NamedTuple):
     """Rows that need a density, then events, each a signed sum of `terms` later tails."""
 
-    kernel: int  # these three are `Process.compiled`
-    inputs: int
-    responses: int
+    kernel: Kernel
     densities: int
     terms: int  # a power of two, so that no event straddles two blocks
-    signed: int  # the slot that `direction` multiplies
-    share: int  # the slot of a width that is given as a share of its widest, or −1,
-    centre: int  # and that of its centre, which lies between 0 and 1
     rt: Floats
     response: Floats
     direction: Floats  # it is empty without stimulus coding.
@@ -55,7 +48,7 @@ def _load(rows: Rows, point: Floats, b: Block, start: int, count: int, runs: Ind
     rt, response = rows.rt[start:], rows.response[start:]
     for i in range(count):
         b.rt[i], b.response[i] = rt[i], response[i]
-    if start == 0 or start == rows.densities or len(rows.direction) or rows.share >= 0:
+    if start == 0 or start == rows.densities or len(rows.direction) or rows.kernel.share >= 0:
         for k in range(len(rows.common_slots)):
             slot, value = rows.common_slots[k], point[rows.common_places[k]]
             for i in range(BLOCK):
@@ -66,24 +59,6 @@ def _load(rows: Rows, point: Floats, b: Block, start: int, count: int, runs: Ind
         slot, places = rows.row_slots[k], rows.row_places[k * len(rows.rt) + start :]
         for i in range(count):
             b.inputs[slot, i] = point[np.uintp(places[i])]
-
-
-@step
-def _evaluate(rows: Rows, b: Block, start: int, count: int, side: int) -> None:
-    """Run the process, with the sign and the share applied on the way in and out."""
-    direction, share, centre = rows.direction[start : start + count], rows.share, rows.centre
-    for i in range(len(direction)):
-        b.inputs[rows.signed, i] *= direction[i]
-    for i in range(count if share >= 0 else 0):  # the fast twin of `Width.widest`
-        b.inputs[share, i] *= 2.0 * smaller(b.inputs[centre, i], 1.0 - b.inputs[centre, i])
-    evaluate_block(b, count, side, rows.kernel, rows.inputs, rows.responses)
-    for i in range(len(direction)):
-        b.partials[rows.signed, i] *= direction[i]
-    for i in range(count if share >= 0 else 0):
-        x = b.inputs[centre, i]
-        margin, slope = (x, 1.0) if x < 0.5 else (1.0 - x, -1.0)
-        b.partials[centre, i] += b.partials[share, i] * b.inputs[share, i] * slope / margin
-        b.partials[share, i] *= 2.0 * margin
 
 
 @step
@@ -104,15 +79,7 @@ def _weigh_events(rows: Rows, b: Block, start: int, count: int) -> float:
     sign, result = rows.sign[start - rows.densities :], 0.0
     for first in range(0, count, rows.terms):
         event = rows.densities + (start + first - rows.densities) // rows.terms
-        largest, total = LOG_ZERO, 0.0
-        for i in range(first, first + rows.terms):
-            largest = b.log_f[i] if b.log_f[i] > largest else largest
-        for i in range(first, first + rows.terms):
-            b.valid[i] = sign[i] * math.exp(b.log_f[i] - largest)
-            total += b.valid[i]
-        log_probability = largest + math.log(total) if total > 0.0 else -math.inf
-        for i in range(first, first + rows.terms):
-            b.valid[i] *= rows.weight[event] / total
+        log_probability = log_event(b, first, rows.terms, sign, rows.weight[event])
         result += rows.weight[event] * log_probability
         if len(rows.log_probabilities):
             rows.log_probabilities[event] = log_probability
@@ -146,7 +113,8 @@ def log_likelihood(
         count = min((len(rows.rt) if events else rows.densities) - start, BLOCK)
         runs = rows.runs[4 * rows.run_starts[block] : 4 * rows.run_starts[block + 1]]
         _load(rows, point, b, start, count, runs)
-        _evaluate(rows, b, start, count, LATER if events else DENSITY)
+        direction = rows.direction[start : start + count]
+        evaluate_rows(rows.kernel, b, direction, count, LATER if events else DENSITY)
         if events:
             total += _weigh_events(rows, b, start, count)
         else:
