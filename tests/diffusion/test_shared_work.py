@@ -45,7 +45,7 @@ def test_a_noise_for_each_trial():
         assert 0 < np.abs(errors(p)).max() < 1e-7
 
 
-@pytest.mark.parametrize("spreads", [(), ("st",)])
+@pytest.mark.parametrize("spreads", [(), ("st",), ("st", "sz")])
 def test_the_gradient_is_that_of_the_value(spreads):
     names, step = ("v", "a", "t", "z", "sv", "sn", "lapse", *spreads), 1e-6
     for seed in range(10):

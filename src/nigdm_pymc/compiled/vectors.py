@@ -62,9 +62,7 @@ def polynomials(terms: tuple[int, ...], columns: int) -> Callable[[Any, int, Row
             rule = _horner if axis or terms[0] < 8 else even_and_odd
             return rule(builder, parts, variables[axis])
 
-        vector = total(0, 0)
-        results = [builder.extract_element(vector, _LANE(k)) for k in range(columns)]
-        return context.make_tuple(builder, signature.return_type, results)
+        return context.make_tuple(builder, signature.return_type, _as_numbers(builder, total(0, 0)))
 
     def typed(_context: Any, table: Any, _start: Any, variables: Any) -> Any:
         return types.UniTuple(types.float64, columns)(table, types.int64, variables), generate
@@ -103,14 +101,17 @@ def _as_vector(builder: Any, row: Any) -> Any:
     return vector
 
 
+def _as_numbers(builder: Any, vector: Any) -> list[Any]:
+    return [builder.extract_element(vector, _LANE(k)) for k in range(vector.type.count)]
+
+
 @intrinsic
 def difference(_context: Any, one: Any, _other: Any) -> Any:
     """One row less another."""
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         vector = builder.fsub(*(_as_vector(builder, row) for row in arguments))
-        numbers = [builder.extract_element(vector, _LANE(k)) for k in range(len(one))]
-        return context.make_tuple(builder, one, numbers)
+        return context.make_tuple(builder, one, _as_numbers(builder, vector))
 
     return one(one, one), generate
 
@@ -163,7 +164,7 @@ def dot(_context: Any, one: Any, other: Any, _first: Any, _last: Any) -> Any:
             term = builder.fmul(*(builder.load(x, align=8) for x in at))
             term = builder.select(inside, term, _VECTOR(None))
             builder.store(builder.fadd(builder.load(total), term), total)
-        lanes = [builder.extract_element(builder.load(total), _LANE(k)) for k in range(LANES)]
+        lanes = _as_numbers(builder, builder.load(total))
         while half := len(lanes) // 2:
             lanes = [*map(builder.fadd, lanes[:half], lanes[half:])]
         return lanes[0]

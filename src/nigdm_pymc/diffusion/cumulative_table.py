@@ -17,7 +17,8 @@ from .start_average import cell_average
 from .tables import CELL_COLUMNS, CELL_PANEL, CELLS, NODES, PANELS, POINTS, TABLES, to_powers
 from .time_average import peak_time, useful_times
 
-# The panels end at √T = √peak·exp(edge/√Q). A search on simulated cells found these the cheapest.
+# Panel j ends at √T = √peak·exp(y/√Q), with y = _FIRST_EDGE + j·_STEP + j·(j − 1)·_WIDENING.
+# A search on simulated cells found these the cheapest.
 _FIRST_EDGE, _STEP, _WIDENING = -0.6, 1.3, 0.05
 _NEGLIGIBLE_NODES = 5  # the earliest, which hold too little of F to need a finer rule for the start
 _TO_INTEGRAL = np.ascontiguousarray(polynomial.polyint(to_powers(POINTS), lbnd=-1))
