@@ -17,8 +17,6 @@ import numpy as np
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.diffusion.processes import NIGDM
-from nigdm_pymc.families.objective import Point, TrialLikelihood
-from nigdm_pymc.families.task import make_task
 from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
 from nigdm_pymc.likelihood.pointwise import evaluate
 
@@ -109,11 +107,11 @@ def sample():
 
 
 def nanoseconds(p, count=10_000):
-    """CPU time a trial for the log-likelihood and its gradient, as a fit computes them."""
-    trials, names = nigdm.simulate(count, **p, random_seed=1), NIGDM.parameters
-    point = Point({name: k for k, name in enumerate(names)}, len(names), len(names), None)
-    objective = TrialLikelihood(NIGDM, trials, make_task(NIGDM, trials), point, pointwise=False)
-    call = functools.partial(objective, np.array([(NIGDM.neutral | p)[name] for name in names]))
+    """CPU time a trial for the log-likelihood and its gradient, by the direct route."""
+    # In the order of a fit, so that the trials of a block need about as many nodes
+    trials = nigdm.simulate(count, **p, random_seed=1).sort_values(["response", "rt"])
+    inputs = p | {name: trials[name].to_numpy(float) for name in ("rt", "response")}
+    call = functools.partial(evaluate, NIGDM, inputs, partials=tuple(NIGDM.parameters))
     return min(timeit.repeat(call, timer=time.thread_time, repeat=200, number=1)) / count * 1e9
 
 
