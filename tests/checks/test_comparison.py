@@ -7,6 +7,7 @@ from checks.fitting import WIENER, experiment, fitted, of_task, quietly, slow_er
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.checks.comparison import compare, leave_one_out
+from nigdm_pymc.results.pointwise import chunks
 
 
 def moved(fit, trials, **options):
@@ -112,3 +113,13 @@ def test_what_cannot_be_compared_is_refused(small):
     ]:
         with pytest.raises(nigdm.InputError, match=message):
             compare(fits)
+
+
+def test_chunks_hold_every_trial_once_and_keep_a_cell_together(small):
+    trials = small.model.trials.sample(frac=1, random_state=1)
+    parts = chunks(moved(small, trials).spec, 30)
+    order = np.concatenate(parts)
+    assert sorted(order) == list(range(len(trials)))
+    assert max(map(len, parts)) == 30
+    conditions = trials["condition"].to_numpy()[order]
+    assert (conditions[1:] != conditions[:-1]).sum() == len(set(conditions)) - 1

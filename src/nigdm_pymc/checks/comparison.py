@@ -10,10 +10,10 @@ from ..arrays import Floats, Indices
 from ..errors import ConvergenceWarning, InputError, counted, listing, notify
 from ..results.fit import Fit
 from ..specification.specification import Specification
+from .psis import loo_terms
 from .sources import FIT_SOURCES, kind_of
 
 LEAST_DRAWS = 100  # a fifth of them must describe the tail of the weights
-_TIED = 1e-9  # log-likelihoods this close differ by rounding alone
 
 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
@@ -65,30 +65,8 @@ def leave_one_out(fit: Fit) -> pd.DataFrame:
         efficiency = float(np.nanmean(ess)) / _draws(fit)
     terms = np.empty((len(fit.spec.trials), 3))
     for rows, values in fit.log_likelihoods():
-        terms[rows] = _terms(values.reshape(-1, len(rows)).T.copy(), efficiency)
+        terms[rows] = loo_terms(values.reshape(-1, len(rows)), efficiency)
     return pd.DataFrame(terms, fit.spec.trials.index, ["elpd", "p", "k"])
-
-
-def _terms(values: Floats, efficiency: float) -> Floats:
-    """From log-likelihoods with a row for each trial and a column for each draw."""
-    from arviz_stats.base import array_stats
-
-    draws = values.shape[1]
-    # A trial that only a guess explains has one likelihood in many draws. Its weights are
-    # bounded and have no tail to smooth, which ArviZ takes for an error.
-    tail = int(min(draws / 5, 3 * np.sqrt(draws / efficiency)))
-    varied = (values <= values.min(axis=1, keepdims=True) + _TIED).sum(axis=1) < tail
-    weights, k = -values, np.full(len(values), -np.inf)
-    if varied.any():
-        with np.errstate(all="ignore"):
-            weights[varied], k[varied] = array_stats.psislw(values[varied], r_eff=efficiency)
-    elpd = _log_mean(weights + values) - _log_mean(weights)
-    return np.column_stack([elpd, _log_mean(values) - elpd, k])
-
-
-def _log_mean(logs: Floats) -> Floats:
-    top = logs.max(axis=1)
-    return top + np.log(np.exp(logs - top[:, None]).mean(axis=1))
 
 
 def _draws(fit: Fit) -> int:

@@ -14,20 +14,19 @@ from ..arrays import Floats, Indices, Seed, generator, interval
 from ..errors import InputError, require_count
 from ..inference import diagnosis
 from ..inference.tree import SAMPLE_DIMS, vectors_of
-from ..posterior.likelihood import Likelihood
 from ..pymc_backend.edits import EDITED
 from ..specification import simulation
 from ..specification.specification import Specification
 from ..system.console import printable
 from ..system.files import Location
-from . import estimates, storage
+from . import estimates, pointwise, storage
 from .estimates import Columns, Points
 from .moments import without_infinite_moments
 from .trial_estimates import trial_estimates
 
 MOST_POINTWISE = 500_000_000  # numbers in a group of size draws × trials
 _MOST_DRAWS = 1_000_000
-_CHUNK_VALUES = 4_000_000
+_CHUNK_VALUES = 8_000_000
 
 
 class Specified(Protocol):
@@ -161,15 +160,9 @@ class Fit:
 
     def log_likelihoods(self) -> Iterator[tuple[Indices, Floats]]:
         """Some trials' positions and their log-likelihood by chain and draw, a chunk at a time."""
-        working = self.spec.coefficients.working(self.vectors())
-        size = max(128, _CHUNK_VALUES // working[..., 0].size)
-        for rows in self.spec.family.chunks(self.spec.trials, size):
-            likelihood: Any = Likelihood(self.spec, rows, pointwise=True)
-            values = np.empty((*working.shape[:2], len(rows)))
-            for index in np.ndindex(working.shape[:2]):
-                likelihood(working[index])
-                values[index] = likelihood.over_cells.each_trial()
-            yield rows, values
+        vectors = self.vectors()
+        size = max(128, _CHUNK_VALUES // vectors[..., 0].size)
+        return pointwise.log_likelihoods(self.spec, vectors, size)
 
     def _require_room(self, draws: int, instead: str) -> None:
         if draws * len(self.spec.trials) > MOST_POINTWISE:

@@ -1,0 +1,39 @@
+"""Each trial's log-likelihood in every draw, a chunk of trials at a time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats, Indices
+from ..posterior.likelihood import Likelihood
+from ..specification.specification import Specification
+
+
+def chunks(spec: Specification, size: int) -> list[Indices]:
+    """The positions of about `size` trials each, with those of one cell of the design together.
+
+    A cell's trials share the likelihood's tables, and equal trials are evaluated once.
+    """
+    trials = spec.trials
+    cells = [p.cells for p in spec.predictors(trials).estimated.values()]
+    # A continuous predictor gives each trial its own cell, so the coarsest cells sort first.
+    keys = [trials["rt"], spec.task.directions(trials), *sorted(cells, key=np.max, reverse=True)]
+    ranks = np.argsort(np.lexsort(keys))
+    inseparable = sorted(filter(len, spec.family.chunks(trials, 1)), key=lambda x: ranks[x[0]])
+    starts = np.cumsum([0, *map(len, inseparable[:-1])])
+    return np.split(np.concatenate(inseparable), starts[1:][np.diff(starts // size) > 0])
+
+
+def log_likelihoods(
+    spec: Specification, vectors: Floats, size: int
+) -> Iterator[tuple[Indices, Floats]]:
+    """For each chunk, its trials' positions and their log-likelihood by chain and draw."""
+    working = spec.coefficients.working(vectors).reshape(-1, spec.coefficients.size)
+    for rows in chunks(spec, size):
+        likelihood: Any = Likelihood(spec, rows, pointwise=True)
+        values = np.empty((len(working), len(rows)))
+        for draw, vector in enumerate(working):
+            likelihood(vector)
+            values[draw] = likelihood.over_cells.each_trial()
+        yield rows, values.reshape(*vectors.shape[:2], -1)
