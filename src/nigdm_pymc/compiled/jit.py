@@ -19,6 +19,7 @@ from numba.core.sigutils import normalize_signature
 from numba.extending import intrinsic
 
 from .cache import cached
+from .sealing import SealingCompiler
 
 type Block = Any  # a NumPy record whose fields are arrays of BLOCK numbers
 
@@ -107,14 +108,15 @@ class Entry:
         """A C function, whose `address` can be handed to other compiled code."""
         if (key := ("c", signature)) not in self._compiled:
             # `numba.cfunc` would compile it before it could be given our cache.
-            function = CFunc(self._function, normalize_signature(signature), {}, dict(_OPTIONS))
+            types = normalize_signature(signature)
+            function = CFunc(self._function, types, {}, dict(_OPTIONS), SealingCompiler)
             cached(function).compile()
             self._compiled[key] = function
         return self._compiled[key]
 
 
 def _dispatcher(function: Callable[..., Any]) -> Any:
-    return cached(numba.njit(nogil=True, **_OPTIONS)(function))
+    return cached(numba.njit(nogil=True, pipeline_class=SealingCompiler, **_OPTIONS)(function))
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
