@@ -20,7 +20,8 @@ def test_the_terms_are_those_of_arviz(draws, efficiency):
     logs = np.hstack([light, heavy, rng.random((draws, 5)) - 800])
     logs = logs[:, rng.integers(65, size=150)]  # so that some trials are equal
     expected = by_arviz(logs, efficiency)
-    assert expected[:, 2].min() < 0 and expected[:, 2].max() > 2
+    assert expected[:, 2].min() < 0
+    assert expected[:, 2].max() > 2
     np.testing.assert_allclose(loo_terms(logs, efficiency), expected, rtol=1e-8, atol=1e-10)
 
 

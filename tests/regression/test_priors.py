@@ -34,6 +34,10 @@ def test_each_family_is_the_distribution_of_its_name(text):
     shares = np.array([0.1, 0.4, 0.9])
     points = reference.ppf(shares)
     np.testing.assert_allclose(density.quantile(shares), points)
+    mass = np.diff(density.cdf([density.lower, density.upper]))
+    np.testing.assert_allclose(density.log_density(points) - np.log(mass), reference.logpdf(points))
+    ends = density.quantile(np.array([0.0, 1.0]))
+    np.testing.assert_allclose(ends, reference.support(), atol=1e-12)
     values, slopes = np.transpose(
         [log_density.py_func(density.shape, *density.arguments, x) for x in points]
     )

@@ -9,6 +9,7 @@ import pandas as pd
 from ..arrays import Floats, Indices
 from ..errors import ConvergenceWarning, InputError, counted, listing, notify
 from ..results.fit import Fit
+from ..results.mixing import ess_of_mean
 from ..specification.specification import Specification
 from .psis import loo_terms
 from .sources import FIT_SOURCES, kind_of
@@ -57,12 +58,9 @@ def highest_k(draws: int) -> float:
 
 def leave_one_out(fit: Fit) -> pd.DataFrame:
     """Each trial's `elpd`, `p` and Pareto `k`, as `az.loo` gives them."""
-    from arviz_stats.base import array_stats
-
     vectors, efficiency = fit.vectors(), 1.0
     if len(vectors) > 1:
-        ess = array_stats.ess(vectors, chain_axis=0, draw_axis=1, method="mean")
-        efficiency = float(np.nanmean(ess)) / _draws(fit)
+        efficiency = float(np.nanmean(ess_of_mean(vectors))) / _draws(fit)
     terms = np.empty((len(fit.spec.trials), 3))
     for rows, values in fit.log_likelihoods():
         terms[rows] = loo_terms(values.reshape(-1, len(rows)), efficiency)

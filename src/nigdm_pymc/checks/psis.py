@@ -1,4 +1,4 @@
-"""Leave-one-out by Pareto smoothed importance sampling (Vehtari et al., 2024), for many trials.
+"""Pareto smoothed importance sampling (Vehtari et al., 2024), for many trials at once.
 
 This is the fast twin of ArviZ's `psislw`, which takes one trial at a time and sorts all its draws.
 """
@@ -22,7 +22,7 @@ def loo_terms(log_likelihoods: Floats, efficiency: float) -> Floats:
     `efficiency` is the effective sample size, as a share of the draws.
     """
     draws, trials = log_likelihoods.shape
-    tail = int(min(draws / 5, 3 * np.sqrt(draws / efficiency)))
+    tail = _tail_length(draws, efficiency)
     # Equal trials are smoothed once. No others agree in all three of these.
     marks = [log_likelihoods[0], log_likelihoods[-1], log_likelihoods.sum(axis=0)]
     first, kinds = distinct_rows(marks, trials)
@@ -30,6 +30,21 @@ def loo_terms(log_likelihoods: Floats, efficiency: float) -> Floats:
     with np.errstate(all="ignore"):
         terms = [_terms(log_likelihoods.take(batch, axis=1).T, tail) for batch in batches]
     return np.concatenate(terms)[kinds]
+
+
+def smoothed_weights(log_weights: Floats, efficiency: float) -> Floats:
+    """Each row's weights, which sum to 1."""
+    logs = log_weights - log_weights.max(axis=1, keepdims=True)
+    largest = np.argsort(logs)[:, -1 - _tail_length(logs.shape[1], efficiency) :]
+    rising = np.take_along_axis(logs, largest, axis=1)
+    with np.errstate(all="ignore"):
+        smoothed, _ = _smoothed(rising[:, 1:], np.exp(rising[:, :1]))
+    np.put_along_axis(logs, largest[:, 1:], smoothed, axis=1)
+    return np.exp(logs - _log_sum(logs)[:, None])
+
+
+def _tail_length(draws: int, efficiency: float) -> int:
+    return int(min(draws / 5, 3 * np.sqrt(draws / efficiency)))
 
 
 def _terms(log_likelihoods: Floats, tail: int) -> Floats:

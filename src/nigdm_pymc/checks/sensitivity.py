@@ -3,16 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
 from ..errors import ConvergenceWarning, InputError, notify
 from ..posterior.likelihood import Likelihood
 from ..regression.draws import log_prior
 from ..results.fit import Fit
 from .comparison import LEAST_DRAWS
+from .power_scaling import sensitivity
 from .sources import require_fit
 
-# The powers and the threshold are ArviZ's.
-_POWERS, SENSITIVE = (0.99, 1.01), 0.05
+SENSITIVE = 0.05  # ArviZ's threshold
 
 
 def check_priors(fit: Fit) -> pd.DataFrame:
@@ -28,7 +27,7 @@ def check_priors(fit: Fit) -> pd.DataFrame:
     table = prior_sensitivity(fit).to_frame("prior")
     c, vectors, likelihood = fit.spec.coefficients, fit.vectors(), Likelihood(fit.spec)
     logs = np.apply_along_axis(lambda x: likelihood(x)[0], -1, c.working(vectors))
-    table["likelihood"] = _sensitivity(vectors[..., : len(table)], logs)
+    table["likelihood"] = sensitivity(vectors[..., : len(table)], logs)
     causes = np.where(table["likelihood"] >= SENSITIVE, "possible conflict", "prior dominates")
     return table.assign(diagnosis=np.where(table["prior"] >= SENSITIVE, causes, ""))
 
@@ -42,15 +41,5 @@ def prior_sensitivity(fit: Fit) -> pd.Series:
             f"A check of the priors needs at least {LEAST_DRAWS} draws. Sample for longer."
         )
     terms = [x.reshape(*shape, -1) for x in log_prior(c, vectors).values()]
-    values = _sensitivity(vectors[..., :count], np.concatenate(terms, axis=-1).sum(axis=-1))
+    values = sensitivity(vectors[..., :count], np.concatenate(terms, axis=-1).sum(axis=-1))
     return pd.Series(values, pd.Index(c.labels[:count], name="name"))
-
-
-def _sensitivity(draws: Floats, log_density: Floats) -> Floats:
-    from arviz_stats.base import array_stats
-
-    if np.ptp(log_density) == 0:  # no power changes a flat prior
-        return np.zeros(draws.shape[-1])
-    weights = [np.exp(array_stats.power_scale_lw(log_density, x, axis=(0, 1))) for x in _POWERS]
-    each = np.moveaxis(draws, -1, 0)
-    return np.array([array_stats.power_scale_sense(x, *weights, *_POWERS) for x in each])

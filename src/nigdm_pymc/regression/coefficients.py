@@ -166,7 +166,7 @@ class Coefficients:
         density = dataclasses.replace(d, lower=max(d.lower, lower), upper=min(d.upper, upper))
         cut = (density.lower, density.upper) != (d.lower, d.upper)
         if density.lower >= density.upper or (
-            cut and np.diff(d.uncut().cdf([density.lower, density.upper]))[0] < 1e-6
+            cut and np.diff(d.cdf([density.lower, density.upper]))[0] < 1e-6
         ):
             raise InputError(
                 f"The prior {scalar.prior} has almost no mass where {name} can lie, from "

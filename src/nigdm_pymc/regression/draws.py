@@ -40,7 +40,7 @@ def log_prior(coefficients: Coefficients, reported: Floats) -> dict[str, Floats]
     """The log-density of each variable's own prior, up to a constant. Effects have none."""
     working = coefficients.working(reported)
     terms = [
-        scalar.density.uncut().logpdf(to_own(scalar.link, working[..., k]))
+        scalar.density.log_density(to_own(scalar.link, working[..., k]))
         for k, scalar in enumerate(coefficients.scalars)
     ]
     stacked = np.stack(terms, axis=-1)

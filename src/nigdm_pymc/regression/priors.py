@@ -5,7 +5,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..errors import InputError, choices
+from . import standard
 
 # Names and arguments are PyMC's, except that a half distribution's scale is always its last.
 FAMILIES = {
@@ -39,22 +42,39 @@ class Density:
     lower: float = -math.inf
     upper: float = math.inf
 
-    def uncut(self) -> Any:
-        """The SciPy distribution, before it is cut to its range."""
-        from scipy import stats
-
-        first, second, third = self.arguments
+    @property
+    def _placed(self) -> tuple[float, float]:
+        """The location and scale that take the shape's standard form to this one."""
+        first, second, _ = self.arguments
         if self.shape == FLAT:
-            return stats.uniform(self.lower, self.upper - self.lower)
-        if self.shape == NORMAL:
-            return stats.norm(first, second)
-        if self.shape == STUDENT:
-            return stats.t(third, first, second)
-        if self.shape == GAMMA:
-            return stats.gamma(first, scale=1 / second)
-        if self.shape == LOG_NORMAL:
-            return stats.lognorm(second, scale=math.exp(first))
-        return stats.beta(first, second, self.support[0], 1 - self.support[0])
+            return self.lower, self.upper - self.lower
+        if self.shape in (NORMAL, STUDENT):
+            return first, second
+        if self.shape in (GAMMA, LOG_NORMAL):
+            return 0.0, 1 / second if self.shape == GAMMA else math.exp(first)
+        return self.support[0], 1 - self.support[0]
+
+    @property
+    def _standard(self) -> standard.Standard:
+        first, second, third = self.arguments
+        forms = {
+            FLAT: standard.beta(1, 1),
+            NORMAL: standard.normal(),
+            STUDENT: standard.student(third),
+            GAMMA: standard.gamma(first),
+            LOG_NORMAL: standard.log_normal(second),
+        }
+        return forms.get(self.shape, standard.beta(first, second))
+
+    def cdf(self, x: Any) -> Any:
+        """Of the shape before it is cut to its range."""
+        location, scale = self._placed
+        return self._standard.cdf((np.clip(x, *self.support) - location) / scale)
+
+    def log_density(self, x: Any) -> Any:
+        """Of the same, at a point within that range."""
+        location, scale = self._placed
+        return self._standard.log_density((x - location) / scale) - math.log(scale)
 
     @property
     def support(self) -> tuple[float, float]:
@@ -63,9 +83,9 @@ class Density:
         return ends.get(self.shape, (-math.inf, math.inf))
 
     def quantile(self, share: Any) -> Any:
-        uncut = self.uncut()
-        below, above = uncut.cdf([self.lower, self.upper])
-        return uncut.ppf(below + share * (above - below))
+        location, scale = self._placed
+        below, above = self.cdf([self.lower, self.upper])
+        return location + scale * self._standard.quantile(below + share * (above - below))
 
     @property
     def smooth_at_zero(self) -> bool:

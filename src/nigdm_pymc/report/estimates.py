@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from scipy.ndimage import gaussian_filter1d
 
 from ..arrays import Floats
 from ..checks.cells import named_columns
@@ -28,6 +27,7 @@ from .style import NAVY, SKY, VERMILION, WIDTH, legend, new_figure, panels, plai
 MOST_PRIOR_PANELS = 24
 _MOST_LABELLED_ROWS = 40
 _SUBJECT_DRAWS, _PRIOR_DRAWS = 200, 20_000
+_BELL = np.exp(-0.5 * np.linspace(-4, 4, 21) ** 2)  # a normal curve with an SD of 2.5 bins
 _ESTIMATE: dict[str, Any] = {"color": NAVY, "marker": "o", "markersize": 5}
 _SUBJECT: dict[str, Any] = {"color": SKY, "marker": "o", "markeredgewidth": 0, "linestyle": ""}
 _PRIOR: dict[str, Any] = {"color": VERMILION, "linewidth": 1.3}
@@ -187,5 +187,5 @@ def _split_name(name: str) -> list[str]:
 def _density(draws: Floats, low: float, high: float) -> tuple[Floats, Floats]:
     """A smoothed histogram. It is reflected at the ends, which may be a parameter's bounds."""
     counts, edges = np.histogram(draws, 80, (max(low, draws.min()), min(high, draws.max())))
-    smooth = gaussian_filter1d(counts.astype(float), 2.5)
+    smooth = np.convolve(np.pad(counts, len(_BELL) // 2, "symmetric"), _BELL, "valid")
     return (edges[1:] + edges[:-1]) / 2, smooth / smooth.max()

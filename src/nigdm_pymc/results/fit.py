@@ -21,6 +21,7 @@ from ..system.console import printable
 from ..system.files import Location
 from . import estimates, pointwise, storage
 from .estimates import Columns, Points
+from .mixing import mixing
 from .moments import without_infinite_moments
 from .trial_estimates import trial_estimates
 
@@ -76,7 +77,7 @@ class Fit:
     def _mixing(self, vectors: Floats) -> pd.DataFrame:
         key = hash(vectors.tobytes())  # the user may have thinned `idata` since
         if self._mixed is None or self._mixed[0] != key:
-            self._mixed = key, diagnosis.mixing(vectors, self.spec.coefficients.labels)
+            self._mixed = key, mixing(vectors, self.spec.coefficients.labels)
         return self._mixed[1]
 
     def summary(self, *, effects: bool = False) -> pd.DataFrame:
@@ -108,7 +109,7 @@ class Fit:
         for name, array in self.idata["posterior"].to_dataset().drop_vars(own).items():
             draws = array.to_numpy().reshape(*array.shape[:2], -1).astype(float)
             if (varying := draws[..., np.ptp(draws, axis=(0, 1)) > 0]).size:
-                yield diagnosis.mixing(varying, [str(name)] * varying.shape[-1])
+                yield mixing(varying, [str(name)] * varying.shape[-1])
 
     def parameter_draws(
         self, by: Columns = None, *, at: Points = None, form: str = "ddm"
