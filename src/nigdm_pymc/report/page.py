@@ -1,7 +1,6 @@
 """One HTML file that says whether to trust a fit, and what it found."""
 
 import base64
-import io
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -27,6 +26,7 @@ from . import predictions
 from .estimates import own_draws, plot_parameters, plot_priors
 from .learning import plot_learning_curves
 from .methods import methods
+from .picture import as_png
 
 _MOST_ROWS, _MOST_FLAGGED_ROWS, _MOST_CONDITIONS = 400, 30, 24
 _DPI, _SCREEN_DPI = 130, 100
@@ -115,10 +115,8 @@ def _table(frame: pd.DataFrame, most: int = _MOST_ROWS, levels: int = 0) -> _Tab
 
 
 def _picture(figure: Figure, caption: str) -> _Picture:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=_DPI, metadata={"Software": None})
     width = round(figure.get_figwidth() * _SCREEN_DPI)
-    return _Picture(caption, base64.b64encode(png.getvalue()).decode(), width)
+    return _Picture(caption, base64.b64encode(as_png(figure, _DPI)).decode(), width)
 
 
 def _estimates(fit: Fit) -> dict[str, Any]:
