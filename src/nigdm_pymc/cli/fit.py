@@ -9,6 +9,7 @@ import typer
 
 from ..errors import ConvergenceWarning, InputError
 from ..system.files import csv_text, prepare_folder, write_csv, write_files
+from ..system.garbage import rare_collections
 from ..system.interrupts import postponed, postponed_after_sampling
 from .folders import claimed, keep
 from .modelling import Formulas, Learning, Modelling, build_model
@@ -25,6 +26,7 @@ _OPTIMISED = ("estimates.csv", "fits.csv")
 
 
 @with_groups
+@rare_collections()
 def fit(
     reading: Reading,
     formulas: Formulas,

@@ -1,5 +1,7 @@
 """What the `nigdm` script calls."""
 
+import gc
+
 from .terminal import quiet_ctrl_c
 
 
@@ -7,4 +9,7 @@ def main() -> None:
     with quiet_ctrl_c():  # importing the commands takes long enough to be interrupted
         from . import app
 
-    app.main()
+    try:
+        app.main()
+    finally:
+        gc.freeze()  # at its exit Python would take a second to free what the system frees at once

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-
 _LOG_ROOT_TAU = np.log(2 * np.pi) / 2
 
 
