@@ -1,3 +1,4 @@
+import io
 from html.parser import HTMLParser
 
 import pandas as pd
@@ -9,6 +10,8 @@ from nigdm_pymc.checks.predictive import check_predictions
 from nigdm_pymc.report import page
 from nigdm_pymc.report.methods import methods
 from nigdm_pymc.report.page import write_report
+from nigdm_pymc.report.picture import as_png
+from nigdm_pymc.report.style import panels
 from nigdm_pymc.system.files import write_csv
 
 SCRIPT = "<script>alert(1)</script>"
@@ -112,3 +115,16 @@ def test_methods_name_the_model():
     assert "R-hat" not in text
     assert "did not meet" in text
     assert "Ratcliff" in methods(slow_errors("1"), slow_errors("1").diagnose())
+
+
+@pytest.mark.parametrize("label", ["", "a label"])
+def test_a_picture_is_what_savefig_would_give(label):
+    def figure():
+        made, grid = panels(4)
+        for k, axes in enumerate(grid):
+            axes.plot([0, 10**k], [1, -(10**k)])
+            axes.set(title=f"panel {k}", xlabel=label, ylabel=label)
+        return made
+
+    figure().savefig(expected := io.BytesIO(), dpi=70, metadata={"Software": None})
+    assert as_png(figure(), 70) == expected.getvalue()

@@ -17,9 +17,9 @@ def chunks(spec: Specification, size: int) -> list[Indices]:
     """
     trials = spec.trials
     cells = [p.cells for p in spec.predictors(trials).estimated.values()]
+    within = [trials["rt"].to_numpy(), spec.task.directions(trials)]
     # A continuous predictor gives each trial its own cell, so the coarsest cells sort first.
-    keys = [trials["rt"], spec.task.directions(trials), *sorted(cells, key=np.max, reverse=True)]
-    ranks = np.argsort(np.lexsort(keys))
+    ranks = np.argsort(np.lexsort([*within, *sorted(cells, key=np.max, reverse=True)]))
     inseparable = sorted(filter(len, spec.family.chunks(trials, 1)), key=lambda x: ranks[x[0]])
     starts = np.cumsum([0, *map(len, inseparable[:-1])])
     return np.split(np.concatenate(inseparable), starts[1:][np.diff(starts // size) > 0])
