@@ -14,20 +14,20 @@ from ..arrays import Floats, Indices, Seed, generator, interval
 from ..errors import InputError, require_count
 from ..inference import diagnosis
 from ..inference.tree import SAMPLE_DIMS, vectors_of
-from ..posterior.likelihood import Likelihood
 from ..pymc_backend.edits import EDITED
 from ..specification import simulation
 from ..specification.specification import Specification
 from ..system.console import printable
 from ..system.files import Location
-from . import estimates, storage
+from . import estimates, pointwise, storage
 from .estimates import Columns, Points
+from .mixing import mixing
 from .moments import without_infinite_moments
 from .trial_estimates import trial_estimates
 
 MOST_POINTWISE = 500_000_000  # numbers in a group of size draws × trials
 _MOST_DRAWS = 1_000_000
-_CHUNK_VALUES = 4_000_000
+_CHUNK_VALUES = 8_000_000
 
 
 class Specified(Protocol):
@@ -77,7 +77,7 @@ class Fit:
     def _mixing(self, vectors: Floats) -> pd.DataFrame:
         key = hash(vectors.tobytes())  # the user may have thinned `idata` since
         if self._mixed is None or self._mixed[0] != key:
-            self._mixed = key, diagnosis.mixing(vectors, self.spec.coefficients.labels)
+            self._mixed = key, mixing(vectors, self.spec.coefficients.labels)
         return self._mixed[1]
 
     def summary(self, *, effects: bool = False) -> pd.DataFrame:
@@ -109,7 +109,7 @@ class Fit:
         for name, array in self.idata["posterior"].to_dataset().drop_vars(own).items():
             draws = array.to_numpy().reshape(*array.shape[:2], -1).astype(float)
             if (varying := draws[..., np.ptp(draws, axis=(0, 1)) > 0]).size:
-                yield diagnosis.mixing(varying, [str(name)] * varying.shape[-1])
+                yield mixing(varying, [str(name)] * varying.shape[-1])
 
     def parameter_draws(
         self, by: Columns = None, *, at: Points = None, form: str = "ddm"
@@ -161,15 +161,9 @@ class Fit:
 
     def log_likelihoods(self) -> Iterator[tuple[Indices, Floats]]:
         """Some trials' positions and their log-likelihood by chain and draw, a chunk at a time."""
-        working = self.spec.coefficients.working(self.vectors())
-        size = max(128, _CHUNK_VALUES // working[..., 0].size)
-        for rows in self.spec.family.chunks(self.spec.trials, size):
-            likelihood: Any = Likelihood(self.spec, rows, pointwise=True)
-            values = np.empty((*working.shape[:2], len(rows)))
-            for index in np.ndindex(working.shape[:2]):
-                likelihood(working[index])
-                values[index] = likelihood.over_cells.each_trial()
-            yield rows, values
+        vectors = self.vectors()
+        size = max(128, _CHUNK_VALUES // vectors[..., 0].size)
+        return pointwise.log_likelihoods(self.spec, vectors, size)
 
     def _require_room(self, draws: int, instead: str) -> None:
         if draws * len(self.spec.trials) > MOST_POINTWISE:
