@@ -31,6 +31,8 @@ GRADIENTS = {
     "st and sz": 8,
     "st and a deadline": 8,
     "st and rt_range": 8,
+    "the distribution": 1,
+    "the distribution with st": 1,
 }
 DRAWS = {"default": (3, (1, 2, 3)), "flanker": (8, (1,)), "learner": (5, (1,))}  # target, seeds
 SPEED_ACC = ["--query", "not censor and response != 'error'", "--upper", "word", "--subject", "id"]

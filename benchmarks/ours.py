@@ -22,7 +22,8 @@ def density(path: str, parameters: dict[str, float], fixed: dict[str, float]) ->
     logp = pm.logp(nigdm.NIGDM.dist(**inputs, **fixed), data).sum()
     variables = list(inputs.values())
     function = pytensor.function(variables, [logp, *pytensor.grad(logp, variables)])
-    values = [np.full(len(data), value) for value in parameters.values()]
+    rng = np.random.default_rng(1)  # equal values would share a table
+    values = [value * rng.uniform(0.999, 1.001, len(data)) for value in parameters.values()]
     assert all(np.isfinite(result).all() for result in function(*values))
     return {"seconds": best_seconds(lambda: function(*values)) / len(data)}
 

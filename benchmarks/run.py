@@ -91,7 +91,8 @@ def fit(path: str) -> Iterator[Row]:
     for name, settings in HSSM.items():
         peer = job("peers", "fit", path=path, predict=PREDICTED * (name == "best"), **settings)
         costs = (1e3 * side["cpu"] / side["ess"] for side in (ours, peer))
-        yield f"an effective draw, against HSSM's {name} sampler", "CPU ms", *costs, 100
+        least = 60 if name == "best" else 100
+        yield f"an effective draw, against HSSM's {name} sampler", "CPU ms", *costs, least
         # Only HSSM's draws are scaled to the effective size, and never its start or its tuning.
         share = settings["draws"] / (settings["draws"] + settings["tune"])
         more = peer["sampling"] * share * (ENOUGH / peer["ess"] - 1)

@@ -61,6 +61,7 @@ MODELS: dict[str, Callable[[], Any]] = {
     "flanker": _flanker,
     "learner": _learner,
 }
+DISTRIBUTIONS = {"the distribution": {}, "the distribution with st": {"st": 0.15}}
 
 
 class _Caught(Exception):
@@ -82,9 +83,28 @@ def gradient_of(model: Any) -> Callable[[], Any]:
     raise RuntimeError("The fit did not call nutpie.")
 
 
-def answer(models: dict[str, Callable[[], Any]]) -> dict[str, float]:
+def _distribution(**values: float) -> Callable[[], Any]:
+    """The gradient of `NIGDM` in a user's own graph, where all trials share the parameters."""
+    import pymc as pm
+    import pytensor
+    import pytensor.tensor as pt
+
+    data = nigdm.simulate(4000, **values, random_seed=1)[["rt", "response"]].to_numpy(float)
+    inputs = {name: pt.dscalar(name) for name in values}
+    logp, variables = pm.logp(nigdm.NIGDM.dist(**inputs), data).sum(), [*inputs.values()]
+    function = pytensor.function(variables, [logp, *pytensor.grad(logp, variables)])
+    return functools.partial(function, *values.values())
+
+
+def _gradient(name: str) -> Callable[[], Any]:
+    if name in MODELS:
+        return gradient_of(MODELS[name]())
+    return _distribution(v=1.0, a=1.5, t=0.3, sv=0.8, sn=0.3, **DISTRIBUTIONS[name])
+
+
+def answer() -> dict[str, float]:
     """Answer each model's name on the standard input with the time of its gradient."""
-    gradient = functools.cache(lambda name: gradient_of(models[name]()))
+    gradient = functools.cache(_gradient)
     for line in sys.stdin:
         times = timeit.repeat(gradient(line.strip()), timer=time.thread_time, repeat=5, number=1)
         print(min(times), flush=True)
@@ -111,4 +131,4 @@ def loo(path: str) -> dict[str, float]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    serve({"gradients": lambda: answer(MODELS), "effective_draw": effective_draw, "loo": loo})
+    serve({"gradients": answer, "effective_draw": effective_draw, "loo": loo})

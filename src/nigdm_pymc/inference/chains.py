@@ -1,10 +1,13 @@
 """Chains of WALNUTS that warm up together, and can be asked for more draws at any time."""
 
+import functools
+import itertools
 import math
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -21,6 +24,7 @@ from .tree import SAMPLE_DIMS
 
 # The shares of the warm-up after which the mass matrix is estimated. The rest tunes the step alone.
 _WINDOWS = (0.04, 0.1, 0.2, 0.4, 0.8)
+_MOST_KEPT = 500  # of a chain's warm-up, so that a long one takes no more memory
 _FIRST_STEP, _LONGEST_STEP = 0.25, 1.5
 _BATCH_SECONDS = 0.1  # compiled code cannot be interrupted, so it returns about this often
 _KINDS: dict[str, type] = dict.fromkeys(("depth", "n_steps", "divided_steps"), int)
@@ -81,32 +85,37 @@ class Chains:
                 raise
 
     def _tune(
-        self, chain: _Chain, count: int, target: float, advance: Progress
+        self, count: int, thinning: int, target: float, advance: Progress, chain: _Chain
     ) -> tuple[Floats, ...]:
         """Points, gradients and log step sizes, while Robbins and Monro's rule steers the step."""
         log_step, rows = math.log(self._step), []
-        while len(rows) < count and not self._stopped.is_set():
+        for done in range(count):
+            if self._stopped.is_set():
+                break
             points, records = chain.draw(self._dynamics, math.exp(log_step), 1)
             # The chance of rejection grows as a power of the step, so this suits any target.
             excess = min((1 - records[0, _ACCEPT]) / (1 - target) - 1, 3.0)
-            log_step -= 0.3 * excess / math.sqrt(1 + len(rows))
+            log_step -= 0.3 * excess / math.sqrt(1 + done)
             log_step = min(log_step, math.log(_LONGEST_STEP))
-            rows.append((points[0], walnuts.gradient_in(chain.orbit), log_step))
+            if done % thinning == 0:
+                rows.append((points[0], walnuts.gradient_in(chain.orbit), log_step))
             advance(1)
         return tuple(map(np.array, zip(*rows, strict=True)))
 
     def warm_up(self, tune: int, target_accept: float, advance: Progress) -> None:
         """Learn one mass matrix and one step size from all the chains."""
         points = gradients = np.empty((len(self._chains), 0, self._posterior.size))
-        for end in sorted({max(4, round(share * tune)) for share in _WINDOWS} | {tune}):
-            count = end - points.shape[1]
-            x, g, log_steps = self._each(lambda c: self._tune(c, count, target_accept, advance))  # noqa: B023
+        ends = sorted({0, tune} | {max(4, round(share * tune)) for share in _WINDOWS})
+        thinning = math.ceil(tune / _MOST_KEPT)
+        for begin, end in itertools.pairwise(ends):
+            work = functools.partial(self._tune, end - begin, thinning, target_accept, advance)
+            x, g, log_steps = self._each(work)
             points, gradients = np.hstack([points, x]), np.hstack([gradients, g])
-            self._step = math.exp(log_steps[:, count // 2 :].mean())
+            self._step = math.exp(log_steps[:, x.shape[1] // 2 :].mean())
             if end < tune:
-                recent = (points[:, end // 4 :], gradients[:, end // 4 :])
+                x, g = (kept[:, kept.shape[1] // 4 :] for kept in (points, gradients))
                 with threadpool_limits(1):  # the rounding must not depend on the threads
-                    self._use(mass_matrix.estimate(*recent, self._covariance))
+                    self._use(mass_matrix.estimate(x, g, self._covariance))
 
     def _sample(self, chain: _Chain, count: int, advance: Progress) -> tuple[Floats, ...]:
         batches, batch = [], 1
@@ -121,7 +130,7 @@ class Chains:
     def sample(self, count: int, advance: Progress) -> tuple[Floats, xr.Dataset]:
         """The next points by chain and draw, and the sampler's statistics."""
         points, records = self._each(lambda chain: self._sample(chain, count, advance))
-        statistics = {
+        statistics: dict[str, Any] = {
             name: (SAMPLE_DIMS, records[:, :, k].astype(_KINDS.get(name, float)))
             for k, name in enumerate(walnuts.STATISTICS)
         }

@@ -1,4 +1,4 @@
-"""A mass matrix from draws and their gradients (Seyboldt, Carlson & Carpenter, 2025).
+"""A mass matrix from draws and their gradients, after nutpie's low-rank adaptation.
 
 The estimate of the covariance is the geometric mean of the draws' covariance and the inverse of
 the gradients'. For a normal posterior that is exact as soon as the draws span it, however badly

@@ -1,9 +1,9 @@
 """Compiled: the No-U-Turn sampler, with steps that are divided where the posterior bends sharply.
 
 Just under a fast response, the likelihood in t is a cliff that no one step size suits. So a step
-whose energy error is too large is taken again in 2, 4, … parts. This is the deterministic form of
-WALNUTS (Bou-Rabee, Carpenter, Kleppe & Liu, 2025). An orbit ends where the way back would be
-divided differently, which keeps the chain reversible.
+whose energy error is too large is taken again in 2, 4, … parts, as in WALNUTS (Bou-Rabee et al.,
+2025; arXiv:2506.18746). An orbit ends where the way back would be divided differently, which keeps
+the chain reversible.
 """
 
 import math
@@ -15,7 +15,7 @@ from ..arrays import Floats, Indices
 from ..compiled.jit import kernel, step
 from ..compiled.objective import call
 
-MOST_DEPTH = 10
+_MOST_DEPTH = 10
 _MOST_HALVINGS = 6
 _TOLERANCE = 2.0  # the energy error of one step, above which it is divided
 _DIVERGENT = 1000.0  # that of an orbit, as in Stan and nutpie
@@ -25,7 +25,7 @@ _JITTER = 0.15  # of the step size, so that orbits do not keep in time with the 
 # A state is a position, a momentum and a gradient, and then these two.
 _LOGP, _ENERGY = -2, -1
 # An orbit has a row for each state, and then one for trying steps backwards.
-_SPARE = 1 << MOST_DEPTH
+_SPARE = 1 << _MOST_DEPTH
 STATISTICS = (
     *("logp", "energy", "energy_error", "depth", "n_steps", "divided_steps"),
     *("step_size", "mean_tree_accept", "diverging", "maxdepth_reached"),
@@ -82,7 +82,7 @@ def _energy(d: Dynamics, state: Floats, work: Floats) -> float:
 
 @step
 def _drift(d: Dynamics, state: Floats, time: float, work: Floats) -> bool:
-    """Move in a straight line, and bounce off the walls (Neal, 2011, section 5.5.1)."""
+    """Move in a straight line, and bounce off the walls as a billiard ball does."""
     velocity = work[0]
     momentum = state[len(velocity) :]
     for _ in range(_MOST_BOUNCES):
@@ -187,7 +187,7 @@ def _transition(
     """
     size, origin, energy = work.shape[1], int(rng.random() * _SPARE), orbit[0, _ENERGY]
     chosen, weight, steps, going = 0, 1.0, 0, True
-    for depth in range(MOST_DEPTH):
+    for depth in range(_MOST_DEPTH):
         length, side = 1 << depth, -1 if origin >> depth & 1 else 1
         place, candidate, added = (origin & -length) + (length - 1) * (side > 0), 0, 0.0
         for count in range(1, length + 1):
@@ -207,7 +207,7 @@ def _transition(
                 candidate = new
         if not going:
             break
-        if rng.random() * weight < added:  # the new half is favoured (Betancourt, 2017, A.3.2)
+        if rng.random() * weight < added:  # the new half is favoured, as in Stan
             chosen = candidate
         weight, record[_DEPTH] = weight + added, depth + 1
         if _u_turn(orbit, size, origin, origin, 2 * length):
