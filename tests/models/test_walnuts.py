@@ -14,8 +14,8 @@ from nigdm_pymc.compiled.jit import Entry
 from nigdm_pymc.compiled.objective import Objective, report, unpacker, view
 from nigdm_pymc.inference import mass_matrix
 from nigdm_pymc.inference.chains import Chains
-from nigdm_pymc.inference.diagnosis import mixing
 from nigdm_pymc.inference.initialisation import initialise
+from nigdm_pymc.results.mixing import mixing
 
 NORMAL, FUNNEL, CLIFF, PRECIPICE = range(4)
 FLOOR, FUNNEL_SD = 0.02, 2.0

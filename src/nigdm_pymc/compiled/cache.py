@@ -12,9 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numba.cpython.hashing  # noqa: F401 (cached code that hashes needs the symbols that it defines)
 from numba.core import caching
-from numba.core.runtime import rtsys
 
 from ..errors import notify
 from ..system.files import make_writable_folder
@@ -89,12 +87,6 @@ class _Cache(caching.FunctionCache):
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         # The file's name has the sources' hash. numba's hash of a closure differs in each process.
         return sig, codegen.magic_tuple()
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # numba's own first imports its whole compiler, which takes longer than all the loading.
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         try:

@@ -55,21 +55,6 @@ class Verdict:
         return "\n".join([self.headline, *lines])
 
 
-def mixing(vectors: Floats, labels: list[str]) -> pd.DataFrame:
-    """ArviZ's R-hat and effective sample sizes, for draws laid out as (chain, draw, quantity)."""
-    from arviz_stats.base import array_stats
-
-    axes = {"chain_axis": 0, "draw_axis": 1}
-    with np.errstate(all="ignore"):
-        several = len(vectors) > 1
-        columns = {
-            "r_hat": array_stats.rhat(vectors, **axes) if several else np.nan,
-            "ess_bulk": array_stats.ess(vectors, method="bulk", **axes),
-            "ess_tail": array_stats.ess(vectors, method="tail", prob=(0.05, 0.95), **axes),
-        }
-    return pd.DataFrame(columns, index=labels)
-
-
 def _named(values: pd.Series, form: str) -> str:
     return listing((f"{name} ({value:{form}})" for name, value in values.items()), 4)
 
