@@ -10,7 +10,6 @@ from ..errors import InputError
 from ..posterior.effects import Effects
 from ..posterior.posterior import INFORMATION, Posterior, bounded_places, plain_posterior
 from ..posterior.scalars import coordinates
-from ..posterior.t_bounds import FAR
 from ..regression.coefficients import Coefficients
 from ..regression.links import to_link
 from ..specification.specification import Specification
@@ -110,7 +109,7 @@ def _best_mode(
 ) -> tuple[Floats, list[LocalMode]]:
     """Maximise again from other values of t, in the `sets` of coordinates that gave `theta`."""
     places = bounded_places(coefficients)
-    if not len(places) or (rough.parts.bounds.fastest < FAR).any():  # t is fixed, or lapse is 0
+    if not len(places):  # t is fixed
         return theta, []
     units, mode = units_of(coefficients), rough.working(theta)
     own = [places for places in sets if np.isin(places, units).all()]
@@ -135,9 +134,11 @@ def initialise(spec: Specification) -> Initialisation:
     # The SDs stay where they begin, since the joint mode of a hierarchy is at an SD of 0.
     theta = first_point(spec, rough)
     theta = maximise(rough, theta, common + columns, _ITERATIONS, _TOLERANCE)[1]
-    theta, local_modes = _best_mode(
-        coefficients, rough, theta, common + columns, _rough_values(spec)["t"]
-    )
+    local_modes: list[LocalMode] = []
+    if spec.fixed.get("lapse") != 0:
+        theta, local_modes = _best_mode(
+            coefficients, rough, theta, common + columns, _rough_values(spec)["t"]
+        )
     mode, count = rough.working(theta), len(coefficients.scalars)
 
     information = np.maximum(curvature(likelihood, mode, common + columns), 0.0)

@@ -14,14 +14,15 @@ from .diagnosis import LEAST_ESS, Verdict
 type Run = tuple[Floats, xr.Dataset]  # vectors by chain and draw, and the sampler's statistics
 type More = Callable[[int], Run]  # it gives so many further draws in each chain
 
-MOST_RUNS = 8
+MOST_RUNS = 16
 FULL_DRAWS = 1000  # a shorter run was asked for to save time
 # Stopping on a diagnostic could bias a short run, so draws="auto" has a floor and a margin.
 _LEAST_IN_ALL, _LEAST_IN_EACH, _AMPLE_ESS = 2000, 250, 1.5 * LEAST_ESS
 _GROWTH = 1.5
 _CAUTIOUS = 0.97  # target_accept after divergences
-# Past this, more of the same would only delay the news that the model needs a change.
+# Past these, more of the same would only delay the news that the model needs a change.
 _HOPEFUL_R_HAT = 1.1
+_HOPEFUL_ESS = LEAST_ESS / 2  # projected to the greatest length, from a rough estimate
 
 
 class Judged(Protocol):
@@ -60,7 +61,8 @@ def _further(verdict: Verdict, done: int, length: Length, sharp_edge: bool) -> l
     """The lengths of the runs to add, if any."""
     if done >= length.most or (verdict.ok and (verdict.ess >= _AMPLE_ESS or not length.auto)):
         return []
-    hopeful = verdict.r_hat <= _HOPEFUL_R_HAT and verdict.ess * length.most / done >= LEAST_ESS
+    projected = verdict.ess * length.most / done
+    hopeful = verdict.r_hat <= _HOPEFUL_R_HAT and projected >= _HOPEFUL_ESS
     if done >= FULL_DRAWS and (verdict.divergences or sharp_edge or not hopeful):
         return []
     if length.auto:

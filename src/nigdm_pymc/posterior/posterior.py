@@ -42,9 +42,10 @@ def bounded_places(coefficients: Coefficients) -> Indices:
 
 
 def _limiting_times(spec: Specification) -> Floats:
-    """Each trial's time, or NaN if that sets no upper bound, since a guess can be early."""
+    """Each trial's time, or NaN if that sets no upper bound, since the trial can be a guess."""
     rt, fixed = spec.trials["rt"].to_numpy(), spec.fixed
-    limiting = rt if fixed.get("lapse") == 0 else np.full(len(rt), np.nan)
+    latest_guess = 0.0 if fixed.get("lapse") == 0 else spec.lapse_max
+    limiting = np.where(rt > latest_guess, rt, np.nan)
     regressed = {"t", "st"} & spec.coefficients.regressions.keys()
     if not regressed and (limiting <= fixed["t"] - fixed.get("st", 0) / 2).any():
         raise InputError(

@@ -1,7 +1,7 @@
 """Compiled: a change of variables that keeps st/2 ≤ t < the fastest response + st/2.
 
-The upper bound exists only without lapses. Each bounded coefficient raises t in its own set of
-cells, such as one subject's. It is squeezed smoothly into the room that those cells leave it:
+Only responses that cannot be guesses set the upper bound. Each bounded coefficient raises t in its
+own set of cells, such as one subject's. It is squeezed smoothly into the room that they leave it:
 
     y = x − w·softplus((x − hi)/w) + w·softplus((lo − x)/w)
 """
