@@ -32,9 +32,12 @@ class ScaledSv(Model):
     while the data come from u/1.5. Ranks of u are ranks of sv.
     """
 
-    def simulator(self, trials):
-        draw = super().simulator(trials)
-        return lambda values, rng: draw(values | {"sv": values["sv"] / SCALE}, rng)
+    def simulate(self, values=None, *, random_seed=None):
+        truth = super().simulate(values, random_seed=random_seed).attrs["truth"]
+        rng = np.random.default_rng([random_seed, 2])  # apart from the truth's and the fit's
+        trials = super().simulate(truth | {"sv": truth["sv"] / SCALE}, random_seed=rng)
+        trials.attrs["truth"] = truth
+        return trials
 
 
 def design(trials, subjects=1):

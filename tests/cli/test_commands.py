@@ -146,7 +146,8 @@ def test_recover_from_saved_fits(nigdm_command, monkeypatch):
     # A worker's imports take longer than the study. test_executors starts real ones.
     monkeypatch.setattr("nigdm_pymc.studies.executors.LocalWorkers", ThreadPoolExecutor)
     for name, formula in {"drift": "--v condition", "caution": "--a condition"}.items():
-        nigdm_command(f"fit {SMALL} {formula} {WIENER} {SHORT} --out {name}")
+        trials = 'data/hierarchical.csv --query "subject <= 6"'  # enough to tell the two apart
+        nigdm_command(f"fit {trials} {formula} {WIENER} {SHORT} --out {name}")
     line = f"recover drift caution --from-estimates --replicates 2 --workers 1 {SHORT} --out study"
     status, out, _ = nigdm_command(line)
     assert (status, "did not converge" in out) == (3, True)
