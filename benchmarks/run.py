@@ -1,6 +1,6 @@
 """Time this package and its peers side by side, one process at a time.
 
-python benchmarks/run.py [density] [simulate] [learning] [fit]
+python benchmarks/run.py [density] [simulate] [learning] [fit] [defaults]
 
 The first run installs the peers in benchmarks/.peers, with uv. The status is 1 if a ratio misses.
 """
@@ -85,30 +85,33 @@ def learning(_: str) -> Iterator[Row]:
     yield "delta-rule density and gradient, against pytensor.scan", "ms", ours, scan, 20
 
 
-def fit(path: str) -> Iterator[Row]:
+def _against_hssm(path: str, name: str, least: float, least_whole: float) -> Iterator[Row]:
+    settings, predicted = HSSM[name], PREDICTED * (name == "best")
     job("ours", "fit", path=path, predict=1)  # the first run compiles
-    ours = job("ours", "fit", path=path, predict=PREDICTED)
-    for name, settings in HSSM.items():
-        peer = job("peers", "fit", path=path, predict=PREDICTED * (name == "best"), **settings)
-        costs = (1e3 * side["cpu"] / side["ess"] for side in (ours, peer))
-        least = 60 if name == "best" else 100
-        yield f"an effective draw, against HSSM's {name} sampler", "CPU ms", *costs, least
-        # Only HSSM's draws are scaled to the effective size, and never its start or its tuning.
-        share = settings["draws"] / (settings["draws"] + settings["tune"])
-        more = peer["sampling"] * share * (ENOUGH / peer["ess"] - 1)
-        whole = peer["wall"] - peer.get("predict", 0) + more
-        yield (
-            f"the whole process, against HSSM's {name}",
-            "s",
-            ours["wall"],
-            whole,
-            10 * (name == "default"),
-        )
-    yield f"{PREDICTED} predictive draws, against HSSM", "s", ours["predict"], peer["predict"], 50
+    ours = job("ours", "fit", path=path, predict=predicted)
+    peer = job("peers", "fit", path=path, predict=predicted, **settings)
+    costs = (1e3 * side["cpu"] / side["ess"] for side in (ours, peer))
+    yield f"an effective draw, against HSSM's {name} sampler", "CPU ms", *costs, least
+    # Only HSSM's draws are scaled to the effective size, and never its start or its tuning.
+    share = settings["draws"] / (settings["draws"] + settings["tune"])
+    more = peer["sampling"] * share * (ENOUGH / peer["ess"] - 1)
+    own, whole = (side["wall"] - side.get("predict", 0) for side in (ours, peer))
+    yield f"the whole process, against HSSM's {name}", "s", own, whole + more, least_whole
+    if predicted:
+        times = (side["predict"] for side in (ours, peer))
+        yield f"{PREDICTED} predictive draws, against HSSM", "s", *times, 50
+
+
+def fit(path: str) -> Iterator[Row]:
+    return _against_hssm(path, "best", 60, 0)
+
+
+def defaults(path: str) -> Iterator[Row]:
+    return _against_hssm(path, "default", 100, 10)
 
 
 def main() -> int:
-    known = {comparison.__name__: comparison for comparison in (density, simulate, learning, fit)}
+    known = {part.__name__: part for part in (density, simulate, learning, fit, defaults)}
     if unknown := set(sys.argv[1:]) - set(known):
         sys.exit(f"There is no benchmark {min(unknown)}. Choose from: {', '.join(known)}.")
     warnings.simplefilter("ignore", nigdm.Notice)
