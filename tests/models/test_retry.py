@@ -155,3 +155,12 @@ def test_auto_gives_up_on_chains_that_disagree(spoiling):
 def test_settings_that_cannot_work_are_refused(arguments, message):
     with pytest.raises(nigdm.InputError, match=message):
         model_of(**WIENER).fit(**arguments)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_in_a_terminal_alone_and_is_wiped(monkeypatch, capsys, terminal):
+    monkeypatch.setattr("nigdm_pymc.inference.progress._INTERVAL", -1)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
+    model_of(**WIENER).fit(**FULL | {"progressbar": True})
+    shown = capsys.readouterr().err
+    assert ("Sampling: 100% done" in shown and shown.endswith(" \r")) if terminal else not shown

@@ -157,8 +157,13 @@ def start_walnuts(
     with progress("Warming up", chains * tune, progressbar) as advance:
         running.warm_up(tune, target_accept, advance)
 
+    drawn = 0
+
     def more(count: int) -> Run:
-        with progress("Sampling", chains * count, progressbar) as advance:
+        nonlocal drawn
+        label = f"Going on to {drawn + count:,} draws a chain" if drawn else "Sampling"
+        drawn += count
+        with progress(label, chains * count, progressbar) as advance:
             points, statistics = running.sample(count, advance)
         return np.apply_along_axis(posterior.working, 2, points), statistics
 

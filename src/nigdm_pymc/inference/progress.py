@@ -1,4 +1,4 @@
-"""A line that counts the draws, for a terminal or a notebook."""
+"""A line that shows how far the sampler has got, for a terminal or a notebook."""
 
 import contextlib
 import sys
@@ -24,7 +24,7 @@ def progress(label: str, total: int, show: bool) -> Iterator[Progress]:
             done, now = done + count, time.monotonic()
             if show and now - shown > _INTERVAL:
                 left = (now - began) * (total - done) / done
-                text = f"{label}: {done:,} of {total:,} draws, about {left:,.0f} s left"
+                text = f"{label}: {done / total:.0%} done, about {left:,.0f} s left"
                 shown, line = now, text.ljust(len(line))
                 print(f"\r{line}", end="", file=sys.stderr, flush=True)
 

@@ -17,7 +17,7 @@ type More = Callable[[int], Run]  # it gives so many further draws in each chain
 MOST_RUNS = 16
 FULL_DRAWS = 1000  # a shorter run was asked for to save time
 # Stopping on a diagnostic could bias a short run, so draws="auto" has a floor and a margin.
-_LEAST_IN_ALL, _LEAST_IN_EACH, _AMPLE_ESS = 2000, 250, 1.5 * LEAST_ESS
+_LEAST_IN_ALL, _LEAST_IN_EACH, AMPLE_ESS = 2000, 250, 1.5 * LEAST_ESS
 _GROWTH = 1.5
 _CAUTIOUS = 0.97  # target_accept after divergences
 # Past these, more of the same would only delay the news that the model needs a change.
@@ -59,7 +59,7 @@ def pooled(runs: list[Run], thinning: int) -> Run:
 
 def _further(verdict: Verdict, done: int, length: Length, sharp_edge: bool) -> list[int]:
     """The lengths of the runs to add, if any."""
-    if done >= length.most or (verdict.ok and (verdict.ess >= _AMPLE_ESS or not length.auto)):
+    if done >= length.most or (verdict.ok and (verdict.ess >= AMPLE_ESS or not length.auto)):
         return []
     projected = verdict.ess * length.most / done
     hopeful = verdict.r_hat <= _HOPEFUL_R_HAT and projected >= _HOPEFUL_ESS

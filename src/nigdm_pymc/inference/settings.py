@@ -31,7 +31,7 @@ class Settings:
     retry: bool = True
 
     def __post_init__(self) -> None:
-        if not isinstance(self.draws, str):
+        if not isinstance(self.draws, str | None):
             require_count("draws", self.draws, 10, 1_000_000)
         elif self.draws != "auto":
             raise InputError(f"draws must be a whole number or 'auto', not {self.draws!r}.")

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from ..errors import counted
-from ..inference.diagnosis import Verdict
+from ..inference.diagnosis import HIGHEST_R_HAT, Verdict
+from ..inference.retry import AMPLE_ESS, first_round
 from ..results.fit import Fit
 from ..specification.describe import formula_table
 from ..specification.specification import Specification
 
 _SAMPLERS = {
-    "walnuts": "with within-orbit adaptive steps (WALNUTS; Bou-Rabee et al., 2025)",
+    "walnuts": "of this package, a variant of WALNUTS (Bou-Rabee et al., 2025, arXiv:2506.18746)",
     "nutpie": "of nutpie",
     "numpyro": "of NumPyro",
     "pymc": "of PyMC",
@@ -97,7 +98,11 @@ def _sampling(fit: Fit, verdict: Verdict) -> Iterator[str]:
     if (runs := run.get("thinning", 1)) > 1:
         yield f"Each chain joined {runs} runs, thinned by {runs}."
     if run.get("auto_draws"):
-        yield "The number of draws was set by the diagnostics of convergence, above a fixed floor."
+        yield (
+            f"The number of draws was set by the diagnostics: from {first_round(run['chains']):,} "
+            f"a chain, it grew towards an R-hat of at most {HIGHEST_R_HAT} and effective sample "
+            f"sizes of at least {AMPLE_ESS:.0f}."
+        )
     r_hat = f"the largest R-hat was {verdict.r_hat:.3f}, " if sizes["chain"] > 1 else ""
     yield (
         f"Over all coefficients, {r_hat}the least effective sample size was {verdict.ess:,.0f}, "
