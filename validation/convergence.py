@@ -120,7 +120,7 @@ def speed_acc() -> bool:
             )
             sharp.kill()
         began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-        status = subprocess.run([*fit, folder, "--st", "1"]).returncode
+        status = subprocess.run([*fit, folder, "--st", "1", "--draws", "auto"]).returncode
         cpu = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
         print(f"With st: {time.perf_counter() - began:.0f} s, {cpu:.0f} CPU s", flush=True)
         shutil.copy(f"{folder}/fit.nc", f"{folder}/copy.nc")
