@@ -31,7 +31,7 @@ def pilot_for(trials, **arguments):
     return model, initialise(model.spec)
 
 
-@pytest.mark.parametrize(("count", "guesses"), [(5, True), (25, False)])
+@pytest.mark.parametrize(("count", "guesses"), [(5, True), (10, False), (25, False)])
 def test_the_start_is_at_the_highest_mode(count, guesses):
     trials = with_early(count)
     best = GRID[profile(trials).argmax()]
@@ -48,14 +48,17 @@ def test_each_subject_gets_their_own_highest_mode():
     np.testing.assert_allclose(found, [GRID[profile(x).argmax()] for x in parts], atol=0.005)
 
 
-def test_modes_of_like_height_share_the_chains():
+@pytest.mark.parametrize("latest", [4, np.inf])
+def test_modes_of_like_height_share_the_chains(latest):
     def share_above(trials):
-        height = profile(trials) + np.log((GRID - 0.1) * (1 - GRID))  # on the logit scale
+        # t is sampled on the logit scale, unless a response too late to be a guess bounds it.
+        height = profile(trials) + (latest == 4) * np.log((GRID - 0.1) * (1 - GRID))
         density = np.exp(height - height.max())
         above, below = density[GRID > VALLEY].max(), density[GRID <= VALLEY].max()
         return above / (above + below)
 
-    trials = min(map(with_early, range(5, 25)), key=lambda x: abs(share_above(x) - 0.5))
+    candidates = (with_early(count).query(f"rt < {latest}") for count in range(5, 25))
+    trials = min(candidates, key=lambda x: abs(share_above(x) - 0.5))
     assert 0.1 < share_above(trials) < 0.9
     initial = pilot_for(trials)[1]
     starts = np.array([initial.posterior.working(initial.start(seed))[0] for seed in range(2000)])

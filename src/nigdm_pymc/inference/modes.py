@@ -15,7 +15,7 @@ from ..regression.coefficients import Coefficients
 from ..regression.links import to_link
 from .maximise import Function
 
-_FACTORS = (0.85, 1.1, 1.2, 1.35)  # t is tried at these multiples of the first mode's
+_FACTORS = (0.6, 0.85, 1.1, 1.2, 1.35)  # t is tried at these multiples of the first mode's
 _APART = 3.0  # conditional SDs of t, within which two peaks count as one
 _NEGLIGIBLE = 3.0  # a peak this much lower holds about 5% of the mass, and hardly moves an interval
 
