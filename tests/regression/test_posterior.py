@@ -1,11 +1,13 @@
 """The compiled posterior against its own derivatives."""
 
 import functools
+from unittest import mock
 
 import numpy as np
 import pytest
 from designs import WIENER, model_of
 
+from nigdm_pymc.inference import trade_offs
 from nigdm_pymc.inference.initialisation import initialise
 from nigdm_pymc.posterior.posterior import Posterior, plain_posterior
 from nigdm_pymc.regression.links import to_own
@@ -39,13 +41,20 @@ MODELS = {
         "priors": {"sv": "Exponential(1)"},
     },
     "identity link": {"subject": "subject", "t": "x", "links": {"t": "identity"}, **WIENER},
+    "every term in turn": {
+        "v": "cond + (cond|subject) + (1|item)",
+        "a": "x + (x||subject) + (1|item)",
+        "t": "1 + (1|subject)",
+        "lapse": 0,
+    },
 }
 
 
 @functools.cache
 def prepared(name):
     model = model_of(**MODELS[name])
-    return model, initialise(model.spec)
+    with mock.patch.object(trade_offs, "_STRONG", 0 if "in turn" in name else trade_offs._STRONG):
+        return model, initialise(model.spec)
 
 
 def numeric_jacobian(function, point, step):

@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from ..arrays import Floats, Indices
 from ..errors import InputError
-from ..posterior.effects import Effects
 from ..posterior.posterior import INFORMATION, Posterior, bounded_places, plain_posterior
 from ..posterior.scalars import coordinates
 from ..regression.coefficients import Coefficients
@@ -15,6 +13,7 @@ from ..regression.links import to_link
 from ..specification.specification import Specification
 from .maximise import curvature, maximise
 from .modes import LocalMode, best_of, moves_of_t, units_of
+from .trade_offs import with_trade_offs
 
 _ITERATIONS, _TOLERANCE = 100, 0.1
 _OVERDISPERSION = 2.0  # chains start this many conditional SDs apart
@@ -39,11 +38,6 @@ class Initialisation:
             centre[other.places] += other.move * (rng.random() < other.share)
         points = (centre + move / 2**k for k in range(20))
         return next((x for x in points if np.isfinite(self.posterior(x)[0])), self.centre)
-
-
-def _shift_matrix(effects: Effects) -> sparse.csr_array:
-    size = len(effects.score)
-    return sparse.csr_array(effects.shift[::-1], shape=(size, size))
 
 
 def _rough_values(spec: Specification) -> dict[str, float]:
@@ -83,7 +77,7 @@ def first_point(spec: Specification, posterior: Posterior) -> Floats:
             redraw = not inside or rng.random() < attempt / 50
             own = scalar.density.quantile(rng.uniform(0.1, 0.9)) if redraw else starts[k]
             working[k] = to_link(scalar.link, own)
-        theta = np.sqrt(INFORMATION) * (working + _shift_matrix(posterior.parts.effects) @ working)
+        theta = np.sqrt(INFORMATION) * (working + posterior.parts.effects.shift_matrix() @ working)
         theta[: len(starts)] = coordinates(posterior.parts.scalars, working[: len(starts)])
         if np.isfinite(posterior(theta)[0]):
             return theta
@@ -142,9 +136,8 @@ def initialise(spec: Specification) -> Initialisation:
     mode, count = rough.working(theta), len(coefficients.scalars)
 
     information = np.maximum(curvature(likelihood, mode, common + columns), 0.0)
-    total = mode + _shift_matrix(plain.parts.effects) @ mode
+    total = mode + plain.parts.effects.shift_matrix() @ mode
     score = information * total + likelihood(mode)[1]
-    slopes = np.zeros(coefficients.size)  # of each effect's coordinate in the effect
     weight, scalars = np.ones(coefficients.size), mode[:count].copy()
     for block in coefficients.blocks:
         places, prior_information = block.effects, mode[block.sds] ** -2.0
@@ -157,11 +150,16 @@ def initialise(spec: Specification) -> Initialisation:
             score[places] = total[places] / variance
         elif block.name in centred:
             information[places], score[places] = 0.0, 0.0
-        slopes[places] = np.sqrt(weight[places] / scalars[block.sds] ** 2 + information[places])
 
     effects = plain.parts.effects._replace(
         prior_weight=weight, information=information, score=score
     )
+    free = [block for block in coefficients.blocks if block.name not in centred]
+    effects = with_trade_offs(effects, likelihood, mode, free, scalars)
+    slopes = np.zeros(coefficients.size)  # of each effect's coordinate in the effect
+    for block in coefficients.blocks:
+        prior = weight[block.effects] / scalars[block.sds] ** 2
+        slopes[block.effects] = np.sqrt(prior + effects.information[block.effects])
     scales = np.array([scalar.scale for scalar in coefficients.scalars])
     widths = 1 / np.sqrt(information[:count] + (10 / scales) ** 2)
     posterior = Posterior(rough.parts._replace(effects=effects, softness=widths), likelihood)

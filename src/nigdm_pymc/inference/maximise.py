@@ -1,6 +1,6 @@
 """Finding a mode of the compiled posterior."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,15 +13,21 @@ _STEP = 1e-4
 _FIRST_ROUND = 25  # iterations before the coordinates are rescaled
 
 
-def curvature(function: Function, point: Floats, sets: Sequence[Indices]) -> Floats:
-    """Minus the Hessian's diagonal. Members of a set do not interact, so they move together."""
-    result, slope = np.zeros(len(point)), function(point)[1]
+def slope_changes(function: Function, point: Floats, sets: Sequence[Indices]) -> Iterator[Floats]:
+    """How fast the gradient falls as each set moves, or 0 where the function is not finite."""
+    slope = function(point)[1]
     for places in sets:
         moved = point.copy()
         moved[places] += _STEP
         value, gradient = function(moved)
-        if np.isfinite(value):
-            result[places] = (slope - gradient)[places] / _STEP
+        yield (slope - gradient) / _STEP if np.isfinite(value) else np.zeros(len(point))
+
+
+def curvature(function: Function, point: Floats, sets: Sequence[Indices]) -> Floats:
+    """Minus the Hessian's diagonal. Members of a set do not interact, so they move together."""
+    result = np.zeros(len(point))
+    for places, change in zip(sets, slope_changes(function, point, sets), strict=True):
+        result[places] = change[places]
     return result
 
 

@@ -7,13 +7,16 @@ about A·y − ½·I·y², where `shift` is the part of the common effects that 
     z = τ·(A − I·(m + shift))/D + θ/√D,    with D = c + τ²·I and c = 1,
 
 makes θ about standard normal whatever τ is. I = 0 is the non-centred form, and c = 0 the centred
-one. Any I and A give the same posterior; good ones only make it easier to sample.
+one. Any I and A give the same posterior; good ones only make it easier to sample. So does any
+`shift`, which may also hold effects that come earlier.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..arrays import Floats, Indices
 from ..compiled.jit import step
@@ -32,6 +35,18 @@ class Effects(NamedTuple):
     information: Floats  # I
     score: Floats  # A
     shift: Sparse
+
+    def shift_matrix(self) -> sparse.csr_array:
+        return sparse.csr_array(self.shift[::-1], shape=(len(self.score), len(self.score)))
+
+    def beginning_with(self, firsts: Sequence[int]) -> "Effects":
+        """The same terms, with those that start at these places moved to the front."""
+        order = [self.first.tolist().index(x) for x in dict.fromkeys([*firsts, *self.first])]
+        terms = (self.first, self.last, self.width, self.sds, self.correlations)
+        first, last, width, sds, correlations = (x[order] for x in terms)
+        return self._replace(
+            first=first, last=last, width=width, sds=sds, correlations=correlations
+        )
 
 
 @step
@@ -93,7 +108,7 @@ def pull_back_effects(
     e: Effects, theta: Floats, x: Floats, z: Floats, by_log_spread: Floats, gradient: Floats
 ) -> None:
     """Turn the effects' gradient into one in θ, and add their share to the scalars'."""
-    for block in range(len(e.first)):
+    for block in range(len(e.first) - 1, -1, -1):
         factor, width = _cholesky(e, block, x), e.width[block]
         by_factor, by_z = np.zeros((width, width)), np.zeros(width)
         for level in range(e.first[block], e.last[block], width):

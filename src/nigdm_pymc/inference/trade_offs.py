@@ -1,0 +1,85 @@
+"""Centring random effects that trade off within a level, as a NIG learner's `a` and `rate` do.
+
+With the others held still, each such effect looks well informed, and would be centred. The data
+say little about it alone, so its SD would then have a funnel. These effects are taken in turn: each
+is given the earlier ones, which join its `shift`, with the later ones integrated out.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Floats, Indices
+from ..posterior.effects import Effects
+from ..posterior.linear import as_sparse
+from ..regression.coefficients import Block
+from .maximise import Function, slope_changes
+
+_STRONG = 0.9  # the correlation in the median level, above which two effects trade off
+_LEAST_INFORMATION = 1e-9
+
+
+def _information(likelihood: Function, mode: Floats, places: Indices) -> Floats:
+    """Minus each level's Hessian, less any upward curvature. `places` has a row for each level."""
+    columns = [change[places] for change in slope_changes(likelihood, mode, list(places.T))]
+    matrices = np.nan_to_num(np.stack(columns, axis=-1), posinf=0.0, neginf=0.0)
+    values, vectors = np.linalg.eigh(0.5 * (matrices + matrices.mT))
+    return vectors * np.maximum(values, _LEAST_INFORMATION)[:, None] @ vectors.mT
+
+
+def _trading(
+    likelihood: Function, mode: Floats, blocks: Sequence[Block], sds: Floats
+) -> Iterator[list[Block]]:
+    """For each factor, the terms that trade off. The one with most risk of a funnel is first."""
+    for factor in dict.fromkeys(block.group.factor for block in blocks):
+        own = [block for block in blocks if block.group.factor == factor]
+        owners = np.repeat(np.arange(len(own)), [len(block.sds) for block in own])
+        matrices = _information(likelihood, mode, np.hstack([block.effects for block in own]))
+        roots = np.sqrt(np.diagonal(matrices, axis1=1, axis2=2))
+        correlations = np.median(matrices / roots[:, None] / roots[..., None], axis=0)
+        strong = (np.abs(correlations) > _STRONG) & (owners[:, None] != owners)
+        spread = np.median(roots, axis=0) * sds[np.concatenate([block.sds for block in own])]
+        if chosen := [owners[k] for k in np.argsort(spread) if strong[k].any()]:
+            yield [own[k] for k in dict.fromkeys(chosen)]
+
+
+def _elimination(precisions: Floats) -> Floats:
+    """The upper triangles with a unit diagonal whose products with these are lower triangles."""
+    upper = np.linalg.cholesky(precisions[:, ::-1, ::-1])[:, ::-1, ::-1]
+    return np.diagonal(upper, axis1=1, axis2=2)[..., None] * np.linalg.inv(upper)
+
+
+def _by_level(matrices: Floats, places: Indices, size: int) -> sparse.csr_array:
+    rows, columns = (x.ravel() for x in np.broadcast_arrays(places[..., None], places[:, None]))
+    matrix = sparse.csr_array((matrices.ravel(), (rows, columns)), shape=(size, size))
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _in_turn(
+    e: Effects, likelihood: Function, mode: Floats, terms: list[Block], sds: Floats
+) -> Effects:
+    places, shift, size = np.hstack([block.effects for block in terms]), e.shift_matrix(), len(mode)
+    hessians = _information(likelihood, mode, places)
+    priors = np.diag(sds[np.concatenate([block.sds for block in terms])] ** -2.0)
+    elimination = _elimination(hessians + priors)
+    rows = elimination @ hessians
+    information, score, others = e.information.copy(), e.score.copy(), np.ones(size)
+    information[places], others[places] = np.diagonal(rows, axis1=1, axis2=2), 0.0
+    totals, slopes = (mode + shift @ mode)[places], likelihood(mode)[1][places]
+    score[places] = (rows @ totals[..., None] + elimination @ slopes[..., None])[..., 0]
+    shares = rows / information[places][..., None]
+    common = (sparse.diags_array(others) + _by_level(shares, places, size)) @ shift
+    shift = sparse.csr_array(common + _by_level(np.tril(shares, -1), places, size))
+    changed = e._replace(information=information, score=score, shift=as_sparse(shift))
+    return changed.beginning_with([block.effects.min() for block in terms])
+
+
+def with_trade_offs(
+    effects: Effects, likelihood: Function, mode: Floats, blocks: Sequence[Block], sds: Floats
+) -> Effects:
+    """Only `blocks` may change. `sds` holds a guess at each of their SDs, in its place."""
+    for terms in _trading(likelihood, mode, blocks, sds):
+        effects = _in_turn(effects, likelihood, mode, terms, sds)
+    return effects
