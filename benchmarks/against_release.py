@@ -34,7 +34,8 @@ GRADIENTS = {
     "the distribution": 1,
     "the distribution with st": 1,
 }
-DRAWS = {"default": (3, (1, 2, 3)), "flanker": (8, (1,)), "learner": (5, (1,))}  # target, seeds
+# The target and the seeds. Some seeds make the default fit sample twice, so its median needs many.
+DRAWS = {"default": (3, range(1, 11)), "flanker": (8, [1]), "learner": (5, [1])}
 SPEED_ACC = ["--query", "not censor and response != 'error'", "--upper", "word", "--subject", "id"]
 SPEED_ACC += ["--v", "0 + frequency", "--a", "condition", "--t", "condition", "--st", "1"]
 README = [ROOT / "data/hierarchical.csv", "--subject", "subject", "--v", "condition"]
