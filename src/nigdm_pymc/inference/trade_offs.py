@@ -73,7 +73,7 @@ def _in_turn(
     common = (sparse.diags_array(others) + _by_level(shares, places, size)) @ shift
     shift = sparse.csr_array(common + _by_level(np.tril(shares, -1), places, size))
     changed = e._replace(information=information, score=score, shift=as_sparse(shift))
-    return changed.beginning_with([block.effects.min() for block in terms])
+    return changed.beginning_with([int(block.effects.min()) for block in terms])
 
 
 def with_trade_offs(
