@@ -58,6 +58,7 @@ def fit(
     centred: bool = False,
     log_links: bool = False,
     predict: int = 0,
+    seed: int = 1,
     options: dict[str, Any] | None = None,
 ) -> dict[str, float]:
     """The plain fit. `cpu` and `sampling` cover the call that compiles and samples."""
@@ -78,7 +79,7 @@ def fit(
         cores=1,
         tune=tune,
         draws=draws,
-        random_seed=1,
+        random_seed=seed,
         progressbar=False,
         idata_kwargs={"log_likelihood": False},
         **(options or {}),

@@ -37,7 +37,7 @@ HSSM = {
         },
     },
 }
-ENOUGH, PREDICTED = 400, 100
+ENOUGH, MIXED, PREDICTED, SEEDS = 400, 200, 100, range(1, 6)
 
 # what was timed, its unit, our cost, the peer's, and the least ratio that is expected
 type Row = tuple[str, str, float, float, float]
@@ -85,11 +85,23 @@ def learning(_: str) -> Iterator[Row]:
     yield "delta-rule density and gradient, against pytensor.scan", "ms", ours, scan, 20
 
 
+def _mixed(path: str, predict: int, settings: dict[str, Any]) -> dict[str, float]:
+    """HSSM's first run that mixes. A chain can stick at its start, which would flatter us."""
+    for seed in SEEDS:
+        run = job("peers", "fit", path=path, predict=predict, seed=seed, **settings)
+        if run["ess"] >= MIXED:
+            return run
+    sys.exit(f"HSSM reached an effective sample size of {MIXED} with none of {len(SEEDS)} seeds.")
+
+
 def _against_hssm(path: str, name: str, least: float, least_whole: float) -> Iterator[Row]:
     settings, predicted = HSSM[name], PREDICTED * (name == "best")
     job("ours", "fit", path=path, predict=1)  # the first run compiles
     ours = job("ours", "fit", path=path, predict=predicted)
-    peer = job("peers", "fit", path=path, predict=predicted, **settings)
+    if name == "best":
+        peer = _mixed(path, predicted, settings)
+    else:
+        peer = job("peers", "fit", path=path, **settings)
     costs = (1e3 * side["cpu"] / side["ess"] for side in (ours, peer))
     yield f"an effective draw, against HSSM's {name} sampler", "CPU ms", *costs, least
     # Only HSSM's draws are scaled to the effective size, and never its start or its tuning.
