@@ -16,10 +16,11 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.core.ccallback import CFunc
 from numba.core.sigutils import normalize_signature
+from numba.core.types import unliteral
 from numba.extending import intrinsic
 
 from .cache import cached
-from .sealing import SealingCompiler
+from .sealing import PartCompiler, SealingCompiler
 
 type Block = Any  # a NumPy record whose fields are arrays of BLOCK numbers
 
@@ -204,15 +205,23 @@ def constant(make: Callable[[], np.ndarray], size: int) -> Callable[[], Block]:
     return cast(Callable[[], Block], intrinsic(lambda _context: (record(), generate)))
 
 
+def _part(function: Callable[..., Any], **options: bool) -> Any:
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    part = numba.njit(pipeline_class=PartCompiler, **options, **_OPTIONS)(function)
+    # numba would compile it once more for every constant argument, such as a counter's first 0.
+    template = part.get_call_template
+    part.get_call_template = lambda kinds, named: template([*map(unliteral, kinds)], named)
+    return part
+
+
 def step[F: Callable[..., Any]](function: F) -> F:
     """Compile a part of a kernel. It cannot be called from Python."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return cast(F, _part(function))
 
 
 def inline[F: Callable[..., Any]](function: F) -> F:
     """Compile a scalar function into its callers, whose loops can then be vectorised."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(**options, **_OPTIONS)(function))
+    return cast(F, _part(function, forceinline=True))
 
 
 def block_type(

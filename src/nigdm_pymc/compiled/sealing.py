@@ -22,10 +22,29 @@ class _SealedLibrary(JITCodeLibrary):
                 function.linkage = Linkage.internal
 
 
+class _PartLibrary(JITCodeLibrary):
+    """Only the callers' copies of a part are run, so only they are optimised and assembled."""
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()  # what callers copy
+        for own in self.get_defined_functions():
+            if own.linkage in (Linkage.external, Linkage.linkonce_odr):
+                self._shared_module.get_function(own.name).linkage = Linkage.linkonce_odr
+                own.linkage = Linkage.available_externally
+
+
 class SealingCompiler(Compiler):
     """For numba's `pipeline_class`."""
 
+    library: type[JITCodeLibrary] = _SealedLibrary
+
     def compile_extra(self, func: Any) -> Any:
-        self.state.library = _SealedLibrary(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library = self.library(self.state.targetctx.codegen(), func.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(func)
+
+
+class PartCompiler(SealingCompiler):
+    """The same for a part of a kernel."""
+
+    library = _PartLibrary
