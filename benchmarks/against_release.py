@@ -2,7 +2,7 @@
 
 python benchmarks/against_release.py [--keep FOLDER] [gradients] [draws] [speed_acc] [readme]
 
-Times are CPU seconds on one core. The release's fits take an hour and a half, so `--keep` stores
+Times are CPU seconds on one core. The release's fits take half an hour or more, so `--keep` stores
 their results and takes them from there next time. The status is 1 if a ratio misses its target.
 """
 
