@@ -33,7 +33,9 @@ _EXPORTS = {
     "report.learning": ("plot_beliefs", "plot_learning_curves"),
     "report.theory": ("plot_equivalence", "plot_inference", "plot_laplace"),
     "report.page": ("write_report",),
-    "report.predictions": ("plot_choices", "plot_delta", "plot_distributions", "plot_quantiles"),
+    "report.predictions": ("plot_distributions",),
+    "report.curves": ("plot_choices", "plot_conditional_accuracy", "plot_delta", "plot_quantiles"),
+    "report.effects": ("plot_effect",),
     "report.studies": (
         "plot_calibration",
         "plot_confusion",

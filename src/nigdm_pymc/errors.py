@@ -5,7 +5,7 @@ import difflib
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import SupportsInt
+from typing import Self, SupportsInt
 
 # A notice is attributed to the first line outside these, which is the user's.
 _PACKAGE = (str(Path(__file__).parent), contextlib.__file__.removesuffix(".py"))
@@ -13,6 +13,19 @@ _PACKAGE = (str(Path(__file__).parent), contextlib.__file__.removesuffix(".py"))
 
 class InputError(ValueError):
     """Data, a formula or an option cannot be used. The message names the cause and the remedy."""
+
+
+class UnusedKeys(InputError):
+    """Some `keys` of an `argument` such as priors name nothing in the model."""
+
+    argument: str
+    keys: list[str]
+
+    @classmethod
+    def of(cls, argument: str, keys: list[str], message: str) -> Self:
+        error = cls(message)
+        error.argument, error.keys = argument, keys
+        return error
 
 
 class Notice(UserWarning):
@@ -37,7 +50,8 @@ def listing(items: Iterable[object], most: int = 12) -> str:
 def choices(name: object, known: Iterable[object]) -> str:
     """What to say after an unknown name: the nearest known one, and the list."""
     names = [str(item) for item in known]
-    nearest = difflib.get_close_matches(str(name), names, n=1)
+    nearest = [x for x in names if x.casefold() == str(name).casefold()]
+    nearest = nearest or difflib.get_close_matches(str(name), names, n=1)
     hint = f"Did you mean '{nearest[0]}'? " if nearest else ""
     return f"{hint}Choose from: {listing(names, 40)}."
 

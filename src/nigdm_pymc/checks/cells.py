@@ -1,14 +1,14 @@
 """How a check splits the trials."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Indices
-from ..errors import InputError
-from ..results.estimates import Columns
+from ..errors import InputError, listing
+from ..results.grid import Columns
 from ..specification.specification import Specification
 from ..trials.columns import find_column, outcome_columns
 from ..trials.levels import distinct_rows, label, labels_of, levels_of
@@ -43,13 +43,15 @@ def conditions(spec: Specification) -> list[str]:
 
 
 def named_columns(spec: Specification, by: Columns) -> list[str]:
-    if by is None:
-        return conditions(spec)
+    return conditions(spec) if by is None else columns_named(spec.trials, by)
+
+
+def columns_named(trials: pd.DataFrame, by: Columns) -> list[str]:
     names = [by] if isinstance(by, str) else by
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         raise InputError(f"by must be a column's name or a list of names, not {by!r}.")
-    found = [find_column(spec.trials, name, "by") for name in names]
-    if outcome := {*found} & {*outcome_columns(spec.trials)}:
+    found = [find_column(trials, name, "by") for name in names]
+    if outcome := {*found} & {*outcome_columns(trials)}:
         raise InputError(
             f"A check cannot be split by {min(outcome)}, which is what the model predicts. "
             "Name a column of the design."
@@ -58,8 +60,22 @@ def named_columns(spec: Specification, by: Columns) -> list[str]:
 
 
 def split(spec: Specification, columns: Sequence[str]) -> Cells:
-    """Cells in the order of their levels. A continuous column is cut at its quartiles."""
-    trials, grouping = spec.trials, {spec.subject, *spec.factor_columns, *conditions(spec)}
+    return cells_of(spec.trials, columns, {spec.subject, *spec.factor_columns, *conditions(spec)})
+
+
+def drawable(cells: Cells, most: int, other_remedy: str = "") -> Cells:
+    if len(cells) > most:
+        raise InputError(
+            f"{len(cells):,} combinations of {listing(cells.columns)} are too many to draw; the "
+            f"limit is {most}. Name fewer columns in by={other_remedy}."
+        )
+    return cells
+
+
+def cells_of(
+    trials: pd.DataFrame, columns: Sequence[str], grouping: Collection[str | None]
+) -> Cells:
+    """In the order of their levels. A continuous column not in `grouping` is cut at quartiles."""
     coded = {name: _coded(trials[name], name in grouping) for name in columns}
     codes = [code for code, _ in coded.values()]
     first, index = distinct_rows(codes, len(trials))

@@ -1,4 +1,4 @@
-"""Which fit predicts a new trial best: leave-one-out cross-validation by importance sampling."""
+"""Ranking fits: by leave-one-out cross-validation, or by their marginal likelihoods."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,32 +6,93 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Indices
-from ..errors import ConvergenceWarning, InputError, counted, listing, notify
+from ..arrays import Indices, Seed, generator
+from ..errors import ConvergenceWarning, InputError, choices, counted, listing, notify
+from ..inference.evidence import marginal_likelihood, unreliable
 from ..results.fit import Fit
 from ..results.mixing import ess_of_mean
-from ..specification.specification import Specification
 from .psis import loo_terms
+from .same_trials import orders_of_same_trials
 from .sources import FIT_SOURCES, kind_of
 
 LEAST_DRAWS = 100  # a fifth of them must describe the tail of the weights
+_METHODS = {"loo": "LOO", "evidence": "the evidence"}
 
 
-def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
-    """Fits of the same trials by PSIS-LOO, indexed by name and best first.
+def compare(fits: Mapping[str, Fit], *, method: str = "loo", random_seed: Seed = 0) -> pd.DataFrame:
+    """Fits of the same trials, indexed by name and best first.
 
-    `elpd` is the expected log predictive density, `se` its standard error and `p` the effective
-    number of parameters. `elpd_diff` is the difference from the best, and `dse` its standard
-    error. `high_k` counts the trials whose Pareto k says that their term is unreliable.
+    With "loo", `elpd` is the expected log predictive density, `se` its standard error and `p` the
+    effective number of parameters. `elpd_diff` is the difference from the best, and `dse` its
+    standard error. `high_k` counts the trials whose Pareto k says that their term is unreliable.
+
+    With "evidence", `log_evidence` is the log of the marginal likelihood, by bridge sampling from
+    `random_seed`, and `se` its Monte Carlo error. `bayes_factor` is for the model against the best,
+    and `probability` is the model's posterior probability if all began equal.
     """
     if not isinstance(fits, Mapping) or not fits:
         raise InputError(
             'compare takes a dict of fits, as in compare({"full": fit, "no sv": other}).'
         )
+    if not isinstance(method, str) or method not in _METHODS:
+        raise InputError(f"There is no method {method!r}. {choices(method, _METHODS)}")
     for name, fit in fits.items():
-        _require_comparable(name, fit)
-    first = next(iter(fits))
-    orders = {name: _order_of_same_trials(fits, first, name) for name in fits}
+        _require_comparable(name, fit, method)
+    specs = {name: fit.spec for name, fit in fits.items()}
+    orders = orders_of_same_trials(specs, f"{_METHODS[method]} cannot compare them")
+    table = _by_loo(fits, orders) if method == "loo" else _by_evidence(fits, generator(random_seed))
+    table["converged"] = [fit.diagnose().ok for fit in fits.values()]
+    if unconverged := [f"'{name}'" for name in table.index[~table["converged"]]]:
+        notify(
+            f"{listing(unconverged)} did not converge, so do not trust the comparison yet. "
+            "diagnose() says what to try.",
+            ConvergenceWarning,
+        )
+    return table.sort_values(table.columns[0], ascending=False, kind="stable")
+
+
+def _by_name(rows: Any, fits: Mapping[str, Fit]) -> pd.DataFrame:
+    return pd.DataFrame(rows, pd.Index(list(fits), name="name", tupleize_cols=False))
+
+
+def _by_evidence(fits: Mapping[str, Fit], rng: np.random.Generator) -> pd.DataFrame:
+    found = {name: marginal_likelihood(fit.spec, fit.vectors(), rng) for name, fit in fits.items()}
+    for name, evidence in found.items():
+        if not evidence.reliable:
+            notify(unreliable(f" of '{name}'", evidence))
+    _note_default_priors(fits)
+    logs = np.array([evidence.log for evidence in found.values()])
+    factors = np.exp(logs - logs.max())
+    columns = {
+        "log_evidence": logs,
+        "se": [evidence.se for evidence in found.values()],
+        "bayes_factor": factors,
+        "probability": factors / factors.sum(),
+        "reliable": [evidence.reliable for evidence in found.values()],
+    }
+    return _by_name(columns, fits)
+
+
+def _note_default_priors(fits: Mapping[str, Fit]) -> None:
+    """The priors that all models share matter far less to a Bayes factor than the others do."""
+    each = [
+        {s.choice.key: s.choice for s in fit.spec.coefficients.scalars} for fit in fits.values()
+    ]
+    shared = {key.removesuffix("_Intercept") for key in each[0]}
+    for own in each[1:]:
+        shared &= {key.removesuffix("_Intercept") for key in own}
+    unshared = (
+        x for own in each for x in own.values() if x.key.removesuffix("_Intercept") not in shared
+    )
+    if defaults := [*dict.fromkeys(choice.key for choice in unshared if choice.is_default)]:
+        notify(
+            f"These Bayes factors rest on the default priors of {listing(defaults, 6)}, which only "
+            "some of the models have. A wider prior counts against its model, so set priors= "
+            "(--prior) to the values that you expect before you report them."
+        )
+
+
+def _by_loo(fits: Mapping[str, Fit], orders: Mapping[str, Indices]) -> pd.DataFrame:
     trials = {name: leave_one_out(fit).iloc[orders[name]] for name, fit in fits.items()}
     best = max((own["elpd"].to_numpy() for own in trials.values()), key=np.sum)
     rows = [
@@ -42,13 +103,11 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
             "elpd_diff": (own["elpd"] - best).sum(),
             "dse": np.sqrt(len(own) * (own["elpd"] - best).var(ddof=0)),  # as in ArviZ
             "high_k": (own["k"] > highest_k(_draws(fits[name]))).sum(),
-            "converged": fits[name].diagnose().ok,
         }
         for name, own in trials.items()
     ]
-    table = pd.DataFrame(rows, pd.Index(list(fits), name="name", tupleize_cols=False))
-    _warn(table, trials)
-    return table.sort_values("elpd", ascending=False, kind="stable")
+    _note_high_k(table := _by_name(rows, fits), trials)
+    return table
 
 
 def highest_k(draws: int) -> float:
@@ -72,73 +131,24 @@ def _draws(fit: Fit) -> int:
     return sizes["chain"] * sizes["draw"]
 
 
-def _require_comparable(name: str, fit: object) -> None:
+def _require_comparable(name: str, fit: object, method: str) -> None:
     if not isinstance(fit, Fit):
         raise InputError(f"'{name}' is a {kind_of(fit)}, not a fit. {FIT_SOURCES}")
-    if fit.spec.family.trial_effects == "sampled":
+    if method == "evidence":
+        fit.require_known_priors(f"The evidence for '{name}'")
+    elif fit.spec.family.trial_effects == "sampled":
         raise InputError(
             f"'{name}' samples each trial's drift and noise, so no trial can be left out of it by "
             "importance sampling. Fit it with trial_effects='marginal', which is the same model."
         )
     if _draws(fit) < LEAST_DRAWS:
         raise InputError(
-            f"'{name}' has {_draws(fit)} draws, and LOO needs at least {LEAST_DRAWS}. "
-            "Sample for longer."
+            f"'{name}' has {_draws(fit)} draws, and {_METHODS[method]} needs at least "
+            f"{LEAST_DRAWS}. Sample for longer."
         )
 
 
-def _observed(spec: Specification) -> Floats:
-    """Each trial's time and response, and its deadline where that changes what was observed."""
-    trials = spec.trials
-    matters = (trials["response"] == 0) | (spec.task.rt_range is not None)
-    deadlines = np.where(matters, spec.task.deadlines(trials), np.inf)
-    return np.column_stack([trials["rt"], trials["response"], deadlines])
-
-
-def _same(one: Floats, other: Floats) -> np.ndarray:
-    return np.isclose(one, other, rtol=1e-9, equal_nan=True)
-
-
-def _sorted(spec: Specification, columns: list[Any]) -> Indices:
-    design = pd.util.hash_pandas_object(spec.trials[columns].astype(str), index=False)
-    return np.lexsort([design, *_observed(spec).T])
-
-
-def _order_of_same_trials(fits: Mapping[str, Fit], first: str, name: str) -> Indices:
-    """Where each of the first fit's trials stands in the named fit, which must have them all."""
-    one, other = fits[first].spec, fits[name].spec
-    refusal = f"'{first}' and '{name}' are fits of different data, so LOO cannot compare them"
-    for setting in ("no_go", "rt_range"):
-        if getattr(one.task, setting) != getattr(other.task, setting):
-            raise InputError(f"{refusal}: their {setting} differs. Give both the same {setting}.")
-    if len(one.trials) != len(other.trials):
-        raise InputError(
-            f"{refusal}: they have {len(one.trials):,} and {len(other.trials):,} trials. Fit both "
-            "to one table, with one deadline, and first drop the rows that lack a predictor of "
-            "either model."
-        )
-    same = _same(_observed(one), _observed(other))
-    if same.all():
-        return np.arange(len(same))
-    # The rows may only be in another order. The columns that both have settle ties of time.
-    shared = [column for column in one.trials if column in other.trials]
-    order = _sorted(other, shared)[np.argsort(_sorted(one, shared))]
-    if _same(_observed(one), _observed(other)[order]).all():
-        return order
-    row, column = np.argwhere(~same)[0]
-    raise InputError(
-        f"{refusal}: the {('rt', 'response', 'deadline')[column]} of row {one.trials.index[row]} "
-        "differs. Fit both to one table, with the same upper boundary and deadline."
-    )
-
-
-def _warn(table: pd.DataFrame, trials: Mapping[str, pd.DataFrame]) -> None:
-    if unconverged := [f"'{name}'" for name in table.index[~table["converged"]]]:
-        notify(
-            f"{listing(unconverged)} did not converge, so do not trust the comparison yet. "
-            "diagnose() says what to try.",
-            ConvergenceWarning,
-        )
+def _note_high_k(table: pd.DataFrame, trials: Mapping[str, pd.DataFrame]) -> None:
     for name, count in zip(trials, table["high_k"], strict=True):
         if count:
             worst = trials[name]["k"].nlargest(count)

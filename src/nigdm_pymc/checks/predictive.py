@@ -8,8 +8,8 @@ import pandas as pd
 from ..arrays import Floats, Seed
 from ..errors import InputError
 from ..models.base import BaseModel
-from ..results.estimates import Columns
 from ..results.fit import Fit
+from ..results.grid import Columns
 from ..specification.specification import Specification
 from ..trials.columns import free_name
 from ..trials.levels import labels_of

@@ -1,13 +1,14 @@
 """The statistics of the observed trials and of many simulated sets, one set at a time."""
 
+import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Indices, Seed
+from ..arrays import Floats, Seed
 from ..errors import InputError, listing, require_count
 from ..models.base import BaseModel
 from ..results.fit import Fit
@@ -15,16 +16,12 @@ from ..specification.specification import Specification
 from . import statistics
 from .cells import Cells
 from .sources import simulations, spec_of
+from .statistics import Outcomes
 
 DRAWS, LEAST_DRAWS = 200, 40  # fewer cannot place the ends of a 95% interval
 MOST_CELL_DRAWS = 4_000_000  # about 30 numbers are kept for each
 _REFERENCE_DRAWS = 10
 _LEAST_PRIOR_SPREAD = 0.05  # of the logarithm of a quantile
-
-
-class Outcomes(NamedTuple):
-    rt: Floats
-    side: Indices  # a place among the task's `outcome_names`, of which the last is an omission
 
 
 @dataclass(frozen=True)
@@ -67,8 +64,9 @@ def replicate(
     draws: int,
     random_seed: Seed,
     plotted: Cells | None = None,
+    watch: Callable[[Outcomes], None] | None = None,
 ) -> list[Replicates]:
-    """One set of simulations serves every split. `plotted` is the split that also gets curves."""
+    """One set of simulations serves every split and `watch`. `plotted` also gets histograms."""
     spec = spec_of(source)
     require_count("draws", draws, LEAST_DRAWS, 100_000)
     if draws * len(finest := max(splits, key=len)) > MOST_CELL_DRAWS:
@@ -78,11 +76,7 @@ def replicate(
         )
     task, from_prior = spec.task, not isinstance(source, Fit)
     directions, sides = task.directions(spec.trials), len(task.responses.codes)
-
-    def outcomes_of(trials: Any) -> Outcomes:
-        side = task.outcomes(np.asarray(trials["response"]), directions)
-        return Outcomes(np.asarray(trials["rt"], float), side)
-
+    outcomes_of = functools.partial(statistics.outcomes_of, task=task, directions=directions)
     sets = map(outcomes_of, simulations(source, draws + _REFERENCE_DRAWS, random_seed))
     # The expectations come from sets of their own, so that they favour none of those compared.
     reference = Outcomes(
@@ -93,6 +87,8 @@ def replicate(
     edges = _edges([*observed, reference][0].rt, plotted or splits[0])
     stores: list[dict[str, Any]] = [{} for _ in splits]
     for row, outcomes in enumerate(itertools.chain(observed, sets), 1 - len(observed)):
+        if watch and row:
+            watch(outcomes)
         order = statistics.fastest_first(outcomes.rt)
         for cells, cuts, store in zip(splits, expected, stores, strict=True):
             timed = statistics.arrange(*outcomes, cells.index, len(cells), order, sides)
@@ -103,7 +99,6 @@ def replicate(
             if cells is plotted:
                 counts = statistics.histogram(timed, edges)
                 found["density"] = counts / (cells.sizes[:, None, None] * edges[1])
-                found["by_time"] = statistics.choices_by_time(timed)
             for name, values in found.items():
                 if name not in store:
                     store[name] = np.full((draws + 1, *values.shape), np.nan, np.float32)
@@ -124,12 +119,7 @@ def _edges(rt: Floats, cells: Cells) -> Floats:
 def _statistics(
     outcomes: Outcomes, timed: statistics.Timed, cells: Cells, expected: Floats
 ) -> dict[str, Floats]:
-    kinds = timed.sides + 1
-    places = kinds * cells.index + outcomes.side
-    counts = np.bincount(places, minlength=kinds * len(cells)).reshape(-1, kinds)
-    sizes = counts.sum(axis=1, keepdims=True)
-    # A no-go counts twice: as a response, and as a trial with no time.
-    counts[:, -1] = sizes[:, 0] - timed.counts.sum(axis=1)
+    counts, sizes = statistics.outcome_counts(outcomes, cells.index, timed)
     return {
         "share": counts / sizes,
         "share_score": statistics.share_score(counts, sizes),

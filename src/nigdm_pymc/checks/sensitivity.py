@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..errors import ConvergenceWarning, InputError, notify
+from ..errors import InputError
 from ..posterior.likelihood import Likelihood
 from ..regression.draws import log_prior
 from ..results.fit import Fit
@@ -22,8 +22,7 @@ def check_priors(fit: Fit) -> pd.DataFrame:
     subjects' effects is part of the model, and is not scaled.
     """
     require_fit(fit)
-    if not fit.diagnose().ok:
-        notify("The fit did not converge, so do not trust this check yet.", ConvergenceWarning)
+    fit.warn_unless_converged("this check")
     table = prior_sensitivity(fit).to_frame("prior")
     c, vectors, likelihood = fit.spec.coefficients, fit.vectors(), Likelihood(fit.spec)
     logs = np.apply_along_axis(lambda x: likelihood(x)[0], -1, c.working(vectors))

@@ -1,14 +1,25 @@
 """Statistics of one set of trials, for every cell at once. A side is a response's place, from 0."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Indices
+from ..families.task import Task
 
 LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 LEAST_RESPONSES = 5  # fewer have no quantiles
 TIME_BINS = 5
+
+
+class Outcomes(NamedTuple):
+    rt: Floats
+    side: Indices  # a place among the task's `outcome_names`, of which the last is an omission
+
+
+def outcomes_of(trials: Any, task: Task, directions: Floats) -> Outcomes:
+    side = task.outcomes(np.asarray(trials["response"]), directions)
+    return Outcomes(np.asarray(trials["rt"], float), side)
 
 
 class Timed(NamedTuple):
@@ -52,15 +63,25 @@ def arrange(
     )
 
 
-def quantiles(timed: Timed) -> Floats:
+def outcome_counts(outcomes: Outcomes, cell: Indices, timed: Timed) -> tuple[Indices, Indices]:
+    """By cell: how often each outcome occurs, and the number of trials."""
+    cells, kinds = len(timed.counts), timed.sides + 1
+    counts = np.bincount(kinds * cell + outcomes.side, minlength=kinds * cells).reshape(-1, kinds)
+    sizes = counts.sum(axis=1, keepdims=True)
+    # A no-go counts twice: as a response, and as a trial with no time.
+    counts[:, -1] = sizes[:, 0] - timed.counts.sum(axis=1)
+    return counts, sizes
+
+
+def quantiles(timed: Timed, levels: Floats = LEVELS) -> Floats:
     """By cell, side and level, as `np.quantile` gives them. They are NaN for too few responses."""
     counts = timed.counts.ravel()
     times, enough = timed.rt[_grouped(timed.group, len(counts))], counts >= LEAST_RESPONSES
-    places = (counts.cumsum() - counts)[enough, None] + LEVELS * (counts[enough, None] - 1)
+    places = (counts.cumsum() - counts)[enough, None] + levels * (counts[enough, None] - 1)
     below = places.astype(np.intp)
-    result = np.full((len(counts), len(LEVELS)), np.nan)
+    result = np.full((len(counts), len(levels)), np.nan)
     result[enough] = times[below] + (places - below) * (times[below + 1] - times[below])
-    return result.reshape(-1, timed.sides, len(LEVELS))
+    return result.reshape(-1, timed.sides, len(levels))
 
 
 def share_score(count: Floats | Indices, total: Indices, expected: Floats | float = 0.0) -> Floats:
@@ -94,12 +115,12 @@ def histogram(timed: Timed, edges: Floats) -> Indices:
     return counts.reshape(-1, timed.sides, bins + 1)[..., :-1]
 
 
-def choices_by_time(timed: Timed) -> Floats:
-    """By cell: the mean time, and the share of side 0, in each fifth of its responses."""
+def choices_by_time(timed: Timed, bins: int = TIME_BINS) -> Floats:
+    """By cell: the mean time, and the share of side 0, in equal parts of its responses."""
     sizes = timed.counts.sum(axis=1)
-    place = TIME_BINS * timed.cell + TIME_BINS * timed.rank // sizes[timed.cell]
+    place = bins * timed.cell + bins * timed.rank // sizes[timed.cell]
     count, *sums = (
-        np.bincount(place, weights, TIME_BINS * len(sizes)).reshape(-1, TIME_BINS)
+        np.bincount(place, weights, bins * len(sizes)).reshape(-1, bins)
         for weights in (None, timed.rt, timed.side == 0)
     )
     return np.stack(sums, axis=1, dtype=float) / np.where(count, count, np.nan)[:, None]

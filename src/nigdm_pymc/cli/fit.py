@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ..errors import ConvergenceWarning, InputError
+from ..errors import ConvergenceWarning, InputError, notify
 from ..system.files import csv_text, prepare_folder, write_csv, write_files
 from ..system.garbage import rare_collections
 from ..system.interrupts import postponed, postponed_after_sampling
 from .folders import claimed, keep
 from .modelling import Formulas, Learning, Modelling, build_model
-from .options import Folder, Overwrite, Reading, Sampling, Seed, flag, with_groups
+from .options import Folder, Hypotheses, Overwrite, Reading, Sampling, Seed, flag, with_groups
+from .results import print_hypotheses
 from .terminal import NO_REPORT, NOT_CONVERGED, say
 
 if TYPE_CHECKING:
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     from ..models.base import BaseModel
     from ..results.fit import Fit
 
-_SAMPLED = ("fit.nc", "summary.csv", "parameters.csv", "report.html")
+_OF_SUBJECTS, _OF_HYPOTHESES = ("population.csv", "subjects.csv"), "hypotheses.csv"
+_SAMPLED = ("fit.nc", "summary.csv", "parameters.csv", *_OF_SUBJECTS, _OF_HYPOTHESES, "report.html")
 _OPTIMISED = ("estimates.csv", "fits.csv")
 
 
@@ -38,6 +40,7 @@ def fit(
         flag("Sample, or find the posterior mode or the maximum likelihood."),
     ] = "nuts",
     by: Annotated[str | None, flag("With map or ml: fit each level alone.", "COLUMN")] = None,
+    hypothesis: Hypotheses = None,
     seed: Seed = None,
     out: Folder = None,
     overwrite: Overwrite = False,
@@ -52,17 +55,25 @@ def fit(
     harmless = (Sampling(sampler=x, progressbar=sampling.progressbar) for x in ("auto", "nutpie"))
     if sampling not in harmless and method != "nuts":
         raise InputError(f"--method {method} does not sample. Leave out the sampler's flags.")
+    if hypothesis and method != "nuts":
+        raise InputError(
+            f"--hypothesis needs draws, and --method {method} has none. Leave one out."
+        )
     model = build_model(reading.read(), formulas, modelling, learning)
+    if hypothesis:  # a mistyped name must not wait for the sampler
+        from ..results.hypotheses.parsing import parse_hypotheses
+
+        parse_hypotheses(hypothesis, model.spec)
     names = _SAMPLED if method == "nuts" else _OPTIMISED
     with claimed(out, overwrite) as folder:
         prepare_folder(folder, names, overwrite)
         print(model, end="\n\n", flush=True)
         if method == "nuts":
-            converged = _sample(model, sampling, seed, folder, overwrite)
+            converged = _sample(model, sampling, hypothesis, seed, folder, overwrite)
         else:
             optimum = model.optimize(prior=method == "map", by=by, random_seed=seed)
             converged = _write_optimum(optimum, folder, overwrite)
-    say(f"Wrote {', '.join(names)} in {folder}")
+    say(f"Wrote {', '.join(name for name in names if (folder / name).exists())} in {folder}")
     raise typer.Exit(0 if converged else NOT_CONVERGED)
 
 
@@ -76,7 +87,12 @@ def _write_optimum(optimum: "Optimum", folder: Path, overwrite: bool) -> bool:
 
 
 def _sample(
-    model: "BaseModel", sampling: Sampling, seed: int | None, folder: Path, overwrite: bool
+    model: "BaseModel",
+    sampling: Sampling,
+    hypotheses: list[str] | None,
+    seed: int | None,
+    folder: Path,
+    overwrite: bool,
 ) -> bool:
     saved = False
     try:
@@ -90,7 +106,7 @@ def _sample(
                 saved = True
                 for name in _SAMPLED[1:]:  # those of an earlier fit must not outlive it
                     (folder / name).unlink(missing_ok=True)
-        _report(result, folder)
+        _report(result, hypotheses, folder)
     except KeyboardInterrupt:
         if saved:
             say(f"The fit is saved in {folder / 'fit.nc'}. `nigdm report` writes its report.")
@@ -103,12 +119,23 @@ def _sample(
     return result.diagnose().ok
 
 
-def _report(result: "Fit", folder: Path) -> None:
+def _report(result: "Fit", hypotheses: list[str] | None, folder: Path) -> None:
     try:
         write_csv(result.summary(effects=True).reset_index(), folder / "summary.csv")
     finally:  # the terminal gets the estimates even if the disk does not, and the reverse
         print(result, flush=True)
     from ..report.page import write_report
+    from ..specification.people import has_subjects
 
     write_csv(result.parameters(), folder / "parameters.csv")
-    write_report(result, folder / "report.html")
+    if has_subjects(result.spec):
+        for name, table in zip(_OF_SUBJECTS, (result.population, result.subjects), strict=True):
+            try:
+                found = table()
+            except InputError as error:  # which must not cost the user the report
+                notify(f"{name} could not be made. {error}")
+                continue
+            write_csv(found, folder / name)
+    if hypotheses:
+        write_csv(print_hypotheses(result, hypotheses), folder / _OF_HYPOTHESES)
+    write_report(result, folder / "report.html", hypotheses=hypotheses)

@@ -36,6 +36,10 @@ Draws = Annotated[
     ),
 ]
 Seed = Annotated[int | None, flag("Seed of the random numbers.")]
+Hypotheses = Annotated[
+    list[str] | None,
+    flag('Test this, as in "v_stim[WL] > v_stim[WW]" or "a_theta = 0". Repeatable.', "TEXT"),
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 Folder = Annotated[
     Path | None, flag("Folder for the results. Default: the first free of results, results-2, …")

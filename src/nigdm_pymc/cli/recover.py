@@ -19,6 +19,8 @@ from .results import short_names
 from .terminal import NOT_CONVERGED, say
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ..studies.recovery import Recovery
 
 
@@ -64,7 +66,7 @@ def _figures(study: "Recovery") -> Iterator[tuple[str, Any]]:
         yield "confusion", plots.plot_confusion(study)
 
 
-def _write(study: "Recovery", folder: Path) -> list[str]:
+def _write(study: "Recovery", power: "pd.DataFrame | None", folder: Path) -> list[str]:
     tables = {
         "recovery": study.summary(effects=True),
         "estimates": study.estimates,
@@ -74,8 +76,9 @@ def _write(study: "Recovery", folder: Path) -> list[str]:
     if not study.comparisons.empty:
         tables["confusion"] = study.confusion().reset_index()
     texts = {f"{name}.csv": csv_text(table).encode() for name, table in tables.items()}
-    # A figure that this run lacks is removed, since an earlier run's would not match the tables.
-    files = texts | {f"{name}.png": figure and png(figure) for name, figure in _figures(study)}
+    # A file that this run lacks is removed, since an earlier run's would not match the tables.
+    files = texts | {"power.csv": None if power is None else csv_text(power).encode()}
+    files |= {f"{name}.png": figure and png(figure) for name, figure in _figures(study)}
     write_files(folder, files, overwrite=True)
     return [name for name, content in files.items() if content is not None]
 
@@ -100,6 +103,10 @@ def recover(
     from_estimates: Annotated[
         bool, typer.Option("--from-estimates", help="Take a saved fit's means as the truth.")
     ] = False,
+    hypothesis: Annotated[
+        list[str] | None,
+        flag('Give the power for this, as in "v_stim[WL] > 0". Repeatable.', "TEXT"),
+    ] = None,
     workers: Annotated[int | None, flag("Local processes. Default: one for each core.")] = None,
     scheduler: Annotated[str | None, flag("Run on this Dask cluster.", "ADDRESS")] = None,
     seed: Seed = None,
@@ -112,7 +119,7 @@ def recover(
     Give trials and a model as for `nigdm fit`, or a saved fit. Several saved fits of the same
     trials also give a confusion matrix.
     """
-    from ..studies import executors, recovery
+    from ..studies import executors, power, recovery
 
     if workers is not None and scheduler is not None:
         raise InputError("Give --workers or --scheduler, not both.")
@@ -128,6 +135,9 @@ def recover(
             raise InputError("--value takes one model. With several, use --from-estimates.")
         model, estimated = _saved_models(paths, from_estimates)
         values = estimated | values
+    if hypothesis:  # a mistyped name must not wait for the study
+        models = model if isinstance(model, dict) else {"model": model}
+        power.hypotheses_by_model(hypothesis, {name: x.spec for name, x in models.items()})
     options = {name: x for name, x in dataclasses.asdict(study).items() if x not in (None, [])}
     with claimed(out, overwrite=False) as folder:
         _require_study_or_nothing(folder)
@@ -137,5 +147,7 @@ def recover(
                 model, values=values, executor=executor, out=folder, random_seed=seed, **options
             )
         print(result, flush=True)
-        say(f"Wrote {', '.join(_write(result, folder))} in {folder}")
+        if (powers := result.power(hypothesis) if hypothesis else None) is not None:
+            print(f"\n{powers.to_string(index=False, float_format='{:.3f}'.format)}", flush=True)
+        say(f"Wrote {', '.join(_write(result, powers, folder))} in {folder}")
     raise typer.Exit(0 if result.fits["converged"].all() else NOT_CONVERGED)

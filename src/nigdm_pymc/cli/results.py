@@ -1,19 +1,37 @@
 """`nigdm report` and `nigdm compare`, which work on saved fits."""
 
+import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ..errors import InputError
+from ..errors import ConvergenceWarning, InputError
 from ..system.files import prepare_file, write_csv
-from .options import Overwrite, flag
+from .options import Hypotheses, Overwrite, flag
 from .terminal import NOT_CONVERGED, say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..results.fit import Fit
+
+
+def print_hypotheses(fit: "Fit", hypotheses: list[str]) -> "pd.DataFrame":
+    from ..results.hypotheses.table import for_reading
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the verdict is printed
+        table = fit.hypothesis(hypotheses)
+    shown = for_reading(table).to_string(index=False, float_format="{:.3f}".format)
+    print(f"\n{shown}", flush=True)
+    return table
 
 
 def report(
     fit: Annotated[Path, typer.Argument(help="A saved fit, or the folder that holds fit.nc.")],
     out: Annotated[Path | None, flag("Default: report.html beside the fit.", "FILE")] = None,
+    hypothesis: Hypotheses = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write the HTML report of a saved fit."""
@@ -22,8 +40,10 @@ def report(
 
     result = load(fit)
     path = out or (fit if fit.is_dir() else fit.parent) / "report.html"
-    write_report(result, path, overwrite=overwrite)
+    write_report(result, path, hypotheses=hypothesis, overwrite=overwrite)
     print(verdict := result.diagnose(), flush=True)
+    if hypothesis:
+        print_hypotheses(result, hypothesis)
     say(f"Wrote {path}")
     raise typer.Exit(0 if verdict.ok else NOT_CONVERGED)
 
@@ -39,10 +59,14 @@ def compare(
     fits: Annotated[
         list[Path], typer.Argument(help="Saved fits of the same trials, or their folders.")
     ],
+    method: Annotated[
+        Literal["loo", "evidence"], flag("Leave-one-out cross-validation, or Bayes factors.")
+    ] = "loo",
+    seed: Annotated[int, flag("With evidence: seed of the random numbers.")] = 0,
     out: Annotated[Path | None, flag("Also write the table as CSV.", "FILE")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Rank saved fits by leave-one-out cross-validation."""
+    """Rank saved fits by leave-one-out cross-validation, or by their marginal likelihoods."""
     from ..checks.comparison import compare as compare_fits
     from ..models.loading import load
 
@@ -51,8 +75,9 @@ def compare(
     if out:
         prepare_file(out, overwrite)
     loaded = dict(zip(short_names(fits), map(load, fits), strict=True))
-    table = compare_fits(loaded)
-    print(table.round(2).to_string(), flush=True)
+    table = compare_fits(loaded, method=method, random_seed=seed)
+    small = dict.fromkeys(("bayes_factor", "probability"), "{:.3g}".format)
+    print(table.to_string(float_format="{:.2f}".format, formatters=small), flush=True)
     if out:
         write_csv(table.reset_index(), out, overwrite)
     raise typer.Exit(0 if all(fit.diagnose().ok for fit in loaded.values()) else NOT_CONVERGED)

@@ -73,6 +73,10 @@ class Family(Protocol):
         """The family for those trials of a table that enter the likelihood."""
         return self
 
+    def on_trials_of(self, earlier: "Family") -> Self:
+        """The family of a changed model, whose table has only the trials that `earlier` fitted."""
+        return self
+
     def check(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> None:
         """Refuse, or give a notice of, a model that does not suit this family."""
         return

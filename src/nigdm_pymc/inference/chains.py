@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from ..arrays import Floats, Indices
 from ..compiled.objective import Objective
+from ..posterior.posterior import Posterior
 from ..posterior.scalars import folded
 from . import mass_matrix, walnuts
 from .initialisation import Initialisation
@@ -117,6 +118,15 @@ class Chains:
                 with threadpool_limits(1):  # the rounding must not depend on the threads
                     self._use(mass_matrix.estimate(x, g, self._covariance))
 
+    def resume(
+        self, points: Floats, gradients: Floats, tune: int, target_accept: float, advance: Progress
+    ) -> None:
+        """Take the mass matrix from earlier draws, by chain and draw, and tune the step alone."""
+        with threadpool_limits(1):
+            self._use(mass_matrix.estimate(points, gradients, self._covariance))
+        log_steps = self._each(functools.partial(self._tune, tune, 1, target_accept, advance))[2]
+        self._step = math.exp(log_steps[:, tune // 2 :].mean())
+
     def _sample(self, chain: _Chain, count: int, advance: Progress) -> tuple[Floats, ...]:
         batches, batch = [], 1
         while count and not self._stopped.is_set():
@@ -156,7 +166,10 @@ def start_walnuts(
     running = Chains(posterior, starts, initial.scales, walls, seed, cores)
     with progress("Warming up", chains * tune, progressbar) as advance:
         running.warm_up(tune, target_accept, advance)
+    return continuing(running, posterior, chains, progressbar)
 
+
+def continuing(running: Chains, posterior: Posterior, chains: int, progressbar: bool) -> More:
     drawn = 0
 
     def more(count: int) -> Run:

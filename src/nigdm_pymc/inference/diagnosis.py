@@ -11,6 +11,7 @@ from ..arrays import Floats
 from ..errors import counted, listing
 from ..regression.links import to_own
 from ..specification.specification import Specification
+from ..system import html
 
 # Vehtari et al. (2021) for the first two, and Betancourt (2016) for the energy
 HIGHEST_R_HAT, LEAST_ESS, LEAST_BFMI = 1.01, 400, 0.3
@@ -49,6 +50,13 @@ class Verdict:
             f"largest R-hat {self.r_hat:.3f}, least effective sample size {self.ess:,.0f}, "
             f"{counted(self.divergences, 'divergence')}."
         )
+
+    def as_html(self) -> str:
+        lines = [*self.problems, *(f"Note: {note}" for note in self.notes)]
+        return html.box(self.ok, html.heading(self.headline), html.bullets(lines))
+
+    def _repr_html_(self) -> str:
+        return html.whole(self.as_html())
 
     def __repr__(self) -> str:
         lines = [*(f"- {p}" for p in self.problems), *(f"Note: {note}" for note in self.notes)]

@@ -1,7 +1,9 @@
 """What every model can do. All that it is lies in its specification."""
 
+import copy
 import functools
-from collections.abc import Callable, Mapping
+import inspect
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any, Self
@@ -10,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..arrays import Seed
-from ..errors import InputError, collecting_notices, notify
+from ..errors import InputError, UnusedKeys, choices, collecting_notices, listing, notify
 from ..families.family import Family
 from ..inference.optimum import Optimum, optimize
 from ..inference.sampling import sample
@@ -19,11 +21,14 @@ from ..pymc_backend.edits import parts_of, same_parts
 from ..results.fit import Fit
 from ..specification.arguments import as_mapping
 from ..specification.build import record_of, restore, specify
-from ..specification.describe import describe
+from ..specification.changes import arguments_of, check_kept_trials
+from ..specification.describe import describe, describe_in_html
 from ..specification.mistakes import check_mistakes
 from ..specification.simulation import predict_from_prior, simulate_design
 from ..specification.specification import Specification
 from ..trials.checked import checked_trials
+
+_NOT_ARGUMENTS = ("self", "__class__", "trials")  # among a constructor's `locals()`
 
 
 def _from_spec(name: str, convert: Callable[[Any], Any] = lambda value: value) -> Any:
@@ -34,12 +39,66 @@ def _from_spec(name: str, convert: Callable[[Any], Any] = lambda value: value) -
 class BaseModel:
     """A family's constructor subclasses this, and passes on its arguments by name."""
 
+    _given: dict[str, Any] | None = None  # a model that was loaded or copied has only its `spec`
+
     def __init__(self, source: Any, family: Family, given: Mapping[str, Any]) -> None:
         with collecting_notices(show=True) as notices:
             table = checked_trials(source, family.process.responses.codes)
             spec = specify(family.for_table(table), table, given)
             check_mistakes(spec, given)
         self.spec = replace(spec, notices=tuple(notices))
+        own = {name: copy.copy(x) for name, x in given.items() if name not in _NOT_ARGUMENTS}
+        self._given = own | {"trials": table}
+
+    def _arguments(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """What gives this model again, but for the changes."""
+        return {**(self._given or arguments_of(self.spec)), **changes}
+
+    def _family_and_parameters(self, arguments: Mapping[str, Any]) -> tuple[Family, dict[str, Any]]:
+        """What the constructor would pass on for these arguments."""
+        return self.spec.family.from_record(arguments), dict(arguments)
+
+    def update(self, **changes: Any) -> Self:
+        """A new model with those arguments changed, as in `update(v="1", sv=0)`. `trials` is one.
+
+        A dict such as `priors` replaces the earlier one. An earlier prior or link of something
+        that is no longer estimated is left out, with a notice.
+        """
+        self.require_unedited("update")
+        named = inspect.signature(type(self)).parameters.values()
+        known = [*dict.fromkeys([*(p.name for p in named if p.kind != p.VAR_KEYWORD), *self.names])]
+        takes_any = type(self) is BaseModel or any(p.kind == p.VAR_KEYWORD for p in named)
+        for name in () if takes_any else changes.keys() - {*known}:
+            raise InputError(f"The model has no argument '{name}'. {choices(name, known)}")
+        family, given = self._family_and_parameters(self._arguments(changes))
+        if self._given is not None or "trials" in changes:
+            return self._without_unused_keys(family, given, changes)
+        check_kept_trials(self.spec, changes)
+        model = self._without_unused_keys(family.on_trials_of(self.spec.family), given, changes)
+        model._given = None  # it still lacks the trials that were left out
+        return model
+
+    def _without_unused_keys(
+        self, family: Family, given: dict[str, Any], changed: Collection[str]
+    ) -> Self:
+        """The model of those arguments. Only a `changed` one must name what is estimated."""
+        unused = []
+        while True:
+            try:
+                with collecting_notices(show=False) as notices:
+                    BaseModel.__init__(model := self.of(self.spec), given["trials"], family, given)
+                break
+            except UnusedKeys as error:
+                if error.argument in changed:
+                    raise
+                own = as_mapping(error.argument, given[error.argument])
+                given[error.argument] = {k: x for k, x in own.items() if k not in error.keys}
+                unused += [f"{error.argument}['{key}']" for key in error.keys]
+        if unused:
+            notify(f"The new model has no use for {listing(unused)}, and leaves that out.")
+        for text in notices:
+            notify(text)
+        return model
 
     @classmethod
     def of(cls, spec: Specification) -> Self:
@@ -74,6 +133,9 @@ class BaseModel:
 
     def __repr__(self) -> str:
         return describe(self.spec)
+
+    def _repr_html_(self) -> str:
+        return describe_in_html(self.spec)
 
     @functools.cached_property
     def pymc_model(self) -> Any:

@@ -1,14 +1,17 @@
 """`LearningModel`: decisions whose drift and noise follow from what was learnt."""
 
+import inspect
 from collections.abc import Mapping, Sequence
-from typing import cast
+from dataclasses import fields
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..arrays import generator
-from ..errors import InputError, choices, listing
+from ..errors import InputError, choices, listing, notify
+from ..families.family import Family
 from ..families.learning.family import LearningFamily
 from ..families.learning.layout import Layout, make_layout
 from ..families.learning.simulation import belief_table
@@ -71,17 +74,28 @@ class LearningModel(BaseModel):
         centred: bool | Mapping[str, bool] | None = None,
         **parameters: str | float | None,
     ) -> None:
-        given, rule = dict(locals()), find_learner(learner)
-        for name in parameters.keys() - rule.defaults.keys():
+        named = {name: x for name, x in dict(locals()).items() if name in _ARGUMENTS}
+        super().__init__(trials, *self._family_and_parameters(named | parameters))
+
+    def _family_and_parameters(self, arguments: Mapping[str, Any]) -> tuple[Family, dict[str, Any]]:
+        rule = find_learner(learner := arguments["learner"])
+        for name in arguments.keys() - {*_ARGUMENTS, *rule.defaults}:
             raise InputError(
                 f"The {learner} learner has no parameter '{name}'. {choices(name, rule.defaults)}"
             )
-        every = {**rule.defaults, **parameters}
-        given |= {name: x for name, x in every.items() if x is not None or name not in rule.ties}
-        layout = make_layout(
-            subject, block, trial, options, rewards, feedback, reward_centre, reward_scale
-        )
-        super().__init__(trials, LearningFamily(rule, layout), given)
+        every = {**rule.defaults, **arguments}
+        given = {name: x for name, x in every.items() if x is not None or name not in rule.ties}
+        layout = make_layout(*(arguments[each.name] for each in fields(Layout)))
+        return LearningFamily(rule, layout), given
+
+    def _arguments(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """Another learner keeps those parameters that it has too, unless they were at a default."""
+        defaults, every = self.family.learner.defaults, super()._arguments({})
+        chosen = [name for name in defaults if every.get(name, defaults[name]) != defaults[name]]
+        new = find_learner(changes.get("learner", self.learner))
+        if lost := [name for name in chosen if name not in new.defaults]:
+            notify(f"The {new.name} learner has no {listing(lost)}, so that is left out.")
+        return {n: every[n] for n in (*_ARGUMENTS, *chosen) if n not in lost} | dict(changes)
 
     @property
     def family(self) -> LearningFamily:
@@ -115,6 +129,13 @@ class LearningModel(BaseModel):
             raise InputError(f"Beliefs need a value for {listing(missing)}. Give it, or a fit.")
         vector = draw_vector(spec, given, generator(0), predictors)  # the rest has no effect
         return belief_table(family.learner, history, spec.trials, predictors.values(vector))
+
+
+_ARGUMENTS = [
+    name
+    for name, p in inspect.signature(LearningModel).parameters.items()
+    if p.kind != p.VAR_KEYWORD
+]
 
 
 def whole_runs(fit: Fit) -> Fit:

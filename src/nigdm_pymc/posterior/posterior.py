@@ -14,7 +14,7 @@ from .density import Parts, expand, log_posterior
 from .effects import Effects
 from .likelihood import Likelihood
 from .linear import as_sparse
-from .scalars import pack_scalars
+from .scalars import missing_constant, pack_scalars
 from .t_bounds import FAR, TimeBounds
 
 _SOFTNESS = 0.01  # of the bounds on t, until the data have said better
@@ -29,6 +29,17 @@ class Posterior(Objective):
     def working(self, theta: Floats) -> Floats:
         """The working vector that a point stands for."""
         return self.expander(theta)
+
+
+def log_constant(coefficients: Coefficients, posterior: Posterior) -> float:
+    """Added to the compiled density, it makes the likelihood times the normalised priors.
+
+    That holds where the folded coordinates are positive, and before limits such as st ≤ 2·t
+    take their part of the priors away.
+    """
+    effects = coefficients.size - len(coefficients.scalars)
+    of_effects = -0.5 * effects * float(np.log(2 * np.pi))
+    return missing_constant(coefficients.scalars, posterior.parts.scalars) + of_effects
 
 
 def bounded_places(coefficients: Coefficients) -> Indices:

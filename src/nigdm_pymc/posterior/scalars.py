@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -132,6 +132,15 @@ def add_scalar_priors(s: Scalars, x: Floats, jacobian: int, gradient: Floats) ->
         value, by_own = log_density(s.shapes[k], a[3 * k], a[3 * k + 1], a[3 * k + 2], own)
         total += value + (math.log(slope) if jacobian else 0.0)
         gradient[k] += by_own * slope + jacobian * d_log_slope
+    return total
+
+
+def missing_constant(scalars: Sequence[Scalar], packed: Scalars) -> float:
+    """What the compiled priors and Jacobians leave out. With it, each prior integrates to 1."""
+    compiled, total = cast(Any, log_density).py_func, float(np.log(np.abs(packed.scales)).sum())
+    for d in (scalar.density for scalar in scalars):
+        x = float(d.quantile(0.5))
+        total += d.log_density(x) - math.log(d.mass) - compiled(d.shape, *d.arguments, x)[0]
     return total
 
 

@@ -91,8 +91,14 @@ class Block:
         return f"{self.parameter}_{self.group.name}"
 
     def cholesky(self, reported: Floats) -> Floats:
-        matrix = correlations.as_matrix(reported[self.correlations], len(self.sds))
-        return reported[self.sds, None] * np.linalg.cholesky(matrix)
+        matrix = correlations.as_matrix(reported[..., self.correlations], len(self.sds))
+        return reported[..., self.sds, None] * np.linalg.cholesky(matrix)
+
+    def working_cholesky(self, working: Floats) -> Floats:
+        """The same for the working form of the effects. Vectors lie along the last axis."""
+        size, partial = len(self.sds), working[..., self.correlations]
+        factor = correlations.cholesky_of_partial(partial, size) if partial.size else np.eye(size)
+        return working[..., self.sds, None] * factor
 
 
 def _moves(to_means: Floats) -> Any:
@@ -165,9 +171,7 @@ class Coefficients:
         d = scalar.density
         density = dataclasses.replace(d, lower=max(d.lower, lower), upper=min(d.upper, upper))
         cut = (density.lower, density.upper) != (d.lower, d.upper)
-        if density.lower >= density.upper or (
-            cut and np.diff(d.cdf([density.lower, density.upper]))[0] < 1e-6
-        ):
+        if density.lower >= density.upper or (cut and density.mass < 1e-6):
             raise InputError(
                 f"The prior {scalar.prior} has almost no mass where {name} can lie, from "
                 f"{lower:g} to {upper:g}. Choose a prior for that range."
@@ -269,8 +273,10 @@ class Coefficients:
         return sparse.csr_array(sparse.block_diag(parts))
 
     def reported(self, working: Floats) -> Floats:
-        """Convert vectors, which lie along the last axis."""
-        vectors = (self.from_working @ working.reshape(-1, self.size).T).T.reshape(working.shape)
+        """Convert vectors, which lie along the last axis. They may end after the scalars."""
+        size = working.shape[-1]
+        matrix = self.from_working if size == self.size else self.from_working[:size, :size]
+        vectors = (matrix @ working.reshape(-1, size).T).T.reshape(working.shape)
         for block in self.blocks:
             sds = working[..., block.sds]
             pairs = correlations.from_partial(working[..., block.correlations])
@@ -303,6 +309,18 @@ class Coefficients:
             for variable in self.variables
             if variable.kind in ("sd", "corr") and np.isin(variable.places, moved).any()
         }
+
+    def priors_behind(self, place: int) -> list[int]:
+        """The scalars whose priors make up that of one reported number."""
+        for block in self.blocks:
+            spread = [*block.sds.tolist(), *block.correlations.tolist()]
+            if place in block.sds and place not in block.moved:
+                return [place]
+            if place in block.correlations and place not in block.moved:
+                return block.correlations.tolist()
+            if place in spread or place in block.effects:
+                return spread
+        return sorted(self.from_working[[place]].nonzero()[1].tolist())
 
     def remark(self, place: int) -> str:
         """What a reader needs to know of a scalar's prior, besides its key."""

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from ..errors import InputError, choices
+from ..errors import InputError, UnusedKeys, choices
 from .priors import MEANS, Prior, parse_prior, remark_of
 
 AT_MEANS = "_at_means"
@@ -55,10 +55,11 @@ class GivenPriors:
             raise InputError(
                 f"The prior for {key} is {prior}. Correlations take LKJ, and only they."
             )
+        is_default = prior.resembles(default)
         if prior.own_units:
-            return Choice(prior, own_units_key, "", prior == default, key)
+            return Choice(prior, own_units_key, "", is_default, key)
         variable = name + AT_MEANS if prior.at else name
-        return Choice(prior, variable, element, prior == default, key, moves and not prior.at)
+        return Choice(prior, variable, element, is_default, key, moves and not prior.at)
 
     def _parsed(self, key: str, own_units: bool, at_means: bool) -> Prior:
         if isinstance(given := self._given[key], Prior):
@@ -69,9 +70,8 @@ class GivenPriors:
     def check_keys(self) -> None:
         if unknown := [key for key in self._given if key not in self._known]:
             known = choices(unknown[0], (key for key, shown in self._known.items() if shown))
-            raise InputError(
-                f"There is a prior for '{unknown[0]}', which is not estimated. {known}"
-            )
+            message = f"There is a prior for '{unknown[0]}', which is not estimated. {known}"
+            raise UnusedKeys.of("priors", unknown, message)
 
     def check_remarks(self, remarks: Iterable[tuple[Choice, str]]) -> None:
         """A remark that was copied with a prior must be true of it, since it changes nothing."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -82,7 +82,37 @@ class Density:
         ends = {GAMMA: (0, math.inf), LOG_NORMAL: (0, math.inf), BETA: (0, 1), SIGNED_BETA: (-1, 1)}
         return ends.get(self.shape, (-math.inf, math.inf))
 
+    @property
+    def _mirrored(self) -> "Density | None":
+        """Its mirror image, if it is cut to an upper tail, where `cdf` would round to 1."""
+        if self.shape not in (NORMAL, STUDENT) or self.lower <= self.arguments[0]:
+            return None
+        location, *others = self.arguments
+        return Density(self.shape, (-location, others[0], others[1]), -self.upper, -self.lower)
+
+    @property
+    def mass(self) -> float:
+        """The share of the shape that lies within the range."""
+        own = self._mirrored or self
+        return float(np.diff(own.cdf([own.lower, own.upper]))[0])
+
+    @property
+    def mode(self) -> float:
+        """Of the shape before it is cut. Without a single peak it is the middle."""
+        first, second, _ = self.arguments
+        if self.shape in (NORMAL, STUDENT):
+            return first
+        if self.shape == LOG_NORMAL:
+            return math.exp(first - second**2)
+        if self.shape == GAMMA:
+            return max(first - 1, 0) / second
+        rise, fall = (0, 0) if self.shape == FLAT else (max(first - 1, 0), max(second - 1, 0))
+        location, scale = self._placed
+        return location + scale * (rise / (rise + fall) if rise + fall else 0.5)
+
     def quantile(self, share: Any) -> Any:
+        if mirrored := self._mirrored:
+            return -mirrored.quantile(1 - share)
         location, scale = self._placed
         below, above = self.cdf([self.lower, self.upper])
         return location + scale * self._standard.quantile(below + share * (above - below))
@@ -109,6 +139,11 @@ class Prior:
 
     def __str__(self) -> str:
         return f"{self.family}({', '.join(f'{x:.6g}' for x in self.arguments)})"
+
+    def resembles(self, other: "Prior") -> bool:
+        """Equal but for rounding, in which a default's scale can differ between machines."""
+        rest = replace(self, arguments=other.arguments)
+        return rest == other and all(map(math.isclose, self.arguments, other.arguments))
 
     @property
     def density(self) -> Density:

@@ -18,9 +18,9 @@ from ..checks.sources import require_fit
 from ..errors import InputError, choices, notify
 from ..inference.tree import SAMPLE_DIMS
 from ..regression.draws import prior_scalars
-from ..results.estimates import Columns, Points, parameter_draws, points_of
+from ..results.estimates import parameter_draws, where_occurring
 from ..results.fit import Fit
-from ..specification.specification import Specification
+from ..results.grid import Columns, Points, points_of, predictors_of
 from ..trials.levels import label
 from .style import NAVY, SKY, VERMILION, WIDTH, legend, new_figure, panels, plain, tidy, title
 
@@ -44,7 +44,7 @@ def plot_parameters(fit: Fit, *, by: Columns = None, at: Points = None) -> Figur
     require_fit(fit)
     points = points_of(fit.spec, at)
     rows = {
-        name: (x, _subject_means(fit, x, points)) for name, x in own_draws(fit, by, points).items()
+        name: (x, _subject_means(fit, x, points)) for name, x in _own_draws(fit, by, points).items()
     }
     # Tall panels go together, so that short ones are not stretched.
     heights = {name: _height(values[0, 0].size) for name, (values, _) in rows.items()}
@@ -67,7 +67,7 @@ def _among(points: Points, columns: Sequence[str]) -> dict[str, Any]:
     return {name: values for name, values in (points or {}).items() if name in columns}
 
 
-def own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.DataArray]:
+def _own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.DataArray]:
     """Each estimated parameter, split by those columns of `by` and `points` on which it depends."""
     spec = fit.spec
     categorical = [name for name, kind in spec.predictor_columns.items() if kind]
@@ -80,10 +80,10 @@ def own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.Data
 
     @functools.cache
     def split_by(own: tuple[str, ...]) -> xr.Dataset:
-        return fit.parameter_draws(own, at=_among(points, own))
+        return where_occurring(spec, fit.parameter_draws(own, at=_among(points, own)))
 
     return {
-        name: split_by(tuple(c for c in columns if c in _depends_on(spec, name)))[name]
+        name: split_by(tuple(c for c in columns if c in predictors_of(spec, name)))[name]
         for name in spec.coefficients.regressions
     }
 
@@ -91,19 +91,12 @@ def own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.Data
 def _subject_means(fit: Fit, values: xr.DataArray, points: Points) -> Floats | None:
     """By cell of `values` and by subject, if the parameter has subjects that are not yet shown."""
     spec, name, columns = fit.spec, str(values.name), [*map(str, values.dims[2:])]
-    if spec.subject is None or spec.subject not in _depends_on(spec, name) - {*columns}:
+    if spec.subject is None or spec.subject not in predictors_of(spec, name) - {*columns}:
         return None
     few = fit.some_vectors(_SUBJECT_DRAWS, np.random.default_rng(0))[None]
     split = [*columns, spec.subject]
     draws = parameter_draws(spec, few, split, _among(points, columns), "ddm")[name].to_numpy()
     return draws.mean(axis=(0, 1)).reshape(-1, draws.shape[-1])
-
-
-def _depends_on(spec: Specification, parameter: str) -> set[str]:
-    """The predictors and the grouping factors in a parameter's formula."""
-    regression = spec.coefficients.regressions[parameter]
-    factors = {name for group in regression.groups for name in group.factor}
-    return factors | {use.column for use in regression.formula.predictors.values()}
 
 
 def _height(rows: int) -> float:

@@ -17,10 +17,11 @@ from ..checks.sources import simulations, spec_of
 from ..errors import InputError, notify, require_count
 from ..families.learning.family import LearningFamily
 from ..models.learning_model import LearningModel
-from ..results.estimates import Columns
 from ..results.fit import Fit
+from ..results.grid import Columns
 from ..trials.levels import label
-from .predictions import BAND, DOTS, curve, drawable_cells
+from .layout import BAND, DOTS, curve
+from .predictions import drawable_cells
 from .style import COLOURS, legend, panels, plain, title
 
 MOST_CELLS, MOST_BLOCKS, MOST_BINS = 12, 6, 200

@@ -15,11 +15,16 @@ _SAMPLERS = {
     "numpyro": "of NumPyro",
     "pymc": "of PyMC",
 }
+_TESTS = (
+    "The Bayes factor for an equality is the Savage–Dickey density ratio, and that for an "
+    "inequality is its posterior odds over its prior odds."
+)
 
 
-def methods(fit: Fit, verdict: Verdict) -> str:
+def methods(fit: Fit, verdict: Verdict, tested: bool = False) -> str:
     spec = fit.spec
-    return " ".join([*_data(fit), *_parameters(spec), *_task(spec), *_sampling(fit, verdict)])
+    parts = [*_data(fit), *_parameters(spec), *_task(spec), *_sampling(fit, verdict)]
+    return " ".join([*parts, *([_TESTS] if tested else [])])
 
 
 def _joined(items: Sequence[str]) -> str:
@@ -96,7 +101,10 @@ def _sampling(fit: Fit, verdict: Verdict) -> Iterator[str]:
         f"{run['tune']:,} tuning steps."
     )
     if (runs := run.get("thinning", 1)) > 1:
-        yield f"Each chain joined {runs} runs, thinned by {runs}."
+        yield f"Each chain was run {runs} times as long as that, and thinned by {runs}."
+    if added := sum(step["draws"] for step in run.get("extensions", ())):
+        how = "" if run["sampler"] == "walnuts" else f", by the sampler {_SAMPLERS['walnuts']}"
+        yield f"The last {added:,} draws of each chain were added after a first look{how}."
     if run.get("auto_draws"):
         yield (
             f"The number of draws was set by the diagnostics: from {first_round(run['chains']):,} "

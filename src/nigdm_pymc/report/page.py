@@ -2,6 +2,7 @@
 
 import base64
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,19 +12,24 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..checks.cells import split
+from ..checks.curves import Averaging, Curves, Sets
 from ..checks.predictive import splits_for, tabulate
 from ..checks.replicates import DRAWS, Replicates, replicate
 from ..checks.sensitivity import SENSITIVE, prior_sensitivity
 from ..checks.sources import require_fit
-from ..errors import InputError, collecting_notices, counted, listing
+from ..errors import ConvergenceWarning, InputError, collecting_notices, counted, listing
 from ..models.learning_model import whole_runs
-from ..results.estimates import tabulate as tabulate_draws
+from ..results.estimates import by_own_conditions
 from ..results.fit import Fit
+from ..results.hypotheses.parsing import Hypotheses
+from ..results.hypotheses.table import for_reading
+from ..results.population import population_by_own_conditions
 from ..specification.describe import formula_table, prior_table, task_lines
+from ..specification.people import has_subjects, subject_columns
 from ..system.files import Location, prepare_file, write_file
 from ..trials.levels import label
-from . import predictions
-from .estimates import own_draws, plot_parameters, plot_priors
+from . import curves, predictions
+from .estimates import plot_parameters, plot_priors
 from .learning import plot_learning_curves
 from .methods import methods
 from .picture import as_png
@@ -47,17 +53,21 @@ class _Picture:
     width: int
 
 
-def write_report(fit: Fit, path: Location, *, overwrite: bool = False) -> None:
+def write_report(
+    fit: Fit, path: Location, *, hypotheses: Hypotheses | None = None, overwrite: bool = False
+) -> None:
     """Write one HTML file: the verdict, data, model, priors, estimates, checks and methods.
 
-    The file holds its own pictures, and needs no network and no script.
+    The file holds its own pictures, and needs no network and no script. `hypotheses` adds the
+    table that `fit.hypothesis` gives for them.
     """
     require_fit(fit)
     target = prepare_file(path, overwrite)
-    write_file(target, _render(fit).encode(), overwrite)
+    write_file(target, _render(fit, hypotheses).encode(), overwrite)
 
 
-def _render(fit: Fit) -> str:
+def _render(fit: Fit, hypotheses: Hypotheses | None) -> str:
+    tested = _hypotheses(fit, hypotheses) if hypotheses else None
     spec, verdict, gaps = fit.spec, fit.diagnose(), list[str]()
 
     def attempt[T](what: str, make: Callable[[Fit], T]) -> T | None:
@@ -89,10 +99,12 @@ def _render(fit: Fit) -> str:
         formulas=_table(formulas),
         priors=_table(prior_table(spec)),
         estimates=attempt("The table of parameters", _estimates),
+        people=attempt("The tables of the population and the subjects", _people),
+        hypotheses=tested,
         summary=_table(summary.round({"ess_bulk": 0, "ess_tail": 0}).reset_index()),
         check=attempt("The predictive check", _check),
         prior_picture=_prior_picture(fit),
-        methods=methods(fit, verdict),
+        methods=methods(fit, verdict, tested is not None),
         gaps=gaps,
     )
 
@@ -120,17 +132,29 @@ def _picture(figure: Figure, caption: str) -> _Picture:
 
 
 def _estimates(fit: Fit) -> dict[str, Any]:
-    tables = []
-    for values in own_draws(fit, None).values():
-        table, columns = tabulate_draws(values.to_dataset(), 0.95), list(values.dims[2:])
-        where = [
-            ", ".join(f"{name}: {label(table[name].iloc[row])}" for name in columns)
-            for row in range(len(table))
-        ]
-        tables.append(table.assign(condition=where))
-    table = pd.concat(tables)[["parameter", "condition", "mean", "sd", "lower", "upper"]]
+    table = by_own_conditions(fit.spec, fit.vectors(), list(fit.spec.coefficients.regressions))
     caption = "Each estimated parameter, in its own units."
     return {"table": _table(table), "picture": _picture(plot_parameters(fit), caption)}
+
+
+def _people(fit: Fit) -> dict[str, Any] | None:
+    if not has_subjects(fit.spec):
+        return None
+    with collecting_notices(show=False) as notices:
+        population, subjects = population_by_own_conditions(fit.spec, fit.vectors()), fit.subjects()
+    labels = sum(name in fit.spec.trials and name not in fit.spec.names for name in subjects)
+    return {
+        "population": _table(population),
+        "subjects": _table(subjects, levels=labels),
+        "notices": notices,
+    }
+
+
+def _hypotheses(fit: Fit, hypotheses: Hypotheses) -> dict[str, Any]:
+    with collecting_notices(show=False) as notices, warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the page begins with the verdict
+        table = for_reading(fit.hypothesis(hypotheses))
+    return {"table": _table(table), "notices": notices}
 
 
 def _prior_picture(fit: Fit) -> _Picture:
@@ -144,13 +168,15 @@ def _check(fit: Fit) -> dict[str, Any]:
     spec = fit.spec
     splits, columns = splits_for(spec, None), predictions.drawable_columns(spec, _MOST_CONDITIONS)
     coarser = [] if columns == splits[0].columns else [split(spec, columns)]
-    found = replicate(fit, [*coarser, *splits], DRAWS, 0, [*coarser, *splits][0])
+    drawn = [*coarser, *splits][0]
+    sets = Sets(Averaging(spec.trials, spec.task, drawn, subject_columns(spec)))
+    found = replicate(fit, [*coarser, *splits], DRAWS, 0, drawn, sets.add)
     table, levels = tabulate(found[len(coarser) :]), len(splits[-1].columns)
     is_pooled = table.index < len(table) // sum(map(len, splits)) * len(splits[0])
     pooled, flagged = table[is_pooled].iloc[:, len(splits) - 1 :], table[table["misfit"]]
     described = pooled[pooled["statistic"].isin(["share", "rt 50%"])].iloc[:, :-4]
     own = (picture for name in spec.family.figures for picture in _FIGURES[name](fit))
-    pictures = [*_pictures(found[0], bool(coarser)), *own]
+    pictures = [*_pictures(found[0], sets, bool(coarser)), *own]
     if len(splits) > 1:
         caption = "Observed against predicted, for each subject, condition and response."
         pictures.append(_picture(predictions.agreement(table[~is_pooled]), caption))
@@ -186,16 +212,20 @@ def _described(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([cells, values], axis=1)
 
 
-def _pictures(one: Replicates, coarser: bool) -> Iterator[_Picture]:
+def _pictures(one: Replicates, sets: Sets, coarser: bool) -> Iterator[_Picture]:
     pooled = " There are too many conditions to draw, so some are pooled." if coarser else ""
+    yield _picture(
+        predictions.distributions(one), "The distribution of each response's times." + pooled
+    )
     figures = {
-        predictions.distributions: "The distribution of each response's times." + pooled,
-        predictions.quantiles: "Each response's RT quantiles against its share of the trials.",
-        predictions.choices: "Choices, from the fastest fifth of the responses to the slowest.",
-        predictions.delta: "How the difference between conditions changes with response time.",
+        curves.quantile_figure: "Each response's RT quantiles against its share of the trials.",
+        curves.choice_figure: "Choices, from the fastest fifth of the responses to the slowest.",
+        curves.delta_figure: "How the difference between conditions changes with response time.",
     }
     for draw, caption in figures.items():
         try:
-            yield _picture(draw(one), caption)
+            with collecting_notices(show=False) as notices:
+                figure = draw(Curves(sets.averaging, {None: sets}))
         except InputError:  # the design has no such figure, as with one condition for a delta plot
             continue
+        yield _picture(figure, " ".join([caption, *notices]).removesuffix(curves.OR_POOLED))

@@ -61,7 +61,9 @@ def title(axes: Axes, text: str) -> None:
     axes.set_title(text, loc="left", fontsize=10)
 
 
-def legend(figure: Figure, entries: Mapping[str, Artist], columns: int = 4) -> None:
+def legend(
+    figure: Figure, entries: Mapping[str, Artist], columns: int = 4, heading: str | None = None
+) -> None:
     """A legend above the panels. Labels are given outright, so that one may begin with `_`."""
     figure.legend(
         [*entries.values()],
@@ -70,4 +72,6 @@ def legend(figure: Figure, entries: Mapping[str, Artist], columns: int = 4) -> N
         ncols=columns,
         frameon=False,
         fontsize=9,
+        title=heading,
+        title_fontsize=9,
     )

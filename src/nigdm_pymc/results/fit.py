@@ -1,7 +1,7 @@
 """`Fit`: a model and its posterior draws."""
 
-import contextlib
 import dataclasses
+import functools
 import json
 from collections.abc import Iterator
 from typing import Any, Protocol
@@ -11,18 +11,25 @@ import pandas as pd
 import xarray as xr
 
 from ..arrays import Floats, Indices, Seed, generator, interval
-from ..errors import InputError, require_count
-from ..inference import diagnosis
-from ..inference.tree import SAMPLE_DIMS, vectors_of
+from ..errors import ConvergenceWarning, InputError, notify, require_count
+from ..inference import diagnosis, evidence
+from ..inference.extension import extend
+from ..inference.settings import Draws
+from ..inference.tree import SAMPLE_DIMS, posterior_of, vectors_of
 from ..pymc_backend.edits import EDITED
 from ..specification import simulation
+from ..specification.prior import JointPrior
 from ..specification.specification import Specification
-from ..system.console import printable
 from ..system.files import Location
-from . import estimates, pointwise, storage
-from .estimates import Columns, Points
+from . import display, estimates, pointwise, storage
+from .contrasts import contrast_draws
+from .grid import Columns, Points
+from .hypotheses.parsing import Hypotheses, parse_hypotheses
+from .hypotheses.table import hypothesis_table
 from .mixing import mixing
 from .moments import without_infinite_moments
+from .population import population
+from .subjects import subject_table
 from .trial_estimates import trial_estimates
 
 MOST_POINTWISE = 500_000_000  # numbers in a group of size draws × trials
@@ -44,15 +51,10 @@ class Fit:
         self._mixed: tuple[int, pd.DataFrame] | None = None
 
     def __repr__(self) -> str:
-        summary = self.summary().rename_axis(None)
-        whole = dict.fromkeys(("ess_bulk", "ess_tail"), "{:.0f}".format)
-        parts = [summary.to_string(float_format="{:.3f}".format, formatters=whole)]
-        if regressed := [n for n, r in self.spec.coefficients.regressions.items() if not r.is_bare]:
-            with contextlib.suppress(InputError):  # the grid of conditions may be too large
-                parts.append(
-                    f"In their own units:\n{estimates.brief(self.spec, self.vectors(), regressed)}"
-                )
-        return printable("\n\n".join([*parts, str(self.diagnose())]))
+        return display.as_text(self.spec, self.vectors(), self.summary(), self.diagnose())
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self.spec, self.vectors(), self.summary(), self.diagnose())
 
     @property
     def spec(self) -> Specification:
@@ -135,6 +137,7 @@ class Fit:
         parameter: str,
         between: Any,
         *,
+        across: Any = None,
         by: Columns = None,
         at: Points = None,
         prob: float = 0.95,
@@ -143,9 +146,96 @@ class Fit:
 
         `between` is a column, for every pair of its levels, or `(column, first, second)` for
         first − second. Other predictors are averaged over, unless they are in `by` or `at`.
+        `across` is written as `between` is, and gives an interaction: how that difference itself
+        differs between the levels of a second predictor.
         """
-        draws = estimates.contrast_draws(self.spec, self.vectors(), parameter, between, by, at)
+        draws = contrast_draws(self.spec, self.vectors(), parameter, between, across, by, at)
         return estimates.tabulate(draws, prob, signs=True)
+
+    def population(
+        self, by: Columns = None, *, at: Points = None, prob: float = 0.95
+    ) -> pd.DataFrame:
+        """The mean and the SD between people of each estimated parameter, in its own units.
+
+        They are those of the population that the subjects came from, and not of this sample.
+        `by` and `at` are as in `parameters`. What all subjects share has a mean and no SD.
+        """
+        return population(self.spec, self.vectors(), by, at, prob)
+
+    def subjects(self, by: Columns = None, *, at: Points = None) -> pd.DataFrame:
+        """A row for each subject, and a column of means for each parameter and condition.
+
+        A parameter is split by those columns of `by` and `at` on which it depends.
+        """
+        return subject_table(self.spec, self.vectors(), by, at)
+
+    def draws(self, effects: bool = False) -> pd.DataFrame:
+        """A row for each draw, with `chain`, `draw` and the names of `summary(effects=effects)`."""
+        c = self.spec.coefficients
+        count = c.size if effects else len(c.scalars)
+        coords = [self.idata["posterior"][dim].to_numpy() for dim in SAMPLE_DIMS]
+        index = pd.MultiIndex.from_product(coords, names=SAMPLE_DIMS)
+        values = self.vectors().reshape(-1, c.size)[:, :count]
+        return pd.DataFrame(values, index, c.labels[:count]).reset_index()
+
+    def hypothesis(
+        self, hypothesis: Hypotheses, *, prob: float = 0.95, random_seed: Seed = 0
+    ) -> pd.DataFrame:
+        """Test one or a list of texts such as "v_stim[WL] > v_stim[WW]" or "a_theta = 0".
+
+        They hold arithmetic on the names of `summary()`. `mean`, `lower` and `upper` describe left
+        minus right. `bayes_factor` is in favour of the hypothesis: the Savage–Dickey ratio for `=`,
+        and otherwise posterior odds over prior odds. `probability` is the posterior's, for `=` from
+        even prior odds. `bound` says if the factor is only a limit. `half_prior` and `double_prior`
+        are the factor under priors of half and twice the width for the names in the hypothesis.
+        """
+        parsed, rng = parse_hypotheses(hypothesis, self.spec), generator(random_seed)
+        edited = bool(self.run.get("edited"))
+        table = hypothesis_table(self.spec, self.vectors(), parsed, prob, rng, edited)
+        self.warn_unless_converged("these hypotheses")
+        return table
+
+    def marginal_likelihood(self, random_seed: Seed = None) -> evidence.Evidence:
+        """The `log` of the probability of the data under the model, and its standard error `se`.
+
+        It comes from bridge sampling, and depends on the priors however many trials there are.
+        """
+        self.require_known_priors("A marginal likelihood")
+        found = evidence.marginal_likelihood(self.spec, self.vectors(), generator(random_seed))
+        self.warn_unless_converged("its marginal likelihood")
+        if not found.reliable:
+            notify(evidence.unreliable("", found))
+        return found
+
+    def warn_unless_converged(self, result: str) -> None:
+        if not self.diagnose().ok:
+            notify(
+                f"The fit did not converge, so do not trust {result} yet. diagnose() says what "
+                "to try.",
+                ConvergenceWarning,
+            )
+
+    def require_known_priors(self, result: str) -> None:
+        if self.run.get("edited"):
+            raise InputError(
+                f"{result} needs the fit's priors, and those are not known here, since its "
+                "pymc_model was edited. Give them with priors=, and fit again."
+            )
+
+    def extend(
+        self,
+        draws: Draws = 1000,
+        *,
+        cores: int | None = None,
+        progressbar: bool = True,
+        random_seed: Seed = None,
+    ) -> "Fit":
+        """A new fit, in which each chain goes on for `draws` more. This one stays as it is.
+
+        With "auto" the chains go on until the verdict holds.
+        """
+        fit_of = functools.partial(Fit, self.model)
+        return extend(self.spec, self.idata, draws, cores, progressbar, random_seed, fit_of)
 
     def predict(
         self, trials: pd.DataFrame | None = None, *, draws: int = 200, random_seed: Seed = None
@@ -204,6 +294,15 @@ class Fit:
         shape = (chains, len(chosen), -1)
         arrays = {name: np.reshape([d[name] for d in drawn], shape) for name in ("rt", "response")}
         self._add_group("posterior_predictive", arrays, chosen)
+
+    def add_prior(self, draws: int = 10_000, *, random_seed: Seed = None) -> None:
+        """Put draws from the priors in `idata`, for `az.bayes_factor` and ArviZ's prior plots."""
+        require_count("draws", draws, most=_MOST_DRAWS)
+        simulation.require_room_for_draws(self.spec, draws)
+        self.require_known_priors("add_prior")
+        c = self.spec.coefficients
+        vectors = JointPrior(self.spec).sample(draws, range(c.size), generator(random_seed))
+        self.idata["prior"] = posterior_of(c, vectors[None])
 
     def trial_estimates(self, *, draws: int = 200, random_seed: Seed = 0) -> pd.DataFrame:
         """The trials, with each one's `drift` and `noise`, their 95% intervals, and `p_lapse`.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, choices, counted, listing, notify
+from ..errors import InputError, UnusedKeys, choices, counted, listing, notify
 from ..families.family import Family
 from ..families.task import LONGEST_LIMIT, Task
 from ..likelihood.limits import Ranges, Width
@@ -135,9 +135,8 @@ def resolve_links(family: Family, given: Any, formulas: Collection[str]) -> dict
     links = {name: family.parameters[name].link for name in formulas}
     for name, link in as_mapping("links", given).items():
         if name not in links:
-            raise InputError(
-                f"There is a link for '{name}', which is not estimated. {choices(name, links)}"
-            )
+            message = f"There is a link for '{name}', which is not estimated."
+            raise UnusedKeys.of("links", [name], f"{message} {choices(name, links)}")
         if link not in LINKS:
             raise InputError(f"The link of {name} cannot be {link!r}. {choices(link, LINKS)}")
         if link == "logit" and family.parameters[name].upper > 1:
@@ -161,7 +160,6 @@ def resolve_centred(given: Any, coefficients: Coefficients) -> dict[str, bool]:
     terms = [block.name for block in coefficients.blocks]
     every = dict.fromkeys(terms, given) if isinstance(given, bool) else as_mapping("centred", given)
     if unknown := [name for name in every if name not in terms]:
-        raise InputError(
-            f"centred names no random-effect term '{unknown[0]}'. {choices(unknown[0], terms)}"
-        )
+        message = f"centred names no random-effect term '{unknown[0]}'."
+        raise UnusedKeys.of("centred", unknown, f"{message} {choices(unknown[0], terms)}")
     return {name: bool(choice) for name, choice in every.items()}

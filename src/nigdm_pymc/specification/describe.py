@@ -3,6 +3,7 @@
 import pandas as pd
 
 from ..errors import counted
+from ..system import html
 from .specification import Specification
 
 
@@ -57,11 +58,20 @@ def _aligned(table: pd.DataFrame) -> list[str]:
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
+def headline(spec: Specification) -> str:
+    return f"{spec.family.kind} of {task_lines(spec)[0]}"
+
+
+def describe_in_html(spec: Specification) -> str:
+    parts = [html.heading(headline(spec)), html.bullets(task_lines(spec)[1:])]
+    parts += [html.heading("Formulas"), html.table(formula_table(spec))]
+    return html.whole(*parts, html.heading("Priors"), html.table(prior_table(spec)))
+
+
 def describe(spec: Specification) -> str:
-    first, *rest = task_lines(spec)
     formulas = formula_table(spec)
     formulas["link"] = [link and f"link: {link}" for link in formulas["link"]]
-    head = [f"{spec.family.kind} of {first}", *(f"  {line}" for line in rest)]
+    head = [headline(spec), *(f"  {line}" for line in task_lines(spec)[1:])]
     return "\n".join(
         [*head, "Formulas", *_aligned(formulas), "Priors", *_aligned(prior_table(spec))]
     )

@@ -16,10 +16,12 @@ from ..inference.settings import Draws, least_draws
 from ..models.base import BaseModel
 from ..regression.draws import given_vector, prior_scalars
 from ..results.fit import Fit
+from ..results.hypotheses.parsing import Hypotheses
 from ..specification.arguments import as_mapping
 from ..system.console import printable
 from ..system.files import Location
 from ..trials.columns import without_outcomes
+from .power import packed_draws, power_table
 from .sizes import scalar_names, sizes_of
 from .store import Record
 from .study import SIZE, Plan, Replicate, convergence_note, require_model, run_study
@@ -33,6 +35,7 @@ _PRIOR_DRAWS = 4000
 def _measure(fits: list[Fit], source: int, truth: Floats, rng: np.random.Generator) -> Record:
     statistics = {"truth": truth, **interval(fits[source].vectors().reshape(-1, len(truth)))}
     record: Record = {name: statistics[name].tolist() for name in _STATISTICS}
+    record["posterior"] = packed_draws(fits[source])
     if len(fits) > 1:
         table = compare({str(k): fit for k, fit in enumerate(fits)})
         table = table.loc[[str(k) for k in range(len(fits))]]
@@ -72,6 +75,7 @@ class Recovery:
     comparisons: pd.DataFrame
     priors: pd.DataFrame
     seed: int
+    _replicates: tuple[Replicate, ...] = ()
 
     @property
     def _cells(self) -> list[str]:
@@ -112,6 +116,18 @@ class Recovery:
             pairs = itertools.combinations(range(len(names)), 2)
             rows += [(*cell, names[j], names[k], matrix[j, k]) for j, k in pairs]
         return pd.DataFrame(rows, columns=[*self._cells, "first", "second", "correlation"])
+
+    def power(
+        self, hypothesis: Hypotheses, *, probability: float = 0.95, bayes_factor: float = 3
+    ) -> pd.DataFrame:
+        """For each size, the share of replicates that support a hypothesis, and its 95% interval.
+
+        It is written as for `Fit.hypothesis`. A replicate supports an inequality if that has at
+        least this posterior `probability`, and an equality if it has at least this `bayes_factor`.
+        `true` is the share of replicates whose true values satisfy it.
+        """
+        table = power_table(self._replicates, hypothesis, probability, bayes_factor)
+        return table if "model" in self.estimates else table.drop(columns="model")
 
     def confusion(self, *, clear: bool = False) -> pd.DataFrame:
         """How often each model (column) won by LOO, for each size and generating model (row).
@@ -287,7 +303,7 @@ def recover(
     if len(models) > 1 and least_draws(draws, chains) < LEAST_DRAWS:
         raise InputError(f"LOO needs at least {LEAST_DRAWS} draws over all chains. Raise draws.")
     done, fits, seed = run_study(plan, executor, out, random_seed, progressbar)
-    finished = (one for one in done if "error" not in one.record)
+    finished = tuple(one for one in done if "error" not in one.record)
     cells = itertools.groupby(finished, lambda one: [one.place[k] for k in ("model", *SIZE)])
     parts = zip(*(_tables(list(cell), list(models)) for _, cell in cells), strict=True)
     unneeded = ["model", "fitted"] if len(models) == 1 else []
@@ -295,4 +311,4 @@ def recover(
         pd.concat(part, ignore_index=True).drop(columns=unneeded, errors="ignore")
         for part in (*parts, [fits])
     )
-    return Recovery(estimates, effects, fits, comparisons, priors, seed)
+    return Recovery(estimates, effects, fits, comparisons, priors, seed, tuple(done))

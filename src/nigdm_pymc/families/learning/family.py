@@ -86,7 +86,21 @@ class LearningFamily(Family):
         if len(others):
             notify(f"The learning still goes through the {counted(len(others), 'trial')} left out.")
         # A model that is made again has only the fitted trials, and keeps the records it had.
-        return self if len(self.left_out) else replace(self, left_out=self.layout.records(others))
+        if not len(self.left_out):
+            return replace(self, left_out=self.layout.records(others))
+        added = [self.layout.records(others)] if len(others) else []
+        return replace(self, left_out=pd.concat([self.left_out, *added], ignore_index=True))
+
+    def on_trials_of(self, earlier: Family) -> Self:
+        if not isinstance(earlier, LearningFamily) or not len(earlier.left_out):
+            return self
+        units = {name: getattr(earlier.layout, name) for name in ("reward_centre", "reward_scale")}
+        if replace(self.layout, **units) != earlier.layout:
+            raise InputError(
+                "This model lacks the rows that teach but were not fitted, so its columns cannot "
+                "change. Give the whole table too, as in update(trials=trials, ...)."
+            )
+        return replace(self, left_out=earlier.left_out)
 
     def check(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> None:
         sequences = self.history(trials).sequences

@@ -1,0 +1,156 @@
+"""Quantiles, their differences, and choices by time: for each subject, and then averaged.
+
+Pooling subjects who differ in speed would set one person's fast trials beside another's slow ones.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..arrays import Floats, Indices
+from ..errors import counted
+from ..families.task import Task
+from ..trials.levels import distinct_rows
+from . import statistics
+from .cells import Cells
+from .statistics import LEAST_RESPONSES, Outcomes, outcomes_of
+
+
+def across_first_column(cells: Cells) -> list[Indices]:
+    """The cells of each combination of the columns after the first."""
+    table = cells.table
+    index = distinct_rows([table[name] for name in cells.columns[1:]], len(table))[1]
+    return [np.flatnonzero(index == k) for k in range(index.max() + 1)]
+
+
+class Averaging:
+    """How a set of the `trials`' outcomes becomes curves. Without `subjects`, all are pooled.
+
+    A delta plot shows the responses of `side`, and sets each cell against its `reference`.
+    """
+
+    def __init__(
+        self,
+        trials: pd.DataFrame,
+        task: Task,
+        cells: Cells,
+        subjects: Iterable[str],
+        levels: Floats = statistics.LEVELS,
+        bins: int = statistics.TIME_BINS,
+    ) -> None:
+        self.trials, self.task, self.cells, self.levels, self.bins = (
+            trials,
+            task,
+            cells,
+            levels,
+            bins,
+        )
+        self.directions, self._sides = task.directions(trials), len(task.responses.codes)
+        person = distinct_rows([trials[name] for name in subjects], len(trials))[1]
+        # A unit is one subject in one cell.
+        first, self._units = distinct_rows([cells.index, person], len(trials))
+        self._cell, self._person = cells.index[first], person[first]
+        self._members = sparse.csr_array((np.ones(len(first)), (self._cell, np.arange(len(first)))))
+        self.averaged = len(first) > len(cells)
+        self.side, self.reference = task.timed_outcomes[0], np.arange(len(cells))
+        self.counts = np.full(
+            (len(first), self._sides), LEAST_RESPONSES
+        )  # of the observed responses
+        if "rt" in trials:
+            self.counts = self._timed(outcomes_of(trials, task, self.directions)).counts
+            self.side = max(task.timed_outcomes, key=lambda k: self.counts[:, k].sum())
+        has_quantiles = self._members @ (self.counts[:, self.side] >= LEAST_RESPONSES) > 0
+        for group in across_first_column(cells):
+            self.reference[group] = group[np.argmax(has_quantiles[group])]
+        units = pd.MultiIndex.from_arrays([self._cell, self._person])
+        wanted = pd.MultiIndex.from_arrays([self.reference[self._cell], self._person])
+        self._partner = units.get_indexer(wanted)  # the same subject in the reference, or −1
+        self._within = self._members @ (self._partner >= 0) > 0
+
+    @property
+    def names(self) -> list[str]:
+        return self.task.outcome_names(self.trials)
+
+    def _timed(self, outcomes: Outcomes) -> statistics.Timed:
+        order = statistics.fastest_first(outcomes.rt)
+        return statistics.arrange(*outcomes, self._units, len(self._cell), order, self._sides)
+
+    def _mean(self, values: Floats) -> Floats:
+        """From units to cells, over the subjects who have a value."""
+        flat = values.reshape(len(values), -1)
+        with np.errstate(invalid="ignore"):
+            means = (self._members @ np.nan_to_num(flat)) / (self._members @ ~np.isnan(flat))
+        return means.reshape(-1, *values.shape[1:])
+
+    def _pair(self, own: Floats) -> Floats:
+        """By cell: its reference's quantiles and its own. Within subjects, both are of the same."""
+        partners = np.where(self._partner[:, None] >= 0, own[self._partner], np.nan)
+        paired = np.stack([partners, own], axis=1) + 0 * (partners + own)[:, None]
+        means = self._mean(own)
+        apart = np.stack([means[self.reference], means], axis=1)
+        return np.where(self._within[:, None, None], self._mean(paired), apart)
+
+    def __call__(self, outcomes: Outcomes) -> dict[str, Floats]:
+        timed = self._timed(outcomes)
+        counts, sizes = statistics.outcome_counts(outcomes, self._units, timed)
+        quantiles = statistics.quantiles(timed, self.levels)
+        by_time = statistics.choices_by_time(timed, self.bins)
+        by_time[timed.counts.sum(axis=1) < self.bins] = np.nan
+        return {
+            "share": self._mean(counts / sizes),
+            "quantile": self._mean(quantiles),
+            "pair": self._pair(quantiles[:, self.side]),
+            "by_time": self._mean(by_time),
+        }
+
+    def _lacking(self, few: np.ndarray, what: str) -> Iterator[str]:
+        if self.averaged and few.any():
+            people = counted(len(np.unique(self._person[few])), "subject")
+            yield (
+                f"For {people} of {self._person.max() + 1:,}, some condition has fewer than "
+                f"{what}, and that condition's average is of the others."
+            )
+
+    def lacking_quantiles(self, sides: Iterable[int]) -> Iterator[str]:
+        """What to tell of the subjects whom the averages leave out."""
+        for side in sides:
+            what = f"{LEAST_RESPONSES} '{self.names[side]}' responses"
+            yield from self._lacking(self.counts[:, side] < LEAST_RESPONSES, what)
+
+    def lacking_bins(self) -> Iterator[str]:
+        few = self.counts.sum(axis=1) < (self.bins if "rt" in self.trials else 0)
+        return self._lacking(few, f"{self.bins} responses")
+
+
+class Sets:
+    """The curves of simulations, after those of the observed trials, or NaN for a design."""
+
+    def __init__(self, averaging: Averaging, from_prior: bool = False) -> None:
+        self.averaging, self.from_prior = averaging, from_prior
+        self._sets: list[dict[str, Floats]] = []
+        if "rt" in averaging.trials:
+            self.add(outcomes_of(averaging.trials, averaging.task, averaging.directions))
+
+    def add(self, outcomes: Outcomes) -> None:
+        found = self.averaging(outcomes)
+        if not self._sets and "rt" not in self.averaging.trials:
+            self._sets.append({name: np.nan * x for name, x in found.items()})
+        self._sets.append(found)
+
+    def __getitem__(self, name: str) -> Floats:
+        return np.array([one[name] for one in self._sets])
+
+
+@dataclass(frozen=True)
+class Curves:
+    """`predicted` has each fit by name, and is empty for trials alone."""
+
+    averaging: Averaging
+    predicted: dict[Any, Sets]
+
+    def observed(self, name: str) -> Floats:
+        return (next(iter(self.predicted.values()), None) or Sets(self.averaging))[name][0]

@@ -1,0 +1,147 @@
+"""What a plot of quantiles or choices is given: a fit, a model, several fits, or trials alone."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Seed, as_numbers, generator
+from ..diffusion.processes import NIGDM
+from ..errors import InputError, listing, notify, require_count
+from ..families.task import Task, make_task
+from ..models.base import BaseModel
+from ..results.fit import Fit
+from ..results.grid import Columns
+from ..specification.people import subject_columns
+from ..specification.specification import Specification
+from ..trials.checked import checked_trials
+from ..trials.columns import find_column, names_subjects
+from .cells import cells_of, columns_named, conditions, drawable
+from .curves import Averaging, Curves, Sets
+from .replicates import LEAST_DRAWS
+from .same_trials import orders_of_same_trials
+from .sources import kind_of, other_model_hint, simulations
+from .statistics import LEVELS, TIME_BINS, outcomes_of
+
+type Plotted = Fit | BaseModel | Mapping[str, Fit] | pd.DataFrame
+
+MOST_OVERLAID, MOST_POINTS, MOST_CELLS = 5, 50, 48
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """The arguments that these plots share."""
+
+    source: Plotted
+    by: Columns
+    subject: str | None
+    stimulus: tuple[str, Any] | None
+    pooled: bool
+    draws: int
+    random_seed: Seed
+
+
+def _sources(given: Plotted) -> dict[Any, Fit | BaseModel]:
+    if isinstance(given, pd.DataFrame):
+        return {}
+    if isinstance(given, Fit | BaseModel):
+        return {None: given}
+    if not (
+        isinstance(given, Mapping) and given and all(isinstance(x, Fit) for x in given.values())
+    ):
+        raise InputError(
+            'Give a fit, a dict of fits such as {"full": fit, "no sv": other}, a model for a check '
+            f"of its priors, or what read_trials gives, not this {kind_of(given)}."
+            f"{other_model_hint(given)}"
+        )
+    if len(given) > MOST_OVERLAID:
+        raise InputError(
+            f"{len(given)} fits are too many to tell apart; the limit is {MOST_OVERLAID}. "
+            "Draw a few at a time."
+        )
+    return dict(given)
+
+
+def _levels(quantiles: Any) -> Floats:
+    levels = np.unique(as_numbers("quantiles", quantiles))
+    if not (0 < len(levels) <= MOST_POINTS and ((levels > 0) & (levels < 1)).all()):
+        raise InputError(
+            f"quantiles must be up to {MOST_POINTS} numbers between 0 and 1, such as "
+            f"[0.1, 0.5, 0.9], not {listing(f'{x:g}' for x in levels) or 'an empty list'}."
+        )
+    return levels
+
+
+def _trials_and_task(request: Request, specs: list[Specification]) -> tuple[pd.DataFrame, Task]:
+    if specs:
+        trials, process, task = specs[0].trials, specs[0].family.process, specs[0].task
+    else:
+        trials, process = checked_trials(request.source, NIGDM.responses.codes), NIGDM
+        if "rt" not in trials:
+            raise InputError(
+                "The table has no columns rt and response, so there is nothing to draw. If they "
+                "have other names, use read_trials(..., rt=, response=) first."
+            )
+        task = make_task(process, trials)
+    if request.stimulus is None:
+        return trials, task
+    stimulus = make_task(process, trials, request.stimulus).stimulus
+    return trials, dataclasses.replace(task, stimulus=stimulus)
+
+
+def _subjects(
+    request: Request, trials: pd.DataFrame, specs: list[Specification]
+) -> tuple[str, ...]:
+    if request.subject is not None and request.pooled:
+        raise InputError("pooled=True ignores the subjects, so leave out it or subject=.")
+    if request.pooled:
+        return ()
+    if request.subject is not None:
+        return (find_column(trials, request.subject, "subject"),)
+    if specs:
+        known = (x for x in map(subject_columns, specs) if x and {*x} <= {*trials})
+        return next(known, ())
+    named = [name for name in trials.columns if names_subjects(name) and trials[name].nunique() > 1]
+    if len(named) > 1:
+        raise InputError(
+            f"The subjects could be in any of {listing(named)}. Name their column with subject=, "
+            "or give pooled=True."
+        )
+    if named:
+        notify(
+            f"The plot averages over the subjects in '{named[0]}'. subject= names another column."
+        )
+    return tuple(named)
+
+
+def curves_of(
+    request: Request, quantiles: Any = LEVELS, bins: int = TIME_BINS, by_stimulus: bool = True
+) -> Curves:
+    """Unless `by_stimulus`, the stimulus is not among the default conditions."""
+    sources, levels = _sources(request.source), _levels(quantiles)
+    require_count("bins", bins, 2, MOST_POINTS)
+    require_count("draws", request.draws, LEAST_DRAWS, 100_000)
+    specs = {name: source.spec for name, source in sources.items()}
+    orders = orders_of_same_trials(specs, "they cannot share a plot") if len(specs) > 1 else {}
+    trials, task = _trials_and_task(request, [*specs.values()])
+    subjects = _subjects(request, trials, [*specs.values()])
+    stimulus = (task.stimulus or ())[:1]
+    usual = [name for spec in specs.values() for name in conditions(spec) if name in trials]
+    usual = [x for x in dict.fromkeys([*usual, *stimulus]) if by_stimulus or x not in stimulus]
+    columns = usual if request.by is None else columns_named(trials, request.by)
+    grouping = {
+        *usual,
+        *subjects,
+        *(name for spec in specs.values() for name in spec.factor_columns),
+    }
+    cells = drawable(cells_of(trials, columns, grouping), MOST_CELLS, ", or read check_predictions")
+    averaging, predicted = Averaging(trials, task, cells, subjects, levels, bins), {}
+    for name, source in sources.items():
+        predicted[name] = sets = Sets(averaging, from_prior=not isinstance(source, Fit))
+        order = orders.get(name, slice(None))
+        for drawn in simulations(source, request.draws, generator(request.random_seed)):
+            ordered = {key: drawn[key][order] for key in ("rt", "response")}
+            sets.add(outcomes_of(ordered, task, averaging.directions))
+    return Curves(averaging, predicted)

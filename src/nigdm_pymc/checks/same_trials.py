@@ -1,0 +1,60 @@
+"""Whether several fits are of the same trials, in whatever order."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Indices
+from ..errors import InputError
+from ..specification.specification import Specification
+
+
+def _observed(spec: Specification) -> Floats:
+    """Each trial's time and response, and its deadline where that changes what was observed."""
+    trials = spec.trials
+    matters = (trials["response"] == 0) | (spec.task.rt_range is not None)
+    deadlines = np.where(matters, spec.task.deadlines(trials), np.inf)
+    return np.column_stack([trials["rt"], trials["response"], deadlines])
+
+
+def _same(one: Floats, other: Floats) -> np.ndarray:
+    return np.isclose(one, other, rtol=1e-9, equal_nan=True)
+
+
+def _sorted(spec: Specification, columns: list[Any]) -> Indices:
+    design = pd.util.hash_pandas_object(spec.trials[columns].astype(str), index=False)
+    return np.lexsort([design, *_observed(spec).T])
+
+
+def _order(one: Specification, other: Specification, refusal: str) -> Indices:
+    for setting in ("no_go", "rt_range"):
+        if getattr(one.task, setting) != getattr(other.task, setting):
+            raise InputError(f"{refusal}: their {setting} differs. Give both the same {setting}.")
+    if len(one.trials) != len(other.trials):
+        raise InputError(
+            f"{refusal}: they have {len(one.trials):,} and {len(other.trials):,} trials. Fit both "
+            "to one table, with one deadline, and first drop the rows that lack a predictor of "
+            "either model."
+        )
+    same = _same(_observed(one), _observed(other))
+    if same.all():
+        return np.arange(len(same))
+    # The rows may only be in another order. The columns that both have settle ties of time.
+    shared = [column for column in one.trials if column in other.trials]
+    order = _sorted(other, shared)[np.argsort(_sorted(one, shared))]
+    if _same(_observed(one), _observed(other)[order]).all():
+        return order
+    row, column = np.argwhere(~same)[0]
+    raise InputError(
+        f"{refusal}: the {('rt', 'response', 'deadline')[column]} of row {one.trials.index[row]} "
+        "differs. Fit both to one table, with the same upper boundary and deadline."
+    )
+
+
+def orders_of_same_trials(specs: Mapping[str, Specification], otherwise: str) -> dict[str, Indices]:
+    """Where each of the first fit's trials stands in each fit. `otherwise` ends a refusal."""
+    first, one = next(iter(specs.items()))
+    refusal = "'{}' and '{}' are fits of different data, so {}".format
+    return {name: _order(one, x, refusal(first, name, otherwise)) for name, x in specs.items()}

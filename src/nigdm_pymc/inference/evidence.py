@@ -1,0 +1,102 @@
+"""A model's marginal likelihood, from its posterior draws."""
+
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ..arrays import Floats, Indices
+from ..errors import InputError
+from ..posterior.inverse import points_of
+from ..posterior.posterior import Posterior, log_constant
+from ..posterior.scalars import folded
+from ..regression.coefficients import Coefficients
+from ..specification.prior import JointPrior
+from ..specification.specification import Specification
+from .bridge import bridge
+from .initialisation import initialise
+
+LEAST_DRAWS = 100
+HIGHEST_SE = 0.2  # a Bayes factor between two such estimates is then good to within a factor of 2
+_LEAST_OVERLAP = 50  # with fewer draws in both densities, the runs say little of the error
+_MOST_CORES = 4  # as many as a default fit takes
+
+
+@dataclass(frozen=True, repr=False)
+class Evidence:
+    """The `log` of the marginal likelihood, its standard error `se`, and whether to trust them."""
+
+    log: float
+    se: float
+    reliable: bool
+
+    def __repr__(self) -> str:
+        doubt = "" if self.reliable else " This estimate is unreliable."
+        return f"Log marginal likelihood {self.log:.2f} (standard error {self.se:.2g}).{doubt}"
+
+
+def unreliable(whose: str, evidence: Evidence) -> str:
+    cause = (
+        f"has a standard error of {evidence.se:.2g} in its logarithm, and {HIGHEST_SE} is the most "
+        "that we accept"
+        if evidence.se > HIGHEST_SE
+        else "rests on too few of the draws"
+    )
+    return (
+        f"The marginal likelihood{whose} is unreliable: it {cause}. Bridge sampling needs more "
+        "draws than estimates do, so get several times as many, with fit.extend() or --draws."
+    )
+
+
+def sampler_points(coefficients: Coefficients, posterior: Posterior, vectors: Floats) -> Floats:
+    """Reported vectors in the posterior's coordinates, with the chains end to end."""
+    working = coefficients.working(vectors).reshape(-1, coefficients.size)
+    if not np.isfinite(points := points_of(coefficients, posterior, working)).all():
+        raise InputError(
+            "Some of this fit's draws are impossible under its model, so idata may have been "
+            "edited. Fit the model again."
+        )
+    return points
+
+
+def _levels(coefficients: Coefficients) -> list[Indices]:
+    """For each grouping factor, the places of all the effects of each level."""
+    factors: dict[tuple[str, ...], list[Indices]] = {}
+    for block in coefficients.blocks:
+        factors.setdefault(block.group.factor, []).append(block.effects)
+    return [np.hstack(parts) for parts in factors.values()]
+
+
+def marginal_likelihood(spec: Specification, vectors: Floats, rng: np.random.Generator) -> Evidence:
+    c = spec.coefficients
+    if (count := vectors[..., 0].size) < LEAST_DRAWS:
+        raise InputError(
+            f"The fit has {count} draws, and a marginal likelihood needs at least {LEAST_DRAWS}. "
+            "Sample for longer."
+        )
+    share = JointPrior(spec).share_within_limits(rng)
+    # The coordinates that suit the sampler make the posterior about normal, which suits this too.
+    posterior = initialise(replace(spec, centred={})).posterior
+    draws, walls = sampler_points(c, posterior, vectors), folded(posterior.parts.scalars)
+    if not np.ptp(draws, axis=0).all():
+        raise InputError("The chains of this fit never moved. diagnose() says what to try.")
+    draws[:, walls] = np.log(draws[:, walls])
+
+    cores = min(_MOST_CORES, os.cpu_count() or 1)
+
+    def log_density(x: Floats) -> Floats:
+        points = x.copy()
+        points[:, walls] = np.exp(x[:, walls])
+        parts = pool.map(
+            lambda part: [posterior(p)[0] for p in part], np.array_split(points, cores)
+        )
+        return np.concatenate(list(parts)) + x[:, walls].sum(axis=1)
+
+    with ThreadPoolExecutor(cores) as pool, threadpool_limits(1), np.errstate(all="ignore"):
+        found = bridge(log_density, draws, _levels(c), rng)
+    se = math.hypot(found.se, share.se)
+    reliable = se <= HIGHEST_SE and found.overlap >= _LEAST_OVERLAP
+    return Evidence(float(found.log + log_constant(c, posterior) - share.log), se, reliable)

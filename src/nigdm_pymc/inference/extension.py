@@ -1,0 +1,123 @@
+"""Longer chains for a finished fit, which may have come from a file or from another sampler."""
+
+import json
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ..arrays import Floats, Seed, generator
+from ..errors import ConvergenceWarning, InputError, listing, notify
+from ..posterior.posterior import Posterior
+from ..posterior.scalars import folded
+from ..specification.specification import Specification
+from .chains import Chains, continuing
+from .evidence import sampler_points
+from .initialisation import initialise
+from .progress import progress
+from .retry import Judged, Length, Run, first_round, pooled, with_retries
+from .settings import Draws, Settings
+from .tree import build_tree, vectors_of
+
+_TUNE = 50  # steps that find the step size again, and are not kept
+_MOST_SHAPING = 100  # of each chain's draws, from which the mass matrix is estimated
+_REBUILT = ("posterior", "sample_stats", "observed_data")
+_OF_THE_DRAWS = ("log_likelihood", "log_prior", "posterior_predictive", "predictions")
+
+
+def _require_extendable(spec: Specification, run: dict[str, Any]) -> None:
+    if run.get("edited") or spec.family.trial_effects != "marginal":
+        cause = "pymc_model was edited" if run.get("edited") else "trial effects were sampled"
+        raise InputError(
+            f"This fit cannot be extended, since its {cause}, which only PyMC can go on with. "
+            "Fit again with more draws."
+        )
+
+
+def _comparable(statistics: xr.Dataset, logp: Floats, chosen: Any, size: int) -> xr.Dataset:
+    """Earlier statistics, with the energy on today's scale. `logp` is today's at the chosen draws.
+
+    Other coordinates add a constant to it, which the check of the energy would take for drift.
+    """
+    if "logp" in statistics and np.allclose(statistics["logp"][:, chosen], logp, 0, 1e-3):
+        return statistics
+    offset = float(statistics["energy"][:, chosen].mean() + logp.mean()) - size / 2
+    moved = {"energy": statistics["energy"] - offset}
+    return statistics.assign(
+        moved | ({"logp": statistics["logp"] + offset} if "logp" in statistics else {})
+    )
+
+
+def _evaluated(posterior: Posterior, points: Floats) -> tuple[Floats, Floats]:
+    values, gradients = zip(*map(posterior, points.reshape(-1, posterior.size)), strict=True)
+    return np.reshape(values, points.shape[:2]), np.reshape(gradients, points.shape)
+
+
+def extend[F: Judged](
+    spec: Specification,
+    idata: xr.DataTree,
+    draws: Draws,
+    cores: int | None,
+    progressbar: bool,
+    random_seed: Seed,
+    fit_of: Callable[[xr.DataTree], F],
+) -> F:
+    began, c, run = time.perf_counter(), spec.coefficients, json.loads(idata.attrs["nigdm_run"])
+    _require_extendable(spec, run)
+    earlier, thinning = vectors_of(c, idata["posterior"].to_dataset()), run.get("thinning", 1)
+    chains, done, _ = earlier.shape
+    settings = Settings(draws, None, chains, cores, None, "walnuts", progressbar, {}, retry=False)
+    added = max(first_round(chains), done // 2) if draws == "auto" else draws
+    most = settings.length(done + added, chains, c.size).most
+    most = max(most, settings.length(draws, chains, c.size).most)
+    rng = generator(random_seed)
+    seed = random_seed if isinstance(random_seed, int) else int(rng.integers(2**31))
+
+    initial = initialise(spec)
+    chosen = np.unique(np.linspace(0, done - 1, _MOST_SHAPING).round().astype(int))
+    points = sampler_points(c, initial.posterior, earlier[:, chosen]).reshape(chains, -1, c.size)
+    logp, gradients = _evaluated(initial.posterior, points)
+    walls, cores = (
+        folded(initial.posterior.parts.scalars),
+        cores or min(chains, os.cpu_count() or 1),
+    )
+    # The length so far is part of the seed, so that the first run's seed gives new numbers.
+    own_seed = int(np.random.SeedSequence([seed, done]).generate_state(1)[0])
+    running = Chains(initial.posterior, points[:, -1], initial.scales, walls, own_seed, cores)
+    with progress("Warming up", chains * _TUNE, progressbar) as advance:
+        running.resume(points, gradients, _TUNE, run["target_accept"], advance)
+    more = continuing(running, initial.posterior, chains, progressbar)
+    statistics = _comparable(idata["sample_stats"].to_dataset(), logp, chosen, c.size)
+    waiting = [(earlier, statistics.assign_coords(chain=np.arange(chains)))]
+
+    def next_draws(count: int) -> Run:
+        """The first call gets the earlier draws too."""
+        working, statistics = more(thinning * (count - done * len(waiting)))
+        new = pooled([(c.reported(working), statistics)], thinning)
+        return pooled([waiting.pop(), new], 1) if waiting else new
+
+    kept = {
+        n: x.to_dataset() for n, x in idata.children.items() if n not in _REBUILT + _OF_THE_DRAWS
+    }
+    if lost := [name for name in _OF_THE_DRAWS if name in idata.children]:
+        notify(
+            f"The longer fit lacks {listing(lost)}, made from the earlier draws. Add that again."
+        )
+
+    def as_fit(whole: Run, facts: dict[str, Any]) -> F:
+        step = {"draws": facts["draws"] - done, "seed": seed, "auto_draws": draws == "auto"}
+        record = run | {
+            "draws": facts["draws"],
+            "seconds": round(run["seconds"] + time.perf_counter() - began, 1),
+            "extensions": [*run.get("extensions", ()), step],
+        }
+        return fit_of(build_tree(spec, whole[0], {"sample_stats": whole[1], **kept}, record))
+
+    length = Length(done + added, most, auto=True)
+    fit = with_retries(lambda _: next_draws, as_fit, length, run["target_accept"], lambda _: False)
+    if not (verdict := fit.diagnose()).ok:
+        notify(str(verdict), ConvergenceWarning)
+    return fit

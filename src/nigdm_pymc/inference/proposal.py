@@ -1,0 +1,107 @@
+"""Bridge sampling's other end: a density that is close to the posterior, and integrates to 1.
+
+Each coordinate is first made about normal by a sinh-arcsinh map (Jones & Pewsey, 2009). These
+normal scores are then taken to be jointly normal, with the levels of a factor independent given
+the scalars. So the numbers to estimate grow with the subjects, and not with their square.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..arrays import Floats, Indices
+
+_SHARES = (np.arange(100) + 0.5) / 100
+# The shapes to choose from. The first is the normal's.
+_SKEWS, _TAILS = (
+    x.ravel() for x in np.meshgrid(np.r_[0, -1.2:1.2:40j], np.r_[1, np.geomspace(0.5, 1.5, 16)])
+)
+_CHANCE_GAIN = 10  # divided by the draws, about the most that a shape gains on normal draws
+_RIDGE = 1e-9
+
+
+def _shaped(z: Floats, skew: Floats, tail: Floats) -> Floats:
+    return np.sinh((np.arcsinh(z) + skew) / tail)
+
+
+@dataclass(frozen=True)
+class _Margins:
+    """x = location + scale·sinh((asinh(z) + skew) / tail), for each coordinate."""
+
+    location: Floats
+    scale: Floats
+    skew: Floats
+    tail: Floats
+
+    def values(self, z: Floats) -> Floats:
+        return self.location + self.scale * _shaped(z, self.skew, self.tail)
+
+    def scores(self, x: Floats) -> tuple[Floats, Floats]:
+        """z, and for each row the log of the Jacobian dz/dx."""
+        y = (x - self.location) / self.scale
+        z = np.sinh(self.tail * np.arcsinh(y) - self.skew)
+        slopes = self.tail / self.scale * np.sqrt((1 + z**2) / (1 + y**2))
+        return z, np.log(slopes).sum(axis=1)
+
+
+def _margins(x: Floats) -> _Margins:
+    """The shape whose quantiles correlate best with the draws'."""
+    seen = np.sort(x, axis=0)[(_SHARES * len(x)).astype(int)]
+    shapes = _shaped(ndtri(_SHARES)[:, None], _SKEWS, _TAILS)
+    standard = [(q - q.mean(axis=0)) / q.std(axis=0) for q in (seen, shapes)]
+    fits = standard[0].T @ standard[1] / len(_SHARES)
+    fits[:, 0] += _CHANCE_GAIN / (2 * len(x))
+    best = fits.argmax(axis=1)
+    scale = seen.std(axis=0) / shapes.std(axis=0)[best]
+    location = seen.mean(axis=0) - scale * shapes.mean(axis=0)[best]
+    return _Margins(location, scale, _SKEWS[best], _TAILS[best])
+
+
+def _root(deviations: Floats) -> Floats:
+    """The Cholesky factor of the covariance, for arrays by draw and coordinate."""
+    covariance = deviations.mT @ deviations / deviations.shape[-2]
+    return np.linalg.cholesky(covariance + _RIDGE * np.eye(deviations.shape[-1]))
+
+
+class Proposal:
+    """Fitted to the rows of `x`. Each of `factors` has a row of coordinates for each level.
+
+    The coordinates before the first of those are the scalars.
+    """
+
+    def __init__(self, x: Floats, factors: Sequence[Indices]) -> None:
+        self._margins, self._factors = _margins(x), factors
+        self._count = count = x.shape[1] - sum(places.size for places in factors)
+        z = self._margins.scores(x)[0]
+        self._mean = z.mean(axis=0)
+        z -= self._mean
+        self._root = _root(z[:, :count])
+        white = z[:, :count] @ np.linalg.inv(self._root).T
+        slopes = white.T @ z / len(z)
+        # Most effects hardly depend on most scalars, so slopes that chance can explain are dropped.
+        noise = np.maximum(z.var(axis=0) - (slopes**2).sum(axis=0), _RIDGE) / len(z)
+        self._slopes = slopes * np.maximum(1 - 4 * noise / (slopes**2 + _RIDGE * noise), 0)
+        self._slopes[:, :count] = self._root.T
+        rest = z - white @ self._slopes
+        self._roots = [_root(rest[:, places].swapaxes(0, 1)) for places in factors]
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        normal = rng.standard_normal((count, len(self._mean)))
+        z = self._mean + normal[:, : self._count] @ self._slopes
+        for places, roots in zip(self._factors, self._roots, strict=True):
+            z[:, places] += (normal[:, places].swapaxes(0, 1) @ roots.mT).swapaxes(0, 1)
+        return self._margins.values(z)
+
+    def log_density(self, x: Floats) -> Floats:
+        z, total = self._margins.scores(x)
+        z -= self._mean
+        white = z[:, : self._count] @ np.linalg.inv(self._root).T
+        rest = z - white @ self._slopes
+        total -= 0.5 * (white**2).sum(axis=1) + np.log(np.diag(self._root)).sum()
+        for places, roots in zip(self._factors, self._roots, strict=True):
+            normal = rest[:, places].swapaxes(0, 1) @ np.linalg.inv(roots).mT
+            total -= 0.5 * (normal**2).sum(axis=(0, 2))
+            total -= np.log(np.diagonal(roots, axis1=1, axis2=2)).sum()
+        return total - 0.5 * x.shape[1] * np.log(2 * np.pi)

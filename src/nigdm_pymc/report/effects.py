@@ -1,0 +1,149 @@
+"""A parameter against one of its predictors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from ..checks.cells import columns_named
+from ..checks.sources import require_fit
+from ..errors import InputError, choices, listing
+from ..results.estimates import own_conditions, tabulate, where_occurring
+from ..results.fit import Fit
+from ..results.grid import Columns, Points, points_of, predictors_of
+from ..specification.specification import Specification
+from ..trials.columns import find_column
+from ..trials.levels import label
+from .layout import headed_panels, heading_of, same_limits
+from .style import COLOURS, legend, plain
+
+MOST_PANELS, MOST_LEVELS = 48, 60
+_POINTS = 50  # on a curve
+_DODGE = 0.4  # the share of the space between two levels that their points may fill
+
+
+def plot_effect(
+    fit: Fit,
+    parameter: str,
+    x: str | None = None,
+    by: Columns = None,
+    *,
+    at: Points = None,
+    prob: float = 0.95,
+) -> Figure:
+    """A parameter in its own units against the predictor `x`, with its credible band.
+
+    The first column of `by` makes the curves, and the others the panels. By default they are the
+    parameter's other categorical predictors. `at` gives values of `x` or of another predictor.
+    The values are those of `fit.parameters`, so they are the typical subject's.
+    """
+    require_fit(fit)
+    spec, points = fit.spec, points_of(fit.spec, at)
+    x, columns = _columns(spec, parameter, x, by, list(points))
+    is_curve = not spec.predictor_columns.get(x, True) and x not in spec.factor_columns
+    if is_curve and x not in points:
+        points[x] = np.linspace(spec.trials[x].min(), spec.trials[x].max(), _POINTS)
+    draws = fit.parameter_draws([*columns, x], at=points)[[parameter]]
+    table = tabulate(where_occurring(spec, draws), prob)
+    curves = table[columns[0]].unique().tolist() if columns else [None]
+    levels = draws[x].to_numpy().tolist()
+    groups = (
+        [rows for _, rows in table.groupby(columns[1:], sort=False)] if columns[1:] else [table]
+    )
+    _require_room(x, columns, len(curves), len(groups), 0 if is_curve else len(levels))
+
+    own = spec.family.parameters[parameter]
+    headings = [heading_of(rows[columns[1:]].astype(object).iloc[0]) for rows in groups]
+    y = f"{parameter}{' (s)' if own.seconds else ''}: {own.meaning.removesuffix(' in seconds')}"
+    figure, grid = headed_panels(headings, plain(x), y)
+    for axes, rows in zip(grid, groups, strict=True):
+        for k, level in enumerate(curves):
+            line = rows[rows[columns[0]] == level] if columns else rows
+            if is_curve:
+                _curve(axes, line.sort_values(x), x, COLOURS[k])
+            else:
+                dodge = _DODGE * (k - (len(curves) - 1) / 2) / len(curves)
+                _intervals(
+                    axes, line, pd.Index(levels).get_indexer(pd.Index(line[x])) + dodge, COLOURS[k]
+                )
+        if not is_curve:
+            _name_levels(axes, levels, len(grid))
+    same_limits(grid)
+    names = (
+        [f"{plain(columns[0], 20)}: {plain(label(level), 24)}" for level in curves]
+        if columns
+        else ["posterior mean"]
+    )
+    entries: dict[str, Artist] = {
+        name: Line2D([], [], color=colour) for name, colour in zip(names, COLOURS, strict=False)
+    }
+    legend(figure, entries, heading=_remark(spec, parameter, [x, *columns], prob))
+    return figure
+
+
+def _columns(
+    spec: Specification, parameter: str, x: str | None, by: Columns, placed: Sequence[str]
+) -> tuple[str, list[str]]:
+    """The column along the axis, and those that make the curves and the panels."""
+    if parameter not in spec.names:
+        raise InputError(f"There is no parameter '{parameter}'. {choices(parameter, spec.names)}")
+    uses = predictors_of(spec, parameter)
+    own = [name for name in spec.predictor_columns if name in uses]
+    if x is None and len(own) > 1:
+        raise InputError(f"{parameter} has several predictors. Name one as x=: {listing(own)}.")
+    x = find_column(spec.trials, x, "x") if x is not None else next(iter(own), "any predictor")
+    named = own_conditions(spec, parameter) if by is None else columns_named(spec.trials, by)
+    columns = [name for name in dict.fromkeys([*named, *placed]) if name != x]
+    if unused := [name for name in (x, *columns) if name not in uses]:
+        remedy = f"Choose from: {listing(own)}." if own else "Give it a formula, and fit again."
+        raise InputError(f"In this model {parameter} does not depend on {unused[0]}. {remedy}")
+    return x, columns
+
+
+def _require_room(x: str, columns: list[str], curves: int, panels: int, levels: int) -> None:
+    counts = (
+        (curves, len(COLOURS), columns[:1], "curves in a panel"),
+        (panels, MOST_PANELS, columns[1:], "panels"),
+        (levels, MOST_LEVELS, [x], "levels along the axis"),
+    )
+    for count, most, names, what in counts:
+        if count > most:
+            raise InputError(
+                f"{listing(names)} would make {count:,} {what}, and the limit is {most}. Pick some "
+                "levels with at=, or change the order of by=, whose first column makes the curves."
+            )
+
+
+def _remark(spec: Specification, parameter: str, shown: list[str], prob: float) -> str:
+    """What the reader cannot see: the interval, and what became of the other predictors."""
+    uses, kinds = predictors_of(spec, parameter), spec.predictor_columns
+    others = [name for name in kinds if name in uses and name not in shown]
+    averaged, held = ([plain(x, 20) for x in others if kinds[x] == kind] for kind in (True, False))
+    parts = [f"mean and {100 * prob:g}% interval"]
+    parts += [f"averaged over {listing(averaged, 3)}"] if averaged else []
+    parts += [f"at the mean of {listing(held, 3)}"] if held else []
+    return ", ".join(parts)
+
+
+def _curve(axes: Axes, rows: pd.DataFrame, x: str, colour: str) -> None:
+    axes.fill_between(rows[x], rows["lower"], rows["upper"], color=colour, alpha=0.2, linewidth=0)
+    axes.plot(rows[x], rows["mean"], color=colour, linewidth=1.5)
+    if len(rows) == 1:
+        _intervals(axes, rows, rows[x], colour)
+
+
+def _intervals(axes: Axes, rows: pd.DataFrame, places: Any, colour: str) -> None:
+    axes.vlines(places, rows["lower"], rows["upper"], color=colour, linewidth=1.6)
+    axes.plot(places, rows["mean"], color=colour, marker="o", markersize=5, linewidth=0.8)
+
+
+def _name_levels(axes: Axes, levels: list[Any], panels: int) -> None:
+    names = [plain(label(level), 16) for level in levels]
+    crowded = sum(len(name) + 2 for name in names) > (50 if panels == 1 else 28)
+    axes.set_xticks(range(len(names)), names, rotation=90 if crowded else 0)
+    axes.set_xlim(-0.5, len(names) - 0.5)

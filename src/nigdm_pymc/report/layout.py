@@ -1,0 +1,82 @@
+"""What the figures of observed and predicted trials share: their panels, points and bands."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ..arrays import Floats
+from ..checks.cells import Cells
+from ..checks.replicates import band
+from ..trials.levels import label
+from .style import COLOURS, NAVY, SKY, panels, plain, shortened, title
+
+DOTS: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.5, "linestyle": ""}
+BAND: dict[str, Any] = {"color": SKY, "alpha": 0.5, "linewidth": 0}
+_MARKERS = "os^Dv"
+
+
+def changed(style: dict[str, Any], **changes: Any) -> dict[str, Any]:
+    return style | changes
+
+
+def dots(side: int) -> dict[str, Any]:
+    colours = [colour for colour in COLOURS if colour != BAND["color"]]
+    return DOTS | {"color": colours[side % len(colours)], "marker": _MARKERS[side % len(_MARKERS)]}
+
+
+def heading_of(cell: pd.Series) -> str:
+    return "\n".join(
+        f"{shortened(name, 20)}: {shortened(label(x), 24)}" for name, x in cell.items()
+    )
+
+
+def _wrapped(heading: str, letters: int) -> str:
+    """Long lines break after their colon, or else wherever they can."""
+    whole = [line.split(": ", 1) if len(line) > letters else [line] for line in heading.split("\n")]
+    parts = [text for *name, value in whole for text in [*(f"{x}:" for x in name), value]]
+    return "\n".join(plain(line) for part in parts for line in textwrap.wrap(part, letters))
+
+
+def headed_panels(headings: list[str], x: str, y: str) -> tuple[Figure, list[Axes]]:
+    count = len(headings)
+    columns, letters = (3, 30) if count <= 9 else (4, 23)
+    headings = [_wrapped(text, letters) for text in headings]
+    lines = max(text.count("\n") for text in headings)
+    height = (3 if count == 1 else 2.3 if count <= 6 else 1.7) + 0.17 * lines
+    figure, grid = panels(count, columns=columns, height=height)
+    for axes, heading in zip(grid, headings, strict=True):
+        title(axes, heading)
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    figure.supxlabel(x, fontsize=10)
+    figure.supylabel(textwrap.fill(y, int(11 * figure.get_figheight())), fontsize=10)
+    return figure, grid
+
+
+def cell_panels(cells: Cells, x: str, y: str) -> tuple[Figure, list[Axes]]:
+    table = cells.table.astype(object)
+    return headed_panels([heading_of(cell) for _, cell in table.iterrows()], x, y)
+
+
+def same_limits(grid: list[Axes]) -> None:
+    """Shared axes would do it too, but take time that grows with the square of their number."""
+    x, y = np.array([(axes.get_xlim(), axes.get_ylim()) for axes in grid]).transpose(1, 0, 2)
+    for axes in grid:
+        axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
+
+
+def curve(axes: Axes, x: Floats, y: Floats) -> None:
+    """Observed points over a predicted band. Both arrays are by set and point."""
+    middle, (median, lower, upper) = band(x)[0], band(y)
+    axes.fill_between(middle, lower, upper, **BAND)
+    axes.plot(middle, median, color=NAVY, linewidth=1)
+    axes.plot(x[0], y[0], **DOTS)
+
+
+def band_label(from_prior: bool) -> str:
+    return f"predicted{' by the priors' if from_prior else ''} (95%)"

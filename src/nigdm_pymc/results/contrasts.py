@@ -1,0 +1,109 @@
+"""Differences in a parameter between conditions, and differences of those differences."""
+
+import math
+from typing import Any
+
+import xarray as xr
+
+from ..arrays import Floats
+from ..errors import InputError, choices, listing, notify
+from ..inference.tree import SAMPLE_DIMS
+from ..specification.specification import Specification
+from ..trials.columns import find_column
+from ..trials.levels import label
+from .estimates import parameter_draws
+from .grid import MOST_GRID_VALUES, Columns, Points, axes_of, points_of
+
+
+def _column_and_levels(
+    spec: Specification, parameter: str, role: str, given: Any
+) -> tuple[str, list[Any]]:
+    if not isinstance(given, str) and not (isinstance(given, tuple | list) and len(given) == 3):
+        raise InputError(f"{role} must be a column, or (column, first, second), not {given!r}.")
+    name, *chosen = [given] if isinstance(given, str) else given
+    column = find_column(spec.trials, name, "contrast")
+    formula = getattr(spec.coefficients.regressions.get(parameter), "formula", None)
+    if formula is None or column not in {use.column for use in formula.uses.values()}:
+        raise InputError(
+            f"In this model {parameter} does not depend on {column}, so there is no difference to "
+            f"estimate. Put {column} in the formula of {parameter}, and fit again."
+        )
+    return column, chosen
+
+
+def _check_interaction(spec: Specification, parameter: str, first: str, second: str) -> None:
+    """Without a term that has both columns, the data have no say in their interaction."""
+    if first == second:
+        raise InputError(f"between and across both name {first}. Give across another predictor.")
+    regression = spec.coefficients.regressions[parameter]
+    factors = [(), *(group.factor for group in regression.groups)]
+    for design, grouping in zip(regression.designs, factors, strict=True):
+        for term in design.saved:
+            uses = regression.formula.uses_of(factor for factor, _ in term.factors)
+            if {first, second} <= {*grouping, *(use.column for use in uses.values())}:
+                return
+    lack = f"The formula of {parameter} has no interaction of {first} with {second}"
+    remedy = f"To estimate one, put {first}*{second} in the formula, and fit again."
+    if regression.link == "identity":
+        raise InputError(f"{lack}, so this difference is 0 by assumption. {remedy}")
+    notify(f"{lack}, so this difference comes from its {regression.link} link alone. {remedy}")
+
+
+def _differences(values: xr.DataArray, column: str, dim: str) -> xr.DataArray:
+    """Each later level of the column minus each earlier one, along a new dimension."""
+    levels = values[column].to_numpy().tolist()
+    pairs = {
+        f"{label(levels[k])} − {label(levels[j])}": (k, j)
+        for k in range(len(levels))
+        for j in range(k)
+    }
+    if not pairs:
+        raise InputError(f"A contrast needs two different values of {column}.")
+    parts = [
+        values.isel({column: k}, drop=True) - values.isel({column: j}, drop=True)
+        for k, j in pairs.values()
+    ]
+    return xr.concat(parts, dim).assign_coords({dim: list(pairs)})
+
+
+def contrast_draws(
+    spec: Specification,
+    vectors: Floats,
+    parameter: str,
+    between: Any,
+    across: Any,
+    by: Columns,
+    at: Points,
+) -> xr.Dataset:
+    """Differences along a dimension `contrast`, and with `across` one of that name too."""
+    if parameter not in spec.names:
+        raise InputError(f"There is no parameter '{parameter}'. {choices(parameter, spec.names)}")
+    asked = {"contrast": _column_and_levels(spec, parameter, "between", between)}
+    others = [by] if isinstance(by, str) else list(by or [])
+    if across is not None:
+        asked["across"] = _column_and_levels(spec, parameter, "across", across)
+        _check_interaction(spec, parameter, asked["contrast"][0], asked["across"][0])
+    columns = [column for column, _ in asked.values()]
+    points = {**points_of(spec, at), **{c: chosen[::-1] for c, chosen in asked.values() if chosen}}
+    sizes = {name: len(x) for name, x in axes_of(spec, [*columns, *others], points).items()}
+    if taken := (sizes.keys() - {*columns}) & asked.keys():
+        raise InputError(f"A contrast cannot be split by a column named {min(taken)}. Rename it.")
+    count = math.prod(
+        math.comb(size, 2) if name in columns else size for name, size in sizes.items()
+    )
+    if count * (draws := math.prod(vectors.shape[:2])) > MOST_GRID_VALUES:
+        raise InputError(
+            f"{count:,} differences over {draws:,} draws pass the limit of {MOST_GRID_VALUES:,} "
+            f"values. Name two values, as in between=('{columns[0]}', first, second), or split "
+            "by less."
+        )
+    values = parameter_draws(spec, vectors, [*columns, *others], points, "ddm")[parameter]
+    for dim, column in zip(asked, columns, strict=True):  # a column may itself be named contrast
+        values = _differences(values, column, f"{dim} of {column}")
+    if values.isnull().all():
+        remedy = "Leave out by=." if others else "An interaction needs all four of its cells."
+        raise InputError(
+            f"{columns[0]} does not vary within {listing([*columns[1:], *others])}. {remedy}"
+        )
+    values = values.rename({f"{dim} of {c}": dim for dim, c in zip(asked, columns, strict=True)})
+    return values.transpose(*SAMPLE_DIMS, *asked, ...).to_dataset(name=parameter)

@@ -1,0 +1,1 @@
+"""Hypotheses about a fit: their text, and their probabilities and Bayes factors."""

@@ -1,0 +1,144 @@
+"""The mean and the SD of each parameter among all the people from whom the subjects were drawn."""
+
+import itertools
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from ..arrays import Floats, Indices, interval
+from ..errors import InputError, listing, notify
+from ..regression.coefficients import Block
+from ..regression.links import to_own
+from ..specification.people import belongs_to_person, require_subjects
+from ..specification.specification import Specification
+from ..trials.levels import distinct_rows
+from .estimates import own_conditions, with_condition
+from .grid import Columns, Points, axes_of, grid_of, occurring, predictors_of
+
+_NODES = {0: 1, 1: 24, 2: 12, 3: 7}  # of Gauss and Hermite's rule, for so many effects
+_POINTS = 256  # of Sobol's sequence, for more effects
+_BATCH_VALUES = 2_000_000
+_STATISTICS = ("mean", "sd")
+
+
+def normal_rule(size: int) -> tuple[Floats, Floats]:
+    """Points and weights that average a smooth function of so many standard normal numbers."""
+    if size in _NODES:
+        nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES[size])
+        chosen = np.array([*itertools.product(range(len(nodes)), repeat=size)], dtype=int)
+        return nodes[chosen], np.prod(weights[chosen] / weights.sum(), axis=1)
+    from scipy.stats import qmc
+
+    count = max(_POINTS, 1 << (4 * size).bit_length())
+    half = ndtri(qmc.Sobol(size, rng=0).random(count))
+    # With its mirror image and a covariance of exactly 1, it has no error under the identity link.
+    half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / count)).T
+    return np.vstack([half, -half]), np.full(2 * count, 0.5 / count)
+
+
+class _Person:
+    """One parameter in its own units, on some rows, as a function of a person's random effects."""
+
+    def __init__(
+        self, spec: Specification, name: str, blocks: list[Block], rows: pd.DataFrame
+    ) -> None:
+        is_share = spec.share is not None and spec.share.name == name
+        names = spec.share.limit.names if spec.share and is_share else (name,)
+        self._spec, self._name, self._is_share = spec, name, is_share
+        self._typical = {n: p for n, p in spec.predictors(rows, []).estimated.items() if n in names}
+        self.blocks = [block for block in blocks if block.parameter in names]
+        self._designs = [block.group.design.matrix(rows) for block in self.blocks]
+        self._points, self.weights = normal_rule(sum(len(block.sds) for block in self.blocks))
+
+    def values(self, vectors: Floats, rows: Indices) -> Floats:
+        """By draw, row and point of the rule."""
+        linear = {
+            n: (p.matrix[p.cells[rows]] @ vectors.T).T[..., None] for n, p in self._typical.items()
+        }
+        first = 0
+        for block, design in zip(self.blocks, self._designs, strict=True):
+            points = self._points[:, first : (first := first + len(block.sds))]
+            effects = design[rows] @ block.cholesky(vectors) @ points.T
+            linear[block.parameter] = linear[block.parameter] + effects
+        own = {n: to_own(self._typical[n].link, x) for n, x in linear.items()}
+        return (self._spec.own_units({**self._spec.fixed, **own}) if self._is_share else own)[
+            self._name
+        ]
+
+    def moments(self, vectors: Floats, kinds: list[Indices]) -> Floats:
+        """The mean and the SD by draw. Each kind of person is equally common, and has its rows."""
+        size = len(self.weights) * sum(map(len, kinds))
+        parts = []
+        for batch in np.array_split(
+            vectors, min(len(vectors), 1 + len(vectors) * size // _BATCH_VALUES)
+        ):
+            people = np.stack([self.values(batch, rows).mean(axis=1) for rows in kinds], axis=1)
+            mean = (people @ self.weights).mean(axis=1)
+            variance = ((people - mean[:, None, None]) ** 2 @ self.weights).mean(axis=1)
+            parts.append(np.column_stack([mean, np.sqrt(variance)]))
+        return np.concatenate(parts)
+
+
+def population(
+    spec: Specification,
+    vectors: Floats,
+    by: Columns,
+    at: Points,
+    prob: float,
+    names: Iterable[str] | None = None,
+) -> pd.DataFrame:
+    """Of those parameters, or by default of all that are estimated."""
+    c, subjects = spec.coefficients, require_subjects(spec, "population")
+    axes, flat = axes_of(spec, by, at), vectors.reshape(-1, c.size)
+    if named := [name for name in axes if name not in spec.predictor_columns]:
+        raise InputError(
+            f"population describes people in general, so it cannot be split by {named[0]}. "
+            "Use subjects(), or parameters(by=...)."
+        )
+    if "statistic" in axes:
+        raise InputError("Results cannot be split by a column named statistic. Rename it.")
+    grid = grid_of(spec, axes, len(flat))
+    rows, each = grid.table[grid.exists], math.prod(map(len, grid.others.values()))
+    rows = rows[occurring(spec, rows[list(axes)])]
+    if rows.empty:
+        raise InputError(f"No trial has those values of {listing(axes)} together.")
+    cells = np.split(np.arange(len(rows)), 1 + np.flatnonzero(np.diff(rows.index // each)))
+    personal = [name for name in grid.others if belongs_to_person(spec, name, subjects)]
+    kinds = distinct_rows([rows[name] for name in personal], len(rows))[1]
+    blocks = [
+        b for b in c.blocks if all(belongs_to_person(spec, f, subjects) for f in b.group.factor)
+    ]
+    tables = []
+    for name in names or c.regressions:
+        person, uses = _Person(spec, name, blocks, rows), predictors_of(spec, name)
+        first, alike = distinct_rows([rows[x] for x in rows if x in uses], len(rows))
+        # Cells that differ only in what this parameter ignores have the same statistics.
+        found: dict[tuple[tuple[int, ...], ...], dict[str, Floats]] = {}
+        for cell in cells:
+            key = tuple(tuple(first[alike[cell[kinds[cell] == k]]]) for k in np.unique(kinds[cell]))
+            if key not in found:
+                found[key] = interval(person.moments(flat, [np.array(x) for x in key]), prob)
+            for k, statistic in enumerate(_STATISTICS[: 1 + bool(person.blocks)]):
+                ends = {x: found[key][x][k] for x in ("mean", "lower", "upper")}
+                levels = {x: rows[x].iloc[cell[0]] for x in axes}
+                tables.append({"parameter": name, **levels, "statistic": statistic, **ends})
+    table = pd.DataFrame(tables)
+    if len(skewed := table["parameter"][~(table["mean"] <= table["upper"])].unique()):
+        notify(
+            f"A few draws with a huge SD between subjects dominate the mean for {listing(skewed)}. "
+            "Report its interval, or give that SD a prior with a lighter tail."
+        )
+    return table
+
+
+def population_by_own_conditions(spec: Specification, vectors: Floats) -> pd.DataFrame:
+    """Each parameter in each `condition` that it depends on, so that no row repeats another."""
+    splits = {name: own_conditions(spec, name) for name in spec.coefficients.regressions}
+    tables = (
+        with_condition(population(spec, vectors, by, None, 0.95, [name]), by)
+        for name, by in splits.items()
+    )
+    return pd.concat(tables, ignore_index=True)

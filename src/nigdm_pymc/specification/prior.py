@@ -1,0 +1,132 @@
+"""Many draws from a model's joint prior, which leaves out what would break a limit on any trial.
+
+A limit such as st ≤ 2·t, or a range that a link does not keep, cuts that prior. So its density is
+the product of the stated priors, divided by the share of their draws that are within the limits.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Mask
+from ..errors import InputError, listing
+from ..regression.links import REACH, to_link
+from ..regression.predictors import Predictors
+from ..trials.levels import distinct_rows
+from .specification import Specification
+
+_DRAWS, _LEAST_DRAWS = 40_000, 4_000
+_WORK = 200_000_000  # values of the limited parameters, past which fewer draws must do
+_BATCH_VALUES, _LEAST_BATCH = 2_000_000, 8
+_LEAST_SHARE = 0.005  # of the draws that must be within the limits
+
+
+class Share(NamedTuple):
+    log: float
+    se: float
+
+
+class JointPrior:
+    def __init__(self, spec: Specification) -> None:
+        self._spec, self._limited = spec, _limited(spec)
+        self._predictors, self._rows = _on_distinct_rows(spec, self._limited)
+
+    @property
+    def affordable(self) -> int:
+        """How many draws to take, where the number is ours to choose."""
+        return int(np.clip(_WORK // self._rows, _LEAST_DRAWS, _DRAWS))
+
+    def sample(
+        self,
+        count: int,
+        places: Sequence[int],
+        rng: np.random.Generator,
+        instead: Mapping[int, Any] | None = None,
+    ) -> Floats:
+        """Those places of reported vectors. `instead` has other densities for some scalars."""
+        effects, parts, found = max(places) >= len(self._spec.coefficients.scalars), [], 0
+        for vectors, allowed in self._batches(count, effects, rng, instead or {}):
+            parts.append(vectors[:, places][allowed])
+            if (found := found + len(parts[-1])) >= count:
+                break
+        return np.concatenate(parts)[:count]
+
+    def share_within_limits(self, rng: np.random.Generator) -> Share:
+        if not self._limited:
+            return Share(0.0, 0.0)
+        found = tried = 0
+        for _, allowed in self._batches(self.affordable, False, rng, {}):
+            found, tried = found + int(allowed.sum()), tried + len(allowed)
+            if found >= _LEAST_DRAWS and tried >= self.affordable:
+                break
+        return Share(math.log(found / tried), math.sqrt(1 / found - 1 / tried))
+
+    def _batches(
+        self, count: int, effects: bool, rng: np.random.Generator, instead: Mapping[int, Any]
+    ) -> Iterator[tuple[Floats, Mask]]:
+        """Reported vectors from the stated priors, and which are within the limits."""
+        c = self._spec.coefficients
+        blocks = [block for block in c.blocks if effects or block.parameter in self._limited]
+        size = c.size if effects or self._limited else len(c.scalars)
+        batch, found, tried = max(_LEAST_BATCH, _BATCH_VALUES // max(size, self._rows)), 0, 0
+        while tried < _LEAST_DRAWS or found >= _LEAST_SHARE * tried:
+            scalars = self._scalars(min(count, _BATCH_VALUES // len(c.scalars)), rng, instead)
+            for part in np.array_split(scalars, -(-len(scalars) // batch)):
+                working = np.pad(part, [(0, 0), (0, size - len(c.scalars))])
+                for block in blocks:
+                    normal = rng.standard_normal((len(part), *block.effects.shape))
+                    working[:, block.effects] = normal @ block.working_cholesky(part).mT
+                allowed = self._allowed(vectors := c.reported(working))
+                found, tried = found + int(allowed.sum()), tried + len(part)
+                yield vectors, allowed
+        raise InputError(
+            f"Only {found:,} of {tried:,} draws from the priors keep {listing(self._limited)} "
+            "within their limits on every trial. Choose priors and links that keep them in range."
+        )
+
+    def _scalars(self, count: int, rng: np.random.Generator, instead: Mapping[int, Any]) -> Floats:
+        """A Latin hypercube, in which each prior's quantiles are evenly spread."""
+        columns = []
+        for k, scalar in enumerate(self._spec.coefficients.scalars):
+            shares = (rng.permutation(count) + rng.random(count)) / count
+            columns.append(to_link(scalar.link, instead.get(k, scalar.density).quantile(shares)))
+        return np.column_stack(columns)
+
+    def _allowed(self, vectors: Floats) -> Mask:
+        allowed = np.ones(len(vectors), dtype=bool)
+        if self._limited:
+            with np.errstate(all="ignore"):
+                values = self._predictors.values(vectors)
+                if self._spec.share and self._spec.share.name in self._limited:
+                    values = self._spec.own_units(values)
+                for holds in self._spec.ranges.requirements(values).values():
+                    allowed &= np.atleast_1d(holds).all(axis=-1)
+        return allowed
+
+
+def _limited(spec: Specification) -> list[str]:
+    """The estimated parameters that their priors and links alone may not keep within limits."""
+    regressions, names = spec.coefficients.regressions, set[str]()
+    for name, r in regressions.items():
+        lower, upper = REACH[r.link]
+        if not r.is_bare and (lower < r.parameter.lower or upper > r.parameter.upper):
+            names.add(name)
+    widths = {width.limit.names: width for width in spec.family.process.widths}
+    for limit in spec.ranges.limits:
+        width = widths.get(limit.names)
+        if width is None or not (spec.fixed.get(width.name) == 0 or width == spec.share):
+            names.update(limit.names)
+    if spec.share and names & {*spec.share.limit.names}:
+        names.update(spec.share.limit.names)
+    return [name for name in regressions if name in names]
+
+
+def _on_distinct_rows(spec: Specification, names: Sequence[str]) -> tuple[Predictors, int]:
+    """Those parameters, on one trial for each combination of their values, and how many that is."""
+    whole = spec.predictors(spec.trials)
+    first, _ = distinct_rows([whole.estimated[name].cells for name in names], len(spec.trials))
+    own = {n: replace(p, cells=p.cells[first]) for n, p in whole.estimated.items() if n in names}
+    return replace(whole, estimated=own), len(first)
