@@ -16,6 +16,8 @@ type Values = dict[str, Floats]
 type Simulator = Callable[[Values, np.random.Generator], Values]  # parameters → outcomes
 type Seed = int | np.random.Generator | None
 
+_BATCH_VALUES = 2_000_000
+
 
 def as_numbers(name: str, value: Any) -> Floats:
     try:
@@ -56,6 +58,11 @@ def interval(values: Floats, prob: float = 0.95) -> dict[str, Floats]:
         "lower": lower,
         "upper": upper,
     }
+
+
+def batches(rows: Floats, width: int) -> list[Floats]:
+    """The rows in parts that take little memory, if each row grows to `width` numbers."""
+    return np.array_split(rows, min(len(rows), 1 + len(rows) * width // _BATCH_VALUES))
 
 
 def check_shapes(arrays: Mapping[str, Floats]) -> None:

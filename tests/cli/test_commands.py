@@ -25,7 +25,7 @@ BANDIT = (
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr(page, "write_report", lambda fit, path: None)
+    monkeypatch.setattr(page, "write_report", lambda fit, path, hypotheses: None)
 
 
 def test_a_fit_prints_its_estimates_and_writes_its_files(nigdm_command):
@@ -52,7 +52,7 @@ def test_unconverged_results_are_written_and_compared_but_never_overwritten(nigd
 
 
 def test_a_failure_in_the_report_keeps_the_fit(nigdm_command, monkeypatch):
-    monkeypatch.setattr(page, "write_report", lambda fit, path: 1 / 0)
+    monkeypatch.setattr(page, "write_report", lambda fit, path, hypotheses: 1 / 0)
     status, _, err = nigdm_command(f"fit {SMALL} {WIENER} {SHORT}")
     assert (status, "the fit is saved" in err) == (1, True)
     assert len(nigdm.load("results").model.trials) == 200
@@ -183,3 +183,37 @@ def test_ctrl_c_while_sampling_leaves_no_file(sampler):
         _, err = process.communicate(timeout=60)
     assert (process.returncode, "Traceback" in err) == (130, False)
     assert list(Path("results").iterdir()) == []
+
+
+def test_a_fit_goes_to_tables_hypotheses_and_bayes_factors(nigdm_command):
+    fit = f'fit data/hierarchical.csv --query "subject <= 3" --subject subject {WIENER} {SHORT}'
+    asked = '--hypothesis "-v_condition[hard] > 0" --hypothesis "v_condition[hard] = 0"'
+    status, out, err = nigdm_command(f"{fit} {asked} --out typo")
+    assert (status, out, "not a row of summary" in err, Path("typo").exists()) == (2, "", 1, 0)
+    assert "--hypothesis needs draws" in nigdm_command(f"fit {SMALL} --method ml {asked}").err
+    _, out, err = nigdm_command(f"{fit} --v condition {asked}")
+    saved, page_text = (
+        nigdm.load("results"),
+        Path("results/report.html").read_text(encoding="utf-8"),
+    )
+    for name in ("population", "subjects"):
+        pd.testing.assert_frame_equal(pd.read_csv(f"results/{name}.csv"), getattr(saved, name)())
+    tested = pd.read_csv("results/hypotheses.csv")
+    assert tested["hypothesis"].tolist() == ["'-v_condition[hard] > 0", "v_condition[hard] = 0"]
+    assert "at least" in out
+    assert err.count("rests on the default prior") == 1
+    sd = saved.population().query("parameter == 'a' and statistic == 'sd'")["upper"].iloc[0]
+    for text in ("-v_condition[hard] &gt; 0", "default prior", "v[condition=hard]", f"{sd:.3f}"):
+        assert text in page_text
+    out = nigdm_command('report results --hypothesis "v_sd_subject < 1" --out other.html').out
+    assert "v_sd_subject < 1" in out
+    assert "v_sd_subject &lt; 1" in Path("other.html").read_text(encoding="utf-8")
+
+    saved.save("full.nc")
+    nigdm_command(f"fit data/hierarchical.csv --query 'subject <= 3' {WIENER} {SHORT} --overwrite")
+    assert not {"hypotheses.csv", "subjects.csv"} & {
+        path.name for path in Path("results").iterdir()
+    }
+    assert nigdm_command("compare results full.nc --method evidence --out bf.csv").status == 3
+    table = pd.read_csv("bf.csv")
+    assert (table["name"].tolist(), table["probability"][0] > 0.99) == (["full", "results"], True)

@@ -30,7 +30,7 @@ def while_sampling(fit, monkeypatch):
     """What is put in this list happens during the run."""
     events = []
     monkeypatch.setattr(BaseModel, "fit", lambda *_, **__: ([x() for x in events], fit)[1])
-    monkeypatch.setattr(page, "write_report", lambda fit, path: None)
+    monkeypatch.setattr(page, "write_report", lambda fit, path, hypotheses: None)
     return events
 
 

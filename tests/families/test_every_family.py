@@ -288,3 +288,18 @@ def test_a_fit_of_an_unknown_family_says_so(tmp_path, monkeypatch):
     monkeypatch.delitem(FAMILIES, ThreeResponses.kind)
     with pytest.raises(nigdm.InputError, match=r"ThreeResponses, which .* does not know"):
         nigdm.load(tmp_path / "fit.nc")
+
+
+@every_family
+def test_every_family_can_be_asked_extended_and_updated(name):
+    fit = fit_of(name)
+    with quiet():
+        longer = fit.extend(300, progressbar=False, cores=1, random_seed=1)
+        row = longer.hypothesis("t > 0.29").iloc[0]
+        first, second = (longer.marginal_likelihood(seed) for seed in (1, 2))
+        assert fit.model.update(lapse=0.02).fixed["lapse"] == 0.02
+        assert record_of(fit.model.update().spec) == record_of(fit.spec)
+        nigdm.plot_conditional_accuracy(fit, draws=40)
+    assert row["probability"] == pytest.approx((longer.draws()["t"] > 0.29).mean())
+    assert first.log == pytest.approx(second.log, abs=4 * first.se)
+    assert fit.spec.family.kind in fit._repr_html_()

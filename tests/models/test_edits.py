@@ -81,3 +81,14 @@ def test_a_copy_says_that_it_lacks_the_edit():
 def test_a_study_of_the_pymc_model_names_the_right_argument():
     with pytest.raises(nigdm.InputError, match="PyMC"):
         nigdm.recover(model_of().pymc_model, replicates=2)
+
+
+def test_nothing_that_needs_the_priors_ignores_the_edit(fit):
+    for call in (fit.marginal_likelihood, fit.add_prior, fit.extend, fit.model.update):
+        with pytest.raises(nigdm.InputError, match="pymc_model was edited"):
+            call()
+    with pytest.raises(nigdm.InputError, match="pymc_model was edited"):
+        nigdm.compare({"edited": fit}, method="evidence")
+    with quiet(), pytest.warns(nigdm.Notice, match="Bayes factors are left out"):
+        row = fit.hypothesis("v > 1.5").iloc[0]
+    assert (row["probability"], str(row["bayes_factor"])) == (pytest.approx(1), "nan")

@@ -76,3 +76,16 @@ def test_pymc_computes_the_log_likelihood_of_a_released_fit(name):
     recorded = json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))
     first = float(few["log_likelihood"]["trials"][0, 0].sum())
     assert first == pytest.approx(recorded["first_draw_log_likelihood"], rel=1e-6)
+
+
+@pytest.mark.parametrize("name", NOTICES)
+def test_it_can_be_extended_asked_and_updated(name):
+    fit = opened(FOLDER / f"{name}.nc")
+    with quiet():
+        longer = fit.extend(200, progressbar=False, cores=1, random_seed=1)
+        first = longer.summary().index[0]
+        assert np.isfinite(longer.hypothesis(f"{first} > 0.5")["probability"]).all()
+        assert np.isfinite(longer.marginal_likelihood(1).log)
+        assert fit.model.update(z=0.4).fixed["z"] == 0.4
+    np.testing.assert_array_equal(longer.vectors()[:, :-200], fit.vectors())
+    assert "BFMI" not in str(longer.diagnose())

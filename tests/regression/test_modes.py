@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from designs import quiet
+from designs import model_of, quiet
+from support import ROOT
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.inference.initialisation import initialise
@@ -63,3 +64,11 @@ def test_modes_of_like_height_share_the_chains(latest):
     initial = pilot_for(trials)[1]
     starts = np.array([initial.posterior.working(initial.start(seed))[0] for seed in range(2000)])
     assert (starts > VALLEY).mean() == pytest.approx(share_above(trials), abs=0.03)
+
+
+def test_without_guesses_a_very_fast_response_leaves_the_start_on_gentle_ground():
+    trials = nigdm.read_trials(ROOT / "data/hierarchical.csv").query("subject <= 3")
+    assert trials["rt"].min() < 0.1
+    spec = model_of(trials, subject="subject", v="condition", sv=0, sn=0, lapse=0).spec
+    initial = initialise(spec)
+    assert initial.posterior.likelihood(initial.mode)[0] > -len(trials)

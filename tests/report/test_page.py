@@ -81,11 +81,11 @@ def test_an_earlier_report_survives_a_refusal_and_a_failure(tmp_path, monkeypatc
     path.write_text("earlier")
     with pytest.raises(nigdm.InputError, match="overwrite=True"):
         write_report(fit, path)
-    monkeypatch.setattr(page, "_render", lambda fit: "half of a page \ud800")
+    monkeypatch.setattr(page, "_render", lambda *_: "half of a page \ud800")
     with pytest.raises(UnicodeEncodeError):
         write_report(fit, path, overwrite=True)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
-    monkeypatch.setattr(page, "_render", lambda fit: "later")
+    monkeypatch.setattr(page, "_render", lambda *_: "later")
     write_report(fit, path, overwrite=True)
     assert path.read_text() == "later"
 

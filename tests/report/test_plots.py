@@ -9,13 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.report.curves import plot_choices, plot_delta, plot_quantiles
 from nigdm_pymc.report.estimates import plot_parameters, plot_priors
-from nigdm_pymc.report.predictions import (
-    plot_choices,
-    plot_delta,
-    plot_distributions,
-    plot_quantiles,
-)
+from nigdm_pymc.report.predictions import plot_distributions
 from nigdm_pymc.report.style import plain
 
 PREDICTIVE = (plot_distributions, plot_quantiles, plot_choices, plot_delta)
@@ -64,13 +60,13 @@ def test_mirrored_densities_hold_each_response_s_share():
     assert [text.get_text() for text in axes.texts] == ["correct", "error"]
 
 
-def test_points_are_the_observed_quantiles():
+def test_pooled_points_are_the_observed_quantiles():
     fit = of_task("subjects")
     upper = fit.model.trials.query("response == 1").groupby("condition")["rt"]
     easy, hard = upper.quantile([0.1, 0.3, 0.5, 0.7, 0.9]).unstack().to_numpy()
-    points = plot_delta(fit, draws=40).axes[0].lines[-1]
+    points = plot_delta(fit, draws=40, pooled=True).axes[0].lines[-1]
     np.testing.assert_allclose(points.get_data(), [(easy + hard) / 2, hard - easy], atol=1e-6)
-    lines = plot_quantiles(fit, draws=40).axes[0].lines
+    lines = plot_quantiles(fit, draws=40, pooled=True).axes[0].lines
     x, y = next(line for line in lines if line.get_marker() == "o").get_data()
     np.testing.assert_allclose(x[::5], upper.size()[::-1] / 300, atol=1e-6)
     np.testing.assert_allclose(y, [*hard, *easy], atol=1e-6)

@@ -9,13 +9,14 @@ from ..errors import InputError
 from ..posterior.posterior import INFORMATION, Posterior, bounded_places, plain_posterior
 from ..posterior.scalars import coordinates
 from ..regression.coefficients import Coefficients
-from ..regression.links import to_link
+from ..regression.links import to_link, to_own
 from ..specification.specification import Specification
 from .maximise import curvature, maximise
 from .modes import LocalMode, best_of, moves_of_t, units_of
 from .trade_offs import with_trade_offs
 
 _ITERATIONS, _TOLERANCE = 100, 0.1
+_FAR_PAST = 0.1  # on the scale of the link
 _OVERDISPERSION = 2.0  # chains start this many conditional SDs apart
 
 
@@ -61,6 +62,25 @@ def _late_starters(spec: Specification, posterior: Posterior) -> Floats:
     return working
 
 
+def _point_of(posterior: Posterior, working: Floats) -> Floats:
+    """In the coordinates of `plain_posterior`, before the bounds on t apply."""
+    parts, count = posterior.parts, len(posterior.parts.scalars.kinds)
+    theta = np.sqrt(INFORMATION) * (working + parts.effects.shift_matrix() @ working)
+    theta[:count] = coordinates(parts.scalars, working[:count])
+    return theta
+
+
+def _clear_of_the_fastest(spec: Specification, wanted: Floats, bounded: Floats) -> Floats:
+    """A t far past a response is bounded to within rounding of it, too steep a place to leave."""
+    places, result = bounded_places(spec.coefficients), wanted.copy()
+    if len(places := places[wanted[places] - bounded[places] > _FAR_PAST]):
+        regression = spec.coefficients.regressions["t"]
+        link = "identity" if regression.is_bare else regression.link
+        edge = to_link(link, _rough_values(spec)["t"]) + bounded[places] - wanted[places]
+        result[places] = bounded[places] + to_link(link, 0.8 * to_own(link, edge)) - edge
+    return result
+
+
 def first_point(spec: Specification, posterior: Posterior) -> Floats:
     """A valid point with few or no random effects."""
     coefficients = spec.coefficients
@@ -77,10 +97,11 @@ def first_point(spec: Specification, posterior: Posterior) -> Floats:
             redraw = not inside or rng.random() < attempt / 50
             own = scalar.density.quantile(rng.uniform(0.1, 0.9)) if redraw else starts[k]
             working[k] = to_link(scalar.link, own)
-        theta = np.sqrt(INFORMATION) * (working + posterior.parts.effects.shift_matrix() @ working)
-        theta[: len(starts)] = coordinates(posterior.parts.scalars, working[: len(starts)])
-        if np.isfinite(posterior(theta)[0]):
-            return theta
+        if np.isfinite(value := posterior(theta := _point_of(posterior, working))[0]):
+            clear = _point_of(
+                posterior, _clear_of_the_fastest(spec, working, posterior.working(theta))
+            )
+            return clear if posterior(clear)[0] > value else theta
         working[:] = 0.0
     raise InputError(
         "No values were found at which every trial is possible. Check that fixed values and priors "

@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, batches
 from ..regression.coefficients import Coefficients
 from ..regression.links import LINKS, to_link, to_own
 from .posterior import Posterior
 from .scalars import coordinates
 from .t_bounds import FAR
 
-_BATCH_VALUES = 2_000_000
-
 
 def points_of(coefficients: Coefficients, posterior: Posterior, working: Floats) -> Floats:
     """A row for each row of `working`. Folded coordinates are positive, and impossible ones NaN."""
     width = max(posterior.size, len(posterior.parts.bounds.t))
-    batches = np.array_split(working, min(len(working), 1 + len(working) * width // _BATCH_VALUES))
     with np.errstate(all="ignore"):
-        return np.concatenate([_points(coefficients, posterior, batch) for batch in batches])
+        return np.concatenate(
+            [_points(coefficients, posterior, batch) for batch in batches(working, width)]
+        )
 
 
 def _points(c: Coefficients, posterior: Posterior, y: Floats) -> Floats:

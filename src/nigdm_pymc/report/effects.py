@@ -74,15 +74,12 @@ def plot_effect(
         if not is_curve:
             _name_levels(axes, levels, len(grid))
     same_limits(grid)
-    names = (
-        [f"{plain(columns[0], 20)}: {plain(label(level), 24)}" for level in curves]
-        if columns
-        else ["posterior mean"]
-    )
-    entries: dict[str, Artist] = {
-        name: Line2D([], [], color=colour) for name, colour in zip(names, COLOURS, strict=False)
-    }
-    legend(figure, entries, heading=_remark(spec, parameter, [x, *columns], prob))
+    remark, names = _remark(spec, parameter, [x, *columns], prob), []
+    if columns:
+        names = [f"{plain(columns[0], 20)}: {plain(label(level), 24)}" for level in curves]
+    lines = (Line2D([], [], color=colour) for colour in COLOURS)
+    entries: dict[str, Artist] = dict(zip(names or [remark], lines, strict=False))
+    legend(figure, entries, heading=remark if names else None)
     return figure
 
 

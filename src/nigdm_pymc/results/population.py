@@ -1,14 +1,15 @@
 """The mean and the SD of each parameter among all the people from whom the subjects were drawn."""
 
+import functools
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ..arrays import Floats, Indices, interval
+from ..arrays import Floats, Indices, batches, interval
 from ..errors import InputError, listing, notify
 from ..regression.coefficients import Block
 from ..regression.links import to_own
@@ -19,11 +20,11 @@ from .estimates import own_conditions, with_condition
 from .grid import Columns, Points, axes_of, grid_of, occurring, predictors_of
 
 _NODES = {0: 1, 1: 24, 2: 12, 3: 7}  # of Gauss and Hermite's rule, for so many effects
-_POINTS = 256  # of Sobol's sequence, for more effects
-_BATCH_VALUES = 2_000_000
+_POINTS = 1024  # of Sobol's sequence, for more effects
 _STATISTICS = ("mean", "sd")
 
 
+@functools.cache
 def normal_rule(size: int) -> tuple[Floats, Floats]:
     """Points and weights that average a smooth function of so many standard normal numbers."""
     if size in _NODES:
@@ -51,35 +52,43 @@ class _Person:
         self._typical = {n: p for n, p in spec.predictors(rows, []).estimated.items() if n in names}
         self.blocks = [block for block in blocks if block.parameter in names]
         self._designs = [block.group.design.matrix(rows) for block in self.blocks]
-        self._points, self.weights = normal_rule(sum(len(block.sds) for block in self.blocks))
 
-    def values(self, vectors: Floats, rows: Indices) -> Floats:
-        """By draw, row and point of the rule."""
-        linear = {
-            n: (p.matrix[p.cells[rows]] @ vectors.T).T[..., None] for n, p in self._typical.items()
-        }
-        first = 0
+    def _loadings(self, vectors: Floats, rows: Indices) -> Floats:
+        """By draw, each parameter's rows in terms of as few independent normal numbers as will do."""
+        parts = [np.empty((len(vectors), len(self._typical) * len(rows), 0))]
         for block, design in zip(self.blocks, self._designs, strict=True):
-            points = self._points[:, first : (first := first + len(block.sds))]
-            effects = design[rows] @ block.cholesky(vectors) @ points.T
-            linear[block.parameter] = linear[block.parameter] + effects
-        own = {n: to_own(self._typical[n].link, x) for n, x in linear.items()}
-        return (self._spec.own_units({**self._spec.fixed, **own}) if self._is_share else own)[
-            self._name
-        ]
+            own = design[rows] @ block.cholesky(vectors)
+            parts.append(np.hstack([own * (name == block.parameter) for name in self._typical]))
+        directions, sizes, _ = np.linalg.svd(np.concatenate(parts, axis=2), full_matrices=False)
+        return directions * sizes[:, None]
 
-    def moments(self, vectors: Floats, kinds: list[Indices]) -> Floats:
-        """The mean and the SD by draw. Each kind of person is equally common, and has its rows."""
-        size = len(self.weights) * sum(map(len, kinds))
+    def _values(self, vectors: Floats, rows: Indices, points: Floats) -> Floats:
+        """By draw, row and point."""
+        effects = np.split(self._loadings(vectors, rows) @ points.T, len(self._typical), axis=1)
+        own = {
+            name: to_own(p.link, (p.matrix[p.cells[rows]] @ vectors.T).T[..., None] + effect)
+            for (name, p), effect in zip(self._typical.items(), effects, strict=True)
+        }
+        if self._is_share:
+            own = self._spec.own_units({**self._spec.fixed, **own})
+        return own[self._name]
+
+    def _moments(self, vectors: Floats, rows: Indices) -> Floats:
+        """By draw, the mean and the variance of a person's average over those rows."""
+        effects = sum(len(block.sds) for block in self.blocks)
+        points, weights = normal_rule(min(effects, len(self._typical) * len(rows)))
         parts = []
-        for batch in np.array_split(
-            vectors, min(len(vectors), 1 + len(vectors) * size // _BATCH_VALUES)
-        ):
-            people = np.stack([self.values(batch, rows).mean(axis=1) for rows in kinds], axis=1)
-            mean = (people @ self.weights).mean(axis=1)
-            variance = ((people - mean[:, None, None]) ** 2 @ self.weights).mean(axis=1)
-            parts.append(np.column_stack([mean, np.sqrt(variance)]))
-        return np.concatenate(parts)
+        for batch in batches(vectors, len(weights) * len(rows)):
+            people = self._values(batch, rows, points).mean(axis=1)
+            parts.append([mean := people @ weights, (people - mean[:, None]) ** 2 @ weights])
+        return np.concatenate(parts, axis=1)
+
+    def statistics(self, vectors: Floats, kinds: Iterable[Sequence[int]]) -> Floats:
+        """The mean and the SD by draw. Each kind of person is equally common, and has its rows."""
+        means, variances = np.stack([self._moments(vectors, np.array(x)) for x in kinds], axis=-1)
+        return np.column_stack(
+            [means.mean(axis=1), np.sqrt(variances.mean(axis=1) + means.var(axis=1))]
+        )
 
 
 def population(
@@ -103,7 +112,7 @@ def population(
     grid = grid_of(spec, axes, len(flat))
     rows, each = grid.table[grid.exists], math.prod(map(len, grid.others.values()))
     rows = rows[occurring(spec, rows[list(axes)])]
-    if rows.empty:
+    if not len(rows):
         raise InputError(f"No trial has those values of {listing(axes)} together.")
     cells = np.split(np.arange(len(rows)), 1 + np.flatnonzero(np.diff(rows.index // each)))
     personal = [name for name in grid.others if belongs_to_person(spec, name, subjects)]
@@ -120,7 +129,7 @@ def population(
         for cell in cells:
             key = tuple(tuple(first[alike[cell[kinds[cell] == k]]]) for k in np.unique(kinds[cell]))
             if key not in found:
-                found[key] = interval(person.moments(flat, [np.array(x) for x in key]), prob)
+                found[key] = interval(person.statistics(flat, key), prob)
             for k, statistic in enumerate(_STATISTICS[: 1 + bool(person.blocks)]):
                 ends = {x: found[key][x][k] for x in ("mean", "lower", "upper")}
                 levels = {x: rows[x].iloc[cell[0]] for x in axes}

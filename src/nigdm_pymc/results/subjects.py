@@ -8,22 +8,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, batches
 from ..errors import InputError
 from ..specification.people import belongs_to_person, require_subjects
 from ..specification.specification import Specification
 from ..trials.levels import distinct_rows, label, labels_of
 from .grid import Columns, Grid, Points, axes_of, grid_of, occurring, predictors_of
 
-_BATCH_VALUES = 2_000_000
-
 
 def _means(spec: Specification, flat: Floats, grid: Grid, name: str) -> Floats:
     """The posterior means on the grid's axes, a few draws at a time."""
     predictors, total = spec.predictors(grid.table[grid.exists], grid.factors), np.zeros(1)
-    for batch in np.array_split(
-        flat, min(len(flat), 1 + len(flat) * len(grid.table) // _BATCH_VALUES)
-    ):
+    for batch in batches(flat, len(grid.table)):
         total = total + spec.own_units(predictors.values(batch))[name].sum(axis=0)
     return grid.averaged(total[None] / len(flat), 1)[0]
 
