@@ -98,7 +98,8 @@ def test_a_folder_is_refused_while_in_use_and_free_once_that_run_is_killed(nigdm
             assert (status, "Another run" in err) == (2, True)
         other.kill()
     assert "Wrote" in nigdm_command(f"{FIT} --out results").err
-    assert sorted(os.listdir("results")) == ["fit.nc", "parameters.csv", "summary.csv"]
+    tables = {f"{name}.csv" for name in ("parameters", "population", "subjects", "summary")}
+    assert {*os.listdir("results")} == {"fit.nc", *tables}
 
 
 def test_a_refused_run_leaves_no_folder(nigdm_command):

@@ -26,7 +26,7 @@ def test_a_huge_request_is_refused_before_anything_is_drawn(fit, many, monkeypat
         (simulation, "prior_scalars"),
         (simulation, "new_design"),
         (nigdm.Fit, "some_vectors"),
-        (estimates, "_grid"),
+        (estimates, "grid_of"),
         (study, "Store"),
     ]:
         monkeypatch.setattr(*work, lambda *_: pytest.fail("the work began"))

@@ -76,14 +76,14 @@ def _by_evidence(fits: Mapping[str, Fit], rng: np.random.Generator) -> pd.DataFr
 def _note_default_priors(fits: Mapping[str, Fit]) -> None:
     """The priors that all models share matter far less to a Bayes factor than the others do."""
     each = [
-        {s.choice.key: s.choice for s in fit.spec.coefficients.scalars} for fit in fits.values()
+        {
+            name.removesuffix("_Intercept"): x.choice
+            for name, x in zip(c.labels, c.scalars, strict=False)
+        }
+        for c in (fit.spec.coefficients for fit in fits.values())
     ]
-    shared = {key.removesuffix("_Intercept") for key in each[0]}
-    for own in each[1:]:
-        shared &= {key.removesuffix("_Intercept") for key in own}
-    unshared = (
-        x for own in each for x in own.values() if x.key.removesuffix("_Intercept") not in shared
-    )
+    shared = set.intersection(*map(set, each))
+    unshared = (choice for own in each for name, choice in own.items() if name not in shared)
     if defaults := [*dict.fromkeys(choice.key for choice in unshared if choice.is_default)]:
         notify(
             f"These Bayes factors rest on the default priors of {listing(defaults, 6)}, which only "

@@ -54,7 +54,7 @@ class _Person:
         self._designs = [block.group.design.matrix(rows) for block in self.blocks]
 
     def _loadings(self, vectors: Floats, rows: Indices) -> Floats:
-        """By draw, each parameter's rows in terms of as few independent normal numbers as will do."""
+        """By draw, each parameter's rows in terms of the fewest independent normal numbers."""
         parts = [np.empty((len(vectors), len(self._typical) * len(rows), 0))]
         for block, design in zip(self.blocks, self._designs, strict=True):
             own = design[rows] @ block.cholesky(vectors)
