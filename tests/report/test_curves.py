@@ -152,3 +152,12 @@ def test_what_cannot_be_drawn_is_named():
     ]:
         with pytest.raises(nigdm.InputError, match=message):
             call()
+
+
+def test_subjects_with_too_few_trials_are_pooled_with_a_notice():
+    trials = experiment(400, subjects=50)
+    with pytest.warns(nigdm.Notice, match="pooled and not averaged"):
+        found = nigdm.plot_delta(trials, by="condition")
+    np.testing.assert_allclose(
+        points(found), points(nigdm.plot_delta(trials, by="condition", pooled=True))
+    )

@@ -136,6 +136,25 @@ def test_no_factor_is_given_where_the_prior_has_nothing_to_divide_by():
     assert table["bayes_factor"].isna().all()
 
 
+@pytest.mark.parametrize(
+    ("text", "caution"),
+    [
+        ("a_x > 0", "holds only where d is at its baseline"),
+        ("a_d[q] > 0", "holds only where x is 0"),
+        ("t_Intercept > 0.3", "on the log scale"),
+        ("a_x + a_x:d[q] / 2 > 0", None),
+        ("exp(t_Intercept) > 0.3", None),
+        ("v_c[y] > 0", None),
+    ],
+)
+def test_a_coefficient_that_is_easily_misread_gets_a_caution(text, caution):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        study().hypothesis(text)
+    told = " ".join(str(warning.message) for warning in caught)
+    assert caution in told if caution else "holds only" not in told and " scale" not in told
+
+
 def test_a_fit_that_has_not_converged_is_flagged():
     with pytest.warns(nigdm.ConvergenceWarning, match="these hypotheses"):
         study().hypothesis("sv > 0.5")
@@ -175,11 +194,14 @@ def test_any_text_is_read_or_refused(words):
         ("v_cc[y] > 0", r"Did you mean 'v_c\[y\]'"),
         ("v_c[Z] > 0", r"Did you mean 'v_c\[z\]'"),
         ("v > 0", "Name its coefficients: v_Intercept"),
+        ("v_c[x] > 0", "baseline"),
+        ("plogis(sv) > 0", "Did you mean 'expit'"),
+        ("sv > 0 & sv < 1", "cannot hold '&'"),
         ("sn = 0", "fixed at 0"),
         ("open('made', 'w') > sv", "cannot call open"),
         ("__import__('os').mkdir('made') > sv", "not a row"),
         ("sv.real > 0", "not a row"),
-        ("sv != 0", "cannot hold '!'"),
+        ("sv != 0", "take 1 over"),
         ("0 < sv < 1", "For an interval"),
         ("sv", "exactly one"),
         ("1 > 0", "names no row"),

@@ -101,6 +101,8 @@ def test_only_an_earlier_prior_may_lose_its_coefficient():
         nigdm.Notice, match=r"no use for links\['t'\], priors\['a_cond'\], priors\['t"
     ):
         assert record_of(model.update(a="1", t=0.2).spec) == record_of(model_of(t=0.2).spec)
+    with pytest.warns(nigdm.Notice, match="replace all earlier ones, including that of a_cond, t"):
+        model.update(priors={"sv": "HalfNormal(2)"})
     with pytest.raises(nigdm.InputError, match="prior for 'v_x'"):
         model.update(priors={"v_x": "Normal(0, 1)"})
     with pytest.raises(nigdm.InputError, match="Did you mean 'priors'"):

@@ -174,3 +174,11 @@ def test_a_loaded_fit_gives_the_same_answers(tmp_path):
         pd.testing.assert_frame_equal(*(x.hypothesis("a_x = 0") for x in (loaded, fit)))
         assert loaded.marginal_likelihood(1) == fit.marginal_likelihood(1)
     assert loaded.idata["prior"].equals(fit.idata["prior"])
+
+
+def test_a_subject_has_no_value_in_a_condition_that_their_group_never_had():
+    trials = experiment().query("group == 'control' or cond != 'c'")
+    table = quick_fit(
+        model_of(trials, v="group + cond", subject="subject", **WIENER), draws=10
+    ).subjects()
+    assert table["v[cond=c]"].isna().tolist() == (table["group"] == "patient").tolist()

@@ -49,6 +49,7 @@ def test_a_resumed_study_has_the_same_power_and_each_model_its_own_names(quick, 
         ["full", "v_c[y] > 0"],
         ["null", "v > 0"],
     ]
+    assert first["criterion"][0] == "probability >= 0.95"
     path = tmp_path / "replicates" / "model0-0.json"
     record = json.loads(path.read_text())
     del record["posterior"]

@@ -61,6 +61,12 @@ def _by_evidence(fits: Mapping[str, Fit], rng: np.random.Generator) -> pd.DataFr
         if not evidence.reliable:
             notify(unreliable(f" of '{name}'", evidence))
     _note_default_priors(fits)
+    spreads = {fit.spec.lapse_max for fit in fits.values() if fit.spec.fixed.get("lapse") != 0}
+    if len(spreads) > 1:
+        notify(
+            f"The models spread their guesses over {listing(f'{x:g} s' for x in sorted(spreads))}, "
+            "and that counts in the Bayes factors too. Give all of them the same lapse_max."
+        )
     logs = np.array([evidence.log for evidence in found.values()])
     factors = np.exp(logs - logs.max())
     columns = {

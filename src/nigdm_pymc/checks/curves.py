@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, Mask
 from ..errors import counted
 from ..families.task import Task
 from ..trials.levels import distinct_rows
@@ -42,34 +42,40 @@ class Averaging:
         levels: Floats = statistics.LEVELS,
         bins: int = statistics.TIME_BINS,
     ) -> None:
-        self.trials, self.task, self.cells, self.levels, self.bins = (
-            trials,
-            task,
-            cells,
-            levels,
-            bins,
-        )
+        self.trials, self.task, self.cells = trials, task, cells
+        self.levels, self.bins = levels, bins
         self.directions, self._sides = task.directions(trials), len(task.responses.codes)
-        person = distinct_rows([trials[name] for name in subjects], len(trials))[1]
-        # A unit is one subject in one cell.
-        first, self._units = distinct_rows([cells.index, person], len(trials))
-        self._cell, self._person = cells.index[first], person[first]
-        self._members = sparse.csr_array((np.ones(len(first)), (self._cell, np.arange(len(first)))))
-        self.averaged = len(first) > len(cells)
-        self.side, self.reference = task.timed_outcomes[0], np.arange(len(cells))
-        self.counts = np.full(
-            (len(first), self._sides), LEAST_RESPONSES
-        )  # of the observed responses
-        if "rt" in trials:
-            self.counts = self._timed(outcomes_of(trials, task, self.directions)).counts
-            self.side = max(task.timed_outcomes, key=lambda k: self.counts[:, k].sum())
-        has_quantiles = self._members @ (self.counts[:, self.side] >= LEAST_RESPONSES) > 0
+        self._divide(subjects)
+        self.side = max(task.timed_outcomes, key=lambda k: self.counts[:, k].sum())
+        possible = self._members @ self.counts[:, self.side] >= LEAST_RESPONSES
+        self._had_to_pool = bool((possible & (self._members @ self._enough == 0)).any())
+        if self._had_to_pool:
+            self._divide(())
+        self.reference = np.arange(len(cells))
         for group in across_first_column(cells):
-            self.reference[group] = group[np.argmax(has_quantiles[group])]
+            self.reference[group] = group[np.argmax(possible[group])]
         units = pd.MultiIndex.from_arrays([self._cell, self._person])
         wanted = pd.MultiIndex.from_arrays([self.reference[self._cell], self._person])
         self._partner = units.get_indexer(wanted)  # the same subject in the reference, or −1
-        self._within = self._members @ (self._partner >= 0) > 0
+        in_both = (self._partner >= 0) & self._enough & self._enough[self._partner]
+        self._within = self._members @ in_both > 0
+
+    def _divide(self, subjects: Iterable[str]) -> None:
+        """Into units, each of which is one subject in one cell, and count their responses."""
+        trials = self.trials
+        person = distinct_rows([trials[name] for name in subjects], len(trials))[1]
+        first, self._units = distinct_rows([self.cells.index, person], len(trials))
+        self._cell, self._person = self.cells.index[first], person[first]
+        self._members = sparse.csr_array((np.ones(len(first)), (self._cell, np.arange(len(first)))))
+        self.averaged = len(first) > len(self.cells)
+        if "rt" in trials:
+            self.counts = self._timed(outcomes_of(trials, self.task, self.directions)).counts
+        else:  # any response may be made on every trial
+            self.counts = np.bincount(self._units)[:, None].repeat(self._sides, axis=1)
+
+    @property
+    def _enough(self) -> Mask:
+        return self.counts[:, self.side] >= LEAST_RESPONSES
 
     @property
     def names(self) -> list[str]:
@@ -107,23 +113,32 @@ class Averaging:
             "by_time": self._mean(by_time),
         }
 
-    def _lacking(self, few: np.ndarray, what: str) -> Iterator[str]:
+    def _lacking(self, few: Mask, what: str) -> Iterator[str]:
         if self.averaged and few.any():
             people = counted(len(np.unique(self._person[few])), "subject")
             yield (
                 f"For {people} of {self._person.max() + 1:,}, some condition has fewer than "
-                f"{what}, and that condition's average is of the others."
+                f"{what}. A subject is left out of the average where that is so."
             )
 
     def lacking_quantiles(self, sides: Iterable[int]) -> Iterator[str]:
         """What to tell of the subjects whom the averages leave out."""
+        yield from self._pooling()
         for side in sides:
             what = f"{LEAST_RESPONSES} '{self.names[side]}' responses"
             yield from self._lacking(self.counts[:, side] < LEAST_RESPONSES, what)
 
     def lacking_bins(self) -> Iterator[str]:
         few = self.counts.sum(axis=1) < (self.bins if "rt" in self.trials else 0)
-        return self._lacking(few, f"{self.bins} responses")
+        yield from self._pooling()
+        yield from self._lacking(few, f"{self.bins} responses")
+
+    def _pooling(self) -> Iterator[str]:
+        if self._had_to_pool:
+            yield (
+                f"In some condition no subject has {LEAST_RESPONSES} '{self.names[self.side]}' "
+                "responses, so the subjects' trials are pooled and not averaged."
+            )
 
 
 class Sets:

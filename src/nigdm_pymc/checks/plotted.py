@@ -113,6 +113,11 @@ def _subjects(
         notify(
             f"The plot averages over the subjects in '{named[0]}'. subject= names another column."
         )
+    elif not any(map(names_subjects, trials.columns)):
+        notify(
+            "No column is named as one of subjects, so the plot pools all trials. To average over "
+            "subjects, name their column with subject=."
+        )
     return tuple(named)
 
 
@@ -127,6 +132,11 @@ def curves_of(
     orders = orders_of_same_trials(specs, "they cannot share a plot") if len(specs) > 1 else {}
     trials, task = _trials_and_task(request, [*specs.values()])
     subjects = _subjects(request, trials, [*specs.values()])
+    for name in (name for name in subjects if trials[name].isna().any()):
+        raise InputError(
+            f"Column {name} has no subject in row {trials[name].isna().idxmax()}. Fill it, drop "
+            "the row, or give pooled=True."
+        )
     stimulus = (task.stimulus or ())[:1]
     usual = [name for spec in specs.values() for name in conditions(spec) if name in trials]
     usual = [x for x in dict.fromkeys([*usual, *stimulus]) if by_stimulus or x not in stimulus]

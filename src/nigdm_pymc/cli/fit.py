@@ -2,6 +2,7 @@
 
 import dataclasses
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -18,6 +19,8 @@ from .results import print_hypotheses
 from .terminal import NO_REPORT, NOT_CONVERGED, say
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ..inference.optimum import Optimum
     from ..models.base import BaseModel
     from ..results.fit import Fit
@@ -119,6 +122,15 @@ def _sample(
     return result.diagnose().ok
 
 
+def _write_if_possible(table: Callable[[], "pd.DataFrame"], path: Path) -> None:
+    """A table that is refused must not cost the user the report."""
+    try:
+        found = table()
+    except InputError as error:
+        return notify(f"{path.name} could not be made. {error}")
+    return write_csv(found, path)
+
+
 def _report(result: "Fit", hypotheses: list[str] | None, folder: Path) -> None:
     try:
         write_csv(result.summary(effects=True).reset_index(), folder / "summary.csv")
@@ -130,12 +142,8 @@ def _report(result: "Fit", hypotheses: list[str] | None, folder: Path) -> None:
     write_csv(result.parameters(), folder / "parameters.csv")
     if has_subjects(result.spec):
         for name, table in zip(_OF_SUBJECTS, (result.population, result.subjects), strict=True):
-            try:
-                found = table()
-            except InputError as error:  # which must not cost the user the report
-                notify(f"{name} could not be made. {error}")
-                continue
-            write_csv(found, folder / name)
+            _write_if_possible(table, folder / name)
     if hypotheses:
-        write_csv(print_hypotheses(result, hypotheses), folder / _OF_HYPOTHESES)
-    write_report(result, folder / "report.html", hypotheses=hypotheses)
+        _write_if_possible(lambda: print_hypotheses(result, hypotheses), folder / _OF_HYPOTHESES)
+    tested = hypotheses if (folder / _OF_HYPOTHESES).exists() else None
+    write_report(result, folder / "report.html", hypotheses=tested)

@@ -35,7 +35,7 @@ def _solve(ratios: _Ratios) -> tuple[float, float]:
     """
     offset = np.log(len(ratios.posterior) / len(ratios.proposal))
     own, other = (x + offset for x in ratios)
-    finite = np.concatenate([own, other[np.isfinite(other)]])
+    finite = np.concatenate([x[np.isfinite(x)] for x in (own, other)])
 
     def excess(log: float) -> float:
         return float(expit(other - log).sum() - expit(log - own).sum())

@@ -82,7 +82,7 @@ def divergence_remedy(spec: Specification, vectors: Floats) -> str:
 def _problems(
     spec: Specification, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset
 ) -> Iterator[Problem]:
-    longer = "Sample for longer, with draws= (--draws: a number, or auto) and tune= (--tune)."
+    longer = "Sample for longer, with draws= (--draws: a number, or auto) or fit.extend()."
     if stats.sizes["chain"] == 1:
         yield Problem("With one chain there is no R-hat.", "Run four chains.")
     elif len(high := table["r_hat"][~(table["r_hat"] <= HIGHEST_R_HAT)]):

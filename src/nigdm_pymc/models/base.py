@@ -71,6 +71,12 @@ class BaseModel:
         for name in () if takes_any else changes.keys() - {*known}:
             raise InputError(f"The model has no argument '{name}'. {choices(name, known)}")
         family, given = self._family_and_parameters(self._arguments(changes))
+        for name in (name for name in ("priors", "links") if name in changes):
+            before, after = (as_mapping(name, x.get(name)) for x in (self._arguments({}), changes))
+            if after and (lost := [key for key in before if key not in after]):
+                notify(
+                    f"The new {name} replace all earlier ones, including that of {listing(lost)}."
+                )
         if self._given is not None or "trials" in changes:
             return self._without_unused_keys(family, given, changes)
         check_kept_trials(self.spec, changes)

@@ -121,9 +121,9 @@ def plot_conditional_accuracy(
     return accuracy_figure(curves_of(request, bins=bins, by_stimulus=False))
 
 
-def _tell(lacking: Iterable[str]) -> None:
+def _tell(averaging: Averaging, lacking: Iterable[str]) -> None:
     if text := " ".join(lacking):
-        notify(text + OR_POOLED)
+        notify(text + OR_POOLED * averaging.averaged)
 
 
 def _predictions(one: Curves, name: str) -> Iterator[tuple[dict[str, Any], str, Floats]]:
@@ -187,7 +187,7 @@ def _times_label(averaging: Averaging) -> str:
             "Only one response has a time in each panel, so its share cannot vary with time. "
             "Use plot_distributions, or with stimulus coding leave the stimulus out of by=."
         )
-    _tell(averaging.lacking_bins())
+    _tell(averaging, averaging.lacking_bins())
     part = "fifth" if averaging.bins == 5 else f"of {averaging.bins} bins"
     return f"mean response time in each {part} (s)"
 
@@ -257,7 +257,7 @@ def accuracy_figure(one: Curves) -> Figure:
 
 def quantile_figure(one: Curves) -> Figure:
     averaging, sides = one.averaging, one.averaging.task.timed_outcomes
-    _tell(averaging.lacking_quantiles(sides))
+    _tell(averaging, averaging.lacking_quantiles(sides))
     headings, groups = zip(*_groups(averaging), strict=True)
     ends = " to ".join(dict.fromkeys(f"{100 * x:g}%" for x in averaging.levels[[0, -1]]))
     figure, grid = headed_panels([*headings], "share of trials", f"RT quantiles, {ends} (s)")
@@ -323,18 +323,17 @@ def _name_shares(axes: Axes, levels: list[tuple[float, str]]) -> None:
 
 def delta_figure(one: Curves) -> Figure:
     averaging, observed = one.averaging, one.observed("pair")
+    if not averaging.cells.columns:
+        raise InputError("A delta plot compares two conditions. Name their column with by=.")
     predictions = list(_predictions(one, "pair"))
     known = ~np.isnan([observed, *(band(sets)[0] for *_, sets in predictions)]).any(axis=(2, 3))
     drawn = known.any(axis=0) & (averaging.reference != np.arange(len(observed)))
     if not (pairs := [(text, k) for text, cells in _groups(averaging) for k in cells if drawn[k]]):
-        each = (
-            ", from the same subject. Try pooled=True, or name" if averaging.averaged else ". Name"
-        )
         raise InputError(
-            f"A delta plot needs two conditions with five or more responses{each} their column "
+            "A delta plot needs two conditions with five or more responses. Name their column "
             "first in by=."
         )
-    _tell(averaging.lacking_quantiles([averaging.side]))
+    _tell(averaging, averaging.lacking_quantiles([averaging.side]))
     column, levels = (
         shortened(averaging.cells.columns[0], 20),
         [shortened(x, 20) for x in _first_levels(averaging)],

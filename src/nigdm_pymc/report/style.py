@@ -15,6 +15,7 @@ NAVY, SKY, VERMILION = "#003F6B", "#56B4E9", "#D55E00"
 COLOURS = (NAVY, VERMILION, "#009E73", SKY, "#CC79A7", "#E69F00")  # from Okabe and Ito
 GUIDE: dict[str, Any] = {"color": "0.35", "linewidth": 0.9}
 WIDTH = 9.0  # inches
+_KEY_WIDTH, _LETTER_WIDTH = 0.55, 0.065  # likewise, in a legend
 
 
 class ShownFigure(Figure):
@@ -65,6 +66,9 @@ def legend(
     figure: Figure, entries: Mapping[str, Artist], columns: int = 4, heading: str | None = None
 ) -> None:
     """A legend above the panels. Labels are given outright, so that one may begin with `_`."""
+    widths = sorted((_KEY_WIDTH + _LETTER_WIDTH * len(text) for text in entries), reverse=True)
+    while columns > 1 and sum(widths[:columns]) > figure.get_figwidth():
+        columns -= 1
     figure.legend(
         [*entries.values()],
         [*entries],

@@ -43,7 +43,9 @@ def _check_interaction(spec: Specification, parameter: str, first: str, second: 
             if {first, second} <= {*grouping, *(use.column for use in uses.values())}:
                 return
     lack = f"The formula of {parameter} has no interaction of {first} with {second}"
-    remedy = f"To estimate one, put {first}*{second} in the formula, and fit again."
+    slope, factor = sorted((first, second), key=lambda name: name in spec.factor_columns)
+    term_text = f"({slope}|{factor})" if factor in spec.factor_columns else f"{first}*{second}"
+    remedy = f"To estimate one, put {term_text} in the formula, and fit again."
     if regression.link == "identity":
         raise InputError(f"{lack}, so this difference is 0 by assumption. {remedy}")
     notify(f"{lack}, so this difference comes from its {regression.link} link alone. {remedy}")
@@ -101,9 +103,10 @@ def contrast_draws(
     for dim, column in zip(asked, columns, strict=True):  # a column may itself be named contrast
         values = _differences(values, column, f"{dim} of {column}")
     if values.isnull().all():
-        remedy = "Leave out by=." if others else "An interaction needs all four of its cells."
+        if not others:
+            raise InputError(f"The trials lack a cell of {' by '.join(columns)}, which this needs.")
         raise InputError(
-            f"{columns[0]} does not vary within {listing([*columns[1:], *others])}. {remedy}"
+            f"{' or '.join(columns)} does not vary within {listing(others)}. Leave out by=."
         )
     values = values.rename({f"{dim} of {c}": dim for dim, c in zip(asked, columns, strict=True)})
     return values.transpose(*SAMPLE_DIMS, *asked, ...).to_dataset(name=parameter)

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from ..errors import InputError
 from ..specification.people import belongs_to_person, require_subjects
 from ..specification.specification import Specification
 from ..trials.levels import distinct_rows, label, labels_of
+from .estimates import own_conditions
 from .grid import Columns, Grid, Points, axes_of, grid_of, occurring, predictors_of
 
 
@@ -34,11 +36,21 @@ def _with_own_levels(grid: Grid, levels: pd.DataFrame, places: Indices, count: i
 
 
 def _columns(
-    spec: Specification, name: str, means: Floats, conditions: dict[str, list[object]]
+    spec: Specification,
+    name: str,
+    means: Floats,
+    who: pd.DataFrame,
+    conditions: dict[str, list[Any]],
 ) -> Iterator[tuple[str, Floats]]:
-    """From means by subject and condition, a named column for each condition that occurs."""
+    """From means by subject and condition, a named column for each condition that occurs.
+
+    A subject has no value in a condition that nobody of their group had.
+    """
     cells = pd.DataFrame(list(itertools.product(*conditions.values())), columns=list(conditions))
-    for k in np.flatnonzero(occurring(spec, cells) & ~np.isnan(means).all(axis=0)):
+    groups = who[[column for column in own_conditions(spec, name) if column in who]]
+    occurs = occurring(spec, groups.merge(cells, how="cross")).reshape(means.shape)
+    means = np.where(occurs, means, np.nan)
+    for k in np.flatnonzero(~np.isnan(means).all(axis=0)):
         where = ", ".join(f"{column}={label(cells[column].iloc[k])}" for column in conditions)
         yield f"{name}[{where}]" if where else name, means[:, k]
 
@@ -66,7 +78,7 @@ def subject_table(spec: Specification, vectors: Floats, by: Columns, at: Points)
         grid = grid_of(spec, people | conditions, 1)
         grid = _with_own_levels(grid, who[sites], places, count)
         means = _means(spec, flat, grid, name).reshape(count, -1)
-        columns |= dict(_columns(spec, name, means[places], conditions))
+        columns |= dict(_columns(spec, name, means[places], who[personal], conditions))
     if taken := columns.keys() & {*who}:
         raise InputError(f"The column {min(taken)} has the name of a parameter. Rename it.")
     who.attrs = {}

@@ -98,8 +98,14 @@ def _row(
             count += not factor.bound and factor.value >= least["bayes_factor"]
     truths = hypothesis.values(np.array([one.record["truth"] for one in cell])[:, places])
     holds = {">": truths > 0, "<": truths < 0, "=": np.isclose(truths, 0, atol=1e-12)}[relation]
-    total = len(cell)
+    if 0 < holds.mean() < 1:
+        notify(
+            f"'{hypothesis.text}' is true in only some replicates, since true values are drawn "
+            "from the priors. For the power at one size of effect, give values= (--value)."
+        )
+    total, criterion = len(cell), "probability" if prior is None else "bayes_factor"
     return {
+        "criterion": f"{criterion} >= {least[criterion]:g}",
         "power": count / total,
         # Clopper and Pearson's interval
         "lower": betaincinv(count, total - count + 1, 0.025) if count else 0.0,

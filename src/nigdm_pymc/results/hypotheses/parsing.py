@@ -12,6 +12,7 @@ from scipy.special import expit
 from ...arrays import Floats
 from ...errors import InputError, choices, listing
 from ...specification.specification import Specification
+from ...trials.levels import label
 
 type Hypotheses = str | Sequence[str]
 
@@ -23,6 +24,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log": np.log,
     "sqrt": np.sqrt,
 }
+_LOGISTIC = ("plogis", "inv_logit", "invlogit", "logistic", "sigmoid")  # its names elsewhere
 _OPERATIONS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -73,6 +75,16 @@ def _evaluate(node: ast.expr, columns: Floats) -> Any:
     raise SyntaxError
 
 
+def _is_level(spec: Specification, term: str, name: str) -> bool:
+    """Whether a name such as v_stim[LL] has a level that occurs in that column."""
+    return any(
+        name == f"{term}[{label(level)}]" and term in (f"{p}_{column}", f"{p}_C({column})")
+        for p, regression in spec.coefficients.regressions.items()
+        for column, levels in regression.common.levels.items()
+        for level in levels
+    )
+
+
 def _unknown(text: str, name: str, spec: Specification) -> InputError:
     c, start = spec.coefficients, f"The hypothesis '{text}' names '{name}', which is"
     if name in spec.fixed:
@@ -82,10 +94,16 @@ def _unknown(text: str, name: str, spec: Specification) -> InputError:
         own = listing(c.labels[k] for k in c.common[name]) or "its random effects"
         return InputError(
             f"{start} not a row of summary(), since it has a formula. Name its coefficients: "
-            f"{own}. contrast() compares its values between conditions."
+            f"{own}. They have the {c.regressions[name].link} link. contrast() compares its values "
+            "between conditions."
         )
     term = name.partition("[")[0]
     same_term = [x for v in c.variables if v.name == term for x in v.labels]
+    if same_term and _is_level(spec, term, name):
+        return InputError(
+            f"{start} not a row of summary(), since that level has no coefficient of its own, as a "
+            f"baseline has none. The others are measured from it: {listing(same_term)}."
+        )
     return InputError(f"{start} not a row of summary(). {choices(name, same_term or scalars)}")
 
 
@@ -131,6 +149,10 @@ def _tokens(text: str, spec: Specification) -> Iterator[int | str]:
         if kind == "name" and not is_call:
             word = rest[: (end := _end_of_name(rest))]
         at += end
+        if rest.startswith(("!=", "≠")):
+            raise InputError(
+                f"The hypothesis '{text}' cannot hold !=. Write =, and take 1 over the factor."
+            )
         if kind == "other":
             raise InputError(
                 f"The hypothesis '{text}' cannot hold '{word}'. It takes the names of summary(), "
@@ -138,9 +160,8 @@ def _tokens(text: str, spec: Specification) -> Iterator[int | str]:
                 "as a list, and put an unusual name in `backticks`."
             )
         if is_call and word not in _FUNCTIONS:
-            raise InputError(
-                f"The hypothesis '{text}' cannot call {word}. {choices(word, _FUNCTIONS)}"
-            )
+            remedy = choices("expit" if word in _LOGISTIC else word, _FUNCTIONS)
+            raise InputError(f"The hypothesis '{text}' cannot call {word}. {remedy}")
         if kind == "sign" or is_call:
             yield _SYNONYMS.get(word, word)
         elif kind == "number":

@@ -17,6 +17,7 @@ from ...specification.prior import JointPrior
 from ...specification.specification import Specification
 from .density import Draws
 from .factors import AT_MOST, PriorSide, posterior_draws, probability
+from .meaning import cautions
 from .parsing import Hypothesis
 
 _WIDTHS = {"half_prior": 0.5, "double_prior": 2.0}
@@ -81,6 +82,7 @@ def _reweighted(draws: Draws, log_weights: Floats) -> Draws | None:
 class _Tester:
     def __init__(self, spec: Specification, vectors: Floats, seed: int, has_prior: bool) -> None:
         self.c, self.vectors, self.seed = spec.coefficients, vectors, seed
+        self.spec = spec
         self.prior = JointPrior(spec) if has_prior else None
         self.working = self.c.working(vectors).reshape(-1, self.c.size)
 
@@ -111,7 +113,8 @@ class _Tester:
             **others,
         }
         defaults = default_priors(self.c, hypothesis)
-        if self.prior and (remarks := " ".join(_remarks(row, is_point, len(values), defaults))):
+        of_factor = _remarks(row, is_point, len(values), defaults) if self.prior else ()
+        if remarks := " ".join([*cautions(self.spec, hypothesis), *of_factor]):
             notify(f"For '{hypothesis.text}': {remarks}")
         return row | {"default_prior": bool(defaults)}
 
@@ -141,7 +144,12 @@ def for_reading(table: pd.DataFrame) -> pd.DataFrame:
     shown = table.drop(columns=["bound", "default_prior"])
     for name in ("bayes_factor", *_WIDTHS):
         shown[name] = list(map(_figure, table[name], table["bound"]))
-    return shown
+    # An equality's probability follows from its bound. An inequality's is then just 0 or 1.
+    bounds = table["bound"].where(~table["probability"].isin([0, 1]), "")
+    shares = (f"{x:.3f}" if np.isfinite(x) else "unknown" for x in table["probability"])
+    return shown.assign(
+        probability=[f"{a} {b}".strip() for a, b in zip(bounds, shares, strict=True)]
+    )
 
 
 def _remarks(row: dict[str, Any], is_point: bool, draws: int, defaults: str) -> Iterator[str]:
@@ -157,8 +165,8 @@ def _remarks(row: dict[str, Any], is_point: bool, draws: int, defaults: str) -> 
     if is_point and bound == AT_MOST:
         yield (
             "The point lies too far in the posterior's tail, or the draws near it are too few, for "
-            f"its density to be estimated. The Bayes factor is only a bound: "
-            f"{_figure(factor, bound)}. For its value, {_BY_EVIDENCE}."
+            f"its density to be estimated. The Bayes factor, like the probability, is only a "
+            f"bound: {_figure(factor, bound)}. For its value, {_BY_EVIDENCE}."
         )
     elif not is_point and 0 < (few := round(min(share, 1 - share) * draws)) < _FEW_DRAWS:
         yield f"The Bayes factor rests on {counted(few, 'draw')} on the rarer side, so it is rough."
