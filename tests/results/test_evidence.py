@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from designs import WIENER, model_of, quick_fit, quiet
+from learning.tasks import UNITS, VALUES, decision_inputs, learner_of, task
 from recorded_models import MODELS, build
-from results.integrals import CASES
+from results.integrals import CASES, log_likelihood, midpoints
 from results.studied import LONG, drift_fit, study, two_conditions
 from scipy import stats
+from scipy.special import logsumexp
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.inference.bridge import bridge
@@ -23,6 +25,19 @@ def test_the_marginal_likelihood_is_the_integral(case):
     assert found.log == pytest.approx(expected, abs=0.1)
     assert found.reliable
     assert 0 < found.se < 0.05
+
+
+def test_a_learner_s_marginal_likelihood_is_the_integral():
+    """Its unanswered trials are not in the likelihood, but still pass in the learning."""
+    trials, values = task(), VALUES["delta"] | {"gain": 1.0}
+    answered = (trials["response"] != 0).to_numpy()
+    gain, step = midpoints(0, 5, 500)
+    v = gain[:, None] * decision_inputs(trials, "delta", values)["v"][answered]
+    others = {name: values[name] for name in ("a", "t", "z", "sv", "lapse")}
+    terms = log_likelihood(trials[answered], v=v, lapse_max=4, **others)
+    expected = logsumexp(terms + stats.lognorm.logpdf(gain, 1)) + step
+    fit = quick_fit(learner_of(trials, **UNITS | values | {"gain": "1"}), **LONG)
+    assert fit.marginal_likelihood(1).log == pytest.approx(expected, abs=0.1)
 
 
 @pytest.mark.parametrize("name", MODELS)
