@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Iterator
 
-from ...errors import listing
 from ...regression.design import Design
 from ...regression.factors import Factor
 from ...regression.regression import Regression, far_from_zero
@@ -45,7 +44,7 @@ def cautions(spec: Specification, hypothesis: Hypothesis) -> Iterator[str]:
             if _lacks_its_link(hypothesis, regression, column):
                 yield f"{label} is on the {regression.link} scale, and not in {name}'s own units."
             adds_the_rest = any(own < other for other in named.values())
-            if not adds_the_rest and (where := listing(_held_fixed(spec, design, own))):
+            if not adds_the_rest and (where := " and ".join(_held_fixed(spec, design, own))):
                 yield (
                     f"{label} holds only where {where}. contrast() and parameters() average over "
                     "other predictors."
