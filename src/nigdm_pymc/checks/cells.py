@@ -13,6 +13,7 @@ from ..specification.specification import Specification
 from ..trials.columns import find_column, outcome_columns
 from ..trials.levels import distinct_rows, label, labels_of, levels_of
 
+MOST_PANELS = 48
 _MOST_NUMBERS = 20  # a column of fractions with more values than this is continuous
 
 

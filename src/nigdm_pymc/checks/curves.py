@@ -81,8 +81,8 @@ class Averaging:
     def names(self) -> list[str]:
         return self.task.outcome_names(self.trials)
 
-    def _timed(self, outcomes: Outcomes) -> statistics.Timed:
-        order = statistics.fastest_first(outcomes.rt)
+    def _timed(self, outcomes: Outcomes, order: Indices | None = None) -> statistics.Timed:
+        order = statistics.fastest_first(outcomes.rt) if order is None else order
         return statistics.arrange(*outcomes, self._units, len(self._cell), order, self._sides)
 
     def _mean(self, values: Floats) -> Floats:
@@ -100,8 +100,8 @@ class Averaging:
         apart = np.stack([means[self.reference], means], axis=1)
         return np.where(self._within[:, None, None], self._mean(paired), apart)
 
-    def __call__(self, outcomes: Outcomes) -> dict[str, Floats]:
-        timed = self._timed(outcomes)
+    def __call__(self, outcomes: Outcomes, order: Indices | None) -> dict[str, Floats]:
+        timed = self._timed(outcomes, order)
         counts, sizes = statistics.outcome_counts(outcomes, self._units, timed)
         quantiles = statistics.quantiles(timed, self.levels)
         by_time = statistics.choices_by_time(timed, self.bins)
@@ -150,8 +150,9 @@ class Sets:
         if "rt" in averaging.trials:
             self.add(outcomes_of(averaging.trials, averaging.task, averaging.directions))
 
-    def add(self, outcomes: Outcomes) -> None:
-        found = self.averaging(outcomes)
+    def add(self, outcomes: Outcomes, order: Indices | None = None) -> None:
+        """`order` is `fastest_first`, if the caller has it already."""
+        found = self.averaging(outcomes, order)
         if not self._sets and "rt" not in self.averaging.trials:
             self._sets.append({name: np.nan * x for name, x in found.items()})
         self._sets.append(found)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Seed, as_numbers, generator
+from ..arrays import Floats, Seed, as_numbers
 from ..diffusion.processes import NIGDM
 from ..errors import InputError, listing, notify, require_count
 from ..families.task import Task, make_task
@@ -18,7 +18,7 @@ from ..specification.people import subject_columns
 from ..specification.specification import Specification
 from ..trials.checked import checked_trials
 from ..trials.columns import find_column, names_subjects
-from .cells import cells_of, columns_named, conditions, drawable
+from .cells import MOST_PANELS, cells_of, columns_named, conditions, drawable
 from .curves import Averaging, Curves, Sets
 from .replicates import LEAST_DRAWS
 from .same_trials import orders_of_same_trials
@@ -27,7 +27,7 @@ from .statistics import LEVELS, TIME_BINS, outcomes_of
 
 type Plotted = Fit | BaseModel | Mapping[str, Fit] | pd.DataFrame
 
-MOST_OVERLAID, MOST_POINTS, MOST_CELLS = 5, 50, 48
+MOST_OVERLAID, MOST_POINTS = 5, 50
 
 
 @dataclasses.dataclass(frozen=True)
@@ -146,12 +146,14 @@ def curves_of(
         *subjects,
         *(name for spec in specs.values() for name in spec.factor_columns),
     }
-    cells = drawable(cells_of(trials, columns, grouping), MOST_CELLS, ", or read check_predictions")
+    cells = drawable(
+        cells_of(trials, columns, grouping), MOST_PANELS, ", or read check_predictions"
+    )
     averaging, predicted = Averaging(trials, task, cells, subjects, levels, bins), {}
     for name, source in sources.items():
         predicted[name] = sets = Sets(averaging, from_prior=not isinstance(source, Fit))
         order = orders.get(name, slice(None))
-        for drawn in simulations(source, request.draws, generator(request.random_seed)):
+        for drawn in simulations(source, request.draws, request.random_seed):
             ordered = {key: drawn[key][order] for key in ("rt", "response")}
             sets.add(outcomes_of(ordered, task, averaging.directions))
     return Curves(averaging, predicted)

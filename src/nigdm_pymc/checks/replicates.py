@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Seed
+from ..arrays import Floats, Indices, Seed
 from ..errors import InputError, listing, require_count
 from ..models.base import BaseModel
 from ..results.fit import Fit
@@ -64,7 +64,7 @@ def replicate(
     draws: int,
     random_seed: Seed,
     plotted: Cells | None = None,
-    watch: Callable[[Outcomes], None] | None = None,
+    watch: Callable[[Outcomes, Indices], None] | None = None,
 ) -> list[Replicates]:
     """One set of simulations serves every split and `watch`. `plotted` also gets histograms."""
     spec = spec_of(source)
@@ -87,9 +87,9 @@ def replicate(
     edges = _edges([*observed, reference][0].rt, plotted or splits[0])
     stores: list[dict[str, Any]] = [{} for _ in splits]
     for row, outcomes in enumerate(itertools.chain(observed, sets), 1 - len(observed)):
-        if watch and row:
-            watch(outcomes)
         order = statistics.fastest_first(outcomes.rt)
+        if watch and row:
+            watch(outcomes, order)
         for cells, cuts, store in zip(splits, expected, stores, strict=True):
             timed = statistics.arrange(*outcomes, cells.index, len(cells), order, sides)
             found = _statistics(outcomes, timed, cells, cuts)

@@ -74,8 +74,7 @@ def _clear_of_the_fastest(spec: Specification, wanted: Floats, bounded: Floats) 
     """A t far past a response is bounded to within rounding of it, too steep a place to leave."""
     places, result = bounded_places(spec.coefficients), wanted.copy()
     if len(places := places[wanted[places] - bounded[places] > _FAR_PAST]):
-        regression = spec.coefficients.regressions["t"]
-        link = "identity" if regression.is_bare else regression.link
+        link = spec.coefficients.regressions["t"].applied_link
         edge = to_link(link, _rough_values(spec)["t"]) + bounded[places] - wanted[places]
         result[places] = bounded[places] + to_link(link, 0.8 * to_own(link, edge)) - edge
     return result

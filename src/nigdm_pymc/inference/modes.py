@@ -41,7 +41,7 @@ def units_of(coefficients: Coefficients) -> Indices:
 def moves_of_t(coefficients: Coefficients, typical: float) -> Iterator[Floats]:
     """Changes to the working vector that scale every subject's t."""
     regression, places = coefficients.regressions["t"], bounded_places(coefficients)
-    link = "identity" if regression.is_bare else regression.link
+    link = regression.applied_link
     for factor in _FACTORS:
         move = np.zeros(coefficients.size)
         move[places] = to_link(link, factor * typical) - to_link(link, typical)

@@ -50,7 +50,7 @@ def first_round(chains: int) -> int:
 def pooled(runs: list[Run], thinning: int) -> Run:
     """Several runs, end to end and thinned. Every divergence still shows."""
     vectors = np.concatenate([run[0] for run in runs], axis=1)[:, ::thinning]
-    whole = xr.concat([run[1] for run in runs], "draw", data_vars="all")
+    whole = xr.concat([run[1] for run in runs], "draw")
     kept = whole.isel(draw=slice(None, None, thinning))
     diverging = whole["diverging"].to_numpy().reshape(len(vectors), -1, thinning).any(axis=2)
     kept = kept.assign_coords(draw=np.arange(vectors.shape[1]))

@@ -1,7 +1,8 @@
 """From the vector of coefficients to each parameter's value on each row of a table."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,10 @@ class Predictors:
     estimated: dict[str, Predictor]
     fixed: Mapping[str, float]
     new_levels: list[tuple[Block, list[str]]]
+
+    def only(self, names: Collection[str]) -> Self:
+        """Without the other estimated parameters."""
+        return replace(self, estimated={n: p for n, p in self.estimated.items() if n in names})
 
     def extended(self, vector: Floats, rng: np.random.Generator) -> Floats:
         """A vector, with effects drawn for the levels that were not fitted."""
@@ -83,6 +88,5 @@ def build_predictors(
         used, regression = weight != 0, coefficients.regressions[name]
         starts = np.concatenate([[0], np.cumsum(used.sum(axis=1))])
         matrix = sparse.csr_array((weight[used], place[used], starts), shape=(len(weight), size))
-        link = "identity" if regression.is_bare else regression.link
-        estimated[name] = Predictor(matrix, link, cells)
+        estimated[name] = Predictor(matrix, regression.applied_link, cells)
     return Predictors(estimated, fixed, new_levels)

@@ -56,6 +56,10 @@ class Regression:
         return not self.groups and self.common.names == ["Intercept"]
 
     @property
+    def applied_link(self) -> str:
+        return "identity" if self.is_bare else self.link
+
+    @property
     def designs(self) -> list[Design]:
         return [self.common, *(group.design for group in self.groups)]
 

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from scipy.optimize import isotonic_regression
 
 from ..arrays import Floats, Indices, Seed
-from ..checks.curves import Averaging, Curves, across_first_column
+from ..checks.curves import Averaging, Curves, Sets, across_first_column
 from ..checks.plotted import Plotted, Request, curves_of
 from ..checks.replicates import DRAWS, band
 from ..checks.statistics import LEVELS, TIME_BINS
@@ -29,6 +29,7 @@ from .layout import (
     dots,
     headed_panels,
     heading_of,
+    predicted_band,
     same_limits,
 )
 from .style import COLOURS, GUIDE, NAVY, SKY, legend, plain, shortened
@@ -126,13 +127,13 @@ def _tell(averaging: Averaging, lacking: Iterable[str]) -> None:
         notify(text + OR_POOLED * averaging.averaged)
 
 
-def _predictions(one: Curves, name: str) -> Iterator[tuple[dict[str, Any], str, Floats]]:
+def _predictions(one: Curves) -> Iterator[tuple[dict[str, Any], str, Sets]]:
     """For each fit: the style of its band, the colour of its line, and its sets."""
     for colour, sets in zip(_OVERLAID, one.predicted.values(), strict=False):
         if len(one.predicted) == 1:
-            yield BAND, NAVY, sets[name]
+            yield BAND, NAVY, sets
         else:
-            yield BAND | {"color": colour, "alpha": 0.35}, colour, sets[name]
+            yield BAND | {"color": colour, "alpha": 0.35}, colour, sets
 
 
 def _finish(figure: Figure, one: Curves, entries: Mapping[str, Artist]) -> Figure:
@@ -144,20 +145,14 @@ def _finish(figure: Figure, one: Curves, entries: Mapping[str, Artist]) -> Figur
 def _entries(one: Curves, observed: Mapping[str, dict[str, Any]]) -> dict[str, Artist]:
     shown = observed if "rt" in one.averaging.trials else {}
     entries: dict[str, Artist] = {text: Line2D([], [], **style) for text, style in shown.items()}
-    for (name, sets), (style, *_) in zip(
-        one.predicted.items(), _predictions(one, "share"), strict=True
-    ):
-        entries[band_label(sets.from_prior) if name is None else f"{plain(name, 24)} (95%)"] = (
-            Patch(**style)
-        )
+    for name, (style, _, sets) in zip(one.predicted, _predictions(one), strict=True):
+        text = band_label(sets.from_prior) if name is None else f"{plain(name, 24)} (95%)"
+        entries[text] = Patch(**style)
     return entries
 
 
 def _band(axes: Axes, x: Floats, y: Floats, style: dict[str, Any], colour: str) -> None:
-    """Both arrays are by set and point."""
-    middle, (median, lower, upper) = band(x)[0], band(y)
-    axes.fill_between(middle, lower, upper, **style)
-    axes.plot(middle, median, color=colour, linewidth=1)
+    middle, lower, upper = predicted_band(axes, x, y, style, colour)
     if len(middle) == 1:  # which has no area
         axes.vlines(middle, lower, upper, **changed(style, linewidth=5))
 
@@ -195,9 +190,10 @@ def _times_label(averaging: Averaging) -> str:
 def choice_figure(one: Curves) -> Figure:
     x, name = _times_label(one.averaging), plain(one.averaging.names[0], 16)
     figure, grid = cell_panels(one.averaging.cells, x, f"share of {name}")
-    for style, colour, sets in _predictions(one, "by_time"):
+    for style, colour, sets in _predictions(one):
+        by_time = sets["by_time"]
         for cell, axes in enumerate(grid):
-            _band(axes, sets[:, cell, 0], sets[:, cell, 1], style, colour)
+            _band(axes, by_time[:, cell, 0], by_time[:, cell, 1], style, colour)
     for axes, points in zip(grid, one.observed("by_time"), strict=True):
         axes.plot(*points, **_points(one))
     return _finish(figure, one, _entries(one, {"observed": DOTS}))
@@ -265,10 +261,8 @@ def quantile_figure(one: Curves) -> Figure:
         figure.set_size_inches(7.5, 4.6)
     shares, times = one.observed("share"), one.observed("quantile")
     named = shares if "rt" in averaging.trials else None
-    for k, ((style, _, sets), (*_, of_shares)) in enumerate(
-        zip(_predictions(one, "quantile"), _predictions(one, "share"), strict=True)
-    ):
-        share, (median, lower, upper) = band(of_shares)[0], band(sets)
+    for k, (style, _, sets) in enumerate(_predictions(one)):
+        share, (median, lower, upper) = band(sets["share"])[0], band(sets["quantile"])
         named = share if named is None else named
         for (axes, cells), side in itertools.product(zip(grid, groups, strict=True), sides):
             order = cells[np.argsort(share[cells, side])]
@@ -325,7 +319,7 @@ def delta_figure(one: Curves) -> Figure:
     averaging, observed = one.averaging, one.observed("pair")
     if not averaging.cells.columns:
         raise InputError("A delta plot compares two conditions. Name their column with by=.")
-    predictions = list(_predictions(one, "pair"))
+    predictions = [(style, colour, sets["pair"]) for style, colour, sets in _predictions(one)]
     known = ~np.isnan([observed, *(band(sets)[0] for *_, sets in predictions)]).any(axis=(2, 3))
     drawn = known.any(axis=0) & (averaging.reference != np.arange(len(observed)))
     if not (pairs := [(text, k) for text, cells in _groups(averaging) for k in cells if drawn[k]]):

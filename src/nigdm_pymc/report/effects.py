@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ..checks.cells import columns_named
+from ..checks.cells import MOST_PANELS, columns_named
 from ..checks.sources import require_fit
-from ..errors import InputError, choices, listing
+from ..errors import InputError, listing
 from ..results.estimates import own_conditions, tabulate, where_occurring
 from ..results.fit import Fit
 from ..results.grid import Columns, Points, points_of, predictors_of
@@ -22,7 +22,7 @@ from ..trials.levels import label
 from .layout import headed_panels, heading_of, same_limits
 from .style import COLOURS, legend, plain
 
-MOST_PANELS, MOST_LEVELS = 48, 60
+MOST_LEVELS = 60
 _POINTS = 50  # on a curve
 _DODGE = 0.4  # the share of the space between two levels that their points may fill
 
@@ -87,8 +87,7 @@ def _columns(
     spec: Specification, parameter: str, x: str | None, by: Columns, placed: Sequence[str]
 ) -> tuple[str, list[str]]:
     """The column along the axis, and those that make the curves and the panels."""
-    if parameter not in spec.names:
-        raise InputError(f"There is no parameter '{parameter}'. {choices(parameter, spec.names)}")
+    spec.require_parameter(parameter)
     uses = predictors_of(spec, parameter)
     own = [name for name in spec.predictor_columns if name in uses]
     if x is None and len(own) > 1:

@@ -70,11 +70,19 @@ def same_limits(grid: list[Axes]) -> None:
         axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
 
 
-def curve(axes: Axes, x: Floats, y: Floats) -> None:
-    """Observed points over a predicted band. Both arrays are by set and point."""
+def predicted_band(
+    axes: Axes, x: Floats, y: Floats, style: dict[str, Any] = BAND, colour: str = NAVY
+) -> tuple[Floats, Floats, Floats]:
+    """Both arrays are by set and point. It gives the places and the two edges that it drew."""
     middle, (median, lower, upper) = band(x)[0], band(y)
-    axes.fill_between(middle, lower, upper, **BAND)
-    axes.plot(middle, median, color=NAVY, linewidth=1)
+    axes.fill_between(middle, lower, upper, **style)
+    axes.plot(middle, median, color=colour, linewidth=1)
+    return middle, lower, upper
+
+
+def curve(axes: Axes, x: Floats, y: Floats) -> None:
+    """Observed points over a predicted band."""
+    predicted_band(axes, x, y)
     axes.plot(x[0], y[0], **DOTS)
 
 

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..arrays import Seed
-from ..checks.cells import Cells, conditions, drawable, named_columns, split
+from ..checks.cells import MOST_PANELS, Cells, conditions, drawable, named_columns, split
 from ..checks.replicates import DRAWS, Replicates, band, replicate
 from ..checks.sources import spec_of
 from ..models.base import BaseModel
@@ -19,7 +19,6 @@ from ..specification.specification import Specification
 from .layout import BAND, DOTS, band_label, cell_panels, dots, same_limits
 from .style import GUIDE, NAVY, VERMILION, legend, panels, plain, title
 
-MOST_PANELS = 48
 _OUTLINE: dict[str, Any] = {"color": "black", "linewidth": 1}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import xarray as xr
 
 from ..arrays import Floats
-from ..errors import InputError, choices, listing, notify
+from ..errors import InputError, listing, notify
 from ..inference.tree import SAMPLE_DIMS
 from ..specification.specification import Specification
 from ..trials.columns import find_column
@@ -78,8 +78,7 @@ def contrast_draws(
     at: Points,
 ) -> xr.Dataset:
     """Differences along a dimension `contrast`, and with `across` one of that name too."""
-    if parameter not in spec.names:
-        raise InputError(f"There is no parameter '{parameter}'. {choices(parameter, spec.names)}")
+    spec.require_parameter(parameter)
     asked = {"contrast": _column_and_levels(spec, parameter, "between", between)}
     others = [by] if isinstance(by, str) else list(by or [])
     if across is not None:

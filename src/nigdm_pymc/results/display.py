@@ -7,7 +7,7 @@ import pandas as pd
 from ..arrays import Floats
 from ..errors import InputError
 from ..inference.diagnosis import Verdict
-from ..specification.describe import headline
+from ..specification.describe import opening_lines
 from ..specification.specification import Specification
 from ..system import html
 from ..system.console import printable
@@ -39,7 +39,7 @@ def as_text(spec: Specification, vectors: Floats, summary: pd.DataFrame, verdict
 
 def as_html(spec: Specification, vectors: Floats, summary: pd.DataFrame, verdict: Verdict) -> str:
     summary = summary.round(dict.fromkeys(_SIZES, 0)).astype(dict.fromkeys(_SIZES, "Int64"))
-    parts = [html.heading(f"Fit of a {headline(spec)}"), verdict.as_html()]
+    parts = [html.heading(f"Fit of a {opening_lines(spec)[0]}"), verdict.as_html()]
     parts += [html.heading("Coefficients"), html.table(summary.reset_index())]
     if (table := _in_own_units(spec, vectors)) is not None:
         parts += [html.heading("In their own units"), html.table(table)]

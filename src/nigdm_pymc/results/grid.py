@@ -184,7 +184,7 @@ def occurring(spec: Specification, cells: pd.DataFrame) -> Mask:
 
 def predictors_of(spec: Specification, parameter: str) -> set[str]:
     """The predictors and the grouping factors on which a parameter depends, in its own units."""
-    names = spec.share.limit.names if spec.share and spec.share.name == parameter else [parameter]
+    names = spec.sources_of(parameter)
     own = [r for name, r in spec.coefficients.regressions.items() if name in names]
     factors = {name for r in own for group in r.groups for name in group.factor}
     return factors | {use.column for r in own for use in r.formula.predictors.values()}

@@ -46,10 +46,8 @@ class _Person:
     def __init__(
         self, spec: Specification, name: str, blocks: list[Block], rows: pd.DataFrame
     ) -> None:
-        is_share = spec.share is not None and spec.share.name == name
-        names = spec.share.limit.names if spec.share and is_share else (name,)
-        self._spec, self._name, self._is_share = spec, name, is_share
-        self._typical = {n: p for n, p in spec.predictors(rows, []).estimated.items() if n in names}
+        self._spec, self._name, names = spec, name, spec.sources_of(name)
+        self._typical = spec.predictors(rows, []).only(names).estimated
         self.blocks = [block for block in blocks if block.parameter in names]
         self._designs = [block.group.design.matrix(rows) for block in self.blocks]
 
@@ -69,9 +67,7 @@ class _Person:
             name: to_own(p.link, (p.matrix[p.cells[rows]] @ vectors.T).T[..., None] + effect)
             for (name, p), effect in zip(self._typical.items(), effects, strict=True)
         }
-        if self._is_share:
-            own = self._spec.own_units({**self._spec.fixed, **own})
-        return own[self._name]
+        return self._spec.own_units({**self._spec.fixed, **own})[self._name]
 
     def _moments(self, vectors: Floats, rows: Indices) -> Floats:
         """By draw, the mean and the variance of a person's average over those rows."""

@@ -20,11 +20,8 @@ from .grid import Columns, Grid, Points, axes_of, grid_of, occurring, predictors
 
 def _means(spec: Specification, flat: Floats, grid: Grid, name: str) -> Floats:
     """The posterior means on the grid's axes, a few draws at a time."""
-    predictors, total = spec.predictors(grid.table[grid.exists], grid.factors), np.zeros(1)
-    needed = {name, *(spec.share.limit.names if spec.share else ())}
-    predictors = replace(
-        predictors, estimated={n: p for n, p in predictors.estimated.items() if n in needed}
-    )
+    predictors = spec.predictors(grid.table[grid.exists], grid.factors).only(spec.sources_of(name))
+    total = np.zeros(1)
     for batch in batches(flat, len(grid.table)):
         total = total + spec.own_units(predictors.values(batch))[name].sum(axis=0)
     return grid.averaged(total[None] / len(flat), 1)[0]

@@ -58,20 +58,23 @@ def _aligned(table: pd.DataFrame) -> list[str]:
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def headline(spec: Specification) -> str:
-    return f"{spec.family.kind} of {task_lines(spec)[0]}"
+def opening_lines(spec: Specification) -> list[str]:
+    first, *rest = task_lines(spec)
+    return [f"{spec.family.kind} of {first}", *rest]
 
 
 def describe_in_html(spec: Specification) -> str:
-    parts = [html.heading(headline(spec)), html.bullets(task_lines(spec)[1:])]
+    first, *rest = opening_lines(spec)
+    parts = [html.heading(first), html.bullets(rest)]
     parts += [html.heading("Formulas"), html.table(formula_table(spec))]
     return html.whole(*parts, html.heading("Priors"), html.table(prior_table(spec)))
 
 
 def describe(spec: Specification) -> str:
+    first, *rest = opening_lines(spec)
     formulas = formula_table(spec)
     formulas["link"] = [link and f"link: {link}" for link in formulas["link"]]
-    head = [headline(spec), *(f"  {line}" for line in task_lines(spec)[1:])]
+    head = [first, *(f"  {line}" for line in rest)]
     return "\n".join(
         [*head, "Formulas", *_aligned(formulas), "Priors", *_aligned(prior_table(spec))]
     )

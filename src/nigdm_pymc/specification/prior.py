@@ -99,9 +99,7 @@ class JointPrior:
         allowed = np.ones(len(vectors), dtype=bool)
         if self._limited:
             with np.errstate(all="ignore"):
-                values = self._predictors.values(vectors)
-                if self._spec.share and self._spec.share.name in self._limited:
-                    values = self._spec.own_units(values)
+                values = self._spec.own_units(self._predictors.values(vectors))
                 for holds in self._spec.ranges.requirements(values).values():
                     allowed &= np.atleast_1d(holds).all(axis=-1)
         return allowed
@@ -126,7 +124,7 @@ def _limited(spec: Specification) -> list[str]:
 
 def _on_distinct_rows(spec: Specification, names: Sequence[str]) -> tuple[Predictors, int]:
     """Those parameters, on one trial for each combination of their values, and how many that is."""
-    whole = spec.predictors(spec.trials)
-    first, _ = distinct_rows([whole.estimated[name].cells for name in names], len(spec.trials))
-    own = {n: replace(p, cells=p.cells[first]) for n, p in whole.estimated.items() if n in names}
+    whole = spec.predictors(spec.trials).only(names)
+    first, _ = distinct_rows([p.cells for p in whole.estimated.values()], len(spec.trials))
+    own = {name: replace(p, cells=p.cells[first]) for name, p in whole.estimated.items()}
     return replace(whole, estimated=own), len(first)

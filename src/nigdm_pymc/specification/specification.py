@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..errors import listing
+from ..errors import InputError, choices, listing
 from ..families.family import Family
 from ..families.task import Task
 from ..likelihood.limits import Ranges, Width
@@ -44,11 +44,19 @@ class Specification:
         return build_predictors(self.coefficients, fixed, trials, factors)
 
     def own_units(self, values: Mapping[str, Any], maths: Any = np) -> dict[str, Any]:
-        """Parameter values, with a share turned into a width."""
-        if (share := self.share) is None:
+        """Parameter values, with a share turned into a width if it is among them."""
+        if (share := self.share) is None or share.name not in values:
             return dict(values)
         widest = share.widest(values[share.centre.name], maths)
         return {**values, share.name: values[share.name] * widest}
+
+    def sources_of(self, name: str) -> tuple[str, ...]:
+        """The parameters from which `own_units` makes this one."""
+        return self.share.limit.names if self.share and self.share.name == name else (name,)
+
+    def require_parameter(self, name: str) -> None:
+        if name not in self.names:
+            raise InputError(f"There is no parameter '{name}'. {choices(name, self.names)}")
 
     @property
     def predictor_columns(self) -> dict[str, bool]:

@@ -303,7 +303,7 @@ def recover(
     if len(models) > 1 and least_draws(draws, chains) < LEAST_DRAWS:
         raise InputError(f"LOO needs at least {LEAST_DRAWS} draws over all chains. Raise draws.")
     done, fits, seed = run_study(plan, executor, out, random_seed, progressbar)
-    finished = tuple(one for one in done if "error" not in one.record)
+    finished = (one for one in done if "error" not in one.record)
     cells = itertools.groupby(finished, lambda one: [one.place[k] for k in ("model", *SIZE)])
     parts = zip(*(_tables(list(cell), list(models)) for _, cell in cells), strict=True)
     unneeded = ["model", "fitted"] if len(models) == 1 else []
