@@ -24,6 +24,7 @@ class Parameter:
     even: bool = False  # the likelihood depends only on its square
     neutral: float | None = None  # what it is if left out, as by a fit saved before it existed
     seconds: bool = False  # it is a time
+    is_defined: bool = False  # by the user, so its prior has no default
 
     def allows(self, value: Any) -> Any:
         """Whether each value is in range. It works on numbers, arrays and PyTensor variables."""

@@ -39,12 +39,33 @@ KINDS = {
         "lapse": 0,
         "priors": {"t": "Uniform(0.1, 0.5)", "a_x": "Normal(0, 0.2)", "v": "StudentT(3, 0, 2)"},
     },
+    "across parameters, by group": {
+        "v": "group + x + (x|p|gr(subject, by=group))",
+        "a": "group + (1|p|gr(subject, by=group))",
+        "t": "group + (1|gr(subject, by=group))",
+        "lapse": 0,
+        "centred": {"a_subject": True},
+    },
+    "expressions": {
+        "v": "where(x > 5, k * (x - 5)**g, -sqrt(abs(k)) * (5 - x)**g)",
+        "z": "expit(k / 10 * (cond != 'b'))",
+        "define": {"k": "side + (1|p|subject)", "g": "1"},
+        "a": "(1|p|subject)",
+        "sz": "1",
+        "priors": {"k": "Normal(0, 1)", "g": "LogNormal(0, 0.5)"},
+    },
     "deadline": {"deadline": "limit"},
     "no_go": {"no_go": "lower", "deadline": 1.0},
     "no_go alone": {"no_go": "upper"},
     "rt_range": {"rt_range": (0.5, 1.1), "deadline": "limit"},
     "nig learner": {"learner": "nig", "deadline": 1.2},
     "delta learner": {"learner": "delta", "rt_range": (0.5, 1.4), "gain": "x + (1|block)"},
+    "learner with an expression": {
+        "learner": "delta",
+        "learning_rate": "expit(alpha + beta * x)",
+        "define": {"alpha": "1", "beta": "1"},
+        "priors": {"alpha": "Normal(-1, 1)", "beta": "Normal(0, 0.2)"},
+    },
 }
 TINY = {"draws": 10, "tune": 100, "chains": 2}
 
@@ -92,7 +113,7 @@ def test_it_has_the_density_of_the_compiled_posterior(kind):
     assert np.ptp(gaps) < (5e-3 if kind == "nig learner" else 1e-4)
 
 
-@pytest.mark.parametrize("kind", ["correlated and crossed", "other priors"])
+@pytest.mark.parametrize("kind", ["correlated and crossed", "other priors", "across parameters, by group"])
 def test_what_samplers_see_carries_its_jacobian(kind):
     graph = fit_of(kind).model.pymc_model
     jacobian = graph.logp(graph.free_RVs) - graph.logp(graph.free_RVs, jacobian=False)

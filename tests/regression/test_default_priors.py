@@ -23,7 +23,7 @@ def prior_values(model, name):
     c, rng = model.coefficients, np.random.default_rng(1)
     working = c.working(prior_scalars(c, 20, rng))
     for vector in working:
-        for block in c.blocks:
+        for block in c.covariances:
             pairs = c.at_means(c.reported(vector))
             vector[block.effects] = rng.normal(size=block.effects.shape) @ block.cholesky(pairs).T
     return model.spec.predictors(model.trials).values(c.reported(working))[name]
@@ -59,7 +59,7 @@ def test_shifting_and_rescaling_leave_the_prior_of_the_predictions(formula):
 def test_effects_drawn_as_reported_have_the_spread_of_their_prior_at_the_mean():
     model = model_of(trials().assign(x=lambda t: t["x"] + 100), v="x + (x|item)")
     c, rng = model.coefficients, np.random.default_rng(1)
-    vector, (block,) = prior_scalars(c, 1, rng)[0], c.blocks
+    vector, (block,) = prior_scalars(c, 1, rng)[0], c.covariances
     effects = np.concatenate([with_effects(c, vector, rng)[block.effects] for _ in range(500)])
     at_mean = effects @ [1, model.trials["x"].mean()]
     assert at_mean.std() == pytest.approx(c.at_means(vector)[block.sds[0]], rel=0.05)

@@ -41,6 +41,28 @@ MODELS = {
         "priors": {"sv": "Exponential(1)"},
     },
     "identity link": {"subject": "subject", "t": "x", "links": {"t": "identity"}, **WIENER},
+    "across parameters, by group": {
+        "v": "group + x + (x|p|gr(subject, by=group)) + (1|item)",
+        "a": "group + (1|p|gr(subject, by=group))",
+        "t": "group + (1|p|gr(subject, by=group))",
+        "lapse": 0,
+    },
+    "a tag in turn": {
+        "v": "cond + (1|p|subject) + (0 + x|subject)",
+        "a": "1 + (1|subject)",
+        "t": "1 + (1|p|subject)",
+        "lapse": 0,
+    },
+    "expressions": {
+        "v": "k * sign(x - 5) * abs(x - 5)**g",
+        "a": "a0 + where(cond == 'b', tanh(k), 0)**2",
+        "sv": "g / 2",
+        "define": {"k": "side + (1|p|subject)", "g": "1", "a0": "(1|p|subject)"},
+        "priors": {"k": "Normal(0, 1)", "g": "LogNormal(0, 0.5)", "a0": "Gamma(6, 4)"},
+        "links": {"a0": "log"},
+        "subject": "subject",
+        "deadline": "limit",
+    },
     "every term in turn": {
         "v": "cond + (cond|subject) + (1|item)",
         "a": "x + (x||subject) + (1|item)",

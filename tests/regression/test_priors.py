@@ -94,7 +94,7 @@ def test_correlations_follow_the_lkj_prior():
     c = model.coefficients
     draws = c.at_means(prior_scalars(c, 4000, np.random.default_rng(1)))
     # Every correlation of a K × K matrix is Beta(η − 1 + K/2) on (−1, 1).
-    for k in c.blocks[0].correlations:
+    for k in c.covariances[0].correlations:
         assert stats.kstest(draws[:, k], stats.beta(4, 4, -1, 2).cdf).pvalue > 0.001
 
 

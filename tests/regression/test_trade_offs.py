@@ -68,12 +68,12 @@ def test_a_normal_likelihood_gives_standard_normal_coordinates(seed):
     theta = np.r_[rng.normal(0, 0.5, count), np.zeros(c.size - count)]
     scalars = plain.working(theta)[:count]
     effects = plain.parts.effects._replace(prior_weight=np.ones(c.size))
-    effects = with_trade_offs(effects, likelihood, rng.normal(size=c.size), c.blocks, scalars)
+    effects = with_trade_offs(effects, likelihood, rng.normal(size=c.size), c, c.blocks, scalars)
     working = Posterior(plain.parts._replace(effects=effects), plain.likelihood).working
 
     # The effects' posterior at these scalars, in closed form
     precision = information[count:, count:].copy()
-    for block in c.blocks:
+    for block in c.covariances:
         precision[block.effects - count, block.effects - count] += scalars[block.sds] ** -2.0
     mean = np.linalg.solve(precision, (linear - square[:, :count] @ scalars)[count:])
     np.testing.assert_allclose(working(theta)[count:], mean, atol=1e-5)

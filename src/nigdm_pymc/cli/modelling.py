@@ -45,6 +45,13 @@ def _as_flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
+def _formula_or_number(text: str) -> str | float:
+    """As with --z 1, a bare 1 estimates one value. Any other number, even 1.0, fixes it."""
+    with contextlib.suppress(ValueError):
+        return text if text == "1" else float(text)
+    return text
+
+
 @dataclass(frozen=True)
 class Learning:
     learner: Annotated[str | None, flag("Fit a bandit task with this rule.", "nig|delta")] = None
@@ -68,6 +75,10 @@ class Learning:
 class Modelling:
     subject: Annotated[str | None, flag("Column of participants.", "COLUMN")] = None
     fix: Annotated[list[str] | None, flag("Fix a parameter. Repeatable.", "NAME=NUMBER")] = None
+    define: Annotated[
+        list[str] | None,
+        flag('A new parameter, as in "k=1 + (1|id)" for --v "k * x". Repeatable.', "NAME=FORMULA"),
+    ] = None
     stimulus: Annotated[
         str | None, flag("The stimulus for which the upper boundary is correct.", "COLUMN=LEVEL")
     ] = None
@@ -108,6 +119,10 @@ class Modelling:
         given = {
             "stimulus": next(iter(stimulus.items()), None),
             "deadline": deadline,
+            "define": {
+                name: _formula_or_number(text)
+                for name, text in pairs("--define", self.define, '"k=1 + (1|id)"').items()
+            },
             "priors": pairs("--prior", self.prior, '"a=Gamma(4, 2)"'),
             "links": pairs("--link", self.link, "a=softplus"),
             "centred": dict.fromkeys(self.centred or (), True)

@@ -30,6 +30,11 @@ class Point(NamedTuple):
     size: int
     share: Width | None  # a width whose values are shares of its widest
 
+    def after(self, places: Places, count: int) -> "Point":
+        """The layout with `count` more estimated values in front, among which are the `places`."""
+        moved = {name: x + count for name, x in self.places.items()}
+        return Point({**places, **moved}, self.estimated + count, self.size + count, self.share)
+
 
 def _distinct(chosen: Indices, columns: Sequence[np.ndarray]) -> tuple[Indices, Indices]:
     """One trial for each distinct row among the chosen, and the row of each chosen trial."""

@@ -1,22 +1,27 @@
-"""Looking for other modes of t, which NUTS may be unable to reach from the first.
+"""Looking for other modes, which NUTS may be unable to reach from the first.
 
 With lapses, a subject's few fastest responses are either guesses or decisions. Each way of
 dividing them can be a mode, and the valley between two can be dozens of log units deep.
+An expression can have several solutions too, as k**2 * x has for the two signs of k.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..arrays import Floats, Indices
+from ..errors import listing
 from ..posterior.posterior import bounded_places
 from ..regression.coefficients import Coefficients
 from ..regression.links import to_link
+from ..specification.specification import Specification
 from .maximise import Function
 
 _FACTORS = (0.6, 0.85, 1.1, 1.2, 1.35)  # t is tried at these multiples of the first mode's
 _APART = 3.0  # conditional SDs of t, within which two peaks count as one
+_VALLEY = 10.0  # a dip between two peaks that a chain seldom crosses
 _NEGLIGIBLE = 3.0  # a peak this much lower holds about 5% of the mass, and hardly moves an interval
 
 
@@ -77,3 +82,34 @@ def best_of(
             move = (working(second) - working(best))[unit]
             local_modes.append(LocalMode(unit, move, 1 / (1 + np.exp(gap))))
     return best, local_modes
+
+
+def rivals_of(
+    function: Function,
+    peaks: Sequence[tuple[float, Floats]],
+    working: Callable[[Floats], Floats],
+    shift: sparse.csr_array,
+) -> list[LocalMode]:
+    """The highest other peak, if it matters and a valley parts it from the best."""
+    (height, best), *others = sorted(peaks, key=lambda peak: -peak[0])
+    for value, point in others:
+        if height - value < _NEGLIGIBLE and function((best + point) / 2)[0] < value - _VALLEY:
+            move = working(point) - working(best)
+            share = 1 / (1 + np.exp(height - value))
+            return [LocalMode(np.arange(len(move)), move + shift @ move, share)]
+    return []
+
+
+def rival_notice(spec: Specification, mode: Floats, rivals: Sequence[LocalMode]) -> str:
+    if not rivals:
+        return ""
+    c = spec.coefficients
+    one, other = c.reported(mode), c.reported(mode + rivals[0].move)
+    places = [k for name in spec.defined for k in c.common.get(name, ())]
+    places.sort(key=lambda k: -abs(rivals[0].move[k]) / c.scalars[k].scale)
+    pairs = listing(f"{c.labels[k]} = {one[k]:.2g} or {other[k]:.2g}" for k in places[:3])
+    return (
+        f"Quite different values of the defined parameters fit about equally well: {pairs}. The "
+        "draws may show only one of them. Fix a parameter, or rule one solution out by a prior or "
+        "a link."
+    )

@@ -12,14 +12,14 @@ from ..posterior.posterior import Posterior, plain_posterior
 from ..posterior.scalars import add_priors_of
 from ..regression.coefficients import Coefficients
 from ..regression.formula import parse_formula
-from ..regression.priors import FLAT
+from ..regression.priors import FLAT, Prior
 from ..specification.build import for_one_subject, formulas_for_one_subject, respecify
 from ..specification.labels import check_people_fitted_alone
 from ..specification.specification import Specification
 from ..trials.columns import find_column
 from ..trials.levels import label, labels_of, levels_of, varies_within
-from .initialisation import first_point
 from .maximise import Function, maximise
+from .starts import first_point, other_starts
 
 STARTS = 6
 _ITERATIONS, _TOLERANCE = 1000, 1e-6
@@ -95,6 +95,7 @@ def _one(
     c, posterior = spec.coefficients, _posterior(spec, prior)
     first, each = first_point(spec, posterior), list(np.arange(c.size)[:, None])
     starts = [first, *(first + 0.3 * rng.standard_normal(c.size) for _ in range(STARTS - 1))]
+    starts += other_starts(spec, posterior, first)
     peaks = [
         maximise(posterior, x, each, _ITERATIONS, _TOLERANCE)
         for x in starts
@@ -148,6 +149,18 @@ def _refuse_random_effects(spec: Specification, column: str | None) -> None:
         )
 
 
+def _unbounded_priors(spec: Specification) -> dict[str, Prior]:
+    """For the defined parameters, which have no defaults. These only set their start and scale."""
+    c = spec.coefficients
+    own = {c.labels[k]: c.scalars[k] for name in spec.defined for k in c.common.get(name, ())}
+    return {
+        name: replace(
+            x.prior, family="Normal", arguments=(x.density.quantile(0.5), x.density.width)
+        )
+        for name, x in own.items()
+    }
+
+
 def optimize(spec: Specification, prior: bool, by: str | None, random_seed: Seed) -> Optimum:
     column = None if by is None else find_column(spec.trials, by, "by")
     runs = spec.family.sequences
@@ -164,7 +177,7 @@ def optimize(spec: Specification, prior: bool, by: str | None, random_seed: Seed
     rng = generator(random_seed)
     if not prior:  # a prior's bounds would still confine the likelihood
         c = spec.coefficients
-        free = Coefficients(list(c.regressions.values()), {}, c.bare_names)
+        free = Coefficients(list(c.regressions.values()), _unbounded_priors(spec), c.bare_names)
         spec = replace(spec, coefficients=free)
     if column is None:
         estimates, row = _one(spec, prior, rng)

@@ -78,6 +78,8 @@ def sample[F: Judged](
 
     if edge := spec.family.before_sampling(spec.trials, spec.task, spec.fixed, mode):
         notify(edge)
+    if initial.rival:
+        notify(initial.rival)
     cores = settings.cores or min(settings.chains, os.cpu_count() or 1)
 
     def as_fit(draws: Run, facts: dict[str, Any], **groups: xr.Dataset) -> F:
@@ -89,6 +91,7 @@ def sample[F: Judged](
             "date": datetime.date.today().isoformat(),
             "sharp_edge": edge,
             "edited": edited,
+            **({"second_mode": initial.rival} if initial.rival else {}),
             "notices": spec.notices,
             "versions": {"nigdm-pymc": __version__}
             | {name: importlib.metadata.version(name) for name in _LIBRARIES},

@@ -13,7 +13,8 @@ from scipy import sparse
 from ..arrays import Floats, Indices
 from ..posterior.effects import Effects
 from ..posterior.linear import as_sparse
-from ..regression.coefficients import Block
+from ..regression.blocks import Block
+from ..regression.coefficients import Coefficients
 from .maximise import Function, slope_changes
 
 _STRONG = 0.9  # the correlation in the median level, above which two effects trade off
@@ -34,12 +35,13 @@ def _trading(
     """For each factor, the terms that trade off. The one with most risk of a funnel is first."""
     for factor in dict.fromkeys(block.group.factor for block in blocks):
         own = [block for block in blocks if block.group.factor == factor]
-        owners = np.repeat(np.arange(len(own)), [len(block.sds) for block in own])
-        matrices = _information(likelihood, mode, np.hstack([block.effects for block in own]))
+        owners = np.repeat(np.arange(len(own)), [block.width for block in own])
+        places = np.hstack([block.effects for block in own])
+        matrices = _information(likelihood, mode, places)
         roots = np.sqrt(np.diagonal(matrices, axis1=1, axis2=2))
         correlations = np.median(matrices / roots[:, None] / roots[..., None], axis=0)
         strong = (np.abs(correlations) > _STRONG) & (owners[:, None] != owners)
-        spread = np.median(roots, axis=0) * sds[np.concatenate([block.sds for block in own])]
+        spread = np.median(roots, axis=0) * np.median(sds[places], axis=0)
         if chosen := [owners[k] for k in np.argsort(spread) if strong[k].any()]:
             yield [own[k] for k in dict.fromkeys(chosen)]
 
@@ -62,7 +64,7 @@ def _in_turn(
 ) -> Effects:
     places, shift, size = np.hstack([block.effects for block in terms]), e.shift_matrix(), len(mode)
     hessians = _information(likelihood, mode, places)
-    priors = np.diag(sds[np.concatenate([block.sds for block in terms])] ** -2.0)
+    priors = sds[places][..., None] ** -2.0 * np.eye(places.shape[1])
     elimination = _elimination(hessians + priors)
     rows = elimination @ hessians
     information, score, others = e.information.copy(), e.score.copy(), np.ones(size)
@@ -73,13 +75,27 @@ def _in_turn(
     common = (sparse.diags_array(others) + _by_level(shares, places, size)) @ shift
     shift = sparse.csr_array(common + _by_level(np.tril(shares, -1), places, size))
     changed = e._replace(information=information, score=score, shift=as_sparse(shift))
-    return changed.beginning_with([int(block.effects.min()) for block in terms])
+    return changed.beginning_with(places.T.ravel().tolist())
+
+
+def _in_possible_order(terms: list[Block], coefficients: Coefficients) -> list[Block]:
+    """Terms that share a covariance are sampled together, and in its order."""
+    sets = (
+        each.blocks for term in terms for each in coefficients.covariances if term in each.blocks
+    )
+    return [block for own in dict.fromkeys(sets) for block in own if block in terms]
 
 
 def with_trade_offs(
-    effects: Effects, likelihood: Function, mode: Floats, blocks: Sequence[Block], sds: Floats
+    effects: Effects,
+    likelihood: Function,
+    mode: Floats,
+    coefficients: Coefficients,
+    blocks: Sequence[Block],
+    scalars: Floats,
 ) -> Effects:
-    """Only `blocks` may change. `sds` holds a guess at each of their SDs, in its place."""
+    """Only `blocks` may change. `scalars` holds a guess at each of their SDs, in its place."""
+    sds = scalars[coefficients.sd_places]
     for terms in _trading(likelihood, mode, blocks, sds):
-        effects = _in_turn(effects, likelihood, mode, terms, sds)
+        effects = _in_turn(effects, likelihood, mode, _in_possible_order(terms, coefficients), sds)
     return effects

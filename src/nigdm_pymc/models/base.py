@@ -61,8 +61,9 @@ class BaseModel:
     def update(self, **changes: Any) -> Self:
         """A new model with those arguments changed, as in `update(v="1", sv=0)`. `trials` is one.
 
-        A dict such as `priors` replaces the earlier one. An earlier prior or link of something
-        that is no longer estimated is left out, with a notice.
+        A dict such as `priors` replaces the earlier one. An earlier prior, link or defined
+        parameter that is no longer used is left out, with a notice. A defined parameter can be
+        changed by its name.
         """
         self.require_unedited("update")
         named = inspect.signature(type(self)).parameters.values()
@@ -70,6 +71,10 @@ class BaseModel:
         takes_any = type(self) is BaseModel or any(p.kind == p.VAR_KEYWORD for p in named)
         for name in () if takes_any else changes.keys() - {*known}:
             raise InputError(f"The model has no argument '{name}'. {choices(name, known)}")
+        asked = set(changes)
+        if defined := {name: changes.pop(name) for name in self.spec.defined if name in changes}:
+            before = as_mapping("define", self._arguments(changes)["define"])
+            changes["define"] = before | defined
         family, given = self._family_and_parameters(self._arguments(changes))
         for name in (name for name in ("priors", "links") if name in changes):
             before, after = (as_mapping(name, x.get(name)) for x in (self._arguments({}), changes))
@@ -78,9 +83,9 @@ class BaseModel:
                     f"The new {name} replace all earlier ones, including that of {listing(lost)}."
                 )
         if self._given is not None or "trials" in changes:
-            return self._without_unused_keys(family, given, changes)
+            return self._without_unused_keys(family, given, asked)
         check_kept_trials(self.spec, changes)
-        model = self._without_unused_keys(family.on_trials_of(self.spec.family), given, changes)
+        model = self._without_unused_keys(family.on_trials_of(self.spec.family), given, asked)
         model._given = None  # it still lacks the trials that were left out
         return model
 

@@ -45,7 +45,7 @@ class LearningModel(BaseModel):
     reward_centre, reward_scale
         Rewards are measured from the first, in units of the second. By default they are the
         mean and the SD of the rewards in the table.
-    deadline, rt_range, lapse_max, priors, links, centred
+    deadline, rt_range, lapse_max, define, priors, links, centred
         As in `Model`. Trials that are left out of the likelihood still count in the learning.
     **parameters
         A number or a formula, as in `Model`. Both learners have `a`, `t`, `z`, `lapse` and `mu0`.
@@ -69,6 +69,7 @@ class LearningModel(BaseModel):
         deadline: float | str | None = None,
         rt_range: tuple[float, float] | None = None,
         lapse_max: float | None = None,
+        define: Mapping[str, str | float] | None = None,
         priors: Mapping[str, str] | None = None,
         links: Mapping[str, str] | None = None,
         centred: bool | Mapping[str, bool] | None = None,
@@ -95,7 +96,7 @@ class LearningModel(BaseModel):
         new = find_learner(changes.get("learner", self.learner))
         if lost := [name for name in chosen if name not in new.defaults]:
             notify(f"The {new.name} learner has no {listing(lost)}, so that is left out.")
-        return {n: every[n] for n in (*_ARGUMENTS, *chosen) if n not in lost} | dict(changes)
+        return {n: every.get(n) for n in (*_ARGUMENTS, *chosen) if n not in lost} | dict(changes)
 
     @property
     def family(self) -> LearningFamily:
@@ -123,8 +124,8 @@ class LearningModel(BaseModel):
             values = dict(zip(values.spec.coefficients.labels, means, strict=True))
         given = given_vector(c, as_mapping("values", values))
         predictors = spec.predictors(spec.trials)
-        learning = predictors.estimated.keys() & family.learner.parameters
-        needed = {k for name in learning for k in predictors.estimated[name].matrix.indices}
+        learning = predictors.only(family.learner.parameters).estimated.values()
+        needed = {k for predictor in learning for k in predictor.matrix.indices}
         if missing := [c.labels[k] for k in sorted(needed) if np.isnan(given[k])]:
             raise InputError(f"Beliefs need a value for {listing(missing)}. Give it, or a fit.")
         vector = draw_vector(spec, given, generator(0), predictors)  # the rest has no effect

@@ -18,7 +18,8 @@ class Model(BaseModel):
         What `read_trials` takes or gives. A design with no `rt` or `response` can simulate.
     v, a, t, z, sv, sn, sz, st, lapse
         A number fixes a parameter. Text is the right side of an lme4-style formula, such as
-        `"stim + (stim|subject)"`, and `"1"` estimates one value.
+        `"stim + (stim|subject)"`, and `"1"` estimates one value. As in brms, `(1|p|id)` correlates
+        effects across parameters, and `(1|gr(id, by=group))` gives each group its own SDs.
     subject
         The column of participants. It adds `(1|subject)` to `v`, `a` and `t`.
     stimulus
@@ -32,6 +33,10 @@ class Model(BaseModel):
         The shortest and longest time to keep. The density is renormalised to that window.
     lapse_max
         The latest time of a guess. By default it is the slowest response.
+    define
+        New parameters, each with a formula or a number, as in `{"k": "1 + (1|id)", "g": "1"}`.
+        A formula that names one is arithmetic, such as `v="k * sign(c) * abs(c)**g"`. Each needs
+        a prior, and has the identity link unless `links` gives another.
     priors, links
         Text such as `"Normal(0, 1)"` for names in `summary()`, and a link for a parameter.
     centred
@@ -60,6 +65,7 @@ class Model(BaseModel):
         no_go: str | int | None = None,
         rt_range: tuple[float, float] | None = None,
         lapse_max: float | None = None,
+        define: Mapping[str, str | float] | None = None,
         priors: Mapping[str, str] | None = None,
         links: Mapping[str, str] | None = None,
         centred: bool | Mapping[str, bool] | None = None,

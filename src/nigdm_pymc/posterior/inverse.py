@@ -23,10 +23,10 @@ def _points(c: Coefficients, posterior: Posterior, y: Floats) -> Floats:
     """The symbols are those of effects.py and t_bounds.py."""
     parts, count = posterior.parts, len(c.scalars)
     e, places = parts.effects, parts.bounds.places
-    factors = [block.working_cholesky(y) for block in c.blocks]
+    factors = [own.working_cholesky(y) for own in c.covariances]
     tau = np.ones(y.shape)
-    for block, factor in zip(c.blocks, factors, strict=True):
-        tau[:, block.effects] = np.diagonal(factor, axis1=1, axis2=2)[:, None]
+    for own, factor in zip(c.covariances, factors, strict=True):
+        tau[:, own.effects] = np.diagonal(factor, axis1=1, axis2=2)[:, None]
     D = e.prior_weight + tau**2 * e.information
     spread = tau / np.sqrt(D)
     spread[:, :count] = parts.softness
@@ -36,8 +36,8 @@ def _points(c: Coefficients, posterior: Posterior, y: Floats) -> Floats:
     x[:, places] += w * (np.log(-np.expm1(below / w)) - np.log(-np.expm1(above / w)))
 
     z = np.zeros(y.shape)
-    for block, factor in zip(c.blocks, factors, strict=True):
-        z[:, block.effects] = np.linalg.solve(factor, x[:, block.effects].mT).mT
+    for own, factor in zip(c.covariances, factors, strict=True):
+        z[:, own.effects] = np.linalg.solve(factor, x[:, own.effects].mT).mT
     residual = e.score - e.information * (x - tau * z + (e.shift_matrix() @ x.T).T)
     theta = (z - tau * residual / D) * np.sqrt(D)
     theta[:, :count] = coordinates(parts.scalars, x[:, :count])

@@ -10,11 +10,13 @@ from ..families.objective import Point
 from ..regression.links import LINKS
 from ..specification.specification import Specification
 from .linear import Linear, as_sparse, linear_log_likelihood
+from .nonlinear import Recorder
 
 
 class Likelihood(Objective):
     """The log-likelihood as a function of the working coefficients.
 
+    `places` has the cells of the parameters that are fixed or have a linear predictor.
     `rows` picks some trials. With `pointwise`, `over_cells.each_trial()` gives each one's.
     """
 
@@ -37,8 +39,15 @@ class Likelihood(Objective):
             links.append(np.full(cells, LINKS.index(p.link)))
             count += cells
         places |= {name: count + k for k, name in enumerate(predictors.fixed)}
-        point = Point(places, count, count + len(predictors.fixed), spec.share)
+        own = {name: x for name, x in places.items() if name not in spec.defined}
+        point = Point(own, count, count + len(predictors.fixed), spec.share)
+        if predictors.expressions:
+            needed = predictors.only(spec.family.parameters)
+            recorder = Recorder(needed, places, len(trials))
+            point = point.after(recorder.places, recorder.size)
         self.over_cells = inner = spec.family.objective(trials, spec.task, point, pointwise)
+        if predictors.expressions:
+            inner = recorder.around(inner)
         stacked = sparse.vstack([p.matrix for p in predictors.estimated.values()], format="csr")
         self.places, self.matrix = places, stacked @ coefficients.from_working
         constants = np.array([*predictors.fixed.values()], dtype=float)

@@ -11,9 +11,8 @@ from ..regression.coefficients import Coefficients
 from ..specification.specification import Specification
 from ..trials.levels import distinct_rows
 from .density import Parts, expand, log_posterior
-from .effects import Effects
+from .effects import pack_effects
 from .likelihood import Likelihood
-from .linear import as_sparse
 from .scalars import missing_constant, pack_scalars
 from .t_bounds import FAR, TimeBounds
 
@@ -52,13 +51,13 @@ def bounded_places(coefficients: Coefficients) -> Indices:
     return coefficients.common["t"][coefficients.regressions["t"].common.baseline]
 
 
-def _limiting_times(spec: Specification) -> Floats:
+def limiting_times(spec: Specification) -> Floats:
     """Each trial's time, or NaN if that sets no upper bound, since the trial can be a guess."""
     rt, fixed = spec.trials["rt"].to_numpy(), spec.fixed
     latest_guess = 0.0 if fixed.get("lapse") == 0 else spec.lapse_max
     limiting = np.where(rt > latest_guess, rt, np.nan)
-    regressed = {"t", "st"} & spec.coefficients.regressions.keys()
-    if not regressed and (limiting <= fixed["t"] - fixed.get("st", 0) / 2).any():
+    is_fixed = "t" in fixed and ("st" in fixed or "st" not in spec.names)
+    if is_fixed and (limiting <= fixed["t"] - fixed.get("st", 0) / 2).any():
         raise InputError(
             f"t is fixed at {fixed['t']:g} s, but a response took only {np.nanmin(limiting):g} s. "
             "Fix t lower, or estimate t or lapse."
@@ -67,11 +66,12 @@ def _limiting_times(spec: Specification) -> Floats:
 
 
 def _bounds(spec: Specification, likelihood: Likelihood) -> TimeBounds:
-    coefficients, rt = spec.coefficients, _limiting_times(spec)
+    coefficients, rt = spec.coefficients, limiting_times(spec)
     places = bounded_places(coefficients)
     t, st = (np.broadcast_to(likelihood.places.get(name, -1), rt.shape) for name in ("t", "st"))
     no_st = "st" not in coefficients.regressions and not spec.fixed.get("st")
-    if not len(places) or (no_st and np.isnan(rt).all()):
+    # A bound cannot follow an expression. Past it the likelihood is 0, which is slower but right.
+    if not len(places) or "st" in spec.expressions or (no_st and np.isnan(rt).all()):
         none = np.empty(0, dtype=np.intp)
         return TimeBounds(none, np.empty(0), np.empty(0), none, none, none, np.empty(0))
     first, cells = distinct_rows([t, st], len(rt))
@@ -113,15 +113,8 @@ def plain_posterior(spec: Specification) -> Posterior:
     """The density in the parameters' own units, with centred effects."""
     coefficients, likelihood = spec.coefficients, Likelihood(spec)
     bounds = _bounds(spec, likelihood)
-    layout = [
-        (b.effects.min(), b.effects.max() + 1, len(b.sds), b.sds[0], [*b.correlations, -1][0])
-        for b in coefficients.blocks
-    ]
-    first, last, width, sds, correlations = np.array(layout, dtype=np.intp).reshape(-1, 5).T
-    zeros, shifts = np.zeros(coefficients.size), as_sparse(_shifts(coefficients, likelihood))
-    effects = Effects(
-        first, last, width, sds, correlations, zeros, zeros + INFORMATION, zeros, shifts
-    )
+    information = np.full(coefficients.size, INFORMATION)
+    effects = pack_effects(coefficients.covariances, information, _shifts(coefficients, likelihood))
     scalars = pack_scalars(coefficients.scalars, bounds.places)
     widths = np.full(len(coefficients.scalars), _SOFTNESS)
     return Posterior(Parts(scalars, effects, bounds, widths, 0, likelihood.linear), likelihood)

@@ -4,8 +4,11 @@ The free variables are the reported ones, so that PyMC's own functions find them
 a map of its working form, given the variables that it depends on.
 """
 
+import functools
 import graphlib
-from collections.abc import Mapping, Sequence
+import itertools
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +17,9 @@ import pytensor.tensor as pt
 
 from ..arrays import Floats, Indices, Tensor
 from ..regression import correlations
+from ..regression.blocks import Block, Covariance, moves
 from ..regression.centring import inverse_of
-from ..regression.coefficients import Block, Coefficients, Variable
+from ..regression.coefficients import Coefficients, Variable
 from ..regression.links import to_own
 from ..regression.predictors import Predictors
 from .mapped import Base, Map, add_mapped
@@ -26,7 +30,7 @@ _TRIALS_TO_CENTRE = 50
 
 def _is_centred(block: Block, centred: Mapping[str, bool]) -> bool:
     trials = block.group.design.counts.sum() / len(block.effects)
-    return centred.get(block.name, bool(len(block.sds) == 1 and trials >= _TRIALS_TO_CENTRE))
+    return centred.get(block.name, bool(block.width == 1 and trials >= _TRIALS_TO_CENTRE))
 
 
 def _needed_first(parts: Sequence[Indices], matrix: Floats) -> list[int]:
@@ -71,49 +75,58 @@ class _Graph:
             self.reported[variable.name] = value
             self.working[variable.name] = pt.dot(own, value.ravel()) + offset
 
-    def add_spread(self, block: Block) -> Tensor:
-        """Declare the SDs and correlations, and give the covariance or, without one, the SDs."""
-        moved, size = self.coefficients.spreads_at_means, len(block.sds)
-        sd_variables, pair_variables = self.among(block.sds), self.among(block.correlations)
-        for variable in [*sd_variables, *pair_variables]:
-            change = _correlations(size) if variable.kind == "corr" else None
+    def add_spread(self, parts: Sequence[Covariance]) -> list[Tensor]:
+        """Declare the SDs and correlations. Give each part's covariance, or else its SDs."""
+        moved, size = self.coefficients.spreads_at_means, len(parts[0].sds)
+        places = np.array([[*each.sds, *each.correlations] for each in parts])
+        variables = self.among(places)
+        for variable in variables:
+            change = _correlations(size, len(parts)) if variable.kind == "corr" else None
             value = add_mapped(moved.get(variable.name, variable), self.base(variable), change, [])
             self.working[variable.name] = self.reported[variable.name] = value
-        sds = self.flat(self.working, sd_variables)
-        if not block.group.correlated:
-            return sds
-        pairs = self.flat(self.working, pair_variables)
-        covariance = sds[:, None] * _correlation_matrix(pairs, size) * sds
-        back = inverse_of(block.to_means)
-        at_zero = pt.dot(pt.dot(back, covariance), back.T)
-        sds = pt.sqrt(pt.diag(at_zero))
-        values = pt.concatenate([sds, (at_zero / sds / sds[:, None])[np.tril_indices(size, -1)]])
-        for v in (v for v in [*sd_variables, *pair_variables] if v.name in moved):
-            own = values[v.places - block.sds[0]]
+        declared = np.concatenate([variable.places.ravel() for variable in variables])
+        rows = [self.flat(self.working, variables)[_positions(own, declared)] for own in places]
+        if not len(parts[0].correlations):
+            return rows
+        matrices = [x[:size, None] * _correlation_matrix(x[size:], size) * x[:size] for x in rows]
+        back, values = inverse_of(parts[0].to_means), []
+        for matrix in matrices:
+            at_zero = pt.dot(pt.dot(back, matrix), back.T)
+            sds = pt.sqrt(pt.diag(at_zero))
+            values += [sds, (at_zero / sds / sds[:, None])[np.tril_indices(size, -1)]]
+        for v in (v for v in variables if v.name in moved):
+            own = pt.concatenate(values)[_positions(v.places, places.ravel())]
             self.reported[v.name] = pm.Deterministic(v.name, own, dims=tuple(v.coords))
-        return covariance
+        return matrices
 
-    def add_effects(self, block: Block, spread: Tensor, centred: bool) -> None:
+    def add_effects(
+        self, joint: Covariance, spreads: Sequence[Tensor], centred: Mapping[str, bool]
+    ) -> None:
         """Each term's effects are normal, given those of the terms before it."""
-        variables, levels = self.among(block.effects), len(block.effects)
-        parts = [np.atleast_1d(v.places[0]) - block.effects[0, 0] for v in variables]
-        order = _needed_first(parts, block.to_means)
+        owners = [(block, v) for block in joint.blocks for v in self.among(block.effects)]
+        within = [np.atleast_1d(v.places[0]) - block.effects[0, 0] for block, v in owners]
+        parts = [
+            x + joint.columns_of(block).start for (block, _), x in zip(owners, within, strict=True)
+        ]
+        order, members = _needed_first(parts, joint.to_means), joint.group.parts
         columns = np.concatenate([parts[k] for k in order])
-        to_means = block.to_means[np.ix_(columns, columns)]
-        if correlated := block.group.correlated:
-            factor = pt.linalg.cholesky(spread[columns][:, columns])
+        to_means, levels = joint.to_means[np.ix_(columns, columns)], len(members)
+        if correlated := bool(len(joint.correlations)):
+            factors = pt.stack([pt.linalg.cholesky(x[columns][:, columns]) for x in spreads])
         effects, standard, start = list[Tensor](), list[Tensor](), 0
         for k in order:
-            own = slice(start, start := start + len(parts[k]))
-            scale = factor[own, own] if correlated else spread[parts[k]]
+            (block, variable), own = owners[k], slice(start, start := start + len(parts[k]))
+            scale = factors[:, own, own] if correlated else pt.stack(spreads)[:, parts[k]]
             offset = shift = pt.zeros((levels, len(parts[k])))
             if correlated and effects:
                 shift = pt.concatenate(effects, axis=1) @ to_means[own, : own.start].T
-                offset = shift - pt.concatenate(standard, axis=1) @ factor[own, : own.start].T
-            change = _normal(to_means[own, own], correlated)
-            total = shift + self._common_effects(block, parts[k]) if centred else None
-            value = add_mapped(variables[k], None, change, [offset, scale], total)
-            self.reported[variables[k].name] = value
+                earlier = pt.concatenate(standard, axis=1)
+                offset = shift - _by_part(_times, earlier, factors[:, own, : own.start], members)
+            change = _normal(to_means[own, own], correlated, members)
+            is_centred = _is_centred(block, centred)
+            total = shift + self._common_effects(block, within[k]) if is_centred else None
+            value = add_mapped(variable, None, change, [offset, scale], total)
+            self.reported[variable.name] = value
             effects.append(value.reshape((levels, len(parts[k]))))
             standard.append(change.to_base(effects[-1], offset, scale))
 
@@ -126,7 +139,8 @@ class _Graph:
             return pt.zeros(len(columns))
         variables = self.among(c.common[block.parameter])
         return pt.dot(
-            picks, self.flat(self.working if len(block.moved) else self.reported, variables)
+            picks,
+            self.flat(self.working if moves(block.to_means).any() else self.reported, variables),
         )
 
 
@@ -140,20 +154,44 @@ def _linear(own: Floats) -> Map:
     )
 
 
-def _normal(own: Floats, correlated: bool) -> Map:
-    """standard·scaleᵀ = reported·ownᵀ + offset, with a row for each level."""
-    back = inverse_of(own)
+def _positions(wanted: Indices, among: Indices) -> Indices:
+    order = np.argsort(among)
+    return order[np.searchsorted(among, wanted, sorter=order)]
+
+
+def _times(rows: Tensor, matrix: Tensor) -> Tensor:
+    return rows @ matrix.T
+
+
+def _over(rows: Tensor, matrix: Tensor) -> Tensor:
+    return pt.linalg.solve_triangular(matrix, rows.T, lower=True).T
+
+
+def _by_part(
+    function: Callable[[Tensor, Tensor], Tensor], rows: Tensor, matrices: Tensor, members: Indices
+) -> Tensor:
+    """Each level's row, with the matrix of the part to which it belongs."""
+    each = (function(rows, matrices[k]) * (members == k)[:, None] for k in range(members.max() + 1))
+    return functools.reduce(operator.add, each) if members.any() else function(rows, matrices[0])
+
+
+def _normal(own: Floats, correlated: bool, members: Indices) -> Map:
+    """standard·scaleᵀ = reported·ownᵀ + offset, with a row for each level, and a scale by part."""
+    back, diagonal = inverse_of(own), np.arange(len(own))
 
     def to_value(standard: Tensor, offset: Tensor, scale: Tensor) -> Tensor:
-        return (standard @ scale.T - offset) @ back.T if correlated else standard * scale
+        if not correlated:
+            return standard * scale[members]
+        return (_by_part(_times, standard, scale, members) - offset) @ back.T
 
     def to_base(value: Tensor, offset: Tensor, scale: Tensor) -> Tensor:
         if not correlated:
-            return value / scale
-        return pt.linalg.solve_triangular(scale, (value @ own.T + offset).T, lower=True).T
+            return value / scale[members]
+        return _by_part(_over, value @ own.T + offset, scale, members)
 
     def log_slope(standard: Tensor, offset: Tensor, scale: Tensor) -> Tensor:
-        return standard.shape[0] * pt.log(pt.diag(scale) if correlated else scale).sum()
+        sds = scale[:, diagonal, diagonal] if correlated else scale
+        return (np.bincount(members)[:, None] * pt.log(sds)).sum()
 
     return Map(to_value, to_base, log_slope)
 
@@ -163,21 +201,22 @@ def _correlation_matrix(pairs: Tensor, size: int) -> Tensor:
     return lower + lower.T + np.eye(size)
 
 
-def _correlations(size: int) -> Map | None:
+def _correlations(size: int, parts: int) -> Map | None:
     """From partial correlations, with the Jacobian of Lewandowski, Kurowicka & Joe (2009)."""
     if size == 2:
         return None
     below = np.tril_indices(size, -1)
+    pairs = np.arange(parts * len(below[0])).reshape(parts, -1)
 
     def to_value(partial: Tensor) -> Tensor:
-        factor = correlations.cholesky_of_partial(partial, size, pt)
-        return (factor @ factor.T)[below]
+        factors = (correlations.cholesky_of_partial(partial[own], size, pt) for own in pairs)
+        return pt.concatenate([(factor @ factor.T)[below] for factor in factors])
 
-    def to_base(pairs: Tensor) -> Tensor:
-        factor = pt.linalg.cholesky(_correlation_matrix(pairs, size))
-        return correlations.partial_of_cholesky(factor, size, pt)
+    def to_base(whole: Tensor) -> Tensor:
+        factors = (pt.linalg.cholesky(_correlation_matrix(whole[own], size)) for own in pairs)
+        return pt.concatenate([correlations.partial_of_cholesky(x, size, pt) for x in factors])
 
-    powers = correlations.partial_shape(0.0, size, below[1])
+    powers = np.tile(correlations.partial_shape(0.0, size, below[1]), parts)
     return Map(to_value, to_base, lambda partial: pt.dot(powers, pt.log1p(-(partial**2))))
 
 
@@ -188,8 +227,8 @@ def add_coefficients(coefficients: Coefficients, centred: Mapping[str, bool]) ->
         model.add_coords({dim: v for dim, v in variable.coords.items() if dim not in model.coords})
     for places in filter(len, coefficients.common.values()):
         graph.add_common(places)
-    for block in coefficients.blocks:
-        graph.add_effects(block, graph.add_spread(block), _is_centred(block, centred))
+    for _, (first, *others) in itertools.groupby(coefficients.covariances, lambda x: x.blocks):
+        graph.add_effects(first, graph.add_spread([first, *others]), centred)
     places = np.concatenate([variable.places.ravel() for variable in coefficients.variables])
     return graph.flat(graph.reported, coefficients.variables)[np.argsort(places)]
 
@@ -203,7 +242,7 @@ def initial_values(coefficients: Coefficients, working: Floats) -> dict[str, Any
 
 def trial_values(predictors: Predictors, vector: Tensor) -> dict[str, Tensor]:
     """The graph of `Predictors.values`."""
-    values: dict[str, Tensor] = dict(predictors.fixed)
+    values: dict[str, Tensor] = {}
     for name, p in predictors.estimated.items():
         lengths = np.diff(p.matrix.indptr)
         used = np.arange(max(lengths.max(), 1)) < lengths[:, None]
@@ -211,4 +250,4 @@ def trial_values(predictors: Predictors, vector: Tensor) -> dict[str, Tensor]:
         places[used], weights[used] = p.matrix.indices, p.matrix.data
         own = to_own(p.link, (vector[places] * weights).sum(axis=1), pt)
         values[name] = own[0] if len(lengths) == 1 else own[p.cells]
-    return values
+    return predictors.completed(values, pt)

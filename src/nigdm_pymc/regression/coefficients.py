@@ -11,7 +11,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -19,8 +19,10 @@ from scipy import sparse
 from ..arrays import Floats, Indices
 from ..errors import InputError
 from . import correlations
+from .blocks import Block, Covariance, check_tags, effect_names, moves, prefix
 from .centring import inverse_of
-from .design import Design, Term
+from .defined import with_scales
+from .design import Design
 from .links import REACH, slope_at, to_link
 from .prior_keys import AT_MEANS, Choice, GivenPriors
 from .priors import COLUMN_MEANS, MEANS, Density, Prior, parse_prior
@@ -66,43 +68,13 @@ class Variable:
         return [f"{self.name}[{', '.join(cell)}]" if cell else self.name for cell in cells]
 
 
-@dataclass(frozen=True)
-class Block:
-    """The places of a random-effect term's numbers. `effects` has a row for each level.
-
-    `to_means` takes one level's effects from the reported form to the working one.
-    """
+class _Term(NamedTuple):
+    """A random-effect term whose effects have no places yet. `sds` has a row for each part."""
 
     parameter: str
     group: Group
     sds: Indices
-    correlations: Indices
-    effects: Indices
     to_means: Floats
-
-    @property
-    def moved(self) -> Indices:
-        """The places of the SDs and correlations that differ between the two forms."""
-        sds = self.sds[_moves(self.to_means)]
-        return np.concatenate([sds, self.correlations]) if len(sds) else sds
-
-    @property
-    def name(self) -> str:
-        return f"{self.parameter}_{self.group.name}"
-
-    def cholesky(self, reported: Floats) -> Floats:
-        matrix = correlations.as_matrix(reported[..., self.correlations], len(self.sds))
-        return reported[..., self.sds, None] * np.linalg.cholesky(matrix)
-
-    def working_cholesky(self, working: Floats) -> Floats:
-        """The same for the working form of the effects. Vectors lie along the last axis."""
-        size, partial = len(self.sds), working[..., self.correlations]
-        factor = correlations.cholesky_of_partial(partial, size) if partial.size else np.eye(size)
-        return working[..., self.sds, None] * factor
-
-
-def _moves(to_means: Floats) -> Any:
-    return np.count_nonzero(to_means, axis=1) > 1
 
 
 def _to_means(design: Design, whole: Floats, scalars: Sequence[Scalar]) -> Floats:
@@ -129,20 +101,21 @@ class Coefficients:
         priors: Mapping[str, object],
         bare_names: Mapping[str, str],
     ) -> None:
-        self.regressions = {r.parameter.name: r for r in regressions}
+        check_tags(regressions)
+        self.bare_names, self._given = bare_names, GivenPriors(priors)
+        self.regressions = {r.parameter.name: with_scales(r, self._given) for r in regressions}
         self.scalars: list[Scalar] = []
         self.variables: list[Variable] = []
         self.common: dict[str, Indices] = {}
-        self.blocks: list[Block] = []
-        self.bare_names, self._given = bare_names, GivenPriors(priors)
         self._to_means: list[Floats] = []  # of each parameter's common terms
-        spreads = []
-        for name, regression in self.regressions.items():
-            self.common[name] = self._add_common(regression, bare_names.get(name, name))
-            spreads += [(name, g, *self._add_spread(regression, g)) for g in regression.groups]
+        terms, joined = self._add_scalars()
         self.size = len(self.scalars)
-        for spread in spreads:
-            self._add_effects(*spread)
+        self.blocks = [self._add_effects(x.parameter, x.group, x.to_means) for x in terms]
+        self.covariances = [
+            Covariance(tuple(self.blocks[k] for k in own), part, sds, joined[own][part])
+            for own in sorted(joined)
+            for part, sds in enumerate(np.hstack([terms[k].sds for k in own]))
+        ]
         self.labels = [""] * self.size
         for variable in self.variables:
             for place, text in zip(variable.places.flat, variable.labels, strict=True):
@@ -189,7 +162,7 @@ class Coefficients:
     def _add_common(self, regression: Regression, bare_name: str) -> Indices:
         p, design, link = regression.parameter, regression.common, regression.link
         first, baseline, centring = len(self.scalars), design.baseline, design.centring()
-        moves, effect = _moves(centring.matrix), _on_link(regression, p.effect)
+        moved, effect = moves(centring.matrix), _on_link(regression, p.effect)
         lower, upper = max(p.lower, REACH[link][0]), min(p.upper, REACH[link][1])
         start = p.start if lower < p.start < upper else lower + min(1, (upper - lower) / 2)
         for term in design.terms:
@@ -199,111 +172,155 @@ class Coefficients:
             ):
                 if k not in baseline:
                     scale = effect / float(centring.units[k])
-                    choice = self._given.choose(*key, Prior("Normal", (0.0, scale)), moves[k])
+                    choice = self._given.choose(*key, _default("Normal", 0.0, scale), moved[k])
+                    scale = scale or choice.prior.density.width
                     self.scalars.append(
                         Scalar(choice, choice.prior.density, "identity", 0.0, scale)
                     )
                     continue
-                default = parse_prior(p.name, p.prior, True)
-                choice = self._given.choose(*key, default, moves[k], bare_name)
-                density = choice.prior.density
+                default = None if p.is_defined else parse_prior(p.name, p.prior, True)
+                choice = self._given.choose(*key, default, moved[k], bare_name)
+                density, scale = choice.prior.density, effect if p.is_defined else 1.0
                 if regression.is_bare:
-                    scalar = Scalar(choice, density, "identity", start, start or 1.0, p.even)
+                    scale = density.width if p.is_defined else start or 1.0
+                    scalar = Scalar(choice, density, "identity", start, scale, p.even)
                     self._append(p.name, scalar, lower, upper)
                 elif choice.prior.own_units:
-                    self._append(p.name, Scalar(choice, density, link, start, 1.0), lower, upper)
+                    self._append(p.name, Scalar(choice, density, link, start, scale), lower, upper)
                 else:
                     self.scalars.append(
-                        Scalar(choice, density, "identity", to_link(link, start), 1)
+                        Scalar(choice, density, "identity", to_link(link, start), scale)
                     )
         self._to_means.append(_to_means(design, centring.matrix, self.scalars[first:]))
         return np.arange(first, len(self.scalars))
 
-    def _add_spread(self, regression: Regression, group: Group) -> tuple[Indices, Indices, Floats]:
-        p, design, first = regression.parameter, group.design, len(self.scalars)
+    def _add_sds(self, regression: Regression, group: Group) -> _Term:
+        p, design = regression.parameter, group.design
         # Uncorrelated effects are so where the predictors are 0, and moving them would change that.
         centring = design.centring(move=group.correlated)
-        moves = _moves(centring.matrix)
+        moved = moves(centring.matrix)
+        sds = np.empty((len(group.by_levels) or 1, len(design.names)), dtype=np.intp)
         for term in design.terms:
-            name = f"{_prefix(p.name, term)}_sd_{group.name}"
-            for k, key in zip(term.columns, self._variable(name, "sd", term.labels), strict=True):
-                scale = _on_link(regression, p.spread) / float(centring.sizes[k])
-                choice = self._given.choose(*key, Prior("HalfNormal", (scale,)), moves[k])
+            name = f"{prefix(p.name, term)}_sd_{group.name}"
+            keys = self._variable(name, "sd", _in_each_part(group, term.labels))
+            for cell, key in zip(
+                itertools.product(range(len(sds)), term.columns), keys, strict=True
+            ):
+                scale = _on_link(regression, p.spread) / float(centring.sizes[cell[1]])
+                choice = self._given.choose(*key, _default("HalfNormal", scale), moved[cell[1]])
+                scale = scale or choice.prior.density.width
+                sds[cell] = len(self.scalars)
                 scalar = Scalar(choice, choice.prior.density, "identity", scale / 2, scale)
                 self._append("".join(key), scalar, 0, np.inf)
-        middle, size = len(self.scalars), len(design.names)
-        to_means = _to_means(design, centring.matrix, self.scalars[first:])
-        if group.correlated:
-            pairs = list(zip(*np.tril_indices(size, -1), strict=True))
-            labels = [f"{design.names[j]}, {design.names[k]}" for k, j in pairs]
-            name, _ = next(self._variable(f"{p.name}_corr_{group.name}", "corr", labels))
+        each = [_to_means(design, centring.matrix, [self.scalars[k] for k in row]) for row in sds]
+        if np.ptp(each, axis=0).any():
+            raise InputError(
+                f"The priors of the SDs of {p.name} stand at the predictors' means for one "
+                f"{group.by}, and where they are 0 for another. Give all of them keys that end in "
+                f"{AT_MEANS}, or none."
+            )
+        return _Term(p.name, group, sds, each[0])
+
+    def _add_correlations(self, name: str, group: Group, effects: Sequence[str]) -> Indices:
+        """Their places, with a row for each part."""
+        first, size = len(self.scalars), len(effects)
+        if pairs := [(k, j) for k in range(size) for j in range(k)]:
+            labels = _in_each_part(group, [f"{effects[j]}, {effects[k]}" for k, j in pairs])
+            name, _ = next(self._variable(name, "corr", labels))
             choice = self._given.choose(name, "", _DEFAULT_CORRELATION, moves=False)
-            for _, j in pairs:
-                shape = correlations.partial_shape(choice.prior.arguments[0], size, int(j))
+            for _, j in pairs * (len(labels) // len(pairs)):
+                shape = correlations.partial_shape(choice.prior.arguments[0], size, j)
                 self.scalars.append(
                     Scalar(choice, Prior("LKJ", (shape,)).density, "identity", 0, 1)
                 )
-        return np.arange(first, middle), np.arange(middle, len(self.scalars)), to_means
+        return np.arange(first, len(self.scalars)).reshape(len(group.by_levels) or 1, len(pairs))
 
-    def _add_effects(
-        self, parameter: str, group: Group, sds: Indices, pairs: Indices, to_means: Floats
-    ) -> None:
-        places = self.size + np.arange(len(group.levels) * len(sds)).reshape(-1, len(sds))
+    def _add_scalars(self) -> tuple[list[_Term], dict[tuple[int, ...], Indices]]:
+        """The random-effect terms, and the correlations of each set that shares a matrix."""
+        terms, joined = list[_Term](), dict[tuple[int, ...], Indices]()
+        tagged: dict[tuple[str, str, str], list[int]] = {}
+        for name, regression in self.regressions.items():
+            self.common[name] = self._add_common(regression, self.bare_names.get(name, name))
+            for k, group in enumerate(regression.groups, len(terms)):
+                terms.append(self._add_sds(regression, group))
+                if group.tag:
+                    tagged.setdefault((group.tag, group.name, group.written), []).append(k)
+                    continue
+                effects = group.design.names if group.correlated else []
+                joined[k,] = self._add_correlations(f"{name}_corr_{group.name}", group, effects)
+        for (tag, factor, _), own in tagged.items():
+            is_only = [key[1] for key in tagged].count(factor) == 1
+            effects = [x for k in own for x in effect_names(terms[k].parameter, terms[k].group)]
+            name = f"corr_{factor}" if is_only else f"corr_{tag}_{factor}"
+            joined[tuple(own)] = self._add_correlations(name, terms[own[0]].group, effects)
+        return terms, joined
+
+    def _add_effects(self, parameter: str, group: Group, to_means: Floats) -> Block:
+        width = len(to_means)
+        places = self.size + np.arange(len(group.levels) * width).reshape(-1, width)
         self.size += places.size
-        self.blocks.append(Block(parameter, group, sds, pairs, places, to_means))
         taken = group.name in ("chain", "draw", *self.regressions)
         factor = {_netcdf_safe(group.name) + ("_level" if taken else ""): group.levels}
         for term in group.design.terms:
-            name = _netcdf_safe(f"{_prefix(parameter, term)}_{group.name}")
+            name = _netcdf_safe(f"{prefix(parameter, term)}_{group.name}")
             coords = factor | ({f"{name}_dim": term.labels} if term.labels else {})
             own = places[:, term.columns if term.labels else term.columns[0]]
             self.variables.append(Variable(name, "effect", coords, own))
+        return Block(parameter, group, places, to_means)
 
     def _linear_map(self, of: Callable[[Floats], Floats]) -> sparse.csr_array:
         """The linear part of the map between the two forms. `of` picks its direction."""
-        spreads = dict.fromkeys(self.regressions, 0)
-        for block in self.blocks:
-            spreads[block.parameter] += len(block.sds) + len(block.correlations)
-        parts = []
-        for matrix, count in zip(self._to_means, spreads.values(), strict=True):
-            parts += [sparse.coo_array(of(matrix)), sparse.eye_array(count)]
+        parts, done = [], 0
+        for matrix, places in zip(self._to_means, self.common.values(), strict=True):
+            if len(places):
+                parts += [sparse.eye_array(places[0] - done), sparse.coo_array(of(matrix))]
+                done = places[-1] + 1
+        parts.append(sparse.eye_array(len(self.scalars) - done))
         for block in self.blocks:
             each = sparse.coo_array(of(block.to_means))
             parts.append(sparse.kron(sparse.eye_array(len(block.effects)), each, format="coo"))
         return sparse.csr_array(sparse.block_diag(parts))
+
+    @property
+    def sd_places(self) -> Indices:
+        """At each effect's place, the place of its SD."""
+        places = np.zeros(self.size, dtype=np.intp)
+        for each in self.covariances:
+            places[each.effects] = each.sds
+        return places
 
     def reported(self, working: Floats) -> Floats:
         """Convert vectors, which lie along the last axis. They may end after the scalars."""
         size = working.shape[-1]
         matrix = self.from_working if size == self.size else self.from_working[:size, :size]
         vectors = (matrix @ working.reshape(-1, size).T).T.reshape(working.shape)
-        for block in self.blocks:
-            sds = working[..., block.sds]
-            pairs = correlations.from_partial(working[..., block.correlations])
-            if len(block.moved):
-                sds, pairs = correlations.mapped(inverse_of(block.to_means), sds, pairs)
-            vectors[..., block.sds], vectors[..., block.correlations] = sds, pairs
+        for each in self.covariances:
+            sds = working[..., each.sds]
+            pairs = correlations.from_partial(working[..., each.correlations])
+            if len(each.moved):
+                sds, pairs = correlations.mapped(inverse_of(each.to_means), sds, pairs)
+            vectors[..., each.sds], vectors[..., each.correlations] = sds, pairs
         return vectors
 
     def at_means(self, reported: Floats) -> Floats:
         """The working form, but with whole correlations."""
         vectors = (self.to_working @ reported.reshape(-1, self.size).T).T.reshape(reported.shape)
-        for block in (block for block in self.blocks if len(block.moved)):
-            vectors[..., block.sds], vectors[..., block.correlations] = correlations.mapped(
-                block.to_means, reported[..., block.sds], reported[..., block.correlations]
+        for each in (each for each in self.covariances if len(each.moved)):
+            vectors[..., each.sds], vectors[..., each.correlations] = correlations.mapped(
+                each.to_means, reported[..., each.sds], reported[..., each.correlations]
             )
         return vectors
 
     def working(self, reported: Floats) -> Floats:
         vectors = self.at_means(reported)
-        for places in (block.correlations for block in self.blocks):
+        for places in (each.correlations for each in self.covariances):
             vectors[..., places] = correlations.to_partial(vectors[..., places])
         return vectors
 
     @property
     def spreads_at_means(self) -> dict[str, Variable]:
         """The SDs and correlations that have the priors, by the name of their reported form."""
-        moved = [place for block in self.blocks for place in block.moved]
+        moved = [place for each in self.covariances for place in each.moved]
         return {
             variable.name: dataclasses.replace(variable, name=variable.name + AT_MEANS)
             for variable in self.variables
@@ -312,13 +329,13 @@ class Coefficients:
 
     def priors_behind(self, place: int) -> list[int]:
         """The scalars whose priors make up that of one reported number."""
-        for block in self.blocks:
-            spread = [*block.sds.tolist(), *block.correlations.tolist()]
-            if place in block.sds and place not in block.moved:
+        for each in self.covariances:
+            spread = [*each.sds.tolist(), *each.correlations.tolist()]
+            if place in each.sds and place not in each.moved:
                 return [place]
-            if place in block.correlations and place not in block.moved:
-                return block.correlations.tolist()
-            if place in spread or place in block.effects:
+            if place in each.correlations and place not in each.moved:
+                return each.correlations.tolist()
+            if place in spread or place in each.effects:
                 return spread
         return sorted(self.from_working[[place]].nonzero()[1].tolist())
 
@@ -331,17 +348,28 @@ class Coefficients:
         if scalar.link != "identity":
             remarks.append("in own units")
         moved = np.diff(self.to_working.indptr[place : place + 2])[0] > 1
-        if moved or any(place in block.moved for block in self.blocks):
+        if moved or any(place in each.moved for each in self.covariances):
             remarks.append("at the predictors' means")
         return ", ".join(remarks)
 
 
-def _prefix(parameter: str, term: Term) -> str:
-    return parameter if term.name == "Intercept" else f"{parameter}_{term.name}"
+def _in_each_part(group: Group, labels: Sequence[str]) -> list[str]:
+    if not (group.by_levels and labels):
+        return [*group.by_levels, *labels]
+    return [f"{level}, {text}" for level in group.by_levels for text in labels]
+
+
+def _default(family: str, *arguments: float) -> Prior | None:
+    """A defined parameter has no scale, and so no defaults, unless its baseline gives it one."""
+    return Prior(family, arguments) if arguments[-1] else None
 
 
 def _on_link(regression: Regression, scale: float) -> float:
     """What a scale under the default link amounts to under the link that was chosen."""
     p = regression.parameter
-    ratio = slope_at(p.link, p.start or 1.0) / slope_at(regression.link, p.start or 1.0)
+    ratio = (
+        1.0
+        if p.link == regression.link
+        else slope_at(p.link, p.start or 1.0) / slope_at(regression.link, p.start or 1.0)
+    )
     return float(f"{scale * ratio:.2g}")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..arrays import Floats, Indices
 from ..errors import InputError, choices, listing
 from ..trials.levels import distinct_rows, label, labels_of, levels_of
 from . import expressions
@@ -49,6 +49,30 @@ def _among(terms: list[Term], kept: Any) -> list[Term]:
             result.append(Term(term.name, labels, range(first, first + count)))
         first += count
     return result
+
+
+def level_codes(column: pd.Series, levels: Sequence[Any]) -> Indices:
+    """The place of each value among the fitted levels."""
+    known = [label(level) for level in levels]
+    codes = pd.Index(known).get_indexer(pd.Index(found := labels_of(column)))
+    if (codes < 0).any():
+        new = found[codes < 0][0]
+        raise InputError(
+            f"The fitted trials have no {column.name} '{new}', so its effect is not known. "
+            f"{choices(new, known)}"
+        )
+    return codes
+
+
+def finite_numbers(column: pd.Series, role: str) -> Floats:
+    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    if not np.isfinite(values).all():
+        bad = np.flatnonzero(~np.isfinite(values))[0]
+        raise InputError(
+            f"Column {column.name} must hold finite numbers for {role}, but row "
+            f"{column.index[bad]} has '{column.iloc[bad]}'. Correct it or leave it out."
+        )
+    return values
 
 
 class SavedTerm(NamedTuple):
@@ -180,28 +204,12 @@ class Design:
 
     def _inputs(self, trials: pd.DataFrame) -> dict[str, Any]:
         """The columns under their aliases: numbers, or the places of the levels."""
-        inputs: dict[str, Any] = {}
-        for alias, use in self.uses.items():
-            column = trials[use.column]
-            if use.categorical:
-                known = [label(level) for level in self.levels[use.column]]
-                values = pd.Index(known).get_indexer(pd.Index(found := labels_of(column)))
-                if (values < 0).any():
-                    new = found[values < 0][0]
-                    raise InputError(
-                        f"The fitted trials have no {use.column} '{new}', so its effect is not "
-                        f"known. {choices(new, known)}"
-                    )
-            else:
-                values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-                if not np.isfinite(values).all():
-                    bad = np.flatnonzero(~np.isfinite(values))[0]
-                    raise InputError(
-                        f"Column {use.column} must hold finite numbers for {self._role}, but row "
-                        f"{column.index[bad]} has '{column.iloc[bad]}'. Correct it or leave it out."
-                    )
-            inputs[alias] = values
-        return inputs
+        return {
+            alias: level_codes(trials[use.column], self.levels[use.column])
+            if use.categorical
+            else finite_numbers(trials[use.column], self._role)
+            for alias, use in self.uses.items()
+        }
 
     def _values(self, factor: Factor, inputs: dict[str, Any]) -> Floats:
         with np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats, as_numbers
-from ..errors import InputError, choices, notify
+from ..errors import InputError, choices, listing, notify
 from ..parameters import SECONDS_BELOW
 from .coefficients import Coefficients
 from .links import REACH, to_link, to_own
@@ -24,15 +24,15 @@ def prior_scalars(coefficients: Coefficients, count: int, rng: np.random.Generat
 def with_effects(coefficients: Coefficients, vector: Floats, rng: np.random.Generator) -> Floats:
     """A reported vector, with its random effects drawn anew."""
     vector = vector.copy()
-    for block in coefficients.blocks:
+    for each in coefficients.covariances:
         try:
-            factor = block.cholesky(vector)
+            factor = each.cholesky(vector)
         except np.linalg.LinAlgError:
             raise InputError(
-                f"The correlations of {block.name} do not form a correlation matrix. "
-                "Give weaker ones, between -1 and 1."
+                f"The correlations of {listing(block.name for block in each.blocks)} do not form a "
+                "correlation matrix. Give weaker ones, between -1 and 1."
             ) from None
-        vector[block.effects] = rng.standard_normal(block.effects.shape) @ factor.T
+        vector[each.effects] = rng.standard_normal(each.effects.shape) @ factor.T
     return vector
 
 
@@ -75,7 +75,7 @@ def given_vector(coefficients: Coefficients, values: Mapping[str, ArrayLike]) ->
                 raise InputError(f"{key} has a {link} link, so it cannot be {float(numbers):g}.")
             numbers = to_link(link, numbers)
         vector[place] = numbers
-    for place in (k for block in coefficients.blocks for k in block.sds):
+    for place in (k for each in coefficients.covariances for k in each.sds):
         if not math.isnan(vector[place]) and vector[place] < 0:
             raise InputError(f"{coefficients.labels[place]} is an SD, so it cannot be negative.")
     return vector

@@ -6,7 +6,6 @@ Columns and calls get aliases, so no text of the user's reaches the library that
 import ast
 import contextlib
 import itertools
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -18,8 +17,9 @@ from ..errors import InputError, listing
 from ..trials.columns import find_column, outcome_columns
 from .expressions import CONTRASTS, FUNCTIONS, Unreadable
 from .factors import Factor
+from .tokens import BACKTICKS, BY, MOST_TOKENS, TAG, number, right_side, tokens_of, with_groupings
 
-MOST_TOKENS, MOST_PRODUCTS, HIGHEST_POWER = 300, 10, 4
+MOST_PRODUCTS, HIGHEST_POWER = 10, 4
 
 _TRUTH = {"True": "True", "TRUE": "True", "False": "False", "FALSE": "False"}
 _OPTION_WORDS = {
@@ -46,14 +46,9 @@ _FOR_R = {
     "&": "Multiply the comparisons, as in I((x > 0)*(y > 0))",
     "~": "Give only its right side",
     ".": "Name each predictor",
+    "gr": "gr() belongs after the bar, as in (1|gr(id, by=group))",
 }
-_BACKTICKS = "Put an unusual column name in `backticks`"
 
-_TOKEN = re.compile(
-    r"\s*(?:(?P<quoted>`[^`]+`)|(?P<text>'[^']*'|\"[^\"]*\")"
-    r"|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?(?![\w.]))"
-    r"|(?P<name>\w[\w.]*(?: +\w[\w.]*)*)|(?P<sign>\|\||\*\*|[<>=!]=|[-+*/:()|,=<>^])|(?P<other>\S))"
-)
 _TEXT = r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\""  # a level, which may look like anything
 _ALIAS = re.compile(rf"{_TEXT}|(column\d+_)")
 _BRACKET = re.compile(rf"{_TEXT}|\w*\(|\)")
@@ -71,12 +66,15 @@ class Use:
 class GroupTerm:
     """A random-effect term, (effects | factor).
 
-    A factor of several columns has a level for each combination.
+    A factor of several columns has a level for each combination. As in brms, terms with one `tag`
+    share their correlations, and each level of the column `by` has its own SDs and correlations.
     """
 
     effects: str
     factor: tuple[str, ...]
     correlated: bool
+    tag: str = ""
+    by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -107,6 +105,12 @@ class Formula:
     def predictors(self) -> dict[str, Use]:
         return self.uses_in(" ".join(self.sums))
 
+    @property
+    def columns(self) -> dict[str, bool]:
+        """The predictors and any column of by=, and whether each is read as categories."""
+        uses = [*self.predictors.values(), *(Use(g.by, True) for g in self.groups if g.by)]
+        return {use.column: Use(use.column, True) in uses for use in uses}
+
     def written(self, factor: Factor) -> str:
         """A factor as a formula would have it."""
         return _named(factor.source, self.uses, "`")
@@ -134,15 +138,9 @@ def is_categorical(column: pd.Series) -> bool:
     return pd.api.types.is_bool_dtype(column) or not pd.api.types.is_numeric_dtype(column)
 
 
-def _number(word: str) -> str:
-    if not math.isfinite(float(word)):
-        raise Unreadable(f"the number {word[:20]} is too large")
-    return str(int(word) if word.isdecimal() else float(word))
-
-
 def _option(function: str, kind: str | None, word: str) -> str:
     if kind == "number":
-        return _number(word)
+        return number(word)
     if kind == "text" and function in CONTRASTS:
         return repr(word[1:-1])
     if word not in _OPTION_WORDS[function]:
@@ -152,16 +150,16 @@ def _option(function: str, kind: str | None, word: str) -> str:
 
 
 def _check_power(following: list[str], in_call: bool) -> None:
-    number, after = following[1:3] if in_call and following[0] == "-" else following[:2]
-    digits = number.replace(".", "", 1) if in_call else number
+    power, after = following[1:3] if in_call and following[0] == "-" else following[:2]
+    digits = power.replace(".", "", 1) if in_call else power
     plain = digits.isdecimal() and after != "**"
-    if not (plain and (0 if in_call else 1) <= float(number) <= HIGHEST_POWER):
+    if not (plain and (0 if in_call else 1) <= float(power) <= HIGHEST_POWER):
         raise Unreadable(f"a power must be a number up to {HIGHEST_POWER}")
 
 
 def _aliased(text: str, trials: pd.DataFrame, role: str, uses: dict[str, Use]) -> Iterator[str]:
     """The formula's tokens, if each is allowed where it stands."""
-    tokens = [(match.lastgroup, match[0].strip()) for match in _TOKEN.finditer(text)]
+    tokens = with_groupings(tokens_of(text))
     words = ["", *("**" if word == "^" else word for _, word in tokens), "", "", ""]
     if len(tokens) > MOST_TOKENS or words.count("*") + words.count("**") > MOST_PRODUCTS:
         raise Unreadable(f"it has over {MOST_TOKENS} symbols or over {MOST_PRODUCTS} products")
@@ -170,12 +168,14 @@ def _aliased(text: str, trials: pd.DataFrame, role: str, uses: dict[str, Use]) -
         before, word, after = words[k : k + 3]
         function, in_options = calls[-1] if calls else ("", False)
         in_call = any(name for name, _ in calls)
-        if in_options and word not in (",", ")"):
+        if kind == "grouping":
+            pass
+        elif in_options and word not in (",", ")"):
             if (word := _option(function, kind, word)) == "(":
                 calls.append((before if before in CONTRASTS else function, True))
         elif kind in ("other", "text"):
             hint = f"{_FOR_R[word]}. " if word in _FOR_R else ""
-            raise Unreadable(f"it cannot contain {word[0]}. {hint}{_BACKTICKS}")
+            raise Unreadable(f"it cannot contain {word[0]}. {hint}{BACKTICKS}")
         elif kind == "name" and after == "(":
             if word not in FUNCTIONS:
                 hint = f". {_FOR_R[word]}" if word in _FOR_R else ""
@@ -204,7 +204,7 @@ def _aliased(text: str, trials: pd.DataFrame, role: str, uses: dict[str, Use]) -
         elif word in ("|", "||") and (len(calls) != 1 or in_call):
             raise Unreadable("a | belongs in one pair of brackets, as in x + (1|id)")
         elif kind == "number" and (in_call or before == "**"):
-            word = _number(word)
+            word = number(word)
         elif not in_call and (word[0] in "<>=!" or (kind == "number" and word not in ("0", "1"))):
             raise Unreadable(f"{word} has a meaning only inside I()")
         yield word
@@ -317,19 +317,23 @@ def _joined(parts: list[list[str]]) -> str:
 
 def _group_terms(part: list[str], uses: dict[str, Use]) -> list[GroupTerm]:
     bar = next(k for k, token in enumerate(part) if token in ("|", "||"))
+    tag = next((token[1:] for token in part if token.startswith(TAG)), "")
+    part, by = [token for token in part if not token.startswith(TAG)], None
+    if part[-3] == BY and part[-2] in uses:
+        part, by = [*part[:-3], part[-1]], uses[part[-2]].column
     effects, names, signs = part[2:bar], part[bar + 1 : -1 : 2], set(part[bar + 2 : -1 : 2])
     alone = part[:2] == ["+", "("] and part[-1] == ")" and (len(part) - bar) % 2
     if not (alone and all(name in uses for name in names) and signs in (set(), {":"}, {"/"})):
         raise Unreadable("a random-effect term must be added as (x|g), (x||g), (x|g:h) or (x|g/h)")
     columns = tuple(uses[name].column for name in names)
     factors = [columns[: k + 1] for k in range(len(columns))] if signs == {"/"} else [columns]
-    return [GroupTerm(_joined([*_summands(effects)]), f, part[bar] == "|") for f in factors]
+    return [
+        GroupTerm(_joined([*_summands(effects)]), f, part[bar] == "|", tag, by) for f in factors
+    ]
 
 
 def parse_formula(parameter: str, text: str, trials: pd.DataFrame) -> Formula:
-    left, tilde, right = text.partition("~")
-    text = (right if tilde and left.strip() in ("", parameter) else text).strip()
-    uses: dict[str, Use] = {}
+    text, uses = right_side(parameter, text), dict[str, Use]()
     with reading(parameter, text):
         checked = list(_aliased(text, trials, f"{parameter} predictor", uses))
         tokens, factors = _factors(list(_calls_joined(checked)), uses)

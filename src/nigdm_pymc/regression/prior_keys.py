@@ -34,9 +34,12 @@ class GivenPriors:
         self._given, self._known = dict(given), dict[str, bool]()  # and whether to suggest each
 
     def choose(
-        self, name: str, element: str, default: Prior, moves: bool, own_units_key: str = ""
+        self, name: str, element: str, default: Prior | None, moves: bool, own_units_key: str = ""
     ) -> Choice:
-        """`moves` says that the coefficient differs between 0 and the predictors' means."""
+        """`moves` says that the coefficient differs between 0 and the predictors' means.
+
+        Without a `default` the user must give a prior.
+        """
         pairs = [(name + part, name + AT_MEANS + part) for part in dict.fromkeys([element, ""])]
         for at_zero, at_means in pairs[::-1]:
             if at_zero in self._given and at_means in self._given:
@@ -46,16 +49,23 @@ class GivenPriors:
         if own_units_key:
             keys.append(own_units_key)
             self._known[own_units_key] = True
-        if moves and not default.own_units:
+        if default and moves and not default.own_units:
             default = dataclasses.replace(default, at=MEANS)
         key, prior = next((key for key in keys if key in self._given), None), default
         if key is not None:
             prior = self._parsed(key, key == own_units_key, moves and key in dict(pairs).values())
-        if (prior.family == "LKJ") != (default.family == "LKJ"):
+        if prior is None:
+            wanted = own_units_key or name
+            raise InputError(
+                f"{wanted} needs a prior, since a parameter that you define has no default. Give "
+                f'one for the values that you expect, as in priors={{"{wanted}": "Normal(0, 1)"}} '
+                f'(--prior "{wanted}=Normal(0, 1)").'
+            )
+        if (prior.family == "LKJ") != (default is not None and default.family == "LKJ"):
             raise InputError(
                 f"The prior for {key} is {prior}. Correlations take LKJ, and only they."
             )
-        is_default = prior.resembles(default)
+        is_default = default is not None and prior.resembles(default)
         if prior.own_units:
             return Choice(prior, own_units_key, "", is_default, key)
         variable = name + AT_MEANS if prior.at else name

@@ -31,6 +31,7 @@ FLAT, NORMAL, STUDENT, GAMMA, LOG_NORMAL, BETA, SIGNED_BETA = range(7)
 _TEXT = re.compile(r"\s*(\w+)\s*\(([^)]*\)??)\)\s*(?:,\s*(.*?))?\s*", re.DOTALL)
 # Where the continuous predictors stand for a prior. Format 1 took the means of a design's columns.
 MEANS, COLUMN_MEANS = "means", "column means"
+ONE_SD_APART = np.array([0.1587, 0.8413])
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,11 @@ class Density:
         location, scale = self._placed
         below, above = self.cdf([self.lower, self.upper])
         return location + scale * self._standard.quantile(below + share * (above - below))
+
+    @property
+    def width(self) -> float:
+        """Half the range of its middle 68%, which for a normal density is the SD."""
+        return float(np.ptp(self.quantile(ONE_SD_APART)) / 2)
 
     @property
     def smooth_at_zero(self) -> bool:

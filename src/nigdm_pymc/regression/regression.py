@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,26 +13,44 @@ from ..errors import InputError, counted, listing, notify
 from ..parameters import Parameter
 from ..trials.levels import distinct_rows, label, labels_of, levels_of, varies_within
 from .aliasing import aliases, independent_columns
-from .design import Design, SavedTerm
+from .design import Design, SavedTerm, level_codes
 from .formula import Formula, GroupTerm
 
 MOST_EFFECTS = 50_000  # in one random-effect term
 MOST_CORRELATED = 20
+MOST_PARTS = 20  # levels of the column in by=
 _MOST_CELLS_SEARCHED = 100_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Group:
-    """Effects that differ between the levels of a factor."""
+    """Effects that differ between the levels of a factor.
+
+    `parts` gives each level's place among `by_levels`, which is 0 for all if there is no `by`.
+    """
 
     design: Design
     factor: tuple[str, ...]
     levels: tuple[str, ...]
     correlated: bool
+    tag: str
+    parts: Indices
+    by: str | None = None
+    by_levels: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return ":".join(self.factor)
+
+    @property
+    def written(self) -> str:
+        return f"gr({self.name}, by={self.by})" if self.by else self.name
+
+    def parts_of(self, trials: pd.DataFrame) -> Indices:
+        """Each trial's place among `by_levels`."""
+        if not self.by:
+            return np.zeros(len(trials), dtype=np.intp)
+        return level_codes(trials[self.by], self.by_levels)
 
     def codes(self, trials: pd.DataFrame) -> tuple[Indices, list[str]]:
         """Each trial's level, and the levels that are new. They are numbered after the known."""
@@ -105,7 +123,8 @@ def _group(name: str, design: Design, term: GroupTerm, trials: pd.DataFrame) -> 
     ]
     levels = dict.fromkeys(_joint_labels(rows.iloc[np.lexsort(ranks[::-1])], term.factor))
     width = len(design.names)
-    group = Group(design, term.factor, tuple(levels), term.correlated and width > 1)
+    correlated, parts = term.correlated and width > 1, np.zeros(len(levels), dtype=np.intp)
+    group = Group(design, term.factor, tuple(levels), correlated, term.tag, parts)
     where = f"In the formula of {name}, the grouping factor {group.name}"
     if len(levels) == 1:
         raise InputError(
@@ -127,13 +146,48 @@ def _group(name: str, design: Design, term: GroupTerm, trials: pd.DataFrame) -> 
                 f"{where} has a slope for {column}, which does not vary within any {group.name}. "
                 f"Keep it outside the brackets: {column} + (1|{group.name})."
             )
-    return group
+    return _divided(where, group, term.by, trials) if term.by else group
+
+
+def _divided(where: str, group: Group, by: str, trials: pd.DataFrame) -> Group:
+    """The group, with its levels divided among those of the column `by`."""
+    if varies_within(trials, by, group.factor):
+        codes = group.codes(trials)[0]
+        mixed = group.levels[int(trials[by].groupby(codes).nunique().argmax())]
+        raise InputError(
+            f"{where} has by={by}, but {group.name} {mixed} has more than one {by}. For a "
+            f"condition within each {group.name}, write (0 + {by}|{group.name}). If the numbers "
+            f"restart in each {by}, write gr({by}:{group.name}, by={by})."
+        )
+    levels = tuple(map(label, levels_of(trials[by])))
+    if not 1 < len(levels) <= MOST_PARTS:
+        raise InputError(
+            f"{where} has by={by}, which has {counted(len(levels), 'value')}. It needs from 2 to "
+            f"{MOST_PARTS} groups."
+        )
+    group, parts = replace(group, by=by, by_levels=levels), np.empty_like(group.parts)
+    parts[group.codes(trials)[0]] = group.parts_of(trials)
+    if (sizes := np.bincount(parts)).min() == 1:
+        raise InputError(
+            f"{where} has one level where {by} is {levels[sizes.argmin()]}, so there is no spread "
+            "to estimate there. Join that group to another, or leave out by=."
+        )
+    return replace(group, parts=parts)
+
+
+def _note_shared_means(name: str, common: Design, groups: Sequence[Group]) -> None:
+    for by in dict.fromkeys(g.by for g in groups if g.by and g.by not in common.columns):
+        notify(
+            f"Each {by} has its own SD of {name}, but all have the same mean, so a difference "
+            f"between their means would pass for variability. Add {by} to the formula of {name}."
+        )
 
 
 def _note_dependence_on_zero(name: str, groups: Sequence[Group], trials: pd.DataFrame) -> None:
     """As in lme4, an intercept and a slope are uncorrelated only where the predictor is 0."""
     has_intercept = [group for group in groups if group.design.baseline]
     apart = [g for g in groups if has_intercept and not (g.correlated and g in has_intercept)]
+    apart = [g for g in apart if not (g.tag and g.tag == has_intercept[0].tag)]
     for design in (group.design for group in apart):
         for term in design.saved:
             for column in (f.name for f, _ in term.factors if f.name in design.columns):
@@ -169,6 +223,7 @@ def build_regression(
     )
     if not common.names and not groups:
         raise InputError(f"The formula of {name} has no terms. To fix it, give a number: {name}=0.")
+    _note_shared_means(name, common, groups)
     empty = _empty_cells(trials, list(common.levels))
     for factor in dict.fromkeys(group.factor for group in groups):
         own = [group for group in groups if group.factor == factor]

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from ..checks.cells import MOST_PANELS, columns_named
 from ..checks.sources import require_fit
 from ..errors import InputError, listing
-from ..results.estimates import own_conditions, tabulate, where_occurring
+from ..results.estimates import own_conditions, parameter_draws, tabulate, where_occurring
 from ..results.fit import Fit
 from ..results.grid import Columns, Points, points_of, predictors_of
 from ..specification.specification import Specification
@@ -48,7 +48,7 @@ def plot_effect(
     is_curve = not spec.predictor_columns.get(x, True) and x not in spec.factor_columns
     if is_curve and x not in points:
         points[x] = np.linspace(spec.trials[x].min(), spec.trials[x].max(), _POINTS)
-    draws = fit.parameter_draws([*columns, x], at=points)[[parameter]]
+    draws = parameter_draws(spec, fit.vectors(), [*columns, x], points, names=[parameter])
     table = tabulate(where_occurring(spec, draws), prob)
     curves = table[columns[0]].unique().tolist() if columns else [None]
     levels = draws[x].to_numpy().tolist()
@@ -57,9 +57,10 @@ def plot_effect(
     )
     _require_room(x, columns, len(curves), len(groups), 0 if is_curve else len(levels))
 
-    own = spec.family.parameters[parameter]
+    own = spec.parameters[parameter]
     headings = [heading_of(rows[columns[1:]].astype(object).iloc[0]) for rows in groups]
-    y = f"{parameter}{' (s)' if own.seconds else ''}: {own.meaning.removesuffix(' in seconds')}"
+    y = f"{parameter}{' (s)' if own.seconds else ''}"
+    y += "" if own.is_defined else f": {own.meaning.removesuffix(' in seconds')}"
     figure, grid = headed_panels(headings, plain(x), y)
     for axes, rows in zip(grid, groups, strict=True):
         for k, level in enumerate(curves):

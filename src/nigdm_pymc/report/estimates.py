@@ -1,6 +1,5 @@
 """Figures of what a fit estimated."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -55,7 +54,7 @@ def plot_parameters(fit: Fit, *, by: Columns = None, at: Points = None) -> Figur
     grid = figure.add_gridspec(math.ceil(len(names) / across), across, height_ratios=ratios)
     for k, name in enumerate(names):
         axes = tidy(figure.add_subplot(grid[divmod(k, across)]))
-        _intervals(axes, *rows[name], " (s)" if fit.spec.family.parameters[name].seconds else "")
+        _intervals(axes, *rows[name], " (s)" if fit.spec.parameters[name].seconds else "")
     entries = {"mean and 95% interval": Line2D([], [], **_ESTIMATE)}
     if any(dots is not None for _, dots in rows.values()):
         entries["each subject's mean"] = Line2D([], [], markersize=4, **_SUBJECT)
@@ -78,14 +77,13 @@ def _own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.Dat
         remedy = choices(unused[0], known) if known else "Leave out by= and at=."
         raise InputError(f"No parameter depends on {unused[0]}. {remedy}")
 
-    @functools.cache
-    def split_by(own: tuple[str, ...]) -> xr.Dataset:
-        return where_occurring(spec, fit.parameter_draws(own, at=_among(points, own)))
+    def split(name: str) -> xr.DataArray:
+        own = [column for column in columns if column in predictors_of(spec, name)]
+        draws = parameter_draws(spec, vectors, own, _among(points, own), names=[name])
+        return where_occurring(spec, draws)[name]
 
-    return {
-        name: split_by(tuple(c for c in columns if c in predictors_of(spec, name)))[name]
-        for name in spec.coefficients.regressions
-    }
+    vectors = fit.vectors()
+    return {name: split(name) for name in spec.coefficients.regressions}
 
 
 def _subject_means(fit: Fit, values: xr.DataArray, points: Points) -> Floats | None:
@@ -95,7 +93,9 @@ def _subject_means(fit: Fit, values: xr.DataArray, points: Points) -> Floats | N
         return None
     few = fit.some_vectors(_SUBJECT_DRAWS, np.random.default_rng(0))[None]
     split = [*columns, spec.subject]
-    draws = parameter_draws(spec, few, split, _among(points, columns), "ddm")[name].to_numpy()
+    draws = parameter_draws(spec, few, split, _among(points, columns), names=[name])[
+        name
+    ].to_numpy()
     return draws.mean(axis=(0, 1)).reshape(-1, draws.shape[-1])
 
 

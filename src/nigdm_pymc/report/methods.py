@@ -41,18 +41,32 @@ def _data(fit: Fit) -> Iterator[str]:
 
 
 def _parameters(spec: Specification) -> Iterator[str]:
-    regressed, single = [], []
+    regressed, single, computed = [], [], []
     for name, formula, link in formula_table(spec).itertuples(index=False):
         if name not in spec.fixed:
-            called = f"{name} ({spec.family.parameters[name].meaning})"
-            if link:
+            parameter = spec.parameters[name]
+            called = name if parameter.is_defined else f"{name} ({parameter.meaning})"
+            if name in spec.expressions:
+                computed.append(f"{called} was {formula}")
+            elif link:
                 regressed.append(f"{called} as {formula}, with {_link(link)}")
             else:
                 single.append(called)
+    if computed:
+        yield f"On each trial, {_joined(computed)}."
     if regressed:
         yield f"In lme4's notation, we modelled {'; '.join(regressed)}."
     if spec.coefficients.blocks:
         yield "Random effects were normal on the scale of the link."
+    for each in (each for each in spec.coefficients.covariances if not each.part):
+        if len(each.blocks) > 1:
+            yield (
+                f"The effects of {each.group.name} on {_joined(each.names)} were jointly normal, "
+                "and their correlations were estimated."
+            )
+    for by in dict.fromkeys(block.group.by for block in spec.coefficients.blocks):
+        if by:
+            yield f"In the terms with by={by}, each {by} had its own SDs and correlations."
     if single:
         yield f"One value{' each' if len(single) > 1 else ''} was estimated for {_joined(single)}."
     if fixed := [f"{name} = {spec.fixed[name]:g}" for name in spec.names if name in spec.fixed]:

@@ -79,7 +79,7 @@ def _render(fit: Fit, hypotheses: Hypotheses | None) -> str:
             return None
 
     summary, formulas = fit.summary(), formula_table(spec)
-    formulas.insert(1, "meaning", [spec.family.parameters[name].meaning for name in spec.names])
+    formulas.insert(1, "meaning", [spec.parameters[name].meaning for name in spec.names])
     sensitivity = attempt("The check of the priors", prior_sensitivity)
     if sensitivity is not None:
         summary["prior sensitivity"] = sensitivity

@@ -15,6 +15,21 @@ from .estimates import parameter_draws
 from .grid import MOST_GRID_VALUES, Columns, Points, axes_of, points_of
 
 
+def _predictors(spec: Specification, parameter: str) -> set[str]:
+    """Without a column that only divides the SDs, as in gr(id, by=group)."""
+    regressions = spec.coefficients.regressions
+    found = set[str]()
+    for name in spec.sources_of(parameter) if parameter in spec.expressions else [parameter]:
+        if name in regressions:
+            found.update(
+                column for design in regressions[name].designs for column in design.columns
+            )
+            found.update(column for group in regressions[name].groups for column in group.factor)
+        else:
+            found.update(spec.columns_of(name))
+    return found
+
+
 def _column_and_levels(
     spec: Specification, parameter: str, role: str, given: Any
 ) -> tuple[str, list[Any]]:
@@ -22,8 +37,7 @@ def _column_and_levels(
         raise InputError(f"{role} must be a column, or (column, first, second), not {given!r}.")
     name, *chosen = [given] if isinstance(given, str) else given
     column = find_column(spec.trials, name, "contrast")
-    formula = getattr(spec.coefficients.regressions.get(parameter), "formula", None)
-    if formula is None or column not in {use.column for use in formula.uses.values()}:
+    if column not in _predictors(spec, parameter):
         raise InputError(
             f"In this model {parameter} does not depend on {column}, so there is no difference to "
             f"estimate. Put {column} in the formula of {parameter}, and fit again."
@@ -35,6 +49,8 @@ def _check_interaction(spec: Specification, parameter: str, first: str, second: 
     """Without a term that has both columns, the data have no say in their interaction."""
     if first == second:
         raise InputError(f"between and across both name {first}. Give across another predictor.")
+    if parameter in spec.expressions:  # whose form is the user's theory of the interaction
+        return
     regression = spec.coefficients.regressions[parameter]
     factors = [(), *(group.factor for group in regression.groups)]
     for design, grouping in zip(regression.designs, factors, strict=True):
@@ -98,7 +114,9 @@ def contrast_draws(
             f"values. Name two values, as in between=('{columns[0]}', first, second), or split "
             "by less."
         )
-    values = parameter_draws(spec, vectors, [*columns, *others], points, "ddm")[parameter]
+    values = parameter_draws(spec, vectors, [*columns, *others], points, names=[parameter])[
+        parameter
+    ]
     for dim, column in zip(asked, columns, strict=True):  # a column may itself be named contrast
         values = _differences(values, column, f"{dim} of {column}")
     if values.isnull().all():

@@ -1,6 +1,5 @@
 """Parameters in their own units, on a grid of conditions."""
 
-import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,20 +7,53 @@ import pandas as pd
 import xarray as xr
 
 from ..arrays import Floats, interval
+from ..errors import InputError, listing, notify
 from ..inference.tree import SAMPLE_DIMS
 from ..specification.specification import Specification
 from ..trials.levels import label
 from .grid import Columns, Points, axes_of, grid_of, occurring, predictors_of
 
 
+def _where_possible(spec: Specification, name: str, values: Floats, rows: pd.DataFrame) -> Floats:
+    """An expression is in range on the fitted trials, but need not be between or beyond them."""
+    if name not in spec.expressions:
+        return values
+    if (possible := np.atleast_2d(spec.parameters[name].allows(values)).all(axis=0)).all():
+        return values
+    row = rows.iloc[int(np.argmin(possible))]
+    where = listing(f"{x} is {label(row[x])[:12]}" for x in spec.expressions[name].columns)
+    notify(
+        f"{name} is left out where {where or 'the random effects are 0'}, since "
+        f"'{spec.expressions[name].text}' is not always in its range there. Choose other values "
+        "with at=."
+    )
+    return np.where(possible, values, np.nan)
+
+
 def parameter_draws(
-    spec: Specification, vectors: Floats, by: Columns, at: Points, form: str
+    spec: Specification,
+    vectors: Floats,
+    by: Columns,
+    at: Points,
+    form: str = "ddm",
+    names: Sequence[str] | None = None,
 ) -> xr.Dataset:
-    """A combination that does not exist, such as a patient among the controls, is NaN."""
+    """Of those parameters, or of all.
+
+    A combination that does not exist, such as a patient among the controls, is NaN.
+    """
     convert, flat = spec.family.form(form).convert, vectors.reshape(-1, vectors.shape[-1])
     grid = grid_of(spec, axes_of(spec, by, at), len(flat))
-    values = spec.own_units(spec.predictors(grid.table[grid.exists], grid.factors).values(flat))
-    values = convert({name: values[name] for name in spec.names})
+    rows, names = grid.table[grid.exists], names or spec.names
+    needed = [source for name in names for source in spec.sources_of(name)]
+    values = spec.own_units(spec.predictors(rows, grid.factors).only(needed).values(flat))
+    values = {name: _where_possible(spec, name, values[name], rows) for name in names}
+    own = convert({name: x for name, x in values.items() if name not in spec.defined})
+    if taken := own.keys() & {*spec.defined}:
+        raise InputError(
+            f"form='{form}' has its own {min(taken)}, and so has define. Give yours another name."
+        )
+    values = values if form == "ddm" else own | {x: values[x] for x in names if x in spec.defined}
     shape, dims = (*vectors.shape[:2], *grid.shape), (*SAMPLE_DIMS, *grid.axes)
     arrays = {
         name: (dims, grid.averaged(x, len(flat)).reshape(shape)) for name, x in values.items()
@@ -79,9 +111,9 @@ def with_condition(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 def by_own_conditions(spec: Specification, vectors: Floats, names: Sequence[str]) -> pd.DataFrame:
     """Each of those parameters, in each `condition` that occurs among those that it depends on."""
-    split = functools.cache(lambda by: parameter_draws(spec, vectors, by, None, "ddm"))
     tables = []
     for name in names:
         by = own_conditions(spec, name)
-        tables.append(with_condition(tabulate(where_occurring(spec, split(by)[[name]]), 0.95), by))
+        draws = parameter_draws(spec, vectors, by, None, names=[name])
+        tables.append(with_condition(tabulate(where_occurring(spec, draws), 0.95), by))
     return pd.concat(tables).drop(columns="median")

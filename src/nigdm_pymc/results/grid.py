@@ -105,7 +105,7 @@ def _named_factors(spec: Specification, axes: Collection[str]) -> dict[Names, Na
 
     If no two groups share an id, then id alone tells the level of group:id.
     """
-    every, found = [block.group.factor for block in spec.coefficients.blocks], {}
+    every, found = spec.factors, {}
     for factor in every:
         key = tuple(column for column in factor if column in axes)
         if key and not any(varies_within(spec.trials, c, key) for c in factor if c not in key):
@@ -185,6 +185,6 @@ def occurring(spec: Specification, cells: pd.DataFrame) -> Mask:
 def predictors_of(spec: Specification, parameter: str) -> set[str]:
     """The predictors and the grouping factors on which a parameter depends, in its own units."""
     names = spec.sources_of(parameter)
-    own = [r for name, r in spec.coefficients.regressions.items() if name in names]
-    factors = {name for r in own for group in r.groups for name in group.factor}
-    return factors | {use.column for r in own for use in r.formula.predictors.values()}
+    blocks = [block for block in spec.coefficients.blocks if block.parameter in names]
+    factors = {column for block in blocks for column in block.group.factor}
+    return factors | {column for name in names for column in spec.columns_of(name)}

@@ -12,7 +12,7 @@ def _can_be_near_zero(spec: Specification, name: str) -> bool:
     """The likelihood is positive at 0, so the prior alone decides whether 1/x⁴ has a mean."""
     c = spec.coefficients
     if (regression := c.regressions.get(name)) is None:
-        return False
+        return name in spec.expressions
     for k in c.common[name]:
         scalar, d = c.scalars[k], c.scalars[k].density
         if scalar.prior.own_units:

@@ -16,7 +16,9 @@ def chunks(spec: Specification, size: int) -> list[Indices]:
     A cell's trials share the likelihood's tables, and equal trials are evaluated once.
     """
     trials = spec.trials
-    cells = [p.cells for p in spec.predictors(trials).estimated.values()]
+    predictors = spec.predictors(trials)
+    cells = [p.cells for p in predictors.estimated.values()]
+    cells += [predictors.only([name]).distinct_rows(len(trials))[1] for name in spec.expressions]
     within = [trials["rt"].to_numpy(), spec.task.directions(trials)]
     # A continuous predictor gives each trial its own cell, so the coarsest cells sort first.
     ranks = np.argsort(np.lexsort([*within, *sorted(cells, key=np.max, reverse=True)]))

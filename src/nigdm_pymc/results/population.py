@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from ..arrays import Floats, Indices, batches, interval
 from ..errors import InputError, listing, notify
-from ..regression.coefficients import Block
+from ..regression.blocks import Block
 from ..regression.links import to_own
 from ..specification.people import belongs_to_person, require_subjects
 from ..specification.specification import Specification
@@ -46,36 +46,49 @@ class _Person:
     def __init__(
         self, spec: Specification, name: str, blocks: list[Block], rows: pd.DataFrame
     ) -> None:
-        self._spec, self._name, names = spec, name, spec.sources_of(name)
-        self._typical = spec.predictors(rows, []).only(names).estimated
+        self._spec, self._name, self._rows, names = spec, name, rows, spec.sources_of(name)
+        self._predictors = spec.predictors(rows, []).only(names)
         self.blocks = [block for block in blocks if block.parameter in names]
-        self._designs = [block.group.design.matrix(rows) for block in self.blocks]
+        self._designs = {block: block.group.design.matrix(rows) for block in self.blocks}
+        self._varying = [*dict.fromkeys(block.parameter for block in self.blocks)]
 
-    def _loadings(self, vectors: Floats, rows: Indices) -> Floats:
-        """By draw, each parameter's rows in terms of the fewest independent normal numbers."""
-        parts = [np.empty((len(vectors), len(self._typical) * len(rows), 0))]
-        for block, design in zip(self.blocks, self._designs, strict=True):
-            own = design[rows] @ block.cholesky(vectors)
-            parts.append(np.hstack([own * (name == block.parameter) for name in self._typical]))
-        directions, sizes, _ = np.linalg.svd(np.concatenate(parts, axis=2), full_matrices=False)
-        return directions * sizes[:, None]
+    def _loadings(self, vectors: Floats, rows: Indices, size: int) -> Floats:
+        """By draw, each parameter's rows in terms of `size` independent normal numbers."""
+        shape = (len(vectors), len(self._varying), len(rows))
+        parts = [np.empty((*shape, 0))]
+        for each in self._spec.coefficients.covariances:
+            own = [block for block in each.blocks if block in self._designs]
+            if own and each.group.parts_of(self._rows.iloc[rows[:1]])[0] == each.part:
+                factor = each.cholesky(vectors)
+                parts.append(np.zeros((*shape, len(each.sds))))
+                for block in own:
+                    loadings = self._designs[block][rows] @ factor[:, each.columns_of(block)]
+                    parts[-1][:, self._varying.index(block.parameter)] += loadings
+        whole = np.concatenate(parts, axis=3)
+        whole = whole.reshape(len(vectors), shape[1] * shape[2], whole.shape[3])
+        directions, sizes, _ = np.linalg.svd(whole, full_matrices=False)
+        return (directions * sizes[:, None])[..., :size].reshape(*shape, size)
 
     def _values(self, vectors: Floats, rows: Indices, points: Floats) -> Floats:
-        """By draw, row and point."""
-        effects = np.split(self._loadings(vectors, rows) @ points.T, len(self._typical), axis=1)
+        """By draw, point and row."""
+        loadings, predictors = (
+            self._loadings(vectors, rows, points.shape[1]),
+            self._predictors.on_rows(rows),
+        )
+        effects = dict(zip(self._varying, np.moveaxis(points @ loadings.mT, 1, 0), strict=True))
         own = {
-            name: to_own(p.link, (p.matrix[p.cells[rows]] @ vectors.T).T[..., None] + effect)
-            for (name, p), effect in zip(self._typical.items(), effects, strict=True)
+            name: to_own(p.link, (p.matrix[p.cells] @ vectors.T).T[:, None] + effects.get(name, 0))
+            for name, p in predictors.estimated.items()
         }
-        return self._spec.own_units({**self._spec.fixed, **own})[self._name]
+        return self._spec.own_units(predictors.completed(own))[self._name]
 
     def _moments(self, vectors: Floats, rows: Indices) -> Floats:
         """By draw, the mean and the variance of a person's average over those rows."""
-        effects = sum(len(block.sds) for block in self.blocks)
-        points, weights = normal_rule(min(effects, len(self._typical) * len(rows)))
+        effects = sum(block.width for block in self.blocks)
+        points, weights = normal_rule(min(effects, len(self._varying) * len(rows)))
         parts = []
         for batch in batches(vectors, len(weights) * len(rows)):
-            people = self._values(batch, rows, points).mean(axis=1)
+            people = self._values(batch, rows, points).mean(axis=2)
             parts.append([mean := people @ weights, (people - mean[:, None]) ** 2 @ weights])
         return np.concatenate(parts, axis=1)
 

@@ -10,8 +10,8 @@ import pandas as pd
 from ..errors import InputError, UnusedKeys, choices, counted, listing, notify
 from ..families.family import Family
 from ..families.task import LONGEST_LIMIT, Task
-from ..likelihood.limits import Ranges, Width
-from ..parameters import PARAMETERS
+from ..likelihood.limits import Width
+from ..parameters import PARAMETERS, Parameter
 from ..regression.coefficients import Coefficients
 from ..regression.formula import Formula, Use, is_categorical, parse_formula
 from ..regression.links import LINKS
@@ -28,29 +28,7 @@ def as_mapping(name: str, value: Any) -> dict[str, Any]:
     return dict(value or {})
 
 
-def split_parameters(
-    family: Family, given: Mapping[str, Any], trials: pd.DataFrame
-) -> tuple[dict[str, float], dict[str, Formula]]:
-    """The parameters that are fixed, and those that have a formula."""
-    fixed, formulas = {}, {}
-    for name, value in given.items():
-        if isinstance(value, str):
-            if value.strip() != "1" and _is_number(value):
-                raise InputError(
-                    f"{name} is the text '{value}', which would be a formula. To fix it, give the "
-                    f"number: {name}={value} (--fix {name}={value}). '1' estimates one value."
-                )
-            formulas[name] = parse_formula(name, value, trials)
-        elif isinstance(value, int | float | np.number) and not isinstance(value, bool):
-            fixed[name] = float(value)
-            family.parameters[name].check(fixed[name])
-        else:
-            raise InputError(f"{name} must be a number, to fix it, or a formula, not {value!r}.")
-    Ranges({}, family.process.ranges.limits).check(fixed)
-    return fixed, formulas
-
-
-def _is_number(text: str) -> bool:
+def is_number(text: str) -> bool:
     try:
         return math.isfinite(float(text))
     except ValueError:
@@ -86,8 +64,9 @@ def note_missing_slopes(
     found = [pair for pair in found if not restarts_within(trials, subject, pair[1])]
     if found:
         name, column = found[0]
-        is_number = not is_categorical(trials[column])
-        as_factor = is_number and Use(column, True) in formulas[name].uses.values()
+        as_factor = (
+            not is_categorical(trials[column]) and Use(column, True) in formulas[name].uses.values()
+        )
         doubts = (other_people_hint(trials, subject, c) for c in dict.fromkeys(c for _, c in found))
         notify(
             f"Every {subject} is taken to have the same effect of "
@@ -131,15 +110,26 @@ def resolve_lapse_max(given: Any, trials: pd.DataFrame, task: Task, has_lapses: 
     return slowest
 
 
-def resolve_links(family: Family, given: Any, formulas: Collection[str]) -> dict[str, str]:
-    links = {name: family.parameters[name].link for name in formulas}
+def resolve_links(
+    parameters: Mapping[str, Parameter],
+    given: Any,
+    formulas: Collection[str],
+    expressions: Collection[str],
+) -> dict[str, str]:
+    links = {name: parameters[name].link for name in formulas}
     for name, link in as_mapping("links", given).items():
+        if name in expressions:
+            message = (
+                f"The formula of {name} names defined parameters, so it gives {name} in its own "
+                "units and takes no link. Give the link to one of those, or write exp() or expit()."
+            )
+            raise UnusedKeys.of("links", [name], message)
         if name not in links:
             message = f"There is a link for '{name}', which is not estimated."
             raise UnusedKeys.of("links", [name], f"{message} {choices(name, links)}")
         if link not in LINKS:
             raise InputError(f"The link of {name} cannot be {link!r}. {choices(link, LINKS)}")
-        if link == "logit" and family.parameters[name].upper > 1:
+        if link == "logit" and parameters[name].upper > 1 and not parameters[name].is_defined:
             raise InputError(
                 f"{name} is not a share between 0 and 1, so it cannot take a logit link."
             )
@@ -147,11 +137,13 @@ def resolve_links(family: Family, given: Any, formulas: Collection[str]) -> dict
     return links
 
 
-def resolve_share(family: Family, formulas: Mapping[str, Formula]) -> Width | None:
+def resolve_share(
+    family: Family, formulas: Mapping[str, Formula], fixed: Collection[str]
+) -> Width | None:
     """A width such as sz has a limit that varies, unless it is one value about a fixed centre."""
     for width in family.process.widths:
         own = formulas.get(width.name)
-        if own and width.centre.upper == 1 and (width.centre.name in formulas or own.text != "1"):
+        if own and width.centre.upper == 1 and (width.centre.name not in fixed or own.text != "1"):
             return width
     return None
 

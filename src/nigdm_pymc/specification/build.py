@@ -1,7 +1,7 @@
 """From a model's arguments to its specification, and to and from the record that a fit saves."""
 
-import dataclasses
 from collections.abc import Mapping
+from dataclasses import asdict, replace
 from types import MappingProxyType
 from typing import Any
 
@@ -12,13 +12,13 @@ from ..families.family import Family
 from ..families.task import make_task
 from ..likelihood.limits import Width
 from ..regression.coefficients import Coefficients
-from ..regression.formula import Formula
 from ..regression.prior_keys import chosen_priors
 from ..regression.priors import Prior
 from ..regression.regression import build_regression
 from ..regression.saved_terms import terms_from, terms_record
 from ..trials.columns import find_column
 from . import arguments
+from .definitions import Definitions, read_definitions
 from .specification import Specification
 
 _OF_THE_TASK = {"deadline", "lapse_max"}
@@ -31,7 +31,8 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
     """
     parameters = {name: given.get(name, p.neutral) for name, p in family.parameters.items()}
     named = {name: x for name, x in parameters.items() if name in given or x is not None}
-    fixed, formulas = arguments.split_parameters(family, named, table)
+    model = read_definitions(family, named, given.get("define"), table)
+    fixed, formulas = dict(model.fixed), model.formulas
     neutral = family.process.neutral  # also for what the process has and the family leaves out
     fixed |= {name: x for name, x in neutral.items() if name not in {*named, *_OF_THE_TASK}}
     subject = given.get("subject")
@@ -39,17 +40,23 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
     settings = (given.get(name) for name in ("stimulus", "deadline", "no_go", "rt_range"))
     task = make_task(family.process, table, *settings)
 
-    used = [use.column for formula in formulas.values() for use in formula.uses.values()]
-    trials = arguments.without_gaps(table, [*filter(None, [subject]), *used, *task.columns])
+    used = [*filter(None, [subject]), *model.columns, *task.columns]
+    trials = arguments.without_gaps(table, used)
     trials = task.apply(trials) if "rt" in trials else trials
     family = family.fitting(trials, table)
     if trials.empty or ("rt" in trials and trials["rt"].isna().all()):
         raise InputError("No trial with a response time is left to fit. See the notices above.")
 
+    if model.expressions and len(trials) < len(table):  # a level may have gone with its trials
+        model = read_definitions(family, named, given.get("define"), trials)
+    for expression in model.expressions.values():
+        expression.inputs(trials)  # which refuses what is not a finite number
     if subject:
         formulas = arguments.with_subject(formulas, subject, family.varies_by_subject, trials)
-    share = arguments.resolve_share(family, formulas)
-    coefficients = _coefficients(family, trials, fixed, formulas, share, given)
+    share = arguments.resolve_share(family, formulas, fixed)
+    coefficients = _coefficients(
+        family, trials, replace(model, fixed=fixed, formulas=formulas), share, given
+    )
     if subject:
         arguments.note_missing_slopes(formulas, subject, trials)
     has_lapses = fixed.get("lapse") != 0
@@ -61,7 +68,9 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
         trials,
         task,
         subject,
+        MappingProxyType(model.parameters),
         MappingProxyType(fixed),
+        MappingProxyType(model.expressions),
         coefficients,
         share,
         lapse_max,
@@ -72,16 +81,18 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
 def _coefficients(
     family: Family,
     trials: pd.DataFrame,
-    fixed: Mapping[str, float],
-    formulas: Mapping[str, Formula],
+    model: Definitions,
     share: Width | None,
     given: Mapping[str, Any],
 ) -> Coefficients:
-    links, regressions = arguments.resolve_links(family, given.get("links"), formulas), []
-    for name, formula in formulas.items():
-        parameter = family.parameters[name]
+    links = arguments.resolve_links(
+        model.parameters, given.get("links"), model.formulas, model.expressions
+    )
+    regressions = []
+    for name, formula in model.formulas.items():
+        parameter = model.parameters[name]
         for width in family.process.widths:
-            parameter = parameter if width == share else width.narrowed(parameter, fixed)
+            parameter = parameter if width == share else width.narrowed(parameter, model.fixed)
         saved = terms_from(given.get("terms", {}).get(name, ()), formula, trials)
         regressions.append(build_regression(parameter, formula, links[name], trials, saved))
     priors = arguments.as_mapping("priors", given.get("priors"))
@@ -93,16 +104,15 @@ def record_of(spec: Specification) -> dict[str, Any]:
     c = spec.coefficients
     priors = {
         variable.name if variable.kind == "corr" else c.labels[k]: {
-            field: x for field, x in dataclasses.asdict(c.scalars[k].prior).items() if x != ""
+            field: x for field, x in asdict(c.scalars[k].prior).items() if x != ""
         }
         for variable in c.variables
         if variable.kind != "effect"
         for k in variable.places.flat
     }
-    parameters = {**spec.fixed, **{name: r.formula.text for name, r in c.regressions.items()}}
     terms = {name: terms_record(c.regressions[name]) for name in spec.outdated}
     return {
-        **{name: parameters[name] for name in spec.names},
+        **spec.as_arguments({name: spec.given(name) for name in spec.names}),
         **spec.family.record(),
         **spec.task.record(),
         "subject": spec.subject,
@@ -146,4 +156,5 @@ def for_one_subject(spec: Specification, trials: pd.DataFrame) -> Specification:
     c = spec.coefficients
     priors = chosen_priors(c.scalars[k].choice for places in c.common.values() for k in places)
     alone = {"subject": None, "centred": None, "priors": priors}
-    return respecify(spec, trials, **alone, **formulas_for_one_subject(spec))
+    given = {name: spec.given(name) for name in spec.names} | formulas_for_one_subject(spec)
+    return respecify(spec, trials, **alone, **spec.as_arguments(given))

@@ -11,9 +11,10 @@ from .specification import Specification
 _RECORDING = ("deadline", "no_go", "rt_range")
 
 
-def _as_given(spec: Specification, name: str) -> str:
-    """A formula, without the term that `subject=` would add again."""
-    regression = spec.coefficients.regressions[name]
+def _as_given(spec: Specification, name: str) -> str | float:
+    """A formula is without the term that `subject=` would add again."""
+    if not (regression := spec.coefficients.regressions.get(name)):
+        return spec.given(name)
     terms = [group for group in regression.groups if group.factor == (spec.subject,)]
     if spec.subject and name in spec.family.varies_by_subject and len(terms) == 1:
         return regression.formula.text.removesuffix(subject_term(spec.subject))
@@ -22,10 +23,10 @@ def _as_given(spec: Specification, name: str) -> str:
 
 def arguments_of(spec: Specification) -> dict[str, Any]:
     """What has its default value is left to the default, so that it follows any change."""
-    c, parameters = spec.coefficients, spec.family.parameters
+    c, parameters = spec.coefficients, spec.parameters
     is_default = "rt" in spec.trials and spec.lapse_max == spec.trials["rt"].max()
     return {
-        **{n: _as_given(spec, n) if n in c.regressions else spec.fixed[n] for n in spec.names},
+        **spec.as_arguments({name: _as_given(spec, name) for name in spec.names}),
         **spec.family.record(),
         **spec.task.record(),
         "trials": spec.trials,

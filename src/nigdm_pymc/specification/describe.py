@@ -17,6 +17,8 @@ def formula_table(spec: Specification) -> pd.DataFrame:
                 link += f" of its share of {spec.share.most}"
             text = regression.formula.text
             rows.append((name, f"{text} (estimated)" if regression.is_bare else text, link))
+        elif name in spec.expressions:
+            rows.append((name, spec.expressions[name].text, ""))
         else:
             rows.append((name, f"fixed at {spec.fixed[name]:g}", ""))
     return pd.DataFrame(rows, columns=["parameter", "formula", "link"])

@@ -7,8 +7,10 @@ import numpy as np
 
 from ..errors import InputError, listing, notify
 from ..parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
+from ..regression.links import REACH
 from ..regression.prior_keys import AT_MEANS
 from ..regression.regression import far_from_zero
+from .arguments import as_mapping
 from .labels import check_labels
 from .specification import Specification
 
@@ -25,6 +27,7 @@ def check_mistakes(spec: Specification, given: Mapping[str, Any]) -> None:
                 f"{name} is fixed at 1. To estimate it, give the text: {name}='1'. "
                 f"{name}=1.0 fixes it without this notice."
             )
+    _note_defined(spec, as_mapping("define", given.get("define")))
     _note_priors_in_own_units(spec)
     _note_priors_far_from_the_data(spec)
     _note_priors_without_a_baseline(spec)
@@ -32,6 +35,36 @@ def check_mistakes(spec: Specification, given: Mapping[str, Any]) -> None:
     if "rt" in spec.trials:
         _require_seconds(spec)
         _note_below_chance(spec)
+
+
+def _note_defined(spec: Specification, define: Mapping[str, Any]) -> None:
+    c = spec.coefficients
+    for name in (name for name, x in define.items() if type(x) is int and x == 1):
+        notify(
+            f"{name} is fixed at 1. To estimate it, give the text: {{'{name}': '1'}}. "
+            "1.0 fixes it without this notice."
+        )
+    varying = {block.parameter for block in c.blocks if spec.subject in block.group.factor}
+    for name, x in spec.expressions.items():
+        shared = x.estimated and not varying & {*x.estimated}
+        if spec.subject and name in spec.family.varies_by_subject and shared:
+            notify(
+                f"Every {spec.subject} has the same {listing(x.estimated)}, and so the same "
+                f"{name}, since subject= adds nothing to defined parameters. To let one vary, put "
+                f"(1|{spec.subject}) in its formula."
+            )
+    for name, r in c.regressions.items():
+        if name not in define or r.is_bare or r.link != "identity" or not r.common.baseline:
+            continue
+        prior = c.scalars[c.common[name][r.common.baseline[0]]].prior
+        has_effects = r.groups or len(r.common.baseline) < len(r.common.names)
+        if has_effects and prior.density.lower >= 0:
+            link = "logit" if prior.density.upper <= REACH["logit"][1] else "log"
+            notify(
+                f"The prior {prior} keeps only the baseline of {name} in its range, and the "
+                f"effects can take {name} outside it. To prevent that, give "
+                f"links={{'{name}': '{link}'}} (--link {name}={link})."
+            )
 
 
 def _note_priors_in_own_units(spec: Specification) -> None:

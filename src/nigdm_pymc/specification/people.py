@@ -3,25 +3,22 @@
 from ..errors import InputError, listing
 from ..trials.columns import names_subjects
 from ..trials.levels import varies_within
+from .experiment import Experiment
 from .specification import Specification
 
 
-def _factors(spec: Specification) -> list[tuple[str, ...]]:
-    return list(dict.fromkeys(block.group.factor for block in spec.coefficients.blocks))
-
-
-def subject_columns(spec: Specification) -> tuple[str, ...]:
+def subject_columns(spec: Experiment) -> tuple[str, ...]:
     """`subject=`, or else the grouping factor that is named as subjects are, such as group:id."""
     if spec.subject:
         return (spec.subject,)
-    named = [factor for factor in _factors(spec) if any(map(names_subjects, factor))]
+    named = [factor for factor in spec.factors if any(map(names_subjects, factor))]
     shortest = [factor for factor in named if len(factor) == min(map(len, named))]
     return shortest[0] if len(shortest) == 1 else ()
 
 
 def _varying_subjects(spec: Specification) -> tuple[str, ...]:
     """The same, if they have random effects. A model's only factor will do, whatever its name."""
-    factors = _factors(spec)
+    factors = spec.factors
     found = subject_columns(spec) or (factors[0] if len(factors) == 1 else ())
     return found if {*found} <= {*spec.factor_columns} else ()
 
@@ -33,7 +30,7 @@ def has_subjects(spec: Specification) -> bool:
 def require_subjects(spec: Specification, action: str) -> tuple[str, ...]:
     if found := _varying_subjects(spec):
         return found
-    if len(factors := _factors(spec)) > 1 and not spec.subject:
+    if len(factors := spec.factors) > 1 and not spec.subject:
         raise InputError(
             f"{action} cannot tell which of {listing(map(':'.join, factors))} are the subjects. "
             "Name their column with subject= (--subject), or use parameters(by=...)."

@@ -6,7 +6,6 @@ the product of the stated priors, divided by the share of their draws that are w
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +13,12 @@ import numpy as np
 from ..arrays import Floats, Mask
 from ..errors import InputError, listing
 from ..regression.links import REACH, to_link
-from ..regression.predictors import Predictors
-from ..trials.levels import distinct_rows
 from .specification import Specification
 
 _DRAWS, _LEAST_DRAWS = 40_000, 4_000
 _WORK = 200_000_000  # values of the limited parameters, past which fewer draws must do
 _BATCH_VALUES, _LEAST_BATCH = 2_000_000, 8
+_TRIAL_DRAWS = 1000
 _LEAST_SHARE = 0.005  # of the draws that must be within the limits
 
 
@@ -30,9 +28,11 @@ class Share(NamedTuple):
 
 
 class JointPrior:
-    def __init__(self, spec: Specification) -> None:
-        self._spec, self._limited = spec, _limited(spec)
-        self._predictors, self._rows = _on_distinct_rows(spec, self._limited)
+    def __init__(self, spec: Specification, limited: Sequence[str] | None = None) -> None:
+        self._spec, self._limited = spec, _limited(spec) if limited is None else limited
+        whole = spec.predictors(spec.trials).only(self._limited)
+        first, _ = whole.distinct_rows(len(spec.trials))
+        self._predictors, self._rows = whole.on_rows(first), len(first)
 
     @property
     def affordable(self) -> int:
@@ -64,21 +64,30 @@ class JointPrior:
                 break
         return Share(math.log(found / tried), math.sqrt(1 / found - 1 / tried))
 
+    def ever_leaves_limits(self) -> bool:
+        """Whether any of some draws does. A share too small to show there changes no result."""
+        tried = 0
+        for _, allowed in self._batches(_TRIAL_DRAWS, False, np.random.default_rng(0), {}):
+            if not allowed.all() or (tried := tried + len(allowed)) >= _TRIAL_DRAWS:
+                break
+        return not allowed.all()
+
     def _batches(
         self, count: int, effects: bool, rng: np.random.Generator, instead: Mapping[int, Any]
     ) -> Iterator[tuple[Floats, Mask]]:
         """Reported vectors from the stated priors, and which are within the limits."""
         c = self._spec.coefficients
-        blocks = [block for block in c.blocks if effects or block.parameter in self._limited]
+        needed = self._predictors.estimated.keys()
+        drawn = [x for x in c.covariances if effects or needed & {b.parameter for b in x.blocks}]
         size = c.size if effects or self._limited else len(c.scalars)
         batch, found, tried = max(_LEAST_BATCH, _BATCH_VALUES // max(size, self._rows)), 0, 0
         while tried < _LEAST_DRAWS or found >= _LEAST_SHARE * tried:
             scalars = self._scalars(min(count, _BATCH_VALUES // len(c.scalars)), rng, instead)
             for part in np.array_split(scalars, -(-len(scalars) // batch)):
                 working = np.pad(part, [(0, 0), (0, size - len(c.scalars))])
-                for block in blocks:
-                    normal = rng.standard_normal((len(part), *block.effects.shape))
-                    working[:, block.effects] = normal @ block.working_cholesky(part).mT
+                for each in drawn:
+                    normal = rng.standard_normal((len(part), *each.effects.shape))
+                    working[:, each.effects] = normal @ each.working_cholesky(part).mT
                 allowed = self._allowed(vectors := c.reported(working))
                 found, tried = found + int(allowed.sum()), tried + len(part)
                 yield vectors, allowed
@@ -106,7 +115,7 @@ class JointPrior:
 
 
 def _limited(spec: Specification) -> list[str]:
-    """The estimated parameters that their priors and links alone may not keep within limits."""
+    """The parameters that their priors and links alone may not keep within limits."""
     regressions, names = spec.coefficients.regressions, set[str]()
     for name, r in regressions.items():
         lower, upper = REACH[r.link]
@@ -119,12 +128,7 @@ def _limited(spec: Specification) -> list[str]:
             names.update(limit.names)
     if spec.share and names & {*spec.share.limit.names}:
         names.update(spec.share.limit.names)
-    return [name for name in regressions if name in names]
-
-
-def _on_distinct_rows(spec: Specification, names: Sequence[str]) -> tuple[Predictors, int]:
-    """Those parameters, on one trial for each combination of their values, and how many that is."""
-    whole = spec.predictors(spec.trials).only(names)
-    first, _ = distinct_rows([p.cells for p in whole.estimated.values()], len(spec.trials))
-    own = {name: replace(p, cells=p.cells[first]) for name, p in whole.estimated.items()}
-    return replace(whole, estimated=own), len(first)
+    # An expression has a value for every trial, which is costly, and most are always in range.
+    doubtful = (name for name in spec.expressions if name not in names)
+    names.update([name for name in doubtful if JointPrior(spec, [name]).ever_leaves_limits()])
+    return [name for name in spec.names if name in names and name not in spec.fixed]

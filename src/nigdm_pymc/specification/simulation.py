@@ -12,6 +12,7 @@ from ..regression.draws import given_vector, prior_scalars, with_effects
 from ..regression.predictors import Predictors
 from ..trials.columns import find_column, matching, outcome_columns
 from ..trials.levels import label, labels_of, levels_of
+from .faults import require_in_range
 from .specification import Specification
 
 MOST_PREDICTED_TRIALS = 50_000_000
@@ -47,7 +48,7 @@ def draw_vector(
         vector = np.where(known, given, with_effects(c, np.where(known, given, drawn), rng))
         if _in_range(spec, predictors, vector) is not None:
             return vector
-    spec.ranges.check(spec.own_units(predictors.values(vector)))  # raises, and names the parameter
+    require_in_range(spec, spec.own_units(predictors.values(vector)), spec.trials)  # which raises
     return vector
 
 
@@ -64,9 +65,9 @@ def simulate_design(
     given = given_vector(c, values)
     for name, value in values.items():  # no draw of the others could bring these into range
         if name in c.regressions and not np.all(
-            spec.family.parameters[name].allows(np.asarray(value, float))
+            spec.parameters[name].allows(np.asarray(value, float))
         ):
-            raise InputError(f"{name} must be {spec.family.parameters[name].range}, not {value}.")
+            raise InputError(f"{name} must be {spec.parameters[name].range}, not {value}.")
     if values and len(missing := np.flatnonzero(np.isnan(given[: len(c.scalars)]))):
         notify(
             f"No value was given for {listing(c.labels[k] for k in missing)}. Each is drawn from "
@@ -92,7 +93,7 @@ def simulated(
                 break
         else:
             values = spec.own_units(predictors.values(extended))
-            spec.ranges.check(values)
+            require_in_range(spec, values, trials)
         yield draw(values, rng)
 
 
@@ -116,12 +117,17 @@ def new_design(spec: Specification, trials: Any) -> pd.DataFrame:
     if spec.task.stimulus:
         column = spec.task.stimulus[0]
         known = [label(level) for level in levels_of(spec.trials[column])]
-        if new := set(labels_of(table[column])) - set(known):
+        if unknown := set(labels_of(table[column])) - set(known):
             raise InputError(
-                f"The stimulus {column} cannot be '{min(new)}'. {listing(known)} are known."
+                f"The stimulus {column} cannot be '{min(unknown)}'. {listing(known)} are known."
             )
-    for name, levels in {b.group.name: new for b, new in spec.predictors(table).new_levels}.items():
-        notify(f"New levels of {name}: {listing(levels)}. Their random effects are drawn anew.")
+    new: dict[str, set[str]] = {}
+    for each in spec.predictors(table).new_levels:
+        new.setdefault(each.covariance.group.name, set()).update(each.labels)
+    for name, levels in new.items():
+        notify(
+            f"New levels of {name}: {listing(sorted(levels))}. Their random effects are drawn anew."
+        )
     return table
 
 

@@ -11,19 +11,25 @@ from ..errors import InputError, choices, listing
 from ..families.family import Family
 from ..families.task import Task
 from ..likelihood.limits import Ranges, Width
+from ..likelihood.process import Process
+from ..parameters import Parameter
 from ..regression.coefficients import Coefficients
+from ..regression.nonlinear import Expression
 from ..regression.predictors import Predictors, build_predictors
+from .experiment import Experiment
 
 
 @dataclass(frozen=True, eq=False)
-class Specification:
+class Specification(Experiment):
     """The compiled posterior, the PyMC model, the simulator, `print` and the saved file read it."""
 
     family: Family
     trials: pd.DataFrame  # those that enter the likelihood, or a design
     task: Task
     subject: str | None
+    parameters: Mapping[str, Parameter]  # the family's and the defined, in the order of results
     fixed: Mapping[str, float]
+    expressions: Mapping[str, Expression]  # the parameters that are arithmetic on defined ones
     coefficients: Coefficients  # of the other parameters, with their formulas, links and priors
     share: Width | None  # a width that is estimated as a share of its widest
     lapse_max: float
@@ -32,8 +38,26 @@ class Specification:
 
     @property
     def names(self) -> tuple[str, ...]:
-        given = {*self.fixed, *self.coefficients.regressions}
-        return tuple(name for name in self.family.parameters if name in given)
+        return tuple(self.parameters)
+
+    @property
+    def defined(self) -> list[str]:
+        return [name for name, parameter in self.parameters.items() if parameter.is_defined]
+
+    @property
+    def process(self) -> Process:
+        return self.family.process
+
+    def given(self, name: str) -> str | float:
+        """A parameter's formula, or its fixed value."""
+        if regression := self.coefficients.regressions.get(name):
+            return regression.formula.text
+        return self.expressions[name].text if name in self.expressions else self.fixed[name]
+
+    def as_arguments(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Something for each parameter, with that of the defined ones under `define`."""
+        own = {name: x for name, x in given.items() if name not in self.defined}
+        return own | ({"define": {x: given[x] for x in self.defined}} if self.defined else {})
 
     @property
     def ranges(self) -> Ranges:
@@ -41,7 +65,7 @@ class Specification:
 
     def predictors(self, trials: pd.DataFrame, factors: list[str] | None = None) -> Predictors:
         fixed = {**self.fixed, "lapse_max": self.lapse_max}
-        return build_predictors(self.coefficients, fixed, trials, factors)
+        return build_predictors(self.coefficients, fixed, self.expressions, trials, factors)
 
     def own_units(self, values: Mapping[str, Any], maths: Any = np) -> dict[str, Any]:
         """Parameter values, with a share turned into a width if it is among them."""
@@ -51,8 +75,18 @@ class Specification:
         return {**values, share.name: values[share.name] * widest}
 
     def sources_of(self, name: str) -> tuple[str, ...]:
-        """The parameters from which `own_units` makes this one."""
-        return self.share.limit.names if self.share and self.share.name == name else (name,)
+        """The parameter, and those from which its value in its own units is computed."""
+        own = self.share.limit.names if self.share and self.share.name == name else (name,)
+        named = (
+            x for each in own if each in self.expressions for x in self.expressions[each].estimated
+        )
+        return tuple(dict.fromkeys([*own, *named]))
+
+    def columns_of(self, name: str) -> dict[str, bool]:
+        """The predictors in a parameter's own formula, and whether each is categorical."""
+        if regression := self.coefficients.regressions.get(name):
+            return regression.formula.columns
+        return self.expressions[name].columns if name in self.expressions else {}
 
     def require_parameter(self, name: str) -> None:
         if name not in self.names:
@@ -62,14 +96,14 @@ class Specification:
     def predictor_columns(self) -> dict[str, bool]:
         """The columns that the formulas use as predictors, and whether each is categorical."""
         found: dict[str, bool] = {}
-        for regression in self.coefficients.regressions.values():
-            for use in regression.formula.predictors.values():
-                found[use.column] = found.get(use.column, False) or use.categorical
+        for name in self.parameters:
+            for column, categorical in self.columns_of(name).items():
+                found[column] = found.get(column, False) or categorical
         return found
 
     @property
-    def factor_columns(self) -> list[str]:
-        return [*dict.fromkeys(f for block in self.coefficients.blocks for f in block.group.factor)]
+    def factors(self) -> list[tuple[str, ...]]:
+        return [*dict.fromkeys(block.group.factor for block in self.coefficients.blocks)]
 
     @property
     def outdated(self) -> list[str]:

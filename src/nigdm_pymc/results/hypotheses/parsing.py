@@ -90,6 +90,12 @@ def _unknown(text: str, name: str, spec: Specification) -> InputError:
     if name in spec.fixed:
         return InputError(f"{start} fixed at {spec.fixed[name]:g}. Estimate it: {name}='1'.")
     scalars = c.labels[: len(c.scalars)]
+    if name in spec.expressions:
+        own = listing(c.labels[k] for x in spec.expressions[name].estimated for k in c.common[x])
+        return InputError(
+            f"{start} not a row of summary(), since it is computed from defined parameters. Name "
+            f"those: {own}. contrast() compares its values between conditions."
+        )
     if name in c.regressions and not c.regressions[name].is_bare:
         own = listing(c.labels[k] for k in c.common[name]) or "its random effects"
         return InputError(

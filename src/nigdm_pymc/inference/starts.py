@@ -1,0 +1,113 @@
+"""Points at which every trial is possible, from which to look for a mode."""
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import InputError
+from ..posterior.posterior import INFORMATION, Posterior, bounded_places, limiting_times
+from ..posterior.scalars import coordinates
+from ..regression.links import to_link, to_own
+from ..specification.faults import expression_fault
+from ..specification.specification import Specification
+
+_FAR_PAST = 0.1  # on the scale of the link
+_OTHER_STARTS, _CANDIDATES = 5, 40
+
+
+def rough_values(spec: Specification) -> dict[str, float]:
+    """In own units, from the times alone. A poor start can take every trial for a guess."""
+    fast, middle = spec.trials["rt"].quantile([0.02, 0.5])
+    t = 0.7 * min(fast, 2.0)
+    st = 0.4 * min(t, spec.fixed.get("t", t))
+    return {"t": t, **spec.family.first_values(middle - t), "st": st}
+
+
+def _late_starters(spec: Specification, posterior: Posterior) -> Floats:
+    """Effects on t for subjects whose every response would otherwise be taken for a guess."""
+    coefficients, likelihood = spec.coefficients, posterior.likelihood
+    working, places = np.zeros(coefficients.size), bounded_places(coefficients)
+    if len(places) and places.min() >= len(coefficients.scalars):
+        owners = likelihood.matrix[:, places].argmax(axis=1)[likelihood.places["t"]]
+        times = spec.trials["rt"].groupby(np.broadcast_to(owners, len(spec.trials)))
+        edge = 2 * times.quantile(0.1) - times.median()  # a skewed density begins about here
+        t, link = rough_values(spec)["t"], coefficients.regressions["t"].link
+        working[places[edge.index]] = to_link(link, np.fmax(edge.to_numpy(), t)) - to_link(link, t)
+    return working
+
+
+def _point_of(posterior: Posterior, working: Floats) -> Floats:
+    """In the coordinates of `plain_posterior`, before the bounds on t apply."""
+    parts, count = posterior.parts, len(posterior.parts.scalars.kinds)
+    theta = np.sqrt(INFORMATION) * (working + parts.effects.shift_matrix() @ working)
+    theta[:count] = coordinates(parts.scalars, working[:count])
+    return theta
+
+
+def _clear_of_the_fastest(spec: Specification, wanted: Floats, bounded: Floats) -> Floats:
+    """A t far past a response is bounded to within rounding of it, too steep a place to leave."""
+    places, result = bounded_places(spec.coefficients), wanted.copy()
+    if len(places := places[wanted[places] - bounded[places] > _FAR_PAST]):
+        link = spec.coefficients.regressions["t"].applied_link
+        edge = to_link(link, rough_values(spec)["t"]) + bounded[places] - wanted[places]
+        result[places] = bounded[places] + to_link(link, 0.8 * to_own(link, edge)) - edge
+    return result
+
+
+def _fault(spec: Specification, working: Floats) -> str:
+    values = spec.own_units(
+        spec.predictors(spec.trials).values(spec.coefficients.reported(working))
+    )
+    latest_t = limiting_times(spec) + values.get("st", 0.0) / 2
+    return expression_fault(spec, values, spec.trials, latest_t)
+
+
+def first_point(spec: Specification, posterior: Posterior) -> Floats:
+    """A valid point with few or no random effects."""
+    coefficients = spec.coefficients
+    starts = np.array([scalar.start for scalar in coefficients.scalars])
+    for name, value in rough_values(spec).items():
+        if regression := coefficients.regressions.get(name):
+            for k in coefficients.common[name][regression.common.baseline]:
+                own = regression.is_bare or coefficients.scalars[k].prior.own_units
+                starts[k] = value if own else to_link(regression.link, value)
+    rng, working = np.random.default_rng(0), _late_starters(spec, posterior)
+    fault = ""
+    for attempt in range(200):  # after the first, draws from the priors
+        for k, scalar in enumerate(coefficients.scalars):
+            inside = scalar.density.lower < starts[k] < scalar.density.upper
+            redraw = not inside or rng.random() < attempt / 50
+            own = scalar.density.quantile(rng.uniform(0.1, 0.9)) if redraw else starts[k]
+            working[k] = to_link(scalar.link, own)
+        if np.isfinite(value := posterior(theta := _point_of(posterior, working))[0]):
+            clear = _point_of(
+                posterior, _clear_of_the_fastest(spec, working, posterior.working(theta))
+            )
+            return clear if posterior(clear)[0] > value else theta
+        if spec.expressions and not fault:
+            fault = _fault(spec, working)
+        working[:] = 0.0
+    if fault:
+        raise InputError(
+            f"No values were found at which every trial is possible. For example, {fault}"
+        )
+    raise InputError(
+        "No values were found at which every trial is possible. Check that fixed values and priors "
+        "let t lie below the fastest response and above st/2, and that each link keeps its "
+        "parameter in range. Estimating lapse makes very fast responses possible."
+    )
+
+
+def other_starts(spec: Specification, posterior: Posterior, first: Floats) -> list[Floats]:
+    """An expression can have several modes, so its parameters also start from their priors."""
+    c, rng = spec.coefficients, np.random.default_rng(0)
+    places = [k for name in spec.defined for k in c.common.get(name, ())]
+    starts, working = list[Floats](), posterior.working(first)
+    origin = _point_of(posterior, working)
+    for _ in range(_CANDIDATES if places else 0):
+        for k in places:
+            own = c.scalars[k].density.quantile(rng.uniform(0.05, 0.95))
+            working[k] = to_link(c.scalars[k].link, own)
+        theta = first + np.nan_to_num(_point_of(posterior, working) - origin)
+        if len(starts) < _OTHER_STARTS and np.isfinite(posterior(theta)[0]):
+            starts.append(theta)
+    return starts

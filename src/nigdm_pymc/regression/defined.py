@@ -1,0 +1,48 @@
+"""A parameter that the user defines. All that is known of its size comes from its prior."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ..parameters import Parameter
+from .links import REACH, to_link, to_own
+from .prior_keys import GivenPriors
+from .priors import ONE_SD_APART
+from .regression import Regression
+
+_SPREAD = 0.5  # the scale of the prior on an SD between subjects, as a share of the baseline's
+# Exactly at the middle, two factors of a product could both be 0, and neither have a gradient.
+_START = 0.501
+
+
+def defined_parameter(name: str) -> Parameter:
+    return Parameter(
+        name, "a defined parameter", -math.inf, math.inf, is_defined=True, effect=0.0, spread=0.0
+    )
+
+
+def with_scales(regression: Regression, given: GivenPriors) -> Regression:
+    """A defined parameter gets a start and defaults that suit the prior of its baseline."""
+    p, design, link = regression.parameter, regression.common, regression.link
+    if not p.is_defined:
+        return regression
+    lower, upper = REACH[link]
+    p = replace(p, link=link, lower=lower, upper=upper)
+    if not design.baseline:
+        return replace(regression, parameter=p)
+    term = next(term for term in design.terms if term.columns == design.baseline)
+    name = p.name if regression.is_bare else f"{p.name}_{term.name}".replace("/", "÷")
+    element = f"[{term.labels[0]}]" if term.labels else ""
+    prior = given.choose(name, element, None, False, p.name).prior
+    density, shares = prior.density, np.array([_START, *ONE_SD_APART])
+    if prior.own_units or regression.is_bare:
+        cut = replace(density, lower=max(density.lower, lower), upper=min(density.upper, upper))
+        if cut.lower >= cut.upper or cut.mass < 1e-6:  # which `Coefficients` goes on to refuse
+            return replace(regression, parameter=p)
+        start, low, high = to_link(link, cut.quantile(shares))
+    else:
+        start, low, high = density.quantile(shares)
+    effect = float(high - low) / 2
+    p = replace(p, start=float(to_own(link, start)), effect=effect, spread=_SPREAD * effect)
+    return replace(regression, parameter=p)

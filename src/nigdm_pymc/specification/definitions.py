@@ -1,0 +1,131 @@
+"""The argument `define`: new parameters, and the formulas that are arithmetic on them."""
+
+import graphlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, UnusedKeys, listing
+from ..families.family import Family
+from ..likelihood.limits import Ranges
+from ..parameters import Parameter
+from ..regression.arithmetic import PARAMETER, Node
+from ..regression.defined import defined_parameter
+from ..regression.formula import Formula, parse_formula
+from ..regression.nonlinear import FUNCTIONS, Expression, constant, names_in, parse_expression
+from .arguments import as_mapping, is_number
+
+MOST_DEFINED = 50
+# Dimensions of the draws, variables of the PyMC model, and what the likelihood takes besides
+_TAKEN = ("chain", "draw", "trial", "trials", "trial_effects", "rt_response", "deadline")
+
+
+@dataclass(frozen=True)
+class Definitions:
+    """Each of `parameters` is fixed, has an lme4-style formula, or is an expression of others."""
+
+    parameters: dict[str, Parameter]  # a defined one follows the first that names it
+    fixed: dict[str, float]
+    formulas: dict[str, Formula]
+    expressions: dict[str, Expression]
+
+    @property
+    def columns(self) -> list[str]:
+        linear = [use.column for x in self.formulas.values() for use in x.uses.values()]
+        return [*linear, *(column for x in self.expressions.values() for column in x.columns)]
+
+
+def _check_names(family: Family, defined: Collection[Any], trials: pd.DataFrame) -> None:
+    if len(defined) > MOST_DEFINED:
+        raise InputError(
+            f"define has {len(defined):,} parameters, and the limit is {MOST_DEFINED}."
+        )
+    for name in defined:
+        if not (isinstance(name, str) and name.isidentifier()):
+            raise InputError(
+                f"define cannot have the name {name!r}. Use letters, digits and _, with a letter "
+                "first."
+            )
+        if name in family.parameters:
+            raise InputError(
+                f"define cannot have {name}, which the model has already. Give it its formula "
+                f"with {name}=, or choose another name, such as {name}0."
+            )
+        if name in (*family.process.inputs, *FUNCTIONS, *_TAKEN):
+            raise InputError(f"define cannot have {name}, which is in use. Choose another name.")
+        if name in trials.columns:
+            raise InputError(
+                f"{name} is both a column and a defined parameter, so a formula could mean "
+                "either. Choose another name in define."
+            )
+
+
+def _in_order(own: Collection[str], named: Mapping[str, list[str]]) -> list[str]:
+    """The family's parameters, each followed by the defined ones that it needs."""
+    order, waiting = dict[str, None](), [*own][::-1]
+    while waiting:
+        if (name := waiting.pop()) not in order:
+            order[name] = None
+            waiting += named[name][::-1]
+    if unused := [name for name in named if name not in order]:
+        message = (
+            f"define has {listing(unused)}, which no formula of the model names. Use it, as in "
+            f"v='{unused[0]} * x', or leave it out."
+        )
+        raise UnusedKeys.of("define", unused, message)
+    return [*order]
+
+
+def _needed_first(named: Mapping[str, list[str]]) -> list[str]:
+    try:
+        return [*graphlib.TopologicalSorter(named).static_order()]
+    except graphlib.CycleError as error:
+        circle = " names ".join(error.args[1][::-1])
+        raise InputError(
+            f"The formulas in define go in a circle: {circle}. To estimate one value, give '1'."
+        ) from None
+
+
+def _fixed(parameter: Parameter, value: Any) -> float:
+    if not isinstance(value, int | float | np.number) or isinstance(value, bool):
+        raise InputError(
+            f"{parameter.name} must be a number, to fix it, or a formula, not {value!r}."
+        )
+    parameter.check(float(value))
+    return float(value)
+
+
+def _formula(name: str, text: str, trials: pd.DataFrame, is_defined: bool) -> Formula:
+    if text.strip() != "1" and is_number(text):
+        remedy = f"{{'{name}': {text}}}" if is_defined else f"{name}={text} (--fix {name}={text})"
+        raise InputError(
+            f"{name} is the text '{text}', which would be a formula. To fix it, give the number: "
+            f"{remedy}. '1' estimates one value."
+        )
+    return parse_formula(name, text, trials)
+
+
+def read_definitions(
+    family: Family, own: Mapping[str, Any], define: Any, trials: pd.DataFrame
+) -> Definitions:
+    """`own` has what was given for the family's parameters."""
+    _check_names(family, defined := as_mapping("define", define), trials)
+    given = {**own, **defined}
+    named = {n: names_in(n, x, defined) if isinstance(x, str) else [] for n, x in given.items()}
+    needed_first, order = _needed_first(named), _in_order(own, named)
+    parameters = {n: defined_parameter(n) if n in defined else family.parameters[n] for n in order}
+    texts = {name: given[name] for name in order if isinstance(given[name], str)}
+    fixed = {name: _fixed(parameters[name], given[name]) for name in order if name not in texts}
+    formulas = {n: _formula(n, x, trials, n in defined) for n, x in texts.items() if not named[n]}
+    Ranges({}, family.process.ranges.limits).check(fixed)
+    known = {n: constant(fixed[n]) if n in fixed else Node(PARAMETER, value=n) for n in defined}
+    expressions = {}
+    for name in (name for name in needed_first if named[name]):
+        expressions[name] = parse_expression(name, texts[name], trials, known, family.parameters)
+        if name in defined:
+            known[name] = expressions[name].root
+    in_order = {name: expressions[name] for name in order if name in expressions}
+    return Definitions(parameters, fixed, formulas, in_order)

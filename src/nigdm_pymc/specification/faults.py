@@ -1,0 +1,66 @@
+"""Saying on which trial an expression leaves its parameter's range, and why it may have."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Values
+from ..errors import InputError, listing
+from ..regression.nonlinear import Expression
+from ..trials.levels import label
+from .specification import Specification
+
+_NO_NUMBER = (
+    "Avoid division by 0, the log of 0, and the log, root or estimated power of a negative number: "
+    "for x**g, write sign(x) * abs(x)**g."
+)
+_OUT_OF_RANGE = (
+    "Give its defined parameters priors and links that keep it in range, or put it inside exp() "
+    "or expit()."
+)
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else label(value)
+
+
+def _where(x: Expression, values: Values, trials: pd.DataFrame, row: int) -> str:
+    own = {name: trials[name].iloc[row] for name in x.columns}
+    own |= {name: np.broadcast_to(values[name], len(trials))[row] for name in x.estimated}
+    where = listing(f"{name} is {_shown(value)}" for name, value in own.items())
+    return f"in row {trials.index[row]}{', where ' if where else ''}{where}"
+
+
+def _unmet(spec: Specification, name: str, values: Values) -> Iterator[tuple[str, Any]]:
+    """What a parameter must satisfy, in words, and where it does."""
+    parameter = spec.parameters[name]
+    yield f"{name} must be {parameter.range}", parameter.allows(values[name])
+    for text, names, holds in spec.ranges.limits:
+        if name in names and {*names} <= values.keys():
+            yield text, holds(*(values[each] for each in names))
+
+
+def expression_fault(
+    spec: Specification, values: Values, trials: pd.DataFrame, latest_t: Any = np.inf
+) -> str:
+    """For one vector's values, the first fault, or nothing. `latest_t` is by trial."""
+    for name, x in spec.expressions.items():
+        early = [("t must lie below the response time", ~(values["t"] >= latest_t))]
+        for text, holds in [*_unmet(spec, name, values), *(early if name == "t" else ())]:
+            if np.all(holds):
+                continue
+            row = int(np.argmin(np.broadcast_to(holds, len(trials))))
+            value = np.broadcast_to(values[name], len(trials))[row]
+            start, where = f"{name} = '{x.text}'", _where(x, values, trials, row)
+            if not np.isfinite(value):
+                return f"{start} is not a finite number {where}. {_NO_NUMBER}"
+            return f"{start} is {value:.4g} {where}, but {text}. {_OUT_OF_RANGE}"
+    return ""
+
+
+def require_in_range(spec: Specification, values: Values, trials: pd.DataFrame) -> None:
+    if fault := expression_fault(spec, values, trials):
+        raise InputError(fault)
+    spec.ranges.check(values)
