@@ -3,10 +3,11 @@
 import itertools
 import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 import nigdm_pymc as nigdm
 
@@ -26,6 +27,29 @@ def state(fit: nigdm.Fit) -> dict[str, object]:
     figures = {"r_hat": round(verdict.r_hat, 3), "ess": round(verdict.ess)}
     figures |= {name: fit.run[name] for name in ("thinning", "target_accept")}
     return figures | {"divergences": verdict.divergences, "seconds": fit.run["seconds"]}
+
+
+def recovered(fits: Iterable[nigdm.Fit], truth: Mapping[str, float]) -> bool:
+    """Whether 85% of the intervals hold the truth, and each is under half as wide as its prior."""
+    tables, states = [], []
+    for fit in fits:
+        tables.append(fit.summary().loc[list(truth)])
+        states.append(state(fit) | {"converged": fit.diagnose().ok})
+    fit.add_prior(2000, random_seed=0)
+    priors = nigdm.Fit(fit.model, xr.DataTree.from_dict({"posterior": fit.idata["prior"]})).draws()
+    rows = pd.concat(tables).assign(truth=lambda x: x.index.map(truth))
+    rows["coverage"] = rows["truth"].between(rows["lower"], rows["upper"])
+    rows["width"] = rows["upper"] - rows["lower"]
+    table = rows.groupby("name", sort=False)[["truth", "mean", "coverage", "width"]].mean()
+    table["of_prior"] = table["width"] / (priors.quantile(0.975) - priors.quantile(0.025))
+    runs = pd.DataFrame(states)
+    print(table.round(3).to_string())
+    print(
+        f"coverage {table['coverage'].mean():.1%}; width over the prior's at most "
+        f"{table['of_prior'].max():.2f}; {runs['converged'].sum()} of {len(runs)} converged; "
+        f"median {runs['seconds'].median():.1f} s a fit"
+    )
+    return table["coverage"].mean() >= 0.85 and table["of_prior"].max() < 0.5
 
 
 def main(studies: Mapping[str, Callable[[], bool]]) -> None:

@@ -22,6 +22,7 @@ _EXPORTS = {
     "models.learning_model": ("LearningModel", "whole_runs"),
     "families.learning.design": ("bandit_design",),
     "inference.optimum": ("Optimum",),
+    "models.wrapping": ("from_pymc",),
     "models.loading": ("load",),
     "checks.comparison": ("compare",),
     "checks.predictive": ("check_predictions",),
@@ -35,6 +36,7 @@ _EXPORTS = {
     "report.page": ("write_report",),
     "report.predictions": ("plot_distributions",),
     "report.curves": ("plot_choices", "plot_conditional_accuracy", "plot_delta", "plot_quantiles"),
+    "report.correlations": ("plot_correlations",),
     "report.effects": ("plot_effect",),
     "report.studies": (
         "plot_calibration",

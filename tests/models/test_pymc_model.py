@@ -113,7 +113,9 @@ def test_it_has_the_density_of_the_compiled_posterior(kind):
     assert np.ptp(gaps) < (5e-3 if kind == "nig learner" else 1e-4)
 
 
-@pytest.mark.parametrize("kind", ["correlated and crossed", "other priors", "across parameters, by group"])
+@pytest.mark.parametrize(
+    "kind", ["correlated and crossed", "other priors", "across parameters, by group"]
+)
 def test_what_samplers_see_carries_its_jacobian(kind):
     graph = fit_of(kind).model.pymc_model
     jacobian = graph.logp(graph.free_RVs) - graph.logp(graph.free_RVs, jacobian=False)

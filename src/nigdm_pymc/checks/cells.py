@@ -9,7 +9,7 @@ import pandas as pd
 from ..arrays import Indices
 from ..errors import InputError, listing
 from ..results.grid import Columns
-from ..specification.specification import Specification
+from ..specification.experiment import Experiment
 from ..trials.columns import find_column, outcome_columns
 from ..trials.levels import distinct_rows, label, labels_of, levels_of
 
@@ -36,14 +36,14 @@ class Cells:
         return np.bincount(self.index)
 
 
-def conditions(spec: Specification) -> list[str]:
+def conditions(spec: Experiment) -> list[str]:
     """The categorical predictors, and the stimulus, without which a bias would cancel out."""
     names = [name for name, categorical in spec.predictor_columns.items() if categorical]
     names += (spec.task.stimulus or ())[:1]
     return [name for name in dict.fromkeys(names) if name != spec.subject]
 
 
-def named_columns(spec: Specification, by: Columns) -> list[str]:
+def named_columns(spec: Experiment, by: Columns) -> list[str]:
     return conditions(spec) if by is None else columns_named(spec.trials, by)
 
 
@@ -60,7 +60,7 @@ def columns_named(trials: pd.DataFrame, by: Columns) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def split(spec: Specification, columns: Sequence[str]) -> Cells:
+def split(spec: Experiment, columns: Sequence[str]) -> Cells:
     return cells_of(spec.trials, columns, {spec.subject, *spec.factor_columns, *conditions(spec)})
 
 

@@ -11,6 +11,7 @@ from ..errors import ConvergenceWarning, InputError, choices, counted, listing, 
 from ..inference.evidence import marginal_likelihood, unreliable
 from ..results.fit import Fit
 from ..results.mixing import ess_of_mean
+from ..specification.specification import Specification
 from .psis import loo_terms
 from .same_trials import orders_of_same_trials
 from .sources import FIT_SOURCES, kind_of
@@ -38,7 +39,7 @@ def compare(fits: Mapping[str, Fit], *, method: str = "loo", random_seed: Seed =
         raise InputError(f"There is no method {method!r}. {choices(method, _METHODS)}")
     for name, fit in fits.items():
         _require_comparable(name, fit, method)
-    specs = {name: fit.spec for name, fit in fits.items()}
+    specs = {name: fit.experiment for name, fit in fits.items()}
     orders = orders_of_same_trials(specs, f"{_METHODS[method]} cannot compare them")
     table = _by_loo(fits, orders) if method == "loo" else _by_evidence(fits, generator(random_seed))
     table["converged"] = [fit.diagnose().ok for fit in fits.values()]
@@ -126,10 +127,10 @@ def leave_one_out(fit: Fit) -> pd.DataFrame:
     vectors, efficiency = fit.vectors(), 1.0
     if len(vectors) > 1:
         efficiency = float(np.nanmean(ess_of_mean(vectors))) / _draws(fit)
-    terms = np.empty((len(fit.spec.trials), 3))
+    terms = np.empty((len(fit.experiment.trials), 3))
     for rows, values in fit.log_likelihoods():
         terms[rows] = loo_terms(values.reshape(-1, len(rows)), efficiency)
-    return pd.DataFrame(terms, fit.spec.trials.index, ["elpd", "p", "k"])
+    return pd.DataFrame(terms, fit.experiment.trials.index, ["elpd", "p", "k"])
 
 
 def _draws(fit: Fit) -> int:
@@ -142,7 +143,9 @@ def _require_comparable(name: str, fit: object, method: str) -> None:
         raise InputError(f"'{name}' is a {kind_of(fit)}, not a fit. {FIT_SOURCES}")
     if method == "evidence":
         fit.require_known_priors(f"The evidence for '{name}'")
-    elif fit.spec.family.trial_effects == "sampled":
+    elif (
+        isinstance(spec := fit.experiment, Specification) and spec.family.trial_effects == "sampled"
+    ):
         raise InputError(
             f"'{name}' samples each trial's drift and noise, so no trial can be left out of it by "
             "importance sampling. Fit it with trial_effects='marginal', which is the same model."

@@ -14,15 +14,15 @@ from ..families.task import Task, make_task
 from ..models.base import BaseModel
 from ..results.fit import Fit
 from ..results.grid import Columns
+from ..specification.experiment import Experiment
 from ..specification.people import subject_columns
-from ..specification.specification import Specification
 from ..trials.checked import checked_trials
 from ..trials.columns import find_column, names_subjects
 from .cells import MOST_PANELS, cells_of, columns_named, conditions, drawable
 from .curves import Averaging, Curves, Sets
 from .replicates import LEAST_DRAWS
 from .same_trials import orders_of_same_trials
-from .sources import kind_of, other_model_hint, simulations
+from .sources import experiment_of, kind_of, other_model_hint, simulations
 from .statistics import LEVELS, TIME_BINS, outcomes_of
 
 type Plotted = Fit | BaseModel | Mapping[str, Fit] | pd.DataFrame
@@ -74,9 +74,9 @@ def _levels(quantiles: Any) -> Floats:
     return levels
 
 
-def _trials_and_task(request: Request, specs: list[Specification]) -> tuple[pd.DataFrame, Task]:
+def _trials_and_task(request: Request, specs: list[Experiment]) -> tuple[pd.DataFrame, Task]:
     if specs:
-        trials, process, task = specs[0].trials, specs[0].family.process, specs[0].task
+        trials, process, task = specs[0].trials, specs[0].process, specs[0].task
     else:
         trials, process = checked_trials(request.source, NIGDM.responses.codes), NIGDM
         if "rt" not in trials:
@@ -91,9 +91,7 @@ def _trials_and_task(request: Request, specs: list[Specification]) -> tuple[pd.D
     return trials, dataclasses.replace(task, stimulus=stimulus)
 
 
-def _subjects(
-    request: Request, trials: pd.DataFrame, specs: list[Specification]
-) -> tuple[str, ...]:
+def _subjects(request: Request, trials: pd.DataFrame, specs: list[Experiment]) -> tuple[str, ...]:
     if request.subject is not None and request.pooled:
         raise InputError("pooled=True ignores the subjects, so leave out it or subject=.")
     if request.pooled:
@@ -128,7 +126,7 @@ def curves_of(
     sources, levels = _sources(request.source), _levels(quantiles)
     require_count("bins", bins, 2, MOST_POINTS)
     require_count("draws", request.draws, LEAST_DRAWS, 100_000)
-    specs = {name: source.spec for name, source in sources.items()}
+    specs = {name: experiment_of(source) for name, source in sources.items()}
     orders = orders_of_same_trials(specs, "they cannot share a plot") if len(specs) > 1 else {}
     trials, task = _trials_and_task(request, [*specs.values()])
     subjects = _subjects(request, trials, [*specs.values()])

@@ -10,12 +10,12 @@ from ..errors import InputError
 from ..models.base import BaseModel
 from ..results.fit import Fit
 from ..results.grid import Columns
-from ..specification.specification import Specification
+from ..specification.experiment import Experiment
 from ..trials.columns import free_name
 from ..trials.levels import labels_of
 from .cells import Cells, named_columns, split
 from .replicates import DRAWS, Replicates, band, replicate
-from .sources import spec_of
+from .sources import experiment_of
 from .statistics import LEVELS
 
 FALSE_ALARMS = 0.05  # the chance that a set of trials from the model itself gets any flag
@@ -33,10 +33,10 @@ def check_predictions(
     in twenty may lie outside by chance. `misfit` allows for the size of the table: trials from the
     model itself get any flag at most one time in twenty.
     """
-    return tabulate(replicate(fit, splits_for(spec_of(fit), by), draws, random_seed))
+    return tabulate(replicate(fit, splits_for(experiment_of(fit), by), draws, random_seed))
 
 
-def splits_for(spec: Specification, by: Columns) -> list[Cells]:
+def splits_for(spec: Experiment, by: Columns) -> list[Cells]:
     columns = named_columns(spec, by)
     splits = [split(spec, columns)]
     if by is None and spec.subject and spec.trials[spec.subject].nunique() > 1:

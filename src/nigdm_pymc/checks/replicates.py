@@ -12,10 +12,10 @@ from ..arrays import Floats, Indices, Seed
 from ..errors import InputError, listing, require_count
 from ..models.base import BaseModel
 from ..results.fit import Fit
-from ..specification.specification import Specification
+from ..specification.experiment import Experiment
 from . import statistics
 from .cells import Cells
-from .sources import simulations, spec_of
+from .sources import experiment_of, simulations
 from .statistics import Outcomes
 
 DRAWS, LEAST_DRAWS = 200, 40  # fewer cannot place the ends of a 95% interval
@@ -32,7 +32,7 @@ class Replicates:
     standard normal however few the responses and however long the tail of their times.
     """
 
-    spec: Specification
+    spec: Experiment
     cells: Cells
     arrays: dict[str, Any]
     edges: Floats  # of the histograms
@@ -67,7 +67,7 @@ def replicate(
     watch: Callable[[Outcomes, Indices], None] | None = None,
 ) -> list[Replicates]:
     """One set of simulations serves every split and `watch`. `plotted` also gets histograms."""
-    spec = spec_of(source)
+    spec = experiment_of(source)
     require_count("draws", draws, LEAST_DRAWS, 100_000)
     if draws * len(finest := max(splits, key=len)) > MOST_CELL_DRAWS:
         raise InputError(

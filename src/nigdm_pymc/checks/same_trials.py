@@ -8,10 +8,10 @@ import pandas as pd
 
 from ..arrays import Floats, Indices
 from ..errors import InputError
-from ..specification.specification import Specification
+from ..specification.experiment import Experiment
 
 
-def _observed(spec: Specification) -> Floats:
+def _observed(spec: Experiment) -> Floats:
     """Each trial's time and response, and its deadline where that changes what was observed."""
     trials = spec.trials
     matters = (trials["response"] == 0) | (spec.task.rt_range is not None)
@@ -23,12 +23,12 @@ def _same(one: Floats, other: Floats) -> np.ndarray:
     return np.isclose(one, other, rtol=1e-9, equal_nan=True)
 
 
-def _sorted(spec: Specification, columns: list[Any]) -> Indices:
+def _sorted(spec: Experiment, columns: list[Any]) -> Indices:
     design = pd.util.hash_pandas_object(spec.trials[columns].astype(str), index=False)
     return np.lexsort([design, *_observed(spec).T])
 
 
-def _order(one: Specification, other: Specification, refusal: str) -> Indices:
+def _order(one: Experiment, other: Experiment, refusal: str) -> Indices:
     for setting in ("no_go", "rt_range"):
         if getattr(one.task, setting) != getattr(other.task, setting):
             raise InputError(f"{refusal}: their {setting} differs. Give both the same {setting}.")
@@ -53,7 +53,7 @@ def _order(one: Specification, other: Specification, refusal: str) -> Indices:
     )
 
 
-def orders_of_same_trials(specs: Mapping[str, Specification], otherwise: str) -> dict[str, Indices]:
+def orders_of_same_trials(specs: Mapping[str, Experiment], otherwise: str) -> dict[str, Indices]:
     """Where each of the first fit's trials stands in each fit. `otherwise` ends a refusal."""
     first, one = next(iter(specs.items()))
     refusal = "'{}' and '{}' are fits of different data, so {}".format

@@ -6,10 +6,13 @@ from ..arrays import Seed, Values, generator
 from ..errors import InputError
 from ..models.base import BaseModel
 from ..results.fit import Fit
+from ..specification.experiment import Experiment
 from ..specification.simulation import prior_vectors, simulated
-from ..specification.specification import Specification
 
-FIT_SOURCES = "Use model.fit() or load(), for a nigdm.Model or a nigdm.LearningModel."
+FIT_SOURCES = (
+    "Use model.fit() or load(), for a nigdm.Model or a nigdm.LearningModel, and "
+    "from_pymc(model, idata, trials) for a PyMC model of your own."
+)
 
 
 def _is_foreign_model(given: object) -> bool:
@@ -28,8 +31,8 @@ def other_model_hint(given: object) -> str:
         return ""
     return (
         " Give the model that nigdm.Model(...) or nigdm.LearningModel(...) returns, and not its "
-        "pymc_model. For a PyMC model of your own, use pm.sample_prior_predictive, pm.sample and "
-        "pm.sample_posterior_predictive."
+        "pymc_model. For a PyMC model of your own, from_pymc(model, idata, trials) gives a fit, "
+        "and pm.sample_prior_predictive its prior predictions."
     )
 
 
@@ -38,22 +41,20 @@ def require_fit(fit: object) -> None:
         raise InputError(f"Give a fit, not a {kind_of(fit)}. {FIT_SOURCES}")
 
 
-def spec_of(source: object) -> Specification:
-    model = source.model if isinstance(source, Fit) else source
-    if not isinstance(model, BaseModel):
+def experiment_of(source: object) -> Experiment:
+    if not isinstance(source, Fit | BaseModel):
         raise InputError(
             f"Give a fit, or a model for a check of its priors, not a {kind_of(source)}."
             f"{other_model_hint(source)}"
         )
-    return model.spec
+    return source.experiment if isinstance(source, Fit) else source.spec
 
 
 def simulations(source: Fit | BaseModel, count: int, random_seed: Seed) -> Iterator[Values]:
     """Sets of the trials' outcomes, from a fit's posterior or a model's priors."""
-    spec, rng = source.spec, generator(random_seed)
+    rng = generator(random_seed)
     if isinstance(source, Fit):
-        vectors = source.some_vectors(count, rng)
-    else:
-        source.require_unedited("the prior predictive")
-        vectors = prior_vectors(spec, count, rng)
-    return simulated(spec, vectors, spec.trials, rng)
+        return source.simulated(source.some_vectors(count, rng), rng)
+    source.require_unedited("the prior predictive")
+    spec = source.spec
+    return simulated(spec, prior_vectors(spec, count, rng), spec.trials, rng)

@@ -18,6 +18,11 @@ HIGHEST_R_HAT, LEAST_ESS, LEAST_BFMI = 1.01, 400, 0.3
 # A posterior whose quartiles are this share of the prior's apart has learnt little.
 _HARDLY_NARROWER = 0.8
 _LARGE_LAPSE = 0.15
+USUAL_DEPTH = 10  # the greatest, for a sampler that does not say when it reached its own
+_FOR_DIVERGENCES = (
+    "to 0.95 or 0.99. If that does not help, fix a parameter that the data say little about, or "
+    "narrow its prior."
+)
 
 
 @dataclass(frozen=True)
@@ -79,11 +84,8 @@ def divergence_remedy(spec: Specification, vectors: Floats) -> str:
     return spec.family.divergence_remedy(spec.fixed, _typical(spec, vectors, 0.75))
 
 
-def _problems(
-    spec: Specification, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset
-) -> Iterator[Problem]:
-    longer = "Sample for longer, with draws= (--draws: a number, or auto) or fit.extend()."
-    if stats.sizes["chain"] == 1:
+def _mixing_problems(table: pd.DataFrame, chains: int, longer: str) -> Iterator[Problem]:
+    if chains == 1:
         yield Problem("With one chain there is no R-hat.", "Run four chains.")
     elif len(high := table["r_hat"][~(table["r_hat"] <= HIGHEST_R_HAT)]):
         apart = (
@@ -102,13 +104,16 @@ def _problems(
             yield Problem(
                 f"The {kind} effective sample size is below {LEAST_ESS} for {names}.", longer
             )
+
+
+def _sampler_problems(
+    stats: xr.Dataset, for_divergences: str, for_energy: str
+) -> Iterator[Problem]:
     if divergences := int(stats["diverging"].sum()):
         yield Problem(
             f"{divergences:,} of {stats['diverging'].size:,} draws diverged, so part of the "
             "posterior may have been missed.",
-            divergence_remedy(spec, vectors)
-            or "Raise target_accept= (--target-accept) to 0.95 or 0.99. If that does not help, "
-            "fix a parameter that the data say little about, or narrow its prior.",
+            for_divergences,
         )
     if (deep := float(stats["maxdepth_reached"].mean())) > 0.01:
         yield Problem(
@@ -122,7 +127,7 @@ def _problems(
         yield Problem(
             f"The energy's BFMI is {bfmi:.2f}, below {LEAST_BFMI}, so the tails are explored "
             "slowly.",
-            "Narrow the priors of the random effects' SDs, or leave centred= at its default.",
+            for_energy,
         )
 
 
@@ -153,14 +158,45 @@ def _notes(spec: Specification, vectors: Floats) -> Iterator[str]:
 def judge(
     spec: Specification, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset, sharp_edge: str
 ) -> Verdict:
-    problems, notes = list(_problems(spec, vectors, table, stats)), list(_notes(spec, vectors))
+    longer = "Sample for longer, with draws= (--draws: a number, or auto) or fit.extend()."
+    remedy = divergence_remedy(spec, vectors) if stats["diverging"].any() else ""
+    problems = [
+        *_mixing_problems(table, len(vectors), longer),
+        *_sampler_problems(
+            stats,
+            remedy or f"Raise target_accept= (--target-accept) {_FOR_DIVERGENCES}",
+            "Narrow the priors of the random effects' SDs, or leave centred= at its default.",
+        ),
+    ]
+    notes = list(_notes(spec, vectors))
     if sharp_edge and problems:
         cause = "The fastest responses do not fit a non-decision time that never varies."
         problems.insert(0, Problem(cause, "Estimate st first: st='1' (--st 1)."))
     elif sharp_edge:
         notes.insert(0, sharp_edge)
+    return _verdict(problems, notes, table, int(stats["diverging"].sum()))
+
+
+def judge_foreign(table: pd.DataFrame, chains: int, stats: xr.Dataset) -> Verdict:
+    """Of what `pm.sample` gave, by any of its samplers."""
+    problems = [*_mixing_problems(table, chains, "Give pm.sample more draws.")]
+    if not {"diverging", "energy"} <= {*stats}:
+        note = "The draws have no statistics of NUTS, so divergences could not be looked for."
+        return _verdict(problems, [note], table, 0)
+    deep = stats.get("tree_depth", xr.zeros_like(stats["diverging"])) >= USUAL_DEPTH
+    deep = stats.get("maxdepth_reached", stats.get("reached_max_treedepth", deep))
+    problems += _sampler_problems(
+        stats.assign(maxdepth_reached=deep).transpose("chain", "draw", ...),
+        f"Raise target_accept in pm.sample {_FOR_DIVERGENCES}",
+        "Narrow the priors of the random effects' SDs, or write those effects as non-centred.",
+    )
+    return _verdict(problems, [], table, int(stats["diverging"].sum()))
+
+
+def _verdict(
+    problems: list[Problem], notes: list[str], table: pd.DataFrame, divergences: int
+) -> Verdict:
     ess = table[["ess_bulk", "ess_tail"]].to_numpy().min()
-    divergences = int(stats["diverging"].sum())
     return Verdict(
         tuple(problems), tuple(notes), float(table["r_hat"].max()), float(ess), divergences
     )

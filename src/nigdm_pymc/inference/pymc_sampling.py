@@ -16,13 +16,13 @@ from ..errors import InputError, listing
 from ..families.single_trials import summarise_effects
 from ..pymc_backend.coefficients import initial_values
 from ..specification.specification import Specification
+from .diagnosis import USUAL_DEPTH
 from .initialisation import Initialisation
 from .tree import vectors_of
 
 MOST_TRIAL_DRAWS = 100_000_000  # draws × chains × trials, held until they are summarised
 # The names that the other samplers' statistics have under nutpie
 _STATISTICS = {"tree_depth": "depth", "lp": "logp", "reached_max_treedepth": "maxdepth_reached"}
-_NUMPYRO_DEPTH = 10
 _NESTED = {"nuts", "compile_kwargs"}
 
 
@@ -50,7 +50,7 @@ def run_pymc(
     stats = tree["sample_stats"].to_dataset()
     stats = stats.rename({old: new for old, new in _STATISTICS.items() if old in stats})
     if sampler == "numpyro":
-        deepest = np.ravel(options["nuts"].get("max_tree_depth", _NUMPYRO_DEPTH))[-1]
+        deepest = np.ravel(options["nuts"].get("max_tree_depth", USUAL_DEPTH))[-1]
         stats["maxdepth_reached"] = stats["depth"] >= deepest
     stats = stats[[name for name, x in stats.items() if x.dtype != object and x.ndim == 2]]
     stats.attrs = {}

@@ -20,11 +20,12 @@ from ..regression.draws import prior_scalars
 from ..results.estimates import parameter_draws, where_occurring
 from ..results.fit import Fit
 from ..results.grid import Columns, Points, points_of, predictors_of
+from ..results.pymc_fit import PymcFit
 from ..trials.levels import label
 from .style import NAVY, SKY, VERMILION, WIDTH, legend, new_figure, panels, plain, tidy, title
 
 MOST_PRIOR_PANELS = 24
-_MOST_LABELLED_ROWS = 40
+_MOST_LABELLED_ROWS, _MOST_VARIABLES = 40, 24
 _SUBJECT_DRAWS, _PRIOR_DRAWS = 200, 20_000
 _BELL = np.exp(-0.5 * np.linspace(-4, 4, 21) ** 2)  # a normal curve with an SD of 2.5 bins
 _ESTIMATE: dict[str, Any] = {"color": NAVY, "marker": "o", "markersize": 5}
@@ -41,10 +42,16 @@ def plot_parameters(fit: Fit, *, by: Columns = None, at: Points = None) -> Figur
     gives values of a continuous predictor, or picks levels, as in `Fit.parameters`.
     """
     require_fit(fit)
-    points = points_of(fit.spec, at)
-    rows = {
-        name: (x, _subject_means(fit, x, points)) for name, x in _own_draws(fit, by, points).items()
-    }
+    rows: dict[str, tuple[xr.DataArray, Floats | None]]
+    if isinstance(fit, PymcFit) and by is None and at is None:
+        rows, times = {str(x.name): (x, None) for x in fit.variables()[:_MOST_VARIABLES]}, []
+        if len(fit.variables()) > len(rows):
+            notify(f"Only the first {len(rows)} variables are drawn. az.plot_forest draws others.")
+    else:
+        points = points_of(fit.spec, at)
+        own = _own_draws(fit, by, points)
+        rows = {name: (x, _subject_means(fit, x, points)) for name, x in own.items()}
+        times = [name for name in rows if fit.spec.parameters[name].seconds]
     # Tall panels go together, so that short ones are not stretched.
     heights = {name: _height(values[0, 0].size) for name, (values, _) in rows.items()}
     names = sorted(rows, key=lambda name: -heights[name])
@@ -54,7 +61,7 @@ def plot_parameters(fit: Fit, *, by: Columns = None, at: Points = None) -> Figur
     grid = figure.add_gridspec(math.ceil(len(names) / across), across, height_ratios=ratios)
     for k, name in enumerate(names):
         axes = tidy(figure.add_subplot(grid[divmod(k, across)]))
-        _intervals(axes, *rows[name], " (s)" if fit.spec.parameters[name].seconds else "")
+        _intervals(axes, *rows[name], " (s)" if name in times else "")
     entries = {"mean and 95% interval": Line2D([], [], **_ESTIMATE)}
     if any(dots is not None for _, dots in rows.values()):
         entries["each subject's mean"] = Line2D([], [], markersize=4, **_SUBJECT)
@@ -133,7 +140,7 @@ def _intervals(axes: Axes, values: xr.DataArray, dots: Floats | None, unit: str)
         axes.set_yticks(places, [plain(text, 24) for text in texts])
     axes.locator_params("x", nbins=4)
     split = f" by {plain(', '.join(dims), 24)}{', sorted' if crowded else ''}" if dims else ""
-    title(axes, f"{values.name}{unit}{split}")
+    title(axes, f"{plain(values.name)}{unit}{split}")
 
 
 def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
@@ -142,8 +149,7 @@ def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
     `names` picks the rows. Without it the first 24 are drawn.
     """
     require_fit(fit)
-    c = fit.spec.coefficients
-    known = c.labels[: len(c.scalars)]
+    known = fit.labels(effects=False)
     names = [names] if isinstance(names, str) else list(names or known)
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"There is no coefficient '{unknown[0]}'. {choices(unknown[0], known)}")
@@ -153,11 +159,10 @@ def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
             "Choose others with names=."
         )
     places = [known.index(name) for name in names[:MOST_PRIOR_PANELS]]
-    rng, batch = np.random.default_rng(0), max(100, 2_000_000 // c.size)
-    batches = range(math.ceil(_PRIOR_DRAWS / batch))
-    size = min(batch, _PRIOR_DRAWS)
-    priors = np.concatenate([prior_scalars(c, size, rng)[:, places] for _ in batches])
-    posteriors = fit.vectors().reshape(-1, c.size)[:, places]
+    priors, posteriors = (
+        _prior_draws(fit, places),
+        fit.vectors()[..., places].reshape(-1, len(places)),
+    )
     figure, grid = panels(len(places), columns=4, height=1.25)
     for axes, name, prior, posterior in zip(grid, names, priors.T, posteriors.T, strict=False):
         ends = [*np.quantile(prior, [0.025, 0.975]), posterior.min(), posterior.max()]
@@ -169,6 +174,18 @@ def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
         title(axes, "\n".join(plain(x, 24) for x in _split_name(name)))
     legend(figure, {"prior": Line2D([], [], **_PRIOR), "posterior": Patch(**_POSTERIOR)})
     return figure
+
+
+def _prior_draws(fit: Fit, places: list[int]) -> Floats:
+    if isinstance(fit, PymcFit):
+        from ..pymc_backend.foreign import prior_draws
+
+        names = [str(x.name) for x in fit.variables(effects=False)]
+        return prior_draws(fit.model, names, _PRIOR_DRAWS)[:, places]
+    c = fit.spec.coefficients
+    rng, batch = np.random.default_rng(0), max(100, 2_000_000 // c.size)
+    batches, size = range(math.ceil(_PRIOR_DRAWS / batch)), min(batch, _PRIOR_DRAWS)
+    return np.concatenate([prior_scalars(c, size, rng)[:, places] for _ in batches])
 
 
 def _split_name(name: str) -> list[str]:

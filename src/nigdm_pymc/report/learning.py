@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..arrays import Floats, Indices, Seed
 from ..checks.replicates import DRAWS, LEAST_DRAWS
-from ..checks.sources import simulations, spec_of
+from ..checks.sources import experiment_of, simulations
 from ..errors import InputError, notify, require_count
 from ..families.learning.family import LearningFamily
 from ..models.learning_model import LearningModel
@@ -43,8 +43,8 @@ def plot_learning_curves(
     Choices of the upper option are counted. If a pair changes sides within a block, those of
     the option that paid more in that block are counted instead.
     """
-    spec = spec_of(fit)
-    if not isinstance(family := spec.family, LearningFamily):
+    spec = experiment_of(fit)
+    if not isinstance(family := getattr(spec, "family", None), LearningFamily):
         raise InputError("Learning curves need a LearningModel, or its fit.")
     require_count("bins", bins, 2, MOST_BINS)
     require_count("draws", draws, LEAST_DRAWS, 100_000)

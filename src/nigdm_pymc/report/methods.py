@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from .. import __version__
 from ..errors import counted
 from ..inference.diagnosis import HIGHEST_R_HAT, Verdict
 from ..inference.retry import AMPLE_ESS, first_round
 from ..results.fit import Fit
+from ..results.pymc_fit import PymcFit
 from ..specification.describe import formula_table
+from ..specification.experiment import Experiment
 from ..specification.specification import Specification
 
 _SAMPLERS = {
@@ -27,16 +30,38 @@ def methods(fit: Fit, verdict: Verdict, tested: bool = False) -> str:
     return " ".join([*parts, *([_TESTS] if tested else [])])
 
 
+def pymc_methods(fit: PymcFit, verdict: Verdict) -> str:
+    """What can be said of a model whose structure only its author can describe."""
+    own, run, sizes = fit.experiment, fit.run, fit.idata["posterior"].sizes
+    sampler = " ".join(
+        str(run[x]) for x in ("inference_library", "inference_library_version") if x in run
+    )
+    tuning = f" after {run['tuning_steps']:,} tuning steps" if "tuning_steps" in run else ""
+    parts = [
+        f"We fitted a model written in PyMC to {_trials(own)}, with the {own.process.name} "
+        f"distribution of nigdm-pymc {__version__} as its likelihood.",
+        *_task(own),
+        f"We sampled the posterior{f' with {sampler}' if sampler else ''}, and kept "
+        f"{counted(sizes['chain'], 'chain')} of {counted(sizes['draw'], 'draw')}{tuning}.",
+    ]
+    return " ".join([*parts, *_convergence(verdict, sizes["chain"])])
+
+
+def _trials(spec: Experiment) -> str:
+    trials = counted(len(spec.trials), "trial")
+    if not spec.subject:
+        return trials
+    return f"{trials} from {counted(spec.trials[spec.subject].nunique(), 'participant')}"
+
+
 def _joined(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def _data(fit: Fit) -> Iterator[str]:
     spec, version = fit.spec, fit.run["versions"]["nigdm-pymc"]
-    trials = counted(len(spec.trials), "trial")
-    if spec.subject:
-        trials += f" from {counted(spec.trials[spec.subject].nunique(), 'participant')}"
-    yield f"We fitted {spec.family.title(spec.fixed)} to {trials}, with nigdm-pymc {version}."
+    title = spec.family.title(spec.fixed)
+    yield f"We fitted {title} to {_trials(spec)}, with nigdm-pymc {version}."
     yield from spec.family.methods(spec.trials, spec.task, spec.fixed)
 
 
@@ -87,7 +112,7 @@ def _link(link: str) -> str:
     return " ".join([f"the {kind} link", *rest])
 
 
-def _task(spec: Specification) -> Iterator[str]:
+def _task(spec: Experiment) -> Iterator[str]:
     task, untimed = spec.task, int((spec.trials["response"] == 0).sum())
     each = isinstance(task.deadline, str)
     deadline = f"each trial's deadline ({task.deadline})" if each else f"{task.deadline or 0:g} s"
@@ -125,7 +150,11 @@ def _sampling(fit: Fit, verdict: Verdict) -> Iterator[str]:
             f"a chain, it grew towards an R-hat of at most {HIGHEST_R_HAT} and effective sample "
             f"sizes of at least {AMPLE_ESS:.0f}."
         )
-    r_hat = f"the largest R-hat was {verdict.r_hat:.3f}, " if sizes["chain"] > 1 else ""
+    yield from _convergence(verdict, sizes["chain"])
+
+
+def _convergence(verdict: Verdict, chains: int) -> Iterator[str]:
+    r_hat = f"the largest R-hat was {verdict.r_hat:.3f}, " if chains > 1 else ""
     yield (
         f"Over all coefficients, {r_hat}the least effective sample size was {verdict.ess:,.0f}, "
         f"and {counted(verdict.divergences, 'transition')} diverged."

@@ -18,20 +18,26 @@ from ..checks.replicates import DRAWS, Replicates, replicate
 from ..checks.sensitivity import SENSITIVE, prior_sensitivity
 from ..checks.sources import require_fit
 from ..errors import ConvergenceWarning, InputError, collecting_notices, counted, listing
+from ..inference.diagnosis import Verdict
 from ..models.learning_model import whole_runs
+from ..results.correlations import pairs_of
 from ..results.estimates import by_own_conditions
 from ..results.fit import Fit
 from ..results.hypotheses.parsing import Hypotheses
 from ..results.hypotheses.table import for_reading
 from ..results.population import population_by_own_conditions
+from ..results.pymc_fit import MOST_SHOWN, PymcFit
 from ..specification.describe import formula_table, prior_table, task_lines
 from ..specification.people import has_subjects, subject_columns
+from ..specification.specification import Specification
 from ..system.files import Location, prepare_file, write_file
 from ..trials.levels import label
 from . import curves, predictions
+from .correlations import plot_correlations
+from .effects import plot_effect
 from .estimates import plot_parameters, plot_priors
 from .learning import plot_learning_curves
-from .methods import methods
+from .methods import methods, pymc_methods
 from .picture import as_png
 
 _MOST_ROWS, _MOST_FLAGGED_ROWS, _MOST_CONDITIONS = 400, 30, 24
@@ -66,23 +72,25 @@ def write_report(
     write_file(target, _render(fit, hypotheses).encode(), overwrite)
 
 
-def _render(fit: Fit, hypotheses: Hypotheses | None) -> str:
-    tested = _hypotheses(fit, hypotheses) if hypotheses else None
-    spec, verdict, gaps = fit.spec, fit.diagnose(), list[str]()
+class _Gaps(list[str]):
+    """What the page lacks, and why."""
 
-    def attempt[T](what: str, make: Callable[[Fit], T]) -> T | None:
+    def attempt[T](self, what: str, make: Callable[[Fit], T], fit: Fit) -> T | None:
         """A part that passes a limit must not cost the reader the rest."""
         try:
             return make(fit)
         except InputError as error:
-            gaps.append(f"{what} could not be made. {error}")
+            self.append(f"{what} could not be made. {error}")
             return None
 
-    summary, formulas = fit.summary(), formula_table(spec)
-    formulas.insert(1, "meaning", [spec.parameters[name].meaning for name in spec.names])
-    sensitivity = attempt("The check of the priors", prior_sensitivity)
-    if sensitivity is not None:
-        summary["prior sensitivity"] = sensitivity
+
+def _render(fit: Fit, hypotheses: Hypotheses | None) -> str:
+    tested = _hypotheses(fit, hypotheses) if hypotheses else None
+    verdict, summary, gaps = fit.diagnose(), fit.summary(), _Gaps()
+    if isinstance(fit, PymcFit):
+        own = _of_pymc(fit, verdict)
+    else:
+        own = _of_formulas(fit, summary, gaps) | {"methods": methods(fit, verdict, bool(tested))}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -91,22 +99,62 @@ def _render(fit: Fit, hypotheses: Hypotheses | None) -> str:
         lstrip_blocks=True,
     )
     return environment.get_template("page.html.j2").render(
-        title=f"A fit of {spec.family.title(spec.fixed)}",
+        **own,
         verdict=verdict,
-        sensitive="" if sensitivity is None else listing(summary.index[sensitivity >= SENSITIVE]),
-        task=task_lines(spec),
-        run=fit.run,
-        formulas=_table(formulas),
-        priors=_table(prior_table(spec)),
-        estimates=attempt("The table of parameters", _estimates),
-        people=attempt("The tables of the population and the subjects", _people),
         hypotheses=tested,
         summary=_table(summary.round({"ess_bulk": 0, "ess_tail": 0}).reset_index()),
-        check=attempt("The predictive check", _check),
-        prior_picture=_prior_picture(fit),
-        methods=methods(fit, verdict, tested is not None),
+        check=gaps.attempt("The predictive check", _check, fit),
+        prior_picture=gaps.attempt("The figure of the priors", _prior_picture, fit),
         gaps=gaps,
     )
+
+
+def _of_formulas(fit: Fit, summary: pd.DataFrame, gaps: _Gaps) -> dict[str, Any]:
+    """It adds the priors' influence to `summary`."""
+    spec, formulas = fit.spec, formula_table(fit.spec)
+    formulas.insert(1, "meaning", [spec.parameters[name].meaning for name in spec.names])
+    sensitivity = gaps.attempt("The check of the priors", prior_sensitivity, fit)
+    if sensitivity is not None:
+        summary["prior sensitivity"] = sensitivity
+    return {
+        "title": f"A fit of {spec.family.title(spec.fixed)}",
+        "pymc": None,
+        "sensitive": ""
+        if sensitivity is None
+        else listing(summary.index[sensitivity >= SENSITIVE]),
+        "task": [*task_lines(spec), *fit.run["notices"]],
+        "run": fit.run,
+        "formulas": _table(formulas),
+        "priors": _table(prior_table(spec)),
+        "estimates": gaps.attempt("The table of parameters", _estimates, fit),
+        "expressions": gaps.attempt("The figures of the formulas", _expressions, fit) or [],
+        "people": gaps.attempt("The tables of the population and the subjects", _people, fit),
+        "correlations": _correlations(fit),
+    }
+
+
+def _of_pymc(fit: PymcFit, verdict: Verdict) -> dict[str, Any]:
+    from ..pymc_backend.foreign import statements
+
+    own = fit.experiment
+    with collecting_notices(show=False) as notices:
+        figure = plot_parameters(fit)
+    split = [*own.conditions, *own.task.columns[: bool(own.task.stimulus)]]
+    return {
+        "title": "A fit of a diffusion model written in PyMC",
+        "pymc": {
+            "statements": statements(fit.model, own.observed),
+            "picture": _picture(figure, " ".join(["Each variable of the model.", *notices])),
+            "most": MOST_SHOWN,
+        },
+        "task": [
+            counted(len(own.trials), "trial"),
+            *([] if split else ["The checks pool all conditions. from_pymc(..., by=) names them."]),
+        ],
+        "methods": pymc_methods(fit, verdict),
+        **dict.fromkeys(("sensitive", "correlations", "estimates", "people"), None),
+        "expressions": [],
+    }
 
 
 def _text(value: Any, digits: int) -> str:
@@ -137,6 +185,29 @@ def _estimates(fit: Fit) -> dict[str, Any]:
     return {"table": _table(table), "picture": _picture(plot_parameters(fit), caption)}
 
 
+def _expressions(fit: Fit) -> list[_Picture]:
+    """Each parameter that is computed from defined ones, against its first continuous column."""
+    pictures = []
+    for name, x in fit.spec.expressions.items():
+        if x.estimated and (
+            columns := sorted(x.columns, key=fit.spec.predictor_columns.__getitem__)
+        ):
+            with collecting_notices(show=False) as notices:
+                figure = plot_effect(fit, name, columns[0])
+            pictures.append(_picture(figure, " ".join([f"{name} = {x.text}.", *notices])))
+    return pictures
+
+
+def _correlations(fit: Fit) -> dict[str, Any] | None:
+    if not any(pairs_of(fit.spec)):
+        return None
+    with collecting_notices(show=False) as notices:
+        figure = plot_correlations(fit)
+    caption = " ".join(["Each pair of effects, as deviations from the typical value.", *notices])
+    picture = _picture(figure, caption.replace("names=", "plot_correlations"))
+    return {"table": _table(fit.correlations()), "picture": picture}
+
+
 def _people(fit: Fit) -> dict[str, Any] | None:
     if not has_subjects(fit.spec):
         return None
@@ -165,7 +236,7 @@ def _prior_picture(fit: Fit) -> _Picture:
 
 
 def _check(fit: Fit) -> dict[str, Any]:
-    spec = fit.spec
+    spec = fit.experiment
     splits, columns = splits_for(spec, None), predictions.drawable_columns(spec, _MOST_CONDITIONS)
     coarser = [] if columns == splits[0].columns else [split(spec, columns)]
     drawn = [*coarser, *splits][0]
@@ -175,7 +246,8 @@ def _check(fit: Fit) -> dict[str, Any]:
     is_pooled = table.index < len(table) // sum(map(len, splits)) * len(splits[0])
     pooled, flagged = table[is_pooled].iloc[:, len(splits) - 1 :], table[table["misfit"]]
     described = pooled[pooled["statistic"].isin(["share", "rt 50%"])].iloc[:, :-4]
-    own = (picture for name in spec.family.figures for picture in _FIGURES[name](fit))
+    figures = spec.family.figures if isinstance(spec, Specification) else ()
+    own = (picture for name in figures for picture in _FIGURES[name](fit))
     pictures = [*_pictures(found[0], sets, bool(coarser)), *own]
     if len(splits) > 1:
         caption = "Observed against predicted, for each subject, condition and response."

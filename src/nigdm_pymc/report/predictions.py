@@ -11,11 +11,11 @@ from matplotlib.patches import Patch
 from ..arrays import Seed
 from ..checks.cells import MOST_PANELS, Cells, conditions, drawable, named_columns, split
 from ..checks.replicates import DRAWS, Replicates, band, replicate
-from ..checks.sources import spec_of
+from ..checks.sources import experiment_of
 from ..models.base import BaseModel
 from ..results.fit import Fit
 from ..results.grid import Columns
-from ..specification.specification import Specification
+from ..specification.experiment import Experiment
 from .layout import BAND, DOTS, band_label, cell_panels, dots, same_limits
 from .style import GUIDE, NAVY, VERMILION, legend, panels, plain, title
 
@@ -30,15 +30,15 @@ def plot_distributions(
     A model in place of a fit shows its prior predictions. `by` names the columns that make the
     panels: by default the categorical predictors and the stimulus, with subjects pooled.
     """
-    cells = drawable_cells(spec_of(fit), by, MOST_PANELS, ", or read check_predictions")
+    cells = drawable_cells(experiment_of(fit), by, MOST_PANELS, ", or read check_predictions")
     return distributions(replicate(fit, [cells], draws, random_seed, cells)[0])
 
 
-def drawable_cells(spec: Specification, by: Columns, most: int, other_remedy: str = "") -> Cells:
+def drawable_cells(spec: Experiment, by: Columns, most: int, other_remedy: str = "") -> Cells:
     return drawable(split(spec, named_columns(spec, by)), most, other_remedy)
 
 
-def drawable_columns(spec: Specification, most: int) -> list[str]:
+def drawable_columns(spec: Experiment, most: int) -> list[str]:
     """As many of the conditions as make at most `most` cells."""
     columns: list[str] = []
     for name in conditions(spec):

@@ -7,7 +7,6 @@ import pandas as pd
 from ..arrays import Floats
 from ..errors import InputError
 from ..inference.diagnosis import Verdict
-from ..specification.describe import opening_lines
 from ..specification.specification import Specification
 from ..system import html
 from ..system.console import printable
@@ -17,7 +16,7 @@ _SIZES = ("ess_bulk", "ess_tail")
 _MOST_ROWS = 60
 
 
-def _in_own_units(spec: Specification, vectors: Floats) -> pd.DataFrame | None:
+def in_own_units(spec: Specification, vectors: Floats) -> pd.DataFrame | None:
     """The parameters that have a formula. The others are in their own units already."""
     if regressed := [name for name, r in spec.coefficients.regressions.items() if not r.is_bare]:
         with contextlib.suppress(InputError):  # the grid of conditions may be too large
@@ -25,10 +24,10 @@ def _in_own_units(spec: Specification, vectors: Floats) -> pd.DataFrame | None:
     return None
 
 
-def as_text(spec: Specification, vectors: Floats, summary: pd.DataFrame, verdict: Verdict) -> str:
+def as_text(summary: pd.DataFrame, table: pd.DataFrame | None, verdict: Verdict) -> str:
     whole, three = dict.fromkeys(_SIZES, "{:.0f}".format), "{:.3f}".format
     parts = [summary.rename_axis(None).to_string(float_format=three, formatters=whole)]
-    if (table := _in_own_units(spec, vectors)) is not None:
+    if table is not None:
         cells = zip(table.pop("parameter"), table.pop("condition"), strict=True)
         table.index = pd.Index([f"{name}  ({where})" if where else name for name, where in cells])
         parts.append(
@@ -37,10 +36,10 @@ def as_text(spec: Specification, vectors: Floats, summary: pd.DataFrame, verdict
     return printable("\n\n".join([*parts, str(verdict)]))
 
 
-def as_html(spec: Specification, vectors: Floats, summary: pd.DataFrame, verdict: Verdict) -> str:
+def as_html(title: str, summary: pd.DataFrame, table: pd.DataFrame | None, verdict: Verdict) -> str:
     summary = summary.round(dict.fromkeys(_SIZES, 0)).astype(dict.fromkeys(_SIZES, "Int64"))
-    parts = [html.heading(f"Fit of a {opening_lines(spec)[0]}"), verdict.as_html()]
+    parts = [html.heading(f"Fit of a {title}"), verdict.as_html()]
     parts += [html.heading("Coefficients"), html.table(summary.reset_index())]
-    if (table := _in_own_units(spec, vectors)) is not None:
+    if table is not None:
         parts += [html.heading("In their own units"), html.table(table)]
     return html.whole(*parts)

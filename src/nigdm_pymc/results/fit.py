@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..arrays import Floats, Indices, Seed, generator, interval
+from ..arrays import Floats, Indices, Seed, Values, generator, interval
 from ..errors import ConvergenceWarning, InputError, notify, require_count
 from ..inference import diagnosis, evidence
 from ..inference.extension import extend
@@ -18,22 +18,26 @@ from ..inference.settings import Draws
 from ..inference.tree import SAMPLE_DIMS, posterior_of, vectors_of
 from ..pymc_backend.edits import EDITED
 from ..specification import simulation
+from ..specification.describe import opening_lines
+from ..specification.experiment import Experiment
 from ..specification.prior import JointPrior
 from ..specification.specification import Specification
 from ..system.files import Location
 from . import display, estimates, pointwise, storage
 from .contrasts import contrast_draws
+from .correlations import NONE_ESTIMATED, correlation_table
 from .grid import Columns, Points
 from .hypotheses.parsing import Hypotheses, parse_hypotheses
 from .hypotheses.table import hypothesis_table
 from .mixing import mixing
 from .moments import without_infinite_moments
 from .population import population
+from .scores.correlation import score_table
 from .subjects import subject_table
 from .trial_estimates import trial_estimates
 
 MOST_POINTWISE = 500_000_000  # numbers in a group of size draws × trials
-_MOST_DRAWS = 1_000_000
+MOST_DRAWS = 1_000_000
 _CHUNK_VALUES = 8_000_000
 
 
@@ -51,35 +55,51 @@ class Fit:
         self._mixed: tuple[int, pd.DataFrame] | None = None
 
     def __repr__(self) -> str:
-        return display.as_text(self.spec, self.vectors(), self.summary(), self.diagnose())
+        own = display.in_own_units(self.spec, self.vectors())
+        return display.as_text(self.summary(), own, self.diagnose())
 
     def _repr_html_(self) -> str:
-        return display.as_html(self.spec, self.vectors(), self.summary(), self.diagnose())
+        own = display.in_own_units(self.spec, self.vectors())
+        return display.as_html(opening_lines(self.spec)[0], self.summary(), own, self.diagnose())
 
     @property
     def spec(self) -> Specification:
         return self.model.spec
 
     @property
+    def experiment(self) -> Experiment:
+        """The part of `spec` that checks need, and that a fit from `from_pymc` has too."""
+        return self.spec
+
+    @property
     def run(self) -> dict[str, Any]:
         """The sampler's settings, the seed, the versions and the notices of the run."""
         return json.loads(self.idata.attrs["nigdm_run"])
 
+    def labels(self, effects: bool = True) -> list[str]:
+        """The rows of `summary(effects=effects)`."""
+        c = self.spec.coefficients
+        return c.labels if effects else c.labels[: len(c.scalars)]
+
     def vectors(self) -> Floats:
-        """The posterior as one array: chain, draw, and `spec.coefficients.labels`."""
+        """The posterior as one array: chain, draw, and `labels()`."""
         return vectors_of(self.spec.coefficients, self.idata["posterior"].to_dataset())
 
     def some_vectors(self, draws: int, rng: np.random.Generator) -> Floats:
         """Random draws, with none repeated while others are unused."""
-        require_count("draws", draws, most=_MOST_DRAWS)
-        simulation.require_room_for_draws(self.spec, draws)
-        flat = self.vectors().reshape(-1, self.spec.coefficients.size)
+        require_count("draws", draws, most=MOST_DRAWS)
+        simulation.require_room_for_draws(size := len(self.labels()), draws)
+        flat = self.vectors().reshape(-1, size)
         return flat[np.resize(rng.permutation(len(flat)), draws)]
+
+    def simulated(self, vectors: Floats, rng: np.random.Generator) -> Iterator[Values]:
+        """For each vector in turn, `rt` and `response` for the fitted trials."""
+        return simulation.simulated(self.spec, vectors, self.spec.trials, rng)
 
     def _mixing(self, vectors: Floats) -> pd.DataFrame:
         key = hash(vectors.tobytes())  # the user may have thinned `idata` since
         if self._mixed is None or self._mixed[0] != key:
-            self._mixed = key, mixing(vectors, self.spec.coefficients.labels)
+            self._mixed = key, mixing(vectors, self.labels())
         return self._mixed[1]
 
     def summary(self, *, effects: bool = False) -> pd.DataFrame:
@@ -88,10 +108,9 @@ class Fit:
         A parameter's bare name is in its own units, and other rows are on the link's scale.
         `effects=True` adds each subject's or item's deviation.
         """
-        c, vectors = self.spec.coefficients, self.vectors()
-        count = c.size if effects else len(c.scalars)
-        statistics = interval(vectors.reshape(-1, c.size)[:, :count])
-        table = pd.DataFrame(statistics, index=c.labels[:count]).drop(columns="median")
+        labels, vectors = self.labels(effects), self.vectors()
+        statistics = interval(vectors[..., : len(labels)].reshape(-1, len(labels)))
+        table = pd.DataFrame(statistics, index=labels).drop(columns="median")
         return table.join(self._mixing(vectors)).rename_axis("name")
 
     def diagnose(self) -> diagnosis.Verdict:
@@ -170,14 +189,47 @@ class Fit:
         """
         return subject_table(self.spec, self.vectors(), by, at)
 
+    def correlations(self, *, prob: float = 0.95) -> pd.DataFrame:
+        """Every estimated correlation between two random effects, in the population.
+
+        Effects are on the scale of their links. With `gr(id, by=group)`, `by` names the group.
+        """
+        if (table := correlation_table(self.spec, self.vectors(), prob)).empty:
+            notify(NONE_ESTIMATED)
+        return table
+
+    def correlate(
+        self,
+        parameter: str,
+        scores: pd.DataFrame,
+        on: Columns = None,
+        *,
+        between: tuple[str, Any, Any] | None = None,
+        at: Points = None,
+        prob: float = 0.95,
+        random_seed: Seed = 0,
+    ) -> pd.DataFrame:
+        """The population's correlation between a parameter and each numeric column of `scores`.
+
+        `on` names its column of subjects, by default as in the trials. The interval allows both for
+        the uncertainty of each subject's value and for the sampling of people. The parameter is on
+        the scale of its link, and averaged over conditions unless `at` picks some. With
+        `between=(column, first, second)` it is each subject's difference, first − second.
+        """
+        seed = int(generator(random_seed).integers(2**63))
+        table = score_table(
+            self.spec, self.vectors(), parameter, scores, on, between, at, prob, seed
+        )
+        self.warn_unless_converged("these correlations")
+        return table
+
     def draws(self, effects: bool = False) -> pd.DataFrame:
         """A row for each draw, with `chain`, `draw` and the names of `summary(effects=effects)`."""
-        c = self.spec.coefficients
-        count = c.size if effects else len(c.scalars)
+        labels = self.labels(effects)
         coords = [self.idata["posterior"][dim].to_numpy() for dim in SAMPLE_DIMS]
         index = pd.MultiIndex.from_product(coords, names=SAMPLE_DIMS)
-        values = self.vectors().reshape(-1, c.size)[:, :count]
-        return pd.DataFrame(values, index, c.labels[:count]).reset_index()
+        values = self.vectors()[..., : len(labels)].reshape(-1, len(labels))
+        return pd.DataFrame(values, index, labels).reset_index()
 
     def hypothesis(
         self, hypothesis: Hypotheses, *, prob: float = 0.95, random_seed: Seed = 0
@@ -245,7 +297,7 @@ class Fit:
 
         A subject that was not fitted gets new random effects in each draw.
         """
-        require_count("draws", draws, most=_MOST_DRAWS)
+        require_count("draws", draws, most=MOST_DRAWS)
         simulation.require_room_for_rows(self.spec, trials, draws)
         rng = generator(random_seed)
         return simulation.predictions(self.spec, self.some_vectors(draws, rng), trials, rng)
@@ -257,15 +309,19 @@ class Fit:
         return pointwise.log_likelihoods(self.spec, vectors, size)
 
     def _require_room(self, draws: int, instead: str) -> None:
-        if draws * len(self.spec.trials) > MOST_POINTWISE:
+        if draws * len(self.experiment.trials) > MOST_POINTWISE:
             raise InputError(
-                f"{draws:,} draws of {len(self.spec.trials):,} trials pass the limit of "
+                f"{draws:,} draws of {len(self.experiment.trials):,} trials pass the limit of "
                 f"{MOST_POINTWISE:,} numbers. {instead} works without holding them all."
             )
 
     def _add_group(self, name: str, arrays: dict[str, Any], draws: Any = slice(None)) -> None:
         chain, draw = (self.idata["posterior"][dim].to_numpy() for dim in SAMPLE_DIMS)
-        coords = {"chain": chain, "draw": draw[draws], "trial": self.spec.trials.index.to_numpy()}
+        coords = {
+            "chain": chain,
+            "draw": draw[draws],
+            "trial": self.experiment.trials.index.to_numpy(),
+        }
         self.idata[name] = xr.Dataset(
             {key: (tuple(coords), x) for key, x in arrays.items()}, coords
         )
@@ -274,7 +330,7 @@ class Fit:
         """Put each trial's log-likelihood in `idata`, as `rt`, for `az.loo` and its kin."""
         shape = self.vectors().shape[:2]
         self._require_room(shape[0] * shape[1], "compare")
-        values = np.empty((*shape, len(self.spec.trials)))
+        values = np.empty((*shape, len(self.experiment.trials)))
         for rows, part in self.log_likelihoods():
             values[..., rows] = part
         self._add_group("log_likelihood", {"rt": values})
@@ -291,17 +347,17 @@ class Fit:
         chosen = np.linspace(0, length - 1, min(length, -(-draws // chains))).astype(int)
         self._require_room(2 * chains * len(chosen), "check_predictions")
         flat, rng = vectors[:, chosen].reshape(-1, size), generator(random_seed)
-        drawn = list(simulation.simulated(self.spec, flat, self.spec.trials, rng))
+        drawn = list(self.simulated(flat, rng))
         shape = (chains, len(chosen), -1)
         arrays = {name: np.reshape([d[name] for d in drawn], shape) for name in ("rt", "response")}
         self._add_group("posterior_predictive", arrays, chosen)
 
     def add_prior(self, draws: int = 10_000, *, random_seed: Seed = None) -> None:
         """Put draws from the priors in `idata`, for `az.bayes_factor` and ArviZ's prior plots."""
-        require_count("draws", draws, most=_MOST_DRAWS)
-        simulation.require_room_for_draws(self.spec, draws)
+        require_count("draws", draws, most=MOST_DRAWS)
         self.require_known_priors("add_prior")
         c = self.spec.coefficients
+        simulation.require_room_for_draws(c.size, draws)
         vectors = JointPrior(self.spec).sample(draws, range(c.size), generator(random_seed))
         self.idata["prior"] = posterior_of(c, vectors[None])
 

@@ -2,18 +2,19 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Indices, batches
+from ..arrays import Floats, batches
 from ..errors import InputError
+from ..regression.design import level_codes
 from ..specification.people import belongs_to_person, require_subjects
 from ..specification.specification import Specification
-from ..trials.levels import distinct_rows, label, labels_of
+from ..trials.levels import distinct_rows, label
 from .estimates import own_conditions
 from .grid import Columns, Grid, Points, axes_of, grid_of, occurring, predictors_of
 
@@ -27,13 +28,45 @@ def _means(spec: Specification, flat: Floats, grid: Grid, name: str) -> Floats:
     return grid.averaged(total[None] / len(flat), 1)[0]
 
 
-def _with_own_levels(grid: Grid, levels: pd.DataFrame, places: Indices, count: int) -> Grid:
-    """Count the effects of factors such as a site, of which each subject has one level."""
-    subject = np.zeros(count, dtype=np.intp)
-    subject[places] = np.arange(len(places))
-    rows = subject.repeat(len(grid.table) // count)
-    own = {name: levels[name].to_numpy()[rows] for name in levels.columns}
-    return replace(grid, table=grid.table.assign(**own), factors=[*grid.factors, *own])
+class People:
+    """`who` has a row for each subject, with the model's columns that belong to the person.
+
+    A grid has `cells` combinations of the subjects' `columns`, of which those at `places` exist.
+    """
+
+    def __init__(self, spec: Specification, action: str) -> None:
+        self._spec, trials = spec, spec.trials
+        self.columns = subjects = require_subjects(spec, action)
+        self._axes = axes_of(spec, subjects, None)
+        used = dict.fromkeys([*spec.predictor_columns, *spec.factor_columns])
+        self.personal = [
+            c for c in used if c not in subjects and belongs_to_person(spec, c, subjects)
+        ]
+        table = trials.iloc[distinct_rows([trials[c] for c in subjects], len(trials))[0]]
+        codes = [level_codes(table[c], self._axes[c]) for c in subjects]
+        places = np.ravel_multi_index(codes, [len(x) for x in self._axes.values()])
+        self.who = (
+            table[[*subjects, *self.personal]].iloc[np.argsort(places)].reset_index(drop=True)
+        )
+        self.who.attrs = {}
+        self.places, self.cells = np.sort(places), math.prod(map(len, self._axes.values()))
+
+    def are_levels_of(self, factor: Collection[str]) -> bool:
+        return {*self.columns} <= {*factor} <= {*self.who}
+
+    def require_shared(self, columns: Collection[str]) -> None:
+        if own := [column for column in columns if column in self.who]:
+            raise InputError(f"Each subject has their own {own[0]}, so leave it out of at=.")
+
+    def grid(self, conditions: dict[str, list[Any]]) -> Grid:
+        """It counts the effects of factors such as a site, of which each subject has one level."""
+        grid = grid_of(self._spec, self._axes | conditions, 1)
+        subject = np.zeros(self.cells, dtype=np.intp)
+        subject[self.places] = np.arange(len(self.places))
+        rows = subject.repeat(len(grid.table) // self.cells)
+        sites = [column for column in self.personal if column in self._spec.factor_columns]
+        own = {name: self.who[name].to_numpy()[rows] for name in sites}
+        return replace(grid, table=grid.table.assign(**own), factors=[*grid.factors, *own])
 
 
 def _columns(
@@ -57,30 +90,16 @@ def _columns(
 
 
 def subject_table(spec: Specification, vectors: Floats, by: Columns, at: Points) -> pd.DataFrame:
-    subjects, trials = require_subjects(spec, "subjects"), spec.trials
-    flat, people = vectors.reshape(-1, vectors.shape[-1]), axes_of(spec, subjects, None)
-    used = dict.fromkeys([*spec.predictor_columns, *spec.factor_columns])
-    personal = [c for c in used if c not in subjects and belongs_to_person(spec, c, subjects)]
-    if fixed := [c for c in axes_of(spec, [], at) if c in {*personal, *subjects}]:
-        raise InputError(f"Each subject has their own {fixed[0]}, so leave it out of at=.")
-    axes = {c: x for c, x in axes_of(spec, by, at).items() if c not in {*subjects, *personal}}
-    table = trials.iloc[distinct_rows([trials[c] for c in subjects], len(trials))[0]]
-    codes = [
-        pd.Index([*map(label, people[c])]).get_indexer(pd.Index(labels_of(table[c])))
-        for c in subjects
-    ]
-    places = np.ravel_multi_index(codes, [len(x) for x in people.values()])
-    who = table[[*subjects, *personal]].iloc[np.argsort(places)].reset_index(drop=True)
-    places, sites = np.sort(places), [c for c in personal if c in spec.factor_columns]
-    columns: dict[str, Floats] = {}
-    count = math.prod(map(len, people.values()))  # of which `places` are subjects
+    people, flat = People(spec, "subjects"), vectors.reshape(-1, vectors.shape[-1])
+    people.require_shared(axes_of(spec, [], at))
+    who, columns = people.who, dict[str, Floats]()
+    axes = {column: x for column, x in axes_of(spec, by, at).items() if column not in who}
     for name in spec.coefficients.regressions:
         conditions = {c: x for c, x in axes.items() if c in predictors_of(spec, name)}
-        grid = grid_of(spec, people | conditions, 1)
-        grid = _with_own_levels(grid, who[sites], places, count)
-        means = _means(spec, flat, grid, name).reshape(count, -1)
-        columns |= dict(_columns(spec, name, means[places], who[personal], conditions))
+        means = _means(spec, flat, people.grid(conditions), name).reshape(people.cells, -1)
+        columns |= dict(
+            _columns(spec, name, means[people.places], who[people.personal], conditions)
+        )
     if taken := columns.keys() & {*who}:
         raise InputError(f"The column {min(taken)} has the name of a parameter. Rename it.")
-    who.attrs = {}
     return pd.concat([who, pd.DataFrame(columns)], axis=1)

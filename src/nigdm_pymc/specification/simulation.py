@@ -12,6 +12,7 @@ from ..regression.draws import given_vector, prior_scalars, with_effects
 from ..regression.predictors import Predictors
 from ..trials.columns import find_column, matching, outcome_columns
 from ..trials.levels import label, labels_of, levels_of
+from .experiment import Experiment
 from .faults import require_in_range
 from .specification import Specification
 
@@ -21,10 +22,10 @@ MOST_DRAWN_VALUES = 200_000_000  # draws × coefficients and effects
 _ATTEMPTS = 1000  # at drawing values that are in range
 
 
-def require_room_for_draws(spec: Specification, draws: int) -> None:
-    if int(draws) * spec.coefficients.size > MOST_DRAWN_VALUES:
+def require_room_for_draws(size: int, draws: int) -> None:
+    if int(draws) * size > MOST_DRAWN_VALUES:
         raise InputError(
-            f"{draws:,} draws of {spec.coefficients.size:,} coefficients and effects pass the "
+            f"{draws:,} draws of {size:,} coefficients and effects pass the "
             f"limit of {MOST_DRAWN_VALUES:,} numbers. Ask for fewer draws."
         )
 
@@ -52,7 +53,7 @@ def draw_vector(
     return vector
 
 
-def _without_sources(trials: pd.DataFrame, spec: Specification) -> pd.DataFrame:
+def _without_sources(trials: pd.DataFrame, spec: Experiment) -> pd.DataFrame:
     """Observed times and responses, under other names, would pass for simulated ones."""
     observed = {*outcome_columns(trials), *outcome_columns(spec.trials)} - {"rt", "response"}
     return trials.drop(columns=list(observed), errors="ignore")
@@ -131,7 +132,7 @@ def new_design(spec: Specification, trials: Any) -> pd.DataFrame:
     return table
 
 
-def require_room_for_rows(spec: Specification, trials: Any, draws: int) -> None:
+def require_room_for_rows(spec: Experiment, trials: Any, draws: int) -> None:
     """Refuse too large a prediction, before anything is drawn or any design is built."""
     count, columns = (trials if isinstance(trials, pd.DataFrame) else spec.trials).shape
     if int(draws) * count > MOST_PREDICTED_TRIALS:
@@ -150,9 +151,12 @@ def require_room_for_rows(spec: Specification, trials: Any, draws: int) -> None:
 def predictions(
     spec: Specification, vectors: Floats, trials: pd.DataFrame | None, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """One copy of the trials for each vector, with simulated outcomes and a `draw` column."""
     table = spec.trials if trials is None else new_design(spec, trials)
-    drawn = list(simulated(spec, vectors, table, rng))
+    return as_copies(spec, table, list(simulated(spec, vectors, table, rng)))
+
+
+def as_copies(spec: Experiment, table: pd.DataFrame, drawn: list[Values]) -> pd.DataFrame:
+    """One copy of the trials for each set of simulated outcomes, with a `draw` column."""
     table = _without_sources(table, spec).rename(columns={"draw": "draw_original"})
     result = table.iloc[np.tile(np.arange(len(table)), len(drawn))].reset_index(drop=True)
     result.insert(0, "draw", np.repeat(np.arange(len(drawn)), len(table)))
@@ -161,7 +165,7 @@ def predictions(
 
 def prior_vectors(spec: Specification, count: int, rng: np.random.Generator) -> Floats:
     """Reported vectors from the prior, among those that keep every parameter in range."""
-    require_room_for_draws(spec, count)
+    require_room_for_draws(spec.coefficients.size, count)
     c, predictors = spec.coefficients, spec.predictors(spec.trials)
     vectors = np.array([with_effects(c, scalars, rng) for scalars in prior_scalars(c, count, rng)])
     for vector in vectors:

@@ -1,0 +1,196 @@
+"""`from_pymc`: checking that a model, its draws and a table belong together."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..errors import InputError, collecting_notices, listing, notify
+from ..families.task import Task, make_task
+from ..inference.tree import SAMPLE_DIMS
+from ..likelihood.recording import as_pairs
+from ..results.fit import Fit
+from ..results.pymc_fit import PymcExperiment, PymcFit
+from ..trials.checked import checked_trials
+from ..trials.columns import find_column, free_name, names_subjects, outcome_columns
+
+if TYPE_CHECKING:
+    from ..pymc_backend.foreign import ObservedTrials
+
+_SINGLE_PRECISION = 1e-6
+
+
+def _posterior(model: Any, idata: Any) -> xr.Dataset:
+    if not isinstance(idata, xr.DataTree) or "posterior" not in idata.children:
+        raise InputError(
+            f"idata must be what pm.sample returns, with its posterior, not this "
+            f"{type(idata).__name__}. Give them as from_pymc(model, idata, trials)."
+        )
+    posterior = idata["posterior"].to_dataset()
+    if missing := [rv.name for rv in model.free_RVs if rv.name not in posterior]:
+        raise InputError(
+            f"idata has no draws of {listing(missing)}. Give the draws of this model, and keep "
+            "every free variable in var_names."
+        )
+    if not {*SAMPLE_DIMS} <= {*posterior.dims}:
+        raise InputError("The draws must still have the dimensions chain and draw.")
+    return posterior
+
+
+def _require_same_data(model: Any, idata: xr.DataTree) -> None:
+    """`pm.set_data` may have changed the model since, or the draws may be another model's."""
+    from pymc.backends.arviz import find_constants, find_observations
+
+    groups = {"observed_data": find_observations(model), "constant_data": find_constants(model)}
+    for group, now in groups.items():
+        then = idata[group].to_dataset() if group in idata.children else {}
+        for name in now.keys() & then.keys():
+            one, other = np.ravel(now[name]), np.ravel(then[name])
+            if not np.array_equal(one, other, equal_nan=one.dtype.kind == "f"):
+                raise InputError(
+                    f"The model's {name} is not what it was when idata was sampled. Give the "
+                    "model that these draws came from, and undo any pm.set_data."
+                )
+
+
+def _deadlines(observed: "ObservedTrials", posterior: xr.Dataset) -> Any:
+    draws = posterior[list(observed.needed)]
+    try:
+        first, last = (
+            observed.values(draws.isel(chain=k, draw=k, missing_dims="ignore"))["deadline"]
+            for k in (0, -1)
+        )
+    except (TypeError, ValueError, IndexError, AssertionError) as error:
+        raise InputError(
+            "The draws do not fit the model's variables. Give the model that they came from."
+        ) from error
+    if not np.array_equal(first, last):
+        raise InputError("The model's deadline depends on its parameters. Give it as data.")
+    return np.broadcast_to(first, len(observed.pairs))
+
+
+def _with_task(
+    observed: "ObservedTrials", table: pd.DataFrame, deadlines: Any, stimulus: Any
+) -> tuple[pd.DataFrame, Task]:
+    """The trials as the model records them."""
+    recording, deadline = observed.op.recording, float(deadlines[0])
+    task = make_task(observed.op.process, table, stimulus, deadline)
+    task = replace(task, no_go=recording.no_go, rt_range=recording.rt_range)
+    if (deadlines != deadline).any():
+        _require_count(observed, table)
+        column = free_name("deadline", list(table.columns))
+        table, task = table.assign(**{column: deadlines}), replace(task, deadline=column)
+    return task.apply(table), task
+
+
+def _require_count(observed: "ObservedTrials", trials: pd.DataFrame) -> None:
+    if len(trials) != len(observed.pairs):
+        raise InputError(
+            f"The model observes {len(observed.pairs):,} trials, and the table has "
+            f"{len(trials):,}. Give the rows that it observes, in that order."
+        )
+
+
+def _require_same_trials(observed: "ObservedTrials", trials: pd.DataFrame, task: Task) -> None:
+    _require_count(observed, trials)
+    pairs = as_pairs(trials["rt"], trials["response"], task.deadlines(trials))
+    if not (same := np.isclose(pairs, observed.pairs, _SINGLE_PRECISION).all(axis=1)).all():
+        row = int(np.argmin(same))
+        raise InputError(
+            "Row {} of the table has rt {:g} and response {:g}, where the model observes {:g} and "
+            "{:g}. Give the rows in the order in which the model observes them, with the same "
+            "upper boundary.".format(trials.index[row], *pairs[row], *observed.pairs[row])
+        )
+
+
+def _subject(trials: pd.DataFrame, given: str | None) -> str | None:
+    if given is not None:
+        return find_column(trials, given, "subject")
+    named = [name for name in trials.columns if names_subjects(name) and trials[name].nunique() > 1]
+    if len(named) > 1:
+        raise InputError(f"The subjects could be in any of {listing(named)}. Give subject=.")
+    if named:
+        notify(f"Checks take '{named[0]}' for the subjects. subject= names another column.")
+    return next(iter(named), None)
+
+
+def _conditions(trials: pd.DataFrame, by: str | Sequence[str] | None) -> dict[str, bool]:
+    names = [
+        find_column(trials, name, "by") for name in ([by] if isinstance(by, str) else by or ())
+    ]
+    if outcome := {*names} & {*outcome_columns(trials)}:
+        raise InputError(f"by cannot name {min(outcome)}, which is what the model predicts.")
+    return dict.fromkeys(names, True)
+
+
+def _cautions(model: Any, observed: "ObservedTrials", posterior: xr.Dataset) -> None:
+    if potentials := listing(x.name for x in model.potentials):
+        notify(
+            f"Predictions and LOO know nothing of the potential {potentials}. That is "
+            "right if it is a prior, and wrong if it is a part of the trials' likelihood."
+        )
+    if others := [rv.name for rv in model.observed_RVs if rv.name not in observed.names]:
+        notify(f"Checks and LOO are of the choices and times alone, and not of {listing(others)}.")
+    sizes = {name: posterior[name][0, 0].size for name in observed.needed}
+    if latent := [name for name, size in sizes.items() if size >= len(observed.pairs)]:
+        notify(
+            f"{listing(latent)} has a value for each trial, which was fitted to that trial. "
+            "Predictive checks then flatter the model, and LOO is unreliable."
+        )
+
+
+def from_pymc(
+    model: Any,
+    idata: xr.DataTree,
+    trials: pd.DataFrame,
+    *,
+    subject: str | None = None,
+    by: str | Sequence[str] | None = None,
+    stimulus: tuple[str, Any] | None = None,
+) -> Fit:
+    """A fit of your own `pm.Model`, for the verdict, checks, plots, `compare` and the report.
+
+    Parameters
+    ----------
+    model, idata
+        A model that observes `NIGDM`, `Wiener` or `TwoOptionNIGDM`, and what `pm.sample` gave.
+    trials
+        The table of the trials that it observes, in that order.
+    subject
+        The column of participants. By default it is the one that is named as such columns are.
+    by
+        The columns of conditions, by which checks, plots and the report are split by default.
+    stimulus
+        As in `Model`. Checks then count correct responses and errors. The model is unchanged.
+    """
+    import pymc as pm
+
+    from ..pymc_backend.foreign import ObservedTrials
+
+    if not isinstance(model, pm.Model):
+        raise InputError(
+            f"from_pymc takes a pm.Model first, not this {type(model).__name__}. A nigdm.Model "
+            "has its own fit()."
+        )
+    posterior = _posterior(model, idata).transpose(*SAMPLE_DIMS, ...)
+    _require_same_data(model, idata)
+    observed = ObservedTrials(model)
+    table = checked_trials(trials, observed.op.process.responses.codes)
+    if "rt" not in table:
+        raise InputError(
+            "The table has no columns rt and response. If they have other names, use "
+            "read_trials(..., rt=, response=) first."
+        )
+    table, task = _with_task(observed, table, _deadlines(observed, posterior), stimulus)
+    _require_same_trials(observed, table, task)
+    columns = _subject(table, subject), _conditions(table, by)
+    with collecting_notices(show=True) as notices:
+        _cautions(model, observed, posterior)
+    derived = (x.name for x in model.deterministics if x.name in posterior)
+    names = [rv.name for rv in model.free_RVs]
+    names += [name for name in derived if posterior[name][0, 0].size < len(table)]
+    experiment = PymcExperiment(observed, table, task, *columns, tuple(notices))
+    return PymcFit(model, idata.copy(), experiment, names)

@@ -1,0 +1,51 @@
+"""The correlations between random effects that a model estimates."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, interval
+from ..regression.blocks import Covariance
+from ..specification.specification import Specification
+
+NONE_ESTIMATED = (
+    "This model estimates no correlation. For one across parameters, give their terms the same "
+    "tag, as in v='(1|p|id)', a='(1|p|id)'."
+)
+
+
+class Pair(NamedTuple):
+    """Two columns of a covariance, and the place of their correlation."""
+
+    covariance: Covariance
+    first: int
+    second: int
+    place: int
+
+    @property
+    def names(self) -> tuple[str, str, str]:
+        """Of the factor and the two effects."""
+        effects = self.covariance.names
+        return self.covariance.group.name, effects[self.first], effects[self.second]
+
+    @property
+    def part(self) -> str:
+        group = self.covariance.group
+        return f"{group.by}: {group.by_levels[self.covariance.part]}" if group.by else ""
+
+
+def pairs_of(spec: Specification) -> Iterator[Pair]:
+    for each in spec.coefficients.covariances:
+        below = zip(*np.tril_indices(len(each.sds), -1), each.correlations, strict=False)
+        yield from (Pair(each, int(j), int(k), int(place)) for k, j, place in below)
+
+
+def correlation_table(spec: Specification, vectors: Floats, prob: float) -> pd.DataFrame:
+    pairs, flat = [*pairs_of(spec)], vectors.reshape(-1, vectors.shape[-1])
+    table = pd.DataFrame([pair.names for pair in pairs], columns=["factor", "first", "second"])
+    if any(pair.part for pair in pairs):
+        table.insert(1, "by", [pair.part for pair in pairs])
+    found = interval(flat[:, [pair.place for pair in pairs]], prob)
+    return table.assign(**{name: found[name] for name in ("mean", "lower", "upper")})

@@ -1,0 +1,202 @@
+"""`PymcFit`: the draws of a user's own PyMC model, as far as they can stand in for a `Fit`."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..arrays import Floats, Indices, Seed, Values, generator
+from ..errors import InputError, counted, require_count
+from ..families.task import Task
+from ..inference import diagnosis
+from ..inference.tree import SAMPLE_DIMS
+from ..likelihood.pointwise import log_recorded
+from ..likelihood.process import Process
+from ..specification import simulation
+from ..specification.experiment import Experiment
+from ..specification.specification import Specification
+from ..system.files import Location
+from ..trials.levels import label
+from . import display
+from .fit import MOST_DRAWS, Fit
+
+if TYPE_CHECKING:
+    from ..pymc_backend.foreign import ObservedTrials
+
+MOST_SHOWN = 20  # summary() takes a variable with more elements for random effects
+# The graph gives all trials at once, so each pass over the draws takes as many as this allows.
+_PASS_VALUES, _CHUNK_VALUES = 64_000_000, 8_000_000
+_OWN = "This fit comes from a PyMC model of your own"
+
+
+@dataclass(frozen=True, eq=False)
+class PymcExperiment(Experiment):
+    """`conditions` are the columns that checks are split by."""
+
+    observed: "ObservedTrials"
+    trials: pd.DataFrame
+    task: Task
+    subject: str | None
+    conditions: Mapping[str, bool]
+    notices: tuple[str, ...] = ()
+
+    @property
+    def process(self) -> Process:
+        return self.observed.op.process
+
+    @property
+    def predictor_columns(self) -> dict[str, bool]:
+        return dict(self.conditions)
+
+    @property
+    def factors(self) -> list[tuple[str, ...]]:
+        return [(self.subject,)] if self.subject else []
+
+
+def element_labels(array: xr.DataArray) -> list[str]:
+    levels = [map(label, array[dim].to_numpy().tolist()) for dim in array.dims[2:]]
+    cells = itertools.product(*levels)
+    return [f"{array.name}[{', '.join(cell)}]" if cell else str(array.name) for cell in cells]
+
+
+class PymcFit(Fit):
+    """What `from_pymc` returns. `model` is the `pm.Model`.
+
+    All that needs formulas goes through `spec`, and is refused there.
+    """
+
+    def __init__(
+        self, model: Any, idata: xr.DataTree, experiment: PymcExperiment, names: list[str]
+    ) -> None:
+        super().__init__(model, idata)
+        self._experiment, self._names = experiment, names
+
+    @property
+    def spec(self) -> Specification:
+        raise InputError(
+            f"{_OWN}, and that needs the formulas and priors of a nigdm.Model. Work from "
+            "fit.draws() or fit.idata, with pandas, ArviZ or PyMC, or write the model with define=."
+        )
+
+    @property
+    def experiment(self) -> PymcExperiment:
+        return self._experiment
+
+    @property
+    def run(self) -> dict[str, Any]:
+        """What PyMC recorded of the run."""
+        return {str(name): x for name, x in self.idata["posterior"].attrs.items()}
+
+    def __repr__(self) -> str:
+        return display.as_text(self.summary(), None, self.diagnose())
+
+    def _repr_html_(self) -> str:
+        title = f"PyMC model of {counted(len(self.experiment.trials), 'trial')}"
+        return display.as_html(title, self.summary(), None, self.diagnose())
+
+    def variables(self, effects: bool = True) -> list[xr.DataArray]:
+        """By chain, draw and any other dimensions, with the large ones last."""
+        posterior = self.idata["posterior"].to_dataset()
+        arrays = [posterior[name].transpose(*SAMPLE_DIMS, ...) for name in self._names]
+        small = [x for x in arrays if x[0, 0].size <= MOST_SHOWN]
+        large = [x for x in arrays if x[0, 0].size > MOST_SHOWN]
+        return [*small, *large] if effects or not small else small
+
+    def labels(self, effects: bool = True) -> list[str]:
+        return [text for array in self.variables(effects) for text in element_labels(array)]
+
+    def vectors(self) -> Floats:
+        arrays = (x.to_numpy().reshape(*x.shape[:2], -1) for x in self.variables())
+        return np.concatenate([*arrays], axis=2, dtype=float)
+
+    def diagnose(self) -> diagnosis.Verdict:
+        """A verdict with `.ok`, `.problems` and `.notes`. It covers every variable."""
+        vectors = self.vectors()
+        # The diagonal of a correlation matrix is constant by design, and no sign of a stuck chain.
+        varies = np.ptp(vectors, axis=(0, 1)) > 1e-12 * np.abs(vectors).max(axis=(0, 1))
+        free, sizes = (
+            {rv.name for rv in self.model.free_RVs},
+            [x[0, 0].size for x in self.variables()],
+        )
+        for array, own in zip(self.variables(), np.split(varies, np.cumsum(sizes)), strict=False):
+            own |= array.name in free and not own.any()
+        stats = (
+            self.idata["sample_stats"].to_dataset()
+            if "sample_stats" in self.idata
+            else xr.Dataset()
+        )
+        verdict = diagnosis.judge_foreign(self._mixing(vectors)[varies], len(vectors), stats)
+        return dataclasses.replace(verdict, notes=(*verdict.notes, *self.experiment.notices))
+
+    def _values(self, vectors: Floats) -> Iterator[Values]:
+        """The distribution's parameters for each row of `vectors`."""
+        arrays = self.variables()
+        ends = np.cumsum([0, *(x[0, 0].size for x in arrays)])
+        parts = {
+            str(x.name): (slice(*own), x.shape[2:])
+            for x, own in zip(arrays, itertools.pairwise(ends), strict=True)
+        }
+        observed = self.experiment.observed
+        for vector in vectors:
+            yield observed.values(
+                {n: vector[parts[n][0]].reshape(parts[n][1]) for n in observed.needed}
+            )
+
+    def simulated(self, vectors: Floats, rng: np.random.Generator) -> Iterator[Values]:
+        own = self.experiment
+        deadlines = own.task.deadlines(own.trials)
+        for values in self._values(vectors):
+            own.process.ranges.check(values)
+            yield own.task.simulate(own.process, values, deadlines, rng)
+
+    def predict(
+        self, trials: pd.DataFrame | None = None, *, draws: int = 200, random_seed: Seed = None
+    ) -> pd.DataFrame:
+        """Simulated copies of the fitted trials, with a `draw` column."""
+        if trials is not None:
+            raise InputError(
+                f"{_OWN}, so only you know how new trials enter it. Use pm.set_data and "
+                "pm.sample_posterior_predictive, or leave out the trials."
+            )
+        require_count("draws", draws, most=MOST_DRAWS)
+        simulation.require_room_for_rows(self.experiment, None, draws)
+        rng = generator(random_seed)
+        drawn = self.simulated(self.some_vectors(draws, rng), rng)
+        return simulation.as_copies(self.experiment, self.experiment.trials, [*drawn])
+
+    def log_likelihoods(self) -> Iterator[tuple[Indices, Floats]]:
+        own, vectors = self.experiment, self.vectors()
+        flat, count = vectors.reshape(-1, vectors.shape[2]), len(own.trials)
+        outcomes = {name: own.trials[name].to_numpy(float) for name in ("rt", "response")}
+        for rows in np.array_split(
+            np.arange(count), min(count, 1 + count * len(flat) // _PASS_VALUES)
+        ):
+            logs, part = np.empty((len(flat), len(rows))), slice(rows[0], rows[-1] + 1)
+            for k, values in enumerate(self._values(flat)):
+                inputs = {name: x[part] if x.ndim else x for name, x in (values | outcomes).items()}
+                logs[k] = log_recorded(own.process, own.task, inputs)
+            for chunk in np.array_split(
+                rows - rows[0], min(len(rows), 1 + logs.size // _CHUNK_VALUES)
+            ):
+                yield rows[chunk], logs[:, chunk].reshape(*vectors.shape[:2], -1)
+
+    def require_known_priors(self, result: str) -> NoReturn:
+        raise InputError(
+            f"{result} needs the priors in the form that nigdm.Model has them. {_OWN}, so compare "
+            "it by LOO, draw its priors with pm.sample_prior_predictive, or write it with define=."
+        )
+
+    def extend(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError(f"{_OWN}. Run pm.sample with more draws, and then from_pymc again.")
+
+    def save(self, path: Location, *, overwrite: bool = False) -> NoReturn:
+        raise InputError(
+            f"{_OWN}. Such a model is code, and a saved fit holds none, so that it is safe to "
+            "open. Save the draws with fit.idata.to_netcdf(path), keep the script that builds the "
+            "model, and call from_pymc again."
+        )
