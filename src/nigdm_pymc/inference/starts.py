@@ -78,11 +78,12 @@ def first_point(spec: Specification, posterior: Posterior) -> Floats:
             redraw = not inside or rng.random() < attempt / 50
             own = scalar.density.quantile(rng.uniform(0.1, 0.9)) if redraw else starts[k]
             working[k] = to_link(scalar.link, own)
-        if np.isfinite(value := posterior(theta := _point_of(posterior, working))[0]):
-            clear = _point_of(
-                posterior, _clear_of_the_fastest(spec, working, posterior.working(theta))
-            )
-            return clear if posterior(clear)[0] > value else theta
+        theta = _point_of(posterior, working)
+        with np.errstate(all="ignore"):
+            clear = _clear_of_the_fastest(spec, working, posterior.working(theta))
+        best = max(theta, _point_of(posterior, clear), key=lambda x: posterior(x)[0])
+        if np.isfinite(posterior(best)[0]):
+            return best
         if spec.expressions and not fault:
             fault = _fault(spec, working)
         working[:] = 0.0
