@@ -9,9 +9,14 @@ from ..compiled.objective import Objective
 from ..families.objective import Places
 from ..regression.arithmetic import OPERATIONS, PARAMETER, Node, evaluate
 from ..regression.predictors import Predictors
-from .tape import ADD, DATA, SOURCE, Tape, tape_log_likelihood
+from .tape import ADD, DATA, POWER_OF_DATA, SOURCE, Tape, tape_log_likelihood
 
 _CODES = {name: code for code, name in enumerate(OPERATIONS, ADD)}
+
+
+def _is_power_of_data(power: Node) -> bool:
+    """Then the log of the base can be taken once, beforehand."""
+    return [bool(x.leaves(PARAMETER)) for x in power.operands] == [False, True]
 
 
 class Recorder:
@@ -49,6 +54,10 @@ class Recorder:
             own = sources[node.value]
             step = SOURCE, sum(map(len, self._sources)), int(np.ptp(own) > 0)
             self._sources.append(own)
+        elif node.operation == "power" and _is_power_of_data(node):
+            base, exponent = node.operands
+            first = self._record(exponent, inputs, sources, done)
+            step = POWER_OF_DATA, first, self._record(Node("log", (base,)), inputs, sources, done)
         elif node.leaves(PARAMETER):
             operands = [self._record(x, inputs, sources, done) for x in node.operands]
             step = _CODES[node.operation], operands[0], operands[-1]

@@ -17,7 +17,8 @@ from ..compiled.objective import Pointer, call, report, unpacker, view
 # After the two kinds of leaf, they are in the order of OPERATIONS.
 (DATA, SOURCE, ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, FIXED_POWER, MINIMUM, MAXIMUM) = range(10)
 (LESS, EQUAL, ONLY_IF, ABS, SIGN, EXP, LOG, TANH, EXPIT) = range(10, 19)
-_BLOCK = 256
+POWER_OF_DATA = 19  # its first operand is the exponent, and its second the log of the base
+_BLOCK = 512
 
 
 class Tape(NamedTuple):
@@ -73,6 +74,12 @@ def _power(x: float, y: float, fixed: bool) -> tuple[float, float, float]:
 
 
 @inline
+def _power_of_data(y: float, logarithm: float) -> tuple[float, float, float]:
+    value = _exp(0.0 if (y == 0.0) & (logarithm == logarithm) else y * logarithm)
+    return value, 0.0 if logarithm == -math.inf else value * logarithm, 0.0
+
+
+@inline
 def _with_partials(operation: int, x: float, y: float) -> tuple[float, float, float]:
     if operation == ADD:
         return x + y, 1.0, 1.0
@@ -84,6 +91,8 @@ def _with_partials(operation: int, x: float, y: float) -> tuple[float, float, fl
         return x / y, 1.0 / y, -(x / y) * (1.0 / y)
     if operation in (POWER, FIXED_POWER):
         return _power(x, y, operation == FIXED_POWER)
+    if operation == POWER_OF_DATA:
+        return _power_of_data(x, y)
     if operation in (MINIMUM, MAXIMUM):
         chosen = 1.0 if (x <= y if operation == MINIMUM else x >= y) else 0.0
         return _unless_undefined(x if chosen else y, x, y), chosen, 1.0 - chosen
@@ -129,6 +138,8 @@ def _apply(operation: int, x: Floats, y: Floats, own: Floats, count: int) -> Non
         _each(POWER, x, y, own, count)
     elif operation == FIXED_POWER:
         _each(FIXED_POWER, x, y, own, count)
+    elif operation == POWER_OF_DATA:
+        _each(POWER_OF_DATA, x, y, own, count)
     elif operation == ONLY_IF:
         _each(ONLY_IF, x, y, own, count)
     elif operation == EXP:
