@@ -1,5 +1,6 @@
 """What the tests share."""
 
+import importlib
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +15,13 @@ def shared(path):
     if not file.exists():
         pytest.skip(f"../shared/{path} is absent")
     return file
+
+
+def study_module(name):
+    """A command of validation/, whose other modules have the names of folders here."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT / "validation")
+        return importlib.import_module(name)
 
 
 @contextmanager

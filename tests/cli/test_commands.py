@@ -217,3 +217,14 @@ def test_a_fit_goes_to_tables_hypotheses_and_bayes_factors(nigdm_command):
     assert nigdm_command("compare results full.nc --method evidence --out bf.csv").status == 3
     table = pd.read_csv("bf.csv")
     assert (table["name"].tolist(), table["probability"][0] > 0.99) == (["full", "results"], True)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_defined_parameters_are_estimated_or_fixed(nigdm_command):
+    flags = """--v "k + g * (condition == 'easy')" --define k=1 --define g=0.5 --link k=log"""
+    outcome = nigdm_command(f'fit {SMALL} {flags} --prior "k=LogNormal(0, 1)" {WIENER} {SHORT}')
+    fit = nigdm.load("results")
+    assert (outcome.status, list(fit.summary().index)) == (3, ["k", "a", "t"])
+    assert fit.model.fixed["g"] == 0.5
+    status, _, err = nigdm_command(f"fit {SMALL} {flags}")
+    assert (status, "--prior" in err) == (2, True)

@@ -133,7 +133,37 @@ def st_within_each_subject_s_t():
     return model_of(trials, **WIENER, **given), logsumexp(terms) - np.log(kept.sum())
 
 
+def an_expression_that_can_leave_its_range():
+    """The boundary is k + g·x, which the priors make negative at times."""
+    trials = trials_of(crossed(30, x=[0.0, 1.0]), v=1.0)
+    a, step = midpoints(0.5, 3, 300)
+    first, second = (log_likelihood(x, v=1.0, a=a[:, None]) for _, x in trials.groupby("x"))
+    of_k, of_g = stats.norm(1, 1), stats.norm(0, 3)
+    terms = (first + of_k.logpdf(a))[:, None] + second + of_g.logpdf(a - a[:, None])
+    given = {"define": {"k": "1", "g": "1"}, "priors": {"k": "Normal(1, 1)", "g": "Normal(0, 3)"}}
+    model = model_of(trials, **WIENER, v=1.0, a="k + g * x", t=0.3, **given)
+    return model, logsumexp(terms) + 2 * step - np.log(of_k.expect(lambda x: of_g.sf(-x), lb=0))
+
+
+def correlations_across_parameters_by_group():
+    """The mean over prior draws again. Under LKJ(2), (1 + r)/2 is Beta(2, 2)."""
+    design, count, rng = crossed(2, id=range(4)), 300_000, np.random.default_rng(3)
+    trials = trials_of(design.assign(group=np.where(design["id"] < 2, "x", "y")), v=1.0)
+    of_group = np.array([0, 0, 1, 1])
+    r, sds = 2 * rng.beta(2, 2, (count, 2))[:, of_group] - 1, np.abs(rng.normal(size=(2, count, 2)))
+    one, other = rng.normal(size=(2, count, 4))
+    v = rng.normal(0, 1, (count, 1)) + sds[0][:, of_group] * one
+    log_a = 0.4 * sds[1][:, of_group] * (r * one + np.sqrt(1 - r**2) * other)
+    a = np.exp(rng.normal(0.4, 0.6, (count, 1)) + log_a)
+    term = "(1|p|gr(id, by=group))"
+    model = model_of(trials, **WIENER, v=term, a=term, t=0.3, priors={"v": "Normal(0, 1)"})
+    terms = log_likelihood(trials, v=v[:, design["id"]], a=a[:, design["id"]])
+    return model, logsumexp(terms) - np.log(count)
+
+
 CASES = (
+    an_expression_that_can_leave_its_range,
+    correlations_across_parameters_by_group,
     heavy_tails,
     prior_cut_to_its_range,
     prior_cut_to_a_far_tail,

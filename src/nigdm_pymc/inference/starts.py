@@ -1,5 +1,7 @@
 """Points at which every trial is possible, from which to look for a mode."""
 
+from typing import Any
+
 import numpy as np
 
 from ..arrays import Floats
@@ -7,11 +9,12 @@ from ..errors import InputError
 from ..posterior.posterior import INFORMATION, Posterior, bounded_places, limiting_times
 from ..posterior.scalars import coordinates
 from ..regression.links import to_link, to_own
+from ..regression.priors import Density
 from ..specification.faults import expression_fault
 from ..specification.specification import Specification
 
 _FAR_PAST = 0.1  # on the scale of the link
-_OTHER_STARTS, _CANDIDATES = 5, 40
+_ATTEMPTS, _OTHER_STARTS, _CANDIDATES = 200, 5, 40
 
 
 def rough_values(spec: Specification) -> dict[str, float]:
@@ -61,6 +64,18 @@ def _fault(spec: Specification, working: Floats) -> str:
     return expression_fault(spec, values, spec.trials, latest_t)
 
 
+def _tried(prior: Density, start: float, attempt: int, rng: np.random.Generator) -> Any:
+    """First the start, and then more and more draws from the middle of the prior.
+
+    An expression may be in range only in a narrow band, so the last attempts move few
+    coefficients, and reach the tails.
+    """
+    is_late = attempt >= _ATTEMPTS
+    if prior.lower < start < prior.upper and rng.random() >= (0.3 if is_late else attempt / 50):
+        return start
+    return prior.quantile(rng.uniform(0.001, 0.999) if is_late else rng.uniform(0.1, 0.9))
+
+
 def first_point(spec: Specification, posterior: Posterior) -> Floats:
     """A valid point with few or no random effects."""
     coefficients = spec.coefficients
@@ -72,12 +87,9 @@ def first_point(spec: Specification, posterior: Posterior) -> Floats:
                 starts[k] = value if own else to_link(regression.link, value)
     rng, working = np.random.default_rng(0), _late_starters(spec, posterior)
     fault = ""
-    for attempt in range(200):  # after the first, draws from the priors
+    for attempt in range(_ATTEMPTS * (3 if spec.expressions else 1)):
         for k, scalar in enumerate(coefficients.scalars):
-            inside = scalar.density.lower < starts[k] < scalar.density.upper
-            redraw = not inside or rng.random() < attempt / 50
-            own = scalar.density.quantile(rng.uniform(0.1, 0.9)) if redraw else starts[k]
-            working[k] = to_link(scalar.link, own)
+            working[k] = to_link(scalar.link, _tried(scalar.density, starts[k], attempt, rng))
         theta = _point_of(posterior, working)
         with np.errstate(all="ignore"):
             clear = _clear_of_the_fastest(spec, working, posterior.working(theta))

@@ -16,6 +16,7 @@ _NO_NUMBER = (
     "Avoid division by 0, the log of 0, and the log, root or estimated power of a negative number: "
     "for x**g, write sign(x) * abs(x)**g."
 )
+_BEFORE = "t must lie below the response time"
 _OUT_OF_RANGE = (
     "Give its defined parameters priors and links that keep it in range, or put it inside exp() "
     "or expit()."
@@ -47,7 +48,7 @@ def expression_fault(
 ) -> str:
     """For one vector's values, the first fault, or nothing. `latest_t` is by trial."""
     for name, x in spec.expressions.items():
-        early = [("t must lie below the response time", ~(values["t"] >= latest_t))]
+        early = [(_BEFORE, ~(values["t"] >= latest_t))]
         for text, holds in [*_unmet(spec, name, values), *(early if name == "t" else ())]:
             if np.all(holds):
                 continue
@@ -56,6 +57,8 @@ def expression_fault(
             start, where = f"{name} = '{x.text}'", _where(x, values, trials, row)
             if not np.isfinite(value):
                 return f"{start} is not a finite number {where}. {_NO_NUMBER}"
+            if text == _BEFORE:
+                text += f", {trials['rt'].iloc[row]:.4g}, unless lapse allows for guesses"
             return f"{start} is {value:.4g} {where}, but {text}. {_OUT_OF_RANGE}"
     return ""
 

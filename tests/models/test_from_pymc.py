@@ -1,0 +1,127 @@
+"""A PyMC model is given our own draws, so that all that follows must agree with our own fit."""
+
+import functools
+
+import numpy as np
+import pymc as pm
+import pytest
+import xarray as xr
+from designs import experiment, model_of, quick_fit, quiet
+
+import nigdm_pymc as nigdm
+
+pytestmark = [
+    pytest.mark.usefixtures("uncompiled"),
+    pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice"),
+    pytest.mark.filterwarnings("ignore::nigdm_pymc.ConvergenceWarning"),
+]
+LEVELS = ["a", "b", "c"]
+
+
+@functools.cache
+def ours(deadline=None):
+    task = {"deadline": deadline} if deadline else {}
+    return quick_fit(model_of(v="0 + cond", sv=0.5, sn=0, lapse=0, **task), draws=100)
+
+
+def pairs(trials, deadline=np.inf):
+    late = trials["rt"].isna() | (trials["rt"] > deadline)
+    return np.column_stack([trials["rt"].mask(late, deadline), trials["response"].mask(late, 0)])
+
+
+def theirs(deadline=None, parts=1):
+    trials, posterior = experiment(), ours(deadline).idata["posterior"].to_dataset()
+    with pm.Model(coords={"cond": LEVELS}) as model:
+        codes = pm.Data("codes", trials["cond"].map(LEVELS.index).to_numpy())
+        v = pm.Normal("drift", 0, 3, dims="cond")[codes]
+        shared = {"a": pm.Gamma("a", 4, 2), "t": pm.Uniform("t", 0, 1), "sv": 0.5}
+        limit = trials[deadline] if deadline else np.inf
+        for k, rows in enumerate(np.split(np.arange(240), parts)):
+            task = {"deadline": limit.to_numpy()[rows]} if deadline else {}
+            nigdm.NIGDM(f"y{k}", v=v[rows], **shared, **task, observed=pairs(trials, limit)[rows])
+    drift = xr.DataArray(ours(deadline).vectors()[..., :3], dims=("chain", "draw", "cond"))
+    groups = {
+        "posterior": posterior[["a", "t"]].assign(drift=drift).assign_coords(cond=LEVELS),
+        "sample_stats": ours(deadline).idata["sample_stats"].to_dataset(),
+        "constant_data": xr.Dataset({"codes": ("trial", codes.get_value())}),
+    }
+    return model, xr.DataTree.from_dict(groups), trials
+
+
+@pytest.mark.parametrize(("deadline", "parts"), [(None, 1), (None, 2), ("limit", 1)])
+def test_it_has_the_loo_of_the_same_model_written_with_formulas(deadline, parts):
+    fit = nigdm.from_pymc(*theirs(deadline, parts))
+    table = nigdm.compare({"theirs": fit, "ours": ours(deadline)})
+    assert table["elpd_diff"].abs().max() < 1e-3
+
+
+def test_its_estimates_verdict_and_checks_are_those_of_that_model():
+    fit = nigdm.from_pymc(*theirs(), by="cond")
+    assert list(fit.summary().index) == ["drift[a]", "drift[b]", "drift[c]", "a", "t"]
+    np.testing.assert_allclose(fit.summary(), ours().summary())
+    assert not fit.diagnose().ok
+    assert "pm.sample" in str(fit.diagnose())
+    one, other = (nigdm.check_predictions(x, by="cond", random_seed=1) for x in (fit, ours()))
+    one = one[one["subject"] == "all"]
+    np.testing.assert_allclose(one["observed"], other["observed"])
+    assert (
+        (other["lower"].values < one["predicted"]) & (one["predicted"] < other["upper"].values)
+    ).all()
+
+
+def test_its_divergences_are_reported():
+    model, idata, trials = theirs()
+    stats = idata["sample_stats"].to_dataset()
+    idata["sample_stats"] = stats.assign(diverging=xr.ones_like(stats["diverging"]))
+    assert "200 divergences" in str(nigdm.from_pymc(model, idata, trials).diagnose())
+
+
+def test_its_report_shows_the_model(tmp_path):
+    with quiet():
+        nigdm.write_report(nigdm.from_pymc(*theirs(), by="cond"), tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "drift[b]" in page
+    assert "y0 ~ NIGDM(v=f(codes, drift), a=a, t=t, sv=0.5)" in page
+
+
+def test_a_later_set_data_changes_nothing_and_an_earlier_one_is_refused():
+    model, idata, trials = theirs()
+    fit = nigdm.from_pymc(model, idata, trials)
+    before = fit.predict(draws=2, random_seed=1)
+    pm.set_data({"codes": np.zeros(240, int)}, model)
+    assert fit.predict(draws=2, random_seed=1).equals(before)
+    with pytest.raises(nigdm.InputError, match="codes is not what it was"):
+        nigdm.from_pymc(model, idata, trials)
+
+
+@pytest.mark.parametrize(
+    ("call", "reason"),
+    [
+        (lambda fit: fit.save("fit.nc"), "Such a model is code"),
+        (lambda fit: fit.extend(), "Run pm.sample"),
+        (lambda fit: fit.marginal_likelihood(), "compare it by LOO"),
+        (lambda fit: fit.parameters(), "needs the formulas"),
+        (lambda fit: fit.hypothesis("a > 1"), "needs the formulas"),
+        (lambda fit: fit.predict(experiment()), "only you know how new trials enter"),
+        (lambda fit: nigdm.compare({"x": fit, "y": ours()}, method="evidence"), "by LOO"),
+    ],
+)
+def test_what_cannot_work_says_why(call, reason):
+    with pytest.raises(nigdm.InputError, match=reason):
+        call(nigdm.from_pymc(*theirs()))
+
+
+def test_a_model_draws_and_table_that_do_not_belong_together_are_refused():
+    model, idata, trials = theirs()
+    lacking = xr.DataTree.from_dict({"posterior": idata["posterior"].to_dataset().drop_vars("t")})
+    with pm.Model() as other:
+        pm.Normal("y", pm.Normal("a"), observed=trials["rt"])
+    for arguments, message in [
+        ((model, idata, trials[::-1]), "Row 239 of the table"),
+        ((model, idata, trials[:100]), "observes 240 trials, and the table has 100"),
+        ((model, lacking, trials), "no draws of t"),
+        ((other, idata, trials), "this one observes y"),
+        ((ours().model, idata, trials), "has its own fit"),
+    ]:
+        with pytest.raises(nigdm.InputError, match=message):
+            nigdm.from_pymc(*arguments)
