@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import nigdm_pymc as nigdm
@@ -37,6 +38,10 @@ LEARNING = {
     "t_sd_subject": 0.15,
     "lapse": 0.01,
 }
+DOTS = {"k_Intercept": 4.0, "k_sd_id": 0.8, "g": 0.7, "a": 1.6, "t": 0.3}
+DOTS |= {"a_sd_id": 0.15, "t_sd_id": 0.15}
+# The correlations hold within each group, and at each visit.
+RETEST = {"v_sd": {"control": 0.35, "patient": 0.7}, "r_visits": 0.8, "r_v_a": 0.5, "r_v_span": 0.5}
 LAPSE_MAX = 4.0
 
 
@@ -61,6 +66,45 @@ def bandit() -> pd.DataFrame:
     return model.simulate(LEARNING, random_seed=6).astype(dict.fromkeys(model.layout.rewards, int))
 
 
+def dots() -> pd.DataFrame:
+    """The drift is a power of the coherence `c`, which is signed by the direction of motion."""
+    levels = (-0.5, -0.2, -0.05, 0, 0.05, 0.2, 0.5)
+    rows = [(s, c) for s in range(1, 9) for c in levels for _ in range(40)]
+    model = nigdm.Model(
+        pd.DataFrame(rows, columns=["id", "c"]),
+        subject="id",
+        v="k * sign(c) * abs(c)**g",
+        define={"k": "1 + (1|id)", "g": "1"},
+        priors={"k": "Normal(0, 5)", "g": "LogNormal(0, 0.5)"},
+        sv=0,
+        sn=0,
+        lapse=0,
+    )
+    return model.simulate(DOTS, random_seed=7)
+
+
+def retest() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Sixty people at two visits, and their scores. Two have no scores, and one has no trials."""
+    rng, count = np.random.default_rng(8), 61
+    trait, first, second, other, t, span, anxiety = rng.standard_normal((7, count))
+    stable = RETEST["r_visits"] ** 0.5
+    v = stable * trait + np.sqrt(1 - stable**2) * np.array([first, second])
+    a, span = (
+        (r := RETEST[name] / stable) * trait + np.sqrt(1 - r**2) * own
+        for name, own in (("r_v_a", other), ("r_v_span", span))
+    )
+    groups = np.resize(list(RETEST["v_sd"]), count)
+    v = 1.2 + v * [RETEST["v_sd"][group] for group in groups]
+    who, visit, _ = np.indices((count - 1, 2, 50)).reshape(3, -1)
+    a, t = 1.6 * np.exp(0.2 * a), 0.3 * np.exp(0.15 * t)
+    drawn = nigdm.simulate(len(who), v=v[visit, who], a=a[who], t=t[who], random_seed=rng)
+    visits = np.array(["first", "second"])[visit]
+    trials = pd.DataFrame({"id": who + 1, "group": groups[who], "visit": visits})
+    scores = {"id": np.arange(count) + 1, "span": 30 + 6 * span, "anxiety": 40 + 9 * anxiety}
+    table = pd.DataFrame(scores).round().astype(int).drop([6, 22])
+    return trials.join(drawn[["rt", "response"]]), table
+
+
 def main(folder: Path) -> None:
     rows = [(s, c) for s in range(1, 13) for c in ("easy", "hard") for _ in range(100)]
     design = pd.DataFrame(rows, columns=["subject", "condition"])
@@ -74,6 +118,9 @@ def main(folder: Path) -> None:
         truth[scheme] = SCHEMES
     tables["bandit"] = bandit()
     truth["bandit"] = {"learner": "nig", "lapse_max": LAPSE_MAX, **drawn_values(tables["bandit"])}
+    tables["dots"] = dots()
+    tables["retest"], tables["scores"] = retest()
+    truth |= {"dots": drawn_values(tables["dots"]), "retest": RETEST}
     for name, table in tables.items():
         table.round(3).to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
     (folder / "truth.json").write_text(json.dumps(truth, indent=2) + "\n", encoding="utf-8")

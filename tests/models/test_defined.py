@@ -61,7 +61,9 @@ def test_the_pointwise_likelihood_and_predictions_follow_the_expression():
     v = own("k") * np.sign(trials["c"]) * trials["c"].abs() ** first["g"]
     given = {"a": np.exp(own("a")), "t": np.exp(own("t")), "sv": first["sv"], "lapse_max": 4}
     expected = nigdm.logpdf(trials["rt"], trials["response"], v=v, lapse=first["lapse"], **given)
-    found = np.concatenate([logs[0, 0] for _, logs in fit.log_likelihoods()])
+    found = np.full(len(trials), np.nan)
+    for rows, logs in fit.log_likelihoods():
+        found[rows] = logs[0, 0]
     np.testing.assert_allclose(found, expected, atol=1e-5)
     assert not nigdm.check_predictions(fit, by="c", random_seed=1)["misfit"].any()
 
@@ -71,7 +73,7 @@ def test_a_linear_expression_has_the_optimum_of_the_linear_formula():
     same = model_of(
         model.trials, **WIENER, v="k * c", define={"k": "1"}, priors={"k": "Normal(0, 5)"}
     )
-    one, other = (x.optimize().estimates for x in (model, same))
+    one, other = (x.optimize(prior=False).estimates for x in (model, same))
     np.testing.assert_allclose(one[["estimate", "se"]], other[["estimate", "se"]], rtol=2e-3)
 
 

@@ -62,7 +62,6 @@ def test_its_estimates_verdict_and_checks_are_those_of_that_model():
     assert not fit.diagnose().ok
     assert "pm.sample" in str(fit.diagnose())
     one, other = (nigdm.check_predictions(x, by="cond", random_seed=1) for x in (fit, ours()))
-    one = one[one["subject"] == "all"]
     np.testing.assert_allclose(one["observed"], other["observed"])
     assert (
         (other["lower"].values < one["predicted"]) & (one["predicted"] < other["upper"].values)
@@ -81,7 +80,7 @@ def test_its_report_shows_the_model(tmp_path):
         nigdm.write_report(nigdm.from_pymc(*theirs(), by="cond"), tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "drift[b]" in page
-    assert "y0 ~ NIGDM(v=f(codes, drift), a=a, t=t, sv=0.5)" in page
+    assert "y0 ~ NIGDM(t=t, a=a, v=f(codes, drift), sv=0.5)" in page
 
 
 def test_a_later_set_data_changes_nothing_and_an_earlier_one_is_refused():
@@ -117,7 +116,7 @@ def test_a_model_draws_and_table_that_do_not_belong_together_are_refused():
     with pm.Model() as other:
         pm.Normal("y", pm.Normal("a"), observed=trials["rt"])
     for arguments, message in [
-        ((model, idata, trials[::-1]), "Row 239 of the table"),
+        ((model, idata, trials[::-1]), "Row 0 of the table"),
         ((model, idata, trials[:100]), "observes 240 trials, and the table has 100"),
         ((model, lacking, trials), "no draws of t"),
         ((other, idata, trials), "this one observes y"),

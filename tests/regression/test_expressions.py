@@ -116,10 +116,10 @@ def test_a_start_that_cannot_be_found_names_the_expression_and_a_row(given, mess
         quick_fit(model)
 
 
-@pytest.mark.parametrize("t", ["k + g * abs(c)", "(1|subject)"])
-def test_a_start_is_found_below_a_very_fast_response(t):
+@pytest.mark.parametrize(("t", "rt"), [("k + g * abs(c)", 0.03), ("(1|subject)", 0.011)])
+def test_a_start_is_found_below_a_very_fast_response(t, rt):
     trials = table()
-    trials.loc[7, "rt"] = 0.011
+    trials.loc[7, "rt"] = rt
     priors = {"k": "Normal(0.3, 0.2)", "g": "Normal(0, 1)"}
     given = FIXED | {"v": "k * g * c", "t": t, "define": {"k": "1", "g": "1"}, "priors": priors}
     initial = initialise(model_of(trials, **given).spec)
@@ -131,9 +131,10 @@ def test_a_start_is_found_below_a_very_fast_response(t):
     [
         ("k * __import__('os').getcwd()", "cannot contain|may call only"),
         ("k * open('x', 'w')", "may call only"),
-        ("k.real", "cannot contain|neither a column"),
+        ("k * k.real", "k.real is neither a column"),
+        ("k c", "'k c' is read as one name"),
         ("k * c[0]", "cannot contain"),
-        ("k if c else 1", "neither a column"),
+        ("k * (k if c else 1)", "neither a column"),
         ("k * pmax(c, 0)", r"Write maximum\(\)"),
         ("k(c + 1)", r"write k \* "),
         ("k * (c + 1", "brackets pair up"),

@@ -29,7 +29,7 @@ def tagged():
 @functools.cache
 def grouped():
     with quiet():
-        return quick_fit(study.two_groups(1, 60, 80), draws=500)
+        return quick_fit(study.two_groups(study.SEEDS[0], 60, 80), draws=500)
 
 
 def test_a_correlation_across_parameters_is_recovered():
@@ -110,7 +110,7 @@ def test_terms_that_cannot_share_a_matrix_are_refused(formulas, message):
 
 def test_a_tag_in_one_formula_alone_gets_a_notice():
     with pytest.warns(nigdm.Notice, match="Only the formula of v has the tag p"):
-        nigdm.Model(experiment(), v="(1|p|subject)", a="(1|q|subject)")
+        nigdm.Model(experiment(), v="(1|p|subject)", a="(1|subject)")
 
 
 def _trait(means, error):
@@ -191,5 +191,8 @@ def test_a_score_that_goes_with_the_group_alone_goes_with_the_parameter_as_the_g
     fit = quick_fit(model_of(trials, **WIENER, v="patient + cond + (cond|id)"))
     scores = pd.DataFrame({"id": range(40), "group": is_patient, "effect": effect})
     found = fit.correlate("v", scores)["mean"]
-    assert found[0] == pytest.approx(np.corrcoef(own, is_patient)[0, 1], abs=0.12)
+    names = ["patient[True]", "sd_id", "cond_sd_id[y]", "corr_id[Intercept, cond[y]]"]
+    shift, s0, s1, r = (fit.draws()[f"v_{name}"] for name in names)
+    variance = shift**2 / 4 + s0**2 + s1**2 / 4 + r * s0 * s1
+    assert found[0] == pytest.approx((shift / 2 / np.sqrt(variance)).mean(), abs=0.02)
     assert fit.correlate("v", scores, between=("cond", "y", "x"))["lower"][1] > 0.7

@@ -16,6 +16,7 @@ from ..regression.arithmetic import PARAMETER, Node
 from ..regression.defined import defined_parameter
 from ..regression.formula import Formula, parse_formula
 from ..regression.nonlinear import FUNCTIONS, Expression, constant, names_in, parse_expression
+from ..regression.tokens import tokens_of
 from .arguments import as_mapping, is_number
 
 MOST_DEFINED = 50
@@ -63,6 +64,17 @@ def _check_names(family: Family, defined: Collection[Any], trials: pd.DataFrame)
             )
 
 
+def _unused(names: list[str], texts: Collection[str]) -> UnusedKeys:
+    message = f"define has {listing(names)}, which no formula of the model names. "
+    # A column's name may hold spaces and dots, so 'k c' is read as one name.
+    words = (token.word for text in texts for token in tokens_of(text) if token.kind == "name")
+    if joined := [x for x in words if names[0] in x.replace(".", " ").split() and x != names[0]]:
+        message += f"'{joined[0]}' is read as one name. For a product, put * between its parts."
+    else:
+        message += f"Use it, as in v='{names[0]} * x', or leave it out."
+    return UnusedKeys.of("define", names, message)
+
+
 def _in_order(own: Collection[str], named: Mapping[str, list[str]]) -> list[str]:
     """The family's parameters, each followed by the defined ones that it needs."""
     order, waiting = dict[str, None](), [*own][::-1]
@@ -70,12 +82,6 @@ def _in_order(own: Collection[str], named: Mapping[str, list[str]]) -> list[str]
         if (name := waiting.pop()) not in order:
             order[name] = None
             waiting += named[name][::-1]
-    if unused := [name for name in named if name not in order]:
-        message = (
-            f"define has {listing(unused)}, which no formula of the model names. Use it, as in "
-            f"v='{unused[0]} * x', or leave it out."
-        )
-        raise UnusedKeys.of("define", unused, message)
     return [*order]
 
 
@@ -116,6 +122,8 @@ def read_definitions(
     given = {**own, **defined}
     named = {n: names_in(n, x, defined) if isinstance(x, str) else [] for n, x in given.items()}
     needed_first, order = _needed_first(named), _in_order(own, named)
+    if unused := [name for name in defined if name not in order]:
+        raise _unused(unused, [x for x in given.values() if isinstance(x, str)])
     parameters = {n: defined_parameter(n) if n in defined else family.parameters[n] for n in order}
     texts = {name: given[name] for name in order if isinstance(given[name], str)}
     fixed = {name: _fixed(parameters[name], given[name]) for name in order if name not in texts}
