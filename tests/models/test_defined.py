@@ -9,6 +9,7 @@ from designs import WIENER, crossed, model_of, quick_fit, quiet
 from support import study_module
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.specification.faults import fault_beyond
 
 pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice")
 own_models = study_module("own_models")
@@ -122,3 +123,12 @@ def test_the_report_states_the_expression(tmp_path):
     with quiet():
         nigdm.write_report(fit_of("power_law"), tmp_path / "report.html")
     assert "was k * sign(c) * abs(c)**g" in " ".join((tmp_path / "report.html").read_text().split())
+
+
+def test_divergences_at_the_edge_of_a_range_name_the_expression():
+    """The true sv is 0. A prior that ends there puts no such edge in the sampler's way."""
+    given = WIENER | {"v": "c", "sv": "k + g * c", "define": {"k": "1", "g": "1"}}
+    model = model_of(one_subject().trials, **given, priors=dict.fromkeys("kg", "Normal(0, 1)"))
+    assert "Just beyond them, sv = 'k + g * c' is -" in str(quick_fit(model).diagnose())
+    safe = model.update(sv="k + g * abs(c)", priors=dict.fromkeys("kg", "HalfNormal(1)"))
+    assert fault_beyond(safe.spec, quick_fit(safe).vectors()) == ""

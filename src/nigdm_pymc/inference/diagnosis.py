@@ -10,6 +10,7 @@ import xarray as xr
 from ..arrays import Floats
 from ..errors import counted, listing
 from ..regression.links import to_own
+from ..specification.faults import fault_beyond
 from ..specification.specification import Specification
 from ..system import html
 
@@ -80,7 +81,9 @@ def _typical(spec: Specification, vectors: Floats, share: float) -> dict[str, fl
 
 
 def divergence_remedy(spec: Specification, vectors: Floats) -> str:
-    """The family's, if no step would be small enough to prevent divergences."""
+    """What to do if no step would be small enough to prevent divergences, or nothing."""
+    if fault := fault_beyond(spec, vectors):
+        return f"The draws lie at the edge of what is possible. Just beyond them, {fault}"
     return spec.family.divergence_remedy(spec.fixed, _typical(spec, vectors, 0.75))
 
 

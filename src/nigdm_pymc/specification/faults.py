@@ -1,13 +1,15 @@
 """Saying on which trial an expression leaves its parameter's range, and why it may have."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Values
+from ..arrays import Floats, Values
 from ..errors import InputError, listing
+from ..regression.links import to_own
 from ..regression.nonlinear import Expression
 from ..trials.levels import label
 from .specification import Specification
@@ -16,6 +18,7 @@ _NO_NUMBER = (
     "Avoid division by 0, the log of 0, and the log, root or estimated power of a negative number: "
     "for x**g, write sign(x) * abs(x)**g."
 )
+_DRAWS_TRIED, _FURTHER = 100, 0.1
 _BEFORE = "t must lie below the response time"
 _OUT_OF_RANGE = (
     "Give its defined parameters priors and links that keep it in range, or put it inside exp() "
@@ -61,6 +64,23 @@ def expression_fault(
                 text += f", {trials['rt'].iloc[row]:.4g}, unless lapse allows for guesses"
             return f"{start} is {value:.4g} {where}, but {text}. {_OUT_OF_RANGE}"
     return ""
+
+
+def fault_beyond(spec: Specification, vectors: Floats) -> str:
+    """The fault that several draws would have, if they lay a little further from their mean."""
+    if not any(np.isfinite(spec.parameters[name].lower) for name in spec.expressions):
+        return ""
+    c, predictors = spec.coefficients, spec.predictors(spec.trials)
+    draws = c.working(vectors).reshape(-1, c.size)
+    some = draws[:: -(-len(draws) // _DRAWS_TRIED)]
+    moved = some + _FURTHER * (some - draws.mean(axis=0))
+    for k, scalar in enumerate(c.scalars):  # the sampler never meets the end of a prior
+        own = to_own(scalar.link, moved[:, k])
+        outside = (own <= scalar.density.lower) | (own >= scalar.density.upper)
+        moved[outside, k] = some[outside, k]
+    values = (spec.own_units(predictors.values(c.reported(x))) for x in moved)
+    faults = filter(None, (expression_fault(spec, x, spec.trials) for x in values))
+    return next(itertools.islice(faults, 1, None), "")
 
 
 def require_in_range(spec: Specification, values: Values, trials: pd.DataFrame) -> None:
