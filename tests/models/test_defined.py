@@ -132,3 +132,21 @@ def test_divergences_at_the_edge_of_a_range_name_the_expression():
     assert "Just beyond them, sv = 'k + g * c' is -" in str(quick_fit(model).diagnose())
     safe = model.update(sv="k + g * abs(c)", priors=dict.fromkeys("kg", "HalfNormal(1)"))
     assert fault_beyond(safe.spec, quick_fit(safe).vectors()) == ""
+
+
+def test_a_contrast_says_where_it_holds_a_column():
+    fit = quick_fit(one_subject())
+    with pytest.warns(nigdm.Notice, match=r"v is given at the mean of c \(0\)"):
+        found = fit.contrast("v", "cond")
+    assert found[["mean", "p_positive", "p_negative"]].to_numpy().tolist() == [[0, 0, 0]]
+
+
+def test_the_default_check_finds_a_theory_that_is_right_only_on_average(tmp_path):
+    wrong = quick_fit(one_subject().update(v="k * c**2"))
+    assert nigdm.check_predictions(wrong).query("misfit")["c"].nunique() >= 2
+    assert not nigdm.check_predictions(wrong, by="cond")["misfit"].any()
+    with pytest.warns(nigdm.Notice, match="not split by left, right"):
+        assert "gaze" in nigdm.check_predictions(fit_of("attention"), draws=40)
+    with quiet():
+        nigdm.write_report(fit_of("attention"), tmp_path / "report.html")
+    assert "not split by left, right" in (tmp_path / "report.html").read_text()

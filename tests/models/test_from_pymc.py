@@ -42,7 +42,7 @@ def theirs(deadline=None, parts=1):
     drift = xr.DataArray(ours(deadline).vectors()[..., :3], dims=("chain", "draw", "cond"))
     groups = {
         "posterior": posterior[["a", "t"]].assign(drift=drift).assign_coords(cond=LEVELS),
-        "sample_stats": ours(deadline).idata["sample_stats"].to_dataset(),
+        "sample_stats": ours(deadline).idata["sample_stats"].to_dataset()[["diverging", "energy"]],
         "constant_data": xr.Dataset({"codes": ("trial", codes.get_value())}),
     }
     return model, xr.DataTree.from_dict(groups), trials
@@ -124,3 +124,17 @@ def test_a_model_draws_and_table_that_do_not_belong_together_are_refused():
     ]:
         with pytest.raises(nigdm.InputError, match=message):
             nigdm.from_pymc(*arguments)
+
+
+@pytest.mark.parametrize(("scale", "is_same"), [(1, True), (0.3, False)])
+def test_draws_of_a_model_that_was_changed_since_get_a_note(scale, is_same):
+    model, idata, trials = theirs()
+    draws = idata["posterior"].to_dataset().isel(chain=0)
+    v, a, t = draws["drift"].to_numpy(), draws["a"].to_numpy(), draws["t"].to_numpy()
+    values = {"v": scale * v[:, trials["cond"].map(LEVELS.index)], "a": a[:, None], "t": t[:, None]}
+    lp = nigdm.logpdf(trials["rt"], trials["response"], sv=0.5, **values).sum(axis=1)
+    lp += 4 * np.log(a) - 2 * a + np.log(t * (1 - t)) - (v**2).sum(axis=1) / 18
+    stats = idata["sample_stats"].to_dataset()
+    idata["sample_stats"] = stats.assign(lp=(("chain", "draw"), [lp, lp]))
+    notes = " ".join(nigdm.from_pymc(model, idata, trials).diagnose().notes)
+    assert ("another model's" not in notes) == is_same

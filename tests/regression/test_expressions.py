@@ -134,13 +134,16 @@ def test_a_start_is_found_below_a_very_fast_response(t, rt):
         ("k * k.real", "k.real is neither a column"),
         ("k c", "'k c' is read as one name"),
         ("k * c[0]", "cannot contain"),
-        ("k * (k if c else 1)", "neither a column"),
+        ("k * (k if c else 1)", "cannot contain 'else'"),
         ("k * pmax(c, 0)", r"Write maximum\(\)"),
         ("k(c + 1)", r"write k \* "),
         ("k * (c + 1", "brackets pair up"),
         ("k * c + (1|subject)", "own formula"),
         ("k * cond", "cond holds categories"),
         ("k * (cond == 'd')", "cond has no level 'd'"),
+        ("k * (c > 0 and x > 0)", "cannot contain 'and'"),
+        ("c * (x > k)", r"k acts only through a comparison.*expit\(\(x - k\)"),
+        ("where(k * c, 1, 2)", "k acts only through a comparison"),
         ("k * rt", "rt is what the model explains"),
         ("k * a", "define a parameter such as a0"),
         ("k * cc", "cc is neither a column nor a defined parameter"),
@@ -164,6 +167,9 @@ DOUBLING = {f"d{n}": f"d{n + 1} * d{n + 1}" for n in range(40)} | {"d40": "1", "
         ({"k": "g", "g": "k"}, {}, "in a circle"),
         ({"k": "1", "c": "1"}, {}, "both a column and a defined parameter"),
         ({"k": "1", "sv": "1"}, {}, "which the model has already"),
+        ({"k": "c - x"}, PRIORS, r"remove a term.*write \(c - x\) in place of k"),
+        ({"k": "abs(c)"}, PRIORS, "k is a regression"),
+        ({}, {}, "name its parameters in define="),
         ({"k": "0.5"}, {}, "To fix it, give the number"),
         (DOUBLING, {}, "over 600 operations"),
     ],
@@ -171,3 +177,16 @@ DOUBLING = {f"d{n}": f"d{n + 1} * d{n + 1}" for n in range(40)} | {"d40": "1", "
 def test_a_faulty_definition_is_refused(define, priors, message):
     with pytest.raises(nigdm.InputError, match=message):
         with_drift("k * c", define=define, priors=priors)
+
+
+def test_a_drift_that_the_stimulus_would_reverse_again_gets_a_notice():
+    trials = table().assign(c=lambda x: np.where(x["side"] == "left", -1, 1) * x["c"].abs())
+    given = FIXED | {"define": {"k": "1"}, "priors": {"k": "Normal(0, 1)"}}
+
+    def notices(v):
+        return " ".join(
+            model_of(trials, **given | {"v": v}, stimulus=("side", "left")).spec.notices
+        )
+
+    assert "the two cancel" in notices("k * c")
+    assert "the two cancel" not in notices("k * abs(c)") + notices("k * (x - 0.5)")

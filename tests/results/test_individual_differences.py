@@ -155,13 +155,16 @@ def test_scores_are_matched_by_id_and_not_by_order():
 def test_subjects_who_are_missing_on_either_side_are_named():
     fit, scores = tagged()
     scores = scores[["id", "related"]].replace({"id": {3: 103}}).assign(site="north")
-    scores.loc[7, "related"] = np.nan
+    scores.loc[7, "related"], scores.loc[9, "related"] = np.nan, -999
+    scores["age"] = ["n/a", *map(str, range(59))]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         assert fit.correlate("a", scores)["n"].item() == 58
     text = " ".join(str(x.message) for x in caught)
-    for words in ("no row in scores: 3.", "not in the fit: 103.", "1 subject: 7.", "'site'"):
+    for words in ("no row in scores: 3.", "trials in the fit: 103.", "1 subject: 7.", "'site'"):
         assert words in text
+    assert "related is -999 for 9," in text
+    assert "age has 'n/a' among its numbers" in text
 
 
 @pytest.mark.parametrize(

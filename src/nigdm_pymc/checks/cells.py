@@ -14,6 +14,7 @@ from ..trials.columns import find_column, outcome_columns
 from ..trials.levels import distinct_rows, label, labels_of, levels_of
 
 MOST_PANELS = 48
+_MOST_CELLS = 24  # to which a check splits by the columns of nonlinear formulas, unasked
 _MOST_NUMBERS = 20  # a column of fractions with more values than this is continuous
 
 
@@ -41,6 +42,25 @@ def conditions(spec: Experiment) -> list[str]:
     names = [name for name, categorical in spec.predictor_columns.items() if categorical]
     names += (spec.task.stimulus or ())[:1]
     return [name for name in dict.fromkeys(names) if name != spec.subject]
+
+
+def checked_columns(spec: Experiment) -> list[str]:
+    """The conditions, and as many columns of nonlinear formulas as leave the cells few."""
+    columns = conditions(spec)
+    for name in (x for x in spec.theory_columns if x not in {*columns, spec.subject}):
+        columns += [name] if len(split(spec, [*columns, name])) <= _MOST_CELLS else []
+    return columns
+
+
+def unchecked(spec: Experiment) -> str:
+    """What a default check cannot see, in words, or nothing."""
+    checked = {*checked_columns(spec), spec.subject}
+    if not (left := [name for name in spec.theory_columns if name not in checked]):
+        return ""
+    return (
+        f"The check is not split by {listing(left)}, so it can pass a formula that is wrong "
+        f"about that. Also run check_predictions(fit, by='{left[0]}')."
+    )
 
 
 def named_columns(spec: Experiment, by: Columns) -> list[str]:

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Seed
-from ..errors import InputError
+from ..errors import InputError, notify
 from ..models.base import BaseModel
 from ..results.fit import Fit
 from ..results.grid import Columns
 from ..specification.experiment import Experiment
 from ..trials.columns import free_name
 from ..trials.levels import labels_of
-from .cells import Cells, named_columns, split
+from .cells import Cells, checked_columns, columns_named, split, unchecked
 from .replicates import DRAWS, Replicates, band, replicate
 from .sources import experiment_of
 from .statistics import LEVELS
@@ -28,16 +28,19 @@ def check_predictions(
     """Observed against predicted choice shares, RT quantiles, and one response's lag on the other.
 
     A model in place of a fit checks the priors. `by` names the columns to split by. By default
-    they are the categorical predictors and the stimulus, first for all subjects together and
-    then for each. `lower` and `upper` bound 95% of the `draws` simulated sets, so about one row
-    in twenty may lie outside by chance. `misfit` allows for the size of the table: trials from the
-    model itself get any flag at most one time in twenty.
+    they are the categorical predictors, the stimulus and the columns of nonlinear formulas, first
+    for all subjects together and then for each. `lower` and `upper` bound 95% of the `draws`
+    simulated sets, so about one row in twenty may lie outside by chance. `misfit` allows for the
+    size of the table: trials from the model itself get any flag at most one time in twenty.
     """
-    return tabulate(replicate(fit, splits_for(experiment_of(fit), by), draws, random_seed))
+    splits = splits_for(spec := experiment_of(fit), by)
+    if by is None and (gap := unchecked(spec)):
+        notify(gap)
+    return tabulate(replicate(fit, splits, draws, random_seed))
 
 
 def splits_for(spec: Experiment, by: Columns) -> list[Cells]:
-    columns = named_columns(spec, by)
+    columns = checked_columns(spec) if by is None else columns_named(spec.trials, by)
     splits = [split(spec, columns)]
     if by is None and spec.subject and spec.trials[spec.subject].nunique() > 1:
         splits.append(split(spec, [spec.subject, *columns]))

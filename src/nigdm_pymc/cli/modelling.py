@@ -137,12 +137,16 @@ def flags_given(*groups: Any) -> list[str]:
     return [_as_flag(name) for group in groups for name in _given(group)]
 
 
-def _parameters(formulas: Any, fix: list[str] | None, known: Sequence[str]) -> dict[str, Any]:
+def _parameters(
+    formulas: Any, fix: list[str] | None, known: Sequence[str], defined: Any
+) -> dict[str, Any]:
     texts, fixed = _given(formulas), numbers("--fix", fix, "sn=0")
     for name in [*texts, *fixed]:
         if name not in known:
             is_learnt = name in LEARNING and known == DIFFUSION
             hint = " It belongs to a learning model (--learner)." if is_learnt else ""
+            if name in (defined or ()):
+                hint = f" It is a defined one, so fix it with --define {name}={fixed[name]}."
             raise InputError(f"This model has no parameter '{name}'.{hint} {choices(name, known)}")
         if name in texts and name in fixed:
             raise InputError(f"{name} has both a formula ({_as_flag(name)}) and --fix. Keep one.")
@@ -158,7 +162,11 @@ def build_model(
 
         if own:
             raise InputError(f"{flags_given(learning)[0]} needs --learner nig or --learner delta.")
-        return Model(trials, **_parameters(formulas, modelling.fix, DIFFUSION), **shared)
+        return Model(
+            trials,
+            **_parameters(formulas, modelling.fix, DIFFUSION, shared.get("define")),
+            **shared,
+        )
 
     from ..learning.rules import find_learner
     from ..models.learning_model import LearningModel
@@ -168,4 +176,5 @@ def build_model(
         raise InputError(f"--learner needs {' and '.join(missing)}, to name those columns.")
     if refused := [_as_flag(name) for name in _NOT_FOR_LEARNERS if name in shared]:
         raise InputError(f"A learning model takes no {refused[0]}. Leave it out.")
-    return LearningModel(trials, **_parameters(formulas, modelling.fix, known), **shared, **own)
+    given = _parameters(formulas, modelling.fix, known, shared.get("define"))
+    return LearningModel(trials, **given, **shared, **own)

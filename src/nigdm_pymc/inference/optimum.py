@@ -81,10 +81,13 @@ def _covariance(density: Function, mode: Floats, free: np.ndarray, scales: Float
     ]
     information = np.reshape(rows, (len(steps), len(steps)))
     information, gradient = (information + information.T) / 2, density(mode)[1][free]
-    if not np.isfinite(information).all() or (np.linalg.eigvalsh(information) <= 0).any():
+    if not np.isfinite(information).all():
+        return None
+    curvatures, axes = np.linalg.eigh(information)
+    if (curvatures <= 0).any():
         return None
     covariance = np.zeros((len(mode), len(mode)))
-    covariance[np.ix_(free, free)] = inverse = np.linalg.inv(information)
+    covariance[np.ix_(free, free)] = inverse = (axes / curvatures) @ axes.T
     newton_gain = gradient @ inverse @ gradient
     return covariance if newton_gain < 10 * _SAME else None
 

@@ -76,11 +76,12 @@ class BaseModel:
             before = as_mapping("define", self._arguments(changes)["define"])
             changes["define"] = before | defined
         family, given = self._family_and_parameters(self._arguments(changes))
-        for name in (name for name in ("priors", "links") if name in changes):
+        for name in (name for name in ("priors", "links", "define") if name in changes):
             before, after = (as_mapping(name, x.get(name)) for x in (self._arguments({}), changes))
             if after and (lost := [key for key in before if key not in after]):
+                what = "definitions" if name == "define" else name
                 notify(
-                    f"The new {name} replace all earlier ones, including that of {listing(lost)}."
+                    f"The new {what} replace all earlier ones, including that of {listing(lost)}."
                 )
         if self._given is not None or "trials" in changes:
             return self._without_unused_keys(family, given, asked)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..pymc_backend.foreign import ObservedTrials
 
 _SINGLE_PRECISION = 1e-6
+_DRAWS_COMPARED, _SAME_LOG = 5, 0.1
 
 
 def _posterior(model: Any, idata: Any) -> xr.Dataset:
@@ -126,6 +127,33 @@ def _conditions(trials: pd.DataFrame, by: str | Sequence[str] | None) -> dict[st
     return dict.fromkeys(names, True)
 
 
+def _note_another_model(model: Any, idata: xr.DataTree, posterior: xr.Dataset) -> None:
+    """A cell of a notebook is often edited and run again, without sampling again."""
+    from ..pymc_backend.foreign import log_posteriors
+
+    stats = idata["sample_stats"].to_dataset() if "sample_stats" in idata.children else {}
+    names = [name for name in ("lp", "logp") if name in stats and stats[name].dims == SAMPLE_DIMS]
+    # Beside another step, such as Metropolis, NUTS records its value before that one has moved.
+    if not names or model.discrete_value_vars or {"accept", "nstep_in"} & {*stats}:
+        return
+    some, recorded = xr.align(posterior[[rv.name for rv in model.free_RVs]], stats[names[0]])
+    if not recorded.size:
+        return
+    places = np.linspace(0, recorded.sizes["draw"] - 1, _DRAWS_COMPARED).astype(int)
+    try:
+        now = log_posteriors(model, [some.isel(chain=0, draw=k) for k in places])
+    except NotImplementedError:  # a transform without an inverse
+        return
+    then = recorded.isel(chain=0, draw=places).to_numpy()
+    allowed = _SAME_LOG + _SINGLE_PRECISION * np.abs(then).max()
+    # Samplers differ in the constants that they keep, and in the sign.
+    if not any(np.ptp(now + sign * then) < allowed for sign in (1, -1)):
+        notify(
+            "This model does not give the log-probabilities that the sampler recorded, so the "
+            "draws seem to be another model's. If you have changed it since, sample again."
+        )
+
+
 def _cautions(model: Any, observed: "ObservedTrials", posterior: xr.Dataset) -> None:
     if potentials := listing(x.name for x in model.potentials):
         notify(
@@ -188,6 +216,7 @@ def from_pymc(
     _require_same_trials(observed, table, task)
     columns = _subject(table, subject), _conditions(table, by)
     with collecting_notices(show=True) as notices:
+        _note_another_model(model, idata, posterior)
         _cautions(model, observed, posterior)
     derived = (x.name for x in model.deterministics if x.name in posterior)
     names = [rv.name for rv in model.free_RVs]

@@ -1,13 +1,13 @@
 """Reading a user's own `pm.Model`: the trials that it observes, and their parameters in a draw."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.pytensorf import extract_obs_data
+from pymc.pytensorf import compile, extract_obs_data
 from pytensor.compile import SharedVariable
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
@@ -63,7 +63,8 @@ class ObservedTrials:
     def values(self, draw: Mapping[Any, Any]) -> Values:
         """The distribution's parameters, each as one number or as one for each trial."""
         given = (np.asarray(draw[name], dtype) for name, dtype in self.needed.items())
-        results, count = self._function(*given), len(self.op.parameters)
+        with np.errstate(all="ignore"):  # a value that is not a number is refused later
+            results, count = self._function(*given), len(self.op.parameters)
         values = {}
         for k, name in enumerate(self.op.parameters):
             parts = results[k::count]
@@ -73,6 +74,22 @@ class ObservedTrials:
                 whole = map(np.broadcast_to, parts, self._shapes)
                 values[name] = np.concatenate([x.ravel() for x in whole])
         return values
+
+
+def log_posteriors(model: Any, draws: Sequence[Mapping[Any, Any]]) -> Floats:
+    """As a sampler records them: in the transformed coordinates, with their Jacobians."""
+    rvs, transforms = model.free_RVs, model.rvs_to_transforms
+    inputs = {rv: rv.type() for rv in rvs}
+    moved = [transforms[rv].forward(rv, *rv.owner.inputs) if transforms[rv] else rv for rv in rvs]
+    moved = [inputs[x] if x in inputs else graph_replace(x, inputs, strict=False) for x in moved]
+    values = {model.rvs_to_values[rv]: x for rv, x in zip(rvs, moved, strict=True)}
+    logp = graph_replace(model.logp(), values, strict=False)
+    # Compiling would take far longer than these few evaluations.
+    function = compile([*inputs.values()], logp, mode="FAST_COMPILE", on_unused_input="ignore")
+    with np.errstate(all="ignore"):
+        return np.array(
+            [function(*(np.asarray(x[rv.name], rv.dtype) for rv in rvs)) for x in draws]
+        )
 
 
 def prior_draws(model: Any, names: list[str], count: int) -> Floats:

@@ -32,6 +32,15 @@ class Node(NamedTuple):
         return [*dict.fromkeys(node for node in self.walk() if node.operation in kinds)]
 
 
+def smooth_in(node: Node) -> set[str]:
+    """The parameters that reach the result other than through a step."""
+    if node.operation == PARAMETER:
+        return {node.value}
+    if node.operation in ("less", "equal", "sign"):
+        return set()
+    return set().union(*map(smooth_in, node.operands[node.operation == "only if" :]))
+
+
 def _unless_undefined(result: Any, maths: Any, *operands: Any) -> Any:
     undefined = functools.reduce(operator.or_, map(maths.isnan, operands))
     return maths.where(undefined, np.nan, result)

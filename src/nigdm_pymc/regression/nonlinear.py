@@ -117,6 +117,11 @@ class _Reader:
                 f"{word} here, define a parameter such as {word}0, and write {word}='{word}0'"
             )
         if not matching(name, columns):
+            if joins := {"and", "or", "not", "if", "else"} & {*name.split()}:
+                raise Unreadable(
+                    f"it cannot contain '{min(joins)}'. Multiply comparisons, as in "
+                    "(x > 0) * (y > 0), and choose with where(test, yes, no)"
+                )
             known = choices(name, [*self._known, *columns]).rstrip(".")
             raise Unreadable(f"{name} is neither a column nor a defined parameter. {known}")
         if (column := find_column(self._trials, name, "predictor")) in outcome_columns(
@@ -179,6 +184,11 @@ class _Reader:
             raise Unreadable(f"'{leaf.value}' can only be compared with a column, by == or !=")
         if leaf.operation == COLUMN and not pd.api.types.is_numeric_dtype(self._trials[leaf.value]):
             first = label(levels_of(self._trials[leaf.value])[0])
+            if first.lstrip("-").replace(".", "", 1).isdecimal():
+                raise Unreadable(
+                    f"{leaf.value} holds its numbers as text or categories. Convert it with "
+                    f"trials['{leaf.value}'].astype(float)"
+                )
             raise Unreadable(
                 f"{leaf.value} holds categories, so no arithmetic can be done on it. Put it in "
                 f"the formula of a defined parameter, or compare it: ({leaf.value} == '{first}')"

@@ -59,7 +59,8 @@ class GivenPriors:
             raise InputError(
                 f"{wanted} needs a prior, since a parameter that you define has no default. Give "
                 f'one for the values that you expect, as in priors={{"{wanted}": "Normal(0, 1)"}} '
-                f'(--prior "{wanted}=Normal(0, 1)").'
+                f'(--prior "{wanted}=Normal(0, 1)"). If you meant only arithmetic on columns, with '
+                "nothing to estimate, write that in the formula that uses it."
             )
         if (prior.family == "LKJ") != (default is not None and default.family == "LKJ"):
             raise InputError(

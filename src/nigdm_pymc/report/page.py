@@ -11,7 +11,7 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..checks.cells import split
+from ..checks.cells import split, unchecked
 from ..checks.curves import Averaging, Curves, Sets
 from ..checks.predictive import splits_for, tabulate
 from ..checks.replicates import DRAWS, Replicates, replicate
@@ -254,6 +254,7 @@ def _check(fit: Fit) -> dict[str, Any]:
         pictures.append(_picture(predictions.agreement(table[~is_pooled]), caption))
     return {
         "draws": DRAWS,
+        "unchecked": unchecked(spec),
         "rows": counted(int(table["observed"].notna().sum()), "statistic"),
         "count": len(flagged),
         "pooled_count": int(pooled["misfit"].sum()),

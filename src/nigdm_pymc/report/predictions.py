@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..arrays import Seed
-from ..checks.cells import MOST_PANELS, Cells, conditions, drawable, named_columns, split
+from ..checks.cells import MOST_PANELS, Cells, checked_columns, drawable, named_columns, split
 from ..checks.replicates import DRAWS, Replicates, band, replicate
 from ..checks.sources import experiment_of
 from ..models.base import BaseModel
@@ -41,7 +41,7 @@ def drawable_cells(spec: Experiment, by: Columns, most: int, other_remedy: str =
 def drawable_columns(spec: Experiment, most: int) -> list[str]:
     """As many of the conditions as make at most `most` cells."""
     columns: list[str] = []
-    for name in conditions(spec):
+    for name in checked_columns(spec):
         columns += [name] if len(split(spec, [*columns, name])) <= most else []
     return columns
 

@@ -1,6 +1,6 @@
 """Parameters in their own units, on a grid of conditions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,18 @@ def _where_possible(spec: Specification, name: str, values: Floats, rows: pd.Dat
     return np.where(possible, values, np.nan)
 
 
+def _note_held(spec: Specification, name: str, rows: pd.DataFrame, axes: Collection[str]) -> None:
+    numbers = [x for x, kind in spec.expressions[name].columns.items() if not kind]
+    varying = [x for x in numbers if x not in axes and spec.trials[x].nunique() > 1]
+    if held := [x for x in varying if rows[x].nunique() == 1]:
+        means = listing(f"{x} ({rows[x].iloc[0]:.3g})" for x in held)
+        notify(
+            f"{name} is given at the mean of {means}. Its formula is not linear, so its value and "
+            "its differences can be quite unlike those elsewhere. "
+            f"Choose values with at={{'{held[0]}': [...]}}."
+        )
+
+
 def parameter_draws(
     spec: Specification,
     vectors: Floats,
@@ -45,6 +57,8 @@ def parameter_draws(
     convert, flat = spec.family.form(form).convert, vectors.reshape(-1, vectors.shape[-1])
     grid = grid_of(spec, axes_of(spec, by, at), len(flat))
     rows, names = grid.table[grid.exists], names or spec.names
+    for name in (name for name in names if name in spec.expressions):
+        _note_held(spec, name, rows, grid.axes)
     needed = [source for name in names for source in spec.sources_of(name)]
     values = spec.own_units(spec.predictors(rows, grid.factors).only(needed).values(flat))
     values = {name: _where_possible(spec, name, values[name], rows) for name in names}

@@ -1,7 +1,7 @@
 """The argument `define`: new parameters, and the formulas that are arithmetic on them."""
 
 import graphlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..errors import InputError, UnusedKeys, listing
 from ..families.family import Family
 from ..likelihood.limits import Ranges
 from ..parameters import Parameter
-from ..regression.arithmetic import PARAMETER, Node
+from ..regression.arithmetic import PARAMETER, Node, smooth_in
 from ..regression.defined import defined_parameter
 from ..regression.formula import Formula, parse_formula
 from ..regression.nonlinear import FUNCTIONS, Expression, constant, names_in, parse_expression
@@ -111,7 +111,52 @@ def _formula(name: str, text: str, trials: pd.DataFrame, is_defined: bool) -> Fo
             f"{name} is the text '{text}', which would be a formula. To fix it, give the number: "
             f"{remedy}. '1' estimates one value."
         )
-    return parse_formula(name, text, trials)
+    try:
+        formula = parse_formula(name, text, trials)
+    except InputError as error:
+        raise InputError(f"{error} {_why_not_arithmetic(name, text, is_defined)}".strip()) from None
+    words = [*_outer_words(text), "", ""]
+    removed = (words[k + 1 : k + 3] for k, word in enumerate(words) if word == "-")
+    if is_defined and any(first != "1" and then != ":" for first, then in removed):
+        raise InputError(
+            f"The formula of {name}, '{text}', would remove a term, and not subtract it. "
+            f"{_why_not_arithmetic(name, text, True)}"
+        )
+    return formula
+
+
+def _outer_words(text: str) -> Iterator[str]:
+    """Those that no bracket holds."""
+    depth = 0
+    for _, word in tokens_of(text):
+        yield from () if depth else (word,)
+        depth += (word == "(") - (word == ")")
+
+
+def _why_not_arithmetic(name: str, text: str, is_defined: bool) -> str:
+    """For a text that looks like arithmetic, but names no defined parameter."""
+    words = {token.word for token in tokens_of(text)}
+    if is_defined and words & {*"-*/^", "**", *FUNCTIONS}:
+        return (
+            f"Since it names no defined parameter, {name} is a regression, as in lme4. To compute "
+            f"it from columns alone, write ({text}) in place of {name} where you use it."
+        )
+    if words & {"*", "^", "**", *FUNCTIONS}:
+        return "If you meant a nonlinear formula, name its parameters in define= (--define)."
+    return ""
+
+
+def _require_gradients(expressions: Mapping[str, Expression]) -> None:
+    """A parameter that acts only through steps leaves the likelihood flat between its jumps."""
+    smooth = {name for x in expressions.values() for name in smooth_in(x.root)}
+    for x in expressions.values():
+        for name in (name for name in x.estimated if name not in smooth):
+            raise InputError(
+                f"In '{x.text}', {name} acts only through a comparison or sign(), which gives no "
+                f"gradient to estimate it by. Make the step smooth: for x > {name}, write "
+                f"expit((x - {name}) / w), with a small number for the width w. Or fix {name}, and "
+                "compare fits at several values."
+            )
 
 
 def read_definitions(
@@ -135,5 +180,6 @@ def read_definitions(
         expressions[name] = parse_expression(name, texts[name], trials, known, family.parameters)
         if name in defined:
             known[name] = expressions[name].root
+    _require_gradients({name: x for name, x in expressions.items() if name in own})
     in_order = {name: expressions[name] for name in order if name in expressions}
     return Definitions(parameters, fixed, formulas, in_order)

@@ -28,6 +28,7 @@ def check_mistakes(spec: Specification, given: Mapping[str, Any]) -> None:
                 f"{name}=1.0 fixes it without this notice."
             )
     _note_defined(spec, as_mapping("define", given.get("define")))
+    _note_signed_twice(spec)
     _note_priors_in_own_units(spec)
     _note_priors_far_from_the_data(spec)
     _note_priors_without_a_baseline(spec)
@@ -65,6 +66,20 @@ def _note_defined(spec: Specification, define: Mapping[str, Any]) -> None:
                 f"effects can take {name} outside it. To prevent that, give "
                 f"links={{'{name}': '{link}'}} (--link {name}={link})."
             )
+
+
+def _note_signed_twice(spec: Specification) -> None:
+    if spec.task.stimulus is None or not (x := spec.expressions.get(spec.process.signed or "")):
+        return
+    value = x.value(dict.fromkeys(x.estimated, 0.7), x.inputs(spec.trials))
+    signs = np.broadcast_to(np.sign(np.nan_to_num(value)), len(spec.trials))
+    agreement = abs(signs @ spec.task.directions(spec.trials))
+    if signs.min() < 0 < signs.max() and agreement == np.abs(signs).sum():
+        notify(
+            f"The sign of '{x.text}' follows the stimulus already, and stimulus= reverses it "
+            "again, so that the two cancel. Leave out stimulus=, or write the drift towards the "
+            "correct response, as with abs()."
+        )
 
 
 def _note_priors_in_own_units(spec: Specification) -> None:

@@ -102,6 +102,10 @@ class Specification(Experiment):
         return found
 
     @property
+    def theory_columns(self) -> list[str]:
+        return [*dict.fromkeys(name for x in self.expressions.values() for name in x.columns)]
+
+    @property
     def factors(self) -> list[tuple[str, ...]]:
         return [*dict.fromkeys(block.group.factor for block in self.coefficients.blocks)]
 

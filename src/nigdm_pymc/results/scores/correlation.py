@@ -110,11 +110,9 @@ def score_table(
         draws = correlation_draws(trait, column.to_numpy(), np.random.default_rng(seed))
         found = {x: float(y) for x, y in interval(draws, prob).items() if x not in ("median", "sd")}
         rows.append({"score": name, **found, "n": column.count()})
-    cause = (
-        f"is the same for all, or is known for fewer than {LEAST_SUBJECTS} of the fit's subjects"
-    )
+    cause = f"A score must vary, and be known for at least {LEAST_SUBJECTS} of the fit's subjects."
     if not rows:
-        raise InputError(f"No score can be correlated, since {listing(unusable)} {cause}.")
+        raise InputError(f"There is nothing to correlate in {listing(unusable)}. {cause}")
     if unusable:
-        notify(f"Left out {listing(unusable)}, which {cause}.")
+        notify(f"Left out {listing(unusable)}. {cause}")
     return pd.DataFrame(rows)

@@ -13,6 +13,7 @@ from ...trials.columns import find_column, folded, matching, quoted
 from ...trials.levels import labels_of
 
 MOST_SCORES, LEAST_SUBJECTS = 200, 5
+_FAR_OUT = 5  # interquartile ranges beyond a quartile
 _NAMED = 40  # subjects in a notice
 
 type Key = tuple[str, ...]
@@ -80,16 +81,32 @@ def _named(keys: Sequence[Key], most: int = _NAMED) -> str:
 def _numbers(table: pd.DataFrame) -> pd.DataFrame:
     numeric = [name for name in table if pd.api.types.is_numeric_dtype(table[name])]
     if others := [name for name in table if name not in numeric]:
-        notify(
-            f"Left out {quoted(others)} of scores, since that does not hold only numbers. "
-            "pandas.to_numeric converts a column, and says which value it cannot."
-        )
+        notify(f"Left out the text in scores: {quoted(others)}.")
+    for name in others:
+        texts = table[name].dropna().astype(str)
+        if len(strays := texts[pd.to_numeric(texts, errors="coerce").isna()]) <= len(texts) / 2:
+            cause = f"{quoted(strays.unique(), 3)} among its" if len(strays) else "text for"
+            notify(
+                f"{name} has {cause} numbers. To use it, convert it with "
+                f"pandas.to_numeric(scores['{name}'], errors='coerce')."
+            )
     if not 0 < len(numeric) <= MOST_SCORES:
         raise InputError(
             f"scores needs from 1 to {MOST_SCORES} columns of numbers besides the subjects' "
             f"labels, and has {len(numeric):,}."
         )
     return pd.DataFrame({x: table[x].to_numpy(float, na_value=np.nan) for x in numeric})
+
+
+def _note_far_out(column: pd.Series, fitted: list[Key]) -> None:
+    low, high = column.quantile([0.25, 0.75])
+    reach = _FAR_OUT * (high - low)
+    if reach > 0 and len(far := np.flatnonzero((column < low - reach) | (column > high + reach))):
+        cases = listing(f"{column.iloc[k]:g} for {':'.join(fitted[k])}" for k in far)
+        notify(
+            f"{column.name} is {cases}, which is far from the other subjects, and can decide the "
+            "correlation. If that is a code for a missing value, replace it with NaN."
+        )
 
 
 def matched_scores(scores: Any, on: Any, who: pd.DataFrame) -> pd.DataFrame:
@@ -106,6 +123,10 @@ def matched_scores(scores: Any, on: Any, who: pd.DataFrame) -> pd.DataFrame:
             "for each subject."
         )
     rows = _rows(fitted, given)
+    if len(fitted) < LEAST_SUBJECTS:
+        raise InputError(
+            f"A correlation needs at least {LEAST_SUBJECTS} subjects. The fit has {len(fitted)}."
+        )
     if (count := sum(row >= 0 for row in rows)) < LEAST_SUBJECTS:
         raise InputError(
             f"A correlation needs at least {LEAST_SUBJECTS} subjects, and the fit and scores have "
@@ -118,7 +139,7 @@ def matched_scores(scores: Any, on: Any, who: pd.DataFrame) -> pd.DataFrame:
         )
     if unfitted := [given[k] for k in np.setdiff1d(np.arange(len(given)), rows)]:
         notify(
-            f"Left out {counted(len(unfitted), 'subject')} of scores who are not in the fit: "
+            f"Left out {counted(len(unfitted), 'subject')} of scores with no trials in the fit: "
             f"{_named(unfitted)}."
         )
     result, has_row = _numbers(table.drop(columns=ids)).reindex(rows), np.array(rows) >= 0
@@ -128,4 +149,5 @@ def matched_scores(scores: Any, on: Any, who: pd.DataFrame) -> pd.DataFrame:
             raise InputError(f"{name} is infinite for subject {subject}. Correct it, or clear it.")
         if gaps := [fitted[k] for k in np.flatnonzero(column.isna() & has_row)]:
             notify(f"{name} has no value for {counted(len(gaps), 'subject')}: {_named(gaps)}.")
+        _note_far_out(column, fitted)
     return result.reset_index(drop=True)

@@ -45,6 +45,11 @@ def _conditions(
         if not (isinstance(between, tuple | list) and len(between) == 3):
             raise InputError(f"between must be (column, first, second), not {between!r}.")
         points.pop(column := find_column(spec.trials, between[0], "between"), None)
+        if column in people.who:
+            raise InputError(
+                f"Each subject has only one {column}, and between= needs a column that varies "
+                "within subjects. To correlate within one group, give only its rows of scores."
+            )
         points[column] = list(between[1:])
     axes = axes_of(spec, [], points)
     people.require_shared(axes)
