@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 from pathlib import Path
@@ -120,8 +121,11 @@ def test_a_design_that_no_longer_matches_is_refused(path):
         nigdm.load(path)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-@pytest.mark.parametrize("kind", ["model", "learning"])
+@pytest.mark.filterwarnings("ignore:v is given at the mean")
+@pytest.mark.parametrize(
+    ("version", "kind"),
+    [*itertools.product(range(1, FORMAT + 1), ["model", "learning"]), (2, "nonlinear")],
+)
 def test_every_format_still_opens(version, kind):
     fit = nigdm.load(FIXTURES / f"{kind}_{version}.nc")
     expected = json.loads((FIXTURES / f"{kind}_{version}.json").read_text(encoding="utf-8"))
