@@ -94,6 +94,9 @@ def requests() -> dict[str, object]:
     bandit = nigdm.LearningModel(design, subject="subject", trial="trial", rewards=rewards)
     line, walk = np.linspace(0, 1, 3000), nigdm.theory.simulate_reward_walk
     sampled = {"lapse": 0, "trial_effects": "sampled"}
+    doubling = {f"k{n}": f"k{n + 1} * k{n + 1}" for n in range(45)} | {"k45": "1"}
+    paired = many.model.trials.assign(pair=lambda x: pd.factorize(x["subject"])[0] // 2)
+    scores = pd.DataFrame(np.eye(1000)).assign(subject=paired["subject"].unique())
     return {
         "trials": lambda: nigdm.Model(trials_of(5_000_001)),
         "sampled trials": lambda: nigdm.Model(trials_of(1_000_000), **sampled),
@@ -101,6 +104,11 @@ def requests() -> dict[str, object]:
         "effects": lambda: nigdm.Model(trials_of(1_000_000, 500_000), subject="subject"),
         "deadline": lambda: nigdm.Model(trials_of(100), deadline=1500),
         "cut-off": lambda: nigdm.Model(trials_of(100), rt_range=(0.2, 3000)),
+        "define": lambda: nigdm.Model(wide, v="k0", define={f"k{n}": "1" for n in range(10**6)}),
+        "expression": lambda: nigdm.Model(wide, v="k" + " * k" * 10**5, define={"k": "1"}),
+        "expression's steps": lambda: nigdm.Model(wide, v="k0", define=doubling),
+        "groups": lambda: nigdm.Model(paired, v="(1|gr(subject, by=pair))"),
+        "scores": lambda: many.correlate("v", scores),
         "fit's draws": lambda: many.model.fit(1_000_000),
         "fit's chains": lambda: model.fit(chains=10**6),
         "predict": lambda: fit.predict(draws=1_000_000),
