@@ -142,11 +142,11 @@ def _parameters(
 ) -> dict[str, Any]:
     texts, fixed = _given(formulas), numbers("--fix", fix, "sn=0")
     for name in [*texts, *fixed]:
+        if name in fixed and name not in known and name in (defined or ()):
+            raise InputError(f"Fix the defined parameter with --define {name}={fixed[name]}.")
         if name not in known:
             is_learnt = name in LEARNING and known == DIFFUSION
             hint = " It belongs to a learning model (--learner)." if is_learnt else ""
-            if name in (defined or ()):
-                hint = f" It is a defined one, so fix it with --define {name}={fixed[name]}."
             raise InputError(f"This model has no parameter '{name}'.{hint} {choices(name, known)}")
         if name in texts and name in fixed:
             raise InputError(f"{name} has both a formula ({_as_flag(name)}) and --fix. Keep one.")
