@@ -44,12 +44,19 @@ def conditions(spec: Experiment) -> list[str]:
     return [name for name in dict.fromkeys(names) if name != spec.subject]
 
 
+def with_columns(spec: Experiment, columns: list[str], more: list[str], most: int) -> list[str]:
+    """`columns`, and each of `more` in turn that leaves at most `most` cells."""
+    for name in more:
+        if len(split(spec, [*columns, name])) <= most:
+            columns = [*columns, name]
+    return columns
+
+
 def checked_columns(spec: Experiment) -> list[str]:
     """The conditions, and as many columns of nonlinear formulas as leave the cells few."""
     columns = conditions(spec)
-    for name in (x for x in spec.theory_columns if x not in {*columns, spec.subject}):
-        columns += [name] if len(split(spec, [*columns, name])) <= _MOST_CELLS else []
-    return columns
+    more = [name for name in spec.theory_columns if name not in {*columns, spec.subject}]
+    return with_columns(spec, columns, more, _MOST_CELLS)
 
 
 def unchecked(spec: Experiment) -> str:

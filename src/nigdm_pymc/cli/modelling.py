@@ -142,9 +142,9 @@ def _parameters(
 ) -> dict[str, Any]:
     texts, fixed = _given(formulas), numbers("--fix", fix, "sn=0")
     for name in [*texts, *fixed]:
-        if name in fixed and name not in known and name in (defined or ()):
-            raise InputError(f"Fix the defined parameter with --define {name}={fixed[name]}.")
         if name not in known:
+            if name in fixed and name in (defined or ()):
+                raise InputError(f"Fix the defined parameter with --define {name}={fixed[name]}.")
             is_learnt = name in LEARNING and known == DIFFUSION
             hint = " It belongs to a learning model (--learner)." if is_learnt else ""
             raise InputError(f"This model has no parameter '{name}'.{hint} {choices(name, known)}")

@@ -93,8 +93,9 @@ def first_point(spec: Specification, posterior: Posterior) -> Floats:
         theta = _point_of(posterior, working)
         with np.errstate(all="ignore"):
             clear = _clear_of_the_fastest(spec, working, posterior.working(theta))
-        best = max(theta, _point_of(posterior, clear), key=lambda x: posterior(x)[0])
-        if np.isfinite(posterior(best)[0]):
+        heights = [(posterior(x)[0], x) for x in (theta, _point_of(posterior, clear))]
+        height, best = max(heights, key=lambda pair: pair[0])
+        if np.isfinite(height):
             return best
         if spec.expressions and not fault:
             fault = _fault(spec, working)

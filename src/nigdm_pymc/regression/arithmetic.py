@@ -38,7 +38,9 @@ def smooth_in(node: Node) -> set[str]:
         return {node.value}
     if node.operation in ("less", "equal", "sign"):
         return set()
-    return set().union(*map(smooth_in, node.operands[node.operation == "only if" :]))
+    if node.operation == "only if":  # whose first operand is the test
+        return smooth_in(node.operands[1])
+    return set().union(*map(smooth_in, node.operands))
 
 
 def _unless_undefined(result: Any, maths: Any, *operands: Any) -> Any:

@@ -11,7 +11,7 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..checks.cells import split, unchecked
+from ..checks.cells import split, unchecked, with_columns
 from ..checks.curves import Averaging, Curves, Sets
 from ..checks.predictive import splits_for, tabulate
 from ..checks.replicates import DRAWS, Replicates, replicate
@@ -237,7 +237,8 @@ def _prior_picture(fit: Fit) -> _Picture:
 
 def _check(fit: Fit) -> dict[str, Any]:
     spec = fit.experiment
-    splits, columns = splits_for(spec, None), predictions.drawable_columns(spec, _MOST_CONDITIONS)
+    splits = splits_for(spec, None)
+    columns = with_columns(spec, [], splits[0].columns, _MOST_CONDITIONS)
     coarser = [] if columns == splits[0].columns else [split(spec, columns)]
     drawn = [*coarser, *splits][0]
     sets = Sets(Averaging(spec.trials, spec.task, drawn, subject_columns(spec)))

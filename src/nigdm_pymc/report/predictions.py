@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..arrays import Seed
-from ..checks.cells import MOST_PANELS, Cells, checked_columns, drawable, named_columns, split
+from ..checks.cells import MOST_PANELS, Cells, drawable, named_columns, split
 from ..checks.replicates import DRAWS, Replicates, band, replicate
 from ..checks.sources import experiment_of
 from ..models.base import BaseModel
@@ -36,14 +36,6 @@ def plot_distributions(
 
 def drawable_cells(spec: Experiment, by: Columns, most: int, other_remedy: str = "") -> Cells:
     return drawable(split(spec, named_columns(spec, by)), most, other_remedy)
-
-
-def drawable_columns(spec: Experiment, most: int) -> list[str]:
-    """As many of the conditions as make at most `most` cells."""
-    columns: list[str] = []
-    for name in checked_columns(spec):
-        columns += [name] if len(split(spec, [*columns, name])) <= most else []
-    return columns
 
 
 def distributions(one: Replicates) -> Figure:

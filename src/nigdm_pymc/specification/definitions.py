@@ -115,14 +115,19 @@ def _formula(name: str, text: str, trials: pd.DataFrame, is_defined: bool) -> Fo
         formula = parse_formula(name, text, trials)
     except InputError as error:
         raise InputError(f"{error} {_why_not_arithmetic(name, text, is_defined)}".strip()) from None
-    words = [*_outer_words(text), "", ""]
-    removed = (words[k + 1 : k + 3] for k, word in enumerate(words) if word == "-")
-    if is_defined and any(first != "1" and then != ":" for first, then in removed):
+    if is_defined and _looks_like_a_difference(text):
         raise InputError(
             f"The formula of {name}, '{text}', would remove a term, and not subtract it. "
             f"{_why_not_arithmetic(name, text, True)}"
         )
     return formula
+
+
+def _looks_like_a_difference(text: str) -> bool:
+    """Whether it removes a term other than the intercept or an interaction."""
+    words = [*_outer_words(text), "", ""]
+    removed = (words[k + 1 : k + 3] for k, word in enumerate(words) if word == "-")
+    return any(first != "1" and then != ":" for first, then in removed)
 
 
 def _outer_words(text: str) -> Iterator[str]:
