@@ -65,7 +65,7 @@ def _scan(model: nigdm.LearningModel) -> Callable[..., Any]:
     before = pt.concatenate([start[None], after[:-1]])
     drift = gain * (before * (shown[:, :, 0] - shown[:, :, 1])).sum(axis=-1)
     time = pt.switch(rt > t, rt - t, 1.0)
-    log_f = log_passage(time, -response * drift, a, 0.5, 0.0, pt.constant(0.0))
+    log_f = log_passage(time, -response * drift, a, 0.5, 0.0, *[pt.constant(0.0)] * 2)
     density = (1 - lapse) * (rt > t) * pt.exp(log_f) + lapse * (rt <= LAPSE_MAX) / (2 * LAPSE_MAX)
     total = pt.log(density).sum()
     return pytensor.function([point], [total, pt.grad(total, point)], trust_input=True)

@@ -65,6 +65,9 @@ _TABLE = (
     Parameter("sn", "variation in precision between trials", 0, 1, "[)", "logit", "HalfNormal(0.35)", 0.5, 0.4, 0.2, True, neutral=0.0),
     Parameter("sz", "width of variation in z", 0, 1, "[]", "logit", "HalfNormal(0.5)", 0.5, 0.4, 0.2, True, neutral=0.0),
     Parameter("st", "width of variation in t", 0, _INF, "[)", "log", "HalfNormal(0.2)", 0.5, 0.4, 0.1, True, neutral=0.0, seconds=True),
+    Parameter("collapse", "share of a that the boundaries lose each second", 0, _INF, "[)", "log", "HalfNormal(1)", 0.5, 0.4, 0.1, neutral=0.0),
+    Parameter("pulse", "height of the pulse from the irrelevant feature", -_INF, _INF, "()", "identity", "Normal(0, 0.25)", 0.1, 0.1, 0.05),
+    Parameter("pulse_time", "time of the pulse's peak in seconds", 0, _INF, "()", "log", "LogNormal(-2.4, 0.7)", 0.5, 0.4, 0.09, seconds=True),
     Parameter("lapse", "probability of a guess", 0, 1, "[]", "logit", "Beta(1, 30)", 0.7, 0.7, 0.02, neutral=0.0),
     Parameter("lapse_max", "latest time of a guess", 0, _INF, start=1, neutral=1.0),  # without lapses it has no effect
     Parameter("deadline", "time after which a trial is unanswered", 0, _INF, "(]", neutral=_INF),
@@ -90,7 +93,8 @@ _LEARNING = (
 PARAMETERS = {parameter.name: parameter for parameter in (*_TABLE, *_LEARNING)}
 
 # The parameters of the decision process, in the order in which results show them.
-DIFFUSION = ("v", "a", "t", "z", "sv", "sn", "sz", "st", "lapse")
+DIFFUSION = ("v", "a", "t", "z", "sv", "sn", "sz", "st", "collapse", "lapse")
+WITH_PULSE = ("v", "a", "t", "z", "pulse", "pulse_time", "sv", "st", "collapse", "lapse")
 LEARNING = tuple(parameter.name for parameter in _LEARNING)
 
 

@@ -29,8 +29,9 @@ def _graph(process, side, zeros):
 
 
 def by_graph(p, side=DENSITY, process=NIGDM):
-    """Each of sn, sz and st that `p` leaves out is the constant 0."""
-    zeros = tuple(name for name in ("sn", "sz", "st") if name not in p and process == NIGDM)
+    """Each of sn, sz, st and collapse that `p` leaves out is the constant 0."""
+    optional = ("sn", "sz", "st", "collapse")
+    zeros = tuple(name for name in optional if name not in p and process == NIGDM)
     names, outputs, function = _graph(process, side, zeros)
     arrays = np.broadcast_arrays(*(np.atleast_1d((process.neutral | p)[name]) for name in names))
     with np.errstate(all="ignore"):

@@ -32,10 +32,20 @@ def _direct(family, values):
     return Example(build, values, values)
 
 
-def _nigdm(**task):
+def _nigdm(values):
+    def build(**task):
+        with quiet():
+            free = dict.fromkeys(values, "1")
+            return nigdm.Model(crossed(40, block=[1, 2]), **free, **task, lapse_max=LAPSE_MAX)
+
+    return Example(build, values, values)
+
+
+def _conflict(**task):
+    design = crossed(10, block=[1, 2], flankers=["same", "none", "other", "same"])
+    free = dict.fromkeys(CONFLICT, "1") | {"congruency": ("flankers", "same"), "neutral": "none"}
     with quiet():
-        free = dict.fromkeys(NIGDM, "1")
-        return nigdm.Model(crossed(40, block=[1, 2]), **free, **task, lapse_max=LAPSE_MAX)
+        return nigdm.ConflictModel(design, **free, **task, lapse_max=LAPSE_MAX)
 
 
 def _learner(name):
@@ -44,11 +54,16 @@ def _learner(name):
 
 
 NIGDM = SHARED | {"v": 0.6, "a": 1.5, "z": 0.45, "sv": 0.7, "sn": 0.3, "sz": 0.2, "st": 0.15}
+COLLAPSING = NIGDM | {"collapse": 0.5}
+CONFLICT = SHARED | {"v": 0.6, "a": 1.5, "z": 0.45, "sv": 0.7, "st": 0.15, "collapse": 0.2}
+CONFLICT |= {"pulse": 0.25, "pulse_time": 0.1}
 TWO_OPTIONS = SHARED | {"a": 2.2, "z": 0.45, "rate": 1.5}
 TWO_OPTIONS |= {"mu_1": 0.6, "kappa_1": 2.0, "alpha_1": 5.0, "beta_1": 4.0}
 TWO_OPTIONS |= {"mu_2": 0.1, "kappa_2": 3.0, "alpha_2": 7.0, "beta_2": 5.0}
 EXAMPLES = {
-    "nigdm": Example(_nigdm, NIGDM, NIGDM),
+    "nigdm": _nigdm(NIGDM),
+    "collapse": _nigdm(COLLAPSING),
+    "conflict": Example(_conflict, CONFLICT, CONFLICT),
     "two options": _direct(TwoOptionFamily(), TWO_OPTIONS),
     "nig learner": _learner("nig"),
     "delta learner": _learner("delta"),

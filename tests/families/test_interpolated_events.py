@@ -48,6 +48,9 @@ def case(seed, task, name="v", ends=(-1, 1), zeros=("st", "sz"), process=NIGDM):
     values, places = [], {}
     for other in process.parameters:
         places[other] = len(values) + subjects
+        if other not in RANGES:
+            values += [process.neutral[other]] * len(SIZES)
+            continue
         values += [*rng.uniform(*RANGES[other], len(SIZES)) * (other not in zeros)]
     places[name] = len(values) + np.arange(count := len(subjects))
     values += [*rng.uniform(*ends, count)]

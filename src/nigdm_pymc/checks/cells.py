@@ -39,7 +39,8 @@ class Cells:
 
 def conditions(spec: Experiment) -> list[str]:
     """The categorical predictors, and the stimulus, without which a bias would cancel out."""
-    names = [name for name, categorical in spec.predictor_columns.items() if categorical]
+    names = [*(spec.task.baseline or ())[:1]]
+    names += [name for name, categorical in spec.predictor_columns.items() if categorical]
     names += (spec.task.stimulus or ())[:1]
     return [name for name in dict.fromkeys(names) if name != spec.subject]
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from ..arrays import Floats, Indices, Mask
 from ..errors import counted
 from ..families.task import Task
-from ..trials.levels import distinct_rows
+from ..trials.levels import distinct_rows, labels_of
 from . import statistics
 from .cells import Cells
 from .statistics import LEAST_RESPONSES, Outcomes, outcomes_of
@@ -25,6 +25,12 @@ def across_first_column(cells: Cells) -> list[Indices]:
     table = cells.table
     index = distinct_rows([table[name] for name in cells.columns[1:]], len(table))[1]
     return [np.flatnonzero(index == k) for k in range(index.max() + 1)]
+
+
+def _is_baseline(cells: Cells, task: Task) -> Mask:
+    if task.baseline is None or cells.columns[:1] != [task.baseline[0]]:
+        return np.zeros(len(cells), dtype=bool)
+    return labels_of(cells.table.iloc[:, 0]) == task.baseline[1]
 
 
 class Averaging:
@@ -52,8 +58,9 @@ class Averaging:
         if self._had_to_pool:
             self._divide(())
         self.reference = np.arange(len(cells))
+        preference = possible * (1 + _is_baseline(cells, task))
         for group in across_first_column(cells):
-            self.reference[group] = group[np.argmax(possible[group])]
+            self.reference[group] = group[np.argmax(preference[group])]
         units = pd.MultiIndex.from_arrays([self._cell, self._person])
         wanted = pd.MultiIndex.from_arrays([self.reference[self._cell], self._person])
         self._partner = units.get_indexer(wanted)  # the same subject in the reference, or −1

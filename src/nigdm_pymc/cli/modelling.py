@@ -1,4 +1,4 @@
-"""The flags of `Model` and `LearningModel`."""
+"""The flags of `Model`, `ConflictModel` and `LearningModel`."""
 
 import contextlib
 import dataclasses
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ..errors import InputError, choices
-from ..parameters import DIFFUSION, LEARNING, PARAMETERS
+from ..parameters import DIFFUSION, LEARNING, PARAMETERS, WITH_PULSE
 from .options import flag, numbers, pairs
 
 if TYPE_CHECKING:
@@ -17,23 +17,30 @@ if TYPE_CHECKING:
 
     from ..models.base import BaseModel
 
-_FIXED_BY_DEFAULT = ("z", "sz", "st")
-_NOT_FOR_LEARNERS = ("stimulus", "no_go", "trial_effects")
+_FIXED_BY_DEFAULT = ("z", "sz", "st", "collapse")
+_NOT_FOR_LEARNERS = ("stimulus", "no_go", "trial_effects", "congruency", "neutral")
+_OF_CONFLICT = tuple(name for name in WITH_PULSE if name not in DIFFUSION)
+# The parameters that only one kind of model has: that kind, and the flag that asks for it
+_OWNERS = dict.fromkeys(LEARNING, ("learning", "--learner"))
+_OWNERS |= dict.fromkeys(_OF_CONFLICT, ("conflict", "--congruency"))
 
 
 def _formula_flag(name: str) -> tuple[str, Any, None]:
     meaning = PARAMETERS[name].meaning
     text = f"{meaning[0].upper()}{meaning[1:]}."
-    if name not in DIFFUSION:
-        text = f"With --learner: {meaning}."
+    if name in _OWNERS:
+        text = f"With {_OWNERS[name][1]}: {meaning}."
     elif name in _FIXED_BY_DEFAULT:
         text += f" Default: fixed at {PARAMETERS[name].neutral:g}."
+        text += " With --congruency it is estimated." if name == "st" else ""
     return name, Annotated[str | None, flag(text, "FORMULA")], None
 
 
 # A flag for each parameter that a model can estimate
 Formulas: Any = dataclasses.make_dataclass(
-    "Formulas", [_formula_flag(name) for name in (*DIFFUSION, *LEARNING)], frozen=True
+    "Formulas",
+    [_formula_flag(name) for name in (*DIFFUSION, *_OF_CONFLICT, *LEARNING)],
+    frozen=True,
 )
 
 
@@ -82,6 +89,13 @@ class Modelling:
     stimulus: Annotated[
         str | None, flag("The stimulus for which the upper boundary is correct.", "COLUMN=LEVEL")
     ] = None
+    congruency: Annotated[
+        str | None,
+        flag(
+            "Fit a conflict task: the congruent level, or a column of 1, 0, -1.", "COLUMN[=LEVEL]"
+        ),
+    ] = None
+    neutral: Annotated[str | None, flag("With --congruency: the neutral level.", "LEVEL")] = None
     deadline: Annotated[str | None, flag("Censor trials there.", "SECONDS|COLUMN")] = None
     no_go: Annotated[str | None, flag("The response that has no time.", "upper|lower|LABEL")] = None
     rt_range: Annotated[
@@ -113,11 +127,15 @@ class Modelling:
 
     def arguments(self) -> dict[str, Any]:
         stimulus = pairs("--stimulus", [self.stimulus] if self.stimulus else [], "direction=right")
+        congruency: Any = self.congruency
+        if congruency and "=" in congruency:
+            (congruency,) = pairs("--congruency", [congruency], "Comp=comp").items()
         deadline: Any = self.deadline
         with contextlib.suppress(TypeError, ValueError):
             deadline = float(deadline)
         given = {
             "stimulus": next(iter(stimulus.items()), None),
+            "congruency": congruency,
             "deadline": deadline,
             "define": {
                 name: _formula_or_number(text)
@@ -128,7 +146,7 @@ class Modelling:
             "centred": dict.fromkeys(self.centred or (), True)
             | dict.fromkeys(self.non_centred or (), False),
         }
-        plain = ("subject", "no_go", "rt_range", "lapse_max", "trial_effects")
+        plain = ("subject", "neutral", "no_go", "rt_range", "lapse_max", "trial_effects")
         given |= {name: getattr(self, name) for name in plain}
         return {name: value for name, value in given.items() if value not in (None, {})}
 
@@ -145,12 +163,24 @@ def _parameters(
         if name not in known:
             if name in fixed and name in (defined or ()):
                 raise InputError(f"Fix the defined parameter with --define {name}={fixed[name]}.")
-            is_learnt = name in LEARNING and known == DIFFUSION
-            hint = " It belongs to a learning model (--learner)." if is_learnt else ""
+            is_owned = name in _OWNERS and known == DIFFUSION
+            hint = " It belongs to a {} model ({}).".format(*_OWNERS[name]) if is_owned else ""
             raise InputError(f"This model has no parameter '{name}'.{hint} {choices(name, known)}")
         if name in texts and name in fixed:
             raise InputError(f"{name} has both a formula ({_as_flag(name)}) and --fix. Keep one.")
     return texts | fixed
+
+
+def _conflict_model(
+    trials: "pd.DataFrame", formulas: Any, modelling: Modelling, shared: dict[str, Any]
+) -> "BaseModel":
+    from ..models.conflict_model import ConflictModel
+
+    if "trial_effects" in shared:
+        raise InputError("A conflict model takes no --trial-effects. Leave it out.")
+    known = (*WITH_PULSE, "sn", "sz")  # which it refuses with the reason
+    given = _parameters(formulas, modelling.fix, known, shared.get("define"))
+    return ConflictModel(trials, **given, **shared)
 
 
 def build_model(
@@ -162,6 +192,10 @@ def build_model(
 
         if own:
             raise InputError(f"{flags_given(learning)[0]} needs --learner nig or --learner delta.")
+        if "congruency" in shared:
+            return _conflict_model(trials, formulas, modelling, shared)
+        if "neutral" in shared:
+            raise InputError("--neutral needs --congruency COLUMN=LEVEL.")
         return Model(
             trials,
             **_parameters(formulas, modelling.fix, DIFFUSION, shared.get("define")),

@@ -30,6 +30,7 @@ class Process:
     sn: Annotated[float, _number("sn")] = 0.0
     sz: Annotated[float, _number("sz")] = 0.0
     st: Annotated[float, _number("st")] = 0.0
+    collapse: Annotated[float, _number("collapse")] = 0.0
     lapse: Annotated[float, _number("lapse")] = 0.0
     lapse_max: Annotated[float | None, _number("lapse_max")] = None
     deadline: Annotated[float, _number("deadline")] = math.inf

@@ -271,6 +271,16 @@ def record_at(dtype: np.dtype[np.void]) -> Callable[[int], Block]:
 
 
 @intrinsic
+def address_of(_context: Any, record: Any) -> Any:
+    """The inverse of `record_at`."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(arguments[0], ir.IntType(64))
+
+    return numba.int64(record), generate
+
+
+@intrinsic
 def padded(_context: Any, _count: Any) -> Any:
     """`count`, rounded up to whole vectors. It also lets its caller use the widest ones."""
 

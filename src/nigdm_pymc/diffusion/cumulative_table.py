@@ -1,7 +1,8 @@
 """F, the distribution function of a cell's decision times, as a table in √T.
 
-A cell is the trials that share v, a, w, sv, sn and sw. Panels are added as slower trials ask for
-them. Each integrates the polynomial through its nodes, and keeps a measure of its own error.
+A cell is the trials that share all but their times and st. With collapse, T is read from the clock
+of `clock.py`. Panels are added as slower trials ask for them. Each integrates the polynomial
+through its nodes, and keeps a measure of its own error.
 """
 
 import math
@@ -12,10 +13,11 @@ from numpy.polynomial import legendre, polynomial
 from ..compiled.elementary import exp, larger, smaller
 from ..compiled.jit import BLOCK, Block, inline, linked, padded, scratch, step
 from ..compiled.vectors import polynomials, product, store_row
-from .passage import new_rows
+from .clock import drift_on_clock, from_clock
+from .passage import ROWS, new_rows, pass_on
 from .start_average import cell_average
-from .tables import CELL_COLUMNS, CELL_PANEL, CELLS, NODES, PANELS, POINTS, TABLES, to_powers
-from .time_average import peak_time, useful_times
+from .tables import CELL_COLUMNS, CELL_PANEL, CELLS, NODES, PANELS, POINTS, tables_at, to_powers
+from .time_average import hastened, peak_time, useful_times
 
 # Panel j ends at √T = √peak·exp(y/√Q), with y = _FIRST_EDGE + j·_STEP + j·(j − 1)·_WIDENING.
 # A search on simulated cells found these the cheapest.
@@ -32,7 +34,8 @@ cumulative, _multiply = polynomials((NODES + 1,), CELL_COLUMNS), product(NODES, 
 def same_cell(one: Block, i: int, other: Block, j: int | np.uintp) -> bool:
     first = (one.v[i] == other.v[j]) & (one.a[i] == other.a[j]) & (one.w[i] == other.w[j])
     spreads = (one.sv[i] == other.sv[j]) & (one.sn[i] == other.sn[j]) & (one.sw[i] == other.sw[j])
-    return first & spreads
+    pulses = (one.pulse[i] == other.pulse[j]) & (one.pulse_time[i] == other.pulse_time[j])
+    return first & spreads & pulses & (one.collapse[i] == other.collapse[j])
 
 
 @step
@@ -50,6 +53,8 @@ def new_table(m: Block, rows: Block, i: int) -> int:
     k: int = m.cells % CELLS
     v, a, w, sv, sn, sw = rows.v[i], rows.a[i], rows.w[i], rows.sv[i], rows.sn[i], rows.sw[i]
     m.v[k], m.a[k], m.w[k], m.sv[k], m.sn[k], m.sw[k] = v, a, w, sv, sn, sw
+    m.collapse[k], m.pulse[k], m.pulse_time[k] = rows.collapse[i], rows.pulse[i], rows.pulse_time[i]
+    v, sv = drift_on_clock(v, sv, a * w, rows.collapse[i])
     m.cells, m.panels[k], edges = m.cells + 1, 0, m.edges[k * (PANELS + 1) :]
     peak, Q = peak_time(a * w, v, a, sv)
     root, scale = math.sqrt(peak), 1.0 / math.sqrt(Q)
@@ -60,7 +65,7 @@ def new_table(m: Block, rows: Block, i: int) -> int:
         edges[j + 1] = ends[j]
     nearest = a * larger(w - 0.5 * sw, 0.01 * w)
     first = useful_times(peak_time(nearest, v, a, sv)[0], nearest, v, a, sv, sn * sn)[0]
-    edges[0] = smaller(math.sqrt(first), 0.9 * edges[1])
+    edges[0] = smaller(math.sqrt(first * hastened(nearest, rows.pulse[i])), 0.9 * edges[1])
     return k
 
 
@@ -84,9 +89,10 @@ def _integrate(m: Block, k: int, heights: Block, values: Block, first: int) -> N
     m.panels[k] += 1
 
 
-@linked(TABLES, int, int, int)
-def extend(m: Block, k: int, panels: int, memory: int) -> None:
-    """Make a table that many panels long."""
+@linked(ROWS, int, int)
+def extend(rows: Block, k: int, panels: int) -> None:
+    """Make a table in the rows' memory that many panels long."""
+    m = tables_at(rows.memory[0])
     nodes, values, done = new_rows(), _new_values(), m.panels[k]
     count, heights, base = NODES * (panels - done), nodes.floor, k * (PANELS + 1)
     for panel in range(panels - done):
@@ -99,16 +105,24 @@ def extend(m: Block, k: int, panels: int, memory: int) -> None:
             times[j], slopes[j] = root * root, 2.0 * half * root
     for i in range(count, padded(count)):
         nodes.time[i], heights[i] = nodes.time[0], 0.0
-    nodes.memory[0], v, a, w, sv, sn, sw = memory, m.v[k], m.a[k], m.w[k], m.sv[k], m.sn[k], m.sw[k]
+    pass_on(rows, nodes)
+    v, a, w, sv, sn, sw = m.v[k], m.a[k], m.w[k], m.sv[k], m.sn[k], m.sw[k]
+    collapse, pulse, pulse_time = m.collapse[k], m.pulse[k], m.pulse_time[k]
     for i in range(padded(count)):
         nodes.v[i], nodes.a[i], nodes.w[i], nodes.st[i] = v, a, w, 0.0
         nodes.sv[i], nodes.sn[i], nodes.sw[i] = sv, sn, sw
+        nodes.collapse[i], nodes.pulse[i], nodes.pulse_time[i] = collapse, pulse, pulse_time
+    for i in range(padded(count) if collapse else 0):
+        nodes.time[i], slope = from_clock(nodes.time[i], collapse)
+        heights[i] *= slope
     cell_average(nodes, count, 0 if done else _NEGLIGIBLE_NODES)
     for i in range(padded(count)):
         heights[i] *= exp(nodes.log_f[i])
+    for i in range(padded(count) if rows.factor[0] else 0):
+        nodes.d_sn[i], nodes.d_sw[i] = nodes.d_pulse[i], nodes.d_pulse_time[i]
     for i in range(count):
         f = heights[i]
-        first = (f, f * nodes.d_v[i], f * nodes.d_a[i], f * nodes.d_w[i])
+        first = (f, f * nodes.d_v[i], f * nodes.d_collapse[i], f * nodes.d_w[i])
         others = (f * nodes.d_sv[i], f * nodes.d_sn[i], f * nodes.d_sw[i], 0.0)
         store_row(values.flat, CELL_COLUMNS * i, first + others)
     if not done:

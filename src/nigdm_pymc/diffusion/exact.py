@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from ..arrays import Floats
 from ..compiled.jit import step
+from .clock import from_clock
 
 # Proposals are inverse Gaussian below this time and exponential above it.
 _SPLIT = 0.64
@@ -73,7 +74,14 @@ def draw_nigdm(rng: Generator, p: Floats) -> tuple[float, float, float, float]:
     """rt, response, drift and noise. `p` begins with `Process.parameters`."""
     t, a, z, v, sv, sn, sz, st = p[0], p[3], p[4], p[5], p[6], p[7], p[8], p[9]
     drift, noise = draw_effects(rng, v, sv, sn)
-    time, response = first_passage(rng, drift, noise, a, draw_uniform(rng, z, sz))
+    start, collapse = draw_uniform(rng, z, sz), p[10]
+    on_clock = drift  # collapsing boundaries are fixed ones on the clock of clock.py
+    if collapse > 0:
+        on_clock += (
+            collapse * a * (start - 0.5) + noise * math.sqrt(collapse) * rng.standard_normal()
+        )
+    clock, response = first_passage(rng, on_clock, noise, a, start)
+    time = from_clock(clock, collapse)[0]
     return time + draw_uniform(rng, t, st), response, drift, noise
 
 

@@ -139,9 +139,19 @@ def exponent(time: Tensor, distance: Tensor, v: Tensor, sv: Tensor) -> Tensor:
     return (distance + v * time) ** 2 / (2 * time * (1 + sv**2 * time))
 
 
-def log_passage(time: Tensor, v: Tensor, a: Tensor, w: Tensor, sv: Tensor, sn: Tensor) -> Tensor:
-    """The log-density of reaching the lower boundary at a decision time above 0."""
-    C, x = exponent(time, a * w, v, sv), a**2 / (2 * time)
+def to_clock(time: Tensor, collapse: Tensor) -> Tensor:
+    """The time on the clock that keeps the boundaries fixed."""
+    return time if is_zero(collapse) else time / at_least(1 - collapse * time, rules.LEAST_GAP)
+
+
+def log_passage(
+    time: Tensor, v: Tensor, a: Tensor, w: Tensor, sv: Tensor, sn: Tensor, collapse: Tensor
+) -> Tensor:
+    """The log-density of reaching the lower boundary at a decision time above 0.
+
+    `v` is the drift relative to that boundary, which collapse moves at a speed of collapse·a/2.
+    """
+    C, x = exponent(time, a * w, v, sv), a**2 / (2 * to_clock(time, collapse))
     front = pt.log(a) - 0.5 * (math.log(2 * math.pi) + 3 * pt.log(time) + pt.log1p(sv**2 * time))
     if is_zero(sn):
         return front - C + _log_wiener_shape(x, w)

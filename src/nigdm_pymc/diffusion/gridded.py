@@ -24,7 +24,7 @@ def _walk(
 
     If `path` has rows, each gets a step's evidence, drift and noise, with the start in row 0.
     """
-    _, _, _, a, z, v, sv, sn, sz, _, _ = p
+    _, _, _, a, z, v, sv, sn, sz, _, collapse, _ = p
     evidence = a * draw_uniform(rng, z, sz)
     # The NIG is held as μ, 1/κ, 1/α and β/α, so that sv = 0 and sn = 0 are ordinary values.
     mean, inverse_kappa, inverse_alpha, variance = v, sv * sv, sn * sn, 1.0
@@ -42,8 +42,9 @@ def _walk(
         evidence += change
         if len(path):
             path[n, 0], path[n, 1], path[n, 2] = evidence, drift, noise
-        if evidence >= a or evidence <= 0:
-            return n, 1.0 if evidence >= a else -1.0, drift, noise
+        lower = 0.5 * a * collapse * n * dt
+        if evidence >= a - lower or evidence <= lower:
+            return n, 1.0 if evidence >= 0.5 * a else -1.0, drift, noise
         if sampling == _CONDITIONED:  # the conjugate update, with the step as the observation
             growth = 1 + inverse_kappa * dt
             surprise = (change - mean * dt) ** 2 / (2 * dt * growth)
@@ -69,7 +70,7 @@ def walk_trials(
     results = np.empty((len(parameters), 5))
     row = 0
     for i in range(len(parameters)):
-        t, st, deadline = parameters[i, 0], parameters[i, 9], parameters[i, 10]
+        t, st, deadline = parameters[i, 0], parameters[i, 9], parameters[i, 11]
         delay = draw_uniform(rng, t, st)
         in_time = max(0.0, (deadline - delay) / dt)  # no step past the deadline can matter
         most = int(in_time) + 1 if in_time < steps else steps

@@ -10,7 +10,7 @@ BOUNDARIES = Responses(
     (1, -1), ("upper", "lower"), "boundary", (("0", -1), ("false", -1), ("true", 1))
 )
 
-NIGDM_INPUTS = parameters_named("a", "z", "v", "sv", "sn", "sz", "st")
+NIGDM_INPUTS = parameters_named("a", "z", "v", "sv", "sn", "sz", "st", "collapse")
 SZ = Width("sz", PARAMETERS["z"], "2·min(z, 1 − z)")
 
 BELIEFS = {

@@ -17,6 +17,7 @@ from scipy.special import poch
 
 from ..arrays import Floats
 from ..likelihood.pointwise import evaluate
+from . import rules
 from .processes import NIGDM
 from .time_average import exponent
 
@@ -32,6 +33,10 @@ class Effect(NamedTuple):
 
     mean: Floats
     draws: Floats
+
+
+def _gap(time: Floats, collapse: Floats) -> Floats:
+    return np.maximum(1 - collapse * time, rules.MET)
 
 
 def _normalised(log_weights: Floats) -> Floats:
@@ -70,11 +75,14 @@ def draw_passage(p: Arrays, after: Mapping[int, Floats], rng: np.random.Generato
     # What is left of the decision is proposed from a heavy-tailed density, scale/(scale + T)².
     scale = c["a"] ** 2 / (4 + 2 * np.abs(c["v"]) * c["a"])
     rest = scale * odds / (1 - odds)
-    time = np.where(silent, np.maximum(late - c["t"] + c["st"] * (share - 0.5), 0) + rest, time)
+    begun = np.maximum(late - c["t"] + c["st"] * (share - 0.5), 0)
+    clock = begun / _gap(begun, c["collapse"]) + rest  # on which the boundaries never meet
+    gap = 1 / (1 + c["collapse"] * clock)
+    time = np.where(silent, clock * gap, time)
 
-    process = {name: c[name] for name in ("v", "a", "sv", "sn")}
+    process = {name: c[name] for name in ("v", "a", "sv", "sn", "collapse")}
     log_weights = evaluate(NIGDM, process | {"rt": time, "response": side, "z": z, "t": 0.0})[0]
-    weights = _normalised(log_weights + silent * 2 * np.log(scale + rest))
+    weights = _normalised(log_weights + silent * 2 * np.log((scale + rest) * gap))
     chosen = np.arange(rows), _pick(weights, rng, 1)[0]
     return time[chosen], side[chosen], z[chosen]
 
@@ -84,9 +92,10 @@ def _noise_of_decision(
 ) -> Effect:
     time, side, z = passage
     distance = p["a"] * np.where(side > 0, 1 - z, z)
-    rate = alpha + exponent.py_func(time, distance, -side * p["v"], p["sv"])  # type: ignore[attr-defined]
+    away = -side * p["v"] - p["collapse"] * p["a"] / 2
+    rate = alpha + exponent.py_func(time, distance, away, p["sv"])  # type: ignore[attr-defined]
     # The integrand is close to G^p·exp(−G − b/G) in log G, where G = λ·rate.
-    b = math.pi**2 * time * rate / (2 * p["a"] ** 2)
+    b = math.pi**2 * time * rate / (2 * p["a"] ** 2 * _gap(time, p["collapse"]))
     mode = (alpha + 0.5 + np.sqrt((alpha + 0.5) ** 2 + 4 * b)) / 2
     step = 2 * _REACH / (_GRID - 1) / np.sqrt(mode + b / mode)
     log_grid = np.log(mode / rate)[:, None] + step[:, None] * (np.arange(_GRID) - (_GRID - 1) / 2)
@@ -95,6 +104,7 @@ def _noise_of_decision(
         "v": p["v"][:, None] * root,
         "a": p["a"][:, None] * root,
         "sv": p["sv"][:, None],
+        "collapse": p["collapse"][:, None],
         "t": 0.0,
     }
     log_f = evaluate(
@@ -111,7 +121,9 @@ def draw_effects(
 ) -> tuple[Effect, Effect]:
     """Each trial's drift and noise, with `count` draws of each. A guess's follow the NIG."""
     time, side, z = passage
-    time, shape = np.where(time > 0, time, 1.0), (count, len(time))  # before t it is a guess
+    # Before t it is a guess, and so it is after the boundaries have met.
+    time = np.where((time > 0) & (p["collapse"] * time < 1), time, 1 / (1 + p["collapse"]))
+    shape = (count, len(time))
     guessed = rng.random(shape) < p_lapse
     noise = Effect(np.ones(len(time)), np.ones(shape))
     if p["sn"].any():
@@ -122,7 +134,8 @@ def draw_effects(
             np.where(guessed, np.sqrt(alpha / rng.standard_gamma(alpha, shape)), decided.draws),
         )
     q = 1 + p["sv"] ** 2 * time
-    shift = (p["v"] + p["sv"] ** 2 * p["a"] * ((side > 0) - z)) / q - p["v"]
+    travelled = p["a"] * ((side > 0) - z - side * p["collapse"] * time / 2)
+    shift = (p["v"] + p["sv"] ** 2 * travelled) / q - p["v"]
     deviation = p["sv"] * noise.draws * rng.standard_normal(shape)
     drifts = p["v"] + np.where(guessed, deviation, shift + deviation / np.sqrt(q))
     return Effect(p["v"] + (1 - p_lapse) * shift, drifts), noise

@@ -3,38 +3,54 @@
     log f = log a − ½·log(2π·T³·q) + L − p·log1p(e·C) + log S
 
 with e = sn², p = 1/e + ½, q = 1 + sv²·T and C = (a·w + v·T)²/(2·T·q).
-`graph.py` is the definition; this is its fast twin.
+Collapse changes only x, the argument of S. `graph.py` is the definition; this is its fast twin.
 """
 
 import math
 
 from ..compiled.elementary import larger, log, log1p_parts, polynomial
-from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, step
+from ..compiled.jit import Block, block_type, call_symbol, inline, linked, padded, scratch, step
 from . import rules
+from .clock import gap_at
 from .shape import new_shape
 from .shape_table import shape
 
 # Rows of inputs and results. `time` is the decision time, and `v` and `w` are as seen from the
 # boundary that was hit. `st` and `sw` are the widths of uniform variation in `time` and `w`.
 # `memory` is that of the block of trials.
+#
+# The first entry of `factor` is 0, or the address of a Symbol that multiplies each density by what
+# a pulse does to it. That gets the rows, their count and the second entry. Such rows have no sn or
+# sw. Their `pulse` is positive away from the boundary.
 ROWS = block_type(
-    "log_f", "floor", inputs=("time", "v", "a", "w", "sv", "sn", "st", "sw"), integers=("memory",)
+    "log_f",
+    "floor",
+    inputs=("time", "v", "a", "w", "sv", "sn", "st", "sw", "collapse", "pulse", "pulse_time"),
+    integers=("memory", "factor"),
 )
 new_rows = scratch(ROWS)
 
 
+@inline
+def pass_on(source: Block, target: Block) -> None:
+    """Let other rows use the same tables and factor."""
+    target.memory[0] = source.memory[0]
+    target.factor[0], target.factor[1] = source.factor[0], source.factor[1]
+
+
 @step
 def _geometry(b: Block, s: Block, count: int) -> None:
-    """1/T, 1/q and 1/a from one division, then C, and x as it is at sn = 0."""
+    """1/T, 1/q, 1/a and 1/gap from one division, then C, and x as it is at sn = 0."""
     for i in range(count):
         time, a = b.time[i], b.a[i]
-        q = 1.0 + b.sv[i] ** 2 * time
-        shared = 1.0 / (time * q * a)
+        q, gap = 1.0 + b.sv[i] ** 2 * time, gap_at(time, b.collapse[i])
+        shared = 1.0 / (time * q * a * gap)
+        s.inverse_gap[i], shared = shared * (time * q * a), shared * gap
         inverse_time, inverse_a = shared * q * a, shared * time * q
         s.inverse_time[i], s.inverse_a[i] = inverse_time, inverse_a
         s.inverse_q[i] = shared * time * a
         s.C[i] = 0.5 * (a * b.w[i] + b.v[i] * time) ** 2 * shared * a
-        s.x[i], s.w[i] = 0.5 * a * a * inverse_time, b.w[i]
+        s.x[i], s.w[i] = 0.5 * a * a * inverse_time * gap, b.w[i]
 
 
 @inline
@@ -44,7 +60,9 @@ def _chain(b: Block, s: Block, i: int, d_x: float, d_w: float, d_C: float) -> No
     time, v, a, w, sv = b.time[i], b.v[i], b.a[i], b.w[i], b.sv[i]
     d_miss = d_C * (a * w + v * time) * inverse_time * inverse_q  # in a·w + v·T
     d_q = -(0.5 + d_C * C) * inverse_q
-    b.d_time[i] = d_miss * v + d_q * sv * sv - (1.5 + d_x + d_C * C) * inverse_time
+    d_gap = d_x * s.inverse_gap[i]
+    d_time = d_miss * v + d_q * sv * sv - (1.5 + d_x + d_C * C) * inverse_time
+    b.d_time[i], b.d_collapse[i] = d_time - d_gap * b.collapse[i], -d_gap * time
     b.d_v[i] = d_miss * time
     b.d_a[i] = d_miss * w + (1.0 + 2.0 * d_x) * s.inverse_a[i]
     b.d_w[i] = d_miss * a + d_w
@@ -113,3 +131,5 @@ def passage_density(b: Block, count: int) -> None:
     for i in range(padded(count)):
         front = b.a[i] ** 2 * s.inverse_time[i] ** 3 * s.inverse_q[i] * (0.5 / math.pi)
         b.log_f[i] = s.log_scale[i] - s.penalty[i] + 0.5 * log(s.square[i] * front)
+    if b.factor[0]:
+        call_symbol(b.factor[0], b, count, b.factor[1])

@@ -13,15 +13,16 @@ from . import exact, rules, trial, two_option
 from .inputs import ALPHAS, BOUNDARIES, NIGDM_INPUTS, SZ, TWO_OPTION_INPUTS
 
 
-class _BetweenBoundaries(Process):
+class BoundedProcess(Process):
     responses = BOUNDARIES
 
     def typical_time(self, p: Mapping[str, Tensor]) -> Tensor:
-        return p["a"] ** 2 / 4  # the mean, with no drift
+        mean = p["a"] ** 2 / 4  # with no drift
+        return mean / (1 + p.get("collapse", 0.0) * mean)
 
 
 @dataclass(frozen=True)
-class NigdmProcess(_BetweenBoundaries):
+class NigdmProcess(BoundedProcess):
     name, own = "NIGDM", NIGDM_INPUTS
     widths, signed, kernel = (ST, SZ), "v", trial.KERNEL
     draws = with_guesses(exact.draw_nigdm, BOUNDARIES.codes, width=4)
@@ -33,7 +34,7 @@ class NigdmProcess(_BetweenBoundaries):
 
 
 @dataclass(frozen=True)
-class TwoOptionProcess(_BetweenBoundaries):
+class TwoOptionProcess(BoundedProcess):
     quick: bool = False  # the rule over the options' share of the variance has fewer nodes
 
     name, own, limits = "TwoOptionNIGDM", TWO_OPTION_INPUTS, (ALPHAS,)

@@ -15,6 +15,9 @@ from ..arrays import Floats
 SHORTEST_TIME = 1e-60
 # A probability "by" a later time than this, infinity included, is taken at this time.
 LONGEST_TIME = 1e12
+# Collapsing boundaries count as having met when this share of their distance is left. Within a
+# range of times that begins before then, a smaller share is raised to the second number.
+MET, LEAST_GAP = 1e-6, 1e-12
 # sn² is raised to this where formulas divide by it. The change is far below rounding error.
 SMALLEST_SN_SQUARED = 1e-60
 
@@ -46,6 +49,10 @@ NODES_FOR_TIME = (3.1, 10.5, 38.0, 5.0)
 NODES_FOR_START = (3.8, 21.0, 23.0, 2.6, 8.5)
 # A far tail with a small sv is a peak beside a long shelf, which those measures underrate.
 TAIL_DEMAND = 1.5
+# A pulse adds this demand for each squared unit of log time, once it is PULSE_FELT of a high.
+PULSE_DEMAND, PULSE_FELT = 25.0, 0.05
+# The limits of an integral allow for a pulse that leaves only this share of the start's distance.
+NEAREST_SHARE = 0.1
 # A slower drift counts as this where the limits of an integral divide by it.
 SLOWEST_DRIFT = 1e-12
 # A narrower range of t or z is widened to this share of its centre, which changes nothing

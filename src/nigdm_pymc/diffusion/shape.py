@@ -15,9 +15,15 @@ from . import rules
 
 SHAPE = block_type(
     *("x", "w", "e", "log_scale", "square", "d_x", "d_w", "d_eta"),
-    *("inverse_time", "inverse_q", "inverse_a", "C"),  # these two lines are the caller's
+    *(
+        "inverse_time",
+        "inverse_q",
+        "inverse_a",
+        "inverse_gap",
+        "C",
+    ),  # these two lines are the caller's
     *("penalty", "penalty_e", "shrink", "alpha_share"),
-    *("position", "slope", "eta", "p", "total"),
+    *("position", "slope", "eta", "p", "total", "unit"),
     *("below", "above"),  # the weights of the nearest images
     *("logarithm", "reciprocal", "n"),  # of one term of the series
     # the Euler–Maclaurin tail: ρ = x/y₀, and the last two Taylor coefficients with their partials
@@ -37,8 +43,8 @@ _TAIL_START = 2.0 * rules.IMAGE_PAIRS
 
 
 @step
-def _wiener_shape(s: Block, count: int) -> None:
-    """h(x, w), which is S at sn = 0. It fills `square`.
+def wiener_shape(s: Block, count: int) -> None:
+    """h(x, w), which is S at sn = 0. It fills `square`, which is `unit` times `total` squared.
 
     The loops are short, so that the processor overlaps their rounds.
     """
@@ -76,7 +82,8 @@ def _sum_wiener(s: Block, i: int) -> None:
     late_w = 2.0 * x * w * sines + sines_w
     total = total if early else sines
     s.log_scale[i], s.total[i] = 0.0 if early else x * w * w - decay, total
-    s.square[i] = total * total * (1.0 if early else 16.0 / math.pi**3 * decay**3)
+    s.unit[i] = 1.0 if early else 16.0 / math.pi**3 * decay**3
+    s.square[i] = total * total * s.unit[i]
     s.d_x[i], s.d_w[i] = d_x if early else late_x, d_w if early else late_w
 
 
@@ -285,7 +292,7 @@ def direct_shape(s: Block, count: int) -> None:
     if varying:
         _noisy_shape(s, count)
     else:
-        _wiener_shape(s, padded(count))
+        wiener_shape(s, padded(count))
     for i in range(padded(count)):
         total, inverse = s.total[i], 1.0 / s.total[i]
         s.d_x[i], s.d_w[i], s.d_eta[i] = (

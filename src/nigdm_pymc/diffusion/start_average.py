@@ -17,7 +17,7 @@ from .averaging import (
     sort_rows,
     whole_nodes,
 )
-from .passage import ROWS, new_rows
+from .passage import ROWS, new_rows, pass_on
 from .time_average import (
     exponent,
     moving_ends,
@@ -36,7 +36,8 @@ _new_span = scratch(block_type(inputs=("lo", "length", "hi_moves", "offset", "ha
 def _times(rows: Block, i: int, side: int) -> tuple[float, float]:
     """The first and the last decision time that count."""
     first = 0.0 if side == EARLIER else rows.time[i] - 0.5 * rows.st[i]
-    return first, rules.LONGEST_TIME if side == LATER else rows.time[i] + 0.5 * rows.st[i]
+    last = rules.LONGEST_TIME if side == LATER else rows.time[i] + 0.5 * rows.st[i]
+    return first, smaller(last, 1.0 / abs(rows.collapse[i]))
 
 
 @step
@@ -117,7 +118,7 @@ def _average(rows: Block, count: int, side: int, first: int) -> None:
         return
     plan, unsorted, span = new_schedule(), _new_span(), _new_span()
     term, sums = new_rows(), new_rows()
-    term.memory[0] = rows.memory[0]
+    pass_on(rows, term)
     _set_range(rows, unsorted, padded(count), side)
     if first >= 0:
         _share_range(unsorted, count, first)

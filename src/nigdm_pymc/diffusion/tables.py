@@ -38,7 +38,8 @@ def _to_parts(parts: int) -> Floats:
 
 TO_PARTS = _to_parts(1 << PART_BITS)
 
-# F, its partials in v, a, w, sv, sn and sw, and its slope
+# F, its partials in v, collapse, w, sv, sn and sw, and its slope. With a pulse, which excludes the
+# last two, their columns hold the partials in pulse and pulse_time.
 CELLS, PANELS, CELL_COLUMNS = 16, 10, 8
 CELL_PANEL = (NODES + 1) * CELL_COLUMNS
 
@@ -47,15 +48,17 @@ def _fields(kind: type, size: int, *names: str) -> list[tuple[str, type, tuple[i
     return [(name, kind, (size,)) for name in names]
 
 
+# The memory after these is free for a kernel that has tables of its own. It sets `rest` then.
 TABLES = np.dtype(
     [
-        *((name, np.int64) for name in ("shapes", "cells", "clock")),  # these begin as 0
-        *_fields(np.int64, LANES - 3, "unused"),
+        *((name, np.int64) for name in ("shapes", "cells", "clock", "rest")),  # these begin as 0
+        *_fields(np.int64, LANES - 4, "unused"),
         *_fields(np.float64, SHAPES * OCTAVES * len(TO_PARTS) * SHAPE_COLUMNS, "shape"),
         *_fields(np.float64, CELLS * PANELS * CELL_PANEL, "cumulative"),
         *_fields(np.float64, SHAPES, "shape_w", "shape_e"),
         *_fields(np.int64, SHAPES, "asked", "last_asked", "octaves"),
         *_fields(np.float64, CELLS, "v", "a", "w", "sv", "sn", "sw", "left_out"),
+        *_fields(np.float64, CELLS, "collapse", "pulse", "pulse_time"),
         *_fields(np.int64, CELLS, "panels"),
         *_fields(np.float64, CELLS * (PANELS + 1), "edges", "inverse_half", "roughness"),
     ],

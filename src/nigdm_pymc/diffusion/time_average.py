@@ -1,6 +1,7 @@
 """Integrals of the density over time: variation in t, and the two tail probabilities.
 
 All use Gauss–Legendre in x, where time = centre·exp(3·sinh(x)/√Q). docs/density.md has the rule.
+With collapse, the rule is laid out on the clock of `clock.py`.
 """
 
 import math
@@ -20,11 +21,12 @@ from .averaging import (
     sort_rows,
     whole_nodes,
 )
-from .passage import ROWS, new_rows, passage_density
+from .clock import drift_on_clock, from_clock, to_clock
+from .passage import ROWS, new_rows, pass_on, passage_density
 
 # `lo` and `hi` are the ends that are used. An end "moves" with time and st unless it was cut.
 SPAN = block_type(
-    *("time", "inverse_st", "inverse_length", "after"),
+    *("time", "inverse_st", "inverse_length", "before", "after"),
     inputs=("lo", "hi", "lo_moves", "hi_moves", "centre", "stretch", "mid", "half"),
 )
 _new_span = scratch(SPAN)
@@ -73,7 +75,8 @@ def _set_ends(rows: Block, span: Block, count: int, side: int, piece: int) -> No
         lo, hi = rows.time[i] - half, rows.time[i] + half
         if piece == _BEYOND:
             lo, hi = (hi, math.inf) if side == LATER else (0.0, lo)
-        span.lo[i], span.hi[i] = larger(lo, rules.SHORTEST_TIME), hi
+        span.lo[i] = to_clock(larger(lo, rules.SHORTEST_TIME), rows.collapse[i])
+        span.hi[i] = to_clock(hi, rows.collapse[i])
 
 
 @inline
@@ -95,6 +98,12 @@ def useful_times(
 
 
 @inline
+def hastened(distance: float, pulse: float) -> float:
+    """The factor by which a pulse can advance the first useful time."""
+    return larger(1.0 + smaller(pulse, 0.0) / distance, rules.NEAREST_SHARE) ** 2
+
+
+@inline
 def _absorption(early: float, late: float, e: float) -> float:
     """How far absorption lowers the log-density between two values of T·(1 + e·C)/τ."""
     roots = math.sqrt(1.0 + 4.0 * e * early) + math.sqrt(1.0 + 4.0 * e * late)
@@ -105,11 +114,13 @@ def _absorption(early: float, late: float, e: float) -> float:
 def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None:
     """Cut each range to where the density matters, map it to x, and choose its number of nodes."""
     for i in range(count):
-        v, a, sv, d = rows.v[i], rows.a[i], rows.sv[i], rows.a[i] * rows.w[i]
+        a, d = rows.a[i], rows.a[i] * rows.w[i]
+        v, sv = drift_on_clock(rows.v[i], rows.sv[i], d, rows.collapse[i])
         peak, Q = peak_time(d, v, a, sv)
         empty = not span.hi[i] > span.lo[i]
         centre = peak if empty else smaller(larger(peak, span.lo[i]), span.hi[i])
         first, last = useful_times(centre, d, v, a, sv, rows.sn[i] ** 2)
+        first *= hastened(d, rows.pulse[i])
         span.lo_moves[i] = 1.0 if span.lo[i] >= first else 0.0
         span.hi_moves[i] = 1.0 if span.hi[i] <= last else 0.0
         span.lo[i] = centre if empty else larger(span.lo[i], first)
@@ -121,10 +132,11 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
         sharpness = 1.0 / span.stretch[i]
         x_before, x_after = asinh(before * sharpness), asinh(after * sharpness)
         span.mid[i], span.half[i] = 0.5 * (x_after - x_before), 0.5 * (x_after + x_before)
-        span.after[i] = after
+        span.before[i], span.after[i] = before, after
     for i in range(count):
-        v, a, sv, e = rows.v[i], rows.a[i], rows.sv[i], rows.sn[i] ** 2
+        a, e = rows.a[i], rows.sn[i] ** 2
         d, lo, centre, hi = a * rows.w[i], span.lo[i], span.centre[i], span.hi[i]
+        v, sv = drift_on_clock(rows.v[i], rows.sv[i], d, rows.collapse[i])
         C, C_hi, rate = exponent(centre, d, v, sv), exponent(hi, d, v, sv), 0.5 * (math.pi / a) ** 2
         at_centre = tempered(C, e)
         fall = abs(tempered(exponent(lo, d, v, sv), e) - at_centre)
@@ -134,12 +146,14 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
         k, half = rules.NODES_FOR_TIME, span.half[i]
         demand = k[0] * fall + k[1] * half + k[2] * half**3 + k[3] * span.after[i] ** 2
         demand *= rules.TAIL_DEMAND if piece == _BEYOND else 1.0
+        felt = smaller(abs(rows.pulse[i]) / (rules.PULSE_FELT * a), 1.0)
+        demand += felt * rules.PULSE_DEMAND * (span.before[i] + span.after[i]) ** 2
         spare = 1.0 if piece == _RAMP else 0.0  # the ramp raises the integrand's degree
         plan.nodes[i] = whole_nodes(demand, spare) if hi > lo else 0.0
 
 
 @step
-def _place_nodes(plan: Block, span: Block, term: Block, count: int) -> None:
+def _place_nodes(plan: Block, span: Block, term: Block, count: int, collapses: bool) -> None:
     """The loops are short, so that the processor overlaps their rounds."""
     for i in range(count):
         term.time[i] = exp(span.mid[i] + span.half[i] * plan.node[i])
@@ -150,27 +164,35 @@ def _place_nodes(plan: Block, span: Block, term: Block, count: int) -> None:
     for i in range(count):
         term.time[i] = span.centre[i] * exp(term.time[i])
         plan.weight[i] *= term.time[i]
+    for i in range(count if collapses else 0):
+        term.time[i], slope = from_clock(term.time[i], term.collapse[i])
+        plan.weight[i] *= slope
 
 
 @linked(ROWS, int, int, int)
 def _integrate(rows: Block, count: int, side: int, piece: int) -> None:
     plan, unsorted, span = new_schedule(), _new_span(), _new_span()
     term, sums = new_rows(), new_rows()
-    term.memory[0] = rows.memory[0]
+    pass_on(rows, term)
     _set_ends(rows, unsorted, padded(count), side, piece)
     _plan(rows, unsorted, plan, padded(count), piece)
     sort_rows(plan, count)
     copy_sorted(plan, rows, term, count)
     copy_sorted(plan, unsorted, span, count)
     clear_sums(plan, sums, count)
+    collapsing = 0
+    for i in range(padded(count)):
+        span.lo[i] = from_clock(span.lo[i], term.collapse[i])[0]
+        span.hi[i] = from_clock(span.hi[i], term.collapse[i])[0]
+        collapsing += term.collapse[i] > 0.0
     for i in range(padded(count)):
         span.time[i], span.inverse_st[i] = term.time[i], 1.0 / _width(term, i)
         whole = span.lo_moves[i] * span.hi_moves[i] > 0.0  # then hi − lo is st, up to rounding
         span.inverse_length[i] = span.inverse_st[i] if whole else 1.0 / (span.hi[i] - span.lo[i])
-        term.d_sw[i] = 0.0
+        term.d_sw[i], term.d_pulse[i], term.d_pulse_time[i] = 0.0, 0.0, 0.0
     for j in range(plan.rule[0]):
         active = load_node(plan, j)
-        _place_nodes(plan, span, term, padded(active))
+        _place_nodes(plan, span, term, padded(active), collapsing > 0)
         passage_density(term, active)
         if piece == _WINDOW:
             _weigh_window(plan, span, term, padded(active))

@@ -4,7 +4,8 @@ This is the definition, and `trial.py` and `two_option.py` are its fast twins.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
@@ -14,10 +15,38 @@ from ..arrays import Tensor
 from ..likelihood.block import DENSITY, EARLIER, LATER, LOG_ZERO
 from ..likelihood.graph import at_least, at_most, is_zero
 from . import rules
-from .graph import exponent, log_passage, log_sum, with_node_axis
+from .graph import exponent, log_passage, log_sum, to_clock, with_node_axis
 from .rules import NEGLIGIBLE
 
-type _Process = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]  # v, a, w, sv, sn
+_ZERO = pt.constant(np.float64(0))
+
+
+class Pulse(NamedTuple):
+    height: Tensor  # positive away from the boundary
+    log_factor: Callable[[Tensor], Tensor]  # on the density, at times whose last axis is nodes
+
+
+class Passage(NamedTuple):
+    """A process as the boundary that was hit sees it. The first six are `log_passage`'s."""
+
+    v: Tensor
+    a: Tensor
+    w: Tensor
+    sv: Tensor
+    sn: Tensor
+    collapse: Tensor = _ZERO
+    pulse: Pulse | None = None
+
+    def log_density(self, times: Tensor) -> Tensor:
+        """At times whose last axis is nodes."""
+        plain = log_passage(times, *with_node_axis(*self[:6]))
+        return plain + self.pulse.log_factor(times) if self.pulse else plain
+
+    def on_clock(self) -> "Passage":
+        """The fixed boundaries that give the same decisions on the clock."""
+        if is_zero(c := self.collapse):
+            return self
+        return self._replace(v=self.v + c * self.a * self.w, sv=pt.sqrt(self.sv**2 + c))
 
 
 def _legendre(count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -30,9 +59,9 @@ def _negligible_exponent(C: Tensor, e: Tensor) -> Tensor:
     return C + (1 + e * C) * NEGLIGIBLE * pt.expm1(x) / x
 
 
-def _useful_times(centre: Tensor, process: _Process) -> tuple[Tensor, Tensor]:
+def _useful_times(centre: Tensor, process: Passage) -> tuple[Tensor, Tensor]:
     """The times outside which the density is negligible, beside its value at `centre`."""
-    v, a, w, sv, sn = process
+    v, a, w, sv, sn = process[:5]
     d, e, tau = a * w, sn**2, 2 * (a / math.pi) ** 2
     C = exponent(centre, d, v, sv)
     far = _negligible_exponent(C, e)
@@ -44,12 +73,15 @@ def _useful_times(centre: Tensor, process: _Process) -> tuple[Tensor, Tensor]:
     wait = NEGLIGIBLE * (spread + NEGLIGIBLE * e * tau) / (1 + e * least)
     # At a huge C the limits round to the centre, and an empty range would have no gradient.
     first = at_most(d**2 / root, centre * (1 - rules.NARROWEST_RANGE))
+    if process.pulse:
+        first *= at_least(1 + at_most(process.pulse.height, 0.0) / d, rules.NEAREST_SHARE) ** 2
     return first, at_least(at_most(second, centre + wait), centre * (1 + rules.NARROWEST_RANGE))
 
 
-def _time_rule(lo: Tensor, hi: Tensor, process: _Process, count: int) -> tuple[Tensor, Tensor]:
+def _time_rule(lo: Tensor, hi: Tensor, process: Passage, count: int) -> tuple[Tensor, Tensor]:
     """Times and weights for ∫ f from lo to hi, where 0 < lo < hi."""
-    v, a, w, sv, _ = process
+    v, a, w, sv, _, collapse, _ = process = process.on_clock()
+    lo, hi = to_clock(lo, collapse), to_clock(hi, collapse)
     Q = pt.sqrt(1 + 4 * (a * w) ** 2 * (v**2 + sv**2 + (math.pi / a) ** 2))
     centre = at_most(at_least(2 * (a * w) ** 2 / (1 + Q), lo), hi)
     # Where the nodes lie does not change the integral, so it needs no derivative.
@@ -62,28 +94,39 @@ def _time_rule(lo: Tensor, hi: Tensor, process: _Process, count: int) -> tuple[T
     x_lo, half, centre, stretch = with_node_axis(x_lo, (x_hi - x_lo) / 2, centre, stretch)
     x = x_lo + half * (1 + nodes)
     times = centre * pt.exp(stretch * pt.sinh(x))
-    return times, weights * half * stretch * pt.cosh(x) * times
+    weights = weights * half * stretch * pt.cosh(x) * times
+    gap = 1.0 if is_zero(collapse) else 1 / (1 + pt.shape_padright(collapse) * times)
+    return times * gap, weights * gap**2
+
+
+def _have_met(time: Tensor, collapse: Tensor) -> Tensor:
+    return collapse * time > 1 - rules.MET
+
+
+def _usual_time(collapse: Tensor) -> Tensor:
+    """A harmless time, for rows whose result is not used."""
+    return 1 / (1 + disconnected_grad(collapse))
 
 
 def _log_integral(
-    lo: Tensor, hi: Tensor, process: _Process, count: int, ramp: Tensor = None
+    lo: Tensor, hi: Tensor, process: Passage, count: int, ramp: Tensor = None
 ) -> Tensor:
     """log ∫ f from lo to hi. With `ramp`, f is weighted by its distance from that time."""
     lo = at_least(lo, rules.SHORTEST_TIME)
-    empty = hi <= lo
-    times, weights = _time_rule(
-        pt.switch(empty, 1.0, lo), pt.switch(empty, 2.0, hi), process, count
-    )
+    empty, usual = (hi <= lo) | _have_met(lo, process.collapse), _usual_time(process.collapse)
+    ends = pt.switch(empty, usual / 2, lo), pt.switch(empty, usual, hi)
+    times, weights = _time_rule(*ends, process, rules.MOST_NODES if process.pulse else count)
     if ramp is not None:
         weights *= abs(times - pt.shape_padright(ramp))
-    terms = log_passage(times, *with_node_axis(*process))
-    return pt.switch(empty, LOG_ZERO, log_sum(terms, weights))
+    return pt.switch(empty, LOG_ZERO, log_sum(process.log_density(times), weights))
 
 
-def _over_time(time: Tensor, st: Tensor, process: _Process, side: int) -> Tensor:
+def _over_time(time: Tensor, st: Tensor, process: Passage, side: int) -> Tensor:
     """The density or a tail probability, with the time spread uniformly over a width of st."""
     if side == DENSITY and is_zero(st):
-        return log_passage(time, *process)
+        if process.pulse:
+            return process.log_density(pt.shape_padright(time))[..., 0]
+        return log_passage(time, *process[:6])
     width = (
         st if is_zero(st) else at_least(st, rules.NARROWEST_RANGE * abs(time) + rules.SHORTEST_TIME)
     )
@@ -98,15 +141,16 @@ def _over_time(time: Tensor, st: Tensor, process: _Process, side: int) -> Tensor
     return log_sum(pt.stack([beyond, ramp - pt.log(width)], axis=-1))
 
 
-def _over_start(time: Tensor, st: Tensor, sw: Tensor, process: _Process, side: int) -> Tensor:
+def _over_start(time: Tensor, st: Tensor, sw: Tensor, process: Passage, side: int) -> Tensor:
     """The same, with the start spread uniformly over a width of sw."""
     if is_zero(sw):
         return _over_time(time, st, process, side)
-    v, a, w, sv, sn = process
+    v, a, w, sv, sn, collapse, _ = process
     width = at_least(sw, rules.NARROWEST_RANGE * at_most(w, 1 - w))
     lo, length = at_least(w - width / 2, 0.0), width
     if side != LATER:  # leave out starts that are too far to arrive in time
         last = time + st / 2
+        last = last if is_zero(collapse) else last / at_least(collapse * last, 1.0)
         C = exponent(last, at_least(a * lo, -v * last), v, sv)
         far = _negligible_exponent(C, sn**2 / (1 - sn**2 / 2))
         reach = (pt.sqrt(2 * last * (1 + sv**2 * last) * far) - v * last) / a
@@ -117,11 +161,11 @@ def _over_start(time: Tensor, st: Tensor, sw: Tensor, process: _Process, side: i
     offset = at_most(at_least(offset, rules.LEAST_START_OFFSET), rules.MOST_START_OFFSET)
     base = lo + disconnected_grad(offset)
     nodes, weights = _legendre(rules.GRAPH_START_NODES)
-    lo, base, half, time, st, v, a, sv, sn = with_node_axis(
-        lo, base, pt.log1p(length / base) / 2, time, st, v, a, sv, sn
+    lo, base, half, time, st, v, a, sv, sn, collapse = with_node_axis(
+        lo, base, pt.log1p(length / base) / 2, time, st, v, a, sv, sn, collapse
     )
     rise = base * pt.expm1(half * (1 + nodes))
-    terms = _over_time(time, st, (v, a, lo + rise, sv, sn), side)
+    terms = _over_time(time, st, Passage(v, a, lo + rise, sv, sn, collapse), side)
     return log_sum(terms, weights * half * (base + rise)) - pt.log(width)
 
 
@@ -140,28 +184,35 @@ def _over_options(
     s = pt.sqrt(rate * (c_1 + c_2) / (alpha_1 + alpha_2))
     v = mirror * rate * (p["mu_1"] - p["mu_2"]) / s
     sv = pt.sqrt(rate * (c_1 / p["kappa_1"] + c_2 / p["kappa_2"]) / (c_1 + c_2))
-    process = (v, p["a"] / s, w, sv, 1 / pt.sqrt(alpha_1 + alpha_2))
-    terms = _over_time(time, pt.constant(0.0), process, side)
+    process = Passage(v, p["a"] / s, w, sv, 1 / pt.sqrt(alpha_1 + alpha_2))
+    terms = _over_time(time, _ZERO, process, side)
     return log_sum(terms + log_weights, spacings) - log_sum(log_weights, spacings)
 
 
 def _from_boundary(
-    p: Mapping[str, Tensor], st: Tensor, side: int
+    p: Mapping[str, Tensor], st: Tensor, collapse: Tensor, side: int
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The decision time, the drift's sign and the start as the boundary sees them; `decides`."""
     time, upper = at_most(p["rt"] - p["t"], rules.LONGEST_TIME), p["response"] > 0
     decides = (time + st / 2 > rules.SHORTEST_TIME) | np.bool_(side == LATER)
-    decides &= (time < rules.LONGEST_TIME) | np.bool_(side == EARLIER)
-    time = pt.switch(decides, at_least(time, -1 - st), 1.0)
+    ended = (time >= rules.LONGEST_TIME) | _have_met(time - st / 2, collapse)
+    decides &= ~ended | np.bool_(side == EARLIER)
+    time = pt.switch(decides, at_least(time, -1 - st), _usual_time(collapse))
     return time, pt.switch(upper, -1.0, 1.0), pt.switch(upper, 1 - p["z"], p["z"]), decides
 
 
-def nigdm(p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
-    time, mirror, w, decides = _from_boundary(p, p["st"], side)
-    process = (mirror * p["v"], p["a"], w, p["sv"], p["sn"])
-    return _over_start(time, p["st"], p["sz"], process, side), decides
+def nigdm(
+    p: Mapping[str, Tensor], side: int, pulse_of: Callable[[Passage], Pulse] | None = None
+) -> tuple[Tensor, Tensor]:
+    """`pulse_of` adds a pulse, to a process that has neither sn nor sz."""
+    a, collapse = p["a"], p["collapse"]
+    time, mirror, w, decides = _from_boundary(p, p["st"], collapse, side)
+    v = mirror * p["v"] - collapse * a / 2
+    process = Passage(v, a, w, p["sv"], p.get("sn", _ZERO), collapse)
+    process = process._replace(pulse=pulse_of and pulse_of(process))
+    return _over_start(time, p["st"], p.get("sz", _ZERO), process, side), decides
 
 
 def two_options(p: Mapping[str, Tensor], side: int, nodes: int) -> tuple[Tensor, Tensor]:
-    time, mirror, w, decides = _from_boundary(p, pt.constant(0.0), side)
+    time, mirror, w, decides = _from_boundary(p, _ZERO, _ZERO, side)
     return _over_options(time, mirror, w, p, side, nodes), decides

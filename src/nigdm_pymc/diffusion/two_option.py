@@ -102,9 +102,9 @@ def _chain(
 @step
 def _mixture(b: Block, count: int, side: int, nodes: Floats, spacings: Floats) -> None:
     rows, n, term, plan = new_rows(), _new_node(), _new_trials(), new_schedule()
-    whole, rows.memory[0] = padded(count), b.memory[0]
+    whole, rows.memory[0], rows.factor[0] = padded(count), b.memory[0], 0
     for i in range(whole):
-        load_time(b, rows, i, _valid(b, i), 0.0, side)
+        load_time(b, rows, i, _valid(b, i), 0.0, 0.0, side)
         rows.sn[i] = 1.0 / math.sqrt(b.alpha_1[i] + b.alpha_2[i])
         n.spread[i] = math.sqrt(1.0 / b.alpha_1[i] + 1.0 / b.alpha_2[i])
         n.weights[i], n.weights_1[i], n.weights_2[i] = 0.0, 0.0, 0.0

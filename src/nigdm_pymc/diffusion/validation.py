@@ -19,6 +19,11 @@ def complete(parameters: Mapping[str, Any]) -> dict[str, Floats]:
     """The NIGDM's parameters as checked arrays, with the defaults filled in."""
     names = NIGDM.ranges.parameters
     given = {name: value for name, value in parameters.items() if value is not None}
+    if "pulse" in given or "pulse_time" in given:
+        raise InputError(
+            "This function is the NIGDM's, which has no pulse, and sn cannot be used with one. For "
+            "a pulse, use pm.logp or pm.draw with Conflict.dist(...), or a ConflictModel."
+        )
     if unknown := [name for name in given if name not in names]:
         raise InputError(f"There is no parameter '{unknown[0]}'. {choices(unknown[0], names)}")
     if missing := [name for name in names if name not in given and name not in NIGDM.neutral]:

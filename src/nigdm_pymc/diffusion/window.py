@@ -13,8 +13,9 @@ from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, s
 from ..compiled.vectors import difference
 from ..likelihood.block import DENSITY, LOG_ZERO
 from . import rules
+from .clock import gap_at
 from .cumulative_table import cumulative, extend, find_table, new_table, same_cell
-from .passage import ROWS, new_rows
+from .passage import ROWS, new_rows, pass_on
 from .start_average import start_average
 from .tables import CELL_PANEL, PANELS, tables_at
 
@@ -23,6 +24,7 @@ _TOLERANCE = 1e-4  # of the bound on the error, which is at least twice the erro
 _INTEGRATED = 0.02
 _ROUNDING = 1e-13
 _NARROWEST = 1e-3  # of st as a share of the time, below which the difference cancels
+_LEAST_GAP = 0.02  # past this the clock runs so fast that it would magnify the error of a slope
 # A smaller cell gets a table only among many trials that have one, to spare a call of the rule.
 _LEAST_TRIALS, _MANY, _MOST_SMALL_CELLS = 4, 16, 4
 
@@ -46,7 +48,7 @@ def _panel(m: Block, base: int, edge: int, root: float) -> int:
 
 
 @step
-def _locate(m: Block, k: int, ends: Block, leader: int, members: int, memory: int) -> int:
+def _locate(m: Block, k: int, ends: Block, leader: int, members: int, rows: Block) -> int:
     """Find both ends of each member in the table, and list the rows whose ends it reaches."""
     base, row, found = k * (PANELS + 1), leader - 1, 0
     least, first, last = m.edges[base], base, base
@@ -60,7 +62,7 @@ def _locate(m: Block, k: int, ends: Block, leader: int, members: int, memory: in
         if last - base >= m.panels[k]:
             if last - base == PANELS:
                 continue
-            extend(m, k, last - base + 1, memory)
+            extend(rows, k, last - base + 1)
         first = _panel(m, base, first, lo)
         early, late = m.inverse_half[np.uintp(first)], m.inverse_half[np.uintp(last)]
         ends.lo[i] = (lo - m.edges[np.uintp(first)]) * early - 1.0
@@ -87,7 +89,7 @@ def _look_up(m: Block, rows: Block, ends: Block, count: int) -> None:
         after = cumulative(m.cumulative, ends.hi_start[i], (ends.hi[i],))
         change = difference(after, before)
         early, late = before[7] * ends.lo_slope[i], after[7] * ends.hi_slope[i]
-        rows.log_f[i], rows.d_v[i], rows.d_a[i], rows.d_w[i] = change[:4]
+        rows.log_f[i], rows.d_v[i], rows.d_collapse[i], rows.d_w[i] = change[:4]
         rows.d_sv[i], rows.d_sn[i], rows.d_sw[i] = change[4:7]
         rows.d_time[i], rows.d_st[i] = late - early, late + early
         error = ends.error[i] + _ROUNDING * after[0]
@@ -112,7 +114,7 @@ def _tabulate(rows: Block, ends: Block, count: int) -> None:
         if k < 0 and (members >= _LEAST_TRIALS or served >= _MANY):
             k = new_table(m, rows, leader)
         if k >= 0:
-            _look_up(m, rows, ends, _locate(m, k, ends, leader, members, rows.memory[0]))
+            _look_up(m, rows, ends, _locate(m, k, ends, leader, members, rows))
             served += members
 
 
@@ -122,7 +124,7 @@ def _others_directly(rows: Block, ends: Block, count: int) -> None:
     for i in range(count):
         ends.row[left] = i
         left += ends.direct[i]
-    rest.memory[0] = rows.memory[0]
+    pass_on(rows, rest)
     for k in range(len(rows.inputs)):
         for j in range(padded(left)):
             rest.inputs[k, j] = rows.inputs[k, ends.row[j if j < left else 0]]
@@ -133,15 +135,44 @@ def _others_directly(rows: Block, ends: Block, count: int) -> None:
             rows.partials[k, ends.row[j]] = rest.partials[k, j]
 
 
+@step
+def _onto_clock(rows: Block, ends: Block, count: int) -> None:
+    for i in range(count):
+        collapse = rows.collapse[i]
+        early, late = gap_at(ends.lo[i] ** 2, collapse), gap_at(ends.hi[i] ** 2, collapse)
+        ends.untried[i] &= late > _LEAST_GAP
+        early, late = 1.0 / math.sqrt(early), 1.0 / math.sqrt(late)
+        ends.lo[i], ends.lo_slope[i] = ends.lo[i] * early, ends.lo_slope[i] * early**3
+        ends.hi[i], ends.hi_slope[i] = ends.hi[i] * late, ends.hi_slope[i] * late**3
+
+
+@step
+def _partial_in_a(rows: Block, count: int) -> None:
+    """The table has no room for it. It follows from the others, as the unit of time is arbitrary.
+
+    With times k times as long, a and a pulse grow by √k, v and sv fall by √k, and collapse and the
+    density fall by k.
+    """
+    for i in range(count):
+        times = 1.0 + rows.time[i] * rows.d_time[i] + rows.st[i] * rows.d_st[i]
+        drifts = rows.v[i] * rows.d_v[i] + rows.sv[i] * rows.d_sv[i]
+        rows.d_a[i] = drifts + 2.0 * (rows.collapse[i] * rows.d_collapse[i] - times)
+    for i in range(count if rows.factor[0] else 0):
+        rows.d_pulse[i], rows.d_pulse_time[i] = rows.d_sn[i], rows.d_sw[i]
+        rows.d_a[i] -= rows.pulse[i] * rows.d_sn[i] + 2.0 * rows.pulse_time[i] * rows.d_sw[i]
+    for i in range(count):
+        rows.d_a[i] /= rows.a[i]
+
+
 @linked(ROWS, int)
 def window_density(rows: Block, count: int) -> None:
     """`start_average` of the density, from tables. `floor` is st times what guesses add to it."""
-    ends, needed, left = _new_ends(), 0, 0
+    ends, needed, left, collapsing = _new_ends(), 0, 0, 0
     for i in range(padded(count)):
         time, st = rows.time[i], rows.st[i]
         ends.direct[i] = wanted = (time == time) & (i < count)
         ends.untried[i] = wanted & (st > _NARROWEST * abs(time))
-        needed += wanted
+        needed, collapsing = needed + wanted, collapsing + (rows.collapse[i] > 0.0)
         lo, hi = math.sqrt(larger(time - 0.5 * st, rules.SHORTEST_TIME)), math.sqrt(time + 0.5 * st)
         shared = 0.5 / (lo * hi)
         ends.lo[i], ends.hi[i], ends.lo_slope[i], ends.hi_slope[i] = (
@@ -150,6 +181,8 @@ def window_density(rows: Block, count: int) -> None:
             shared * hi,
             shared * lo,
         )
+    if collapsing:
+        _onto_clock(rows, ends, padded(count))
     _tabulate(rows, ends, count)
     for i in range(padded(count)):
         left += ends.direct[i]
@@ -164,11 +197,12 @@ def window_density(rows: Block, count: int) -> None:
         rows.d_st[i] = 0.5 * rows.d_st[i] * inverse - inverse_st
         rows.d_time[i] *= inverse
         rows.d_v[i] *= inverse
-        rows.d_a[i] *= inverse
+        rows.d_collapse[i] *= inverse
         rows.d_w[i] *= inverse
         rows.d_sv[i] *= inverse
         rows.d_sn[i] *= inverse
         rows.d_sw[i] *= inverse
+    _partial_in_a(rows, padded(count))
     for i in range(padded(count)):
         rows.log_f[i] = log(rows.log_f[i]) if rows.log_f[i] > 0.0 else LOG_ZERO
     if left:

@@ -19,7 +19,7 @@ from .trials import TrialsRV
 from .validation import as_double, belief_parts, check_keywords, check_numbers, check_trials
 
 
-class _Trials(pm.Continuous):
+class TrialsDistribution(pm.Continuous):
     """What the distributions of (rt, response) share. Subclasses set `rv_op` and `dist`."""
 
     def __new__(cls, name: str, *arguments: Any, observed: Any = None, **keywords: Any) -> Any:
@@ -36,12 +36,13 @@ class _Trials(pm.Continuous):
         return super().dist([as_double(value) for value in values.values()], **keywords)
 
 
-class NIGDM(_Trials):
+class NIGDM(TrialsDistribution):
     """The Normal-Inverse-Gamma diffusion model.
 
     Evidence starts at z·a and diffuses until it reaches 0 (response −1) or a (response 1).
     Each trial draws its precision 1/ς² from a Gamma with mean 1 and SD `sn`, and its drift
     from Normal(v, (sv·ς)²). `sz` and `st` are the full widths of uniform variation in z and t.
+    With `collapse`, the boundaries move linearly inwards, and meet after 1/collapse seconds.
 
     With probability `lapse` a trial is a guess, at a time uniform on (0, `lapse_max`).
     A trial with no response by `deadline` has the value (deadline, 0).
@@ -61,18 +62,24 @@ class NIGDM(_Trials):
         sn: Any = 0,
         sz: Any = 0,
         st: Any = 0,
+        collapse: Any = 0,
         lapse: Any = 0,
         lapse_max: Any = None,
         deadline: Any = np.inf,
         **keywords: Any,
     ) -> Tensor:
         given = {"v": v, "a": a, "t": t, "z": z, "sv": sv, "sn": sn, "sz": sz, "st": st}
-        given |= {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}
+        given |= {
+            "collapse": collapse,
+            "lapse": lapse,
+            "lapse_max": lapse_max,
+            "deadline": deadline,
+        }
         check_keywords(keywords, given)
         return cls._from(given, keywords)
 
 
-class Wiener(_Trials):
+class Wiener(TrialsDistribution):
     """The plain diffusion model, with drift `v` and noise `s` on every trial."""
 
     @classmethod
@@ -88,7 +95,7 @@ class Wiener(_Trials):
         return NIGDM._from(process, keywords)
 
 
-class TwoOptionNIGDM(_Trials):
+class TwoOptionNIGDM(TrialsDistribution):
     """A choice between two options, each with an NIG belief about its reward.
 
     A trial draws a mean m and a variance σ² from each belief, and diffuses with drift

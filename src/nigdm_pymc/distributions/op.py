@@ -98,7 +98,14 @@ def _drop_unused_partials(fgraph: Any, node: Apply) -> dict[Tensor, Tensor] | No
 
 
 @node_rewriter([TrialLogp])
-def _use_the_graph(fgraph: Any, node: Apply) -> dict[Tensor, Tensor]:
+def _use_the_graph(fgraph: Any, node: Apply) -> dict[Tensor, Tensor] | None:
+    if node.op.process.graph_is_large:
+        from pytensor.link.jax.dispatch import jax_funcify
+
+        from .jax_callback import by_callback
+
+        jax_funcify.register(TrialLogp)(by_callback)
+        return _drop_unused_partials.transform(fgraph, node)
     used = _used_partials(fgraph, node)
     outputs = node.op.as_graph(node.inputs, list(used))
     return dict(zip([node.outputs[0], *used.values()], outputs, strict=True))

@@ -57,6 +57,11 @@ class Family(Protocol):
         """If trials depend on those before them, the columns that tell such runs apart."""
         return None
 
+    @property
+    def baseline(self) -> tuple[str, str] | None:
+        """If a column of conditions enters the model without a formula: it, and its first level."""
+        return None
+
     def record(self) -> dict[str, Any]:
         """Its own arguments, in a form fit for JSON."""
         return {}
@@ -79,6 +84,10 @@ class Family(Protocol):
 
     def check(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> None:
         """Refuse, or give a notice of, a model that does not suit this family."""
+        return
+
+    def check_cells(self, trials: int, cells: Callable[[Iterable[str]], int]) -> None:
+        """Refuse too costly a model. `cells` counts the distinct values of some parameters."""
         return
 
     # The three readings of a model: compiled, simulated and in PyMC
@@ -120,8 +129,8 @@ class Family(Protocol):
 
     # Sampling, and the verdict
 
-    def first_values(self, decision_time: float) -> Numbers:
-        """Where to start the parameters that set this median decision time."""
+    def first_values(self, median: float, slowest: float) -> Numbers:
+        """Where to start the parameters that set the decision times."""
         return {}
 
     def before_sampling(
@@ -141,6 +150,7 @@ class Family(Protocol):
     # Results and the report
 
     figures: tuple[str, ...] = ()  # of those that report/page.py can add
+    opening: str | None = None  # and of the sections with which it can begin
 
     def lines(self, trials: pd.DataFrame, task: Task) -> list[str]:
         """What a printed model says of its own arguments and its responses."""

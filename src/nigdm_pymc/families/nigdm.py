@@ -12,7 +12,7 @@ from ..diffusion.nig import to_nig
 from ..diffusion.processes import NIGDM
 from ..errors import InputError, choices
 from ..parameters import DIFFUSION, parameters_named
-from .boundaries import BetweenBoundaries
+from .boundaries import BetweenBoundaries, with_collapse
 from .family import Form, Numbers
 from .leading_edge import st_notice
 from .single_trials import estimate_effects
@@ -43,9 +43,8 @@ class NigdmFamily(BetweenBoundaries):
 
     def title(self, fixed: Numbers) -> str:
         varying = {name for name in ("sv", "sn", "sz", "st") if fixed.get(name) != 0}
-        if "sn" in varying:
-            return "the Normal-Inverse-Gamma diffusion model"
-        return "Ratcliff's diffusion model" if varying else "the Wiener diffusion model"
+        model = "the Normal-Inverse-Gamma" if "sn" in varying else "Ratcliff's"
+        return f"{model if varying else 'the Wiener'} diffusion model{with_collapse(fixed)}"
 
     def record(self) -> dict[str, Any]:
         return {"trial_effects": self.trial_effects}
@@ -57,7 +56,7 @@ class NigdmFamily(BetweenBoundaries):
     def check(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> None:
         if (kind := self.trial_effects) not in _TRIAL_EFFECTS:
             raise InputError(f"trial_effects cannot be {kind!r}. {choices(kind, _TRIAL_EFFECTS)}")
-        needs = {f"{name}=0": fixed.get(name) == 0 for name in ("lapse", "sz", "st")}
+        needs = {f"{name}=0": fixed.get(name) == 0 for name in ("lapse", "sz", "st", "collapse")}
         needs |= {f"{name} above 0": fixed.get(name) != 0 for name in ("sv", "sn")}
         needs["no deadline, no_go or rt_range"] = not (task.has_omissions or task.rt_range)
         needs[f"at most {MOST_SAMPLED_TRIALS:,} trials"] = len(trials) <= MOST_SAMPLED_TRIALS

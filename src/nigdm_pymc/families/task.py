@@ -24,11 +24,12 @@ class Task(Recording):
 
     stimulus: tuple[str, str] | None = None
     deadline: float | str | None = None
+    baseline: tuple[str, str] | None = None  # the family's
 
     @property
     def columns(self) -> list[str]:
         deadline = [self.deadline] if isinstance(self.deadline, str) else []
-        return [*(self.stimulus or ())[:1], *deadline]
+        return [*(self.stimulus or ())[:1], *deadline, *(self.baseline or ())[:1]]
 
     @property
     def has_omissions(self) -> bool:

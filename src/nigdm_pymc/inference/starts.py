@@ -19,10 +19,10 @@ _ATTEMPTS, _OTHER_STARTS, _CANDIDATES = 200, 5, 40
 
 def rough_values(spec: Specification) -> dict[str, float]:
     """In own units, from the times alone. A poor start can take every trial for a guess."""
-    fast, middle = spec.trials["rt"].quantile([0.02, 0.5])
+    fast, middle, slowest = spec.trials["rt"].quantile([0.02, 0.5, 1.0])
     t = 0.7 * min(fast, 2.0)
     st = 0.4 * min(t, spec.fixed.get("t", t))
-    return {"t": t, **spec.family.first_values(middle - t), "st": st}
+    return {"t": t, **spec.family.first_values(middle - t, slowest - t), "st": st}
 
 
 def _late_starters(spec: Specification, posterior: Posterior) -> Floats:
@@ -106,8 +106,9 @@ def first_point(spec: Specification, posterior: Posterior) -> Floats:
         )
     raise InputError(
         "No values were found at which every trial is possible. Check that fixed values and priors "
-        "let t lie below the fastest response and above st/2, and that each link keeps its "
-        "parameter in range. Estimating lapse makes very fast responses possible."
+        "let t lie below the fastest response and above st/2, that 1/collapse exceeds the slowest "
+        "decision, and that each link keeps its parameter in range. Estimating lapse makes very "
+        "fast and very slow responses possible."
     )
 
 

@@ -37,6 +37,7 @@ def _guess(rt: Tensor, lapse_max: Tensor, side: int, chance: float) -> Tensor:
 
 def log_probability(process: Process, inputs: Mapping[str, Tensor], side: int = DENSITY) -> Tensor:
     """The log of a response's density at rt, or of its probability by or after rt."""
+    inputs = {**process.neutral, **inputs}
     given = {name: pt.as_tensor(inputs[name]).astype("float64") for name in process.inputs}
     rt, response, codes = given.pop("rt"), given.pop("response"), process.responses.codes
     valid = pt.eq(rt, rt) & pt.eq(response[..., None], np.array(codes)).any(axis=-1)

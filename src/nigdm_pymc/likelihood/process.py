@@ -30,6 +30,7 @@ class Process(ABC):
     signed: str | None = None  # what stimulus coding reverses, to exchange two responses
     kernel: Symbol  # the density and both tails, with every partial. See block.py.
     draws: Draws  # its rows of parameters are in the order of `parameters`
+    graph_is_large = False  # too large for many trials, so that JAX must call the kernel
 
     @abstractmethod
     def graph(self, p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:

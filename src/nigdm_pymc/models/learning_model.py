@@ -50,7 +50,7 @@ class LearningModel(BaseModel):
     **parameters
         A number or a formula, as in `Model`. Both learners have `a`, `t`, `z`, `lapse` and `mu0`.
         "nig" adds `rate`, `forgetting`, `kappa0`, `alpha0` and `sigma0`. "delta" adds `gain`,
-        `learning_rate`, `learning_rate_loss`, `sv`, `sn`, `sz` and `st`.
+        `learning_rate`, `learning_rate_loss`, `sv`, `sn`, `sz`, `st` and `collapse`.
     """
 
     def __init__(

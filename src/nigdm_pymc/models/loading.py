@@ -15,10 +15,11 @@ from ..results.storage import FORMAT, TRIALS_GROUP, design_record, trials_from
 from ..system.files import Location
 from ..system.netcdf import read_tree
 from .base import BaseModel
+from .conflict_model import ConflictModel
 from .learning_model import LearningModel
 from .model import Model
 
-_CLASSES = {model.__name__: model for model in (Model, LearningModel)}
+_CLASSES = {model.__name__: model for model in (Model, LearningModel, ConflictModel)}
 
 
 class _UnknownFamily(Exception):

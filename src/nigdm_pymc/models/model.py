@@ -16,7 +16,7 @@ class Model(BaseModel):
     ----------
     trials
         What `read_trials` takes or gives. A design with no `rt` or `response` can simulate.
-    v, a, t, z, sv, sn, sz, st, lapse
+    v, a, t, z, sv, sn, sz, st, collapse, lapse
         A number fixes a parameter. Text is the right side of an lme4-style formula, such as
         `"stim + (stim|subject)"`, and `"1"` estimates one value. As in brms, `(1|p|id)` correlates
         effects across parameters, and `(1|gr(id, by=group))` gives each group its own SDs.
@@ -58,6 +58,7 @@ class Model(BaseModel):
         sn: str | float = "1",
         sz: str | float = 0,
         st: str | float = 0,
+        collapse: str | float = 0,
         lapse: str | float = "1",
         subject: str | None = None,
         stimulus: tuple[str, Any] | None = None,

@@ -184,7 +184,7 @@ def from_pymc(
     Parameters
     ----------
     model, idata
-        A model that observes `NIGDM`, `Wiener` or `TwoOptionNIGDM`, and what `pm.sample` gave.
+        A model that observes `NIGDM` or another of our distributions, and what `pm.sample` gave.
     trials
         The table of the trials that it observes, in that order.
     subject

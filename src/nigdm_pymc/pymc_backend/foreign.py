@@ -22,8 +22,8 @@ def _observed_trials(model: Any) -> list[Any]:
     if not found:
         others = listing(rv.name for rv in model.observed_RVs) or "nothing"
         raise InputError(
-            "from_pymc needs a model that observes nigdm.NIGDM, nigdm.Wiener or "
-            f"nigdm.TwoOptionNIGDM directly, with observed=, and this one observes {others}. A "
+            "from_pymc needs a model that observes one of this package's distributions, such as "
+            f"nigdm.NIGDM, directly, with observed=, and this one observes {others}. A "
             "mixture or a pm.Potential does not say how to simulate a trial."
         )
     if len({(rv.owner.op.process, rv.owner.op.recording) for rv in found}) > 1:

@@ -76,7 +76,8 @@ def plot_delta(
     """Differences between conditions in the commoner response's RT quantiles, against their mean.
 
     The arguments are those of `plot_quantiles`. Each level of the first column of `by` is set
-    against its first level, for each combination of the other columns.
+    against its first level, or a conflict model's congruent one, for each combination of the
+    other columns.
     """
     request = Request(fit, by, subject, stimulus, pooled, draws, random_seed)
     return delta_figure(curves_of(request, quantiles))

@@ -1,6 +1,7 @@
 """One HTML file that says whether to trust a fit, and what it found."""
 
 import base64
+import functools
 import math
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,8 +12,9 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..checks.cells import split, unchecked, with_columns
+from ..checks.cells import conditions, split, unchecked, with_columns
 from ..checks.curves import Averaging, Curves, Sets
+from ..checks.plotted import Request, curves_of
 from ..checks.predictive import splits_for, tabulate
 from ..checks.replicates import DRAWS, Replicates, replicate
 from ..checks.sensitivity import SENSITIVE, prior_sensitivity
@@ -33,6 +35,7 @@ from ..specification.specification import Specification
 from ..system.files import Location, prepare_file, write_file
 from ..trials.levels import label
 from . import curves, predictions
+from .conflict import plot_pulse
 from .correlations import plot_correlations
 from .effects import plot_effect
 from .estimates import plot_parameters, plot_priors
@@ -119,6 +122,7 @@ def _of_formulas(fit: Fit, summary: pd.DataFrame, gaps: _Gaps) -> dict[str, Any]
     return {
         "title": f"A fit of {spec.family.title(spec.fixed)}",
         "pymc": None,
+        "opening": _opening(fit, gaps),
         "sensitive": ""
         if sensitivity is None
         else listing(summary.index[sensitivity >= SENSITIVE]),
@@ -152,7 +156,7 @@ def _of_pymc(fit: PymcFit, verdict: Verdict) -> dict[str, Any]:
             *([] if split else ["The checks pool all conditions. from_pymc(..., by=) names them."]),
         ],
         "methods": pymc_methods(fit, verdict),
-        **dict.fromkeys(("sensitive", "correlations", "estimates", "people"), None),
+        **dict.fromkeys(("opening", "sensitive", "correlations", "estimates", "people"), None),
         "expressions": [],
     }
 
@@ -177,6 +181,13 @@ def _table(frame: pd.DataFrame, most: int = _MOST_ROWS, levels: int = 0) -> _Tab
 def _picture(figure: Figure, caption: str) -> _Picture:
     width = round(figure.get_figwidth() * _SCREEN_DPI)
     return _Picture(caption, base64.b64encode(as_png(figure, _DPI)).decode(), width)
+
+
+def _noted(draw: Callable[[], Figure], caption: str) -> _Picture:
+    """A figure whose notices go into its caption."""
+    with collecting_notices(show=False) as notices:
+        figure = draw()
+    return _picture(figure, " ".join([caption, *notices]).removesuffix(curves.OR_POOLED))
 
 
 def _estimates(fit: Fit) -> dict[str, Any]:
@@ -277,6 +288,39 @@ def _learning_curves(fit: Fit) -> Iterator[_Picture]:
 _FIGURES = {"learning curves": _learning_curves}  # what a family's `figures` may name
 
 
+def _conflict(fit: Fit, gaps: _Gaps) -> list[_Picture | None]:
+    spec = fit.spec
+    first, *others = (x for x in conditions(spec) if x not in (spec.task.stimulus or ())[:1])
+    by = with_columns(spec, [first], others, _MOST_CONDITIONS)
+    found = functools.cache(lambda: curves_of(Request(fit, by, None, None, False, DRAWS, 0)))
+    figures: dict[str, tuple[Callable[[], Figure], str]] = {
+        "The delta plot": (
+            lambda: curves.delta_figure(found()),
+            "Delta plot: the cost of conflict, from the fastest responses to the slowest.",
+        ),
+        "The figure of accuracy": (
+            lambda: curves.accuracy_figure(found()),
+            "Conditional accuracy, from the fastest fifth of the responses to the slowest.",
+        ),
+        "The figure of the pulse": (
+            lambda: plot_pulse(fit),
+            "The pulse on a congruent trial. On an incongruent one it points the other way.",
+        ),
+    }
+    return [gaps.attempt(what, lambda _: _noted(*x), fit) for what, x in figures.items()]  # noqa: B023
+
+
+# What a family's `opening` may name: a heading, and the figures under it
+_OPENINGS = {"conflict": ("The conflict effect", _conflict)}
+
+
+def _opening(fit: Fit, gaps: _Gaps) -> dict[str, Any] | None:
+    if (name := fit.spec.family.opening) is None:
+        return None
+    heading, pictures = _OPENINGS[name]
+    return {"heading": heading, "pictures": [*filter(None, pictures(fit, gaps))]}
+
+
 def _described(rows: pd.DataFrame) -> pd.DataFrame:
     """The observed shares and medians, with a row for each condition."""
     kinds = rows["statistic"].map({"share": "share of ", "rt 50%": "median RT (s) of "})
@@ -298,8 +342,6 @@ def _pictures(one: Replicates, sets: Sets, coarser: bool) -> Iterator[_Picture]:
     }
     for draw, caption in figures.items():
         try:
-            with collecting_notices(show=False) as notices:
-                figure = draw(Curves(sets.averaging, {None: sets}))
+            yield _noted(functools.partial(draw, Curves(sets.averaging, {None: sets})), caption)
         except InputError:  # the design has no such figure, as with one condition for a delta plot
             continue
-        yield _picture(figure, " ".join([caption, *notices]).removesuffix(curves.OR_POOLED))

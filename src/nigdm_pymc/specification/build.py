@@ -38,7 +38,7 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
     subject = given.get("subject")
     subject = None if subject is None else find_column(table, subject, "subject")
     settings = (given.get(name) for name in ("stimulus", "deadline", "no_go", "rt_range"))
-    task = make_task(family.process, table, *settings)
+    task = replace(make_task(family.process, table, *settings), baseline=family.baseline)
 
     used = [*filter(None, [subject]), *model.columns, *task.columns]
     trials = arguments.without_gaps(table, used)
@@ -63,7 +63,7 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
     lapse_max = arguments.resolve_lapse_max(given.get("lapse_max"), trials, task, has_lapses)
     centred = MappingProxyType(arguments.resolve_centred(given.get("centred"), coefficients))
     family.check(trials, task, fixed)
-    return Specification(
+    spec = Specification(
         family,
         trials,
         task,
@@ -76,6 +76,8 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
         lapse_max,
         centred,
     )
+    family.check_cells(len(trials), spec.cells_of)
+    return spec
 
 
 def _coefficients(

@@ -14,7 +14,7 @@ from .arguments import as_mapping
 from .labels import check_labels
 from .specification import Specification
 
-_SELDOM_ONE = ("t", "sv", "st", "sz", "lapse")
+_SELDOM_ONE = ("t", "sv", "st", "sz", "collapse", "pulse", "pulse_time", "lapse")
 _CHANCE_SDS = 3
 _FASTEST_MEDIAN = 0.01  # seconds
 _FASTER_AT_MOST = 200  # times the usual subject; another unit makes it 1000

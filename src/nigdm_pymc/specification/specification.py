@@ -1,6 +1,6 @@
 """`Specification`: everything that a model is, settled once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -66,6 +66,10 @@ class Specification(Experiment):
     def predictors(self, trials: pd.DataFrame, factors: list[str] | None = None) -> Predictors:
         fixed = {**self.fixed, "lapse_max": self.lapse_max}
         return build_predictors(self.coefficients, fixed, self.expressions, trials, factors)
+
+    def cells_of(self, names: Iterable[str]) -> int:
+        """How many distinct combinations of values those parameters take on the trials."""
+        return len(self.predictors(self.trials).only([*names]).distinct_rows(len(self.trials))[0])
 
     def own_units(self, values: Mapping[str, Any], maths: Any = np) -> dict[str, Any]:
         """Parameter values, with a share turned into a width if it is among them."""

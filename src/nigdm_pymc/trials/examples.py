@@ -45,6 +45,13 @@ _EXAMPLES = {
         "f8e8be533d4cace8977882e3ded8b91de41f677c61da15350243361bef937c24",
         {"response": "accuracy"},
     ),
+    "flanker": _Example(
+        "Ulrich, Schröter, Leuthold & Birngruber (2015), Cognitive Psychology 78: 148",
+        "ulrich2015_flankerData.txt",
+        "igmmgi/DMCfun/8d13797b4b1a76317c9f21313a59bf712cd1b75f/data/flankerData.txt",
+        "dd1351ec4cb294ce85a71c8676966e133814a0bb78958eb06442fd0dce5cfa72",
+        {"response": "Error", "upper": 0},
+    ),
 }
 
 
@@ -57,6 +64,8 @@ def load_example(name: str) -> pd.DataFrame:
       excluded are still there, marked by `censor`.
     - `"fontanesi"`: a bandit task (Fontanesi, Gluth, Spektor & Rieskamp, 2019). The upper boundary
       is the better option.
+    - `"flanker"`: a flanker task (Ulrich, Schröter, Leuthold & Birngruber, 2015). The upper
+      boundary is the correct response.
 
     The file is looked for in the folder `NIGDM_DATA_DIR`, and otherwise downloaded once and cached.
     """

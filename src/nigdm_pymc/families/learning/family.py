@@ -150,8 +150,8 @@ class LearningFamily(Family):
 
         observe_learning(self.learner, self.seen(trials), trials, task, values)
 
-    def first_values(self, decision_time: float) -> Numbers:
-        return _DECISIONS[self.process].first_values(decision_time)
+    def first_values(self, median: float, slowest: float) -> Numbers:
+        return _DECISIONS[self.process].first_values(median, slowest)
 
     def divergence_remedy(self, fixed: Numbers, typical: Numbers) -> str:
         return _DECISIONS[self.process].divergence_remedy(fixed, typical)

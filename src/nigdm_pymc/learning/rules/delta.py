@@ -84,6 +84,7 @@ LEARNER = Learner(
         "sn": 0,
         "sz": 0,
         "st": 0,
+        "collapse": 0,
         "lapse": "1",
     },
     varies_by_subject=("gain", "learning_rate", "learning_rate_loss", "a", "t"),
