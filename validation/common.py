@@ -52,6 +52,22 @@ def recovered(fits: Iterable[nigdm.Fit], truth: Mapping[str, float]) -> bool:
     return table["coverage"].mean() >= 0.85 and table["of_prior"].max() < 0.5
 
 
+def picked(pairs: Iterable[tuple[nigdm.Fit, nigdm.Fit]], is_nested: bool) -> bool:
+    """Whether LOO picks the first of each pair, which is the fit of the generating model."""
+    leads, converged = [], 0
+    for true, rival in pairs:
+        table = nigdm.compare({"true": true, "rival": rival})
+        lead = table["elpd"]["true"] - table["elpd"]["rival"]
+        leads.append(lead / table["se_diff"].max())
+        converged += true.diagnose().ok + rival.diagnose().ok
+    ahead, behind = (int((sign * np.array(leads) > 2).sum()) for sign in (1, -1))
+    print(
+        f"leads, in standard errors: {np.round(leads, 1)}\nahead by two in {ahead}, behind in "
+        f"{behind}, of {len(leads)}; {converged} of {2 * len(leads)} fits converged"
+    )
+    return behind <= 1 if is_nested else ahead >= 8
+
+
 def main(studies: Mapping[str, Callable[[], bool]]) -> None:
     """Run the studies named on the command line, or all. The status is 1 if one misses."""
     warnings.simplefilter("ignore", nigdm.Notice)

@@ -61,12 +61,12 @@ class Congruency:
         labels = pd.Series(labels_of(trials[self.column]), trials.index)
         signs = labels.map(self.levels)
         if (unknown := signs.isna().to_numpy()).any():
-            row = np.argmax(unknown)
+            row = int(np.argmax(unknown))
             raise InputError(
                 f"Row {trials.index[row]} has the congruency {self.column} = '{labels.iloc[row]}', "
                 f"which the model does not know. Use one of {quoted(self.levels)}."
             )
-        return signs.to_numpy(float)
+        return np.asarray(signs, dtype=float)
 
     def found_in(self, table: pd.DataFrame) -> Self:
         """With the column and its levels as that table spells them."""
