@@ -45,12 +45,12 @@ def _one_subject(size: int, collapse: float, seed: int) -> dict[str, float]:
     trials = nigdm.simulate(size, **ONE, collapse=collapse, lapse_max=4, random_seed=seed)
     model = nigdm.Model(trials[["rt", "response"]], collapse="1", **SETTINGS)
     fit, fixed = (x.fit(**QUIET, random_seed=seed) for x in (model, model.update(collapse=0)))
-    draws, factor = fit.draws(), fit.hypothesis("collapse = 0")["bf10"].iloc[0]
+    draws, factor = fit.draws(), fit.hypothesis("collapse = 0")["bayes_factor"].iloc[0]
     return {
         "trials": size,
         "collapse": collapse,
-        "found": factor > 10,
-        "ruled out": factor < 1 / 10,
+        "found": factor < 1 / 10,
+        "ruled out": factor > 10,
         "sd of collapse": draws["collapse"].std(),
         "sd of sv": draws["sv"].std(),
         "correlation": draws["collapse"].corr(draws["sv"]),
@@ -63,7 +63,9 @@ def _one_subject(size: int, collapse: float, seed: int) -> dict[str, float]:
 def data_needed() -> bool:
     """The share of 20 data sets of one subject in which the Bayes factor passes 10, each way."""
     seeds = range(101, 121)
-    rows = pd.DataFrame(_one_subject(n, c, seed) for c in COLLAPSES for n in SIZES for seed in seeds)
+    rows = pd.DataFrame(
+        _one_subject(n, c, seed) for c in COLLAPSES for n in SIZES for seed in seeds
+    )
     table = rows.groupby(["collapse", "trials"]).mean()
     print(table.round(3).to_string())
     return table["found"][0.0].max() <= 0.05 and table["found"][0.4, SIZES[-1]] >= 0.8

@@ -58,7 +58,7 @@ def picked(pairs: Iterable[tuple[nigdm.Fit, nigdm.Fit]], is_nested: bool) -> boo
     for true, rival in pairs:
         table = nigdm.compare({"true": true, "rival": rival})
         lead = table["elpd"]["true"] - table["elpd"]["rival"]
-        leads.append(lead / table["se_diff"].max())
+        leads.append(lead / table["dse"].max())
         converged += true.diagnose().ok + rival.diagnose().ok
     ahead, behind = (int((sign * np.array(leads) > 2).sum()) for sign in (1, -1))
     print(

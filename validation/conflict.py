@@ -2,7 +2,7 @@
 
 python validation/conflict.py [density] [simulator] [flanker] [simon] [stroop] [picks]
 
-The last four are simulated tasks of 12 subjects with 300 trials each.
+The last four use simulated tasks of 12 subjects with 300 trials each.
 """
 
 import sys
