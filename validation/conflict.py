@@ -82,7 +82,7 @@ def random_process(rng: np.random.Generator, heights: tuple[float, float]) -> di
 
 
 def errors_of(p: dict[str, float]) -> dict[str, float]:
-    """In the log-density near its peak, and far out in the late tail, and as a share of the peak."""
+    """In the log-density near its peak and far out in the late tail, and as a share of the peak."""
     clock = p["a"] ** 2 * np.geomspace(0.004, 4, 60)
     times = clock / (1 + p["collapse"] * clock)
     exact = densities(times, **p)
