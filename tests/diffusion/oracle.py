@@ -99,7 +99,8 @@ def _over_time(time, st, process, side):
             return density(times, i) + y + np.log(np.maximum(weight(times, i), 1e-300))
 
         first = 1e-13 * np.minimum(np.maximum(hi, 1e-30), (process["a"] * process["z"]) ** 2)
-        ends = np.log(np.maximum(lo, first)), np.log(np.maximum(hi, first))
+        last = 1 / np.maximum(process["collapse"], 1e-7)
+        ends = (np.log(np.clip(end, first, last)) for end in (lo, hi))
         return log_integral(log_f, *ends, panels)
 
     lo, hi = time - st / 2, time + st / 2
@@ -114,6 +115,7 @@ def spread(p, side=DENSITY):
     """The log-density or a log tail probability. sz and st are each all 0, or all above 0."""
     (time, v, w), sz = _lower(p), p["sz"]
     process = {"v": v, "a": p["a"], "z": w, "sv": p["sv"], "sn": p["sn"]}
+    process["collapse"] = p.get("collapse", 0 * v)
     if not sz.any():
         return _over_time(time, p["st"], process, side)
 

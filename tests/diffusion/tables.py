@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from diffusion.oracle import scaled_error, slope_error
 
+from nigdm_pymc.conflict.process import CONFLICT
 from nigdm_pymc.diffusion.processes import TWO_OPTION
 from nigdm_pymc.likelihood.block import DENSITY, EARLIER
 
@@ -23,6 +24,16 @@ def _columns(table):
 def direct(route):
     p = _columns(read("nigdm_logpdf.csv"))
     return abs(route(p)["log"] - p["logpdf"]).max(), None
+
+
+def collapsing(route):
+    p = _columns(read("collapse_logpdf.csv"))
+    return abs(route(p)["log"] - p["logpdf"]).max(), None
+
+
+def with_pulse(route):
+    p = _columns(read("pulse_logpdf.csv"))
+    return abs(route(p, process=CONFLICT)["log"] - p["logpdf"]).max(), None
 
 
 def extremes(route, fixed_noise=False):

@@ -54,6 +54,9 @@ def ks_p_value(rt, response, p, process):
         {"sv": 1, "sn": 0.5, "sz": 0.3, "st": 0.2} | LAPSES,
         {"sv": 1, "sn": 0.5, "deadline": 0.8} | LAPSES,
         {"sn": 0.7, "sz": 0.5, "st": 0.4, "deadline": 0.6},
+        {"collapse": 0.8},
+        {"collapse": 5, "z": 0.2, "sn": 0.8, "v": -2},
+        {"collapse": 0.5, "sv": 1, "sn": 0.5, "sz": 0.5, "st": 0.2, "deadline": 1.0} | LAPSES,
     ],
     ids=str,
 )
@@ -68,7 +71,9 @@ def test_two_option_draws_agree_with_their_density(changes):
     assert ks_p_value(rt, response, OPTIONS | changes, TWO_OPTION) > 0.001
 
 
-@pytest.mark.parametrize("wrong", [{"sn": 0.45}, {"a": 1.53}, {"t": 0.31}], ids=str)
+@pytest.mark.parametrize(
+    "wrong", [{"sn": 0.45}, {"a": 1.53}, {"t": 0.31}, {"collapse": 0.03}], ids=str
+)
 def test_that_comparison_can_fail(wrong):
     rt, response, _, _ = draw(BASE | {"sn": 0.3} | wrong)
     assert ks_p_value(rt, response, BASE | {"sn": 0.3}, NIGDM) < 1e-6

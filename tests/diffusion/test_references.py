@@ -22,6 +22,10 @@ def test_two_options(either):
     assert tables.two_options(either)[0] <= 1e-5
 
 
+def test_collapsing_boundaries(either):
+    assert tables.collapsing(either)[0] <= 1e-6
+
+
 def test_stan_without_ranges(either):
     errors = tables.stan(either, shared("reference/stan_wiener_lpdf.csv"), ranges=False)
     np.testing.assert_array_less(errors, 1e-7)

@@ -25,7 +25,16 @@ def errors(p):
 
 
 @pytest.mark.parametrize("lapse", [0.0, 0.01])
-@pytest.mark.parametrize(("spreads", "most"), [((), 1e-7), (("st",), 1e-4), (("st", "sz"), 1e-4)])
+@pytest.mark.parametrize(
+    ("spreads", "most"),
+    [
+        ((), 1e-7),
+        (("st",), 1e-4),
+        (("st", "sz"), 1e-4),
+        (("collapse",), 1e-7),
+        (("collapse", "st"), 1e-4),
+    ],
+)
 def test_each_trial_is_close_to_the_direct_route(spreads, most, lapse):
     found = np.array([errors(cell(seed, 400, spreads, lapse)) for seed in range(CELLS)])
     assert 0 < np.abs(found).max() < most
@@ -45,7 +54,9 @@ def test_a_noise_for_each_trial():
         assert 0 < np.abs(errors(p)).max() < 1e-7
 
 
-@pytest.mark.parametrize("spreads", [(), ("st",), ("st", "sz")])
+@pytest.mark.parametrize(
+    "spreads", [(), ("st",), ("st", "sz"), ("collapse",), ("collapse", "st", "sz")]
+)
 def test_the_gradient_is_that_of_the_value(spreads):
     names, step = ("v", "a", "t", "z", "sv", "sn", "lapse", *spreads), 1e-6
     for seed in range(10):

@@ -52,6 +52,7 @@ CASES = {
     "lapses": ({"lapse": 0.2}, {}),
     "st": ({"st": 0.5}, {}),
     "sz": ({"sz": 0.8}, {}),
+    "collapse": ({"collapse": 0.8, "sz": 0.3, "st": 0.2}, {"deadline": "limit"}),
     "deadline": ({"lapse": 0.1}, {"deadline": "limit"}),
     "go/no-go": ({"v": 0.3}, {"no_go": "lower"}),
     "stimulus": ({"z": 0.3}, {"stimulus": ("side", "right")}),

@@ -1,6 +1,6 @@
 """Is the conflict model's density right, is it recovered, and does LOO pick it?
 
-python validation/conflict.py [density] [simulator] [flanker] [simon] [stroop] [picks]
+python validation/conflict_tasks.py [density] [simulator] [flanker] [simon] [stroop] [picks]
 
 The last four use simulated tasks of 12 subjects with 300 trials each.
 """

@@ -1,0 +1,52 @@
+"""Collapsing boundaries and conflict tasks on the command line."""
+
+import io
+
+import pandas as pd
+import pytest
+from designs import crossed
+
+import nigdm_pymc as nigdm
+from nigdm_pymc.report import page
+
+SHORT = "--draws 40 --tune 60 --chains 2 --seed 1"
+FLANKERS = "flankers.csv --congruency flankers=same --neutral none"
+
+
+@pytest.fixture
+def run(nigdm_command, monkeypatch):
+    monkeypatch.setattr(page, "write_report", lambda fit, path, hypotheses: None)
+    trials = crossed(40, flankers=["same", "none", "other"])
+    drawn = nigdm.simulate(120, v=3, a=1, t=0.3, random_seed=1)
+    trials.join(drawn[["rt", "response"]]).to_csv("flankers.csv", index=False)
+    return nigdm_command
+
+
+def test_collapse_is_simulated_and_fitted(run):
+    out = run("simulate --v 0 --a 9 --t 0.3 --collapse 1 --seed 1").out
+    assert pd.read_csv(io.StringIO(out))["rt"].between(0.5, 1.3).all()
+    assert run(f"fit flankers.csv --collapse 1 --fix sn=0 {SHORT}").status in (0, 3)
+    assert "collapse" in nigdm.load("results").summary().index
+
+
+def test_a_congruency_makes_a_conflict_model(run):
+    status, out, _ = run(f"fit {FLANKERS} --fix pulse_time=0.1 --fix st=0 {SHORT}")
+    assert (status in (0, 3), "'none' neutral" in out) == (True, True)
+    model = nigdm.load("results").model
+    assert (type(model), model.fixed["pulse_time"]) == (nigdm.ConflictModel, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("flankers.csv --congruency flankers=same", "--neutral"),
+        ("flankers.csv --congruency flankers", "--congruency flankers=LEVEL"),
+        (f"{FLANKERS} --sn 1", "sn cannot be used with a pulse"),
+        ("flankers.csv --pulse 1", "--congruency"),
+        ("flankers.csv --fix pulse=0.1", "--congruency"),
+        ("flankers.csv --neutral none", "--congruency"),
+    ],
+)
+def test_bad_flags_are_explained(run, flags, message):
+    status, _, err = run(f"fit {flags}")
+    assert (status, message in " ".join(err.split())) == (2, True)

@@ -1,0 +1,80 @@
+"""`collapse` as a parameter of a model."""
+
+import functools
+
+import numpy as np
+import pytest
+from designs import SHALLOW, experiment, model_of, quick_fit, quiet
+from support import ROOT, study_module
+
+import nigdm_pymc as nigdm
+
+pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice")
+
+
+@functools.cache
+def fits(collapse):
+    pair = study_module("collapse").pair_of(101, collapse, subjects=4, each=400)
+    return [quick_fit(model) for model in pair]
+
+
+def test_it_is_recovered_beside_sv():
+    table = fits(0.4)[0].summary().loc[["collapse", "sv"]]
+    assert (table["lower"] < [0.4, 0.8]).all()
+    assert (table["upper"] > [0.4, 0.8]).all()
+    assert table["sd"]["collapse"] < 0.05
+
+
+@pytest.mark.parametrize("collapse", [0.4, 0.0])
+def test_loo_picks_the_generating_model(collapse):
+    with quiet():
+        table = nigdm.compare(dict(zip(["true", "rival"], fits(collapse), strict=True)))
+    lead = (table["elpd"]["true"] - table["elpd"]["rival"]) / table["dse"].max()
+    assert lead > (2 if collapse else -2)
+
+
+def test_the_prior_has_density_at_zero_so_that_zero_can_be_tested():
+    with quiet():
+        present, absent = (
+            fit.hypothesis("collapse = 0")["bayes_factor"].iloc[0]
+            for fit in (fits(0.4)[0], fits(0.0)[1])
+        )
+    assert present < 0.1
+    assert absent > 10
+
+
+def test_without_guesses_the_boundaries_outlast_the_slowest_trial():
+    trials = experiment()
+    trials.loc[0, "rt"] = 9.0
+    draws = quick_fit(model_of(trials, collapse="1", lapse=0, sv=0, sn=0)).draws()
+    assert (draws["collapse"] * (9.0 - draws["t"]) < 1).all()
+
+
+def test_a_fixed_collapse_that_makes_a_trial_impossible_is_named():
+    with pytest.raises(nigdm.InputError, match="collapse"):
+        quick_fit(model_of(collapse=2, lapse=0, sv=0, sn=0))
+
+
+def test_it_can_vary_by_condition_and_subject():
+    fit = quick_fit(model_of(collapse="cond + (1|subject)"), draws=20, tune=40, **SHALLOW)
+    assert (fit.parameters().query("parameter == 'collapse'")["mean"] > 0).sum() == 3
+
+
+def test_the_optimum_is_near_the_truth():
+    values = {"v": 1.0, "a": 2.2, "t": 0.3, "collapse": 0.4}
+    trials = nigdm.simulate(3000, **values, random_seed=1)
+    model = model_of(trials, collapse="1", sv=0, sn=0, lapse=0)
+    table = model.optimize(random_seed=1).estimates
+    assert (np.abs(table["estimate"] - list(values.values())) < 3 * table["se"]).all()
+
+
+@pytest.mark.parametrize("file", ["model_1.nc", "model_2.nc"])
+def test_an_older_fit_has_fixed_boundaries_and_can_be_given_moving_ones(file):
+    model = nigdm.load(ROOT / "tests/saved" / file).model
+    assert model.fixed["collapse"] == 0
+    assert "collapse" not in model.update(collapse="1").fixed
+
+
+def test_sampled_trial_effects_are_refused():
+    with pytest.raises(nigdm.InputError, match="collapse"):
+        model_of(collapse="1", trial_effects="sampled")
