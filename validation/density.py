@@ -52,6 +52,8 @@ def tables():
         "nigdm_logpdf.csv": (reference.direct, 1e-7),
         "nigdm_extremes.csv": (reference.extremes, 1e-7),
         "two_option_logpdf.csv": (reference.two_options, 1e-5),
+        "collapse_logpdf.csv": (reference.collapsing, 1e-6),
+        "pulse_logpdf.csv": (reference.with_pulse, 2e-3),
     }
     for file in sorted(ROOT.parent.glob("shared/reference/stan_wiener_*.csv"), reverse=True):
         checks[file.name] = functools.partial(reference.stan, file=file), 1e-5

@@ -108,6 +108,9 @@ def requests() -> dict[str, object]:
         "expression": lambda: nigdm.Model(wide, v="k" + " * k" * 10**5, define={"k": "1"}),
         "expression's steps": lambda: nigdm.Model(wide, v="k0", define=doubling),
         "groups": lambda: nigdm.Model(paired, v="(1|gr(subject, by=pair))"),
+        "solutions": lambda: nigdm.ConflictModel(
+            trials_of(1_000_000).assign(sign=1), congruency="sign", a="x"
+        ),
         "scores": lambda: many.correlate("v", scores),
         "fit's draws": lambda: many.model.fit(1_000_000),
         "fit's chains": lambda: model.fit(chains=10**6),

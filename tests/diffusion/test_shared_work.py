@@ -21,7 +21,9 @@ def cell(seed, trials, spreads, lapse):
 
 
 def errors(p):
-    return evaluate(NIGDM, p, tables=True)[0] - evaluate(NIGDM, p)[0]
+    tabled, direct = evaluate(NIGDM, p, tables=True)[0], evaluate(NIGDM, p)[0]
+    # Both are -inf once collapsing boundaries have met.
+    return np.subtract(tabled, direct, out=np.zeros_like(direct), where=tabled != direct)
 
 
 @pytest.mark.parametrize("lapse", [0.0, 0.01])
@@ -31,7 +33,7 @@ def errors(p):
         ((), 1e-7),
         (("st",), 1e-4),
         (("st", "sz"), 1e-4),
-        (("collapse",), 1e-7),
+        (("collapse",), 1e-6),  # as the boundaries meet, the log-density falls to −1,000
         (("collapse", "st"), 1e-4),
     ],
 )

@@ -78,3 +78,11 @@ def test_an_older_fit_has_fixed_boundaries_and_can_be_given_moving_ones(file):
 def test_sampled_trial_effects_are_refused():
     with pytest.raises(nigdm.InputError, match="collapse"):
         model_of(collapse="1", trial_effects="sampled")
+
+
+def test_at_zero_it_adds_no_row_to_the_results_and_leaves_its_name_free():
+    trials = nigdm.simulate(100, v=1, a=1.5, t=0.3, random_seed=1)
+    model = model_of(trials.assign(collapse=["fast", "slow"] * 50), v="collapse")
+    table = quick_fit(model, draws=50, tune=30, **SHALLOW).parameters()
+    assert "collapse" not in set(table["parameter"])
+    assert set(table["collapse"]) == {"fast", "slow"}

@@ -94,7 +94,7 @@ def _parameters(spec: Specification) -> Iterator[str]:
             yield f"In the terms with by={by}, each {by} had its own SDs and correlations."
     if single:
         yield f"One value{' each' if len(single) > 1 else ''} was estimated for {_joined(single)}."
-    if fixed := [f"{name} = {spec.fixed[name]:g}" for name in spec.names if name in spec.fixed]:
+    if fixed := [f"{x} = {spec.fixed[x]:g}" for x in spec.in_results if x in spec.fixed]:
         yield f"We fixed {_joined(fixed)}."
     if spec.fixed.get("lapse") != 0:
         either = "either" if len(spec.task.responses.codes) == 2 else "any"

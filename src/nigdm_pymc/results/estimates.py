@@ -56,7 +56,7 @@ def parameter_draws(
     """
     convert, flat = spec.family.form(form).convert, vectors.reshape(-1, vectors.shape[-1])
     grid = grid_of(spec, axes_of(spec, by, at), len(flat))
-    rows, names = grid.table[grid.exists], names or spec.names
+    rows, names = grid.table[grid.exists], names or spec.in_results
     for name in (name for name in names if name in spec.expressions):
         _note_held(spec, name, rows, grid.axes)
     needed = [source for name in names for source in spec.sources_of(name)]

@@ -88,7 +88,7 @@ def axes_of(spec: Specification, by: Columns, at: Points) -> dict[str, Any]:
             )
         if name in points:
             axes[name] = [find_level(name, x, axes[name]) for x in np.ravel(points[name]).tolist()]
-    if reserved := {*axes} & {*SAMPLE_DIMS, *spec.names, *_COLUMNS}:
+    if reserved := {*axes} & {*SAMPLE_DIMS, *spec.in_results, *_COLUMNS}:
         raise InputError(f"Results cannot be split by a column named {min(reserved)}. Rename it.")
     return axes
 

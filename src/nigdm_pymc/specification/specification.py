@@ -41,6 +41,14 @@ class Specification(Experiment):
         return tuple(self.parameters)
 
     @property
+    def in_results(self) -> list[str]:
+        return [
+            name
+            for name, p in self.parameters.items()
+            if not (p.is_extra and self.fixed.get(name) == p.neutral)
+        ]
+
+    @property
     def defined(self) -> list[str]:
         return [name for name, parameter in self.parameters.items() if parameter.is_defined]
 
