@@ -1,6 +1,7 @@
 """The solver, its graph and the simulator, each against something that shares nothing with it."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from diffusion import oracle, tables
 from diffusion.routes import by_graph, by_kernel
@@ -131,3 +132,18 @@ def test_the_simulator_has_no_bias_from_its_steps(changes):
     errors = study_module("conflict_tasks").simulation_errors(p, 200_000, seed=1)
     assert abs(errors["time"]) < 3.5 * errors["time se"] < 1e-3
     assert abs(errors["share"]) < 3.5 * errors["share se"]
+
+
+@pytest.mark.parametrize(
+    ("tau", "means", "errors"), [(30, [440, 459], [0.6, 1.3]), (150, [421, 484], [0.2, 2.2])]
+)
+def test_the_manuals_translation_gives_dmcfuns_predictions(tau, means, errors):
+    """The figures are those of DMCfun's own tests: 100,000 trials, in steps of 1 ms."""
+    values = {"v": 500 / 126.5, "a": 2 * (75 + 2.3) / 126.5, "t": 0.3, "st": 12**0.5 * 0.03}
+    values |= {"pulse": 20 / 126.5, "pulse_time": tau / 1000}
+    design = pd.DataFrame({"sign": np.repeat([1, -1], 40_000)})
+    trials = nigdm.ConflictModel(design, congruency="sign", lapse=0).simulate(values, random_seed=1)
+    is_error = trials["response"] == -1
+    found = trials[~is_error].groupby("sign")["rt"].mean()[[1, -1]]
+    np.testing.assert_allclose(1000 * found, means, atol=3)
+    np.testing.assert_allclose(100 * is_error.groupby(trials["sign"]).mean()[[1, -1]], errors, atol=0.25)

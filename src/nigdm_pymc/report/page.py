@@ -115,7 +115,7 @@ def _render(fit: Fit, hypotheses: Hypotheses | None) -> str:
 def _of_formulas(fit: Fit, summary: pd.DataFrame, gaps: _Gaps) -> dict[str, Any]:
     """It adds the priors' influence to `summary`."""
     spec, formulas = fit.spec, formula_table(fit.spec)
-    formulas.insert(1, "meaning", [spec.parameters[name].meaning for name in spec.names])
+    formulas.insert(1, "meaning", [spec.parameters[name].meaning for name in spec.in_results])
     sensitivity = gaps.attempt("The check of the priors", prior_sensitivity, fit)
     if sensitivity is not None:
         summary["prior sensitivity"] = sensitivity

@@ -10,7 +10,7 @@ from .specification import Specification
 def formula_table(spec: Specification) -> pd.DataFrame:
     """Each parameter's formula and link, or its fixed value."""
     rows = []
-    for name in spec.names:
+    for name in spec.in_results:
         if regression := spec.coefficients.regressions.get(name):
             link = "" if regression.is_bare else regression.link
             if link and spec.share and spec.share.name == name:
