@@ -146,4 +146,6 @@ def test_the_manuals_translation_gives_dmcfuns_predictions(tau, means, errors):
     is_error = trials["response"] == -1
     found = trials[~is_error].groupby("sign")["rt"].mean()[[1, -1]]
     np.testing.assert_allclose(1000 * found, means, atol=3)
-    np.testing.assert_allclose(100 * is_error.groupby(trials["sign"]).mean()[[1, -1]], errors, atol=0.25)
+    np.testing.assert_allclose(
+        100 * is_error.groupby(trials["sign"]).mean()[[1, -1]], errors, atol=0.25
+    )
