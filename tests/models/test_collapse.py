@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 from designs import SHALLOW, experiment, model_of, quick_fit, quiet
+from learning.tasks import UNITS, VALUES, all_free
 from support import ROOT, study_module
 
 import nigdm_pymc as nigdm
@@ -86,3 +87,14 @@ def test_at_zero_it_adds_no_row_to_the_results_and_leaves_its_name_free():
     table = quick_fit(model, draws=50, tune=30, **SHALLOW).parameters()
     assert "collapse" not in set(table["parameter"])
     assert set(table["collapse"]) == {"fast", "slow"}
+
+
+def test_the_delta_learner_takes_it_and_the_nig_learner_refuses_it():
+    design = nigdm.bandit_design([54, 46], 5, trials=100, blocks=20, random_seed=1)
+    fixed = VALUES["delta"] | UNITS
+    plan = all_free(design, "delta", **fixed, collapse="1")
+    trials = plan.simulate({"collapse": 0.5}, random_seed=1)
+    (row,) = plan.update(trials=trials).optimize(random_seed=1).estimates.itertuples()
+    assert abs(row.estimate - 0.5) < 3 * row.se < 0.1
+    with pytest.raises(nigdm.InputError, match="collapse"):
+        all_free(design, "nig", collapse="1")
