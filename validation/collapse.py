@@ -45,7 +45,8 @@ def _one_subject(size: int, collapse: float, seed: int) -> dict[str, float]:
     trials = nigdm.simulate(size, **ONE, collapse=collapse, lapse_max=4, random_seed=seed)
     model = nigdm.Model(trials[["rt", "response"]], collapse="1", **SETTINGS)
     fit, fixed = (x.fit(**QUIET, random_seed=seed) for x in (model, model.update(collapse=0)))
-    draws, factor = fit.draws(), fit.hypothesis("collapse = 0")["bayes_factor"].iloc[0]
+    draws = fit.draws()
+    factor = np.exp(fixed.marginal_likelihood(seed).log - fit.marginal_likelihood(seed).log)
     return {
         "trials": size,
         "collapse": collapse,

@@ -1,6 +1,7 @@
 """Is the conflict model's density right, is it recovered, and does LOO pick it?
 
-python validation/conflict_tasks.py [density] [simulator] [flanker] [simon] [stroop] [picks]
+python validation/conflict_tasks.py [density] [windows] [simulator] [flanker] [simon] [stroop]
+    [picks]
 
 The last four use simulated tasks of 12 subjects with 300 trials each.
 """
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import QUIET, SEEDS, design, main, picked, recovered
+from scipy import integrate, interpolate
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.conflict.process import CONFLICT
@@ -102,6 +104,34 @@ def density() -> bool:
     return worst[0, 0.4] < 2e-3
 
 
+def window_error(p: dict[str, float], st: float) -> float:
+    """In the log-density with st, by the route of a fit, against a fine sum of that without it."""
+    p, logs = p | {"response": RESPONSES}, np.linspace(-14, np.log(40 * p["a"] ** 2), 12_001)
+    slopes = np.exp(evaluate(CONFLICT, p | {"rt": np.exp(logs), "t": 0})[0] + logs)
+    areas = integrate.cumulative_simpson(slopes, x=logs, initial=0)
+    by_log_time = interpolate.CubicHermiteSpline(logs, areas, slopes, axis=1)
+    ends = np.geomspace(1e-3, 3 * p["a"] ** 2, 60)
+    times = np.concatenate([ends - st / 2, ends + st / 2])
+    early, late = (by_log_time(np.log(np.maximum(times + x, 1e-6))) for x in (-st / 2, st / 2))
+    usual = (exact := (late - early) / st) > 1e-3 * exact.max()
+    found = evaluate(CONFLICT, p | {"rt": 1 + times, "t": 1, "st": st}, tables=True)[0]
+    return np.abs(found[usual] - np.log(exact[usual])).max()
+
+
+def windows() -> bool:
+    """By the pulse's sharpness, |pulse|/√pulse_time, up to its limit."""
+    rng, worst = np.random.default_rng(1), []
+    for sharpness in ((0.3, 2), (2, 5), (5, 7)):
+        errors = []
+        for _ in range(500):
+            p = random_process(rng, (0.05, 1.6))
+            p["pulse_time"] = (p["pulse"] / rng.uniform(*sharpness)) ** 2
+            errors.append(window_error(p, rng.uniform(0.03, 0.5)))
+        worst.append(max(errors))
+        print(f"sharpness {sharpness}: median {np.median(errors):.0e}, max {max(errors):.0e}")
+    return worst[0] < 2e-4
+
+
 def simulation_errors(p: dict[str, float], count: int, seed: int) -> dict[str, float]:
     """The simulator's mean time and its accuracy, less the solver's, with their standard errors."""
     rng = np.random.default_rng(seed)
@@ -132,4 +162,5 @@ def simulator() -> bool:
 
 if __name__ == "__main__":
     tasks = {task: lambda task=task: recovers(task) for task in TASKS}
-    main({"density": density, "simulator": simulator, **tasks, "picks": picks})
+    numerics = {"density": density, "windows": windows, "simulator": simulator}
+    main(numerics | tasks | {"picks": picks})

@@ -21,7 +21,7 @@ class Parameter:
     effect: float = 1.0  # prior SD of a difference between conditions, on the default link's scale
     spread: float = 1.0  # scale of the half-normal prior on the SD between groups, likewise
     start: float = 0.0  # where optimisation begins
-    even: bool = False  # the likelihood depends only on its square
+    even: bool = False  # it is sampled as an absolute value, since it may well be 0
     neutral: float | None = None  # what it is if left out, as by a fit saved before it existed
     seconds: bool = False  # it is a time
     is_extra: bool = False  # results omit it while it is neutral, and so keep their rows
@@ -66,7 +66,7 @@ _TABLE = (
     Parameter("sn", "variation in precision between trials", 0, 1, "[)", "logit", "HalfNormal(0.35)", 0.5, 0.4, 0.2, True, neutral=0.0),
     Parameter("sz", "width of variation in z", 0, 1, "[]", "logit", "HalfNormal(0.5)", 0.5, 0.4, 0.2, True, neutral=0.0),
     Parameter("st", "width of variation in t", 0, _INF, "[)", "log", "HalfNormal(0.2)", 0.5, 0.4, 0.1, True, neutral=0.0, seconds=True),
-    Parameter("collapse", "share of a that the boundaries lose each second", 0, _INF, "[)", "log", "HalfNormal(1)", 0.5, 0.4, 0.1, neutral=0.0, is_extra=True),
+    Parameter("collapse", "share of a that the boundaries lose each second", 0, _INF, "[)", "log", "HalfNormal(1)", 1.5, 0.4, 0.1, True, neutral=0.0, is_extra=True),
     Parameter("pulse", "height of the pulse from the irrelevant feature", -_INF, _INF, "()", "identity", "Normal(0, 0.25)", 0.1, 0.1, 0.05),
     Parameter("pulse_time", "time of the pulse's peak in seconds", 0, _INF, "()", "log", "LogNormal(-2.4, 0.7)", 0.5, 0.4, 0.09, seconds=True),
     Parameter("lapse", "probability of a guess", 0, 1, "[]", "logit", "Beta(1, 30)", 0.7, 0.7, 0.02, neutral=0.0),

@@ -106,6 +106,22 @@ def test_st_and_sv_are_averages_of_the_density_without_them():
     assert log_p(p | {"sv": 1.5}) == pytest.approx(np.log(over_v), abs=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("pulse", "pulse_time"), [(0.3, 0.015), (0.4, 0.005), (0.45, 0.01), (-0.6, 0.02), (0.6, 0.01)]
+)
+def test_st_keeps_the_narrow_early_peak_of_a_sharp_pulse(pulse, pulse_time):
+    """Any excess of probability would be a false peak in the likelihood."""
+    p = {"v": 2.4, "a": 1.04, "t": 0.47, "st": 0.235, "pulse": pulse, "pulse_time": pulse_time}
+    times = np.arange(0.35, 3, 2e-4)
+    found = log_p(p | {"rt": times, "response": BOTH}, tables=True)
+    assert np.exp(found).sum() * 2e-4 == pytest.approx(1, abs=1e-3)
+
+
+def test_a_pulse_too_sharp_for_the_solver_is_impossible():
+    p = FLANKER | {"pulse": np.array([0.49, 0.5, -0.5]), "pulse_time": 0.005}
+    assert list(np.isfinite(log_p(p | {"rt": 0.5, "response": 1}))) == [True, False, False]
+
+
 def test_trials_in_any_order_get_their_own_solutions():
     rng = np.random.default_rng(1)
     p = FLANKER | {"rt": rng.uniform(0.3, 1, 300), "response": rng.choice([1, -1], 300), "st": 0.1}

@@ -91,6 +91,7 @@ def test_subjects_differ_in_the_pulse_but_not_in_its_time():
         (NAMED | {"sn": 0.2}, "sn cannot be used with a pulse"),
         (NAMED | {"sz": "1"}, "sz cannot be used with a pulse"),
         (NAMED | {"pulse_time": 0}, "pulse_time"),
+        (NAMED | {"pulse": 0.6, "pulse_time": 0.005}, "pulse must be within"),
     ],
     ids=str,
 )
@@ -106,6 +107,35 @@ def test_a_stray_level_is_named_with_its_row():
         model_of(trials, **NAMED)
 
 
+def test_a_column_of_ones_and_zeros_needs_its_levels_named():
+    trials = table().assign(sign=lambda x: x["sign"].abs())
+    with pytest.raises(nigdm.InputError, match="only 1 and 0"):
+        model_of(trials, congruency="sign")
+    assert "'0' incongruent" in str(model_of(trials, congruency=("sign", 1)))
+    assert "'0' neutral" in str(model_of(trials, congruency=("sign", 1), neutral=0))
+
+
+def test_neutral_trials_that_were_read_as_missing_are_explained():
+    with pytest.raises(nigdm.InputError, match="read as missing"):
+        model_of(table().replace({"flankers": {"none": None}}), **NAMED | {"neutral": "NA"})
+
+
+@pytest.mark.parametrize(
+    ("given", "message"), [({"pulse": 0}, "nothing of pulse_time"), ({"pulse_time": 50}, "1000")]
+)
+def test_a_fixed_pulse_that_is_probably_a_slip_gets_a_notice(given, message):
+    with pytest.warns(nigdm.Notice, match=message):
+        model_of(**NAMED, **given)
+
+
+@pytest.mark.parametrize(
+    ("pulse", "message"), [(0.1, ""), (-0.01, ""), (-0.1, "is negative"), (0.45, "nearly reaches")]
+)
+def test_the_verdict_notes_a_reversed_or_a_huge_pulse(pulse, message):
+    notes = model_of(**NAMED).spec.family.notes({"z": 0.5}, {"a": 1.0, "pulse": pulse})
+    assert [message in note for note in notes] == [True] * bool(message)
+
+
 def test_a_missing_congruency_is_left_out_with_a_notice():
     trials = table()
     trials.loc[17, "flankers"] = None
@@ -116,7 +146,6 @@ def test_a_missing_congruency_is_left_out_with_a_notice():
 @pytest.mark.parametrize(
     ("change", "given", "message"),
     [
-        (lambda x: x.assign(sign=x["sign"].abs()), "sign", "0 counts as neutral"),
         (lambda x: x.query("sign == 1"), ("flankers", "same"), "nothing to compare"),
         (lambda x: x.assign(c=np.where(x["sign"], "con", "inc")), ("c", "inc"), "name suggests"),
         (lambda x: x.assign(c=np.where(x["sign"], "con", "neutral")), ("c", "con"), "neutral="),

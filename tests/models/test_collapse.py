@@ -9,6 +9,7 @@ from learning.tasks import UNITS, VALUES, all_free
 from support import ROOT, study_module
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.studies.sizes import resized
 
 pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice")
 
@@ -98,3 +99,18 @@ def test_the_delta_learner_takes_it_and_the_nig_learner_refuses_it():
     assert abs(row.estimate - 0.5) < 3 * row.se < 0.1
     with pytest.raises(nigdm.InputError, match="collapse"):
         all_free(design, "nig", collapse="1")
+
+
+def test_the_bayes_factor_for_a_weak_collapse_is_that_of_bridge_sampling():
+    trials = nigdm.simulate(600, v=1, a=1.8, t=0.3, sv=0.5, collapse=0.1, random_seed=2)
+    model = model_of(trials, collapse="1", sn=0)
+    free, fixed = (quick_fit(x, draws=2000) for x in (model, model.update(collapse=0)))
+    (row,) = free.hypothesis("collapse = 0").itertuples()
+    expected = fixed.marginal_likelihood(1).log - free.marginal_likelihood(1).log
+    assert not row.bound
+    assert np.log(row.bayes_factor) == pytest.approx(expected, abs=0.4)
+
+
+def test_a_study_can_resize_a_table_of_nothing_but_outcomes():
+    model = nigdm.Model(nigdm.simulate(50, v=1, a=1.5, t=0.3, random_seed=1)[["rt", "response"]])
+    assert len(resized([model], (80, None))[0].trials) == 80

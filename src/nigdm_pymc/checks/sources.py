@@ -10,7 +10,7 @@ from ..specification.experiment import Experiment
 from ..specification.simulation import prior_vectors, simulated
 
 FIT_SOURCES = (
-    "Use model.fit() or load(), for a nigdm.Model or a nigdm.LearningModel, and "
+    "Use model.fit() or load(), for a nigdm.Model, ConflictModel or LearningModel, and "
     "from_pymc(model, idata, trials) for a PyMC model of your own."
 )
 

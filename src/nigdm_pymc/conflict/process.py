@@ -20,7 +20,7 @@ _LACKING = {"sn": "precision", "sz": "start"}
 
 @dataclass(frozen=True)
 class ConflictProcess(BoundedProcess):
-    name, own = "Conflict", trial.INPUTS
+    name, own, limits = "Conflict", trial.INPUTS, (trial.SHARPEST,)
     widths, signed, kernel = (ST,), "v", trial.KERNEL
     graph_is_large = True
     draws = with_guesses(walk.draw_conflict, BOUNDARIES.codes)

@@ -20,6 +20,7 @@ from ..diffusion.tables import TABLES, tables_at
 from ..diffusion.trial import load_floors, load_rows, store_rows
 from ..diffusion.window import window_density
 from ..likelihood.block import MEMORY, trial_block
+from ..likelihood.limits import Limit
 from ..parameters import parameters_named
 from .factor import FACTOR, solution_at
 from .solver import SOLUTION, begin
@@ -27,7 +28,14 @@ from .solver import SOLUTION, begin
 # Trials are sorted by these in turn, so those that need another solution come first.
 INPUTS = parameters_named("a", "z", "collapse", "pulse_time", "pulse", "v", "sv", "st")
 SOLVED_FOR = tuple(INPUTS)[:5]
+# A sharper pulse falls between the solver's nodes, and the errors could draw a sampler to it.
+SHARPEST = Limit(
+    "pulse must be within ±7·√pulse_time",
+    ("pulse", "pulse_time"),
+    lambda pulse, pulse_time: pulse * pulse <= 49.0 * pulse_time,
+)
 
+_pulse_fits = inline(SHARPEST.holds)
 _AFTER_TABLES = -(-TABLES.itemsize // 64) * 64
 assert _AFTER_TABLES + SOLUTION.itemsize <= 8 * MEMORY
 _new_solution, _factor_address = scratch(SOLUTION), FACTOR.address_finder()
@@ -102,7 +110,7 @@ def _conflict(b: Block, count: int, side: int) -> None:
     s = _last_solution(b.memory[0], _new_solution())
     for i in range(whole):
         timed = (b.pulse_time[i] > 0.0) & (b.pulse_time[i] < math.inf)
-        b.valid[i] = 1.0 if timed & (abs(b.pulse[i]) < math.inf) else 0.0
+        b.valid[i] = 1.0 if timed & _pulse_fits(b.pulse[i], b.pulse_time[i]) else 0.0
     load_rows(b, rows, whole, side)
     _set_keys(b, rows, keys, whole)
     windows = load_floors(b, rows, whole, side)

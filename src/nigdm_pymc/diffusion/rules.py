@@ -53,6 +53,9 @@ TAIL_DEMAND = 1.5
 PULSE_DEMAND, PULSE_FELT = 25.0, 0.05
 # The limits of an integral allow for a pulse that leaves only this share of the start's distance.
 NEAREST_SHARE = 0.1
+# A pulse towards a boundary gives the density a second, narrow peak, if it is both this many times
+# the noise's SD at `pulse_time` and this share of the start's distance. A table would miss that.
+SHARP_PULSE, TALL_PULSE = 1.3, 0.3
 # A slower drift counts as this where the limits of an integral divide by it.
 SLOWEST_DRIFT = 1e-12
 # A narrower range of t or z is widened to this share of its centre, which changes nothing

@@ -15,15 +15,20 @@ def require_lapse_max(no_lapses: bool, lapse_max: Any) -> None:
         raise InputError("With lapses, give lapse_max: the latest time of a guess, in seconds.")
 
 
+def refuse_pulse(given: Mapping[str, Any]) -> None:
+    if "pulse" in given or "pulse_time" in given:
+        why = ", and sn cannot be used with one" if "sn" in given else ""
+        raise InputError(
+            f"The NIGDM has no pulse{why}. For a pulse, use a ConflictModel, or the Conflict "
+            "distribution, as with pm.logp or pm.draw."
+        )
+
+
 def complete(parameters: Mapping[str, Any]) -> dict[str, Floats]:
     """The NIGDM's parameters as checked arrays, with the defaults filled in."""
     names = NIGDM.ranges.parameters
     given = {name: value for name, value in parameters.items() if value is not None}
-    if "pulse" in given or "pulse_time" in given:
-        raise InputError(
-            "This function is the NIGDM's, which has no pulse, and sn cannot be used with one. For "
-            "a pulse, use pm.logp or pm.draw with Conflict.dist(...), or a ConflictModel."
-        )
+    refuse_pulse(given)
     if unknown := [name for name in given if name not in names]:
         raise InputError(f"There is no parameter '{unknown[0]}'. {choices(unknown[0], names)}")
     if missing := [name for name in names if name not in given and name not in NIGDM.neutral]:

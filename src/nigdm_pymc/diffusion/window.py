@@ -147,6 +147,14 @@ def _onto_clock(rows: Block, ends: Block, count: int) -> None:
 
 
 @step
+def _leave_out_sharp_pulses(rows: Block, ends: Block, count: int) -> None:
+    for i in range(count):
+        sharp = -rows.pulse[i] > rules.SHARP_PULSE * math.sqrt(rows.pulse_time[i])
+        tall = -rows.pulse[i] > rules.TALL_PULSE * rows.a[i] * rows.w[i]
+        ends.untried[i] &= not (sharp & tall)
+
+
+@step
 def _partial_in_a(rows: Block, count: int) -> None:
     """The table has no room for it. It follows from the others, as the unit of time is arbitrary.
 
@@ -183,6 +191,8 @@ def window_density(rows: Block, count: int) -> None:
         )
     if collapsing:
         _onto_clock(rows, ends, padded(count))
+    if rows.factor[0]:
+        _leave_out_sharp_pulses(rows, ends, padded(count))
     _tabulate(rows, ends, count)
     for i in range(padded(count)):
         left += ends.direct[i]

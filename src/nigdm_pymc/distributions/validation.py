@@ -9,7 +9,7 @@ from pytensor.graph import Variable
 
 from ..arrays import Floats, Tensor, as_numbers, check_shapes, position
 from ..diffusion.nig import Belief
-from ..diffusion.validation import check_responses
+from ..diffusion.validation import check_responses, refuse_pulse
 from ..errors import InputError, choices, notify
 from ..likelihood.limits import Ranges
 from ..parameters import MILLISECONDS_ABOVE
@@ -37,6 +37,7 @@ def as_double(value: Any) -> Tensor:
 
 def check_keywords(keywords: Mapping[str, Any], parameters: Iterable[str]) -> None:
     """Refuse what is left over after the parameters, unless it is PyMC's. PyMC would ignore it."""
+    refuse_pulse(keywords)
     if unknown := [name for name in keywords if name not in _PYMC_KEYWORDS]:
         raise InputError(f"There is no parameter '{unknown[0]}'. {choices(unknown[0], parameters)}")
 

@@ -15,7 +15,7 @@ from ..families.family import Family
 from ..families.learning.family import LearningFamily
 from ..families.learning.layout import Layout, make_layout
 from ..families.learning.simulation import belief_table
-from ..learning.rules import find_learner
+from ..learning.rules import find_learner, learner_names
 from ..regression.draws import given_vector
 from ..results.fit import Fit
 from ..specification.arguments import as_mapping
@@ -81,9 +81,9 @@ class LearningModel(BaseModel):
     def _family_and_parameters(self, arguments: Mapping[str, Any]) -> tuple[Family, dict[str, Any]]:
         rule = find_learner(learner := arguments["learner"])
         for name in arguments.keys() - {*_ARGUMENTS, *rule.defaults}:
-            raise InputError(
-                f"The {learner} learner has no parameter '{name}'. {choices(name, rule.defaults)}"
-            )
+            others = [x for x in learner_names() if name in find_learner(x).defaults]
+            hint = f"The {others[0]} learner has it." if others else choices(name, rule.defaults)
+            raise InputError(f"The {learner} learner has no parameter '{name}'. {hint}")
         every = {**rule.defaults, **arguments}
         given = {name: x for name, x in every.items() if x is not None or name not in rule.ties}
         layout = make_layout(*(arguments[each.name] for each in fields(Layout)))

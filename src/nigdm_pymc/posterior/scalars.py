@@ -15,6 +15,7 @@ from .links import inverse, sigmoid, softplus
 
 # A spread that enters only through its square is the absolute value of its coordinate. The
 # posterior is then smooth through 0, where on a log scale it would have a long tail and a cliff.
+# `collapse` is treated alike. Its posterior has a corner at 0, which still mixes far better.
 FREE, ONE_SIDED, BETWEEN, FOLDED, FOLDED_BELOW = range(5)
 
 

@@ -74,9 +74,8 @@ def axes_of(spec: Specification, by: Columns, at: Points) -> dict[str, Any]:
     axes: dict[str, Any] = {}
     for name in [*(find_column(trials, name, "by") for name in names), *points]:
         if name not in (known := [*predictors, *spec.factor_columns]):
-            raise InputError(
-                f"No parameter depends on {name}. Choose from: {listing(known) or 'nothing'}."
-            )
+            remedy = f"Choose from: {listing(known)}." if known else "Leave it out."
+            raise InputError(f"No parameter depends on {name}. {remedy}")
         is_number = name not in categorical and name not in spec.factor_columns
         if is_number and name in points:
             axes[name] = pd.unique(as_numbers(f"at['{name}']", points[name]).ravel())

@@ -44,7 +44,7 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
     trials = arguments.without_gaps(table, used)
     trials = task.apply(trials) if "rt" in trials else trials
     family = family.fitting(trials, table)
-    if trials.empty or ("rt" in trials and trials["rt"].isna().all()):
+    if not len(trials) or ("rt" in trials and trials["rt"].isna().all()):
         raise InputError("No trial with a response time is left to fit. See the notices above.")
 
     if model.expressions and len(trials) < len(table):  # a level may have gone with its trials

@@ -23,6 +23,14 @@ def _find_level(column: str, level: Any, levels: list[str]) -> str:
     return found[0]
 
 
+def _require_named(column: str, neutral: str, levels: list[str]) -> None:
+    if not matching(neutral, levels):
+        raise InputError(
+            f"No trial has {column} = '{neutral}', but some have no {column}: blanks and NA are "
+            "read as missing. If those are the neutral trials, label them, as with 'neutral'."
+        )
+
+
 @dataclass(frozen=True)
 class Congruency:
     """Without a `congruent` level, the column holds 1, 0 and −1. `found_in` sets `incongruent`."""
@@ -37,10 +45,11 @@ class Congruency:
         if isinstance(congruency, str) and neutral is None:
             return cls(congruency)
         if not isinstance(congruency, tuple | list) or len(congruency) != 2:
-            alone = "" if neutral is not None else ", or the name of a column of 1, 0 and -1"
+            alone = ", or the name of a column of 1, 0 and -1"
             raise InputError(
                 'congruency must be a column and its congruent level, such as ("Comp", "comp")'
-                f"{alone}, not {congruency!r}."
+                f"{alone if neutral is None else ', if you give neutral='}, not {congruency!r}. "
+                "In a column that is named alone, 0 is neutral."
             )
         column, level = congruency
         return cls(column, label(level), None if neutral is None else label(neutral), incongruent)
@@ -78,6 +87,8 @@ class Congruency:
             _check_numbers(column, levels)
             return replace(self, column=column)
         congruent = _find_level(column, self.congruent, levels)
+        if self.neutral is not None and table[column].isna().any():
+            _require_named(column, self.neutral, levels)
         neutral = None if self.neutral is None else _find_level(column, self.neutral, levels)
         if neutral == congruent:
             raise InputError(f"'{neutral}' cannot be both congruent and neutral.")
@@ -106,9 +117,10 @@ def _check_numbers(column: str, levels: list[str]) -> None:
     if not {*levels} - {"0"}:
         raise InputError(f"Every trial is neutral, since {column} is always 0. Use Model instead.")
     if {*levels} == {"0", "1"}:
-        notify(
-            f"{column} has only 1 and 0, so no trial is incongruent: 0 counts as neutral. If one "
-            f"of them means incongruent, name the other, as in congruency=('{column}', 1)."
+        raise InputError(
+            f"The congruency column {column} has only 1 and 0, which may mean several things. Name "
+            f"the congruent level, as in congruency=('{column}', 1) (--congruency {column}=1). If "
+            "the other is neutral, and not incongruent, add neutral=0 (--neutral 0)."
         )
 
 

@@ -22,8 +22,10 @@ from .likelihood import ConflictLikelihood
 
 # A solution costs as much as some hundred trials. A large study may have one for every ten.
 MOST_SOLUTIONS, TRIALS_FOR_A_SOLUTION = 500, 10
+_LATEST_PEAK = 5.0  # seconds
 _CHANCE = 0.6  # a share of responses that is too low to pass for an accuracy
-_STRONG = 0.8  # of the start's distance from a boundary. docs/density.md has the errors past it.
+# Shares of the start's distance from a boundary. docs/density.md has the errors past the first.
+_STRONG, _REVERSED = 0.8, -0.05
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,13 @@ class ConflictFamily(BetweenBoundaries):
         return type(self)(self.congruency.found_in(table))
 
     def check(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> None:
+        if fixed.get("pulse") == 0 and "pulse_time" not in fixed:
+            notify("With pulse=0 the data say nothing of pulse_time. Fix it too, or use Model.")
+        if fixed.get("pulse_time", 0) > _LATEST_PEAK:
+            notify(
+                f"pulse_time is fixed at {fixed['pulse_time']:g} seconds. If that is in "
+                "milliseconds, divide it by 1000."
+            )
         if "rt" not in trials or task.stimulus or task.no_go:
             return
         if (share := (trials["response"] == 1).sum() / trials["rt"].count()) < _CHANCE:
@@ -92,14 +101,22 @@ class ConflictFamily(BetweenBoundaries):
         super().observe(trials, task, {**values, "pulse": pulse})
 
     def notes(self, fixed: Numbers, typical: Numbers) -> list[str]:
-        p = {**fixed, **typical}
-        if abs(p["pulse"]) < _STRONG * p["a"] * min(p["z"], 1 - p["z"]):
-            return []
-        return [
-            f"The pulse ({p['pulse']:.2f}) nearly reaches a boundary by itself, which is far more "
-            "than conflict tasks show. The density of the rarest responses is then less accurate. "
-            "Check congruency=, and whether v should depend on it instead."
-        ]
+        p, notes = {**fixed, **typical}, []
+        share = p["pulse"] / (p["a"] * min(p["z"], 1 - p["z"]))
+        if share < _REVERSED:
+            notes.append(
+                f"The pulse is negative ({p['pulse']:.2f}), so it hinders the trials with "
+                "{} = '{}'. Check that congruency= names the congruent level.".format(
+                    *self.baseline
+                )
+            )
+        if abs(share) >= _STRONG:
+            notes.append(
+                f"The pulse ({p['pulse']:.2f}) nearly reaches a boundary by itself, which is far "
+                "more than conflict tasks show, and its likelihood is then less accurate. Check "
+                "congruency=, and whether v should depend on it instead."
+            )
+        return notes
 
     def _levels(self, trials: pd.DataFrame) -> str:
         found, levels = set(self.congruency.signs(trials)), self.congruency.levels.items()
