@@ -33,6 +33,7 @@ TASKS = {
         "stroop": (2.5, 1.6, 0.25, 0.25),  # a late one, in a slower task with neutral trials
     }.items()
 }  # fmt: skip
+NESTED = ("no effect", "a change in drift")
 RESPONSES = np.array([[1.0], [-1.0]])
 
 
@@ -47,16 +48,20 @@ def model_of(task: str, seed: int, subjects: int = 12, each: int = 300) -> nigdm
     return model.update(trials=model.simulate(TASKS[task], random_seed=seed))
 
 
-def pair_of(seed: int, task: str | None, subjects: int = 12, each: int = 300) -> list[nigdm.Model]:
-    """The generating model and its rival. Without a task, congruency changes a constant drift."""
+def pair_of(seed: int, truth: str, subjects: int = 12, each: int = 300) -> list[nigdm.Model]:
+    """The generating model and its rival. `truth` is a task, or one of NESTED."""
     plan, settings = _plan("flanker", subjects, each), {"subject": "id", "lapse_max": 2}
-    plain = nigdm.Model(plan, v="congruency", sv=0, sn=0, st="1", **settings)
-    if task:
-        model = model_of(task, seed, subjects, each)
+    v = "1" if truth == "no effect" else "congruency"
+    plain = nigdm.Model(plan, v=v, sv=0, sn=0, st="1", **settings)
+    if truth in TASKS:
+        model = model_of(truth, seed, subjects, each)
         return [model, plain.update(trials=model.trials)]
     values = {name: x for name, x in TASKS["flanker"].items() if "pulse" not in name}
-    trials = plain.simulate(values | {"v_congruency": 0.8}, random_seed=seed)
-    rival = nigdm.ConflictModel(trials, congruency="congruency", v="congruency", **settings)
+    if truth == "a change in drift":
+        # A late pulse is itself a change in drift, and chains mix very slowly between the two.
+        values, settings = values | {"v_congruency": 0.8}, settings | {"pulse_time": 0.1}
+    trials = plain.simulate(values, random_seed=seed)
+    rival = nigdm.ConflictModel(trials, congruency="congruency", v=v, **settings)
     return [plain.update(trials=trials), rival]
 
 
@@ -65,12 +70,12 @@ def recovers(task: str) -> bool:
     return recovered(fits, TASKS[task])
 
 
-def picks() -> bool:
+def picks(truths: tuple[str, ...] = ("flanker", *NESTED)) -> bool:
     results = []
-    for task in ("flanker", None):
-        print(task or "a change in drift")
-        pairs = ([x.fit(**QUIET, random_seed=s) for x in pair_of(s, task)] for s in SEEDS)
-        results.append(picked(pairs, is_nested=task is None))
+    for truth in truths:
+        print(truth)
+        pairs = ([x.fit(**QUIET, random_seed=s) for x in pair_of(s, truth)] for s in SEEDS)
+        results.append(picked(pairs, is_nested=truth in NESTED))
     return all(results)
 
 

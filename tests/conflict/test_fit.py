@@ -41,11 +41,11 @@ def test_an_early_pulse_is_recovered_and_gives_a_falling_delta_plot():
     assert early > late + 0.01
 
 
-@pytest.mark.parametrize("task", ["flanker", None])
+@pytest.mark.parametrize("task", ["flanker", "a change in drift"])
 def test_loo_picks_the_generating_model(task):
     table = nigdm.compare(dict(zip(["true", "rival"], pair(task), strict=True)))
     lead = (table["elpd"]["true"] - table["elpd"]["rival"]) / table["dse"].max()
-    assert lead > (2 if task else -2)
+    assert lead > (2 if task == "flanker" else -2)
 
 
 def test_the_optimum_lies_within_the_posterior():
