@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ..compiled.elementary import larger, log, smaller
+from ..compiled.elementary import exp, larger, log, smaller
 from ..compiled.jit import Block, block_type, inline, linked, padded, scratch, step
 from ..compiled.vectors import difference
 from ..likelihood.block import DENSITY, LOG_ZERO
@@ -146,6 +146,29 @@ def _onto_clock(rows: Block, ends: Block, count: int) -> None:
         ends.hi[i], ends.hi_slope[i] = ends.hi[i] * late, ends.hi_slope[i] * late**3
 
 
+@inline
+def _most_undecided(clock: float, a: float, sn: float) -> float:
+    """A bound on the share of paths still between the boundaries, whatever their drift and start.
+
+    At precision λ it is (4/π)·exp(−b/λ), by Anderson's inequality. For any k, b/λ ≥ 2√(bk) − kλ,
+    and the mean of exp(kλ) is at most 4ᵏ while k ≤ α/2.
+    """
+    b = 0.5 * (math.pi / a) ** 2 * clock
+    k = 0.5 * b / larger(b * sn * sn, 1.0)
+    return 4.0 / math.pi * exp(larger(k * math.log(4.0) - 2.0 * math.sqrt(b * k), -700.0))
+
+
+@step
+def _leave_to_guesses(rows: Block, ends: Block, count: int) -> None:
+    """Just before the boundaries meet the direct rule is dearest, and only guesses are left."""
+    for i in range(count):
+        most = _most_undecided(ends.lo[i] ** 2, rows.a[i], rows.sn[i])
+        matters = not most < _TOLERANCE * rows.floor[i]
+        ends.untried[i] &= matters
+        ends.direct[i] &= matters
+        rows.log_f[i] = 0.0
+
+
 @step
 def _leave_out_sharp_pulses(rows: Block, ends: Block, count: int) -> None:
     for i in range(count):
@@ -191,6 +214,7 @@ def window_density(rows: Block, count: int) -> None:
         )
     if collapsing:
         _onto_clock(rows, ends, padded(count))
+        _leave_to_guesses(rows, ends, padded(count))
     if rows.factor[0]:
         _leave_out_sharp_pulses(rows, ends, padded(count))
     _tabulate(rows, ends, count)
