@@ -50,6 +50,16 @@ def test_cells_of_one_trial_among_larger_ones(lapse):
     assert 0 < np.abs(errors(p)).max() < 1e-4
 
 
+@pytest.mark.parametrize("spreads", [("st",), ("st", "sz")])
+def test_trials_up_to_the_meeting_of_the_boundaries(spreads):
+    """The last of them are left to the guesses, which must not be done too early."""
+    for seed in range(CELLS):
+        p = cell(seed, 200, spreads, 0.01) | {"collapse": 0.3 + seed / 10}
+        p["rt"] = p["t"] + np.linspace(0.2, 1.1, 200) / p["collapse"]
+        assert np.abs(errors(p)).max() < 1e-4
+        assert np.isfinite(evaluate(NIGDM, p, partials=("v", "a", "t", "st"), tables=True)).all()
+
+
 def test_a_noise_for_each_trial():
     for seed in range(1, CELLS, 2):
         p = cell(seed, 400, (), 0.0) | {"sn": np.random.default_rng(seed).uniform(0, 0.9, 400)}
