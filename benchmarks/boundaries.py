@@ -39,7 +39,7 @@ VARIANTS = {
 FLANKER = {"v": 4.0, "a": 1.0, "z": 0.5, "pulse": 0.1, "pulse_time": 0.09, "collapse": 0.0}
 COLLAPSING = FLANKER | {"v": 1.0, "a": 2.0, "pulse": 0.0, "collapse": 0.4}
 IMPLICIT, CRANK_NICOLSON = "solve_numerical_implicit", "solve_numerical_cn"
-GRIDS = [(IMPLICIT, *x) for x in ((5e-3, 1e-3), (2e-3, 1e-4), (1e-3, 1e-5), (5e-4, 2e-6))]
+GRIDS = [(IMPLICIT, *x) for x in ((5e-3, 1e-3), (2e-3, 1e-4), (1e-3, 1e-5))]
 GRIDS += [(CRANK_NICOLSON, *x) for x in ((5e-3, 1e-3), (2e-3, 1e-4), (1e-3, 2e-5))]
 ACCURACY = 2e-3
 
@@ -123,7 +123,7 @@ def _beside_pyddm(p: dict[str, float], model: Any) -> bool:
         found.append((error, ratio := theirs["seconds"] / seconds))
         print(
             f"{method}, dx {dx:g}, dt {dt:g}: {1e3 * theirs['seconds']:,.1f} ms, {ratio:,.0f} "
-            f"times ours, error {error:.0e}, {apart:.0e} from ours",
+            f"times ours, error {error:.1e}, {apart:.1e} from ours",
             flush=True,
         )
     # If no grid is accurate enough, the best one sets a lower bound on the ratio.
