@@ -109,7 +109,7 @@ def requests() -> dict[str, object]:
         "expression's steps": lambda: nigdm.Model(wide, v="k0", define=doubling),
         "groups": lambda: nigdm.Model(paired, v="(1|gr(subject, by=pair))"),
         "solutions": lambda: nigdm.ConflictModel(
-            trials_of(1_000_000).assign(sign=1), congruency="sign", a="x"
+            trials_of(10**6).assign(sign=1, x=np.linspace(0, 1, 10**6)), congruency="sign", a="x"
         ),
         "scores": lambda: many.correlate("v", scores),
         "fit's draws": lambda: many.model.fit(1_000_000),
