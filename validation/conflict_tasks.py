@@ -70,9 +70,9 @@ def recovers(task: str) -> bool:
     return recovered(fits, TASKS[task])
 
 
-def picks(truths: tuple[str, ...] = ("flanker", *NESTED)) -> bool:
+def picks() -> bool:
     results = []
-    for truth in truths:
+    for truth in ("flanker", *NESTED):
         print(truth)
         pairs = ([x.fit(**QUIET, random_seed=s) for x in pair_of(s, truth)] for s in SEEDS)
         results.append(picked(pairs, is_nested=truth in NESTED))

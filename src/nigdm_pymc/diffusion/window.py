@@ -155,7 +155,7 @@ def _most_undecided(clock: float, a: float, sn: float) -> float:
     """
     b = 0.5 * (math.pi / a) ** 2 * clock
     k = 0.5 * b / larger(b * sn * sn, 1.0)
-    return 4.0 / math.pi * exp(larger(k * math.log(4.0) - 2.0 * math.sqrt(b * k), -700.0))
+    return 4.0 / math.pi * exp(k * math.log(4.0) - 2.0 * math.sqrt(b * k))
 
 
 @step
