@@ -1,7 +1,7 @@
 """The parameter table. Checks, models, the command line and the report all read it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .errors import InputError
@@ -69,6 +69,7 @@ _TABLE = (
     Parameter("collapse", "share of a that the boundaries lose each second", 0, _INF, "[)", "log", "HalfNormal(1)", 1.5, 0.4, 0.1, True, neutral=0.0, is_extra=True),
     Parameter("pulse", "height of the pulse from the irrelevant feature", -_INF, _INF, "()", "identity", "Normal(0, 0.25)", 0.1, 0.1, 0.05),
     Parameter("pulse_time", "time of the pulse's peak in seconds", 0, _INF, "()", "log", "LogNormal(-2.4, 0.7)", 0.5, 0.4, 0.09, seconds=True),
+    Parameter("start", "range of a ballistic accumulator's start", 0, _INF, "[)", "log", "HalfNormal(1)", 0.5, 0.4, 0.5, True),
     Parameter("lapse", "probability of a guess", 0, 1, "[]", "logit", "Beta(1, 30)", 0.7, 0.7, 0.02, neutral=0.0),
     Parameter("lapse_max", "latest time of a guess", 0, _INF, start=1, neutral=1.0),  # without lapses it has no effect
     Parameter("deadline", "time after which a trial is unanswered", 0, _INF, "(]", neutral=_INF),
@@ -101,3 +102,17 @@ LEARNING = tuple(parameter.name for parameter in _LEARNING)
 
 def parameters_named(*names: str) -> dict[str, Parameter]:
     return {name: PARAMETERS[name] for name in names}
+
+
+# An accumulator has one threshold, which even a wrong response's drift usually runs towards.
+_OF_A_RACE = {
+    "v": replace(PARAMETERS["v"], prior="Normal(1.5, 2)", start=1.5),
+    "a": replace(
+        PARAMETERS["a"], meaning="distance to the threshold", prior="LogNormal(0.2, 0.7)", start=1
+    ),
+}
+DIFFUSING = _OF_A_RACE | parameters_named("t", "sv", "sn", "st", "lapse")
+BALLISTIC = _OF_A_RACE | parameters_named("start", "t", "sv", "st", "lapse")
+BALLISTIC["sv"] = replace(
+    PARAMETERS["sv"], ends="()", prior="LogNormal(0, 0.7)", start=1, even=False, neutral=1.0
+)

@@ -18,6 +18,14 @@ _SPLIT = 0.64
 
 
 @step
+def inverse_gaussian(rng: Generator, m: float) -> float:
+    """When a unit diffusion with drift m ≥ 0 first reaches 1 (Michael, Schucany & Haas 1976)."""
+    y = rng.standard_normal() ** 2
+    time = 1 / (m + y / 2 + math.sqrt(m * y + y * y / 4))
+    return 1 / (m * m * time) if rng.random() * (1 + m * time) < m * time else time
+
+
+@step
 def _exit_time(rng: Generator, m: float) -> float:
     """The time at which a unit diffusion with drift ±m leaves (−1, 1)."""
     decay = math.pi**2 / 8 + m * m / 2
@@ -27,10 +35,7 @@ def _exit_time(rng: Generator, m: float) -> float:
             time = _SPLIT + rng.standard_exponential() / decay
             c = math.pi**2 * time / 2
         else:
-            y = rng.standard_normal() ** 2
-            time = 1 / (m + y / 2 + math.sqrt(m * y + y * y / 4))
-            if rng.random() * (1 + m * time) < m * time:
-                time = 1 / (m * m * time)
+            time = inverse_gaussian(rng, m)
             if time > _SPLIT:
                 continue
             c = 2 / time

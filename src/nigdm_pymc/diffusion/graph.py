@@ -37,7 +37,7 @@ def _horner(coefficients: Sequence[float], x: Tensor) -> Tensor:
     return total
 
 
-def _fitted(coefficients: Sequence[float], e: Tensor) -> Tensor:
+def fitted(coefficients: Sequence[float], e: Tensor) -> Tensor:
     """One of the polynomials in 2e − 1 that stand in for log Γ."""
     powers = pt.shape_padright(2 * e - 1) ** np.arange(1.0, len(coefficients))
     return np.float64(coefficients[0]) + pt.sum(np.array(coefficients[1:]) * powers, axis=-1)
@@ -50,7 +50,7 @@ def _log1p_over(delta: Tensor) -> Tensor:
     return pt.switch(delta < _SERIES_REACH, series, pt.log1p(large) / large)
 
 
-def _log_power(y: Tensor, eta: Tensor) -> Tensor:
+def log_power(y: Tensor, eta: Tensor) -> Tensor:
     """log (1 + η·y)^(−1/η), which is −y at η = 0."""
     return -y * _log1p_over(eta * y)
 
@@ -91,7 +91,7 @@ def _tail(x: Tensor, w: Tensor, eta: Tensor) -> Tensor:
     """
     table, j = _tail_table(), np.arange(float(rules.TAIL_ORDER))
     y = x * (_EDGE**2 - w**2)
-    log_c0, log_rho, eta = with_node_axis(_log_power(y, eta), pt.log(x / (1 + eta * y)), eta)
+    log_c0, log_rho, eta = with_node_axis(log_power(y, eta), pt.log(x / (1 + eta * y)), eta)
     rising = pt.cumsum(pt.log1p(eta * np.maximum(j - 1, 0)), axis=-1)
     powers = pt.shape_padright(w - 1, 2) ** np.arange(1.0, 2 * len(table), 2)[:, None]
     return pt.sum(pt.sum(table * powers, axis=-2) * pt.exp(log_c0 + j * log_rho + rising), axis=-1)
@@ -101,7 +101,7 @@ def _log_series(x: Tensor, w: Tensor, eta: Tensor) -> Tensor:
     """S = Σ (w + 2k)·(1 + η·x·4k·(k + w))^(−p): the first terms, then the tail."""
     k = np.array([k for k in range(-rules.IMAGE_PAIRS, rules.IMAGE_PAIRS) if k], dtype=float)
     xs, ws, etas = with_node_axis(x, w, eta)
-    images = (ws + 2 * k) * pt.exp(_log_power(4 * xs * k * (k + ws), etas))
+    images = (ws + 2 * k) * pt.exp(log_power(4 * xs * k * (k + ws), etas))
     return pt.log(w + pt.sum(images, axis=-1) - _tail(x, w, eta))
 
 
@@ -124,7 +124,7 @@ def _log_quadrature(x: Tensor, w: Tensor, sn: Tensor) -> Tensor:
     series = _horner((0.5, *rules.EXP_REMAINDER), y)
     excess = pt.switch(near, series, (pt.expm1(far) - far) / far**2)  # (exp(y) − 1 − y)/y²
     terms = _log_sines(xs * pt.exp(y), ws, 5) - u**2 * excess
-    constant = pt.log(step) - 0.5 * math.log(2 * math.pi) - _fitted(rules.STIRLING, sn**2)
+    constant = pt.log(step) - 0.5 * math.log(2 * math.pi) - fitted(rules.STIRLING, sn**2)
     return constant + log_sum(terms)
 
 
@@ -159,5 +159,5 @@ def log_passage(
     x = x * (1 + e / 2) / (1 + e * C)
     series = _log_series(at_least(x, rules.SERIES_SWITCH), w, e / (1 + e / 2))
     quadrature = _log_quadrature(at_most(x, rules.SERIES_SWITCH), w, sn)
-    mixing = _fitted(rules.GAMMA_RATIO, e) - (1 + e / 2) * C * _log1p_over(e * C)
+    mixing = fitted(rules.GAMMA_RATIO, e) - (1 + e / 2) * C * _log1p_over(e * C)
     return front + mixing + pt.switch(x < rules.SERIES_SWITCH, quadrature, series)

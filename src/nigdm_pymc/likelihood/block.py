@@ -25,19 +25,20 @@ LARGEST_LOG_RATIO = 300.0
 
 # The inputs of every process, which come before its own
 SHARED = ("rt", "response", "t", "lapse", "lapse_max")
-MOST_OWN_INPUTS = 24
+MOST_OWN_INPUTS = 41  # st, and four for each accumulator of a race
 MEMORY = 2**17
 
 
 def trial_block(own: Iterable[str]) -> np.dtype[np.void]:
     """The record that a kernel takes. All have one layout, and differ only in their names.
 
-    The partial in lapse may be left out unless the first entry of `wants_lapse` is set.
+    The partial in lapse may be left out unless the first entry of `wants_lapse` is set. That of
+    `responses` says how many the process has.
     """
     if len(inputs := (*SHARED, *own)) > (room := len(SHARED) + MOST_OWN_INPUTS):
         raise ValueError(f"A process may have {MOST_OWN_INPUTS} inputs. Raise MOST_OWN_INPUTS.")
     fields = ("log_f", "valid", "decides", "wants_lapse")
-    return block_type(*fields, inputs=inputs, room=room, integers=("memory",))
+    return block_type(*fields, inputs=inputs, room=room, integers=("memory", "responses"))
 
 
 TRIALS = trial_block(f"own_{k}" for k in range(MOST_OWN_INPUTS))

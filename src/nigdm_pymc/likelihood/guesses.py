@@ -119,6 +119,7 @@ def evaluate_block(
     for k in range(inputs):  # the last vector is filled with copies of the first trial
         for i in range(count, padded(count)):
             b.inputs[k, i] = b.inputs[k, 0]
+    b.responses[0] = responses
     call_symbol(address, b, count, side)
     _mix(b, padded(count), side, inputs, responses)
 

@@ -5,7 +5,7 @@ These rules serve every process, on NumPy arrays and on PyTensor variables alike
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,8 @@ class Responses(NamedTuple):
     names: tuple[str, ...]  # if the trials have no labels
     noun: str = "response"  # what a name is the name of
     synonyms: tuple[tuple[str, int], ...] = ()
+    pooled: bool = False  # only their tails' sum is known, and each is given an equal share of it
+    may_never_come: bool = False  # so the tails after an infinite time need not be 0
 
     def name_of(self, code: int) -> str:
         return self.names[self.codes.index(code)]
@@ -39,12 +41,13 @@ class Tails(NamedTuple):
     sign: Any
 
 
-def _tails(terms: Sequence[tuple[Any, int, Any]], deadlines: Any, maths: Any) -> Tails:
+def _tails(terms: Sequence[tuple[Any, int, Any]], deadlines: Any, maths: Any, never: bool) -> Tails:
     """From (time, response, sign). A term that counts for nothing gets response 0."""
     zero = maths.zeros_like(deadlines)
     time, response, sign = (maths.stack([x[k] + zero for x in terms], axis=-1) for k in range(3))
-    sign = maths.where(time < math.inf, sign, 0.0)
-    tails = Tails(maths.where(abs(sign) > 0, time, 0.0), response * abs(sign), sign)
+    sign = sign if never else maths.where(time < math.inf, sign, 0.0)
+    counts = abs(sign) > 0
+    tails = Tails(maths.where(counts, time, 0.0), response * counts, sign)
     if maths is not np:
         return tails
     return Tails(*(x[..., sign.reshape(-1, len(terms)).any(axis=0)] for x in tails))
@@ -83,11 +86,15 @@ def as_pairs(rt: Any, response: Any, deadlines: Any) -> Floats:
 
 @dataclass(frozen=True)
 class Recording:
-    """The response `no_go` has no time, and times outside `rt_range` are left out."""
+    """The response `no_go` has no time, and times outside `rt_range` are left out.
+
+    With `waits`, so is a trial that has no deadline and would never end.
+    """
 
     responses: Responses
     no_go: int | None = None
     rt_range: tuple[float, float] | None = None
+    waits: bool = field(default=False, kw_only=True)
 
     @property
     def timed(self) -> list[int]:
@@ -101,19 +108,31 @@ class Recording:
     def outside(self, rt: Any) -> Any:
         return is_outside(rt, *self.window)
 
+    @property
+    def leaves_out(self) -> bool:
+        """Whether the trials that are recorded are only some of those that could occur."""
+        return bool(self.rt_range) or self.waits
+
+    def _terms(self, codes: Sequence[int]) -> list[tuple[int, int]]:
+        """The responses whose tails must be computed, and how often each counts."""
+        return [(codes[0], len(codes))] if self.responses.pooled else [(r, 1) for r in codes]
+
     def unanswered(self, deadlines: Any, maths: Any = np) -> Tails:
         """The event that no response is recorded."""
-        terms = [(deadlines if r in self.timed else 0.0, r, 1) for r in self.responses.codes]
-        return _tails(terms, deadlines, maths)
+        each = self._terms(self.responses.codes)
+        terms = [(deadlines if r in self.timed else 0.0, r, count) for r, count in each]
+        return _tails(terms, deadlines, maths, self.responses.may_never_come)
 
     def kept(self, deadlines: Any, maths: Any = np) -> Tails:
-        """The event that a trial is not removed by `rt_range`."""
+        """The event that a trial is not left out."""
         low, high = self.window
         terms: list[tuple[Any, int, Any]] = [(0.0, self.no_go, 1)] if self.no_go else []
-        cut = 1.0 * (high < deadlines)
-        for r in self.timed:
-            terms += [(maths.minimum(low, deadlines), r, 1), (high, r, -cut), (deadlines, r, cut)]
-        return _tails(terms, deadlines, maths)
+        endless = 1.0 * self.waits * maths.isinf(deadlines)
+        cut = maths.maximum(1.0 * (high < deadlines), endless)
+        for r, count in self._terms(self.timed):
+            terms += [(maths.minimum(low, deadlines), r, count), (high, r, -count * cut)]
+            terms += [(deadlines, r, count * (cut - endless))]
+        return _tails(terms, deadlines, maths, self.responses.may_never_come)
 
     def log_probability(
         self, of: LogProbability, inputs: Mapping[str, Any], maths: Any = np
@@ -127,7 +146,8 @@ class Recording:
         logp = of(p | {"rt": rt, "response": response}, DENSITY)
         known = isinstance(deadline, np.ndarray)
         can_omit = self.no_go or not known or np.isfinite(deadline).any()
-        if not can_omit and not self.rt_range:
+        can_omit = can_omit or (self.responses.may_never_come and not self.waits)
+        if not can_omit and not self.leaves_out:
             return logp
         timed = (rt <= deadline) & ~self.outside(rt) & maths.not_equal(response, self.no_go or 0)
         logp, of_deadlines = maths.where(timed, logp, -math.inf), np if known else maths
@@ -137,7 +157,7 @@ class Recording:
             alike = all(map(_is_one_number, (deadline, *p.values())))  # then one event serves all
             event = _log_event(tails, np.array(True) if alike else omitted, of, p, maths)
             logp = maths.where(omitted, event, logp)
-        if self.rt_range:
+        if self.leaves_out:
             kept = _log_event(self.kept(deadline, of_deadlines), np.array(True), of, p, maths)
             logp = logp - maths.where(kept > -math.inf, kept, 0.0)
         return logp
@@ -152,7 +172,8 @@ class Recording:
         drawn = decide(slice(None))
         rt, response = self.recorded(drawn[:, 0], drawn[:, 1], deadlines)
         for _ in range(MOST_REDRAWS):
-            if not len(again := np.flatnonzero(self.outside(rt))):
+            endless = self.waits & (response == 0) & np.isinf(deadlines)
+            if not len(again := np.flatnonzero(self.outside(rt) | endless)):
                 return rt, response
             drawn = decide(again)
             rt[again], response[again] = self.recorded(drawn[:, 0], drawn[:, 1], deadlines[again])
@@ -160,6 +181,11 @@ class Recording:
 
     @property
     def none_kept(self) -> str:
+        if not self.rt_range:
+            return (
+                "With these parameter values a response almost never comes, since every drift is "
+                "far below 0. Choose other values or narrower priors, or give a deadline."
+            )
         return (
             f"With these parameter values almost no response falls in rt_range {self.rt_range}. "
             "Widen the range, or choose other values or narrower priors."

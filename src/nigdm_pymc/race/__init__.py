@@ -1,0 +1,1 @@
+"""Races of diffusing or ballistic accumulators, on arrays."""
