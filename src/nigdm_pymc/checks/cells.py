@@ -42,7 +42,7 @@ def conditions(spec: Experiment) -> list[str]:
     names = [*(spec.task.baseline or ())[:1]]
     names += [name for name, categorical in spec.predictor_columns.items() if categorical]
     names += (spec.task.stimulus or ())[:1]
-    return [name for name in dict.fromkeys(names) if name != spec.subject]
+    return [name for name in dict.fromkeys(names) if name != spec.subject and name in spec.trials]
 
 
 def with_columns(spec: Experiment, columns: list[str], more: list[str], most: int) -> list[str]:

@@ -50,7 +50,7 @@ class Averaging:
     ) -> None:
         self.trials, self.task, self.cells = trials, task, cells
         self.levels, self.bins = levels, bins
-        self.directions, self._sides = task.directions(trials), len(task.responses.codes)
+        self.correct, self._sides = task.correct(trials), task.sides
         self._divide(subjects)
         self.side = max(task.timed_outcomes, key=lambda k: self.counts[:, k].sum())
         possible = self._members @ self.counts[:, self.side] >= LEAST_RESPONSES
@@ -76,7 +76,7 @@ class Averaging:
         self._members = sparse.csr_array((np.ones(len(first)), (self._cell, np.arange(len(first)))))
         self.averaged = len(first) > len(self.cells)
         if "rt" in trials:
-            self.counts = self._timed(outcomes_of(trials, self.task, self.directions)).counts
+            self.counts = self._timed(outcomes_of(trials, self.task, self.correct)).counts
         else:  # any response may be made on every trial
             self.counts = np.bincount(self._units)[:, None].repeat(self._sides, axis=1)
 
@@ -155,7 +155,7 @@ class Sets:
         self.averaging, self.from_prior = averaging, from_prior
         self._sets: list[dict[str, Floats]] = []
         if "rt" in averaging.trials:
-            self.add(outcomes_of(averaging.trials, averaging.task, averaging.directions))
+            self.add(outcomes_of(averaging.trials, averaging.task, averaging.correct))
 
     def add(self, outcomes: Outcomes, order: Indices | None = None) -> None:
         """`order` is `fastest_first`, if the caller has it already."""

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Seed, as_numbers
-from ..diffusion.processes import NIGDM
 from ..errors import InputError, listing, notify, require_count
-from ..families.task import Task, make_task
+from ..families.race.family import RaceFamily
+from ..families.task import Task, make_task, with_stimulus
 from ..models.base import BaseModel
 from ..results.fit import Fit
 from ..results.grid import Columns
@@ -21,7 +21,7 @@ from ..trials.columns import find_column, names_subjects
 from .cells import MOST_PANELS, cells_of, columns_named, conditions, drawable
 from .curves import Averaging, Curves, Sets
 from .replicates import LEAST_DRAWS
-from .same_trials import orders_of_same_trials
+from .same_trials import in_codes_of, orders_of_same_trials
 from .sources import experiment_of, kind_of, other_model_hint, simulations
 from .statistics import LEVELS, TIME_BINS, outcomes_of
 
@@ -37,7 +37,7 @@ class Request:
     source: Plotted
     by: Columns
     subject: str | None
-    stimulus: tuple[str, Any] | None
+    stimulus: str | tuple[str, Any] | None
     pooled: bool
     draws: int
     random_seed: Seed
@@ -76,19 +76,18 @@ def _levels(quantiles: Any) -> Floats:
 
 def _trials_and_task(request: Request, specs: list[Experiment]) -> tuple[pd.DataFrame, Task]:
     if specs:
-        trials, process, task = specs[0].trials, specs[0].process, specs[0].task
+        trials, task = specs[0].trials, specs[0].task
     else:
-        trials, process = checked_trials(request.source, NIGDM.responses.codes), NIGDM
+        trials = checked_trials(request.source, None)
         if "rt" not in trials:
             raise InputError(
                 "The table has no columns rt and response, so there is nothing to draw. If they "
                 "have other names, use read_trials(..., rt=, response=) first."
             )
-        task = make_task(process, trials)
-    if request.stimulus is None:
-        return trials, task
-    stimulus = make_task(process, trials, request.stimulus).stimulus
-    return trials, dataclasses.replace(task, stimulus=stimulus)
+        task = make_task(RaceFamily("diffusion").for_table(trials).process, trials)
+    return trials, task if request.stimulus is None else with_stimulus(
+        task, trials, request.stimulus
+    )
 
 
 def _subjects(request: Request, trials: pd.DataFrame, specs: list[Experiment]) -> tuple[str, ...]:
@@ -151,7 +150,8 @@ def curves_of(
     for name, source in sources.items():
         predicted[name] = sets = Sets(averaging, from_prior=not isinstance(source, Fit))
         order = orders.get(name, slice(None))
+        recode = in_codes_of(next(iter(specs.values())), specs[name])
         for drawn in simulations(source, request.draws, request.random_seed):
-            ordered = {key: drawn[key][order] for key in ("rt", "response")}
-            sets.add(outcomes_of(ordered, task, averaging.directions))
+            ordered = {"rt": drawn["rt"][order], "response": recode(drawn["response"][order])}
+            sets.add(outcomes_of(ordered, task, averaging.correct))
     return Curves(averaging, predicted)

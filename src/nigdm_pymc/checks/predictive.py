@@ -80,7 +80,7 @@ def _statistics(one: Replicates) -> Iterator[tuple[str, str, Floats, Floats]]:
     if task.deadline is not None and not task.no_go:
         shares = [*timed, untimed]
     else:  # of two shares, one tells the other
-        shares = timed[:1] if len(task.responses.codes) == 2 else timed.copy()
+        shares = timed[:1] if task.sides == 2 else timed.copy()
         shares += [untimed] if task.no_go and task.stimulus else []
     for side in shares:
         yield "share", names[side], one["share"][..., side], one["share_score"][..., side]
@@ -88,7 +88,7 @@ def _statistics(one: Replicates) -> Iterator[tuple[str, str, Floats, Floats]]:
         for k, level in enumerate(LEVELS):
             values, scores = (one[name][:, :, side, k] for name in ("quantile", "quantile_score"))
             yield f"rt {level:.0%}", names[side], values, scores
-    if len(timed) == len(task.responses.codes) == 2:
+    if len(timed) == task.sides == 2:
         medians = one["quantile"][..., len(LEVELS) // 2]
         lag = medians[..., 1] - medians[..., 0]
         yield "median difference", f"{names[1]} − {names[0]}", lag, one["speed_score"]

@@ -75,8 +75,8 @@ def replicate(
             f"the limit of {MOST_CELL_DRAWS:,}. Name fewer columns in by=, or ask for fewer draws."
         )
     task, from_prior = spec.task, not isinstance(source, Fit)
-    directions, sides = task.directions(spec.trials), len(task.responses.codes)
-    outcomes_of = functools.partial(statistics.outcomes_of, task=task, directions=directions)
+    correct, sides = task.correct(spec.trials), task.sides
+    outcomes_of = functools.partial(statistics.outcomes_of, task=task, correct=correct)
     sets = map(outcomes_of, simulations(source, draws + _REFERENCE_DRAWS, random_seed))
     # The expectations come from sets of their own, so that they favour none of those compared.
     reference = Outcomes(

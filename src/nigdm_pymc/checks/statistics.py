@@ -17,8 +17,8 @@ class Outcomes(NamedTuple):
     side: Indices  # a place among the task's `outcome_names`, of which the last is an omission
 
 
-def outcomes_of(trials: Any, task: Task, directions: Floats) -> Outcomes:
-    side = task.outcomes(np.asarray(trials["response"]), directions)
+def outcomes_of(trials: Any, task: Task, correct: Indices) -> Outcomes:
+    side = task.outcomes(np.asarray(trials["response"]), correct)
     return Outcomes(np.asarray(trials["rt"], float), side)
 
 

@@ -52,6 +52,7 @@ def fit(
 
     A parameter's flag takes a formula, such as --v "stim + (stim|subject)". --z 1 estimates one
     value of z, and --fix z=0.4 fixes it. By default v, a, t, sv, sn and lapse are estimated.
+    With --choices or --accumulators the model is a race, which estimates v, a, t and lapse.
     """
     if by is not None and method == "nuts":
         raise InputError("--by goes with --method map or ml. To pool participants, use --subject.")

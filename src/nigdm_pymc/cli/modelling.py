@@ -1,4 +1,4 @@
-"""The flags of `Model`, `ConflictModel` and `LearningModel`."""
+"""The flags of `Model`, `ConflictModel`, `RaceModel` and `LearningModel`."""
 
 import contextlib
 import dataclasses
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ..errors import InputError, choices
-from ..parameters import DIFFUSION, LEARNING, PARAMETERS, WITH_PULSE
+from ..parameters import BALLISTIC, DIFFUSING, DIFFUSION, LEARNING, PARAMETERS, WITH_PULSE
 from .options import flag, numbers, pairs
 
 if TYPE_CHECKING:
@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from ..models.base import BaseModel
 
 _FIXED_BY_DEFAULT = ("z", "sz", "st", "collapse")
-_NOT_FOR_LEARNERS = ("stimulus", "no_go", "trial_effects", "congruency", "neutral")
+_NOT_FOR_LEARNERS = ("stimulus", "no_go", "trial_effects", "congruency", "neutral", "accumulators")
+_NOT_FOR_RACES = ("trial_effects", "congruency", "neutral")
 _OF_CONFLICT = tuple(name for name in WITH_PULSE if name not in DIFFUSION)
 # The parameters that only one kind of model has: that kind, and the flag that asks for it
 _OWNERS = dict.fromkeys(LEARNING, ("learning", "--learner"))
 _OWNERS |= dict.fromkeys(_OF_CONFLICT, ("conflict", "--congruency"))
+_OWNERS["start"] = ("race", "--accumulators ballistic")
 
 
 def _formula_flag(name: str) -> tuple[str, Any, None]:
@@ -39,7 +41,7 @@ def _formula_flag(name: str) -> tuple[str, Any, None]:
 # A flag for each parameter that a model can estimate
 Formulas: Any = dataclasses.make_dataclass(
     "Formulas",
-    [_formula_flag(name) for name in (*DIFFUSION, *_OF_CONFLICT, *LEARNING)],
+    [_formula_flag(name) for name in (*DIFFUSION, *_OF_CONFLICT, "start", *LEARNING)],
     frozen=True,
 )
 
@@ -87,7 +89,16 @@ class Modelling:
         flag('A new parameter, as in "k=1 + (1|id)" for --v "k * x". Repeatable.', "NAME=FORMULA"),
     ] = None
     stimulus: Annotated[
-        str | None, flag("The stimulus for which the upper boundary is correct.", "COLUMN=LEVEL")
+        str | None,
+        flag(
+            "The stimulus for which the upper boundary is correct, or a race's column of correct "
+            "responses.",
+            "COLUMN[=LEVEL]",
+        ),
+    ] = None
+    accumulators: Annotated[
+        Literal["diffusion", "ballistic"] | None,
+        flag("Fit a race, or the LBA. With --choices the default is diffusion."),
     ] = None
     congruency: Annotated[
         str | None,
@@ -125,8 +136,10 @@ class Modelling:
         Literal["marginal", "sampled"] | None, flag("Default: integrate drift and noise out.")
     ] = None
 
-    def arguments(self) -> dict[str, Any]:
-        stimulus = pairs("--stimulus", [self.stimulus] if self.stimulus else [], "direction=right")
+    def arguments(self, is_race: bool) -> dict[str, Any]:
+        stimulus: Any = self.stimulus
+        if stimulus and ("=" in stimulus or not is_race):
+            (stimulus,) = pairs("--stimulus", [stimulus], "direction=right").items()
         congruency: Any = self.congruency
         if congruency and "=" in congruency:
             (congruency,) = pairs("--congruency", [congruency], "Comp=comp").items()
@@ -134,7 +147,8 @@ class Modelling:
         with contextlib.suppress(TypeError, ValueError):
             deadline = float(deadline)
         given = {
-            "stimulus": next(iter(stimulus.items()), None),
+            "stimulus": stimulus or None,
+            "accumulators": self.accumulators,
             "congruency": congruency,
             "deadline": deadline,
             "define": {
@@ -183,15 +197,30 @@ def _conflict_model(
     return ConflictModel(trials, **given, **shared)
 
 
+def _race_model(
+    trials: "pd.DataFrame", formulas: Any, modelling: Modelling, shared: dict[str, Any]
+) -> "BaseModel":
+    from ..models.race_model import RaceModel
+
+    if refused := [_as_flag(name) for name in _NOT_FOR_RACES if name in shared]:
+        raise InputError(f"A race takes no {refused[0]}. Leave it out.")
+    known = [*BALLISTIC | DIFFUSING]  # it refuses those of the other kind with the reason
+    given = _parameters(formulas, modelling.fix, known, shared.get("define"))
+    return RaceModel(trials, **given, **shared)
+
+
 def build_model(
     trials: "pd.DataFrame", formulas: Any, modelling: Modelling, learning: Learning
 ) -> "BaseModel":
-    shared, own = modelling.arguments(), _given(learning)
+    is_race = modelling.accumulators is not None or "choices" in trials.attrs
+    shared, own = modelling.arguments(is_race), _given(learning)
     if learning.learner is None:
         from ..models.model import Model
 
         if own:
             raise InputError(f"{flags_given(learning)[0]} needs --learner nig or --learner delta.")
+        if is_race:
+            return _race_model(trials, formulas, modelling, shared)
         if "congruency" in shared:
             return _conflict_model(trials, formulas, modelling, shared)
         if "neutral" in shared:

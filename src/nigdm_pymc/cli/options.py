@@ -115,12 +115,18 @@ class Reading:
     exact_labels: Annotated[
         bool, typer.Option("--exact-labels", help="Labels that differ in case stay apart.")
     ] = False
+    choices: Annotated[
+        list[str] | None, flag("Responses of a race, with commas or repeated.", "A,B,C")
+    ] = None
 
     def read(self) -> "pd.DataFrame":
         from ..trials.read import read_trials
 
         options = dataclasses.asdict(self)
-        files = options.pop("files")
+        files, choices = options.pop("files"), options["choices"] or None
+        if choices and len(choices) == 1:
+            choices = [text.strip() or text for text in choices[0].split(",")]
+        options["choices"] = choices
         return read_trials(files[0] if len(files) == 1 else files, **options)
 
 

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats, as_numbers, check_shapes, position
-from ..errors import InputError, choices
+from ..errors import InputError, choices, listing
+from ..likelihood.recording import Responses
+from .inputs import BOUNDARIES
 from .processes import NIGDM
 
 
@@ -40,17 +42,23 @@ def complete(parameters: Mapping[str, Any]) -> dict[str, Floats]:
     return arrays
 
 
-def check_responses(rt: Floats, response: Floats, deadline: Floats) -> None:
-    """Refuse a response that is not 1, −1, or 0 at the deadline."""
-    if np.any(bad := ~np.isin(response, (-1, 0, 1))):
+def check_responses(
+    rt: Floats, response: Floats, deadline: Floats, known: Responses = BOUNDARIES
+) -> None:
+    """Refuse a response that is neither one of those known, nor 0 at the deadline."""
+    allowed, remedy = "1 (upper), -1 (lower)", "the lower boundary, recode it as -1"
+    if -1 not in known.codes:
+        allowed, remedy = listing(known.codes), "the first response, number them from 1"
+    if np.any(bad := ~np.isin(response, (*known.codes, 0))):
         raise InputError(
-            f"A response must be 1 (upper), -1 (lower) or 0 (none), not {response[bad].flat[0]:g}"
+            f"A response must be {allowed} or 0 (none), not {response[bad].flat[0]:g}"
             f"{position(bad)}. The order is rt, then response."
         )
-    if np.any(bad := (response == 0) & ((rt < deadline) | np.isinf(deadline))):
+    endless = np.isinf(deadline) & (not known.may_never_come)
+    if np.any(bad := (response == 0) & ((rt < deadline) | endless)):
         raise InputError(
             f"There is a response of 0 before the deadline{position(bad)}. 0 means no response. "
-            "If it stands for the lower boundary, recode it as -1."
+            f"If it stands for {remedy}."
         )
     if np.any(bad := (response != 0) & np.isnan(rt)):
         raise InputError(f"A response has no time{position(bad)}. Leave the trial out.")

@@ -14,6 +14,7 @@ from ..diffusion.nig import Belief
 from ..diffusion.validation import require_lapse_max
 from ..likelihood.graph import is_zero
 from ..likelihood.limits import Ranges
+from ..likelihood.process import Process
 from ..parameters import PARAMETERS
 from .trials import TrialsRV
 from .validation import as_double, belief_parts, check_keywords, check_numbers, check_trials
@@ -23,14 +24,20 @@ class TrialsDistribution(pm.Continuous):
     """What the distributions of (rt, response) share. Subclasses set `rv_op` and `dist`."""
 
     def __new__(cls, name: str, *arguments: Any, observed: Any = None, **keywords: Any) -> Any:
-        check_trials(observed, keywords.get("deadline"))
+        cls._check(observed, keywords)
         return super().__new__(cls, name, *arguments, observed=observed, **keywords)
 
     @classmethod
-    def _from(cls, given: Mapping[str, Any], keywords: Mapping[str, Any]) -> Tensor:
-        process = cls.rv_op.process
+    def _check(cls, observed: Any, keywords: Mapping[str, Any]) -> None:
+        check_trials(observed, keywords.get("deadline"))
+
+    @classmethod
+    def _from(
+        cls, given: Mapping[str, Any], keywords: Mapping[str, Any], process: Process | None = None
+    ) -> Tensor:
+        process = process or cls.rv_op.process
         values = process.neutral | {k: value for k, value in given.items() if value is not None}
-        values = {name: values.get(name) for name in cls.rv_op.parameters}
+        values = {name: values.get(name) for name in process.ranges.parameters}
         check_numbers(values, keywords.get("shape"), process.ranges)
         require_lapse_max(is_zero(as_double(values["lapse"])), given.get("lapse_max"))
         return super().dist([as_double(value) for value in values.values()], **keywords)

@@ -84,6 +84,7 @@ def _for_numba(op: TrialsRV, node: Any) -> tuple[Any, int]:
         inline(is_outside),
     )
     (low, high), no_go, none_kept = recording.window, recording.no_go or 0, recording.none_kept
+    waits = recording.waits
     out_of_range = (
         "A trial cannot be drawn, because a parameter is out of range. Give each a prior that "
         f"stays in its range{''.join(f'; {limit.text}' for limit in ranges.limits)}."
@@ -96,6 +97,8 @@ def _for_numba(op: TrialsRV, node: Any) -> tuple[Any, int]:
             raise InputError(out_of_range)
         for _ in range(MOST_REDRAWS):
             rt, response = decide(rng, p)[:2]
+            if waits and response == 0 and p[-1] == np.inf:
+                continue
             if unanswered(rt, response, p[-1], no_go):
                 return np.array((p[-1], 0.0))
             if not outside(rt, low, high):

@@ -8,10 +8,12 @@ import pytensor.tensor as pt
 from pytensor.graph import Variable
 
 from ..arrays import Floats, Tensor, as_numbers, check_shapes, position
+from ..diffusion.inputs import BOUNDARIES
 from ..diffusion.nig import Belief
 from ..diffusion.validation import check_responses, refuse_pulse
 from ..errors import InputError, choices, notify
 from ..likelihood.limits import Ranges
+from ..likelihood.recording import Responses
 from ..parameters import MILLISECONDS_ABOVE
 
 _PYMC_KEYWORDS = ("shape", "size", "rng", "dtype", "name", "return_next_rng", "dims", "initval")
@@ -21,16 +23,16 @@ def _known(value: Any) -> Any:
     """The numbers in a constant or a pm.Data, or None for what is only known later."""
     if hasattr(value, "get_value"):
         return value.get_value()
-    return getattr(value, "data", None) if _is_symbolic(value) else value
+    return getattr(value, "data", None) if is_symbolic(value) else value
 
 
-def _is_symbolic(value: Any) -> bool:
+def is_symbolic(value: Any) -> bool:
     listed = isinstance(value, list | tuple)
-    return any(map(_is_symbolic, value)) if listed else isinstance(value, Variable)
+    return any(map(is_symbolic, value)) if listed else isinstance(value, Variable)
 
 
 def as_double(value: Any) -> Tensor:
-    if _is_symbolic(value):
+    if is_symbolic(value):
         return pt.as_tensor(value).astype("float64")
     return pt.constant(np.array(value, dtype=float))
 
@@ -49,7 +51,7 @@ def check_numbers(given: Mapping[str, Any], shape: Any, ranges: Ranges) -> None:
     """
     if missing := [name for name, value in given.items() if value is None]:
         raise InputError(f"Give a value for {' and '.join(missing)}.")
-    numbers = {name: as_numbers(name, x) for name, x in given.items() if not _is_symbolic(x)}
+    numbers = {name: as_numbers(name, x) for name, x in given.items() if not is_symbolic(x)}
     fixed_shape = isinstance(shape, tuple) and all(isinstance(n, int) for n in shape)
     check_shapes(numbers | ({"the values": np.empty(shape[:-1])} if fixed_shape else {}))
     ranges.check(numbers)
@@ -71,7 +73,7 @@ def known_pairs(observed: Any, parts: str) -> Floats | None:
     return values
 
 
-def check_trials(observed: Any, deadline: Any) -> None:
+def check_trials(observed: Any, deadline: Any, responses: Responses = BOUNDARIES) -> None:
     """Refuse observations that no value of the parameters could explain."""
     if (values := known_pairs(observed, "rt, response")) is None:
         return
@@ -79,12 +81,12 @@ def check_trials(observed: Any, deadline: Any) -> None:
     known = _known(np.inf if deadline is None else deadline)
     limit = as_numbers("deadline", np.nan if known is None else known)  # NaN refuses nothing
     check_shapes({"the trials": rt, "deadline": limit})
-    check_responses(rt, response, limit)
+    check_responses(rt, response, limit, responses)
     if np.isnan(rt).any():
         raise InputError("An unanswered trial has no rt. Write it as (deadline, 0).")
     if np.any(late := (response != 0) & (rt > limit)):
         raise InputError(
             f"There is a response after the deadline{position(late)}. Write it as (deadline, 0)."
         )
-    if rt.size and (median := np.median(rt)) > MILLISECONDS_ABOVE:
+    if rt.size and (median := np.median(np.where(rt < np.inf, rt, 0))) > MILLISECONDS_ABOVE:
         notify(f"The median rt is {median:g} seconds. If these are milliseconds, divide by 1000.")

@@ -11,6 +11,7 @@ from ..compiled.objective import Objective
 from ..errors import InputError, choices
 from ..likelihood.process import Process
 from ..parameters import Parameter
+from ..trials.checked import checked_trials
 from .objective import Point, TrialLikelihood
 from .task import Task
 
@@ -70,6 +71,10 @@ class Family(Protocol):
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         return cls()
 
+    def checked(self, source: Any) -> pd.DataFrame:
+        """The table of a new model's trials, from what the user gave."""
+        return checked_trials(source, self.process.responses.codes)
+
     def for_table(self, table: pd.DataFrame) -> Self:
         """The family of a new model, with any arguments that name columns checked and resolved."""
         return self
@@ -89,6 +94,31 @@ class Family(Protocol):
     def check_cells(self, trials: int, cells: Callable[[Iterable[str]], int]) -> None:
         """Refuse too costly a model. `cells` counts the distinct values of some parameters."""
         return
+
+    # Formulas are computed on rows, of which a race has one for each trial and accumulator. Its
+    # three readings then get a value for each row, with a trial's rows together.
+
+    @property
+    def rows_per_trial(self) -> int:
+        return 1
+
+    def added_columns(self, trials: pd.DataFrame, task: Task) -> dict[str, Any]:
+        """What tells a trial's rows apart, with a value for each row."""
+        return {}
+
+    @property
+    def by_accumulator(self) -> tuple[str, ...]:
+        """The parameters whose formulas may use those columns."""
+        return ()
+
+    @property
+    def scaled(self) -> tuple[str, ...]:
+        """Parameters of which only the ratios matter, so that a model must fix their scale."""
+        return ()
+
+    def default_of(self, name: str, task: Task) -> str | float | None:
+        """What stands for a parameter that is given as None, if anything does."""
+        return None
 
     # The three readings of a model: compiled, simulated and in PyMC
 

@@ -162,7 +162,7 @@ class TrialLikelihood(Objective):
         order = _order(process, varying, rt, response, directions)
         self._answered = order[response[order] != 0]
         self._omitted = np.flatnonzero(response == 0)
-        self._cut = np.arange(len(trials) if task.rt_range else 0)
+        self._cut = np.flatnonzero((task.waits & np.isinf(deadlines)) | bool(task.rt_range))
         timed, timed_rows = _distinct(self._answered, [*cell, rt, response])
         untimed, untimed_rows = _distinct(self._omitted, [*cell, deadlines])
         kept, kept_rows = _distinct(self._cut, [*cell, deadlines])
@@ -180,7 +180,7 @@ class TrialLikelihood(Objective):
         self._rows = (timed_rows, stored[untimed_rows], stored[len(untimed) + kept_rows])
         self._log_probabilities = results = np.zeros(len(timed) + len(stored) if pointwise else 0)
 
-        coding = directions if task.stimulus else None
+        coding = directions if task.stimulus and process.signed else None
         rows = _rows(process, point, densities, events.take(alone), coding, results)
         if grouping is None:
             super().__init__(summed.log_likelihood, rows, point.size)

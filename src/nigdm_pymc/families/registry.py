@@ -4,7 +4,14 @@ from .conflict.family import ConflictFamily
 from .family import Family
 from .learning.family import LearningFamily
 from .nigdm import NigdmFamily
+from .race.family import RaceFamily
 from .two_option import TwoOptionFamily
 
-_FAMILIES: tuple[type[Family], ...] = (NigdmFamily, TwoOptionFamily, LearningFamily, ConflictFamily)
+_FAMILIES: tuple[type[Family], ...] = (
+    NigdmFamily,
+    TwoOptionFamily,
+    LearningFamily,
+    ConflictFamily,
+    RaceFamily,
+)
 FAMILIES = {family.kind: family for family in _FAMILIES}

@@ -1,7 +1,7 @@
 """The task of any family, on a table: stimulus coding, deadlines, go/no-go and cut-offs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from ..arrays import Floats, Indices, Values
 from ..errors import InputError, choices, counted, listing, notify
 from ..likelihood.process import Process
 from ..likelihood.recording import Recording, Responses
-from ..trials.columns import find_column, folded, matching
+from ..trials.columns import find_column, folded, matching, quoted
+from ..trials.labels import label_key
 from ..trials.levels import label, labels_of, levels_of
 
 # A limit above this many seconds was almost surely meant in milliseconds.
@@ -22,9 +23,12 @@ LONGEST_LIMIT = 200.0
 class Task(Recording):
     """A `Recording`, with what depends on the columns of a table of trials."""
 
-    stimulus: tuple[str, str] | None = None
+    # A column, and its level for which the first response is correct. Without a level, the
+    # column names each trial's correct response by one of the `answers`.
+    stimulus: tuple[str, ...] | None = None
     deadline: float | str | None = None
     baseline: tuple[str, str] | None = None  # the family's
+    answers: tuple[tuple[str, int], ...] = ()  # labels, each with its response's code
 
     @property
     def columns(self) -> list[str]:
@@ -49,10 +53,34 @@ class Task(Recording):
         return values
 
     def directions(self, trials: pd.DataFrame) -> Floats:
-        """1 where the upper boundary is correct, and −1 where the lower one is."""
-        if self.stimulus is None:
+        """What multiplies the drift: 1 where the upper boundary is correct, and else −1."""
+        if self.stimulus is None or self.responses.pooled:
             return np.ones(len(trials))
-        return np.where(labels_of(trials[self.stimulus[0]]) == self.stimulus[1], 1.0, -1.0)
+        return self.correct(trials).astype(float)
+
+    def correct(self, trials: pd.DataFrame) -> Indices:
+        """The code of each trial's correct response, or 0 where that is not known."""
+        if self.stimulus is None:
+            return np.zeros(len(trials), dtype=np.intp)
+        column, *level = self.stimulus
+        if level:
+            return np.where(labels_of(trials[column]) == level[0], *self.responses.codes)
+        places, levels = pd.factorize(trials[column])
+        codes = [self._answer(label(x)) for x in levels.tolist()]
+        if unknown := [x for x, code in zip(levels, codes, strict=True) if not code]:
+            known = {code: text for text, code in self.answers[::-1]}
+            pair = f' Or give the level for which \'{known[1]}\' is correct, as in stimulus=("{column}", "{label(levels[0])}") (--stimulus {column}={label(levels[0])}).'
+            raise InputError(
+                f"The stimulus column {column} has {quoted(map(label, unknown))}, which names no "
+                f"response. The responses are {quoted(map(known.get, self.responses.codes))}. Give a column that holds "
+                f"each trial's correct response, under those labels.{pair if len(known) == len(levels) == 2 else ''}"
+            )
+        return np.array([*codes, 0])[places]
+
+    def _answer(self, text: str) -> int:
+        exact = [code for known, code in self.answers if known == text]
+        alike = {code for known, code in self.answers if label_key(known) == label_key(text)}
+        return exact[0] if exact else alike.pop() if len(alike) == 1 else 0
 
     def labels(self, trials: pd.DataFrame) -> list[str]:
         """What the trials call each response. They list their labels in the order of the codes."""
@@ -65,16 +93,22 @@ class Task(Recording):
         names = ["correct", "error"] if self.stimulus else self.labels(trials)
         return [*names, "no-go" if self.no_go else "omission"]
 
-    def outcomes(self, response: Any, directions: Floats) -> Indices:
+    @property
+    def sides(self) -> int:
+        """How many kinds of response checks count."""
+        return 2 if self.stimulus else len(self.responses.codes)
+
+    def outcomes(self, response: Any, correct: Indices) -> Indices:
         """Each response's place among `outcome_names`. A no-go counts as its response."""
-        chosen = np.where(response == 0, self.no_go or 0, response) * directions
+        chosen = np.where(response == 0, self.no_go or 0, response)
+        if self.stimulus:
+            return np.where(chosen == 0, 2, chosen != correct)
         codes = self.responses.codes
         return np.select([chosen == code for code in codes], list(range(len(codes))), len(codes))
 
     @property
     def timed_outcomes(self) -> list[int]:
-        codes = self.responses.codes
-        return [codes.index(code) for code in (codes if self.stimulus else self.timed)]
+        return [0, 1] if self.stimulus else [*map(self.responses.codes.index, self.timed)]
 
     def simulate(
         self, process: Process, values: Values, deadlines: Floats, rng: np.random.Generator
@@ -87,7 +121,8 @@ class Task(Recording):
     def record(self) -> dict[str, Any]:
         """The arguments of `make_task`."""
         no_go = self.no_go and self.responses.name_of(self.no_go)
-        settings = {"stimulus": self.stimulus, "deadline": self.deadline, "no_go": no_go}
+        stimulus = self.stimulus[0] if self.stimulus and self.answers else self.stimulus
+        settings = {"stimulus": stimulus, "deadline": self.deadline, "no_go": no_go}
         return settings | {"rt_range": self.rt_range}
 
     def apply(self, trials: pd.DataFrame) -> pd.DataFrame:
@@ -111,7 +146,8 @@ class Task(Recording):
                 "a response. If they are timeouts, mark them with unanswered= in read_trials "
                 "(--unanswered)."
             )
-        impossible = (response == 0) & np.isinf(deadlines) & (self.no_go is None)
+        may_not_end = self.no_go is not None or (self.responses.may_never_come and not self.waits)
+        impossible = (response == 0) & np.isinf(deadlines) & (not may_not_end)
         if impossible.any():
             notify(
                 f"Left out {counted(impossible.sum(), 'unanswered trial')}. If time ran out on "
@@ -183,8 +219,14 @@ def make_task(
     no_go: Any = None,
     rt_range: Any = None,
 ) -> Task:
-    if stimulus is not None and process.signed is None:
+    responses = process.responses
+    if stimulus is not None and process.signed is None and not responses.pooled:
         raise InputError("This model has no drift to reverse, so leave out stimulus= (--stimulus).")
+    if no_go is not None and responses.pooled:
+        raise InputError(
+            "A race cannot take no_go (--no-go), since a withheld response needs each "
+            "accumulator's own chance of winning, which has no closed form. Model fits go/no-go."
+        )
     if isinstance(deadline, str):
         deadline = find_column(trials, deadline, "deadline")
     elif deadline is not None:
@@ -195,10 +237,25 @@ def make_task(
         rt_range = (low, as_seconds("The end of rt_range", math.inf if high is None else high))
         if rt_range[0] >= rt_range[1]:
             raise InputError(f"rt_range must go from the lower time to the higher, not {rt_range}.")
-    return Task(
-        process.responses,
-        None if no_go is None else _no_go(trials, process.responses, no_go),
-        rt_range,
-        None if stimulus is None else _stimulus(trials, stimulus),
-        deadline,
-    )
+    no_go = None if no_go is None else _no_go(trials, responses, no_go)
+    task = Task(responses, no_go, rt_range, deadline=deadline, waits=responses.may_never_come)
+    return task if stimulus is None else with_stimulus(task, trials, stimulus)
+
+
+def with_stimulus(task: Task, trials: pd.DataFrame, stimulus: Any) -> Task:
+    """Where each response has its own accumulator, a column alone may name the correct ones."""
+    responses = task.responses
+    if not (responses.pooled and isinstance(stimulus, str)):
+        if len(responses.codes) > 2:
+            raise InputError(
+                f"With {len(responses.codes)} responses, stimulus must be the name of the column "
+                f"that holds each trial's correct response, not {stimulus!r}."
+            )
+        return replace(task, stimulus=_stimulus(trials, stimulus), answers=())
+    answers = [*zip(task.labels(trials), responses.codes, strict=True)]
+    if "labels" not in trials.attrs:
+        answers += [*((str(code), code) for code in responses.codes), *responses.synonyms]
+    column = find_column(trials, stimulus, "stimulus")
+    task = replace(task, stimulus=(column,), answers=tuple(answers))
+    task.correct(trials)  # which refuses a level that names no response
+    return task

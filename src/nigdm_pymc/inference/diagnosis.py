@@ -77,7 +77,7 @@ def _typical(spec: Specification, vectors: Floats, share: float) -> dict[str, fl
     """Each parameter's mean over trials, with every coefficient at that quantile."""
     c = spec.coefficients
     vector = c.reported(np.quantile(c.working(vectors).reshape(-1, c.size), share, axis=0))
-    return {k: float(np.mean(x)) for k, x in spec.predictors(spec.trials).values(vector).items()}
+    return {k: float(np.mean(x)) for k, x in spec.predictors(spec.design).values(vector).items()}
 
 
 def divergence_remedy(spec: Specification, vectors: Floats) -> str:

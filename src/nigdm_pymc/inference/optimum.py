@@ -143,7 +143,7 @@ def _refuse_random_effects(spec: Specification, column: str | None) -> None:
             f"by='{spec.subject}' (--by), or use fit()."
         )
     texts = formulas_for_one_subject(spec).items()
-    groups = [group for pair in texts for group in parse_formula(*pair, spec.trials).groups]
+    groups = [group for pair in texts for group in parse_formula(*pair, spec.design).groups]
     if factors := sorted({name for group in groups for name in group.factor}):
         raise InputError(
             "optimize cannot take random effects, and the formulas have them for "

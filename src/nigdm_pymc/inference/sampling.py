@@ -74,7 +74,9 @@ def sample[F: Judged](
     initial = initialise(spec)
 
     def mode(trials: pd.DataFrame) -> Values:
-        return spec.own_units(spec.predictors(trials).values(c.reported(initial.mode)))
+        return spec.own_units(
+            spec.predictors(spec.rows_of(trials)).values(c.reported(initial.mode))
+        )
 
     if edge := spec.family.before_sampling(spec.trials, spec.task, spec.fixed, mode):
         notify(edge)

@@ -30,8 +30,8 @@ def _late_starters(spec: Specification, posterior: Posterior) -> Floats:
     coefficients, likelihood = spec.coefficients, posterior.likelihood
     working, places = np.zeros(coefficients.size), bounded_places(coefficients)
     if len(places) and places.min() >= len(coefficients.scalars):
-        owners = likelihood.matrix[:, places].argmax(axis=1)[likelihood.places["t"]]
-        times = spec.trials["rt"].groupby(np.broadcast_to(owners, len(spec.trials)))
+        owners = likelihood.matrix[:, places].argmax(axis=1)[likelihood.trial_places("t")]
+        times = spec.trials["rt"].groupby(owners)
         edge = 2 * times.quantile(0.1) - times.median()  # a skewed density begins about here
         t, link = rough_values(spec)["t"], coefficients.regressions["t"].link
         working[places[edge.index]] = to_link(link, np.fmax(edge.to_numpy(), t)) - to_link(link, t)
@@ -58,10 +58,10 @@ def _clear_of_the_fastest(spec: Specification, wanted: Floats, bounded: Floats) 
 
 def _fault(spec: Specification, working: Floats) -> str:
     values = spec.own_units(
-        spec.predictors(spec.trials).values(spec.coefficients.reported(working))
+        spec.predictors(spec.design).values(spec.coefficients.reported(working))
     )
-    latest_t = limiting_times(spec) + values.get("st", 0.0) / 2
-    return expression_fault(spec, values, spec.trials, latest_t)
+    latest_t = limiting_times(spec).repeat(spec.family.rows_per_trial) + values.get("st", 0.0) / 2
+    return expression_fault(spec, values, spec.design, latest_t)
 
 
 def _tried(prior: Density, start: float, attempt: int, rng: np.random.Generator) -> Any:

@@ -26,7 +26,6 @@ from ..specification.describe import describe, describe_in_html
 from ..specification.mistakes import check_mistakes
 from ..specification.simulation import predict_from_prior, simulate_design
 from ..specification.specification import Specification
-from ..trials.checked import checked_trials
 
 _NOT_ARGUMENTS = ("self", "__class__", "trials")  # among a constructor's `locals()`
 
@@ -43,7 +42,7 @@ class BaseModel:
 
     def __init__(self, source: Any, family: Family, given: Mapping[str, Any]) -> None:
         with collecting_notices(show=True) as notices:
-            table = checked_trials(source, family.process.responses.codes)
+            table = family.checked(source)
             spec = specify(family.for_table(table), table, given)
             check_mistakes(spec, given)
         self.spec = replace(spec, notices=tuple(notices))

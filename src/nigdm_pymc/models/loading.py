@@ -18,8 +18,9 @@ from .base import BaseModel
 from .conflict_model import ConflictModel
 from .learning_model import LearningModel
 from .model import Model
+from .race_model import RaceModel
 
-_CLASSES = {model.__name__: model for model in (Model, LearningModel, ConflictModel)}
+_CLASSES = {model.__name__: model for model in (Model, LearningModel, ConflictModel, RaceModel)}
 
 
 class _UnknownFamily(Exception):

@@ -79,7 +79,7 @@ def _with_task(
     """The trials as the model records them."""
     recording, deadline = observed.op.recording, float(deadlines[0])
     task = make_task(observed.op.process, table, stimulus, deadline)
-    task = replace(task, no_go=recording.no_go, rt_range=recording.rt_range)
+    task = replace(task, no_go=recording.no_go, rt_range=recording.rt_range, waits=recording.waits)
     if (deadlines != deadline).any():
         _require_count(observed, table)
         column = free_name("deadline", list(table.columns))
@@ -177,7 +177,7 @@ def from_pymc(
     *,
     subject: str | None = None,
     by: str | Sequence[str] | None = None,
-    stimulus: tuple[str, Any] | None = None,
+    stimulus: str | tuple[str, Any] | None = None,
 ) -> Fit:
     """A fit of your own `pm.Model`, for the verdict, checks, plots, `compare` and the report.
 
@@ -192,7 +192,8 @@ def from_pymc(
     by
         The columns of conditions, by which checks, plots and the report are split by default.
     stimulus
-        As in `Model`. Checks then count correct responses and errors. The model is unchanged.
+        As in `Model` or `RaceModel`. Checks then count correct responses and errors. The model
+        is unchanged.
     """
     import pymc as pm
 

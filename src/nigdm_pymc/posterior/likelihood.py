@@ -29,7 +29,8 @@ class Likelihood(Objective):
                 "have other names, use read_trials(..., rt=, response=) first."
             )
         trials = spec.trials if rows is None else spec.trials.iloc[rows]
-        coefficients, predictors = spec.coefficients, spec.predictors(trials)
+        design = spec.design if rows is None else spec.rows_of(trials)
+        coefficients, predictors = spec.coefficients, spec.predictors(design)
         places: dict[str, int | Indices] = {}
         links: list[Indices] = []
         count = 0
@@ -43,7 +44,7 @@ class Likelihood(Objective):
         point = Point(own, count, count + len(predictors.fixed), spec.share)
         if predictors.expressions:
             needed = predictors.only(spec.family.parameters)
-            recorder = Recorder(needed, places, len(trials))
+            recorder = Recorder(needed, places, len(design))
             point = point.after(recorder.places, recorder.size)
         self.over_cells = inner = spec.family.objective(trials, spec.task, point, pointwise)
         if predictors.expressions:
@@ -59,3 +60,9 @@ class Likelihood(Objective):
             inner.data_address,
         )
         super().__init__(linear_log_likelihood, self.linear, coefficients.size, inner)
+        self._rows = len(design), spec.family.rows_per_trial
+
+    def trial_places(self, name: str) -> Indices:
+        """Each trial's cell of a parameter that all its rows share, or −1 if there is none."""
+        count, each = self._rows
+        return np.broadcast_to(self.places.get(name, -1), count)[::each]

@@ -68,7 +68,7 @@ def limiting_times(spec: Specification) -> Floats:
 def _bounds(spec: Specification, likelihood: Likelihood) -> TimeBounds:
     coefficients, rt = spec.coefficients, limiting_times(spec)
     places = bounded_places(coefficients)
-    t, st = (np.broadcast_to(likelihood.places.get(name, -1), rt.shape) for name in ("t", "st"))
+    t, st = map(likelihood.trial_places, ("t", "st"))
     no_st = "st" not in coefficients.regressions and not spec.fixed.get("st")
     # A bound cannot follow an expression. Past it the likelihood is 0, which is slower but right.
     if not len(places) or "st" in spec.expressions or (no_st and np.isnan(rt).all()):

@@ -17,6 +17,6 @@ def build_pymc_model(spec: Specification) -> Any:
         pm.Model("", {"trial": spec.trials.index}, model=None) as model,
     ):
         vector = add_coefficients(spec.coefficients, spec.centred)
-        values = spec.own_units(trial_values(spec.predictors(spec.trials), vector), pt)
+        values = spec.own_units(trial_values(spec.predictors(spec.design), vector), pt)
         spec.family.observe(spec.trials, spec.task, values)
     return model

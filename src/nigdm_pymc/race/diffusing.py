@@ -65,7 +65,11 @@ def _fixed_noise(s: Block, count: int) -> None:
     for i in range(count):
         x1, x2 = s.x1[i], s.x1[i] + s.width[i]
         first, second = _sign(x1) * ratio(abs(x1)), _sign(x2) * ratio(abs(x2))
-        s.ratios[i], s.slope_1[i], s.slope_2[i] = first - second, x1 * first - 1.0, x2 * second - 1.0
+        s.ratios[i], s.slope_1[i], s.slope_2[i] = (
+            first - second,
+            x1 * first - 1.0,
+            x2 * second - 1.0,
+        )
     for i in range(count):
         s.decay[i], s.shrink[i], s.root[i] = -0.5 * s.x1[i] ** 2, 1.0, 1.0
         s.front[i], s.front_e[i], s.decay_e[i], s.ratios_e[i] = 0.0, 0.0, 0.0, 0.0

@@ -62,7 +62,9 @@ class RaceProcess(Process):
     @property
     def responses(self) -> Responses:  # type: ignore[override]
         named = BOUNDARIES if -1 in self.codes else Responses(self.codes, (*map(str, self.codes),))
-        return named._replace(noun="response", pooled=True, may_never_come=self.kind.may_never_finish)
+        return named._replace(
+            noun="response", pooled=True, may_never_come=self.kind.may_never_finish
+        )
 
     @functools.cached_property
     def own(self) -> dict[str, Parameter]:  # type: ignore[override]

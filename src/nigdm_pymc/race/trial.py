@@ -107,7 +107,12 @@ def _kernel_of(accumulator: Callable[[Block, int], None]) -> Symbol:
         inputs, windows = FIRST + _EACH * accumulators, _check(b, padded(count), accumulators)
         race(b, padded(count), side, accumulators)  # which also finds the rows that are invalid
         if windows:
-            term, part, s, queue = _new_trials(), _new_trials(), window.new_sums(), window.new_queue()
+            term, part, s, queue = (
+                _new_trials(),
+                _new_trials(),
+                window.new_sums(),
+                window.new_queue(),
+            )
             waiting = window.begin(b, s, queue, count, side, inputs)
             while waiting:
                 taken = min(waiting, BLOCK)

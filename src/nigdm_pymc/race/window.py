@@ -26,7 +26,9 @@ _ROOM, _NARROWEST = BLOCK * (_DEEPEST + 2), 2.0**-_DEEPEST
 FIRST = len(SHARED) + 1  # the slot of the first accumulator's first input, after st
 
 # A part's ends are shares of st, from the window's middle.
-_QUEUE = np.dtype([("row", np.uintp, _ROOM), ("lo", float, _ROOM), ("hi", float, _ROOM)], align=True)
+_QUEUE = np.dtype(
+    [("row", np.uintp, _ROOM), ("lo", float, _ROOM), ("hi", float, _ROOM)], align=True
+)
 _SUMS = block_type(
     *("row_total", "row_size", "halvings"),  # by row. `row_size` is the log of a rough integral.
     *("lo", "hi", "centre", "share", "total", "steepness", "first", "last", "old", "new"),
@@ -66,7 +68,9 @@ def begin(b: Block, s: Block, queue: Block, count: int, side: int, inputs: int) 
 
 
 @step
-def take(b: Block, s: Block, queue: Block, term: Block, first: int, count: int, inputs: int) -> None:
+def take(
+    b: Block, s: Block, queue: Block, term: Block, first: int, count: int, inputs: int
+) -> None:
     """Give `term` the inputs of so many parts from the queue."""
     for i in range(padded(count)):
         place = first + (i if i < count else 0)
@@ -86,7 +90,9 @@ def place_node(s: Block, term: Block, count: int, node: int) -> None:
 
 
 @step
-def add_node(s: Block, part: Block, term: Block, count: int, node: int, side: int, inputs: int) -> None:
+def add_node(
+    s: Block, part: Block, term: Block, count: int, node: int, side: int, inputs: int
+) -> None:
     """Add a node to each part's means, on the scale of its largest node so far."""
     weight, fresh = RULE[node, 1], node == 0
     for i in range(padded(count)):

@@ -185,7 +185,8 @@ def _aliased(text: str, trials: pd.DataFrame, role: str, uses: dict[str, Use]) -
             if column in outcome_columns(trials):
                 raise Unreadable(f"{column} is what the model explains, so it cannot predict")
             whole = function == "C" and before == "(" and after in (",", ")")
-            use = Use(column, whole or is_categorical(trials[column]))
+            counts = in_call and pd.api.types.is_bool_dtype(trials[column])  # as 1 and 0, as in R
+            use = Use(column, whole or (is_categorical(trials[column]) and not counts))
             if use.categorical and in_call and not whole:
                 raise Unreadable(
                     f"{column} holds categories, so no arithmetic can be done on it. Make a column "

@@ -15,7 +15,7 @@ from ..checks.sources import require_fit
 from ..errors import InputError, listing
 from ..results.estimates import own_conditions, parameter_draws, tabulate, where_occurring
 from ..results.fit import Fit
-from ..results.grid import Columns, Points, points_of, predictors_of
+from ..results.grid import Columns, Points, points_of
 from ..specification.specification import Specification
 from ..trials.columns import find_column
 from ..trials.levels import label
@@ -47,7 +47,7 @@ def plot_effect(
     x, columns = _columns(spec, parameter, x, by, list(points))
     is_curve = not spec.predictor_columns.get(x, True) and x not in spec.factor_columns
     if is_curve and x not in points:
-        points[x] = np.linspace(spec.trials[x].min(), spec.trials[x].max(), _POINTS)
+        points[x] = np.linspace(spec.design[x].min(), spec.design[x].max(), _POINTS)
     draws = parameter_draws(spec, fit.vectors(), [*columns, x], points, names=[parameter])
     table = tabulate(where_occurring(spec, draws), prob)
     curves = table[columns[0]].unique().tolist() if columns else [None]
@@ -89,12 +89,12 @@ def _columns(
 ) -> tuple[str, list[str]]:
     """The column along the axis, and those that make the curves and the panels."""
     spec.require_parameter(parameter)
-    uses = predictors_of(spec, parameter)
+    uses = spec.depends_on(parameter)
     own = [name for name in spec.predictor_columns if name in uses]
     if x is None and len(own) > 1:
         raise InputError(f"{parameter} has several predictors. Name one as x=: {listing(own)}.")
-    x = find_column(spec.trials, x, "x") if x is not None else next(iter(own), "any predictor")
-    named = own_conditions(spec, parameter) if by is None else columns_named(spec.trials, by)
+    x = find_column(spec.columns, x, "x") if x is not None else next(iter(own), "any predictor")
+    named = own_conditions(spec, parameter) if by is None else columns_named(spec.columns, by)
     columns = [name for name in dict.fromkeys([*named, *placed]) if name != x]
     if unused := [name for name in (x, *columns) if name not in uses]:
         remedy = f"Choose from: {listing(own)}." if own else "Give it a formula, and fit again."
@@ -118,7 +118,7 @@ def _require_room(x: str, columns: list[str], curves: int, panels: int, levels: 
 
 def _remark(spec: Specification, parameter: str, shown: list[str], prob: float) -> str:
     """What the reader cannot see: the interval, and what became of the other predictors."""
-    uses, kinds = predictors_of(spec, parameter), spec.predictor_columns
+    uses, kinds = spec.depends_on(parameter), spec.predictor_columns
     others = [name for name in kinds if name in uses and name not in shown]
     averaged, held = ([plain(x, 20) for x in others if kinds[x] == kind] for kind in (True, False))
     parts = [f"mean and {100 * prob:g}% interval"]

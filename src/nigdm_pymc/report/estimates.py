@@ -12,14 +12,14 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..arrays import Floats
-from ..checks.cells import named_columns
+from ..checks.cells import columns_named
 from ..checks.sources import require_fit
 from ..errors import InputError, choices, notify
 from ..inference.tree import SAMPLE_DIMS
 from ..regression.draws import prior_scalars
 from ..results.estimates import parameter_draws, where_occurring
 from ..results.fit import Fit
-from ..results.grid import Columns, Points, points_of, predictors_of
+from ..results.grid import Columns, Points, points_of
 from ..results.pymc_fit import PymcFit
 from ..trials.levels import label
 from .style import NAVY, SKY, VERMILION, WIDTH, legend, new_figure, panels, plain, tidy, title
@@ -77,7 +77,7 @@ def _own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.Dat
     """Each estimated parameter, split by those columns of `by` and `points` on which it depends."""
     spec = fit.spec
     categorical = [name for name, kind in spec.predictor_columns.items() if kind]
-    named = categorical if by is None else named_columns(spec, by)
+    named = categorical if by is None else columns_named(spec.columns, by)
     columns = list(dict.fromkeys([*named, *(points or {})]))
     known = [*spec.predictor_columns, *spec.factor_columns]
     if unused := [name for name in columns if name not in known]:
@@ -85,7 +85,7 @@ def _own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.Dat
         raise InputError(f"No parameter depends on {unused[0]}. {remedy}")
 
     def split(name: str) -> xr.DataArray:
-        own = [column for column in columns if column in predictors_of(spec, name)]
+        own = [column for column in columns if column in spec.depends_on(name)]
         draws = parameter_draws(spec, vectors, own, _among(points, own), names=[name])
         return where_occurring(spec, draws)[name]
 
@@ -96,7 +96,7 @@ def _own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.Dat
 def _subject_means(fit: Fit, values: xr.DataArray, points: Points) -> Floats | None:
     """By cell of `values` and by subject, if the parameter has subjects that are not yet shown."""
     spec, name, columns = fit.spec, str(values.name), [*map(str, values.dims[2:])]
-    if spec.subject is None or spec.subject not in predictors_of(spec, name) - {*columns}:
+    if spec.subject is None or spec.subject not in spec.depends_on(name) - {*columns}:
         return None
     few = fit.some_vectors(_SUBJECT_DRAWS, np.random.default_rng(0))[None]
     split = [*columns, spec.subject]

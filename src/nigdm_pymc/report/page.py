@@ -145,7 +145,7 @@ def _of_pymc(fit: PymcFit, verdict: Verdict) -> dict[str, Any]:
         figure = plot_parameters(fit)
     split = [*own.conditions, *own.task.columns[: bool(own.task.stimulus)]]
     return {
-        "title": "A fit of a diffusion model written in PyMC",
+        "title": f"A fit of a {'race' if own.task.responses.pooled else 'diffusion'} model written in PyMC",
         "pymc": {
             "statements": statements(fit.model, own.observed),
             "picture": _picture(figure, " ".join(["Each variable of the model.", *notices])),

@@ -36,7 +36,7 @@ def _column_and_levels(
     if not isinstance(given, str) and not (isinstance(given, tuple | list) and len(given) == 3):
         raise InputError(f"{role} must be a column, or (column, first, second), not {given!r}.")
     name, *chosen = [given] if isinstance(given, str) else given
-    column = find_column(spec.trials, name, "contrast")
+    column = find_column(spec.columns, name, "contrast")
     if column not in _predictors(spec, parameter):
         raise InputError(
             f"In this model {parameter} does not depend on {column}, so there is no difference to "

@@ -11,7 +11,7 @@ from ..errors import InputError, listing, notify
 from ..inference.tree import SAMPLE_DIMS
 from ..specification.specification import Specification
 from ..trials.levels import label
-from .grid import Columns, Points, axes_of, grid_of, occurring, predictors_of
+from .grid import Columns, Points, axes_of, grid_of, occurring
 
 
 def _where_possible(spec: Specification, name: str, values: Floats, rows: pd.DataFrame) -> Floats:
@@ -32,7 +32,7 @@ def _where_possible(spec: Specification, name: str, values: Floats, rows: pd.Dat
 
 def _note_held(spec: Specification, name: str, rows: pd.DataFrame, axes: Collection[str]) -> None:
     numbers = [x for x, kind in spec.expressions[name].columns.items() if not kind]
-    varying = [x for x in numbers if x not in axes and spec.trials[x].nunique() > 1]
+    varying = [x for x in numbers if x not in axes and spec.design[x].nunique() > 1]
     if held := [x for x in varying if rows[x].nunique() == 1]:
         means = listing(f"{x} ({rows[x].iloc[0]:.3g})" for x in held)
         notify(
@@ -111,7 +111,7 @@ def tabulate(draws: xr.Dataset, prob: float, signs: bool = False) -> pd.DataFram
 
 def own_conditions(spec: Specification, parameter: str) -> tuple[str, ...]:
     """The categorical predictors on which a parameter depends."""
-    uses = predictors_of(spec, parameter)
+    uses = spec.depends_on(parameter)
     return tuple(name for name, kind in spec.predictor_columns.items() if kind and name in uses)
 
 

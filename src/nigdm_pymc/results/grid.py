@@ -54,12 +54,12 @@ class Grid:
 def points_of(spec: Specification, at: Points) -> dict[str, Any]:
     if at is not None and not isinstance(at, Mapping):
         raise InputError(f"at must be a dict such as {{'theta': [-1, 1]}}, not {at!r}.")
-    return {find_column(spec.trials, name, "at"): values for name, values in (at or {}).items()}
+    return {find_column(spec.columns, name, "at"): values for name, values in (at or {}).items()}
 
 
 def axes_of(spec: Specification, by: Columns, at: Points) -> dict[str, Any]:
     """The values of each column that results are split by."""
-    predictors, trials = spec.predictor_columns, spec.trials
+    predictors, trials = spec.predictor_columns, spec.design
     categorical = [name for name, kind in predictors.items() if kind]
     points = points_of(spec, at)
     for name, values in points.items():
@@ -72,7 +72,7 @@ def axes_of(spec: Specification, by: Columns, at: Points) -> dict[str, Any]:
             )
     names = categorical if by is None else [by] if isinstance(by, str) else by
     axes: dict[str, Any] = {}
-    for name in [*(find_column(trials, name, "by") for name in names), *points]:
+    for name in [*(find_column(spec.columns, name, "by") for name in names), *points]:
         if name not in (known := [*predictors, *spec.factor_columns]):
             remedy = f"Choose from: {listing(known)}." if known else "Leave it out."
             raise InputError(f"No parameter depends on {name}. {remedy}")
@@ -107,7 +107,7 @@ def _named_factors(spec: Specification, axes: Collection[str]) -> dict[Names, Na
     every, found = spec.factors, {}
     for factor in every:
         key = tuple(column for column in factor if column in axes)
-        if key and not any(varies_within(spec.trials, c, key) for c in factor if c not in key):
+        if key and not any(varies_within(spec.design, c, key) for c in factor if c not in key):
             found[factor] = key
     for name in axes:
         if name not in {*spec.predictor_columns, *itertools.chain(*found)}:
@@ -126,7 +126,7 @@ def _mean(column: pd.Series) -> float:
 
 def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid:
     """For so many draws at a time."""
-    trials, predictors = spec.trials, spec.predictor_columns
+    trials, predictors = spec.design, spec.predictor_columns
     named = _named_factors(spec, axes)
     factors = dict.fromkeys(named.values())
     # A predictor that is constant within a subject takes that subject's own value.
@@ -169,7 +169,7 @@ def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid
 
 def occurring(spec: Specification, cells: pd.DataFrame) -> Mask:
     """Whether some trial has each row's combination of levels. Continuous values do not count."""
-    trials, kinds = spec.trials, spec.predictor_columns
+    trials, kinds = spec.design, spec.predictor_columns
 
     def has_levels(name: str) -> bool:
         """A few numbers, such as 0 and 1 for a treatment, count if the rows have no others."""
@@ -184,11 +184,3 @@ def occurring(spec: Specification, cells: pd.DataFrame) -> Mask:
         pd.MultiIndex.from_arrays([labels_of(t[c]) for c in columns]) for t in (known, cells)
     )
     return asked.isin(seen)
-
-
-def predictors_of(spec: Specification, parameter: str) -> set[str]:
-    """The predictors and the grouping factors on which a parameter depends, in its own units."""
-    names = spec.sources_of(parameter)
-    blocks = [block for block in spec.coefficients.blocks if block.parameter in names]
-    factors = {column for block in blocks for column in block.group.factor}
-    return factors | {column for name in names for column in spec.columns_of(name)}

@@ -16,9 +16,12 @@ def chunks(spec: Specification, size: int) -> list[Indices]:
     A cell's trials share the likelihood's tables, and equal trials are evaluated once.
     """
     trials = spec.trials
-    predictors = spec.predictors(trials)
+    predictors = spec.predictors(spec.design)
     cells = [p.cells for p in predictors.estimated.values()]
-    cells += [predictors.only([name]).distinct_rows(len(trials))[1] for name in spec.expressions]
+    cells += [
+        predictors.only([name]).distinct_rows(len(spec.design))[1] for name in spec.expressions
+    ]
+    cells = [x[:: spec.family.rows_per_trial] for x in cells]
     within = [trials["rt"].to_numpy(), spec.task.directions(trials)]
     # A continuous predictor gives each trial its own cell, so the coarsest cells sort first.
     ranks = np.argsort(np.lexsort([*within, *sorted(cells, key=np.max, reverse=True)]))

@@ -17,7 +17,7 @@ from ..specification.people import belongs_to_person, require_subjects
 from ..specification.specification import Specification
 from ..trials.levels import distinct_rows
 from .estimates import own_conditions, with_condition
-from .grid import Columns, Points, axes_of, grid_of, occurring, predictors_of
+from .grid import Columns, Points, axes_of, grid_of, occurring
 
 _NODES = {0: 1, 1: 24, 2: 12, 3: 7}  # of Gauss and Hermite's rule, for so many effects
 _POINTS = 1024  # of Sobol's sequence, for more effects
@@ -131,7 +131,7 @@ def population(
     ]
     tables = []
     for name in names or c.regressions:
-        person, uses = _Person(spec, name, blocks, rows), predictors_of(spec, name)
+        person, uses = _Person(spec, name, blocks, rows), spec.depends_on(name)
         first, alike = distinct_rows([rows[x] for x in rows if x in uses], len(rows))
         # Cells that differ only in what this parameter ignores have the same statistics.
         found: dict[tuple[tuple[int, ...], ...], dict[str, Floats]] = {}

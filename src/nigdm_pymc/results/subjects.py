@@ -16,7 +16,7 @@ from ..specification.people import belongs_to_person, require_subjects
 from ..specification.specification import Specification
 from ..trials.levels import distinct_rows, label
 from .estimates import own_conditions
-from .grid import Columns, Grid, Points, axes_of, grid_of, occurring, predictors_of
+from .grid import Columns, Grid, Points, axes_of, grid_of, occurring
 
 
 def _means(spec: Specification, flat: Floats, grid: Grid, name: str) -> Floats:
@@ -35,7 +35,7 @@ class People:
     """
 
     def __init__(self, spec: Specification, action: str) -> None:
-        self._spec, trials = spec, spec.trials
+        self._spec, trials = spec, spec.design
         self.columns = subjects = require_subjects(spec, action)
         self._axes = axes_of(spec, subjects, None)
         used = dict.fromkeys([*spec.predictor_columns, *spec.factor_columns])
@@ -95,7 +95,7 @@ def subject_table(spec: Specification, vectors: Floats, by: Columns, at: Points)
     who, columns = people.who, dict[str, Floats]()
     axes = {column: x for column, x in axes_of(spec, by, at).items() if column not in who}
     for name in spec.coefficients.regressions:
-        conditions = {c: x for c, x in axes.items() if c in predictors_of(spec, name)}
+        conditions = {c: x for c, x in axes.items() if c in spec.depends_on(name)}
         means = _means(spec, flat, people.grid(conditions), name).reshape(people.cells, -1)
         columns |= dict(
             _columns(spec, name, means[people.places], who[people.personal], conditions)

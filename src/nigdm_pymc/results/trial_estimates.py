@@ -19,7 +19,7 @@ _LEAST_DRAWS, _MOST_DRAWS = 20, 20_000  # fewer cannot place the ends of an inte
 def _estimate(
     spec: Specification, trials: pd.DataFrame, vectors: Floats, rng: np.random.Generator
 ) -> pd.DataFrame:
-    predictors = spec.predictors(trials)
+    predictors = spec.predictors(spec.rows_of(trials))
     draws = (spec.own_units(predictors.values(vector)) for vector in vectors)
     return spec.family.trial_estimates(trials, spec.task, draws, rng)
 

@@ -18,7 +18,9 @@ from ..regression.regression import build_regression
 from ..regression.saved_terms import terms_from, terms_record
 from ..trials.columns import find_column
 from . import arguments
+from .accumulators import require_fixed_scale, require_one_value_for_a_trial
 from .definitions import Definitions, read_definitions
+from .rows import rows_of, with_added_columns
 from .specification import Specification
 
 _OF_THE_TASK = {"deadline", "lapse_max"}
@@ -29,9 +31,16 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
 
     A parameter that it lacks takes its neutral value, if it has one.
     """
+    settings = (given.get(name) for name in ("stimulus", "deadline", "no_go", "rt_range"))
+    task = replace(make_task(family.process, table, *settings), baseline=family.baseline)
     parameters = {name: given.get(name, p.neutral) for name, p in family.parameters.items()}
+    parameters |= {
+        name: family.default_of(name, task) for name, x in parameters.items() if x is None
+    }
     named = {name: x for name, x in parameters.items() if name in given or x is not None}
-    model = read_definitions(family, named, given.get("define"), table)
+    model = read_definitions(
+        family, named, given.get("define"), with_added_columns(family, task, table)
+    )
     fixed, formulas = dict(model.fixed), model.formulas
     neutral = family.process.neutral  # also for what the process has and the family leaves out
     fixed |= {name: x for name, x in neutral.items() if name not in {*named, *_OF_THE_TASK}}
@@ -41,24 +50,25 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
     task = replace(make_task(family.process, table, *settings), baseline=family.baseline)
 
     used = [*filter(None, [subject]), *model.columns, *task.columns]
-    trials = arguments.without_gaps(table, used)
+    trials = arguments.without_gaps(table, [name for name in used if name in table])
     trials = task.apply(trials) if "rt" in trials else trials
     family = family.fitting(trials, table)
     if not len(trials) or ("rt" in trials and trials["rt"].isna().all()):
         raise InputError("No trial with a response time is left to fit. See the notices above.")
 
+    rows = rows_of(family, task, trials, used)
     if model.expressions and len(trials) < len(table):  # a level may have gone with its trials
-        model = read_definitions(family, named, given.get("define"), trials)
+        model = read_definitions(family, named, given.get("define"), rows)
     for expression in model.expressions.values():
-        expression.inputs(trials)  # which refuses what is not a finite number
+        expression.inputs(rows)  # which refuses what is not a finite number
     if subject:
-        formulas = arguments.with_subject(formulas, subject, family.varies_by_subject, trials)
+        formulas = arguments.with_subject(formulas, subject, family.varies_by_subject, rows)
     share = arguments.resolve_share(family, formulas, fixed)
     coefficients = _coefficients(
-        family, trials, replace(model, fixed=fixed, formulas=formulas), share, given
+        family, rows, replace(model, fixed=fixed, formulas=formulas), share, given
     )
     if subject:
-        arguments.note_missing_slopes(formulas, subject, trials)
+        arguments.note_missing_slopes(formulas, subject, rows)
     has_lapses = fixed.get("lapse") != 0
     lapse_max = arguments.resolve_lapse_max(given.get("lapse_max"), trials, task, has_lapses)
     centred = MappingProxyType(arguments.resolve_centred(given.get("centred"), coefficients))
@@ -77,6 +87,8 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
         centred,
     )
     family.check_cells(len(trials), spec.cells_of)
+    require_one_value_for_a_trial(spec)
+    require_fixed_scale(spec)
     return spec
 
 

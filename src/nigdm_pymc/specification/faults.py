@@ -70,7 +70,7 @@ def fault_beyond(spec: Specification, vectors: Floats) -> str:
     """The fault that several draws would have, if they lay a little further from their mean."""
     if not any(np.isfinite(spec.parameters[name].lower) for name in spec.expressions):
         return ""
-    c, predictors = spec.coefficients, spec.predictors(spec.trials)
+    c, predictors = spec.coefficients, spec.predictors(spec.design)
     draws = c.working(vectors).reshape(-1, c.size)
     some = draws[:: -(-len(draws) // _DRAWS_TRIED)]
     moved = some + _FURTHER * (some - draws.mean(axis=0))
@@ -79,7 +79,7 @@ def fault_beyond(spec: Specification, vectors: Floats) -> str:
         outside = (own <= scalar.density.lower) | (own >= scalar.density.upper)
         moved[outside, k] = some[outside, k]
     values = (spec.own_units(predictors.values(c.reported(x))) for x in moved)
-    faults = filter(None, (expression_fault(spec, x, spec.trials) for x in values))
+    faults = filter(None, (expression_fault(spec, x, spec.design) for x in values))
     return next(itertools.islice(faults, 1, None), "")
 
 

@@ -22,7 +22,8 @@ _FASTER_AT_MOST = 200  # times the usual subject; another unit makes it 1000
 
 def check_mistakes(spec: Specification, given: Mapping[str, Any]) -> None:
     for name in _SELDOM_ONE:
-        if type(given.get(name)) is int and given[name] == 1:
+        is_usual = name in spec.parameters and spec.parameters[name].neutral == 1
+        if type(given.get(name)) is int and given[name] == 1 and not is_usual:
             notify(
                 f"{name} is fixed at 1. To estimate it, give the text: {name}='1'. "
                 f"{name}=1.0 fixes it without this notice."
@@ -32,7 +33,9 @@ def check_mistakes(spec: Specification, given: Mapping[str, Any]) -> None:
     _note_priors_in_own_units(spec)
     _note_priors_far_from_the_data(spec)
     _note_priors_without_a_baseline(spec)
-    check_labels(spec.trials, spec.subject, spec.predictor_columns, spec.factor_columns)
+    predictors = {name: x for name, x in spec.predictor_columns.items() if name in spec.trials}
+    factors = [name for name in spec.factor_columns if name in spec.trials]
+    check_labels(spec.trials, spec.subject, predictors, factors)
     if "rt" in spec.trials:
         _require_seconds(spec)
         _note_below_chance(spec)
@@ -104,7 +107,7 @@ def _note_priors_far_from_the_data(spec: Specification) -> None:
     far = [
         column
         for column, categorical in spec.predictor_columns.items()
-        if not categorical and far_from_zero(spec.trials[column])
+        if not categorical and far_from_zero(spec.design[column])
     ]
     keys = {s.choice.source: None for s in c.scalars if s.choice.at_zero}
     if far and keys:
@@ -120,6 +123,7 @@ def _note_priors_without_a_baseline(spec: Specification) -> None:
     c = spec.coefficients
     for name, regression in c.regressions.items():
         defaults = any(c.scalars[k].choice.is_default for k in c.common[name])
+        defaults = defaults and regression.parameter.neutral != 1
         if regression.link == "log" and not regression.common.baseline and defaults:
             notify(
                 f"The formula of {name} has no intercept, and no term with a value for each "
@@ -164,12 +168,14 @@ def _require_seconds(spec: Specification) -> None:
 def _note_below_chance(spec: Specification) -> None:
     if spec.task.stimulus is None or spec.task.no_go:
         return
-    outcomes = spec.task.outcomes(spec.trials["response"], spec.task.directions(spec.trials))
+    outcomes = spec.task.outcomes(spec.trials["response"], spec.task.correct(spec.trials))
     correct, errors = np.bincount(outcomes, minlength=2)[:2]
-    if errors - correct > _CHANCE_SDS * (correct + errors) ** 0.5:
-        notify(
-            "Only {:.0%} of the responses are correct if the upper boundary is correct when "
-            "{} is {}. Check stimulus= (--stimulus) and upper= (--upper).".format(
-                correct / (correct + errors), *spec.task.stimulus
+    wrong, (column, *level) = len(spec.task.responses.codes) - 1, spec.task.stimulus
+    if errors - wrong * correct > _CHANCE_SDS * (wrong * (correct + errors)) ** 0.5:
+        how = f"{column} names the correct one. Check stimulus= (--stimulus)."
+        if level:
+            how = (
+                f"the upper boundary is correct when {column} is {level[0]}. Check stimulus= "
+                "(--stimulus) and upper= (--upper)."
             )
-        )
+        notify(f"Only {correct / (correct + errors):.0%} of the responses are correct if {how}")

@@ -43,4 +43,4 @@ def require_subjects(spec: Specification, action: str) -> tuple[str, ...]:
 
 def belongs_to_person(spec: Specification, column: str, subjects: tuple[str, ...]) -> bool:
     """Whether each subject has one value of it, as of a group or an age."""
-    return not varies_within(spec.trials, column, subjects)
+    return not varies_within(spec.design, column, subjects)

@@ -30,8 +30,8 @@ class Share(NamedTuple):
 class JointPrior:
     def __init__(self, spec: Specification, limited: Sequence[str] | None = None) -> None:
         self._spec, self._limited = spec, _limited(spec) if limited is None else limited
-        whole = spec.predictors(spec.trials).only(self._limited)
-        first, _ = whole.distinct_rows(len(spec.trials))
+        whole = spec.predictors(spec.design).only(self._limited)
+        first, _ = whole.distinct_rows(len(spec.design))
         self._predictors, self._rows = whole.on_rows(first), len(first)
 
     @property

@@ -42,14 +42,14 @@ def draw_vector(
     predictors: Predictors | None = None,
 ) -> Floats:
     """A reported vector. What is NaN in `given` is drawn from the prior, until all is in range."""
-    c, predictors = spec.coefficients, predictors or spec.predictors(spec.trials)
+    c, predictors = spec.coefficients, predictors or spec.predictors(spec.design)
     known = ~np.isnan(given)
     for _ in range(_ATTEMPTS if not known.all() else 1):
         drawn = given if known[: len(c.scalars)].all() else prior_scalars(c, 1, rng)[0]
         vector = np.where(known, given, with_effects(c, np.where(known, given, drawn), rng))
         if _in_range(spec, predictors, vector) is not None:
             return vector
-    require_in_range(spec, spec.own_units(predictors.values(vector)), spec.trials)  # which raises
+    require_in_range(spec, spec.own_units(predictors.values(vector)), spec.design)  # which raises
     return vector
 
 
@@ -85,7 +85,7 @@ def simulated(
     spec: Specification, vectors: Floats, trials: pd.DataFrame, rng: np.random.Generator
 ) -> Iterator[Values]:
     """For each reported vector in turn, arrays of `rt` and `response` for the trials."""
-    predictors = spec.predictors(trials)
+    predictors = spec.predictors(rows := spec.rows_of(trials))
     draw = spec.family.simulator(trials, spec.task, is_new=trials is not spec.trials)
     for vector in vectors:
         for _ in range(_ATTEMPTS if predictors.new_levels else 1):
@@ -94,7 +94,7 @@ def simulated(
                 break
         else:
             values = spec.own_units(predictors.values(extended))
-            require_in_range(spec, values, trials)
+            require_in_range(spec, values, rows)
         yield draw(values, rng)
 
 
@@ -103,8 +103,8 @@ def new_design(spec: Specification, trials: Any) -> pd.DataFrame:
     if not isinstance(trials, pd.DataFrame) or trials.empty:
         raise InputError("The trials to predict must be a DataFrame with one row for each trial.")
     needed = [*spec.predictor_columns, *spec.factor_columns, *spec.task.columns]
-    table = trials.rename(columns=str)
-    for name in spec.factor_columns:
+    table, needed = trials.rename(columns=str), [name for name in needed if name in spec.trials]
+    for name in (name for name in spec.factor_columns if name in needed):
         if not matching(name, list(table.columns)):
             raise InputError(
                 f"The trials to predict have no column '{name}'. For a new {name}, add that "
@@ -115,7 +115,7 @@ def new_design(spec: Specification, trials: Any) -> pd.DataFrame:
         if table[name].isna().any():
             row = table.index[table[name].isna()][0]
             raise InputError(f"Column {name} has no value in row {row}. Fill it, or drop the row.")
-    if spec.task.stimulus:
+    if spec.task.stimulus and not spec.task.answers:
         column = spec.task.stimulus[0]
         known = [label(level) for level in levels_of(spec.trials[column])]
         if unknown := set(labels_of(table[column])) - set(known):
@@ -123,7 +123,7 @@ def new_design(spec: Specification, trials: Any) -> pd.DataFrame:
                 f"The stimulus {column} cannot be '{min(unknown)}'. {listing(known)} are known."
             )
     new: dict[str, set[str]] = {}
-    for each in spec.predictors(table).new_levels:
+    for each in spec.predictors(spec.rows_of(table)).new_levels:
         new.setdefault(each.covariance.group.name, set()).update(each.labels)
     for name, levels in new.items():
         notify(
@@ -166,7 +166,7 @@ def as_copies(spec: Experiment, table: pd.DataFrame, drawn: list[Values]) -> pd.
 def prior_vectors(spec: Specification, count: int, rng: np.random.Generator) -> Floats:
     """Reported vectors from the prior, among those that keep every parameter in range."""
     require_room_for_draws(spec.coefficients.size, count)
-    c, predictors = spec.coefficients, spec.predictors(spec.trials)
+    c, predictors = spec.coefficients, spec.predictors(spec.design)
     vectors = np.array([with_effects(c, scalars, rng) for scalars in prior_scalars(c, count, rng)])
     for vector in vectors:
         if _in_range(spec, predictors, vector) is None:

@@ -1,5 +1,6 @@
 """`Specification`: everything that a model is, settled once."""
 
+import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -17,6 +18,7 @@ from ..regression.coefficients import Coefficients
 from ..regression.nonlinear import Expression
 from ..regression.predictors import Predictors, build_predictors
 from .experiment import Experiment
+from .rows import rows_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +73,33 @@ class Specification(Experiment):
     def ranges(self) -> Ranges:
         return Ranges(self.family.parameters, self.family.process.ranges.limits)
 
-    def predictors(self, trials: pd.DataFrame, factors: list[str] | None = None) -> Predictors:
+    def rows_of(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """What the formulas are computed on: the trials, or a row for each of their accumulators."""
+        used = [*self.predictor_columns, *self.factor_columns, *filter(None, [self.subject])]
+        return rows_of(self.family, self.task, trials, used)
+
+    @functools.cached_property
+    def design(self) -> pd.DataFrame:
+        """The rows of the model's own trials."""
+        return self.rows_of(self.trials)
+
+    @property
+    def added_columns(self) -> list[str]:
+        """Those of the rows that the trials lack."""
+        return [*self.family.added_columns(self.trials.head(0), self.task)]
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        """An empty table, in which to look up a column of the trials or of their rows."""
+        return pd.DataFrame(columns=[*self.trials.columns, *self.added_columns])
+
+    def predictors(self, rows: pd.DataFrame, factors: list[str] | None = None) -> Predictors:
         fixed = {**self.fixed, "lapse_max": self.lapse_max}
-        return build_predictors(self.coefficients, fixed, self.expressions, trials, factors)
+        return build_predictors(self.coefficients, fixed, self.expressions, rows, factors)
 
     def cells_of(self, names: Iterable[str]) -> int:
         """How many distinct combinations of values those parameters take on the trials."""
-        return len(self.predictors(self.trials).only([*names]).distinct_rows(len(self.trials))[0])
+        return len(self.predictors(self.design).only([*names]).distinct_rows(len(self.design))[0])
 
     def own_units(self, values: Mapping[str, Any], maths: Any = np) -> dict[str, Any]:
         """Parameter values, with a share turned into a width if it is among them."""
@@ -100,6 +122,13 @@ class Specification(Experiment):
             return regression.formula.columns
         return self.expressions[name].columns if name in self.expressions else {}
 
+    def depends_on(self, parameter: str) -> set[str]:
+        """The predictors and grouping factors on which a parameter depends, in its own units."""
+        names = self.sources_of(parameter)
+        blocks = [block for block in self.coefficients.blocks if block.parameter in names]
+        factors = {column for block in blocks for column in block.group.factor}
+        return factors | {column for name in names for column in self.columns_of(name)}
+
     def require_parameter(self, name: str) -> None:
         if name not in self.names:
             raise InputError(f"There is no parameter '{name}'. {choices(name, self.names)}")
@@ -115,7 +144,8 @@ class Specification(Experiment):
 
     @property
     def theory_columns(self) -> list[str]:
-        return [*dict.fromkeys(name for x in self.expressions.values() for name in x.columns)]
+        names = (name for x in self.expressions.values() for name in x.columns)
+        return [name for name in dict.fromkeys(names) if name in self.trials]
 
     @property
     def factors(self) -> list[tuple[str, ...]]:

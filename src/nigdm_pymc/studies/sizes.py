@@ -76,7 +76,7 @@ def resized_design(models: list[BaseModel], size: Size) -> pd.DataFrame:
         *(name for model in models for name in [*model.task.columns, *model.spec.factor_columns]),
         *(name for name, categorical in uses if not categorical),
     ]
-    columns = [name for name in dict.fromkeys(columns) if name != subject]
+    columns = [name for name in dict.fromkeys(columns) if name != subject and name in table]
     owners = pd.factorize(table[subject])[0] if subject else np.zeros(len(table), dtype=np.intp)
     own_rows = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
     chosen = np.arange(len(own_rows))

@@ -1,25 +1,25 @@
 """The table that a model takes. The reader judges a table once, and never again."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listing
-from ..parameters import SECONDS_BELOW
+from ..errors import InputError, listing, notify
+from ..parameters import MOST_ACCUMULATORS, SECONDS_BELOW
 from .cells import with_object_numbers
-from .columns import matching
+from .choices import codes_of, recovered_choices
+from .columns import matching, quoted
 from .formats.table import from_frame
-from .labels import tidy_labels
+from .labels import label_key, tidy_labels
 from .options import Options
 from .read import read_with, untouched_columns
 from .units import known_as_seconds
 
 MOST_TRIALS = 5_000_000
 _OUTCOMES = ("rt", "response")
-_READER_CODES = frozenset({1, -1})
 
 
 def _is_coded(table: pd.DataFrame, codes: Collection[int]) -> bool:
@@ -35,16 +35,16 @@ def _is_coded(table: pd.DataFrame, codes: Collection[int]) -> bool:
 
 def _was_read(table: pd.DataFrame) -> bool:
     """Whether `read_trials` gave it, and its times and responses were not recoded since."""
-    if not (table.attrs.get("checked") and _is_coded(table, _READER_CODES)):
+    if not (table.attrs.get("checked") and _is_coded(table, codes_of(table.attrs))):
         return False
     times = table["rt"].dropna().to_numpy()
     in_seconds = bool((times < SECONDS_BELOW).all())
     return in_seconds or known_as_seconds(times, table.attrs.get("slow_times"))
 
 
-def _read(source: Any) -> pd.DataFrame:
+def _read(source: Any, choices: Sequence[str] | None) -> pd.DataFrame:
     try:
-        return read_with(source, Options(), mixed_is_error=isinstance(source, pd.DataFrame))
+        return read_with(source, Options(choices=choices), isinstance(source, pd.DataFrame))
     except InputError as error:
         if any(f" {option.name}=" in str(error) for option in fields(Options)):
             error.args = (
@@ -65,27 +65,92 @@ def _with_later_columns_tidied(table: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def checked_trials(source: Any, codes: Collection[int]) -> pd.DataFrame:
+def is_design(source: Any) -> bool:
+    if not isinstance(source, pd.DataFrame):
+        return False
+    return not any(matching(name, list(source.columns)) for name in _OUTCOMES)
+
+
+def _with_choices(table: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
+    table = table.copy(deep=False)
+    table.attrs |= dict.fromkeys(("labels", "choices"), tuple(labels))
+    return table
+
+
+def _with_numbers_named(
+    table: pd.DataFrame, count: int | None, choices: Sequence[str] | None
+) -> pd.DataFrame:
+    """A table whose responses are numbered from 1, and which has lost their labels or had none."""
+    if "labels" in table.attrs or not _is_coded(table, range(1, MOST_ACCUMULATORS + 1)):
+        return table
+    found, highest = recovered_choices(table), int(table["response"].max())
+    if choices is not None:  # unless they can be the responses as they stand
+        are_codes = found or not any(isinstance(label_key(x), float) for x in choices)
+        agree = all(
+            k <= len(choices) and label_key(choices[k - 1]) == label_key(x)
+            for k, x in found.items()
+        )
+        return (
+            _with_choices(table, choices)
+            if are_codes and agree and highest <= len(choices)
+            else table
+        )
+    if (count or highest) < max(highest, 2):
+        return table
+    labels = [found.get(code, str(code)) for code in range(1, (count or highest) + 1)]
+    if count is None:
+        notify(
+            f"The table does not name its responses (pandas drops them in a merge), so they are "
+            f"taken to be {quoted(labels)}. If there are others, give choices=."
+        )
+    return _with_choices(table, labels)
+
+
+def _require_codes(table: pd.DataFrame, codes: Collection[int]) -> None:
+    if "rt" not in table or (_is_coded(table, codes) and len(codes) == len(codes_of(table.attrs))):
+        return
+    if -1 not in codes:
+        raise InputError(
+            f"This model's responses are {listing(codes)}, and 0 for none. Code them so, as "
+            "read_trials does with choices=."
+        )
+    labels = table.attrs["choices"]
+    remedy = f" For this model, read them with upper={labels[-1]!r} (--upper) instead."
+    raise InputError(
+        f"These trials were read with choices=, and have the {len(labels)} responses "
+        f"{quoted(labels)}, but this model has two boundaries. Fit them with RaceModel."
+        f"{remedy if len(labels) == 2 else ''}"
+    )
+
+
+def checked_trials(
+    source: Any, codes: Collection[int] | None, choices: Sequence[str] | None = None
+) -> pd.DataFrame:
     """A table of trials, or a design: a table with neither `rt` nor `response`.
 
-    `codes` are those of the model's responses.
+    `codes` are those of the model's responses, or None if it takes the table's, or else `choices`.
     """
+    is_numbered = codes is not None and -1 not in codes
+    if isinstance(source, pd.DataFrame) and len(source) and (codes is None or is_numbered):
+        source = _with_numbers_named(source, len(codes) if codes else None, choices)
     if not isinstance(source, pd.DataFrame):
-        table = _read(source)
+        table = _read(source, choices)
     elif not 0 < len(source) <= MOST_TRIALS:
         raise InputError(
             f"A model takes from 1 to {MOST_TRIALS:,} trials, and the table has {len(source):,}."
         )
-    elif not any(matching(name, list(source.columns)) for name in _OUTCOMES):
+    elif is_design(source):
         table = with_object_numbers(source.rename(columns=str).reset_index(drop=True))
-    elif _was_read(source) or ({*codes} != _READER_CODES and _is_coded(source, codes)):
+        if choices or is_numbered:
+            table = _with_choices(
+                table, choices or table.attrs.get("choices") or [*map(str, codes or ())]
+            )
+    elif _was_read(source) and choices in (None, tuple(source.attrs.get("choices", ()))):
         table = _with_later_columns_tidied(source)
     else:
-        table = _read(source)
-    if "rt" in table and not _is_coded(table, codes):
-        raise InputError(
-            f"This model's responses are {listing(codes)}, and 0 for none. Code them so."
-        )
+        table = _read(source, choices)
+    if codes is not None:
+        _require_codes(table, codes)
     # A copy joins the columns into a few blocks, without which pandas warns of a wide table.
     table = table.copy()
     table.attrs.pop("truth", None)

@@ -1,11 +1,18 @@
 """The arguments of `read_trials`, and how a message spells them."""
 
+import itertools
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
 
 from ..errors import InputError
-from .columns import matching
+from ..parameters import MOST_ACCUMULATORS
+from .columns import matching, quoted
+from .labels import label_key
+from .levels import label
 
 type Label = str | float | bool
 
@@ -24,8 +31,16 @@ class Options:
     encoding: str | None = None
     table: str | None = None
     exact_labels: bool = False
+    choices: Sequence[Label] | None = None
 
     def __post_init__(self) -> None:
+        if self.choices is not None:
+            object.__setattr__(self, "choices", checked_choices(self.choices, self.exact_labels))
+            if self.signed or self.upper is not None or self.lower is not None:
+                raise InputError(
+                    "choices= (--choices) numbers the responses of a race, which has no upper or "
+                    "lower boundary. Leave out either it, or upper=, lower= and signed=."
+                )
         if self.rt_unit not in (None, "s", "ms"):
             raise InputError(f'rt_unit= (--rt-unit) must be "s" or "ms", not {self.rt_unit!r}.')
         for name in "signed", "header", "exact_labels":
@@ -44,7 +59,7 @@ class Options:
     @property
     def named(self) -> list[Label]:
         """The responses that the user named."""
-        return [label for label in (self.upper, self.lower) if label is not None]
+        return [x for x in (self.upper, self.lower, *(self.choices or ())) if x is not None]
 
     def found_in(self, columns: Collection[object]) -> bool:
         names = [str(name) for name in columns]
@@ -63,6 +78,30 @@ class Options:
         """The argument to type so that the rows kept so far must meet this condition too."""
         whole = condition if self.query is None else f"({self.query}) and ({condition})"
         return f"query={_as_typed(whole)} (--query)"
+
+
+def checked_choices(given: object, exact: bool = True) -> tuple[str, ...]:
+    """The labels of a race's responses."""
+    is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes | Set | Mapping)
+    items = [*itertools.islice(cast(Iterable[object], given), 1000)] if is_list else []
+    if not is_list or not all(np.isscalar(x) and x == x for x in items):
+        raise InputError(
+            f'choices= (--choices) must be a list of the responses, such as ["left", "up", '
+            f'"right"], not {given!r}.'
+        )
+    labels = tuple(map(label, items))
+    if not 2 <= len(labels) <= MOST_ACCUMULATORS:
+        raise InputError(
+            f"A race has from 2 to {MOST_ACCUMULATORS} responses, and choices= (--choices) has "
+            f"{len(labels)}: {quoted(labels)}."
+        )
+    keys = [label_key(x, exact) for x in labels]
+    if twice := [x for x, key in zip(labels, keys, strict=True) if keys.count(key) > 1]:
+        raise InputError(
+            f"choices= (--choices) names one response twice: {quoted(twice)}. Keep one, or give "
+            "exact_labels=True (--exact-labels) if letter case tells them apart."
+        )
+    return labels
 
 
 def _as_typed(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Each trial's time in seconds and its response as +1, −1 or 0."""
+"""Each trial's time in seconds and its response as a code, which is 0 for none."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from ..arrays import Indices, Mask
 from ..errors import InputError, counted, listing, notify
 from . import timeouts, times
 from .cells import PUNCTUATION_KEYS, is_blank
+from .choices import as_read_before, code_choices
 from .columns import folded, names_keys, quoted
 from .joining import Joined
 from .options import Options
@@ -130,10 +131,14 @@ def _timed(joined: Joined, rows: Indices, mixed_is_error: bool) -> tuple[Times, 
 def _sides(
     trials: pd.DataFrame, given: Times, seconds: Times, joined: Joined
 ) -> tuple[Signs, Labels | None]:
-    """The boundary of each answered trial, and the labels of the two."""
+    """The code of each answered trial, and the labels of the responses."""
     by_sign, response, options = np.where(given > 0, 1, -1), joined.response, joined.options
     if response is None:
         return by_sign, None
+    if options.choices or "choices" in joined.earlier:
+        trials = trials.assign(**{response: as_read_before(trials[response], joined.earlier)})
+    if options.choices:
+        return code_choices(trials[response], joined)
     if options.signed and not options.named:
         codes, found = distinct_answers(trials[response], options.exact_labels)
         if not is_plain(set(found)):

@@ -1,5 +1,6 @@
 """`read_trials`: from files or a DataFrame to a checked table of trials."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, Literal
 
@@ -34,6 +35,7 @@ def read_trials(
     encoding: str | None = None,
     table: str | None = None,
     exact_labels: bool = False,
+    choices: Sequence[Label] | None = None,
 ) -> pd.DataFrame:
     """Read and check a table with one row for each trial.
 
@@ -64,12 +66,15 @@ def read_trials(
         The sheet, data frame, variable or file in an archive, where there are several.
     exact_labels
         Labels that differ only by letter case stay apart.
+    choices
+        The two to ten responses of a race, in place of `upper` and `lower`.
 
     Returns
     -------
     A new DataFrame with `rt` in seconds, `response` as ±1, and every other column. An unanswered
     trial has `rt` NaN and `response` 0. A column that had to change is kept as `rt_original` or
-    `response_original`. If the responses had labels, `attrs["labels"]` is (lower, upper).
+    `response_original`. If the responses had labels, `attrs["labels"]` is (lower, upper). With
+    `choices`, `response` is 1 to K in their order, and `attrs["labels"]` has them in that order.
     """
     arguments = locals()
     options = Options(**{field.name: arguments[field.name] for field in fields(Options)})
@@ -78,6 +83,17 @@ def read_trials(
 
 def read_with(source: Source, options: Options, mixed_is_error: bool = False) -> pd.DataFrame:
     """`read_trials`. With `mixed_is_error`, subjects that differ in unit are not converted."""
+    earlier = source.attrs if isinstance(source, pd.DataFrame) else {}
+    if (
+        "choices" in earlier
+        and options.response == "response"
+        and not (options.named or options.signed)
+    ):
+        options = replace(
+            options,
+            choices=earlier["choices"],
+            exact_labels=options.exact_labels or "response" in earlier.get("case_matters", ()),
+        )
     joined = join(read_tables(source, options), options)
     frame, rt, response = joined.frame, joined.rt, joined.response or "response"
     earlier = joined.earlier
@@ -121,7 +137,7 @@ def read_with(source: Source, options: Options, mixed_is_error: bool = False) ->
     notes: dict[str, Any] = {"labels": labels, "sources": sources or earlier.get("sources")}
     # These let a second reading accept, in silence, what this one has settled.
     notes |= {"slow_times": slow_times(found.seconds), "case_matters": case_matters}
-    notes |= {"checked": True}
+    notes |= {"checked": True, "choices": options.choices and labels}
     trials.attrs = {key: value for key, value in earlier.items() if key not in notes}
     trials.attrs |= {key: value for key, value in notes.items() if value}
     return trials

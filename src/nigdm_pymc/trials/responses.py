@@ -6,14 +6,16 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Indices
 from ..errors import InputError, counted, listing, notify
+from ..parameters import MOST_ACCUMULATORS
 from .cells import as_text
 from .columns import folded, names_keys, quoted
 from .joining import Joined
 from .labels import SPACE_BAR, Key, label_key
+from .options import as_literal
 from .third_response import Response, describe_extras, names_no_response, unanswered_hint
 from .timeouts import without_key
 
-type Labels = tuple[str, str]
+type Labels = tuple[str, ...]
 type Signs = NDArray[np.int64]
 
 _PLAIN_CODINGS = ({0.0, 1.0}, {-1.0, 1.0})
@@ -69,7 +71,7 @@ def code_responses(
         responses = Response.each(found, codes, answers.index, times, keyless)
         if not absent:
             extras = describe_extras(str(answers.name), responses, named, joined)
-            raise InputError(f"{holds} {extras}")
+            raise InputError(f"{holds} {extras}{_race_hint(responses)}")
         alone = " If it never occurs, name both responses." if len(found) == len(named) == 1 else ""
         hint = unanswered_hint(str(answers.name), responses, named, options)
         raise InputError(
@@ -91,6 +93,16 @@ def code_responses(
         notify(f"'{rest}' counts as a response. If it means that none came, say so with {advice}.")
     is_upper = [key != bottom if top is None else key == top for key in found]
     return np.where(is_upper, 1, -1)[codes], None if is_plain({*found, *named}) else (low, high)
+
+
+def _race_hint(responses: list[Response]) -> str:
+    real = sorted((one.value for one in responses if not one.named_as_none), key=str)
+    if not 2 < len(real) <= MOST_ACCUMULATORS:
+        return ""
+    return (
+        f" If the task has {len(real)} responses, fit a RaceModel, and name them with "
+        f"choices=[{', '.join(map(as_literal, real))}] (--choices)."
+    )
 
 
 def recovered_labels(trials: pd.DataFrame) -> Labels | None:

@@ -37,7 +37,12 @@ def _report_unnamed(answers: pd.Series, times: pd.Series, options: Options) -> N
             f'{found}, and no other response. If that is the space bar, say so with upper=" " '
             "(--upper space)."
         )
-    if len(options.named) < 2:
+    if options.choices:
+        notify(
+            f'{found}, which counts as no response. If it is the space bar, add " " to choices= '
+            "(--choices space)."
+        )
+    elif len(options.named) < 2:
         side = "upper" if options.upper is None else "lower"
         notify(
             f"{found}, which counts as no response. If it is the space bar, say so with "

@@ -23,7 +23,7 @@ def _held_fixed(spec: Specification, design: Design, own: set[Factor]) -> Iterat
         if factor.is_categorical:
             if own and factor.contrast[0] == "Treatment":
                 yield f"{factor.name} is at its baseline"
-        elif own or (factor.name in design.columns and far_from_zero(spec.trials[factor.name])):
+        elif own or (factor.name in design.columns and far_from_zero(spec.design[factor.name])):
             yield f"{factor.name} is 0"
 
 

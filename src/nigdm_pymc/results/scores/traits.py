@@ -44,7 +44,7 @@ def _conditions(
     if between is not None:
         if not (isinstance(between, tuple | list) and len(between) == 3):
             raise InputError(f"between must be (column, first, second), not {between!r}.")
-        points.pop(column := find_column(spec.trials, between[0], "between"), None)
+        points.pop(column := find_column(spec.columns, between[0], "between"), None)
         if column in people.who:
             raise InputError(
                 f"Each subject has only one {column}, and between= needs a column that varies "

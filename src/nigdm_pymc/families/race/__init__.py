@@ -1,0 +1,1 @@
+"""The family of races, with an accumulator for each response."""

@@ -1,0 +1,188 @@
+"""The race of diffusing accumulators, and the linear ballistic accumulator model."""
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Simulator, Tensor
+from ...compiled.objective import Objective
+from ...diffusion.inputs import BOUNDARIES
+from ...errors import InputError, choices, notify
+from ...parameters import Parameter
+from ...race.process import KINDS, RaceProcess, numbered
+from ...trials.checked import checked_trials
+from ...trials.columns import matching, quoted
+from ...trials.options import checked_choices
+from ..family import Family, Numbers
+from ..objective import Point, TrialLikelihood
+from ..task import Task
+
+
+@dataclass(frozen=True)
+class RaceFamily(Family):
+    """`labels` go with the process's codes, which are 1 to K if `numbered`, and else 1 and −1."""
+
+    accumulators: str
+    labels: tuple[str, ...] = BOUNDARIES.names
+    numbered: bool = False
+
+    kind, varies_by_subject = "RaceModel", ("v", "a", "t")
+
+    def __post_init__(self) -> None:
+        if not isinstance(kind := self.accumulators, str) or kind not in KINDS:
+            raise InputError(f"accumulators cannot be {kind!r}. {choices(kind, KINDS)}")
+
+    @functools.cached_property
+    def process(self) -> RaceProcess:
+        codes = numbered(len(self.labels)) if self.numbered else BOUNDARIES.codes
+        return RaceProcess(self.accumulators, codes)
+
+    @property
+    def parameters(self) -> Mapping[str, Parameter]:
+        return self.process.kind.parameters
+
+    @property
+    def is_ballistic(self) -> bool:
+        return self.accumulators == "ballistic"
+
+    def title(self, fixed: Numbers) -> str:
+        if self.is_ballistic:
+            return "the linear ballistic accumulator model"
+        if fixed.get("sn") != 0:
+            return "the Normal-Inverse-Gamma race model"
+        return "the racing diffusion model"
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "accumulators": self.accumulators,
+            "choices" if self.numbered else "labels": list(self.labels),
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        if (given := record.get("choices")) is not None:
+            return cls(record["accumulators"], checked_choices(given), True)
+        return cls(record["accumulators"], tuple(record.get("labels", BOUNDARIES.names)))
+
+    def checked(self, source: Any) -> pd.DataFrame:
+        table = checked_trials(source, None, self.labels if self.numbered else None)
+        if "rt" not in table and not (table.attrs.get("labels") or table.attrs.get("checked")):
+            notify("The design is taken to have two responses. To name them, give choices=.")
+        return table
+
+    def for_table(self, table: pd.DataFrame) -> Self:
+        if "choices" in table.attrs:
+            return replace(self, labels=tuple(table.attrs["choices"]), numbered=True)
+        labels = tuple(table.attrs.get("labels", ())[::-1]) or BOUNDARIES.names
+        return replace(self, labels=labels, numbered=False)
+
+    def default_of(self, name: str, task: Task) -> str | float | None:
+        v = "match" if task.stimulus else "0 + accumulator"
+        return {"v": v, "start": "1"}.get(name, self.parameters[name].neutral)
+
+    # Formulas see a row for each trial and accumulator.
+
+    @property
+    def by_accumulator(self) -> tuple[str, ...]:
+        return self.process.kind.each
+
+    @property
+    def rows_per_trial(self) -> int:
+        return len(self.labels)
+
+    @property
+    def scaled(self) -> tuple[str, ...]:
+        return self.by_accumulator if self.is_ballistic else ()
+
+    def added_columns(self, trials: pd.DataFrame, task: Task) -> dict[str, Any]:
+        places = np.tile(np.arange(len(self.labels)), len(trials))
+        added: dict[str, Any] = {
+            "accumulator": pd.Categorical.from_codes(places, pd.Index(self.labels))
+        }
+        if task.stimulus:
+            added["match"] = np.equal.outer(task.correct(trials), self.process.codes).ravel()
+        for name in added:
+            if taken := matching(name, list(trials.columns)):
+                raise InputError(
+                    f"The trials have a column '{taken[0]}', and a race makes its own {name} for "
+                    f"its formulas. Rename yours, as with trials.rename(columns={{'{taken[0]}': "
+                    f"'{taken[0]}_'}})."
+                )
+        return added
+
+    def _inputs(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The process's inputs for each trial, from values or places for each row."""
+
+        def of(x: Any, k: int) -> Any:
+            is_shared = not getattr(x, "ndim", 0) or (isinstance(x, np.ndarray) and len(x) == 1)
+            return x if is_shared else x[k :: len(self.labels)]
+
+        inputs = {name: of(values[name], 0) for name in ("t", "st", "lapse", "lapse_max")}
+        for name in self.by_accumulator:
+            inputs |= {x: of(values[name], k) for k, x in enumerate(self.process.inputs_of(name))}
+        return inputs
+
+    def objective(
+        self, trials: pd.DataFrame, task: Task, point: Point, pointwise: bool
+    ) -> Objective:
+        places = {
+            name: x if np.ptp(x) else int(np.max(x))
+            for name, x in self._inputs(point.places).items()
+        }
+        return TrialLikelihood(self.process, trials, task, point._replace(places=places), pointwise)
+
+    def simulator(self, trials: pd.DataFrame, task: Task, is_new: bool) -> Simulator:
+        draw = super().simulator(trials, task, is_new)
+        return lambda values, rng: draw(self._inputs(values), rng)
+
+    def observe(self, trials: pd.DataFrame, task: Task, values: Mapping[str, Tensor]) -> None:
+        super().observe(trials, task, self._inputs(values))
+
+    def first_values(self, median: float, slowest: float) -> Numbers:
+        """With every drift at its own first value."""
+        if self.is_ballistic:
+            return {"a": 1.5 * median, "start": median}
+        return {"a": 1.5 * median + math.sqrt(median)}
+
+    def lines(self, trials: pd.DataFrame, task: Task) -> list[str]:
+        kind = "ballistic" if self.is_ballistic else "diffusing"
+        lines = [f"{kind} accumulators for {quoted(self.labels)}"]
+        return [*lines, *(f"match marks {x}" for x in self._matching(task))]
+
+    def _matching(self, task: Task) -> list[str]:
+        match task.stimulus:
+            case (column,):
+                return [f"the accumulator that {column} names"]
+            case (column, level):
+                return [f"'{self.labels[0]}' when {column} is {level}, and else '{self.labels[1]}'"]
+        return []
+
+    def methods(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> list[str]:
+        sentences = [f"The responses {quoted(self.labels)} each had an independent accumulator."]
+        if self.is_ballistic:
+            sentences.append(
+                "It began uniformly between 0 and start, with its threshold at start + a, and its "
+                "drift was normal, cut to positive values (Brown & Heathcote, 2008)."
+            )
+        else:
+            scale = "noise" if fixed.get("sn") == 0 else "mean precision of the noise"
+            sentences.append(
+                "It diffused from 0 to a threshold at a (Tillman, Van Zandt & Logan, 2020), and "
+                f"the {scale} was fixed at 1."
+            )
+        if task.waits and np.isinf(task.deadlines(trials)).any():
+            sentences.append("Without a deadline, the likelihood was conditioned on a response.")
+        return [*sentences, *(f"The predictor match marked {x}." for x in self._matching(task))]
+
+    def trial_estimates(
+        self, trials: pd.DataFrame, task: Task, draws: Any, rng: np.random.Generator
+    ) -> pd.DataFrame:
+        raise InputError(
+            "A race has no trial_estimates, since a trial says little of the accumulators that "
+            "lost. To relate a measure of each trial to the drifts, put it in the formula of v."
+        )

@@ -1,0 +1,85 @@
+"""The responses of a race: from their labels to the codes 1 to K, and back."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, counted, listing, notify
+from .cells import as_text
+from .columns import names_keys, quoted
+from .joining import Joined
+from .labels import label_key
+from .levels import label
+from .options import is_among
+from .responses import Labels, Signs, distinct_answers
+from .third_response import names_no_response
+
+TWO_CHOICE_CODES = (-1, 1)  # in the order of attrs["labels"]
+
+
+def codes_of(attrs: Mapping[Any, Any]) -> Sequence[int]:
+    """Those of the responses of a table that was read, in the order of its labels."""
+    return range(1, len(attrs["choices"]) + 1) if "choices" in attrs else TWO_CHOICE_CODES
+
+
+def as_read_before(answers: pd.Series, earlier: Mapping[Any, Any]) -> pd.Series:
+    """The labels behind the codes of an earlier reading, or else the answers as they are."""
+    names = dict(zip(codes_of(earlier), earlier.get("labels", ()), strict=False))
+    is_coded = answers.name == "response" and answers.dtype.kind == "i"
+    return answers.map(names) if is_coded and names and answers.isin([*names]).all() else answers
+
+
+def code_choices(answers: pd.Series, joined: Joined) -> tuple[Signs, Labels]:
+    """Each answer's place among the choices, from 1, and their labels as the table spells them."""
+    options = joined.options
+    places, found = distinct_answers(answers, options.exact_labels)
+    keys = {label_key(x, options.exact_labels): label(x) for x in options.named}
+    counts = dict(zip(found, np.bincount(places, minlength=len(found)), strict=True))
+    if extra := [key for key in found if key not in keys]:
+        first = answers.index[places == [*found].index(extra[0])][0]
+        tally = listing(
+            f"{quoted([found[key]])} ({counted(counts[key], 'trial')})" for key in extra
+        )
+        values = [key if isinstance(key, float) else found[key][:200] for key in extra[:12]]
+        raise InputError(
+            f"The response column '{answers.name}' holds {tally}, first at {joined.locate(first)}, "
+            f"and choices= (--choices) has only {quoted(keys.values())}. Add a real response to "
+            f"the choices. If it means that none came, say so with "
+            f"{options.unanswered_at(answers.name, values)}, and leave out a key that was not "
+            f"allowed with {options.also_query(is_among(answers.name, values, negated=True))}."
+        )
+    labels = tuple(found.get(key, text.strip() or str(key)) for key, text in keys.items())
+    if found and labels != tuple(joined.earlier.get("choices", ())):
+        _report(str(answers.name), dict(zip(keys, labels, strict=True)), found, joined)
+    return np.array([[*keys].index(key) + 1 for key in found], dtype=np.int64)[places], labels
+
+
+def _report(
+    column: str, labels: Mapping[Any, str], found: Mapping[Any, str], joined: Joined
+) -> None:
+    if any(key != code for code, key in enumerate(labels, 1)):
+        codes = listing(f"'{text}' is {code}" for code, text in enumerate(labels.values(), 1))
+        notify(f"Of the responses in '{column}', {codes}.")
+    if absent := [text for key, text in labels.items() if key not in found]:
+        notify(
+            f"No trial has the response {quoted(absent)}. It stays among the choices, so correct "
+            "choices= (--choices) if it was not on offer."
+        )
+    for key in (key for key, text in found.items() if names_no_response(key, text)):
+        advice = joined.options.unanswered_at(column, [key])
+        notify(f"'{found[key]}' counts as a response. If it means that none came, use {advice}.")
+
+
+def recovered_choices(table: pd.DataFrame) -> dict[int, str]:
+    """The labels of the codes that occur, from the column that the responses came from.
+
+    pandas drops `attrs`, where the labels are kept, when it merges two tables.
+    """
+    answered = table[table["response"] > 0]
+    for name in (name for name in table.columns if name != "response" and names_keys(name)):
+        pairs = answered[["response", name]].drop_duplicates()
+        if pairs[name].notna().all() and all(pairs[x].is_unique for x in pairs):
+            return dict(zip(pairs["response"], as_text(pairs[name]), strict=True))
+    return {}
