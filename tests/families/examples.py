@@ -48,6 +48,23 @@ def _conflict(**task):
         return nigdm.ConflictModel(design, **free, **task, lapse_max=LAPSE_MAX)
 
 
+def _race(accumulators, values):
+    """Its accumulators are alike in the model, and differ in the process's inputs."""
+
+    def build(**task):
+        free = dict.fromkeys(values, "1") | ({"sv": 0.8} if "start" in values else {})
+        with quiet():
+            design = crossed(40, block=[1, 2])
+            given = {"accumulators": accumulators, "choices": [1, 2, 3], "lapse_max": LAPSE_MAX}
+            return nigdm.RaceModel(design, **free, **given, **task)
+
+    each = [name for name in ("v", "a", "sv", "sn", "start") if name in values]
+    inputs = {name: x for name, x in values.items() if name not in each}
+    inputs |= {f"{x}_{k + 1}": values[x] * (1 + k / 8) for x in each for k in range(3)}
+    estimated = {name: x for name, x in values.items() if name != "sv" or "start" not in values}
+    return Example(build, estimated, inputs)
+
+
 def _learner(name):
     design = nigdm.bandit_design([54, 50, 40], 5, trials=20, blocks=4, random_seed=1)
     return Example(lambda **task: all_free(design, name, **task), VALUES[name], {})
@@ -60,10 +77,15 @@ CONFLICT |= {"pulse": 0.25, "pulse_time": 0.1}
 TWO_OPTIONS = SHARED | {"a": 2.2, "z": 0.45, "rate": 1.5}
 TWO_OPTIONS |= {"mu_1": 0.6, "kappa_1": 2.0, "alpha_1": 5.0, "beta_1": 4.0}
 TWO_OPTIONS |= {"mu_2": 0.1, "kappa_2": 3.0, "alpha_2": 7.0, "beta_2": 5.0}
+RACE = SHARED | {"v": 0.8, "a": 1.3, "sv": 0.5, "sn": 0.3, "st": 0.15}
+LBA = SHARED | {"v": 1.2, "a": 0.7, "start": 0.5, "sv": 0.8, "st": 0.15}
+
 EXAMPLES = {
     "nigdm": _nigdm(NIGDM),
     "collapse": _nigdm(COLLAPSING),
     "conflict": Example(_conflict, CONFLICT, CONFLICT),
+    "race": _race("diffusion", RACE),
+    "lba": _race("ballistic", LBA),
     "two options": _direct(TwoOptionFamily(), TWO_OPTIONS),
     "nig learner": _learner("nig"),
     "delta learner": _learner("delta"),

@@ -36,7 +36,16 @@ every_family = pytest.mark.parametrize("name", EXAMPLES)
 every_process = pytest.mark.parametrize(
     "name", [name for name in EXAMPLES if EXAMPLES[name].inputs]
 )
-every_task = pytest.mark.parametrize("task", ["plain", "deadline and cut-offs", "no-go"])
+RACES = ("race", "lba")  # which refuse no-go
+every_family_and_task = pytest.mark.parametrize(
+    ("name", "task"),
+    [
+        (name, task)
+        for name in EXAMPLES
+        for task in ("plain", "deadline and cut-offs", "no-go")
+        if task != "no-go" or name not in RACES
+    ],
+)
 every_side = pytest.mark.parametrize("side", [DENSITY, EARLIER, LATER])
 pytestmark = [
     pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice"),
@@ -86,6 +95,11 @@ def process_of(name):
     return process, EXAMPLES[name].inputs | {"lapse_max": LAPSE_MAX, "response": responses}
 
 
+def as_told_apart(process, by_response):
+    """A race gives the tails only of all its responses together."""
+    return by_response.sum(axis=0, keepdims=True) if process.responses.pooled else by_response
+
+
 def test_every_family_and_learner_has_an_example():
     families = [design_model(name).spec.family for name in EXAMPLES]
     tested = {process_of(name)[0] for name in EXAMPLES if EXAMPLES[name].inputs}
@@ -103,10 +117,12 @@ def test_the_density_integrates_to_one_and_to_its_tails(name):
     density, earlier, later = (
         np.exp(evaluate(process, p | {"rt": times}, side)[0]) for side in (DENSITY, EARLIER, LATER)
     )
+    density, earlier, later = (as_told_apart(process, x) for x in (density, earlier, later))
     area = integrate.cumulative_trapezoid(density, times, initial=0)
-    assert area[:, -1].sum() == pytest.approx(1, abs=1e-4)
+    never = later[:, -1:] if process.responses.may_never_come else np.zeros((1, 1))
+    assert area[:, -1].sum() + never.sum() == pytest.approx(1, abs=1e-4)
     np.testing.assert_allclose(earlier, area, atol=1e-4)
-    np.testing.assert_allclose(later, area[:, -1:] - area, atol=1e-4)
+    np.testing.assert_allclose(later, never + area[:, -1:] - area, atol=1e-4)
 
 
 @every_process
@@ -152,11 +168,11 @@ def test_the_draws_of_one_trial_follow_its_distribution(name):
     found = np.array(
         [np.histogram(rt[response == code], edges)[0] for code in process.responses.codes]
     )
-    assert stats.chisquare(found.ravel(), expected.ravel() * len(rt) / expected.sum()).pvalue > 1e-3
+    found, expected = (as_told_apart(process, x).ravel() for x in (found, expected))
+    assert stats.chisquare(found, expected * found.sum() / expected.sum()).pvalue > 1e-3
 
 
-@every_family
-@every_task
+@every_family_and_task
 def test_the_gradient_matches_differences(name, task):
     model, point = simulated(name, task)
     likelihood, steps = Likelihood(model.spec), 1e-4 * np.eye(len(point))
@@ -164,8 +180,7 @@ def test_the_gradient_matches_differences(name, task):
     np.testing.assert_allclose(likelihood(point)[1], numeric, rtol=2e-3, atol=0.02)
 
 
-@every_family
-@every_task
+@every_family_and_task
 def test_simulated_trials_have_a_score_of_zero(name, task):
     """That holds only if the simulator and the likelihood describe the same trials."""
     model, point = design_model(name, task), simulated(name, task)[1]
@@ -180,8 +195,7 @@ def test_simulated_trials_have_a_score_of_zero(name, task):
 
 
 @pytest.mark.usefixtures("uncompiled")
-@every_family
-@every_task
+@every_family_and_task
 def test_the_pymc_model_has_the_compiled_likelihood(name, task):
     model, point = simulated(name, task)
     (likelihood := Likelihood(model.spec, pointwise=True))(point)
@@ -242,6 +256,9 @@ def test_a_family_from_outside_the_package_gets_the_whole_report(tmp_path):
 def test_what_a_family_lacks_is_refused_with_a_reason():
     with pytest.raises(nigdm.InputError, match="no drift to reverse"):
         EXAMPLES["three responses"].build(stimulus=("block", 1))
+    for name in RACES:
+        with pytest.raises(nigdm.InputError, match="race cannot take no_go"):
+            design_model(name, "no-go")
     with pytest.raises(nigdm.InputError, match="no trial_estimates"):
         fit_of("three responses").trial_estimates()
     with pytest.raises(nigdm.InputError, match="form cannot be 'nig'"):

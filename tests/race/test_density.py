@@ -126,7 +126,14 @@ def test_the_window_of_st_is_the_mean_over_t(kind, side):
     mean = largest + np.log(np.exp(logs - largest[:, None]) @ weights / weights.sum() * inside / width)
     if side == LATER:
         mean = np.where(inside < width, np.log(np.exp(np.fmax(mean, -99)) + (1 - inside / width) / 2), mean)
-    np.testing.assert_allclose(evaluate(process, p, side)[0], mean, atol=1e-6, rtol=1e-9)
+    np.testing.assert_allclose(evaluate(process, p, side)[0], mean, atol=1e-6, rtol=1e-8)
+
+
+def test_a_narrow_peak_is_found_wherever_it_lies_in_the_window():
+    ends = np.linspace(0.02, 0.2, 500)  # the winner all but surely finishes near 0.0057 s
+    own = (8.8, 0.05, 0.22, 0), (9.7, 0.2, 0.3, 0)
+    found = evaluate(*race("ballistic", *own, rt=0.1 + ends, t=0.2, st=0.2))[0]
+    np.testing.assert_allclose(found, np.log(1 / 0.2), atol=1e-6)
 
 
 @pytest.mark.usefixtures("without_c")

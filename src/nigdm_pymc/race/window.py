@@ -59,7 +59,7 @@ def begin(b: Block, s: Block, queue: Block, count: int, side: int, inputs: int) 
     for i in range(padded(count)):
         lo = _beginning(b, i)
         early = 0.0 if side == DENSITY else lo + 0.5
-        s.row_total[i], s.row_size[i], s.halvings[i] = early, LOG_ZERO, 0.0
+        s.row_total[i], s.halvings[i] = early, 0.0
         b.log_f[i] = 0.0 if early > 0.0 else LOG_ZERO
         if i < count and b.valid[i] > 0.0 and lo < 0.5:
             queue.row[waiting], queue.lo[waiting], queue.hi[waiting] = i, lo, 0.5
@@ -121,6 +121,10 @@ def settle(
     b: Block, s: Block, queue: Block, part: Block, waiting: int, count: int, inputs: int
 ) -> int:
     """Add each part to its row or queue its halves, and say how many parts then wait."""
+    # A part that was halved does not count, since its halves may yet have to find its peak again.
+    for i in range(count):
+        row = np.uintp(s.row[i])
+        s.row_size[row] = b.log_f[row] + log(s.row_total[row]) if s.row_total[row] else LOG_ZERO
     for i in range(count):
         row = np.uintp(s.row[i])
         size = s.total[i] ** 2 / (s.total[i] + b.st[row] * s.steepness[i])

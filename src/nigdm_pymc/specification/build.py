@@ -46,8 +46,6 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
     fixed |= {name: x for name, x in neutral.items() if name not in {*named, *_OF_THE_TASK}}
     subject = given.get("subject")
     subject = None if subject is None else find_column(table, subject, "subject")
-    settings = (given.get(name) for name in ("stimulus", "deadline", "no_go", "rt_range"))
-    task = replace(make_task(family.process, table, *settings), baseline=family.baseline)
 
     used = [*filter(None, [subject]), *model.columns, *task.columns]
     trials = arguments.without_gaps(table, [name for name in used if name in table])
