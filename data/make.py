@@ -40,6 +40,9 @@ LEARNING = {
 }
 DOTS = {"k_Intercept": 4.0, "k_sd_id": 0.8, "g": 0.7, "a": 1.6, "t": 0.3}
 DOTS |= {"a_sd_id": 0.15, "t_sd_id": 0.15}
+ARROWS = {"v_Intercept": 0.8, "v_match[True]": 2.2, "v_sd_id": 0.3, "v_match_sd_id[True]": 0.4}
+ARROWS |= {"a_Intercept": 0.5, "a_instruction[speed]": -0.4, "a_sd_id": 0.15}
+ARROWS |= {"a_instruction_sd_id[speed]": 0.1, "t": 0.25, "t_sd_id": 0.15, "lapse": 0.01}
 # The correlations hold within each group, and at each visit.
 RETEST = {"v_sd": {"control": 0.35, "patient": 0.7}, "r_visits": 0.8, "r_v_a": 0.5, "r_v_span": 0.5}
 LAPSE_MAX = 4.0
@@ -83,6 +86,24 @@ def dots() -> pd.DataFrame:
     return model.simulate(DOTS, random_seed=7)
 
 
+def arrows() -> pd.DataFrame:
+    """Four keys for four directions, with lower thresholds under an instruction to be fast."""
+    keys, instructions = ["left", "up", "right", "down"], ("accuracy", "speed")
+    rows = [(s, i, k) for s in range(1, 9) for i in instructions for k in keys for _ in range(30)]
+    model = nigdm.RaceModel(
+        pd.DataFrame(rows, columns=["id", "instruction", "target"]),
+        choices=keys,
+        subject="id",
+        stimulus="target",
+        v="match + (match||id)",
+        a="instruction + (instruction||id)",
+        lapse_max=LAPSE_MAX,
+    )
+    trials = model.simulate(ARROWS, random_seed=9)
+    trials["response"] = np.array(keys)[trials["response"] - 1]
+    return trials
+
+
 def retest() -> tuple[pd.DataFrame, pd.DataFrame]:
     """Sixty people at two visits, and their scores. Two have no scores, and one has no trials."""
     rng, count = np.random.default_rng(8), 61
@@ -121,6 +142,8 @@ def main(folder: Path) -> None:
     tables["dots"] = dots()
     tables["retest"], tables["scores"] = retest()
     truth |= {"dots": drawn_values(tables["dots"]), "retest": RETEST}
+    tables["arrows"] = arrows()
+    truth["arrows"] = drawn_values(tables["arrows"])
     for name, table in tables.items():
         table.round(3).to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
     (folder / "truth.json").write_text(json.dumps(truth, indent=2) + "\n", encoding="utf-8")

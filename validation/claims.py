@@ -1,6 +1,6 @@
 """Measure the paper's claims, and draw the figures of docs/claims.md.
 
-    python validation/claims.py [distributions] [limits] [fits] [experiment]
+    python validation/claims.py [distributions] [limits] [fits] [race] [experiment]
 
 It prints each table, writes the figures to docs/figures, and exits with 1 on a miss.
 """
@@ -19,9 +19,11 @@ from numpy.random import Generator
 from scipy import stats
 
 from nigdm_pymc import Belief, Model, from_nig, simulate, theory
+from nigdm_pymc.report.style import COLOURS
 from nigdm_pymc.report.theory import STYLES, plot_equivalence, plot_inference, plot_laplace
 from nigdm_pymc.theory.distances import band, gap, two_sample
 from nigdm_pymc.theory.inference import infer
+from nigdm_pymc.theory.race import race_inputs
 from nigdm_pymc.theory.setting import Setting
 
 SEED, N, MARGIN = 2019, 100_000, 0.02
@@ -36,6 +38,7 @@ FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 BELIEF = Belief(1, 1, 4, 4)
 OPTIONS = Belief(1, 2, 3, 2), Belief(0.4, 6, 5, 4)
+FOUR = Belief(3, 4, 4, 4), Belief(2.7, 1, 3, 3), Belief(2.5, 2, 6, 9), Belief(2, 0.5, 5, 4)
 SETTINGS = (
     Setting(BELIEF, 1.5, 0.5, 0.001),
     Setting(BELIEF, 30, 0.5, 0.05),
@@ -142,6 +145,53 @@ def two_options(rng: Generator) -> pd.DataFrame:
     return judged(rows)
 
 
+def race_shares(beliefs: list[Belief], rng: Generator) -> pd.DataFrame:
+    """Simulated shares beside the race's integral, and their distance from Thompson sampling."""
+    rows, limit = [], theory.thompson_probabilities(FOUR)
+    for a in 4.0 ** np.arange(-1, 6):
+        process, inputs = race_inputs(beliefs, a)
+        responses = process.draws.many(rng, process.rows(inputs, 2 * N))[:, 1].astype(int)
+        counts, exact = (
+            np.bincount(responses, minlength=5)[1:],
+            theory.race_probabilities(beliefs, a=a),
+        )
+        tests = (stats.binomtest(k, counts.sum(), p) for k, p in zip(counts, exact, strict=True))
+        shares = counts / counts.sum()
+        rows.append(
+            {"a": a, **dict(enumerate(shares, 1)), "p": min(x.pvalue for x in tests)}
+            | {"distance": np.abs(shares - limit).max()}
+        )
+    return pd.DataFrame(rows)
+
+
+def four_options(rng: Generator) -> pd.DataFrame:
+    table = race_shares(list(FOUR), rng)
+    return table.assign(met=(table["p"] > AGREES) & (table["distance"].iloc[-1] < REACHED))
+
+
+def four_without_draws(rng: Generator) -> pd.DataFrame:
+    """The control: each accumulator has its belief's mean drift and mean squared noise."""
+    certain = [Belief(x.mu, 1e16, 1e16, 1e16 * x.beta / (x.alpha - 1)) for x in FOUR]
+    table = race_shares(certain, rng)
+    return table.assign(met=(table["p"] > AGREES) & (table["distance"].iloc[-1] > 20 * REACHED))
+
+
+def plot_race(tables: dict[str, pd.DataFrame]) -> Figure:
+    figure = Figure(figsize=(9, 3.3), layout="constrained")
+    titles = "each trial draws from the beliefs", "the control, with no draws"
+    grid, limits = figure.subplots(1, 2, sharey=True), theory.thompson_probabilities(FOUR)
+    for axes, title, table in zip(grid, titles, tables.values(), strict=True):
+        for k, (limit, colour) in enumerate(zip(limits, COLOURS, strict=False), 1):
+            axes.axhline(limit, color=colour, linestyle=":", linewidth=0.9)
+            axes.plot(table["a"], table[k], "o-", color=colour, linewidth=1, label=f"option {k}")
+        axes.set(xscale="log", xlabel="threshold a")
+        axes.set_title(title, loc="left", fontsize=11)
+        axes.spines[["top", "right"]].set_visible(False)
+    grid[0].set_ylabel("share of responses")
+    grid[0].legend(frameon=False, fontsize=9, loc="upper left")
+    return figure
+
+
 def same_fits(rng: Generator) -> pd.DataFrame:
     """How far each posterior mean of "conditioned" is from that of "between"."""
     rows = []
@@ -213,6 +263,7 @@ TABLES = {
         "Proposition 3, two options": two_options,
     },
     "fits": {"conditioned less between, in SDs": same_fits, "the grid's bias in a": grid_bias},
+    "race": {"four options": four_options, "four options, the control": four_without_draws},
 }
 
 
@@ -230,6 +281,8 @@ def measure(study: str) -> bool:
         show(name, tables[name])
     if study == "limits":
         plot_convergence(tables).savefig(FIGURES / "convergence.png", dpi=100)
+    if study == "race":
+        plot_race(tables).savefig(FIGURES / "race.png", dpi=100)
     return all(table["met"].all() for table in tables.values())
 
 

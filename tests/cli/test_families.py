@@ -50,3 +50,25 @@ def test_a_congruency_makes_a_conflict_model(run):
 def test_bad_flags_are_explained(run, flags, message):
     status, _, err = run(f"fit {flags}")
     assert (status, message in " ".join(err.split())) == (2, True)
+
+
+def test_choices_make_a_race(run):
+    arrows = "data/arrows.csv --query 'id == 1' --choices left,up,right,down --stimulus target"
+    assert run(f"fit {arrows} --accumulators ballistic --start instruction {SHORT}").status in (
+        0,
+        3,
+    )
+    fit = nigdm.load("results")
+    assert type(fit.model) is nigdm.RaceModel
+    assert {"v_match[True]", "start_instruction[speed]"} <= {*fit.summary().index}
+    two_choices = run("fit flankers.csv --accumulators diffusion --method map")
+    assert "v_accumulator[upper]" in two_choices.out
+    for flags, message in [
+        (f"{arrows} --accumulators ballistic --sv 1", "--fix sv=1"),
+        (f"{arrows} --z 1", "no parameter 'z'"),
+        (f"{arrows} --congruency instruction=speed", "takes no --congruency"),
+        ("data/arrows.csv", "--choices"),
+        ("flankers.csv --start 1", "--accumulators ballistic"),
+    ]:
+        status, _, error = run(f"fit {flags}")
+        assert (status, message in " ".join(error.split())) == (2, True)

@@ -276,7 +276,7 @@ def test_a_table_of_three_responses_is_checked_and_never_recoded():
     trials = simulated("three responses", "plain")[0].trials
     given = {"speed": "1", "t": "1"}
     pd.testing.assert_frame_equal(BaseModel(trials, ThreeResponses(), given).trials, trials)
-    with pytest.raises(nigdm.InputError, match="responses are 1, 2, 3"):
+    with pytest.raises(nigdm.InputError, match=r"'-1'.* only 'left', 'up', 'right'"):
         BaseModel(trials.assign(response=-1), ThreeResponses(), given)
 
 

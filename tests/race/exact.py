@@ -26,7 +26,11 @@ def diffusing(time, v, a, sv, sn):
     if sn == 0:
         return _at_precision(time, v, a, sv, 1)
     alpha, exponent = sn**-2, (a - v * time) ** 2 / (2 * time * (1 + sv**2 * time))
-    ends = {sn * k + x for k in (-30, -16, -8, -4, -2, 0, 2, 4, 8) for x in (0, -mp.log1p(exponent / alpha))}
+    ends = {
+        sn * k + x
+        for k in (-30, -16, -8, -4, -2, 0, 2, 4, 8)
+        for x in (0, -mp.log1p(exponent / alpha))
+    }
 
     def part(k):
         def integrand(y):

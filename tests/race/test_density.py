@@ -118,14 +118,21 @@ def test_the_window_of_st_is_the_mean_over_t(kind, side):
     nodes, weights = np.polynomial.legendre.leggauss(10)
     shares = ((np.arange(150)[:, None] + (1 + nodes) / 2) / 150).ravel()
     # The nodes crowd at both ends, where the integrand can be steep.
-    shares, weights = np.sin(shares * np.pi / 2) ** 2, np.tile(weights, 150) * np.sin(shares * np.pi)
+    shares, weights = (
+        np.sin(shares * np.pi / 2) ** 2,
+        np.tile(weights, 150) * np.sin(shares * np.pi),
+    )
     inside = np.minimum(width, last)
     times = last[:, None] - inside[:, None] * shares
     logs = evaluate(*race(kind, *(x[..., None] for x in own), rt=times), side)[0]
     largest = logs.max(axis=1)
-    mean = largest + np.log(np.exp(logs - largest[:, None]) @ weights / weights.sum() * inside / width)
+    mean = largest + np.log(
+        np.exp(logs - largest[:, None]) @ weights / weights.sum() * inside / width
+    )
     if side == LATER:
-        mean = np.where(inside < width, np.log(np.exp(np.fmax(mean, -99)) + (1 - inside / width) / 2), mean)
+        mean = np.where(
+            inside < width, np.log(np.exp(np.fmax(mean, -99)) + (1 - inside / width) / 2), mean
+        )
     np.testing.assert_allclose(evaluate(process, p, side)[0], mean, atol=1e-6, rtol=1e-8)
 
 
@@ -146,7 +153,9 @@ def test_the_graph_has_the_same_values_and_gradient(kind, side):
     value = log_probability(process, p | inputs, side)
     outputs = [value, *pytensor.grad(value.sum(), [*inputs.values()])]
     with np.errstate(all="ignore"):
-        found = pytensor.function([*inputs.values()], outputs, mode=INTERPRETED)(*map(p.get, inputs))
+        found = pytensor.function([*inputs.values()], outputs, mode=INTERPRETED)(
+            *map(p.get, inputs)
+        )
     np.testing.assert_allclose(found, evaluate(process, p, side, tuple(inputs)), 1e-5, 1e-5)
 
 
@@ -164,7 +173,10 @@ def test_draws_follow_the_density_and_may_never_end(kind, seed):
     found = [np.histogram(rt[response == code], times[::100])[0] for code in process.codes]
     later = 3 * np.exp(evaluate(process, p | {"rt": times[-1]}, LATER)[0])
     assert expected.sum() + later == pytest.approx(1, abs=1e-5)
-    expected, found = len(rt) * np.r_[expected.ravel(), later], np.r_[np.ravel(found), (rt > 1e5).sum()]
+    expected, found = (
+        len(rt) * np.r_[expected.ravel(), later],
+        np.r_[np.ravel(found), (rt > 1e5).sum()],
+    )
     assert (np.abs(found - expected) < 5 * np.sqrt(expected) + 3).all()
     assert ((response == 0) == np.isinf(rt)).all()
 

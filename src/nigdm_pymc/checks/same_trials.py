@@ -29,7 +29,7 @@ def _keys(spec: Experiment) -> list[Any]:
     if "labels" not in spec.trials.attrs:
         return [1.0, 0.0]
     keys = [*map(label_key, spec.task.labels(spec.trials))]
-    return [max(key, 0.0) for key in keys] if {*keys} == {1, -1} else keys  # type: ignore[type-var]
+    return [float(key == 1) for key in keys] if {*keys} == {1, -1} else keys
 
 
 def _observed(spec: Experiment, recode: Callable[[Any], Any] = np.asarray) -> Floats:

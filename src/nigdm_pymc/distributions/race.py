@@ -1,5 +1,6 @@
 """Races among two to ten responses, as PyMC distributions of (rt, response)."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -40,16 +41,15 @@ def _process(accumulators: str, given: Mapping[str, Any]) -> RaceProcess:
     return RaceProcess(accumulators, numbered(max(counts)))
 
 
+def _variable(accumulators: str, *inputs: Tensor, **keywords: Any) -> Tensor:
+    """The number of inputs tells the number of accumulators."""
+    counts = range(2, MOST_ACCUMULATORS + 1)
+    ops = (TrialsRV(RaceProcess(accumulators, numbered(k))) for k in counts)
+    return next(op for op in ops if len(op.parameters) == len(inputs))(*inputs, **keywords)
+
+
 class _RaceDistribution(TrialsDistribution):
     accumulators: str
-    rv_type = TrialsRV
-
-    @classmethod
-    def rv_op(cls, *inputs: Tensor, **keywords: Any) -> Tensor:
-        """The number of inputs tells the number of accumulators."""
-        counts = range(2, MOST_ACCUMULATORS + 1)
-        ops = (TrialsRV(RaceProcess(cls.accumulators, numbered(k))) for k in counts)
-        return next(op for op in ops if len(op.parameters) == len(inputs))(*inputs, **keywords)
 
     @classmethod
     def _check(cls, observed: Any, keywords: Mapping[str, Any]) -> None:
@@ -73,7 +73,7 @@ class _RaceDistribution(TrialsDistribution):
 
 
 class Race(_RaceDistribution):
-    """A race of diffusing accumulators. The first to reach its threshold gives the response, 1 to K.
+    """A race of diffusing accumulators, with responses from 1 to K.
 
     Each starts at a distance `a` from its threshold. On each trial it draws its own precision 1/ς²
     from a Gamma with mean 1 and SD `sn`, and its own drift from Normal(v, (sv·ς)²). With `sv` and
@@ -85,6 +85,7 @@ class Race(_RaceDistribution):
     """
 
     accumulators = "diffusion"
+    rv_op = staticmethod(functools.partial(_variable, accumulators))
 
     @classmethod
     def dist(
@@ -116,6 +117,7 @@ class LBA(_RaceDistribution):
     """
 
     accumulators = "ballistic"
+    rv_op = staticmethod(functools.partial(_variable, accumulators))
 
     @classmethod
     def dist(

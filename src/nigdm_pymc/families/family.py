@@ -73,7 +73,8 @@ class Family(Protocol):
 
     def checked(self, source: Any) -> pd.DataFrame:
         """The table of a new model's trials, from what the user gave."""
-        return checked_trials(source, self.process.responses.codes)
+        codes, names = self.process.responses[:2]
+        return checked_trials(source, codes, None if -1 in codes else names)
 
     def for_table(self, table: pd.DataFrame) -> Self:
         """The family of a new model, with any arguments that name columns checked and resolved."""

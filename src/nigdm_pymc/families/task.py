@@ -11,9 +11,9 @@ from ..arrays import Floats, Indices, Values
 from ..errors import InputError, choices, counted, listing, notify
 from ..likelihood.process import Process
 from ..likelihood.recording import Recording, Responses
-from ..trials.columns import find_column, folded, matching, quoted
-from ..trials.labels import label_key
+from ..trials.columns import find_column, folded, matching
 from ..trials.levels import label, labels_of, levels_of
+from .answers import Answers, correct_codes
 
 # A limit above this many seconds was almost surely meant in milliseconds.
 LONGEST_LIMIT = 200.0
@@ -28,7 +28,7 @@ class Task(Recording):
     stimulus: tuple[str, ...] | None = None
     deadline: float | str | None = None
     baseline: tuple[str, str] | None = None  # the family's
-    answers: tuple[tuple[str, int], ...] = ()  # labels, each with its response's code
+    answers: Answers = ()
 
     @property
     def columns(self) -> list[str]:
@@ -65,22 +65,7 @@ class Task(Recording):
         column, *level = self.stimulus
         if level:
             return np.where(labels_of(trials[column]) == level[0], *self.responses.codes)
-        places, levels = pd.factorize(trials[column])
-        codes = [self._answer(label(x)) for x in levels.tolist()]
-        if unknown := [x for x, code in zip(levels, codes, strict=True) if not code]:
-            known = {code: text for text, code in self.answers[::-1]}
-            pair = f' Or give the level for which \'{known[1]}\' is correct, as in stimulus=("{column}", "{label(levels[0])}") (--stimulus {column}={label(levels[0])}).'
-            raise InputError(
-                f"The stimulus column {column} has {quoted(map(label, unknown))}, which names no "
-                f"response. The responses are {quoted(map(known.get, self.responses.codes))}. Give a column that holds "
-                f"each trial's correct response, under those labels.{pair if len(known) == len(levels) == 2 else ''}"
-            )
-        return np.array([*codes, 0])[places]
-
-    def _answer(self, text: str) -> int:
-        exact = [code for known, code in self.answers if known == text]
-        alike = {code for known, code in self.answers if label_key(known) == label_key(text)}
-        return exact[0] if exact else alike.pop() if len(alike) == 1 else 0
+        return correct_codes(trials[column], self.answers)
 
     def labels(self, trials: pd.DataFrame) -> list[str]:
         """What the trials call each response. They list their labels in the order of the codes."""

@@ -22,8 +22,8 @@ _ONLY_IN = {"start": "ballistic", "sn": "diffusion"}
 class RaceModel(BaseModel):
     """A race among two to ten responses, each of which has its own accumulator.
 
-    The formulas of `v`, `a`, `start`, `sv` and `sn` may use `accumulator`, which is the label of its
-    response, and `match`, which is true for the accumulator that the stimulus names.
+    The formulas of `v`, `a`, `start`, `sv` and `sn` may use `accumulator`, which is the label of
+    its response, and `match`, which is true for the accumulator that the stimulus names.
 
     Parameters
     ----------

@@ -39,11 +39,10 @@ def _mean_ratio(x: Floats, e: Floats) -> Floats:
 
 
 def _ratio_series() -> Series:
-    def scaled(u: Floats) -> Floats:
-        x = _CENTRE * (1 + u) / (1 - u)
-        return (x + _CENTRE) * _ratio(x)
-
-    return tuple(chebyshev.cheb2poly(chebyshev.chebinterpolate(scaled, _TERMS - 1)).tolist())
+    u = chebyshev.chebpts1(_TERMS)
+    x = _CENTRE * (1 + u) / (1 - u)
+    terms = chebyshev.chebfit(u, (x + _CENTRE) * _ratio(x), _TERMS - 1)
+    return tuple(chebyshev.cheb2poly(terms).tolist())
 
 
 def _mean_ratio_table() -> Floats:

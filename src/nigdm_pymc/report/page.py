@@ -143,9 +143,10 @@ def _of_pymc(fit: PymcFit, verdict: Verdict) -> dict[str, Any]:
     own = fit.experiment
     with collecting_notices(show=False) as notices:
         figure = plot_parameters(fit)
+    kind = "race" if own.task.responses.pooled else "diffusion"
     split = [*own.conditions, *own.task.columns[: bool(own.task.stimulus)]]
     return {
-        "title": f"A fit of a {'race' if own.task.responses.pooled else 'diffusion'} model written in PyMC",
+        "title": f"A fit of a {kind} model written in PyMC",
         "pymc": {
             "statements": statements(fit.model, own.observed),
             "picture": _picture(figure, " ".join(["Each variable of the model.", *notices])),

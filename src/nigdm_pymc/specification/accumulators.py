@@ -30,38 +30,35 @@ def _some_coefficients(spec: Specification) -> Floats:
     return c.reported(working)
 
 
-def _rank(slopes: Floats, sizes: Floats) -> int:
-    return int((np.linalg.svd(slopes / sizes[:, None], compute_uv=False) > _FLAT).sum())
+def _slopes(spec: Specification, places: list[int]) -> tuple[Floats, Floats]:
+    """For a step in each coefficient, the change in every row's scale, and in its ratios."""
+    names, c = spec.family.scaled, spec.coefficients
+    whole = spec.predictors(spec.design, []).only(names)
+    rows = np.random.default_rng(0).permutation(whole.distinct_rows(len(spec.design))[0])
+    steps = np.zeros((len(places), c.size))
+    steps[np.arange(len(places)), places] = [_STEP * c.scalars[k].scale for k in places]
+    rows, middle, ends = rows[:_MOST_ROWS], _some_coefficients(spec), []
+    with np.errstate(all="ignore"):
+        for sign in (1, -1):
+            found = whole.on_rows(rows).values(middle + sign * steps @ c.from_working.T)
+            values = np.stack([found[x] + np.zeros((len(places), len(rows))) for x in names], 1)
+            size = np.linalg.norm(values, axis=1, keepdims=True)
+            ends.append(np.concatenate([np.log(size), values / size], axis=1))
+        changes = np.nan_to_num(ends[0] - ends[1])
+    changes /= np.maximum(np.linalg.norm(changes, axis=(1, 2), keepdims=True), _STEP**2)
+    return changes[:, 0], changes[:, 1:].reshape(len(places), -1)
 
 
 def require_fixed_scale(spec: Specification) -> None:
     """Refuse a model in which some coefficients can change the parameters but not their ratios."""
-    names, c = spec.family.scaled, spec.coefficients
+    names, common = spec.family.scaled, spec.coefficients.common
     sources = dict.fromkeys(x for name in names for x in spec.sources_of(name))
-    if not (places := [k for name in sources for k in c.common.get(name, ())]):
+    if not (places := [k for name in sources for k in common.get(name, ())]):
         return
-    whole = spec.predictors(spec.design, []).only(names)
-    first = whole.distinct_rows(len(spec.design))[0]
-    first = np.random.default_rng(0).permutation(first)[:_MOST_ROWS]
-    steps = np.zeros((len(places), c.size))
-    steps[np.arange(len(places)), places] = [_STEP * c.scalars[k].scale for k in places]
-    vectors = (
-        _some_coefficients(spec)
-        + np.concatenate([c.from_working @ x.T for x in (steps, -steps)], axis=1).T
-    )
-    with np.errstate(all="ignore"):
-        found = whole.on_rows(first).values(vectors)
-        values = np.stack(
-            [np.broadcast_to(found[x], (len(vectors), len(first))) for x in names], -1
-        )
-        ratios = values / np.linalg.norm(values, axis=-1, keepdims=True)
-    changes, in_ratios = (
-        np.nan_to_num(np.subtract(*np.split(x, 2))).reshape(len(places), -1)
-        for x in (np.log(np.linalg.norm(values, axis=-1)), ratios)
-    )
-    changes = np.hstack([changes, in_ratios])
-    sizes = np.maximum(np.linalg.norm(changes, axis=1), _STEP**2)
-    if _rank(in_ratios, sizes) < _rank(changes, sizes):
+    scales, ratios = _slopes(spec, places)
+    if np.linalg.matrix_rank(ratios, _FLAT) < np.linalg.matrix_rank(
+        np.hstack([scales, ratios]), _FLAT
+    ):
         raise InputError(
             f"The scale of this model is not fixed: {listing(names)} can all be multiplied by one "
             "number with no change in the likelihood. Fix sv with the number sv=1 (--fix sv=1). To "

@@ -74,7 +74,7 @@ class Specification(Experiment):
         return Ranges(self.family.parameters, self.family.process.ranges.limits)
 
     def rows_of(self, trials: pd.DataFrame) -> pd.DataFrame:
-        """What the formulas are computed on: the trials, or a row for each of their accumulators."""
+        """What formulas are computed on: the trials, or a row for each of their accumulators."""
         used = [*self.predictor_columns, *self.factor_columns, *filter(None, [self.subject])]
         return rows_of(self.family, self.task, trials, used)
 

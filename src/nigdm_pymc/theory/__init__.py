@@ -6,6 +6,7 @@ threshold `a` on the same scale.
 
 from .beliefs import choice_probability, laplace_transform, thompson_probability
 from .experiment import Equivalence, equivalence
+from .race import race_probabilities, thompson_probabilities
 from .walk import reward_walk, simulate_reward_walk
 from .wiener import lower_probability, lower_probability_gradient
 
@@ -16,7 +17,9 @@ __all__ = [
     "laplace_transform",
     "lower_probability",
     "lower_probability_gradient",
+    "race_probabilities",
     "reward_walk",
     "simulate_reward_walk",
+    "thompson_probabilities",
     "thompson_probability",
 ]

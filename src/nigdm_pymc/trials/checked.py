@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listing, notify
+from ..errors import InputError, listing
 from ..parameters import MOST_ACCUMULATORS, SECONDS_BELOW
 from .cells import with_object_numbers
-from .choices import codes_of, recovered_choices
+from .choices import codes_of, with_choices, with_numbers_named
 from .columns import matching, quoted
 from .formats.table import from_frame
-from .labels import label_key, tidy_labels
+from .labels import tidy_labels
 from .options import Options
 from .read import read_with, untouched_columns
 from .units import known_as_seconds
@@ -71,41 +71,6 @@ def is_design(source: Any) -> bool:
     return not any(matching(name, list(source.columns)) for name in _OUTCOMES)
 
 
-def _with_choices(table: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
-    table = table.copy(deep=False)
-    table.attrs |= dict.fromkeys(("labels", "choices"), tuple(labels))
-    return table
-
-
-def _with_numbers_named(
-    table: pd.DataFrame, count: int | None, choices: Sequence[str] | None
-) -> pd.DataFrame:
-    """A table whose responses are numbered from 1, and which has lost their labels or had none."""
-    if "labels" in table.attrs or not _is_coded(table, range(1, MOST_ACCUMULATORS + 1)):
-        return table
-    found, highest = recovered_choices(table), int(table["response"].max())
-    if choices is not None:  # unless they can be the responses as they stand
-        are_codes = found or not any(isinstance(label_key(x), float) for x in choices)
-        agree = all(
-            k <= len(choices) and label_key(choices[k - 1]) == label_key(x)
-            for k, x in found.items()
-        )
-        return (
-            _with_choices(table, choices)
-            if are_codes and agree and highest <= len(choices)
-            else table
-        )
-    if (count or highest) < max(highest, 2):
-        return table
-    labels = [found.get(code, str(code)) for code in range(1, (count or highest) + 1)]
-    if count is None:
-        notify(
-            f"The table does not name its responses (pandas drops them in a merge), so they are "
-            f"taken to be {quoted(labels)}. If there are others, give choices=."
-        )
-    return _with_choices(table, labels)
-
-
 def _require_codes(table: pd.DataFrame, codes: Collection[int]) -> None:
     if "rt" not in table or (_is_coded(table, codes) and len(codes) == len(codes_of(table.attrs))):
         return
@@ -130,9 +95,9 @@ def checked_trials(
 
     `codes` are those of the model's responses, or None if it takes the table's, or else `choices`.
     """
-    is_numbered = codes is not None and -1 not in codes
-    if isinstance(source, pd.DataFrame) and len(source) and (codes is None or is_numbered):
-        source = _with_numbers_named(source, len(codes) if codes else None, choices)
+    may_be_numbered = isinstance(source, pd.DataFrame) and -1 not in (codes or ())
+    if may_be_numbered and len(source) and _is_coded(source, range(1, MOST_ACCUMULATORS + 1)):
+        source = with_numbers_named(source, len(codes or ()), choices)
     if not isinstance(source, pd.DataFrame):
         table = _read(source, choices)
     elif not 0 < len(source) <= MOST_TRIALS:
@@ -141,10 +106,7 @@ def checked_trials(
         )
     elif is_design(source):
         table = with_object_numbers(source.rename(columns=str).reset_index(drop=True))
-        if choices or is_numbered:
-            table = _with_choices(
-                table, choices or table.attrs.get("choices") or [*map(str, codes or ())]
-            )
+        table = with_choices(table, choices) if choices else table
     elif _was_read(source) and choices in (None, tuple(source.attrs.get("choices", ()))):
         table = _with_later_columns_tidied(source)
     else:

@@ -72,14 +72,46 @@ def _report(
         notify(f"'{found[key]}' counts as a response. If it means that none came, use {advice}.")
 
 
-def recovered_choices(table: pd.DataFrame) -> dict[int, str]:
-    """The labels of the codes that occur, from the column that the responses came from.
-
-    pandas drops `attrs`, where the labels are kept, when it merges two tables.
-    """
+def _recovered(table: pd.DataFrame) -> dict[int, str]:
+    """The labels of the codes that occur, from the column that the responses came from."""
     answered = table[table["response"] > 0]
     for name in (name for name in table.columns if name != "response" and names_keys(name)):
         pairs = answered[["response", name]].drop_duplicates()
         if pairs[name].notna().all() and all(pairs[x].is_unique for x in pairs):
             return dict(zip(pairs["response"], as_text(pairs[name]), strict=True))
     return {}
+
+
+def with_choices(table: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
+    table = table.copy(deep=False)
+    table.attrs |= dict.fromkeys(("labels", "choices"), tuple(labels))
+    return table
+
+
+def with_numbers_named(
+    table: pd.DataFrame, count: int, choices: Sequence[str] | None
+) -> pd.DataFrame:
+    """A table whose responses are numbered from 1, with their labels if it lacks them.
+
+    pandas drops `attrs`, where they are kept, when it merges two tables. `count` is the number of
+    responses, or 0 if that is not known.
+    """
+    if "labels" in table.attrs:
+        return table
+    found, highest = _recovered(table), int(table["response"].max())
+    labels = [found.get(code, str(code)) for code in range(1, max(count, highest) + 1)]
+    if choices is not None:
+        keys = {*map(label_key, choices)}
+        if any(isinstance(key, float) for key in keys) and "response_original" not in table:
+            return table  # the numbers are the responses themselves
+        if found and {*map(label_key, found.values())} <= keys:
+            return with_choices(table, labels)  # from which the reader can code them again
+        return with_choices(table, choices) if highest <= len(choices) else table
+    if len(labels) < 2:
+        return table
+    if not count:
+        notify(
+            "The table does not name its responses (pandas drops them in a merge), so they are "
+            f"taken to be {quoted(labels)}. If there are others, give choices=."
+        )
+    return with_choices(table, labels)
