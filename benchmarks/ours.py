@@ -28,6 +28,24 @@ def density(path: str, parameters: dict[str, float], fixed: dict[str, float]) ->
     return {"seconds": best_seconds(lambda: function(*values)) / len(data)}
 
 
+def lba(path: str, count: int) -> dict[str, float]:
+    """The same for the LBA."""
+    import pandas as pd
+    import pymc as pm
+    import pytensor
+    import pytensor.tensor as pt
+
+    trials = pd.read_csv(path)
+    v, a, start = inputs = [pt.dmatrix(shape=(None, count)), pt.dvector(), pt.dvector()]
+    race = nigdm.LBA.dist(v=v, a=a[:, None], start=start[:, None], t=0)
+    logp = pm.logp(race, trials[["rt", "response"]].to_numpy(float)).sum()
+    function = pytensor.function(inputs, [logp, *pytensor.grad(logp, inputs)])
+    drifts = np.where(trials[["target"]].to_numpy() == np.arange(count), 3.0, 1.0)
+    values = [drifts, np.ones(len(trials)), np.full(len(trials), 0.6)]
+    assert all(np.isfinite(result).all() for result in function(*values))
+    return {"seconds": best_seconds(lambda: function(*values)) / len(trials)}
+
+
 def simulate(n: int) -> dict[str, float]:
     return {"seconds": best_seconds(lambda: nigdm.simulate(n, v=1, a=1.5, t=0.3)) / n}
 
@@ -55,4 +73,4 @@ def learning() -> dict[str, float]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", nigdm.Notice)
-    serve({job.__name__: job for job in (density, simulate, fit, learning)})
+    serve({job.__name__: job for job in (density, lba, simulate, fit, learning)})

@@ -28,6 +28,30 @@ def density(path: str) -> dict[str, float]:
     return {"seconds": best_seconds(lambda: jax.block_until_ready(function(values))) / len(data)}
 
 
+def lba(path: str, count: int, jax: bool) -> dict[str, float]:
+    """HSSM's LBA, whose sv is 0.1. That of four responses exists only in JAX."""
+    import jax as jx
+    import pytensor
+    import pytensor.tensor as pt
+    from hssm.likelihoods import analytical
+    from pymc.sampling.jax import get_jaxified_graph
+
+    trials, logp = pd.read_csv(path), getattr(analytical, f"logp_lba{count}")
+    data = np.column_stack([trials["rt"], trials["response"] - 1])
+    drifts = [np.where(trials["target"] == k, 0.3, 0.1) for k in range(count)]
+    values = [np.full(len(data), 0.06), np.full(len(data), 0.16), *drifts]
+    inputs = [pt.dvector() for _ in values]
+    if not jax:
+        total = logp(data, *inputs).sum()
+        function = pytensor.function(inputs, [total, *pytensor.grad(total, inputs)])
+        return {"seconds": best_seconds(lambda: function(*values)) / len(data)}
+    if count < 4:
+        graph = get_jaxified_graph(inputs, [logp(data, *inputs).sum()])
+    both = jx.value_and_grad(lambda x: graph(*x)[0] if count < 4 else logp(data, *x).sum())
+    function, values = jx.jit(both), [*map(jx.numpy.asarray, values)]
+    return {"seconds": best_seconds(lambda: jx.block_until_ready(function(values))) / len(data)}
+
+
 def full_density(path: str) -> dict[str, float]:
     """hddm-wfpt's value alone, with the integration settings that HDDM uses."""
     from hddm_wfpt import wfpt
@@ -97,4 +121,4 @@ def fit(
 
 
 if __name__ == "__main__":
-    serve({job.__name__: job for job in (density, full_density, simulate, fit)})
+    serve({job.__name__: job for job in (density, lba, full_density, simulate, fit)})

@@ -16,8 +16,8 @@ from ..compiled.elementary import polynomial
 from ..compiled.jit import inline, step
 
 ROOT_TWO_PI = math.sqrt(2 * math.pi)
-# (x + 4)·R(x) in (x − 4)/(x + 4), after Shepherd & Laframboise (1981). Its error is 3e-14.
-_CENTRE, _TERMS = 4.0, 20
+# (x + 4)·R(x) in (x − 4)/(x + 4), after Shepherd & Laframboise (1981). Its error is 3e-13.
+_CENTRE, _TERMS = 4.0, 18
 # The mean falls as 1/x plus a term in x^(−2/sn²), which a fourth root makes smooth enough for an
 # error of 2e-10.
 _MEAN_CENTRE, _MEAN_TERMS, _NOISE_TERMS = 2.0, 28, 16
