@@ -54,6 +54,8 @@ def tables():
         "two_option_logpdf.csv": (reference.two_options, 1e-5),
         "collapse_logpdf.csv": (reference.collapsing, 1e-6),
         "pulse_logpdf.csv": (reference.with_pulse, 2e-3),
+        "race_logpdf.csv": (functools.partial(reference.races, kind="diffusion"), 1e-6),
+        "lba_logpdf.csv": (functools.partial(reference.races, kind="ballistic"), 1e-6),
     }
     for file in sorted(ROOT.parent.glob("shared/reference/stan_wiener_*.csv"), reverse=True):
         checks[file.name] = functools.partial(reference.stan, file=file), 1e-5

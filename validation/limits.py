@@ -111,6 +111,9 @@ def requests() -> dict[str, object]:
         "solutions": lambda: nigdm.ConflictModel(
             trials_of(10**6).assign(sign=1, x=np.linspace(0, 1, 10**6)), congruency="sign", a="x"
         ),
+        "accumulators": lambda: nigdm.RaceModel(
+            pd.DataFrame({"x": range(10**6 + 1)}), choices=range(10)
+        ),
         "scores": lambda: many.correlate("v", scores),
         "fit's draws": lambda: many.model.fit(1_000_000),
         "fit's chains": lambda: model.fit(chains=10**6),

@@ -9,6 +9,7 @@ from diffusion.oracle import scaled_error, slope_error
 from nigdm_pymc.conflict.process import CONFLICT
 from nigdm_pymc.diffusion.processes import TWO_OPTION
 from nigdm_pymc.likelihood.block import DENSITY, EARLIER
+from nigdm_pymc.race.process import RaceProcess
 
 _STAN_NAMES = {"rt": "rt", "a": "a", "v": "v", "w": "z", "t0": "t", "sv": "sv", "sw": "sz"}
 
@@ -34,6 +35,15 @@ def collapsing(route):
 def with_pulse(route):
     p = _columns(read("pulse_logpdf.csv"))
     return abs(route(p, process=CONFLICT)["log"] - p["logpdf"]).max(), None
+
+
+def races(route, kind):
+    p = _columns(read({"diffusion": "race_logpdf.csv", "ballistic": "lba_logpdf.csv"}[kind]))
+    process = RaceProcess(kind, (1, 2, 3))
+    shared = {
+        x: p[name] for name in process.kind.each if name in p for x in process.inputs_of(name)
+    }
+    return abs(route(p | shared, process=process)["log"] - p["logpdf"]).max(), None
 
 
 def extremes(route, fixed_noise=False):

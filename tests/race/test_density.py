@@ -1,13 +1,11 @@
 """The races' densities, tails, gradients and draws, against independent numbers."""
 
-from pathlib import Path
-
 import numpy as np
-import pandas as pd
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from diffusion.routes import INTERPRETED
+from diffusion.routes import INTERPRETED, by_kernel
+from diffusion.tables import races
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from race.exact import log_density
@@ -19,7 +17,6 @@ from nigdm_pymc.likelihood.pointwise import evaluate
 from nigdm_pymc.race.process import KINDS, RaceProcess, numbered
 
 every_kind = pytest.mark.parametrize("kind", KINDS)
-TABLES = {"diffusion": "race_logpdf.csv", "ballistic": "lba_logpdf.csv"}
 
 
 def race(kind, *accumulators, **shared):
@@ -48,11 +45,7 @@ def wide(kind, rng, size=None, noise=True):
 
 @every_kind
 def test_the_reference_table(kind):
-    table = pd.read_csv(Path(__file__).parents[1] / "reference" / TABLES[kind])
-    process = RaceProcess(kind, numbered(3))
-    inputs = {x: table.get(x, table.get(x.split("_")[0])) for x in process.inputs}
-    found = evaluate(process, {name: x for name, x in inputs.items() if x is not None})[0]
-    np.testing.assert_allclose(found, table["logpdf"], atol=2e-7, rtol=0)
+    assert races(by_kernel, kind)[0] < 2e-7
 
 
 @pytest.mark.parametrize(
