@@ -164,6 +164,11 @@ class Family(Protocol):
         """Where to start the parameters that set the decision times."""
         return {}
 
+    @property
+    def trading(self) -> tuple[str, ...]:
+        """Parameters whose random effects always trade off, in the order that samples best."""
+        return ()
+
     def before_sampling(
         self, trials: pd.DataFrame, task: Task, fixed: Numbers, mode: Callable[[Any], Values]
     ) -> str:

@@ -112,7 +112,9 @@ def initialise(spec: Specification) -> Initialisation:
         prior_weight=weight, information=information, score=score
     )
     free = [block for block in coefficients.blocks if block.name not in centred]
-    effects = with_trade_offs(effects, likelihood, mode, coefficients, free, scalars)
+    effects = with_trade_offs(
+        effects, likelihood, mode, coefficients, free, scalars, spec.family.trading
+    )
     slopes = np.zeros(coefficients.size)  # of each effect's coordinate in the effect
     for each in coefficients.covariances:
         prior = weight[each.effects] / scalars[each.sds] ** 2

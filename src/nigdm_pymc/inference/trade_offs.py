@@ -30,11 +30,14 @@ def _information(likelihood: Function, mode: Floats, places: Indices) -> Floats:
 
 
 def _trading(
-    likelihood: Function, mode: Floats, blocks: Sequence[Block], sds: Floats
+    likelihood: Function, mode: Floats, blocks: Sequence[Block], sds: Floats, known: Sequence[str]
 ) -> Iterator[list[Block]]:
     """For each factor, the terms that trade off. The one with most risk of a funnel is first."""
     for factor in dict.fromkeys(block.group.factor for block in blocks):
         own = [block for block in blocks if block.group.factor == factor]
+        if len(named := [block for name in known for block in own if block.parameter == name]) > 1:
+            yield named
+            continue
         owners = np.repeat(np.arange(len(own)), [block.width for block in own])
         places = np.hstack([block.effects for block in own])
         matrices = _information(likelihood, mode, places)
@@ -93,9 +96,13 @@ def with_trade_offs(
     coefficients: Coefficients,
     blocks: Sequence[Block],
     scalars: Floats,
+    known: Sequence[str] = (),
 ) -> Effects:
-    """Only `blocks` may change. `scalars` holds a guess at each of their SDs, in its place."""
+    """Only `blocks` may change. `scalars` holds a guess at each of their SDs, in its place.
+
+    The parameters that are `known` to trade off are taken in that order.
+    """
     sds = scalars[coefficients.sd_places]
-    for terms in _trading(likelihood, mode, blocks, sds):
+    for terms in _trading(likelihood, mode, blocks, sds, known):
         effects = _in_turn(effects, likelihood, mode, _in_possible_order(terms, coefficients), sds)
     return effects

@@ -149,6 +149,11 @@ class RaceFamily(Family):
             return {"a": 1.5 * median, "start": median}
         return {"a": 1.5 * median + math.sqrt(median)}
 
+    @property
+    def trading(self) -> tuple[str, ...]:
+        """No two of them need correlate strongly, but two together can mimic a third."""
+        return ("t", *self.by_accumulator)
+
     def lines(self, trials: pd.DataFrame, task: Task) -> list[str]:
         kind = "ballistic" if self.is_ballistic else "diffusing"
         lines = [f"{kind} accumulators for {quoted(self.labels)}"]
