@@ -272,7 +272,10 @@ def quantile_figure(one: Curves) -> Figure:
             width = 3 + 2 * (len(one.predicted) - k)
             axes.vlines(x, lower[order, side], upper[order, side], **style | {"linewidth": width})
             axes.plot(x, median[order, side], color=style["color"], linewidth=0.9)
-    levels = _first_levels(averaging)
+    levels, widest = _first_levels(averaging), 1.0
+    if len(sides) > 2:  # then every share may be small
+        shown = [shares, *(band(sets["share"])[0] for sets in one.predicted.values())]
+        widest = min(np.ceil(11 * np.nanmax(np.array(shown)[..., sides])) / 10, 1.0)
     for axes, cells in zip(grid, groups, strict=True):
         for side in sides:
             order = cells[np.argsort(shares[cells, side])]
@@ -280,7 +283,8 @@ def quantile_figure(one: Curves) -> Figure:
                 axes.plot(shares[order, side], times[order, side], color="0.7", linewidth=0.9)
             seen = np.repeat(shares[order, side], len(averaging.levels)), times[order, side].ravel()
             axes.plot(*seen, **dots(side))
-        axes.set(xlim=(-0.03, 1.03), xticks=np.linspace(0, 1, 6 if len(grid) < 3 else 3))
+        axes.set(xlim=(-0.03 * widest, 1.03 * widest))
+        axes.set_xticks(np.linspace(0, widest, 6 if len(grid) < 3 else 3))
         if named is not None and averaging.cells.columns and len(grid) <= 3:
             _name_shares(axes, [(named[k, sides[0]], levels[k]) for k in cells])
     return _finish(
@@ -292,11 +296,11 @@ def _name_shares(axes: Axes, levels: list[tuple[float, str]]) -> None:
     """Name each level above its share, moved aside where two names would overlap."""
     (shares, names), gap = (
         zip(*sorted(levels), strict=True),
-        0.16 * axes.figure.dpi / axes.bbox.width,
+        0.16 * axes.figure.dpi / axes.bbox.width * axes.get_xticks()[-1],
     )
     steps = gap * np.arange(len(shares))
     places = isotonic_regression(shares - steps).x + steps
-    places -= max(0, places[-1] - 1)
+    places -= max(0, places[-1] - axes.get_xticks()[-1])
     if places[0] < 0:
         return
     if heading := axes.get_title("left"):

@@ -17,7 +17,7 @@ from .style import COLOURS, NAVY, SKY, panels, plain, shortened, title
 
 DOTS: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.5, "linestyle": ""}
 BAND: dict[str, Any] = {"color": SKY, "alpha": 0.5, "linewidth": 0}
-_MARKERS = "os^Dv"
+_MARKERS = "os^DvPX<>*"
 
 
 def changed(style: dict[str, Any], **changes: Any) -> dict[str, Any]:
@@ -42,12 +42,14 @@ def _wrapped(heading: str, letters: int) -> str:
     return "\n".join(plain(line) for part in parts for line in textwrap.wrap(part, letters))
 
 
-def headed_panels(headings: list[str], x: str, y: str) -> tuple[Figure, list[Axes]]:
+def headed_panels(
+    headings: list[str], x: str, y: str, least_height: float = 0
+) -> tuple[Figure, list[Axes]]:
     count = len(headings)
     columns, letters = (3, 30) if count <= 9 else (4, 23)
     headings = [_wrapped(text, letters) for text in headings]
     lines = max(text.count("\n") for text in headings)
-    height = (3 if count == 1 else 2.3 if count <= 6 else 1.7) + 0.17 * lines
+    height = max(3 if count == 1 else 2.3 if count <= 6 else 1.7, least_height) + 0.17 * lines
     figure, grid = panels(count, columns=columns, height=height)
     for axes, heading in zip(grid, headings, strict=True):
         title(axes, heading)
@@ -58,9 +60,9 @@ def headed_panels(headings: list[str], x: str, y: str) -> tuple[Figure, list[Axe
     return figure, grid
 
 
-def cell_panels(cells: Cells, x: str, y: str) -> tuple[Figure, list[Axes]]:
+def cell_panels(cells: Cells, x: str, y: str, least_height: float = 0) -> tuple[Figure, list[Axes]]:
     table = cells.table.astype(object)
-    return headed_panels([heading_of(cell) for _, cell in table.iterrows()], x, y)
+    return headed_panels([heading_of(cell) for _, cell in table.iterrows()], x, y, least_height)
 
 
 def same_limits(grid: list[Axes]) -> None:

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ..arrays import Seed
+from ..arrays import Floats, Seed
 from ..checks.cells import MOST_PANELS, Cells, drawable, named_columns, split
 from ..checks.replicates import DRAWS, Replicates, band, replicate
 from ..checks.sources import experiment_of
@@ -16,7 +17,7 @@ from ..models.base import BaseModel
 from ..results.fit import Fit
 from ..results.grid import Columns
 from ..specification.experiment import Experiment
-from .layout import BAND, DOTS, band_label, cell_panels, dots, same_limits
+from .layout import BAND, DOTS, band_label, cell_panels, same_limits
 from .style import GUIDE, NAVY, VERMILION, legend, panels, plain, title
 
 _OUTLINE: dict[str, Any] = {"color": "black", "linewidth": 1}
@@ -25,7 +26,7 @@ _OUTLINE: dict[str, Any] = {"color": "black", "linewidth": 1}
 def plot_distributions(
     fit: Fit | BaseModel, *, by: Columns = None, draws: int = DRAWS, random_seed: Seed = 0
 ) -> Figure:
-    """The times of each response, with two of them mirrored, and 95% predictive bands.
+    """The times of each response, mirrored or else stacked, with 95% predictive bands.
 
     A model in place of a fit shows its prior predictions. `by` names the columns that make the
     panels: by default the categorical predictors and the stimulus, with subjects pooled.
@@ -38,35 +39,59 @@ def drawable_cells(spec: Experiment, by: Columns, most: int, other_remedy: str =
     return drawable(split(spec, named_columns(spec, by)), most, other_remedy)
 
 
+def _histogram(axes: Axes, edges: Floats, observed: Floats, ends: Floats, base: float = 0) -> None:
+    """`ends` are those of the predicted band."""
+    low, high = base + np.pad(ends, [(0, 0), (0, 1)])
+    axes.fill_between(edges, low, high, step="post", **BAND)
+    axes.plot(edges, base + np.append(observed, observed[-1]), drawstyle="steps-post", **_OUTLINE)
+    axes.axhline(base, **GUIDE)
+
+
+def _mirrored(axes: Axes, edges: Floats, observed: Floats, ends: Floats, names: list[str]) -> None:
+    """One or two responses. The arrays' last axes are the response and the bin."""
+    for k, (name, sign) in enumerate(zip(names, (1, -1), strict=False)):
+        _histogram(axes, edges, sign * observed[k], sign * ends[:, k])
+        axes.annotate(
+            name,
+            (1, 1 if sign > 0 else 0),
+            xycoords="axes fraction",
+            xytext=(-2, -3 * sign),
+            textcoords="offset points",
+            ha="right",
+            va="top" if sign > 0 else "bottom",
+            fontsize=9,
+            color="0.35",
+        )
+    axes.yaxis.set_major_formatter(lambda y, _: f"{abs(y):g}")
+    bottom, top = axes.get_ylim()
+    axes.set_ylim(min(bottom, -top / 4) if len(names) == 2 else 0, top)
+
+
+def _stacked(
+    axes: Axes, edges: Floats, observed: Floats, ends: Floats, names: list[str], step: float
+) -> None:
+    """More responses, each on a line of its own, with the first at the top."""
+    bases = step * np.arange(len(names))[::-1]
+    for k, base in enumerate(bases):
+        _histogram(axes, edges, observed[k], ends[:, k], base)
+    axes.set_yticks(bases, names, verticalalignment="bottom")
+    axes.set_ylim(0, step * len(names))
+
+
 def distributions(one: Replicates) -> Figure:
-    names, sides = one.names, one.spec.task.timed_outcomes
-    figure, grid = cell_panels(one.cells, "response time (s)", "density")
-    density, mirrored = one["density"], len(sides) == 2
-    _, lower, upper = band(density)
+    sides = one.spec.task.timed_outcomes
+    names, density = [plain(one.names[k], 16) for k in sides], one["density"][:, :, sides]
+    ends, is_stacked = band(density)[1:], len(sides) > 2
+    step = 1.05 * float(np.nanmax([density[0], ends[1]]))
+    y = f"density, from 0 to {step:.2g} for each response" if is_stacked else "density"
+    figure, grid = cell_panels(one.cells, "response time (s)", y, 0.5 + 0.45 * len(sides))
     for cell, axes in enumerate(grid):
-        for side in sides:
-            sign = -1 if mirrored and side != sides[0] else 1
-            low, high = (sign * np.append(x[cell, side], 0) for x in (lower, upper))
-            axes.fill_between(one.edges, low, high, step="post", **BAND)
-            steps = sign * np.append(density[0, cell, side], density[0, cell, side, -1])
-            colour = dots(side)["color"] if len(sides) > 2 else None
-            line = _OUTLINE | {"color": colour or _OUTLINE["color"]}
-            axes.plot(one.edges, steps, drawstyle="steps-post", **line)
-            axes.annotate(
-                plain(names[side], 16),
-                (1, 1 if sign > 0 else 0),
-                xycoords="axes fraction",
-                xytext=(-2, -3 * sign if mirrored else -3 - 11 * sides.index(side)),
-                textcoords="offset points",
-                ha="right",
-                va="top" if sign > 0 else "bottom",
-                fontsize=9,
-                color=colour or "0.35",
-            )
-        axes.axhline(0, **GUIDE)
-        axes.yaxis.set_major_formatter(lambda y, _: f"{abs(y):g}")
-        bottom, top = axes.get_ylim()
-        axes.set(xlim=one.edges[[0, -1]], ylim=(min(bottom, -top / 4) if mirrored else 0, top))
+        shown = axes, one.edges, density[0, cell], ends[:, cell], names
+        if is_stacked:
+            _stacked(*shown, step)
+        else:
+            _mirrored(*shown)
+        axes.set_xlim(*one.edges[[0, -1]])
     same_limits(grid)
     entries = {"observed": Line2D([], [], **_OUTLINE)} if "rt" in one.spec.trials else {}
     legend(figure, {**entries, band_label(one.from_prior): Patch(**BAND)})
