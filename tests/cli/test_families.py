@@ -65,7 +65,7 @@ def test_choices_make_a_race(run):
     assert "v_accumulator[upper]" in two_choices.out
     for flags, message in [
         (f"{arrows} --accumulators ballistic --sv 1", "--fix sv=1"),
-        (f"{arrows} --z 1", "no parameter 'z'"),
+        (f"{arrows} --z 1", "a='accumulator'"),
         (f"{arrows} --congruency instruction=speed", "takes no --congruency"),
         ("data/arrows.csv", "--choices"),
         ("flankers.csv --start 1", "--accumulators ballistic"),

@@ -200,11 +200,11 @@ def _conflict_model(
 def _race_model(
     trials: "pd.DataFrame", formulas: Any, modelling: Modelling, shared: dict[str, Any]
 ) -> "BaseModel":
-    from ..models.race_model import RaceModel
+    from ..models.race_model import LACKING, RaceModel
 
     if refused := [_as_flag(name) for name in _NOT_FOR_RACES if name in shared]:
         raise InputError(f"A race takes no {refused[0]}. Leave it out.")
-    known = [*BALLISTIC | DIFFUSING]  # it refuses those of the other kind with the reason
+    known = [*BALLISTIC | DIFFUSING, *LACKING]  # it refuses those that it lacks with the reason
     given = _parameters(formulas, modelling.fix, known, shared.get("define"))
     return RaceModel(trials, **given, **shared)
 

@@ -8,6 +8,7 @@ import pandas as pd
 from ..errors import InputError
 from ..families.family import Family
 from ..families.race.family import RaceFamily
+from ..parameters import PARAMETERS
 from ..regression.tokens import tokens_of
 from ..specification.arguments import as_mapping
 from ..trials.checked import is_design
@@ -17,6 +18,12 @@ from ..trials.options import Label
 from .base import BaseModel
 
 _ONLY_IN = {"start": "ballistic", "sn": "diffusion"}
+# Parameters of a diffusion between two boundaries, each with what to do instead
+LACKING = {
+    "z": "For a bias, give each response its own threshold, with a='accumulator'.",
+    "sz": "The LBA varies its starts, with accumulators='ballistic' and start.",
+    "collapse": "Its thresholds stay where they are. Model has collapse, for two responses.",
+}
 
 
 class RaceModel(BaseModel):
@@ -50,8 +57,8 @@ class RaceModel(BaseModel):
     choices
         The responses of a design or of a table that was not read yet, as in `read_trials`. A
         design's are otherwise the levels of its stimulus.
-    no_go
-        It can only be None.
+    z, sz, collapse, no_go
+        A race has none of these, so they can only keep their defaults.
     subject, deadline, rt_range, lapse_max, define, priors, links, centred
         As in `Model`.
     """
@@ -70,6 +77,9 @@ class RaceModel(BaseModel):
         sn: str | float = 0,
         st: str | float = 0,
         lapse: str | float = "1",
+        z: float = 0.5,
+        sz: float = 0,
+        collapse: float = 0,
         choices: Sequence[Label] | None = None,
         subject: str | None = None,
         deadline: float | str | None = None,
@@ -92,6 +102,9 @@ class RaceModel(BaseModel):
                     f"Only accumulators='{kind}' (--accumulators {kind}) have {name}. Leave out "
                     f"{name}, or use those."
                 )
+        for name, remedy in LACKING.items():
+            if arguments.get(name) not in (None, PARAMETERS[name].neutral):
+                raise InputError(f"A race has no {name}, so leave it out. {remedy}")
         if arguments.get("stimulus") is None:
             _refuse_match(arguments, family.parameters)
         return family, dict(arguments)
