@@ -251,6 +251,29 @@ def test_what_cannot_be_meant_is_refused(arguments, message):
         race(**arguments)
 
 
+def test_a_saved_model_changes_as_the_original_does():
+    for given, changes in [
+        ({}, {"accumulators": "ballistic"}),
+        ({"accumulators": "ballistic"}, {"accumulators": "diffusion"}),
+        ({"stimulus": None, "subject": "id"}, {"stimulus": "target"}),
+    ]:
+        copy = pickle.loads(pickle.dumps(model := race(**given)))
+        assert str(copy.update(**changes)) == str(model.update(**changes))
+
+
+def test_a_solution_in_which_races_seldom_end_is_pointed_out():
+    with pytest.warns(nigdm.Notice, match="of the races would never end"):
+        race(v=-1.0, lapse=0).optimize(random_seed=1)
+    assert "never end" in quick_fit(race(v=-1.0, lapse=0), draws=20).diagnose().notes[0]
+    assert "never end" not in str(hierarchical().diagnose())
+
+
+def test_accumulators_that_cannot_differ_are_pointed_out():
+    assert "No formula names match" in race(v="cue").notices[0]
+    assert "equally likely" in race(v="cue", stimulus=None).notices[0]
+    assert race(v="accumulator * target").notices == []
+
+
 def test_mistakes_in_the_table():
     with pytest.raises(nigdm.InputError, match="makes its own match"):
         race(trials=trials_of().assign(Match=1))

@@ -43,6 +43,17 @@ def test_reading_again_or_after_a_merge_keeps_what_each_response_means(first, se
         assert [int(kept.attrs["labels"][k - 1]) for k in kept["response"]] == [0, 1, 2, 3, 3, 1]
 
 
+@pytest.mark.parametrize("keys", [[1, 2, 4, 3], [*range(4)], [*"wxyz"]], ids=str)
+def test_tables_that_were_coded_differently_are_joined_or_saved_safely(keys, tmp_path):
+    parts = [nigdm.read_trials(table(*keys), choices=order) for order in (keys, keys[::-1])]
+    (joined := pd.concat(parts)).to_csv(path := tmp_path / "again.csv", index=False)
+    for trials in (
+        nigdm.RaceModel(joined, choices=keys).trials,
+        nigdm.read_trials(path, choices=keys),
+    ):
+        assert trials["response"].tolist() == [1, 2, 3, 4] * 2
+
+
 def test_a_response_that_nobody_made_is_allowed():
     with pytest.warns(nigdm.Notice, match="No trial has the response 'up'"):
         trials = nigdm.read_trials(table("left", "right"), choices=KEYS)

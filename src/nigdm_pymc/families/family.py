@@ -183,6 +183,10 @@ class Family(Protocol):
         """What bears on how to read the estimates."""
         return []
 
+    def caution(self, trials: pd.DataFrame, task: Task, values: Callable[[], Values]) -> str:
+        """Why not to believe a fit or an optimum that has those values on its rows."""
+        return ""
+
     # Results and the report
 
     figures: tuple[str, ...] = ()  # of those that report/page.py can add

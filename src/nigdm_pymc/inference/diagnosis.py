@@ -153,7 +153,7 @@ def _notes(spec: Specification, vectors: Floats) -> Iterator[str]:
     yield from spec.family.notes(spec.fixed, typical)
     if "lapse" in c.regressions and typical["lapse"] > _LARGE_LAPSE:
         yield (
-            f"{typical['lapse']:.0%} of the trials are taken for guesses, which the diffusion does "
+            f"{typical['lapse']:.0%} of the trials are taken for guesses, which the model does "
             "not explain. Check the times' unit, the fixed values and the priors."
         )
 

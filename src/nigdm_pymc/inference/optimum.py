@@ -120,6 +120,8 @@ def _one(
     table = pd.DataFrame(
         {"parameter": c.labels, "estimate": estimates, "se": se, "on_bound": marked}
     )
+    if caution := spec.caution(estimates):
+        notify(caution)
     value, trials = posterior.likelihood(mode)[0], len(spec.trials)
     fit = {"trials": trials, "log_likelihood": value, "converged": covariance is not None}
     criteria = {"aic": 2 * c.size - 2 * value, "bic": math.log(trials) * c.size - 2 * value}

@@ -219,11 +219,12 @@ def accuracy_figure(one: Curves) -> Figure:
         and not averaging.task.stimulus
         and counts[0] < _CHANCE * counts.sum()
     ):
+        remedy = "(column, level). If it is the other response, name that as upper= in read_trials"
+        remedy = remedy if len(counts) == 2 else ", with the column of correct responses"
         notify(
             f"'{name}' is taken to be the correct response, but its share is only "
             f"{counts[0] / counts.sum():.0%}. If what is correct depends on the stimulus, give "
-            "stimulus=(column, level). If it is the other response, name that as upper= in "
-            "read_trials."
+            f"stimulus={remedy}."
         )
     fits: dict[Any, Any] = {key: sets["by_time"] for key, sets in one.predicted.items()}
     fits = fits or {None: None}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Floats
-from ..errors import InputError, listing
+from ..errors import InputError, listing, notify
 from ..regression.links import to_link
 from .specification import Specification
 
@@ -19,6 +19,24 @@ def require_one_value_for_a_trial(spec: Specification) -> None:
                 f"{name} belongs to the whole trial, so it cannot depend on {column}. Only "
                 f"{listing(own)} can differ between the accumulators."
             )
+
+
+def note_equal_accumulators(spec: Specification) -> None:
+    used, stimulus = {*spec.predictor_columns, *spec.factor_columns}, spec.task.stimulus
+    if not spec.added_columns or "match" in used:
+        return
+    v = spec.given("v")
+    if stimulus and not {"accumulator", stimulus[0]} <= used:
+        notify(
+            "No formula names match, so the correct response has no advantage, and the model "
+            f"predicts an accuracy of chance. v is '{v}'. For a condition that changes the "
+            "evidence, write v='match * condition'."
+        )
+    elif "accumulator" not in used:
+        notify(
+            "No formula names accumulator, so the model takes all responses to be equally likely. "
+            f"v is '{v}'. Add accumulator to it, or give stimulus= (--stimulus) and add match."
+        )
 
 
 def _some_coefficients(spec: Specification) -> Floats:

@@ -21,12 +21,18 @@ def _as_given(spec: Specification, name: str) -> str | float:
     return regression.formula.text
 
 
+def _unless_default(spec: Specification, name: str) -> str | float | None:
+    given = _as_given(spec, name)
+    is_default = name not in spec.defined and given == spec.family.default_of(name, spec.task)
+    return None if is_default else given
+
+
 def arguments_of(spec: Specification) -> dict[str, Any]:
     """What has its default value is left to the default, so that it follows any change."""
     c, parameters = spec.coefficients, spec.parameters
     is_default = "rt" in spec.trials and spec.lapse_max == spec.trials["rt"].max()
     return {
-        **spec.as_arguments({name: _as_given(spec, name) for name in spec.names}),
+        **spec.as_arguments({name: _unless_default(spec, name) for name in spec.names}),
         **spec.family.record(),
         **spec.task.record(),
         "trials": spec.trials,

@@ -10,6 +10,7 @@ from ..parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
 from ..regression.links import REACH
 from ..regression.prior_keys import AT_MEANS
 from ..regression.regression import far_from_zero
+from .accumulators import note_equal_accumulators
 from .arguments import as_mapping
 from .labels import check_labels
 from .specification import Specification
@@ -30,6 +31,7 @@ def check_mistakes(spec: Specification, given: Mapping[str, Any]) -> None:
             )
     _note_defined(spec, as_mapping("define", given.get("define")))
     _note_signed_twice(spec)
+    note_equal_accumulators(spec)
     _note_priors_in_own_units(spec)
     _note_priors_far_from_the_data(spec)
     _note_priors_without_a_baseline(spec)

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import InputError, choices, listing
 from ..families.family import Family
 from ..families.task import Task
@@ -96,6 +97,12 @@ class Specification(Experiment):
     def predictors(self, rows: pd.DataFrame, factors: list[str] | None = None) -> Predictors:
         fixed = {**self.fixed, "lapse_max": self.lapse_max}
         return build_predictors(self.coefficients, fixed, self.expressions, rows, factors)
+
+    def caution(self, vector: Floats) -> str:
+        """The family's, about a reported vector."""
+        return self.family.caution(
+            self.trials, self.task, lambda: self.predictors(self.design).values(vector)
+        )
 
     def cells_of(self, names: Iterable[str]) -> int:
         """How many distinct combinations of values those parameters take on the trials."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, counted, listing, notify
+from ..parameters import MOST_ACCUMULATORS
 from .cells import as_text
 from .columns import names_keys, quoted
 from .joining import Joined
@@ -31,9 +32,24 @@ def as_read_before(answers: pd.Series, earlier: Mapping[Any, Any]) -> pd.Series:
     return answers.map(names) if is_coded and names and answers.isin([*names]).all() else answers
 
 
-def code_choices(answers: pd.Series, joined: Joined) -> tuple[Signs, Labels]:
+def _before_coding(trials: pd.DataFrame, column: str, joined: Joined) -> pd.Series:
+    """A table that was read before has codes as its responses, even once it has lost `attrs`."""
+    answers, options = trials[column], joined.options
+    if column != "response" or "response_original" not in trials or "labels" in joined.earlier:
+        return answers
+    original = trials["response_original"]
+    if not answers.isin(range(-1, MOST_ACCUMULATORS + 1)).all() or original.isna().any():
+        return answers
+    keys = {label_key(x, options.exact_labels) for x in options.named}
+    if not keys & {*distinct_answers(original, options.exact_labels)[1]}:
+        return answers
+    notify("The table was read before, so its responses are taken from 'response_original'.")
+    return original
+
+
+def code_choices(trials: pd.DataFrame, column: str, joined: Joined) -> tuple[Signs, Labels]:
     """Each answer's place among the choices, from 1, and their labels as the table spells them."""
-    options = joined.options
+    answers, options = _before_coding(trials, column, joined), joined.options
     places, found = distinct_answers(answers, options.exact_labels)
     keys = {label_key(x, options.exact_labels): label(x) for x in options.named}
     counts = dict(zip(found, np.bincount(places, minlength=len(found)), strict=True))
@@ -102,11 +118,15 @@ def with_numbers_named(
     labels = [found.get(code, str(code)) for code in range(1, max(count, highest) + 1)]
     if choices is not None:
         keys = {*map(label_key, choices)}
-        if any(isinstance(key, float) for key in keys) and "response_original" not in table:
-            return table  # the numbers are the responses themselves
+        original = table.get("response_original", pd.Series()).dropna().unique()
+        if keys & {*map(label_key, original)} or any(isinstance(key, float) for key in keys):
+            return table  # the reader finds the responses themselves
         if found and {*map(label_key, found.values())} <= keys:
             return with_choices(table, labels)  # from which the reader can code them again
-        return with_choices(table, choices) if highest <= len(choices) else table
+        if highest > len(choices):
+            return table
+        notify(f"The table's responses are numbers, which are taken for {quoted(choices)} in turn.")
+        return with_choices(table, choices)
     if len(labels) < 2:
         return table
     if not count:

@@ -93,7 +93,7 @@ def checked_choices(given: object, exact: bool = True) -> tuple[str, ...]:
     if not 2 <= len(labels) <= MOST_ACCUMULATORS:
         raise InputError(
             f"A race has from 2 to {MOST_ACCUMULATORS} responses, and choices= (--choices) has "
-            f"{len(labels)}: {quoted(labels)}."
+            f"{len(labels)}: {quoted(labels)}. On the command line, put commas between them."
         )
     keys = [label_key(x, exact) for x in labels]
     if twice := [x for x, key in zip(labels, keys, strict=True) if keys.count(key) > 1]:

@@ -138,7 +138,7 @@ def _sides(
     if options.choices or "choices" in joined.earlier:
         trials = trials.assign(**{response: as_read_before(trials[response], joined.earlier)})
     if options.choices:
-        return code_choices(trials[response], joined)
+        return code_choices(trials, response, joined)
     if options.signed and not options.named:
         codes, found = distinct_answers(trials[response], options.exact_labels)
         if not is_plain(set(found)):

@@ -19,6 +19,7 @@ type Labels = tuple[str, ...]
 type Signs = NDArray[np.int64]
 
 _PLAIN_CODINGS = ({0.0, 1.0}, {-1.0, 1.0})
+_USUAL = 0.05  # of the trials. A third response with this share is more than a slip.
 _ENOUGH_TO_MATCH = 10  # trials of each response, so that a column does not match them by chance
 
 
@@ -71,7 +72,15 @@ def code_responses(
         responses = Response.each(found, codes, answers.index, times, keyless)
         if not absent:
             extras = describe_extras(str(answers.name), responses, named, joined)
-            raise InputError(f"{holds} {extras}{_race_hint(responses)}")
+            race, third = _race_hint(responses), responses[2]
+            if (
+                race
+                and not named
+                and third.count >= _USUAL * len(codes)
+                and not third.seems_unanswered
+            ):
+                raise InputError(f"{holds}{race} Otherwise: {extras}")
+            raise InputError(f"{holds} {extras}{race}")
         alone = " If it never occurs, name both responses." if len(found) == len(named) == 1 else ""
         hint = unanswered_hint(str(answers.name), responses, named, options)
         raise InputError(
@@ -100,7 +109,7 @@ def _race_hint(responses: list[Response]) -> str:
     if not 2 < len(real) <= MOST_ACCUMULATORS:
         return ""
     return (
-        f" If the task has {len(real)} responses, fit a RaceModel, and name them with "
+        f" If the task has {len(real)} responses, name them for a RaceModel with "
         f"choices=[{', '.join(map(as_literal, real))}] (--choices)."
     )
 

@@ -2,17 +2,19 @@
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ...arrays import Simulator, Tensor
+from ...arrays import Simulator, Tensor, Values
 from ...compiled.objective import Objective
 from ...diffusion.inputs import BOUNDARIES
 from ...errors import InputError, choices, notify
+from ...likelihood.block import LATER
+from ...likelihood.pointwise import evaluate
 from ...parameters import Parameter
 from ...race.process import KINDS, RaceProcess, numbered
 from ...trials.checked import checked_trials
@@ -21,6 +23,8 @@ from ...trials.options import checked_choices
 from ..family import Family, Numbers
 from ..objective import Point, TrialLikelihood
 from ..task import Task
+
+_OFTEN_NEVER = 0.2
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,9 @@ class RaceFamily(Family):
 
     def __post_init__(self) -> None:
         if not isinstance(kind := self.accumulators, str) or kind not in KINDS:
-            raise InputError(f"accumulators cannot be {kind!r}. {choices(kind, KINDS)}")
+            raise InputError(
+                f"accumulators cannot be {kind!r}. {choices(kind, KINDS)} The LBA is 'ballistic'."
+            )
 
     @functools.cached_property
     def process(self) -> RaceProcess:
@@ -153,6 +159,22 @@ class RaceFamily(Family):
     def trading(self) -> tuple[str, ...]:
         """No two of them need correlate strongly, but two together can mimic a third."""
         return ("t", *self.by_accumulator)
+
+    def caution(self, trials: pd.DataFrame, task: Task, values: Callable[[], Values]) -> str:
+        """Conditioning on a response makes a race of negative drifts a second way to fit."""
+        endless = np.isinf(task.deadlines(trials))
+        if not (task.waits and endless.any()):
+            return ""
+        inputs = self._inputs(values()) | {"rt": np.inf, "response": 1, "st": 0, "lapse": 0}
+        never = len(self.labels) * np.exp(evaluate(self.process, inputs, LATER)[0])
+        if (share := np.broadcast_to(never, len(trials))[endless].mean()) < _OFTEN_NEVER:
+            return ""
+        return (
+            f"The drifts are so low that {share:.0%} of the races would never end, and the fit "
+            "describes only those that do. That can mimic fast errors, but the estimates then say "
+            "little about evidence. Keep v positive, as with links={'v': 'log'}, or give the "
+            "task's deadline=, so that the missing omissions count against it."
+        )
 
     def lines(self, trials: pd.DataFrame, task: Task) -> list[str]:
         kind = "ballistic" if self.is_ballistic else "diffusing"
