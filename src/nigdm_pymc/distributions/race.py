@@ -41,11 +41,13 @@ def _process(accumulators: str, given: Mapping[str, Any]) -> RaceProcess:
     return RaceProcess(accumulators, numbered(max(counts)))
 
 
-def _variable(accumulators: str, *inputs: Tensor, **keywords: Any) -> Tensor:
+def _variable(accumulators: str, *inputs: Tensor, rng: Any = None, **keywords: Any) -> Tensor:
     """The number of inputs tells the number of accumulators."""
     counts = range(2, MOST_ACCUMULATORS + 1)
     ops = (TrialsRV(RaceProcess(accumulators, numbered(k))) for k in counts)
-    return next(op for op in ops if len(op.parameters) == len(inputs))(*inputs, **keywords)
+    op = next(op for op in ops if len(op.parameters) == len(inputs))
+    rng = pt.random.shared_rng(seed=None) if rng is None else rng
+    return op(*inputs, rng=rng, return_next_rng=True, **keywords)[1]
 
 
 class _RaceDistribution(TrialsDistribution):
