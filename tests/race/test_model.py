@@ -281,3 +281,13 @@ def test_mistakes_in_the_table():
     assert "responses are correct if target names" in race(trials=shifted).notices[0]
     gappy = trials_of().assign(target=trials_of()["target"].mask(lambda x: x.index < 2))
     assert "Left out 2 trials" in race(trials=gappy).notices[0]
+
+
+def test_each_stacked_density_holds_its_response_s_share():
+    (axes,) = nigdm.plot_distributions(race(stimulus=None), draws=40).axes
+    steps = [line.get_xydata() for line in axes.lines if line.get_drawstyle() == "steps-post"]
+    areas = [
+        np.diff(x[:, 0]) @ (x[:-1, 1] - y) for x, y in zip(steps, axes.get_yticks(), strict=True)
+    ]
+    assert [text.get_text() for text in axes.get_yticklabels()] == KEYS
+    assert areas == pytest.approx(np.bincount(trials_of()["response"])[1:] / 240, abs=0.013)

@@ -44,7 +44,6 @@ def _histogram(axes: Axes, edges: Floats, observed: Floats, ends: Floats, base: 
     low, high = base + np.pad(ends, [(0, 0), (0, 1)])
     axes.fill_between(edges, low, high, step="post", **BAND)
     axes.plot(edges, base + np.append(observed, observed[-1]), drawstyle="steps-post", **_OUTLINE)
-    axes.axhline(base, **GUIDE)
 
 
 def _mirrored(axes: Axes, edges: Floats, observed: Floats, ends: Floats, names: list[str]) -> None:
@@ -62,6 +61,7 @@ def _mirrored(axes: Axes, edges: Floats, observed: Floats, ends: Floats, names: 
             fontsize=9,
             color="0.35",
         )
+    axes.axhline(0, **GUIDE)
     axes.yaxis.set_major_formatter(lambda y, _: f"{abs(y):g}")
     bottom, top = axes.get_ylim()
     axes.set_ylim(min(bottom, -top / 4) if len(names) == 2 else 0, top)
@@ -74,6 +74,7 @@ def _stacked(
     bases = step * np.arange(len(names))[::-1]
     for k, base in enumerate(bases):
         _histogram(axes, edges, observed[k], ends[:, k], base)
+        axes.axhline(base, **GUIDE)
     axes.set_yticks(bases, names, verticalalignment="bottom")
     axes.set_ylim(0, step * len(names))
 
