@@ -85,9 +85,9 @@ def _trials_and_task(request: Request, specs: list[Experiment]) -> tuple[pd.Data
                 "have other names, use read_trials(..., rt=, response=) first."
             )
         task = make_task(RaceFamily("diffusion").for_table(trials).process, trials)
-    return trials, task if request.stimulus is None else with_stimulus(
-        task, trials, request.stimulus
-    )
+    if request.stimulus is not None:
+        task = with_stimulus(task, trials, request.stimulus)
+    return trials, task
 
 
 def _subjects(request: Request, trials: pd.DataFrame, specs: list[Experiment]) -> tuple[str, ...]:

@@ -65,9 +65,11 @@ class _RaceDistribution(TrialsDistribution):
         for name in process.kind.each:
             if (x := given.pop(name)) is None:
                 raise InputError(f"Give a value for {name}.")
-            if not is_symbolic(x):
-                Ranges(process.kind.parameters).check({name: (x := as_numbers(name, x))})
-            x = pt.as_tensor(x) if is_symbolic(x) else x
+            if is_symbolic(x):
+                x = pt.as_tensor(x)
+            else:
+                x = as_numbers(name, x)
+                Ranges(process.kind.parameters).check({name: x})
             last = _last_length(as_double(x)) - 1
             for k, own in enumerate(process.inputs_of(name)):
                 given[own] = x[..., min(k, last)] if x.ndim else x

@@ -69,9 +69,12 @@ class RaceProcess(Process):
     @functools.cached_property
     def own(self) -> dict[str, Parameter]:  # type: ignore[override]
         table = self.kind.parameters
-        each = {x: table[name] for name in self.kind.each for x in self.inputs_of(name)}
-        in_order = sorted(each, key=lambda x: int(x.rpartition("_")[2]))
-        return {"st": table["st"]} | {x: replace(each[x], name=x, neutral=None) for x in in_order}
+        own = {"st": table["st"]}
+        for k in range(len(self.codes)):
+            for name in self.kind.each:
+                x = self.inputs_of(name)[k]
+                own[x] = replace(table[name], name=x, neutral=None)
+        return own
 
     @property
     def kernel(self) -> Symbol:  # type: ignore[override]

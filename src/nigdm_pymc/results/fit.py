@@ -121,9 +121,7 @@ class Fit:
             table, notes = pd.concat([table, *self._mixing_of_added()]), [EDITED]
         if self.spec.outdated:
             notes.append(self.spec.outdated_notice)
-        notes += filter(
-            None, [self.run.get("second_mode"), self.spec.caution(np.median(vectors, axis=(0, 1)))]
-        )
+        notes += filter(None, [self.run.get("second_mode"), self.spec.caution(vectors)])
         verdict = diagnosis.judge(self.spec, vectors, table, stats, self.run["sharp_edge"])
         return dataclasses.replace(verdict, notes=(*notes, *verdict.notes))
 

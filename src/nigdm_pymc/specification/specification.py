@@ -84,7 +84,7 @@ class Specification(Experiment):
         """The rows of the model's own trials."""
         return self.rows_of(self.trials)
 
-    @property
+    @functools.cached_property
     def added_columns(self) -> list[str]:
         """Those of the rows that the trials lack."""
         return [*self.family.added_columns(self.trials.head(0), self.task)]
@@ -98,11 +98,14 @@ class Specification(Experiment):
         fixed = {**self.fixed, "lapse_max": self.lapse_max}
         return build_predictors(self.coefficients, fixed, self.expressions, rows, factors)
 
-    def caution(self, vector: Floats) -> str:
-        """The family's, about a reported vector."""
-        return self.family.caution(
-            self.trials, self.task, lambda: self.predictors(self.design).values(vector)
-        )
+    def caution(self, vectors: Floats) -> str:
+        """The family's, about a reported vector or the median of several."""
+
+        def values() -> dict[str, Any]:  # most families never ask
+            median = np.median(vectors.reshape(-1, vectors.shape[-1]), axis=0)
+            return self.predictors(self.design).values(median)
+
+        return self.family.caution(self.trials, self.task, values)
 
     def cells_of(self, names: Iterable[str]) -> int:
         """How many distinct combinations of values those parameters take on the trials."""
