@@ -73,6 +73,9 @@ _TABLE = (
     Parameter("pulse_time", "time of the pulse's peak in seconds", 0, _INF, "()", "log", "LogNormal(-2.4, 0.7)", 0.5, 0.4, 0.09, seconds=True),
     Parameter("start", "range of a ballistic accumulator's start", 0, _INF, "[)", "log", "HalfNormal(1)", 0.5, 0.4, 0.5, True),
     Parameter("lapse", "probability of a guess", 0, 1, "[]", "logit", "Beta(1, 30)", 0.7, 0.7, 0.02, neutral=0.0),
+    Parameter("omission", "probability of no response, whatever the decision", 0, 1, "[)", "logit", "Beta(1, 30)", 1.0, 1.5, 0.02, neutral=0.0, is_extra=True),
+    Parameter("fast_guess", "probability of a fast guess", 0, 1, "[)", "logit", "Beta(1, 15)", 1.0, 1.5, 0.04, neutral=0.0, is_extra=True),
+    Parameter("guess_time", "median time of a fast guess in seconds", 0, _INF, "()", "log", "LogNormal(-1.5, 0.4)", 0.3, 0.3, 0.2, neutral=0.2, seconds=True, is_extra=True),
     Parameter("lapse_max", "latest time of a guess", 0, _INF, start=1, neutral=1.0),  # without lapses it has no effect
     Parameter("deadline", "time after which a trial is unanswered", 0, _INF, "(]", neutral=_INF),
     Parameter("s", "noise", 0, _INF),
@@ -99,6 +102,7 @@ PARAMETERS = {parameter.name: parameter for parameter in (*_TABLE, *_LEARNING)}
 # The parameters of the decision process, in the order in which results show them.
 DIFFUSION = ("v", "a", "t", "z", "sv", "sn", "sz", "st", "collapse", "lapse")
 WITH_PULSE = ("v", "a", "t", "z", "pulse", "pulse_time", "sv", "st", "collapse", "lapse")
+CONTAMINANTS = ("omission", "fast_guess", "guess_time")  # which every family has besides its own
 LEARNING = tuple(parameter.name for parameter in _LEARNING)
 
 

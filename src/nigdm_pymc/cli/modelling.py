@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ..errors import InputError, choices
-from ..parameters import BALLISTIC, DIFFUSING, DIFFUSION, LEARNING, PARAMETERS, WITH_PULSE
+from ..parameters import (
+    BALLISTIC,
+    CONTAMINANTS,
+    DIFFUSING,
+    DIFFUSION,
+    LEARNING,
+    PARAMETERS,
+    WITH_PULSE,
+)
 from .options import flag, numbers, pairs
 
 if TYPE_CHECKING:
@@ -17,7 +25,7 @@ if TYPE_CHECKING:
 
     from ..models.base import BaseModel
 
-_FIXED_BY_DEFAULT = ("z", "sz", "st", "collapse")
+_FIXED_BY_DEFAULT = ("z", "sz", "collapse")
 _NOT_FOR_LEARNERS = ("stimulus", "no_go", "trial_effects", "congruency", "neutral", "accumulators")
 _NOT_FOR_RACES = ("trial_effects", "congruency", "neutral")
 _OF_CONFLICT = tuple(name for name in WITH_PULSE if name not in DIFFUSION)
@@ -34,14 +42,18 @@ def _formula_flag(name: str) -> tuple[str, Any, None]:
         text = f"With {_OWNERS[name][1]}: {meaning}."
     elif name in _FIXED_BY_DEFAULT:
         text += f" Default: fixed at {PARAMETERS[name].neutral:g}."
-        text += " With --congruency it is estimated." if name == "st" else ""
+    elif name in CONTAMINANTS:
+        text += " Default: estimated if the trials call for it."
     return name, Annotated[str | None, flag(text, "FORMULA")], None
 
 
 # A flag for each parameter that a model can estimate
 Formulas: Any = dataclasses.make_dataclass(
     "Formulas",
-    [_formula_flag(name) for name in (*DIFFUSION, *_OF_CONFLICT, "start", *LEARNING)],
+    [
+        _formula_flag(name)
+        for name in (*DIFFUSION, *CONTAMINANTS, *_OF_CONFLICT, "start", *LEARNING)
+    ],
     frozen=True,
 )
 
@@ -110,7 +122,7 @@ class Modelling:
     deadline: Annotated[str | None, flag("Censor trials there.", "SECONDS|COLUMN")] = None
     no_go: Annotated[str | None, flag("The response that has no time.", "upper|lower|LABEL")] = None
     rt_range: Annotated[
-        tuple[float, float] | None, flag("Keep these times, in seconds.", "LOW HIGH")
+        tuple[float, float] | None, flag("Fit these times, in seconds.", "LOW HIGH")
     ] = None
     lapse_max: Annotated[float | None, flag("Latest time of a guess.", "SECONDS")] = None
     prior: Annotated[
@@ -174,7 +186,7 @@ def _parameters(
 ) -> dict[str, Any]:
     texts, fixed = _given(formulas), numbers("--fix", fix, "sn=0")
     for name in [*texts, *fixed]:
-        if name not in known:
+        if name not in (*known, *CONTAMINANTS):
             if name in fixed and name in (defined or ()):
                 raise InputError(f"Fix the defined parameter with --define {name}={fixed[name]}.")
             is_owned = name in _OWNERS and known == DIFFUSION

@@ -22,6 +22,7 @@ from pytensor.tensor.random.op import RandomVariable
 from ..arrays import Floats, Tensor
 from ..compiled.jit import inline
 from ..errors import InputError
+from ..likelihood.contaminants import or_fast_guess
 from ..likelihood.limits import Ranges
 from ..likelihood.process import Process
 from ..likelihood.recording import MOST_REDRAWS, Recording, as_pairs, is_outside, is_unanswered
@@ -29,26 +30,31 @@ from .op import cache_key, trial_logp
 
 
 class TrialsRV(RandomVariable):
-    """Its parameters are the process's, and then the deadline."""
+    """Its parameters are the process's, any contaminants', and last the deadline."""
 
     __props__ = (*RandomVariable.__props__, "process", "recording")
 
     def __init__(self, process: Process, recording: Recording | None = None, **props: Any) -> None:
         self.process, self.recording = process, recording or Recording(process.responses)
-        self.parameters = tuple(process.ranges.parameters)
+        self.parameters = tuple(self.ranges.parameters)
         self._print_name = (process.name, f"\\operatorname{{{process.name}}}")
         signature = ",".join(["()"] * len(self.parameters)) + "->(2)"
         own = {"name": process.name.lower(), "signature": signature, "dtype": "float64"}
         super().__init__(**own | props)
 
+    @property
+    def ranges(self) -> Ranges:
+        return self.process.ranges_with(self.recording.contaminants)
+
     def rng_fn(self, rng: np.random.Generator, *arguments: Any) -> Floats:
         *values, size = arguments
         named = dict(zip(self.parameters, values, strict=True))
-        self.process.ranges.check(named)
+        self.ranges.check(named)
         shape = np.broadcast_shapes(*map(np.shape, values)) if size is None else tuple(size)
         flat = {name: np.broadcast_to(value, shape).ravel() for name, value in named.items()}
         rows, deadlines = self.process.rows(flat, int(np.prod(shape))), flat["deadline"]
-        drawn = self.recording.draw(lambda k: self.process.draws.many(rng, rows[k]), deadlines)
+        many = self.process.draws.many
+        drawn = self.recording.draw(lambda k: many(rng, rows[k]), deadlines, flat, rng)
         return as_pairs(*drawn, deadlines).reshape(*shape, 2)
 
 
@@ -77,14 +83,18 @@ def _compiled_check(ranges: Ranges) -> Callable[[Floats], bool]:
 
 @numba_core_rv_funcify.register(TrialsRV)
 def _for_numba(op: TrialsRV, node: Any) -> tuple[Any, int]:
-    ranges, recording, decide = op.process.ranges, op.recording, op.process.draws.one
+    ranges, recording, decide = op.ranges, op.recording, op.process.draws.one
     allowed, unanswered, outside = (
         _compiled_check(ranges),
         inline(is_unanswered),
         inline(is_outside),
     )
     (low, high), no_go, none_kept = recording.window, recording.no_go or 0, recording.none_kept
-    waits = recording.waits
+    waits, codes = recording.waits, recording.responses.codes
+    omission, fast_guess = (
+        op.parameters.index(name) if name in recording.contaminants else -1
+        for name in ("omission", "fast_guess")
+    )
     out_of_range = (
         "A trial cannot be drawn, because a parameter is out of range. Give each a prior that "
         f"stays in its range{''.join(f'; {limit.text}' for limit in ranges.limits)}."
@@ -96,7 +106,12 @@ def _for_numba(op: TrialsRV, node: Any) -> tuple[Any, int]:
         if not allowed(p):
             raise InputError(out_of_range)
         for _ in range(MOST_REDRAWS):
+            if omission >= 0 and rng.random() < p[omission]:
+                return np.array((p[-1], 0.0))
             rt, response = decide(rng, p)[:2]
+            if fast_guess >= 0:
+                rate, median = p[fast_guess], p[fast_guess + 1]
+                rt, response = or_fast_guess(rng, rate, median, codes, rt, response)
             if waits and response == 0 and p[-1] == np.inf:
                 continue
             if unanswered(rt, response, p[-1], no_go):
@@ -123,7 +138,10 @@ def _logp(op: TrialsRV, values: Any, _rng: Any, size: Any, *given: Tensor, **_: 
     inputs = p | trials | {"deadline": _if_constant(p["deadline"])}
     logp = op.recording.log_probability(functools.partial(trial_logp, op.process), inputs, pt)
     # The kernel gives −inf to a trial whose own parameters are out of range, at no further cost.
-    required = op.process.ranges.requirements(p).items()
+    required = op.ranges.requirements(p).items()
+    if op.recording.contaminants:  # which would stand in for such a trial
+        in_range = functools.reduce(pt.and_, (holds for _, holds in required))
+        logp = pt.switch(in_range, logp, -np.inf)
     shared = {text: holds for text, holds in required if all(holds.type.broadcastable)}
     logp = check_parameters(logp, *shared.values(), msg="; ".join(shared)) if shared else logp
     return maybe_resize(logp, size)

@@ -10,12 +10,17 @@ from ..arrays import Floats, Indices, Simulator, Tensor, Values
 from ..compiled.objective import Objective
 from ..errors import InputError, choices
 from ..likelihood.process import Process
-from ..parameters import Parameter
+from ..parameters import CONTAMINANTS, Parameter, parameters_named
 from ..trials.checked import checked_trials
 from .objective import Point, TrialLikelihood
 from .task import Task
 
 type Numbers = Mapping[str, float]
+
+
+def default_st(given: Mapping[str, Any]) -> str | float:
+    """Left at 0, it passes for noise that varies and for wider boundaries. It needs a t above 0."""
+    return 0.0 if given.get("t") == 0 else "1"
 
 
 class Form(NamedTuple):
@@ -48,6 +53,11 @@ class Family(Protocol):
 
     def title(self, fixed: Numbers) -> str:
         """What a paper calls the model."""
+
+    @property
+    def all_parameters(self) -> dict[str, Parameter]:
+        """Its own, and the contaminants that every family has."""
+        return {**self.parameters, **parameters_named(*CONTAMINANTS)}
 
     # Its arguments and its trials
 
@@ -117,7 +127,7 @@ class Family(Protocol):
         """Parameters of which only the ratios matter, so that a model must fix their scale."""
         return ()
 
-    def default_of(self, name: str, task: Task) -> str | float | None:
+    def default_of(self, name: str, task: Task, given: Mapping[str, Any]) -> str | float | None:
         """What stands for a parameter that is given as None, if anything does."""
         return None
 
@@ -168,12 +178,6 @@ class Family(Protocol):
     def trading(self) -> tuple[str, ...]:
         """Parameters whose random effects always trade off, in the order that samples best."""
         return ()
-
-    def before_sampling(
-        self, trials: pd.DataFrame, task: Task, fixed: Numbers, mode: Callable[[Any], Values]
-    ) -> str:
-        """Why the fastest responses need `st`, if they do. `mode` gives the values on trials."""
-        return ""
 
     def divergence_remedy(self, fixed: Numbers, typical: Numbers) -> str:
         """What to do about divergences, if smaller steps would not help."""

@@ -1,6 +1,6 @@
 """The NIGDM's family, which has the Wiener and Ratcliff models as special cases."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,14 +13,12 @@ from ..diffusion.processes import NIGDM
 from ..errors import InputError, choices
 from ..parameters import DIFFUSION, parameters_named
 from .boundaries import BetweenBoundaries, with_collapse
-from .family import Form, Numbers
-from .leading_edge import st_notice
+from .family import Form, Numbers, default_st
 from .single_trials import estimate_effects
 from .task import Task
 
 MOST_SAMPLED_TRIALS = 20_000
 _TRIAL_EFFECTS = ("marginal", "sampled")
-_LARGE_SN = 0.5
 # The density rises from t as T^(1/sn² − 1), so above this its slope there is unbounded.
 _CUSP_SN = 0.5**0.5
 
@@ -53,12 +51,19 @@ class NigdmFamily(BetweenBoundaries):
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         return cls(record["trial_effects"])
 
+    def default_of(self, name: str, task: Task, given: Mapping[str, Any]) -> str | float | None:
+        if name != "st":
+            return None
+        is_wiener = given.get("sv") == given.get("sn") == 0
+        return 0.0 if is_wiener or self.trial_effects == "sampled" else default_st(given)
+
     def check(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> None:
         if (kind := self.trial_effects) not in _TRIAL_EFFECTS:
             raise InputError(f"trial_effects cannot be {kind!r}. {choices(kind, _TRIAL_EFFECTS)}")
         needs = {f"{name}=0": fixed.get(name) == 0 for name in ("lapse", "sz", "st", "collapse")}
         needs |= {f"{name} above 0": fixed.get(name) != 0 for name in ("sv", "sn")}
-        needs["no deadline, no_go or rt_range"] = not (task.has_omissions or task.rt_range)
+        needs["no deadline, no_go or rt_range"] = not (task.deadline or task.no_go or task.rt_range)
+        needs |= {f"{name}=0": fixed.get(name) == 0 for name in ("omission", "fast_guess")}
         needs[f"at most {MOST_SAMPLED_TRIALS:,} trials"] = len(trials) <= MOST_SAMPLED_TRIALS
         if kind == "sampled" and (unmet := [need for need, met in needs.items() if not met]):
             raise InputError(
@@ -73,13 +78,6 @@ class NigdmFamily(BetweenBoundaries):
 
         return observe_sampled(trials, self.signed(values, task.directions(trials)))
 
-    def before_sampling(
-        self, trials: pd.DataFrame, task: Task, fixed: Numbers, mode: Callable[[Any], Values]
-    ) -> str:
-        if fixed.get("st") != 0 or fixed.keys() & {"v", "t"}:
-            return ""
-        return st_notice(trials, lambda some: self.signed(mode(some), task.directions(some)))
-
     def divergence_remedy(self, fixed: Numbers, typical: Numbers) -> str:
         if not (_only_sn_varies_the_fastest(fixed) and typical["sn"] > _CUSP_SN):
             return ""
@@ -87,14 +85,6 @@ class NigdmFamily(BetweenBoundaries):
             f"sn reaches above {_CUSP_SN:.3f}, where smaller steps do not help. Estimate st='1' "
             "(--st 1), or give sn the prior Uniform(0, 0.7)."
         )
-
-    def notes(self, fixed: Numbers, typical: Numbers) -> list[str]:
-        if not (_only_sn_varies_the_fastest(fixed) and typical["sn"] > _LARGE_SN):
-            return []
-        return [
-            f"sn is large ({typical['sn']:.2f}), and may be standing in for variation in t. "
-            "Fit st='1' (--st 1) too before you interpret it."
-        ]
 
     def methods(self, trials: pd.DataFrame, task: Task, fixed: Numbers) -> list[str]:
         scale = "noise" if fixed.get("sn") == 0 else "mean precision of the noise"

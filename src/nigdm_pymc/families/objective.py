@@ -13,6 +13,7 @@ from ..likelihood import chebyshev, interpolated, summed
 from ..likelihood.limits import Width
 from ..likelihood.process import Process
 from ..likelihood.rows import Kernel
+from ..parameters import CONTAMINANTS
 from ..trials.levels import distinct_rows
 from .events import Events, Grouping, best_grouping, joined
 from .task import Task
@@ -63,10 +64,17 @@ def _varying(places: Places) -> dict[str, Indices]:
     return {name: place for name, place in places.items() if not isinstance(place, int)}
 
 
-def _kernel(process: Process, share: Width | None) -> Kernel:
-    signed = process.inputs.index(process.signed or "t")  # unused without stimulus coding
-    slots = process.slots(share.limit.names) if share else (-1, -1)
-    return Kernel(*process.for_fitting().compiled(), signed, *slots)
+def _inputs(process: Process, point: Point) -> list[str]:
+    """What each slot of a block holds."""
+    return [*process.inputs, *(name for name in CONTAMINANTS if name in point.places)]
+
+
+def _kernel(process: Process, point: Point) -> Kernel:
+    inputs = _inputs(process, point)
+    signed = inputs.index(process.signed or "t")  # unused without stimulus coding
+    share = process.slots(point.share.limit.names) if point.share else (-1, -1)
+    rates = (inputs.index(x) if x in inputs else -1 for x in ("omission", "fast_guess"))
+    return Kernel(*process.for_fitting().compiled(), signed, *share, len(inputs), *rates)
 
 
 class _Densities(NamedTuple):
@@ -87,9 +95,10 @@ def _rows(
     timed, terms = len(densities.trials), events.tails.sign.shape[1]
     source = np.concatenate([densities.trials, np.repeat(events.trials, terms)])
     shared = sorted((x, name) for name, x in point.places.items() if isinstance(x, int))
-    by_slot = {process.inputs.index(name): x[source] for name, x in _varying(point.places).items()}
+    inputs = _inputs(process, point)
+    by_slot = {inputs.index(name): x[source] for name, x in _varying(point.places).items()}
     return summed.Rows(
-        _kernel(process, point.share),
+        _kernel(process, point),
         timed,
         terms,
         np.concatenate([densities.rt, events.tails.time.ravel()]),
@@ -97,7 +106,7 @@ def _rows(
         np.empty(0) if directions is None else directions[source],
         np.concatenate([densities.weight, events.weight]),
         events.tails.sign.ravel(),
-        process.slots([name for _, name in shared]),
+        np.array([inputs.index(name) for _, name in shared], dtype=np.intp),
         np.array([place for place, _ in shared], dtype=np.intp),
         sum(place < point.estimated for place, _ in shared),
         *summed.in_runs(by_slot, timed, len(source)),
@@ -117,15 +126,17 @@ def _groups(
     members = events.take(grouping.members)
     leaders = members.take(grouping.starts[:-1])
     places = {name: np.broadcast_to(x, len(directions)) for name, x in point.places.items()}
+    inputs = _inputs(process, point)
+    parameters = inputs[interpolated.FIRST_PARAMETER :]
     return interpolated.Groups(
-        _kernel(process, point.share),
+        _kernel(process, point),
         events.tails.sign.shape[1],
-        process.inputs.index(grouping.name),
+        inputs.index(grouping.name),
         leaders.tails.time.ravel(),
         leaders.tails.response.ravel(),
         leaders.tails.sign.ravel(),
         directions[leaders.trials],
-        np.column_stack([places[name][leaders.trials] for name in process.parameters]).ravel(),
+        np.column_stack([places[name][leaders.trials] for name in parameters]).ravel(),
         grouping.starts,
         places[grouping.name][members.trials],
         members.weight,
@@ -154,6 +165,8 @@ class TrialLikelihood(Objective):
     ) -> None:
         if missing := [name for name in process.parameters if name not in point.places]:
             raise ValueError(f"The family gives its process no value for {listing(missing)}.")
+        used = (*process.parameters, *task.contaminants)
+        point = point._replace(places={name: point.places[name] for name in used})
         rt, response = trials["rt"].to_numpy(), trials["response"].to_numpy(float)
         deadlines, directions = task.deadlines(trials), task.directions(trials)
         varying = _varying(point.places)
@@ -162,7 +175,7 @@ class TrialLikelihood(Objective):
         order = _order(process, varying, rt, response, directions)
         self._answered = order[response[order] != 0]
         self._omitted = np.flatnonzero(response == 0)
-        self._cut = np.flatnonzero((task.waits & np.isinf(deadlines)) | bool(task.rt_range))
+        self._cut = np.flatnonzero(task.cuts(deadlines))
         timed, timed_rows = _distinct(self._answered, [*cell, rt, response])
         untimed, untimed_rows = _distinct(self._omitted, [*cell, deadlines])
         kept, kept_rows = _distinct(self._cut, [*cell, deadlines])

@@ -32,7 +32,7 @@ def observe_trials(
     given = {
         **process.neutral,
         **values,
-        **({} if task.deadline is None else {"deadline": deadlines}),
+        **({} if np.isinf(deadlines).all() else {"deadline": deadlines}),
     }
     rng = pt.random.shared_rng(seed=None)
     inputs = (as_double(given[name]) for name in op.parameters)

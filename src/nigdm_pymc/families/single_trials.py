@@ -9,7 +9,7 @@ import pandas as pd
 from ..arrays import Floats, Values, interval
 from ..diffusion import latent
 from ..diffusion.processes import NIGDM
-from ..likelihood.pointwise import evaluate, log_recorded
+from ..likelihood.pointwise import log_recorded
 from ..trials.levels import distinct_rows
 from .task import Task
 
@@ -27,24 +27,22 @@ def summarise_effects(drift: Floats, noise: Floats) -> dict[str, Floats]:
     return table
 
 
-def _log_probability(p: Values, task: Task, lapse: float) -> Floats:
-    """Of what was recorded of each trial, if it was a decision (`lapse` 0) or a guess (1)."""
-    result, silent = evaluate(NIGDM, p | {"lapse": lapse})[0], np.flatnonzero(p["response"] == 0)
-    if len(silent):
-        # A tail costs up to a thousand densities, and most unanswered trials are alike.
-        first, rows = distinct_rows([x[silent] for x in p.values()], len(silent))
-        omitted = {name: x[silent[first]] for name, x in p.items()} | {"lapse": lapse}
-        result[silent] = log_recorded(NIGDM, replace(task, rt_range=None), omitted)[rows]
-    return result
+def _log_probability(p: Values, task: Task, lapse: Floats | float) -> Floats:
+    """Of what was recorded of each trial, with that chance of a lapse and the task's contaminants."""
+    task, p = replace(task, rt_range=None), p | {"lapse": np.broadcast_to(lapse, len(p["rt"]))}
+    # A tail costs up to a thousand densities, and most unanswered trials are alike.
+    first, rows = distinct_rows([*p.values()], len(p["rt"]))
+    return log_recorded(NIGDM, task, {name: x[first] for name, x in p.items()})[rows]
 
 
 def _p_lapse(p: Values, task: Task) -> Floats:
-    if not p["lapse"].any():
+    """The probability that each trial was no decision, but a guess or an omission."""
+    if not (p["lapse"].any() or task.contaminants):
         return p["lapse"]
     with np.errstate(divide="ignore"):
-        decision = _log_probability(p, task, 0.0) + np.log1p(-p["lapse"])
-        guess = _log_probability(p, task, 1.0) + np.log(p["lapse"])
-    return np.exp(guess - np.logaddexp(decision, guess))
+        decides = sum(np.log1p(-p[name]) for name in ("lapse", "fast_guess", "omission"))
+    decision = decides + _log_probability(p, replace(task, contaminants=()), 0.0)
+    return -np.expm1(np.minimum(decision - _log_probability(p, task, p["lapse"]), 0.0))
 
 
 def estimate_effects(

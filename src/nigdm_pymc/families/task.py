@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ class Task(Recording):
     # column names each trial's correct response by one of the `answers`.
     stimulus: tuple[str, ...] | None = None
     deadline: float | str | None = None
+    censored_at: float | None = None  # no later time is recorded, whatever the deadline
     baseline: tuple[str, str] | None = None  # the family's
     answers: Answers = ()
 
@@ -37,9 +38,19 @@ class Task(Recording):
 
     @property
     def has_omissions(self) -> bool:
-        return self.deadline is not None or self.no_go is not None
+        return self.omits or any(
+            x is not None for x in (self.deadline, self.censored_at, self.no_go)
+        )
+
+    def within(self, low: float, high: float) -> Self:
+        """With those cut-offs too."""
+        return replace(self, rt_range=(max(low, self.window[0]), min(high, self.window[1])))
 
     def deadlines(self, trials: pd.DataFrame) -> Floats:
+        """The time after which each trial is unanswered."""
+        return np.minimum(self._stated_deadlines(trials), self.censored_at or math.inf)
+
+    def _stated_deadlines(self, trials: pd.DataFrame) -> Floats:
         if not isinstance(self.deadline, str):
             return np.full(len(trials), self.deadline or math.inf)
         column = trials[self.deadline]
@@ -100,21 +111,20 @@ class Task(Recording):
     ) -> Values:
         """`rt` and `response` as the task records them, for a trial with each deadline."""
         rows = process.rows(values, len(deadlines))
-        rt, response = self.draw(lambda which: process.draws.many(rng, rows[which]), deadlines)
+        rt, response = self.draw(lambda k: process.draws.many(rng, rows[k]), deadlines, values, rng)
         return {"rt": rt, "response": response.astype(np.int64)}
 
     def record(self) -> dict[str, Any]:
-        """The arguments of `make_task`."""
+        """The arguments of `make_task`, and what censoring.py settled."""
         no_go = self.no_go and self.responses.name_of(self.no_go)
         stimulus = self.stimulus[0] if self.stimulus and self.answers else self.stimulus
         settings = {"stimulus": stimulus, "deadline": self.deadline, "no_go": no_go}
-        return settings | {"rt_range": self.rt_range}
+        return settings | {"rt_range": self.rt_range, "censored_at": self.censored_at}
 
-    def apply(self, trials: pd.DataFrame) -> pd.DataFrame:
-        """The trials that enter the likelihood, as the task records them."""
+    def _note_censored(self, trials: pd.DataFrame) -> None:
         rt, response = trials["rt"].to_numpy(), trials["response"].to_numpy()
-        deadlines = self.deadlines(trials)
-        none, late = response == 0, (rt > deadlines) & (response != self.no_go)
+        stated = self._stated_deadlines(trials)
+        none, late = response == 0, (rt > stated) & (response != self.no_go)
         if self.no_go:
             timed = (response == self.no_go).sum()
             ignored = f" The times of {timed:,} of them are ignored." if timed else ""
@@ -124,19 +134,33 @@ class Task(Recording):
                 f"{counted((none | late).sum(), 'trial')} are censored at the deadline: "
                 f"{none.sum():,} unanswered and {late.sum():,} late."
             )
-        rt, response = self.recorded(rt, response, deadlines)
-        if count := np.isclose(rt, deadlines, rtol=1e-9, atol=0).sum():
+        elif self.censored_at and none.any():
+            notify(
+                f"{counted(none.sum(), 'unanswered trial')} count as omissions. With no deadline= "
+                f"(--deadline), they are taken to have had no response by {self.censored_at:g} s."
+            )
+        beyond = (rt > self.window[1]) & ~late & (response != self.no_go)
+        if self.censored_at and beyond.any():
+            notify(f"{counted(beyond.sum(), 'trial')} slower than rt_range count as omissions.")
+        if count := (np.isclose(rt, stated, rtol=1e-9, atol=0) & (response != self.no_go)).sum():
             notify(
                 f"In {counted(count, 'trial')} the time is exactly the deadline, which counts as "
                 "a response. If they are timeouts, mark them with unanswered= in read_trials "
                 "(--unanswered)."
             )
+
+    def apply(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """The trials that enter the likelihood, as the task records them."""
+        self._note_censored(trials)
+        deadlines = self.deadlines(trials)
+        rt, response = self.recorded(*(trials[x].to_numpy() for x in ("rt", "response")), deadlines)
         may_not_end = self.no_go is not None or (self.responses.may_never_come and not self.waits)
-        impossible = (response == 0) & np.isinf(deadlines) & (not may_not_end)
+        impossible = (response == 0) & np.isinf(deadlines) & (not (may_not_end or self.omits))
         if impossible.any():
             notify(
-                f"Left out {counted(impossible.sum(), 'unanswered trial')}. If time ran out on "
-                "them, give deadline= (--deadline), since leaving them out biases the estimates."
+                f"Left out {counted(impossible.sum(), 'unanswered trial')}, since the model has "
+                "neither omission nor a deadline. If time ran out on them, that biases the "
+                "estimates, so give deadline= (--deadline)."
             )
         if (outside := self.outside(rt)).any():
             notify(f"Left out {counted(outside.sum(), 'trial')} outside rt_range {self.rt_range}.")

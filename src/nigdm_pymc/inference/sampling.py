@@ -9,17 +9,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from .. import __version__
-from ..arrays import Seed, Values, generator
+from ..arrays import Seed, generator
 from ..errors import ConvergenceWarning, notify, require_count
 from ..pymc_backend.edits import EDITED
 from ..specification.specification import Specification
 from .chains import start_walnuts
 from .diagnosis import divergence_remedy
 from .initialisation import initialise
+from .misfits import misfits
 from .retry import Judged, More, Run, with_retries
 from .settings import Settings
 from .tree import build_tree
@@ -73,13 +73,9 @@ def sample[F: Judged](
         notify(spec.outdated_notice)
     initial = initialise(spec)
 
-    def mode(trials: pd.DataFrame) -> Values:
-        return spec.own_units(
-            spec.predictors(spec.rows_of(trials)).values(c.reported(initial.mode))
-        )
-
-    if edge := spec.family.before_sampling(spec.trials, spec.task, spec.fixed, mode):
-        notify(edge)
+    doubts = misfits(spec, initial.mode)
+    for doubt in doubts:
+        notify(doubt)
     if initial.rival:
         notify(initial.rival)
     cores = settings.cores or min(settings.chains, os.cpu_count() or 1)
@@ -91,7 +87,7 @@ def sample[F: Judged](
             "auto_draws": length.auto,
             "seconds": round(time.perf_counter() - began, 1),
             "date": datetime.date.today().isoformat(),
-            "sharp_edge": edge,
+            "misfits": doubts,
             "edited": edited,
             **({"second_mode": initial.rival} if initial.rival else {}),
             "notices": spec.notices,

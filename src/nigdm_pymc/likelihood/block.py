@@ -14,6 +14,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..compiled.jit import LANES, Block, block_type, inline, scratch, step
+from ..parameters import CONTAMINANTS
 
 # What is asked about a response: its density at a time, or its probability before or after it.
 DENSITY, EARLIER, LATER = 0, -1, 1
@@ -25,7 +26,8 @@ LARGEST_LOG_RATIO = 300.0
 
 # The inputs of every process, which come before its own
 SHARED = ("rt", "response", "t", "lapse", "lapse_max")
-MOST_OWN_INPUTS = 41  # st, and four for each accumulator of a race
+# st and four for each accumulator of a race, and the contaminants, which follow a process's own
+MOST_OWN_INPUTS = 41 + len(CONTAMINANTS)
 MEMORY = 2**17
 
 

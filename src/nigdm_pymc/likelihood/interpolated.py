@@ -117,7 +117,7 @@ def _refine(groups: Groups, nodes: Nodes, point: Floats, queue: Indices) -> int:
 @step
 def _evaluate(groups: Groups, nodes: Nodes, point: Floats, b: Block, queue: Indices) -> None:
     """Fill in the log-probability and the partials of as many nodes as a block holds."""
-    terms, inputs = groups.terms, groups.kernel.inputs
+    terms, inputs = groups.terms, groups.kernel.slots
     count = terms * len(queue)
     direction, sign = np.empty(count), np.empty(count)
     for k in range(len(queue)):
@@ -145,7 +145,7 @@ def _add_shared(
     groups: Groups, nodes: Nodes, gradient: Floats, g: int, node: int, weight: float
 ) -> None:
     """Add a node's partials in the inputs that its group shares."""
-    inputs = groups.kernel.inputs
+    inputs = groups.kernel.slots
     places = groups.places[g * (inputs - FIRST_PARAMETER) :]
     for slot in range(FIRST_PARAMETER, inputs):
         if slot != groups.slot:
@@ -212,7 +212,7 @@ def log_likelihood(
         np.empty(2 * count, np.intp),
         np.empty(events),
         np.empty(events),
-        np.empty((events, groups.kernel.inputs)),
+        np.empty((events, groups.kernel.slots)),
     )
     for g in range(count):
         nodes.counts[g] = 0

@@ -100,4 +100,5 @@ def log_recorded(process: Process, recording: Recording, inputs: Mapping[str, Ar
     """`Recording.log_probability`, on arrays. An unanswered trial's `rt` does not matter."""
     p = {name: np.asarray(x, dtype=float) for name, x in {**process.neutral, **inputs}.items()}
     p["rt"] = np.where(p["response"] == 0, p["deadline"], p["rt"])
-    return recording.log_probability(lambda given, side: evaluate(process, given, side)[0], p)
+    with np.errstate(divide="ignore"):  # a contaminant may have the probability 0
+        return recording.log_probability(lambda given, side: evaluate(process, given, side)[0], p)

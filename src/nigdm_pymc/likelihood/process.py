@@ -60,8 +60,11 @@ class Process(ABC):
 
     @property
     def ranges(self) -> Ranges:
+        return self.ranges_with(())
+
+    def ranges_with(self, contaminants: Iterable[str]) -> Ranges:
         limits = (*(width.limit for width in self.widths), *self.limits)
-        return Ranges(self.parameters | parameters_named("deadline"), limits)
+        return Ranges(self.parameters | parameters_named(*contaminants, "deadline"), limits)
 
     def compiled(self) -> tuple[int, int, int]:
         """What `evaluate_block` needs: the kernel's address, and the inputs and responses."""

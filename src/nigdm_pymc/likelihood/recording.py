@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Values
 from ..errors import InputError
 from .block import DENSITY, LATER
-
-type LogProbability = Callable[[Mapping[str, Any], int], Any]  # of (inputs, side), with guesses
+from .contaminants import LogProbability, contaminated, log_contaminated
 
 MOST_REDRAWS = 20_000
 
@@ -88,13 +87,20 @@ def as_pairs(rt: Any, response: Any, deadlines: Any) -> Floats:
 class Recording:
     """The response `no_go` has no time, and times outside `rt_range` are left out.
 
-    With `waits`, so is a trial that has no deadline and would never end.
+    With `waits`, so is a trial that has no deadline and would never end. `contaminants` names
+    those parameters of contaminants.py that the trials have.
     """
 
     responses: Responses
     no_go: int | None = None
     rt_range: tuple[float, float] | None = None
     waits: bool = field(default=False, kw_only=True)
+    contaminants: tuple[str, ...] = field(default=(), kw_only=True)
+
+    @property
+    def omits(self) -> bool:
+        """Whether a trial may get no response, whatever its decision."""
+        return "omission" in self.contaminants
 
     @property
     def timed(self) -> list[int]:
@@ -117,11 +123,21 @@ class Recording:
         """The responses whose tails must be computed, and how often each counts."""
         return [(codes[0], len(codes))] if self.responses.pooled else [(r, 1) for r in codes]
 
+    @property
+    def _omission(self) -> list[tuple[float, int, int]]:
+        return [(0.0, 0, 1)] if self.omits else []
+
     def unanswered(self, deadlines: Any, maths: Any = np) -> Tails:
         """The event that no response is recorded."""
         each = self._terms(self.responses.codes)
-        terms = [(deadlines if r in self.timed else 0.0, r, count) for r, count in each]
-        return _tails(terms, deadlines, maths, self.responses.may_never_come)
+        ends = 1.0 - self.waits * maths.isinf(deadlines)  # else a race that goes on is left out
+        terms = [(deadlines if r in self.timed else 0.0, r, count * ends) for r, count in each]
+        return _tails([*terms, *self._omission], deadlines, maths, self.responses.may_never_come)
+
+    def cuts(self, deadlines: Floats) -> Any:
+        """Whether a trial with each deadline could have been left out."""
+        low, high = self.window
+        return (low > 0) | (high < deadlines) | (self.waits & np.isinf(deadlines))
 
     def kept(self, deadlines: Any, maths: Any = np) -> Tails:
         """The event that a trial is not left out."""
@@ -132,7 +148,7 @@ class Recording:
         for r, count in self._terms(self.timed):
             terms += [(maths.minimum(low, deadlines), r, count), (high, r, -count * cut)]
             terms += [(deadlines, r, count * (cut - endless))]
-        return _tails(terms, deadlines, maths, self.responses.may_never_come)
+        return _tails([*terms, *self._omission], deadlines, maths, self.responses.may_never_come)
 
     def log_probability(
         self, of: LogProbability, inputs: Mapping[str, Any], maths: Any = np
@@ -142,10 +158,11 @@ class Recording:
         `summed.py` is the fast twin. A deadline that is a NumPy array spares terms that are 0.
         """
         p = dict(inputs)
+        of = log_contaminated(of, self.contaminants, len(self.responses.codes), maths)
         rt, response, deadline = p.pop("rt"), p.pop("response"), p.pop("deadline")
         logp = of(p | {"rt": rt, "response": response}, DENSITY)
         known = isinstance(deadline, np.ndarray)
-        can_omit = self.no_go or not known or np.isfinite(deadline).any()
+        can_omit = self.omits or self.no_go or not known or np.isfinite(deadline).any()
         can_omit = can_omit or (self.responses.may_never_come and not self.waits)
         if not can_omit and not self.leaves_out:
             return logp
@@ -167,16 +184,24 @@ class Recording:
         none = is_unanswered(rt, response, deadlines, self.no_go or 0)
         return np.where(none, np.nan, rt), np.where(none, 0, response)
 
-    def draw(self, decide: Callable[[Any], Floats], deadlines: Floats) -> tuple[Floats, Floats]:
+    def draw(
+        self,
+        decide: Callable[[Any], Floats],
+        deadlines: Floats,
+        values: Values,
+        rng: np.random.Generator,
+    ) -> tuple[Floats, Floats]:
         """Recorded trials. `decide` simulates the rows that it is given, again if they were cut."""
-        drawn = decide(slice(None))
-        rt, response = self.recorded(drawn[:, 0], drawn[:, 1], deadlines)
+        rates = {name: np.broadcast_to(values[name], len(deadlines)) for name in self.contaminants}
+        rt, response = np.empty(len(deadlines)), np.empty(len(deadlines))
+        rows = np.arange(len(deadlines))
         for _ in range(MOST_REDRAWS):
-            endless = self.waits & (response == 0) & np.isinf(deadlines)
-            if not len(again := np.flatnonzero(self.outside(rt) | endless)):
+            own = {name: x[rows] for name, x in rates.items()}
+            times, codes, omitted = contaminated(decide(rows), own, self.responses.codes, rng)
+            rt[rows], response[rows] = self.recorded(times, codes, deadlines[rows])
+            endless = self.waits & (response[rows] == 0) & np.isinf(deadlines[rows]) & ~omitted
+            if not len(rows := rows[self.outside(rt[rows]) | endless]):
                 return rt, response
-            drawn = decide(again)
-            rt[again], response[again] = self.recorded(drawn[:, 0], drawn[:, 1], deadlines[again])
         raise InputError(self.none_kept)
 
     @property

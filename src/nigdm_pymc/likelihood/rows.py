@@ -7,6 +7,7 @@ from ..arrays import Floats
 from ..compiled.elementary import smaller
 from ..compiled.jit import Block, inline, step
 from .block import LOG_ZERO
+from .contaminants import mix_fast_guesses, mix_omissions
 from .guesses import evaluate_block
 
 
@@ -17,11 +18,14 @@ class Kernel(NamedTuple):
     signed: int  # the slot that a row's direction multiplies
     share: int  # the slot of a width that is given as a share of its widest, or −1,
     centre: int  # and that of its centre, which lies between 0 and 1
+    slots: int  # the process's inputs, and after them the contaminants that the model has
+    omission: int  # the slots of these two, or −1
+    fast_guess: int
 
 
 @step
 def evaluate_rows(kernel: Kernel, b: Block, direction: Floats, count: int, side: int) -> None:
-    """Run the process, with any directions and the share applied on the way in and out."""
+    """Run the process, with any directions and the share applied, and mix in contaminants."""
     signed, share, centre = kernel.signed, kernel.share, kernel.centre
     for i in range(len(direction)):
         b.inputs[signed, i] *= direction[i]
@@ -35,6 +39,10 @@ def evaluate_rows(kernel: Kernel, b: Block, direction: Floats, count: int, side:
         margin, slope = (x, 1.0) if x < 0.5 else (1.0 - x, -1.0)
         b.partials[centre, i] += b.partials[share, i] * b.inputs[share, i] * slope / margin
         b.partials[share, i] *= 2.0 * margin
+    if kernel.fast_guess >= 0:
+        mix_fast_guesses(b, count, side, kernel.inputs, kernel.fast_guess, 1.0 / kernel.responses)
+    if kernel.omission >= 0:
+        mix_omissions(b, count, kernel.omission)
 
 
 @inline

@@ -11,7 +11,7 @@ from typing import Any, Self
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arrays import Seed
+from ..arrays import Floats, Seed
 from ..errors import InputError, UnusedKeys, choices, collecting_notices, listing, notify
 from ..families.family import Family
 from ..inference.optimum import Optimum, optimize
@@ -19,13 +19,15 @@ from ..inference.sampling import sample
 from ..inference.settings import Draws, Settings
 from ..pymc_backend.edits import parts_of, same_parts
 from ..results.fit import Fit
+from ..results.pointwise import log_likelihood_at
 from ..specification.arguments import as_mapping
 from ..specification.build import record_of, restore, specify
-from ..specification.changes import arguments_of, check_kept_trials
+from ..specification.changes import arguments_of, check_kept_trials, kept_censoring
 from ..specification.describe import describe, describe_in_html
 from ..specification.mistakes import check_mistakes
 from ..specification.simulation import predict_from_prior, simulate_design
 from ..specification.specification import Specification
+from ..trials.cut_offs import before_the_cut
 
 _NOT_ARGUMENTS = ("self", "__class__", "trials")  # among a constructor's `locals()`
 
@@ -42,8 +44,8 @@ class BaseModel:
 
     def __init__(self, source: Any, family: Family, given: Mapping[str, Any]) -> None:
         with collecting_notices(show=True) as notices:
-            table = family.checked(source)
-            spec = specify(family.for_table(table), table, given)
+            whole, cut_offs = before_the_cut(table := family.checked(source))
+            spec = specify(family.for_table(whole), whole, {**given, "cut_offs": cut_offs})
             check_mistakes(spec, given)
         self.spec = replace(spec, notices=tuple(notices))
         own = {name: copy.copy(x) for name, x in given.items() if name not in _NOT_ARGUMENTS}
@@ -51,7 +53,7 @@ class BaseModel:
 
     def _arguments(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """What gives this model again, but for the changes."""
-        return {**(self._given or arguments_of(self.spec)), **changes}
+        return {**(self._given or arguments_of(self.spec, changes)), **changes}
 
     def _family_and_parameters(self, arguments: Mapping[str, Any]) -> tuple[Family, dict[str, Any]]:
         """What the constructor would pass on for these arguments."""
@@ -85,6 +87,7 @@ class BaseModel:
         if self._given is not None or "trials" in changes:
             return self._without_unused_keys(family, given, asked)
         check_kept_trials(self.spec, changes)
+        given |= kept_censoring(self.spec, changes)
         model = self._without_unused_keys(family.on_trials_of(self.spec.family), given, asked)
         model._given = None  # it still lacks the trials that were left out
         return model
@@ -185,6 +188,15 @@ class BaseModel:
         """
         self.require_unedited("simulate")
         return simulate_design(self.spec, as_mapping("values", values), random_seed)
+
+    def log_likelihood(self, values: Mapping[str, ArrayLike]) -> Floats:
+        """Each fitted trial's log-likelihood, in the order of `trials`.
+
+        `values` are named as for `simulate`, and must give all that the model estimates, the
+        random effects too.
+        """
+        self.require_unedited("log_likelihood")
+        return log_likelihood_at(self.spec, as_mapping("values", values))
 
     def predict(
         self, trials: pd.DataFrame | None = None, *, draws: int = 200, random_seed: Seed = None

@@ -33,7 +33,9 @@ class ConflictModel(BaseModel):
     sn, sz
         They can only be 0.
     subject
-        The column of participants. It adds `(1|subject)` to `v`, `a`, `t` and `pulse`.
+        The column of participants. They differ as in `Model`, and in `pulse` too.
+    omission, fast_guess, guess_time
+        As in `Model`.
     stimulus, deadline, no_go, rt_range, lapse_max, define, priors, links, centred
         As in `Model`.
     """
@@ -56,6 +58,9 @@ class ConflictModel(BaseModel):
         st: str | float = "1",
         collapse: str | float = 0,
         lapse: str | float = "1",
+        omission: str | float | None = None,
+        fast_guess: str | float | None = None,
+        guess_time: str | float | None = None,
         subject: str | None = None,
         stimulus: tuple[str, Any] | None = None,
         deadline: float | str | None = None,

@@ -10,7 +10,7 @@ import xarray as xr
 from ..errors import InputError, notify
 from ..families.registry import FAMILIES
 from ..results.fit import Fit
-from ..results.migration import from_format_1
+from ..results.migration import from_format_1, from_format_2
 from ..results.storage import FORMAT, TRIALS_GROUP, design_record, trials_from
 from ..system.files import Location
 from ..system.netcdf import read_tree
@@ -32,6 +32,8 @@ def _rebuild(tree: xr.DataTree) -> Fit:
     trials = trials_from(tree[TRIALS_GROUP], description)
     if tree.attrs["nigdm_format"] == 1:
         description, trials = from_format_1(description, trials, tree[TRIALS_GROUP])
+    if tree.attrs["nigdm_format"] <= 2:
+        description = from_format_2(description)
     saved = description["design"]
     arguments = description["arguments"] | {"terms": saved["terms"]}
     kind, notices = description["kind"], json.loads(tree.attrs["nigdm_run"])["notices"]

@@ -20,19 +20,27 @@ class Model(BaseModel):
         A number fixes a parameter. Text is the right side of an lme4-style formula, such as
         `"stim + (stim|subject)"`, and `"1"` estimates one value. As in brms, `(1|p|id)` correlates
         effects across parameters, and `(1|gr(id, by=group))` gives each group its own SDs.
+        `st` is estimated by default, except in the Wiener model, `sv=0, sn=0`.
+    omission, fast_guess, guess_time
+        The chance of no response whatever the decision, that of a fast guess, and the median time
+        of one. By default each is estimated if the trials have such responses.
     subject
-        The column of participants. It adds `(1|subject)` to `v`, `a` and `t`.
+        The column of participants. Each gets an intercept for `v`, `a`, `t`, `z`, `collapse` and
+        every parameter with a predictor, and a slope for each term that varies within subjects.
+        A formula with its own term for them is left as written, and `(0|id)` gives them none.
     stimulus
         A column, and its level for which the upper boundary is correct. `v` is then the drift
         towards the correct boundary.
     deadline
-        Seconds, or a column of them. Unanswered and late trials are censored there.
+        Seconds, or a column of them. Unanswered and late trials are censored there. Without it,
+        unanswered trials are censored at the slowest response.
     no_go
         The response that has no time: "upper", "lower" or its label.
     rt_range
-        The shortest and longest time to keep. The density is renormalised to that window.
+        The shortest and longest time to fit. Faster trials are left out, and slower ones count as
+        omissions. If the table was trimmed already, the density is renormalised to that window.
     lapse_max
-        The latest time of a guess. By default it is the slowest response.
+        The latest time of a guess. By default it is the slowest response that is no stray pause.
     define
         New parameters, each with a formula or a number, as in `{"k": "1 + (1|id)", "g": "1"}`.
         A formula that names one is arithmetic, such as `v="k * sign(c) * abs(c)**g"`. Each needs
@@ -57,9 +65,12 @@ class Model(BaseModel):
         sv: str | float = "1",
         sn: str | float = "1",
         sz: str | float = 0,
-        st: str | float = 0,
+        st: str | float | None = None,
         collapse: str | float = 0,
         lapse: str | float = "1",
+        omission: str | float | None = None,
+        fast_guess: str | float | None = None,
+        guess_time: str | float | None = None,
         subject: str | None = None,
         stimulus: tuple[str, Any] | None = None,
         deadline: float | str | None = None,

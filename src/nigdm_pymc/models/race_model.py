@@ -52,8 +52,9 @@ class RaceModel(BaseModel):
     sv, sn
         Variation between trials in each accumulator's drift, and in a diffusing one's precision.
         Both are 0 by default, but the LBA has `sv=1`, which sets its scale.
-    t, st, lapse
-        A number or a formula, as in `Model`. The accumulators share them.
+    t, st, lapse, omission, fast_guess, guess_time
+        A number or a formula, as in `Model`. The accumulators share them. The LBA has `st=0` by
+        default, as published.
     choices
         The responses of a design or of a table that was not read yet, as in `read_trials`. A
         design's are otherwise the levels of its stimulus.
@@ -75,8 +76,11 @@ class RaceModel(BaseModel):
         t: str | float = "1",
         sv: str | float | None = None,
         sn: str | float = 0,
-        st: str | float = 0,
+        st: str | float | None = None,
         lapse: str | float = "1",
+        omission: str | float | None = None,
+        fast_guess: str | float | None = None,
+        guess_time: str | float | None = None,
         z: float = 0.5,
         sz: float = 0,
         collapse: float = 0,

@@ -1,7 +1,7 @@
 """`from_pymc`: checking that a model, its draws and a table belong together."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import xarray as xr
 from ..errors import InputError, collecting_notices, listing, notify
 from ..families.task import Task, make_task
 from ..inference.tree import SAMPLE_DIMS
-from ..likelihood.recording import as_pairs
+from ..likelihood.recording import Recording, as_pairs
 from ..results.fit import Fit
 from ..results.pymc_fit import PymcExperiment, PymcFit
 from ..trials.checked import checked_trials
@@ -79,7 +79,7 @@ def _with_task(
     """The trials as the model records them."""
     recording, deadline = observed.op.recording, float(deadlines[0])
     task = make_task(observed.op.process, table, stimulus, deadline)
-    task = replace(task, no_go=recording.no_go, rt_range=recording.rt_range, waits=recording.waits)
+    task = replace(task, **{x.name: getattr(recording, x.name) for x in fields(Recording)})
     if (deadlines != deadline).any():
         _require_count(observed, table)
         column = free_name("deadline", list(table.columns))

@@ -43,7 +43,7 @@ class Likelihood(Objective):
         own = {name: x for name, x in places.items() if name not in spec.defined}
         point = Point(own, count, count + len(predictors.fixed), spec.share)
         if predictors.expressions:
-            needed = predictors.only(spec.family.parameters)
+            needed = predictors.only(spec.family.all_parameters)
             recorder = Recorder(needed, places, len(design))
             point = point.after(recorder.places, recorder.size)
         self.over_cells = inner = spec.family.objective(trials, spec.task, point, pointwise)

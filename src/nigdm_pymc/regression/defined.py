@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from ..parameters import Parameter
+from .design import Term
 from .links import REACH, to_link, to_own
 from .prior_keys import GivenPriors
-from .priors import ONE_SD_APART
+from .priors import ONE_SD_APART, Prior
 from .regression import Regression
 
 _SPREAD = 0.5  # the scale of the prior on an SD between subjects, as a share of the baseline's
@@ -22,6 +23,20 @@ def defined_parameter(name: str) -> Parameter:
     )
 
 
+def _prior_of(term: Term, regression: Regression, given: GivenPriors, bare_name: str) -> Prior:
+    name = bare_name if regression.is_bare else f"{regression.parameter.name}_{term.name}"
+    element = f"[{term.labels[0]}]" if term.labels else ""
+    return given.choose(name.replace("/", "÷"), element, None, False, bare_name).prior
+
+
+def _spread_of_slopes(regression: Regression, given: GivenPriors) -> float:
+    """With no baseline, the prior of the first coefficient says how large the parameter is."""
+    if not (regression.groups and (design := regression.common).terms):
+        return 0.0
+    width = _prior_of(design.terms[0], regression, given, "").density.width
+    return _SPREAD * width * float(design.centring(move=False).sizes[0])
+
+
 def with_scales(regression: Regression, given: GivenPriors) -> Regression:
     """A defined parameter gets a start and defaults that suit the prior of its baseline."""
     p, design, link = regression.parameter, regression.common, regression.link
@@ -30,11 +45,11 @@ def with_scales(regression: Regression, given: GivenPriors) -> Regression:
     lower, upper = REACH[link]
     p = replace(p, link=link, lower=lower, upper=upper)
     if not design.baseline:
-        return replace(regression, parameter=p)
+        return replace(
+            regression, parameter=replace(p, spread=_spread_of_slopes(regression, given))
+        )
     term = next(term for term in design.terms if term.columns == design.baseline)
-    name = p.name if regression.is_bare else f"{p.name}_{term.name}".replace("/", "÷")
-    element = f"[{term.labels[0]}]" if term.labels else ""
-    prior = given.choose(name, element, None, False, p.name).prior
+    prior = _prior_of(term, regression, given, p.name)
     density, shares = prior.density, np.array([_START, *ONE_SD_APART])
     if prior.own_units or regression.is_bare:
         cut = replace(density, lower=max(density.lower, lower), upper=min(density.upper, upper))

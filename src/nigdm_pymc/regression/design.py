@@ -125,7 +125,7 @@ class Design:
                 if factor.is_categorical
             }
         self._constants: dict[str, Any] = {}
-        for factor in self._factors:
+        for factor in self.factors:
             if expressions.remembers(factor.argument):
                 self._values(factor, self._inputs(trials))
         self._layout: list[Column] = []
@@ -145,7 +145,7 @@ class Design:
         return [name for term in self.terms for name in term.column_names]
 
     @property
-    def _factors(self) -> list[Factor]:
+    def factors(self) -> list[Factor]:
         return list(dict.fromkeys(factor for term in self.saved for factor, _ in term.factors))
 
     def _labels_of(self, factor: Factor) -> list[str]:
@@ -218,7 +218,7 @@ class Design:
     def _parts(self, trials: pd.DataFrame) -> Iterator[tuple[Floats, dict[Any, Floats]]]:
         """For each column, the product of its categorical factors, and its numeric factors."""
         inputs = self._inputs(trials)
-        values = {factor: self._values(factor, inputs) for factor in self._factors}
+        values = {factor: self._values(factor, inputs) for factor in self.factors}
         for column in self._layout:
             product, numeric = np.ones(len(trials)), {}
             for factor, full, k in column:

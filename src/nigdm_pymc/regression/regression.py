@@ -99,12 +99,15 @@ def _empty_cells(trials: pd.DataFrame, columns: Sequence[str]) -> list[str]:
     ]
 
 
-def _require_distinct(name: str, groups: Sequence[Group], trials: pd.DataFrame) -> None:
-    """Refuse effects of one factor that repeat each other."""
+def _require_distinct(
+    name: str, groups: Sequence[Group], common: Design, trials: pd.DataFrame
+) -> None:
+    """Refuse effects of one factor that repeat each other, unless the common ones do so too."""
     designs = [group.design for group in groups]
     columns = [trials[column] for design in designs for column in design.columns]
     rows = trials.iloc[distinct_rows(columns, len(trials))[0]]
-    found = [text for design in designs for text in design.aliased] or aliases(
+    own = [] if common.aliased else [text for design in designs for text in design.aliased]
+    found = own or aliases(
         [column for design in designs for column in design.names],
         *independent_columns(np.hstack([design.matrix(rows) for design in designs])),
     )
@@ -115,7 +118,9 @@ def _require_distinct(name: str, groups: Sequence[Group], trials: pd.DataFrame) 
         )
 
 
-def _group(name: str, design: Design, term: GroupTerm, trials: pd.DataFrame) -> Group:
+def _group(
+    name: str, formula: Formula, design: Design, term: GroupTerm, trials: pd.DataFrame
+) -> Group:
     rows = trials.iloc[distinct_rows([trials[f] for f in term.factor], len(trials))[0]]
     ranks = [
         pd.Index([*map(label, levels_of(rows[f]))]).get_indexer(pd.Index(labels_of(rows[f])))
@@ -140,8 +145,10 @@ def _group(name: str, design: Design, term: GroupTerm, trials: pd.DataFrame) -> 
             f"{where} has {width} effects for each of {len(levels):,} levels. Such a term needs "
             f"from 1 to {MOST_EFFECTS:,} in all, and at most {MOST_CORRELATED} that are correlated."
         )
-    for column in design.columns:
-        if not varies_within(trials, column, term.factor):
+    within = {column for column in design.columns if varies_within(trials, column, term.factor)}
+    for factor in design.factors:
+        column, *others = (use.column for use in formula.uses_of([factor]).values())
+        if not within & {column, *others}:
             raise InputError(
                 f"{where} has a slope for {column}, which does not vary within any {group.name}. "
                 f"Keep it outside the brackets: {column} + (1|{group.name})."
@@ -219,7 +226,7 @@ def build_regression(
         Design(name, formula, text, trials, given.get(k)) for k, text in enumerate(formula.sums)
     )
     groups = tuple(
-        _group(name, *pair, trials) for pair in zip(designs, formula.groups, strict=True)
+        _group(name, formula, *pair, trials) for pair in zip(designs, formula.groups, strict=True)
     )
     if not common.names and not groups:
         raise InputError(f"The formula of {name} has no terms. To fix it, give a number: {name}=0.")
@@ -227,7 +234,7 @@ def build_regression(
     empty = _empty_cells(trials, list(common.levels))
     for factor in dict.fromkeys(group.factor for group in groups):
         own = [group for group in groups if group.factor == factor]
-        _require_distinct(name, own, trials)
+        _require_distinct(name, own, common, trials)
         _note_dependence_on_zero(name, own, trials)
     if common.aliased:
         cells = f" No trial has {listing(empty, 5)}." if empty else ""

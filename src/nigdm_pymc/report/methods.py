@@ -1,11 +1,13 @@
 """A paragraph for a paper's methods, in which every statement is read from the fit."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from .. import __version__
 from ..errors import counted
 from ..inference.diagnosis import HIGHEST_R_HAT, Verdict
 from ..inference.retry import AMPLE_ESS, first_round
+from ..likelihood.contaminants import SHAPE
 from ..results.fit import Fit
 from ..results.pymc_fit import PymcFit
 from ..specification.describe import formula_table
@@ -102,6 +104,13 @@ def _parameters(spec: Specification) -> Iterator[str]:
             f"With probability lapse a trial was a guess: {either} response, at a time uniform "
             f"between 0 and {spec.lapse_max:g} s."
         )
+    if "fast_guess" in spec.task.contaminants:
+        yield (
+            "With probability fast_guess a trial was a fast guess: each response equally often, at "
+            f"a log-logistic time with the median guess_time and the shape {SHAPE}."
+        )
+    if spec.task.omits:
+        yield "With probability omission a trial got no response, whatever the decision."
     if spec.family.trial_effects == "sampled":
         yield "Each trial's drift and noise were sampled."
     yield "The priors are listed in the accompanying table."
@@ -124,11 +133,16 @@ def _task(spec: Experiment) -> Iterator[str]:
             "entered the likelihood by the "
             "probability of that event."
         )
-    elif task.deadline is not None:
+    elif task.deadline is not None and not task.censored_at:
         yield f"Responses were censored at {deadline}, which affected {counted(untimed, 'trial')}."
-    if task.rt_range:
-        low, high = task.rt_range
-        window = f"from {low:g} s" + (f" to {high:g} s" if high < float("inf") else " upwards")
+    if task.censored_at:
+        earlier = "" if task.deadline is None else f", or at {deadline} if that came first"
+        affected = "" if task.no_go else f", which affected {counted(untimed, 'trial')}"
+        yield f"Responses were censored at {task.censored_at:g} s{earlier}{affected}."
+    low, high = task.window
+    high = math.inf if task.censored_at else high
+    if low > 0 or high < math.inf:
+        window = f"from {low:g} s" + (f" to {high:g} s" if high < math.inf else " upwards")
         yield f"Only times {window} were kept, and the likelihood was renormalised to that range."
 
 

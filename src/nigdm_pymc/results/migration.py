@@ -10,6 +10,7 @@ import xarray as xr
 from pyarrow import parquet
 
 from ..errors import InputError, listing, notify
+from ..parameters import CONTAMINANTS, PARAMETERS
 from ..regression.design import Design, SavedTerm
 from ..regression.formula import Formula, is_categorical, parse_formula
 from ..regression.priors import COLUMN_MEANS
@@ -63,3 +64,13 @@ def from_format_1(
             "and this fit keeps that. If they are quantities, read the trials and fit them again."
         )
     return description, trials
+
+
+def from_format_2(description: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 adds the contaminants, where trials are censored, and what was left to defaults.
+
+    Today's defaults are others, so no argument of an older fit counts as left to them.
+    """
+    added = {name: PARAMETERS[name].neutral for name in CONTAMINANTS}
+    added |= {"censored_at": None, "written": {}}
+    return description | {"arguments": description["arguments"] | added}

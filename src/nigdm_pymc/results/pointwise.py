@@ -1,12 +1,15 @@
 """Each trial's log-likelihood in every draw, a chunk of trials at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats, Indices
+from ..errors import InputError, listing
 from ..posterior.likelihood import Likelihood
+from ..regression.draws import given_vector
+from ..specification.faults import require_in_range
 from ..specification.specification import Specification
 
 
@@ -42,3 +45,25 @@ def log_likelihoods(
             likelihood(vector)
             values[draw] = likelihood.over_cells.each_trial()
         yield rows, values.reshape(*vectors.shape[:2], -1)
+
+
+def log_likelihood_at(spec: Specification, values: Mapping[str, Any]) -> Floats:
+    """Each trial's, at values that are keyed as in `summary(effects=True)`."""
+    c = spec.coefficients
+    vector = given_vector(c, values)
+    needed = [v for v in c.variables if np.isnan(vector[v.places]).any()]
+    if needed:
+        names = (
+            [v.name]
+            if np.isnan(vector[v.places]).all()
+            else [c.labels[k] for k in v.places.flat if np.isnan(vector[k])]
+            for v in needed
+        )
+        raise InputError(
+            f"The log-likelihood needs a value for {listing(x for own in names for x in own)}. "
+            "Give all that the model estimates, under the names of summary(effects=True)."
+        )
+    require_in_range(spec, spec.own_units(spec.predictors(spec.design).values(vector)), spec.design)
+    likelihood: Any = Likelihood(spec, pointwise=True)
+    likelihood(c.to_working @ vector)
+    return likelihood.over_cells.each_trial()

@@ -151,7 +151,7 @@ class PymcFit(Fit):
         own = self.experiment
         deadlines = own.task.deadlines(own.trials)
         for values in self._values(vectors):
-            own.process.ranges.check(values)
+            own.observed.op.ranges.check(values)
             yield own.task.simulate(own.process, values, deadlines, rng)
 
     def predict(

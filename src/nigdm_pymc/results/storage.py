@@ -16,7 +16,7 @@ from ..system.files import Location
 from ..system.netcdf import write_tree
 from ..trials.levels import label
 
-FORMAT = 2
+FORMAT = 3
 TRIALS_GROUP = "nigdm_trials"
 _MIXED = ("mixed", "mixed-integer", "unknown-array", "complex")
 

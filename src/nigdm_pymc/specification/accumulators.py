@@ -13,7 +13,7 @@ _STEP, _FLAT = 1e-5, 1e-7
 
 def require_one_value_for_a_trial(spec: Specification) -> None:
     own = spec.family.by_accumulator
-    for name in (name for name in spec.family.parameters if name not in own):
+    for name in (name for name in spec.family.all_parameters if name not in own):
         for column in (x for x in spec.added_columns if x in spec.depends_on(name)):
             raise InputError(
                 f"{name} belongs to the whole trial, so it cannot depend on {column}. Only "

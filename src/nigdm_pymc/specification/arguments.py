@@ -1,7 +1,7 @@
 """Checking a model's arguments, and filling in what they leave open."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,9 @@ from ..families.task import LONGEST_LIMIT, Task
 from ..likelihood.limits import Width
 from ..parameters import PARAMETERS, Parameter
 from ..regression.coefficients import Coefficients
-from ..regression.formula import Formula, Use, is_categorical, parse_formula
+from ..regression.formula import Formula
 from ..regression.links import LINKS
-from ..trials.levels import varies_within
-from .labels import other_people_hint, restarts_within
+from ..regression.priors import Prior, parse_prior
 
 _PLANNED_LAPSE_MAX = 5.0
 
@@ -35,48 +34,6 @@ def is_number(text: str) -> bool:
         return False
 
 
-def subject_term(subject: str) -> str:
-    return f" + (1|{subject if subject.isidentifier() else f'`{subject}`'})"
-
-
-def with_subject(
-    formulas: Mapping[str, Formula], subject: str, varying: Collection[str], trials: pd.DataFrame
-) -> dict[str, Formula]:
-    """Give the `varying` parameters an intercept for each subject, unless they have a term."""
-    result = dict(formulas)
-    for name, formula in formulas.items():
-        if name in varying and not any(g.factor == (subject,) for g in formula.groups):
-            result[name] = parse_formula(name, formula.text + subject_term(subject), trials)
-    return result
-
-
-def note_missing_slopes(
-    formulas: Mapping[str, Formula], subject: str, trials: pd.DataFrame
-) -> None:
-    found = []
-    for name, formula in formulas.items():
-        effects = " ".join(g.effects for g in formula.groups if subject in g.factor)
-        sloped = {use.column for use in formula.uses_in(effects).values()}
-        for column in dict.fromkeys(use.column for use in formula.uses_in(formula.common).values()):
-            if column not in sloped and varies_within(trials, column, [subject]):
-                found.append((name, column))
-    # Where subjects' numbers restart in each group, `check_labels` gives the right advice.
-    found = [pair for pair in found if not restarts_within(trials, subject, pair[1])]
-    if found:
-        name, column = found[0]
-        as_factor = (
-            not is_categorical(trials[column]) and Use(column, True) in formulas[name].uses.values()
-        )
-        doubts = (other_people_hint(trials, subject, c) for c in dict.fromkeys(c for _, c in found))
-        notify(
-            f"Every {subject} is taken to have the same effect of "
-            f"{listing(f'{c} on {n}' for n, c in found)}, which can make its interval too narrow. "
-            f"To let it vary, add ({f'C({column})' if as_factor else column}|{subject}) to the "
-            f"formula of {name}, in place of any (1|{subject})."
-            f"{next(filter(None, doubts), '')}"
-        )
-
-
 def without_gaps(trials: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     gaps = trials[list(dict.fromkeys(columns))].isna()
     if not (incomplete := gaps.any(axis=1)).any():
@@ -86,12 +43,16 @@ def without_gaps(trials: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     return trials[~incomplete]
 
 
+def checked_lapse_max(given: Any) -> float:
+    if not isinstance(given, int | float | np.number):
+        raise InputError(f"lapse_max must be a time in seconds, not {given!r}.")
+    PARAMETERS["lapse_max"].check(float(given))
+    return float(given)
+
+
 def resolve_lapse_max(given: Any, trials: pd.DataFrame, task: Task, has_lapses: bool) -> float:
     if given is not None:
-        if not isinstance(given, int | float | np.number):
-            raise InputError(f"lapse_max must be a time in seconds, not {given!r}.")
-        PARAMETERS["lapse_max"].check(float(given))
-        if given > LONGEST_LIMIT:
+        if checked_lapse_max(given) > LONGEST_LIMIT:
             notify(f"lapse_max is {given:g} seconds. If that is in milliseconds, divide by 1000.")
         return float(given)
     if "rt" not in trials:
@@ -100,14 +61,7 @@ def resolve_lapse_max(given: Any, trials: pd.DataFrame, task: Task, has_lapses: 
         if has_lapses:
             notify(f"The design has no times, so guesses spread over {planned:g} s (lapse_max).")
         return planned
-    slowest, usual = float(trials["rt"].max()), float(trials["rt"].quantile(0.99))
-    if has_lapses and slowest > 3 * usual:
-        notify(
-            f"Guesses are spread up to the slowest response, {slowest:g} s, but 99% of the "
-            f"responses take under {usual:.3g} s. Consider rt_range= (--rt-range) to leave out "
-            "the slowest."
-        )
-    return slowest
+    return float(trials["rt"].max())
 
 
 def resolve_links(
@@ -134,6 +88,17 @@ def resolve_links(
                 f"{name} is not a share between 0 and 1, so it cannot take a logit link."
             )
         links[name] = link
+    return links
+
+
+def links_in_range(names: Iterable[str], priors: Mapping[str, Any]) -> dict[str, str]:
+    """For defined parameters, the links that keep subjects' values where their priors lie."""
+    links = {}
+    for name in (name for name in names if name in priors):
+        given = priors[name]
+        density = (given if isinstance(given, Prior) else parse_prior(name, given, True)).density
+        if density.lower >= 0:
+            links[name] = "logit" if density.upper <= 1 else "log"
     return links
 
 

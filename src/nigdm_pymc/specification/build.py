@@ -5,20 +5,24 @@ from dataclasses import asdict, replace
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..errors import InputError, collecting_notices
+from ..families.censoring import with_censoring
 from ..families.family import Family
-from ..families.task import make_task
+from ..families.task import Task, make_task
 from ..likelihood.limits import Width
+from ..parameters import CONTAMINANTS
 from ..regression.coefficients import Coefficients
 from ..regression.prior_keys import chosen_priors
 from ..regression.priors import Prior
 from ..regression.regression import build_regression
 from ..regression.saved_terms import terms_from, terms_record
 from ..trials.columns import find_column
-from . import arguments
+from . import arguments, random_effects
 from .accumulators import require_fixed_scale, require_one_value_for_a_trial
+from .contaminants import called_for
 from .definitions import Definitions, read_definitions
 from .rows import rows_of, with_added_columns
 from .specification import Specification
@@ -26,47 +30,77 @@ from .specification import Specification
 _OF_THE_TASK = {"deadline", "lapse_max"}
 
 
-def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Specification:
+def _subject_codes(trials: pd.DataFrame, subject: str | None) -> np.ndarray:
+    return pd.factorize(trials[subject])[0] if subject else np.zeros(len(trials), dtype=np.intp)
+
+
+def _recorded(
+    task: Task, trials: pd.DataFrame, subject: str | None, given: Mapping[str, Any]
+) -> tuple[Task, pd.DataFrame]:
+    """The task as the table shows it, and the trials as that records them."""
+    may_omit = given.get("omission") != 0
+    if "censored_at" in given:
+        task = replace(task, censored_at=given["censored_at"])
+    elif "rt" in trials:
+        has_latest = given.get("lapse_max") is not None
+        latest = arguments.checked_lapse_max(given["lapse_max"]) if has_latest else 0.0
+        task = with_censoring(task, trials, _subject_codes(trials, subject), latest, may_omit)
+    if "rt" not in trials:
+        return task, trials
+    trials = replace(task, contaminants=("omission",) * may_omit).apply(trials)
+    return task, trials
+
+
+def specify(
+    family: Family, table: pd.DataFrame, given: Mapping[str, Any], is_settled: bool = False
+) -> Specification:
     """`table` is checked. `given` has the arguments by name, and what it lacks is None.
 
-    A parameter that it lacks takes its neutral value, if it has one.
+    A parameter that it lacks takes its neutral value, if it has one. If the arguments `is_settled`,
+    as those of a record are, no random effect is added to them.
     """
     settings = (given.get(name) for name in ("stimulus", "deadline", "no_go", "rt_range"))
     task = replace(make_task(family.process, table, *settings), baseline=family.baseline)
+    task = task.within(*cut_offs) if (cut_offs := given.get("cut_offs")) else task
     parameters = {name: given.get(name, p.neutral) for name, p in family.parameters.items()}
     parameters |= {
-        name: family.default_of(name, task) for name, x in parameters.items() if x is None
+        name: family.default_of(name, task, given) for name, x in parameters.items() if x is None
     }
     named = {name: x for name, x in parameters.items() if name in given or x is not None}
-    model = read_definitions(
-        family, named, given.get("define"), with_added_columns(family, task, table)
-    )
-    fixed, formulas = dict(model.fixed), model.formulas
-    neutral = family.process.neutral  # also for what the process has and the family leaves out
-    fixed |= {name: x for name, x in neutral.items() if name not in {*named, *_OF_THE_TASK}}
+    stated = {name: given[name] for name in CONTAMINANTS if given.get(name) is not None}
+    columns = with_added_columns(family, task, table)
+    model = read_definitions(family, named | stated, given.get("define"), columns)
     subject = given.get("subject")
     subject = None if subject is None else find_column(table, subject, "subject")
 
     used = [*filter(None, [subject]), *model.columns, *task.columns]
     trials = arguments.without_gaps(table, [name for name in used if name in table])
-    trials = task.apply(trials) if "rt" in trials else trials
+    task, trials = _recorded(task, trials, subject, given)
     family = family.fitting(trials, table)
     if not len(trials) or ("rt" in trials and trials["rt"].isna().all()):
         raise InputError("No trial with a response time is left to fit. See the notices above.")
 
+    # The trials decide the contaminants, and a level may have gone with the trials left out.
     rows = rows_of(family, task, trials, used)
-    if model.expressions and len(trials) < len(table):  # a level may have gone with its trials
-        model = read_definitions(family, named, given.get("define"), rows)
+    named |= called_for(given, trials, _subject_codes(trials, subject), subject)
+    model = read_definitions(family, named, given.get("define"), rows)
     for expression in model.expressions.values():
         expression.inputs(rows)  # which refuses what is not a finite number
-    if subject:
-        formulas = arguments.with_subject(formulas, subject, family.varies_by_subject, rows)
+    neutral = family.process.neutral  # also for what the process has and the family leaves out
+    fixed = model.fixed | {n: x for n, x in neutral.items() if n not in {*named, *_OF_THE_TASK}}
+    task, formulas = replace(task, contaminants=_in_use(fixed)), model.formulas
+    links = arguments.as_mapping("links", given.get("links"))
+    if subject and not is_settled:
+        varying = random_effects.varying(family, subject, formulas, model.expressions)
+        bare = [x for x in varying - {*family.all_parameters} if x in formulas]
+        bare = [x for x in bare if formulas[x].text == "1"]
+        priors = arguments.as_mapping("priors", given.get("priors"))
+        links = arguments.links_in_range(bare, priors) | links
+        formulas = random_effects.with_subject(formulas, subject, varying, rows)
+        random_effects.note_slopes(formulas, subject, rows)
     share = arguments.resolve_share(family, formulas, fixed)
-    coefficients = _coefficients(
-        family, rows, replace(model, fixed=fixed, formulas=formulas), share, given
-    )
-    if subject:
-        arguments.note_missing_slopes(formulas, subject, rows)
+    model = replace(model, fixed=fixed, formulas=formulas)
+    coefficients = _coefficients(family, rows, model, share, {**given, "links": links})
     has_lapses = fixed.get("lapse") != 0
     lapse_max = arguments.resolve_lapse_max(given.get("lapse_max"), trials, task, has_lapses)
     centred = MappingProxyType(arguments.resolve_centred(given.get("centred"), coefficients))
@@ -83,11 +117,30 @@ def specify(family: Family, table: pd.DataFrame, given: Mapping[str, Any]) -> Sp
         share,
         lapse_max,
         centred,
+        MappingProxyType(given.get("written", {}) if is_settled else _completed(model, given)),
     )
     family.check_cells(len(trials), spec.cells_of)
     require_one_value_for_a_trial(spec)
     require_fixed_scale(spec)
     return spec
+
+
+def _in_use(fixed: Mapping[str, float]) -> tuple[str, ...]:
+    omits, guesses = (fixed.get(name) != 0 for name in ("omission", "fast_guess"))
+    if not guesses and "guess_time" not in fixed:
+        raise InputError(
+            "guess_time is the time of fast guesses, and this model has none. Give fast_guess='1' "
+            "(--fast-guess 1) too, or leave it out."
+        )
+    return ("omission",) * omits + ("fast_guess", "guess_time") * guesses
+
+
+def _completed(model: Definitions, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that were left to a default, and the formulas before `subject=` added to them."""
+    own = {**given, **arguments.as_mapping("define", given.get("define"))}
+    left_open = {name: None for name in (*model.parameters, "lapse_max") if own.get(name) is None}
+    texts = {name: own[name] for name in model.formulas if name not in left_open}
+    return left_open | {n: x for n, x in texts.items() if x != model.formulas[n].text}
 
 
 def _coefficients(
@@ -132,6 +185,7 @@ def record_of(spec: Specification) -> dict[str, Any]:
         "priors": priors,
         "links": {name: r.link for name, r in c.regressions.items()},
         "centred": dict(spec.centred),
+        "written": dict(spec.written),
         **({"terms": terms} if terms else {}),
     }
 
@@ -147,8 +201,10 @@ def restore(
         key: Prior(p["family"], tuple(p["arguments"]), p["own_units"], p.get("at", ""))
         for key, p in record["priors"].items()
     }
+    written = {name: x for name, x in record["written"].items() if name not in changes}
+    given = {**record, "priors": priors, "written": written, **changes}
     with collecting_notices(show=False):
-        return specify(family, trials, {**record, "priors": priors, **changes})
+        return specify(family, trials, given, is_settled=True)
 
 
 def respecify(spec: Specification, trials: pd.DataFrame, **changes: Any) -> Specification:
@@ -158,9 +214,10 @@ def respecify(spec: Specification, trials: pd.DataFrame, **changes: Any) -> Spec
 
 def formulas_for_one_subject(spec: Specification) -> dict[str, str]:
     """The formulas without the terms that `subject=` added."""
-    added = arguments.subject_term(spec.subject) if spec.subject else ""
-    regressions = spec.coefficients.regressions.items()
-    return {name: r.formula.text.removesuffix(added) for name, r in regressions}
+    texts = {name: r.formula.text for name, r in spec.coefficients.regressions.items()}
+    if not spec.subject:
+        return texts
+    return {name: random_effects.without_subjects(x, spec.subject) for name, x in texts.items()}
 
 
 def for_one_subject(spec: Specification, trials: pd.DataFrame) -> Specification:

@@ -5,43 +5,46 @@ from typing import Any
 
 from ..errors import InputError, listing, notify
 from ..regression.prior_keys import chosen_priors
-from .arguments import subject_term
+from .random_effects import as_written, varying, without_subjects
 from .specification import Specification
 
 _RECORDING = ("deadline", "no_go", "rt_range")
 
 
-def _as_given(spec: Specification, name: str) -> str | float:
-    """A formula is without the term that `subject=` would add again."""
-    if not (regression := spec.coefficients.regressions.get(name)):
+def _as_given(spec: Specification, name: str, changed: Collection[str]) -> str | float | None:
+    """What was left to a default follows any change. All else stays, whatever today's defaults."""
+    if name in spec.written:
+        return spec.written[name]
+    if not (spec.subject and (regression := spec.coefficients.regressions.get(name))):
         return spec.given(name)
-    terms = [group for group in regression.groups if group.factor == (spec.subject,)]
-    if spec.subject and name in spec.family.varies_by_subject and len(terms) == 1:
-        return regression.formula.text.removesuffix(subject_term(spec.subject))
-    return regression.formula.text
+    if "subject" in changed:
+        return without_subjects(regression.formula.text, spec.subject)
+    formulas = {n: r.formula for n, r in spec.coefficients.regressions.items()}
+    varies = name in varying(spec.family, spec.subject, formulas, spec.expressions)
+    return as_written(regression.formula, spec.subject, varies)
 
 
-def _unless_default(spec: Specification, name: str) -> str | float | None:
-    given = _as_given(spec, name)
-    is_default = name not in spec.defined and given == spec.family.default_of(name, spec.task)
-    return None if is_default else given
-
-
-def arguments_of(spec: Specification) -> dict[str, Any]:
-    """What has its default value is left to the default, so that it follows any change."""
+def arguments_of(spec: Specification, changed: Collection[str]) -> dict[str, Any]:
+    """Those that give the model again, in view of the names of the `changed` ones."""
     c, parameters = spec.coefficients, spec.parameters
-    is_default = "rt" in spec.trials and spec.lapse_max == spec.trials["rt"].max()
+    task = {name: x for name, x in spec.task.record().items() if name != "censored_at"}
     return {
-        **spec.as_arguments({name: _unless_default(spec, name) for name in spec.names}),
+        **spec.as_arguments({name: _as_given(spec, name, changed) for name in spec.names}),
         **spec.family.record(),
-        **spec.task.record(),
+        **task,
         "trials": spec.trials,
         "subject": spec.subject,
-        "lapse_max": None if is_default else spec.lapse_max,
+        "lapse_max": spec.written.get("lapse_max", spec.lapse_max),
         "priors": chosen_priors(scalar.choice for scalar in c.scalars),
         "links": {n: r.link for n, r in c.regressions.items() if r.link != parameters[n].link},
         "centred": dict(spec.centred),
     }
+
+
+def kept_censoring(spec: Specification, changed: Collection[str]) -> dict[str, Any]:
+    """The fitted trials no longer show where they were censored, so the new model is told."""
+    is_changed = {*changed} & {*_RECORDING, "omission"}
+    return {} if is_changed else {"censored_at": spec.task.censored_at}
 
 
 def check_kept_trials(spec: Specification, changed: Collection[str]) -> None:

@@ -50,7 +50,7 @@ def _check_names(family: Family, defined: Collection[Any], trials: pd.DataFrame)
                 f"define cannot have the name {name!r}. Use letters, digits and _, with a letter "
                 "first."
             )
-        if name in family.parameters:
+        if name in family.all_parameters:
             raise InputError(
                 f"define cannot have {name}, which the model has already. Give it its formula "
                 f"with {name}=, or choose another name, such as {name}0."
@@ -174,7 +174,9 @@ def read_definitions(
     needed_first, order = _needed_first(named), _in_order(own, named)
     if unused := [name for name in defined if name not in order]:
         raise _unused(unused, [x for x in given.values() if isinstance(x, str)])
-    parameters = {n: defined_parameter(n) if n in defined else family.parameters[n] for n in order}
+    parameters = {
+        n: defined_parameter(n) if n in defined else family.all_parameters[n] for n in order
+    }
     texts = {name: given[name] for name in order if isinstance(given[name], str)}
     fixed = {name: _fixed(parameters[name], given[name]) for name in order if name not in texts}
     formulas = {n: _formula(n, x, trials, n in defined) for n, x in texts.items() if not named[n]}
@@ -182,7 +184,9 @@ def read_definitions(
     known = {n: constant(fixed[n]) if n in fixed else Node(PARAMETER, value=n) for n in defined}
     expressions = {}
     for name in (name for name in needed_first if named[name]):
-        expressions[name] = parse_expression(name, texts[name], trials, known, family.parameters)
+        expressions[name] = parse_expression(
+            name, texts[name], trials, known, family.all_parameters
+        )
         if name in defined:
             known[name] = expressions[name].root
     _require_gradients({name: x for name, x in expressions.items() if name in own})

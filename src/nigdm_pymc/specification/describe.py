@@ -42,10 +42,12 @@ def task_lines(spec: Specification) -> list[str]:
     lines += spec.family.lines(spec.trials, task)
     if task.deadline is not None:
         lines.append(f"deadline: {task.deadline}{'' if isinstance(task.deadline, str) else ' s'}")
+    if task.censored_at:
+        lines.append(f"a trial with no response by {task.censored_at:g} s is an omission")
     if task.no_go:
         lines.append(f"the {task.responses.name_of(task.no_go)} response has no time (no-go)")
     if task.rt_range:
-        lines.append("only times from {:g} to {:g} s are kept".format(*task.rt_range))
+        lines.append("only times from {:g} to {:g} s are fitted".format(*task.rt_range))
     if spec.fixed.get("lapse") != 0:
         lines.append(f"guesses spread over 0 to {spec.lapse_max:g} s (lapse_max)")
     if spec.family.trial_effects == "sampled":

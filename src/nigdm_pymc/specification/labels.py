@@ -35,9 +35,21 @@ def check_labels(
         if group := _restarting_group(trials, people, factors):
             notify(
                 f"The same {people} occurs in more than one {group}, and is taken for one person. "
-                f"If the numbers restart in each {group}, {_remedy(people, group)} If they are "
-                f"the same people, consider a random slope for {group}."
+                f"If the numbers restart in each {group}, {_remedy(people, group)}"
             )
+    if not subject and not any(map(names_subjects, [*factors, *predictors])):
+        _note_pooled(trials)
+
+
+def _note_pooled(trials: pd.DataFrame) -> None:
+    for column in filter(names_subjects, trials.columns):
+        if 1 < (count := trials[column].nunique()) <= len(trials) / 2:
+            notify(
+                f"The column '{column}' has {count:,} values, and the model takes all their trials "
+                f"for one person's. If they are people, give subject='{column}' (--subject), since "
+                "their differences would pass for variation between trials."
+            )
+            return
 
 
 def check_people_fitted_alone(trials: pd.DataFrame, by: str) -> None:
@@ -83,7 +95,10 @@ def other_people_hint(trials: pd.DataFrame, subject: str, column: str) -> str:
     )
     if not joined and not _names_groups(trials[column]):
         return ""
-    return f" But if each {column} has its own people, numbered anew, {_remedy(subject, column)}"
+    return (
+        f"The same {subject} is taken for one person in every {column}. But if each {column} has "
+        f"its own people, numbered anew, {_remedy(subject, column)}"
+    )
 
 
 def _names_groups(column: pd.Series) -> bool:

@@ -15,7 +15,7 @@ from .arguments import as_mapping
 from .labels import check_labels
 from .specification import Specification
 
-_SELDOM_ONE = ("t", "sv", "st", "sz", "collapse", "pulse", "pulse_time", "lapse")
+_SELDOM_ONE = ("t", "sv", "st", "sz", "collapse", "pulse", "pulse_time", "lapse", "guess_time")
 _CHANCE_SDS = 3
 _FASTEST_MEDIAN = 0.01  # seconds
 _FASTER_AT_MOST = 200  # times the usual subject; another unit makes it 1000
@@ -50,15 +50,6 @@ def _note_defined(spec: Specification, define: Mapping[str, Any]) -> None:
             f"{name} is fixed at 1. To estimate it, give the text: {{'{name}': '1'}}. "
             "1.0 fixes it without this notice."
         )
-    varying = {block.parameter for block in c.blocks if spec.subject in block.group.factor}
-    for name, x in spec.expressions.items():
-        shared = x.estimated and not varying & {*x.estimated}
-        if spec.subject and name in spec.family.varies_by_subject and shared:
-            notify(
-                f"Every {spec.subject} has the same {listing(x.estimated)}, and so the same "
-                f"{name}, since subject= adds nothing to defined parameters. To let one vary, put "
-                f"(1|{spec.subject}) in its formula."
-            )
     for name, r in c.regressions.items():
         if name not in define or r.is_bare or r.link != "identity" or not r.common.baseline:
             continue

@@ -37,6 +37,7 @@ class Specification(Experiment):
     share: Width | None  # a width that is estimated as a share of its widest
     lapse_max: float
     centred: Mapping[str, bool]
+    written: Mapping[str, Any]  # the arguments that a default completed, as they were given
     notices: tuple[str, ...] = ()
 
     @property
@@ -72,7 +73,7 @@ class Specification(Experiment):
 
     @property
     def ranges(self) -> Ranges:
-        return Ranges(self.family.parameters, self.family.process.ranges.limits)
+        return Ranges(self.family.all_parameters, self.family.process.ranges.limits)
 
     def rows_of(self, trials: pd.DataFrame) -> pd.DataFrame:
         """What formulas are computed on: the trials, or a row for each of their accumulators."""

@@ -1,5 +1,6 @@
 """`read_trials`: from files or a DataFrame to a checked table of trials."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, Literal
@@ -7,10 +8,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, counted, notify
+from ..arrays import Mask
+from ..errors import InputError, collecting_notices, counted, notify
 from .cells import is_blank, numbers, report_spoilt_numbers, typed, whole_if_possible, with_columns
 from .columns import folded, free_name
-from .joining import join
+from .cut_offs import CutOffs, cut_by_time, rows_that_were_cut
+from .joining import Joined, join
 from .labels import tidy_labels
 from .options import Label, Options
 from .outcomes import find_outcomes
@@ -53,6 +56,7 @@ def read_trials(
         `"s"` or `"ms"`. Without it, each file is judged by its median.
     query
         A condition on the source's own names and units, such as `"block != 'practice'"`.
+        One on the time, such as `"rt < 2"`, becomes the `rt_range` of a model of these trials.
     unanswered
         A condition, such as `"Accuracy == -1"`, for the trials that had no response, whatever
         their time and response cells hold.
@@ -95,22 +99,46 @@ def read_with(source: Source, options: Options, mixed_is_error: bool = False) ->
             exact_labels=options.exact_labels or "response" in earlier.get("case_matters", ()),
         )
     joined = join(read_tables(source, options), options)
-    frame, rt, response = joined.frame, joined.rt, joined.response or "response"
-    earlier = joined.earlier
+    response, earlier = joined.response or "response", joined.earlier
     is_frame = isinstance(source, pd.DataFrame)
     frame, case_matters = tidy_labels(
-        frame,
+        joined.frame,
         response,
         earlier.get("case_matters", ()),
         options.exact_labels,
-        untouched=untouched_columns(frame, response, earlier) if is_frame else (),
+        untouched=untouched_columns(joined.frame, response, earlier) if is_frame else (),
     )
-    if options.query is not None:
-        frame = _kept(frame, options.query, joined.untyped)
+
+    def trials_of(rows: pd.DataFrame) -> pd.DataFrame:
+        return _as_trials(replace(joined, frame=rows), case_matters, is_frame, mixed_is_error)
+
+    if options.query is None:
+        return trials_of(frame)
+    kept = _selected(frame, options.query)
+    trials = trials_of(_retyped(frame[kept], joined.untyped))
+    if found := cut_by_time(frame, joined.rt, options.query, kept, trials["rt"].to_numpy()):
+        cut_offs, cut = found
+        # The query may have been there to keep out what cannot be read.
+        with collecting_notices(show=False), contextlib.suppress(InputError):
+            whole = trials_of(_retyped(frame[kept | cut], joined.untyped))
+            cut_offs.cut = rows_that_were_cut(trials, whole, cut[kept | cut], cut_offs)
+        cut_offs.kept = trials.copy(deep=False)
+        if "rt_range" in earlier:  # the rows that an earlier query cut are gone
+            low, high = earlier["rt_range"]
+            cut_offs = CutOffs((max(low, cut_offs[0]), min(high, cut_offs[1])))
+        trials.attrs["rt_range"] = cut_offs
+    return trials
+
+
+def _as_trials(
+    joined: Joined, case_matters: Sequence[str], is_frame: bool, mixed_is_error: bool
+) -> pd.DataFrame:
+    frame, rt, response = joined.frame, joined.rt, joined.response or "response"
+    earlier, options = joined.earlier, joined.options
     for name in joined.untyped:
         if name not in (rt, response) and frame[name].dtype == "str":
             report_spoilt_numbers(frame[name], joined.locate)
-    found = find_outcomes(replace(joined, frame=frame), mixed_is_error)
+    found = find_outcomes(joined, mixed_is_error)
 
     recoded = joined.response is None or not _same(frame[response], found.signs)
     if found.blank.any() and (not is_frame or recoded or not _same(frame[rt], found.seconds)):
@@ -149,15 +177,18 @@ def untouched_columns(frame: pd.DataFrame, response: str, earlier: dict[Any, Any
     return {*categorical, "response_original", *earlier.get("sources", ())} - {response}
 
 
-def _kept(frame: pd.DataFrame, query: str, untyped: list[str]) -> pd.DataFrame:
-    kept = frame[select(frame, query)]
-    if kept.empty:
+def _selected(frame: pd.DataFrame, query: str) -> Mask:
+    if not (kept := select(frame, query)).any():
         raise InputError(
             f'The query "{query}" keeps none of the {counted(len(frame), "row")}. It works on the '
             "names, labels and units of the source, before any conversion."
         )
-    notify(f"The query kept {len(kept):,} of {counted(len(frame), 'row')}.")
-    # Instruction rows may have hidden that a column holds numbers, or whole ones.
+    notify(f"The query kept {kept.sum():,} of {counted(len(frame), 'row')}.")
+    return kept
+
+
+def _retyped(kept: pd.DataFrame, untyped: list[str]) -> pd.DataFrame:
+    """Instruction rows may have hidden that a column holds numbers, or whole ones."""
     for name in untyped:
         kept[name] = (typed if kept[name].dtype == "str" else whole_if_possible)(kept[name])
     return kept

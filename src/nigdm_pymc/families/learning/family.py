@@ -13,7 +13,7 @@ from ...errors import InputError, counted, notify
 from ...learning.learner import Learner
 from ...learning.rules import find_learner
 from ...likelihood.process import Process
-from ...parameters import Parameter, parameters_named
+from ...parameters import CONTAMINANTS, Parameter, parameters_named
 from ...trials.checked import checked_trials
 from ..family import Family, Form, Numbers
 from ..nigdm import NigdmFamily
@@ -114,7 +114,11 @@ class LearningFamily(Family):
         self, trials: pd.DataFrame, task: Task, point: Point, pointwise: bool
     ) -> Objective:
         learner, history = self.learner, self.history(trials)
-        own = {name: x for name, x in point.places.items() if name in self.process.inputs}
+        own = {
+            name: x
+            for name, x in point.places.items()
+            if name in (*self.process.inputs, *CONTAMINANTS)
+        }
         extended = point._replace(
             places=own | history.output_places(learner, point.size),
             size=point.size + len(learner.outputs) * len(history.rows),

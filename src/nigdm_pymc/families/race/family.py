@@ -15,12 +15,12 @@ from ...diffusion.inputs import BOUNDARIES
 from ...errors import InputError, choices, notify
 from ...likelihood.block import LATER
 from ...likelihood.pointwise import evaluate
-from ...parameters import Parameter
+from ...parameters import CONTAMINANTS, Parameter
 from ...race.process import KINDS, RaceProcess, numbered
 from ...trials.checked import checked_trials
 from ...trials.columns import matching, quoted
 from ...trials.options import checked_choices
-from ..family import Family, Numbers
+from ..family import Family, Numbers, default_st
 from ..objective import Point, TrialLikelihood
 from ..task import Task
 
@@ -87,9 +87,10 @@ class RaceFamily(Family):
         labels = tuple(table.attrs.get("labels", ())[::-1]) or BOUNDARIES.names
         return replace(self, labels=labels, numbered=False)
 
-    def default_of(self, name: str, task: Task) -> str | float | None:
+    def default_of(self, name: str, task: Task, given: Mapping[str, Any]) -> str | float | None:
         v = "match" if task.stimulus else "0 + accumulator"
-        return {"v": v, "start": "1"}.get(name, self.parameters[name].neutral)
+        st = 0.0 if self.is_ballistic else default_st(given)  # the LBA is published without it
+        return {"v": v, "start": "1", "st": st}.get(name, self.parameters[name].neutral)
 
     # Formulas see a row for each trial and accumulator.
 
@@ -128,7 +129,8 @@ class RaceFamily(Family):
             is_shared = not getattr(x, "ndim", 0) or (isinstance(x, np.ndarray) and len(x) == 1)
             return x if is_shared else x[k :: len(self.labels)]
 
-        inputs = {name: of(values[name], 0) for name in ("t", "st", "lapse", "lapse_max")}
+        shared = ("t", "st", "lapse", "lapse_max", *CONTAMINANTS)
+        inputs = {name: of(values[name], 0) for name in shared}
         for name in self.by_accumulator:
             inputs |= {x: of(values[name], k) for k, x in enumerate(self.process.inputs_of(name))}
         return inputs

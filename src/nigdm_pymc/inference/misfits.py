@@ -1,0 +1,80 @@
+"""Two ways in which a model can miss its trials, and bias the estimates while the sampler is content.
+
+Both are looked for at a mode, so that they serve `fit` and `optimize`, and every family.
+"""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..arrays import Floats
+from ..errors import InputError, collecting_notices
+from ..posterior.likelihood import Likelihood
+from ..specification.build import respecify
+from ..specification.specification import Specification
+from ..trials.levels import distinct_rows
+from .initialisation import initialise
+
+_GAIN = 3.0  # in log-likelihood. Without st, chance gives as much less than one time in 100.
+_CHANCE = 1e-3
+_LEAST_SHARE = 0.005  # of the trials. Fewer missing ones hardly move an estimate.
+_SIMULATED, _MOST_SETS = 20_000, 100
+
+
+def _needs_st(spec: Specification, mode: Floats) -> str:
+    if "st" not in spec.names or spec.fixed.get("st") != 0 or spec.fixed.get("t") == 0:
+        return ""
+    try:
+        with_st = respecify(spec, spec.trials, st="1")
+        found = initialise(with_st)
+    except InputError:  # this model cannot have it
+        return ""
+    gain = found.posterior.likelihood(found.mode)[0] - Likelihood(spec)(mode)[0]
+    if gain < _GAIN:
+        return ""
+    return (
+        "Non-decision time seems to vary between these trials: st raises the log-likelihood by "
+        f"{gain:,.0f}. With st fixed at 0 the other estimates are biased, and the fit may not "
+        "converge. Estimate it with st='1' (--st 1)."
+    )
+
+
+def _decision_times(spec: Specification, mode: Floats) -> Iterator[Floats]:
+    """Simulated times with no lapses, which would reach as far as `lapse_max` for everyone."""
+    values = spec.own_units(spec.predictors(spec.design).values(spec.coefficients.reported(mode)))
+    draw, rng = spec.family.simulator(spec.trials, spec.task, False), np.random.default_rng(0)
+    for _ in range(min(-(-_SIMULATED // len(spec.trials)), _MOST_SETS)):
+        yield draw(values | {"lapse": np.array(0.0)}, rng)["rt"]
+
+
+def _lacks_slow_responses(spec: Specification, mode: Floats) -> str:
+    """Past the slowest of some trials, their own model expects an exponential number with mean 1."""
+    trials = spec.trials
+    try:
+        simulated = np.array([*_decision_times(spec, mode)])
+    except InputError:  # almost no response would be recorded
+        return ""
+    conditions = (x for x, is_factor in spec.predictor_columns.items() if is_factor and x in trials)
+    for column in itertools.chain([None], conditions, filter(None, [spec.subject])):
+        first, cells = distinct_rows([trials[column]] if column else [], len(trials))
+        slowest = pd.Series(trials["rt"].to_numpy()).groupby(cells).transform("max").to_numpy()
+        expected = (simulated > slowest).sum() / len(simulated)
+        by_chance = special.gammainccinv(len(first), _CHANCE)
+        if expected > max(by_chance, len(first) + _LEAST_SHARE * len(trials)):
+            where = f"slowest of each {column}" if column else f"slowest, {slowest[0]:.3g} s"
+            return (
+                f"The model expects about {expected:,.0f} responses beyond the {where}. Were slow "
+                "trials removed, or was there a deadline? Then the estimates are biased: give "
+                "rt_range= (--rt-range) or deadline= (--deadline), or fit the untrimmed trials. If "
+                "not, the model misses how fast the slowest responses are, as when people hurry."
+            )
+    return ""
+
+
+def misfits(spec: Specification, mode: Floats) -> list[str]:
+    """What to tell the user, given a working vector near the posterior's mode."""
+    with collecting_notices(show=False):
+        return [*filter(None, [_needs_st(spec, mode), _lacks_slow_responses(spec, mode)])]

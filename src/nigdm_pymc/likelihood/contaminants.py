@@ -1,0 +1,127 @@
+"""Trials on which no decision is made: omissions and fast guesses.
+
+With probability `omission` a trial gets no response. Otherwise, with probability `fast_guess`, it
+is each response equally often, at a log-logistic time whose median is `guess_time`. What is left
+is the process's own trial, with its lapses. A model has only the contaminants that it needs.
+
+`log_contaminated` and `contaminated` are the definitions, and the others their compiled twins.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from ..arrays import Floats, Mask
+from ..compiled.elementary import exp, larger, log, smaller
+from ..compiled.jit import Block, inline, step
+from .block import DENSITY, LOG_ZERO, SHARED
+
+type LogProbability = Callable[[Mapping[str, Any], int], Any]  # of (inputs, side), with lapses
+
+# Nine in ten fast guesses then take from 0.55 to 1.8 times their median. With a narrower shape, a
+# wide cluster of guesses was taken for decisions.
+SHAPE = 5
+_SOONEST, _LATEST = 1e-12, 1e12  # times over the median, within which the odds stay finite
+_FIRST_PARAMETER = SHARED.index("t")
+
+
+def _fast_guess(rt: Any, median: Any, side: int, maths: Any) -> Any:
+    """Its density at a time, or its probability after it. The odds of it by then are (rt/m)⁵."""
+    ratio = maths.clip(rt / median, _SOONEST, _LATEST)
+    later = 1 / (1 + ratio**SHAPE)
+    return SHAPE * ratio ** (SHAPE - 1) * later**2 / median if side == DENSITY else later
+
+
+def log_contaminated(
+    of: LogProbability, names: Sequence[str], responses: int, maths: Any = np
+) -> LogProbability:
+    """`of`, with the contaminants in `names`. The tail of the response 0 is an omission."""
+
+    def log_probability(p: Mapping[str, Any], side: int) -> Any:
+        logp, none = of(p, side), maths.equal(p["response"], 0)
+        if "fast_guess" in names:
+            rate, rt = p["fast_guess"], maths.where(none, 0.0, p["rt"])
+            guess = _fast_guess(rt, p["guess_time"], side, maths) / responses
+            decision = maths.log1p(-rate) + maths.where(logp > LOG_ZERO, logp, LOG_ZERO)
+            logp = maths.where(none, -math.inf, maths.logaddexp(decision, maths.log(rate * guess)))
+        if "omission" in names:
+            omitted = -math.inf if side == DENSITY else maths.log(p["omission"])
+            logp = maths.where(none, omitted, maths.log1p(-p["omission"]) + logp)
+        return logp
+
+    return log_probability
+
+
+def _fast_time(median: Any, share: Any) -> Any:
+    """The time by which that share of fast guesses has come."""
+    return median * (share / (1 - share)) ** (1 / SHAPE)
+
+
+def contaminated(
+    drawn: Floats, p: Mapping[str, Any], codes: Sequence[int], rng: Generator
+) -> tuple[Floats, Floats, Mask]:
+    """Times and responses with some replaced by the contaminants in `p`, and which are omitted."""
+    rt, response, count = drawn[:, 0], drawn[:, 1], len(drawn)
+    if "fast_guess" in p:
+        guessed = rng.random(count) < p["fast_guess"]
+        rt = np.where(guessed, _fast_time(p["guess_time"], rng.random(count)), rt)
+        response = np.where(guessed, rng.choice(codes, count), response)
+    omitted = rng.random(count) < p["omission"] if "omission" in p else np.zeros(count, bool)
+    return rt, np.where(omitted, 0, response), omitted
+
+
+_compiled_fast_time = inline(_fast_time)
+
+
+@inline
+def or_fast_guess(
+    rng: Generator, rate: float, median: float, codes: tuple[int, ...], rt: float, response: float
+) -> tuple[float, float]:
+    if rng.random() < rate:
+        time = _compiled_fast_time(median, rng.random())
+        return time, float(codes[int(rng.random() * len(codes))])
+    return rt, response
+
+
+@step
+def mix_fast_guesses(
+    b: Block, count: int, side: int, inputs: int, slot: int, chance: float
+) -> None:
+    """`slot` is that of fast_guess, which guess_time follows. It overwrites `decides`."""
+    rates, medians = b.inputs[slot], b.inputs[slot + 1]
+    by_rate, by_median = b.partials[slot], b.partials[slot + 1]
+    for i in range(count):
+        rate, median = rates[i], medians[i]
+        valid = (b.valid[i] > 0.0) & (rate >= 0.0) & (rate < 1.0) & (median > 0.0)
+        ratio = smaller(larger(b.rt[i] / median, _SOONEST), _LATEST)
+        rise = ratio ** (SHAPE - 1)
+        later = 1.0 / (1.0 + rise * ratio)
+        guess = chance * (SHAPE * rise * later * later / median if side == DENSITY else later)
+        slope = SHAPE * (1.0 - (2.0 if side == DENSITY else 1.0) * later) / median  # of log guess
+        f = exp(larger(b.log_f[i], LOG_ZERO))
+        total = (1.0 - rate) * f + rate * guess
+        possible = valid & (total > 0.0)
+        inverse = 1.0 / total if possible else 0.0
+        b.log_f[i] = log(total) if possible else -math.inf
+        b.decides[i] = (1.0 - rate) * f * inverse if possible else 0.0
+        by_rate[i] = (guess - f) * inverse if possible else 0.0
+        by_median[i] = rate * guess * slope * inverse if possible else 0.0
+    for k in range(np.uintp(_FIRST_PARAMETER), np.uintp(inputs)):
+        for i in range(count):
+            share, partial = b.decides[i], b.partials[k, i]
+            b.partials[k, i] = share * partial if share > 0.0 else 0.0
+
+
+@step
+def mix_omissions(b: Block, count: int, slot: int) -> None:
+    """A row with the response 0 stands for the omission itself."""
+    rates, by_rate = b.inputs[slot], b.partials[slot]
+    for i in range(count):
+        rate, none = rates[i], b.response[i] == 0.0
+        chance = rate if none else 1.0 - rate
+        possible = (rate >= 0.0) & (rate < 1.0) & (chance > 0.0)
+        b.log_f[i] = log(chance) + (0.0 if none else b.log_f[i]) if possible else -math.inf
+        by_rate[i] = (1.0 if none else -1.0) / chance if possible else 0.0

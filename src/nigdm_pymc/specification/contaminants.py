@@ -1,0 +1,79 @@
+"""Which contaminants a table calls for, where the user has not said."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..arrays import Mask
+from ..errors import notify
+from ..parameters import PARAMETERS
+from .random_effects import term_for
+
+_CHANCE = 1e-3  # of finding in tidy trials what is not there
+_QUARTILE = 0.6745  # of the standard normal distribution
+# A decision's density begins about 2 SDs of the log time below its median, so few lie past this.
+_EARLY_SDS = 2.75
+_WIDEST = 1.5  # a subject's SD over the usual one. Guesses widen it, and would then hide in it.
+# What may be early without fast guesses: this share of decisions, and lapses at this rate
+_EARLY_DECISIONS, _LAPSES = 0.002, 0.04
+_LEAST_TRIALS = 30
+
+
+def early_responses(rt: pd.Series, subjects: np.ndarray) -> tuple[Mask, float]:
+    """Which times lie well before their subject's others, and how many would without guesses."""
+    by_subject = np.log(rt).groupby(subjects)
+    first, median, third = (by_subject.quantile(share) for share in (0.25, 0.5, 0.75))
+    sds = np.minimum(median - first, third - median) / _QUARTILE
+    sds = sds.clip(sds.median(), _WIDEST * sds.median())
+    edge = np.exp(median - _EARLY_SDS * sds).loc[subjects].to_numpy()
+    return rt.to_numpy() < edge, float(np.sum(_EARLY_DECISIONS + _LAPSES * edge / rt.max()))
+
+
+def _differ(found: Mask, subjects: np.ndarray) -> bool:
+    """Whether some subject has far more of these trials than all of them have on average."""
+    counts, expected = np.bincount(subjects, found), np.bincount(subjects) * found.mean()
+    least_likely = special.pdtrc(counts[counts > 0] - 1, expected[counts > 0]).min()
+    return bool(least_likely * len(counts) < 10 * _CHANCE)
+
+
+def _rate(found: Mask, subjects: np.ndarray, subject: str | None) -> str:
+    return f"1 + {term_for(subject)}" if subject and _differ(found, subjects) else "1"
+
+
+def _fast_guess(trials: pd.DataFrame, subjects: np.ndarray, subject: str | None) -> str | float:
+    if (timed := trials["rt"].notna().to_numpy()).sum() < _LEAST_TRIALS:
+        return 0.0
+    rt, subjects = trials["rt"][timed], subjects[timed]
+    early, expected = early_responses(rt, subjects)
+    if not early.any() or special.pdtrc(early.sum() - 1, expected) > _CHANCE:
+        return 0.0
+    notify(
+        f"{early.sum():,} responses came much earlier than the rest, at about "
+        f"{rt[early].median():.2f} s. The model allows for fast guesses, with fast_guess and "
+        "guess_time."
+    )
+    return _rate(early, subjects, subject)
+
+
+def called_for(
+    given: Mapping[str, Any], trials: pd.DataFrame, subjects: np.ndarray, subject: str | None
+) -> dict[str, str | float]:
+    """A formula or a number for each contaminant that is given as None.
+
+    `trials` are as the task records them, and `subjects` has each one's subject as a code.
+    """
+    found: dict[str, str | float] = {"omission": 0.0, "fast_guess": 0.0}
+    if "rt" in trials:
+        if (omitted := (trials["response"] == 0).to_numpy()).any():
+            found["omission"] = _rate(omitted, subjects, subject)
+        # Whoever fixes lapse or lapse_max has said what guesses are like.
+        is_open = isinstance(given.get("lapse"), str) and given.get("lapse_max") is None
+        if given.get("fast_guess") is None and is_open:
+            found["fast_guess"] = _fast_guess(trials, subjects, subject)
+    found |= {name: given[name] for name in found if given.get(name) is not None}
+    time = given.get("guess_time")
+    default = "1" if found["fast_guess"] != 0 else PARAMETERS["guess_time"].start
+    return found | {"guess_time": default if time is None else time}

@@ -1,0 +1,197 @@
+"""The random effects that `subject=` adds: the intercepts and slopes that the design calls for.
+
+An effect that differs between people has a falsely narrow interval without its slope (Barr, Levy,
+Scheepers & Tily 2013), and so has a difference between groups without an intercept.
+"""
+
+import ast
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from ..errors import InputError, listing, notify
+from ..families.family import Family
+from ..regression.design import Design
+from ..regression.factors import Factor
+from ..regression.formula import Formula, GroupTerm, parse_formula, reading
+from ..regression.nonlinear import Expression
+from ..regression.regression import MOST_EFFECTS
+from ..regression.terms import Product, products
+from ..trials.levels import varies_within
+from .labels import other_people_hint, restarts_within
+
+MOST_CORRELATED_SLOPES = 8  # with the intercept, as in a 2 × 2 × 2 design
+MOST_SLOPES = 100
+_IN_EVERY_FAMILY = ("z", "collapse")
+
+
+def _quoted(column: str) -> str:
+    return column if column.isidentifier() else f"`{column}`"
+
+
+def term_for(subject: str, effects: str = "1", bar: str = "|") -> str:
+    return f"({effects}{bar}{_quoted(subject)})"
+
+
+def _own_terms(formula: Formula, subject: str) -> list[GroupTerm]:
+    return [group for group in formula.groups if group.factor == (subject,)]
+
+
+def without_subjects(text: str, subject: str) -> str:
+    """A formula without a last term for the subjects, such as the one that `subject=` adds."""
+    term = rf" \+ \([^|]*\|\|?{re.escape(_quoted(subject))}\)$"
+    starts = (match.start() for match in re.finditer(r" \+ \(", text))
+    # A term such as (a + b)^2 begins in the same way, but leaves a bracket that closes early.
+    found = [k for k in starts if re.match(term, text[k:]) and _is_balanced(text[k + 4 : -1])]
+    return text[: found[-1]] if found else text
+
+
+def _is_balanced(text: str) -> bool:
+    return text.count("(") == text.count(")")
+
+
+def as_written(formula: Formula, subject: str, varies: bool) -> str:
+    """A text to which `subject=` adds nothing."""
+    is_open = not _own_terms(formula, subject) and (varies or formula.uses_in(formula.common))
+    return f"{formula.text} + {term_for(subject, '0')}" if is_open else formula.text
+
+
+def varying(
+    family: Family,
+    subject: str,
+    formulas: Mapping[str, Formula],
+    expressions: Mapping[str, Expression],
+) -> set[str]:
+    """The parameters that differ between subjects even without a predictor.
+
+    If such a parameter is computed from defined ones, and none of them has a predictor or a term
+    for the subjects, all of those do.
+    """
+    names = {*family.varies_by_subject, *_IN_EVERY_FAMILY}
+    settled = {n for n, x in formulas.items() if _own_terms(x, subject) or x.uses_in(x.common)}
+    for sources in [x.estimated for name, x in expressions.items() if name in names]:
+        if not settled & {*sources}:
+            names |= {*sources}
+    return names
+
+
+def _source(formula: Formula, factor: Factor, is_balanced: bool) -> str:
+    """A factor as a formula has it. `is_balanced` measures it from its mean, not its baseline."""
+    if is_balanced and factor.is_categorical:
+        factor = replace(factor, source=f"C({ast.unparse(factor.argument)}, Sum)")
+    elif is_balanced and factor.width == 1:
+        factor = replace(factor, source=f"center({factor.source})")
+    return re.sub("`([^`]+)`", lambda name: _quoted(name[1]), formula.written(factor))
+
+
+def _within_terms(name: str, formula: Formula, subject: str, rows: pd.DataFrame) -> list[Product]:
+    """The part of each term that varies within subjects, from the lowest order up."""
+    columns = {use.column for use in formula.uses_in(formula.common).values()}
+    within = {column for column in columns if varies_within(rows, column, [subject])}
+
+    def is_within(factor: Factor) -> bool:
+        return any(use.column in within for use in formula.uses_of([factor]).values())
+
+    with reading(name, formula.text):
+        parts = [tuple(filter(is_within, x)) for x in products(formula.common, formula.factors)]
+    return sorted({frozenset(part): part for part in parts if part}.values(), key=len)
+
+
+def _with_term(
+    name: str,
+    formula: Formula,
+    subject: str,
+    effects: Sequence[str],
+    bar: str,
+    rows: pd.DataFrame,
+) -> tuple[Formula, Design]:
+    term = term_for(subject, " + ".join(effects) or "1", bar)
+    longer = parse_formula(name, f"{formula.text} + {term}", rows)
+    return longer, Design(name, longer, longer.groups[-1].effects, rows)
+
+
+def _with_slopes(
+    name: str, formula: Formula, subject: str, varies: bool, rows: pd.DataFrame
+) -> Formula:
+    """With all the slopes that the data can carry. Those of the highest order go first."""
+    terms, common = (
+        _within_terms(name, formula, subject, rows),
+        Design(name, formula, formula.common, rows),
+    )
+    # An intercept would undo what the formula fixes by having none, such as the scale of an LBA.
+    start = [] if varies or common.baseline else ["0"]
+    sizes = rows[subject].value_counts()
+    most = min(MOST_SLOPES, MOST_EFFECTS // (sizes > 0).sum(), sizes.max())
+
+    def effects(count: int, is_balanced: bool) -> list[str]:
+        kept = terms[:count]
+        return [*start, *(":".join(_source(formula, x, is_balanced) for x in t) for t in kept)]
+
+    for count in range(len(terms), 0, -1):
+        try:
+            longer, design = _with_term(name, formula, subject, effects(count, False), "|", rows)
+            if len(design.names) > MOST_CORRELATED_SLOPES:
+                # Uncorrelated slopes of treatment contrasts would depend on the baseline.
+                balanced = effects(count, not start)
+                longer, design = _with_term(name, formula, subject, balanced, "||", rows)
+        except InputError:  # it passes a limit on formulas
+            continue
+        if len(design.names) <= most and (common.aliased or not design.aliased):
+            break
+    else:
+        count, own = 0, "" if start else f" + {term_for(subject)}"
+        longer = parse_formula(name, formula.text + own, rows)
+    if left := [":".join(factor.name for factor in term) for term in terms[count:]]:
+        notify(
+            f"These trials cannot give each {subject} its own effect of {listing(left, 4)} on "
+            f"{name}, so that interval may be too narrow. If it is a factor with many levels, "
+            "make it a random effect, as in (1|item)."
+        )
+    return longer
+
+
+def _without_empty_term(name: str, formula: Formula, subject: str, rows: pd.DataFrame) -> Formula:
+    """(0|id) says that the subjects share a parameter."""
+    empty = [x for x in _own_terms(formula, subject) if x.effects == "1 + 0"]
+    if not empty:
+        return formula
+    text = re.sub(r"\+?\s*\(\s*0\s*\|\|?[^()]*\)", "", formula.text).strip().removeprefix("+")
+    return parse_formula(name, text.strip() or "1", rows)
+
+
+def with_subject(
+    formulas: Mapping[str, Formula], subject: str, varying: Collection[str], rows: pd.DataFrame
+) -> dict[str, Formula]:
+    """A formula that has its own term for the subjects is left as it is written."""
+    result = dict(formulas)
+    for name, formula in formulas.items():
+        if _own_terms(formula, subject):
+            result[name] = _without_empty_term(name, formula, subject, rows)
+        elif name in varying or formula.uses_in(formula.common):
+            result[name] = _with_slopes(name, formula, subject, name in varying, rows)
+    return result
+
+
+def note_slopes(formulas: Mapping[str, Formula], subject: str, rows: pd.DataFrame) -> None:
+    """Of a term for the subjects that lacks a slope, and of a slope that may join two people."""
+    within, missing = dict[str, None](), []
+    for name, formula in formulas.items():
+        effects = " ".join(g.effects for g in formula.groups if subject in g.factor)
+        sloped = {use.column for use in formula.uses_in(effects).values()}
+        for column in dict.fromkeys(x.column for x in formula.uses_in(formula.common).values()):
+            # Where subjects' numbers restart in each group, `check_labels` gives the advice.
+            if varies_within(rows, column, [subject]) and not restarts_within(
+                rows, subject, column
+            ):
+                within[column] = None
+                missing += [] if column in sloped else [f"{column} on {name}"]
+    if missing:
+        notify(
+            f"As written, every {subject} has the same effect of {listing(missing)}, which can "
+            f"make its interval too narrow. Leave out the formula's own term for {subject}, and "
+            "subject= adds the slopes."
+        )
+    if doubt := next(filter(None, (other_people_hint(rows, subject, x) for x in within)), ""):
+        notify(doubt)
