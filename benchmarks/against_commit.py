@@ -33,7 +33,7 @@ MODELS: dict[str, dict[str, Any]] = {
     "st and sz": FIT | {"sn": 0, "st": "1", "sz": "1", "z": "1"},
     "deadline and rt_range": FIT | {"deadline": 1.5, "rt_range": (0.35, 1.4)},
     "NIG learner": BANDIT | {"learner": "nig"},
-    "delta learner": BANDIT | {"learner": "delta"},
+    "delta learner": BANDIT | {"learner": "delta", "st": 0},
 }
 
 

@@ -34,6 +34,7 @@ def _model(trials: pd.DataFrame) -> nigdm.LearningModel:
         trial="trial",
         options=("upper", "lower"),
         rewards=REWARDS,
+        st=0,
         lapse_max=LAPSE_MAX,
         **dict.fromkeys(BY_SUBJECT, "0 + C(subject)"),
     )

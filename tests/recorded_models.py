@@ -33,9 +33,10 @@ MODELS = {
 
 def build(name):
     given = MODELS[name]
+    priors = {"mu0": "Normal(0, 1)"}
     if "learner" in given:
-        return all_free(task(), **given)
-    return learner_of(task(), **given) if "rewards" in given else model_of(**given)
+        return all_free(task(), **given, priors=priors)
+    return learner_of(task(), **given, priors=priors) if "rewards" in given else model_of(**given)
 
 
 def digest(trials):

@@ -1,6 +1,6 @@
 """Do nonlinear formulas give back their true values?
 
-python validation/own_models.py [power_law] [attention] [prospect]
+python validation/own_models.py [power_law] [prospect]
 
 The true drifts are computed here with NumPy, and not by the package's reading of the formulas.
 """
@@ -34,15 +34,6 @@ def power_drift(plan: pd.DataFrame, rng: np.random.Generator) -> tuple[pd.DataFr
     return plan.assign(c=c), by_subject(plan, rng, 4, 0.8) * np.sign(c) * np.abs(c) ** 0.7
 
 
-def attention_drift(plan: pd.DataFrame, rng: np.random.Generator) -> tuple[pd.DataFrame, Any]:
-    """The option that is not looked at counts for a share theta of its value."""
-    (left, right), gaze = rng.integers(1, 11, (2, len(plan))), rng.beta(4, 4, len(plan))
-    d = np.exp(by_subject(plan, rng, np.log(0.35), 0.25))
-    theta = 1 / (1 + np.exp(-by_subject(plan, rng, -0.5, 0.5)))
-    v = d * (gaze * (left - theta * right) - (1 - gaze) * (right - theta * left))
-    return plan.assign(left=left, right=right, gaze=gaze), v
-
-
 def prospect_drift(plan: pd.DataFrame, rng: np.random.Generator) -> tuple[pd.DataFrame, Any]:
     """A gamble of a gain and a loss against a sure amount of either sign."""
     (gain, loss), p = rng.integers(1, 21, (2, len(plan))), rng.uniform(0.2, 0.9, len(plan))
@@ -63,16 +54,6 @@ THEORIES = {
         },
         {"k_Intercept": 4, "k_sd_id": 0.8, "g": 0.7},
         power_drift,
-    ),
-    "attention": Theory(
-        {
-            "v": "d * (gaze * (left - theta * right) - (1 - gaze) * (right - theta * left))",
-            "define": {"d": "1 + (1|id)", "theta": "1 + (1|id)"},
-            "priors": {"d": "LogNormal(-1, 1)", "theta": "Beta(1, 1)"},
-            "links": {"d": "log", "theta": "logit"},
-        },
-        {"d_Intercept": np.log(0.35), "d_sd_id": 0.25, "theta_Intercept": -0.5, "theta_sd_id": 0.5},
-        attention_drift,
     ),
     "prospect": Theory(
         {

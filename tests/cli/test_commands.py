@@ -97,6 +97,17 @@ def test_a_learning_model(nigdm_command):
     assert "learning_rate_loss" in nigdm.load("results").summary().index
 
 
+@pytest.mark.usefixtures("no_report")
+def test_a_test_phase_has_empty_rewards(nigdm_command, tmp_path):
+    trials = pd.read_csv("data/bandit.csv")
+    trials.loc[trials["trial"] > 50, ["reward_upper", "reward_lower"]] = None
+    trials.to_csv(tmp_path / "phases.csv", index=False)
+    columns = BANDIT.removeprefix("data/bandit.csv")
+    result = nigdm_command(f"fit '{tmp_path / 'phases.csv'}' {columns} --learner delta {SHORT}")
+    assert "no reward on 20 trials" in " ".join(result.err.split())
+    assert len(nigdm.load("results").model.trials) == 120
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -19,6 +19,7 @@ VALUES = {
     | {"a": 1.6, "gain": 0.9, "learning_rate": 0.35, "learning_rate_loss": 0.15, "sv": 0.4},
 }
 FREE = {name: dict.fromkeys(values, "1") for name, values in VALUES.items()}
+FREE["delta"]["st"] = 0
 UNITS = {"reward_centre": 45, "reward_scale": 8, "lapse_max": 4}
 
 
@@ -59,7 +60,7 @@ def _prior(p):
 
 
 def _nig(seen, shown, p):
-    known = {}
+    known, testing = {}, False
     for pair, rewards, own in zip(shown, seen, p, strict=True):
         inputs, prior = {}, _prior(own)
         for k, option in enumerate(pair, 1):
@@ -70,7 +71,11 @@ def _nig(seen, shown, p):
                 f"beta_{k}": (squares - total**2 / kappa) / 2,
             }
         yield inputs
-        memory = 1 - own["forgetting"]
+        if not rewards and own["response"] != 0:
+            testing = True
+        elif rewards:
+            testing = False
+        memory = 1 if testing else 1 - own["forgetting"]
         known = {option: memory * x + (1 - memory) * prior for option, x in known.items()}
         for option, r in rewards.items():
             known[option] = known[option] + (1, r, 1, r * r)

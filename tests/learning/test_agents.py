@@ -86,7 +86,8 @@ def test_an_agent_is_paid_what_its_own_choice_has_paid():
 
 
 def test_a_stand_in_comes_from_near_in_time_or_else_from_another_block():
-    sequences = Sequences(np.array([0, 100, 102]), np.array([2, 2]), np.tile([0, 1], 102), None)
+    shown = np.tile([0, 1], 102)
+    sequences = Sequences(np.array([0, 100, 102]), np.array([2, 2]), shown, None, None)
     recorded = np.column_stack([np.arange(102.0), np.full(102, -1.0)])
     recorded[[50, 100, 101], 0] = np.nan
     fill = stand_ins(sequences, recorded.ravel(), sequences.shown)

@@ -15,7 +15,7 @@ TRUTH = {
     "nig": {"rate": 3.0, "forgetting": 0.3, "a": 4.0, "t": 0.3},
     "delta": {"gain": 1.2, "learning_rate": 0.5, "a": 1.8, "t": 0.3},
 }
-FIXED = {"nig": {"kappa0": 0.3, "sigma0": 0.7, "alpha0": 3}, "delta": {}}
+FIXED = {"nig": {"kappa0": 0.3, "sigma0": 0.7, "alpha0": 3}, "delta": {"st": 0}}
 
 
 def model_for(trials, learner):
@@ -44,7 +44,7 @@ def test_a_learner_is_recovered_and_picked(source):
 
 def test_each_subject_is_optimised_alone_with_their_own_unanswered_trials():
     design = nigdm.bandit_design([55, 45], 5, trials=60, blocks=2, subjects=2, random_seed=1)
-    shared = {"mu0": 0, "lapse": 0, **UNITS}
+    shared = {"mu0": 0, "lapse": 0, "st": 0, **UNITS}
     agents = learner_of(design, subject="subject", **shared)
     spreads = {f"{name}_sd_subject": 0.2 for name in TRUTH["delta"]}
     trials = agents.simulate(TRUTH["delta"] | spreads, random_seed=2)

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from learning.tasks import COLUMNS, PAID, VALUES, all_free, learner_of, task
@@ -31,7 +33,6 @@ def notices(trials, **arguments):
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
-        ("reward_upper", np.nan, r"reward_upper is missing in row 2 \(block 1, trial 3\)"),
         ("reward_lower", "5 ct", "reward_lower must hold rewards, but row 2 has '5 ct'"),
         ("reward_lower", np.inf, "must hold rewards, but row 2"),
         ("trial", 2, r"duplicated: row 2 \(block 1, trial 2\) repeats row 1"),
@@ -80,14 +81,23 @@ def test_an_option_cannot_face_itself():
         learner_of(ordered().assign(upper=4))
 
 
-def test_only_a_reward_that_was_seen_must_be_there():
+def test_missing_rewards_are_counted():
     trials = ordered()
-    trials.loc[trials["response"] == 1, "reward_lower"] = np.nan
-    with pytest.raises(nigdm.InputError, match="give feedback='chosen'"):
-        learner_of(trials)
-    assert len(learner_of(trials, feedback="chosen").trials) == len(trials)
-    with pytest.raises(nigdm.InputError, match="reward is missing in row 2"):
-        learner_of(changed("reward", np.nan), rewards="reward")
+    upper = trials["response"] == 1
+    trials.loc[upper, "reward_lower"] = np.nan
+    assert f"One of the two rewards is missing on {upper.sum()} trials" in notices(trials)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", nigdm.Notice)
+        nigdm.LearningModel(trials, feedback="chosen", lapse_max=9, **COLUMNS)
+    text = notices(changed("reward", np.nan), rewards="reward")
+    assert "no reward on 1 trial, as in row 2 (block 1, trial 3)" in text
+    assert "no reward at all" not in text
+
+
+def test_a_test_phase_in_a_block_of_its_own_gets_a_notice():
+    trials = ordered()
+    trials.loc[trials["block"] == 2, list(PAID)] = np.nan
+    assert "(block 2, trial 1) has no reward at all" in notices(trials)
 
 
 def test_rewards_need_a_scale():
@@ -102,6 +112,8 @@ def test_rewards_need_a_scale():
 def test_a_design_has_nothing_to_learn_from():
     with pytest.raises(nigdm.InputError, match="what both options would pay"):
         learner_of(design(), rewards="reward")
+    with pytest.raises(nigdm.InputError, match="One reward is missing in row 0"):
+        learner_of(design().assign(reward_lower=np.nan), feedback="chosen")
     model = all_free(design(), "delta", feedback="chosen")
     with pytest.raises(nigdm.InputError, match="no choices to learn from"):
         model.beliefs(VALUES["delta"])

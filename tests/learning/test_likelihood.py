@@ -182,7 +182,7 @@ def test_agents_have_a_score_of_zero(learner, feedback):
 
 @pytest.mark.usefixtures("uncompiled")
 def test_a_tied_parameter_has_a_pymc_model_too():
-    model = learner_of(task(), "delta", **UNITS)  # whose learning_rate_loss is its learning_rate
+    model = learner_of(task(), "delta", st=0, **UNITS)  # whose two learning rates are tied
     values = {name: VALUES["delta"][name] for name in model.coefficients.labels}
     graph = model.pymc_model
     logp = pm.logp(graph["trials"], graph.rvs_to_values[graph["trials"]], warn_rvs=False).sum()

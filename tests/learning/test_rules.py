@@ -22,7 +22,8 @@ def one_pair(upper):
     """The upper option pays these rewards and the lower none, and one more trial follows."""
     count = len(upper) + 1
     rewards = np.column_stack([[*upper, np.nan], np.full(count, np.nan)]).ravel()
-    return Sequences(np.array([0, count]), np.array([2]), np.tile([0, 1], count), rewards), count
+    shown, paused = np.tile([0, 1], count), np.zeros(count, dtype=np.intp)
+    return Sequences(np.array([0, count]), np.array([2]), shown, rewards, paused), count
 
 
 @given(
@@ -59,7 +60,9 @@ def test_the_compiled_rule_is_the_plain_one(name, lengths, seed):
     options = rng.integers(2, 6, len(lengths))
     shown = np.array([rng.choice(n, 2, replace=False) for n in options.repeat(lengths)])
     rewards = np.where(rng.random(2 * count) < 0.4, np.nan, rng.normal(size=2 * count))
-    sequences = Sequences(np.cumsum([0, *lengths]), options, shown.ravel(), rewards)
+    paused = np.isnan(rewards).reshape(-1, 2).all(axis=1) & (rng.random(count) < 0.5)
+    starts = np.cumsum([0, *lengths])
+    sequences = Sequences(starts, options, shown.ravel(), rewards, paused.astype(np.intp))
     values = {k: VALUES[name][k] * rng.uniform(0.5, 1.5, count) for k in rule.parameters}
     expected, visited = compiled(name, sequences, values), []
     for trials, belief in agents.walk(rule, sequences, values):

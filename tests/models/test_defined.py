@@ -145,8 +145,8 @@ def test_the_default_check_finds_a_theory_that_is_right_only_on_average(tmp_path
     wrong = quick_fit(one_subject().update(v="k * c**2"))
     assert nigdm.check_predictions(wrong).query("misfit")["c"].nunique() >= 2
     assert not nigdm.check_predictions(wrong, by="cond")["misfit"].any()
-    with pytest.warns(nigdm.Notice, match="not split by left, right"):
-        assert "gaze" in nigdm.check_predictions(fit_of("attention"), draws=40)
+    with pytest.warns(nigdm.Notice, match="not split by .*gain"):
+        nigdm.check_predictions(fit_of("prospect"), draws=40)
     with quiet():
-        nigdm.write_report(fit_of("attention"), tmp_path / "report.html")
-    assert "not split by left, right" in (tmp_path / "report.html").read_text()
+        nigdm.write_report(fit_of("prospect"), tmp_path / "report.html")
+    assert "not split by" in (tmp_path / "report.html").read_text()

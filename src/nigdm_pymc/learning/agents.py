@@ -17,7 +17,7 @@ def on_trials(values: Named, trials: Indices) -> dict[str, Floats]:
 def walk(learner: Learner, sequences: Sequences, values: Named) -> Iterator[tuple[Indices, Named]]:
     """Trials, and the beliefs about every option before them, as (trials, options).
 
-    A trial's rewards are read after it is yielded, so the caller may still decide them.
+    A trial's rewards and pause are read after it is yielded, so the caller may still decide them.
     """
     shown, rewards = sequences.shown.reshape(-1, 2), sequences.rewards.reshape(-1, 2)
     options = int(sequences.options.max())
@@ -27,22 +27,25 @@ def walk(learner: Learner, sequences: Sequences, values: Named) -> Iterator[tupl
         state = tuple(states[:, running])
         yield trials, learner.belief(state, p)
         seen = by_option(shown[trials], rewards[trials], options)
-        states[:, running] = learner.update(state, p, *seen)
+        paused = sequences.paused[trials, None]
+        states[:, running] = np.where(paused, state, learner.update(state, p, *seen))
 
 
 def act(
     learner: Learner,
     sequences: Sequences,
     values: Named,
-    choose: Callable[[Indices, Named], Floats],
+    choose: Callable[[Indices, Named], tuple[Floats, Indices]],
 ) -> None:
     """Let agents learn from their own choices.
 
-    `choose` gets trials and the inputs of their decisions, and gives the pairs of rewards seen.
+    `choose` gets trials and the inputs of their decisions. It gives the pairs of rewards seen,
+    and whether learning pauses.
     """
     shown, rewards = sequences.shown.reshape(-1, 2), np.empty((len(sequences.shown) // 2, 2))
-    own = sequences._replace(rewards=rewards.reshape(-1))
+    own = sequences._replace(rewards=rewards.reshape(-1), paused=np.empty_like(sequences.paused))
     for trials, belief in walk(learner, own, {name: values[name] for name in learner.parameters}):
         p, rows = on_trials(values, trials), np.arange(len(trials))
         upper, lower = ({k: x[rows, side] for k, x in belief.items()} for side in shown[trials].T)
-        rewards[trials] = choose(trials, p | dict(learner.decision(upper, lower, p)))
+        decision = p | dict(learner.decision(upper, lower, p))
+        rewards[trials], own.paused[trials] = choose(trials, decision)

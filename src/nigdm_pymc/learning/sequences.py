@@ -20,6 +20,7 @@ class Sequences(NamedTuple):
     options: Indices  # how many options each sequence has
     shown: Indices
     rewards: Floats  # NaN where none was seen
+    paused: Indices  # for each trial, 1 if it shows no reward and nothing is forgotten, or else 0
 
 
 class Learning(NamedTuple):

@@ -40,6 +40,7 @@ class LearningModel(BaseModel):
         The columns that name the upper and the lower option. None means one pair in each block.
     rewards
         The column of the chosen option's reward, or those of the upper and the lower option's.
+        An empty cell means that no reward was shown, as in a test phase.
     feedback
         "chosen" says that of two columns of rewards only the chosen option's was seen.
     reward_centre, reward_scale
@@ -87,7 +88,8 @@ class LearningModel(BaseModel):
         every = {**rule.defaults, **arguments}
         given = {name: x for name, x in every.items() if x is not None or name not in rule.ties}
         layout = make_layout(*(arguments[each.name] for each in fields(Layout)))
-        return LearningFamily(rule, layout), given
+        family = LearningFamily(rule, layout)
+        return family.after(self.family) if hasattr(self, "spec") else family, given
 
     def _arguments(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """Another learner keeps those parameters that it has too, unless they were at a default."""

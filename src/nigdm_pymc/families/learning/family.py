@@ -1,6 +1,6 @@
 """The learners' family: a rule's recursion around the decisions of another family."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from ...errors import InputError, counted, notify
 from ...learning.learner import Learner
 from ...learning.rules import find_learner
 from ...likelihood.process import Process
-from ...parameters import Parameter, parameters_named
+from ...parameters import PARAMETERS, Parameter, parameters_named
 from ...trials.checked import checked_trials
 from ..family import Family, Form, Numbers
 from ..nigdm import NigdmFamily
@@ -27,14 +27,29 @@ from .simulation import one_step_ahead, own_choices
 _DECISIONS: dict[Process, Family] = {x.process: x for x in (NigdmFamily(), TwoOptionFamily())}
 
 
+def _mu0_prior(layout: Layout, table: pd.DataFrame) -> str:
+    """Like the rewards, and within their range. Below it, the worst reward would be a gain."""
+    rewards = layout.all_rewards(table)
+    if rewards.min() == rewards.max():
+        return PARAMETERS["mu0"].prior
+    places = np.array([rewards.mean(), rewards.min(), rewards.max()])
+    mean, lower, upper = (places - layout.reward_centre) / layout.reward_scale
+    return f"TruncatedNormal({mean}, {rewards.std() / layout.reward_scale}, {lower}, {upper})"
+
+
 @dataclass(frozen=True, eq=False)
 class LearningFamily(Family):
-    """`left_out` has the records of the trials that teach, but are not in the likelihood."""
+    """`left_out` has the records of the trials that teach, but are not in the likelihood.
+
+    `mu0_prior` is the default one, which `for_table` takes from the rewards unless it `was_saved`.
+    """
 
     learner: Learner
     layout: Layout
     left_out: pd.DataFrame = field(default_factory=pd.DataFrame)
     own_choices: bool = False  # simulated agents learn from their own choices, not the person's
+    mu0_prior: str = PARAMETERS["mu0"].prior
+    was_saved: bool = False
 
     kind, figures = "LearningModel", ("learning curves",)
 
@@ -44,7 +59,9 @@ class LearningFamily(Family):
 
     @property
     def parameters(self) -> Mapping[str, Parameter]:
-        return parameters_named(*self.learner.defaults)
+        mu0 = replace(PARAMETERS["mu0"], prior=self.mu0_prior)
+        every = parameters_named(*self.learner.defaults)
+        return {name: mu0 if name == "mu0" else p for name, p in every.items()}
 
     @property
     def varies_by_subject(self) -> tuple[str, ...]:
@@ -63,6 +80,7 @@ class LearningFamily(Family):
             "learner": self.learner.name,
             "left_out": left_out.where(left_out.notna(), None).to_dict("list"),
             "own_choices": self.own_choices,
+            "mu0_prior": self.mu0_prior,
         }
 
     @classmethod
@@ -70,11 +88,22 @@ class LearningFamily(Family):
         given = (record[each.name] for each in fields(Layout))
         layout = Layout(*(tuple(x) if isinstance(x, list) else x for x in given))  # type: ignore[arg-type]
         left_out = pd.DataFrame(record["left_out"]).astype(dict.fromkeys(PAID, float))
-        return cls(find_learner(record["learner"]), layout, left_out, record["own_choices"])
+        learner, prior = find_learner(record["learner"]), record.get("mu0_prior", cls.mu0_prior)
+        return cls(learner, layout, left_out, record["own_choices"], prior, was_saved=True)
 
     def for_table(self, table: pd.DataFrame) -> Self:
         (layout := self.layout.found_in(table)).check(table)
-        return replace(self, layout=layout.scaled(table))
+        layout = layout.scaled(table)
+        prior = self.mu0_prior if self.was_saved else _mu0_prior(layout, table)
+        return replace(self, layout=layout, mu0_prior=prior)
+
+    def after(self, earlier: Self) -> Self:
+        """A changed model keeps a saved one's prior, as long as its rewards mean the same."""
+        names = ("rewards", "reward_centre", "reward_scale")
+        same = all(getattr(self.layout, x) == getattr(earlier.layout, x) for x in names)
+        if not (same and earlier.was_saved):
+            return self
+        return replace(self, mu0_prior=earlier.mu0_prior, was_saved=True)
 
     def history(self, trials: pd.DataFrame) -> History:
         return History.of(self.layout, trials, self.left_out)
@@ -158,6 +187,22 @@ class LearningFamily(Family):
 
     def notes(self, fixed: Numbers, typical: Numbers) -> list[str]:
         return _DECISIONS[self.process].notes(fixed, typical)
+
+    def caution(self, trials: pd.DataFrame, task: Task, values: Callable[[], Values]) -> str:
+        """A prior bounds only the baseline, to which effects are added."""
+        mu0, layout = values()["mu0"], self.layout
+        rewards = self.history(trials).paid
+        found = layout.reward_centre + layout.reward_scale * np.array([np.min(mu0), np.max(mu0)])
+        lowest, highest = np.nanmin(rewards), np.nanmax(rewards)
+        slack = 0.01 * (highest - lowest)  # an optimum may lie on the bound
+        if np.ptp(mu0) == 0 or lowest - slack <= found[0] <= found[1] <= highest + slack:
+            return ""
+        return (
+            f"Its effects take mu0 from {found[0]:.3g} to {found[1]:.3g} in the rewards' units, "
+            f"but the rewards lie from {lowest:.3g} to {highest:.3g}. Beyond them it measures a "
+            "habit of repeating or switching choices. The prior bounds each level of a formula "
+            "such as mu0='0 + group', but no slope or random effect."
+        )
 
     def _learning(self, trials: pd.DataFrame) -> list[str]:
         layout, count = self.layout, len(self.history(trials).sequences.options)

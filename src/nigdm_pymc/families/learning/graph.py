@@ -22,18 +22,21 @@ def _decisions(learner: Learner, history: History, p: Mapping[str, Any]) -> Mapp
     lengths, shown = np.diff(s.starts), s.shown.reshape(-1, 2)
     steps = s.starts[:-1] + np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
     seen = by_option(shown[steps], s.rewards.reshape(-1, 2)[steps], int(s.options.max()))
+    given = [*seen, s.paused[steps][..., None]]
     varying = [name for name in learner.parameters if p[name].ndim]
     shared = [name for name in learner.parameters if name not in varying]
 
-    def one_trial(reward: Any, was_seen: Any, *rest: Any) -> list[Any]:
+    def one_trial(reward: Any, was_seen: Any, paused: Any, *rest: Any) -> list[Any]:
         first, last = len(varying), len(varying) + learner.state_size
         values = dict(zip(varying + shared, rest[:first] + rest[last:], strict=True))
-        return list(learner.update(rest[first:last], values, reward, was_seen))
+        state = rest[first:last]
+        updated = learner.update(state, values, reward, was_seen)
+        return [pt.switch(paused, old, new) for old, new in zip(state, updated, strict=True)]
 
     start = pt.zeros(seen[0].shape[1:])
     after = pytensor.scan(
         one_trial,
-        [*map(pt.as_tensor, seen), *(p[k][history.sources[steps]][..., None] for k in varying)],
+        [*map(pt.as_tensor, given), *(p[k][history.sources[steps]][..., None] for k in varying)],
         [start] * learner.state_size,
         [p[name].copy() for name in shared],  # scan refuses one variable twice, as ties give
         return_updates=False,

@@ -1,6 +1,6 @@
 """Trials in the order of learning, with those that teach but are not in the likelihood."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,8 @@ from ...learning.sequences import Learning, Sequences
 from ...parameters import PARAMETERS
 from ...trials.levels import distinct_rows
 from ..objective import Places
-from .layout import PAID, SIDES, Layout, seen_rewards
+from .feedback import Flags, chosen_sides, only_the_chosen, recorded_pauses, seen_rewards
+from .layout import PAID, SIDES, Layout
 
 # The backward pass keeps three numbers for each option on each trial.
 MOST_OPTION_TRIALS = 50_000_000
@@ -28,7 +29,7 @@ class History:
     parameter values from the step before it, or at the start from the one after.
     """
 
-    def __init__(self, layout: Layout, records: pd.DataFrame) -> None:
+    def __init__(self, layout: Layout, records: pd.DataFrame, is_design: bool) -> None:
         run = distinct_rows([records["subject"], records["block"]], len(records))[1]
         records = records.assign(run=run)[np.isin(run, run[records["row"] >= 0])]
         self.layout, self.records = layout, records.sort_values(["run", "trial"], ignore_index=True)
@@ -50,11 +51,15 @@ class History:
         self.option_names = np.split(self.names[np.sort(first)], np.cumsum(options)[:-1])
         self.paid = self.records[PAID].to_numpy()
         self.seen = seen_rewards(self.paid, self.records["response"], layout.feedback)
+        self.response = self.records["response"].to_numpy()
+        self.answered = (self.response != 0) | is_design  # an agent has yet to answer a design
+        feedback = self.paid if is_design else self.seen
         self.sequences = Sequences(
             np.concatenate([[0], np.cumsum(np.bincount(run))]),
             options,
             option - (np.cumsum(options) - options)[run.repeat(2)],
             self.standard(self.seen).ravel(),
+            recorded_pauses(feedback, self.answered, run).astype(np.intp),
         )
 
     @classmethod
@@ -62,10 +67,23 @@ class History:
         """From a table that holds whole sequences, and the records of trials that only teach."""
         own = layout.records(trials).assign(row=np.arange(len(trials)))
         others = [records.assign(row=-1) for records in left_out if len(records)]
-        return cls(layout, pd.concat([own, *others], ignore_index=True))
+        return cls(layout, pd.concat([own, *others], ignore_index=True), "rt" not in trials)
 
     def standard(self, rewards: Any) -> Any:
         return (rewards - self.layout.reward_centre) / self.layout.reward_scale
+
+    def withheld(self) -> Callable[[Indices, Indices], Flags]:
+        """A function of steps and an agent's responses: which rewards the table would lack."""
+        hidden = np.repeat(self.sequences.paused[:, None] > 0, 2, axis=1)
+        partial = np.zeros(len(hidden), dtype=bool)
+        if self.layout.feedback == "both":
+            partial = only_the_chosen(self.seen, self.response)
+            hidden |= np.isnan(self.seen) & (self.answered & ~partial)[:, None]
+
+        def on(steps: Indices, response: Indices) -> Flags:
+            return hidden[steps] | (partial[steps, None] & ~chosen_sides(response))
+
+        return on
 
     def by_step(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Values that are one number, or one for each row, for each step."""

@@ -13,16 +13,11 @@ from ...errors import InputError, choices, counted, notify
 from ...trials.cells import is_blank, numbers
 from ...trials.columns import find_column
 from ...trials.levels import label, labels_of
+from .feedback import seen_rewards
 
 SIDES = ("upper", "lower")
 PAID = ["reward_upper", "reward_lower"]
 _FEEDBACK = ("chosen", "both")
-
-
-def seen_rewards(paid: Floats, response: Any, feedback: str) -> Floats:
-    """Pairs of rewards, with NaN for those that the learner did not see."""
-    chosen = np.asarray(response)[:, None] == (1, -1)
-    return paid if feedback == "both" else np.where(chosen, paid, np.nan)
 
 
 def _numbers(table: pd.DataFrame, name: str, what: str) -> Floats:
@@ -95,7 +90,9 @@ class Layout:
                 f"{self._where(table, same.argmax())}. Give each option a name of its own."
             )
         self._check_order(table, records)
-        self._check_rewards(table, records)
+        if "rt" not in table:
+            self._check_design(table, records)
+        self._note_missing_rewards(table, records)
 
     def _check_order(self, table: pd.DataFrame, records: pd.DataFrame) -> None:
         keys = ["subject", "block", "trial"]
@@ -116,26 +113,44 @@ class Layout:
                 "trials were shown there, put their rows back, even without a response."
             )
 
-    def _check_rewards(self, table: pd.DataFrame, records: pd.DataFrame) -> None:
-        response, paid = records["response"].to_numpy(), records[PAID].to_numpy()
-        needed = ~np.isnan(seen_rewards(np.ones_like(paid), response, self.feedback))
-        needed &= (response != 0)[:, None]
-        if "rt" not in table:
-            if len(self.rewards) == 1:
-                raise InputError(
-                    "A design has no choices yet, so it must say what both options would pay. Give "
-                    "two columns as rewards=, with feedback='chosen' if only one is to be seen."
-                )
-            needed[:] = True
-        if (missing := needed & np.isnan(paid)).any():
-            place, side = np.argwhere(missing)[0]
-            unchosen = "rt" in table and int(response[place]) != (1, -1)[side]
-            hint = " If only the chosen option's was shown, give feedback='chosen'."
+    def _check_design(self, table: pd.DataFrame, records: pd.DataFrame) -> None:
+        reason = "A design has no choices yet, so it must say what both options would pay."
+        if len(self.rewards) == 1:
             raise InputError(
-                f"The reward {self.rewards[side % len(self.rewards)]} is missing in "
-                f"{self._where(table, place)}, and {counted(missing.any(axis=1).sum(), 'trial')} "
-                "in all. Only an unanswered trial may lack one. Fill it in, with 0 if nothing was "
-                f"won.{hint if unchosen else ''}"
+                f"{reason} Give two columns as rewards=, with feedback='chosen' if only one is to "
+                "be seen."
+            )
+        single = records[PAID].count(axis=1).to_numpy() == 1
+        if self.feedback == "chosen" and single.any():
+            raise InputError(
+                f"{reason} One reward is missing in {self._where(table, single.argmax())}. Fill "
+                "it in, or leave both empty for a trial without feedback."
+            )
+
+    def _note_missing_rewards(self, table: pd.DataFrame, records: pd.DataFrame) -> None:
+        seen, answered = records[PAID].to_numpy(), np.full(len(table), True)
+        if "rt" in table:
+            seen = seen_rewards(seen, records["response"], self.feedback)
+            answered = records["response"].to_numpy() != 0
+        count = pd.Series((~np.isnan(seen)).sum(axis=1))
+        zeros = "If an empty cell means that nothing was won, write 0 there."
+        if (none := answered & (count == 0)).any():
+            notify(
+                f"There is no reward on {counted(none.sum(), 'trial')}, as in "
+                f"{self._where(table, none.argmax())}. Such a trial teaches nothing, as in a test "
+                f"phase, but its choice and time count. {zeros}"
+            )
+        if self.feedback == "both" and (single := answered & (count == 1)).any():
+            notify(
+                f"One of the two rewards is missing on {counted(single.sum(), 'trial')}, as in "
+                f"{self._where(table, single.argmax())}. Only the other is learnt from. {zeros}"
+            )
+        runs = [records[name].to_numpy() for name in ("subject", "block")]
+        if self.block and (untaught := none & (count.groupby(runs).transform("sum") == 0)).any():
+            notify(
+                f"The block of {self._where(table, untaught.argmax())} has no reward at all, and "
+                "learning begins afresh in each block. If it tests what was learnt in another, "
+                f"give it the same {self.block}, with later numbers in {self.trial}."
             )
 
     def note_unanswered(self, table: pd.DataFrame) -> None:
@@ -149,6 +164,10 @@ class Layout:
             )
             notify(f"There are rewards on {counted(count, 'trial')} with no response. {fate}")
 
+    def all_rewards(self, table: pd.DataFrame) -> Floats:
+        paid = self.records(table)[PAID].to_numpy()
+        return paid[~np.isnan(paid)]
+
     def scaled(self, table: pd.DataFrame) -> Self:
         """The same, with the mean and the SD of the rewards where no value was given."""
         centre, scale = self.reward_centre, self.reward_scale
@@ -157,14 +176,13 @@ class Layout:
             if value is not None and not (real and least < value < math.inf):
                 above = " above 0" if least == 0 else ""
                 raise InputError(f"reward_{name} must be a finite number{above}, not {value!r}.")
-        paid = self.records(table)[PAID].to_numpy()
-        paid = paid[~np.isnan(paid)]
+        paid = self.all_rewards(table)
         if not len(paid):
             raise InputError("No trial has both a response and a reward, so nothing can be learnt.")
         if scale is None and paid.min() == paid.max():
             raise InputError(
                 f"Every reward is {paid[0]:g}, so they have no scale. Check that rewards= names "
-                "the right column, or give reward_scale=."
+                "the right column, with 0 where nothing was won, or give reward_scale=."
             )
         return dataclasses.replace(
             self,

@@ -8,8 +8,8 @@ from ...learning import agents
 from ...learning.bandits import stand_ins
 from ...learning.learner import Learner, Named
 from ..task import Task
+from .feedback import pauses, seen_rewards
 from .history import History
-from .layout import seen_rewards
 
 
 def one_step_ahead(learner: Learner, history: History, task: Task, deadlines: Floats) -> Simulator:
@@ -29,21 +29,30 @@ def one_step_ahead(learner: Learner, history: History, task: Task, deadlines: Fl
 
 
 def own_choices(learner: Learner, history: History, task: Task, deadlines: Floats) -> Simulator:
-    """Agents that learn from what they choose. Steps that have no row happen as recorded."""
+    """Agents that learn from what they choose, and get no feedback where the table has none.
+
+    Steps that have no row happen as recorded.
+    """
     layout, limits = history.layout, deadlines[history.sources]
     fill = stand_ins(history.sequences, history.paid.ravel(), pd.factorize(history.names)[0])
+    withheld = history.withheld()
 
     def draw(values: Values, rng: np.random.Generator) -> Values:
         paid, seen = fill(rng).reshape(-1, 2), history.seen.copy()
         rt, response = np.empty(len(paid)), np.empty(len(paid), dtype=np.int64)
+        paused = np.zeros(len(history.sequences.options), dtype=bool)  # in each sequence
 
-        def choose(steps: Indices, decision: Named) -> Floats:
+        def choose(steps: Indices, decision: Named) -> tuple[Floats, Indices]:
             drawn = task.simulate(learner.process, dict(decision), limits[steps], rng)
             rt[steps], response[steps] = drawn["rt"], drawn["response"]
-            free = steps[history.rows[steps] >= 0]
+            is_free, runs = history.rows[steps] >= 0, history.runs[steps]
+            free = steps[is_free]
+            paid[free] = np.where(withheld(free, response[free]), np.nan, paid[free])
             seen[free] = seen_rewards(paid[free], response[free], layout.feedback)
             seen[free[response[free] == 0]] = np.nan
-            return history.standard(seen[steps])
+            answered = np.where(is_free, response[steps], history.response[steps]) != 0
+            paused[runs] = pauses(seen[steps], answered, paused[runs])
+            return history.standard(seen[steps]), paused[runs].astype(np.intp)
 
         agents.act(learner, history.sequences, history.by_step(learner.tied(values)), choose)
         rewards = (seen if layout.feedback == "both" else paid).T

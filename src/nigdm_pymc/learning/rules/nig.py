@@ -53,6 +53,11 @@ def _prior(places: Indices, point: Floats, trial: int) -> tuple[float, float, fl
 
 
 @step
+def _memory(s: Sequences, places: Indices, point: Floats, trial: int) -> float:
+    return 1.0 if s.paused[trial] else 1.0 - point[places[5 * trial]]
+
+
+@step
 def _forwards(s: Sequences, places: Indices, point: Floats) -> tuple[Floats, Floats]:
     """Both beliefs before each trial, and a tape of every option's sums at those moments."""
     length = 0
@@ -65,7 +70,7 @@ def _forwards(s: Sequences, places: Indices, point: Floats) -> tuple[Floats, Flo
             tape[now + k] = 0.0
         for trial in range(s.starts[run], s.starts[run + 1]):
             mu0, kappa0, alpha0, sigma0 = _prior(places, point, trial)
-            memory = 1.0 - point[places[5 * trial]]
+            memory = _memory(s, places, point, trial)
             for k in range(now, now + width):
                 tape[k + width] = memory * tape[k]
             for side in range(2 * trial, 2 * trial + 2):
@@ -97,11 +102,11 @@ def _backwards(
         for trial in range(s.starts[run + 1] - 1, s.starts[run] - 1, -1):
             mu0, kappa0, alpha0, sigma0 = _prior(places, point, trial)
             own, now = 5 * trial, now - width
-            memory, by_memory = 1.0 - point[places[own]], 0.0
+            memory, by_memory = _memory(s, places, point, trial), 0.0
             for k in range(width):
                 by_memory += by_sums[k] * tape[now + k]
                 by_sums[k] *= memory
-            gradient[places[own]] -= by_memory
+            gradient[places[own]] -= 0.0 if s.paused[trial] else by_memory
             for side in range(2 * trial, 2 * trial + 2):
                 k = 3 * s.shown[side]
                 kappa = kappa0 + tape[now + k]
