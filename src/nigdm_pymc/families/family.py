@@ -90,7 +90,7 @@ class Family(Protocol):
         """The family of a new model, with any arguments that name columns checked and resolved."""
         return self
 
-    def fitting(self, trials: pd.DataFrame, table: pd.DataFrame) -> Self:
+    def fitting(self, trials: pd.DataFrame, table: pd.DataFrame, task: Task) -> Self:
         """The family for those trials of a table that enter the likelihood."""
         return self
 

@@ -48,9 +48,9 @@ class Task(Recording):
 
     def deadlines(self, trials: pd.DataFrame) -> Floats:
         """The time after which each trial is unanswered."""
-        return np.minimum(self._stated_deadlines(trials), self.censored_at or math.inf)
+        return np.minimum(self.stated_deadlines(trials), self.censored_at or math.inf)
 
-    def _stated_deadlines(self, trials: pd.DataFrame) -> Floats:
+    def stated_deadlines(self, trials: pd.DataFrame) -> Floats:
         if not isinstance(self.deadline, str):
             return np.full(len(trials), self.deadline or math.inf)
         column = trials[self.deadline]
@@ -123,7 +123,7 @@ class Task(Recording):
 
     def _note_censored(self, trials: pd.DataFrame) -> None:
         rt, response = trials["rt"].to_numpy(), trials["response"].to_numpy()
-        stated = self._stated_deadlines(trials)
+        stated = self.stated_deadlines(trials)
         none, late = response == 0, (rt > stated) & (response != self.no_go)
         if self.no_go:
             timed = (response == self.no_go).sum()

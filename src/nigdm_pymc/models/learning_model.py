@@ -40,11 +40,14 @@ class LearningModel(BaseModel):
         The columns that name the upper and the lower option. None means one pair in each block.
     rewards
         The column of the chosen option's reward, or those of the upper and the lower option's.
+        An empty cell means that no reward was shown, as in a test phase.
     feedback
         "chosen" says that of two columns of rewards only the chosen option's was seen.
     reward_centre, reward_scale
         Rewards are measured from the first, in units of the second. By default they are the
         mean and the SD of the rewards in the table.
+    omission, fast_guess, guess_time
+        As in `Model`.
     deadline, rt_range, lapse_max, define, priors, links, centred
         As in `Model`. Trials that are left out of the likelihood still count in the learning.
     **parameters
@@ -66,6 +69,9 @@ class LearningModel(BaseModel):
         feedback: str | None = None,
         reward_centre: float | None = None,
         reward_scale: float | None = None,
+        omission: str | float | None = None,
+        fast_guess: str | float | None = None,
+        guess_time: str | float | None = None,
         deadline: float | str | None = None,
         rt_range: tuple[float, float] | None = None,
         lapse_max: float | None = None,
@@ -87,7 +93,8 @@ class LearningModel(BaseModel):
         every = {**rule.defaults, **arguments}
         given = {name: x for name, x in every.items() if x is not None or name not in rule.ties}
         layout = make_layout(*(arguments[each.name] for each in fields(Layout)))
-        return LearningFamily(rule, layout), given
+        family = LearningFamily(rule, layout)
+        return family.after(self.family) if hasattr(self, "spec") else family, given
 
     def _arguments(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """Another learner keeps those parameters that it has too, unless they were at a default."""

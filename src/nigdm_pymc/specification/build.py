@@ -76,7 +76,7 @@ def specify(
     used = [*filter(None, [subject]), *model.columns, *task.columns]
     trials = arguments.without_gaps(table, [name for name in used if name in table])
     task, trials = _recorded(task, trials, subject, given)
-    family = family.fitting(trials, table)
+    family = family.fitting(trials, table, task)
     if not len(trials) or ("rt" in trials and trials["rt"].isna().all()):
         raise InputError("No trial with a response time is left to fit. See the notices above.")
 
