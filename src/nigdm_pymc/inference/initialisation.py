@@ -7,14 +7,15 @@ import numpy as np
 from ..arrays import Floats, Indices
 from ..posterior.posterior import INFORMATION, Posterior, bounded_places, plain_posterior
 from ..posterior.scalars import coordinates
-from ..regression.coefficients import Coefficients
 from ..specification.specification import Specification
+from .late_starts import late_starts, places_of_t
 from .maximise import curvature, maximise
 from .modes import LocalMode, best_of, moves_of_t, rival_notice, rivals_of, units_of
 from .starts import first_point, other_starts, rough_values
 from .trade_offs import with_trade_offs
 
 _ITERATIONS, _TOLERANCE = 100, 0.1
+_SAME = 0.1  # two searches that end this close in height have found one peak
 _OVERDISPERSION = 2.0  # chains start this many conditional SDs apart
 
 
@@ -49,25 +50,54 @@ def _moved(posterior: Posterior, mode: Floats, move: Floats, slopes: Floats | fl
     return result
 
 
+def nearby_starts(spec: Specification, posterior: Posterior, theta: Floats) -> list[Floats]:
+    """The point with every t a little lower or higher, which passes a few fast responses."""
+    mode, moves = posterior.working(theta), moves_of_t(spec.coefficients, rough_values(spec)["t"])
+    starts = (theta + _moved(posterior, mode, move, np.sqrt(INFORMATION)) for move in moves)
+    return [start for start in starts if np.isfinite(posterior(start)[0])]
+
+
 def _best_mode(
-    coefficients: Coefficients, rough: Posterior, theta: Floats, sets: list[Indices], t: float
+    spec: Specification, rough: Posterior, wholes: list[Floats], sets: list[Indices]
 ) -> tuple[Floats, list[LocalMode]]:
-    """Maximise again from other values of t, in the `sets` of coordinates that gave `theta`."""
-    places = bounded_places(coefficients)
-    if not len(places):  # t is fixed
+    """Give each subject their best t. `wholes` are peaks in all the `sets`, and the first leads.
+
+    Given what they share, subjects are independent, so one search tries a start for them all.
+    """
+    theta, of_t = wholes[0], places_of_t(spec, rough)
+    if not len(of_t):  # t is fixed
         return theta, []
-    units, mode = units_of(coefficients), rough.working(theta)
+    raising = bounded_places(spec.coefficients)
+    units = units_of(spec.coefficients, raising if len(raising) else of_t)
     own = [places for places in sets if np.isin(places, units).all()]
-    moves = (_moved(rough, mode, x, np.sqrt(INFORMATION)) for x in moves_of_t(coefficients, t))
-    starts = [theta + move for move in moves if np.isfinite(rough(theta + move)[0])]
+    is_own = np.isin(np.arange(len(theta)), units)
+    borrowed = (np.where(is_own, whole, theta) for whole in wholes[1:])
+    starts = [x for x in borrowed if np.isfinite(rough(x)[0])] + nearby_starts(spec, rough, theta)
     peaks = [maximise(rough, start, own, _ITERATIONS, _TOLERANCE)[1] for start in starts]
-    sharpness = np.sqrt(np.abs(curvature(rough, theta, [places])))
+    columns = [places for places in own if np.isin(places, of_t).all()]
+    sharpness = np.sqrt(np.abs(curvature(rough, theta, columns)))
     best, local_modes = best_of(rough, theta, peaks, units, sharpness, rough.working)
     if (best == theta).all():
         return best, local_modes
     # What subjects share, such as lapse, has to follow before the peaks can be weighed again.
     best = maximise(rough, best, sets, _ITERATIONS, _TOLERANCE)[1]
     return best_of(rough, best, [theta, *peaks], units, sharpness, rough.working)
+
+
+def _highest_in_t(
+    spec: Specification, rough: Posterior, start: Floats, early: Floats, sets: list[Indices]
+) -> tuple[Floats, list[LocalMode]]:
+    """The better of the peak `early`, to which `start` led, and the peaks above fast guesses.
+
+    Each is first improved under its own shared values, since lapse differs much between them.
+    """
+    starts = late_starts(spec, rough, start)
+    late = [maximise(rough, x, sets, _ITERATIONS, _TOLERANCE)[1] for x in starts]
+    late.sort(key=lambda x: -rough(x)[0])
+    found = [_best_mode(spec, rough, [early, *late], sets)]
+    if late and abs(rough(late[0])[0] - rough(early)[0]) > _SAME:
+        found.append(_best_mode(spec, rough, [*late, found[0][0]], sets))
+    return max(found, key=lambda each: rough(each[0])[0])
 
 
 def initialise(spec: Specification) -> Initialisation:
@@ -79,13 +109,12 @@ def initialise(spec: Specification) -> Initialisation:
     # The SDs stay where they begin, since the joint mode of a hierarchy is at an SD of 0.
     starts = [first := first_point(spec, rough), *other_starts(spec, rough, first)]
     peaks = [maximise(rough, x, common + columns, _ITERATIONS, _TOLERANCE) for x in starts]
-    theta = max(peaks, key=lambda peak: peak[0])[1]
+    highest = int(np.argmax([height for height, _ in peaks]))
+    theta = peaks[highest][1]
     local_modes = rivals_of(rough, peaks, rough.working, plain.parts.effects.shift_matrix())
     rival = rival_notice(spec, rough.working(theta), local_modes)
     if spec.fixed.get("lapse") != 0:
-        theta, of_t = _best_mode(
-            coefficients, rough, theta, common + columns, rough_values(spec)["t"]
-        )
+        theta, of_t = _highest_in_t(spec, rough, starts[highest], theta, common + columns)
         local_modes += of_t
     mode, count = rough.working(theta), len(coefficients.scalars)
 

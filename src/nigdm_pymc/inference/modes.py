@@ -33,9 +33,12 @@ class LocalMode(NamedTuple):
     share: float
 
 
-def units_of(coefficients: Coefficients) -> Indices:
-    """A row for each set of places that changes mode alone: one subject's effects, or all."""
-    places, blocks = bounded_places(coefficients), coefficients.blocks
+def units_of(coefficients: Coefficients, places: Indices) -> Indices:
+    """A row for each set of places that changes mode alone: one subject's effects, or all.
+
+    `places` are those that raise t.
+    """
+    blocks = coefficients.blocks
     for block in blocks:
         if np.isin(places, block.effects).any():
             return np.hstack([b.effects for b in blocks if b.group.factor == block.group.factor])
@@ -45,8 +48,9 @@ def units_of(coefficients: Coefficients) -> Indices:
 
 def moves_of_t(coefficients: Coefficients, typical: float) -> Iterator[Floats]:
     """Changes to the working vector that scale every subject's t."""
-    regression, places = coefficients.regressions["t"], bounded_places(coefficients)
-    link = regression.applied_link
+    if not len(places := bounded_places(coefficients)):
+        return
+    link = coefficients.regressions["t"].applied_link
     for factor in _FACTORS:
         move = np.zeros(coefficients.size)
         move[places] = to_link(link, factor * typical) - to_link(link, typical)
@@ -68,10 +72,11 @@ def best_of(
     best, value, peaks = first.copy(), function(first)[0], list(others)
     local_modes = []
     for unit in units:
-        second_value, second = -np.inf, best
+        second_value, second, seen = -np.inf, best, [best[unit]]
         for peak in peaks:
-            if np.max(np.abs(peak[unit] - best[unit]) * sharpness[unit]) < _APART:
+            if np.max(np.abs(peak[unit] - seen) * sharpness[unit], axis=1).min() < _APART:
                 continue
+            seen.append(peak[unit])
             tried = best.copy()
             tried[unit] = peak[unit]
             if (height := function(tried)[0]) > value:

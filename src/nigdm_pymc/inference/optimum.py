@@ -18,6 +18,8 @@ from ..specification.labels import check_people_fitted_alone
 from ..specification.specification import Specification
 from ..trials.columns import find_column
 from ..trials.levels import label, labels_of, levels_of, varies_within
+from .initialisation import nearby_starts
+from .late_starts import late_starts
 from .maximise import Function, maximise
 from .starts import first_point, other_starts
 
@@ -98,12 +100,16 @@ def _one(
     c, posterior = spec.coefficients, _posterior(spec, prior)
     first, each = first_point(spec, posterior), list(np.arange(c.size)[:, None])
     starts = [first, *(first + 0.3 * rng.standard_normal(c.size) for _ in range(STARTS - 1))]
-    starts += other_starts(spec, posterior, first)
+    starts += [*other_starts(spec, posterior, first), *late_starts(spec, posterior, first)]
     peaks = [
         maximise(posterior, x, each, _ITERATIONS, _TOLERANCE)
         for x in starts
         if np.isfinite(posterior(x)[0])
     ]
+    if spec.fixed.get("lapse") != 0:
+        leading = [peaks[0][1], max(peaks, key=lambda peak: peak[0])[1]]
+        nearby = [x for peak in leading for x in nearby_starts(spec, posterior, peak)]
+        peaks += [maximise(posterior, x, each, _ITERATIONS, _TOLERANCE) for x in nearby]
 
     def density(working: Floats) -> tuple[float, Floats]:
         value, gradient = posterior.likelihood(working)

@@ -1,5 +1,6 @@
 """Points at which every trial is possible, from which to look for a mode."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def _late_starters(spec: Specification, posterior: Posterior) -> Floats:
     return working
 
 
-def _point_of(posterior: Posterior, working: Floats) -> Floats:
+def point_of(posterior: Posterior, working: Floats) -> Floats:
     """In the coordinates of `plain_posterior`, before the bounds on t apply."""
     parts, count = posterior.parts, len(posterior.parts.scalars.kinds)
     theta = np.sqrt(INFORMATION) * (working + parts.effects.shift_matrix() @ working)
@@ -76,24 +77,32 @@ def _tried(prior: Density, start: float, attempt: int, rng: np.random.Generator)
     return prior.quantile(rng.uniform(0.001, 0.999) if is_late else rng.uniform(0.1, 0.9))
 
 
-def first_point(spec: Specification, posterior: Posterior) -> Floats:
-    """A valid point with few or no random effects."""
-    coefficients = spec.coefficients
-    starts = np.array([scalar.start for scalar in coefficients.scalars])
-    for name, value in rough_values(spec).items():
+def baselines(spec: Specification, values: Mapping[str, float]) -> dict[int, float]:
+    """Values in own units, as the starts of those scalars that are their parameters' baselines."""
+    coefficients, starts = spec.coefficients, {}
+    for name, value in values.items():
         if regression := coefficients.regressions.get(name):
             for k in coefficients.common[name][regression.common.baseline]:
                 own = regression.is_bare or coefficients.scalars[k].prior.own_units
                 starts[k] = value if own else to_link(regression.link, value)
+    return starts
+
+
+def first_point(spec: Specification, posterior: Posterior) -> Floats:
+    """A valid point with few or no random effects."""
+    coefficients = spec.coefficients
+    starts = np.array([scalar.start for scalar in coefficients.scalars])
+    for k, start in baselines(spec, rough_values(spec)).items():
+        starts[k] = start
     rng, working = np.random.default_rng(0), _late_starters(spec, posterior)
     fault = ""
     for attempt in range(_ATTEMPTS * (3 if spec.expressions else 1)):
         for k, scalar in enumerate(coefficients.scalars):
             working[k] = to_link(scalar.link, _tried(scalar.density, starts[k], attempt, rng))
-        theta = _point_of(posterior, working)
+        theta = point_of(posterior, working)
         with np.errstate(all="ignore"):
             clear = _clear_of_the_fastest(spec, working, posterior.working(theta))
-        heights = [(posterior(x)[0], x) for x in (theta, _point_of(posterior, clear))]
+        heights = [(posterior(x)[0], x) for x in (theta, point_of(posterior, clear))]
         height, best = max(heights, key=lambda pair: pair[0])
         if np.isfinite(height):
             return best
@@ -117,12 +126,12 @@ def other_starts(spec: Specification, posterior: Posterior, first: Floats) -> li
     c, rng = spec.coefficients, np.random.default_rng(0)
     places = [k for name in spec.defined for k in c.common.get(name, ())]
     starts, working = list[Floats](), posterior.working(first)
-    origin = _point_of(posterior, working)
+    origin = point_of(posterior, working)
     for _ in range(_CANDIDATES if places else 0):
         for k in places:
             own = c.scalars[k].density.quantile(rng.uniform(0.05, 0.95))
             working[k] = to_link(c.scalars[k].link, own)
-        theta = first + np.nan_to_num(_point_of(posterior, working) - origin)
+        theta = first + np.nan_to_num(point_of(posterior, working) - origin)
         if len(starts) < _OTHER_STARTS and np.isfinite(posterior(theta)[0]):
             starts.append(theta)
     return starts
