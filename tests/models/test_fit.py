@@ -201,7 +201,7 @@ def sound():
             "bulk effective sample size",
         ),
         ("sample_stats", "diverging", lambda x: x | (x["draw"] == 0), "4 of 4,000 draws diverged"),
-        ("sample_stats", "maxdepth_reached", lambda x: ~x, "tree depth"),
+        ("sample_stats", "reached_max_treedepth", lambda x: ~x, "tree depth"),
         ("sample_stats", "energy", lambda x: x + x["draw"], "BFMI"),
     ],
 )

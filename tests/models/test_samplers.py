@@ -61,6 +61,9 @@ def test_another_sampler_agrees_even_when_set_to_single_precision(sampler, tmp_p
         assert not jax.config.jax_enable_x64
     assert_same_posterior(fit, quick_fit(model, **LONG))
     energy = fit.idata["sample_stats"]["energy"].to_numpy()
+    kinetic = energy + fit.idata["sample_stats"]["lp"].to_numpy()
+    assert kinetic.mean() == pytest.approx(len(fit.labels()) / 2, rel=0.2)
+    assert {"tree_depth", "reached_max_treedepth"} <= {*fit.idata["sample_stats"]}
     assert (energy != energy.astype("float32")).any()
     assert {x.dtype for x in model.pymc_model.value_vars} == {"float64"}
     loaded = saved_and_loaded(fit, tmp_path)

@@ -66,6 +66,18 @@ def test_the_error_of_the_runs_is_that_of_the_estimate():
     assert 0.6 < np.sqrt(np.mean(logs**2)) / errors.mean() < 1.6
 
 
+def test_the_error_allows_for_proposals_that_are_fitted_to_the_draws():
+    """A normal density can be matched exactly, so here all the error comes from that fitting."""
+
+    def log_density(x):
+        return stats.norm.logpdf(x).sum(axis=1)
+
+    rngs = np.random.default_rng(1).spawn(120)
+    found = [bridge(log_density, rng.standard_normal((650, 6)), [], rng) for rng in rngs]
+    logs, errors, _ = np.transpose(found)
+    assert np.sqrt(np.mean(logs**2) / np.mean(errors**2)) == pytest.approx(1, abs=0.17)
+
+
 def test_bridge_sampling_agrees_with_savage_and_dickey():
     full = drift_fit(0.3, "Normal(0, 1)")
     null = quick_fit(full.model.update(v="1"), **LONG)

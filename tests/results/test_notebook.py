@@ -46,7 +46,10 @@ def test_auto_goes_on_until_a_loaded_fit_converges(tmp_path):
 def test_another_sampler_s_energy_is_put_on_the_same_scale_and_its_divergences_stay():
     fit = quick_fit(drift_fit(0.3).model, draws=500, sampler="nutpie")
     statistics = fit.idata["sample_stats"]
-    statistics["energy"], statistics["logp"] = statistics["energy"] + 50, statistics["logp"] - 50
+    statistics["energy"], statistics["lp"] = statistics["energy"] + 50, statistics["lp"] - 50
+    assert extended(fit, 500).diagnose().ok
+    statistics["lp"] = statistics["lp"] + 50
+    statistics["energy"] = statistics["energy"] + 10 * statistics["chain"]
     assert extended(fit, 500).diagnose().ok
     statistics["diverging"][0, 3] = True
     assert extended(fit, 10).diagnose().divergences == 1

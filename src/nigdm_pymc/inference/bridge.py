@@ -10,7 +10,7 @@ from scipy.special import expit
 from ..arrays import Floats, Indices
 from .proposal import Proposal
 
-RUNS = 12
+RUNS = 13  # odd, so that of any two runs just one is fitted to the other's draws
 _LEAST_PROPOSED = 300  # in each run
 _MARGIN = 50.0  # beyond the extreme log ratios, the equation has its limiting sign
 
@@ -54,12 +54,14 @@ def bridge(
 ) -> Bridge:
     """`draws` has the chains end to end, and `factors` is as for `Proposal`.
 
-    Each run has a stretch of the draws to itself, and a proposal that is fitted to the rest. Runs
-    that shared their draws would agree better than they deserve. The estimate pools all runs.
+    Each run has a stretch of the draws to itself, and a proposal that is fitted to the next half of
+    the stretches, round in a circle. If two runs were each fitted to the other's draws they would
+    err alike, and the spread between runs would understate the error. The estimate pools all runs.
     """
-    runs = []
-    for rows in np.array_split(np.arange(len(draws)), RUNS):
-        proposal = Proposal(np.delete(draws, rows, axis=0), factors)
+    runs, stretches = [], np.array_split(np.arange(len(draws)), RUNS)
+    for k, rows in enumerate(stretches):
+        following = [stretches[(k + step) % RUNS] for step in range(1, RUNS // 2 + 1)]
+        proposal = Proposal(draws[np.concatenate(following)], factors)
         proposed = proposal.draw(max(len(rows), _LEAST_PROPOSED), rng)
         ratios = (log_density(x) - proposal.log_density(x) for x in (draws[rows], proposed))
         runs.append(_Ratios(*(np.where(np.isnan(x), -np.inf, x) for x in ratios)))

@@ -21,6 +21,7 @@ from . import mass_matrix, walnuts
 from .initialisation import Initialisation
 from .progress import Progress, progress
 from .retry import More, Run
+from .statistics import with_arviz_names
 from .tree import SAMPLE_DIMS
 
 # The shares of the warm-up after which the mass matrix is estimated. The rest tunes the step alone.
@@ -145,7 +146,7 @@ class Chains:
             for k, name in enumerate(walnuts.STATISTICS)
         }
         coords = dict(zip(SAMPLE_DIMS, map(np.arange, points.shape), strict=False))
-        return points, xr.Dataset(statistics, coords)
+        return points, with_arviz_names(xr.Dataset(statistics, coords))
 
 
 def start_walnuts(

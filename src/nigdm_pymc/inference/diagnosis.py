@@ -1,7 +1,8 @@
 """Whether a fit's draws can be trusted, and what to try if not."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from ..regression.links import to_own
 from ..specification.faults import fault_beyond
 from ..specification.specification import Specification
 from ..system import html
+from .statistics import DEEPEST, ENERGY_CHANGE, least_bfmi, tally, with_arviz_names
 
 # Vehtari et al. (2021) for the first two, and Betancourt (2016) for the energy
 HIGHEST_R_HAT, LEAST_ESS, LEAST_BFMI = 1.01, 400, 0.3
@@ -37,13 +39,17 @@ class Problem:
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """`problems` are reasons not to trust the draws. `notes` bear on how to read them."""
+    """`problems` are reasons not to trust the draws. `notes` bear on how to read them.
+
+    `slowest` names the quantity that mixed worst.
+    """
 
     problems: tuple[Problem, ...]
     notes: tuple[str, ...]
     r_hat: float
     ess: float
     divergences: int
+    slowest: str
 
     @property
     def ok(self) -> bool:
@@ -112,21 +118,19 @@ def _mixing_problems(table: pd.DataFrame, chains: int, longer: str) -> Iterator[
 def _sampler_problems(
     stats: xr.Dataset, for_divergences: str, for_energy: str
 ) -> Iterator[Problem]:
-    if divergences := int(stats["diverging"].sum()):
+    divergences, transitions = tally(stats, "diverging")
+    if divergences:
         yield Problem(
-            f"{divergences:,} of {stats['diverging'].size:,} draws diverged, so part of the "
+            f"{divergences:,} of {transitions:,} draws diverged, so part of the "
             "posterior may have been missed.",
             for_divergences,
         )
-    if (deep := float(stats["maxdepth_reached"].mean())) > 0.01:
+    if (deep := tally(stats, DEEPEST).flagged / transitions) > 0.01:
         yield Problem(
             f"{deep:.0%} of the draws reached the greatest tree depth.",
             "Some parameters trade off almost exactly. Leave out a term, or centre the predictors.",
         )
-    energy = stats["energy"].to_numpy()
-    with np.errstate(all="ignore"):
-        bfmi = np.min(np.mean(np.diff(energy) ** 2, axis=1) / np.var(energy, axis=1))
-    if bfmi < LEAST_BFMI:
+    if (bfmi := least_bfmi(stats)) < LEAST_BFMI:
         yield Problem(
             f"The energy's BFMI is {bfmi:.2f}, below {LEAST_BFMI}, so the tails are explored "
             "slowly.",
@@ -158,6 +162,28 @@ def _notes(spec: Specification, vectors: Floats) -> Iterator[str]:
         )
 
 
+def _with_its_level(spec: Specification, label: str) -> str:
+    """A random effect's name, and whose it is in words."""
+    c = spec.coefficients
+    for block in c.blocks:
+        for level, places in zip(block.group.levels, block.effects, strict=True):
+            if any(c.labels[k] == label for k in places):
+                return f"{label} ({block.parameter} for {block.group.name} {level})"
+    return label
+
+
+def notes_on_the_run(run: Mapping[str, Any], stats: xr.Dataset) -> Iterator[str]:
+    if slowest := run.get("held_up_by"):
+        yield f"The chains were lengthened because {slowest} mixed slowly."
+    if run.get("interrupted"):
+        yield "Further sampling was stopped by Ctrl-C, and these are the draws that were finished."
+    if run.get("thinning", 1) > 1 and ENERGY_CHANGE not in stats:
+        yield (
+            "An earlier release thinned these draws, so their energy (BFMI) looks better than it "
+            "was. extend() measures it anew."
+        )
+
+
 def judge(
     spec: Specification, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset, sharp_edge: str
 ) -> Verdict:
@@ -177,7 +203,8 @@ def judge(
         problems.insert(0, Problem(cause, "Estimate st first: st='1' (--st 1)."))
     elif sharp_edge:
         notes.insert(0, sharp_edge)
-    return _verdict(problems, notes, table, int(stats["diverging"].sum()))
+    verdict = _verdict(problems, notes, table, tally(stats, "diverging").flagged)
+    return replace(verdict, slowest=_with_its_level(spec, verdict.slowest))
 
 
 def judge_foreign(table: pd.DataFrame, chains: int, stats: xr.Dataset) -> Verdict:
@@ -186,20 +213,20 @@ def judge_foreign(table: pd.DataFrame, chains: int, stats: xr.Dataset) -> Verdic
     if not {"diverging", "energy"} <= {*stats}:
         note = "The draws have no statistics of NUTS, so divergences could not be looked for."
         return _verdict(problems, [note], table, 0)
+    stats = with_arviz_names(stats)
     deep = stats.get("tree_depth", xr.zeros_like(stats["diverging"])) >= USUAL_DEPTH
-    deep = stats.get("maxdepth_reached", stats.get("reached_max_treedepth", deep))
     problems += _sampler_problems(
-        stats.assign(maxdepth_reached=deep).transpose("chain", "draw", ...),
+        stats.assign({DEEPEST: stats.get(DEEPEST, deep)}).transpose("chain", "draw", ...),
         f"Raise target_accept in pm.sample {_FOR_DIVERGENCES}",
         "Narrow the priors of the random effects' SDs, or write those effects as non-centred.",
     )
-    return _verdict(problems, [], table, int(stats["diverging"].sum()))
+    return _verdict(problems, [], table, tally(stats, "diverging").flagged)
 
 
 def _verdict(
     problems: list[Problem], notes: list[str], table: pd.DataFrame, divergences: int
 ) -> Verdict:
-    ess = table[["ess_bulk", "ess_tail"]].to_numpy().min()
-    return Verdict(
-        tuple(problems), tuple(notes), float(table["r_hat"].max()), float(ess), divergences
-    )
+    ess, r_hat = table[["ess_bulk", "ess_tail"]].to_numpy().min(axis=1), table["r_hat"].max()
+    worst = table["r_hat"].argmax() if r_hat > HIGHEST_R_HAT else ess.argmin()
+    figures = (float(r_hat), float(ess.min()), divergences)
+    return Verdict(tuple(problems), tuple(notes), *figures, str(table.index[worst]))

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from ..arrays import Floats, Seed, generator
-from ..errors import ConvergenceWarning, InputError, listing, notify
+from ..errors import InputError, listing, notify
 from ..posterior.posterior import Posterior
 from ..posterior.scalars import folded
 from ..specification.specification import Specification
@@ -18,13 +18,15 @@ from .chains import Chains, continuing
 from .evidence import sampler_points
 from .initialisation import initialise
 from .progress import progress
-from .retry import Judged, Length, Run, first_round, pooled, with_retries
+from .retry import STOPPED, Judged, Length, Run, first_round, pooled, warned, with_retries
 from .settings import Draws, Settings
+from .statistics import aligned_energy
 from .tree import build_tree, vectors_of
 
 _TUNE = 50  # steps that find the step size again, and are not kept
 _MOST_SHAPING = 100  # of each chain's draws, from which the mass matrix is estimated
 _REBUILT = ("posterior", "sample_stats", "observed_data")
+_OF_THE_LAST_RUN = ("held_up_by", "interrupted")
 _OF_THE_DRAWS = ("log_likelihood", "log_prior", "posterior_predictive", "predictions")
 
 
@@ -42,13 +44,16 @@ def _comparable(statistics: xr.Dataset, logp: Floats, chosen: Any, size: int) ->
 
     Other coordinates add a constant to it, which the check of the energy would take for drift.
     """
-    if "logp" in statistics and np.allclose(statistics["logp"][:, chosen], logp, 0, 1e-3):
+    today = statistics["energy"][:, chosen].copy(data=logp)
+    energy = aligned_energy(statistics["energy"], today, size)
+    if "lp" not in statistics:
+        return statistics.assign(energy=energy)
+    gap = today - statistics["lp"]
+    # Beyond chance, as nutpie's energy was in fits that an earlier release saved
+    is_shifted = (abs(energy - statistics["energy"]) > np.sqrt(size / 2)).any()
+    if np.allclose(gap, 0, 0, 1e-3) and not is_shifted:
         return statistics
-    offset = float(statistics["energy"][:, chosen].mean() + logp.mean()) - size / 2
-    moved = {"energy": statistics["energy"] - offset}
-    return statistics.assign(
-        moved | ({"logp": statistics["logp"] + offset} if "logp" in statistics else {})
-    )
+    return statistics.assign(energy=energy, lp=statistics["lp"] + gap.mean())
 
 
 def _evaluated(posterior: Posterior, points: Floats) -> tuple[Floats, Floats]:
@@ -56,7 +61,7 @@ def _evaluated(posterior: Posterior, points: Floats) -> tuple[Floats, Floats]:
     return np.reshape(values, points.shape[:2]), np.reshape(gradients, points.shape)
 
 
-def extend[F: Judged](
+def _longer[F: Judged](
     spec: Specification,
     idata: xr.DataTree,
     draws: Draws,
@@ -109,7 +114,9 @@ def extend[F: Judged](
 
     def as_fit(whole: Run, facts: dict[str, Any]) -> F:
         step = {"draws": facts["draws"] - done, "seed": seed, "auto_draws": draws == "auto"}
-        record = run | {
+        record = {name: x for name, x in run.items() if name not in _OF_THE_LAST_RUN}
+        record |= {name: facts[name] for name in _OF_THE_LAST_RUN if name in facts}
+        record |= {
             "draws": facts["draws"],
             "seconds": round(run["seconds"] + time.perf_counter() - began, 1),
             "extensions": [*run.get("extensions", ()), step],
@@ -117,7 +124,23 @@ def extend[F: Judged](
         return fit_of(build_tree(spec, whole[0], {"sample_stats": whole[1], **kept}, record))
 
     length = Length(done + added, most, auto=True)
-    fit = with_retries(lambda _: next_draws, as_fit, length, run["target_accept"], lambda _: False)
-    if not (verdict := fit.diagnose()).ok:
-        notify(str(verdict), ConvergenceWarning)
-    return fit
+    return with_retries(lambda _: next_draws, as_fit, length, run["target_accept"], lambda _: False)
+
+
+def extend[F: Judged](
+    spec: Specification,
+    idata: xr.DataTree,
+    draws: Draws,
+    cores: int | None,
+    progressbar: bool,
+    random_seed: Seed,
+    fit_of: Callable[[xr.DataTree], F],
+) -> F:
+    """Ctrl-C gives what is finished, which may be the earlier draws alone."""
+    try:
+        return _longer(spec, idata, draws, cores, progressbar, random_seed, fit_of)
+    except KeyboardInterrupt:
+        tree, run = idata.copy(), json.loads(idata.attrs["nigdm_run"])
+        tree.attrs = idata.attrs | {"nigdm_run": json.dumps(run | {"interrupted": True})}
+        notify(STOPPED)
+        return warned(fit_of(tree))

@@ -10,6 +10,7 @@ from nutpie.compile_pymc import CompiledPyMCModel
 
 from ..arrays import Floats
 from .initialisation import Initialisation
+from .statistics import aligned_energy, with_arviz_names
 
 
 def run_nuts(initial: Initialisation, options: Mapping[str, Any]) -> tuple[Floats, xr.Dataset]:
@@ -41,4 +42,7 @@ def run_nuts(initial: Initialisation, options: Mapping[str, Any]) -> tuple[Float
         raise
     statistics = tree["sample_stats"].to_dataset()
     numeric = [name for name, x in statistics.items() if x.dtype != object and x.ndim == 2]
-    return np.asarray(tree["posterior"]["vector"]), statistics[numeric]
+    statistics = with_arviz_names(statistics[numeric])
+    # Its energy holds a constant from each chain's mass matrix, which would set two runs apart.
+    statistics["energy"] = aligned_energy(statistics["energy"], statistics["lp"], size)
+    return np.asarray(tree["posterior"]["vector"]), statistics

@@ -18,11 +18,10 @@ from ..pymc_backend.coefficients import initial_values
 from ..specification.specification import Specification
 from .diagnosis import USUAL_DEPTH
 from .initialisation import Initialisation
+from .statistics import DEEPEST, with_arviz_names
 from .tree import vectors_of
 
 MOST_TRIAL_DRAWS = 100_000_000  # draws × chains × trials, held until they are summarised
-# The names that the other samplers' statistics have under nutpie
-_STATISTICS = {"tree_depth": "depth", "lp": "logp", "reached_max_treedepth": "maxdepth_reached"}
 _NESTED = {"nuts", "compile_kwargs"}
 
 
@@ -47,11 +46,11 @@ def run_pymc(
     vectors = vectors_of(c, posterior)
     if vectors.shape[:2] != (options["chains"], options["draws"]) or np.isnan(vectors).any():
         raise KeyboardInterrupt  # from a callback, say. The samplers return what they have.
-    stats = tree["sample_stats"].to_dataset()
-    stats = stats.rename({old: new for old, new in _STATISTICS.items() if old in stats})
+    stats = with_arviz_names(tree["sample_stats"].to_dataset())
     if sampler == "numpyro":
         deepest = np.ravel(options["nuts"].get("max_tree_depth", USUAL_DEPTH))[-1]
-        stats["maxdepth_reached"] = stats["depth"] >= deepest
+        stats[DEEPEST] = stats["tree_depth"] >= deepest
+        stats["lp"] = -stats["lp"]  # PyMC gives NumPyro's potential energy that name
     stats = stats[[name for name, x in stats.items() if x.dtype != object and x.ndim == 2]]
     stats.attrs = {}
     groups = {"trial_estimates": _summarised(spec, posterior["trial_effects"])} if sampled else {}

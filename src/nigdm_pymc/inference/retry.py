@@ -8,8 +8,10 @@ import numpy as np
 import xarray as xr
 
 from ..arrays import Floats
-from ..errors import counted, notify
-from .diagnosis import LEAST_ESS, Verdict
+from ..errors import ConvergenceWarning, counted, notify
+from ..system.interrupts import sampling
+from .diagnosis import HIGHEST_R_HAT, LEAST_ESS, Verdict
+from .statistics import thinned
 
 type Run = tuple[Floats, xr.Dataset]  # vectors by chain and draw, and the sampler's statistics
 type More = Callable[[int], Run]  # it gives so many further draws in each chain
@@ -23,6 +25,7 @@ _CAUTIOUS = 0.97  # target_accept after divergences
 # Past these, more of the same would only delay the news that the model needs a change.
 _HOPEFUL_R_HAT = 1.1
 _HOPEFUL_ESS = LEAST_ESS / 2  # projected to the greatest length, from a rough estimate
+STOPPED = "Ctrl-C stopped the sampler. The fit has the draws that were finished."
 
 
 class Judged(Protocol):
@@ -48,13 +51,15 @@ def first_round(chains: int) -> int:
 
 
 def pooled(runs: list[Run], thinning: int) -> Run:
-    """Several runs, end to end and thinned. Every divergence still shows."""
+    """Several runs, end to end and thinned."""
     vectors = np.concatenate([run[0] for run in runs], axis=1)[:, ::thinning]
-    whole = xr.concat([run[1] for run in runs], "draw")
-    kept = whole.isel(draw=slice(None, None, thinning))
-    diverging = whole["diverging"].to_numpy().reshape(len(vectors), -1, thinning).any(axis=2)
-    kept = kept.assign_coords(draw=np.arange(vectors.shape[1]))
-    return vectors, kept.assign(diverging=(("chain", "draw"), diverging))
+    return vectors, thinned([run[1] for run in runs], thinning)
+
+
+def _has_mixed(verdict: Verdict, length: Length) -> bool:
+    return verdict.r_hat <= HIGHEST_R_HAT and verdict.ess >= (
+        AMPLE_ESS if length.auto else LEAST_ESS
+    )
 
 
 def _further(verdict: Verdict, done: int, length: Length, sharp_edge: bool) -> list[int]:
@@ -63,11 +68,73 @@ def _further(verdict: Verdict, done: int, length: Length, sharp_edge: bool) -> l
         return []
     projected = verdict.ess * length.most / done
     hopeful = verdict.r_hat <= _HOPEFUL_R_HAT and projected >= _HOPEFUL_ESS
+    # More draws mend neither a low BFMI nor saturated trees.
+    hopeful = hopeful and not _has_mixed(verdict, length)
     if done >= FULL_DRAWS and (verdict.divergences or sharp_edge or not hopeful):
         return []
     if length.auto:
         return [min(round(_GROWTH * done), length.most) - done]
     return [length.first] * (min(done, length.most - done) // length.first)
+
+
+class _Finished(NamedTuple):
+    """Whole runs of the same chains."""
+
+    runs: list[Run]
+    target_accept: float
+    held_up_by: str = ""
+
+    @property
+    def draws(self) -> int:
+        return sum(run[0].shape[1] for run in self.runs)
+
+    def kept(self, length: Length) -> tuple[Run, dict[str, Any]]:
+        """The draws that a fit gets, and what it records of them."""
+        thinning = 1 if length.auto else len(self.runs)
+        facts: dict[str, Any] = {
+            "target_accept": self.target_accept,
+            "draws": self.draws // thinning,
+            "thinning": thinning,
+        }
+        if self.held_up_by:
+            facts["held_up_by"] = self.held_up_by
+        return pooled(self.runs, thinning), facts
+
+
+def _afresh(start: Callable[[float], More], count: int, target: float) -> tuple[More, _Finished]:
+    with sampling():
+        more = start(target)
+        return more, _Finished([more(count)], target)
+
+
+def _announce(verdict: Verdict, finished: _Finished, added: int, length: Length) -> None:
+    """With draws="auto", only once the run is longer than a usual one, and only what is news."""
+    if not length.auto:
+        notify(
+            f"{verdict.problems[0].cause} Sampling once more, and thinning the "
+            f"{len(finished.runs) + added} runs to the length of one."
+        )
+    elif finished.draws >= FULL_DRAWS:
+        earlier = finished.draws - finished.runs[-1][0].shape[1]
+        if earlier < FULL_DRAWS or verdict.slowest != finished.held_up_by:
+            notify(
+                f"After {finished.draws:,} draws a chain, sampling goes on because "
+                f"{verdict.slowest} mixes slowly. Ctrl-C keeps the draws so far."
+            )
+
+
+def warned[F: Judged](fit: F) -> F:
+    """The fit, after a warning if it did not converge."""
+    if not (verdict := fit.diagnose()).ok:
+        notify(str(verdict), ConvergenceWarning)
+    return fit
+
+
+def uninterrupted[F: Judged](fit: F) -> F:
+    """For one fit among many, where Ctrl-C is meant to stop them all."""
+    if fit.run.get("interrupted"):
+        raise KeyboardInterrupt
+    return fit
 
 
 def with_retries[F: Judged](
@@ -77,29 +144,31 @@ def with_retries[F: Judged](
     target_accept: float,
     may_raise_target: Callable[[Run], bool],
 ) -> F:
-    """`start` gives new chains with a target_accept."""
-    more = start(target_accept)
-    runs = [more(length.first)]
-    while True:
-        done, thinning = sum(run[0].shape[1] for run in runs), 1 if length.auto else len(runs)
-        facts = {"target_accept": target_accept, "draws": done // thinning, "thinning": thinning}
-        fit = as_fit(kept := pooled(runs, thinning), facts)
-        verdict, edge = fit.diagnose(), bool(fit.run["sharp_edge"])
-        # A chain that diverges often is stuck, so its R-hat says nothing of what smaller steps do.
-        bold = target_accept < _CAUTIOUS
-        if verdict.divergences and bold and not edge and may_raise_target(kept):
-            notify(
-                f"The run had {counted(verdict.divergences, 'divergence')}. Sampling afresh with "
-                f"smaller steps (target_accept={_CAUTIOUS})."
-            )
-            more = start(target_accept := _CAUTIOUS)
-            runs = [more(length.first)]
-            continue
-        if not (counts := _further(verdict, done, length, edge)):
-            return fit
-        if not length.auto:
-            notify(
-                f"{verdict.problems[0].cause} Sampling once more, and thinning the "
-                f"{len(runs) + len(counts)} runs to the length of one."
-            )
-        runs += map(more, counts)
+    """`start` gives new chains with a target_accept. Once a run is finished, Ctrl-C returns it."""
+    more, finished = _afresh(start, length.first, target_accept)
+    try:
+        while True:
+            kept, facts = finished.kept(length)
+            fit = as_fit(kept, facts)
+            verdict, edge = fit.diagnose(), bool(fit.run["sharp_edge"])
+            # A chain that diverges often is stuck, so its R-hat says nothing of smaller steps.
+            bold = finished.target_accept < _CAUTIOUS
+            if verdict.divergences and bold and not edge and may_raise_target(kept):
+                notify(
+                    f"The run had {counted(verdict.divergences, 'divergence')}. Sampling afresh "
+                    f"with smaller steps (target_accept={_CAUTIOUS})."
+                )
+                more, finished = _afresh(start, length.first, _CAUTIOUS)
+                continue
+            if not (counts := _further(verdict, finished.draws, length, edge)):
+                return warned(fit)
+            _announce(verdict, finished, len(counts), length)
+            slowest = finished.held_up_by if _has_mixed(verdict, length) else verdict.slowest
+            for count in counts:
+                with sampling():
+                    runs = [*finished.runs, more(count)]
+                    finished = finished._replace(runs=runs, held_up_by=slowest)
+    except KeyboardInterrupt:
+        kept, facts = finished.kept(length)
+        notify(STOPPED)
+        return warned(as_fit(kept, facts | {"interrupted": True}))

@@ -14,13 +14,14 @@ import xarray as xr
 
 from .. import __version__
 from ..arrays import Seed, Values, generator
-from ..errors import ConvergenceWarning, notify, require_count
+from ..errors import notify, require_count
 from ..pymc_backend.edits import EDITED
 from ..specification.specification import Specification
+from ..system.interrupts import sampling
 from .chains import start_walnuts
 from .diagnosis import divergence_remedy
 from .initialisation import initialise
-from .retry import Judged, More, Run, with_retries
+from .retry import Judged, More, Run, warned, with_retries
 from .settings import Settings
 from .tree import build_tree
 
@@ -129,13 +130,10 @@ def sample[F: Judged](
         return patient and not asked and not divergence_remedy(spec, draws[0])
 
     if compiled:
-        fit = with_retries(start, as_fit, length, run["target_accept"], may_raise)
-    else:
-        from .pymc_sampling import run_pymc
+        return with_retries(start, as_fit, length, run["target_accept"], may_raise)
+    from .pymc_sampling import run_pymc
 
-        extra = {"cores": cores, "progressbar": settings.progressbar, **options}
+    extra = {"cores": cores, "progressbar": settings.progressbar, **options}
+    with sampling():
         vectors, statistics, groups = run_pymc(spec, pymc_model(), initial, sampler, run | extra)
-        fit = as_fit((vectors, statistics), {"thinning": 1}, **groups)
-    if not (verdict := fit.diagnose()).ok:
-        notify(str(verdict), ConvergenceWarning)
-    return fit
+    return warned(as_fit((vectors, statistics), {"thinning": 1}, **groups))

@@ -10,7 +10,7 @@ import xarray as xr
 from ..errors import InputError, notify
 from ..families.registry import FAMILIES
 from ..results.fit import Fit
-from ..results.migration import from_format_1
+from ..results.migration import from_format_1, rename_statistics
 from ..results.storage import FORMAT, TRIALS_GROUP, design_record, trials_from
 from ..system.files import Location
 from ..system.netcdf import read_tree
@@ -45,6 +45,7 @@ def _rebuild(tree: xr.DataTree) -> Fit:
     ):
         raise ValueError("its trials and formulas do not give the design that was fitted")
     del tree[TRIALS_GROUP], tree.attrs["nigdm_format"]
+    rename_statistics(tree)
     fit = Fit(model, tree)
     fit.vectors()  # every variable must be there
     if model.spec.outdated:

@@ -122,6 +122,7 @@ class Fit:
         if self.spec.outdated:
             notes.append(self.spec.outdated_notice)
         notes += filter(None, [self.run.get("second_mode"), self.spec.caution(vectors)])
+        notes += diagnosis.notes_on_the_run(self.run, stats)
         verdict = diagnosis.judge(self.spec, vectors, table, stats, self.run["sharp_edge"])
         return dataclasses.replace(verdict, notes=(*notes, *verdict.notes))
 

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import json
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import xarray as xr
 from pyarrow import parquet
 
 from ..errors import InputError, listing, notify
+from ..inference.statistics import with_arviz_names
 from ..regression.design import Design, SavedTerm
 from ..regression.formula import Formula, is_categorical, parse_formula
 from ..regression.priors import COLUMN_MEANS
@@ -35,6 +37,16 @@ def _design(
         return old
     same = new.names == old.names and new.rows.shape == old.rows.shape
     return new if same and np.allclose(new.rows, old.rows) else old
+
+
+def rename_statistics(tree: xr.DataTree) -> None:
+    """Give ArviZ's names to the sampler's statistics, if they were saved under nutpie's."""
+    if "sample_stats" not in tree.children:
+        return
+    statistics, run = tree["sample_stats"].to_dataset(), json.loads(tree.attrs["nigdm_run"])
+    if "logp" in statistics and run["sampler"] == "numpyro" and "extensions" not in run:
+        statistics["logp"] = -statistics["logp"]  # it was the potential energy
+    tree["sample_stats"] = with_arviz_names(statistics)
 
 
 def from_format_1(

@@ -14,6 +14,7 @@ from ..arrays import Floats, Indices, Seed, Values, generator
 from ..errors import InputError, counted, require_count
 from ..families.task import Task
 from ..inference import diagnosis
+from ..inference.statistics import with_arviz_names
 from ..inference.tree import SAMPLE_DIMS
 from ..likelihood.pointwise import log_recorded
 from ..likelihood.process import Process
@@ -73,6 +74,9 @@ class PymcFit(Fit):
     def __init__(
         self, model: Any, idata: xr.DataTree, experiment: PymcExperiment, names: list[str]
     ) -> None:
+        if "sample_stats" in idata.children:  # the sampler's own names stay, beside ArviZ's
+            stats = idata["sample_stats"].to_dataset()
+            idata["sample_stats"] = stats.assign(with_arviz_names(stats))
         super().__init__(model, idata)
         self._experiment, self._names = experiment, names
 

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from ..arrays import Floats
 from ..errors import ConvergenceWarning, Notice
+from ..inference.retry import uninterrupted
 from ..models.base import BaseModel
 from ..results.fit import Fit
 from .store import Record
@@ -72,8 +73,10 @@ def run_replicate(job: Job) -> Record:
             record["checksum"] = hashlib.sha256(outcomes.tobytes()).hexdigest()[:16]
             truth = np.array(list(trials.attrs["truth"].values()))
             fits = [
-                model.with_outcomes(trials).fit(
-                    **job.sampler, cores=1, progressbar=False, random_seed=rng
+                uninterrupted(
+                    model.with_outcomes(trials).fit(
+                        **job.sampler, cores=1, progressbar=False, random_seed=rng
+                    )
                 )
                 for model in models
             ]

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from ..errors import ConvergenceWarning, Notice
+from ..inference.retry import uninterrupted
 from .setting import SCHEMES, Setting
 
 # Counting time in units of c seconds multiplies each parameter by c to this power.
@@ -63,6 +64,7 @@ def _fit(scheme: str, trials: pd.DataFrame, unit: float, rng: Generator, cores: 
         warnings.simplefilter("ignore", ConvergenceWarning)
         model = Model(times, t=0, z="1", lapse=0, priors=_PRIORS)
         fit = model.fit(_DRAWS, tune=_TUNE, cores=cores, progressbar=False, random_seed=rng)
+        uninterrupted(fit)
         checks = check_predictions(fit, random_seed=rng)
 
     posterior = fit.summary().loc[_TIME_POWERS.index]
