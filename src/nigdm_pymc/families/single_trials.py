@@ -28,7 +28,7 @@ def summarise_effects(drift: Floats, noise: Floats) -> dict[str, Floats]:
 
 
 def _log_probability(p: Values, task: Task, lapse: Floats | float) -> Floats:
-    """Of what was recorded of each trial, with that chance of a lapse and the task's contaminants."""
+    """Of what was recorded of each trial, with that lapse and the task's contaminants."""
     task, p = replace(task, rt_range=None), p | {"lapse": np.broadcast_to(lapse, len(p["rt"]))}
     # A tail costs up to a thousand densities, and most unanswered trials are alike.
     first, rows = distinct_rows([*p.values()], len(p["rt"]))

@@ -184,9 +184,7 @@ def notes_on_the_run(run: Mapping[str, Any], stats: xr.Dataset) -> Iterator[str]
         )
 
 
-def judge(
-    spec: Specification, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset, sharp_edge: str
-) -> Verdict:
+def judge(spec: Specification, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset) -> Verdict:
     longer = "Sample for longer, with draws= (--draws: a number, or auto) or fit.extend()."
     remedy = divergence_remedy(spec, vectors) if stats["diverging"].any() else ""
     problems = [
@@ -198,11 +196,6 @@ def judge(
         ),
     ]
     notes = list(_notes(spec, vectors))
-    if sharp_edge and problems:
-        cause = "The fastest responses do not fit a non-decision time that never varies."
-        problems.insert(0, Problem(cause, "Estimate st first: st='1' (--st 1)."))
-    elif sharp_edge:
-        notes.insert(0, sharp_edge)
     verdict = _verdict(problems, notes, table, tally(stats, "diverging").flagged)
     return replace(verdict, slowest=_with_its_level(spec, verdict.slowest))
 

@@ -1,4 +1,4 @@
-"""Two ways in which a model can miss its trials, and bias the estimates while the sampler is content.
+"""Two ways in which a model can miss its trials, which bias the estimates of a converged fit.
 
 Both are looked for at a mode, so that they serve `fit` and `optimize`, and every family.
 """
@@ -51,7 +51,7 @@ def _decision_times(spec: Specification, mode: Floats) -> Iterator[Floats]:
 
 
 def _lacks_slow_responses(spec: Specification, mode: Floats) -> str:
-    """Past the slowest of some trials, their own model expects an exponential number with mean 1."""
+    """Past a cell's slowest time, the true model expects an exponential number with mean 1."""
     trials = spec.trials
     try:
         simulated = np.array([*_decision_times(spec, mode)])

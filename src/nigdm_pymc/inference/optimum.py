@@ -1,7 +1,10 @@
 """Maximum a posteriori and maximum likelihood."""
 
 import math
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +24,7 @@ from ..trials.levels import label, labels_of, levels_of, varies_within
 from .initialisation import nearby_starts
 from .late_starts import late_starts
 from .maximise import Function, maximise
+from .misfits import misfits
 from .starts import first_point, other_starts
 
 STARTS = 6
@@ -96,7 +100,7 @@ def _covariance(density: Function, mode: Floats, free: np.ndarray, scales: Float
 
 def _one(
     spec: Specification, prior: bool, rng: np.random.Generator
-) -> tuple[pd.DataFrame, dict[str, float]]:
+) -> tuple[pd.DataFrame, dict[str, float], list[str]]:
     c, posterior = spec.coefficients, _posterior(spec, prior)
     first, each = first_point(spec, posterior), list(np.arange(c.size)[:, None])
     starts = [first, *(first + 0.3 * rng.standard_normal(c.size) for _ in range(STARTS - 1))]
@@ -126,12 +130,24 @@ def _one(
     table = pd.DataFrame(
         {"parameter": c.labels, "estimate": estimates, "se": se, "on_bound": marked}
     )
-    if caution := spec.caution(estimates):
-        notify(caution)
+    doubts = [*filter(None, [spec.caution(estimates)]), *misfits(spec, mode)]
     value, trials = posterior.likelihood(mode)[0], len(spec.trials)
     fit = {"trials": trials, "log_likelihood": value, "converged": covariance is not None}
     criteria = {"aic": 2 * c.size - 2 * value, "bic": math.log(trials) * c.size - 2 * value}
-    return table, fit if prior else fit | criteria
+    return table, fit if prior else fit | criteria, doubts
+
+
+def _once_each(column: str, levels: list[Any], doubts: Sequence[list[str]]) -> list[str]:
+    """The first level's doubt of each kind, with the other levels that have it."""
+    kinds: dict[str, list[tuple[str, str]]] = {}
+    for level, own in zip(levels, doubts, strict=True):
+        for text in own:
+            kinds.setdefault(re.split(r"\d", text)[0], []).append((label(level), text))
+    found = []
+    for (level, text), *others in kinds.values():
+        likewise = f" The same holds for {listing(x for x, _ in others)}." if others else ""
+        found.append(f"For {column} {level}: {text}{likewise}")
+    return found
 
 
 def _for_level(spec: Specification, column: str, level: object) -> Specification:
@@ -191,7 +207,7 @@ def optimize(spec: Specification, prior: bool, by: str | None, random_seed: Seed
         free = Coefficients(list(c.regressions.values()), _unbounded_priors(spec), c.bare_names)
         spec = replace(spec, coefficients=free)
     if column is None:
-        estimates, row = _one(spec, prior, rng)
+        estimates, row, doubts = _one(spec, prior, rng)
         fits, failed = pd.DataFrame([row]), ""
     else:
         if gaps := spec.trials[column].isna().sum():
@@ -200,12 +216,15 @@ def optimize(spec: Specification, prior: bool, by: str | None, random_seed: Seed
             check_people_fitted_alone(spec.trials, column)
         levels = levels_of(spec.trials[column])
         models = [_for_level(spec, column, level) for level in levels]
-        tables, rows = zip(*(_one(part, prior, rng) for part in models), strict=True)
+        tables, rows, each = zip(*(_one(part, prior, rng) for part in models), strict=True)
         estimates = (
             pd.concat(tables, keys=levels, names=[column]).reset_index(0).reset_index(drop=True)
         )
         fits = pd.DataFrame(rows, index=pd.Index(levels, name=column)).reset_index()
         failed = f" for {column} {listing(fits[column][~fits['converged']])}"
+        doubts = _once_each(column, levels, each)
+    for doubt in doubts:
+        notify(doubt)
     if not (converged := bool(fits["converged"].all())):
         notify(
             f"No clear maximum was found{failed}, so there are no standard errors. The data may "

@@ -62,7 +62,7 @@ def _has_mixed(verdict: Verdict, length: Length) -> bool:
     )
 
 
-def _further(verdict: Verdict, done: int, length: Length, sharp_edge: bool) -> list[int]:
+def _further(verdict: Verdict, done: int, length: Length) -> list[int]:
     """The lengths of the runs to add, if any."""
     if done >= length.most or (verdict.ok and (verdict.ess >= AMPLE_ESS or not length.auto)):
         return []
@@ -70,7 +70,7 @@ def _further(verdict: Verdict, done: int, length: Length, sharp_edge: bool) -> l
     hopeful = verdict.r_hat <= _HOPEFUL_R_HAT and projected >= _HOPEFUL_ESS
     # More draws mend neither a low BFMI nor saturated trees.
     hopeful = hopeful and not _has_mixed(verdict, length)
-    if done >= FULL_DRAWS and (verdict.divergences or sharp_edge or not hopeful):
+    if done >= FULL_DRAWS and (verdict.divergences or not hopeful):
         return []
     if length.auto:
         return [min(round(_GROWTH * done), length.most) - done]
@@ -150,17 +150,17 @@ def with_retries[F: Judged](
         while True:
             kept, facts = finished.kept(length)
             fit = as_fit(kept, facts)
-            verdict, edge = fit.diagnose(), bool(fit.run["sharp_edge"])
+            verdict = fit.diagnose()
             # A chain that diverges often is stuck, so its R-hat says nothing of smaller steps.
             bold = finished.target_accept < _CAUTIOUS
-            if verdict.divergences and bold and not edge and may_raise_target(kept):
+            if verdict.divergences and bold and may_raise_target(kept):
                 notify(
                     f"The run had {counted(verdict.divergences, 'divergence')}. Sampling afresh "
                     f"with smaller steps (target_accept={_CAUTIOUS})."
                 )
                 more, finished = _afresh(start, length.first, _CAUTIOUS)
                 continue
-            if not (counts := _further(verdict, finished.draws, length, edge)):
+            if not (counts := _further(verdict, finished.draws, length)):
                 return warned(fit)
             _announce(verdict, finished, len(counts), length)
             slowest = finished.held_up_by if _has_mixed(verdict, length) else verdict.slowest

@@ -21,9 +21,12 @@ _ATTEMPTS, _OTHER_STARTS, _CANDIDATES = 200, 5, 40
 def rough_values(spec: Specification) -> dict[str, float]:
     """In own units, from the times alone. A poor start can take every trial for a guess."""
     fast, middle, slowest = spec.trials["rt"].quantile([0.02, 0.5, 1.0])
+    guesses = {}
+    if "fast_guess" in spec.task.contaminants:  # the fastest are then no decisions
+        guesses["guess_time"], fast = spec.trials["rt"].quantile([0.005, 0.25])
     t = 0.7 * min(fast, 2.0)
     st = 0.4 * min(t, spec.fixed.get("t", t))
-    return {"t": t, **spec.family.first_values(middle - t, slowest - t), "st": st}
+    return {"t": t, **spec.family.first_values(middle - t, slowest - t), "st": st, **guesses}
 
 
 def _late_starters(spec: Specification, posterior: Posterior) -> Floats:

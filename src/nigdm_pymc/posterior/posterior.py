@@ -55,7 +55,7 @@ def limiting_times(spec: Specification) -> Floats:
     """Each trial's time, or NaN if that sets no upper bound, since the trial can be a guess."""
     rt, fixed = spec.trials["rt"].to_numpy(), spec.fixed
     latest_guess = 0.0 if fixed.get("lapse") == 0 else spec.lapse_max
-    latest_guess = latest_guess if fixed["fast_guess"] == 0 else np.inf
+    latest_guess = np.inf if "fast_guess" in spec.task.contaminants else latest_guess
     limiting = np.where(rt > latest_guess, rt, np.nan)
     is_fixed = "t" in fixed and ("st" in fixed or "st" not in spec.names)
     if is_fixed and (limiting <= fixed["t"] - fixed.get("st", 0) / 2).any():

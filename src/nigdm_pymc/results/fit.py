@@ -121,9 +121,10 @@ class Fit:
             table, notes = pd.concat([table, *self._mixing_of_added()]), [EDITED]
         if self.spec.outdated:
             notes.append(self.spec.outdated_notice)
+        notes += self.run["misfits"]
         notes += filter(None, [self.run.get("second_mode"), self.spec.caution(vectors)])
         notes += diagnosis.notes_on_the_run(self.run, stats)
-        verdict = diagnosis.judge(self.spec, vectors, table, stats, self.run["sharp_edge"])
+        verdict = diagnosis.judge(self.spec, vectors, table, stats)
         return dataclasses.replace(verdict, notes=(*notes, *verdict.notes))
 
     def _mixing_of_added(self) -> Iterator[pd.DataFrame]:

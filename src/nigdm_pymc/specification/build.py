@@ -136,7 +136,7 @@ def _in_use(fixed: Mapping[str, float]) -> tuple[str, ...]:
 
 
 def _completed(model: Definitions, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments that were left to a default, and the formulas before `subject=` added to them."""
+    """The arguments that were left to a default, and formulas before `subject=` added to them."""
     own = {**given, **arguments.as_mapping("define", given.get("define"))}
     left_open = {name: None for name in (*model.parameters, "lapse_max") if own.get(name) is None}
     texts = {name: own[name] for name in model.formulas if name not in left_open}
