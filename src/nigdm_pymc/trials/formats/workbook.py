@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
@@ -33,9 +34,7 @@ def measure(file: File) -> Size:
 
 def read(file: File, options: Options) -> Table:
     with parsing(file, "a spreadsheet"):
-        sheets = pd.read_excel(
-            file.seekable(), None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
+        sheets = _sheets(file)
     grids = {name: grid for name, grid in sheets.items() if len(grid)}
     source = str(file)
     grid = chosen_table(grids, lambda one: _header(one, options)[1], options, source, "sheet")
@@ -47,6 +46,29 @@ def read(file: File, options: Options) -> Table:
         report_title(rows[: start - 1], source)
     body = numbered(grid.astype("str")).iloc[start:]
     return Table(named_table(header, body, options.needed, source), source, untyped=True)
+
+
+def _sheets(file: File) -> dict[str, pd.DataFrame]:
+    """Not by `pandas.read_excel`, which calls python-calamine in a way that it has deprecated."""
+    from python_calamine import SheetTypeEnum, load_workbook
+
+    sheets = {}
+    with load_workbook(file.seekable()) as book:
+        for about in book.sheets_metadata:
+            if about.typ == SheetTypeEnum.WorkSheet:
+                sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+                rows = sheet.to_python(skip_empty_area=False)  # so that rows keep their numbers
+                sheets[about.name] = pd.DataFrame([[*map(_cell, x)] for x in rows], dtype=object)
+    return sheets
+
+
+def _cell(value: object) -> object:
+    """A sheet stores the label 1 as 1.0, and a moment at midnight comes as a bare date."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if type(value) is date:
+        return datetime(value.year, value.month, value.day)
+    return value
 
 
 def _head(grid: pd.DataFrame) -> list[list[str]]:
