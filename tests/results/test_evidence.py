@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from designs import WIENER, model_of, quick_fit, quiet
+from designs import WIENER, crossed, model_of, quick_fit, quiet
 from learning.tasks import UNITS, VALUES, decision_inputs, learner_of, task
 from recorded_models import MODELS, build
 from results.integrals import CASES, log_likelihood, midpoints
@@ -87,11 +87,17 @@ def test_a_comparison_names_the_default_priors_that_only_some_models_have():
 
 
 def test_it_does_not_depend_on_the_sampler_or_the_centring():
-    trials = study().model.trials
-    plain = {"v": "(1|id)", "t": 0.25, **WIENER}
+    # People differ clearly, or the centred form would have a funnel. Each has few trials, or
+    # the other form would mix slowly.
+    design = crossed(15, id=range(16))
+    v = np.linspace(-1, 2.5, 16)[design["id"]]
+    drawn = nigdm.simulate(len(design), v=v, a=1.5, t=0.3, random_seed=1)
+    trials = design.join(drawn[["rt", "response"]])
+    plain = {"v": "(1|id)", "t": 0.3, "st": 0, **WIENER}
+    long = {"draws": 4000, "tune": 500, "retry": False}
     fits = [
-        quick_fit(model_of(trials, **plain), draws=500),
-        quick_fit(model_of(trials, **plain, centred=True), draws=500, sampler="nutpie"),
+        quick_fit(model_of(trials, **plain, centred=False), **long),
+        quick_fit(model_of(trials, **plain, centred=True), **long, sampler="nutpie"),
     ]
     with quiet():
         first, second = (fit.marginal_likelihood(1).log for fit in fits)
