@@ -1,37 +1,24 @@
 """A saved fit stands in for the sampler, so that each of these takes a moment."""
 
 import io
+import json
 import os
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import ROOT
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.cli.app import main
 from nigdm_pymc.cli.folders import claimed
-from nigdm_pymc.models.base import BaseModel
-from nigdm_pymc.report import page
+from nigdm_pymc.cli.outputs import RECORD
+from nigdm_pymc.system import interrupts
 
 FIT = "fit data/between.csv"
-
-
-@pytest.fixture(scope="module")
-def fit():
-    return nigdm.load(ROOT / "tests/saved/model_1.nc")
-
-
-@pytest.fixture
-def while_sampling(fit, monkeypatch):
-    """What is put in this list happens during the run."""
-    events = []
-    monkeypatch.setattr(BaseModel, "fit", lambda *_, **__: ([x() for x in events], fit)[1])
-    monkeypatch.setattr(page, "write_report", lambda fit, path, hypotheses: None)
-    return events
 
 
 def ctrl_c(*_):
@@ -49,12 +36,25 @@ def test_a_fit_that_its_folder_cannot_take_is_saved_elsewhere(nigdm_command, whi
 
 @pytest.mark.usefixtures("while_sampling")
 def test_ctrl_c_while_saving_keeps_the_fit_and_no_old_result(nigdm_command, monkeypatch, fit):
-    Path("results").mkdir()
-    for name in ("fit.nc", "summary.csv", "report.html"):
-        Path("results", name).write_text("old")
+    nigdm_command(FIT)
+    assert Path("results/summary.csv").exists()
     monkeypatch.setattr(os, "fsync", ctrl_c)
     status, _, err = nigdm_command(f"{FIT} --overwrite")
-    assert (status, "is saved" in err, os.listdir("results")) == (130, True, ["fit.nc"])
+    assert (status, "is saved" in err, {*os.listdir("results")}) == (130, True, {"fit.nc", RECORD})
+    assert (nigdm.load("results").vectors() == fit.vectors()).all()
+
+
+def test_the_run_that_ctrl_c_left_finished_is_saved(
+    nigdm_command, while_sampling, fit, monkeypatch
+):
+    def stopped_retry():
+        with suppress(KeyboardInterrupt), interrupts.sampling():
+            ctrl_c()
+
+    monkeypatch.setitem(fit.idata.attrs, "nigdm_run", json.dumps(fit.run | {"interrupted": True}))
+    while_sampling.append(stopped_retry)
+    status, _, err = nigdm_command(FIT)
+    assert (status, "is saved" in err) == (130, True)
     assert (nigdm.load("results").vectors() == fit.vectors()).all()
 
 
@@ -99,7 +99,7 @@ def test_a_folder_is_refused_while_in_use_and_free_once_that_run_is_killed(nigdm
         other.kill()
     assert "Wrote" in nigdm_command(f"{FIT} --out results").err
     tables = {f"{name}.csv" for name in ("parameters", "population", "subjects", "summary")}
-    assert {*os.listdir("results")} == {"fit.nc", *tables}
+    assert {*os.listdir("results")} == {"fit.nc", "report.html", RECORD, *tables}
 
 
 def test_a_refused_run_leaves_no_folder(nigdm_command):

@@ -12,7 +12,7 @@ from nigdm_pymc.report.methods import methods
 from nigdm_pymc.report.page import write_report
 from nigdm_pymc.report.picture import as_png
 from nigdm_pymc.report.style import panels
-from nigdm_pymc.system.files import write_csv
+from nigdm_pymc.system.files import csv_text
 
 SCRIPT = "<script>alert(1)</script>"
 
@@ -57,7 +57,7 @@ def test_the_page_stands_alone_and_labels_stay_text(hostile, tmp_path):
 
 
 def test_labels_stay_text_in_a_saved_check(hostile, tmp_path):
-    write_csv(check_predictions(hostile, draws=40), tmp_path / "check.csv")
+    (tmp_path / "check.csv").write_bytes(csv_text(check_predictions(hostile, draws=40)).encode())
     table = pd.read_csv(tmp_path / "check.csv")
     assert {*table["condition"]} == {SCRIPT, "'=1+1"}
     assert {"all_2", "all", "'@SUM(A1)"} < {*table["subject"]}

@@ -55,6 +55,16 @@ def test_a_damaged_replicate_is_run_again(wiener, quick, tmp_path):
     assert again.fits["checksum"].equals(first.fits["checksum"])
 
 
+def test_a_replicate_replaces_no_file(tmp_path):
+    store, folder = Store(tmp_path, {}, 1), tmp_path / "replicates"
+    store.put("done", {"by": "first"})
+    (folder / "edited.json").write_text("my notes")
+    for key in ("done", "edited"):
+        store.put(key, {"by": "second"})
+    assert [store.get(key)["by"] for key in ("done", "edited")] == ["first", "second"]
+    assert (folder / "edited-earlier.json").read_text() == "my notes"
+
+
 def test_a_study_that_begins_second_does_not_take_the_folder(tmp_path, monkeypatch):
     def other_study(_):
         monkeypatch.undo()

@@ -9,7 +9,7 @@ from pandas.testing import assert_frame_equal
 from support import shared
 
 from nigdm_pymc import InputError
-from nigdm_pymc.system.files import write_csv
+from nigdm_pymc.system.files import csv_text
 from nigdm_pymc.trials.columns import find_column
 
 
@@ -164,7 +164,7 @@ def test_times_since_turned_into_milliseconds_are_noticed(read, times, rows):
 def test_our_own_csv_reads_back(read, tmp_path):
     times = np.random.default_rng(1).gamma(4, 0.2, 200)
     ours = table([*times, np.nan], [1, -1] * 100 + [0], label=["=1+1", "-", "é"] * 67)
-    write_csv(ours, tmp_path / "ours.csv")
+    (tmp_path / "ours.csv").write_bytes(csv_text(ours).encode())
     assert_frame_equal(read(tmp_path / "ours.csv")[0], ours, check_exact=True)
 
 

@@ -3,20 +3,21 @@
 import dataclasses
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ..errors import ConvergenceWarning, InputError, notify
-from ..system.files import csv_text, prepare_folder, write_csv, write_files
+from ..system.files import csv_text
 from ..system.garbage import rare_collections
 from ..system.interrupts import postponed, postponed_after_sampling
 from .folders import claimed, keep
 from .modelling import Formulas, Learning, Modelling, build_model
 from .options import Folder, Hypotheses, Overwrite, Reading, Sampling, Seed, flag, with_groups
+from .outputs import REPORT, Outputs
 from .results import print_hypotheses
 from .terminal import NO_REPORT, NOT_CONVERGED, say
+from .unrecorded import Tables, files_of_fit, hypotheses_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,8 +26,8 @@ if TYPE_CHECKING:
     from ..models.base import BaseModel
     from ..results.fit import Fit
 
+_FIT, _SUMMARY, _PARAMETERS = "fit.nc", "summary.csv", "parameters.csv"
 _OF_SUBJECTS, _OF_HYPOTHESES = ("population.csv", "subjects.csv"), "hypotheses.csv"
-_SAMPLED = ("fit.nc", "summary.csv", "parameters.csv", *_OF_SUBJECTS, _OF_HYPOTHESES, "report.html")
 _OPTIMISED = ("estimates.csv", "fits.csv")
 
 
@@ -54,6 +55,8 @@ def fit(
     value of z, and --fix z=0.4 fixes it. By default v, a, t, sv, sn and lapse are estimated.
     With --choices or --accumulators the model is a race, which estimates v, a, t and lapse.
     """
+    from ..trials.sources import files_read
+
     if by is not None and method == "nuts":
         raise InputError("--by goes with --method map or ml. To pool participants, use --subject.")
     harmless = (Sampling(sampler=x, progressbar=sampling.progressbar) for x in ("auto", "nutpie"))
@@ -68,26 +71,59 @@ def fit(
         from ..results.hypotheses.parsing import parse_hypotheses
 
         parse_hypotheses(hypothesis, model.spec)
-    names = _SAMPLED if method == "nuts" else _OPTIMISED
+    inputs = files_read(reading.files)
     with claimed(out, overwrite) as folder:
-        prepare_folder(folder, names, overwrite)
-        print(model, end="\n\n", flush=True)
+        outputs = Outputs(folder, "fit" if method == "nuts" else "optimum", overwrite, inputs)
         if method == "nuts":
-            converged = _sample(model, sampling, hypothesis, seed, folder, overwrite)
+            _require_names(outputs, model, hypothesis)
+            print(model, end="\n\n", flush=True)
+            converged = _sample(model, sampling, hypothesis, seed, outputs)
         else:
+            outputs.require(_OPTIMISED)
+            print(model, end="\n\n", flush=True)
             optimum = model.optimize(prior=method == "map", by=by, random_seed=seed)
-            converged = _write_optimum(optimum, folder, overwrite)
-    say(f"Wrote {', '.join(name for name in names if (folder / name).exists())} in {folder}")
+            converged = _write_optimum(optimum, outputs)
+    say(f"Wrote {', '.join(outputs.written)} in {folder}")
     raise typer.Exit(0 if converged else NOT_CONVERGED)
 
 
-def _write_optimum(optimum: "Optimum", folder: Path, overwrite: bool) -> bool:
+def _tables(result: "Fit", hypotheses: list[str]) -> Tables:
+    return {
+        _SUMMARY: lambda: result.summary(effects=True).reset_index(),
+        _PARAMETERS: result.parameters,
+        **dict(zip(_OF_SUBJECTS, (result.population, result.subjects), strict=True)),
+        _OF_HYPOTHESES: lambda: result.hypothesis(hypotheses),
+    }
+
+
+def _require_names(outputs: Outputs, model: "BaseModel", hypotheses: list[str] | None) -> None:
+    from ..specification.people import has_subjects
+
+    if not outputs.is_recorded(_FIT):
+        tested = hypotheses_in(outputs.folder / _OF_HYPOTHESES)
+        outputs.adopt(files_of_fit(outputs.folder / _FIT, lambda old: _tables(old, tested)))
+    names = [_FIT, _SUMMARY, _PARAMETERS, REPORT]
+    names += _OF_SUBJECTS if has_subjects(model.spec) else []
+    names += [_OF_HYPOTHESES] if hypotheses else []
+    outputs.require(names, others=[*_OF_SUBJECTS, _OF_HYPOTHESES])
+
+
+def _write_optimum(optimum: "Optimum", outputs: Outputs) -> bool:
     with postponed():
         tables = zip(_OPTIMISED, (optimum.estimates, optimum.fits), strict=True)
         files = {name: csv_text(table).encode() for name, table in tables}
-        keep("The estimates are", lambda place: write_files(place, files, overwrite), folder)
+        keep("The estimates are", lambda place: place.write(files, afresh=True), outputs)
     print(optimum, flush=True)
     return optimum.converged
+
+
+def _save(result: "Fit", outputs: Outputs) -> None:
+    """An earlier fit's tables must not outlive it, and only this name makes a folder a fit."""
+    from ..results.storage import saved_tree
+    from ..system.netcdf import tree_content
+
+    files = {_FIT: tree_content(saved_tree(result.spec, result.idata))}
+    keep("The fit is", lambda place: place.write(files, afresh=True, renaming=False), outputs)
 
 
 def _sample(
@@ -95,56 +131,62 @@ def _sample(
     sampling: Sampling,
     hypotheses: list[str] | None,
     seed: int | None,
-    folder: Path,
-    overwrite: bool,
+    outputs: Outputs,
 ) -> bool:
-    saved = False
+    saved, path = False, outputs.folder / _FIT
     try:
         with postponed_after_sampling(), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the verdict is printed below
             result = model.fit(**dataclasses.asdict(sampling), random_seed=seed)
             with postponed():
-                keep(
-                    "The fit is", lambda at: result.save(at / "fit.nc", overwrite=overwrite), folder
-                )
+                _save(result, outputs)
                 saved = True
-                for name in _SAMPLED[1:]:  # those of an earlier fit must not outlive it
-                    (folder / name).unlink(missing_ok=True)
-        _report(result, hypotheses, folder)
+        if result.run.get("interrupted"):  # the sampler took Ctrl-C, to hand over its finished run
+            raise KeyboardInterrupt
+        _report(result, hypotheses, outputs)
     except KeyboardInterrupt:
         if saved:
-            say(f"The fit is saved in {folder / 'fit.nc'}. `nigdm report` writes its report.")
+            say(f"The fit is saved in {path}. `nigdm report` writes its report.")
         raise
     except Exception as error:
         if not saved:
             raise
-        say(f"Error: the fit is saved in {folder / 'fit.nc'}, but its report failed: {error}")
+        say(f"Error: the fit is saved in {path}, but its report failed: {error}")
         raise typer.Exit(NO_REPORT) from None
     return result.diagnose().ok
 
 
-def _write_if_possible(table: Callable[[], "pd.DataFrame"], path: Path) -> None:
+def _write_table(table: "pd.DataFrame", name: str, outputs: Outputs) -> None:
+    outputs.write({name: csv_text(table).encode()})
+
+
+def _write_if_possible(table: Callable[[], "pd.DataFrame"], name: str, outputs: Outputs) -> bool:
     """A table that is refused must not cost the user the report."""
     try:
         found = table()
     except InputError as error:
-        return notify(f"{path.name} could not be made. {error}")
-    return write_csv(found, path)
+        notify(f"{name} could not be made. {error}")
+        return False
+    _write_table(found, name, outputs)
+    return True
 
 
-def _report(result: "Fit", hypotheses: list[str] | None, folder: Path) -> None:
+def _report(result: "Fit", hypotheses: list[str] | None, outputs: Outputs) -> None:
+    tables = _tables(result, hypotheses or [])
     try:
-        write_csv(result.summary(effects=True).reset_index(), folder / "summary.csv")
+        _write_table(tables[_SUMMARY](), _SUMMARY, outputs)
     finally:  # the terminal gets the estimates even if the disk does not, and the reverse
         print(result, flush=True)
     from ..report.page import write_report
     from ..specification.people import has_subjects
 
-    write_csv(result.parameters(), folder / "parameters.csv")
+    _write_table(tables[_PARAMETERS](), _PARAMETERS, outputs)
     if has_subjects(result.spec):
-        for name, table in zip(_OF_SUBJECTS, (result.population, result.subjects), strict=True):
-            _write_if_possible(table, folder / name)
-    if hypotheses:
-        _write_if_possible(lambda: print_hypotheses(result, hypotheses), folder / _OF_HYPOTHESES)
-    tested = hypotheses if (folder / _OF_HYPOTHESES).exists() else None
-    write_report(result, folder / "report.html", hypotheses=tested)
+        for name in _OF_SUBJECTS:
+            _write_if_possible(tables[name], name, outputs)
+    tested = hypotheses and _write_if_possible(
+        lambda: print_hypotheses(result, hypotheses), _OF_HYPOTHESES, outputs
+    )
+    path = outputs.place(REPORT)
+    write_report(result, path, hypotheses=hypotheses if tested else None)
+    outputs.record(path)

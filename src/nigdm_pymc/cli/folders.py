@@ -6,20 +6,20 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import typer
 
 from ..errors import InputError
-from ..system.files import UNFINISHED, explaining, prepare_folder
+from ..system.files import UNFINISHED, explaining, numbered, prepare_folder
 from ..system.interrupts import postponed
+from .outputs import Outputs
 from .terminal import NO_REPORT, say
 
 
 def _new_folder() -> Path:
-    names = (Path(f"results-{k}" if k > 1 else "results") for k in count(1))
+    names = numbered(Path("results"))
     with explaining("to the current folder", "Choose another with --out."):
         while True:
             with suppress(FileExistsError):  # of two runs that race, only one can make it
@@ -83,16 +83,16 @@ def _other_folders() -> Iterator[Path]:
         yield Path(answer, name).expanduser()
 
 
-def keep(what: str, write: Callable[[Path], None], folder: Path) -> None:
+def keep(what: str, write: Callable[[Outputs], None], outputs: Outputs) -> None:
     """Write to the folder. Failing that write anywhere else, say where, and end the command."""
     with postponed():
         try:
-            return write(folder)
+            return write(outputs)
         except InputError as error:
             say(f"Error: {error}")
         for other in _other_folders():
             try:
-                write(other)
+                write(Outputs(other, outputs.kind))
             except InputError:
                 with suppress(OSError):
                     other.rmdir()

@@ -40,7 +40,9 @@ Hypotheses = Annotated[
     list[str] | None,
     flag('Test this, as in "v_stim[WL] > v_stim[WW]" or "a_theta = 0". Repeatable.', "TEXT"),
 ]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace earlier results, unless edited.")
+]
 Folder = Annotated[
     Path | None, flag("Folder for the results. Default: the first free of results, results-2, …")
 ]

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import ConvergenceWarning, InputError
-from ..system.files import UNFINISHED, csv_text, write_files
+from ..system.files import UNFINISHED, csv_text
 from .folders import claimed, png
 from .modelling import Formulas, Learning, Modelling, build_model, flags_given
 from .options import Draws, Reading, Seed, flag, numbers, with_groups
+from .outputs import RECORD, Outputs
 from .results import short_names
 from .terminal import NOT_CONVERGED, say
 
@@ -66,7 +67,7 @@ def _figures(study: "Recovery") -> Iterator[tuple[str, Any]]:
         yield "confusion", plots.plot_confusion(study)
 
 
-def _write(study: "Recovery", power: "pd.DataFrame | None", folder: Path) -> list[str]:
+def _write(study: "Recovery", power: "pd.DataFrame | None", outputs: Outputs) -> None:
     tables = {
         "recovery": study.summary(effects=True),
         "estimates": study.estimates,
@@ -75,16 +76,17 @@ def _write(study: "Recovery", power: "pd.DataFrame | None", folder: Path) -> lis
     }
     if not study.comparisons.empty:
         tables["confusion"] = study.confusion().reset_index()
-    texts = {f"{name}.csv": csv_text(table).encode() for name, table in tables.items()}
+    if power is not None:
+        tables["power"] = power
+    files = {f"{name}.csv": csv_text(table).encode() for name, table in tables.items()}
+    files |= {f"{name}.png": png(figure) for name, figure in _figures(study) if figure}
     # A file that this run lacks is removed, since an earlier run's would not match the tables.
-    files = texts | {"power.csv": None if power is None else csv_text(power).encode()}
-    files |= {f"{name}.png": figure and png(figure) for name, figure in _figures(study)}
-    write_files(folder, files, overwrite=True)
-    return [name for name, content in files.items() if content is not None]
+    outputs.write(files, afresh=True)
 
 
 def _require_study_or_nothing(folder: Path) -> None:
-    names = [path.name for path in folder.iterdir() if not path.name.startswith(UNFINISHED)]
+    ours = (UNFINISHED, RECORD)
+    names = [path.name for path in folder.iterdir() if not path.name.startswith(ours)]
     if names and "study.json" not in names:
         raise InputError(f"{folder} holds other files, and no study. Choose a new folder.")
 
@@ -119,7 +121,9 @@ def recover(
     Give trials and a model as for `nigdm fit`, or a saved fit. Several saved fits of the same
     trials also give a confusion matrix.
     """
+    from ..models.loading import saved_file
     from ..studies import executors, power, recovery
+    from ..trials.sources import files_read
 
     if workers is not None and scheduler is not None:
         raise InputError("Give --workers or --scheduler, not both.")
@@ -128,6 +132,7 @@ def recover(
         if from_estimates:
             raise InputError("--from-estimates needs a saved fit in place of the trials.")
         model = build_model(reading.read(), formulas, modelling, learning)
+        inputs = files_read(reading.files)
     else:
         if reading != Reading(reading.files) or flags_given(formulas, modelling, learning):
             raise InputError("A saved fit has its trials and its model. Leave out their flags.")
@@ -135,6 +140,7 @@ def recover(
             raise InputError("--value takes one model. With several, use --from-estimates.")
         model, estimated = _saved_models(paths, from_estimates)
         values = estimated | values
+        inputs = [*map(saved_file, paths)]
     if hypothesis:  # a mistyped name must not wait for the study
         models = model if isinstance(model, dict) else {"model": model}
         power.hypotheses_by_model(hypothesis, {name: x.spec for name, x in models.items()})
@@ -149,5 +155,6 @@ def recover(
         print(result, flush=True)
         if (powers := result.power(hypothesis) if hypothesis else None) is not None:
             print(f"\n{powers.to_string(index=False, float_format='{:.3f}'.format)}", flush=True)
-        say(f"Wrote {', '.join(_write(result, powers, folder))} in {folder}")
+        _write(result, powers, outputs := Outputs(folder, "study", overwrite=True, inputs=inputs))
+        say(f"Wrote {', '.join(outputs.written)} in {folder}")
     raise typer.Exit(0 if result.fits["converged"].all() else NOT_CONVERGED)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..errors import ConvergenceWarning, InputError
-from ..system.files import prepare_file, write_csv
+from ..system.files import csv_text
 from .options import Hypotheses, Overwrite, flag
+from .outputs import REPORT, Outputs
 from .terminal import NOT_CONVERGED, say
 
 if TYPE_CHECKING:
@@ -35,16 +36,18 @@ def report(
     overwrite: Overwrite = False,
 ) -> None:
     """Write the HTML report of a saved fit."""
-    from ..models.loading import load
-    from ..report.page import write_report
+    from ..models.loading import load, saved_file
+    from ..report.page import report_content
 
     result = load(fit)
-    path = out or (fit if fit.is_dir() else fit.parent) / "report.html"
-    write_report(result, path, hypotheses=hypothesis, overwrite=overwrite)
+    source = saved_file(fit)
+    path = out or source.with_name(REPORT)
+    outputs = Outputs.of_file(path, "report", overwrite, [source])
+    outputs.write({path.name: report_content(result, hypothesis)})
     print(verdict := result.diagnose(), flush=True)
     if hypothesis:
         print_hypotheses(result, hypothesis)
-    say(f"Wrote {path}")
+    say(f"Wrote {outputs.folder / outputs.written[0]}")
     raise typer.Exit(0 if verdict.ok else NOT_CONVERGED)
 
 
@@ -68,16 +71,15 @@ def compare(
 ) -> None:
     """Rank saved fits by leave-one-out cross-validation, or by their marginal likelihoods."""
     from ..checks.comparison import compare as compare_fits
-    from ..models.loading import load
+    from ..models.loading import load, saved_file
 
     if len({path.resolve() for path in fits}) < max(2, len(fits)):
         raise InputError("Give at least two saved fits, each of them once.")
-    if out:
-        prepare_file(out, overwrite)
+    outputs = Outputs.of_file(out, "comparison", overwrite, map(saved_file, fits)) if out else None
     loaded = dict(zip(short_names(fits), map(load, fits), strict=True))
     table = compare_fits(loaded, method=method, random_seed=seed)
     small = dict.fromkeys(("bayes_factor", "probability"), "{:.3g}".format)
     print(table.to_string(float_format="{:.2f}".format, formatters=small), flush=True)
-    if out:
-        write_csv(table.reset_index(), out, overwrite)
+    if out and outputs:
+        outputs.write({out.name: csv_text(table.reset_index()).encode()})
     raise typer.Exit(0 if all(fit.diagnose().ok for fit in loaded.values()) else NOT_CONVERGED)

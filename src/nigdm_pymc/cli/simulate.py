@@ -9,10 +9,11 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ..parameters import PARAMETERS
-from ..system.files import csv_text, prepare_file, prepare_folder, write_csv, write_files
+from ..system.files import csv_text
 from ..system.interrupts import postponed
 from .folders import claimed, keep, png
 from .options import Folder, Overwrite, Seed, flag, with_groups
+from .outputs import Outputs
 from .terminal import NOT_CONVERGED, say
 
 
@@ -52,12 +53,11 @@ def simulate(
     """Simulate trials, as CSV. Here each parameter's flag takes a number."""
     from ..diffusion.simulate import simulate as simulate_trials
 
-    if out:
-        prepare_file(out, overwrite)
+    outputs = Outputs.of_file(out, "simulation", overwrite) if out else None
     given = {name: x for name, x in dataclasses.asdict(process).items() if x is not None}
     trials = simulate_trials(n, random_seed=seed, **given)
-    if out:
-        write_csv(trials, out, overwrite)
+    if out and outputs:
+        outputs.write({out.name: csv_text(trials).encode()})
     else:
         print(csv_text(trials), end="", flush=True)
 
@@ -89,13 +89,14 @@ def equivalence(
         *(f"{name}.png" for name in FIGURES),
     ]
     with claimed(out, overwrite) as folder:
-        prepare_folder(folder, names, overwrite)
+        outputs = Outputs(folder, "equivalence", overwrite)
+        outputs.require(names)
         say("Simulating and fitting each scheme. This can take minutes.")
         result = theory.equivalence(**dataclasses.asdict(experiment), random_seed=seed)
         with postponed():
             tables = {f"{name}.csv": csv_text(x).encode() for name, x in result.tables.items()}
             files = tables | {f"{name}.png": png(plot(result)) for name, plot in FIGURES.items()}
-            keep("The results are", lambda place: write_files(place, files, overwrite), folder)
+            keep("The results are", lambda place: place.write(files, afresh=True), outputs)
     print(result, flush=True)
-    say(f"Wrote {', '.join(names)} in {folder}")
+    say(f"Wrote {', '.join(outputs.written)} in {folder}")
     raise typer.Exit(0 if result.diagnostics["converged"].all() else NOT_CONVERGED)

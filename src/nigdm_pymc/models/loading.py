@@ -52,10 +52,14 @@ def _rebuild(tree: xr.DataTree) -> Fit:
     return fit
 
 
+def saved_file(path: Location) -> Path:
+    file = Path(path).expanduser()
+    return file / "fit.nc" if os.path.isdir(file) else file
+
+
 def load(path: Location) -> Fit:
     """The `Fit` in a file that `Fit.save` wrote, or in a folder that `nigdm fit` wrote."""
-    file = Path(path).expanduser()
-    file = file / "fit.nc" if os.path.isdir(file) else file
+    file = saved_file(path)
     tree, intact = read_tree(file)
     version = tree.attrs.get("nigdm_format")
     if not isinstance(version, int | np.integer):

@@ -32,7 +32,7 @@ from ..results.pymc_fit import MOST_SHOWN, PymcFit
 from ..specification.describe import formula_table, prior_table, task_lines
 from ..specification.people import has_subjects, subject_columns
 from ..specification.specification import Specification
-from ..system.files import Location, prepare_file, write_file
+from ..system.files import Location, prepare_file, require_same_kind, write_file
 from ..trials.levels import label
 from . import curves, predictions
 from .conflict import plot_pulse
@@ -72,7 +72,12 @@ def write_report(
     """
     require_fit(fit)
     target = prepare_file(path, overwrite)
-    write_file(target, _render(fit, hypotheses).encode(), overwrite)
+    require_same_kind(target, "a report", (".html", ".htm"), b"<!DOCTYPE html>")
+    write_file(target, report_content(fit, hypotheses), overwrite)
+
+
+def report_content(fit: Fit, hypotheses: Hypotheses | None) -> bytes:
+    return _render(fit, hypotheses).encode()
 
 
 class _Gaps(list[str]):

@@ -67,7 +67,7 @@ def trials_from(stored: xr.DataTree | xr.DataArray, description: dict[str, Any])
     return trials
 
 
-def save(spec: Specification, idata: xr.DataTree, path: Location, overwrite: bool) -> None:
+def saved_tree(spec: Specification, idata: xr.DataTree) -> xr.DataTree:
     tree = idata.copy()
     content, categories = _as_parquet(spec.trials)
     tree[TRIALS_GROUP] = xr.Dataset({"parquet": ("byte", np.frombuffer(content, np.uint8))})
@@ -82,4 +82,8 @@ def save(spec: Specification, idata: xr.DataTree, path: Location, overwrite: boo
         "nigdm_format": FORMAT,
         "nigdm_model": json.dumps(description, default=str),
     }
-    write_tree(tree, path, overwrite)
+    return tree
+
+
+def save(spec: Specification, idata: xr.DataTree, path: Location, overwrite: bool) -> None:
+    write_tree(saved_tree(spec, idata), path, overwrite)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import secrets
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from ..errors import InputError, listing, notify, require_count
 from ..models.base import BaseModel
 from ..specification.build import record_of
-from ..system.files import Location, prepare_folder, write_file
+from ..system.files import Location, prepare_folder, set_aside, write_file
 
 FORMAT = 1
 type Record = dict[str, Any]
@@ -38,8 +39,13 @@ def _read(path: Path) -> Record | None:
     return record if isinstance(record, dict) else None
 
 
-def _write(path: Path, record: Record, overwrite: bool = True) -> None:
-    write_file(path, _as_text(record).encode(), overwrite)
+def _write(path: Path, record: Record) -> None:
+    write_file(path, _as_text(record).encode(), overwrite=False)
+
+
+def _replicate(path: Path, key: str) -> Record | None:
+    record = _read(path)
+    return record if record is not None and record.get("key") == key else None
 
 
 def differences(stored: Any, wanted: Any, name: str = "") -> list[str]:
@@ -66,7 +72,7 @@ class Store:
         path, identity = self.folder / "study.json", {"format": FORMAT, **identity}
         if not path.exists() and not (self.folder / "replicates").exists():
             try:
-                _write(path, identity | {"seed": self.seed}, overwrite=False)
+                _write(path, identity | {"seed": self.seed})
                 return
             except InputError:
                 if not path.exists():  # otherwise another study has just begun there
@@ -88,11 +94,19 @@ class Store:
     def get(self, key: str) -> Record | None:
         if self.folder is None or not (path := self.folder / "replicates" / f"{key}.json").exists():
             return None
-        if (record := _read(path)) is None or record.get("key") != key:
+        if (record := _replicate(path, key)) is None:
             notify(f"{path} is damaged, so that replicate is run again.")
-            return None
         return record
 
     def put(self, key: str, record: Record) -> None:
-        if self.folder is not None:
-            _write(self.folder / "replicates" / f"{key}.json", {"key": key, **record})
+        """Nothing is replaced. A run that shares the folder may have stored the same replicate."""
+        if self.folder is None:
+            return
+        path = self.folder / "replicates" / f"{key}.json"
+        if os.path.lexists(path) and _replicate(path, key) is None:
+            set_aside(path)
+        try:
+            _write(path, {"key": key, **record})
+        except InputError:
+            if not path.is_file():
+                raise

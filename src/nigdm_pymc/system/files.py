@@ -3,8 +3,9 @@
 import errno
 import os
 import secrets
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -78,6 +79,36 @@ def prepare_file(path: Location, overwrite: bool) -> Path:
     return prepare_folder(target.parent, [target.name], overwrite) / target.name
 
 
+def require_same_kind(path: Path, kind: str, suffixes: tuple[str, ...], start: bytes) -> None:
+    """Even with `overwrite`, a result must not take the place of another kind of file."""
+    if path.suffix.lower() in suffixes or path.is_dir() or not path.exists():
+        return
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                if file.read(len(start)) in (start, b""):
+                    return
+    raise InputError(
+        f"{path} already exists and is not {kind}, so even overwrite=True does not replace it. "
+        "Choose another name, or delete it first."
+    )
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """The path itself, and then its name with -2, -3 and so on."""
+    yield path
+    yield from (path.with_stem(f"{path.stem}-{k}") for k in count(2))
+
+
+def set_aside(path: Path) -> Path:
+    """Free a name without losing its file, and give the file's new path."""
+    names = numbered(path.with_stem(f"{path.stem}-earlier"))
+    target = next(name for name in names if not os.path.lexists(name))
+    with explaining(str(target)), postponed():
+        _move(path, target, overwrite=False)
+    return target
+
+
 def _store(path: Path, content: bytes) -> None:
     with path.open("xb") as file:
         file.write(content)
@@ -99,12 +130,16 @@ def _move(source: Path, target: Path, overwrite: bool) -> None:
         raise
 
 
-def write_files(folder: Location, contents: Mapping[str, bytes | None], overwrite: bool) -> None:
+def write_files(
+    folder: Location, contents: Mapping[str, bytes | None], overwrite: bool | Callable[[Path], bool]
+) -> None:
     """Write files that belong together: none appears until all of them are on the disk.
 
     None stands for a file that is not among these results, and must not stay from earlier ones.
+    A function as `overwrite` is asked about each file just before it would go.
     """
-    place = prepare_folder(folder, contents, overwrite)
+    may_go = overwrite if callable(overwrite) else lambda _: overwrite
+    place = prepare_folder(folder, contents, bool(overwrite))
     new = {name: content for name, content in contents.items() if content is not None}
     waiting = {name: _unfinished(place) for name in new}
     try:
@@ -112,18 +147,19 @@ def write_files(folder: Location, contents: Mapping[str, bytes | None], overwrit
             for name, content in new.items():
                 _store(waiting[name], content)
             with postponed():
-                if overwrite:  # the rest go first, so that no failure leaves old ones beside new
-                    for name in sorted(contents.keys() - [*new][:1]):
+                # The rest go first, so that no failure leaves old ones beside new.
+                for name in sorted(contents.keys() - [*new][:1]):
+                    if may_go(place / name):
                         (place / name).unlink(missing_ok=True)
                 for name, source in waiting.items():
-                    _move(source, place / name, overwrite)
+                    _move(source, place / name, may_go(place / name))
     finally:
         for source in waiting.values():
             with suppress(OSError):
                 source.unlink()
 
 
-def write_file(path: Location, content: bytes, overwrite: bool = True) -> None:
+def write_file(path: Location, content: bytes, overwrite: bool = False) -> None:
     target = Path(path).expanduser()
     write_files(target.parent, {target.name: content}, overwrite)
 
@@ -145,7 +181,3 @@ def csv_text(table: "pd.DataFrame") -> str:
     for name in words:
         safe[name] = words[name].astype(object).map(_inert)
     return safe.rename(columns=_inert).to_csv(index=False, lineterminator="\n")
-
-
-def write_csv(table: "pd.DataFrame", path: Location, overwrite: bool = True) -> None:
-    write_file(path, csv_text(table).encode(), overwrite)

@@ -14,12 +14,13 @@ import numpy as np
 import xarray as xr
 
 from ..errors import InputError, notify
-from .files import Location, write_file
+from .files import Location, require_same_kind, write_file
 
 _MARK = b"\nnigdm-pymc sha256 "
 _ENDING_SIZE = len(_MARK) + 2 * hashlib.sha256().digest_size
 # A program that edits the file drops the ending, and keeps this attribute.
 _HAD_CHECKSUM = "nigdm_checksum"
+_HDF5_START = b"\x89HDF\r\n\x1a\n"
 _BLOCK, _HEADERS = 2**20, 2**25  # bytes
 
 
@@ -43,7 +44,7 @@ def _require_memory(tree: xr.DataTree) -> None:
         ) from None
 
 
-def write_tree(tree: xr.DataTree, path: Location, overwrite: bool) -> None:
+def tree_content(tree: xr.DataTree) -> bytes:
     marked = tree.copy()
     marked.attrs[_HAD_CHECKSUM] = "sha256"
     # HDF5 crashes the interpreter if a write fails. So it gets memory that is there, and no disk.
@@ -51,7 +52,12 @@ def write_tree(tree: xr.DataTree, path: Location, overwrite: bool) -> None:
     marked.to_netcdf(content := io.BytesIO(), engine="h5netcdf")
     content.write(_ending(content, content.seek(0, os.SEEK_END)))
     # This copies nothing, and a view from `getbuffer` can crash Python 3.12's garbage collector.
-    write_file(path, content.getvalue(), overwrite)
+    return content.getvalue()
+
+
+def write_tree(tree: xr.DataTree, path: Location, overwrite: bool) -> None:
+    require_same_kind(Path(path).expanduser(), "a saved fit", (".nc",), _HDF5_START)
+    write_file(path, tree_content(tree), overwrite)
 
 
 def _has_checksum(file: BinaryIO, path: Path) -> bool:
@@ -64,6 +70,15 @@ def _has_checksum(file: BinaryIO, path: Path) -> bool:
             f"{path} is damaged: it does not match its checksum. Use another copy, or fit again."
         )
     return True
+
+
+def is_intact(path: Path) -> bool:
+    """Whether a checksum shows that the file is as it was saved."""
+    try:
+        with path.open("rb") as file:
+            return _has_checksum(file, path)
+    except (InputError, OSError):
+        return False
 
 
 def _parsed(file: BinaryIO, path: Path, intact: bool) -> xr.DataTree:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 
 import pandas as pd
 
-from ..errors import InputError, choices, counted, listing, notify
+from ..errors import InputError, choices, collecting_notices, counted, listing, notify
 from ..system.files import Location
 from .formats.files import FORMATS, measure_file, read_file
 from .formats.packing import OPENERS, unpacked_name
@@ -49,6 +49,12 @@ def read_tables(source: Source, options: Options) -> list[Table]:
         columns.update(tables[-1].frame.columns)
         require_shape(rows, len(columns), whole)
     return tables
+
+
+def files_read(places: Iterable[str]) -> list[Path]:
+    """The files that reading these places opens. Its notices are left to the reading."""
+    with collecting_notices(show=False):
+        return [path for place in places for path in _expand(place)]
 
 
 def _expand(place: str) -> list[Path]:
