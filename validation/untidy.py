@@ -70,10 +70,10 @@ def effects(trials: pd.DataFrame, people: People, sd: float) -> np.ndarray:
 def diffusion(trials: pd.DataFrame, people: People, truth: dict[str, float]) -> pd.DataFrame:
     drawn = nigdm.simulate(
         len(trials),
-        v=people.normal(truth["v"], 0.4) + truth["slopes"] * effects(trials, people, 0.5),
+        v=people.normal(truth["v"], 0.4) + effects(trials, people, 0.5),
         a=people.around(truth["a"], 0.2),
         t=people.around(truth["t"], 0.12),
-        z=people.normal(0.5, truth["z_sd"]),
+        z=people.normal(0.5, 0.04),
         sv=people.around(0.6, 0.3),
         random_seed=people.rng,
     )
@@ -84,7 +84,7 @@ def race(trials: pd.DataFrame, people: People, truth: dict[str, float]) -> pd.Da
     """Three accumulators, each of whose finishing times is a Wald variable."""
     rng, target = people.rng, people.rng.integers(1, 4, len(trials))
     advantage = people.normal(truth["v_match[True]"], 0.4)
-    advantage = advantage + truth["slopes"] * effects(trials, people, 0.5)
+    advantage = advantage + effects(trials, people, 0.5)
     match = target[:, None] == (1, 2, 3)
     v = np.maximum(people.normal(truth["v"], 0.2)[:, None] + match * advantage[:, None], 0.05)
     a = people.around(truth["a"], 0.15)[:, None]
@@ -111,7 +111,7 @@ def conflict(trials: pd.DataFrame, people: People, truth: dict[str, float]) -> p
     congruent = people.rng.random(len(trials)) < 0.5
     pulse = people.normal(truth["pulse"], 0.04) * np.where(congruent, 1, -1)
     peak = people.around(0.1, 0.15)
-    v = people.normal(truth["v"], 0.4) + truth["slopes"] * effects(trials, people, 0.5)
+    v = people.normal(truth["v"], 0.4) + effects(trials, people, 0.5)
 
     def drift(time: float) -> np.ndarray:
         return v + pulse / peak * (1 - time / peak) * np.exp(1 - time / peak)
@@ -129,7 +129,7 @@ def learner(trials: pd.DataFrame, people: People, truth: dict[str, float]) -> pd
     rate, values = people.around(truth["learning_rate"], 0.3), np.zeros_like(rewards)
     for k in np.flatnonzero(place % 20):
         values[k] = values[k - 1] + rate[k] * (rewards[k - 1] - values[k - 1])
-    gain = people.around(truth["gain"], 0.25) * np.exp(truth["slopes"] * effects(trials, people, 0.3))
+    gain = people.around(truth["gain"], 0.25) * np.exp(effects(trials, people, 0.3))
     drawn = nigdm.simulate(
         len(trials),
         v=gain * (values[:, 0] - values[:, 1]),

@@ -10,7 +10,7 @@ import xarray as xr
 from ..errors import InputError, notify
 from ..families.registry import FAMILIES
 from ..results.fit import Fit
-from ..results.migration import from_format_1, from_format_2, rename_statistics
+from ..results.migration import from_format_1, from_format_2
 from ..results.storage import FORMAT, TRIALS_GROUP, design_record, trials_from
 from ..system.files import Location
 from ..system.netcdf import read_tree
@@ -33,7 +33,7 @@ def _rebuild(tree: xr.DataTree) -> Fit:
     if tree.attrs["nigdm_format"] == 1:
         description, trials = from_format_1(description, trials, tree[TRIALS_GROUP])
     if tree.attrs["nigdm_format"] <= 2:
-        description = from_format_2(description)
+        description = from_format_2(description, tree)
     saved = description["design"]
     arguments = description["arguments"] | {"terms": saved["terms"]}
     kind, notices = description["kind"], json.loads(tree.attrs["nigdm_run"])["notices"]
@@ -47,7 +47,6 @@ def _rebuild(tree: xr.DataTree) -> Fit:
     ):
         raise ValueError("its trials and formulas do not give the design that was fitted")
     del tree[TRIALS_GROUP], tree.attrs["nigdm_format"]
-    rename_statistics(tree)
     fit = Fit(model, tree)
     fit.vectors()  # every variable must be there
     if model.spec.outdated:

@@ -3,6 +3,7 @@
 import copy
 import io
 import json
+import json
 from typing import Any
 
 import numpy as np
@@ -78,11 +79,16 @@ def from_format_1(
     return description, trials
 
 
-def from_format_2(description: dict[str, Any]) -> dict[str, Any]:
+def from_format_2(description: dict[str, Any], tree: xr.DataTree) -> dict[str, Any]:
     """Format 3 adds the contaminants, where trials are censored, and what was left to defaults.
 
-    Today's defaults are others, so no argument of an older fit counts as left to them.
+    Today's defaults are others, so no argument of an older fit counts as left to them. The run's
+    record and the sampler's statistics in `tree` get today's names.
     """
+    run = json.loads(tree.attrs["nigdm_run"])
+    run["misfits"] = [*filter(None, [run.pop("sharp_edge")])]
+    tree.attrs["nigdm_run"] = json.dumps(run)
+    rename_statistics(tree)
     added = {name: PARAMETERS[name].neutral for name in CONTAMINANTS}
     added |= {"censored_at": None, "written": {}}
     return description | {"arguments": description["arguments"] | added}
