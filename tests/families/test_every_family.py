@@ -36,13 +36,19 @@ every_family = pytest.mark.parametrize("name", EXAMPLES)
 every_process = pytest.mark.parametrize(
     "name", [name for name in EXAMPLES if EXAMPLES[name].inputs]
 )
+CONTAMINANTS = {"omission": 0.1, "fast_guess": 0.15, "guess_time": 0.3}
+TASKS = {
+    "plain": {},
+    "deadline and cut-offs": {"deadline": 1.3, "rt_range": (0.45, 1.1)},
+    "contaminants": {"deadline": 1.3, "rt_range": (0.25, None), **dict.fromkeys(CONTAMINANTS, "1")},
+}
 RACES = ("race", "lba")  # which refuse no-go
 every_family_and_task = pytest.mark.parametrize(
     ("name", "task"),
     [
         (name, task)
         for name in EXAMPLES
-        for task in ("plain", "deadline and cut-offs", "no-go")
+        for task in ("plain", "deadline and cut-offs", "no-go", "contaminants")
         if task != "no-go" or name not in RACES
     ],
 )
@@ -64,13 +70,13 @@ def design_model(name, task="plain"):
         model = design_model(name)
         no_go = model.spec.family.process.responses.names[-1]
         return model.of(respecify(model.spec, model.trials, no_go=no_go, deadline=1.5))
-    limits = {} if task == "plain" else {"deadline": 1.3, "rt_range": (0.45, 1.1)}
-    return EXAMPLES[name].build(**limits)
+    return EXAMPLES[name].build(**TASKS[task])
 
 
 def truth(name, task="plain"):
     """The true values, keyed as the model reports them."""
     spec, values = design_model(name, task).spec, dict(EXAMPLES[name].values)
+    values |= CONTAMINANTS if task == "contaminants" else {}
     if share := spec.share:
         values[f"{share.name}_share"] = values.pop(share.name) / share.widest(
             values[share.centre.name]

@@ -1,4 +1,4 @@
-"""Fits that release 87477d8 saved, in format 1, with the values that it gave for them."""
+"""Fits that the releases saved, with the values that they gave for them."""
 
 import json
 import warnings
@@ -11,15 +11,21 @@ import xarray as xr
 from designs import quiet
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.specification.build import record_of
 
-FOLDER = Path(__file__).parents[1] / "saved" / "87477d8"
+FOLDER = Path(__file__).parents[1] / "saved"
 NOTICES = {
-    "interaction_with_age": None,
-    "minus_before_power": "wrongly.*fit it again",
-    "nig_learner": None,
-    "numbers_as_objects": "numbers in dose as categories",
-    "three_way_short_of_columns": "wrongly.*fit it again",
-    "transforms_and_slopes": None,
+    "87477d8/interaction_with_age": None,
+    "87477d8/minus_before_power": "wrongly.*fit it again",
+    "87477d8/nig_learner": None,
+    "87477d8/numbers_as_objects": "numbers in dose as categories",
+    "87477d8/three_way_short_of_columns": "wrongly.*fit it again",
+    "87477d8/transforms_and_slopes": None,
+    "c486753/conflict": None,
+    "c486753/deadline_and_cut_offs": None,
+    "c486753/defaults_without_slopes": None,
+    "c486753/delta_learner": None,
+    "c486753/diffusing_race": None,
 }
 
 
@@ -60,14 +66,14 @@ def test_only_a_wrong_design_gets_a_notice(name, notice):
 
 
 def test_the_notice_of_a_wrong_design_outlasts_a_second_save(tmp_path):
-    opened(FOLDER / "three_way_short_of_columns.nc").save(tmp_path / "again.nc")
+    opened(FOLDER / "87477d8/three_way_short_of_columns.nc").save(tmp_path / "again.nc")
     with pytest.warns(nigdm.Notice, match="fit it again"):
         fit = nigdm.load(tmp_path / "again.nc")
     assert "fit it again" in " ".join(str(fit).split())
 
 
 @pytest.mark.usefixtures("uncompiled")
-@pytest.mark.parametrize("name", ["minus_before_power", "transforms_and_slopes"])
+@pytest.mark.parametrize("name", ["87477d8/minus_before_power", "87477d8/transforms_and_slopes"])
 def test_pymc_computes_the_log_likelihood_of_a_released_fit(name):
     fit = opened(FOLDER / f"{name}.nc")
     few = xr.DataTree.from_dict({"posterior": fit.idata["posterior"].isel(draw=[0, 1])})
@@ -86,6 +92,29 @@ def test_it_can_be_extended_asked_and_updated(name):
         first = longer.summary().index[0]
         assert np.isfinite(longer.hypothesis(f"{first} > 0.5")["probability"]).all()
         assert np.isfinite(longer.marginal_likelihood(1).log)
-        assert fit.model.update(z=0.4).fixed["z"] == 0.4
+        assert fit.model.update(lapse=0.04).fixed["lapse"] == 0.04
     np.testing.assert_array_equal(longer.vectors()[:, :-200], fit.vectors())
     assert "BFMI" not in str(longer.diagnose())
+
+
+@pytest.mark.parametrize("name", [name for name, notice in NOTICES.items() if notice is None])
+def test_update_keeps_the_model_that_a_released_fit_had(name, tmp_path):
+    (fit := opened(FOLDER / f"{name}.nc")).save(tmp_path / "again.nc")
+
+    def settled(model):
+        return {key: x for key, x in record_of(model.spec).items() if key != "written"}
+
+    with quiet():
+        for model in (fit.model, opened(tmp_path / "again.nc").model):
+            assert settled(model.update().update()) == settled(fit.model)
+            changed = model.update(lapse=0.04).coefficients.labels
+            assert changed == [x for x in fit.labels() if not x.startswith("lapse")]
+
+
+def test_a_formula_that_is_given_anew_gets_the_new_defaults():
+    model = opened(FOLDER / "c486753/defaults_without_slopes.nc").model
+    with quiet():
+        changed, pooled = model.update(v="A"), model.update(subject=None)
+    assert (changed.spec.given("v"), changed.spec.given("z")) == ("A + (A|id)", "B")
+    assert changed.fixed["st"] == 0
+    assert not pooled.coefficients.blocks

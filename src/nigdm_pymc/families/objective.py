@@ -73,8 +73,9 @@ def _kernel(process: Process, point: Point) -> Kernel:
     inputs = _inputs(process, point)
     signed = inputs.index(process.signed or "t")  # unused without stimulus coding
     share = process.slots(point.share.limit.names) if point.share else (-1, -1)
-    rates = (inputs.index(x) if x in inputs else -1 for x in ("omission", "fast_guess"))
-    return Kernel(*process.for_fitting().compiled(), signed, *share, len(inputs), *rates)
+    omission, guess = (inputs.index(x) if x in inputs else -1 for x in ("omission", "fast_guess"))
+    compiled, (width, centre) = process.for_fitting().compiled(), share
+    return Kernel(*compiled, signed, width, centre, len(inputs), omission, guess)
 
 
 class _Densities(NamedTuple):

@@ -153,7 +153,9 @@ class Task(Recording):
         """The trials that enter the likelihood, as the task records them."""
         self._note_censored(trials)
         deadlines = self.deadlines(trials)
-        rt, response = self.recorded(*(trials[x].to_numpy() for x in ("rt", "response")), deadlines)
+        rt, response = self.recorded(
+            trials["rt"].to_numpy(), trials["response"].to_numpy(), deadlines
+        )
         may_not_end = self.no_go is not None or (self.responses.may_never_come and not self.waits)
         impossible = (response == 0) & np.isinf(deadlines) & (not (may_not_end or self.omits))
         if impossible.any():

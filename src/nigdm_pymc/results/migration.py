@@ -89,6 +89,6 @@ def from_format_2(description: dict[str, Any], tree: xr.DataTree) -> dict[str, A
     run["misfits"] = [*filter(None, [run.pop("sharp_edge")])]
     tree.attrs["nigdm_run"] = json.dumps(run)
     rename_statistics(tree)
-    added = {name: PARAMETERS[name].neutral for name in CONTAMINANTS}
+    added: dict[str, Any] = {name: PARAMETERS[name].neutral for name in CONTAMINANTS}
     added |= {"censored_at": None, "written": {}}
     return description | {"arguments": description["arguments"] | added}

@@ -62,7 +62,7 @@ def cut_by_time(
         cut = select(frame.assign(**{rt: usual}), query) & ~kept
         if not cut.any():
             return None
-        row = frame.iloc[[cut.argmax()]]
+        row = frame[cut].head(1)
         low, high = (_edge(row, rt, query, usual, usual * x) for x in (1 / _FAR, _FAR))
     if low is None and high is None:  # it removes only codes, or rows with no time
         return None
