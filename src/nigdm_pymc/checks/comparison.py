@@ -12,6 +12,7 @@ from ..inference.evidence import marginal_likelihood, unreliable
 from ..results.fit import Fit
 from ..results.mixing import ess_of_mean
 from ..specification.specification import Specification
+from .nulls import note_wrong_nulls
 from .psis import loo_terms
 from .same_trials import orders_of_same_trials
 from .sources import FIT_SOURCES, kind_of
@@ -41,6 +42,7 @@ def compare(fits: Mapping[str, Fit], *, method: str = "loo", random_seed: Seed =
         _require_comparable(name, fit, method)
     specs = {name: fit.experiment for name, fit in fits.items()}
     orders = orders_of_same_trials(specs, f"{_METHODS[method]} cannot compare them")
+    note_wrong_nulls(specs, orders)
     table = _by_loo(fits, orders) if method == "loo" else _by_evidence(fits, generator(random_seed))
     table["converged"] = [fit.diagnose().ok for fit in fits.values()]
     if unconverged := [f"'{name}'" for name in table.index[~table["converged"]]]:

@@ -25,7 +25,10 @@ _LEAST_REWEIGHTED = 0.05  # the share of the draws' worth that importance weight
 _FEW_DRAWS = 10  # odds that rest on fewer are uncertain by a factor of 2
 _SENSITIVE = 1.5  # a change in the Bayes factor of an inequality that is worth a notice
 _ROUNDING = 1e-12
-_BY_EVIDENCE = 'fit the model with and without that term, and use compare(method="evidence")'
+_BY_EVIDENCE = (
+    "fit the model with and without that term, keeping any random slope for it in both, and use "
+    'compare(method="evidence")'
+)
 
 
 def differences(hypothesis: Hypothesis, columns: Floats) -> Floats:
