@@ -16,17 +16,18 @@ from ..checks.cells import columns_named
 from ..checks.sources import require_fit
 from ..errors import InputError, choices, notify
 from ..inference.tree import SAMPLE_DIMS
-from ..regression.draws import prior_scalars
-from ..results.estimates import parameter_draws, where_occurring
+from ..results.estimates import held_at, parameter_draws, where_occurring
 from ..results.fit import Fit
 from ..results.grid import Columns, Points, points_of
 from ..results.pymc_fit import PymcFit
+from ..specification.prior import JointPrior
 from ..trials.levels import label
 from .style import NAVY, SKY, VERMILION, WIDTH, legend, new_figure, panels, plain, tidy, title
 
 MOST_PRIOR_PANELS = 24
 _MOST_LABELLED_ROWS, _MOST_VARIABLES = 40, 24
-_SUBJECT_DRAWS, _PRIOR_DRAWS = 200, 20_000
+_SUBJECT_DRAWS, _PRIOR_DRAWS, _LEAST_PRIOR_DRAWS = 200, 20_000, 100
+_PRIOR_VALUES = 20_000_000  # past which a PyMC model's prior gets fewer draws
 _BELL = np.exp(-0.5 * np.linspace(-4, 4, 21) ** 2)  # a normal curve with an SD of 2.5 bins
 _ESTIMATE: dict[str, Any] = {"color": NAVY, "marker": "o", "markersize": 5}
 _SUBJECT: dict[str, Any] = {"color": SKY, "marker": "o", "markeredgewidth": 0, "linestyle": ""}
@@ -62,6 +63,9 @@ def plot_parameters(fit: Fit, *, by: Columns = None, at: Points = None) -> Figur
     for k, name in enumerate(names):
         axes = tidy(figure.add_subplot(grid[divmod(k, across)]))
         _intervals(axes, *rows[name], " (s)" if name in times else "")
+        if not isinstance(fit, PymcFit):
+            held = held_at(fit.spec, name, [*map(str, rows[name][0].dims)])
+            axes.set_xlabel("\n".join(plain(text, 36) for text in held), fontsize=9)
     entries = {"mean and 95% interval": Line2D([], [], **_ESTIMATE)}
     if any(dots is not None for _, dots in rows.values()):
         entries["each subject's mean"] = Line2D([], [], markersize=4, **_SUBJECT)
@@ -146,6 +150,7 @@ def _intervals(axes: Axes, values: xr.DataArray, dots: Floats | None, unit: str)
 def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
     """Prior against posterior for rows of `summary()`, each curve scaled to its own peak.
 
+    The priors are as the model has them: cut by any limit, such as st ≤ 2·t.
     `names` picks the rows. Without it the first 24 are drawn.
     """
     require_fit(fit)
@@ -178,14 +183,23 @@ def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
 
 def _prior_draws(fit: Fit, places: list[int]) -> Floats:
     if isinstance(fit, PymcFit):
-        from ..pymc_backend.foreign import prior_draws
+        return _pymc_prior_draws(fit)[:, places]
+    prior = JointPrior(fit.spec)
+    return prior.sample(min(_PRIOR_DRAWS, prior.affordable), places, np.random.default_rng(0))
 
-        names = [str(x.name) for x in fit.variables(effects=False)]
-        return prior_draws(fit.model, names, _PRIOR_DRAWS)[:, places]
-    c = fit.spec.coefficients
-    rng, batch = np.random.default_rng(0), max(100, 2_000_000 // c.size)
-    batches, size = range(math.ceil(_PRIOR_DRAWS / batch)), min(batch, _PRIOR_DRAWS)
-    return np.concatenate([prior_scalars(c, size, rng)[:, places] for _ in batches])
+
+def _pymc_prior_draws(fit: PymcFit) -> Floats:
+    from ..pymc_backend.foreign import prior_draws
+
+    size = len(fit.labels()) + len(fit.experiment.trials)
+    count = int(np.clip(_PRIOR_VALUES // size, 10 * _LEAST_PRIOR_DRAWS, _PRIOR_DRAWS))
+    vectors = prior_draws(fit.model, [str(x.name) for x in fit.variables()], count)
+    if len(allowed := vectors[fit.within_limits(vectors)]) < _LEAST_PRIOR_DRAWS:
+        raise InputError(
+            f"Only {len(allowed):,} of {count:,} draws from the priors keep the parameters within "
+            "their limits on every trial. Choose priors that keep them in range."
+        )
+    return allowed
 
 
 def _split_name(name: str) -> list[str]:

@@ -30,9 +30,9 @@ def as_text(summary: pd.DataFrame, table: pd.DataFrame | None, verdict: Verdict)
     if table is not None:
         cells = zip(table.pop("parameter"), table.pop("condition"), strict=True)
         table.index = pd.Index([f"{name}  ({where})" if where else name for name, where in cells])
-        parts.append(
-            f"In their own units:\n{table.to_string(float_format=three, max_rows=_MOST_ROWS)}"
-        )
+        with pd.option_context("display.max_colwidth", None):  # which would cut a long condition
+            text = table.to_string(float_format=three, max_rows=_MOST_ROWS)
+        parts.append(f"In their own units:\n{text}")
     return printable("\n\n".join([*parts, str(verdict)]))
 
 

@@ -11,7 +11,7 @@ from ..errors import InputError, listing, notify
 from ..inference.tree import SAMPLE_DIMS
 from ..specification.specification import Specification
 from ..trials.levels import label
-from .grid import Columns, Points, axes_of, grid_of, occurring
+from .grid import Columns, Points, axes_of, grid_of, mean_of, occurring
 
 
 def _where_possible(spec: Specification, name: str, values: Floats, rows: pd.DataFrame) -> Floats:
@@ -115,9 +115,19 @@ def own_conditions(spec: Specification, parameter: str) -> tuple[str, ...]:
     return tuple(name for name, kind in spec.predictor_columns.items() if kind and name in uses)
 
 
-def with_condition(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+def held_at(spec: Specification, parameter: str, but: Collection[str] = ()) -> list[str]:
+    """In words, where each numeric predictor of a parameter stands when no value is asked for."""
+    uses = spec.depends_on(parameter) - {*but}
+    held = (x for x, kind in spec.predictor_columns.items() if not kind and x in uses)
+    return [f"at mean {x} = {mean_of(spec.design[x]):.4g}" for x in held]
+
+
+def with_condition(
+    table: pd.DataFrame, by: Sequence[str], held: Sequence[str] = ()
+) -> pd.DataFrame:
     """Those columns as one, in words, so that parameters with other conditions can share it."""
-    cells = [", ".join(f"{c}: {label(row[c])}" for c in by) for row in table.to_dict("records")]
+    levels = ([f"{c}: {label(row[c])}" for c in by] for row in table.to_dict("records"))
+    cells = [", ".join([*own, *held]) for own in levels]
     table = table.drop(columns=list(by))
     table.insert(1, "condition", cells)
     return table
@@ -129,5 +139,6 @@ def by_own_conditions(spec: Specification, vectors: Floats, names: Sequence[str]
     for name in names:
         by = own_conditions(spec, name)
         draws = parameter_draws(spec, vectors, by, None, names=[name])
-        tables.append(with_condition(tabulate(where_occurring(spec, draws), 0.95), by))
+        table = tabulate(where_occurring(spec, draws), 0.95)
+        tables.append(with_condition(table, by, held_at(spec, name)))
     return pd.concat(tables).drop(columns="median")

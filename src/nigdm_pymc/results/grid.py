@@ -119,7 +119,7 @@ def _named_factors(spec: Specification, axes: Collection[str]) -> dict[Names, Na
     return found
 
 
-def _mean(column: pd.Series) -> float:
+def mean_of(column: pd.Series) -> float:
     """That of a balanced column is 0, since sign(x) would magnify an error of rounding."""
     return 0.0 if abs(mean := column.mean()) < 1e-13 * column.abs().mean() else mean
 
@@ -159,7 +159,7 @@ def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid
                 grid[column] = known[column].to_numpy()[rows]
             elif predictors[column]:
                 exists &= labels_of(known[column])[rows] == labels_of(grid[column])
-    grid = grid.assign(**{c: _mean(trials[c]) for c in predictors if c not in grid})
+    grid = grid.assign(**{c: mean_of(trials[c]) for c in predictors if c not in grid})
     for regression in spec.coefficients.regressions.values():
         exists &= regression.common.estimable(grid)
     if not exists.any():

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..arrays import Floats, Indices, Seed, Values, generator
+from ..arrays import Floats, Indices, Mask, Seed, Values, generator
 from ..errors import InputError, counted, require_count
 from ..families.task import Task
 from ..inference import diagnosis
@@ -24,6 +24,7 @@ from ..system.files import Location
 from ..trials.levels import label
 from . import display
 from .fit import MOST_DRAWS, Fit
+from .grid import MOST_NUMBERS
 
 if TYPE_CHECKING:
     from ..pymc_backend.foreign import ObservedTrials
@@ -51,7 +52,11 @@ class PymcExperiment(Experiment):
 
     @property
     def predictor_columns(self) -> dict[str, bool]:
-        return dict(self.conditions)
+        return {name: not self._is_continuous(name) for name in self.conditions}
+
+    def _is_continuous(self, name: str) -> bool:
+        column = self.trials[name]
+        return column.dtype.kind in "iuf" and column.nunique() > MOST_NUMBERS
 
     @property
     def factors(self) -> list[tuple[str, ...]]:
@@ -146,6 +151,10 @@ class PymcFit(Fit):
             yield observed.values(
                 {n: vector[parts[n][0]].reshape(parts[n][1]) for n in observed.needed}
             )
+
+    def within_limits(self, vectors: Floats) -> Mask:
+        """Which rows keep the distribution's parameters within their limits on every trial."""
+        return np.array([*map(self.experiment.process.ranges.allow, self._values(vectors))])
 
     def simulated(self, vectors: Floats, rng: np.random.Generator) -> Iterator[Values]:
         own = self.experiment
