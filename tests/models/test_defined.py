@@ -145,8 +145,8 @@ def test_the_default_check_finds_a_theory_that_is_right_only_on_average(tmp_path
     wrong = quick_fit(one_subject().update(v="k * c**2"))
     assert nigdm.check_predictions(wrong).query("misfit")["c"].nunique() >= 2
     assert not nigdm.check_predictions(wrong, by="cond")["misfit"].any()
-    with pytest.warns(nigdm.Notice, match="not split by left, right"):
-        assert "gaze" in nigdm.check_predictions(fit_of("attention"), draws=40)
+    table = nigdm.check_predictions(fit_of("attention"), draws=40)
+    assert all(table[name].nunique() > 2 for name in ("gaze", "left", "right"))
     with quiet():
         nigdm.write_report(fit_of("attention"), tmp_path / "report.html")
-    assert "not split by left, right" in (tmp_path / "report.html").read_text()
+    assert "Choices and times against left." in (tmp_path / "report.html").read_text()

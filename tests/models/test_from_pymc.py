@@ -68,6 +68,24 @@ def test_its_estimates_verdict_and_checks_are_those_of_that_model():
     ).all()
 
 
+def test_a_continuous_column_of_by_is_checked_in_bins():
+    model, idata, trials = theirs()
+    fit = nigdm.from_pymc(model, idata, trials.assign(dose=np.arange(240)), by="dose")
+    table = nigdm.check_predictions(fit, draws=40).query("statistic == 'share'")
+    assert table.query("dose != 'all'")["n"].tolist() == [60] * 4
+
+
+def test_its_priors_are_drawn_as_their_limits_cut_them():
+    trials, posterior = experiment(), ours().idata["posterior"].to_dataset()
+    with pm.Model() as model:
+        t, st = pm.Uniform("t", 0, 1), pm.Uniform("st", 0, 2)
+        nigdm.NIGDM("y", v=1, a=1.5, t=t, st=st, observed=pairs(trials))
+    drawn = posterior[["t"]].assign(st=posterior["t"] / 2)
+    fit = nigdm.from_pymc(model, xr.DataTree.from_dict({"posterior": drawn}), trials)
+    x, y = nigdm.plot_priors(fit, "t").axes[0].lines[0].get_data()
+    np.testing.assert_allclose(y, x / x.max(), atol=0.1)  # st ≤ 2·t has the chance t
+
+
 def test_its_divergences_are_reported():
     model, idata, trials = theirs()
     stats = idata["sample_stats"].to_dataset()

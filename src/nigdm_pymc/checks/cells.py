@@ -10,12 +10,15 @@ from ..arrays import Indices
 from ..errors import InputError, listing
 from ..results.grid import Columns
 from ..specification.experiment import Experiment
+from ..specification.people import subject_columns
 from ..trials.columns import find_column, outcome_columns
 from ..trials.levels import distinct_rows, label, labels_of, levels_of
+from .bins import MOST_NUMBERS, QUARTERS, in_bins, in_steps
 
 MOST_PANELS = 48
-_MOST_CELLS = 24  # to which a check splits by the columns of nonlinear formulas, unasked
-_MOST_NUMBERS = 20  # a column of fractions with more values than this is continuous
+USUAL_PANELS = 24  # up to which a figure is split unasked
+_USUAL_ROWS = 6  # likewise, for a figure against a numeric column
+_TRIALS_PER_POINT = 20  # the least on average, in a figure that is split unasked
 
 
 @dataclass(frozen=True)
@@ -45,30 +48,39 @@ def conditions(spec: Experiment) -> list[str]:
     return [name for name in dict.fromkeys(names) if name != spec.subject and name in spec.trials]
 
 
+def numbers(spec: Experiment) -> list[str]:
+    """The other predictors, which are numeric."""
+    taken, trials = {spec.subject, *conditions(spec)}, spec.trials
+    names = (name for name in spec.predictor_columns if name in trials and name not in taken)
+    return [name for name in names if trials[name].nunique() > 1]
+
+
 def with_columns(spec: Experiment, columns: list[str], more: list[str], most: int) -> list[str]:
     """`columns`, and each of `more` in turn that leaves at most `most` cells."""
     for name in more:
-        if len(split(spec, [*columns, name])) <= most:
+        if name not in columns and len(split(spec, [*columns, name])) <= most:
             columns = [*columns, name]
     return columns
 
 
-def checked_columns(spec: Experiment) -> list[str]:
-    """The conditions, and as many columns of nonlinear formulas as leave the cells few."""
-    columns = conditions(spec)
-    more = [name for name in spec.theory_columns if name not in {*columns, spec.subject}]
-    return with_columns(spec, columns, more, _MOST_CELLS)
+def with_numbers(
+    spec: Experiment, columns: list[str], more: list[str], room: int = USUAL_PANELS
+) -> list[str]:
+    """The same for a figure, in which each subject must keep enough trials to have quantiles."""
+    for name in more:
+        wider = with_columns(spec, columns, [name], room)
+        units = split(spec, [*subject_columns(spec), *wider])
+        if _TRIALS_PER_POINT * len(units) <= len(spec.trials):
+            columns = wider
+    return columns
 
 
-def unchecked(spec: Experiment) -> str:
-    """What a default check cannot see, in words, or nothing."""
-    checked = {*checked_columns(spec), spec.subject}
-    if not (left := [name for name in spec.theory_columns if name not in checked]):
-        return ""
-    return (
-        f"The check is not split by {listing(left)}, so it can pass a formula that is wrong "
-        f"about that. Also run check_predictions(fit, by='{left[0]}')."
-    )
+def beside(spec: Experiment, x: str, usual: list[str]) -> list[str]:
+    """Those of the `usual` conditions that make the rows of a figure against `x`."""
+    points = in_steps(spec.trials[x]).nunique()
+    rows = min(_USUAL_ROWS, len(spec.trials) // (_TRIALS_PER_POINT * points))
+    stimulus = (spec.task.stimulus or ())[:1]
+    return with_columns(spec, [], [name for name in usual if name not in (x, *stimulus)], rows)
 
 
 def named_columns(spec: Experiment, by: Columns) -> list[str]:
@@ -88,8 +100,32 @@ def columns_named(trials: pd.DataFrame, by: Columns) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def grouping_columns(spec: Experiment) -> set[str | None]:
+    """Those whose values are names, however many they are."""
+    return {spec.subject, *spec.factor_columns, *conditions(spec)}
+
+
 def split(spec: Experiment, columns: Sequence[str]) -> Cells:
-    return cells_of(spec.trials, columns, {spec.subject, *spec.factor_columns, *conditions(spec)})
+    return cells_of(spec.trials, columns, grouping_columns(spec), spec.predictor_columns)
+
+
+def along(spec: Experiment, name: str) -> Cells:
+    """By one predictor alone, for which a numeric one can be cut more finely."""
+    return (
+        cells_against(spec.trials, name, [], ()) if name in numbers(spec) else split(spec, [name])
+    )
+
+
+def cells_against(
+    trials: pd.DataFrame,
+    x: str,
+    others: Sequence[str],
+    grouping: Collection[str | None],
+    predictors: Collection[str] = (),
+) -> Cells:
+    """By the steps of the numeric column `x`, and then by the others."""
+    table = trials[[*others]].assign(**{x: in_steps(trials[x])})
+    return cells_of(table, [x, *others], {x, *grouping}, predictors)
 
 
 def drawable(cells: Cells, most: int, other_remedy: str = "") -> Cells:
@@ -102,10 +138,16 @@ def drawable(cells: Cells, most: int, other_remedy: str = "") -> Cells:
 
 
 def cells_of(
-    trials: pd.DataFrame, columns: Sequence[str], grouping: Collection[str | None]
+    trials: pd.DataFrame,
+    columns: Sequence[str],
+    grouping: Collection[str | None],
+    predictors: Collection[str] = (),
 ) -> Cells:
     """In the order of their levels. A continuous column not in `grouping` is cut at quartiles."""
-    coded = {name: _coded(trials[name], name in grouping) for name in columns}
+    coded = {}
+    for name in columns:
+        is_cut = name not in grouping and _is_continuous(trials[name], name in predictors)
+        coded[name] = _coded(in_bins(trials[name], QUARTERS) if is_cut else trials[name])
     codes = [code for code, _ in coded.values()]
     first, index = distinct_rows(codes, len(trials))
     order = np.lexsort([first, *(code[first] for code in codes[::-1])])
@@ -113,11 +155,14 @@ def cells_of(
     return Cells(pd.DataFrame(table, range(len(first))), np.argsort(order)[index])
 
 
-def _coded(column: pd.Series, categorical: bool) -> tuple[Indices, pd.Index]:
-    is_continuous = column.dtype.kind == "f" and (column.dropna() % 1 != 0).any()
-    if is_continuous and not categorical and column.nunique() > _MOST_NUMBERS:
-        quarters = pd.qcut(column, 4, duplicates="drop")
-        column = quarters.cat.rename_categories(str)
+def _is_continuous(column: pd.Series, is_predictor: bool) -> bool:
+    """Whole numbers may be names, as of items, unless a formula takes them for amounts."""
+    if column.dtype.kind not in "iuf" or column.nunique() <= MOST_NUMBERS:
+        return False
+    return is_predictor or bool((column.dropna() % 1 != 0).any())
+
+
+def _coded(column: pd.Series) -> tuple[Indices, pd.Index]:
     levels = levels_of(column)
     codes = pd.Index([label(level) for level in levels]).get_indexer(pd.Index(labels_of(column)))
     if (codes < 0).any():

@@ -12,13 +12,26 @@ from ..errors import InputError, listing, notify, require_count
 from ..families.race.family import RaceFamily
 from ..families.task import Task, make_task, with_stimulus
 from ..models.base import BaseModel
+from ..regression.design import finite_numbers
 from ..results.fit import Fit
 from ..results.grid import Columns
 from ..specification.experiment import Experiment
 from ..specification.people import subject_columns
 from ..trials.checked import checked_trials
-from ..trials.columns import find_column, names_subjects
-from .cells import MOST_PANELS, cells_of, columns_named, conditions, drawable
+from ..trials.columns import find_column, names_subjects, outcome_columns
+from .cells import (
+    MOST_PANELS,
+    USUAL_PANELS,
+    Cells,
+    beside,
+    cells_against,
+    cells_of,
+    columns_named,
+    conditions,
+    drawable,
+    numbers,
+    with_numbers,
+)
 from .curves import Averaging, Curves, Sets
 from .replicates import LEAST_DRAWS
 from .same_trials import in_codes_of, orders_of_same_trials
@@ -41,6 +54,7 @@ class Request:
     pooled: bool
     draws: int
     random_seed: Seed
+    x: str | None = None  # a numeric column that runs along the axis
 
 
 def _sources(given: Plotted) -> dict[Any, Fit | BaseModel]:
@@ -93,7 +107,7 @@ def _trials_and_task(request: Request, specs: list[Experiment]) -> tuple[pd.Data
 def _subjects(request: Request, trials: pd.DataFrame, specs: list[Experiment]) -> tuple[str, ...]:
     if request.subject is not None and request.pooled:
         raise InputError("pooled=True ignores the subjects, so leave out it or subject=.")
-    if request.pooled:
+    if request.pooled or (request.x is not None and request.subject is None):
         return ()
     if request.subject is not None:
         return (find_column(trials, request.subject, "subject"),)
@@ -118,8 +132,46 @@ def _subjects(request: Request, trials: pd.DataFrame, specs: list[Experiment]) -
     return tuple(named)
 
 
+def _numeric_column(trials: pd.DataFrame, x: str) -> str:
+    name = find_column(trials, x, "x")
+    if name in outcome_columns(trials):
+        raise InputError(f"x cannot be {name}, which is what the model predicts. Name a predictor.")
+    if trials[name].dtype.kind not in "iuf":
+        raise InputError(f"x must be a column of numbers, and {name} is not. Give it as by=.")
+    finite_numbers(trials[name], "a plot against it")
+    return name
+
+
+def _cells(
+    request: Request,
+    trials: pd.DataFrame,
+    specs: list[Experiment],
+    usual: list[str],
+    grouping: set[str],
+    room: int,
+) -> Cells:
+    """Unasked, by the `usual` conditions and as many numeric predictors as there is `room` for."""
+    predictors = [name for spec in specs for name in numbers(spec) if name in trials]
+    named = None if request.by is None else columns_named(trials, request.by)
+    if request.x is None:
+        if named is None:
+            named = with_numbers(specs[0], usual, predictors, room) if specs else usual
+        cells = cells_of(trials, named, grouping, predictors)
+        return drawable(cells, MOST_PANELS, ", or read check_predictions")
+    x = _numeric_column(trials, request.x)
+    if named is None:
+        named = beside(specs[0], x, usual) if specs else []
+    others = [name for name in named if name != x]
+    drawable(cells_of(trials, others, grouping, predictors), USUAL_PANELS)
+    return cells_against(trials, x, others, grouping, predictors)
+
+
 def curves_of(
-    request: Request, quantiles: Any = LEVELS, bins: int = TIME_BINS, by_stimulus: bool = True
+    request: Request,
+    quantiles: Any = LEVELS,
+    bins: int = TIME_BINS,
+    by_stimulus: bool = True,
+    room: int = USUAL_PANELS,
 ) -> Curves:
     """Unless `by_stimulus`, the stimulus is not among the default conditions."""
     sources, levels = _sources(request.source), _levels(quantiles)
@@ -137,15 +189,12 @@ def curves_of(
     stimulus = (task.stimulus or ())[:1]
     usual = [name for spec in specs.values() for name in conditions(spec) if name in trials]
     usual = [x for x in dict.fromkeys([*usual, *stimulus]) if by_stimulus or x not in stimulus]
-    columns = usual if request.by is None else columns_named(trials, request.by)
     grouping = {
         *usual,
         *subjects,
         *(name for spec in specs.values() for name in spec.factor_columns),
     }
-    cells = drawable(
-        cells_of(trials, columns, grouping), MOST_PANELS, ", or read check_predictions"
-    )
+    cells = _cells(request, trials, [*specs.values()], usual, grouping, room)
     averaging, predicted = Averaging(trials, task, cells, subjects, levels, bins), {}
     for name, source in sources.items():
         predicted[name] = sets = Sets(averaging, from_prior=not isinstance(source, Fit))

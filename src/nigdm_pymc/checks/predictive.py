@@ -13,9 +13,10 @@ from ..results.grid import Columns
 from ..specification.experiment import Experiment
 from ..trials.columns import free_name
 from ..trials.levels import labels_of
-from .cells import Cells, checked_columns, columns_named, split, unchecked
+from .cells import columns_named, split
 from .replicates import DRAWS, Replicates, band, replicate
 from .sources import experiment_of
+from .splits import Splits, default_splits
 from .statistics import LEVELS
 
 FALSE_ALARMS = 0.05  # the chance that a set of trials from the model itself gets any flag
@@ -28,37 +29,53 @@ def check_predictions(
     """Observed against predicted choice shares, RT quantiles, and one response's lag on the other.
 
     A model in place of a fit checks the priors. `by` names the columns to split by. By default
-    they are the categorical predictors, the stimulus and the columns of nonlinear formulas, first
-    for all subjects together and then for each. `lower` and `upper` bound 95% of the `draws`
-    simulated sets, so about one row in twenty may lie outside by chance. `misfit` allows for the
-    size of the table: trials from the model itself get any flag at most one time in twenty.
+    the trials are split by the stimulus and by every predictor, with a numeric one in bins, first
+    for all subjects together and then for each. A row has "all" in a column that it pools.
+    `lower` and `upper` bound 95% of the `draws` simulated sets, so about one row in twenty may lie
+    outside by chance. `misfit` allows for the size of the table: trials from the model itself get
+    any flag at most one time in twenty.
     """
-    splits = splits_for(spec := experiment_of(fit), by)
-    if by is None and (gap := unchecked(spec)):
-        notify(gap)
-    return tabulate(replicate(fit, splits, draws, random_seed))
+    splits = _splits_for(experiment_of(fit), by)
+    return tabulate(replicate(fit, splits.every, draws, random_seed), len(splits.pooled))
 
 
-def splits_for(spec: Experiment, by: Columns) -> list[Cells]:
-    columns = checked_columns(spec) if by is None else columns_named(spec.trials, by)
-    splits = [split(spec, columns)]
-    if by is None and spec.subject and spec.trials[spec.subject].nunique() > 1:
-        splits.append(split(spec, [spec.subject, *columns]))
-    if taken := {*splits[-1].columns} & {*RESULTS}:
+def _splits_for(spec: Experiment, by: Columns) -> Splits:
+    if by is None:
+        return default_splits(spec)
+    columns = columns_named(spec.trials, by)
+    if taken := {*columns} & {*RESULTS}:
         raise InputError(f"A check cannot be split by a column named {min(taken)}. Rename it.")
-    return splits
+    return Splits([split(spec, columns)], [])
 
 
-def tabulate(splits: Sequence[Replicates]) -> pd.DataFrame:
-    """The splits share the false alarms equally, so many subjects cannot drown the pooled rows."""
-    tables = [_table(one, FALSE_ALARMS / len(splits)) for one in splits]
-    if len(tables) == 1:
-        return tables[0]
-    pooled, each = tables
-    subject = each.columns[0]
-    each[subject] = labels_of(each[subject])
-    pooled.insert(0, subject, free_name("all", set(each[subject])))
-    return pd.concat([pooled, each], ignore_index=True).astype({subject: str})
+def tabulate(splits: Sequence[Replicates], pooled: int) -> pd.DataFrame:
+    """So many of the splits pool the subjects, and the rest are of each subject.
+
+    The two kinds share the false alarms equally, so many subjects cannot drown the pooled rows.
+    """
+    kinds = [kind for kind in (splits[:pooled], splits[pooled:]) if kind]
+    results = pd.concat([_results(kind, FALSE_ALARMS / len(kinds)) for kind in kinds])
+    cells = _cell_columns(splits, splits[0].spec.subject if splits[pooled:] else None)
+    cells = cells.iloc[np.arange(len(cells)).repeat(len(results) // len(cells))]
+    return pd.concat([x.reset_index(drop=True) for x in (cells, results)], axis=1)
+
+
+def _cell_columns(splits: Sequence[Replicates], subject: str | None) -> pd.DataFrame:
+    """A row for each cell of each split, with "all" in the columns that the split pools."""
+    tables = [one.cells.table for one in splits]
+    names = dict.fromkeys([*filter(None, [subject]), *(str(x) for table in tables for x in table)])
+    cells = pd.DataFrame(index=range(sum(map(len, tables))))
+    for name in names:
+        everything = free_name("all", {x for t in tables if name in t for x in labels_of(t[name])})
+        parts = [t[name] if name in t else pd.Series([everything] * len(t)) for t in tables]
+        if not all(name in table for table in tables):
+            parts = [part.astype(object) for part in parts]
+        column = pd.concat(parts, ignore_index=True).infer_objects()
+        heading = free_name(name, {*names, *RESULTS}) if name in RESULTS else name
+        if heading != name:
+            notify(f"The check has a column {name} of its own, so it calls yours {heading}.")
+        cells[heading] = labels_of(column) if name == subject else column
+    return cells
 
 
 def beyond_chance(scores: Floats, chance: float) -> np.ndarray:
@@ -94,14 +111,20 @@ def _statistics(one: Replicates) -> Iterator[tuple[str, str, Floats, Floats]]:
         yield "median difference", f"{names[1]} − {names[0]}", lag, one["speed_score"]
 
 
-def _table(one: Replicates, chance: float) -> pd.DataFrame:
+def _results(splits: Sequence[Replicates], chance: float) -> pd.DataFrame:
+    """A row for each cell and statistic. The splits are tested as one table."""
+    tables, scores = zip(*map(_compared, splits), strict=True)
+    table = pd.concat(tables, ignore_index=True)
+    # A flag must also be plain to see in its row.
+    is_outside = (table["observed"] < table["lower"]) | (table["observed"] > table["upper"])
+    return table.assign(misfit=beyond_chance(np.hstack(scores), chance) & is_outside)
+
+
+def _compared(one: Replicates) -> tuple[pd.DataFrame, Floats]:
+    """The rows of one split, and their scores by set."""
     names, responses, *arrays = zip(*_statistics(one), strict=True)
     values, scores = (np.stack(x, axis=-1).reshape(len(x[0]), -1) for x in arrays)
-    observed, (predicted, lower, upper) = values[0].astype(float), band(values)
-    # A flag must also be plain to see in its row.
-    misfit = beyond_chance(scores, chance) & ((observed < lower) | (observed > upper))
-    cell = np.repeat(np.arange(len(one.cells)), len(names))
     labels = (np.tile(x, len(one.cells)) for x in (names, responses))
-    columns = (*labels, one.cells.sizes[cell], observed, predicted, lower, upper, misfit)
-    table = one.cells.table.iloc[cell].assign(**dict(zip(RESULTS, columns, strict=True)))
-    return table.reset_index(drop=True)
+    sizes = one.cells.sizes.repeat(len(names))
+    columns = (*labels, sizes, values[0].astype(float), *band(values))
+    return pd.DataFrame(dict(zip(RESULTS[:-1], columns, strict=True))), scores

@@ -32,6 +32,7 @@ from .layout import (
     predicted_band,
     same_limits,
 )
+from .psychometric import psychometric_figure
 from .style import COLOURS, GUIDE, NAVY, SKY, legend, plain, shortened
 
 OR_POOLED = " pooled=True uses every trial."
@@ -86,6 +87,7 @@ def plot_delta(
 def plot_choices(
     fit: Plotted,
     *,
+    x: str | None = None,
     by: Columns = None,
     bins: int = TIME_BINS,
     subject: str | None = None,
@@ -96,11 +98,17 @@ def plot_choices(
 ) -> Figure:
     """The share of upper or correct responses from fast to slow, in a panel for each condition.
 
-    Each subject's responses are sorted into `bins` equal parts. The other arguments are those of
+    Each subject's responses are sorted into `bins` equal parts. With `x`, a numeric column, the
+    shares and the median times are drawn against that instead: the psychometric and chronometric
+    functions. They pool the subjects, unless `subject` is given. The other arguments are those of
     `plot_quantiles`.
     """
-    request = Request(fit, by, subject, stimulus, pooled, draws, random_seed)
-    return choice_figure(curves_of(request, bins=bins))
+    request = Request(fit, by, subject, stimulus, pooled, draws, random_seed, x)
+    found = curves_of(request, bins=bins)
+    if x is None:
+        return choice_figure(found)
+    _tell(found.averaging, found.averaging.lacking_quantiles(found.averaging.task.timed_outcomes))
+    return psychometric_figure(found)
 
 
 def plot_conditional_accuracy(
@@ -120,7 +128,7 @@ def plot_conditional_accuracy(
     those of `plot_choices`.
     """
     request = Request(fit, by, subject, stimulus, pooled, draws, random_seed)
-    return accuracy_figure(curves_of(request, bins=bins, by_stimulus=False))
+    return accuracy_figure(curves_of(request, bins=bins, by_stimulus=False, room=len(COLOURS)))
 
 
 def _tell(averaging: Averaging, lacking: Iterable[str]) -> None:

@@ -9,16 +9,30 @@ from dataclasses import dataclass
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..checks.cells import conditions, split, unchecked, with_columns
+from ..arrays import Indices
+from ..checks.cells import (
+    USUAL_PANELS,
+    beside,
+    cells_against,
+    conditions,
+    grouping_columns,
+    numbers,
+    split,
+    with_columns,
+    with_numbers,
+)
 from ..checks.curves import Averaging, Curves, Sets
 from ..checks.plotted import Request, curves_of
-from ..checks.predictive import splits_for, tabulate
+from ..checks.predictive import RESULTS, tabulate
 from ..checks.replicates import DRAWS, Replicates, replicate
 from ..checks.sensitivity import SENSITIVE, prior_sensitivity
 from ..checks.sources import require_fit
+from ..checks.splits import default_splits
+from ..checks.statistics import Outcomes
 from ..errors import ConvergenceWarning, InputError, collecting_notices, counted, listing
 from ..inference.diagnosis import Verdict
 from ..models.learning_model import whole_runs
@@ -30,6 +44,7 @@ from ..results.hypotheses.table import for_reading
 from ..results.population import population_by_own_conditions
 from ..results.pymc_fit import MOST_SHOWN, PymcFit
 from ..specification.describe import formula_table, prior_table, task_lines
+from ..specification.experiment import Experiment
 from ..specification.people import has_subjects, subject_columns
 from ..specification.specification import Specification
 from ..system.files import Location, prepare_file, write_file
@@ -42,8 +57,9 @@ from .estimates import plot_parameters, plot_priors
 from .learning import plot_learning_curves
 from .methods import methods, pymc_methods
 from .picture import as_png
+from .psychometric import psychometric_figure
 
-_MOST_ROWS, _MOST_FLAGGED_ROWS, _MOST_CONDITIONS = 400, 30, 24
+_MOST_ROWS, _MOST_FLAGGED_ROWS = 400, 30
 _DPI, _SCREEN_DPI = 130, 100
 
 
@@ -247,36 +263,64 @@ def _prior_picture(fit: Fit) -> _Picture:
     return _picture(figure, " ".join([caption, *notices]).replace("names=", "plot_priors"))
 
 
+def _against_numbers(spec: Experiment) -> Iterator[Sets]:
+    """For each predictor of over two numbers, even if a formula takes them for categories."""
+    usual = conditions(spec)
+    for x in [*numbers(spec), *(name for name in usual if name not in spec.task.columns)]:
+        column = spec.trials[x]
+        if column.dtype.kind in "iuf" and column.notna().all() and column.nunique() > 2:
+            cells = cells_against(spec.trials, x, beside(spec, x, usual), grouping_columns(spec))
+            yield Sets(Averaging(spec.trials, spec.task, cells, ()))
+
+
 def _check(fit: Fit) -> dict[str, Any]:
     spec = fit.experiment
-    splits = splits_for(spec, None)
-    columns = with_columns(spec, [], splits[0].columns, _MOST_CONDITIONS)
-    coarser = [] if columns == splits[0].columns else [split(spec, columns)]
-    drawn = [*coarser, *splits][0]
+    splits, predictors = default_splits(spec), [*conditions(spec), *numbers(spec)]
+    columns = with_columns(spec, [], conditions(spec), USUAL_PANELS)
+    drawn = split(spec, with_numbers(spec, columns, numbers(spec)))
     sets = Sets(Averaging(spec.trials, spec.task, drawn, subject_columns(spec)))
-    found = replicate(fit, [*coarser, *splits], DRAWS, 0, drawn, sets.add)
-    table, levels = tabulate(found[len(coarser) :]), len(splits[-1].columns)
-    is_pooled = table.index < len(table) // sum(map(len, splits)) * len(splits[0])
-    pooled, flagged = table[is_pooled].iloc[:, len(splits) - 1 :], table[table["misfit"]]
-    described = pooled[pooled["statistic"].isin(["share", "rt 50%"])].iloc[:, :-4]
+    functions = [*_against_numbers(spec)]
+
+    def watch(outcomes: Outcomes, order: Indices) -> None:
+        for each in (sets, *functions):
+            each.add(outcomes, order)
+
+    shown, *found = replicate(fit, [drawn, *splits.every], DRAWS, 0, drawn, watch)
+    with collecting_notices(show=False):
+        table = tabulate(found, len(splits.pooled))
+    levels, by_subject = len(table.columns) - len(RESULTS), bool(splits.by_subject)
+    rows_per_cell = len(table) // sum(map(len, splits.every))
+    is_pooled = table.index < rows_per_cell * sum(map(len, splits.pooled))
+    pooled, flagged = table[is_pooled].iloc[:, int(by_subject) :], table[table["misfit"]]
+    # The data are described by the conditions, and by each other predictor alone.
+    is_plain = [k == 0 or len(cells.columns) == 1 for k, cells in enumerate(splits.pooled)]
+    plain = pooled[np.repeat(is_plain, [rows_per_cell * len(cells) for cells in splits.pooled])]
+    described = plain[plain["statistic"].isin(["share", "rt 50%"])].iloc[:, :-4]
     figures = spec.family.figures if isinstance(spec, Specification) else ()
-    own = (picture for name in figures for picture in _FIGURES[name](fit))
-    pictures = [*_pictures(found[0], sets, bool(coarser)), *own]
-    if len(splits) > 1:
+    pictures = [
+        *map(_psychometric_picture, functions),
+        *_pictures(shown, sets, [name for name in predictors if name not in drawn.columns]),
+        *(picture for name in figures for picture in _FIGURES[name](fit)),
+    ]
+    if by_subject:
         caption = "Observed against predicted, for each subject, condition and response."
         pictures.append(_picture(predictions.agreement(table[~is_pooled]), caption))
     return {
         "draws": DRAWS,
-        "unchecked": unchecked(spec),
         "rows": counted(int(table["observed"].notna().sum()), "statistic"),
         "count": len(flagged),
         "pooled_count": int(pooled["misfit"].sum()),
-        "by_subject": len(splits) > 1,
+        "by_subject": by_subject,
         "flagged": _table(flagged.drop(columns="misfit"), _MOST_FLAGGED_ROWS, levels),
-        "pooled": _table(pooled, levels=len(splits[0].columns)),
-        "data": _table(_described(described), levels=len(splits[0].columns)),
+        "pooled": _table(pooled, levels=levels - by_subject),
+        "data": _table(_described(described), levels=levels - by_subject),
         "pictures": pictures,
     }
+
+
+def _psychometric_picture(sets: Sets) -> _Picture:
+    figure = psychometric_figure(Curves(sets.averaging, {None: sets}))
+    return _picture(figure, f"Choices and times against {sets.averaging.cells.columns[0]}.")
 
 
 def _learning_curves(fit: Fit) -> Iterator[_Picture]:
@@ -292,7 +336,7 @@ _FIGURES = {"learning curves": _learning_curves}  # what a family's `figures` ma
 def _conflict(fit: Fit, gaps: _Gaps) -> list[_Picture | None]:
     spec = fit.spec
     first, *others = (x for x in conditions(spec) if x not in (spec.task.stimulus or ())[:1])
-    by = with_columns(spec, [first], others, _MOST_CONDITIONS)
+    by = with_columns(spec, [first], others, USUAL_PANELS)
     found = functools.cache(lambda: curves_of(Request(fit, by, None, None, False, DRAWS, 0)))
     figures: dict[str, tuple[Callable[[], Figure], str]] = {
         "The delta plot": (
@@ -331,8 +375,8 @@ def _described(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([cells, values], axis=1)
 
 
-def _pictures(one: Replicates, sets: Sets, coarser: bool) -> Iterator[_Picture]:
-    pooled = " There are too many conditions to draw, so some are pooled." if coarser else ""
+def _pictures(one: Replicates, sets: Sets, left_out: list[str]) -> Iterator[_Picture]:
+    pooled = f" This figure and the like pool over {listing(left_out)}." if left_out else ""
     yield _picture(
         predictions.distributions(one), "The distribution of each response's times." + pooled
     )

@@ -10,7 +10,16 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..arrays import Floats, Seed
-from ..checks.cells import MOST_PANELS, Cells, drawable, named_columns, split
+from ..checks.cells import (
+    MOST_PANELS,
+    Cells,
+    conditions,
+    drawable,
+    named_columns,
+    numbers,
+    split,
+    with_numbers,
+)
 from ..checks.replicates import DRAWS, Replicates, band, replicate
 from ..checks.sources import experiment_of
 from ..models.base import BaseModel
@@ -29,9 +38,12 @@ def plot_distributions(
     """The times of each response, mirrored or else stacked, with 95% predictive bands.
 
     A model in place of a fit shows its prior predictions. `by` names the columns that make the
-    panels: by default the categorical predictors and the stimulus, with subjects pooled.
+    panels: by default the stimulus and the predictors, with subjects pooled.
     """
-    cells = drawable_cells(experiment_of(fit), by, MOST_PANELS, ", or read check_predictions")
+    spec = experiment_of(fit)
+    if by is None:
+        by = with_numbers(spec, conditions(spec), numbers(spec))
+    cells = drawable_cells(spec, by, MOST_PANELS, ", or read check_predictions")
     return distributions(replicate(fit, [cells], draws, random_seed, cells)[0])
 
 

@@ -28,10 +28,5 @@ class Experiment(ABC):
         """The grouping factors, each as its columns."""
 
     @property
-    def theory_columns(self) -> list[str]:
-        """The columns of nonlinear formulas, whose form is itself a claim to be checked."""
-        return []
-
-    @property
     def factor_columns(self) -> list[str]:
         return [*dict.fromkeys(column for factor in self.factors for column in factor)]

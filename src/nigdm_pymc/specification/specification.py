@@ -153,11 +153,6 @@ class Specification(Experiment):
         return found
 
     @property
-    def theory_columns(self) -> list[str]:
-        names = (name for x in self.expressions.values() for name in x.columns)
-        return [name for name in dict.fromkeys(names) if name in self.trials]
-
-    @property
     def factors(self) -> list[tuple[str, ...]]:
         return [*dict.fromkeys(block.group.factor for block in self.coefficients.blocks)]
 
