@@ -156,3 +156,13 @@ def test_draws_of_a_model_that_was_changed_since_get_a_note(scale, is_same):
     idata["sample_stats"] = stats.assign(lp=(("chain", "draw"), [lp, lp]))
     notes = " ".join(nigdm.from_pymc(model, idata, trials).diagnose().notes)
     assert ("another model's" not in notes) == is_same
+
+
+def test_nutpie_s_statistics_get_arviz_s_names_in_the_fit_alone():
+    model, idata, trials = theirs()
+    stats = idata["sample_stats"].to_dataset()
+    idata["sample_stats"] = stats.assign(maxdepth_reached=xr.ones_like(stats["diverging"]))
+    fit = nigdm.from_pymc(model, idata, trials)
+    assert fit.idata["sample_stats"]["reached_max_treedepth"].all()
+    assert "tree depth" in str(fit.diagnose())
+    assert "reached_max_treedepth" not in idata["sample_stats"]

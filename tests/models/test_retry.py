@@ -1,4 +1,5 @@
 import signal
+from concurrent.futures import Executor, Future
 
 import arviz as az
 import numpy as np
@@ -289,9 +290,15 @@ def test_ctrl_c_while_extending_returns_the_earlier_draws(monkeypatch):
 
 
 def test_ctrl_c_in_a_retry_still_stops_a_study(spoiling):
+    class InThisProcess(Executor):
+        def submit(self, function, /, *arguments):
+            (future := Future()).set_result(function(*arguments))
+            return future
+
     spoiling(ctrl_c_in(2, sticky))
+    model = model_of(st=0, **WIENER)
     with quiet(), pytest.raises(KeyboardInterrupt):
-        nigdm.recover(model_of(st=0, **WIENER), replicates=2, draws="auto", random_seed=1)
+        nigdm.recover(model, replicates=2, draws="auto", executor=InThisProcess(), random_seed=1)
 
 
 def test_the_command_saves_the_run_that_ctrl_c_left(spoiling, monkeypatch, tmp_path):

@@ -123,7 +123,7 @@ def test_trials_that_are_missed_at_random_are_no_slow_decisions(deadline):
     clean = optimum(trials)["estimate"]
     assert found["omission"] == pytest.approx(0.04, abs=0.005)
     np.testing.assert_allclose(found[["v", "a", "t"]], clean[["v", "a", "t"]], rtol=0.04)
-    assert found["sn"] < 0.2
+    assert found["sn"] == pytest.approx(clean["sn"], abs=0.05)
 
 
 def test_a_deadline_that_is_not_given_is_found():
@@ -170,7 +170,7 @@ def test_a_cut_off_far_beyond_the_slowest_time_truncates_nothing():
     [
         "RT > 500 and RT < 1500",
         "500 <= RT <= 1500",
-        "not (RT < 500 or RT > 1500)",
+        "not (RT < 500 or RT > 1500 or RT == None)",
         "RT / 1000 < 1.5 & 500 < rt and block == 1",
     ],
 )

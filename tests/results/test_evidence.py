@@ -72,8 +72,8 @@ def test_the_error_allows_for_proposals_that_are_fitted_to_the_draws():
     def log_density(x):
         return stats.norm.logpdf(x).sum(axis=1)
 
-    rngs = np.random.default_rng(1).spawn(120)
-    found = [bridge(log_density, rng.standard_normal((650, 6)), [], rng) for rng in rngs]
+    rngs = np.random.default_rng(1).spawn(100)
+    found = [bridge(log_density, rng.standard_normal((3900, 6)), [], rng) for rng in rngs]
     logs, errors, _ = np.transpose(found)
     assert np.sqrt(np.mean(logs**2) / np.mean(errors**2)) == pytest.approx(1, abs=0.17)
 

@@ -94,7 +94,7 @@ def _statistics(one: Replicates) -> Iterator[tuple[str, str, Floats, Floats]]:
     """Each statistic's name, its response, and its values and scores by set and cell."""
     task, names, timed = one.spec.task, one.names, one.spec.task.timed_outcomes
     untimed = len(names) - 1
-    if task.deadline is not None and not task.no_go:
+    if task.has_omissions and not task.no_go:
         shares = [*timed, untimed]
     else:  # of two shares, one tells the other
         shares = timed[:1] if task.sides == 2 else timed.copy()

@@ -20,7 +20,8 @@ from .task import Task
 _STRAY_SHARE, _STRAY_COUNT = 0.02, 5
 # A stray time is this many times the slowest of the others, or the next faster time.
 _BEYOND_THE_OTHERS, _BEYOND_THE_NEXT = 3.0, 2.0
-_BEYOND_OWN_MEDIAN = 4.0  # so that a slow subject's times are not stray
+_OWN_QUANTILE = 0.9  # It is as far beyond that of its own subject, who may be slow.
+_BEFORE_A_PAUSE = 0.9
 _EDGE_TIMES = 10
 
 
@@ -31,8 +32,8 @@ def slowest_ordinary(times: Floats, subjects: np.ndarray) -> float:
     gaps = np.flatnonzero(ordered[:few] > _BEYOND_THE_NEXT * ordered[1 : few + 1])
     limit = _BEYOND_THE_OTHERS * ordered[few]
     limit = min(limit, ordered[gaps[-1] + 1]) if len(gaps) else limit
-    medians = pd.Series(times).groupby(subjects).transform("median").to_numpy()
-    return float(times[times <= np.maximum(limit, _BEYOND_OWN_MEDIAN * medians)].max())
+    own = pd.Series(times).groupby(subjects).transform("quantile", _OWN_QUANTILE, "lower")
+    return float(times[times <= np.maximum(limit, _BEYOND_THE_OTHERS * own.to_numpy())].max())
 
 
 def _runs_up_to(times: Floats, end: float) -> bool:
@@ -63,11 +64,12 @@ def with_censoring(
         return task
     ordinary = max(slowest_ordinary(rt[inside], subjects[inside]), latest_guess)
     slowest = float(rt[inside & (rt <= ordinary)].max())
+    may_have_deadline = (np.isnan(rt) & np.isinf(deadlines)).any()
     if (stray := inside & (rt > ordinary)).any():
         _note_strays(trials, stray, "counts as an omission" if may_omit else "is left out")
-        if may_omit:
-            return replace(task, censored_at=slowest)
-        return replace(task, rt_range=(low, slowest))
+        # That no response came in the gap before the pauses is evidence too, unless time ran out.
+        end = slowest if may_have_deadline else max(slowest, _BEFORE_A_PAUSE * rt[stray].min())
+        return replace(task, censored_at=end) if may_omit else replace(task, rt_range=(low, end))
     if not may_omit:
         return task
     has_cut_off = high < deadlines.max()
@@ -75,6 +77,6 @@ def with_censoring(
         return replace(task, censored_at=high)
     if has_cut_off and _runs_up_to(rt[inside], high):
         return task  # The slower trials are gone, so the distribution is truncated.
-    if (np.isnan(rt) & np.isinf(deadlines)).any():
+    if may_have_deadline:
         return replace(task, censored_at=slowest)
     return replace(task, censored_at=high) if has_cut_off else task

@@ -222,4 +222,4 @@ def _verdict(
     ess, r_hat = table[["ess_bulk", "ess_tail"]].to_numpy().min(axis=1), table["r_hat"].max()
     worst = table["r_hat"].argmax() if r_hat > HIGHEST_R_HAT else ess.argmin()
     figures = (float(r_hat), float(ess.min()), divergences)
-    return Verdict(tuple(problems), tuple(notes), *figures, str(table.index[worst]))
+    return Verdict(tuple(problems), tuple(notes), *figures, str(table.index[int(worst)]))

@@ -96,8 +96,8 @@ def specify(
         bare = [x for x in bare if formulas[x].text == "1"]
         priors = arguments.as_mapping("priors", given.get("priors"))
         links = arguments.links_in_range(bare, priors) | links
-        formulas = random_effects.with_subject(formulas, subject, varying, rows)
         random_effects.note_slopes(formulas, subject, rows)
+        formulas = random_effects.with_subject(formulas, subject, varying, rows)
     share = arguments.resolve_share(family, formulas, fixed)
     model = replace(model, fixed=fixed, formulas=formulas)
     coefficients = _coefficients(family, rows, model, share, {**given, "links": links})

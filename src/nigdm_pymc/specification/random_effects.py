@@ -186,7 +186,8 @@ def note_slopes(formulas: Mapping[str, Formula], subject: str, rows: pd.DataFram
                 rows, subject, column
             ):
                 within[column] = None
-                missing += [] if column in sloped else [f"{column} on {name}"]
+                if _own_terms(formula, subject) and column not in sloped:
+                    missing.append(f"{column} on {name}")
     if missing:
         notify(
             f"As written, every {subject} has the same effect of {listing(missing)}, which can "
