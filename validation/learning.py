@@ -25,7 +25,7 @@ COLUMNS = {"block": "block", "trial": "trial", "rewards": ("reward_upper", "rewa
 SHARED = {"mu0": 0.0, "t": 0.4, "lapse": 0.01}
 TYPICAL = {
     "nig": SHARED | {"rate": 2.0, "forgetting": 0.15, "kappa0": 1.0, "sigma0": 0.7, "a": 2.6},
-    "delta": SHARED | {"gain": 1.0, "learning_rate": 0.3, "a": 1.8, "st": 0.15},
+    "delta": SHARED | {"gain": 1.0, "learning_rate": 0.3, "a": 1.8},
 }
 SPREADS = {
     "nig": {"rate": 0.3, "forgetting": 0.8, "a": 0.2, "t": 0.15},
@@ -45,6 +45,8 @@ def bandit(subjects: int) -> pd.DataFrame:
 
 
 def on_bandit(trials: pd.DataFrame, learner: str, **arguments: Any) -> nigdm.LearningModel:
+    if learner == "delta":  # the NIG learner has no st, and only the learning is to differ
+        arguments["st"] = 0
     return nigdm.LearningModel(
         trials, learner=learner, feedback="chosen", lapse_max=5, **COLUMNS, **arguments
     )
