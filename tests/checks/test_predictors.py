@@ -11,7 +11,7 @@ from scipy import stats
 import nigdm_pymc as nigdm
 from nigdm_pymc.checks.bins import in_bins
 from nigdm_pymc.checks.predictive import RESULTS
-from nigdm_pymc.system.files import write_csv
+from nigdm_pymc.system.files import csv_text
 
 COHERENCES = [-0.5, -0.25, -0.12, -0.06, 0, 0.06, 0.12, 0.25, 0.5]
 
@@ -51,7 +51,7 @@ def test_a_row_holds_the_trials_that_its_columns_name(tmp_path):
         assert (row["n"], row["observed"]) == pytest.approx(
             (len(own), own["response"].eq(1).mean())
         )
-    write_csv(table, tmp_path / "check.csv")
+    (tmp_path / "check.csv").write_text(csv_text(table), encoding="utf-8")
     assert "-0.5" in {*pd.read_csv(tmp_path / "check.csv")["coh"]}
 
 

@@ -19,7 +19,7 @@ VALUES = {
     | {"a": 1.6, "gain": 0.9, "learning_rate": 0.35, "learning_rate_loss": 0.15, "sv": 0.4},
 }
 FREE = {name: dict.fromkeys(values, "1") for name, values in VALUES.items()}
-FREE["delta"]["st"] = 0
+FREE = {name: free | {"st": 0} for name, free in FREE.items()}
 UNITS = {"reward_centre": 45, "reward_scale": 8, "lapse_max": 4}
 
 

@@ -102,4 +102,4 @@ def draw_two_option(rng: Generator, p: Floats) -> tuple[float, float, float, flo
         variance += own
     drift, noise = rate * difference, math.sqrt(rate * variance)
     time, response = first_passage(rng, drift, noise, a, z)
-    return time + t, response, drift, noise
+    return time + draw_uniform(rng, t, p[14]), response, drift, noise

@@ -18,5 +18,5 @@ BELIEFS = {
     for k in (1, 2)
     for name in ("mu", "kappa", "alpha", "beta")
 }
-TWO_OPTION_INPUTS = parameters_named("a", "z") | BELIEFS | parameters_named("rate")
+TWO_OPTION_INPUTS = parameters_named("a", "z") | BELIEFS | parameters_named("rate", "st")
 ALPHAS = Limit("alpha_1 + alpha_2 must be above 1", ("alpha_1", "alpha_2"), lambda x, y: x + y > 1)

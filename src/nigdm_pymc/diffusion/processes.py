@@ -38,6 +38,7 @@ class TwoOptionProcess(BoundedProcess):
     quick: bool = False  # the rule over the options' share of the variance has fewer nodes
 
     name, own, limits = "TwoOptionNIGDM", TWO_OPTION_INPUTS, (ALPHAS,)
+    widths = (ST,)
     draws = with_guesses(exact.draw_two_option, BOUNDARIES.codes, width=4)
 
     @property

@@ -185,7 +185,7 @@ def _over_options(
     v = mirror * rate * (p["mu_1"] - p["mu_2"]) / s
     sv = pt.sqrt(rate * (c_1 / p["kappa_1"] + c_2 / p["kappa_2"]) / (c_1 + c_2))
     process = Passage(v, p["a"] / s, w, sv, 1 / pt.sqrt(alpha_1 + alpha_2))
-    terms = _over_time(time, _ZERO, process, side)
+    terms = _over_time(time, p["st"], process, side)
     return log_sum(terms + log_weights, spacings) - log_sum(log_weights, spacings)
 
 
@@ -214,5 +214,5 @@ def nigdm(
 
 
 def two_options(p: Mapping[str, Tensor], side: int, nodes: int) -> tuple[Tensor, Tensor]:
-    time, mirror, w, decides = _from_boundary(p, _ZERO, _ZERO, side)
+    time, mirror, w, decides = _from_boundary(p, p["st"], _ZERO, side)
     return _over_options(time, mirror, w, p, side, nodes), decides

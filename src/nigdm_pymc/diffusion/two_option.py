@@ -10,6 +10,7 @@ from ..arrays import Floats
 from ..compiled.elementary import exp, log
 from ..compiled.jit import Block, Symbol, block_type, inline, padded, scratch, step
 from ..likelihood.block import trial_block
+from ..likelihood.limits import ST
 from . import rules
 from .averaging import add_node, clear_sums, finish_sums, new_schedule
 from .inputs import ALPHAS, TWO_OPTION_INPUTS
@@ -27,6 +28,7 @@ _FINE_NODES, _FINE_SPACINGS = rules.share_rule(rules.SHARE_NODES)
 _QUICK_NODES, _QUICK_SPACINGS = rules.share_rule(rules.QUICK_SHARE_NODES)
 _TRIALS = trial_block(TWO_OPTION_INPUTS)
 _new_trials, _alphas_suffice = scratch(_TRIALS), inline(ALPHAS.holds)
+_st_fits = inline(ST.limit.holds)
 
 
 @inline
@@ -39,7 +41,8 @@ def _valid(b: Block, i: int) -> bool:
     first = _positive(b.kappa_1[i]) & _positive(b.alpha_1[i]) & _positive(b.beta_1[i])
     second = _positive(b.kappa_2[i]) & _positive(b.alpha_2[i]) & _positive(b.beta_2[i])
     joint = _alphas_suffice(b.alpha_1[i], b.alpha_2[i]) & (abs(b.mu_1[i] - b.mu_2[i]) < math.inf)
-    return boundaries_valid(b, i) & first & second & joint & _positive(b.rate[i])
+    timing = _positive(b.rate[i]) & (b.st[i] >= 0.0) & _st_fits(b.st[i], b.t[i])
+    return boundaries_valid(b, i) & first & second & joint & timing
 
 
 @step
@@ -96,7 +99,7 @@ def _chain(
         term.d_kappa_1[i] = -by_sv * n.drift_share[i]
         term.d_kappa_2[i] = -by_sv * (1.0 - n.drift_share[i])
         term.d_alpha_1[i], term.d_alpha_2[i] = f_1 + weight_1, f_2 + by_delta * delta_2 + weight_2
-        term.d_beta_1[i], term.d_beta_2[i] = by_first, by_second
+        term.d_beta_1[i], term.d_beta_2[i], term.d_st[i] = by_first, by_second, rows.d_st[i]
 
 
 @step
@@ -104,7 +107,7 @@ def _mixture(b: Block, count: int, side: int, nodes: Floats, spacings: Floats) -
     rows, n, term, plan = new_rows(), _new_node(), _new_trials(), new_schedule()
     whole, rows.memory[0], rows.factor[0] = padded(count), b.memory[0], 0
     for i in range(whole):
-        load_time(b, rows, i, _valid(b, i), 0.0, 0.0, side)
+        load_time(b, rows, i, _valid(b, i), b.st[i], 0.0, side)
         rows.sn[i] = 1.0 / math.sqrt(b.alpha_1[i] + b.alpha_2[i])
         n.spread[i] = math.sqrt(1.0 / b.alpha_1[i] + 1.0 / b.alpha_2[i])
         n.weights[i], n.weights_1[i], n.weights_2[i] = 0.0, 0.0, 0.0

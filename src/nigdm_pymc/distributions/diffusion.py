@@ -122,12 +122,13 @@ class TwoOptionNIGDM(TrialsDistribution):
         t: Any,
         z: Any = 0.5,
         rate: Any = 1,
+        st: Any = 0,
         lapse: Any = 0,
         lapse_max: Any = None,
         deadline: Any = np.inf,
         **keywords: Any,
     ) -> Tensor:
-        given = {"a": a, "t": t, "z": z, "rate": rate}
+        given = {"a": a, "t": t, "z": z, "rate": rate, "st": st}
         given |= {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}
         check_keywords(keywords, ["belief_1", "belief_2", *given])
         parts = belief_parts("belief_1", belief_1) + belief_parts("belief_2", belief_2)
