@@ -51,9 +51,9 @@ class LearningModel(BaseModel):
     deadline, rt_range, lapse_max, define, priors, links, centred
         As in `Model`. Trials that are left out of the likelihood still count in the learning.
     **parameters
-        A number or a formula, as in `Model`. Both learners have `a`, `t`, `z`, `st`, `lapse` and `mu0`.
-        "nig" adds `rate`, `forgetting`, `kappa0`, `alpha0` and `sigma0`. "delta" adds `gain`,
-        `learning_rate`, `learning_rate_loss`, `sv`, `sn`, `sz` and `collapse`.
+        A number or a formula, as in `Model`. Both learners have `a`, `t`, `z`, `st`, `lapse` and
+        `mu0`. "nig" adds `rate`, `forgetting`, `kappa0`, `alpha0` and `sigma0`. "delta" adds
+        `gain`, `learning_rate`, `learning_rate_loss`, `sv`, `sn`, `sz` and `collapse`.
     """
 
     def __init__(

@@ -3,7 +3,6 @@
 import copy
 import io
 import json
-import json
 from typing import Any
 
 import numpy as np
