@@ -6,7 +6,7 @@ Names are imported on first use, so that importing the package takes no time.
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "errors": ("ConvergenceWarning", "InputError", "Notice"),

@@ -16,11 +16,13 @@ from ..arrays import Floats, Mask
 from ..errors import counted, notify
 from .task import Task
 
-# At most this share of the times can be stray, or so many of them, but never a tenth.
+# At most this share of the times can be stray, or so many of them, but never over a tenth.
 _STRAY_SHARE, _STRAY_COUNT = 0.02, 5
-# A stray time is this many times the slowest of the others, or the next faster time.
-_BEYOND_THE_OTHERS, _BEYOND_THE_NEXT = 3.0, 2.0
-_OWN_QUANTILE = 0.9  # It is as far beyond that of its own subject, who may be slow.
+# A stray time is this many times the slowest of the others, and as far beyond that quantile of its
+# own subject, who may be slow. Decisions with much variation in drift or noise stay within that.
+_FAR, _OWN_QUANTILE = 4.0, 0.9
+# Slow lapses can reach further, but they leave no such gap, and do not go on twice as far.
+_GAP, _MUCH_FURTHER = 1.5, 2.0
 _BEFORE_A_PAUSE = 0.9
 _EDGE_TIMES = 10
 
@@ -29,11 +31,12 @@ def slowest_ordinary(times: Floats, subjects: np.ndarray) -> float:
     """The slowest time that is not far beyond the rest."""
     ordered, count = np.sort(times)[::-1], len(times)
     few = min(max(math.ceil(_STRAY_SHARE * count), _STRAY_COUNT), count // 10)
-    gaps = np.flatnonzero(ordered[:few] > _BEYOND_THE_NEXT * ordered[1 : few + 1])
-    limit = _BEYOND_THE_OTHERS * ordered[few]
-    limit = min(limit, ordered[gaps[-1] + 1]) if len(gaps) else limit
+    far = _FAR * ordered[few]
+    gaps = np.flatnonzero(ordered[:few] > np.maximum(far, _GAP * ordered[1 : few + 1]))
+    limit = ordered[gaps[-1] + 1] if len(gaps) else ordered[0]
+    limit = far if limit > _MUCH_FURTHER * far else limit
     own = pd.Series(times).groupby(subjects).transform("quantile", _OWN_QUANTILE, "lower")
-    return float(times[times <= np.maximum(limit, _BEYOND_THE_OTHERS * own.to_numpy())].max())
+    return float(times[times <= np.maximum(limit, _FAR * own.to_numpy())].max())
 
 
 def _runs_up_to(times: Floats, end: float) -> bool:
@@ -51,32 +54,40 @@ def _note_strays(trials: pd.DataFrame, stray: Mask, fate: str) -> None:
     )
 
 
+def _limit_without_strays(task: Task, given: Floats, inside: Floats, is_open: bool) -> float | None:
+    """`inside` has the `given` times that are fitted. `is_open` says a deadline may be unstated."""
+    high = task.window[1]
+    if (given > high).any():
+        return high
+    if high < math.inf and _runs_up_to(inside, high):
+        return None  # The slower trials are gone, so the distribution is truncated instead.
+    if is_open:
+        return float(inside.max())
+    return high if high < math.inf else None
+
+
 def with_censoring(
     task: Task, trials: pd.DataFrame, subjects: np.ndarray, latest_guess: float, may_omit: bool
-) -> Task:
-    """The task as this table shows it. A time up to `latest_guess` is never stray.
+) -> tuple[Task, pd.DataFrame]:
+    """The task as this table shows it, and the table. A time up to `latest_guess` is never stray.
 
-    Censoring is right only with `omission`, so without `may_omit` nothing more is censored.
+    Censoring is right only with `omission`, so without `may_omit` stray times are left out.
     """
-    (low, high), deadlines = task.window, task.deadlines(trials)
-    rt = task.recorded(trials["rt"].to_numpy(), trials["response"].to_numpy(), deadlines)[0]
-    if not (inside := (low <= rt) & (rt <= high)).any():
-        return task
+    given, deadlines = trials["rt"].to_numpy(), task.deadlines(trials)
+    rt = task.recorded(given, trials["response"].to_numpy(), deadlines)[0]
+    if not (inside := ~np.isnan(rt) & ~task.outside(rt)).any():
+        return task, trials
     ordinary = max(slowest_ordinary(rt[inside], subjects[inside]), latest_guess)
-    slowest = float(rt[inside & (rt <= ordinary)].max())
-    may_have_deadline = (np.isnan(rt) & np.isinf(deadlines)).any()
     if (stray := inside & (rt > ordinary)).any():
         _note_strays(trials, stray, "counts as an omission" if may_omit else "is left out")
-        # That no response came in the gap before the pauses is evidence too, unless time ran out.
-        end = slowest if may_have_deadline else max(slowest, _BEFORE_A_PAUSE * rt[stray].min())
-        return replace(task, censored_at=end) if may_omit else replace(task, rt_range=(low, end))
     if not may_omit:
-        return task
-    has_cut_off = high < deadlines.max()
-    if has_cut_off and (trials["rt"] > high).any():
-        return replace(task, censored_at=high)
-    if has_cut_off and _runs_up_to(rt[inside], high):
-        return task  # The slower trials are gone, so the distribution is truncated.
-    if may_have_deadline:
-        return replace(task, censored_at=slowest)
-    return replace(task, censored_at=high) if has_cut_off else task
+        return task, trials[~stray]
+
+    is_open, times = bool((np.isnan(rt) & np.isinf(deadlines)).any()), rt[inside & ~stray]
+    if stray.any():
+        # That no response came in the gap before the pauses is evidence too, unless time ran out.
+        gap_end = 0.0 if is_open else _BEFORE_A_PAUSE * rt[stray].min()
+        return replace(task, censored_at=float(max(times.max(), gap_end))), trials
+    limit = _limit_without_strays(task, given, times, is_open)
+    comes_first = limit is not None and limit < deadlines.max()
+    return replace(task, censored_at=limit if comes_first else None), trials

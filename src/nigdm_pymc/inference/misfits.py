@@ -63,7 +63,7 @@ def _lacks_slow_responses(spec: Specification, mode: Floats) -> str:
         slowest = pd.Series(trials["rt"].to_numpy()).groupby(cells).transform("max").to_numpy()
         expected = (simulated > slowest).sum() / len(simulated)
         by_chance = special.gammainccinv(len(first), _CHANCE)
-        if expected > max(by_chance, len(first) + _LEAST_SHARE * len(trials)):
+        if expected > max(by_chance, 2 * len(first), len(first) + _LEAST_SHARE * len(trials)):
             where = f"slowest of each {column}" if column else f"slowest, {slowest[0]:.3g} s"
             return (
                 f"The model expects about {expected:,.0f} responses beyond the {where}. Were slow "

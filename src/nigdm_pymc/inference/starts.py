@@ -7,7 +7,13 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import InputError
-from ..posterior.posterior import INFORMATION, Posterior, bounded_places, limiting_times
+from ..posterior.posterior import (
+    INFORMATION,
+    Posterior,
+    bounded_places,
+    limiting_times,
+    require_t_below,
+)
 from ..posterior.scalars import coordinates
 from ..regression.links import to_link, to_own
 from ..regression.priors import Density
@@ -112,6 +118,7 @@ def first_point(spec: Specification, posterior: Posterior) -> Floats:
         if spec.expressions and not fault:
             fault = _fault(spec, working)
         working[:] = 0.0
+    require_t_below(limiting_times(spec), spec.fixed)  # which no likely st could make up for
     if fault:
         raise InputError(
             f"No values were found at which every trial is possible. For example, {fault}"

@@ -130,7 +130,7 @@ class Recording:
     def unanswered(self, deadlines: Any, maths: Any = np) -> Tails:
         """The event that no response is recorded."""
         each = self._terms(self.responses.codes)
-        ends = 1.0 - self.waits * maths.isinf(deadlines)  # else a race that goes on is left out
+        ends = 1.0 - 1.0 * self.waits * maths.isinf(deadlines)  # else an endless race is left out
         terms = [(deadlines if r in self.timed else 0.0, r, count * ends) for r, count in each]
         return _tails([*terms, *self._omission], deadlines, maths, self.responses.may_never_come)
 

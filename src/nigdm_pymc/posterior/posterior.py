@@ -1,5 +1,7 @@
 """A specification's log-posterior, bound to its trials and priors."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
@@ -57,13 +59,17 @@ def limiting_times(spec: Specification) -> Floats:
     latest_guess = 0.0 if fixed.get("lapse") == 0 else spec.lapse_max
     latest_guess = np.inf if "fast_guess" in spec.task.contaminants else latest_guess
     limiting = np.where(rt > latest_guess, rt, np.nan)
-    is_fixed = "t" in fixed and ("st" in fixed or "st" not in spec.names)
-    if is_fixed and (limiting <= fixed["t"] - fixed.get("st", 0) / 2).any():
+    if "st" in fixed or "st" not in spec.names:
+        require_t_below(limiting, fixed)
+    return limiting
+
+
+def require_t_below(limiting: Floats, fixed: Mapping[str, float]) -> None:
+    if "t" in fixed and (limiting <= fixed["t"] - fixed.get("st", 0) / 2).any():
         raise InputError(
             f"t is fixed at {fixed['t']:g} s, but a response took only {np.nanmin(limiting):g} s. "
             "Fix t lower, or estimate t or lapse."
         )
-    return limiting
 
 
 def _bounds(spec: Specification, likelihood: Likelihood) -> TimeBounds:

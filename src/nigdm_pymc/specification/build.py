@@ -44,7 +44,9 @@ def _recorded(
     elif "rt" in trials:
         has_latest = given.get("lapse_max") is not None
         latest = arguments.checked_lapse_max(given["lapse_max"]) if has_latest else 0.0
-        task = with_censoring(task, trials, _subject_codes(trials, subject), latest, may_omit)
+        task, trials = with_censoring(
+            task, trials, _subject_codes(trials, subject), latest, may_omit
+        )
     if "rt" not in trials:
         return task, trials
     trials = replace(task, contaminants=("omission",) * may_omit).apply(trials)
