@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.regression.draws import given_vector
 
 QUICK = {"draws": 200, "tune": 200, "chains": 2, "cores": 1, "progressbar": False, "random_seed": 1}
 # Where any draws will do. Until a sampler is tuned, it builds its deepest trees.
@@ -55,3 +56,11 @@ def model_of(trials=None, **arguments):
 def quick_fit(model, **settings):
     with quiet():
         return model.fit(**QUICK | settings)
+
+
+def working(model, values):
+    """A missing value would give NaN or −inf by every route, and then any two routes agree."""
+    vector = given_vector(model.coefficients, values)
+    missing = np.array(model.coefficients.labels)[np.isnan(vector)]
+    assert not missing.size, f"There is no value for {missing}."
+    return model.coefficients.working(vector)

@@ -7,7 +7,7 @@ from learning.tasks import all_free, learner_of, task
 STIMULUS = {"stimulus": ("side", "right")}
 MODELS = {
     "default": {},
-    "wiener by subject": {"subject": "subject", "v": "cond * x", **WIENER},
+    "wiener by subject": {"subject": "subject", "v": "cond * x + (1|subject)", **WIENER},
     "stimulus coding": {"z": "1", "v": "0 + cond", **STIMULUS},
     "correlated and crossed": {
         "v": "cond + (cond|subject) + (1|item)",
@@ -32,7 +32,7 @@ MODELS = {
 
 
 def build(name):
-    given = MODELS[name]
+    given = {"st": 0, "omission": 0} | MODELS[name]  # the defaults when they were recorded
     priors = {"mu0": "Normal(0, 1)"}
     if "learner" in given:
         return all_free(task(), **given, priors=priors)

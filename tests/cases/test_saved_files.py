@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from nigdm_pymc import InputError, Model, read_trials
 from nigdm_pymc.cli.options import Reading, with_groups
 from nigdm_pymc.errors import collecting_notices
+from nigdm_pymc.trials.columns import names_subjects
 
 FILES = Path(__file__).parent / "files"
 CASES = json.loads(FILES.with_suffix(".json").read_text(encoding="utf-8"))
@@ -39,7 +40,9 @@ def test_the_right_result(case):
         trials["condition"] = trials["condition"].replace("congurent", "congruent")
     assert_right(trials, case["right"])
     # With a deadline the model keeps the unanswered trials too.
-    model = Model(trials, **{"deadline": 2.0} | case.get("model_arguments", {}))
+    people = (name for name in trials if names_subjects(name) and trials[name].nunique() > 1)
+    given = {"deadline": 2.0, "subject": next(people, None)}
+    model = Model(trials, **given | case.get("model_arguments", {}))
     assert_right(model.trials, case["right"])
     assert [x for x in model.notices if "censored" not in x and "no-go" not in x] == []
 

@@ -51,10 +51,19 @@ def of_task(name):
         "deadline": {"deadline": 1.0},
         "no_go": {"no_go": "lower", "deadline": 2.0},
         "rt_range": {"rt_range": (0.45, 1.5)},
+        "truncated": {"rt_range": (0.45, 1.5), "omission": 0},
         "stimulus": stimulus,
         "no_go with stimulus": {"no_go": "lower", **stimulus},
     }[name]
     return fitted(experiment(600, subjects=3, sided="stimulus" in options), **options)
 
 
-TASKS = ("subjects", "deadline", "no_go", "rt_range", "stimulus", "no_go with stimulus")
+TASKS = (
+    "subjects",
+    "deadline",
+    "no_go",
+    "rt_range",
+    "truncated",
+    "stimulus",
+    "no_go with stimulus",
+)

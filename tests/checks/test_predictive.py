@@ -42,6 +42,7 @@ def test_the_right_model_of_each_task_passes(task):
     assert known["observed"].between(known["lower"], known["upper"]).mean() > 0.85
     assert {*table.query("statistic == 'share'")["response"]} == {
         "deadline": {"upper", "lower", "omission"},
+        "rt_range": {"upper", "lower", "omission"},
         "stimulus": {"correct"},
         "no_go with stimulus": {"correct", "no-go"},
     }.get(task, {"upper"})
@@ -75,7 +76,8 @@ def test_one_odd_subject_is_named():
     trials = experiment(1600, subjects=8)
     odd = (trials["subject"] == 5) & (trials["condition"] == "easy")
     trials.loc[odd, "response"] *= -1
-    table = check_predictions(fitted(trials, subject="subject"))
+    # A slope would fit that subject.
+    table = check_predictions(fitted(trials, subject="subject", v="condition + (1|subject)"))
     assert table["subject"].unique().tolist() == ["all", *"01234567"]
     assert {*table.query("misfit and statistic == 'share'")["subject"]} - {"all"} == {"5"}
 

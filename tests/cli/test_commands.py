@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from designs import model_of
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.models.base import BaseModel
@@ -202,7 +203,7 @@ def test_a_fit_goes_to_tables_hypotheses_and_bayes_factors(nigdm_command):
     status, out, err = nigdm_command(f"{fit} {asked} --out typo")
     assert (status, out, "not a row of summary" in err, Path("typo").exists()) == (2, "", 1, 0)
     assert "--hypothesis needs draws" in nigdm_command(f"fit {SMALL} --method ml {asked}").err
-    _, out, err = nigdm_command(f"{fit} --v condition {asked}")
+    _, out, err = nigdm_command(f"{fit} --v 'condition + (1|subject)' {asked}")
     saved, page_text = (
         nigdm.load("results"),
         Path("results/report.html").read_text(encoding="utf-8"),
@@ -239,3 +240,44 @@ def test_defined_parameters_are_estimated_or_fixed(nigdm_command):
     assert fit.model.fixed["g"] == 0.5
     status, _, err = nigdm_command(f"fit {SMALL} {flags}")
     assert (status, "--prior" in err) == (2, True)
+
+
+@pytest.fixture
+def untidy(nigdm_command):
+    """400 trials, of which 20 are unanswered."""
+    trials = nigdm.simulate(400, v=1, a=1.6, t=0.4, random_seed=1)[["rt", "response"]]
+    trials.loc[::20] = float("nan")
+    trials.to_csv("untidy.csv", index_label="trial")
+    return trials
+
+
+def model_from(nigdm_command, options):
+    outcome = nigdm_command(f"fit untidy.csv --fix sv=0 --fix sn=0 {SHORT} {options}")
+    assert outcome.status in (0, 3), outcome.err
+    return nigdm.load("results").model
+
+
+@pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize(
+    ("options", "given", "estimated", "kept"),
+    [
+        ("", {}, ["omission"], 400),
+        ("--fix omission=0", {"omission": 0}, [], 380),
+        ("--fix omission=0.05", {"omission": 0.05}, [], 400),
+        ("--omission 1 --deadline 2", {"omission": "1", "deadline": 2}, ["omission"], 400),
+        ("--fast-guess 1", {"fast_guess": "1"}, ["omission", "fast_guess", "guess_time"], 400),
+    ],
+)
+def test_the_flags_of_contaminants(nigdm_command, untidy, options, given, estimated, kept):
+    model = model_from(nigdm_command, options)
+    assert model.coefficients.labels == ["v", "a", "t", "lapse", *estimated]
+    assert len(model.trials) == kept
+    assert str(model) == str(model_of(untidy, sv=0, sn=0, **given))
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_query_on_the_time_is_a_cut_off_of_the_model(nigdm_command, untidy):
+    model = model_from(nigdm_command, "--query 'rt > 0.55 and rt < 1.5'")
+    assert (model.task.rt_range, model.task.censored_at) == ((0.55, 1.5), 1.5)
+    assert len(model.trials) == 400 - (untidy["rt"] <= 0.55).sum()
+    assert model.trials["rt"].count() == untidy["rt"].between(0.55, 1.5).sum()

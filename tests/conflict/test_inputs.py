@@ -8,8 +8,6 @@ from designs import crossed
 import nigdm_pymc as nigdm
 from nigdm_pymc.conflict.process import CONFLICT
 from nigdm_pymc.likelihood.pointwise import evaluate
-from nigdm_pymc.posterior.likelihood import Likelihood
-from nigdm_pymc.regression.draws import given_vector
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -19,7 +17,7 @@ NAMED = {"congruency": ("flankers", "same"), "neutral": "none"}
 
 
 def table(repeats=20):
-    trials = crossed(repeats, id=[1, 2], flankers=SIGNS, side=["left", "right"])
+    trials = crossed(repeats, block=[1, 2], flankers=SIGNS, side=["left", "right"])
     drawn = nigdm.simulate(len(trials), v=3, a=1, t=0.3, random_seed=1)
     return trials.join(drawn[["rt", "response"]]).assign(sign=trials["flankers"].map(SIGNS))
 
@@ -30,8 +28,7 @@ def model_of(trials=None, **arguments):
 
 
 def log_likelihood(model):
-    c = model.coefficients
-    return Likelihood(model.spec)(c.working(given_vector(c, VALUES)))[0]
+    return model.log_likelihood(VALUES).sum()
 
 
 def expected(trials, pulses, drifts=1):
@@ -71,7 +68,12 @@ def test_simulated_neutral_trials_lie_between_the_others():
 
 
 def test_subjects_differ_in_the_pulse_but_not_in_its_time():
-    names = [x.name for x in model_of(**NAMED, subject="id").coefficients.variables]
+    names = [
+        x.name
+        for x in model_of(
+            table().rename(columns={"block": "id"}), **NAMED, subject="id"
+        ).coefficients.variables
+    ]
     assert [x for x in names if "_sd_" in x] == ["v_sd_id", "a_sd_id", "t_sd_id", "pulse_sd_id"]
 
 
@@ -81,7 +83,7 @@ def test_subjects_differ_in_the_pulse_but_not_in_its_time():
         ({"congruency": ("flankers", "same")}, r"has 'none', 'other'.*neutral="),
         ({"congruency": ("flankers", "sme")}, r"No trial has flankers = 'sme'.*same"),
         ({"congruency": "flankers"}, r"must hold 1 \(congruent\).*LEVEL"),
-        ({"congruency": "id"}, r"has '2'"),
+        ({"congruency": "block"}, r"has '2'"),
         ({"congruency": ("flanker", "same")}, "flankers"),
         ({"congruency": ("response", 1)}, "what the model predicts"),
         ({"congruency": 3}, "a column and its congruent level"),

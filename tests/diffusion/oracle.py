@@ -7,7 +7,7 @@ package's plain density, which `plain` vouches for, over time and the start.
 import numpy as np
 from scipy.special import gammaln
 
-from nigdm_pymc.diffusion.processes import NIGDM
+from nigdm_pymc.diffusion.processes import NIGDM, TWO_OPTION
 from nigdm_pymc.likelihood.block import DENSITY, EARLIER
 from nigdm_pymc.likelihood.pointwise import evaluate
 
@@ -126,6 +126,17 @@ def spread(p, side=DENSITY):
 
     lo, hi = np.maximum(w - sz / 2, 1e-10 * w), np.minimum(w + sz / 2, 1 - 1e-10)
     return log_integral(log_f, np.log(lo), np.log(hi), 1, 1e-8) - np.log(sz)
+
+
+def two_options_over_t(p, side=DENSITY):
+    """The mean over t of the package's value without st, which a table in tests/reference pins."""
+
+    def log_f(t, i):
+        inputs = {name: value[i] for name, value in p.items()} | {"t": t, "st": 0}
+        return evaluate(TWO_OPTION, inputs, side=side)[0]
+
+    half = p["st"] / 2
+    return log_integral(log_f, p["t"] - half, p["t"] + half, 3, 1e-7) - np.log(p["st"])
 
 
 def exact(p, side=DENSITY):

@@ -9,7 +9,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 
-from nigdm_pymc.diffusion.processes import NIGDM
+from nigdm_pymc.diffusion.processes import NIGDM, TWO_OPTION
 from nigdm_pymc.likelihood.block import DENSITY
 from nigdm_pymc.likelihood.graph import log_probability
 from nigdm_pymc.likelihood.pointwise import evaluate
@@ -30,8 +30,8 @@ def _graph(process, side, zeros):
 
 def by_graph(p, side=DENSITY, process=NIGDM):
     """Each of sn, sz, st and collapse that `p` leaves out is the constant 0."""
-    optional = ("sn", "sz", "st", "collapse")
-    zeros = tuple(name for name in optional if name not in p and process == NIGDM)
+    optional = {NIGDM: ("sn", "sz", "st", "collapse"), TWO_OPTION: ("st",)}.get(process, ())
+    zeros = tuple(name for name in optional if name not in p)
     names, outputs, function = _graph(process, side, zeros)
     arrays = np.broadcast_arrays(*(np.atleast_1d((process.neutral | p)[name]) for name in names))
     with np.errstate(all="ignore"):

@@ -49,13 +49,14 @@ def cases(base, *changes):
     return {name: np.array([row[name] for row in rows], dtype=float) for name in rows[0]}
 
 
-def two_options(count):
+def two_options(count, st=False):
     rng = np.random.default_rng(3)
     ranges = [(-1, 1), (0.5, 10), (1.5, 20), (0.5, 10)] * 2
     p = {name: rng.uniform(*ends, count) for name, ends in zip(BELIEFS, ranges, strict=True)}
-    trials = sample((), count, 4)
+    trials = sample(("st",) if st else (), count, 4)
     p |= {name: trials[name] for name in ("rt", "response", "a", "z")}
-    return with_lapses(p | {"t": np.full(count, 0.005), "rate": rng.uniform(0.5, 2, count)})
+    p |= {name: trials[name] for name in ("t", "st")} if st else {"t": np.full(count, 0.005)}
+    return with_lapses(p | {"rate": rng.uniform(0.5, 2, count)})
 
 
 def assert_twins(by_kernel, by_graph, value, gradient):
@@ -112,20 +113,30 @@ def test_the_gradient_of_the_graph_is_its_slope(graph, side, ranges):
         assert oracle.slope_error(found[name], slope).max() <= 1e-6, name
 
 
-@pytest.mark.parametrize("side", [DENSITY, LATER])
-def test_two_options_agree_between_kernel_and_graph(kernel, graph, side):
-    p = two_options(40 if side == DENSITY else 8)
-    limits = (1e-9, 1e-6) if side == DENSITY else (1e-5, 1e-3)
+@pytest.mark.parametrize(("side", "st"), [(DENSITY, False), (DENSITY, True), (LATER, False)])
+def test_two_options_agree_between_kernel_and_graph(kernel, graph, side, st):
+    is_plain = side == DENSITY and not st
+    p = two_options(40 if is_plain else 8, st)
+    limits = (1e-9, 1e-6) if is_plain else (1e-5, 1e-3)
     assert_twins(kernel(p, side, TWO_OPTION), graph(p, side, TWO_OPTION), *limits)
 
 
-def test_the_quick_rule_for_two_options_is_close_and_has_its_own_gradient(kernel):
-    p = two_options(200)
+@SIDES
+def test_two_options_with_st_against_independent_integration(kernel, side):
+    p = two_options(30 if side == DENSITY else 8, st=True)
+    p["lapse"][::2] = 0
+    exact = oracle.two_options_over_t(p, side)
+    assert oracle.scaled_error(kernel(p, side, TWO_OPTION)["log"], exact).max() <= 1e-5
+
+
+@pytest.mark.parametrize(("st", "limit"), [(False, 1e-5), (True, 1e-3)])
+def test_the_quick_rule_for_two_options_is_close_and_has_its_own_gradient(kernel, st, limit):
+    p = {"st": np.zeros(200)} | two_options(200, st)
     quick = kernel(p, process=TWO_OPTION.for_fitting())
     assert np.median(abs(quick["log"] - kernel(p, process=TWO_OPTION)["log"])) <= 1e-4
     for name in quick.keys() - {"log"}:
         slope = oracle.slope(lambda q: evaluate(TWO_OPTION.for_fitting(), q)[0], p, name)
-        assert oracle.slope_error(quick[name], slope).max() <= 1e-5, name
+        assert oracle.slope_error(quick[name], slope).max() <= limit, name
 
 
 @SIDES

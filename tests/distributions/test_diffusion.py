@@ -6,11 +6,23 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from designs import WIENER, crossed, model_of
 from diffusion import tables
 from diffusion.routes import INTERPRETED
 from pymc.logprob.utils import ParameterValueError
+from scipy import stats
 
-from nigdm_pymc import NIGDM, Belief, InputError, Notice, TwoOptionNIGDM, Wiener, from_nig, logpdf
+from nigdm_pymc import (
+    NIGDM,
+    Belief,
+    InputError,
+    Notice,
+    TwoOptionNIGDM,
+    Wiener,
+    cdf,
+    from_nig,
+    logpdf,
+)
 from nigdm_pymc.diffusion.inputs import BELIEFS
 from nigdm_pymc.diffusion.processes import NIGDM as NIGDM_PROCESS
 from nigdm_pymc.diffusion.processes import TWO_OPTION
@@ -132,7 +144,8 @@ def test_miscoded_observations_are_refused(observed, deadline, message):
     [
         (NIGDM, BASE | {"sw": 0.1}, "no parameter 'sw'"),
         (Wiener, BASE | {"sv": 1}, "no parameter 'sv'.*Choose from: v, a, t, z, s"),
-        (TwoOptionNIGDM, OPTIONS | {"st": 0.1}, "no parameter 'st'"),
+        (TwoOptionNIGDM, OPTIONS | {"sz": 0.1}, "no parameter 'sz'"),
+        (TwoOptionNIGDM, OPTIONS | {"st": 0.7}, "st must be"),
         (NIGDM, BASE | {"v": None}, "Give a value for v"),
         (NIGDM, BASE | {"lapse": "some"}, "lapse must be a number"),
         (NIGDM, BASE | {"v": [1, 2]}, r"do not broadcast: v \(2,\), the values \(4,\)"),
@@ -300,3 +313,21 @@ def test_prior_and_posterior_predictions(fitted):
     assert prior.dims == predicted.dims == ("chain", "draw", "trial", "part")
     assert set(np.unique(prior.sel(part="response"))) == {-1, 0, 1}
     np.testing.assert_allclose(predicted.mean(["chain", "draw", "trial"]), data.mean(0), atol=0.04)
+
+
+@pytest.mark.parametrize("mode", [None, INTERPRETED], ids=["numba", "python"])
+def test_a_model_s_draws_with_omissions_and_fast_guesses_follow_the_closed_form(mode):
+    rates = {"omission": 0.1, "fast_guess": 0.2, "guess_time": 0.3}
+    given = BASE | WIENER | rates | {"v": "1", "deadline": 1.2, "rt_range": (0.25, None)}
+    graph = model_of(crossed(20_000, k=[1]), **given).pymc_model
+    trials = pm.do(graph, {"v": BASE["v"]})["trials"]
+    rt, response = pm.draw(trials, random_seed=1, mode=mode).T
+    edges = np.array([0.25, 0.3, 0.35, 0.45, 0.6, 0.8, 1.2])
+    guessed = 0.2 * stats.fisk.cdf(edges, 5, scale=0.3) / 2
+    by_then = 0.9 * np.array([0.8 * cdf(edges, code, **BASE) + guessed for code in (1, -1)])
+    expected = np.append(np.diff(by_then), 1 - by_then[:, -1].sum()) / (1 - by_then[:, 0].sum())
+    counts = [np.histogram(rt[response == code], edges)[0] for code in (1, -1)]
+    assert (rt[response == 0] == 1.2).all()
+    assert (
+        stats.chisquare(np.append(counts, (response == 0).sum()), 20_000 * expected).pvalue > 1e-3
+    )

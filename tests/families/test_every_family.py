@@ -209,7 +209,10 @@ def test_the_pymc_model_has_the_compiled_likelihood(name, task):
     logp = pm.logp(graph["trials"], graph.rvs_to_values[graph["trials"]], warn_rvs=False)
     values = [(graph[v.name], reported[v.places]) for v in model.coefficients.variables]
     function = pytensor.function([], logp, givens=values, mode=INTERPRETED)
-    np.testing.assert_allclose(function(), likelihood.over_cells.each_trial(), atol=2e-3)
+    each = function()
+    assert np.isfinite(each).all()
+    np.testing.assert_allclose(each, likelihood.over_cells.each_trial(), atol=2e-3)
+    np.testing.assert_allclose(each, model.log_likelihood(truth(name, task)), atol=2e-3)
 
 
 @functools.cache
@@ -232,6 +235,15 @@ def test_a_saved_fit_comes_back_whole(name, tmp_path):
     assert record_of(pickle.loads(pickle.dumps(loaded.model)).spec) == record_of(fit.spec)
     pd.testing.assert_frame_equal(*(x.predict(draws=2, random_seed=1) for x in (loaded, fit)))
     np.testing.assert_array_equal(*(next(x.log_likelihoods())[1] for x in (loaded, fit)))
+
+
+@every_family
+def test_the_log_likelihood_at_a_draw_is_the_fit_s(name):
+    fit = nigdm.Fit(fit_of(name).model, fit_of(name).idata.copy())
+    fit.add_log_likelihood()
+    found = fit.model.log_likelihood(fit.draws().loc[7, fit.model.coefficients.labels].to_dict())
+    assert np.isfinite(found).all()
+    np.testing.assert_allclose(found, fit.idata["log_likelihood"]["rt"][0, 7], atol=1e-5)
 
 
 @every_family

@@ -166,7 +166,22 @@ def test_a_delta_learner():
 def test_a_model_with_a_continuous_predictor():
     rng = np.random.default_rng(1)
     trials = nigdm.simulate(600, v=1, a=1.5, t=0.3, random_seed=rng)
-    model = model_of(trials.assign(x=rng.normal(size=600)), v="x", **CUT)
+    model = model_of(trials.assign(x=rng.normal(size=600)), v="x", st=0, omission=0, **CUT)
     values = {"v_Intercept": 1, "v_x": 0.3, "a": 1.5, "t": 0.3, "sv": 0.5, "sn": 0.2, "lapse": 0.02}
+    given, point = (model.spec, None, True), working(model, values)
+    assert 0 < worst_error(Likelihood(*given), directly(Likelihood, *given), point) < 1e-5
+
+
+@pytest.mark.parametrize("task", [{}, *TASKS[:2], *TASKS[3:]], ids=str)
+@pytest.mark.parametrize("name", ["v", "omission", "fast_guess", "guess_time"])
+def test_a_model_with_contaminants(name, task):
+    rng = np.random.default_rng(1)
+    trials = nigdm.simulate(600, v=1, a=1.5, t=0.3, random_seed=rng)[["rt", "response"]]
+    trials.loc[rng.random(600) < 0.6, ["rt", "response"]] = np.nan, 0
+    trials["side"], trials["limit"] = (rng.choice(x, 600) for x in (["left", "right"], [1, 2]))
+    given = {"fast_guess": "1", name: "x", "sn": 0, **task}
+    model = model_of(trials.assign(x=rng.normal(size=600)), **given)
+    values = {"v": 1, "a": 1.5, "t": 0.3, "sv": 0.5, "st": 0.1, "lapse": 0.02, f"{name}_x": 0.3}
+    values |= {"omission": 0.1, "fast_guess": 0.15, "guess_time": 0.3}
     given, point = (model.spec, None, True), working(model, values)
     assert 0 < worst_error(Likelihood(*given), directly(Likelihood, *given), point) < 1e-5

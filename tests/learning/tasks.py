@@ -2,11 +2,11 @@
 
 import functools
 
+import designs
 import numpy as np
 from designs import quiet
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.regression.draws import given_vector
 
 LEARNERS = ("nig", "delta")
 PAID = ("reward_upper", "reward_lower")
@@ -20,6 +20,7 @@ VALUES = {
 }
 FREE = {name: dict.fromkeys(values, "1") for name, values in VALUES.items()}
 FREE = {name: free | {"st": 0} for name, free in FREE.items()}
+OMISSION = 0.04
 UNITS = {"reward_centre": 45, "reward_scale": 8, "lapse_max": 4}
 
 
@@ -33,7 +34,9 @@ def all_free(trials, learner, **arguments):
 
 
 def working(model, values):
-    return model.coefficients.working(given_vector(model.coefficients, values))
+    """A table with unanswered trials calls for `omission`, which then takes its value here."""
+    rate = {"omission": OMISSION} if "omission" in model.coefficients.labels else {}
+    return designs.working(model, rate | values)
 
 
 @functools.cache

@@ -6,6 +6,7 @@ import pytest
 from designs import SHALLOW, quick_fit
 from learning.tasks import (
     LEARNERS,
+    OMISSION,
     PAID,
     VALUES,
     all_free,
@@ -18,6 +19,7 @@ from pymc.model.transform.conditioning import remove_value_transforms
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.diffusion.processes import NIGDM, TWO_OPTION
+from nigdm_pymc.likelihood.block import LATER
 from nigdm_pymc.likelihood.pointwise import evaluate
 from nigdm_pymc.posterior.likelihood import Likelihood
 from nigdm_pymc.pymc_backend.coefficients import initial_values
@@ -47,22 +49,29 @@ def two_phases(blocks, **given):
 
 @pytest.mark.parametrize("rewards", REWARDS)
 @pytest.mark.parametrize("learner", LEARNERS)
-def test_each_trial_and_the_gradient(learner, rewards):
+@pytest.mark.parametrize("omits", [False, True])
+def test_each_trial_and_the_gradient(omits, learner, rewards):
     trials, values = with_gaps(), VALUES[learner]
-    model = all_free(trials, learner, **REWARDS[rewards])
+    model = all_free(trials, learner, **REWARDS[rewards], omission=None if omits else 0)
     likelihood, point = Likelihood(model.spec, pointwise=True), working(model, values)
     gradient = likelihood(point)[1].copy()
     found = pd.Series(likelihood.over_cells.each_trial(), model.trials.index)
 
     inputs = values | decision_inputs(trials, learner, values, model.layout.feedback)
     inputs |= {"rt": trials["rt"].fillna(1), "response": trials["response"].replace(0, 1)}
-    logs = evaluate(TWO_OPTION if learner == "nig" else NIGDM, inputs | {"lapse_max": 4})[0]
-    answered = trials.index[trials["response"] != 0]
+    process, inputs = TWO_OPTION if learner == "nig" else NIGDM, inputs | {"lapse_max": 4}
+    logs, answered = evaluate(process, inputs)[0], trials["response"] != 0
+    if omits:
+        ends = ({"rt": trials["rt"].max(), "response": response} for response in (1, -1))
+        later = sum(np.exp(evaluate(process, inputs | end, side=LATER)[0]) for end in ends)
+        none = np.log(OMISSION + (1 - OMISSION) * later)
+        logs = np.where(answered, np.log1p(-OMISSION) + logs, none)
+    fitted = trials.index[answered | omits]
     tolerance = 5e-4 if learner == "nig" else 1e-8  # nine nodes against 25
-    np.testing.assert_allclose(found[answered], logs[answered], atol=tolerance)
+    np.testing.assert_allclose(found[fitted], logs[fitted], atol=tolerance)
     steps = 1e-5 * np.eye(len(point))
     numeric = [(likelihood(point + h)[0] - likelihood(point - h)[0]) / 2e-5 for h in steps]
-    np.testing.assert_allclose(gradient, numeric, rtol=1e-5, atol=1e-4)
+    np.testing.assert_allclose(gradient, numeric, rtol=1e-5, atol=0.02 if omits else 1e-4)
 
 
 @pytest.mark.usefixtures("uncompiled")

@@ -15,11 +15,11 @@ TRUTH = {
     "nig": {"rate": 3.0, "forgetting": 0.3, "a": 4.0, "t": 0.3},
     "delta": {"gain": 1.2, "learning_rate": 0.5, "a": 1.8, "t": 0.3},
 }
-FIXED = {"nig": {"kappa0": 0.3, "sigma0": 0.7, "alpha0": 3}, "delta": {"st": 0}}
+FIXED = {"nig": {"kappa0": 0.3, "sigma0": 0.7, "alpha0": 3}, "delta": {}}
 
 
 def model_for(trials, learner):
-    return learner_of(trials, learner, feedback="chosen", mu0=0, lapse=0, **FIXED[learner])
+    return learner_of(trials, learner, feedback="chosen", mu0=0, st=0, lapse=0, **FIXED[learner])
 
 
 @functools.cache

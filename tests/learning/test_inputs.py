@@ -139,7 +139,8 @@ def test_a_block_cannot_be_fitted_in_parts():
 
 def test_what_is_assumed_gets_a_notice():
     assert "1 gap, as before row 2 (block 1, trial 4)" in notices(ordered().drop(index=2))
-    assert "still goes through the 3 trials left out" in notices(task())
+    assert "still goes through the 3 trials left out" in notices(task(), omission=0)
+    assert "3 unanswered trials count as omissions" in notices(task())
     assert "still goes through the 1 trial" in notices(changed("x", np.nan), a="x")
     paid = task().fillna(dict.fromkeys(PAID, 40))
     assert "3 trials with no response. They are taken to have been seen" in notices(paid)

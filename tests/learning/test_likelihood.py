@@ -8,6 +8,7 @@ from diffusion.routes import INTERPRETED
 from learning.tasks import (
     FREE,
     LEARNERS,
+    OMISSION,
     PAID,
     UNITS,
     VALUES,
@@ -51,6 +52,13 @@ def expected(model, learner, values):
         return sum(np.exp(log_p(time, response, LATER)) for response in (1, -1))
 
     result = log_p(trials["rt"], trials["response"], DENSITY)
+    if "omission" not in model.fixed:
+        end = model.task.deadline or min(high, task()["rt"].max())
+        none_by_end, kept = (OMISSION + (1 - OMISSION) * later(time) for time in (end, low))
+        result = np.where(
+            trials["response"] == 0, np.log(none_by_end), result + np.log1p(-OMISSION)
+        )
+        return result - np.log(kept) if low else result
     if model.task.deadline:
         result = np.where(trials["response"] == 0, np.log(later(model.task.deadline)), result)
     return result - np.log(later(low) - later(high)) if low else result
@@ -65,16 +73,25 @@ def check(model, learner, point, values):
     assert total == pytest.approx(each.sum())
     steps = 1e-5 * np.eye(len(point))
     numeric = [(likelihood(point + h)[0] - likelihood(point - h)[0]) / 2e-5 for h in steps]
-    has_tails = model.task.deadline or model.task.rt_range  # whose own error is about 1e-5
+    has_tails = model.task.has_omissions or model.task.rt_range  # whose own error is about 1e-5
     np.testing.assert_allclose(gradient, numeric, rtol=1e-5, atol=0.02 if has_tails else 1e-5)
 
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_each_trial_and_the_gradient(learner, case):
-    model = all_free(task(), learner, **CASES[case])
+    model = all_free(task(), learner, **CASES[case], omission=0)
     assert len(model.trials) == 51 if case == "deadline" else 20 < len(model.trials) <= 48
     check(model, learner, working(model, VALUES[learner]), VALUES[learner])
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_so_it_is_with_omission_and_st_as_by_default(learner, case):
+    model, values = all_free(task(), learner, **CASES[case], st="1"), VALUES[learner] | {"st": 0.2}
+    too_fast = task()["rt"] < CASES[case].get("rt_range", [0])[0]
+    assert model.trials.index.equals(task().index[~too_fast])
+    check(model, learner, working(model, values), values)
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -87,7 +104,7 @@ def test_formulas_and_group_effects_reach_the_learning(learner):
 
 
 def test_one_learning_rate_is_two_equal_ones():
-    one = all_free(task(), "delta", learning_rate_loss=None)
+    one = all_free(task(), "delta", learning_rate_loss=None, omission=0)
     values = {k: x for k, x in VALUES["delta"].items() if k != "learning_rate_loss"}
     check(one, "delta", working(one, values), values | {"learning_rate_loss": 0.35})
 
@@ -120,7 +137,7 @@ def test_subjects_and_blocks_learn_apart(learner):
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_chunks_of_whole_blocks_give_the_same_terms(learner):
     model = all_free(task(), learner)
-    point, found = working(model, VALUES[learner]), np.full(48, np.nan)
+    point, found = working(model, VALUES[learner]), np.full(51, np.nan)
     chunks = list(model.spec.family.chunks(model.trials, 10))
     for rows in chunks:
         likelihood = Likelihood(model.spec, rows, pointwise=True)
@@ -183,7 +200,8 @@ def test_agents_have_a_score_of_zero(learner, feedback):
 @pytest.mark.usefixtures("uncompiled")
 def test_a_tied_parameter_has_a_pymc_model_too():
     model = learner_of(task(), "delta", st=0, **UNITS)  # whose two learning rates are tied
-    values = {name: VALUES["delta"][name] for name in model.coefficients.labels}
+    known = VALUES["delta"] | {"omission": OMISSION}
+    values = {name: known[name] for name in model.coefficients.labels}
     graph = model.pymc_model
     logp = pm.logp(graph["trials"], graph.rvs_to_values[graph["trials"]], warn_rvs=False).sum()
     givens = [(graph[name], np.array(value)) for name, value in values.items()]

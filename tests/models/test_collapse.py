@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from designs import SHALLOW, experiment, model_of, quick_fit, quiet
+from designs import SHALLOW, crossed, experiment, model_of, quick_fit, quiet
 from learning.tasks import UNITS, VALUES, all_free
 from support import ROOT, study_module
 
@@ -16,8 +16,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice")
 
 @functools.cache
 def fits(collapse):
-    pair = study_module("collapse").pair_of(101, collapse, subjects=4, each=400)
-    return [quick_fit(model) for model in pair]
+    """Of the generating model, and of its rival. Both estimate sv."""
+    shared = {"collapse": "1 + (0|id)", "sn": 0, "st": 0, "lapse_max": 4}
+    plan = model_of(crossed(400, id=range(4)), subject="id", **shared)
+    truth = study_module("collapse").GROUP | {"collapse": collapse}
+    model = plan.update(trials=plan.simulate(truth, random_seed=101))
+    return [quick_fit(x) for x in (model, model.update(collapse=0))[:: 1 if collapse else -1]]
 
 
 def test_it_is_recovered_beside_sv():
@@ -48,7 +52,8 @@ def test_the_prior_has_density_at_zero_so_that_zero_can_be_tested():
 def test_without_guesses_the_boundaries_outlast_the_slowest_trial():
     trials = experiment()
     trials.loc[0, "rt"] = 9.0
-    draws = quick_fit(model_of(trials, collapse="1", lapse=0, sv=0, sn=0)).draws()
+    # Without lapse_max, so slow a trial is taken for a pause.
+    draws = quick_fit(model_of(trials, collapse="1", lapse=0, sv=0, sn=0, lapse_max=9)).draws()
     assert (draws["collapse"] * (9.0 - draws["t"]) < 1).all()
 
 

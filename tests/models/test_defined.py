@@ -19,7 +19,8 @@ POWER = {"v": "k * sign(c) * abs(c)**g", "priors": {"k": "Normal(0, 5)", "g": "L
 @functools.cache
 def fit_of(name):
     with quiet():
-        return quick_fit(own_models.model_of(name, 1, subjects=8, each=210), draws=500)
+        model = own_models.model_of(name, 1, subjects=8, each=210).update(st=0)
+        return quick_fit(model, draws=500)
 
 
 @functools.cache

@@ -3,22 +3,28 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import QUICK, SHALLOW, WIENER, crossed, experiment, model_of, quick_fit, quiet
+from learning.tasks import LEARNERS, VALUES, all_free
 from support import shared
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.inference.initialisation import initialise
+from nigdm_pymc.inference.misfits import misfits
+from nigdm_pymc.parameters import CONTAMINANTS
 
 
 @pytest.fixture(scope="module")
 def fit():
-    return quick_fit(model_of(subject="subject", v="cond + x + group", a="side", z="1", sn=0.2))
+    terms = {"v": "cond + x + group + (1|subject)", "a": "side + (1|subject)"}
+    return quick_fit(model_of(subject="subject", **terms, z="1 + (0|subject)", sn=0.2, st=0))
 
 
 def test_the_posterior_is_that_of_a_grid():
     """With no lapses t has a wall, and sv is folded at 0. Neither may change the posterior."""
     trials = experiment()[:25]
     priors = {"t": "Gamma(6, 20)", "sv": "HalfNormal(1.5)"}
-    fit = quick_fit(model_of(trials, v=0.6, a=1.5, sn=0.3, lapse=0, priors=priors), draws=4000)
+    fit = quick_fit(
+        model_of(trials, v=0.6, a=1.5, sn=0.3, st=0, lapse=0, priors=priors), draws=4000
+    )
     t, sv = np.meshgrid(np.linspace(0.002, 0.6, 300), np.linspace(0.01, 7.99, 400))
     rt, response = (trials[name].to_numpy()[:, None, None] for name in ("rt", "response"))
     log_p = nigdm.logpdf(rt, response, v=0.6, a=1.5, sn=0.3, t=t, sv=sv).sum(axis=0)
@@ -176,6 +182,7 @@ def test_the_pointwise_likelihood_includes_the_lapses(fit):
     vector, trials = fit.vectors()[1, 7], fit.model.trials
     p = fit.model.spec.predictors(trials).values(vector)
     assert p["lapse"] > 0
+    p = {name: x for name, x in p.items() if name not in CONTAMINANTS}
     expected = nigdm.logpdf(trials["rt"], trials["response"], **p)
     np.testing.assert_allclose(fit.idata["log_likelihood"]["rt"][1, 7], expected)
 
@@ -214,12 +221,17 @@ def test_each_diagnostic_can_fail(sound, group, name, spoil, message):
     )
 
 
-def test_notes_on_vague_posteriors_and_a_large_sn():
+def test_a_note_names_vague_posteriors():
     assert "narrower than the prior for sv, sn" in str(
         quick_fit(model_of(experiment()[:6])).diagnose()
     )
-    trials = nigdm.simulate(1500, v=1, a=1.5, t=0.3, sn=0.7, random_seed=1)
-    assert "standing in for variation in t" in str(quick_fit(model_of(trials, sv=0)).diagnose())
+
+
+def test_variation_in_t_passes_for_a_large_sn_only_without_st():
+    trials = nigdm.simulate(1500, v=2, a=1.1, t=0.4, st=0.2, random_seed=1)
+    default, without = (quick_fit(model_of(trials, sv=0, st=st)) for st in (None, 0))
+    assert default.summary().loc["sn", "mean"] < 0.3 < 0.5 < without.summary().loc["sn", "mean"]
+    assert ["st='1'" in str(x.diagnose()) for x in (default, without)] == [False, True]
 
 
 def test_one_anticipation_leaves_a_valid_start():
@@ -230,31 +242,54 @@ def test_one_anticipation_leaves_a_valid_start():
 
 
 def asks_for_st(spec):
-    mode = spec.coefficients.reported(initialise(spec).mode)
-    return spec.family.before_sampling(
-        spec.trials, spec.task, spec.fixed, lambda trials: spec.predictors(trials).values(mode)
-    )
+    return any("st='1'" in text for text in misfits(spec, initialise(spec).mode))
 
 
 @pytest.mark.parametrize(("st", "noticed"), [(0.15, True), (0, False)])
 def test_a_fast_task_is_noticed_only_if_t_varies(st, noticed):
-    model = model_of(nigdm.simulate(3000, v=2, a=1.0, t=0.35, sv=1, st=st, random_seed=1))
-    assert bool(asks_for_st(model.spec)) == noticed
+    model = model_of(nigdm.simulate(3000, v=2, a=1.0, t=0.35, sv=1, st=st, random_seed=1), st=0)
+    assert asks_for_st(model.spec) == noticed
     if noticed:
         with pytest.warns(nigdm.Notice, match="--st 1"), pytest.warns(nigdm.ConvergenceWarning):
             fit = model.fit(**QUICK | {"draws": 20, "tune": 30}, **SHALLOW)
-        assert "st='1'" in fit.diagnose().problems[0].remedy
+        assert any("st='1'" in note for note in fit.diagnose().notes)
 
 
-def test_lexical_decisions_get_the_notice_and_slow_choices_do_not():
+@pytest.mark.parametrize("st", [0.0, 0.25])
+@pytest.mark.parametrize(
+    ("kind", "values"), [("diffusion", {"a": 1.0}), ("ballistic", {"a": 0.5, "start": 0.4})]
+)
+def test_a_race_without_st_is_noticed_only_if_t_varies(kind, values, st):
+    given = {"accumulators": kind, "choices": [1, 2], "stimulus": "target", "lapse": 0}
+    values = values | {"v_Intercept": 1.0, "v_match[True]": 2.5, "t": 0.35}
+    with quiet():
+        plan = nigdm.RaceModel(crossed(750, target=[1, 2]), **given, st=st)
+        model = nigdm.RaceModel(plan.simulate(values, random_seed=1), **given, st=0)
+    assert asks_for_st(model.spec) == (st > 0)
+
+
+@pytest.mark.parametrize("st", [0.0, 0.4])
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_a_learner_without_st_is_noticed_only_if_t_varies(learner, st):
+    design = nigdm.bandit_design([54, 44], 5, trials=40, blocks=20, random_seed=1)
+    values = VALUES[learner] | {"a": 0.6 * VALUES[learner]["a"]}
+    trials = all_free(design, learner, st=st).simulate(values, random_seed=1)
+    assert asks_for_st(all_free(trials, learner, st=0).spec) == (st > 0)
+
+
+def test_public_data_need_st_and_trials_simulated_without_it_on_their_designs_do_not():
     with quiet():
         query = "not censor and response != 'error'"
         fast = nigdm.read_trials(shared("data/speed_acc.RData"), query=query, upper="word")
         slow = nigdm.read_trials(shared("data/cavanagh_theta_nn.csv"))
     fast = fast[fast["id"].isin(fast["id"].unique()[:4])]
-    fast = model_of(fast, subject="id", v="0 + frequency", a="condition", t="condition")
-    slow = model_of(slow, subject="subj_idx", v="stim")
-    assert [bool(asks_for_st(model.spec)) for model in (fast, slow)] == [
-        True,
-        False,
-    ]
+    by_condition = dict.fromkeys("at", "condition + (1|id)")
+    fast = model_of(fast, subject="id", v="0 + frequency + (1|id)", **by_condition, st=0)
+    slow = model_of(slow, subject="subj_idx", v="stim + (1|subj_idx)", st=0)
+    for model in (fast, slow):
+        mode = initialise(model.spec).mode
+        assert any("st='1'" in text for text in misfits(model.spec, mode))
+        values = dict(
+            zip(model.coefficients.labels, model.coefficients.reported(mode), strict=True)
+        )
+        assert not asks_for_st(model.with_outcomes(model.simulate(values, random_seed=1)).spec)

@@ -21,7 +21,9 @@ LEVELS = ["a", "b", "c"]
 @functools.cache
 def ours(deadline=None):
     task = {"deadline": deadline} if deadline else {}
-    return quick_fit(model_of(v="0 + cond", sv=0.5, sn=0, lapse=0, **task), draws=100)
+    return quick_fit(
+        model_of(v="0 + cond", sv=0.5, sn=0, st=0, lapse=0, omission=0, **task), draws=100
+    )
 
 
 def pairs(trials, deadline=np.inf):
@@ -166,3 +168,17 @@ def test_nutpie_s_statistics_get_arviz_s_names_in_the_fit_alone():
     assert fit.idata["sample_stats"]["reached_max_treedepth"].all()
     assert "tree depth" in str(fit.diagnose())
     assert "reached_max_treedepth" not in idata["sample_stats"]
+
+
+@pytest.mark.parametrize("task", [{}, {"deadline": "limit", "rt_range": (0.35, None)}], ids=str)
+def test_our_own_pymc_model_keeps_its_omissions_and_fast_guesses(task):
+    trials = experiment()
+    trials.loc[::10, ["rt", "response"]] = np.nan, 0
+    fit = quick_fit(model_of(trials, sv=0, sn=0, fast_guess="1", **task), draws=50, tune=100)
+    wrapped = nigdm.from_pymc(fit.model.pymc_model, fit.idata, fit.model.trials)
+    assert {"omission", "fast_guess", "guess_time"} <= {*wrapped.summary().index}
+    assert nigdm.compare({"theirs": wrapped, "ours": fit})["elpd_diff"].abs().max() < 1e-3
+    one, other = (nigdm.check_predictions(x, by=[], random_seed=1) for x in (wrapped, fit))
+    assert "omission" in {*one["response"]}
+    np.testing.assert_allclose(one["observed"], other["observed"])
+    assert one["predicted"].between(other["lower"].values, other["upper"].values).all()

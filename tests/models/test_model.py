@@ -6,8 +6,6 @@ import pytest
 from designs import WIENER, crossed, experiment, model_of, quiet
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.errors import Notice
-from nigdm_pymc.models.model import Model
 from nigdm_pymc.posterior.likelihood import Likelihood
 
 
@@ -19,25 +17,30 @@ def test_subject_adds_intercepts_only_where_there_is_no_term():
     )
     assert formulas["v"].startswith("cond + (cond||subject)  ")
     assert formulas["t"].split() == ["1", "+", "(1|subject)", "link:", "log"]
-    assert (formulas["a"], formulas["z"]) == ("fixed at 1.5", "1 (estimated)")
+    assert (formulas["a"], formulas["sv"]) == ("fixed at 1.5", "1 (estimated)")
+    assert formulas["z"].split() == ["1", "+", "(1|subject)", "link:", "logit"]
     assert "t_sd_subject" in text
 
 
 def test_a_missing_slope_is_named_but_a_between_subject_predictor_is_not():
     with pytest.warns(nigdm.Notice, match="same effect of cond on v, which") as caught:
-        nigdm.Model(experiment(), subject="subject", v="cond + group")
+        nigdm.Model(experiment(), subject="subject", v="cond + group + (1|subject)")
     assert not any("group" in str(warning.message) for warning in caught)
 
 
-def test_gaps_and_unanswered_trials_are_counted():
+@pytest.mark.parametrize(
+    ("omission", "fate", "kept"),
+    [(None, "2 unanswered trials count as omissions", 237), (0, "Left out 2 unanswered", 235)],
+)
+def test_gaps_and_unanswered_trials_are_counted(omission, fate, kept):
     trials = experiment()
     trials.loc[:2, "x"], trials.loc[10:11, "rt"] = np.nan, np.nan
     with pytest.warns(nigdm.Notice) as caught:
-        model = nigdm.Model(trials, v="x")
+        model = nigdm.Model(trials, v="x", omission=omission)
     text = " ".join(str(warning.message) for warning in caught)
     assert "Left out 3 trials with a missing value: x in 3" in text
-    assert "Left out 2 unanswered trials" in text
-    assert len(model.trials) == 235
+    assert fate in text
+    assert len(model.trials) == kept
     assert len(trials) == 240
 
 
@@ -66,11 +69,16 @@ def test_milliseconds_are_not_fitted_as_seconds():
     np.testing.assert_allclose(model.trials["rt"], experiment()["rt"])
 
 
-def test_a_stray_slow_response_is_noticed():
+@pytest.mark.parametrize(
+    ("omission", "fate", "kept"), [(None, "counts as an omission", 240), (0, "is left out", 239)]
+)
+def test_a_stray_slow_response_is_noticed_and_does_not_set_lapse_max(omission, fate, kept):
     trials = experiment()
     trials.loc[0, "rt"] = 40
-    with pytest.warns(nigdm.Notice, match="slowest response, 40 s"):
-        assert nigdm.Model(trials).lapse_max == 40
+    with pytest.warns(nigdm.Notice, match=f"up to 40 s, first in row 0.* {fate}.*lapse_max=40"):
+        model = nigdm.Model(trials, omission=omission)
+    assert (model.lapse_max, len(model.trials)) == (trials["rt"][1:].max(), kept)
+    assert model_of(trials, lapse_max=40).trials["rt"].max() == 40
 
 
 @pytest.mark.parametrize("no_go", ["lower", "withhold", -1])
@@ -183,6 +191,6 @@ def test_a_model_can_be_sent_to_another_process():
     pd.testing.assert_frame_equal(copy.simulate(random_seed=1), model.simulate(random_seed=1))
 
 
-def test_the_advice_for_a_slope_keeps_a_number_as_a_factor():
-    with pytest.warns(Notice, match=r"add \(C\(item\)\|subject\)"):
-        Model(experiment(), subject="subject", v="C(item)")
+def test_a_default_slope_keeps_a_number_as_a_factor():
+    model = model_of(subject="subject", v="C(item)")
+    assert model.spec.given("v") == "C(item) + (C(item)|subject)"

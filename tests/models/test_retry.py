@@ -95,7 +95,7 @@ def test_divergences_bring_smaller_steps_unless_the_user_chose_them(spoiling):
 
 def test_divergences_at_a_large_sn_get_another_remedy_and_no_smaller_steps(spoiling):
     calls = spoiling(diverging_at_first)
-    model = model_of(t=0.1, sv=0, lapse=0, priors={"sn": "Uniform(0.75, 0.9)"})
+    model = model_of(t=0.1, sv=0, st=0, lapse=0, priors={"sn": "Uniform(0.75, 0.9)"})
     with pytest.warns(nigdm.ConvergenceWarning, match="sn reaches above 0.707.*st='1'"):
         model.fit(chains=2, **FULL)
     assert len(calls) == 1

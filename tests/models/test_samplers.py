@@ -53,7 +53,7 @@ def saved_and_loaded(fit, folder):
 @pytest.mark.parametrize("sampler", [pytest.param("pymc", marks=pytest.mark.slow), "numpyro"])
 def test_another_sampler_agrees_even_when_set_to_single_precision(sampler, tmp_path):
     jax = pytest.importorskip("jax")
-    options = {"v": "1 + (1|subject)", "sn": 0, "sv": 1, "stimulus": ("side", "right")}
+    options = {"v": "1 + (1|subject)", "sn": 0, "sv": 1, "st": 0, "stimulus": ("side", "right")}
     model = model_of(sided(120), **options)
     with pytensor.config.change_flags(floatX="float32"), jax.enable_x64(False):
         fit = quick_fit(model, draws=400, sampler=sampler)
@@ -75,7 +75,14 @@ def test_another_sampler_agrees_even_when_set_to_single_precision(sampler, tmp_p
 def test_sampled_effects_give_the_marginal_posterior(tmp_path):
     trials = sided(42)
     trials.loc[3, "rt"] = np.nan  # a row that is left out must not shift the others
-    options = {"a": 1.5, "t": 0.3, "lapse": 0, "stimulus": ("side", "right")}
+    options = {
+        "a": 1.5,
+        "t": 0.3,
+        "st": 0,
+        "lapse": 0,
+        "omission": 0,
+        "stimulus": ("side", "right"),
+    }
     options["priors"] = {"sn": "Beta(2, 4)"}  # the default is truncated, and slower to compile
     marginal, sampled = (
         quick_fit(model_of(trials, **options, trial_effects=kind), **LONG)

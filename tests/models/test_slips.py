@@ -23,8 +23,8 @@ import nigdm_pymc as nigdm
 def test_a_likely_slip_gets_a_notice(slip, meant, message):
     trials = experiment().assign(correct=["lower"] + ["upper"] * 239)
     with pytest.warns(nigdm.Notice, match=message):
-        nigdm.Model(trials, **slip)
-    assert model_of(trials, **meant).notices == []
+        nigdm.Model(trials, **{"subject": "subject"} | slip)
+    assert model_of(trials, **{"subject": "subject"} | meant).notices == []
 
 
 def test_milliseconds_in_a_model_are_caught():

@@ -129,7 +129,11 @@ def test_a_design_that_no_longer_matches_is_refused(path):
 def test_every_format_still_opens(version, kind):
     fit = nigdm.load(FIXTURES / f"{kind}_{version}.nc")
     expected = json.loads((FIXTURES / f"{kind}_{version}.json").read_text(encoding="utf-8"))
-    np.testing.assert_allclose(fit.parameters()["mean"], expected["parameters"])
+    table = fit.parameters()
+    if (version, kind) == (1, "learning"):  # an NIG learner, which then had no row for st
+        assert fit.model.fixed["st"] == 0
+        table = table.query("parameter != 'st'")
+    np.testing.assert_allclose(table["mean"], expected["parameters"])
     fit.add_log_likelihood()
     assert float(fit.idata["log_likelihood"]["rt"][0, 0].sum()) == pytest.approx(
         expected["log_likelihood"], abs=0.01

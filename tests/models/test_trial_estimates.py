@@ -24,7 +24,9 @@ COLUMNS = [
 
 def known_fit(trials, parameters, **task):
     """A fit whose posterior is the truth, so that only the trials' own uncertainty is left."""
-    model = model_of(trials, **parameters | {"v": "1"}, lapse_max=LAPSE_MAX, **task)
+    model = model_of(
+        trials, **{"st": 0, "omission": 0} | parameters | {"v": "1"}, lapse_max=LAPSE_MAX, **task
+    )
     return nigdm.Fit(model, build_tree(model.spec, np.full((1, 2, 1), parameters["v"]), {}, {}))
 
 
@@ -33,6 +35,7 @@ def simulated(n, parameters, sided):
     rng = np.random.default_rng(7)
     side = rng.choice([1, -1], n) if sided else np.ones(n)
     process = parameters | {"v": parameters["v"] * side, "lapse": 0}
+    omission = process.pop("omission", 0)
     trials, guess = nigdm.simulate(n, **process, random_seed=rng), rng.random(n)
     guess = guess < parameters["lapse"]
     columns = {
@@ -44,7 +47,9 @@ def simulated(n, parameters, sided):
         "side": np.where(side > 0, "right", "left"),
         "limit": rng.choice([0.6, 1.0], n),
     }
-    return pd.DataFrame(columns)
+    table, omitted = pd.DataFrame(columns), rng.random(n) < omission
+    table.loc[omitted, ["rt", "response", "guess"]] = np.nan, 0, True
+    return table
 
 
 CASES = {
@@ -57,6 +62,8 @@ CASES = {
     "go/no-go": ({"v": 0.3}, {"no_go": "lower"}),
     "stimulus": ({"z": 0.3}, {"stimulus": ("side", "right")}),
     "cut-offs": ({}, {"rt_range": (0.45, 1.2)}),
+    "omissions": ({"omission": 0.15, "lapse": 0.1}, {"deadline": "limit"}),
+    "go/no-go with omissions": ({"v": 0.3, "omission": 0.15}, {"no_go": "lower"}),
     "everything": (
         {"st": 0.3, "sz": 0.4, "lapse": 0.1},
         {"no_go": "upper", "deadline": 0.9, "stimulus": ("side", "right")},
@@ -177,7 +184,7 @@ def by_subject():
     drawn = nigdm.simulate(len(design), **BASE | {"v": v}, random_seed=2)
     trials = design.join(drawn.rename(columns={"drift": "true_drift", "noise": "true_noise"}))
     fixed = {name: BASE[name] for name in ("z", "t", "lapse")}
-    return quick_fit(model_of(trials, subject="subject", v="cond", a="1", **fixed))
+    return quick_fit(model_of(trials, subject="subject", v="cond", a="1", st=0, **fixed))
 
 
 def test_a_real_fit_beats_the_mean_of_each_subject_and_condition(by_subject):

@@ -6,12 +6,12 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from designs import crossed, quick_fit, quiet
+from designs import crossed, quick_fit, quiet, working
 from scipy import stats
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.parameters import PARAMETERS
 from nigdm_pymc.posterior.likelihood import Likelihood
-from nigdm_pymc.regression.draws import given_vector
 
 pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice")
 KEYS = ["left", "up", "right", "down"]
@@ -21,7 +21,7 @@ TRUTH = {"diffusion": SHARED | {"a": 1.4}, "ballistic": SHARED | {"a": 0.9, "sta
 
 def plan(repeats=10, **arguments):
     design = crossed(repeats, id=[1, 2, 3], cue=["early", "late"], target=KEYS)
-    return nigdm.RaceModel(design, **{"choices": KEYS, "stimulus": "target"} | arguments)
+    return nigdm.RaceModel(design, **{"choices": KEYS, "stimulus": "target", "st": 0} | arguments)
 
 
 @functools.cache
@@ -30,7 +30,7 @@ def trials_of(kind="diffusion", repeats=10):
 
 
 def race(**arguments):
-    return nigdm.RaceModel(**{"trials": trials_of(), "stimulus": "target"} | arguments)
+    return nigdm.RaceModel(**{"trials": trials_of(), "stimulus": "target", "st": 0} | arguments)
 
 
 @functools.cache
@@ -39,8 +39,8 @@ def hierarchical():
 
 
 def each_trial(model, values):
-    c, likelihood = model.coefficients, Likelihood(model.spec, pointwise=True)
-    likelihood(c.working(given_vector(c, values)))
+    likelihood = Likelihood(model.spec, pointwise=True)
+    likelihood(working(model, values))
     return likelihood.over_cells.each_trial()
 
 
@@ -75,7 +75,7 @@ def test_a_formula_of_ones_own_can_give_each_option_its_value():
 
 def test_a_fit_conditions_on_a_response_only_where_there_is_no_deadline():
     trials = pd.DataFrame({"rt": [0.8, 0.8, np.nan], "response": [1, 1, 0], "end": [np.inf, 3, 3]})
-    model = nigdm.RaceModel(trials, v="1", t=0, lapse=0, deadline="end")
+    model = nigdm.RaceModel(trials, v="1", t=0, lapse=0, omission=0, deadline="end")
     law, ever = stats.invgauss(1 / 0.5), np.exp(-2 * 0.5)
     density = ever * law.pdf(0.8) * (1 - ever * law.cdf(0.8))
     expected = [density / (1 - (1 - ever) ** 2), density, (1 - ever * law.cdf(3)) ** 2]
@@ -91,6 +91,31 @@ def test_a_fit_conditions_on_a_response_only_where_there_is_no_deadline():
         model.simulate({"v": -20, "a": 1})
 
 
+def test_unanswered_races_with_no_deadline_are_censored_at_the_slowest_response():
+    trials = pd.DataFrame({"rt": [0.8, 2.0, np.nan], "response": [1, -1, 0]})
+    model = nigdm.RaceModel(trials, v="1", t=0, lapse=0)
+    law, ever, times = stats.invgauss(1 / 0.5), np.exp(-2 * 0.5), np.array([0.8, 2.0])
+    densities = 0.9 * ever * law.pdf(times) * (1 - ever * law.cdf(times))
+    expected = [*densities, 0.1 + 0.9 * (1 - ever * law.cdf(2.0)) ** 2]
+    found = model.log_likelihood({"v": -0.5, "a": 1, "omission": 0.1})
+    np.testing.assert_allclose(np.exp(found), expected)
+
+
+def test_a_race_that_waits_keeps_its_omissions_but_no_endless_race():
+    given = {"choices": [1, 2], "v": "1", "t": 0, "lapse": 0, "omission": "1"}
+    plan, values = (
+        nigdm.RaceModel(crossed(8000, k=[1]), **given),
+        {"v": -0.5, "a": 1, "omission": 0.2},
+    )
+    law, ever = stats.invgauss(1 / 0.5), np.exp(-2 * 0.5)
+    kept = 0.2 + 0.8 * (1 - (1 - ever) ** 2)
+    trials = plan.simulate(values, random_seed=1)
+    omitted, rt = trials["response"] == 0, trials["rt"]
+    assert stats.binomtest(omitted.sum(), 8000, 0.2 / kept).pvalue > 1e-3
+    expected = np.where(omitted, 0.2, 0.8 * ever * law.pdf(rt) * (1 - ever * law.cdf(rt))) / kept
+    np.testing.assert_allclose(np.exp(plan.with_outcomes(trials).log_likelihood(values)), expected)
+
+
 @pytest.mark.parametrize("kind", TRUTH)
 def test_four_responses_are_recovered(kind):
     model = race(trials=trials_of(kind, 80), accumulators=kind, lapse=0)
@@ -100,14 +125,17 @@ def test_four_responses_are_recovered(kind):
 
 
 def test_the_defaults():
-    assert race().fixed == {"sv": 0, "sn": 0, "st": 0}
-    assert race().coefficients.labels == ["v_Intercept", "v_match[True]", "a", "t", "lapse"]
-    lba = race(accumulators="ballistic", stimulus=None)
-    assert lba.fixed == {"sv": 1, "st": 0}
+    tidy = {"omission": 0, "fast_guess": 0, "guess_time": PARAMETERS["guess_time"].start}
+    model = nigdm.RaceModel(trials_of(), stimulus="target")
+    assert model.fixed == {"sv": 0, "sn": 0, **tidy}
+    assert model.coefficients.labels == ["v_Intercept", "v_match[True]", "a", "t", "st", "lapse"]
+    lba = nigdm.RaceModel(trials_of(), accumulators="ballistic")
+    assert lba.fixed == {"sv": 1, "st": 0, **tidy}
     drifts = [f"v_accumulator[{key}]" for key in KEYS]
     assert lba.coefficients.labels == [*drifts, "a", "start", "t", "lapse"]
-    assert race().update(accumulators="ballistic", stimulus=None).names == lba.names
-    assert race(accumulators="ballistic", sv=1, lapse=0).notices == []
+    changed = model.update(accumulators="ballistic", stimulus=None)
+    assert (changed.names, changed.fixed) == (lba.names, lba.fixed)
+    assert race(accumulators="ballistic", sv=1, lapse=0, subject="id").notices == []
 
 
 def test_results_are_split_by_accumulator_and_match():
@@ -168,9 +196,10 @@ def test_optimize_and_recover():
 def test_ten_responses_of_which_one_is_never_made():
     digits, values = list(range(10)), TRUTH["diffusion"]
     design = crossed(15, shown=digits[:9])
-    trials = nigdm.RaceModel(design, stimulus="shown", lapse=0).simulate(values, random_seed=1)
+    given = {"stimulus": "shown", "st": 0, "lapse": 0}
+    trials = nigdm.RaceModel(design, **given).simulate(values, random_seed=1)
     trials = nigdm.read_trials(trials, choices=digits)
-    fit = quick_fit(nigdm.RaceModel(trials, stimulus="shown", a="1 + (1|accumulator)", lapse=0))
+    fit = quick_fit(nigdm.RaceModel(trials, **given, a="1 + (1|accumulator)"))
     assert fit.parameters(by="accumulator").query("parameter == 'a'")["mean"].argmax() == 9
 
 
@@ -183,9 +212,9 @@ def test_a_race_is_ranked_against_a_diffusion_model_however_the_choices_are_code
     signed = nigdm.read_trials(table, upper="left")
     models = {
         "diffusion": nigdm.Model(signed, stimulus=("side", "left"), sv=0, sn=0),
-        "race": nigdm.RaceModel(signed, stimulus="side"),
-        "as in Model": nigdm.RaceModel(signed, stimulus=("side", "left")),
-        "numbered": nigdm.RaceModel(table, choices=["right", "left"], stimulus="side"),
+        "race": nigdm.RaceModel(signed, stimulus="side", st=0),
+        "as in Model": nigdm.RaceModel(signed, stimulus=("side", "left"), st=0),
+        "numbered": nigdm.RaceModel(table, choices=["right", "left"], stimulus="side", st=0),
     }
     values = TRUTH["diffusion"] | {"lapse": 0.02}
     first, *others = (each_trial(model, values) for model in [*models.values()][1:])
@@ -257,28 +286,29 @@ def test_a_saved_model_changes_as_the_original_does():
         ({"accumulators": "ballistic"}, {"accumulators": "diffusion"}),
         ({"stimulus": None, "subject": "id"}, {"stimulus": "target"}),
     ]:
-        copy = pickle.loads(pickle.dumps(model := race(**given)))
+        copy = pickle.loads(pickle.dumps(model := race(**given, st=None)))
         assert str(copy.update(**changes)) == str(model.update(**changes))
 
 
 def test_a_solution_in_which_races_seldom_end_is_pointed_out():
     with pytest.warns(nigdm.Notice, match="of the races would never end"):
         race(v=-1.0, lapse=0).optimize(random_seed=1)
-    assert "never end" in quick_fit(race(v=-1.0, lapse=0), draws=20).diagnose().notes[0]
+    notes = quick_fit(race(v=-1.0, lapse=0), draws=20).diagnose().notes
+    assert any("never end" in note for note in notes)
     assert "never end" not in str(hierarchical().diagnose())
 
 
 def test_accumulators_that_cannot_differ_are_pointed_out():
     assert "No formula names match" in race(v="cue").notices[0]
     assert "equally likely" in race(v="cue", stimulus=None).notices[0]
-    assert race(v="accumulator * target").notices == []
+    assert race(v="accumulator * target", trials=trials_of().drop(columns="id")).notices == []
 
 
 def test_mistakes_in_the_table():
     with pytest.raises(nigdm.InputError, match="makes its own match"):
         race(trials=trials_of().assign(Match=1))
     shifted = trials_of().assign(target=np.roll(trials_of()["target"], 10))
-    assert "responses are correct if target names" in race(trials=shifted).notices[0]
+    assert "responses are correct if target names" in race(trials=shifted, subject="id").notices[0]
     gappy = trials_of().assign(target=trials_of()["target"].mask(lambda x: x.index < 2))
     assert "Left out 2 trials" in race(trials=gappy).notices[0]
 

@@ -13,7 +13,7 @@ from nigdm_pymc.inference.initialisation import initialise
 from nigdm_pymc.posterior.posterior import plain_posterior
 
 PRIORS = {"k": "Normal(0, 1)", "g": "Normal(1, 0.5)"}
-FIXED = WIENER | {"a": 1.5, "t": 0.01}
+FIXED = WIENER | {"a": 1.5, "t": 0.01, "st": 0}
 BY_HAND = {"abs": np.abs, "sign": np.sign, "exp": np.exp, "log": np.log, "sqrt": np.sqrt}
 BY_HAND |= {"tanh": np.tanh, "expit": expit, "minimum": np.minimum, "maximum": np.maximum}
 BY_HAND |= {"where": np.where}

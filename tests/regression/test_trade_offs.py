@@ -19,7 +19,9 @@ TRUTH |= {"forgetting_sd_subject": 0.3, "t_sd_subject": 0.1}
 
 def learner_of(trials, **arguments):
     with quiet():
-        return nigdm.LearningModel(trials, subject="subject", lapse_max=5, **COLUMNS, **arguments)
+        return nigdm.LearningModel(
+            trials, subject="subject", st=0, lapse_max=5, **COLUMNS, **arguments
+        )
 
 
 @functools.cache

@@ -46,8 +46,9 @@ def test_the_page_stands_alone_and_labels_stay_text(hostile, tmp_path):
     report = Page(hostile, tmp_path)
     assert not {"script", "b", "link", "iframe"} & {tag for tag, _ in report.tags}
     assert all(label in report.text for label in (SCRIPT, "=1+1", "<b>yes", "{{ 7*7 }}"))
-    assert [x[:27] for x in report.values("src")] == ["data:image/png;base64,iVBOR"] * 7
-    sections = ["verdict", "data", "model", "priors", "estimates", "checks", "run", "methods"]
+    assert [x[:27] for x in report.values("src")] == ["data:image/png;base64,iVBOR"] * 8
+    sections = ["verdict", "data", "model", "priors", "estimates", "correlations"]
+    sections += ["checks", "run", "methods"]
     assert report.values("id") == sections
     assert {*report.values("href")} <= {f"#{name}" for name in sections}
     assert hostile.diagnose().headline in report.text
@@ -94,7 +95,8 @@ STATEMENTS = {
     "subjects": "600 trials from 3 participants",
     "deadline": "censored at 1 s",
     "no_go": "no go response by 2 s",
-    "rt_range": "from 0.45 s to 1.5 s",
+    "rt_range": "Only times from 0.45 s upwards",
+    "truncated": "from 0.45 s to 1.5 s",
     "stimulus": "the upper one when side was 'right'",
 }
 
@@ -105,6 +107,7 @@ def test_methods_state_what_is_true_of_this_fit_and_of_no_other(task):
     assert [name for name, statement in STATEMENTS.items() if statement in text] == [task]
     assert "the Wiener diffusion model" in text
     assert "guess" not in text
+    assert ("censored at 1.5 s" in text) == (task == "rt_range")
 
 
 def test_methods_name_the_model():

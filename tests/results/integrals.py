@@ -36,7 +36,7 @@ def _one_value(name, prior, reference, low, high, allowed=(-np.inf, np.inf), **o
     mass = reference.sf(allowed[0]) - reference.sf(allowed[1])
     values = {"v": 1.0, **others, name: x[:, None]}
     log = logsumexp(log_likelihood(trials, **values) + reference.logpdf(x)) + log_step
-    given = WIENER | FIXED | {"v": 1.0, **others, name: "1"}
+    given = WIENER | FIXED | {"v": 1.0, "st": 0, **others, name: "1"}
     return model_of(trials, **given, priors={name: prior}), log - np.log(mass)
 
 

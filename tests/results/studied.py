@@ -39,5 +39,5 @@ def study():
     drawn = nigdm.simulate(len(design), v=v, a=1.2 + 0.15 * design["id"], t=0.3, random_seed=1)
     terms = {"v": "c + d + group + (c|id)", "a": "x * d + (d|id)", "z": "(1|id)", "sv": "1"}
     return quick_fit(
-        model_of(design.join(drawn[["rt", "response"]]), subject="id", **WIENER | terms)
+        model_of(design.join(drawn[["rt", "response"]]), subject="id", st=0, **WIENER | terms)
     )

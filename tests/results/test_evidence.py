@@ -36,7 +36,9 @@ def test_a_learner_s_marginal_likelihood_is_the_integral():
     others = {name: values[name] for name in ("a", "t", "z", "sv", "lapse")}
     terms = log_likelihood(trials[answered], v=v, lapse_max=4, **others)
     expected = logsumexp(terms + stats.lognorm.logpdf(gain, 1)) + step
-    fit = quick_fit(learner_of(trials, **UNITS | values | {"gain": "1", "st": 0}), **LONG)
+    fit = quick_fit(
+        learner_of(trials, **UNITS | values | {"gain": "1", "st": 0, "omission": 0}), **LONG
+    )
     assert fit.marginal_likelihood(1).log == pytest.approx(expected, abs=0.1)
 
 

@@ -33,7 +33,7 @@ PEOPLE = pd.DataFrame({"id": [1, 2], "age": [20, 30]})
 )
 def test_a_model_keeps_exact_labels(read, step):
     trials, said = read(table(prime=["word", "WORD"], id=[1, 1, 2, 2]), exact_labels=True)
-    model = nigdm.Model(step(trials), v="prime")
+    model = nigdm.Model(step(trials), v="prime", subject="id")
     assert (set(model.trials["prime"]), model.notices, said) == ({"word", "WORD"}, [], "")
 
 
@@ -47,7 +47,7 @@ def test_responses_may_differ_by_case_alone(read):
 @pytest.mark.parametrize(("column", "told"), [("response", False), ("key", True), ("Taste", True)])
 def test_labels_outlast_a_merge(read, column, told):
     given = table(response="fj", id=[1, 1, 2]).rename(columns={"response": column})
-    model = nigdm.Model(read(given, response=column, upper="j")[0].merge(PEOPLE))
+    model = nigdm.Model(read(given, response=column, upper="j")[0].merge(PEOPLE), subject="id")
     assert model.trials.attrs["labels"] == ("f", "j")
     assert bool(model.notices) == told
 
@@ -133,18 +133,18 @@ def test_numbers_that_restart_when_each_person_is_fitted_alone():
     trials, plain = two_groups(), {"sv": 0, "sn": 0, "lapse": 0}
     with pytest.warns(nigdm.Notice, match="more than one group") as caught:
         nigdm.Model(trials, **plain).optimize(by="id", random_seed=1)
-    said = str(caught[0].message)
+    said = next(str(x.message) for x in caught if "more than one group" in str(x.message))
     exec(said[said.index('trials["person"]') : said.index(", and give")], {"trials": trials})
     assert len(nigdm.Model(trials, **plain).optimize(by="person", random_seed=1).fits) == 6
 
 
-def test_a_factor_within_subjects_still_gets_the_advice_of_a_slope():
-    sessions = notices(two_groups("drug", ("on", "off")), subject="id", v="drug")
-    assert "(drug|id)" in sessions
-    assert "(1|drug:id)" in sessions
-    mixed = notices(table(cue="ab", id=np.repeat([1, 2, 3], 16)), subject="id", v="cue")
-    assert "(cue|id)" in mixed
-    assert "cue:id" not in mixed
+def test_a_factor_within_subjects_gets_a_slope_and_a_doubt_if_it_may_divide_people():
+    sessions = nigdm.Model(two_groups("drug", ("on", "off")), subject="id", v="drug")
+    assert "(drug|id)" in sessions.spec.given("v")
+    assert "(1|drug:id)" in " ".join(sessions.notices)
+    mixed = nigdm.Model(table(cue="ab", id=np.repeat([1, 2, 3], 16)), subject="id", v="cue")
+    assert "(cue|id)" in mixed.spec.given("v")
+    assert mixed.notices == []
 
 
 def test_a_subject_left_in_seconds_is_caught_whatever_its_column_is_called():
