@@ -1,8 +1,8 @@
 """The shortest call, on data that come from no model of the package. See untidy.py.
 
 No effect is there in the population, and `sn` is 0. The data sets take turns at having no trouble,
-each trouble alone, and all of them together. Every fit is `fit(draws="auto")` of a model that
-names only the subjects and the predictor.
+each trouble alone, and all of them together. Every model names only the subjects and the
+predictor.
 
     python validation/defaults.py [within between continuous race conflict learner]
 """
@@ -34,6 +34,7 @@ class Study(NamedTuple):
     repeats: int = 15  # of each scenario
     size: tuple[int, int] = (12, 200)  # people, and trials of each
     codes: tuple[int, ...] = (1, -1)
+    draws: int | str = "auto"
     recovers: bool = True  # else it is too small for that, and counts false effects alone
 
 
@@ -50,7 +51,7 @@ STUDIES = {
         untidy.diffusion, functools.partial(nigdm.Model, v="cue"), DIFFUSION, ("v_cue[b]",)
     ),
     "between": Study(
-        untidy.diffusion,
+        functools.partial(untidy.diffusion, by_accuracy=False),
         functools.partial(nigdm.Model, v="group", z="group"),
         DIFFUSION,
         ("v_group[patient]", "z_group[patient]"),
@@ -71,6 +72,7 @@ STUDIES = {
         {"v": 0.8, "v_match[True]": 2.0, "a": 1.2, "t": 0.4},
         ("v_match:group[True, patient]",),
         codes=(1, 2, 3),
+        draws=400,  # enough for an interval. To converge, such a race can take ten times as many.
         **SMALLER,
     ),
     "conflict": Study(
@@ -115,7 +117,7 @@ def one(name: str, scenario: str, seed: int) -> pd.DataFrame:
     study = STUDIES[name]
     with warnings.catch_warnings(action="ignore"):
         model = study.model(trials_of(name, scenario, seed), subject="id")
-        fit = model.fit("auto", cores=1, random_seed=seed, **QUIET)
+        fit = model.fit(study.draws, cores=1, random_seed=seed, **QUIET)
         fit.add_prior(2000, random_seed=0)
     truth = study.truth | dict.fromkeys(study.nulls, 0.0)
     truth |= {} if model.fixed.get("sn", 0) == 0 and "sn" not in fit.labels() else {"sn": 0.0}

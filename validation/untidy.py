@@ -67,13 +67,17 @@ def effects(trials: pd.DataFrame, people: People, sd: float) -> np.ndarray:
     return cue * people.normal(0, sd) + trials["x"].to_numpy() * people.normal(0, sd / 2)
 
 
-def diffusion(trials: pd.DataFrame, people: People, truth: dict[str, float]) -> pd.DataFrame:
+def diffusion(
+    trials: pd.DataFrame, people: People, truth: dict[str, float], by_accuracy: bool = True
+) -> pd.DataFrame:
+    """Each person leans to one key. If the upper boundary is correct, it is that key at random."""
+    side = people.rng.choice([1, -1], len(trials)) if by_accuracy else 1
     drawn = nigdm.simulate(
         len(trials),
         v=people.normal(truth["v"], 0.4) + effects(trials, people, 0.5),
         a=people.around(truth["a"], 0.2),
         t=people.around(truth["t"], 0.12),
-        z=people.normal(0.5, 0.04),
+        z=0.5 + side * people.normal(0, 0.04),
         sv=people.around(0.6, 0.3),
         random_seed=people.rng,
     )
