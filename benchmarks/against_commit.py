@@ -24,15 +24,16 @@ from unittest import mock
 
 ROOT = Path(__file__).parents[1]
 STARTS, TURNS, SLOWEST = 11, 100, 1.05
-FIT = {"subject": "subject", "v": "condition"}
+# Written out, so that they are the same models in every commit
+FIT = {"v": "condition + (1|subject)", **dict.fromkeys("at", "1 + (1|subject)"), "st": 0}
 BANDIT = {"subject": "subject", "trial": "trial", "block": "block", "options": ("upper", "lower")}
 BANDIT |= {"rewards": ("reward_upper", "reward_lower")}
 MODELS: dict[str, dict[str, Any]] = {
     "Wiener": FIT | {"sv": 0, "sn": 0, "lapse": 0},
-    "default": FIT,
+    "sv and sn": FIT,
     "st and sz": FIT | {"sn": 0, "st": "1", "sz": "1", "z": "1"},
     "deadline and rt_range": FIT | {"deadline": 1.5, "rt_range": (0.35, 1.4)},
-    "NIG learner": BANDIT | {"learner": "nig"},
+    "NIG learner": BANDIT | {"learner": "nig", "st": 0},
     "delta learner": BANDIT | {"learner": "delta", "st": 0},
 }
 
@@ -44,6 +45,10 @@ class _Caught(Exception):
 def _model(arguments: dict[str, Any]) -> Any:
     import nigdm_pymc as nigdm
 
+    if nigdm.__version__ != "0.1.0":
+        arguments = arguments | {"omission": 0}
+    elif arguments.get("learner") == "nig":  # which had no st
+        arguments = {name: x for name, x in arguments.items() if name != "st"}
     if "learner" in arguments:
         return nigdm.LearningModel(nigdm.read_trials(ROOT / "data/bandit.csv"), **arguments)
     return nigdm.Model(nigdm.read_trials(ROOT / "data/hierarchical.csv"), **arguments)

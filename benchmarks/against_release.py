@@ -37,8 +37,10 @@ GRADIENTS = {
 # The target and the seeds. Some seeds make the default fit sample twice, so its median needs many.
 DRAWS = {"default": (3, range(1, 11)), "flanker": (8, [1]), "learner": (5, [1])}
 SPEED_ACC = ["--query", "not censor and response != 'error'", "--upper", "word", "--subject", "id"]
-SPEED_ACC += ["--v", "0 + frequency", "--a", "condition", "--t", "condition", "--st", "1"]
-README = [ROOT / "data/hierarchical.csv", "--subject", "subject", "--v", "condition"]
+SPEED_ACC += ["--v", "0 + frequency + (1|id)", "--st", "1"]
+SPEED_ACC += ["--a", "condition + (1|id)", "--t", "condition + (1|id)"]
+README = [ROOT / "data/hierarchical.csv", "--subject", "subject", "--fix", "st=0"]
+README += ["--v", "condition + (1|subject)"]
 AUTO = {"release": [], "now": ["--draws", "auto"]}
 
 # what was timed, the two times, and the least ratio that is expected

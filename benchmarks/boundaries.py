@@ -51,15 +51,18 @@ def _gradient(model: Any, values: dict[str, float], pointwise: bool = False) -> 
     return likelihood, lambda: likelihood(point)
 
 
+SHARED = "1 + (0|id)"
+
+
 def collapse() -> bool:
     """The same trials and values, but for collapse. The two take turns."""
     rng, worst = np.random.default_rng(1), 0.0
     plan = pd.DataFrame({"id": np.repeat(np.arange(20), 400), "x": rng.normal(size=8000)})
     for name, (values, settings) in VARIANTS.items():
-        free = dict.fromkeys(values.keys() & {"st", "sz"}, "1") | settings
-        model = nigdm.Model(plan, subject="id", collapse="1", lapse_max=4, **free)
+        free = {"st": 0} | dict.fromkeys(values.keys() & {"st", "sz"}, "1") | settings
+        model = nigdm.Model(plan, subject="id", collapse=SHARED, lapse_max=4, **free)
         trials = model.simulate(GROUP | values, random_seed=1)
-        models = [model.update(trials=trials, collapse=x) for x in ("1", 0)]
+        models = [model.update(trials=trials, collapse=x) for x in (SHARED, 0)]
         calls = [_gradient(x, trials.attrs["truth"])[1] for x in models]
         ours, plain = np.min([[best_seconds(x, 0.2) for x in calls] for _ in range(5)], axis=0)
         print(f"{name}: {1e9 * ours / len(plan):.0f} ns a trial, {ours / plain:.2f} times as much")
@@ -70,7 +73,7 @@ def collapse() -> bool:
 def flanker() -> bool:
     trials = nigdm.load_example("flanker")
     models = {
-        "plain": nigdm.Model(trials, subject="Subject", v="Comp", sn=0, st="1"),
+        "plain": nigdm.Model(trials, subject="Subject", v="Comp + (1|Subject)", sn=0),
         "conflict": nigdm.ConflictModel(trials, subject="Subject", congruency=("Comp", "comp")),
     }
     for model in models.values():  # which loads the compiled code

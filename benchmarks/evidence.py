@@ -27,7 +27,8 @@ def seconds(model: nigdm.Model, draws: int | str, seed: int) -> tuple[float, flo
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    base, worst = nigdm.Model(nigdm.load_example("cavanagh"), subject="subj_idx", v="stim"), 0.0
+    trials, worst = nigdm.load_example("cavanagh"), 0.0
+    base = nigdm.Model(trials, subject="subj_idx", v="stim + (1|subj_idx)", st=0)
     seconds(base, 100, 0)  # loads the compiled code
     for name, changes in MODELS.items():
         for draws in (1000, "auto"):

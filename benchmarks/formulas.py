@@ -22,7 +22,7 @@ import own_models
 
 HIGHEST_RATIO = 2
 SEEDS = range(1, 4)
-KERNELS = {"Wiener": {"sv": 0, "sn": 0, "lapse": 0}, "default": {"sv": "1", "sn": "1"}}
+KERNELS = {"Wiener": {"sv": 0, "sn": 0, "lapse": 0}, "sv and sn": {"sv": "1", "sn": "1"}}
 
 
 def gradient_seconds(models: list[nigdm.Model]) -> np.ndarray:
@@ -47,7 +47,7 @@ def gradients() -> float:
             own = model.update(trials=trials, **given)
             initialise(own.spec)
             ready = time.perf_counter() - began
-            ours, linear = gradient_seconds([own, own.update(v="x")])
+            ours, linear = gradient_seconds([own, own.update(v="x + (1|id)")])
             worst = max(worst, ours / linear)
             print(
                 f"{name}, {kernel}: {1e6 * ours:.0f} µs against {1e6 * linear:.0f} µs, a ratio of "
@@ -75,7 +75,7 @@ def correlations() -> float:
         standard = individual_differences.people(subjects, rng)
         trials = individual_differences.trials_of(standard, 100, rng, sv=0.7, sn=0.3)
         trials["group"] = np.where(trials["id"] % 2, "patient", "control")
-        models = (nigdm.Model(trials, **dict.fromkeys("vat", f"group + {x}")) for x in terms)
+        models = (nigdm.Model(trials, st=0, **dict.fromkeys("vat", f"group + {x}")) for x in terms)
         costs = [seconds_per_effective_draw(model) for model in models]
         for term, (cost, converged) in zip(terms, costs, strict=True):
             worst = max(worst, cost / costs[0][0] if converged == len(SEEDS) else np.inf)

@@ -8,7 +8,8 @@ from timing import best_seconds, serve
 
 import nigdm_pymc as nigdm
 
-PLAIN = {"v": "stim", "z": "1", "sv": 0, "sn": 0, "lapse": 0.05, "lapse_max": 10}
+PLAIN = {"v": "stim + (1|subj_idx)", "z": "1 + (0|subj_idx)", "sv": 0, "sn": 0}
+PLAIN |= {"lapse": 0.05, "lapse_max": 10}
 
 
 def density(path: str, parameters: dict[str, float], fixed: dict[str, float]) -> dict[str, float]:

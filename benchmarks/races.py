@@ -36,7 +36,7 @@ VARIANTS = {
 
 def simulated(count: int, **arguments: object) -> nigdm.RaceModel:
     design = pd.DataFrame({"target": np.arange(TRIALS) % count})
-    plan = nigdm.RaceModel(design, stimulus="target", lapse=0, **arguments)
+    plan = nigdm.RaceModel(design, stimulus="target", lapse=0, **{"st": 0} | arguments)
     return plan.with_outcomes(plan.simulate(VALUES, random_seed=1))
 
 
@@ -90,7 +90,8 @@ def accumulators() -> bool:
 
 def speed_acc() -> bool:
     trials = nigdm.load_example("speed_acc").query("not censor")
-    race = functools.partial(nigdm.RaceModel, trials, subject="id", stimulus="stim_cat")
+    given = {"subject": "id", "stimulus": "stim_cat", "v": "match + (1|id)", "st": 0}
+    race = functools.partial(nigdm.RaceModel, trials, **given)
     models = {
         "diffusion with st": nigdm.Model(
             trials, subject="id", stimulus=("stim_cat", "word"), st="1"

@@ -24,12 +24,13 @@ from nigdm_pymc.inference.initialisation import initialise
 # About what the Cavanagh data give, so that the two differ in size alone
 TRUTH = {"v": 0.3, "v_stim": 0.2, "a": 2.0, "t": 0.47, "sv": 0.25, "sn": 0.1, "lapse": 0.01}
 SPREADS = {"v_sd_subj_idx": 0.3, "a_sd_subj_idx": 0.2, "t_sd_subj_idx": 0.3}
+FORMULA = "stim + (1|subj_idx)"
 
 
 def simulated(subjects: int, each: int) -> nigdm.Model:
     subject, trial = np.indices((subjects, each)).reshape(2, -1)
     design = pd.DataFrame({"subj_idx": subject, "stim": np.array(["LL", "WL", "WW"])[trial % 3]})
-    options = {"subject": "subj_idx", "v": "stim", "lapse_max": 5}
+    options = {"subject": "subj_idx", "v": FORMULA, "st": 0, "lapse_max": 5}
     trials = nigdm.Model(design, **options).simulate(TRUTH | SPREADS, random_seed=1)
     return nigdm.Model(trials, **options)
 
@@ -43,7 +44,7 @@ def one_gradient(subjects: int, each: int) -> dict[str, float]:
     if subjects:
         model = simulated(subjects, each)
     else:
-        model = nigdm.Model(nigdm.load_example("cavanagh"), subject="subj_idx", v="stim")
+        model = nigdm.Model(nigdm.load_example("cavanagh"), subject="subj_idx", v=FORMULA, st=0)
     initial = initialise(model.spec)
     seconds = best_seconds(lambda: initial.posterior(initial.centre))
     if subjects:  # a short run, for the memory that the sampler and the diagnostics take

@@ -21,13 +21,18 @@ from timing import serve
 import nigdm_pymc as nigdm
 
 DATA = Path(os.environ.get("NIGDM_DATA_DIR", "."))
-LEXICAL = {"subject": "id", "v": "0 + frequency", "a": "condition", "t": "condition", "st": "1"}
+# The models are written out, so that they are the same in every release. The first had no omission,
+# and its NIG learner no st.
+NO_OMISSION, NO_ST = ({}, {}) if nigdm.__version__ == "0.1.0" else ({"omission": 0}, {"st": 0})
+LEXICAL = {"subject": "id", "v": "0 + frequency + (1|id)", "st": "1", **NO_OMISSION}
+LEXICAL |= dict.fromkeys("at", "condition + (1|id)")
 BANDIT = {"subject": "participant", "block": "block_label", "trial": "trial_block"}
 BANDIT |= {"options": ("cor_option", "inc_option"), "rewards": ("f_cor", "f_inc")}
 
 
-def _cavanagh(**arguments: Any) -> nigdm.Model:
-    return nigdm.Model(nigdm.load_example("cavanagh"), subject="subj_idx", **arguments)
+def _cavanagh(v: str, **arguments: Any) -> nigdm.Model:
+    given = {"subject": "subj_idx", "v": f"{v} + (1|subj_idx)", "st": 0, **NO_OMISSION}
+    return nigdm.Model(nigdm.load_example("cavanagh"), **given, **arguments)
 
 
 def _speed_acc(**arguments: Any) -> nigdm.Model:
@@ -40,19 +45,21 @@ def _flanker() -> nigdm.Model:
     table = pd.read_csv(DATA / "ulrich2015_flankerData.txt", sep="\t")
     table = table.assign(rt=table["RT"] / 1000, response=1 - table["Error"])
     trials = nigdm.read_trials(table[["Subject", "Comp", "rt", "response"]])
-    return nigdm.Model(trials, subject="Subject", v="Comp", st="1")
+    return nigdm.Model(trials, subject="Subject", v="Comp + (1|Subject)", st="1")
 
 
 def _learner() -> nigdm.LearningModel:
     trials = nigdm.load_example("fontanesi")
     first = trials["participant"].isin(trials["participant"].unique()[:8])
-    return nigdm.LearningModel(trials[first], learner="nig", **BANDIT)
+    return nigdm.LearningModel(
+        trials[first], learner="nig", **BANDIT, **{} if IS_FIRST else {"st": 0}
+    )
 
 
 MODELS: dict[str, Callable[[], Any]] = {
     "default": lambda: _cavanagh(v="stim"),
     "st": _speed_acc,
-    "st and a drift for each trial": lambda: _speed_acc(v="0 + frequency + signal"),
+    "st and a drift for each trial": lambda: _speed_acc(v="0 + frequency + signal + (1|id)"),
     "st and sz": lambda: _speed_acc(sz="1"),
     "st and a deadline": lambda: _speed_acc(deadline=1.5),
     "st and rt_range": lambda: _speed_acc(rt_range=(0.25, 2.0)),

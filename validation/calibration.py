@@ -48,11 +48,11 @@ def studies():
     """Each study's model and seed. The priors are the defaults."""
     wider = {"sv": f"HalfNormal({SCALE})"}
     return {
-        "single": (Model(design(400), lapse_max=LAPSE_MAX), 1),
-        "hierarchical": (Model(design(30, 6), subject="subject", lapse_max=LAPSE_MAX), 2),
+        "single": (Model(design(400), st=0, lapse_max=LAPSE_MAX), 1),
+        "hierarchical": (Model(design(30, 6), subject="subject", st=0, lapse_max=LAPSE_MAX), 2),
         "deadline": (Model(design(60), st="1", deadline=1.2, lapse_max=LAPSE_MAX), 3),
         "st": (Model(design(400), st="1", lapse_max=LAPSE_MAX), 5),
-        "control": (ScaledSv(design(400), priors=wider, lapse_max=LAPSE_MAX), 4),
+        "control": (ScaledSv(design(400), priors=wider, st=0, lapse_max=LAPSE_MAX), 4),
     }
 
 

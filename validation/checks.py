@@ -14,7 +14,7 @@ import pandas as pd
 
 import nigdm_pymc as nigdm
 
-WIENER = {"sv": 0, "sn": 0, "lapse": 0}
+WIENER = {"sv": 0, "sn": 0, "st": 0, "lapse": 0}
 GENERATING = {"wiener": {}, "sv": {"sv": 1.5}, "sn": {"sn": 0.6}}
 SUBJECTS, CONDITIONS, BLOCKS, REPEATS = 20, 6, 5, 5
 
@@ -53,7 +53,9 @@ def fit_of_subjects(seed):
         random_seed=seed,
     )
     trials = trials[["rt", "response"]].assign(subject=subject, condition=level, block=block)
-    return fitted(trials, seed, v="C(condition)", subject="subject", lapse="1", lapse_max=4)
+    return fitted(
+        trials, seed, v="C(condition) + (1|subject)", subject="subject", lapse="1", lapse_max=4
+    )
 
 
 def fit_with_deadline(seed):

@@ -13,11 +13,11 @@ GROUP = {"v_Intercept": 1.0, "v_sd_id": 0.3, "a_Intercept": np.log(2.2), "a_sd_i
 GROUP |= {"t_Intercept": np.log(0.3), "t_sd_id": 0.15, "sv": 0.8, "collapse": 0.4, "lapse": 0.01}
 ONE = {"v": 1.0, "a": 2.2, "t": 0.3, "sv": 0.8, "lapse": 0.01}
 SIZES, COLLAPSES = (100, 300, 1000, 3000), (0.0, 0.15, 0.4)
-SETTINGS = {"sn": 0, "lapse_max": 4}
+SETTINGS = {"sn": 0, "st": 0, "lapse_max": 4}
 
 
 def model_of(seed: int, collapse: float = 0.4, subjects: int = 12, each: int = 200) -> nigdm.Model:
-    plan = nigdm.Model(design(each, id=subjects), subject="id", collapse="1", **SETTINGS)
+    plan = nigdm.Model(design(each, id=subjects), subject="id", collapse="1 + (0|id)", **SETTINGS)
     trials = plan.simulate(GROUP | {"collapse": collapse}, random_seed=seed)
     return plan.update(trials=trials)
 

@@ -51,7 +51,7 @@ def model_of(task: str, seed: int, subjects: int = 12, each: int = 300) -> nigdm
 def pair_of(seed: int, truth: str, subjects: int = 12, each: int = 300) -> list[nigdm.Model]:
     """The generating model and its rival. `truth` is a task, or one of NESTED."""
     plan, settings = _plan("flanker", subjects, each), {"subject": "id", "lapse_max": 2}
-    v = "1" if truth == "no effect" else "congruency"
+    v = "1" if truth == "no effect" else "congruency + (1|id)"
     plain = nigdm.Model(plan, v=v, sv=0, sn=0, st="1", **settings)
     if truth in TASKS:
         model = model_of(truth, seed, subjects, each)

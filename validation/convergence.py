@@ -18,7 +18,8 @@ from common import QUIET, design, main, state
 import nigdm_pymc as nigdm
 from nigdm_pymc.trials import examples
 
-PLAIN = {"v": "stim", "z": "1", "sv": 0, "sn": 0, "lapse": 0.05, "lapse_max": 10}
+PLAIN = {"v": "stim + (1|subj_idx)", "z": "1 + (0|subj_idx)", "sv": 0, "sn": 0}
+PLAIN |= {"lapse": 0.05, "lapse_max": 10}
 # HSSM's posterior means for the plain fit, and how far ours may lie from each
 PEER = {
     ("v", "LL"): (0.26, 0.05),
@@ -41,7 +42,7 @@ def cavanagh() -> bool:
             fit = model.fit(random_seed=seed, **QUIET)
             means = fit.parameters().set_index(["parameter", "stim"])["mean"]
             close = all(abs(means[key] - value) <= gap for key, (value, gap) in PEER.items())
-            met &= fit.diagnose().ok and not fit.run["sharp_edge"] and (close or name != "plain")
+            met &= fit.diagnose().ok and (close or name != "plain")
             print(name, seed, state(fit), means[list(PEER)].round(3).tolist(), flush=True)
     return met
 
@@ -58,7 +59,11 @@ def no_sn() -> bool:
 def _simulated(subjects: int, repeats: int, seed: int, **values: float) -> pd.DataFrame:
     plan = design(repeats, subject=subjects, condition=["a", "b"])
     model = nigdm.Model(
-        plan, subject="subject", v="condition", lapse_max=2 * values.get("a", 1.5) ** 2
+        plan,
+        subject="subject",
+        v="condition + (1|subject)",
+        st=0,
+        lapse_max=2 * values.get("a", 1.5) ** 2,
     )
     return model.simulate(TYPICAL | SPREADS | values, random_seed=seed)
 
@@ -79,15 +84,10 @@ def hard_cases() -> Iterator[tuple[str, pd.DataFrame]]:
 def hard() -> bool:
     met = True
     for name, trials in hard_cases():
-        for st in (0, "1"):  # st is added only if the notice asks for it
-            fit = nigdm.Model(trials, subject="subject", v="condition", st=st).fit(
-                random_seed=1, **QUIET
-            )
-            if not fit.run["sharp_edge"]:
-                break
+        fit = nigdm.Model(trials, subject="subject", v="condition").fit(random_seed=1, **QUIET)
         met &= fit.diagnose().ok
         facts = f"mean RT {trials['rt'].mean():.2f} s, {(trials['response'] == 1).mean():.0%} upper"
-        print(f"{name} ({facts}){', with st' * bool(st)}", state(fit), flush=True)
+        print(f"{name} ({facts})", state(fit), flush=True)
     return met
 
 
@@ -95,7 +95,7 @@ def slopes() -> bool:
     """Correlated slopes, a continuous predictor and st, on real data."""
     asked = "stim + theta * conf + (stim | subj_idx)"
     trials = nigdm.load_example("cavanagh")
-    fit = nigdm.Model(trials, subject="subj_idx", v=asked, st="1").fit(random_seed=1, **QUIET)
+    fit = nigdm.Model(trials, subject="subj_idx", v=asked).fit(random_seed=1, **QUIET)
     print(asked, state(fit))
     return fit.diagnose().ok
 
@@ -112,7 +112,10 @@ def speed_acc() -> bool:
         fit = [*run, "fit", file, *flags, "--out"]
         began = time.perf_counter()
         with subprocess.Popen(
-            [*fit, f"{folder}/sharp"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+            [*fit, f"{folder}/sharp", "--fix", "st=0"],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
         ) as sharp:
             noticed = any("--st 1" in line for line in sharp.stderr)
             print(
@@ -120,7 +123,7 @@ def speed_acc() -> bool:
             )
             sharp.kill()
         began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-        status = subprocess.run([*fit, folder, "--st", "1", "--draws", "auto"]).returncode
+        status = subprocess.run([*fit, folder, "--draws", "auto"]).returncode
         cpu = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
         print(f"With st: {time.perf_counter() - began:.0f} s, {cpu:.0f} CPU s", flush=True)
         shutil.copy(f"{folder}/fit.nc", f"{folder}/copy.nc")

@@ -46,7 +46,7 @@ def main():
     began = time.perf_counter()
     with workers(options.workers) as executor:
         study = recover(
-            Model(pd.DataFrame({"trial": range(400)}), lapse_max=3.0),
+            Model(pd.DataFrame({"trial": range(400)}), st=0, lapse_max=3.0),
             replicates=options.replicates,
             trials=options.trials,
             draws=600,

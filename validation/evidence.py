@@ -31,7 +31,9 @@ def integrals() -> bool:
 
 def _model(subjects: int, trials: int, effect: float, seed: int, **terms: object) -> nigdm.Model:
     planned = design(trials // 2, id=subjects, c=["x", "y"])
-    model = nigdm.Model(planned, subject="id", v="c", priors={"v_c": "Normal(0, 0.5)"}, **WIENER)
+    model = nigdm.Model(
+        planned, subject="id", v="c + (1|id)", priors={"v_c": "Normal(0, 0.5)"}, **WIENER
+    )
     return model.update(trials=model.simulate(TRUTH | {"v_c": effect}, random_seed=seed), **terms)
 
 
@@ -40,7 +42,7 @@ def errors() -> bool:
     cavanagh = nigdm.Model(nigdm.load_example("cavanagh"), subject="subj_idx", v="stim")
     models = {
         "Cavanagh": cavanagh,
-        "Cavanagh, st and slopes": cavanagh.update(v="stim + (stim|subj_idx)", st="1"),
+        "Cavanagh, without st and slopes": cavanagh.update(v="stim + (1|subj_idx)", st=0),
         "200 subjects": _model(200, 40, -0.5, 1),
     }
     rows = {}

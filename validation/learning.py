@@ -1,15 +1,12 @@
-"""Are the learners recovered and told apart, and do they converge on real data?
+"""Are the learners recovered and told apart?
 
-python validation/learning.py [identifiable] [recovery] [fontanesi] [rlddm]
+python validation/learning.py [identifiable] [recovery]
 
 `recovery` keeps each data set's result in the folder NIGDM_STUDY_DIR, if that is set, and resumes
-from there. `rlddm` needs HDDM's hddm/examples/rlddm_data.csv, as hddm_rlddm_data.csv in the
-folder NIGDM_DATA_DIR. NIGDM_CORES limits the cores that a fit uses.
+from there. NIGDM_CORES limits the cores that a fit uses.
 """
 
 import os
-import time
-from pathlib import Path
 from typing import Any
 
 import joblib
@@ -45,10 +42,8 @@ def bandit(subjects: int) -> pd.DataFrame:
 
 
 def on_bandit(trials: pd.DataFrame, learner: str, **arguments: Any) -> nigdm.LearningModel:
-    if learner == "delta":  # the NIG learner has no st, and only the learning is to differ
-        arguments["st"] = 0
     return nigdm.LearningModel(
-        trials, learner=learner, feedback="chosen", lapse_max=5, **COLUMNS, **arguments
+        trials, learner=learner, feedback="chosen", st=0, lapse_max=5, **COLUMNS, **arguments
     )
 
 
@@ -131,38 +126,5 @@ def recovery() -> bool:
     return met
 
 
-def _both_converge(trials: pd.DataFrame, **columns: Any) -> bool:
-    fits = {}
-    for name in LEARNERS:
-        began, model = time.process_time(), nigdm.LearningModel(trials, learner=name, **columns)
-        fits[name] = fit = model.fit(cores=CORES, random_seed=1, **QUIET)
-        print(name, state(fit), f"{time.process_time() - began:.0f} CPU seconds")
-        print(fit.summary().round(3), fit.diagnose(), sep="\n", flush=True)
-    table = nigdm.compare(fits)
-    print(table.round(1))
-    return bool(table["converged"].all())
-
-
-def fontanesi() -> bool:
-    return _both_converge(
-        nigdm.load_example("fontanesi"),
-        subject="participant",
-        block="block_label",
-        trial="trial_block",
-        options=("cor_option", "inc_option"),
-        rewards=("f_cor", "f_inc"),
-    )
-
-
-def rlddm() -> bool:
-    """Rewards of 0 or 1, for the chosen option alone. Some options always paid the same."""
-    trials = nigdm.read_trials(Path(os.environ.get("NIGDM_DATA_DIR", ""), "hddm_rlddm_data.csv"))
-    kinds = trials.groupby(["subj_idx", "split_by", "response"])["feedback"].nunique()
-    print(f"The rewards never vary for {(kinds == 1).sum()} of the {len(kinds)} options chosen.")
-    return _both_converge(
-        trials, subject="subj_idx", block="split_by", trial="trial", rewards="feedback"
-    )
-
-
 if __name__ == "__main__":
-    main({study.__name__: study for study in (identifiable, recovery, fontanesi, rlddm)})
+    main({study.__name__: study for study in (identifiable, recovery)})

@@ -85,7 +85,7 @@ def model_of(name: str, seed: int, subjects: int = SUBJECTS, each: int = TRIALS)
     guesses = {"lapse": SHARED["lapse"], "lapse_max": 4}
     drawn = nigdm.simulate(len(plan), v=v, a=a, t=t, sv=SHARED["sv"], **guesses, random_seed=rng)
     trials = plan.join(drawn[["rt", "response"]])
-    return nigdm.Model(trials, subject="id", sn=0, lapse_max=4, **THEORIES[name].arguments)
+    return nigdm.Model(trials, subject="id", sn=0, st=0, lapse_max=4, **THEORIES[name].arguments)
 
 
 def recovers(name: str) -> bool:

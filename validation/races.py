@@ -28,7 +28,8 @@ def model_of(kind: str, seed: int, subjects: int = 12, each: int = 75) -> nigdm.
         stimulus="target",
         subject="id",
         v="match + (match||id)",
-        a="accumulator",
+        a="accumulator + (1|id)",
+        st=0,
         lapse_max=4,
     )
     return plan.update(trials=plan.simulate(TRUTH[kind], random_seed=seed))
@@ -46,7 +47,7 @@ def recovery() -> bool:
 def variability() -> bool:
     """The NIG race's sv and sn, from 8,000 trials of one subject."""
     trials = design(2000, target=DIRECTIONS)
-    plan = nigdm.RaceModel(trials, stimulus="target", sv="1", sn="1", lapse=0)
+    plan = nigdm.RaceModel(trials, stimulus="target", sv="1", sn="1", st=0, lapse=0)
     models = (plan.update(trials=plan.simulate(VARYING, random_seed=seed)) for seed in SEEDS)
     fits = (x.fit(**QUIET, random_seed=seed) for x, seed in zip(models, SEEDS, strict=True))
     return recovered(fits, VARYING)

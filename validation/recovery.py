@@ -10,7 +10,7 @@ import nigdm_pymc as nigdm
 
 SAMPLER = {"draws": 500, "tune": 400, "chains": 2, "progressbar": False}
 LEAST_COVERAGE, MOST_OF_PRIOR = 0.85, 0.5
-RATCLIFF = {"sn": 0, "lapse": 0}
+RATCLIFF = {"sn": 0, "st": 0, "lapse": 0}
 TYPICAL = {"v": 1.0, "a": 1.6, "t": 0.3, "sv": 0.8}
 SPREADS = {"v_sd_subject": 0.3, "a_sd_subject": 0.15, "t_sd_subject": 0.15}
 
@@ -30,9 +30,9 @@ def recovers(model: nigdm.Model, values: dict[str, float]) -> bool:
 
 
 def hierarchy() -> bool:
-    """20 subjects with 500 trials each, and the default model."""
+    """20 subjects with 500 trials each, and the NIGDM without st."""
     plan = design(250, subject=20, condition=["a", "b"])
-    model = nigdm.Model(plan, subject="subject", v="condition", lapse_max=4)
+    model = nigdm.Model(plan, subject="subject", v="condition + (1|subject)", st=0, lapse_max=4)
     return recovers(model, TYPICAL | SPREADS | {"v_condition": 0.6, "sn": 0.35, "lapse": 0.01})
 
 
@@ -65,7 +65,9 @@ def go_no_go() -> bool:
 
 def start_bias() -> bool:
     plan = design(100, subject=12, side=["left", "right"])
-    model = nigdm.Model(plan, subject="subject", z="1", stimulus=("side", "right"), **RATCLIFF)
+    model = nigdm.Model(
+        plan, subject="subject", z="1 + (0|subject)", stimulus=("side", "right"), **RATCLIFF
+    )
     return recovers(model, TYPICAL | SPREADS | {"z": 0.6})
 
 

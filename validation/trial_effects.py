@@ -39,7 +39,7 @@ def sampled() -> bool:
     """One data set, with each trial's drift and noise sampled and with them integrated out."""
     trials, fits, runs = simulated(4, 100, SEEDS[0]), {}, {}
     for kind, draws in (("marginal", 2000), ("sampled", 4000)):
-        model = nigdm.Model(trials, subject="subject", lapse=0, trial_effects=kind)
+        model = nigdm.Model(trials, subject="subject", st=0, lapse=0, trial_effects=kind)
         options = {"cores": 1, "target_accept": 0.95, "random_seed": 1, **QUIET}
         model.fit(10, tune=20, chains=1, **options)  # fills the compiler's cache
         began = time.process_time()
@@ -73,7 +73,7 @@ def sampled() -> bool:
 def scored(each: int, seed: int) -> pd.DataFrame:
     """For each trial of one data set: whether its intervals hold the truth, and squared errors."""
     trials = simulated(8, each, seed, lapse=0.02, lapse_max=4)
-    fit = nigdm.Model(trials, subject="subject", lapse_max=4).fit(random_seed=seed, **QUIET)
+    fit = nigdm.Model(trials, subject="subject", st=0, lapse_max=4).fit(random_seed=seed, **QUIET)
     table = fit.trial_estimates()
     rank = table.groupby(["subject", "response"])["rt"].rank(pct=True)
     scores = {"response": table["response"], "third": np.ceil(3 * rank).astype(int)}

@@ -291,3 +291,10 @@ def test_contaminants_go_through_a_fit_and_its_file(tmp_path):
     assert np.isfinite(each[["drift", "noise"]]).all(axis=None)
     assert each["p_lapse"][each["rt"] < 0.3].min() > 0.9
     assert each["p_lapse"][each["rt"].between(0.7, 1.2)].max() < 0.2
+
+
+def test_one_subject_who_guesses_gets_a_rate_of_their_own():
+    tables = [tidy(200, seed).assign(id=seed) for seed in range(40)]
+    assert nigdm.Model(pd.concat(tables), subject="id").fixed["fast_guess"] == 0
+    tables[7] = with_fast_guesses(tables[7], 0.2)
+    assert nigdm.Model(pd.concat(tables), subject="id").spec.given("fast_guess") == "1 + (1|id)"

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..arrays import Mask
+from ..arrays import Floats, Mask
 from ..errors import notify
 from ..parameters import PARAMETERS
 from .random_effects import term_for
 
 _CHANCE = 1e-3  # of finding in tidy trials what is not there
+_DIFFER = 0.01  # and of letting a rate vary between subjects who share it, which does no harm
 _QUARTILE = 0.6745  # of the standard normal distribution
 # A decision's density begins about 2 SDs of the log time below its median, so few lie past this.
 _EARLY_SDS = 2.75
@@ -22,33 +23,36 @@ _EARLY_DECISIONS, _LAPSES = 0.002, 0.04
 _LEAST_TRIALS = 30
 
 
-def early_responses(rt: pd.Series, subjects: np.ndarray) -> tuple[Mask, float]:
-    """Which times lie well before their subject's others, and how many would without guesses."""
+def early_responses(rt: pd.Series, subjects: np.ndarray) -> tuple[Mask, Floats]:
+    """Which times lie well before their subject's others, and how likely that is otherwise."""
     by_subject = np.log(rt).groupby(subjects)
     first, median, third = (by_subject.quantile(share) for share in (0.25, 0.5, 0.75))
     sds = np.minimum(median - first, third - median) / _QUARTILE
     sds = sds.clip(sds.median(), _WIDEST * sds.median())
     edge = np.exp(median - _EARLY_SDS * sds).loc[subjects].to_numpy()
-    return rt.to_numpy() < edge, float(np.sum(_EARLY_DECISIONS + _LAPSES * edge / rt.max()))
+    return rt.to_numpy() < edge, _EARLY_DECISIONS + _LAPSES * edge / rt.max()
 
 
-def _differ(found: Mask, subjects: np.ndarray) -> bool:
-    """Whether some subject has far more of these trials than all of them have on average."""
-    counts, expected = np.bincount(subjects, found), np.bincount(subjects) * found.mean()
-    least_likely = special.pdtrc(counts[counts > 0] - 1, expected[counts > 0]).min()
-    return bool(least_likely * len(counts) < 10 * _CHANCE)
+def _p_value(found: Mask, chances: Floats, groups: np.ndarray) -> float:
+    """Of the group whose count of such trials is least likely, with Bonferroni's correction."""
+    counts, expected = np.bincount(groups, found), np.bincount(groups, chances)
+    as_many = special.pdtrc(counts[counts > 0] - 1, expected[counts > 0])  # Poisson's upper tail
+    return len(counts) * float(as_many.min(initial=1.0))
 
 
 def _rate(found: Mask, subjects: np.ndarray, subject: str | None) -> str:
-    return f"1 + {term_for(subject)}" if subject and _differ(found, subjects) else "1"
+    """It varies between subjects if one has far more of these trials than the average."""
+    differ = _p_value(found, np.full(len(found), found.mean()), subjects) < _DIFFER
+    return f"1 + {term_for(subject)}" if subject and differ else "1"
 
 
 def _fast_guess(trials: pd.DataFrame, subjects: np.ndarray, subject: str | None) -> str | float:
     if (timed := trials["rt"].notna().to_numpy()).sum() < _LEAST_TRIALS:
         return 0.0
     rt, subjects = trials["rt"][timed], subjects[timed]
-    early, expected = early_responses(rt, subjects)
-    if not early.any() or special.pdtrc(early.sum() - 1, expected) > _CHANCE:
+    early, chances = early_responses(rt, subjects)
+    # All subjects may guess a little, or a few of them a lot.
+    if min(_p_value(early, chances, x) for x in (np.zeros_like(subjects), subjects)) > _CHANCE:
         return 0.0
     notify(
         f"{early.sum():,} responses came much earlier than the rest, at about "
