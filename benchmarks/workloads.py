@@ -51,9 +51,7 @@ def _flanker() -> nigdm.Model:
 def _learner() -> nigdm.LearningModel:
     trials = nigdm.load_example("fontanesi")
     first = trials["participant"].isin(trials["participant"].unique()[:8])
-    return nigdm.LearningModel(
-        trials[first], learner="nig", **BANDIT, **{} if IS_FIRST else {"st": 0}
-    )
+    return nigdm.LearningModel(trials[first], learner="nig", **BANDIT, **NO_ST)
 
 
 MODELS: dict[str, Callable[[], Any]] = {
