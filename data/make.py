@@ -64,6 +64,7 @@ def bandit() -> pd.DataFrame:
         trial="trial",
         options=("upper", "lower"),
         rewards=("reward_upper", "reward_lower"),
+        st=0,
         lapse_max=LAPSE_MAX,
     )
     return model.simulate(LEARNING, random_seed=6).astype(dict.fromkeys(model.layout.rewards, int))
@@ -97,6 +98,7 @@ def arrows() -> pd.DataFrame:
         stimulus="target",
         v="match + (match||id)",
         a="instruction + (instruction||id)",
+        st=0,
         lapse_max=LAPSE_MAX,
     )
     trials = model.simulate(ARROWS, random_seed=9)
@@ -130,7 +132,7 @@ def main(folder: Path) -> None:
     rows = [(s, c) for s in range(1, 13) for c in ("easy", "hard") for _ in range(100)]
     design = pd.DataFrame(rows, columns=["subject", "condition"])
     formula = "condition + (condition||subject)"
-    model = nigdm.Model(design, subject="subject", v=formula, lapse_max=LAPSE_MAX)
+    model = nigdm.Model(design, subject="subject", v=formula, st=0, lapse_max=LAPSE_MAX)
     tables = {"hierarchical": model.simulate(HIERARCHICAL, random_seed=1)}
     drawn = drawn_values(tables["hierarchical"])
     truth = {"hierarchical": {"v": formula, "lapse_max": LAPSE_MAX, **drawn}}
