@@ -163,3 +163,14 @@ def test_optimize_fits_each_subject_without_the_added_terms():
     with quiet():
         names = model.optimize(by="subject", random_seed=1).estimates["parameter"].unique()
     assert list(names) == ["v_Intercept", "v_side[right]", "a", "t", "lapse"]
+
+
+def test_high_and_low_conflict_are_not_taken_for_groups_of_people():
+    trials = experiment().sample(frac=1, random_state=0).assign(conf=["HC", "LC"] * 120)
+    with warnings.catch_warnings(action="error"):
+        nigdm.Model(trials, **BY_SUBJECT, v="conf")
+
+
+def test_a_value_on_a_bound_is_refused_with_the_way_to_share_it():
+    with quiet(), pytest.raises(nigdm.InputError, match=r"collapse='1 \+ \(0\|subject\)'"):
+        model_of(**BY_SUBJECT, collapse="1").simulate({"collapse": 0})

@@ -298,3 +298,26 @@ def test_one_subject_who_guesses_gets_a_rate_of_their_own():
     assert nigdm.Model(pd.concat(tables), subject="id").fixed["fast_guess"] == 0
     tables[7] = with_fast_guesses(tables[7], 0.2)
     assert nigdm.Model(pd.concat(tables), subject="id").spec.given("fast_guess") == "1 + (1|id)"
+
+
+def test_update_says_when_the_default_of_st_changes_with_it():
+    with pytest.warns(nigdm.Notice, match="st is fixed at 0.*st='1' keeps it"):
+        wiener = nigdm.Model(tidy(100), sn=0).update(sv=0)
+    with pytest.warns(nigdm.Notice, match="st is estimated.*st=0 keeps it"):
+        wiener.update(sv="1")
+    with warnings.catch_warnings(action="error"):
+        wiener.update(sv="1", st=0)
+
+
+@pytest.mark.parametrize("learner", ["nig", "delta"])
+def test_a_learner_estimates_st_unless_t_is_0(learner):
+    assert "st" not in learner_of(task(), learner).fixed
+    assert learner_of(task(), learner, t=0.0).fixed["st"] == 0
+
+
+def test_the_study_of_the_default_call_on_one_data_set():
+    import defaults
+
+    table = defaults.one("within", "all", defaults.FIRST_SEED + 6).set_index("name")
+    assert table["converged"].all()
+    assert table.drop("sn").eval("lower < truth < upper").all()

@@ -166,6 +166,6 @@ def _note_high_k(table: pd.DataFrame, trials: Mapping[str, pd.DataFrame]) -> Non
             notify(
                 f"Pareto k is high for {counted(count, 'trial')} of '{name}' (up to "
                 f"{worst.max():.2f}; row{'s' if count > 1 else ''} {listing(worst.index, 5)}), so "
-                "its elpd may be too favourable. Such trials are often the fastest or the slowest: "
-                "estimating lapse or st lessens their influence."
+                "its elpd may be too favourable. Such trials are often the fastest or the slowest, "
+                "and they weigh most where lapse or st is fixed."
             )

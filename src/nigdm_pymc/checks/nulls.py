@@ -47,7 +47,7 @@ def note_wrong_nulls(specs: Mapping[str, Experiment], orders: Mapping[str, Indic
     known = {name: spec for name, spec in specs.items() if isinstance(spec, Specification)}
     remarks = []
     for (name, full), (other, null) in itertools.permutations(known.items(), 2):
-        if full.family.rows_per_trial != null.family.rows_per_trial:
+        if full.process != null.process:  # another kind of model is a rival, and no null
             continue
         rows = _rows(full, orders[name]), _rows(null, orders[other])
         remarks += [

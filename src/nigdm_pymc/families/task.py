@@ -19,6 +19,12 @@ from .answers import Answers, correct_codes
 LONGEST_LIMIT = 200.0
 
 
+def _as_omissions(count: int, noun: str) -> str:
+    return (
+        f"{counted(count, noun)} {'counts as an omission' if count == 1 else 'count as omissions'}"
+    )
+
+
 @dataclass(frozen=True)
 class Task(Recording):
     """A `Recording`, with what depends on the columns of a table of trials."""
@@ -129,19 +135,20 @@ class Task(Recording):
             timed = (response == self.no_go).sum()
             ignored = f" The times of {timed:,} of them are ignored." if timed else ""
             notify(f"{counted(none.sum() + timed + late.sum(), 'trial')} count as no-go.{ignored}")
-        elif self.deadline is not None and (none | late).any():
+        elif self.deadline is not None and (count := (none | late).sum()):
             notify(
-                f"{counted((none | late).sum(), 'trial')} are censored at the deadline: "
+                f"{counted(count, 'trial')} {'is' if count == 1 else 'are'} "
+                "censored at the deadline: "
                 f"{none.sum():,} unanswered and {late.sum():,} late."
             )
         elif self.censored_at and none.any():
             notify(
-                f"{counted(none.sum(), 'unanswered trial')} count as omissions. With no deadline= "
-                f"(--deadline), they are taken to have had no response by {self.censored_at:g} s."
+                f"{_as_omissions(none.sum(), 'unanswered trial')}. With no deadline= "
+                f"(--deadline), that means no response by {self.censored_at:g} s."
             )
         beyond = (rt > self.window[1]) & ~late & (response != self.no_go)
         if self.censored_at and beyond.any():
-            notify(f"{counted(beyond.sum(), 'trial')} slower than rt_range count as omissions.")
+            notify(f"{_as_omissions(beyond.sum(), 'trial')}, for being slower than rt_range.")
         if count := (np.isclose(rt, stated, rtol=1e-9, atol=0) & (response != self.no_go)).sum():
             notify(
                 f"In {counted(count, 'trial')} the time is exactly the deadline, which counts as "

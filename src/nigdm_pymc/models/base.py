@@ -85,12 +85,22 @@ class BaseModel:
                     f"The new {what} replace all earlier ones, including that of {listing(lost)}."
                 )
         if self._given is not None or "trials" in changes:
-            return self._without_unused_keys(family, given, asked)
+            return self._noting_st(self._without_unused_keys(family, given, asked), asked)
         check_kept_trials(self.spec, changes)
         given |= kept_censoring(self.spec, changes)
         model = self._without_unused_keys(family.on_trials_of(self.spec.family), given, asked)
         model._given = None  # it still lacks the trials that were left out
-        return model
+        return self._noting_st(model, asked)
+
+    def _noting_st(self, new: Self, changed: Collection[str]) -> Self:
+        """Its default follows other arguments, and a comparison would then test it too."""
+        was_fixed, is_fixed = ("st" in model.fixed for model in (self, new))
+        if was_fixed != is_fixed and "st" not in changed:
+            now, before = ("fixed at 0", "'1'") if is_fixed else ("estimated", "0")
+            notify(
+                f"In the new model st is {now}, as is its default. st={before} keeps it as it was."
+            )
+        return new
 
     def _without_unused_keys(
         self, family: Family, given: dict[str, Any], changed: Collection[str]

@@ -11,6 +11,7 @@ from ..errors import InputError, choices, listing, notify
 from ..parameters import SECONDS_BELOW
 from .coefficients import Coefficients
 from .links import REACH, to_link, to_own
+from .regression import shared_by_all
 
 
 def prior_scalars(coefficients: Coefficients, count: int, rng: np.random.Generator) -> Floats:
@@ -72,7 +73,10 @@ def given_vector(coefficients: Coefficients, values: Mapping[str, ArrayLike]) ->
         if key not in places:
             lower, upper = REACH[link := typical[key].link]
             if not lower < numbers < upper:
-                raise InputError(f"{key} has a {link} link, so it cannot be {float(numbers):g}.")
+                raise InputError(
+                    f"{key} has a {link} link, so it cannot be {float(numbers):g}."
+                    f"{shared_by_all(typical[key])}"
+                )
             numbers = to_link(link, numbers)
         vector[place] = numbers
     for place in (k for each in coefficients.covariances for k in each.sds):

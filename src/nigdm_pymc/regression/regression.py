@@ -82,6 +82,14 @@ class Regression:
         return [self.common, *(group.design for group in self.groups)]
 
 
+def shared_by_all(regression: Regression) -> str:
+    """The remedy for someone who wants one value of a parameter that has only random effects."""
+    if regression.common.names != ["Intercept"] or not regression.groups:
+        return ""
+    name, factor = regression.parameter.name, regression.groups[0].name
+    return f" For one value that all subjects share, give {name}='1 + (0|{factor})'."
+
+
 def _joint_labels(rows: pd.DataFrame, factor: Sequence[str]) -> list[str]:
     return [":".join(parts) for parts in zip(*(labels_of(rows[f]) for f in factor), strict=True)]
 

@@ -47,7 +47,7 @@ def _note_pooled(trials: pd.DataFrame) -> None:
             notify(
                 f"The column '{column}' has {count:,} values, and the model takes all their trials "
                 f"for one person's. If they are people, give subject='{column}' (--subject), since "
-                "their differences would pass for variation between trials."
+                "in one fit their differences would pass for variation between trials."
             )
             return
 
@@ -107,6 +107,8 @@ def _names_groups(column: pd.Series) -> bool:
     if column.dtype != "str" and column.dtype != "category":
         return False
     levels = column.unique()
+    if "lc" in map(folded, levels):  # HC is then high conflict or confidence, and no control
+        return False
     return len(levels) <= _MOST_GROUPS and any(map(_KINDS_OF_PEOPLE.fullmatch, map(str, levels)))
 
 

@@ -15,7 +15,7 @@ from ...learning.rules import find_learner
 from ...likelihood.process import Process
 from ...parameters import CONTAMINANTS, PARAMETERS, Parameter, parameters_named
 from ...trials.checked import checked_trials
-from ..family import Family, Form, Numbers
+from ..family import Family, Form, Numbers, default_st
 from ..nigdm import NigdmFamily
 from ..objective import Point, TrialLikelihood
 from ..task import Task
@@ -105,6 +105,9 @@ class LearningFamily(Family):
             return self
         return replace(self, mu0_prior=earlier.mu0_prior, was_saved=True)
 
+    def default_of(self, name: str, task: Task, given: Mapping[str, Any]) -> str | float | None:
+        return default_st(given) if name == "st" else None
+
     def history(self, trials: pd.DataFrame) -> History:
         return History.of(self.layout, trials, self.left_out)
 
@@ -119,7 +122,8 @@ class LearningFamily(Family):
         if "rt" in table:
             self.layout.note_unanswered(pd.concat([own, others]))
         if len(others):
-            notify(f"The learning still goes through the {counted(len(others), 'trial')} left out.")
+            fate = "left out or censored" if len(teaching) else "left out"
+            notify(f"The learning still goes through the {counted(len(others), 'trial')} {fate}.")
         # A model that is made again has only the fitted trials, and keeps the records it had.
         if not len(self.left_out):
             return replace(self, left_out=self.layout.records(others))

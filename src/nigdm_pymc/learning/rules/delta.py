@@ -83,7 +83,7 @@ LEARNER = Learner(
         "sv": 0,
         "sn": 0,
         "sz": 0,
-        "st": "1",
+        "st": None,
         "collapse": 0,
         "lapse": "1",
     },

@@ -136,7 +136,7 @@ LEARNER = Learner(
         "a": "1",
         "t": "1",
         "z": 0.5,
-        "st": "1",
+        "st": None,
         "lapse": "1",
     },
     varies_by_subject=("rate", "forgetting", "a", "t"),

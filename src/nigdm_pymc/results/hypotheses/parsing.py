@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from ...arrays import Floats
 from ...errors import InputError, choices, listing
+from ...regression.regression import shared_by_all
 from ...specification.specification import Specification
 from ...trials.levels import label
 
@@ -101,7 +102,7 @@ def _unknown(text: str, name: str, spec: Specification) -> InputError:
         return InputError(
             f"{start} not a row of summary(), since it has a formula. Name its coefficients: "
             f"{own}. They have the {c.regressions[name].link} link. contrast() compares its values "
-            "between conditions."
+            f"between conditions.{shared_by_all(c.regressions[name])}"
         )
     term = name.partition("[")[0]
     same_term = [x for v in c.variables if v.name == term for x in v.labels]
