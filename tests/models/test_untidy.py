@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from learning.tasks import learner_of, task
 from scipy import stats
+from support import study_module
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.families.censoring import slowest_ordinary
@@ -193,7 +194,8 @@ def test_a_query_on_the_time_is_a_cut_off(query, tmp_path):
         pd.read_parquet(tmp_path / "trials.parquet"),
     ):
         other = nigdm.Model(changed)
-        assert (other.task.rt_range, len(other.trials)) == ((0.5, 1.5), len(changed))
+        assert other.task.rt_range == (0.5, trials["rt"].max())  # time may have run out there
+        assert len(other.trials) == len(changed)
     assert nigdm.Model(trials.assign(rt=2 * trials["rt"])).task.rt_range is None
 
 
@@ -316,8 +318,44 @@ def test_a_learner_estimates_st_unless_t_is_0(learner):
 
 
 def test_the_study_of_the_default_call_on_one_data_set():
-    import defaults
-
+    defaults = study_module("defaults")
     table = defaults.one("within", "all", defaults.FIRST_SEED + 6).set_index("name")
     assert table["converged"].all()
     assert table.drop("sn").eval("lower < truth < upper").all()
+
+
+@pytest.mark.parametrize("query", ["rt > 0.2", "rt > 0", "rt != None"])
+def test_a_query_that_removes_timeouts_does_not_bias_a_changed_table(query):
+    whole = tidy(4000)
+    whole = missed(whole, whole["rt"] > 1.1).replace({"response": {0: np.nan}})
+    found = optimum(nigdm.read_trials(whole, query=query).assign(x=1), **WIENER)
+    assert (abs(found["estimate"] - pd.Series(TRUE)) / found["se"]).max() < 3
+
+
+def test_rows_of_instructions_that_a_query_removes_are_no_trials():
+    table = pd.concat([pd.DataFrame({"screen": ["welcome"]}), tidy(100).assign(block=1, side="l")])
+    model = nigdm.Model(nigdm.read_trials(table, query="rt > 0.01"))
+    assert (len(model.trials), model.task.rt_range) == (100, None)
+
+
+def test_a_deadline_of_one_condition_is_found_and_is_no_effect():
+    trials = tidy(4000).assign(c=["calm", "rushed"] * 2000)
+    trials = missed(trials, (trials["c"] == "rushed") & (trials["rt"] > 0.9))
+    with pytest.warns(nigdm.Notice, match="end abruptly at 0.89.* s where c is rushed"):
+        model = nigdm.Model(trials, v="c", a="c", **WIENER)
+    effects = (
+        model.optimize(random_seed=1).estimates.set_index("parameter").filter(like="[", axis=0)
+    )
+    assert (effects["estimate"].abs() < 3 * effects["se"]).all()
+    with quiet():
+        copy = pickle.loads(pickle.dumps(model)).update(a="1")
+        simulated = copy.simulate(TRUE | {"v_c": 0, "omission": 0}, random_seed=1)
+    slowest = simulated.groupby("c")["rt"].max()
+    assert slowest["rushed"] < 0.9 < 2 < slowest["calm"]
+
+
+def test_a_fast_condition_with_missed_trials_has_no_deadline():
+    for seed in range(20):
+        trials = tidy(1000, seed, v=np.resize([0.5, 4.0], 1000)).assign(c=["hard", "easy"] * 500)
+        trials = missed(trials, trials.index % 15 == 0)
+        assert nigdm.Model(trials, v="c").task.censored_by is None

@@ -7,6 +7,7 @@ model expect any number of them.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 
 from ..arrays import Floats, Mask
 from ..errors import counted, notify
+from ..trials.levels import labels_of
 from .task import Task
 
 # At most this share of the times can be stray, or so many of them, but never over a tenth.
@@ -25,6 +27,8 @@ _FAR, _OWN_QUANTILE = 4.0, 0.9
 _GAP, _MUCH_FURTHER = 1.5, 2.0
 _BEFORE_A_PAUSE = 0.9
 _EDGE_TIMES = 10
+# An exponential tail crowds so much about one time in 400.
+_CROWDED, _WELL_BEFORE, _LEAST_TIMES, _LEAST_MISSED = 0.8, 0.9, 40, 5
 
 
 def slowest_ordinary(times: Floats, subjects: np.ndarray) -> float:
@@ -91,3 +95,46 @@ def with_censoring(
     limit = _limit_without_strays(task, given, times, is_open)
     comes_first = limit is not None and limit < deadlines.max()
     return replace(task, censored_at=limit if comes_first else None), trials
+
+
+def _ends_abruptly(times: Floats, latest: float) -> bool:
+    """Whether the slowest times crowd together well before `latest`, as a deadline makes them.
+
+    In a tail that goes on, the last ten span about three of its time constants.
+    """
+    if len(times) < _LEAST_TIMES:
+        return False
+    first, last = np.sort(times)[[-_EDGE_TIMES - 1, -1]]
+    constant = np.subtract(*np.quantile(times, [0.9, 0.5])) / math.log(5)
+    return bool(last - first < _CROWDED * constant and last < _WELL_BEFORE * latest)
+
+
+def with_earlier_deadlines(task: Task, trials: pd.DataFrame, columns: Iterable[str]) -> Task:
+    """A condition or a subject may have had a deadline of its own, which nobody stated.
+
+    Of the `columns`, that one counts whose deadlines explain the most unanswered trials.
+    """
+    if task.censored_at is None:
+        return task
+    given, deadlines = trials["rt"].to_numpy(), task.deadlines(trials)
+    rt = task.recorded(given, trials["response"].to_numpy(), deadlines)[0]
+    unexplained = np.isnan(given) & np.isinf(task.stated_deadlines(trials))
+    found, most = None, 0
+    for column in columns:
+        limits, explained = [], 0
+        for level, rows in trials.groupby(labels_of(trials[column])).indices.items():
+            times, missed = rt[rows][~np.isnan(rt[rows])], int(unexplained[rows].sum())
+            # A time that was recorded, though censored, shows that there was no such deadline.
+            is_possible = missed >= _LEAST_MISSED and not (given[rows] > task.censored_at).any()
+            if is_possible and _ends_abruptly(times, task.censored_at):
+                limits.append((str(level), float(times.max())))
+                explained += missed
+        if explained > most:
+            found, most = (column, tuple(limits)), explained
+    if found is not None:
+        task = replace(task, censored_by=found)
+        notify(
+            f"The responses end abruptly at {task.earlier_limits}, which is taken for a deadline. "
+            "To state the deadlines, give a column of them as deadline= (--deadline)."
+        )
+    return task

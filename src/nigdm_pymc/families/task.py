@@ -1,6 +1,7 @@
 """The task of any family, on a table: stimulus coding, deadlines, go/no-go and cut-offs."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -34,13 +35,16 @@ class Task(Recording):
     stimulus: tuple[str, ...] | None = None
     deadline: float | str | None = None
     censored_at: float | None = None  # no later time is recorded, whatever the deadline
+    # A column, and an earlier such time for some of its levels
+    censored_by: tuple[str, tuple[tuple[str, float], ...]] | None = None
     baseline: tuple[str, str] | None = None  # the family's
     answers: Answers = ()
 
     @property
     def columns(self) -> list[str]:
         deadline = [self.deadline] if isinstance(self.deadline, str) else []
-        return [*(self.stimulus or ())[:1], *deadline, *(self.baseline or ())[:1]]
+        pairs = (self.stimulus, self.censored_by, self.baseline)
+        return [*(pair[0] for pair in pairs if pair), *deadline]
 
     @property
     def has_omissions(self) -> bool:
@@ -54,7 +58,28 @@ class Task(Recording):
 
     def deadlines(self, trials: pd.DataFrame) -> Floats:
         """The time after which each trial is unanswered."""
-        return np.minimum(self.stated_deadlines(trials), self.censored_at or math.inf)
+        deadlines = np.minimum(self.stated_deadlines(trials), self.censored_at or math.inf)
+        if self.censored_by is None:
+            return deadlines
+        column, limits = self.censored_by
+        own = pd.Series(labels_of(trials[column])).map(dict(limits))
+        return np.fmin(deadlines, own.to_numpy(float))
+
+    @property
+    def earlier_limits(self) -> str:
+        """`censored_by` in words."""
+        column, limits = self.censored_by or ("", ())
+        return listing((f"{time:g} s where {column} is {level}" for level, time in limits), 4)
+
+    @property
+    def censoring(self) -> dict[str, Any]:
+        """What censoring.py settled."""
+        return {"censored_at": self.censored_at, "censored_by": self.censored_by}
+
+    def with_censoring_of(self, record: Mapping[str, Any]) -> Self:
+        by = record["censored_by"]
+        by = by and (by[0], tuple(map(tuple, by[1])))  # JSON has only lists
+        return replace(self, censored_at=record["censored_at"], censored_by=by)
 
     def stated_deadlines(self, trials: pd.DataFrame) -> Floats:
         if not isinstance(self.deadline, str):
@@ -125,7 +150,7 @@ class Task(Recording):
         no_go = self.no_go and self.responses.name_of(self.no_go)
         stimulus = self.stimulus[0] if self.stimulus and self.answers else self.stimulus
         settings = {"stimulus": stimulus, "deadline": self.deadline, "no_go": no_go}
-        return settings | {"rt_range": self.rt_range, "censored_at": self.censored_at}
+        return settings | {"rt_range": self.rt_range, **self.censoring}
 
     def _note_censored(self, trials: pd.DataFrame) -> None:
         rt, response = trials["rt"].to_numpy(), trials["response"].to_numpy()

@@ -77,4 +77,4 @@ def _lacks_slow_responses(spec: Specification, mode: Floats) -> str:
 def misfits(spec: Specification, mode: Floats) -> list[str]:
     """What to tell the user, given a working vector near the posterior's mode."""
     with collecting_notices(show=False):
-        return [*filter(None, [_needs_st(spec, mode), _lacks_slow_responses(spec, mode)])]
+        return [*filter(None, [_lacks_slow_responses(spec, mode), _needs_st(spec, mode)])]

@@ -138,7 +138,13 @@ def _task(spec: Experiment) -> Iterator[str]:
     if task.censored_at:
         earlier = "" if task.deadline is None else f", or at {deadline} if that came first"
         affected = "" if task.no_go else f", which affected {counted(untimed, 'trial')}"
+        earlier += f", or at {task.earlier_limits}" if task.censored_by else ""
         yield f"Responses were censored at {task.censored_at:g} s{earlier}{affected}."
+        if task.censored_at != task.window[1]:
+            yield (
+                "That limit was taken from the slowest responses, and a time far beyond all "
+                "others counted as no response."
+            )
     low, high = task.window
     high = math.inf if task.censored_at else high
     if low > 0 or high < math.inf:

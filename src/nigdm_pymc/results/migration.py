@@ -89,5 +89,5 @@ def from_format_2(description: dict[str, Any], tree: xr.DataTree) -> dict[str, A
     tree.attrs["nigdm_run"] = json.dumps(run)
     rename_statistics(tree)
     added: dict[str, Any] = {name: PARAMETERS[name].neutral for name in CONTAMINANTS}
-    added |= {"censored_at": None, "written": {}}
+    added |= {"censored_at": None, "censored_by": None, "written": {}}
     return description | {"arguments": description["arguments"] | added}

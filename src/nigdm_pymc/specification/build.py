@@ -1,6 +1,6 @@
 """From a model's arguments to its specification, and to and from the record that a fit saves."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from types import MappingProxyType
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, collecting_notices
-from ..families.censoring import with_censoring
+from ..families.censoring import with_censoring, with_earlier_deadlines
 from ..families.family import Family
 from ..families.task import Task, make_task
 from ..likelihood.limits import Width
@@ -28,29 +28,37 @@ from .rows import rows_of, with_added_columns
 from .specification import Specification
 
 _OF_THE_TASK = {"deadline", "lapse_max"}
+_TRIALS_IN_A_LEVEL = 20  # on average. A column with fewer is continuous, or names items.
 
 
 def _subject_codes(trials: pd.DataFrame, subject: str | None) -> np.ndarray:
     return pd.factorize(trials[subject])[0] if subject else np.zeros(len(trials), dtype=np.intp)
 
 
+def _has_levels(trials: pd.DataFrame, column: str) -> bool:
+    return column in trials and trials[column].nunique() * _TRIALS_IN_A_LEVEL <= len(trials)
+
+
 def _recorded(
-    task: Task, trials: pd.DataFrame, subject: str | None, given: Mapping[str, Any]
+    task: Task,
+    trials: pd.DataFrame,
+    subject: str | None,
+    conditions: Iterable[str],
+    given: Mapping[str, Any],
 ) -> tuple[Task, pd.DataFrame]:
     """The task as the table shows it, and the trials as that records them."""
     may_omit = given.get("omission") != 0
     if "censored_at" in given:
-        task = replace(task, censored_at=given["censored_at"])
+        task = task.with_censoring_of(given)
     elif "rt" in trials:
         has_latest = given.get("lapse_max") is not None
         latest = arguments.checked_lapse_max(given["lapse_max"]) if has_latest else 0.0
-        task, trials = with_censoring(
-            task, trials, _subject_codes(trials, subject), latest, may_omit
-        )
+        subjects = _subject_codes(trials, subject)
+        task, trials = with_censoring(task, trials, subjects, latest, may_omit)
+        task = with_earlier_deadlines(task, trials, conditions)
     if "rt" not in trials:
         return task, trials
-    trials = replace(task, contaminants=("omission",) * may_omit).apply(trials)
-    return task, trials
+    return task, replace(task, contaminants=("omission",) * may_omit).apply(trials)
 
 
 def specify(
@@ -77,7 +85,8 @@ def specify(
 
     used = [*filter(None, [subject]), *model.columns, *task.columns]
     trials = arguments.without_gaps(table, [name for name in used if name in table])
-    task, trials = _recorded(task, trials, subject, given)
+    conditions = [name for name in dict.fromkeys(used) if _has_levels(trials, name)]
+    task, trials = _recorded(task, trials, subject, conditions, given)
     family = family.fitting(trials, table, task)
     if not len(trials) or ("rt" in trials and trials["rt"].isna().all()):
         raise InputError("No trial with a response time is left to fit. See the notices above.")

@@ -27,7 +27,7 @@ def _as_given(spec: Specification, name: str, changed: Collection[str]) -> str |
 def arguments_of(spec: Specification, changed: Collection[str]) -> dict[str, Any]:
     """Those that give the model again, in view of the names of the `changed` ones."""
     c, parameters = spec.coefficients, spec.parameters
-    task = {name: x for name, x in spec.task.record().items() if name != "censored_at"}
+    task = {name: x for name, x in spec.task.record().items() if name not in spec.task.censoring}
     return {
         **spec.as_arguments({name: _as_given(spec, name, changed) for name in spec.names}),
         **spec.family.record(),
@@ -44,7 +44,7 @@ def arguments_of(spec: Specification, changed: Collection[str]) -> dict[str, Any
 def kept_censoring(spec: Specification, changed: Collection[str]) -> dict[str, Any]:
     """The fitted trials no longer show where they were censored, so the new model is told."""
     is_changed = {*changed} & {*_RECORDING, "omission"}
-    return {} if is_changed else {"censored_at": spec.task.censored_at}
+    return {} if is_changed else spec.task.censoring
 
 
 def check_kept_trials(spec: Specification, changed: Collection[str]) -> None:

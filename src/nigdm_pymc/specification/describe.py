@@ -44,6 +44,8 @@ def task_lines(spec: Specification) -> list[str]:
         lines.append(f"deadline: {task.deadline}{'' if isinstance(task.deadline, str) else ' s'}")
     if task.censored_at:
         lines.append(f"a trial with no response by {task.censored_at:g} s is an omission")
+    if task.censored_by:
+        lines.append(f"so is one with none by {task.earlier_limits}")
     if task.no_go:
         lines.append(f"the {task.responses.name_of(task.no_go)} response has no time (no-go)")
     if task.rt_range:

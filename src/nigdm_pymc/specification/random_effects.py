@@ -25,6 +25,7 @@ from .labels import other_people_hint, restarts_within
 MOST_CORRELATED_SLOPES = 8  # with the intercept, as in a 2 × 2 × 2 design
 MOST_SLOPES = 100
 _IN_EVERY_FAMILY = ("z", "collapse")
+_NO_EFFECTS = "1 + 0"  # those of (0|id), once it is read
 
 
 def _quoted(column: str) -> str:
@@ -146,7 +147,7 @@ def _with_slopes(
     if left := [":".join(factor.name for factor in term) for term in terms[count:]]:
         notify(
             f"These trials cannot give each {subject} its own effect of {listing(left, 4)} on "
-            f"{name}, so that interval may be too narrow. If it is a factor with many levels, "
+            f"{name}, which can make an interval too narrow. If it is a factor with many levels, "
             "make it a random effect, as in (1|item)."
         )
     return longer
@@ -154,7 +155,7 @@ def _with_slopes(
 
 def _without_empty_term(name: str, formula: Formula, subject: str, rows: pd.DataFrame) -> Formula:
     """(0|id) says that the subjects share a parameter."""
-    empty = [x for x in _own_terms(formula, subject) if x.effects == "1 + 0"]
+    empty = [x for x in _own_terms(formula, subject) if x.effects == _NO_EFFECTS]
     if not empty:
         return formula
     text = re.sub(r"\+?\s*\(\s*0\s*\|\|?[^()]*\)", "", formula.text).strip().removeprefix("+")
@@ -179,6 +180,7 @@ def note_slopes(formulas: Mapping[str, Formula], subject: str, rows: pd.DataFram
     within, missing = dict[str, None](), []
     for name, formula in formulas.items():
         effects = " ".join(g.effects for g in formula.groups if subject in g.factor)
+        has_own_effects = any(x.effects != _NO_EFFECTS for x in _own_terms(formula, subject))
         sloped = {use.column for use in formula.uses_in(effects).values()}
         for column in dict.fromkeys(x.column for x in formula.uses_in(formula.common).values()):
             # Where subjects' numbers restart in each group, `check_labels` gives the advice.
@@ -186,7 +188,7 @@ def note_slopes(formulas: Mapping[str, Formula], subject: str, rows: pd.DataFram
                 rows, subject, column
             ):
                 within[column] = None
-                if _own_terms(formula, subject) and column not in sloped:
+                if has_own_effects and column not in sloped:
                     missing.append(f"{column} on {name}")
     if missing:
         notify(

@@ -74,6 +74,12 @@ def simulate_design(
             f"No value was given for {listing(c.labels[k] for k in missing)}. Each is drawn from "
             "its prior."
         )
+    if spec.task.censored_at not in (None, spec.task.window[1]):
+        notify(
+            f"As in the model's own trials, a response after {spec.task.censored_at:g} s counts as "
+            "an omission. To simulate without that limit, make the model from the design alone, "
+            "with no rt or response."
+        )
     vector = draw_vector(spec, given, rng)
     outcomes = next(simulated(spec, vector[None], spec.trials, rng))
     trials = _without_sources(spec.trials, spec).assign(**outcomes)

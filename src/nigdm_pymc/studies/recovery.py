@@ -174,7 +174,7 @@ def _named_models(model: Any) -> dict[str, BaseModel]:
             raise InputError(f"LOO cannot compare '{name}'. Give it trial_effects='marginal'.")
         differs = [
             setting
-            for setting in ("deadline", "no_go", "rt_range", "censored_at")
+            for setting in ("deadline", "no_go", "rt_range", "censoring")
             if getattr(one.task, setting) != getattr(models[first].task, setting)
         ]
         differs += [] if designs[name].equals(designs[first]) else ["table of trials"]

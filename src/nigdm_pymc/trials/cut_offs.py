@@ -1,15 +1,17 @@
 """A query on the time is a cut-off, and a model must allow for the trials that it removed."""
 
 import math
+from collections.abc import Collection
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Mask
-from ..errors import collecting_notices, notify
+from ..errors import collecting_notices, counted, notify
 from .cells import numbers
 from .columns import outcome_columns
+from .joining import Joined
 from .query import select
 
 _FAR = 1e9  # times the slowest or the fastest time, where no cut-off can lie
@@ -18,12 +20,15 @@ _SAME = 1e-8
 
 
 class CutOffs(tuple[float, float]):
-    """The shortest and the longest time in seconds, as `attrs["rt_range"]` holds them.
+    """`attrs["rt_range"]`: the shortest and the longest time in seconds that a table can hold.
 
-    While the table is still the one that was `kept`, a model also gets the rows that were `cut`.
-    Being a tuple, it survives whatever pandas does with `attrs`, if need be without those rows.
+    If a query removed unanswered trials, time may have run out on them, so the range ends at the
+    slowest response. While the table is still the one that was `kept`, a model gets the rows that
+    were `cut` too, and the range that was `asked` for. Being a tuple, this survives whatever pandas
+    does with `attrs`, if need be without those.
     """
 
+    asked: tuple[float, float]
     kept: pd.DataFrame | None = None
     cut: pd.DataFrame | None = None
 
@@ -46,13 +51,21 @@ def _edge(row: pd.DataFrame, rt: str, query: str, inside: float, outside: float)
     return float(f"{abs(inside):.{_DIGITS}g}")
 
 
+def _look_like_trials(frame: pd.DataFrame, kept: Mask, outcomes: Collection[str | None]) -> Mask:
+    """A row of instructions has no time either, but it lacks most of what the kept rows have."""
+    filled = frame.drop(columns=[name for name in outcomes if name]).notna()
+    filled = filled.loc[:, filled[kept].all()]
+    return (2 * filled.sum(axis=1) >= filled.shape[1]).to_numpy()
+
+
 def cut_by_time(
-    frame: pd.DataFrame, rt: str, query: str, kept: Mask, seconds: Floats
+    joined: Joined, query: str, kept: Mask, seconds: Floats
 ) -> tuple[CutOffs, Mask] | None:
-    """The query's cut-offs, and the rows that only their time removed. `seconds` are the kept's.
+    """The query's cut-offs, and the trials that only their time removed. `seconds` are the kept's.
 
     A query can be written in many ways, so it is not read, but tried on other times.
     """
+    frame, rt = joined.frame, joined.rt
     given = numbers(frame[rt])
     if not (timed := np.flatnonzero(np.isfinite(seconds) & np.isfinite(given[kept]))).size:
         return None
@@ -60,24 +73,29 @@ def cut_by_time(
     usual = float(np.quantile(given[kept][timed], 0.5, method="higher"))
     with collecting_notices(show=False):
         cut = select(frame.assign(**{rt: usual}), query) & ~kept
-        if not cut.any():
+        if not (
+            cut.any() and (cut := cut & _look_like_trials(frame, kept, (rt, joined.response))).any()
+        ):
             return None
         row = frame[cut].head(1)
         low, high = (_edge(row, rt, query, usual, usual * x) for x in (1 / _FAR, _FAR))
+    slowest = float(seconds[timed].max())
     if low is None and high is None:  # it removes only codes, or rows with no time
-        return None
+        return CutOffs((0.0, slowest)), np.zeros_like(cut)
     low, high, sizes = low or 0.0, high or math.inf, np.abs(given)
     outside = (sizes < low * (1 - _SAME)) | (sizes > high * (1 + _SAME))
-    is_one_unit = np.allclose(units, units[0])
-    if not is_one_unit or outside[kept][timed].any():
+    if not np.allclose(units, units[0]) or outside[kept][timed].any():
         notify(
             f"The query cuts '{rt}' at different times in different rows. A model cannot allow for "
             "that, and its estimates will be biased. Leave the time out of the query, and give the "
             "model rt_range= (--rt-range), or a column of upper limits as deadline= (--deadline)."
         )
         return None
-    ends = (float(f"{x * units[0]:.{_DIGITS}g}") for x in (low, high))
-    return CutOffs(ends), cut
+    low, high = (float(f"{x * units[0]:.{_DIGITS}g}") for x in (low, high))
+    had_no_time = ~((sizes if joined.options.signed else given)[cut] > 0)
+    cut_offs = CutOffs((low, slowest if had_no_time.any() else high))
+    cut_offs.asked = (low, high)
+    return cut_offs, cut
 
 
 def rows_that_were_cut(
@@ -94,14 +112,15 @@ def rows_that_were_cut(
     same = whole.loc[~was_cut, outcomes].reset_index(drop=True).equals(trials[outcomes])
     if not (same and same_kinds):
         return None
-    cut, (low, high) = whole.loc[was_cut, trials.columns], cut_offs
-    # A row of instructions has no time either, but it lacks most of what a trial has.
-    filled = design[trials[design].notna().all()]
-    cut = cut[2 * cut[filled].notna().sum(axis=1) >= len(filled)]
+    cut, (low, high) = whole.loc[was_cut, trials.columns], cut_offs.asked
     # What the query removed at a cut-off itself, such as a timeout, lies beyond it.
     cut = cut[~cut["rt"].between(low, high, inclusive="left")]
     at_end = cut["rt"] == high
     return cut.assign(rt=cut["rt"].mask(at_end), response=cut["response"].mask(at_end, 0))
+
+
+def _in_words(low: float, high: float) -> str:
+    return f"from {low:g} to {high:g} s" if high < math.inf else f"from {low:g} s on"
 
 
 def before_the_cut(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[float, float] | None]:
@@ -114,10 +133,16 @@ def before_the_cut(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[float, floa
     low, high = cut_offs
     if (table["rt"] < low * (1 - _SAME)).any() or (table["rt"] > high * (1 + _SAME)).any():
         return table, None  # these are other times by now
+    if getattr(cut_offs, "cut", None) is None or not table.equals(cut_offs.kept):
+        notify(
+            f"The query removed trials by their time, so the model describes only times "
+            f"{_in_words(low, high)}. That is its rt_range."
+        )
+        return table, (low, high)
     notify(
-        f"The query kept only times from {low:g} to {high:g} s, so that is the model's rt_range."
+        f"The query kept only times {_in_words(*cut_offs.asked)}, so that is the model's rt_range, "
+        f"and it takes back the {counted(len(cut_offs.cut), 'trial')} that the query removed."
     )
-    if getattr(cut_offs, "cut", None) is not None and table.equals(cut_offs.kept):
-        attrs, table = table.attrs, pd.concat([table, cut_offs.cut], ignore_index=True)
-        table.attrs = attrs
-    return table, (low, high)
+    whole = pd.concat([table, cut_offs.cut], ignore_index=True)
+    whole.attrs = table.attrs
+    return whole, cut_offs.asked

@@ -116,12 +116,14 @@ def read_with(source: Source, options: Options, mixed_is_error: bool = False) ->
         return trials_of(frame)
     kept = _selected(frame, options.query)
     trials = trials_of(_retyped(frame[kept], joined.untyped))
-    if found := cut_by_time(frame, joined.rt, options.query, kept, trials["rt"].to_numpy()):
+    seconds = trials["rt"].to_numpy()
+    if found := cut_by_time(replace(joined, frame=frame), options.query, kept, seconds):
         cut_offs, cut = found
         # The query may have been there to keep out what cannot be read.
         with collecting_notices(show=False), contextlib.suppress(InputError):
-            whole = trials_of(_retyped(frame[kept | cut], joined.untyped))
-            cut_offs.cut = rows_that_were_cut(trials, whole, cut[kept | cut], cut_offs)
+            if cut.any():
+                whole = trials_of(_retyped(frame[kept | cut], joined.untyped))
+                cut_offs.cut = rows_that_were_cut(trials, whole, cut[kept | cut], cut_offs)
         cut_offs.kept = trials.copy(deep=False)
         if "rt_range" in earlier:  # the rows that an earlier query cut are gone
             low, high = earlier["rt_range"]
