@@ -27,8 +27,8 @@ _FAR, _OWN_QUANTILE = 4.0, 0.9
 _GAP, _MUCH_FURTHER = 1.5, 2.0
 _BEFORE_A_PAUSE = 0.9
 _EDGE_TIMES = 10
-# An exponential tail crowds so much about one time in 400.
-_CROWDED, _WELL_BEFORE, _LEAST_TIMES, _LEAST_MISSED = 0.8, 0.9, 40, 5
+# An exponential tail crowds so much about one time in 3,000.
+_CROWDED, _WELL_BEFORE, _LEAST_TIMES, _LEAST_MISSED = 0.6, 0.9, 40, 5
 
 
 def slowest_ordinary(times: Floats, subjects: np.ndarray) -> float:
