@@ -1,20 +1,19 @@
 """From a model's arguments to its specification, and to and from the record that a fit saves."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from types import MappingProxyType
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..errors import InputError, collecting_notices
-from ..families.censoring import with_censoring, with_earlier_deadlines
 from ..families.family import Family
-from ..families.task import Task, make_task
+from ..families.task import make_task
 from ..likelihood.limits import Width
 from ..parameters import CONTAMINANTS
 from ..regression.coefficients import Coefficients
+from ..regression.formula import Formula
 from ..regression.prior_keys import chosen_priors
 from ..regression.priors import Prior
 from ..regression.regression import build_regression
@@ -24,41 +23,11 @@ from . import arguments, random_effects
 from .accumulators import require_fixed_scale, require_one_value_for_a_trial
 from .contaminants import called_for
 from .definitions import Definitions, read_definitions
+from .recorded import recorded_trials, subject_codes
 from .rows import rows_of, with_added_columns
 from .specification import Specification
 
 _OF_THE_TASK = {"deadline", "lapse_max"}
-_TRIALS_IN_A_LEVEL = 20  # on average. A column with fewer is continuous, or names items.
-
-
-def _subject_codes(trials: pd.DataFrame, subject: str | None) -> np.ndarray:
-    return pd.factorize(trials[subject])[0] if subject else np.zeros(len(trials), dtype=np.intp)
-
-
-def _has_levels(trials: pd.DataFrame, column: str) -> bool:
-    return column in trials and trials[column].nunique() * _TRIALS_IN_A_LEVEL <= len(trials)
-
-
-def _recorded(
-    task: Task,
-    trials: pd.DataFrame,
-    subject: str | None,
-    conditions: Iterable[str],
-    given: Mapping[str, Any],
-) -> tuple[Task, pd.DataFrame]:
-    """The task as the table shows it, and the trials as that records them."""
-    may_omit = given.get("omission") != 0
-    if "censored_at" in given:
-        task = task.with_censoring_of(given)
-    elif "rt" in trials:
-        has_latest = given.get("lapse_max") is not None
-        latest = arguments.checked_lapse_max(given["lapse_max"]) if has_latest else 0.0
-        subjects = _subject_codes(trials, subject)
-        task, trials = with_censoring(task, trials, subjects, latest, may_omit)
-        task = with_earlier_deadlines(task, trials, conditions)
-    if "rt" not in trials:
-        return task, trials
-    return task, replace(task, contaminants=("omission",) * may_omit).apply(trials)
 
 
 def specify(
@@ -85,15 +54,14 @@ def specify(
 
     used = [*filter(None, [subject]), *model.columns, *task.columns]
     trials = arguments.without_gaps(table, [name for name in used if name in table])
-    conditions = [name for name in dict.fromkeys(used) if _has_levels(trials, name)]
-    task, trials = _recorded(task, trials, subject, conditions, given)
+    task, trials = recorded_trials(task, trials, subject, used, given)
     family = family.fitting(trials, table, task)
     if not len(trials) or ("rt" in trials and trials["rt"].isna().all()):
         raise InputError("No trial with a response time is left to fit. See the notices above.")
 
     # The trials decide the contaminants, and a level may have gone with the trials left out.
     rows = rows_of(family, task, trials, used)
-    named |= called_for(given, trials, _subject_codes(trials, subject), subject)
+    named |= called_for(given, trials, subject_codes(trials, subject), subject)
     model = read_definitions(family, named, given.get("define"), rows)
     for expression in model.expressions.values():
         expression.inputs(rows)  # which refuses what is not a finite number
@@ -102,13 +70,8 @@ def specify(
     task, formulas = replace(task, contaminants=_in_use(fixed)), model.formulas
     links = arguments.as_mapping("links", given.get("links"))
     if subject and not is_settled:
-        varying = random_effects.varying(family, subject, formulas, model.expressions)
-        bare = [x for x in varying - {*family.all_parameters} if x in formulas]
-        bare = [x for x in bare if formulas[x].text == "1"]
-        priors = arguments.as_mapping("priors", given.get("priors"))
-        links = arguments.links_in_range(bare, priors) | links
-        random_effects.note_slopes(formulas, subject, rows)
-        formulas = random_effects.with_subject(formulas, subject, varying, rows)
+        formulas, own_links = _with_subject(family, subject, model, rows, given)
+        links = own_links | links
     share = arguments.resolve_share(family, formulas, fixed)
     model = replace(model, fixed=fixed, formulas=formulas)
     coefficients = _coefficients(family, rows, model, share, {**given, "links": links})
@@ -134,6 +97,18 @@ def specify(
     require_one_value_for_a_trial(spec)
     require_fixed_scale(spec)
     return spec
+
+
+def _with_subject(
+    family: Family, subject: str, model: Definitions, rows: pd.DataFrame, given: Mapping[str, Any]
+) -> tuple[dict[str, Formula], dict[str, str]]:
+    """The formulas with the subjects' effects, and links for defined parameters that had none."""
+    varying = random_effects.varying(family, subject, model.formulas, model.expressions)
+    defined = (name for name in model.formulas if model.parameters[name].is_defined)
+    bare = [name for name in defined if name in varying and model.formulas[name].text == "1"]
+    links = arguments.links_in_range(bare, arguments.as_mapping("priors", given.get("priors")))
+    random_effects.note_slopes(model.formulas, subject, rows)
+    return random_effects.with_subject(model.formulas, subject, varying, rows), links
 
 
 def _in_use(fixed: Mapping[str, float]) -> tuple[str, ...]:
