@@ -6,7 +6,6 @@ does not depend on how they were written or coded.
 """
 
 import itertools
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from ..errors import counted, listing, notify
 from ..regression.design import Design
 from ..regression.formula import Formula, GroupTerm
 from ..regression.regression import Group, Regression
+from ..regression.tokens import in_formula, without_needless_backticks
 from ..specification.experiment import Experiment
 from ..specification.specification import Specification
 from ..trials.levels import distinct_rows, varies_within
@@ -167,15 +167,11 @@ def _written(formula: Formula, aliased: str) -> str:
     names = {alias: formula.written(factor) for alias, factor in formula.factors.items()}
     spaced = {word: f" {word} " for word in "+-*"}
     text = "".join(names.get(word, spaced.get(word, word)) for word in words)
-    return re.sub("`([^`]*)`", lambda found: _quoted(found[1]), text)
+    return without_needless_backticks(text)
 
 
 def _written_group(formula: Formula, term: GroupTerm) -> str:
-    factor = ":".join(map(_quoted, term.factor))
-    factor = f"gr({factor}, by={_quoted(term.by)})" if term.by else factor
+    factor = ":".join(map(in_formula, term.factor))
+    factor = f"gr({factor}, by={in_formula(term.by)})" if term.by else factor
     bar = f"|{term.tag}|" if term.tag else "|" if term.correlated else "||"
     return f"({_written(formula, term.effects)}{bar}{factor})"
-
-
-def _quoted(column: str) -> str:
-    return column if column.isidentifier() else f"`{column}`"

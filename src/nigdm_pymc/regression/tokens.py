@@ -27,6 +27,15 @@ def tokens_of(text: str) -> list[Token]:
     return [Token(match.lastgroup, match[0].strip()) for match in _TOKEN.finditer(text)]
 
 
+def in_formula(column: str) -> str:
+    """A column's name as a formula has it: in backticks only if it needs them."""
+    return column if column.isidentifier() else f"`{column}`"
+
+
+def without_needless_backticks(text: str) -> str:
+    return re.sub("`([^`]+)`", lambda name: in_formula(name[1]), text)
+
+
 def right_side(parameter: str, text: str) -> str:
     left, tilde, right = text.partition("~")
     return (right if tilde and left.strip() in ("", parameter) else text).strip()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import counted, notify
+from ..regression.tokens import in_formula
 from ..trials.columns import folded, names_subjects
 
 _BETWEEN_PEOPLE = re.compile(
@@ -72,7 +73,7 @@ def _person(subject: str, group: str) -> str:
 
 
 def _remedy(subject: str, group: str) -> str:
-    pair = ":".join(name if name.isidentifier() else f"`{name}`" for name in (group, subject))
+    pair = f"{in_formula(group)}:{in_formula(subject)}"
     return (
         f"each {pair} is a person: leave out subject= and give each formula (1|{pair}), or make "
         f'a column, {_person(subject, group)}, and give subject="person".'

@@ -19,6 +19,7 @@ from ..regression.formula import Formula, GroupTerm, parse_formula, reading
 from ..regression.nonlinear import Expression
 from ..regression.regression import MOST_EFFECTS
 from ..regression.terms import Product, products
+from ..regression.tokens import in_formula, without_needless_backticks
 from ..trials.levels import varies_within
 from .labels import other_people_hint, restarts_within
 
@@ -28,12 +29,8 @@ _IN_EVERY_FAMILY = ("z", "collapse")
 _NO_EFFECTS = "1 + 0"  # those of (0|id), once it is read
 
 
-def _quoted(column: str) -> str:
-    return column if column.isidentifier() else f"`{column}`"
-
-
 def term_for(subject: str, effects: str = "1", bar: str = "|") -> str:
-    return f"({effects}{bar}{_quoted(subject)})"
+    return f"({effects}{bar}{in_formula(subject)})"
 
 
 def _own_terms(formula: Formula, subject: str) -> list[GroupTerm]:
@@ -42,7 +39,7 @@ def _own_terms(formula: Formula, subject: str) -> list[GroupTerm]:
 
 def without_subjects(text: str, subject: str) -> str:
     """A formula without a last term for the subjects, such as the one that `subject=` adds."""
-    term = rf" \+ \([^|]*\|\|?{re.escape(_quoted(subject))}\)$"
+    term = rf" \+ \([^|]*\|\|?{re.escape(in_formula(subject))}\)$"
     starts = (match.start() for match in re.finditer(r" \+ \(", text))
     # A term such as (a + b)^2 begins in the same way, but leaves a bracket that closes early.
     found = [k for k in starts if re.match(term, text[k:]) and _is_balanced(text[k + 4 : -1])]
@@ -84,7 +81,7 @@ def _source(formula: Formula, factor: Factor, is_balanced: bool) -> str:
         factor = replace(factor, source=f"C({ast.unparse(factor.argument)}, Sum)")
     elif is_balanced and factor.width == 1:
         factor = replace(factor, source=f"center({factor.source})")
-    return re.sub("`([^`]+)`", lambda name: _quoted(name[1]), formula.written(factor))
+    return without_needless_backticks(formula.written(factor))
 
 
 def _within_terms(name: str, formula: Formula, subject: str, rows: pd.DataFrame) -> list[Product]:
@@ -117,10 +114,8 @@ def _with_slopes(
     name: str, formula: Formula, subject: str, varies: bool, rows: pd.DataFrame
 ) -> Formula:
     """With all the slopes that the data can carry. Those of the highest order go first."""
-    terms, common = (
-        _within_terms(name, formula, subject, rows),
-        Design(name, formula, formula.common, rows),
-    )
+    terms = _within_terms(name, formula, subject, rows)
+    common = Design(name, formula, formula.common, rows)
     # An intercept would undo what the formula fixes by having none, such as the scale of an LBA.
     start = [] if varies or common.baseline else ["0"]
     sizes = rows[subject].value_counts()
