@@ -17,10 +17,11 @@ import zlib
 from functools import partial
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import parquet
+from pyarrow import ipc, parquet
 
 import nigdm_pymc as nigdm
 
@@ -63,6 +64,16 @@ def write_expanding_files(folder: Path) -> None:
     matrix = zlib.compress(struct.pack("<2I", 14, 3 * 10**9) + bytes(10**7))
     header = b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM" + struct.pack("<2I", 15, len(matrix))
     (folder / "matrix.mat").write_bytes(header + matrix)
+    with h5py.File(folder / "hdf5.mat", "w", userblock_size=512) as stored:
+        stored.create_dataset("rt", (10**5, 10**5), float, chunks=True)
+    with (folder / "hdf5.mat").open("r+b") as stream:
+        stream.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    long = block[:10_000].append_column("note", pa.array(["x" * 10_000] * 10_000))
+    for name, table, copies in ("rows", block, 200), ("text", long, 30):
+        packed = ipc.IpcWriteOptions(compression="zstd")
+        with ipc.new_file(folder / f"{name}.feather", table.schema, options=packed) as writer:
+            for _ in range(copies):
+                writer.write_table(table)
     with pd.ExcelWriter(folder / "corner.xlsx", engine="openpyxl") as book:
         trials_of(2).to_excel(book)
         book.sheets["Sheet1"]["XFD1000000"] = 1

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 import typer
+from pandas.api.types import is_numeric_dtype
 from typer.testing import CliRunner
 
-from nigdm_pymc import InputError, Model, read_trials
+from nigdm_pymc import InputError, Model, RaceModel, read_trials
 from nigdm_pymc.cli.options import Reading, with_groups
 from nigdm_pymc.errors import collecting_notices
 from nigdm_pymc.trials.columns import names_subjects
@@ -31,6 +32,12 @@ def assert_right(trials, right):
         assert trials[name].nunique() == count
     for name, counts in right.get("levels", {}).items():
         assert trials[name].value_counts().to_dict() == counts
+    for name, values in right.get("values", {}).items():
+        assert sorted(set(trials[name])) == values
+    for names, is_numeric in ("numeric", True), ("not_numeric", False):
+        assert all(is_numeric_dtype(trials[x]) == is_numeric for x in right.get(names, ()))
+    first = right.get("first_rts", [])
+    assert trials["rt"][: len(first)].tolist() == first
 
 
 @each(CASES)
@@ -42,9 +49,11 @@ def test_the_right_result(case):
     # With a deadline the model keeps the unanswered trials too.
     people = (name for name in trials if names_subjects(name) and trials[name].nunique() > 1)
     given = {"deadline": 2.0, "subject": next(people, None)}
-    model = Model(trials, **given | case.get("model_arguments", {}))
+    kind = RaceModel if "choices" in case["arguments"] else Model
+    model = kind(trials, **given | case.get("model_arguments", {}))
     assert_right(model.trials, case["right"])
-    assert [x for x in model.notices if "censored" not in x and "no-go" not in x] == []
+    expected = "censored", "no-go", "fast guesses"
+    assert [x for x in model.notices if not any(words in x for words in expected)] == []
 
 
 @each([case for case in CASES if "answer" in case])
@@ -59,8 +68,13 @@ def test_the_first_call_says_what_is_wrong_and_names_the_answer(case):
         assert words in " ".join(said)
 
 
-@each([case for case in CASES if case.get("answer")])
-def test_each_answer_is_a_flag(case):
+def test_psychopys_summary_is_refused():
+    with pytest.raises(InputError, match=r"PsychoPy's summary.*\.csv"):
+        read_trials(FILES / "psychopy_repeats.xlsx", rt="answer.rt_raw", response="answer.corr_raw")
+
+
+@each(CASES)
+def test_each_argument_is_a_flag(case):
     app, tables = typer.Typer(), []
 
     @app.command()
@@ -69,11 +83,12 @@ def test_each_answer_is_a_flag(case):
         tables.append(reading.read())
 
     words = [str(FILES / case["file"])]
-    for name, value in (case["arguments"] | case["answer"]).items():
+    for name, value in (case["arguments"] | case.get("answer", {})).items():
         flag = name.replace("_", "-")
         if isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
         else:
-            words += [f"--{flag}", str(value)]
+            items = value if isinstance(value, list) else [value]
+            words += [f"--{flag}", ",".join(map(str, items))]
     assert CliRunner().invoke(app, words).exit_code == 0
-    assert_right(tables[0], case["right"])
+    assert_right(tables[0], {x: y for x, y in case["right"].items() if x != "levels"})

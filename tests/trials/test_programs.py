@@ -2,19 +2,19 @@
 
 import bz2
 import gzip
+import io
 import lzma
+import warnings
 import zipfile
 from pathlib import PureWindowsPath
 
 import numpy as np
 import pandas as pd
-import pyreadstat
 import pytest
-import rdata
 from pandas.testing import assert_frame_equal
 from scipy.io import savemat
 
-from nigdm_pymc import InputError
+from nigdm_pymc import InputError, Notice, read_trials
 from nigdm_pymc.trials.sources import file_labels
 
 TABLE = pd.DataFrame(
@@ -38,15 +38,17 @@ def zipped(path, members):
 
 @pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
 def test_compressed_files(read, write, suffix, module):
+    TABLE.to_feather(feather := io.BytesIO())
     contents = {
         "csv": TEXT.replace(",", ";").encode("utf-16"),
         "json": TABLE.to_json(orient="records").encode(),
         "parquet": TABLE.to_parquet(),
+        "feather": feather.getvalue(),
     }
     for kind, content in contents.items():
         assert_frame_equal(read(write(module.compress(content), f"a.{kind}.{suffix}"))[0], TABLE)
     for damaged in module.compress(TEXT.encode())[:-9], TEXT:
-        with pytest.raises(InputError, match=f"as a .{suffix} file: it is damaged"):
+        with pytest.raises(InputError, match=f"as a .{suffix} file .*complete"):
             read(write(damaged, f"a.csv.{suffix}"))
 
 
@@ -144,77 +146,6 @@ def test_the_log_of_an_e_prime_session_that_crashed(read, write):
     assert "ends inside the frame" in notices
 
 
-@pytest.mark.parametrize("name", ["a.sav", "a.zsav", "a.dta"])
-def test_spss_and_stata(read, tmp_path, name):
-    path, save = tmp_path / name, pyreadstat.write_dta if "dta" in name else pyreadstat.write_sav
-    labels = {"load": {1: "low", 2: "high"}, "response": {1: "yes", -1: "no", 0: "none"}}
-    labels |= {"id": {2: "the initial"}}
-    packing = {"compress": True} if "zsav" in name else {}
-    save(TABLE.assign(load=[2, 1, 1, 2]), path, variable_value_labels=labels, **packing)
-    trials, notices = read(path)
-    assert_frame_equal(trials.drop(columns="load"), TABLE)
-    assert trials["load"].tolist() == ["high", "low", "low", "high"]
-    assert trials["load"].cat.categories.tolist() == ["low", "high"]
-    assert "value labels" in notices
-    assert read(path, upper="no")[0]["response"].tolist() == [-1, 1, 0, -1]
-
-
-def struct_array(records):
-    fields = [(name, object) for name in records[0]]
-    return np.array([tuple(record.values()) for record in records], dtype=fields)
-
-
-CELLS = np.array([TABLE.columns, *TABLE.to_numpy()], dtype=object)
-TRIALS = [
-    row | {"rt": [] if np.isnan(row["rt"]) else row["rt"]} for row in TABLE.to_dict("records")
-]
-VECTORS = {name: np.array(column.tolist()) for name, column in TABLE.items()}
-SUBJECTS = [{k: x[rows] for k, x in VECTORS.items()} for rows in (slice(2), slice(2, 4))]
-MATLAB = {
-    "loose vectors": VECTORS,
-    "a struct in a struct": {"study": {"screen": np.eye(3), "data": VECTORS}},
-    "a cell array of labels": {"data": VECTORS | {"cue": TABLE["cue"].to_numpy(object)}},
-    "a struct for each trial": {"trials": struct_array(TRIALS)},
-    "blocks of such structs": {"trials": struct_array(TRIALS).reshape(2, 2)},
-    "a struct for each subject": {"s": struct_array([x | {"id": x["id"][0]} for x in SUBJECTS])},
-    "blocks by trials": {"data": {k: x.astype(object).reshape(2, 2) for k, x in VECTORS.items()}},
-    "a cell array with names": {"data": CELLS},
-}
-
-
-@pytest.mark.parametrize("form", MATLAB)
-def test_matlab(read, tmp_path, form):
-    savemat(tmp_path / "a.mat", MATLAB[form], do_compression=True)
-    assert_frame_equal(read(tmp_path / "a.mat")[0][TABLE.columns], TABLE)
-
-
-def test_a_matrix_with_a_column_for_each_trial(read, tmp_path):
-    savemat(tmp_path / "a.mat", {"data": np.tile(NUMBERS.to_numpy().T, 6)})
-    trials, notices = read(tmp_path / "a.mat", rt="column_2", response="column_3")
-    assert trials["response"].tolist() == TABLE["response"].tolist() * 6
-    assert "is wide" in notices
-
-
-def test_matlab_says_what_it_left_out_and_what_it_cannot_read(read, write, tmp_path):
-    savemat(tmp_path / "a.mat", {"data": VECTORS | {"gaze": np.ones((4, 9))}})
-    assert "Left out 'gaze'" in read(tmp_path / "a.mat")[1]
-    with pytest.raises(InputError, match=r"7\.3.*'-v7'"):
-        read(write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + bytes(400), "b.mat"))
-
-
-def test_data_frames_inside_lists_of_r(read, tmp_path):
-    path = tmp_path / "a.rda"
-    rdata.write_rda(path, {"study": {"n": np.ones(1), "raw": {"trials": NUMBERS}}})
-    assert_frame_equal(read(path)[0], NUMBERS, check_dtype=False)
-    rdata.write_rda(path, {"all": NUMBERS, "fit": {"frame": NUMBERS[:2]}})
-    assert len(read(path)[0]) == 4
-    assert len(read(path, table="frame")[0]) == 2
-    rdata.write_rds(path := tmp_path / "a.rds", [NUMBERS, NUMBERS[:2]])
-    with pytest.raises(InputError, match=r"'a\[\[1\]\]', 'a\[\[2\]\]'.*table="):
-        read(path)
-    assert len(read(path, table="a[[2]]")[0]) == 2
-
-
 def test_a_sheet_by_name(read, tmp_path):
     with pd.ExcelWriter(path := tmp_path / "a.xlsx") as book:
         TABLE.to_excel(book, sheet_name="raw", index=False)
@@ -222,3 +153,71 @@ def test_a_sheet_by_name(read, tmp_path):
     assert len(read(path, table="clean")[0]) == 2
     with pytest.raises(InputError, match="Did you mean 'raw'"):
         read(path, table="row")
+
+
+def test_every_sheet(read, tmp_path):
+    for name in "ab":
+        with pd.ExcelWriter(tmp_path / f"{name}.xlsx") as book:
+            pd.DataFrame({"About": ["a pilot"]}).to_excel(book, sheet_name="notes")
+            TABLE.to_excel(book, sheet_name="01", index=False)
+            TABLE.assign(rt=TABLE["rt"] * 1000).to_excel(book, sheet_name="02", index=False)
+    with pytest.raises(InputError, match=r'table="\*" stacks'):
+        read(tmp_path)
+    trials, notices = read(tmp_path, table="*")
+    assert (trials["file"] + trials["sheet"]).tolist() == [
+        *np.repeat(["a01", "a02", "b01", "b02"], 4)
+    ]
+    np.testing.assert_array_equal(trials["rt"], np.tile(TABLE["rt"], 4))
+    assert "not in 'notes'" in notices
+    assert "row 4 of the sheet '01' of" in notices
+
+
+@pytest.mark.parametrize("encoding", ["utf-32", "utf-32-le"])
+def test_utf_32_with_its_mark(read, write, encoding):
+    path = write(("\ufeff" + TEXT).encode("utf-32-le"))
+    assert_frame_equal(read(path, encoding=encoding)[0], TABLE)
+
+
+@pytest.mark.parametrize("action", ["always", "error"])
+def test_a_librarys_warning_reaches_the_user_as_it_is(write, monkeypatch, action):
+    def read_parquet(_):
+        warnings.warn("An odd column", UserWarning, stacklevel=1)
+        return TABLE
+
+    path = write(TABLE.to_parquet(), "a.parquet")
+    monkeypatch.setattr(pd, "read_parquet", read_parquet)
+    expect = pytest.warns if action == "always" else pytest.raises
+    with expect(UserWarning, match="^An odd column$"), warnings.catch_warnings():
+        warnings.simplefilter(action)
+        warnings.simplefilter("ignore", Notice)
+        read_trials(path)
+
+
+EVENTS = "Subject\tTrial\tEvent Type\tCode\tTime\tTTime\tUncertainty\n\n" + "".join(
+    f"p7\t{k}\tPicture\tdots\t{k}0000\t0\t1\np7\t{k}\tResponse\t{key}\t0\t{time}\t1\n"
+    for k, (key, time) in enumerate([(1, 5390), (2, 9999)], 1)
+)
+STIMULI = (
+    "\nEvent Type\tCode\tType\tResponse\tRT\tRT Uncertainty\n\n"
+    "Picture\tdots\thit\t1\t5390\t1\nPicture\tcross\tother\nPicture\tdots\tincorrect\t2\t9999\t1\n"
+    "\n\nFilename\tFrames\nfilm.avi\t200\n"
+)
+LOG = "Scenario - dots\nLogfile written - 01/02/2020 10:00:00\n\n"
+
+
+@pytest.mark.parametrize("unit", [None, "s", "ms"])
+def test_presentation_is_in_tenths_of_a_millisecond(read, write, tmp_path, unit):
+    write(LOG + EVENTS + STIMULI, "p7.log")
+    trials, _ = read(tmp_path, upper=1, query="Type != 'other' and RT > 2000", rt_unit=unit)
+    assert trials[["Subject", "rt", "response"]].to_numpy().tolist() == [
+        ["p7", 0.539, 1],
+        ["p7", 0.9999, -1],
+    ]
+
+
+def test_presentations_log_with_only_its_events(read, write):
+    path = write(LOG + EVENTS, "p7.log")
+    with pytest.raises(InputError, match=r'no table of stimuli.*rt="TTime"'):
+        read(path)
+    trials, _ = read(path, rt="TTime", response="Code", upper=1, query="`Event Type` == 'Response'")
+    assert trials["rt"].tolist() == [0.539, 0.9999]

@@ -207,3 +207,32 @@ def test_real_files(read, file, options, rows, unanswered, first):
     trials, _ = read(shared(f"data/{file}"), **options)
     assert (len(trials), (trials["response"] == 0).sum()) == (rows, unanswered)
     assert (trials["rt"][0], trials["response"][0]) == pytest.approx(first, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "labels"),
+    [
+        ({"upper": "ok", "lower": ["colour", "Word"]}, ("colour or word", "ok")),
+        ({"lower": {"word", "colour"}}, ("colour or word", "ok")),
+        ({"upper": ["ok", "late"], "lower": ("word", "colour")}, ("word or colour", "ok or late")),
+    ],
+)
+def test_several_labels_for_one_boundary(read, options, labels):
+    trials, _ = read(table(response=["colour", "ok", "word"]), **options)
+    assert trials["response"].tolist() == [-1, 1, -1]
+    assert trials.attrs["labels"] == labels
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"upper": "a"}, r"lower=\['b', 'c', 'd'\]"),
+        ({"upper": "a", "lower": ["b", "c"]}, "'d' at index 3"),
+        ({"upper": "a", "lower": ["b", "c", "e"]}, "No trial has the response 'e'"),
+        ({"upper": ["a", "b"], "lower": ["b", "c"]}, "are both 'b'"),
+        ({"upper": [["a"]]}, "a list of them"),
+    ],
+)
+def test_labels_that_fit_no_boundary(read, options, message):
+    with pytest.raises(InputError, match=message):
+        read(table([0.7, 0.6, 0.5, 0.4, 0.8], "abcda"), **options)

@@ -157,7 +157,8 @@ def test_dropping_anticipations_spares_the_omissions(read):
 
 def test_signs_that_are_not_the_response_are_never_offered_for_dropping(read):
     given = table(SECONDS * np.where(MISSED, -1, 1))
-    assert advice(refusal(read, given)) == {"signed": True}
+    assert advice(refusal(read, given)) == {"unanswered": "rt < 0", "signed": True}
+    assert "whatever 'response' holds" in refusal(read, given)
     trials, notices = read(given, signed=True)
     assert_array_equal(trials["response"], np.where(MISSED, -1, 1))
     assert "disagrees" in notices
@@ -282,3 +283,20 @@ def test_signed_times_of_which_none_is_negative(read):
 def test_times_in_microseconds(read):
     assert "microseconds" in read(table(SECONDS * 1e6))[1]
     assert "microseconds" not in read(table(SECONDS * 1e3))[1]
+
+
+def test_a_few_negative_times_are_not_taken_for_signed_ones(read):
+    faulty = np.isin(np.arange(60), [4, 5])
+    given = table(SECONDS * np.where(faulty, -1, 1))
+    answer = advice(refusal(read, given))
+    assert answer == {"unanswered": "rt < 0"}
+    assert_array_equal(read(given, **answer)[0]["response"], np.where(faulty, 0, SIGNS))
+
+
+@pytest.mark.parametrize("count", [8, 40])
+def test_a_key_that_was_already_down_is_no_other_unit(read, count):
+    stuck = np.arange(60) < count
+    notices = read(table(np.where(stuck, SECONDS / 2000, SECONDS)))[1]
+    assert f"{count} trials are too short" in notices
+    assert "rt_range=" in notices
+    assert "may be in" not in notices

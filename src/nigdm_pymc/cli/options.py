@@ -96,13 +96,23 @@ def numbers(option: str, texts: Sequence[str] | None, example: str) -> dict[str,
     return found
 
 
+def _labels(given: list[str]) -> list[str]:
+    """Those of a flag that is repeated or has commas. The key "," and "yes, sure" are one each."""
+    parts = given[0].split(",") if len(given) == 1 else given
+    return parts if all(part and part == part.strip() for part in parts) else given
+
+
 @dataclass(frozen=True)
 class Reading:
     files: Annotated[list[str], typer.Argument(help="Files of trials, a folder or a pattern.")]
     rt: Annotated[str, flag("Column of response times.", "COLUMN")] = "rt"
     response: Annotated[str, flag("Column of responses.", "COLUMN")] = "response"
-    upper: Annotated[str | None, flag("Response at the upper boundary.", "LABEL")] = None
-    lower: Annotated[str | None, flag("Response at the lower boundary.", "LABEL")] = None
+    upper: Annotated[
+        list[str] | None, flag("Response at the upper boundary, or several with commas.", "LABEL")
+    ] = None
+    lower: Annotated[
+        list[str] | None, flag("Response at the lower boundary, or several with commas.", "LABEL")
+    ] = None
     rt_unit: Annotated[Literal["s", "ms"] | None, flag("Default: judged by the median.")] = None
     query: Annotated[str | None, flag("Keep only rows such as \"block != 'practice'\".")] = None
     unanswered: Annotated[
@@ -113,7 +123,9 @@ class Reading:
     ] = False
     header: Annotated[bool, flag("Without one, columns are column_1, column_2, ...")] = True
     encoding: Annotated[str | None, flag("Of text that is not UTF-8: cp1252, ...", "NAME")] = None
-    table: Annotated[str | None, flag("The sheet, data frame or variable.", "NAME")] = None
+    table: Annotated[
+        str | None, flag('The sheet, data frame or variable. "*" stacks all.', "NAME")
+    ] = None
     exact_labels: Annotated[
         bool, typer.Option("--exact-labels", help="Labels that differ in case stay apart.")
     ] = False
@@ -129,6 +141,8 @@ class Reading:
         if choices and len(choices) == 1:
             choices = [text.strip() or text for text in choices[0].split(",")]
         options["choices"] = choices
+        for side in "upper", "lower":
+            options[side] = _labels(options[side] or [])
         return read_trials(files[0] if len(files) == 1 else files, **options)
 
 

@@ -190,7 +190,8 @@ def _aliased(text: str, trials: pd.DataFrame, role: str, uses: dict[str, Use]) -
             if use.categorical and in_call and not whole:
                 raise Unreadable(
                     f"{column} holds categories, so no arithmetic can be done on it. Make a column "
-                    "of numbers from it first"
+                    "of numbers from it first, or compare it with each level in a formula that "
+                    f"has a defined parameter, as in w * ({column} == 'red') * (word == 'red')"
                 )
             word = next((a for a in uses if uses[a] == use), f"column{len(uses)}_")
             uses[word] = use

@@ -32,6 +32,8 @@ def check_labels(
     """`predictors` says whether each is categorical, and `factors` have random effects."""
     for column in dict.fromkeys([*filter(predictors.get, predictors), *factors]):
         _note_mistyped(trials[column])
+    for column in filter(predictors.get, predictors):
+        _note_numbers_as_text(trials[column])
     for people in [subject] if subject else filter(names_subjects, factors):
         if group := _restarting_group(trials, people, factors):
             notify(
@@ -125,6 +127,19 @@ def _is_blocked(trials: pd.DataFrame, subject: str, column: str) -> bool:
         return False
     cells = pd.Series((people * len(found) + levels)[np.argsort(people, kind="stable")])
     return int(people.max()) + 1 < cells.nunique() == _runs(cells) < len(cells)
+
+
+def _note_numbers_as_text(column: pd.Series) -> None:
+    """The reader keeps 005 and 010 as text, since they may be codes."""
+    if column.dtype != "str" or names_subjects(column.name):
+        return
+    levels = pd.Series(column.dropna().unique())
+    if len(levels) > 2 and levels.str.fullmatch("[0-9]+").all():
+        notify(
+            f"'{column.name}' holds numbers as text, such as '{levels[0]}', so it is a factor of "
+            f'{len(levels):,} levels. For a slope, convert it with trials["{column.name}"] = '
+            f'trials["{column.name}"].astype(float).'
+        )
 
 
 def _note_mistyped(column: pd.Series) -> None:

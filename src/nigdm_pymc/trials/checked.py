@@ -9,10 +9,10 @@ import pandas as pd
 
 from ..errors import InputError, listing
 from ..parameters import MOST_ACCUMULATORS, SECONDS_BELOW
-from .cells import with_object_numbers
 from .choices import codes_of, with_choices, with_numbers_named
 from .columns import matching, quoted
 from .formats.table import from_frame
+from .joining import with_plain_numbers
 from .labels import tidy_labels
 from .options import Options
 from .read import read_with, untouched_columns
@@ -56,7 +56,7 @@ def _read(source: Any, choices: Sequence[str] | None) -> pd.DataFrame:
 def _with_later_columns_tidied(table: pd.DataFrame) -> pd.DataFrame:
     """A column may have been added or edited since. The others stay as they are."""
     frame = from_frame(table, _OUTCOMES, "the table", "index").frame.reset_index(drop=True)
-    frame, settled = with_object_numbers(frame), table.attrs.get("case_matters", ())
+    frame, settled = with_plain_numbers(frame), table.attrs.get("case_matters", ())
     frame, apart = tidy_labels(
         frame, "response", settled, False, untouched_columns(frame, "response", table.attrs)
     )
@@ -105,7 +105,7 @@ def checked_trials(
             f"A model takes from 1 to {MOST_TRIALS:,} trials, and the table has {len(source):,}."
         )
     elif is_design(source):
-        table = with_object_numbers(source.rename(columns=str).reset_index(drop=True))
+        table = with_plain_numbers(source.rename(columns=str).reset_index(drop=True))
         table = with_choices(table, choices) if choices else table
     elif _was_read(source) and choices in (None, tuple(source.attrs.get("choices", ()))):
         table = _with_later_columns_tidied(source)

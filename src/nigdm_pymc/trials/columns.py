@@ -53,8 +53,8 @@ def find_column(frame: pd.DataFrame, name: str, role: str) -> str:
 
 def outcome_columns(trials: pd.DataFrame) -> list[str]:
     """The columns that hold what was observed: `rt`, `response`, and those that they came from."""
-    names = ["rt", "response", "rt_original", "response_original", *trials.attrs.get("sources", ())]
-    return [name for name in names if name in trials]
+    names = ["rt", "response", *trials.attrs.get("sources", ())]
+    return [name for name in [*names, *(f"{x}_original" for x in names)] if name in trials]
 
 
 def without_outcomes(trials: pd.DataFrame) -> pd.DataFrame:

@@ -36,16 +36,19 @@ class CutOffs(tuple[float, float]):
         return self
 
 
-def _kept_at(row: pd.DataFrame, rt: str, query: str, times: Floats) -> Mask:
+def _kept_at(row: pd.DataFrame, joined: Joined, query: str, times: Floats) -> Mask:
     """Whether the query would keep one row, if it had each of those times."""
-    return select(row.iloc[np.zeros(len(times), dtype=np.intp)].assign(**{rt: times}), query)
+    rows = row.iloc[np.zeros(len(times), dtype=np.intp)].assign(**{joined.rt: times})
+    return select(rows, query, joined.synonyms)
 
 
-def _edge(row: pd.DataFrame, rt: str, query: str, inside: float, outside: float) -> float | None:
+def _edge(
+    row: pd.DataFrame, joined: Joined, query: str, inside: float, outside: float
+) -> float | None:
     """Where, between two times, the query begins to remove the row."""
     for _ in range(_ROUNDS):
         times = np.geomspace(inside, outside, _PROBES)
-        if (kept := _kept_at(row, rt, query, times)).all() or not kept[0]:
+        if (kept := _kept_at(row, joined, query, times)).all() or not kept[0]:
             return None
         inside, outside = times[kept.argmin() - 1 : kept.argmin() + 1]
     return float(f"{abs(inside):.{_DIGITS}g}")
@@ -72,13 +75,13 @@ def cut_by_time(
     units = seconds[timed] / np.abs(given[kept][timed])
     usual = float(np.quantile(given[kept][timed], 0.5, method="higher"))
     with collecting_notices(show=False):
-        cut = select(frame.assign(**{rt: usual}), query) & ~kept
+        cut = select(frame.assign(**{rt: usual}), query, joined.synonyms) & ~kept
         if not (
             cut.any() and (cut := cut & _look_like_trials(frame, kept, (rt, joined.response))).any()
         ):
             return None
         row = frame[cut].head(1)
-        low, high = (_edge(row, rt, query, usual, usual * x) for x in (1 / _FAR, _FAR))
+        low, high = (_edge(row, joined, query, usual, usual * x) for x in (1 / _FAR, _FAR))
     slowest = float(seconds[timed].max())
     if low is None and high is None:  # it removes only codes, or rows with no time
         return CutOffs((0.0, slowest)), np.zeros_like(cut)

@@ -8,13 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Mask
 from ..errors import InputError, notify
-from .cells import as_text, holds_codes, numbers, typed, with_columns, with_object_numbers
+from .cells import (
+    NO_VALUE,
+    as_text,
+    holds_codes,
+    is_padded_counter,
+    numbers,
+    typed,
+    with_columns,
+    with_object_numbers,
+    without_spreadsheet_errors,
+)
 from .columns import find_column, folded, free_name, matching, quoted
 from .formats.table import Table
+from .keys import first_presses, with_space_bar
+from .labels import label_key
 from .options import Options
+from .query import Synonyms
+from .singles import with_singles_as_typed
 from .sources import file_labels
-from .space_bar import with_space_bar
+from .value_labels import with_value_labels
 
 
 @dataclass(frozen=True)
@@ -27,6 +42,7 @@ class Joined:
     rt: str
     response: str | None  # signed times need none
     untyped: list[str]  # the columns that were text in their files
+    synonyms: Synonyms
 
     @property
     def earlier(self) -> dict[Any, Any]:
@@ -41,6 +57,11 @@ class Joined:
             position -= len(table.frame)
         return f"{table.row_word} {table.frame.index[position]} of {table.source}"
 
+    def in_tenths(self, positions: pd.Index) -> Mask:
+        """Which of these rows have their times in tenths of a millisecond."""
+        known = [table.in_tenths for table in self.tables]
+        return np.repeat(known, [len(table.frame) for table in self.tables])[positions]
+
     def parts(self, positions: pd.Index) -> dict[str, slice]:
         """For each source, the stretch of these rows that came from it."""
         ends = np.searchsorted(positions, np.cumsum([0, *(len(one.frame) for one in self.tables)]))
@@ -50,6 +71,7 @@ class Joined:
 def join(tables: list[Table], options: Options) -> Joined:
     """All rows in order. Types are settled after joining, so a code means the same in each file."""
     times, responses = _needed_columns(tables, options)
+    tables, options, synonyms = with_value_labels(tables, options)
     rt, response = times[0], responses[0] if all(responses) else None
     if rt == response:
         raise InputError(f"The column '{rt}' cannot be both the time and the response.")
@@ -64,19 +86,67 @@ def join(tables: list[Table], options: Options) -> Joined:
                     f"The files differ in which of the columns {quoted(sorted(both))} they "
                     "have, and some have both. Give the column one name in all of them."
                 )
+    texts = without_spreadsheet_errors(frame)
+    texts |= first_presses(with_columns(frame, texts), rt, response)
+    frame = with_columns(frame, texts)
     if response is not None:
         frame = with_space_bar(frame, rt, response, options)
-    untyped = [
-        name for name in untyped if name == rt or not holds_codes(frame[name], options.exact_labels)
-    ]
-    columns: dict[str, pd.Series | pd.Index] = {name: typed(frame[name]) for name in untyped}
-    if len(tables) > 1:
-        name = free_name("source_file" if "file" in frame else "file", list(frame.columns))
-        labels = file_labels([Path(os.path.abspath(table.source)) for table in tables])
-        columns[name] = pd.Index(labels).repeat([len(table.frame) for table in tables])
-        notify(f"Read {len(tables):,} files. The column '{name}' says which one a trial is from.")
-    frame = with_object_numbers(with_columns(frame, columns))
-    return Joined(frame, tables, options, rt, response, untyped)
+    columns, untyped = _typed_columns(frame, list(dict.fromkeys([*untyped, *texts])), rt, options)
+    frame = with_plain_numbers(with_columns(frame, columns | _origins(tables, list(frame.columns))))
+    return Joined(frame, tables, options, rt, response, untyped, synonyms)
+
+
+def with_plain_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    return with_singles_as_typed(with_object_numbers(frame))
+
+
+def _typed_columns(
+    frame: pd.DataFrame, texts: list[str], rt: str, options: Options
+) -> tuple[dict[str, pd.Series], list[str]]:
+    """These columns of text with their types, and those whose type a query could still change."""
+    columns, untyped, counters = {}, [], []
+    for name in texts:
+        column = frame[name]
+        if name != rt and _holds_na_as_label(column, options):
+            columns[name] = column.mask(column == "")
+        elif name == rt or not holds_codes(column, options.exact_labels):
+            if not matching(options.response, [name]) and is_padded_counter(column):
+                column = column.str.replace(r"^0+([0-9])", r"\1", regex=True)
+                counters.append(name)
+            columns[name] = typed(column)
+            untyped.append(name)
+    if counters:
+        notify(
+            f"The counts with leading zeros in {quoted(counters)} were read as numbers. For a "
+            "factor, write C(column) in a formula."
+        )
+    return columns, untyped
+
+
+def _holds_na_as_label(column: pd.Series, options: Options) -> bool:
+    """Whether a response is called NA or the like, and this is its column or that of the target."""
+    named = {label_key(x) for x in options.named}
+    if not (words := named & NO_VALUE):
+        return False
+    found = {label_key(x) for x in column.dropna().unique()} - {""}
+    is_response = bool(matching(options.response, [str(column.name)]))
+    return bool(found & words) and (is_response or (len(found) > 1 and found <= named))
+
+
+def _origins(tables: list[Table], taken: list[str]) -> dict[str, pd.Index]:
+    """The columns that say which file and which sheet a trial is from."""
+    columns, sizes = {}, [len(table.frame) for table in tables]
+    places, paths = pd.factorize(pd.Series([table.path for table in tables]))
+    if len(paths) > 1:
+        name = free_name("source_file" if "file" in taken else "file", taken)
+        labels = file_labels([Path(os.path.abspath(path)) for path in paths])
+        columns[name] = pd.Index(labels).take(places).repeat(sizes)
+        notify(f"Read {len(paths):,} files. The column '{name}' says which one a trial is from.")
+    if any(sheets := [table.sheet for table in tables]):
+        name = free_name("sheet", taken)
+        columns[name] = pd.Index(sheets, dtype="str").repeat(sizes)
+        notify(f"The column '{name}' says which of {quoted(sheets, 3)} a trial is from.")
+    return columns
 
 
 def _needed_columns(tables: list[Table], options: Options) -> tuple[list[str], list[str | None]]:
@@ -110,8 +180,8 @@ def _response_column(table: Table, rt: str, options: Options) -> str | None:
             return None
         if not options.signed and (numbers(table.frame[rt]) < 0).any():
             hint = (
-                f" Some times in '{rt}' are negative. If the sign is the response, negative for "
-                "the lower boundary, say so with signed=True (--signed) instead."
+                f" Some times in '{rt}' are negative. Only if the sign is the response, say so "
+                "with signed=True (--signed): every positive time is then the upper boundary."
             )
     return _needed_column(table, options.response, "response", "response", hint)
 

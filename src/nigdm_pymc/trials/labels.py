@@ -14,6 +14,7 @@ from .columns import folded, quoted
 type Key = str | float
 
 SPACE_BAR = "space"
+_PLAIN_CODINGS = ({0.0, 1.0}, {-1.0, 1.0})
 # In a column with such a name, "ab" and "AB" may be two people.
 _IDENTIFIER = re.compile(
     r"subj|particip|pseudonym|worker|observer|initials|file|(?<![a-z])(p?id|pp|vp|sub|code)(?![a-z])",
@@ -29,6 +30,11 @@ def label_key(label: object, exact: bool = False) -> Key:
         return plain if plain == "nan" else float({"true": "1", "false": "0"}.get(plain, plain))
     except ValueError:
         return unicodedata.normalize("NFC", text.strip()) if exact else plain
+
+
+def is_plain(keys: set[Key]) -> bool:
+    """Whether these are of a coding that needs no labels."""
+    return any(keys <= coding for coding in _PLAIN_CODINGS)
 
 
 def tidy_labels(

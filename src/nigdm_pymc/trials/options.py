@@ -16,13 +16,15 @@ from .levels import label
 
 type Label = str | float | bool
 
+EVERY_TABLE = "*"
+
 
 @dataclass(frozen=True)
 class Options:
     rt: str = "rt"
     response: str = "response"
-    upper: Label | None = None
-    lower: Label | None = None
+    upper: Sequence[Label] = ()
+    lower: Sequence[Label] = ()
     rt_unit: str | None = None
     query: str | None = None
     unanswered: str | None = None
@@ -34,9 +36,11 @@ class Options:
     choices: Sequence[Label] | None = None
 
     def __post_init__(self) -> None:
+        for name in "upper", "lower":
+            object.__setattr__(self, name, _at_boundary(name, getattr(self, name)))
         if self.choices is not None:
             object.__setattr__(self, "choices", checked_choices(self.choices, self.exact_labels))
-            if self.signed or self.upper is not None or self.lower is not None:
+            if self.signed or self.upper or self.lower:
                 raise InputError(
                     "choices= (--choices) numbers the responses of a race, which has no upper or "
                     "lower boundary. Leave out either it, or upper=, lower= and signed=."
@@ -59,7 +63,7 @@ class Options:
     @property
     def named(self) -> list[Label]:
         """The responses that the user named."""
-        return [x for x in (self.upper, self.lower, *(self.choices or ())) if x is not None]
+        return [*self.upper, *self.lower, *(self.choices or ())]
 
     def found_in(self, columns: Collection[object]) -> bool:
         names = [str(name) for name in columns]
@@ -78,6 +82,17 @@ class Options:
         """The argument to type so that the rows kept so far must meet this condition too."""
         whole = condition if self.query is None else f"({self.query}) and ({condition})"
         return f"query={_as_typed(whole)} (--query)"
+
+
+def _at_boundary(name: str, given: object) -> tuple[Label, ...]:
+    """One response, several or none."""
+    if given is None:
+        return ()
+    is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
+    items = [*itertools.islice(cast(Iterable[object], given), 1000)] if is_list else [given]
+    if not all(map(np.isscalar, items)):
+        raise InputError(f"{name}= (--{name}) must be a response or a list of them, not {given!r}.")
+    return tuple(cast(list[Label], sorted(items, key=str) if isinstance(given, Set) else items))
 
 
 def checked_choices(given: object, exact: bool = True) -> tuple[str, ...]:

@@ -12,9 +12,9 @@ from .cells import PUNCTUATION_KEYS, is_blank
 from .choices import as_read_before, code_choices
 from .columns import folded, names_keys, quoted
 from .joining import Joined
-from .options import Options
+from .labels import is_plain
 from .query import select
-from .responses import Labels, Signs, code_responses, distinct_answers, is_plain
+from .responses import Labels, Signs, code_responses, distinct_answers
 from .units import Times, in_milliseconds, known_as_seconds, report_two_units
 
 _ENOUGH_FOR_A_COPY = 10  # trials
@@ -30,7 +30,7 @@ class Outcomes:
 
 def find_outcomes(joined: Joined, mixed_is_error: bool) -> Outcomes:
     frame, rt, response, options = joined.frame, joined.rt, joined.response, joined.options
-    declared = _declared(frame, options)
+    declared = _declared(joined)
     blank = is_blank(frame[rt]) & ~declared
     if response is not None:
         # Any word that the user names is a response.
@@ -46,7 +46,7 @@ def find_outcomes(joined: Joined, mixed_is_error: bool) -> Outcomes:
             kept = ~timeouts.hidden_timeouts(trials, sizes, sides, joined)
             rows, given, sizes, sides = rows[kept], given[kept], sizes[kept], sides[kept]
         timeouts.report_odd_times(given, sizes, sides, joined)
-        report_two_units(sizes, rt)
+        report_two_units(sizes, np.abs(given) != sizes, rt)
         _report_copies(given, joined.parts(frame.index[rows]))
         if options.signed and (given > 0).all():
             notify(
@@ -81,10 +81,11 @@ def _holds_keys(response: str, labels: Labels | None) -> bool:
     return labels is not None and names_keys(response)
 
 
-def _declared(frame: pd.DataFrame, options: Options) -> Mask:
+def _declared(joined: Joined) -> Mask:
+    frame, options = joined.frame, joined.options
     if options.unanswered is None:
         return np.zeros(len(frame), dtype=bool)
-    found = select(frame, options.unanswered, "unanswered")
+    found = select(frame, options.unanswered, joined.synonyms, "unanswered")
     if found.all():
         raise InputError(
             f'unanswered= (--unanswered) is "{options.unanswered}", which is true of every trial. '
@@ -105,10 +106,17 @@ def _timed(joined: Joined, rows: Indices, mixed_is_error: bool) -> tuple[Times, 
         column, unit = column.dt.total_seconds(), "s"
     given = times.as_numbers(column, joined)
     settled = unit != "ms" and known_as_seconds(given, joined.earlier.get("slow_times"))
-    evidence = times.evidence_of_unit(given, joined.parts(column.index))
+    tenths = joined.in_tenths(column.index)
+    evidence = np.where(tenths, np.nan, times.evidence_of_unit(given, joined.parts(column.index)))
     unit = "s" if settled else unit
     milliseconds = in_milliseconds(evidence, unit, column.index, joined, mixed_is_error)
     codes = np.zeros(len(rows), dtype=bool) if settled else times.large_codes(given, milliseconds)
+    if tenths.any():
+        codes &= ~tenths
+        notify(
+            f"Presentation logs '{joined.rt}' in tenths of a millisecond, and so it was read, "
+            "whatever rt_unit= says. It was converted to seconds."
+        )
     if (given[rest := ~codes] <= 0).any():
         answers = np.zeros(rest.sum(), dtype=np.intp)
         if joined.response is not None:
@@ -125,7 +133,7 @@ def _timed(joined: Joined, rows: Indices, mixed_is_error: bool) -> tuple[Times, 
             f"{counted(codes.sum(), 'trial')}, first at {joined.locate(column.index[codes][0])}. "
             "That is taken as a code for no response, and they are kept as unanswered."
         )
-    return given, np.abs(np.where(milliseconds, given / 1000, given)), ~codes
+    return given, np.abs(given / np.select([tenths, milliseconds], [10_000, 1000], 1)), ~codes
 
 
 def _sides(

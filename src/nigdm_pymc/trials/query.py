@@ -7,7 +7,8 @@ can compare columns and values and can do nothing else.
 import ast
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -19,7 +20,10 @@ from ..arrays import Floats, Mask
 from ..errors import InputError, choices, notify
 from .cells import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers
 from .columns import find_column, folded, matching, quoted
-from .labels import label_key
+from .labels import Key, label_key
+
+# For a column with value labels: the label that a code became, or the code that a label stands for
+type Synonyms = Mapping[str, Mapping[Key, Key]]
 
 _LONGEST = 10_000
 _TOKEN = re.compile(
@@ -50,8 +54,21 @@ _HELP = (
 )
 
 
-def select(frame: pd.DataFrame, query: str, argument: str = "query") -> Mask:
+def select(
+    frame: pd.DataFrame, query: str, synonyms: Synonyms | None = None, argument: str = "query"
+) -> Mask:
     """Which rows meet the condition. `argument` is the one that it was given as."""
+    return _interpret(_Interpreter.condition, frame, query, synonyms or {}, argument)
+
+
+def may_keep(frame: pd.DataFrame, query: str) -> Mask:
+    """Which rows could meet a condition that also names columns that the table lacks."""
+    return _interpret(_Interpreter.possible, frame, query, {}, "query")
+
+
+def _interpret(
+    method: Callable[..., Mask], frame: pd.DataFrame, query: str, synonyms: Synonyms, argument: str
+) -> Mask:
     if not isinstance(query, str) or len(query) > _LONGEST:
         raise InputError(
             f"{argument}= (--{argument}) must be text of at most {_LONGEST:,} characters."
@@ -72,7 +89,9 @@ def select(frame: pd.DataFrame, query: str, argument: str = "query") -> Mask:
         text = f"({_TOKEN.sub(plain, query)}\n)"
         tree = ast.parse(text, mode="eval")
         with np.errstate(all="ignore"):
-            return _Interpreter(frame, text, names, argument == "unanswered").condition(tree.body)
+            places = {f"_{place}": name for place, name in enumerate(names)}
+            interpreter = _Interpreter(frame, text, places, synonyms, argument == "unanswered")
+            return method(interpreter, tree.body)
     except InputError:
         raise
     except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
@@ -89,16 +108,15 @@ class _Decimal(float):
         return self.spelling
 
 
+@dataclass(frozen=True)
 class _Interpreter:
     """Gives each node its value: a column, or a constant. Any other syntax is a SyntaxError."""
 
-    def __init__(
-        self, frame: pd.DataFrame, text: str, names: list[str], none_is_any_blank: bool
-    ) -> None:
-        self.frame, self.text = frame, text
-        # OpenSesame and PsychoPy write the word None where no key was pressed.
-        self.none_is_any_blank = none_is_any_blank
-        self.names = {f"_{place}": name for place, name in enumerate(names)}
+    frame: pd.DataFrame
+    text: str
+    names: Mapping[str, str]  # for each placeholder in the text
+    synonyms: Synonyms
+    none_is_any_blank: bool  # OpenSesame and PsychoPy write the word None where no key was pressed
 
     def condition(self, node: ast.expr) -> Mask:
         match node:
@@ -111,6 +129,19 @@ class _Interpreter:
                 steps = zip(signs, pairwise([first, *rest]), strict=True)
                 return reduce(operator.and_, (self.compare(sign, *pair) for sign, pair in steps))
         return _truth(self.column(self.value(node)))
+
+    def possible(self, node: ast.expr, truth: bool = True) -> Mask:
+        """Where the condition could have this truth value, whatever the unknown columns hold."""
+        match node:
+            case ast.BoolOp(op, parts):
+                join = operator.and_ if isinstance(op, ast.And) == truth else operator.or_
+                return reduce(join, (self.possible(part, truth) for part in parts))
+            case ast.UnaryOp(ast.Not(), part):
+                return self.possible(part, not truth)
+        try:
+            return self.condition(node) == truth
+        except InputError:
+            return np.ones(len(self.frame), dtype=bool)
 
     def compare(self, sign: ast.cmpop, left_node: ast.expr, right_node: ast.expr) -> Mask:
         left = self.value(left_node)
@@ -177,18 +208,17 @@ class _Interpreter:
                 f"The query compares two values, {right!r} and {left!r}. Write the name of a "
                 "column without quotation marks, or in `backticks`."
             )
-        if right is None and self.none_is_any_blank:
-            return is_blank(left, keep=PUNCTUATION_KEYS)
+        if right is None:
+            is_empty = left.isna().to_numpy()
+            return is_blank(left, keep=PUNCTUATION_KEYS) if self.none_is_any_blank else is_empty
         if not isinstance(right, pd.Series):
-            return _holds(left, right)
+            return _holds(left, self.synonyms.get(str(left.name), {}).get(label_key(right), right))
         words = (as_text(side).str.lower().to_numpy(na_value=np.nan) for side in (left, right))
         return (numbers(left) == numbers(right)) | operator.eq(*words)
 
 
 def _holds(column: pd.Series, value: Any) -> Mask:
     """Where a column holds a value: as it is spelt, or failing that, spelt in another way."""
-    if value is None:
-        return column.isna().to_numpy()
     key = label_key(value)
     if column.dtype.kind in "biuf" and isinstance(key, float):
         return numbers(column) == key

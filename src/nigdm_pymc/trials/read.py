@@ -17,7 +17,7 @@ from .joining import Joined, join
 from .labels import tidy_labels
 from .options import Label, Options
 from .outcomes import find_outcomes
-from .query import select
+from .query import Synonyms, select
 from .responses import recovered_labels
 from .sources import Source, read_tables
 from .units import slow_times
@@ -28,8 +28,8 @@ def read_trials(
     *,
     rt: str = "rt",
     response: str = "response",
-    upper: Label | None = None,
-    lower: Label | None = None,
+    upper: Label | Sequence[Label] | None = None,
+    lower: Label | Sequence[Label] | None = None,
     rt_unit: Literal["s", "ms"] | None = None,
     query: str | None = None,
     unanswered: str | None = None,
@@ -46,12 +46,14 @@ def read_trials(
     ----------
     source
         A DataFrame, a file, a folder, a pattern such as `"data/*.csv"`, or a list of paths.
-        Several files add the column `file`.
+        Several files add the column `file`. A BIDS folder also adds `subject`, `session`, `task`,
+        `run` and the columns of `participants.tsv`.
     rt, response
         The columns that hold the response time and the response.
     upper, lower
         The responses at the two boundaries. One is enough, and neither is needed for the codings
-        {0, 1}, {−1, 1} and true or false. The space bar is `" "` or `"space"`.
+        {0, 1}, {−1, 1} and true or false. A list gives one boundary several labels, such as two
+        kinds of error. The space bar is `" "` or `"space"`.
     rt_unit
         `"s"` or `"ms"`. Without it, each file is judged by its median.
     query
@@ -67,7 +69,8 @@ def read_trials(
     encoding
         Of text that is not UTF-8 and has no byte-order mark, such as `"shift_jis"`.
     table
-        The sheet, data frame, variable or file in an archive, where there are several.
+        The sheet, data frame, variable or file in an archive, where there are several. `"*"` stacks
+        every sheet, data frame or variable that holds trials, and adds the column `sheet`.
     exact_labels
         Labels that differ only by letter case stay apart.
     choices
@@ -114,7 +117,7 @@ def read_with(source: Source, options: Options, mixed_is_error: bool = False) ->
 
     if options.query is None:
         return trials_of(frame)
-    kept = _selected(frame, options.query)
+    kept = _selected(frame, options.query, joined.synonyms)
     trials = trials_of(_retyped(frame[kept], joined.untyped))
     seconds = trials["rt"].to_numpy()
     if found := cut_by_time(replace(joined, frame=frame), options.query, kept, seconds):
@@ -179,8 +182,8 @@ def untouched_columns(frame: pd.DataFrame, response: str, earlier: dict[Any, Any
     return {*categorical, "response_original", *earlier.get("sources", ())} - {response}
 
 
-def _selected(frame: pd.DataFrame, query: str) -> Mask:
-    if not (kept := select(frame, query)).any():
+def _selected(frame: pd.DataFrame, query: str, synonyms: Synonyms) -> Mask:
+    if not (kept := select(frame, query, synonyms)).any():
         raise InputError(
             f'The query "{query}" keeps none of the {counted(len(frame), "row")}. It works on the '
             "names, labels and units of the source, before any conversion."

@@ -1,5 +1,7 @@
 """From the user's coding of responses to +1 and −1."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -10,7 +12,7 @@ from ..parameters import MOST_ACCUMULATORS
 from .cells import as_text
 from .columns import folded, names_keys, quoted
 from .joining import Joined
-from .labels import SPACE_BAR, Key, label_key
+from .labels import SPACE_BAR, Key, is_plain, label_key
 from .options import as_literal
 from .third_response import Response, describe_extras, names_no_response, unanswered_hint
 from .timeouts import without_key
@@ -18,14 +20,8 @@ from .timeouts import without_key
 type Labels = tuple[str, ...]
 type Signs = NDArray[np.int64]
 
-_PLAIN_CODINGS = ({0.0, 1.0}, {-1.0, 1.0})
 _USUAL = 0.05  # of the trials. A third response with this share is more than a slip.
 _ENOUGH_TO_MATCH = 10  # trials of each response, so that a column does not match them by chance
-
-
-def is_plain(keys: set[Key]) -> bool:
-    """Whether these are of a coding that needs no labels."""
-    return any(keys <= coding for coding in _PLAIN_CODINGS)
 
 
 def distinct_answers(answers: pd.Series, exact: bool) -> tuple[Indices, dict[Key, str]]:
@@ -55,24 +51,26 @@ def code_responses(
             )
         return np.where([key == 1 for key in found], 1, -1)[codes], None
 
-    upper, lower = options.upper, options.lower
     top, bottom = (
-        None if x is None else label_key(x, options.exact_labels) for x in (upper, lower)
+        {label_key(x, options.exact_labels): x for x in side}
+        for side in (options.upper, options.lower)
     )
-    named = {key: x for key, x in ((top, upper), (bottom, lower)) if key is not None}
+    named = top | bottom
     others = [key for key in found if key not in named]
     counts = zip(found.values(), np.bincount(codes, minlength=len(found)), strict=True)
     tally = listing(f"{quoted([text])} ({counted(n, 'trial')})" for text, n in counts)
     holds = f"The response column '{answers.name}' holds {tally}."
-    if top is not None and top == bottom:
-        raise InputError(f"upper= (--upper) and lower= (--lower) are both '{upper}'. {holds}")
+    if both := [x for key, x in top.items() if key in bottom]:
+        raise InputError(f"upper= (--upper) and lower= (--lower) are both '{both[0]}'. {holds}")
     absent = [label for key, label in named.items() if key not in found]
-    if (absent and others) or len(found) > 2:
+    unnamed_sides = (not top) + (not bottom)
+    if (absent and others) or len(others) > unnamed_sides:
         keyless = without_key(joined.frame.loc[answers.index], joined)
         responses = Response.each(found, codes, answers.index, times, keyless)
         if not absent:
             extras = describe_extras(str(answers.name), responses, named, joined)
             race, third = _race_hint(responses), responses[2]
+            extras += _shared_boundary_hint(responses, top, bottom)
             if (
                 race
                 and not named
@@ -81,7 +79,7 @@ def code_responses(
             ):
                 raise InputError(f"{holds}{race} Otherwise: {extras}")
             raise InputError(f"{holds} {extras}{race}")
-        alone = " If it never occurs, name both responses." if len(found) == len(named) == 1 else ""
+        alone = " If it never occurs, name both responses." if len(others) == unnamed_sides else ""
         hint = unanswered_hint(str(answers.name), responses, named, options)
         raise InputError(
             f"No trial has the response '{absent[0]}'. {holds} Correct upper= (--upper) or "
@@ -90,9 +88,12 @@ def code_responses(
     if not named:
         raise InputError(f"{holds} Say which is the upper boundary with upper= (--upper).")
 
-    spelt = {key: found.get(key, str(label).strip() or SPACE_BAR) for key, label in named.items()}
-    rest = found[others[0]] if others else f"not {next(iter(spelt.values()))}"
-    high, low = (rest if key is None else spelt[key] for key in (top, bottom))
+    high, low = (
+        " or ".join(found.get(key, str(x).strip() or SPACE_BAR) for key, x in side.items())
+        for side in (top, bottom)
+    )
+    rest = found[others[0]] if others else f"not {high or low}"
+    high, low = high or rest, low or rest
     if found:
         notify(
             f"In '{answers.name}', '{high}' is the upper boundary (+1) and '{low}' the lower (−1)."
@@ -100,8 +101,22 @@ def code_responses(
     if others and names_no_response(others[0], rest):
         advice = options.unanswered_at(answers.name, others)
         notify(f"'{rest}' counts as a response. If it means that none came, say so with {advice}.")
-    is_upper = [key != bottom if top is None else key == top for key in found]
+    is_upper = [key in top if top else key not in bottom for key in found]
     return np.where(is_upper, 1, -1)[codes], None if is_plain({*found, *named}) else (low, high)
+
+
+def _shared_boundary_hint(
+    responses: list[Response], top: Collection[Key], bottom: Collection[Key]
+) -> str:
+    real = [one for one in responses if not one.seems_unanswered]
+    if not 2 < len(real) <= MOST_ACCUMULATORS:
+        return ""
+    side, opposite = ("upper", bottom) if bottom and not top else ("lower", top)
+    values = ", ".join(as_literal(one.value) for one in real if one.key not in opposite)
+    return (
+        " If several responses belong to one boundary, as kinds of error do, list them: "
+        f"{side}=[{values if opposite else '…'}] (--{side}, with commas)."
+    )
 
 
 def _race_hint(responses: list[Response]) -> str:

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path, PurePath
 
@@ -10,9 +10,10 @@ import pandas as pd
 
 from ..errors import InputError, choices, collecting_notices, counted, listing, notify
 from ..system.files import Location
+from . import bids
 from .formats.files import FORMATS, measure_file, read_file
-from .formats.packing import OPENERS, unpacked_name
-from .formats.table import Table, from_frame
+from .formats.packing import OPENERS, File, unpacked_name
+from .formats.table import NoTrials, Table, from_frame
 from .limits import Size, require_bytes, require_shape
 from .options import Options
 
@@ -35,20 +36,33 @@ def read_tables(source: Source, options: Options) -> list[Table]:
             "Join several DataFrames with pandas.concat first."
         )
     paths = _distinct([path for place in places for path in _expand(str(place))])
+    paths = bids.of_chosen_tasks(paths, options)
     whole = str(paths[0]) if len(paths) == 1 else f"these {len(paths):,} files"
-    require_bytes(sum(path.stat().st_size for path in paths), whole)
+    require_bytes(sum(path.stat().st_size for path in paths if path.exists()), whole)
     files, total = [], Size(0)
     for path in paths:
         file, size = measure_file(path, options)
         (total := total + size).require(whole)
         files.append(file)
     tables, rows, columns = [], 0, set[str]()
-    for file in files:
-        tables.append(read_file(file, options))
-        rows += len(tables[-1].frame)
-        columns.update(tables[-1].frame.columns)
+    for table in _tables_of(files, options):
+        tables.append(table)
+        rows += len(table.frame)
+        columns.update(table.frame.columns)
         require_shape(rows, len(columns), whole)
-    return tables
+    if not tables:
+        raise NoTrials(whole)
+    return bids.with_entities(tables, options)
+
+
+def _tables_of(files: list[File], options: Options) -> Iterator[Table]:
+    for file in files:
+        try:
+            yield from read_file(file, options)
+        except NoTrials as error:
+            if not bids.entities(file.path):  # BIDS asks for an events file, even of a failed run
+                raise
+            notify(f"{error} It was passed over.")
 
 
 def files_read(places: Iterable[str]) -> list[Path]:
@@ -63,6 +77,10 @@ def _expand(place: str) -> list[Path]:
     if os.path.isfile(place):
         return [Path(place)]
     folder = os.path.isdir(place)
+    if folder and (events := bids.events_in(Path(place))):
+        return events
+    if folder and os.path.exists(os.path.join(place, "dataset_description.json")):
+        raise NoTrials(f"the BIDS folder {place}: no subject has an _events.tsv or _beh.tsv")
     if not folder and not any(sign in place for sign in "*?["):
         raise InputError(_absent(place))
     pattern = os.path.join(glob.escape(place), "*") if folder else place
@@ -95,7 +113,9 @@ def _of_trials(files: list[Path]) -> list[Path]:
         for path in filter(_is_readable, files)
         if path.suffix.lower() not in OPENERS or unpacked_name(path) not in present
     ]
-    return [path for path in readable if path.suffix.lower() not in _LAST_RESORT] or readable
+    usual = [path for path in readable if path.suffix.lower() not in _LAST_RESORT]
+    # Presentation's trials are in its logs, but other programs write theirs beside the trials.
+    return usual or readable or [path for path in files if path.suffix.lower() == ".log"]
 
 
 def _absent(place: str) -> str:

@@ -79,7 +79,8 @@ def describe_extras(
         return x.key not in named, x.key not in real, x.keyless, x.named_as_none, x.slowest
 
     ranked = sorted(responses, key=doubts)
-    extras = ranked[2:]
+    count = len(named) + (not options.upper) + (not options.lower)  # of the real responses
+    extras = ranked[count:]
     text = (
         f"A choice has two responses, and {quoted([extras[0].text])} at "
         f"{joined.locate(extras[0].first)} is a third."
@@ -99,7 +100,7 @@ def describe_extras(
         )
         if not rest and not any(x.named_as_none or isinstance(x.key, float) for x in none):
             text += " But rows that are not trials, such as a survey, need query= (--query)."
-    if rest and ranked[1].key not in real:
+    if rest and ranked[count - 1].key not in real:
         return f"{text if none else 'A choice has two responses.'} {_undecided(column, rest)}"
     if rest:
         values = [one.value for one in rest]

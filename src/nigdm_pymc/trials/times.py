@@ -16,6 +16,7 @@ type Answers = Indices  # a number for each response
 
 USUAL_CODES = (0, -1, -9, -99, -999, -9999, 999, 9999, 99999)
 HDDM_CODES_FROM = 999  # seconds, of either sign
+_SIGNED_SHARE = 0.1  # of the times. Fewer negative ones that ignore the responses are faults.
 
 
 def as_numbers(column: pd.Series, joined: Joined) -> Times:
@@ -28,7 +29,7 @@ def as_numbers(column: pd.Series, joined: Joined) -> Times:
         "Write times as plain numbers, with a decimal point, no thousands separator and no unit."
     )
     if texts.iloc[0].startswith("["):
-        remedy = "It is a list, as when all keys were stored. Keep one time, without brackets."
+        remedy = "It is a list that is too long for key presses. Name a column with one time."
     words = list(texts.unique())
     if len(words) <= 3 and not bad.all() and not texts.str.contains("[0-9]").any():
         advice = joined.options.unanswered_at(column.name, words)
@@ -129,12 +130,15 @@ def _remedies(times: Times, follows: bool, joined: Joined) -> list[str]:
         advice = options.unanswered_at(name, codes.tolist())
         shown = listing(f"{code:g}" for code in codes)
         remedies.append(f"If {shown} means no response, say so with {advice}.")
-    if follows or like_times:
+    if len(rest) and not follows:
+        advice = options.also_unanswered(f"{in_query(name)} < 0")
+        remedies.append(f"If the recording failed, keep those trials as unanswered with {advice}.")
+    if follows or (like_times and len(rest) >= _SIGNED_SHARE * len(times)):
         remedies.append(
-            "If the sign is the response, negative for the lower boundary, say so with "
-            "signed=True (--signed)."
+            "If the sign is the response, say so with signed=True (--signed). Every positive time "
+            f"is then the upper boundary, whatever '{joined.response}' holds."
         )
-    elif len(rest):
+    if len(rest) and not like_times:
         spared = f" or {is_among(name, codes.tolist())}" if len(codes) else ""
         advice = options.also_query(f"not {in_query(name)} < 0{spared}")
         remedies.append(f"Leave out responses that came before the stimulus with {advice}.")

@@ -14,6 +14,7 @@ from .joining import Joined
 type Times = Floats
 
 _ENOUGH_FOR_A_UNIT = 3  # trials; fewer may be strays
+_NO_REACTION = 0.01  # seconds
 _SLOWER_AT_MOST = 10  # times, for one subject against another, once both are in seconds
 
 
@@ -106,22 +107,35 @@ def _two_units(small: Times, large: Times) -> bool:
     return bool(1 / _SLOWER_AT_MOST < ratio < _SLOWER_AT_MOST)
 
 
-def report_two_units(seconds: Times, name: str) -> None:
+def report_two_units(seconds: Times, converted: Mask, name: str) -> None:
     """Say so if a run of trials is a thousand times slower or faster than the rest."""
-    usual = np.median(seconds) if len(seconds) else 1.0
-    for odd, advice in (
-        (seconds < usual / 100, "shorter than the others, so they may be in seconds"),
-        (seconds > usual * 100, "longer than the others, so they may be in milliseconds"),
-    ):
-        pair = sorted([seconds[odd], seconds[~odd]], key=lambda one: one.max(initial=0))
-        # Pauses and anticipations are scattered, but a change of unit lasts.
-        if (odd[1:] & odd[:-1]).sum() >= _ENOUGH_FOR_A_UNIT and _two_units(*pair):
-            notify(
-                f"The times in '{name}' of {counted(odd.sum(), 'trial')} are about 1000 times "
-                f"{advice}. Bring all to one unit before you fit them. Without rt_unit=, each "
-                "file is converted by itself, and so is each participant who has one unit and a "
-                "code of their own in a column 'subject'."
-            )
+    instant = seconds < _NO_REACTION
+    usual = np.median(seconds[~instant]) if not instant.all() else 0.0
+    one_unit = (
+        "Bring all to one unit before you fit them. Without rt_unit=, each file is converted by "
+        "itself, and so is each participant who has one unit and a code of their own in a column "
+        "'subject'."
+    )
+    short, long = seconds < usual / 100, (seconds > usual * 100) & (usual > 0)
+    if _lasts(short):
+        text = (
+            f"The times in '{name}' of {counted(short.sum(), 'trial')} are too short to be "
+            "reactions. If they are anticipations, as from a key that was already down, give the "
+            "model rt_range=(0.1, None) (--rt-range 0.1 inf)."
+        )
+        if converted[short].all() and _two_units(seconds[short], seconds[~short]):
+            text += f" But they may be in seconds, among milliseconds. {one_unit}"
+        notify(text)
+    if _lasts(long) and _two_units(seconds[~long], seconds[long]):
+        notify(
+            f"The times in '{name}' of {counted(long.sum(), 'trial')} are about 1000 times longer "
+            f"than the others, so they may be in milliseconds. {one_unit}"
+        )
+
+
+def _lasts(odd: Mask) -> bool:
+    """Pauses and stray presses are scattered, but a change of unit or a stuck key lasts."""
+    return bool((odd[1:] & odd[:-1]).sum() >= _ENOUGH_FOR_A_UNIT)
 
 
 def _refuse_grouped_thousands(times: Times, source: str, name: str) -> None:

@@ -22,6 +22,7 @@ from .header import (
     report_title,
     require_header,
 )
+from .table import NoTrials
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _BATCH = 400_000  # cells held as Python objects at one time
@@ -66,7 +67,7 @@ def _head(lines: Iterator[str], source: str) -> list[str]:
         if (length := length + len(line)) > _LONGEST_HEAD:
             break
     if not any(line.strip() for line in head):
-        raise InputError(f"There are no trials in {source}: it is empty.")
+        raise NoTrials(f"{source}: it is empty")
     if any("\0" in line for line in head):
         raise UnicodeError
     return head

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ...errors import InputError, counted, notify
+from ...errors import counted, notify
 from ..columns import matching
 from ..limits import require_shape
+from .table import NoTrials
 
 FIRST_LINE = "*** Header Start ***"
 _LEVEL_NAMES = ("Session", "Block", "Trial", "SubTrial")
@@ -30,7 +31,7 @@ def read_log(lines: Iterable[str], rt: str, source: str) -> pd.DataFrame:
     # Without the time, every frame is kept so that the error can list the names to choose from.
     trials = [frame for frame in logged if any(time in frame.values for time in times)] or logged
     if not trials:
-        raise InputError(f"There are no trials in {source}: the log has no frames.")
+        raise NoTrials(f"{source}: the log has no frames")
     if others := len(logged) - len(trials):
         notify(
             f"{counted(others, 'frame')} in {source}, such as those of blocks and pauses, "

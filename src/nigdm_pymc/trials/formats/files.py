@@ -8,8 +8,19 @@ from pathlib import Path
 
 from ...errors import InputError
 from ..limits import KEEP_LESS, Size
-from ..options import Options
-from . import eprime, json_trials, matlab, parquet, r_data, spss_stata, text, workbook
+from ..options import EVERY_TABLE, Options
+from . import (
+    arrow,
+    eprime,
+    json_trials,
+    matlab,
+    matlab_values,
+    presentation,
+    r_data,
+    spss_stata,
+    text,
+    workbook,
+)
 from .delimited import read_delimited
 from .packing import File, file_in_archive, member_names
 from .table import Table
@@ -18,18 +29,20 @@ from .table import Table
 @dataclass(frozen=True)
 class Format:
     measure: Callable[[File], Size]  # refuses what is past a limit, in little time and memory
-    read: Callable[[File, Options], Table]
+    read: Callable[[File, Options], list[Table]]
     several_tables: bool = False
 
 
-def _read_text(file: File, options: Options) -> Table:
+def _read_text(file: File, options: Options) -> list[Table]:
     lines = text.lines(file, options.encoding)
-    first = next(lines, "")
+    first = next(lines, "").removeprefix("\ufeff")
+    lines = chain([first], lines)
     if first.strip() == eprime.FIRST_LINE:
-        frame = eprime.read_log(chain([first], lines), options.rt, str(file))
-        return Table(frame, str(file), "line", untyped=True)
-    frame = read_delimited(chain([first], lines), text.measure(file).rows, options, str(file))
-    return Table(frame, str(file), untyped=True)
+        return [Table(eprime.read_log(lines, options.rt, str(file)), str(file), "line", True)]
+    if first.startswith(presentation.FIRST_WORDS):
+        return [presentation.read_log(lines, options, str(file))]
+    frame = read_delimited(lines, text.measure(file).rows, options, str(file))
+    return [Table(frame, str(file), untyped=True)]
 
 
 _TEXT = Format(text.measure, _read_text)
@@ -38,11 +51,12 @@ FORMATS = {
     for suffixes, format in [
         ((".csv", ".tsv", ".txt", ".dat"), _TEXT),
         ((".xlsx", ".xlsm", ".xls", ".ods"), Format(workbook.measure, workbook.read, True)),
-        ((".parquet", ".pq"), Format(parquet.measure, parquet.read)),
+        ((".parquet", ".pq"), Format(arrow.measure_parquet, arrow.read_parquet)),
+        ((".feather", ".arrow"), Format(arrow.measure_feather, arrow.read_feather)),
         ((".json", ".jsonl"), Format(json_trials.measure, json_trials.read)),
         ((".rdata", ".rda", ".rds"), Format(r_data.measure, r_data.read, True)),
         ((".sav", ".zsav", ".dta"), Format(spss_stata.measure, spss_stata.read)),
-        ((".mat",), Format(matlab.measure, matlab.read, True)),
+        ((".mat",), Format(matlab_values.measure, matlab.read, True)),
     ]
     for suffix in suffixes
 }
@@ -69,15 +83,15 @@ def measure_file(path: Path, options: Options) -> tuple[File, Size]:
         return file, FORMATS.get(file.suffix, _TEXT).measure(file)
 
 
-def read_file(file: File, options: Options) -> Table:
+def read_file(file: File, options: Options) -> list[Table]:
     """Read a file that has been measured, by its extension."""
     format = FORMATS.get(file.suffix, _TEXT)
     if file.member and options.table in member_names(file.member):
         options = replace(options, table=None)
-    if options.table is not None and not format.several_tables:
+    if options.table not in (None, EVERY_TABLE) and not format.several_tables:
         raise InputError(f"{file} holds only one table. Leave out table= (--table).")
     with _reading(file, options):
-        return format.read(file, options)
+        return [replace(table, path=file.path) for table in format.read(file, options)]
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from ...errors import InputError, counted, listing, notify
 from ..cells import NO_VALUE, with_decimal_points
 from ..columns import folded, matching, tidy_names
 from ..options import Options
+from .table import NoTrials
 
 HEAD_ROWS = 200  # how far down a header is looked for
 _NUMBER = re.compile(r"\s*[+-]?[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?\s*")
@@ -83,6 +85,16 @@ def report_skipped(rows: Collection[int], what: str, source: str) -> None:
         notify(f"Skipped {counted(len(rows), what)} in {source} (row {listing(rows, 3)}).")
 
 
+def _refuse_repeats_in_columns(header: Sequence[str], source: str) -> None:
+    for name, following in pairwise(header):
+        if name.endswith("_raw") and not following:
+            raise InputError(
+                f"{source} is PsychoPy's summary, with a row for each condition and its repeats "
+                f"in the unnamed columns after '{name}'. Give the .csv file with a row for each "
+                "trial, which PsychoPy wrote beside it."
+            )
+
+
 def named_table(
     header: Sequence[str],
     body: pd.DataFrame,
@@ -99,11 +111,12 @@ def named_table(
         repeated &= (text.str.lstrip("\ufeff") == name.strip()).to_numpy()
     used = filled.any(axis=1)
     if not (used & ~repeated).any():
-        raise InputError(f"There are no trials in {source}: no rows follow its header.")
+        raise NoTrials(f"{source}: no rows follow its header")
     gaps = ~used & (body.index < body.index[used][-1])
     for rows, what in (gaps, "empty row"), (repeated, "repeated header"):
         report_skipped(body.index[rows], what, source)
     places = [place for place, name in enumerate(header) if name.strip() or filled[:, place].any()]
+    _refuse_repeats_in_columns([header[place].strip() for place in places], source)
     table = body.loc[used & ~repeated, places]
     table = table.set_axis(tidy_names([header[i] for i in places], needed, source), axis=1)
     # Where the times have decimal points, "1,2" in another column is a pair and not a number.

@@ -30,7 +30,7 @@ def measure(file: File) -> Size:
     return Size(size, cells=values)
 
 
-def read(file: File, options: Options) -> Table:
+def read(file: File, options: Options) -> list[Table]:
     text, source = "".join(decoded(file, options.encoding)).strip(), str(file)
     with parsing(file, "JSON"):
         try:
@@ -51,7 +51,7 @@ def read(file: File, options: Options) -> Table:
     cells = [shared | _cells(record) for shared, records in parts for record in records]
     with parsing(file, "JSON"):
         frame = numbered(pd.DataFrame(cells, dtype="str"))
-    return Table(from_frame(frame, options.needed, source).frame, source, "record", untyped=True)
+    return [Table(from_frame(frame, options.needed, source).frame, source, "record", untyped=True)]
 
 
 def _unwrapped(document: Any) -> tuple[dict[str, str | None], list[Any]]:

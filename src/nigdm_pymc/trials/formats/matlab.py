@@ -1,199 +1,251 @@
-"""MATLAB's .mat files: structs of vectors, arrays of structs, matrices and cell arrays."""
+"""The trials in a MATLAB file: in structs, cell arrays and matrices, nested to any depth."""
 
-import struct
-import warnings
-import zlib
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import IO, Any
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...errors import InputError, notify
+from ...errors import InputError, counted, notify
 from ..cells import whole_if_possible
 from ..columns import free_name, matching, quoted
-from ..limits import Size, require_bytes, require_shape
+from ..levels import label
+from ..limits import require_shape
 from ..options import Options
 from .header import positions
-from .packing import File, parsing
-from .table import Table, chosen_table, from_frame, numbered
+from .matlab_values import OBJECT, is_array, is_single, joined, variables
+from .packing import File
+from .table import NoTrials, Table, from_frame, numbered, read_chosen
 
-MOST_BYTES = 300_000_000
-_HEADER, _COMPRESSED = 128, 15  # from MathWorks' "MAT-File Format"
-_WIDE = 20  # a matrix with so many columns, and far fewer rows, has a column for each trial
 _LOOSE = "(the vectors)"
+_WIDE = 20  # a matrix with so many columns, and far fewer rows, has a column for each trial
+_FEW_VALUES = 100  # in one cell. More are a recording, such as of gaze.
+_FEW_COLUMNS = 10  # in a field with a row for each trial, such as the values of the options
+_REPEATS = 4  # of each letter, on average, which no name has
+_REMEDY = (
+    "Only MATLAB can read an object such as a table, a string or a categorical. Write a table "
+    "with writetable, or convert text with cellstr."
+)
+
+type Fields = Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class _Part:
-    """Columns of one length, values that hold for all their rows, and the fields of other sizes."""
+def read(file: File, options: Options) -> list[Table]:
+    found = variables(file)
+    loose = {name: one for name, one in found.items() if not isinstance(one, dict)}
+    tables: dict[str, Fields] = {}
+    for name, value in found.items():
+        tables |= dict(_tables(name, value, {}, options))
+    if _may_be_table(loose, options):
+        tables[_LOOSE] = loose
+    objects = [name for name, one in _dotted(found).items() if one is OBJECT]
+    if any(map(options.found_in, tables.values())):
+        # A matrix of times is a field of the trials, and no other table that was passed over.
+        tables = {x: f for x, f in tables.items() if options.found_in(f) or "column_1" not in f}
+    elif objects:
+        problem = f"Cannot read {quoted(objects)} in the MATLAB file {file}. {_REMEDY}"
+        if not tables:
+            raise InputError(problem)
+        notify(problem)
+    table = partial(_table, options=options)
+    return read_chosen(tables, list, table, options, f"the MATLAB file {file}", "variable")
 
-    rows: int
-    columns: dict[str, Any]
-    settings: dict[str, Any]
-    left_out: tuple[str, ...] = ()
+
+def _tables(
+    name: str, value: Any, around: Fields, options: Options
+) -> Iterator[tuple[str, Fields]]:
+    """All in a variable that could be a table. Each gets the fields of the structs around it."""
+    is_struct = isinstance(value, dict)
+    own = _dotted(value) if is_struct else _matrix_columns(value, options)
+    fields = {free_name(key, own): one for key, one in around.items()} | own
+    if _may_be_table(own, options):
+        yield name, fields
+    for key, inner in value.items() if is_struct else ():
+        others = {
+            other: one
+            for other, one in fields.items()
+            if other.partition(".")[0] != key and not matching(options.rt, [other])
+        }
+        yield from _tables(f"{name}.{key}", inner, others, options)
+
+
+def _may_be_table(fields: Fields, options: Options) -> bool:
+    """Whether it has several times, or two vectors of one length."""
+    vectors = [one for name, one in fields.items() if is_array(one) and "." not in name]
+    lengths = [len(one) for one in vectors if one.ndim == 1]
+    has_times = any(is_array(fields[name]) for name in matching(options.rt, fields))
+    return has_times or len(set(lengths)) < len(lengths)
+
+
+def _dotted(struct: Fields) -> dict[str, Any]:
+    """The fields at every depth, with names such as stimulus.side."""
+    fields: dict[str, Any] = {}
+    for name, value in struct.items():
+        if isinstance(value, dict):
+            fields |= {f"{name}.{key}": one for key, one in _dotted(value).items()}
+        else:
+            fields[name] = value
+    return fields
+
+
+def _matrix_columns(value: Any, options: Options) -> dict[str, Any]:
+    """Those of a matrix, or of each in a cell array. A first row of text names them."""
+    if not is_array(value):
+        return {}
+    if _is_nested(value):
+        inner = joined([_matrix_columns(one, options) or None for one in value.flat], value.shape)
+        if isinstance(inner, dict):
+            return inner
+    if value.ndim != 2:
+        return {}
+    if value.dtype == object and options.header and all(isinstance(x, str) for x in value[0]):
+        return dict(zip(value[0], value[1:].T, strict=True))
+    if value.shape[1] >= max(_WIDE, 3 * len(value)):
+        return dict(zip(positions(len(value)), value.view(_Transposed), strict=True))
+    return dict(zip(positions(value.shape[1]), value.T, strict=True))
+
+
+class _Transposed(np.ndarray):
+    """A row of a matrix, which is read as a column."""
+
+
+def _is_nested(value: Any) -> bool:
+    """Whether it is a cell array of arrays, as for people or blocks, and not one of trials."""
+    if not is_array(value) or value.dtype != object:
+        return False
+    filled = [is_array(one) for one in value.flat if one is not None]
+    return any(filled) and 2 * sum(filled) >= len(filled)
+
+
+def _table(fields: Fields, source: str, options: Options) -> Table:
+    if not (times := matching(options.rt, fields)):
+        # No trial is needed for the error that lists the names to choose from.
+        return Table(pd.DataFrame(columns=list(fields)), source)
+    reader = _Reader(times[0], options.response, list(fields))
+    parts = list(reader.parts(fields, {}))
+    if not parts:
+        raise NoTrials(f"{source}: '{times[0]}' holds no times")
+    require_shape(sum(map(len, parts)), len(fields), source)
+    frame = pd.concat(parts, ignore_index=True).fillna(dict.fromkeys(reader.places, 1))
+    for name in frame.columns[frame.isna().all() & (frame.dtypes == "object")]:
+        reader.left_out.setdefault(name, False)  # [] throughout, or a field of other elements
+    frame = frame.drop(columns=list(reader.left_out))
+    reader.report(source)
+    frame = pd.DataFrame({name: _with_one_type(column) for name, column in frame.items()})
+    return from_frame(numbered(frame), options.needed, source)
+
+
+def _with_one_type(column: pd.Series) -> pd.Series:
+    """Numbers that share a column with text become text."""
+    if column.dtype != object:
+        return whole_if_possible(column)
+    if any(isinstance(value, str) for value in column):
+        return column.map(label, na_action="ignore").astype("str")
+    return whole_if_possible(column.astype(float))
+
+
+@dataclass
+class _Reader:
+    """Follows the times down through the cell arrays, and keeps what the user must be told."""
+
+    time: str
+    response: str
+    taken: list[str]
+    places: dict[str, None] = field(default_factory=dict)  # the columns that it added
+    left_out: dict[str, bool] = field(default_factory=dict)  # and whether each is an object
+    ragged: dict[str, None] = field(default_factory=dict)
+    empty: int = 0
     transposed: bool = False
 
+    def parts(self, fields: Fields, outer: dict[str, Any]) -> Iterator[pd.DataFrame]:
+        """`outer` says where these fields are among the people, blocks and so on."""
+        times = fields[self.time]
+        if not is_array(times) and not isinstance(times, int | float):
+            self.empty += 1
+            return
+        shape = np.shape(times)
+        self.transposed |= isinstance(times, _Transposed)
+        fields = {name: _spread(one, shape) for name, one in fields.items()}
+        is_nested = _is_nested(times)
+        places = self._places(shape, outer) if is_nested or len(shape) > 1 else {}
+        if not is_nested:
+            fields = dict(pair for name in fields for pair in _split(name, fields, shape))
+            columns = {name: self._column(name, one, shape) for name, one in fields.items()}
+            yield pd.DataFrame(outer | places | columns, pd.RangeIndex(np.size(times)))
+            return
+        for count, reverse in enumerate(np.ndindex(shape[::-1])):
+            inner = {
+                name: one[reverse[::-1]] if np.shape(one) == shape else one
+                for name, one in fields.items()
+            }
+            yield from self.parts(inner, outer | {name: x[count] for name, x in places.items()})
 
-def measure(file: File) -> Size:
-    from scipy.io.matlab import matfile_version
+    def _places(self, shape: tuple[int, ...], outer: Fields) -> dict[str, np.ndarray]:
+        """For each axis, every element's place on it. MATLAB counts from 1, down the columns."""
+        axes = ["element"] if len(shape) == 1 else ["row", "column", *["page"] * (len(shape) - 2)]
+        places: dict[str, np.ndarray] = {}
+        for axis, indices in zip(axes, np.indices(shape), strict=True):
+            places[free_name(axis, [*self.taken, *outer, *places])] = indices.ravel("F") + 1
+        self.places |= dict.fromkeys(places)
+        return places
 
-    size = 0
-    for block in file.blocks():
-        require_bytes(size := size + len(block), str(file), MOST_BYTES)
-    with parsing(file, "a MATLAB file"), file.open() as stream:
-        version = matfile_version(stream)[0]
-        if version == 2:
-            raise InputError(
-                f"{file} is a MATLAB file of version 7.3, which cannot be read. In MATLAB, load "
-                "it and save it again with save(name, '-v7'), or write a table with writetable."
-            )
-        size = sum(_variable_sizes(stream)) if version == 1 else size
-    require_bytes(size, f"{file}, unpacked", MOST_BYTES)
-    return Size(size)
+    def _column(self, name: str, value: Any, shape: tuple[int, ...]) -> Any:
+        """One value for each trial, or one for them all."""
+        if isinstance(value, str) and (len(value),) == shape:  # a name, or a char for each trial
+            repeats = len(value) >= _REPEATS * len(set(value))
+            return list(value) if repeats or matching(self.response, [name]) else value
+        if not is_array(value) or value.shape != shape:
+            return self._cell(name, value, few=0 if shape else _FEW_VALUES)
+        values = np.asarray(value).ravel("F")
+        if values.dtype == object:
+            return pd.Series([self._cell(name, one, _FEW_VALUES) for one in values])
+        if values.dtype.kind == "U":  # the rows of a char matrix are padded with spaces
+            return pd.Series(values, dtype="str").str.replace(r"(\S) +$", r"\1", regex=True)
+        # MATLAB stores whole numbers in the smallest type that holds them, and 0 may be −0.
+        return values + 0.0 if values.dtype.kind == "f" else values.astype(np.int64)
 
-
-def _variable_sizes(stream: IO[bytes]) -> Iterator[int]:
-    """Each variable begins with its type and its length, and so does a compressed one inside."""
-    stream.seek(_HEADER - 2)
-    tag = struct.Struct("<II" if stream.read(2) == b"IM" else ">II")
-    while len(start := stream.read(tag.size)) == tag.size:
-        kind, length = tag.unpack(start)
-        end = stream.tell() + length
-        if kind == _COMPRESSED:
-            length = tag.unpack(zlib.decompressobj().decompress(stream.read(1024), tag.size))[1]
-        yield length
-        stream.seek(end)
-
-
-def read(file: File, options: Options) -> Table:
-    from scipy.io import loadmat
-    from scipy.io.matlab import MatlabOpaque
-
-    with parsing(file, "a MATLAB file"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about variables that hold no trials, such as functions
-        loaded = loadmat(file.seekable(), simplify_cells=True)
-    variables = {name: value for name, value in loaded.items() if not name.startswith("__")}
-    tables = dict(pair for name, one in variables.items() for pair in _tables(name, one, options))
-    if (loose := _struct(variables, options)) and len(loose.columns) > 1:
-        tables[_LOOSE] = [loose]
-    holds_trials = any(options.found_in(_names(parts)) for parts in tables.values())
-    if not holds_trials and any(isinstance(one, MatlabOpaque) for one in variables.values()):
-        raise InputError(
-            f"The MATLAB file {file} holds an object, such as a table, that only MATLAB can read. "
-            "Write it with writetable, or save table2struct of it."
-            + (f" What can be read is {quoted(tables)}." if tables else "")
-        )
-    parts = chosen_table(tables, _names, options, f"the MATLAB file {file}", "variable")
-    require_shape(sum(part.rows for part in parts), len(_names(parts)), str(file))
-    if left_out := dict.fromkeys(name for part in parts for name in part.left_out):
-        notify(f"Left out {quoted(left_out)} in {file}, for want of one value for each trial.")
-    if any(part.transposed for part in parts):
-        notify(f"The matrix in {file} is wide, so its rows were read as column_1, column_2, …")
-    return from_frame(numbered(_frame(parts)), options.needed, str(file))
-
-
-def _names(parts: list[_Part]) -> list[str]:
-    return list(dict.fromkeys(name for part in parts for name in part.columns | part.settings))
-
-
-def _tables(name: str, value: Any, options: Options) -> Iterator[tuple[str, list[_Part]]]:
-    """Everything in a variable that could be a table, named as MATLAB would reach it."""
-    if isinstance(value, dict):
-        if part := _struct(value, options):
-            yield name, [part]
-        for field, inner in value.items():
-            yield from _tables(f"{name}.{field}", inner, options)
-    elif isinstance(value, list | np.ndarray) and (records := _records(value)):
-        yield name, _struct_array(records, options)
-    elif _is_array(value) and value.ndim == 2:
-        yield name, [_matrix(value, options)]
-
-
-def _records(array: list[Any] | np.ndarray) -> list[dict[str, Any]]:
-    """The structs of an array. SciPy turns only those of a vector into dicts."""
-    if isinstance(array, list):
-        return [one for one in array if isinstance(one, dict)]
-    if array.dtype != object or not all(hasattr(one, "_fieldnames") for one in array.flat):
-        return []
-    return [{field: getattr(one, field) for field in one._fieldnames} for one in array.flat]
-
-
-def _is_array(value: Any) -> bool:
-    return type(value) is np.ndarray and value.dtype.kind in "biufUO" and value.size > 1
-
-
-def _is_single(value: Any) -> bool:
-    return isinstance(value, str | int | float | np.number)
-
-
-def _cell(value: Any) -> Any:
-    """A number or a text. MATLAB's [] is no value, and neither is anything larger."""
-    return value if _is_single(value) else None
-
-
-def _struct(fields: Mapping[str, Any], options: Options) -> _Part | None:
-    """The fields that have the shape of the times, or else the most common length."""
-    arrays = {name: value for name, value in fields.items() if _is_array(value)}
-    shapes = [arrays[name].shape for name in matching(options.rt, arrays)]
-    lengths = Counter(array.shape for array in arrays.values() if array.ndim == 1)
-    if not shapes and max(lengths.values(), default=0) < 2:
+    def _cell(self, name: str, value: Any, few: int) -> Any:
+        if is_single(value) or isinstance(value, np.generic):
+            return value
+        if is_array(value) and value.size <= few and all(map(is_single, value.tolist())):
+            self.ragged[name] = None
+            return str(value.tolist())
+        self.left_out[name] = self.left_out.get(name, False) or value is OBJECT
         return None
-    shape = shapes[0] if shapes else lengths.most_common(1)[0][0]
-    rows = int(np.prod(shape))
-    columns = {name: array.ravel() for name, array in arrays.items() if array.shape == shape}
-    for name in matching(options.response, fields):
-        if isinstance(fields[name], str) and len(fields[name]) == rows:  # a char for each key
-            columns[name] = np.array(list(fields[name]))
-    settings = {name: one for name, one in fields.items() if _is_single(one)}
-    settings = {name: one for name, one in settings.items() if name not in columns}
-    left_out = tuple(name for name in fields if name not in columns and name not in settings)
-    return _Part(rows, columns, settings, left_out)
+
+    def report(self, source: str) -> None:
+        if self.places:
+            notify(
+                f"In {source}, a trial's place in '{self.time}' is given by {quoted(self.places)}, "
+                "from the outside in. One of these may be the subject or the block."
+            )
+        if self.empty:
+            notify(f"Skipped {counted(self.empty, 'element')} with no '{self.time}' in {source}.")
+        if self.transposed:
+            notify(f"The matrix in {source} is wide, so its rows are column_1, column_2, …")
+        if ragged := [name for name in self.ragged if name not in self.left_out]:
+            notify(f"Some trials have several values in {quoted(ragged)}, which are kept as text.")
+        if self.left_out:
+            remedy = f" {_REMEDY}" if any(self.left_out.values()) else ""
+            notify(
+                f"Left out {quoted(self.left_out)} in {source}, for want of one number or text "
+                f"for each trial.{remedy}"
+            )
 
 
-def _struct_array(records: list[dict[str, Any]], options: Options) -> list[_Part]:
-    """One struct for each trial, or one with vectors for each subject or block."""
-    names = list(dict.fromkeys(name for record in records for name in record))
-    times = matching(options.rt, names)
-    if not any(_is_array(record.get(time)) for record in records for time in times):
-        columns = {name: [_cell(record.get(name)) for record in records] for name in names}
-        larger = tuple(name for name in names if any(_is_array(one.get(name)) for one in records))
-        return [_Part(len(records), columns, {}, larger)]
-    parts, element = [], free_name("element", names)
-    for place, record in enumerate(records, 1):
-        fields = {**record, element: place}
-        if _is_array(record.get(times[0])) and (part := _struct(fields, options)):
-            parts.append(part)
-        elif _is_single(record.get(times[0])):  # a vector of one trial is loaded as a number
-            parts.append(_Part(1, {name: [_cell(one)] for name, one in fields.items()}, {}))
-    return parts
+def _split(name: str, fields: Fields, shape: tuple[int, ...]) -> list[tuple[str, Any]]:
+    """A matrix with a row for each trial gives name_1, name_2 and so on, as MATLAB's splitvars."""
+    value = fields[name]
+    if not (is_array(value) and value.ndim == 2 and value.shape[:1] == shape):
+        return [(name, value)]
+    columns = [(free_name(f"{name}_{k}", fields), one) for k, one in enumerate(value.T, 1)]
+    return columns if len(columns) <= _FEW_COLUMNS else [(name, value)]
 
 
-def _matrix(matrix: np.ndarray, options: Options) -> _Part:
-    """Columns by position, unless the first row of a cell array names them."""
-    if matrix.dtype == object and options.header and all(isinstance(x, str) for x in matrix[0]):
-        return _Part(len(matrix) - 1, dict(zip(matrix[0], matrix[1:].T, strict=True)), {})
-    transposed = matrix.shape[1] >= max(_WIDE, 3 * len(matrix))
-    columns = matrix if transposed else matrix.T
-    named = dict(zip(positions(len(columns)), columns, strict=True))
-    return _Part(columns.shape[1], named, {}, transposed=transposed)
-
-
-def _frame(parts: list[_Part]) -> pd.DataFrame:
-    frames = [
-        pd.DataFrame({name: _column(one) for name, one in part.columns.items()} | part.settings)
-        for part in parts
-    ]
-    frame = pd.concat(frames, ignore_index=True)
-    return pd.DataFrame({name: whole_if_possible(frame[name]) for name in frame})
-
-
-def _column(values: Any) -> pd.Series:
-    if isinstance(values, list) or values.dtype == object:
-        return pd.Series([_cell(value) for value in values])
-    if values.dtype.kind == "U":  # the rows of a char matrix are padded with spaces
-        return pd.Series(values, dtype="str").str.replace(r"(\S) +$", r"\1", regex=True)
-    # MATLAB stores whole numbers in the smallest type that holds them, and 0 may be stored as −0.
-    return pd.Series(values.astype(float) + 0.0)
+def _spread(value: Any, shape: tuple[int, ...]) -> Any:
+    """A vector with a value for each row of a matrix, or for each column, as a whole matrix."""
+    if is_array(value) and value.ndim == 1 and len(shape) == 2 and shape.count(len(value)) == 1:
+        return np.broadcast_to(value[:, None] if len(value) == shape[0] else value, shape)
+    return value

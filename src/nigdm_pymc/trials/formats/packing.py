@@ -107,13 +107,14 @@ def member_names(member: str) -> tuple[str, str, str]:
 
 @contextmanager
 def parsing(file: File | Path, kind: str) -> Iterator[None]:
-    """Each library raises errors of many types on a damaged file."""
+    """Each library raises errors of many types, also on a sound file that is beyond it."""
     try:
         yield
-    except (InputError, MemoryError, PermissionError):
+    except (InputError, MemoryError, PermissionError, Warning):
         raise
     except Exception as error:
+        reason = str(error)[:160].rstrip(".") or type(error).__name__
         raise InputError(
-            f"Cannot read {file} as {kind}: it is damaged, or of another format than its "
-            f"extension says ({str(error)[:120] or type(error).__name__}). Save it again."
+            f"Cannot read {file} as {kind} ({reason}). Check that it is complete and has the right "
+            "extension. If it is, save only the trials, as CSV."
         ) from None

@@ -1,6 +1,6 @@
 """The data files of SPSS and Stata, whose numbers may have value labels."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -8,7 +8,7 @@ import pandas as pd
 from ...errors import notify
 from .. import limits
 from ..cells import whole_if_possible
-from ..columns import folded, matching, quoted
+from ..columns import quoted
 from ..limits import Size, require_shape
 from ..options import Options
 from .packing import File, parsing
@@ -33,25 +33,20 @@ def measure(file: File) -> Size:
     return Size(rows * sum(about.variable_storage_width.values()), rows, rows * columns)
 
 
-def read(file: File, options: Options) -> Table:
+def read(file: File, options: Options) -> list[Table]:
     about = _load(file, metadataonly=True, encoding=options.encoding)[1]
     # Some programs do not write the number of rows, so one row past the limit is the last read.
     most = min(limits.MOST_ROWS, MOST_CELLS // max(about.number_columns, 1))
     names = _affordable(file, about)
     frame, about = _load(file, encoding=options.encoding, row_limit=most + 1, usecols=names)
     require_shape(len(frame), frame.shape[1], str(file), MOST_CELLS)
-    columns, labelled = {}, []
-    for name in frame:
-        column, labels = frame[name], about.variable_value_labels.get(name, {})
-        if _takes_labels(column, labels, options):
-            levels = list(dict.fromkeys(labels[code] for code in sorted(column.dropna().unique())))
-            columns[name] = column.map(labels).astype(pd.CategoricalDtype(levels))
-            labelled.append(name)
-        else:
-            columns[name] = whole_if_possible(column.mask(column == ""))
-    if labelled:
-        notify(f"The codes in {quoted(labelled)} of {file} were replaced by their value labels.")
-    return from_frame(numbered(pd.DataFrame(columns)), options.needed, str(file))
+    columns = {}
+    for name, column in frame.items():
+        if about.readstat_variable_types[name] == "float":  # which the library has widened
+            column = column.astype("float32")
+        columns[name] = whole_if_possible(column.mask(column == ""))
+    table = from_frame(numbered(pd.DataFrame(columns)), options.needed, str(file))
+    return [replace(table, value_labels=about.variable_value_labels)]
 
 
 def _affordable(file: File, about: Any) -> list[str]:
@@ -69,13 +64,3 @@ def _affordable(file: File, about: Any) -> list[str]:
         "the limit. To keep one, recast it in Stata as a string of fixed length."
     )
     return [name for name in widths if name not in long]
-
-
-def _takes_labels(column: pd.Series, labels: Mapping[Any, str], options: Options) -> bool:
-    """A column with a label for every code is a factor. A response may be named either way."""
-    name = [str(column.name)]
-    if not labels or matching(options.rt, name) or not column.dropna().isin(list(labels)).all():
-        return False
-    if matching(options.response, name):
-        return any(folded(label) in map(folded, labels.values()) for label in options.named)
-    return True

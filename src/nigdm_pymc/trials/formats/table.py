@@ -2,14 +2,22 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import pandas as pd
 
 from ...errors import InputError, choices, notify
 from ..columns import matching, quoted, tidy_names
 from ..limits import require_rows
-from ..options import Options
+from ..options import EVERY_TABLE, Options
+
+type ValueLabels = Mapping[float | str, str]
+
+
+class NoTrials(InputError):
+    def __init__(self, message: str) -> None:
+        super().__init__(f"There are no trials in {message}.")
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,10 @@ class Table:
     source: str
     row_word: str = "row"
     untyped: bool = False  # every cell is text, whatever it stands for
+    value_labels: Mapping[str, ValueLabels] = field(default_factory=dict)  # for each column
+    in_tenths: bool = False  # the times are known to be tenths of a millisecond
+    path: Path | None = None
+    sheet: str | None = None  # if every sheet of the file is read
 
 
 def from_frame(
@@ -28,7 +40,7 @@ def from_frame(
     """A table whose columns have types already. Named levels of its index become columns."""
     require_rows(len(frame), source)
     if frame.empty:
-        raise InputError(f"There are no trials in {source}.")
+        raise NoTrials(source)
     frame = frame.set_axis(tidy_names(frame.columns, needed, source), axis=1)
     levels = [name for name in frame.index.names if isinstance(name, str) and name not in frame]
     if levels:
@@ -40,21 +52,20 @@ def numbered(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
 
 
-def chosen_table[T](
+def read_chosen[T](
     tables: Mapping[str, T],
     columns: Callable[[T], Collection[object]],
+    read: Callable[[T, str], Table],
     options: Options,
     source: str,
     kind: str,
-) -> T:
-    """The sheet, data frame or variable that `table=` names, or the only one that holds trials."""
+) -> list[Table]:
+    """The sheets, data frames or variables that `table=` names, or the only one with trials."""
     if not tables:
-        raise InputError(f"There are no trials in {source}: it has no {kind} with any rows.")
-    if options.table is not None:
-        return tables[_named(options.table, tables, source, kind)]
-    if len(tables) == 1:
-        return next(iter(tables.values()))
-    names = [name for name, table in tables.items() if options.found_in(columns(table))]
+        raise NoTrials(f"{source}: it has no {kind} with any rows")
+    if options.table not in (None, EVERY_TABLE):
+        return [read(tables[_named(str(options.table), tables, source, kind)], source)]
+    names = [x for x in tables if len(tables) == 1 or options.found_in(columns(tables[x]))]
     if not names:
         first, table = next(iter(tables.items()))
         raise InputError(
@@ -63,13 +74,20 @@ def chosen_table[T](
             "one with table= (--table), and name the columns with rt= (--rt) and response= "
             "(--response)."
         )
-    if len(names) > 1:
+    if len(names) > 1 and options.table is None:
         raise InputError(
             f"More than one {kind} of {source} could hold the trials: {quoted(names)}. Choose "
-            f'one with table= (--table), as in table="{names[0]}".'
+            f'one with table= (--table), as in table="{names[0]}". If each holds other trials, '
+            f'such as those of one person, table="{EVERY_TABLE}" stacks them.'
         )
-    notify(f"Read only the {kind} '{names[0]}' of {source}, which has {quoted(tables)}.")
-    return tables[names[0]]
+    if others := [name for name in tables if name not in names]:
+        notify(
+            f"Read only the {kind} {quoted(names, 3)} of {source}, since the columns "
+            f"{quoted(options.needed)} are not in {quoted(others)}."
+        )
+    if options.table is None:
+        return [read(tables[names[0]], source)]
+    return [replace(read(tables[x], f"the {kind} '{x}' of {source}"), sheet=x) for x in names]
 
 
 def _named(name: str, names: Collection[str], source: str, kind: str) -> str:

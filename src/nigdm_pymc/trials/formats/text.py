@@ -32,8 +32,10 @@ def measure(file: File) -> Size:
 
 def decoded(file: File, encoding: str | None) -> Iterator[str]:
     """The text in pieces. A byte-order mark overrules `encoding`."""
-    codec = _codec(encoding or "utf-8")
-    return webencodings.iter_decode(file.blocks(), codec, errors="strict")[0]
+    known = codec(encoding or "utf-8")
+    if known.codec_info.name.startswith("utf-32"):  # whose mark begins like that of UTF-16
+        return codecs.iterdecode(file.blocks(), known.codec_info.name)
+    return webencodings.iter_decode(file.blocks(), known, errors="strict")[0]
 
 
 def lines(file: File, encoding: str | None) -> Iterator[str]:
@@ -46,7 +48,7 @@ def lines(file: File, encoding: str | None) -> Iterator[str]:
         yield rest
 
 
-def _codec(name: str) -> webencodings.Encoding:
+def codec(name: str) -> webencodings.Encoding:
     """People know encodings by the web's names ("shift_jis") or by Python's ("cp932")."""
     try:
         if (known := webencodings.lookup(name)) is None:

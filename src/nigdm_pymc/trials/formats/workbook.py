@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from datetime import date, datetime
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from ..limits import Size, require_at_most, require_bytes, require_columns
 from ..options import Options
 from .header import HEAD_ROWS, find_header, named_table, positions, report_title, require_header
 from .packing import File, blocks_of, parsing
-from .table import Table, chosen_table, numbered
+from .table import Table, numbered, read_chosen
 
 MOST_BYTES = 600_000_000
 MOST_CELLS = 10_000_000
@@ -32,12 +33,15 @@ def measure(file: File) -> Size:
             return _measure_archive(archive, str(file))
 
 
-def read(file: File, options: Options) -> Table:
+def read(file: File, options: Options) -> list[Table]:
     with parsing(file, "a spreadsheet"):
         sheets = _sheets(file)
     grids = {name: grid for name, grid in sheets.items() if len(grid)}
-    source = str(file)
-    grid = chosen_table(grids, lambda one: _header(one, options)[1], options, source, "sheet")
+    table = partial(_table, options=options)
+    return read_chosen(grids, lambda x: _header(x, options)[1], table, options, str(file), "sheet")
+
+
+def _table(grid: pd.DataFrame, source: str, options: Options) -> Table:
     require_columns(grid.shape[1], source)
     start, header = _header(grid, options)
     if options.header:

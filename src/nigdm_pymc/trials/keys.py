@@ -1,12 +1,43 @@
-"""The space bar as a response. jsPsych records it as " ", which elsewhere is an empty cell."""
+"""Keys as programs record them: all the presses of a trial as a list, and the space bar as " "."""
 
 import pandas as pd
 
 from ..errors import InputError, counted, notify
 from .cells import as_text, is_blank, numbers, with_columns
-from .columns import names_keys
+from .columns import free_name, names_keys, quoted
 from .labels import SPACE_BAR, label_key
 from .options import Options
+
+# The first item of ['j', 'f'], [0.5,1.9], [0.5 1.9] or [np.float64(0.5)]
+_FIRST = r"""^\[\s*(?:np\.\w+\()?u?(?:'([^']*)'|"([^"]*)"|([^\s,)\]]*)).*\]$"""
+_MOST_PRESSES = 3  # on a usual trial. Longer lists are samples, such as those of a mouse.
+
+
+def first_presses(frame: pd.DataFrame, rt: str, response: str | None) -> dict[str, pd.Series]:
+    """The first item of each list, if the times are lists, as when PsychoPy stores all keys."""
+    if frame[rt].dtype.kind != "O":
+        return {}
+    times = as_text(frame[rt])
+    presses = times[times.str.startswith("[")].str.count(r"[^\s,\[\]]+")
+    if not presses.any() or presses[presses > 0].median() > _MOST_PRESSES:
+        return {}
+    columns, several = {}, (presses > 1).sum()
+    for name in filter(None, (rt, response)):
+        text = as_text(frame[name])
+        if (is_list := text.str.fullmatch(r"\[.*\]")).any():
+            columns[name] = text.mask(is_list, text.str.replace(_FIRST, r"\1\2\3", regex=True))
+    lists = list(columns) if several else []
+    whole = {
+        free_name(f"{name}_original", list(frame.columns)): as_text(frame[name]) for name in lists
+    }
+    notice = f"The first press is used of the lists in {quoted(columns)}."
+    if several:
+        notice += (
+            f" There are several in {counted(several, 'trial')}, so the lists are kept as "
+            f"{quoted(whole)}. Any column of accuracy must judge the first press too."
+        )
+    notify(notice)
+    return columns | whole
 
 
 def with_space_bar(frame: pd.DataFrame, rt: str, response: str, options: Options) -> pd.DataFrame:
@@ -42,8 +73,8 @@ def _report_unnamed(answers: pd.Series, times: pd.Series, options: Options) -> N
             f'{found}, which counts as no response. If it is the space bar, add " " to choices= '
             "(--choices space)."
         )
-    elif len(options.named) < 2:
-        side = "upper" if options.upper is None else "lower"
+    elif not (options.upper and options.lower):
+        side = "lower" if options.upper else "upper"
         notify(
             f"{found}, which counts as no response. If it is the space bar, say so with "
             f'{side}=" " (--{side} space).'

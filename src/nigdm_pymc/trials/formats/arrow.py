@@ -1,4 +1,4 @@
-"""Parquet files."""
+"""Parquet and Feather, the two formats of Arrow."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +11,7 @@ from .packing import File, parsing
 from .table import Table, from_frame, numbered
 
 
-def measure(file: File) -> Size:
+def measure_parquet(file: File) -> Size:
     from pyarrow import parquet, types
 
     with parsing(file, "Parquet"):
@@ -54,7 +54,27 @@ def _text_bytes(array: Any) -> Iterator[int]:
         yield from _text_bytes(array.values)
 
 
-def read(file: File, options: Options) -> Table:
+def measure_feather(file: File) -> Size:
+    from pyarrow import ipc
+
+    size = Size(0)
+    with parsing(file, "Feather of version 2"), ipc.open_file(file.seekable()) as stored:
+        require_shape(stored.count_rows(), len(stored.schema), str(file))
+        for batch in map(stored.get_batch, range(stored.num_record_batches)):
+            size += Size(batch.nbytes, batch.num_rows, batch.num_rows * batch.num_columns)
+            size.require(f"{file}, unpacked")
+    return size
+
+
+def read_parquet(file: File, options: Options) -> list[Table]:
     with parsing(file, "Parquet"):
-        frame = pd.read_parquet(file.seekable())
+        return [_table(pd.read_parquet(file.seekable()), file, options)]
+
+
+def read_feather(file: File, options: Options) -> list[Table]:
+    with parsing(file, "Feather"):
+        return [_table(pd.read_feather(file.seekable()), file, options)]
+
+
+def _table(frame: pd.DataFrame, file: File, options: Options) -> Table:
     return Table(numbered(from_frame(frame, options.needed, str(file)).frame), str(file))

@@ -1,0 +1,100 @@
+"""A BIDS data set, whose file names say whose trials a file holds, and of which task and run."""
+
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+
+from ..errors import InputError, counted, notify
+from .cells import with_columns
+from .columns import free_name, quoted
+from .formats.files import measure_file, read_file
+from .formats.table import Table
+from .options import Options
+from .query import may_keep
+
+_NAME = re.compile(r"sub-[^_]+(?:_[^_-]+-[^_]+)*_(?:events|beh)\.tsv")
+_COLUMNS = {"sub": "subject", "ses": "session", "task": "task", "run": "run"}
+_PERSON = "participant_id"
+
+
+def entities(path: Path) -> dict[str, str]:
+    """What the name of an events file says. That of any other file says nothing."""
+    pairs = re.findall(r"([^_-]+)-([^_]+)_", path.name) if _NAME.fullmatch(path.name) else []
+    return {_COLUMNS[key]: value for key, value in pairs if key in _COLUMNS}
+
+
+def events_in(folder: Path) -> list[Path]:
+    """The events files of a data set, a subject or a session, and none of `derivatives`."""
+    is_inner = folder.resolve().name.startswith(("sub-", "ses-"))
+    found = sorted(filter(entities, folder.glob("**/*.tsv" if is_inner else "sub-*/**/*.tsv")))
+    # A task with no onsets has _beh files instead. Beside events, they would repeat its trials.
+    events = [path for path in found if path.stem.endswith("_events")]
+    tasks = {entities(path).get("task") for path in events}
+    return events + [path for path in found if entities(path).get("task") not in tasks]
+
+
+def of_chosen_tasks(paths: list[Path], options: Options) -> list[Path]:
+    """Files of other tasks are not read, since they have other columns."""
+    tasks = pd.Series([entities(path).get("task") for path in paths], dtype="str")
+    if tasks.nunique() < 2:
+        return paths
+    query = options.query if isinstance(options.query, str) else ""
+    named = re.findall(r"\b(?:bids_task|task)\b", query, re.IGNORECASE)
+    kept = may_keep(tasks.to_frame(max(named, key=len)), query) if named else None
+    if kept is None or not kept.any():
+        first = f"task == '{tasks.dropna().iloc[0]}'"
+        advice = (Options() if named else options).also_query(first)
+        raise InputError(
+            f"The files are of the tasks {quoted(tasks.dropna().unique())}. Choose among them "
+            f"with a query, as in {advice}."
+        )
+    if not kept.all():
+        others = quoted(tasks[~kept].unique())
+        notify(f"Passed over {counted((~kept).sum(), 'file')} of the other tasks: {others}.")
+    return [path for path, keep in zip(paths, kept, strict=True) if keep]
+
+
+def with_entities(tables: list[Table], options: Options) -> list[Table]:
+    """The tables of events files gain the columns of their names and of `participants.tsv`."""
+    taken = {name for table in tables for name in table.frame.columns}
+    participants = cache(lambda path: _participants(path, options))
+    names: dict[str, str] = {}
+    result = []
+    for table in tables:
+        if table.path is not None and (values := entities(table.path)):
+            # At most, a file lies in sub-01/ses-1/func.
+            places = (x / "participants.tsv" for x in table.path.absolute().parents[:4])
+            if path := next(filter(Path.is_file, places), None):
+                values = values | participants(path).get(values["subject"], {}) | values
+            for name in values:
+                names[name] = free_name(f"bids_{name}", taken) if name in taken else name
+            columns = {names[x]: pd.Series(values[x], table.frame.index, "str") for x in values}
+            table = replace(table, frame=with_columns(table.frame, columns))
+        result.append(table)
+    if names:
+        notify(
+            f"The BIDS layout gave the columns {quoted(names.values())}, of which "
+            f"'{names['subject']}' tells the people apart."
+        )
+    return result
+
+
+def _participants(path: Path, options: Options) -> dict[str, dict[str, str]]:
+    """Each subject's row."""
+    own = Options(rt=_PERSON, signed=True, encoding=options.encoding)  # so it needs that one column
+    frame = read_file(measure_file(path, own)[0], own)[0].frame
+    if _PERSON not in frame:
+        raise InputError(f"{path} has no column '{_PERSON}', which BIDS requires. Add it.")
+    frame = frame.drop_duplicates()
+    subjects = frame[_PERSON].str.strip().str.removeprefix("sub-")
+    if len(twice := subjects[subjects.duplicated()]):
+        raise InputError(
+            f"{path} has another row for subject '{twice.iloc[0]}' at row {twice.index[0]}. Keep "
+            "one row for each person."
+        )
+    return {
+        subject: dict(row) for subject, (_, row) in zip(subjects, frame.iterrows(), strict=True)
+    }

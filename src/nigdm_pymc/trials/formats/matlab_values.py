@@ -1,0 +1,142 @@
+"""The variables of a MATLAB file, in one plain form for every version of the format.
+
+A struct is a dict, and an array of structs is a dict of cell arrays, so `people(s).rt` becomes
+`people["rt"][s]`. A cell array has the dtype object, and [] is None. No axis has the length 1.
+
+pymatreader is not used, since it keeps only a part of a matrix of structs.
+"""
+
+import shutil
+import struct
+import tempfile
+import warnings
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from ..limits import Size, require_at_most, require_bytes
+from .packing import File, parsing
+
+MOST_BYTES = 300_000_000
+MOST_CELLS = 500_000  # in version 7.3, where each is an HDF5 object and slow to read
+OBJECT = object()  # stands for a table, a string, a function, or anything else that is no array
+
+_HEADER, _COMPRESSED = 128, 15  # from MathWorks' "MAT-File Format"
+_OBJECT_MARK = 0xDD000000  # the first of the numbers that version 7.3 stores for an object
+
+
+def measure(file: File) -> Size:
+    from scipy.io.matlab import matfile_version
+
+    size = 0
+    for block in file.blocks():
+        require_bytes(size := size + len(block), str(file), MOST_BYTES)
+    with parsing(file, "a MATLAB file"), file.open() as stream:
+        version = matfile_version(stream)[0]
+        if version == 1:
+            size = sum(_variable_sizes(stream))
+        elif version == 2:
+            size = _dataset_bytes(file)
+    require_bytes(size, f"{file}, unpacked", MOST_BYTES)
+    return Size(size)
+
+
+def _variable_sizes(stream: IO[bytes]) -> Iterator[int]:
+    """Each variable begins with its type and its length, and so does a compressed one inside."""
+    stream.seek(_HEADER - 2)
+    tag = struct.Struct("<II" if stream.read(2) == b"IM" else ">II")
+    while len(start := stream.read(tag.size)) == tag.size:
+        kind, length = tag.unpack(start)
+        end = stream.tell() + length
+        if kind == _COMPRESSED:
+            length = tag.unpack(zlib.decompressobj().decompress(stream.read(1024), tag.size))[1]
+        yield length
+        stream.seek(end)
+
+
+def _dataset_bytes(file: File) -> int:
+    import h5py
+
+    sizes: list[int] = []
+    with h5py.File(file.seekable()) as stored:
+        require_at_most(len(stored.get("#refs#", ())), MOST_CELLS, "cells and fields", str(file))
+        stored.visititems(lambda _, one: sizes.append(getattr(one, "nbytes", 0)))
+    return sum(sizes)
+
+
+def variables(file: File) -> dict[str, Any]:
+    with parsing(file, "a MATLAB file"), tempfile.TemporaryDirectory() as folder:
+        path = file.path
+        if file.packing:  # the library takes only a path
+            path = Path(folder, "unpacked.mat")
+            with file.open() as stream, path.open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
+        loaded = _loader()(str(path))
+        return {name: _plain(one) for name, one in loaded.items() if name[0] not in "_#"}
+
+
+def _loader() -> Callable[[str], dict[str, Any]]:
+    with warnings.catch_warnings():
+        # This is about a type in the library's own code, and never about a file.
+        warnings.filterwarnings("ignore", "The chararray class", DeprecationWarning)
+        import hdf5storage
+
+        class Arrays(hdf5storage.marshallers.NumpyScalarArrayMarshaller):
+            def read(self, file: Any, stored: Any, attributes: Any) -> Any:
+                try:
+                    value: Any = super().read(file, stored, attributes)
+                except (TypeError, ValueError):  # on which the library drops a field in silence
+                    return OBJECT
+                if attributes["MATLAB_class"] is None:  # a field of an array of structs
+                    return np.transpose(value)  # which it leaves in HDF5's order
+                return value if attributes["MATLAB_sparse"] is None else OBJECT
+
+        readers = hdf5storage.MarshallerCollection(
+            priority=("user", "builtin", "plugin"), mrshllrs=[Arrays()]
+        )
+    options = hdf5storage.Options(structs_as_dicts=True, marshaller_collection=readers)
+    return partial(hdf5storage.loadmat, appendmat=False, options=options, spmatrix=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(one) for name, one in value.items()}
+    if type(value) is not np.ndarray and not np.isscalar(value):
+        return OBJECT
+    array = np.asarray(value).squeeze()
+    if array.size == 0:
+        return None
+    if array.dtype.names:
+        return {name: _plain(array[name]) for name in array.dtype.names}
+    if array.dtype == object:
+        cells = [_plain(one) for one in array.flat]
+        return joined(cells, array.shape) if array.ndim else cells[0]
+    if array.dtype.kind not in "biufU" or array.flat[0].item() == _OBJECT_MARK:
+        return OBJECT
+    array = array.astype(int) if array.dtype == bool else array  # as version 5 stores it
+    return array if array.ndim else array.item()
+
+
+def joined(cells: list[Any], shape: tuple[int, ...]) -> Any:
+    """A cell array of that shape, or a struct of such arrays if the cells hold structs."""
+    structs = [one if isinstance(one, dict) else {} for one in cells]
+    if any(structs):
+        names = dict.fromkeys(name for one in structs for name in one)
+        fields = {name: joined([one.get(name) for one in structs], shape) for name in names}
+        others = [None if isinstance(one, dict) else one for one in cells]
+        if any(one is not None for one in others):
+            fields["other_cells"] = joined(others, shape)
+        return fields
+    return np.fromiter(cells, dtype=object, count=len(cells)).reshape(shape)
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray)
+
+
+def is_single(value: Any) -> bool:
+    return value is None or isinstance(value, str | int | float)

@@ -1,0 +1,69 @@
+"""Numbers in single precision, where a typed 0.1 is stored as 0.10000000149."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..errors import notify
+from .cells import with_columns
+from .columns import quoted
+
+_DIGITS = 6  # so many always outlast single precision
+_SAMPLE = 200  # distinct values
+_PRINTED = 1e-14  # R writes 15 digits to a text file
+
+
+@np.errstate(invalid="ignore", over="ignore")  # R's NA is a NaN that signals
+def with_singles_as_typed(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table with doubles in place of singles, so that `coh == 0.1` holds where it should."""
+    columns: dict[str, Any] = {}
+    changed = []
+    for name in frame.columns:
+        column = frame[name]
+        is_factor = isinstance(column.dtype, pd.CategoricalDtype)
+        values: Any = column.cat.categories if is_factor else column
+        if values.dtype.kind != "f":
+            continue
+        stored = values.to_numpy(np.dtype(f"f{values.dtype.itemsize}"), na_value=np.nan)
+        typed = _shortest(stored) if stored.itemsize < 8 else _narrowed(stored)
+        if typed is None:
+            continue
+        columns[name] = column.cat.rename_categories(list(typed)) if is_factor else typed
+        if not np.array_equal(typed, stored, equal_nan=True):
+            changed.append(name)
+    if changed:
+        notify(
+            f"The numbers in {quoted(changed)} were stored in single precision. They are read as "
+            "they were typed, such as 0.1 for 0.10000000149."
+        )
+    return with_columns(frame, columns)
+
+
+def _shortest(singles: np.ndarray) -> Floats:
+    """The shortest decimal that gives each single. A whole number, such as an ID, is exact."""
+    values, places = np.unique(singles, return_inverse=True)
+    return np.where(values == values.round(), values, values.astype(str).astype(float))[places]
+
+
+def _narrowed(doubles: Floats) -> Floats | None:
+    """What was typed, if these are singles that a program has widened, and else None."""
+    is_fraction = np.isfinite(doubles) & (doubles != doubles.round())
+    sample = pd.unique(doubles[is_fraction])[:_SAMPLE]
+    if not len(sample) or np.mean(_as_typed(sample) == _rounded(sample)) <= 0.5:
+        return None
+    places, values = pd.factorize(doubles, use_na_sentinel=False)
+    typed = _as_typed(values)
+    return None if np.array_equal(typed, values, equal_nan=True) else typed[places]
+
+
+def _rounded(values: Floats) -> Floats:
+    return np.array([float(f"{x:.{_DIGITS}g}") for x in values])
+
+
+def _as_typed(values: Floats) -> Floats:
+    """Each fraction that is the single nearest to a short decimal becomes that decimal."""
+    short = _rounded(values)
+    is_widened = np.isclose(short.astype(np.float32), values, rtol=_PRINTED, atol=0)
+    return np.where(is_widened & (values != values.round()), short, values)
