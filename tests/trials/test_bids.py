@@ -59,6 +59,7 @@ def test_a_files_own_column_keeps_its_name(read, write, root):
     trials, notices = read(root, query="bids_task == 'switch' and task == 'hard'")
     assert trials[["task", "bids_task"]].to_numpy().tolist() == [["hard", "switch"]]
     assert "'bids_task'" in notices
+    assert "no values, for '03'" in notices
 
 
 def test_a_run_with_no_events_is_named(read, write, root):

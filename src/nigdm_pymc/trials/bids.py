@@ -1,14 +1,13 @@
 """A BIDS data set, whose file names say whose trials a file holds, and of which task and run."""
 
 import re
-from dataclasses import replace
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
 from ..errors import InputError, counted, notify
-from .cells import with_columns
 from .columns import free_name, quoted
 from .formats.files import measure_file, read_file
 from .formats.table import Table
@@ -57,29 +56,29 @@ def of_chosen_tasks(paths: list[Path], options: Options) -> list[Path]:
     return [path for path, keep in zip(paths, kept, strict=True) if keep]
 
 
-def with_entities(tables: list[Table], options: Options) -> list[Table]:
-    """The tables of events files gain the columns of their names and of `participants.tsv`."""
-    taken = {name for table in tables for name in table.frame.columns}
+def columns_of(tables: list[Table], taken: Collection[str], options: Options) -> pd.DataFrame:
+    """A row of text for each table, from the name of its file and from `participants.tsv`."""
     participants = cache(lambda path: _participants(path, options))
-    names: dict[str, str] = {}
-    result = []
+    rows, unlisted = [], set()
     for table in tables:
-        if table.path is not None and (values := entities(table.path)):
-            # At most, a file lies in sub-01/ses-1/func.
-            places = (x / "participants.tsv" for x in table.path.absolute().parents[:4])
-            if path := next(filter(Path.is_file, places), None):
-                values = values | participants(path).get(values["subject"], {}) | values
-            for name in values:
-                names[name] = free_name(f"bids_{name}", taken) if name in taken else name
-            columns = {names[x]: pd.Series(values[x], table.frame.index, "str") for x in values}
-            table = replace(table, frame=with_columns(table.frame, columns))
-        result.append(table)
+        row = entities(table.path) if table.path else {}
+        # At the deepest, a file lies in sub-01/ses-1/func.
+        folders = table.path.absolute().parents[:4] if row and table.path else ()
+        if path := next(filter(Path.is_file, (x / "participants.tsv" for x in folders)), None):
+            if row["subject"] not in participants(path):
+                unlisted.add(row["subject"])
+            row = row | participants(path).get(row["subject"], {}) | row
+        rows.append(row)
+    frame = pd.DataFrame(rows, dtype="str")
+    names = {x: free_name(f"bids_{x}", taken) if x in taken else x for x in frame.columns}
     if names:
         notify(
             f"The BIDS layout gave the columns {quoted(names.values())}, of which "
             f"'{names['subject']}' tells the people apart."
         )
-    return result
+    if unlisted:
+        notify(f"participants.tsv has no row, and so no values, for {quoted(sorted(unlisted))}.")
+    return frame.rename(columns=names)
 
 
 def _participants(path: Path, options: Options) -> dict[str, dict[str, str]]:

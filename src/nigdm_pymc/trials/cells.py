@@ -1,6 +1,5 @@
 """What the text in a cell stands for: a number, a truth value, a label or nothing."""
 
-import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Mask
-from ..errors import counted, listing, notify
+from ..errors import notify
 from .columns import names_subjects, quoted
 
 # These mean "no value" among numbers, times and responses, in any letter case.
@@ -22,9 +21,6 @@ _NO_LABEL = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL
 _NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf)"
 # As numbers, "007" would merge with "7", and long codes would lose their last digits.
 _CODE = r"0[0-9]+|[0-9]{16,}"
-_COUNTER = re.compile(r"(?:trial|block|run)s?[ _.-]?(?:n|nr|no|num|number|id|idx|index)?", re.I)
-# Excel's errors end so in every language, and LibreOffice numbers its own.
-_SPREADSHEET_ERROR = r"#[\p{Lu}¡¿][\p{Lu}0-9/_]{2,}[!?]|#NV|Err:5[0-9]{2}"
 _DOTTED = r"[1-9][0-9]{0,2}\.[1-9][0-9]{0,2}"  # a group and a number within it
 _MAY_BE_NUMBERS = (
     "integer",
@@ -104,32 +100,6 @@ def holds_codes(column: pd.Series, exact_labels: bool) -> bool:
             "keep them apart with exact_labels=True (--exact-labels)."
         )
     return subjects or exact_labels
-
-
-def is_padded_counter(column: pd.Series) -> bool:
-    """Whether text such as 00, 01, 02 counts trials or blocks, and is no code as 007 is."""
-    if names_subjects(column.name) or not column.str.startswith("0").any():
-        return False
-    text = column[~is_blank(column)]
-    if not (text.str.fullmatch("[0-9]{1,9}").all() and text.str.fullmatch(_CODE).any()):
-        return False
-    steps = np.diff(numbers(text))
-    counts_up = text.nunique() >= 10 and (steps == 1).mean() > 0.8
-    return counts_up or bool(_COUNTER.fullmatch(str(column.name)))
-
-
-def without_spreadsheet_errors(frame: pd.DataFrame) -> dict[str, pd.Series]:
-    """The columns of text that hold an error such as #DIV/0!, with empty cells instead."""
-    columns, counts = {}, []
-    for name, column in frame.items():
-        if column.dtype.kind == "O" and column.dtype != "category":
-            text = column.astype("str")
-            if (errors := text.str.fullmatch(_SPREADSHEET_ERROR)).any():
-                columns[str(name)] = text.mask(errors)
-                counts.append(f"'{name}' ({counted(errors.sum(), 'cell')}: {text[errors].iloc[0]})")
-    if columns:
-        notify(f"A spreadsheet's errors are read as missing values in {listing(counts)}.")
-    return columns
 
 
 def with_object_numbers(frame: pd.DataFrame) -> pd.DataFrame:

@@ -10,9 +10,9 @@ import pandas as pd
 from ..errors import InputError, listing
 from ..parameters import MOST_ACCUMULATORS, SECONDS_BELOW
 from .choices import codes_of, with_choices, with_numbers_named
+from .column_types import with_plain_numbers
 from .columns import matching, quoted
 from .formats.table import from_frame
-from .joining import with_plain_numbers
 from .labels import tidy_labels
 from .options import Options
 from .read import read_with, untouched_columns

@@ -10,24 +10,14 @@ import pandas as pd
 
 from ..arrays import Mask
 from ..errors import InputError, notify
-from .cells import (
-    NO_VALUE,
-    as_text,
-    holds_codes,
-    is_padded_counter,
-    numbers,
-    typed,
-    with_columns,
-    with_object_numbers,
-    without_spreadsheet_errors,
-)
+from . import bids
+from .cells import as_text, numbers, with_columns
+from .column_types import typed_columns, with_plain_numbers, without_spreadsheet_errors
 from .columns import find_column, folded, free_name, matching, quoted
 from .formats.table import Table
 from .keys import first_presses, with_space_bar
-from .labels import label_key
 from .options import Options
 from .query import Synonyms
-from .singles import with_singles_as_typed
 from .sources import file_labels
 from .value_labels import with_value_labels
 
@@ -86,51 +76,17 @@ def join(tables: list[Table], options: Options) -> Joined:
                     f"The files differ in which of the columns {quoted(sorted(both))} they "
                     "have, and some have both. Give the column one name in all of them."
                 )
-    texts = without_spreadsheet_errors(frame)
+    owners = np.repeat(np.arange(len(tables)), [len(table.frame) for table in tables])
+    layout = bids.columns_of(tables, list(frame.columns), options)
+    texts = {name: layout[name].take(owners).set_axis(frame.index) for name in layout.columns}
+    texts |= without_spreadsheet_errors(frame)
     texts |= first_presses(with_columns(frame, texts), rt, response)
     frame = with_columns(frame, texts)
     if response is not None:
         frame = with_space_bar(frame, rt, response, options)
-    columns, untyped = _typed_columns(frame, list(dict.fromkeys([*untyped, *texts])), rt, options)
+    columns, untyped = typed_columns(frame, list(dict.fromkeys([*untyped, *texts])), rt, options)
     frame = with_plain_numbers(with_columns(frame, columns | _origins(tables, list(frame.columns))))
     return Joined(frame, tables, options, rt, response, untyped, synonyms)
-
-
-def with_plain_numbers(frame: pd.DataFrame) -> pd.DataFrame:
-    return with_singles_as_typed(with_object_numbers(frame))
-
-
-def _typed_columns(
-    frame: pd.DataFrame, texts: list[str], rt: str, options: Options
-) -> tuple[dict[str, pd.Series], list[str]]:
-    """These columns of text with their types, and those whose type a query could still change."""
-    columns, untyped, counters = {}, [], []
-    for name in texts:
-        column = frame[name]
-        if name != rt and _holds_na_as_label(column, options):
-            columns[name] = column.mask(column == "")
-        elif name == rt or not holds_codes(column, options.exact_labels):
-            if not matching(options.response, [name]) and is_padded_counter(column):
-                column = column.str.replace(r"^0+([0-9])", r"\1", regex=True)
-                counters.append(name)
-            columns[name] = typed(column)
-            untyped.append(name)
-    if counters:
-        notify(
-            f"The counts with leading zeros in {quoted(counters)} were read as numbers. For a "
-            "factor, write C(column) in a formula."
-        )
-    return columns, untyped
-
-
-def _holds_na_as_label(column: pd.Series, options: Options) -> bool:
-    """Whether a response is called NA or the like, and this is its column or that of the target."""
-    named = {label_key(x) for x in options.named}
-    if not (words := named & NO_VALUE):
-        return False
-    found = {label_key(x) for x in column.dropna().unique()} - {""}
-    is_response = bool(matching(options.response, [str(column.name)]))
-    return bool(found & words) and (is_response or (len(found) > 1 and found <= named))
 
 
 def _origins(tables: list[Table], taken: list[str]) -> dict[str, pd.Index]:

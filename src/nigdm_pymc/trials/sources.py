@@ -52,7 +52,7 @@ def read_tables(source: Source, options: Options) -> list[Table]:
         require_shape(rows, len(columns), whole)
     if not tables:
         raise NoTrials(whole)
-    return bids.with_entities(tables, options)
+    return tables
 
 
 def _tables_of(files: list[File], options: Options) -> Iterator[Table]:

@@ -24,6 +24,10 @@ from .packing import File, parsing
 MOST_BYTES = 300_000_000
 MOST_CELLS = 500_000  # in version 7.3, where each is an HDF5 object and slow to read
 OBJECT = object()  # stands for a table, a string, a function, or anything else that is no array
+OBJECT_REMEDY = (
+    "Only MATLAB can read an object such as a table, a string or a categorical. Write a table "
+    "with writetable, or convert text with cellstr."
+)
 
 _HEADER, _COMPRESSED = 128, 15  # from MathWorks' "MAT-File Format"
 _OBJECT_MARK = 0xDD000000  # the first of the numbers that version 7.3 stores for an object
@@ -136,7 +140,3 @@ def joined(cells: list[Any], shape: tuple[int, ...]) -> Any:
 
 def is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray)
-
-
-def is_single(value: Any) -> bool:
-    return value is None or isinstance(value, str | int | float)

@@ -27,16 +27,20 @@ _BYTE_CODE = {kind.value for kind in BYTECODE_SPECIAL_SET}
 class _Parser(ParserXDR):
     """A file has no index, so every object before a table must be parsed to reach it."""
 
+    def __init__(self, content: memoryview, expanders: Any) -> None:
+        super().__init__(content, expand_altrep=True, altrep_constructor_dict=expanders)
+        self.content = content
+
     def parse_R_object(
         self, reference_list: Any = None, bytecode_rep_list: Any = None, info_int: Any = None
     ) -> RObject:
         if info_int in _BYTE_CODE:
             return super().parse_R_object(reference_list, bytecode_rep_list, info_int)
-        start, flags = self.file.tell(), self.file.read(4)  # of which the last is the type
-        if flags[3] in _STORED_ALIKE:
-            self.file.seek(start + 3)
-            self.file.write(bytes([_STORED_ALIKE[flags[3]]]))
-        self.file.seek(start)
+        place = self.file.tell() + 3  # of the type, among the object's flags
+        if (kind := self.content[place]) in _STORED_ALIKE:
+            self.file.seek(place)
+            self.file.write(bytes([_STORED_ALIKE[kind]]))
+            self.file.seek(place - 3)
         # The parser would take a function within byte code for more byte code, as in an lmer fit.
         return super().parse_R_object(reference_list)
 
@@ -48,8 +52,7 @@ def parse(content: bytes, source: str, most_strings: int) -> RData:
     if not content.startswith(b"X\n", start):  # as from ascii=TRUE
         extension = ".rda" if is_workspace else ".rds"
         return parse_data(content, altrep_constructor_dict=expanders, extension=extension)
-    stored = memoryview(content)[start + 2 :]
-    return _Parser(stored, expand_altrep=True, altrep_constructor_dict=expanders).parse_all()
+    return _Parser(memoryview(content)[start + 2 :], expanders).parse_all()
 
 
 def _expanders(source: str, most_strings: int) -> dict[bytes, Callable[[Any], Any]]:
