@@ -15,6 +15,7 @@ import pyreadstat
 import rdata
 from packaging.requirements import Requirement
 from packaging.version import Version
+from scipy.io import savemat
 
 import nigdm_pymc as nigdm
 
@@ -33,7 +34,8 @@ def read_files() -> None:
     table.to_excel("trials.xlsx", index=False)
     rdata.write_rds("trials.rds", table[["rt", "response"]])
     pyreadstat.write_sav(table, "trials.sav")
-    for kind in ("parquet", "xlsx", "rds", "sav"):
+    savemat("trials.mat", table[["rt", "response"]].to_dict("list"))
+    for kind in ("parquet", "xlsx", "rds", "sav", "mat"):
         np.testing.assert_allclose(nigdm.read_trials(f"trials.{kind}")["rt"], table["rt"])
 
 

@@ -57,6 +57,21 @@ def test_singles_in_formulas_and_names(read):
         assert "a_I(coh == 0.1)" in str(model)
 
 
+@pytest.mark.filterwarnings("ignore::nigdm_pymc.ConvergenceWarning")
+def test_singles_in_new_trials_and_in_at():
+    model = Model(table(coh=SINGLES, response=[1, 0] * 6), v="C(coh)", a="I(coh > 0.1)", sv=0, sn=0)
+    fit = model.fit(10, tune=20, chains=1, progressbar=False, random_seed=1)
+    found = [
+        (
+            fit.predict(values.to_frame("coh"), draws=2, random_seed=1),
+            fit.parameters(at={"coh": values[:2]}),
+        )
+        for values in (SINGLES, pd.Series(TYPED))
+    ]
+    for singles, doubles in zip(*found, strict=True):
+        pd.testing.assert_frame_equal(singles, doubles, check_exact=True)
+
+
 @given(st.lists(st.tuples(st.integers(-999_999, 999_999), st.integers(0, 9)), min_size=1))
 def test_any_six_digits_outlast_single_precision(read, numbers):
     typed = [float(f"{digits}e-{places}") for digits, places in numbers]

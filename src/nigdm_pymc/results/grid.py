@@ -15,6 +15,7 @@ from ..inference.tree import SAMPLE_DIMS
 from ..specification.specification import Specification
 from ..trials.columns import find_column, matching
 from ..trials.levels import distinct_rows, label, labels_of, levels_of, varies_within
+from ..trials.singles import like_fitted
 
 type Columns = str | Sequence[str] | None
 type Names = tuple[str, ...]
@@ -77,6 +78,8 @@ def axes_of(spec: Specification, by: Columns, at: Points) -> dict[str, Any]:
             remedy = f"Choose from: {listing(known)}." if known else "Leave it out."
             raise InputError(f"No parameter depends on {name}. {remedy}")
         is_number = name not in categorical and name not in spec.factor_columns
+        if name in points and (given := np.ravel(points[name])).dtype.kind == "f":
+            points[name] = like_fitted(pd.Series(given), trials[name])
         if is_number and name in points:
             axes[name] = pd.unique(as_numbers(f"at['{name}']", points[name]).ravel())
             continue

@@ -12,6 +12,7 @@ from ..regression.draws import given_vector, prior_scalars, with_effects
 from ..regression.predictors import Predictors
 from ..trials.columns import find_column, matching, outcome_columns
 from ..trials.levels import label, labels_of, levels_of
+from ..trials.singles import like_fitted
 from .experiment import Experiment
 from .faults import require_in_range
 from .specification import Specification
@@ -121,6 +122,7 @@ def new_design(spec: Specification, trials: Any) -> pd.DataFrame:
         if table[name].isna().any():
             row = table.index[table[name].isna()][0]
             raise InputError(f"Column {name} has no value in row {row}. Fill it, or drop the row.")
+        table[name] = like_fitted(table[name], spec.trials[name])
     if spec.task.stimulus and not spec.task.answers:
         column = spec.task.stimulus[0]
         known = [label(level) for level in levels_of(spec.trials[column])]

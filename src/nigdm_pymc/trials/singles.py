@@ -15,30 +15,39 @@ _SAMPLE = 200  # distinct values
 _PRINTED = 1e-14  # R writes 15 digits to a text file
 
 
-@np.errstate(invalid="ignore", over="ignore")  # R's NA is a NaN that signals
 def with_singles_as_typed(frame: pd.DataFrame) -> pd.DataFrame:
     """The table with doubles in place of singles, so that `coh == 0.1` holds where it should."""
-    columns: dict[str, Any] = {}
-    changed = []
-    for name in frame.columns:
-        column = frame[name]
-        is_factor = isinstance(column.dtype, pd.CategoricalDtype)
-        values: Any = column.cat.categories if is_factor else column
-        if values.dtype.kind != "f":
-            continue
-        stored = values.to_numpy(np.dtype(f"f{values.dtype.itemsize}"), na_value=np.nan)
-        typed = _shortest(stored) if stored.itemsize < 8 else _narrowed(stored)
-        if typed is None:
-            continue
-        columns[name] = column.cat.rename_categories(list(typed)) if is_factor else typed
-        if not np.array_equal(typed, stored, equal_nan=True):
-            changed.append(name)
-    if changed:
+    found = {name: _column_as_typed(frame[name]) for name in frame.columns}
+    columns = {name: column for name, column in found.items() if column is not None}
+    if changed := [
+        x for x in columns if not columns[x].astype(float).equals(frame[x].astype(float))
+    ]:
         notify(
             f"The numbers in {quoted(changed)} were stored in single precision. They are read as "
             "they were typed, such as 0.1 for 0.10000000149."
         )
     return with_columns(frame, columns)
+
+
+def like_fitted(column: pd.Series, fitted: pd.Series) -> pd.Series:
+    """New values of a predictor, read as the fitted ones were. A saved fit may have its singles."""
+    typed = _column_as_typed(column)
+    return column if typed is None or _column_as_typed(fitted) is not None else typed
+
+
+@np.errstate(invalid="ignore", over="ignore")  # R's NA is a NaN that signals
+def _column_as_typed(column: pd.Series) -> pd.Series | None:
+    """None if the column holds no singles."""
+    is_factor = isinstance(column.dtype, pd.CategoricalDtype)
+    values: Any = column.cat.categories if is_factor else column
+    if values.dtype.kind != "f":
+        return None
+    stored = values.to_numpy(np.dtype(f"f{values.dtype.itemsize}"), na_value=np.nan)
+    if (typed := _shortest(stored) if stored.itemsize < 8 else _narrowed(stored)) is None:
+        return None
+    if is_factor:
+        return column.cat.rename_categories(list(typed))
+    return pd.Series(typed, column.index, name=column.name)
 
 
 def _shortest(singles: np.ndarray) -> Floats:
