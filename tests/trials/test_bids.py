@@ -75,3 +75,11 @@ def test_faults_of_the_data_set(read, write, root):
         read(root)
     with pytest.raises(InputError, match=r"no subject has an _events\.tsv"):
         read(write("{}", "images/dataset_description.json").parent)
+
+
+def test_behaviour_files_count_unless_their_run_has_events(read, write, root):
+    write(EVENTS, "sub-01/ses-post/beh/sub-01_ses-post_task-dots_beh.tsv")
+    write(EVENTS, "sub-01/ses-pre/beh/sub-01_ses-pre_task-dots_run-01_beh.tsv")
+    trials, notices = read(root)
+    assert trials["session"].value_counts().to_dict() == {"pre": 8, "post": 2}
+    assert "Passed over 1 _beh.tsv file" in notices

@@ -151,3 +151,21 @@ def test_the_first_of_several_presses(read, form):
 def test_samples_of_a_mouse_are_not_presses(read):
     with pytest.raises(InputError, match="too long for key presses"):
         read(table(rt=["[0.016, 0.033, 0.05, 0.066]"] * 3))
+
+
+@pytest.mark.parametrize("word", ["NA", "none"])
+def test_a_word_for_no_value_with_ordinary_times_may_be_the_other_response(read, word):
+    given = table(response=["PA", word] * 10)
+    with pytest.raises(InputError, match=f'lower="{word}"'):
+        read(given, upper="PA")
+    assert read(given, upper="PA", lower=word)[0]["response"].tolist() == [1, -1] * 10
+    for source, options in [
+        (given, {"unanswered": f"response == '{word}'"}),
+        (given.assign(rt=given["rt"] + [0, 2] * 10), {}),  # timeouts
+    ]:
+        assert read(source, upper="PA", **options)[0]["response"].tolist() == [1, 0] * 10
+
+
+def test_a_query_names_the_cells_that_are_no_numbers(read):
+    notices = read(table(age=["25", "61", "89+"]), query="age >= 60")[1]
+    assert "takes '89+' for a missing value in 1 row" in notices

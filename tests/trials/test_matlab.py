@@ -169,3 +169,11 @@ def test_version_7_3_is_measured_before_it_is_read(read, tmp_path, monkeypatch):
     monkeypatch.setattr(matlab_values, "MOST_CELLS", 5)
     with pytest.raises(InputError, match="limit of 5 cells"):
         read(path)
+
+
+def test_a_struct_for_each_person_by_name(read, saved):
+    path = saved({"d": {"s1": PEOPLE[0], "s2": PEOPLE[1], "room": 4}, "p": {"gap": np.ones(3)}})
+    trials, notices = read(path, table="*")
+    assert_frame_equal(trials[TABLE.columns], TABLE)
+    assert set(trials) - set(TABLE) == {"sheet", "room"}
+    assert "other variables" in notices

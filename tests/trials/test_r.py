@@ -25,6 +25,7 @@ def test_every_kind_of_column_is_read_or_named(read):
         "side": ["right", "left", None],
         "id": [9007199254740993, None, 1],
         "day": list(pd.date_range("2020-01-02", periods=3)),
+        "wait": list(pd.to_timedelta([30, 60, 120], unit="s")),
         "load": ["high", "low", None],
     }
     found = {name: [None if pd.isna(x) else x for x in trials[name]] for name in expected}

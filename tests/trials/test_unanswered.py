@@ -300,3 +300,15 @@ def test_a_key_that_was_already_down_is_no_other_unit(read, count):
     assert f"{count} trials are too short" in notices
     assert "rt_range=" in notices
     assert "may be in" not in notices
+
+
+def test_dropping_a_response_before_the_stimulus_cuts_no_slow_times(read):
+    given = table(np.where(np.arange(60) == 3, -0.05, SECONDS))
+    trials, _ = read(given, query=advice(refusal(read, given))["query"])
+    assert "rt_range" not in trials.attrs
+    assert read(given, query="not rt < 0.2")[0].attrs["rt_range"] == (0.2, np.inf)
+
+
+def test_a_miss_with_an_ordinary_time_is_an_error(read):
+    given = table(response=["hit", "cr", "fa", "miss"] * 15)
+    assert "lower=['fa', 'miss']" in refusal(read, given, upper=["hit", "cr"])

@@ -83,6 +83,10 @@ def test_files_are_judged_together(read, saved, tmp_path):
     assert trials["load"].tolist() == ["high", "low", "high", "low", "9", "low"]
     assert trials["load"].cat.categories.tolist() == ["low", "high", "9"]
     assert "'9' has no value label" in notices
+    saved({"response": {0: "correct", 1: "error"}}, "b.sav", response=[0, 1])
+    trials, notices = read(tmp_path)
+    assert trials["response"].tolist() == [1, -1] * 3
+    assert "label the codes in 'response' differently" in notices
 
 
 @pytest.mark.parametrize("choices", [[1, 2, 3], ["red", "green", "blue"]])
@@ -104,3 +108,15 @@ def test_two_responses_that_are_labelled_like_their_target(read, saved):
     model = Model(read(path)[0], stimulus=("target", "right"))
     assert model.trials["response"].tolist() == [-1, 1] * 3
     assert model.trials.attrs["labels"] == ("left", "right")
+
+
+@pytest.mark.parametrize(
+    ("labels", "query", "rows"),
+    [
+        ({1: "guess", 2: "unsure", 4: "sure", 5: "certain"}, "x >= 3", 3),
+        ({1: "guess", 5: "certain"}, "x > 3 or x == 'guess'", 3),
+        ({k: str(100 * k) for k in range(1, 6)}, "x > 300", 2),
+    ],
+)
+def test_a_query_orders_by_code_unless_the_labels_are_numbers(read, saved, labels, query, rows):
+    assert len(read(saved({"x": labels}, x=[1, 2, 3, 4, 5]), query=query)[0]) == rows

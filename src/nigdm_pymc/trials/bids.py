@@ -29,10 +29,14 @@ def events_in(folder: Path) -> list[Path]:
     """The events files of a data set, a subject or a session, and none of `derivatives`."""
     is_inner = folder.resolve().name.startswith(("sub-", "ses-"))
     found = sorted(filter(entities, folder.glob("**/*.tsv" if is_inner else "sub-*/**/*.tsv")))
-    # A task with no onsets has _beh files instead. Beside events, they would repeat its trials.
-    events = [path for path in found if path.stem.endswith("_events")]
-    tasks = {entities(path).get("task") for path in events}
-    return events + [path for path in found if entities(path).get("task") not in tasks]
+    runs = {x.stem.removesuffix("_events") for x in found if x.stem.endswith("_events")}
+    twins = {path for path in found if path.stem.removesuffix("_beh") in runs}
+    if twins:
+        notify(
+            f"Passed over {counted(len(twins), '_beh.tsv file')} whose run has events too. "
+            f"If those hold the trials, give the pattern {folder / 'sub-*/**/*_beh.tsv'}."
+        )
+    return [path for path in found if path not in twins]
 
 
 def of_chosen_tasks(paths: list[Path], options: Options) -> list[Path]:

@@ -58,6 +58,11 @@ def code_choices(trials: pd.DataFrame, column: str, joined: Joined) -> tuple[Sig
         tally = listing(
             f"{quoted([found[key]])} ({counted(counts[key], 'trial')})" for key in extra
         )
+        if len(extra) == len(found):
+            raise InputError(
+                f"The response column '{answers.name}' holds {tally}, and none of those is in "
+                f"choices= (--choices), which has {quoted(keys.values())}. Correct the choices."
+            )
         values = [key if isinstance(key, float) else found[key][:200] for key in extra[:12]]
         raise InputError(
             f"The response column '{answers.name}' holds {tally}, first at {joined.locate(first)}, "

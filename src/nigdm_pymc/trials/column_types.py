@@ -51,7 +51,8 @@ def _holds_na_as_label(column: pd.Series, options: Options) -> bool:
         return False
     found = {label_key(x) for x in column.dropna().unique()} - {""}
     is_response = bool(matching(options.response, [str(column.name)]))
-    return bool(found & words) and (is_response or (len(found) > 1 and found <= named))
+    most = max(len(named), 2)  # with one response named, a second is implied
+    return bool(found & words) and (is_response or (len(found) > 1 and len(found | named) <= most))
 
 
 def _is_padded_counter(column: pd.Series) -> bool:

@@ -13,6 +13,7 @@ from .cells import numbers
 from .columns import outcome_columns
 from .joining import Joined
 from .query import select
+from .times import negative_codes
 
 _FAR = 1e9  # times the slowest or the fastest time, where no cut-off can lie
 _PROBES, _ROUNDS, _DIGITS = 200, 6, 9
@@ -61,6 +62,11 @@ def _look_like_trials(frame: pd.DataFrame, kept: Mask, outcomes: Collection[str 
     return (2 * filled.sum(axis=1) >= filled.shape[1]).to_numpy()
 
 
+def _too_early(times: Floats) -> Mask:
+    """The negative times that are no code for a timeout, and so say nothing of slow trials."""
+    return (times < 0) & ~np.isin(times, negative_codes(times))
+
+
 def cut_by_time(
     joined: Joined, query: str, kept: Mask, seconds: Floats
 ) -> tuple[CutOffs, Mask] | None:
@@ -83,8 +89,9 @@ def cut_by_time(
         row = frame[cut].head(1)
         low, high = (_edge(row, joined, query, usual, usual * x) for x in (1 / _FAR, _FAR))
     slowest = float(seconds[timed].max())
+    early = np.zeros(cut.sum(), dtype=bool) if joined.options.signed else _too_early(given[cut])
     if low is None and high is None:  # it removes only codes, or rows with no time
-        return CutOffs((0.0, slowest)), np.zeros_like(cut)
+        return None if early.all() else (CutOffs((0.0, slowest)), np.zeros_like(cut))
     low, high, sizes = low or 0.0, high or math.inf, np.abs(given)
     outside = (sizes < low * (1 - _SAME)) | (sizes > high * (1 + _SAME))
     if not np.allclose(units, units[0]) or outside[kept][timed].any():
@@ -95,7 +102,7 @@ def cut_by_time(
         )
         return None
     low, high = (float(f"{x * units[0]:.{_DIGITS}g}") for x in (low, high))
-    had_no_time = ~((sizes if joined.options.signed else given)[cut] > 0)
+    had_no_time = ~((sizes if joined.options.signed else given)[cut] > 0) & ~early
     cut_offs = CutOffs((low, slowest if had_no_time.any() else high))
     cut_offs.asked = (low, high)
     return cut_offs, cut

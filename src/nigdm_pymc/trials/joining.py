@@ -15,7 +15,7 @@ from .cells import as_text, numbers, with_columns
 from .column_types import typed_columns, with_plain_numbers, without_spreadsheet_errors
 from .columns import find_column, folded, free_name, matching, quoted
 from .formats.table import Table
-from .keys import first_presses, with_space_bar
+from .keys import first_presses, require_second_response, with_space_bar
 from .options import Options
 from .query import Synonyms
 from .sources import file_labels
@@ -84,6 +84,7 @@ def join(tables: list[Table], options: Options) -> Joined:
     frame = with_columns(frame, texts)
     if response is not None:
         frame = with_space_bar(frame, rt, response, options)
+        require_second_response(frame[response], frame[rt], options)
     columns, untyped = typed_columns(frame, list(dict.fromkeys([*untyped, *texts])), rt, options)
     frame = with_plain_numbers(with_columns(frame, columns | _origins(tables, list(frame.columns))))
     return Joined(frame, tables, options, rt, response, untyped, synonyms)

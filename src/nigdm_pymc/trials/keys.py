@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ..errors import InputError, counted, notify
-from .cells import as_text, is_blank, numbers, with_columns
+from .cells import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers, with_columns
 from .columns import free_name, names_keys, quoted
 from .labels import SPACE_BAR, label_key
 from .options import Options
@@ -50,6 +50,25 @@ def with_space_bar(frame: pd.DataFrame, rt: str, response: str, options: Options
     return with_columns(
         frame, {name: as_text(frame[name]).replace(" ", SPACE_BAR) for name in spaced}
     )
+
+
+def require_second_response(answers: pd.Series, times: pd.Series, options: Options) -> None:
+    """Refuse to take a word such as NA for no response, if it seems to be one of the two."""
+    if answers.dtype.kind != "O" or len(options.named) != 1 or options.unanswered is not None:
+        return
+    seconds, text = pd.Series(numbers(times), times.index), as_text(answers)
+    timed = text[seconds > 0].dropna()
+    words = [x for x in timed.unique() if x.strip() and label_key(x) != label_key(options.named[0])]
+    if len(words) != 1 or label_key(words[0]) not in NO_VALUE.difference(PUNCTUATION_KEYS):
+        return
+    own = seconds[text == words[0]]
+    if own.nunique() > 2 and own.median() < seconds[text != words[0]].quantile(0.9):  # no timeouts
+        side = "lower" if options.upper else "upper"
+        raise InputError(
+            f"'{words[0]}' in '{answers.name}' has ordinary times, on {own.count():,} trials. "
+            f'If it is the other response, say so with {side}="{words[0]}" (--{side}). If it means '
+            f"that none came, use {options.unanswered_at(answers.name, words)}."
+        )
 
 
 def _is_space(column: pd.Series) -> pd.Series:

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Mask
-from ..errors import InputError, choices, notify
+from ..errors import InputError, choices, counted, notify
 from .cells import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers
 from .columns import find_column, folded, matching, quoted
 from .labels import Key, label_key
@@ -192,11 +192,20 @@ class _Interpreter:
 
     def numeric(self, value: Any) -> Floats:
         column = self.column(value)
+        if column.dtype == "category":  # value labels have the order of their codes
+            labels = self.synonyms.get(str(column.name), {})
+            column = as_text(column).replace({text: str(code) for code, text in labels.items()})
         values = numbers(column)
-        if np.isnan(values).all() and (value is None or not is_blank(column).all()):
+        words = column[np.isnan(values) & ~is_blank(column)]
+        if np.isnan(values).all() and (value is None or len(words)):
             raise InputError(
                 f"The query needs numbers in {quoted([column.name or value])}, which has none. "
                 "Compare labels with ==, != or in [...]."
+            )
+        if len(words):
+            notify(
+                f"The query needs numbers in '{column.name}', and takes "
+                f"{quoted(words.unique(), 3)} for a missing value in {counted(len(words), 'row')}."
             )
         return values
 

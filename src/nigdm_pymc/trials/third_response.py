@@ -19,7 +19,7 @@ from .options import Options, in_query, is_among
 _ACCURACY = re.compile(r"acc|corr|err|score", re.IGNORECASE)
 _NO_RESPONSE = re.compile(
     r"timed?[ _-]?out|too[ _-]?(?:slow|late)|no[ _-]?(?:resp\w*|answer|key)"
-    r"|omi\w+|miss(?:ed|ing)?|nr",
+    r"|omi\w+|miss(?:ed|ing)|nr",
     re.IGNORECASE,
 )
 _USUAL_CODES = (-9999, -999, -99, -9, 99, 999, 9999)
@@ -95,7 +95,7 @@ def describe_extras(
     if none:
         advice = options.unanswered_at(column, [one.value for one in none])
         text += (
-            f" If {quoted(one.text for one in none)} means no response, as is likely, keep those "
+            f" If {quoted(one.text for one in none)} means no response, keep those "
             f"trials as unanswered with {advice}."
         )
         if not rest and not any(x.named_as_none or isinstance(x.key, float) for x in none):

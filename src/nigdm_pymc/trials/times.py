@@ -117,11 +117,16 @@ def require_positive_or_signed(
     )
 
 
+def negative_codes(times: Times) -> Times:
+    """The negative values that may mean no response: the usual ones, or one that alone repeats."""
+    values, counts = np.unique(times[times < 0], return_counts=True)
+    return values[np.isin(values, USUAL_CODES) | ((len(values) == 1) & (counts > 1))]
+
+
 def _remedies(times: Times, follows: bool, joined: Joined) -> list[str]:
     """What negative times may be. Only those too short to be signed are offered for dropping."""
     name, options = joined.rt, joined.options
-    values, counts = np.unique(times[times < 0], return_counts=True)
-    codes = values[np.isin(values, USUAL_CODES) | ((len(values) == 1) & (counts > 1))]
+    codes = negative_codes(times)
     rest = times[(times < 0) & ~np.isin(times, codes)]
     positive = times[times > 0]
     like_times = len(rest) > 0 and (not len(positive) or -np.median(rest) >= positive.min() / 2)

@@ -41,8 +41,12 @@ def with_value_labels(
         column = pd.concat([table.frame[name] for table in tables if name in table.frame])
         shares = column[~is_blank(column)].value_counts(normalize=True)
         shares = shares.groupby(lambda code: label_key(code, exact=True), sort=False).sum()
+        if not (agree := all(_own(table, name).items() <= labels.items() for table in tables)):
+            notify(
+                f"The files label the codes in '{name}' differently, so each file's own labels are "
+                "used. A code that you name means what it does in the first file."
+            )
         if matching(options.response, [name]):
-            agree = all(_own(table, name).items() <= labels.items() for table in tables)
             is_shared = [*known.values()].count(labels) > 1
             used = {code: labels.get(code, label(code)) for code in shares.index}
             chosen = _in_labels(options, labels, used, needed=is_shared or not agree)
@@ -61,10 +65,10 @@ def with_value_labels(
         if takes_labels:
             tables = _labelled(tables, name, labels, shares.index)
             replaced.append(name)
-            texts = set(map(label_key, labels.values()))
-            synonyms[name] = {code: text for code, text in labels.items() if code not in texts}
-        else:
-            synonyms[name] = {label_key(x): code for code, x in labels.items() if not x.isdigit()}
+        # A number in a query means the label where labels are numbers, and otherwise the code.
+        if any(isinstance(label_key(text), str) for text in labels.values()):
+            codes = {label_key(text): code for code, text in labels.items()}
+            synonyms[name] = labels if takes_labels else codes
     if replaced:
         notify(f"The codes in {quoted(replaced)} were replaced by their value labels.")
     if kept:

@@ -12,6 +12,7 @@ kinds$side <- addNA(factor(c("right", "left", NA), levels = c("right", "left")))
 kinds$id <- bit64::as.integer64(c("9007199254740993", NA, "1"))
 kinds$day <- as.Date("2020-01-02") + 0:2
 kinds$load <- haven::labelled_spss(c(2, 1, 9), c(low = 1, high = 2), na_values = 9)
+kinds$wait <- as.difftime(c(0.5, 1, 2), units = "mins")
 kinds$basis <- poly(1:3, 2)
 kinds$clock <- strptime(rep("2020-01-02", 3), "%Y-%m-%d", tz = "UTC")
 kinds$keys <- list(1, 1:2, 3)

@@ -29,6 +29,9 @@ def read(file: File, options: Options) -> list[Table]:
     if any(map(options.found_in, tables.values())):
         # A matrix of times is a field of the trials, and no other table that was passed over.
         tables = {x: f for x, f in tables.items() if options.found_in(f) or "column_1" not in f}
+        used = {name.partition(".")[0] for name in tables} | set(tables.get(_LOOSE, ()))
+        if unused := [name for name in found if name not in used]:
+            notify(f"Left out the other variables of {file}: {quoted(unused)}.")
     elif objects:
         problem = f"Cannot read {quoted(objects)} in the MATLAB file {file}. {OBJECT_REMEDY}"
         if not tables:
@@ -47,12 +50,10 @@ def _tables(
     fields = {free_name(key, own): one for key, one in around.items()} | own
     if _may_be_table(own, options):
         yield name, fields
+    # A struct with times of its own, such as another person's, says nothing of these trials.
+    timed = {x.partition(".")[0] for x in fields if matching(options.rt, [x.rpartition(".")[2]])}
     for key, inner in value.items() if is_struct else ():
-        others = {
-            other: one
-            for other, one in fields.items()
-            if other.partition(".")[0] != key and not matching(options.rt, [other])
-        }
+        others = {x: one for x, one in fields.items() if x.partition(".")[0] not in {key, *timed}}
         yield from _tables(f"{name}.{key}", inner, others, options)
 
 

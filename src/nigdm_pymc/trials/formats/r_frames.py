@@ -91,6 +91,8 @@ class Converter:
             return pd.Series(pd.arrays.IntegerArray(whole, missing) if missing.any() else whole)
         for kind in _DATES.keys() & classes:
             return pd.to_datetime(values, unit=_DATES[kind], errors="coerce")
+        if "difftime" in classes and (unit := self.attribute(vector, "units")[0]) != "secs":
+            return pd.to_timedelta(values, unit=unit.replace("mins", "min").replace("weeks", "W"))
         missing = values.isin(self.attribute(vector, "na_values"))
         if span := self.attribute(vector, "na_range"):
             missing |= values.between(*span)
