@@ -221,3 +221,10 @@ def test_presentations_log_with_only_its_events(read, write):
         read(path)
     trials, _ = read(path, rt="TTime", response="Code", upper=1, query="`Event Type` == 'Response'")
     assert trials["rt"].tolist() == [0.539, 0.9999]
+
+
+def test_a_copy_of_presentations_table_is_not_taken_for_milliseconds(read, write):
+    table = STIMULI.split("\n\n\n")[0].replace("\t", ",")
+    with pytest.raises(InputError, match="copy of Presentation's log"):
+        read(write(LOG.replace("\n", ",,\n") + table), upper=1)
+    assert_frame_equal(read(write("Scenario - pilot\n" + TEXT))[0], TABLE)

@@ -44,6 +44,7 @@ def test_factors_take_their_labels_and_scales_stay_numbers(read, saved, name):
         ({0: "correct response", 1: "not correct"}, [1, -1]),
         ({0: "right", 1: "wrong"}, [1, -1]),
         ({0: "right", 1: "left"}, [-1, 1]),
+        ({0: "non-word correct", 1: "non-word error"}, [1, -1]),
         ({1: "richtig", 2: "falsch"}, [1, -1]),
         ({1: "word_error", 2: "correct", 3: "colour_error"}, [-1, 1, -1]),
     ],

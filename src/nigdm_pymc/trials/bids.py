@@ -45,7 +45,8 @@ def of_chosen_tasks(paths: list[Path], options: Options) -> list[Path]:
     if tasks.nunique() < 2:
         return paths
     query = options.query if isinstance(options.query, str) else ""
-    named = re.findall(r"\b(?:bids_task|task)\b", query, re.IGNORECASE)
+    without_labels = re.sub(r"'[^']*'|\"[^\"]*\"", "", query)
+    named = re.findall(r"\b(?:bids_task|task)\b", without_labels, re.IGNORECASE)
     kept = may_keep(tasks.to_frame(max(named, key=len)), query) if named else None
     if kept is None or not kept.any():
         first = f"task == '{tasks.dropna().iloc[0]}'"

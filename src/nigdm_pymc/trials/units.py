@@ -44,6 +44,11 @@ def in_milliseconds(
                 f"The median of '{name}' in {source} is {median:.4g}, which could be seconds or "
                 'milliseconds. Say which with rt_unit="s" or "ms" (--rt-unit).'
             )
+        if unit is None and median > MILLISECONDS_ABOVE and "RT Uncertainty" in frame:
+            raise InputError(
+                f"{source} seems to be a copy of Presentation's log, whose times are tenths of a "
+                'millisecond. Give the .log file itself, or divide by 10 and give rt_unit="ms".'
+            )
         if unit == "ms" and median < SECONDS_BELOW:
             notify(
                 f"The median of '{name}' in {source} is only {median:.4g} ms. If the times are "

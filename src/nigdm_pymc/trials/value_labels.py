@@ -18,12 +18,11 @@ from .query import Synonyms
 type Names = dict[Key, str]  # the label of each code
 
 _STRAYS = 0.25  # of the trials. With more unlabelled, a column is a scale with labelled ends.
-_CORRECT = re.compile(r"\b(?:correct[eo]?|corretto|accurate|richtig|korrekt)\b", re.IGNORECASE)
+_NOT = r"\b((?:not?|non|nicht|kein)[ -])?"
+_CORRECT = re.compile(rf"{_NOT}(?:correct[eo]?|corretto|accurate|richtig|korrekt)\b")
 _ERROR = re.compile(
-    r"\b(?:incorrect[eo]?|inaccurate|errors?|wrong|mistake|falsch|fehler|erreur|fout)\b",
-    re.IGNORECASE,
+    rf"{_NOT}(?:incorrect[eo]?|inaccurate|errors?|wrong|mistake|falsch|fehler|erreur|fout)\b"
 )
-_NOT = re.compile(r"\b(?:not?|non|nicht|kein)\b", re.IGNORECASE)
 
 
 def with_value_labels(
@@ -36,32 +35,26 @@ def with_value_labels(
             known[name] = _own(table, name) | known.get(name, {})
     synonyms: dict[str, Mapping[Key, Key]] = {}
     replaced, kept = [], []
-    for name in (name for name in sorted(known) if not matching(options.rt, [name])):
-        labels = known[name]
-        column = pd.concat([table.frame[name] for table in tables if name in table.frame])
-        shares = column[~is_blank(column)].value_counts(normalize=True)
-        shares = shares.groupby(lambda code: label_key(code, exact=True), sort=False).sum()
-        if not (agree := all(_own(table, name).items() <= labels.items() for table in tables)):
+    for name in sorted(known.keys() - matching(options.rt, known)):
+        labels, shares = known[name], _shares_of_codes(tables, name)
+        agree = all(_own(table, name).items() <= labels.items() for table in tables)
+        if not agree:
             notify(
                 f"The files label the codes in '{name}' differently, so each file's own labels are "
                 "used. A code that you name means what it does in the first file."
             )
         if matching(options.response, [name]):
             is_shared = [*known.values()].count(labels) > 1
-            used = {code: labels.get(code, label(code)) for code in shares.index}
-            chosen = _in_labels(options, labels, used, needed=is_shared or not agree)
-            if not (takes_labels := chosen is not None):
+            chosen = _in_labels(options, labels, shares.index, needed=is_shared or not agree)
+            takes_labels = chosen is not None
+            if chosen is None:
                 shown = listing(f"{label(code)} is '{text}'" for code, text in labels.items())
                 notify(f"'{name}' keeps its codes. By their value labels, {shown}.")
             options = chosen or options
         else:
-            strays = shares[~shares.index.isin(list(labels))]
-            takes_labels = strays.sum() <= _STRAYS and 2 * len(strays) < len(shares)
+            takes_labels = _is_factor(name, labels, shares)
             if not takes_labels:
                 kept.append(name)
-            elif len(strays):
-                shown = quoted(map(label, strays.index))
-                notify(f"In '{name}', {shown} has no value label, and is a level of its own.")
         if takes_labels:
             tables = _labelled(tables, name, labels, shares.index)
             replaced.append(name)
@@ -81,6 +74,22 @@ def _own(table: Table, name: str) -> Names:
     return {label_key(code, exact=True): text for code, text in labels.items()}
 
 
+def _shares_of_codes(tables: list[Table], name: str) -> pd.Series:
+    column = pd.concat([table.frame[name] for table in tables if name in table.frame])
+    shares = column[~is_blank(column)].value_counts(normalize=True)
+    return shares.groupby(lambda code: label_key(code, exact=True), sort=False).sum()
+
+
+def _is_factor(name: str, labels: Names, shares: pd.Series) -> bool:
+    strays = shares[~shares.index.isin(list(labels))]
+    if strays.sum() > _STRAYS or 2 * len(strays) >= len(shares):
+        return False
+    if len(strays):
+        shown = quoted(map(label, strays.index))
+        notify(f"In '{name}', {shown} has no value label, and is a level of its own.")
+    return True
+
+
 def _labelled(tables: list[Table], name: str, labels: Names, codes: Iterable[Key]) -> list[Table]:
     """The column as a factor in the order of its codes. One with no label is a level of its own."""
     codes = sorted(codes, key=lambda code: (isinstance(code, str), code))
@@ -97,13 +106,16 @@ def _labelled(tables: list[Table], name: str, labels: Names, codes: Iterable[Key
     return result
 
 
-def _in_labels(options: Options, labels: Names, used: Names, needed: bool) -> Options | None:
+def _in_labels(
+    options: Options, labels: Names, codes: Iterable[Key], needed: bool
+) -> Options | None:
     """The options with the responses named by their labels, or None if the codes will do.
 
     Labels are `needed` if files differ in them, or if a column such as the target has the same.
     """
     texts = set(map(label_key, labels.values()))
     if not options.named and not options.signed:
+        used = {code: labels.get(code, label(code)) for code in codes}
         upper, lower = _correct_and_errors(used)
         is_usual = is_plain(set(used)) and upper in ([], [1]) and 1 not in lower
         if (upper or lower) and not is_usual:
@@ -125,8 +137,10 @@ def _correct_and_errors(labels: Names) -> tuple[list[Key], list[Key]]:
     correct: list[Key] = []
     errors: list[Key] = []
     for code, text in labels.items():
-        words = text.replace("_", " ")
-        says_correct, says_error = bool(_CORRECT.search(words)), bool(_ERROR.search(words))
-        if says_correct != says_error:
-            (correct if says_correct != bool(_NOT.search(words)) else errors).append(code)
+        words = text.lower().replace("_", " ")
+        right, wrong = _CORRECT.search(words), _ERROR.search(words)
+        if right and not wrong:
+            (errors if right[1] else correct).append(code)
+        elif wrong and not right:
+            (correct if wrong[1] else errors).append(code)
     return correct, errors

@@ -36,10 +36,11 @@ class Format:
 def _read_text(file: File, options: Options) -> list[Table]:
     lines = text.lines(file, options.encoding)
     first = next(lines, "").removeprefix("\ufeff")
-    lines = chain([first], lines)
+    second = next(lines, "")
+    lines = chain([first, second] if second else [first], lines)
     if first.strip() == eprime.FIRST_LINE:
         return [Table(eprime.read_log(lines, options.rt, str(file)), str(file), "line", True)]
-    if first.startswith(presentation.FIRST_WORDS):
+    if presentation.FIRST_LINES.fullmatch(first + second):
         return [presentation.read_log(lines, options, str(file))]
     frame = read_delimited(lines, text.measure(file).rows, options, str(file))
     return [Table(frame, str(file), untyped=True)]

@@ -1,5 +1,6 @@
 """Presentation's log: a table of all events, and then one of the stimuli with their responses."""
 
+import re
 from collections.abc import Iterable
 
 import pandas as pd
@@ -11,7 +12,7 @@ from ..options import Options
 from .header import named_table
 from .table import Table
 
-FIRST_WORDS = "Scenario -"
+FIRST_LINES = re.compile(r"Scenario -.*\nLogfile written[^,;]*")
 _TABLES = {"Subject": "events", "Trial": "events", "Event Type": "stimuli"}  # by the first heading
 _IN_TENTHS = ("RT", "TTime", "Time", "Duration")
 

@@ -12,6 +12,7 @@ MOST_BYTES = 400_000_000
 MOST_STRINGS = 5_000_000  # the parser makes two Python objects of each
 
 _PACKINGS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz"}
+_NO_ENCODING = ("ANSI_X3.4-1968", "US-ASCII", "unknown")  # as R says where no locale is set
 # In R's serialisation ("R Internals", 1.8), these begin a string that is ASCII, UTF-8 or NA.
 _STRINGS = (b"\0\4\0\x09", b"\0\0\x80\x09\0\0", b"\0\0\0\x09\xff\xff\xff\xff")
 
@@ -44,8 +45,8 @@ def read(file: File, options: Options) -> list[Table]:
 
     with parsing(file, "R data"):
         parsed = parse(b"".join(_blocks(file)), str(file), MOST_STRINGS)
-    # Before R 3.6, a file did not say how its text is encoded.
-    encoding = codec(options.encoding or parsed.extra.encoding or "utf-8").codec_info.name
+    native = None if parsed.extra.encoding in _NO_ENCODING else parsed.extra.encoding
+    encoding = codec(options.encoding or native or "utf-8").codec_info.name
     converter = Converter(encoding, options.needed)
     objects = {converter.text(name) or "": one for name, one in pairs(parsed.object)}
     objects = objects or {file.path.stem: parsed.object}
