@@ -58,17 +58,16 @@ def code_choices(trials: pd.DataFrame, column: str, joined: Joined) -> tuple[Sig
         tally = listing(
             f"{quoted([found[key]])} ({counted(counts[key], 'trial')})" for key in extra
         )
+        problem = (
+            f"The response column '{answers.name}' holds {tally}, first at {joined.locate(first)}, "
+            f"and choices= (--choices) has only {quoted(keys.values())}."
+        )
         if len(extra) == len(found):
-            raise InputError(
-                f"The response column '{answers.name}' holds {tally}, and none of those is in "
-                f"choices= (--choices), which has {quoted(keys.values())}. Correct the choices."
-            )
+            raise InputError(f"{problem} None of those occurs, so correct the choices.")
         values = [key if isinstance(key, float) else found[key][:200] for key in extra[:12]]
         raise InputError(
-            f"The response column '{answers.name}' holds {tally}, first at {joined.locate(first)}, "
-            f"and choices= (--choices) has only {quoted(keys.values())}. Add a real response to "
-            f"the choices. If it means that none came, say so with "
-            f"{options.unanswered_at(answers.name, values)}, and leave out a key that was not "
+            f"{problem} Add a real response to the choices. If it means that none came, say so "
+            f"with {options.unanswered_at(answers.name, values)}, and leave out a key that was not "
             f"allowed with {options.also_query(is_among(answers.name, values, negated=True))}."
         )
     labels = tuple(found.get(key, text.strip() or str(key)) for key, text in keys.items())
