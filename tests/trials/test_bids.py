@@ -41,7 +41,7 @@ def test_the_names_and_the_participants_give_columns(read, root, part, rows):
 def test_several_tasks_need_a_query(read, write, root):
     write("onset\tduration\n0\t300\n", "sub-01/ses-pre/func/sub-01_ses-pre_task-rest_events.tsv")
     write(EVENTS, "sub-02/beh/sub-02_task-words_beh.tsv")
-    for query in None, "kind == 'task'", "task == 'dot'":
+    for query in None, "kind == 'task'", "`task set` == 1", "task == 'dot'":
         with pytest.raises(InputError, match=r"'dots', 'rest', 'words'.*task == 'dots'"):
             read(root, query=query)
     for query, rows in [

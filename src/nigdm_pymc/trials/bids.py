@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from ..errors import InputError, counted, notify
-from .columns import free_name, quoted
+from .columns import folded, free_name, quoted
 from .formats.files import measure_file, read_file
 from .formats.table import Table
 from .options import Options
-from .query import may_keep
+from .query import may_keep, names_in
 
 _NAME = re.compile(r"sub-[^_]+(?:_[^_-]+-[^_]+)*_(?:events|beh)\.tsv")
 _COLUMNS = {"sub": "subject", "ses": "session", "task": "task", "run": "run"}
@@ -45,8 +45,7 @@ def of_chosen_tasks(paths: list[Path], options: Options) -> list[Path]:
     if tasks.nunique() < 2:
         return paths
     query = options.query if isinstance(options.query, str) else ""
-    without_labels = re.sub(r"'[^']*'|\"[^\"]*\"", "", query)
-    named = re.findall(r"\b(?:bids_task|task)\b", without_labels, re.IGNORECASE)
+    named = [name for name in names_in(query) if folded(name) in ("task", "bids_task")]
     kept = may_keep(tasks.to_frame(max(named, key=len)), query) if named else None
     if kept is None or not kept.any():
         first = f"task == '{tasks.dropna().iloc[0]}'"

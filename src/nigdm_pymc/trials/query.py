@@ -61,6 +61,12 @@ def select(
     return _interpret(_Interpreter.condition, frame, query, synonyms or {}, argument)
 
 
+def names_in(query: str) -> list[str]:
+    """The words of a query that may name columns."""
+    found = (token["ticked"] or token["name"] for token in _TOKEN.finditer(query))
+    return [name for name in found if name]
+
+
 def may_keep(frame: pd.DataFrame, query: str) -> Mask:
     """Which rows could meet a condition that also names columns that the table lacks."""
     return _interpret(_Interpreter.possible, frame, query, {}, "query")
@@ -196,7 +202,8 @@ class _Interpreter:
             labels = self.synonyms.get(str(column.name), {})
             column = as_text(column).replace({text: str(code) for code, text in labels.items()})
         values = numbers(column)
-        words = column[np.isnan(values) & ~is_blank(column)]
+        others = column[np.isnan(values)]
+        words = others[~is_blank(others)]
         if np.isnan(values).all() and (value is None or len(words)):
             raise InputError(
                 f"The query needs numbers in {quoted([column.name or value])}, which has none. "
