@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Mask
+from ..arrays import Indices, Mask
 from ..errors import InputError, notify
 from . import bids
 from .cells import as_text, numbers, with_columns
@@ -49,8 +49,8 @@ class Joined:
 
     def in_tenths(self, positions: pd.Index) -> Mask:
         """Which of these rows have their times in tenths of a millisecond."""
-        known = [table.in_tenths for table in self.tables]
-        return np.repeat(known, [len(table.frame) for table in self.tables])[positions]
+        known = np.array([table.in_tenths for table in self.tables])
+        return known[_owners(self.tables)[positions]]
 
     def parts(self, positions: pd.Index) -> dict[str, slice]:
         """For each source, the stretch of these rows that came from it."""
@@ -76,7 +76,7 @@ def join(tables: list[Table], options: Options) -> Joined:
                     f"The files differ in which of the columns {quoted(sorted(both))} they "
                     "have, and some have both. Give the column one name in all of them."
                 )
-    owners = np.repeat(np.arange(len(tables)), [len(table.frame) for table in tables])
+    owners = _owners(tables)
     layout = bids.columns_of(tables, list(frame.columns), options)
     texts = {name: layout[name].take(owners).set_axis(frame.index) for name in layout.columns}
     texts |= without_spreadsheet_errors(frame)
@@ -86,22 +86,28 @@ def join(tables: list[Table], options: Options) -> Joined:
         frame = with_space_bar(frame, rt, response, options)
         require_second_response(frame[response], frame[rt], options)
     columns, untyped = typed_columns(frame, list(dict.fromkeys([*untyped, *texts])), rt, options)
-    frame = with_plain_numbers(with_columns(frame, columns | _origins(tables, list(frame.columns))))
+    origins = _origins(tables, owners, list(frame.columns))
+    frame = with_plain_numbers(with_columns(frame, columns | origins))
     return Joined(frame, tables, options, rt, response, untyped, synonyms)
 
 
-def _origins(tables: list[Table], taken: list[str]) -> dict[str, pd.Index]:
+def _owners(tables: list[Table]) -> Indices:
+    """For each row, the place of the table that it came from."""
+    return np.repeat(np.arange(len(tables)), [len(table.frame) for table in tables])
+
+
+def _origins(tables: list[Table], owners: Indices, taken: list[str]) -> dict[str, pd.Index]:
     """The columns that say which file and which sheet a trial is from."""
-    columns, sizes = {}, [len(table.frame) for table in tables]
+    columns = {}
     places, paths = pd.factorize(pd.Series([table.path for table in tables]))
     if len(paths) > 1:
         name = free_name("source_file" if "file" in taken else "file", taken)
         labels = file_labels([Path(os.path.abspath(path)) for path in paths])
-        columns[name] = pd.Index(labels).take(places).repeat(sizes)
+        columns[name] = pd.Index(labels).take(places[owners])
         notify(f"Read {len(paths):,} files. The column '{name}' says which one a trial is from.")
     if any(sheets := [table.sheet for table in tables]):
         name = free_name("sheet", taken)
-        columns[name] = pd.Index(sheets, dtype="str").repeat(sizes)
+        columns[name] = pd.Index(sheets, dtype="str").take(owners)
         notify(f"The column '{name}' says which of {quoted(sheets, 3)} a trial is from.")
     return columns
 

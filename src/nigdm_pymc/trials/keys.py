@@ -92,7 +92,7 @@ def _report_unnamed(answers: pd.Series, times: pd.Series, options: Options) -> N
             f'{found}, which counts as no response. If it is the space bar, add " " to choices= '
             "(--choices space)."
         )
-    elif not (options.upper and options.lower):
+    elif options.unnamed_boundaries:
         side = "lower" if options.upper else "upper"
         notify(
             f"{found}, which counts as no response. If it is the space bar, say so with "

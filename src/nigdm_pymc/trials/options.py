@@ -65,6 +65,10 @@ class Options:
         """The responses that the user named."""
         return [*self.upper, *self.lower, *(self.choices or ())]
 
+    @property
+    def unnamed_boundaries(self) -> int:
+        return (not self.upper) + (not self.lower)
+
     def found_in(self, columns: Collection[object]) -> bool:
         names = [str(name) for name in columns]
         return all(matching(name, names) for name in self.needed)

@@ -63,8 +63,8 @@ def code_responses(
     if both := [x for key, x in top.items() if key in bottom]:
         raise InputError(f"upper= (--upper) and lower= (--lower) are both '{both[0]}'. {holds}")
     absent = [label for key, label in named.items() if key not in found]
-    unnamed_sides = (not top) + (not bottom)
-    if (absent and others) or len(others) > unnamed_sides:
+    unnamed = options.unnamed_boundaries
+    if (absent and others) or len(others) > unnamed:
         keyless = without_key(joined.frame.loc[answers.index], joined)
         responses = Response.each(found, codes, answers.index, times, keyless)
         if not absent:
@@ -79,7 +79,7 @@ def code_responses(
             ):
                 raise InputError(f"{holds}{race} Otherwise: {extras}")
             raise InputError(f"{holds} {extras}{race}")
-        alone = " If it never occurs, name both responses." if len(others) == unnamed_sides else ""
+        alone = " If it never occurs, name both responses." if len(others) == unnamed else ""
         hint = unanswered_hint(str(answers.name), responses, named, options)
         raise InputError(
             f"No trial has the response '{absent[0]}'. {holds} Correct upper= (--upper) or "

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..arrays import Floats, Mask
 from ..errors import notify
 from .cells import with_columns
 from .columns import quoted
@@ -60,19 +60,25 @@ def _narrowed(doubles: Floats) -> Floats | None:
     """What was typed, if these are singles that a program has widened, and else None."""
     is_fraction = np.isfinite(doubles) & (doubles != doubles.round())
     sample = pd.unique(doubles[is_fraction])[:_SAMPLE]
-    if not len(sample) or np.mean(_as_typed(sample) == _rounded(sample)) <= 0.5:
+    short = _rounded(sample)
+    if not len(sample) or np.mean((sample == short) | _is_widened(sample, short)) <= 0.5:
         return None
-    places, values = pd.factorize(doubles, use_na_sentinel=False)
-    typed = _as_typed(values)
-    return None if np.array_equal(typed, values, equal_nan=True) else typed[places]
+    # Rounding is slow, and of ordinary decimals only a few, such as 0.5, are also singles.
+    rows = np.flatnonzero(is_fraction & _is_widened(doubles, doubles))
+    places, values = pd.factorize(doubles[rows])
+    short = _rounded(values)
+    typed = np.where(_is_widened(values, short), short, values)
+    if np.array_equal(typed, values):
+        return None
+    result = doubles.copy()
+    result[rows] = typed[places]
+    return result
 
 
 def _rounded(values: Floats) -> Floats:
     return np.array([float(f"{x:.{_DIGITS}g}") for x in values])
 
 
-def _as_typed(values: Floats) -> Floats:
-    """Each fraction that is the single nearest to a short decimal becomes that decimal."""
-    short = _rounded(values)
-    is_widened = np.isclose(short.astype(np.float32), values, rtol=_PRINTED, atol=0)
-    return np.where(is_widened & (values != values.round()), short, values)
+def _is_widened(values: Floats, typed: Floats) -> Mask:
+    """Whether each value is the single nearest to what may have been typed."""
+    return np.isclose(typed.astype(np.float32), values, rtol=_PRINTED, atol=0)

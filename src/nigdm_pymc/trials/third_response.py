@@ -79,7 +79,7 @@ def describe_extras(
         return x.key not in named, x.key not in real, x.keyless, x.named_as_none, x.slowest
 
     ranked = sorted(responses, key=doubts)
-    count = len(named) + (not options.upper) + (not options.lower)  # of the real responses
+    count = len(named) + options.unnamed_boundaries  # of the real responses
     extras = ranked[count:]
     text = (
         f"A choice has two responses, and {quoted([extras[0].text])} at "
