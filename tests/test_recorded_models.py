@@ -1,4 +1,4 @@
-"""Numbers that were recorded before the families were put behind one protocol."""
+"""Recorded numbers, which a change of the code's structure must keep."""
 
 import json
 
