@@ -19,11 +19,11 @@ import pandas as pd
 from timing import best_seconds
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.posterior.likelihood import Likelihood
-from nigdm_pymc.regression.draws import given_vector
+from nigdm_pymc.formulas.draws import given_vector
+from nigdm_pymc.inference.log_likelihood import Likelihood
 
 HERE = Path(__file__).parent
-sys.path.append(str(HERE.parent / "tests" / "conflict"))
+sys.path.append(str(HERE.parent / "tests" / "families" / "conflict"))
 from forward_equation import densities  # noqa: E402
 
 GROUP = {"v_Intercept": 1.0, "v_sd_id": 0.3, "a_Intercept": 0.7, "a_sd_id": 0.15, "sv": 0.8}

@@ -15,9 +15,9 @@ import pytensor.tensor as pt
 from timing import best_seconds
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.diffusion.graph import log_passage
-from nigdm_pymc.posterior.likelihood import Likelihood
-from nigdm_pymc.regression.draws import given_vector
+from nigdm_pymc.families.diffusion.graph import log_passage
+from nigdm_pymc.formulas.draws import given_vector
+from nigdm_pymc.inference.log_likelihood import Likelihood
 
 SUBJECTS, BLOCKS, TRIALS, MEANS, LAPSE_MAX = 27, 3, 80, (54, 50, 40, 36), 5.0
 REWARDS = ["reward_upper", "reward_lower"]

@@ -19,8 +19,8 @@ from run import job
 from timing import best_seconds
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.posterior.likelihood import Likelihood
-from nigdm_pymc.regression.draws import given_vector
+from nigdm_pymc.formulas.draws import given_vector
+from nigdm_pymc.inference.log_likelihood import Likelihood
 
 TRIALS, ROUNDS = 4000, 3
 VALUES = {"v_Intercept": 1.0, "v_match[True]": 2.0, "a": 1.0}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.regression.draws import given_vector
+from nigdm_pymc.formulas.draws import given_vector
 
 QUICK = {"draws": 200, "tune": 200, "chains": 2, "cores": 1, "progressbar": False, "random_seed": 1}
 # Where any draws will do. Until a sampler is tuned, it builds its deepest trees.

@@ -2,7 +2,7 @@
 
 import numpy as np
 from designs import WIENER, experiment, model_of, quiet
-from learning.tasks import all_free, learner_of, task
+from families.learning.tasks import all_free, learner_of, task
 
 import nigdm_pymc as nigdm
 

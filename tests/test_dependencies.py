@@ -4,8 +4,8 @@ import re
 import sys
 import tomllib
 
+from helpers import ROOT
 from packaging.requirements import Requirement
-from support import ROOT
 
 
 def normal(name):

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from support import ROOT
+from helpers import ROOT
 
 PROGRAM = """
 import sys

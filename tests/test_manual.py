@@ -7,7 +7,7 @@ import shutil
 
 import matplotlib.pyplot as plt
 import pytest
-from support import ROOT
+from helpers import ROOT
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.cli.app import app, main

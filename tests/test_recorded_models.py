@@ -4,10 +4,10 @@ import json
 
 import numpy as np
 import pytest
+from helpers import ROOT
 from recorded_models import MODELS, build, measure
-from support import ROOT
 
-from nigdm_pymc.posterior.posterior import Posterior, plain_posterior
+from nigdm_pymc.inference.posterior import Posterior, plain_posterior
 
 RECORDED = json.loads((ROOT / "tests/reference/recorded_models.json").read_bytes())
 # The record is of the direct route, and a fit takes the tables.

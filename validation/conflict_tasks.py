@@ -15,11 +15,11 @@ from common import QUIET, SEEDS, design, main, picked, recovered
 from scipy import integrate, interpolate
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.conflict.process import CONFLICT
+from nigdm_pymc.families.conflict.process import CONFLICT
 from nigdm_pymc.likelihood.block import EARLIER, LATER
 from nigdm_pymc.likelihood.pointwise import evaluate
 
-sys.path.append(str(Path(__file__).parents[1] / "tests" / "conflict"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "families" / "conflict"))
 from forward_equation import densities
 
 SHARED = {"v_sd_id": 0.5, "a_sd_id": 0.12, "t_Intercept": np.log(0.32), "t_sd_id": 0.08}

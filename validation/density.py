@@ -16,14 +16,14 @@ import common
 import numpy as np
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.diffusion.processes import NIGDM
+from nigdm_pymc.families.diffusion.process import NIGDM
 from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
-from diffusion import oracle, routes  # noqa: E402
-from diffusion import tables as reference  # noqa: E402
+from families.diffusion import oracle, routes  # noqa: E402
+from families.diffusion import tables as reference  # noqa: E402
 
 # Limits for the closed form, and for integrals of it.
 VALUE_LIMITS, GRADIENT_LIMITS = (1e-7, 1e-5), (1e-5, 1e-3)

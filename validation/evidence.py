@@ -17,7 +17,7 @@ TRUTH = {"v": 1.5, "v_sd_id": 0.4, "a": 1.5, "a_sd_id": 0.2, "t": 0.3, "t_sd_id"
 
 def integrals() -> bool:
     """Against quadrature, and against plain averages over the prior."""
-    from results.integrals import CASES
+    from inference.integrals import CASES
 
     rows = {}
     for case in CASES:

@@ -15,7 +15,7 @@ import pandas as pd
 from common import QUIET, SEEDS, main, state
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.regression.draws import prior_scalars
+from nigdm_pymc.formulas.draws import prior_scalars
 
 LEARNERS = ("nig", "delta")
 COLUMNS = {"block": "block", "trial": "trial", "rewards": ("reward_upper", "reward_lower")}

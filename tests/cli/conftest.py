@@ -4,7 +4,7 @@ from itertools import count
 from typing import NamedTuple
 
 import pytest
-from support import ROOT
+from helpers import ROOT
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.cli.app import main

@@ -16,7 +16,7 @@ import nigdm_pymc as nigdm
 from nigdm_pymc.cli.app import main
 from nigdm_pymc.cli.folders import claimed
 from nigdm_pymc.cli.outputs import RECORD
-from nigdm_pymc.system import interrupts
+from nigdm_pymc.support import interrupts
 
 FIT = "fit data/between.csv"
 

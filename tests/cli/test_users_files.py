@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from support import ROOT
+from helpers import ROOT
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.cli.outputs import RECORD, Outputs
@@ -123,7 +123,7 @@ def test_estimates_keep_clear_of_the_user_s_files(nigdm_command, study, monkeypa
 @pytest.mark.parametrize("command", ["report study", "compare study other", SIMULATE])
 def test_one_file_replaces_only_its_own_kind(nigdm_command, study, command, monkeypatch):
     table = pd.DataFrame({"bayes_factor": [1.0], "probability": [1.0]})
-    monkeypatch.setattr("nigdm_pymc.checks.comparison.compare", lambda *_, **__: table)
+    monkeypatch.setattr("nigdm_pymc.results.comparison.compare", lambda *_, **__: table)
     nigdm_command(FIT)
     shutil.copytree(study, "other")
     (study / "mine.html").write_bytes(MINE)

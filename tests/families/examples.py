@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from designs import crossed, quiet
+from families.learning.tasks import VALUES, all_free
 from families.three_responses import ThreeResponses
-from learning.tasks import VALUES, all_free
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.families.two_option import TwoOptionFamily
+from nigdm_pymc.families.diffusion.two_option_family import TwoOptionFamily
 from nigdm_pymc.models.base import BaseModel
 
 SHARED = {"t": 0.3, "lapse": 0.05}

@@ -9,7 +9,7 @@ import pymc as pm
 import pytensor
 import pytest
 from designs import SHALLOW, quick_fit, quiet
-from diffusion.routes import INTERPRETED
+from families.diffusion.routes import INTERPRETED
 from families.examples import EXAMPLES, LAPSE_MAX
 from families.three_responses import ThreeResponses
 from hypothesis import given, settings
@@ -17,19 +17,19 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.families.nigdm import NigdmFamily
+from nigdm_pymc.families.diffusion.family import NigdmFamily
+from nigdm_pymc.families.learning.rules import learner_names
 from nigdm_pymc.families.registry import FAMILIES
-from nigdm_pymc.learning.rules import learner_names
+from nigdm_pymc.formulas.draws import given_vector
+from nigdm_pymc.inference.log_likelihood import Likelihood
 from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
 from nigdm_pymc.likelihood.graph import log_probability
-from nigdm_pymc.likelihood.guesses import with_guesses
+from nigdm_pymc.likelihood.lapses import with_guesses
 from nigdm_pymc.likelihood.pointwise import evaluate
 from nigdm_pymc.models.base import BaseModel
-from nigdm_pymc.parameters import parameters_named
-from nigdm_pymc.posterior.likelihood import Likelihood
-from nigdm_pymc.regression.draws import given_vector
 from nigdm_pymc.report.methods import methods
 from nigdm_pymc.specification.build import record_of, respecify
+from nigdm_pymc.support.parameters import parameters_named
 
 every_family = pytest.mark.parametrize("name", EXAMPLES)
 # The learners share the processes of other families.

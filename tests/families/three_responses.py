@@ -8,12 +8,12 @@ import math
 from dataclasses import dataclass
 
 from nigdm_pymc.compiled.jit import Symbol, padded, step
-from nigdm_pymc.families.family import Family
 from nigdm_pymc.likelihood.block import DENSITY, LATER, shared_valid, trial_block
-from nigdm_pymc.likelihood.guesses import with_guesses
+from nigdm_pymc.likelihood.censoring import Responses
+from nigdm_pymc.likelihood.lapses import with_guesses
 from nigdm_pymc.likelihood.process import Process
-from nigdm_pymc.likelihood.recording import Responses
-from nigdm_pymc.parameters import Parameter, parameters_named
+from nigdm_pymc.specification.family import Family
+from nigdm_pymc.support.parameters import Parameter, parameters_named
 
 RESPONSES = Responses((1, 2, 3), ("left", "up", "right"))
 OWN = {

@@ -6,7 +6,7 @@ import pytest
 from designs import WIENER, crossed, experiment, model_of, quiet
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.posterior.likelihood import Likelihood
+from nigdm_pymc.inference.log_likelihood import Likelihood
 
 
 def test_subject_adds_intercepts_only_where_there_is_no_term():

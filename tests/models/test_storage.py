@@ -11,9 +11,9 @@ import xarray as xr
 from designs import SHALLOW, experiment, model_of, quick_fit, quiet
 
 import nigdm_pymc as nigdm
-from nigdm_pymc import parameters
-from nigdm_pymc.families.nigdm import NigdmFamily
+from nigdm_pymc.families.diffusion.family import NigdmFamily
 from nigdm_pymc.results.storage import FORMAT
+from nigdm_pymc.support import parameters
 
 FIXTURES = Path(__file__).parents[1] / "saved"
 EDITED = pytest.mark.filterwarnings("ignore:.*has lost its checksum")

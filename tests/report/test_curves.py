@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pandas as pd
 import pytest
-from checks.fitting import experiment, fitted, of_task
+from results.fitting import experiment, fitted, of_task
 
 import nigdm_pymc as nigdm
 

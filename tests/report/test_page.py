@@ -3,16 +3,16 @@ from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
-from checks.fitting import experiment, fitted, of_task, quietly, slow_errors
+from results.fitting import experiment, fitted, of_task, quietly, slow_errors
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.checks.predictive import check_predictions
 from nigdm_pymc.report import page
 from nigdm_pymc.report.methods import methods
 from nigdm_pymc.report.page import write_report
 from nigdm_pymc.report.picture import as_png
 from nigdm_pymc.report.style import panels
-from nigdm_pymc.system.files import csv_text
+from nigdm_pymc.results.predictive import check_predictions
+from nigdm_pymc.support.files import csv_text
 
 SCRIPT = "<script>alert(1)</script>"
 

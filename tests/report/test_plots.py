@@ -4,9 +4,9 @@ import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from checks.fitting import WIENER, experiment, fitted, of_task, quietly
 from hypothesis import given
 from hypothesis import strategies as st
+from results.fitting import WIENER, experiment, fitted, of_task, quietly
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.report.curves import plot_choices, plot_delta, plot_quantiles

@@ -6,16 +6,15 @@ import pytest
 from designs import WIENER, experiment, model_of, quick_fit, quiet
 from hypothesis import given
 from hypothesis import strategies as st
-from results.integrals import log_likelihood, midpoints, st_within_twice_t
+from inference.integrals import log_likelihood, midpoints, st_within_twice_t
 from results.studied import LONG, drift_fit, study, two_conditions
 from scipy import stats
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.regression.priors import parse_prior
-from nigdm_pymc.regression.stretched import Stretched
-from nigdm_pymc.results.hypotheses.density import density_at_zero, most_density_at_zero
-from nigdm_pymc.results.hypotheses.factors import equally_weighted
-from nigdm_pymc.results.hypotheses.parsing import parse_hypotheses
+from nigdm_pymc.formulas.priors import parse_prior
+from nigdm_pymc.formulas.stretched import Stretched
+from nigdm_pymc.results.bayes_factors import density_at_zero, equally_weighted, most_density_at_zero
+from nigdm_pymc.results.hypotheses import parse_hypotheses
 
 pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice")
 SPEC = model_of(

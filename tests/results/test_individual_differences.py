@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import WIENER, crossed, experiment, model_of, quick_fit, quiet
+from helpers import study_module
 from scipy import stats
-from support import study_module
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.results.scores.correlation import correlation_draws
-from nigdm_pymc.results.scores.traits import Trait
+from nigdm_pymc.results.score_correlation import correlation_draws
+from nigdm_pymc.results.traits import Trait
 from nigdm_pymc.specification import simulation
 
 study = study_module("individual_differences")

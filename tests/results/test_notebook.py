@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import QUICK, WIENER, experiment, model_of, quick_fit, quiet
-from learning.tasks import learner_of, task
+from families.learning.tasks import learner_of, task
 from results.studied import drift_fit, study
 
 import nigdm_pymc as nigdm

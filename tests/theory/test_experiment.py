@@ -9,8 +9,8 @@ from scipy import stats
 
 from nigdm_pymc import InputError
 from nigdm_pymc.cli.app import main as command
-from nigdm_pymc.report.theory import plot_equivalence, plot_inference, plot_laplace
 from nigdm_pymc.theory import distributions, equivalence
+from nigdm_pymc.theory.figures import plot_equivalence, plot_inference, plot_laplace
 from nigdm_pymc.theory.inference import infer
 
 pytestmark = pytest.mark.filterwarnings("error")

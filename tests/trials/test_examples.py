@@ -6,7 +6,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pooch
 import pytest
-from support import shared
+from helpers import shared
 
 from nigdm_pymc import InputError, Notice, load_example
 from nigdm_pymc.trials import examples

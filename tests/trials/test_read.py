@@ -3,14 +3,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import shared
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
-from support import shared
 
 from nigdm_pymc import InputError
-from nigdm_pymc.system.files import csv_text
-from nigdm_pymc.trials.columns import find_column
+from nigdm_pymc.support.columns import find_column
+from nigdm_pymc.support.files import csv_text
 
 
 def table(rt=(0.5, 0.6, 0.7), response=(1, 0, 1), **columns):

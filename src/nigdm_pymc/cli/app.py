@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
-from ..errors import ConvergenceWarning, InputError, Notice
+from ..support.errors import ConvergenceWarning, InputError, Notice
 from .fit import fit
 from .recover import recover
 from .results import compare, report

@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ..errors import ConvergenceWarning, InputError, notify
-from ..system.files import csv_text
-from ..system.garbage import rare_collections
-from ..system.interrupts import postponed, postponed_after_sampling
+from ..support.errors import ConvergenceWarning, InputError, notify
+from ..support.files import csv_text
+from ..support.interrupts import postponed, postponed_after_sampling
 from .folders import claimed, keep
 from .modelling import Formulas, Learning, Modelling, build_model
 from .options import Folder, Hypotheses, Overwrite, Reading, Sampling, Seed, flag, with_groups
 from .outputs import REPORT, Outputs
 from .results import print_hypotheses
-from .terminal import NO_REPORT, NOT_CONVERGED, say
+from .terminal import NO_REPORT, NOT_CONVERGED, rare_collections, say
 from .unrecorded import Tables, files_of_fit, hypotheses_in
 
 if TYPE_CHECKING:
@@ -68,7 +67,7 @@ def fit(
         )
     model = build_model(reading.read(), formulas, modelling, learning)
     if hypothesis:  # a mistyped name must not wait for the sampler
-        from ..results.hypotheses.parsing import parse_hypotheses
+        from ..results.hypotheses import parse_hypotheses
 
         parse_hypotheses(hypothesis, model.spec)
     inputs = files_read(reading.files)
@@ -120,7 +119,7 @@ def _write_optimum(optimum: "Optimum", outputs: Outputs) -> bool:
 def _save(result: "Fit", outputs: Outputs) -> None:
     """An earlier fit's tables must not outlive it, and only this name makes a folder a fit."""
     from ..results.storage import saved_tree
-    from ..system.netcdf import tree_content
+    from ..support.netcdf import tree_content
 
     files = {_FIT: tree_content(saved_tree(result.spec, result.idata))}
     keep("The fit is", lambda place: place.write(files, afresh=True, renaming=False), outputs)

@@ -11,9 +11,9 @@ from typing import Any
 
 import typer
 
-from ..errors import InputError
-from ..system.files import UNFINISHED, explaining, numbered, prepare_folder
-from ..system.interrupts import postponed
+from ..support.errors import InputError
+from ..support.files import UNFINISHED, explaining, numbered, prepare_folder
+from ..support.interrupts import postponed
 from .outputs import Outputs
 from .terminal import NO_REPORT, say
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from ..errors import InputError, choices
-from ..parameters import (
+from ..support.errors import InputError, choices
+from ..support.parameters import (
     BALLISTIC,
     CONTAMINANTS,
     DIFFUSING,
@@ -200,7 +200,7 @@ def _parameters(
 def _conflict_model(
     trials: "pd.DataFrame", formulas: Any, modelling: Modelling, shared: dict[str, Any]
 ) -> "BaseModel":
-    from ..models.conflict_model import ConflictModel
+    from ..families.conflict.model import ConflictModel
 
     if "trial_effects" in shared:
         raise InputError("A conflict model takes no --trial-effects. Leave it out.")
@@ -212,7 +212,7 @@ def _conflict_model(
 def _race_model(
     trials: "pd.DataFrame", formulas: Any, modelling: Modelling, shared: dict[str, Any]
 ) -> "BaseModel":
-    from ..models.race_model import LACKING, RaceModel
+    from ..families.race.model import LACKING, RaceModel
 
     if refused := [_as_flag(name) for name in _NOT_FOR_RACES if name in shared]:
         raise InputError(f"A race takes no {refused[0]}. Leave it out.")
@@ -227,7 +227,7 @@ def build_model(
     is_race = modelling.accumulators is not None or "choices" in trials.attrs
     shared, own = modelling.arguments(is_race), _given(learning)
     if learning.learner is None:
-        from ..models.model import Model
+        from ..families.diffusion.model import Model
 
         if own:
             raise InputError(f"{flags_given(learning)[0]} needs --learner nig or --learner delta.")
@@ -243,8 +243,8 @@ def build_model(
             **shared,
         )
 
-    from ..learning.rules import find_learner
-    from ..models.learning_model import LearningModel
+    from ..families.learning.model import LearningModel
+    from ..families.learning.rules import find_learner
 
     known = list(find_learner(learning.learner).defaults)
     if missing := [_as_flag(name) for name in ("trial", "rewards") if name not in own]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from ..errors import InputError
+from ..support.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from ..errors import InputError
-from ..system.files import numbered, prepare_folder, set_aside, write_files
-from ..system.interrupts import postponed
+from ..support.errors import InputError
+from ..support.files import numbered, prepare_folder, set_aside, write_files
+from ..support.interrupts import postponed
 from .terminal import say
 from .unrecorded import looks_like_report
 

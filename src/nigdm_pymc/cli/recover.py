@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..errors import ConvergenceWarning, InputError
-from ..system.files import UNFINISHED, csv_text
+from ..support.errors import ConvergenceWarning, InputError
+from ..support.files import UNFINISHED, csv_text
 from .folders import claimed, png
 from .modelling import Formulas, Learning, Modelling, build_model, flags_given
 from .options import Draws, Reading, Seed, flag, numbers, with_groups

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ..errors import ConvergenceWarning, InputError
-from ..system.files import csv_text
+from ..support.errors import ConvergenceWarning, InputError
+from ..support.files import csv_text
 from .options import Hypotheses, Overwrite, flag
 from .outputs import REPORT, Outputs
 from .terminal import NOT_CONVERGED, say
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def print_hypotheses(fit: "Fit", hypotheses: list[str]) -> "pd.DataFrame":
-    from ..results.hypotheses.table import for_reading
+    from ..results.hypothesis_table import for_reading
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the verdict is printed
@@ -70,8 +70,8 @@ def compare(
     overwrite: Overwrite = False,
 ) -> None:
     """Rank saved fits by leave-one-out cross-validation, or by their marginal likelihoods."""
-    from ..checks.comparison import compare as compare_fits
     from ..models.loading import load, saved_file
+    from ..results.comparison import compare as compare_fits
 
     if len({path.resolve() for path in fits}) < max(2, len(fits)):
         raise InputError("Give at least two saved fits, each of them once.")

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ..parameters import PARAMETERS
-from ..system.files import csv_text
-from ..system.interrupts import postponed
+from ..support.files import csv_text
+from ..support.interrupts import postponed
+from ..support.parameters import PARAMETERS
 from .folders import claimed, keep, png
 from .options import Folder, Overwrite, Seed, flag, with_groups
 from .outputs import Outputs
@@ -51,7 +51,7 @@ def simulate(
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate trials, as CSV. Here each parameter's flag takes a number."""
-    from ..diffusion.simulate import simulate as simulate_trials
+    from ..families.diffusion.simulate import simulate as simulate_trials
 
     outputs = Outputs.of_file(out, "simulation", overwrite) if out else None
     given = {name: x for name, x in dataclasses.asdict(process).items() if x is not None}
@@ -82,7 +82,7 @@ def equivalence(
 ) -> None:
     """Test whether sampling drift and noise within trials equals sampling them between trials."""
     from .. import theory
-    from ..report.theory import FIGURES
+    from ..theory.figures import FIGURES
 
     names = [
         *(f"{name}.csv" for name in theory.Equivalence.table_names()),

@@ -3,6 +3,7 @@
 import _thread
 import atexit
 import codecs
+import gc
 import io
 import signal
 import sys
@@ -11,7 +12,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ..system.console import in_ascii
+from ..support.console import in_ascii
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Imports make many lasting objects, and going through them takes a tenth of a small fit.
+
+    This is not for a loop over many fits, whose draws would then be freed late.
+    """
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
 
 # Exit statuses, other than 0
 NO_REPORT, BAD_INPUT, NOT_CONVERGED = 1, 2, 3

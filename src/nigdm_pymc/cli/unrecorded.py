@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
-from ..system.files import csv_text
+from ..support.errors import InputError
+from ..support.files import csv_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +58,7 @@ def files_of_fit(path: Path, tables_of: Callable[["Fit"], Tables]) -> list[str]:
     With no such table, the fit is not known to come from `nigdm fit`.
     """
     from ..models.loading import load
-    from ..system.netcdf import is_intact
+    from ..support.netcdf import is_intact
 
     if not is_intact(path):
         return []

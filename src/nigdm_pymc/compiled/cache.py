@@ -14,8 +14,8 @@ from typing import Any
 
 from numba.core import caching
 
-from ..errors import notify
-from ..system.files import make_writable_folder
+from ..support.errors import notify
+from ..support.files import make_writable_folder
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
 

@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ..arrays import Floats, Indices
+from ..support.arrays import Floats, Indices
 from .jit import Entry, inline, link
 
 type Pointer = Any

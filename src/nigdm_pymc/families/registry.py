@@ -1,11 +1,11 @@
 """Every family, by the name under which its fits are saved. One suite of tests runs over these."""
 
+from ..specification.family import Family
 from .conflict.family import ConflictFamily
-from .family import Family
+from .diffusion.family import NigdmFamily
+from .diffusion.two_option_family import TwoOptionFamily
 from .learning.family import LearningFamily
-from .nigdm import NigdmFamily
 from .race.family import RaceFamily
-from .two_option import TwoOptionFamily
 
 _FAMILIES: tuple[type[Family], ...] = (
     NigdmFamily,

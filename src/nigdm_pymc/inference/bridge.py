@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from ..arrays import Floats, Indices
+from ..support.arrays import Floats, Indices
 from .proposal import Proposal
 
 RUNS = 13  # odd, so that of any two runs just one is fitted to the other's draws

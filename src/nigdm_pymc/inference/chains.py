@@ -13,15 +13,15 @@ import numpy as np
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
-from ..arrays import Floats, Indices
 from ..compiled.objective import Objective
-from ..posterior.posterior import Posterior
-from ..posterior.scalars import folded
+from ..support.arrays import Floats, Indices
 from . import mass_matrix, walnuts
 from .initialisation import Initialisation
+from .posterior import Posterior
 from .progress import Progress, progress
 from .retry import More, Run
-from .statistics import with_arviz_names
+from .sampler_statistics import with_arviz_names
+from .scalar_coordinates import folded
 from .tree import SAMPLE_DIMS
 
 # The shares of the warm-up after which the mass matrix is estimated. The rest tunes the step alone.

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..arrays import Floats
-from ..errors import counted, listing
-from ..regression.links import to_own
+from ..formulas.links import to_own
 from ..specification.faults import fault_beyond
 from ..specification.specification import Specification
-from ..system import html
-from .statistics import DEEPEST, ENERGY_CHANGE, least_bfmi, tally, with_arviz_names
+from ..support import html
+from ..support.arrays import Floats
+from ..support.errors import counted, listing
+from .sampler_statistics import DEEPEST, ENERGY_CHANGE, least_bfmi, tally, with_arviz_names
 
 # Vehtari et al. (2021) for the first two, and Betancourt (2016) for the energy
 HIGHEST_R_HAT, LEAST_ESS, LEAST_BFMI = 1.01, 400, 0.3

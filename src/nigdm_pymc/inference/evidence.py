@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..arrays import Floats, Indices
-from ..errors import InputError
-from ..posterior.inverse import points_of
-from ..posterior.posterior import Posterior, log_constant
-from ..posterior.scalars import folded
-from ..regression.coefficients import Coefficients
+from ..formulas.coefficients import Coefficients
 from ..specification.prior import JointPrior
 from ..specification.specification import Specification
+from ..support.arrays import Floats, Indices
+from ..support.errors import InputError
 from .bridge import bridge
 from .initialisation import initialise
+from .inverse import points_of
+from .posterior import Posterior, log_constant
+from .scalar_coordinates import folded
 
 LEAST_DRAWS = 100
 HIGHEST_SE = 0.2  # a Bayes factor between two such estimates is then good to within a factor of 2

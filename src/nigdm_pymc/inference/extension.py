@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..arrays import Floats, Seed, generator
-from ..errors import InputError, listing, notify
-from ..posterior.posterior import Posterior
-from ..posterior.scalars import folded
 from ..specification.specification import Specification
+from ..support.arrays import Floats, Seed, generator
+from ..support.errors import InputError, listing, notify
 from .chains import Chains, continuing
 from .evidence import sampler_points
 from .initialisation import initialise
+from .posterior import Posterior
 from .progress import progress
 from .retry import STOPPED, Judged, Length, Run, first_round, pooled, warned, with_retries
+from .sampler_statistics import aligned_energy
+from .scalar_coordinates import folded
 from .settings import Draws, Settings
-from .statistics import aligned_energy
 from .tree import build_tree, vectors_of
 
 _TUNE = 50  # steps that find the step size again, and are not kept

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Indices
-from ..posterior.posterior import INFORMATION, Posterior, bounded_places, plain_posterior
-from ..posterior.scalars import coordinates
 from ..specification.specification import Specification
+from ..support.arrays import Floats, Indices
 from .late_starts import late_starts, places_of_t
 from .maximise import curvature, maximise
 from .modes import LocalMode, best_of, moves_of_t, rival_notice, rivals_of, units_of
+from .posterior import INFORMATION, Posterior, bounded_places, plain_posterior
+from .scalar_coordinates import coordinates
 from .starts import first_point, other_starts, rough_values
 from .trade_offs import with_trade_offs
 

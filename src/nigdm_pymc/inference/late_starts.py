@@ -12,11 +12,11 @@ import pandas as pd
 from scipy import sparse
 from scipy.optimize import least_squares
 
-from ..arrays import Floats, Indices
-from ..posterior.posterior import Posterior
-from ..regression.links import to_link
+from ..formulas.links import to_link
 from ..specification.specification import Specification
-from ..trials.levels import distinct_rows
+from ..support.arrays import Floats, Indices
+from ..support.levels import distinct_rows
+from .posterior import Posterior
 from .starts import baselines, point_of
 
 _SHARES = (0.15, 0.35)  # of the responses, which begin as guesses

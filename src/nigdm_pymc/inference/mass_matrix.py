@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats
+from ..support.arrays import Floats
 from .walnuts import LowRank
 
 _RIDGE = 1e-3

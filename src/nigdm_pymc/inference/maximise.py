@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from scipy.optimize import minimize
 
-from ..arrays import Floats, Indices
+from ..support.arrays import Floats, Indices
 
 type Function = Callable[[Floats], tuple[float, Floats]]
 

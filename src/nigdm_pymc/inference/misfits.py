@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..arrays import Floats
-from ..errors import InputError, collecting_notices
-from ..posterior.likelihood import Likelihood
 from ..specification.build import respecify
 from ..specification.specification import Specification
-from ..trials.levels import distinct_rows
+from ..support.arrays import Floats
+from ..support.errors import InputError, collecting_notices
+from ..support.levels import distinct_rows
 from .initialisation import initialise
+from .log_likelihood import Likelihood
 
 _GAIN = 3.0  # in log-likelihood. Without st, chance gives as much less than one time in 100.
 _CHANCE = 1e-3

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Floats, Indices
-from ..errors import listing
-from ..posterior.posterior import bounded_places
-from ..regression.coefficients import Coefficients
-from ..regression.links import to_link
+from ..formulas.coefficients import Coefficients
+from ..formulas.links import to_link
 from ..specification.specification import Specification
+from ..support.arrays import Floats, Indices
+from ..support.errors import listing
 from .maximise import Function
+from .posterior import bounded_places
 
 _FACTORS = (0.6, 0.85, 1.1, 1.2, 1.35)  # t is tried at these multiples of the first mode's
 _APART = 3.0  # conditional SDs of t, within which two peaks count as one

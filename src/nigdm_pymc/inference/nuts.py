@@ -8,9 +8,9 @@ import nutpie
 import xarray as xr
 from nutpie.compile_pymc import CompiledPyMCModel
 
-from ..arrays import Floats
+from ..support.arrays import Floats
 from .initialisation import Initialisation
-from .statistics import aligned_energy, with_arviz_names
+from .sampler_statistics import aligned_energy, with_arviz_names
 
 
 def run_nuts(initial: Initialisation, options: Mapping[str, Any]) -> tuple[Floats, xr.Dataset]:

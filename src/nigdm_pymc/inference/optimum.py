@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Seed, generator
-from ..errors import ConvergenceWarning, InputError, listing, notify
-from ..posterior.posterior import Posterior, plain_posterior
-from ..posterior.scalars import add_priors_of
-from ..regression.coefficients import Coefficients
-from ..regression.formula import parse_formula
-from ..regression.priors import FLAT, Prior
+from ..formulas.coefficients import Coefficients
+from ..formulas.formula import parse_formula
+from ..formulas.priors import FLAT, Prior
 from ..specification.build import for_one_subject, formulas_for_one_subject, respecify
 from ..specification.labels import check_people_fitted_alone
 from ..specification.specification import Specification
-from ..trials.columns import find_column
-from ..trials.levels import label, labels_of, levels_of, varies_within
+from ..support.arrays import Floats, Seed, generator
+from ..support.columns import find_column
+from ..support.errors import ConvergenceWarning, InputError, listing, notify
+from ..support.levels import label, labels_of, levels_of, varies_within
 from .initialisation import nearby_starts
 from .late_starts import late_starts
 from .maximise import Function, maximise
 from .misfits import misfits
+from .posterior import Posterior, plain_posterior
+from .scalar_coordinates import add_priors_of
 from .starts import first_point, other_starts
 
 STARTS = 6

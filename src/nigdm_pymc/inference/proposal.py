@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from ..arrays import Floats, Indices
+from ..support.arrays import Floats, Indices
 
 _SHARES = (np.arange(100) + 0.5) / 100
 # The shapes to choose from. The first is the normal's.

@@ -11,14 +11,14 @@ import pymc as pm
 import pytensor
 import xarray as xr
 
-from ..arrays import Floats
-from ..errors import InputError, listing
-from ..families.single_trials import summarise_effects
-from ..pymc_backend.coefficients import initial_values
+from ..families.diffusion.single_trials import summarise_effects
+from ..pymc_backend.variables import initial_values
 from ..specification.specification import Specification
+from ..support.arrays import Floats
+from ..support.errors import InputError, listing
 from .diagnosis import USUAL_DEPTH
 from .initialisation import Initialisation
-from .statistics import DEEPEST, with_arviz_names
+from .sampler_statistics import DEEPEST, with_arviz_names
 from .tree import vectors_of
 
 MOST_TRIAL_DRAWS = 100_000_000  # draws × chains × trials, held until they are summarised

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import xarray as xr
 
-from ..arrays import Floats
-from ..errors import ConvergenceWarning, counted, notify
-from ..system.interrupts import sampling
+from ..support.arrays import Floats
+from ..support.errors import ConvergenceWarning, counted, notify
+from ..support.interrupts import sampling
 from .diagnosis import HIGHEST_R_HAT, LEAST_ESS, Verdict
-from .statistics import thinned
+from .sampler_statistics import thinned
 
 type Run = tuple[Floats, xr.Dataset]  # vectors by chain and draw, and the sampler's statistics
 type More = Callable[[int], Run]  # it gives so many further draws in each chain

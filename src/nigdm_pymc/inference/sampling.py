@@ -12,11 +12,11 @@ import numpy as np
 import xarray as xr
 
 from .. import __version__
-from ..arrays import Seed, generator
-from ..errors import notify, require_count
 from ..pymc_backend.edits import EDITED
 from ..specification.specification import Specification
-from ..system.interrupts import sampling
+from ..support.arrays import Seed, generator
+from ..support.errors import notify, require_count
+from ..support.interrupts import sampling
 from .chains import start_walnuts
 from .diagnosis import divergence_remedy
 from .initialisation import initialise

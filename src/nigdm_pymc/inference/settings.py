@@ -4,7 +4,7 @@ import importlib.util
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..errors import InputError, choices, require_count
+from ..support.errors import InputError, choices, require_count
 from .retry import FULL_DRAWS, MOST_RUNS, Length, first_round
 
 type Draws = int | Literal["auto"]

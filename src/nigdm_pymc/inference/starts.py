@@ -5,20 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
-from ..errors import InputError
-from ..posterior.posterior import (
-    INFORMATION,
-    Posterior,
-    bounded_places,
-    limiting_times,
-    require_t_below,
-)
-from ..posterior.scalars import coordinates
-from ..regression.links import to_link, to_own
-from ..regression.priors import Density
+from ..formulas.links import to_link, to_own
+from ..formulas.priors import Density
 from ..specification.faults import expression_fault
 from ..specification.specification import Specification
+from ..support.arrays import Floats
+from ..support.errors import InputError
+from .posterior import INFORMATION, Posterior, bounded_places, limiting_times, require_t_below
+from .scalar_coordinates import coordinates
 
 _FAR_PAST = 0.1  # on the scale of the link
 _ATTEMPTS, _OTHER_STARTS, _CANDIDATES = 200, 5, 40

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Floats, Indices
-from ..posterior.effects import Effects
-from ..posterior.linear import as_sparse
-from ..regression.blocks import Block
-from ..regression.coefficients import Coefficients
+from ..formulas.blocks import Block
+from ..formulas.coefficients import Coefficients
+from ..support.arrays import Floats, Indices
+from .effect_coordinates import Effects
+from .linear import as_sparse
 from .maximise import Function, slope_changes
 
 _STRONG = 0.9  # the correlation in the median level, above which two effects trade off

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..arrays import Floats
-from ..regression.coefficients import Coefficients
+from ..formulas.coefficients import Coefficients
 from ..specification.specification import Specification
+from ..support.arrays import Floats
 
 SAMPLE_DIMS = ("chain", "draw")
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Indices
 from ..compiled.jit import kernel, step
 from ..compiled.objective import call
+from ..support.arrays import Floats, Indices
 
 _MOST_DEPTH = 10
 _MOST_HALVINGS = 6

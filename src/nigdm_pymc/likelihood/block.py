@@ -12,9 +12,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..arrays import Floats
 from ..compiled.jit import LANES, Block, block_type, inline, scratch, step
-from ..parameters import CONTAMINANTS
+from ..support.arrays import Floats
+from ..support.parameters import CONTAMINANTS
 
 # What is asked about a response: its density at a time, or its probability before or after it.
 DENSITY, EARLIER, LATER = 0, -1, 1

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.chebyshev import chebder, chebvander
 
-from ..arrays import Floats
 from ..compiled.elementary import larger
 from ..compiled.jit import Block, block_type, inline, padded, scratch, step
 from ..compiled.vectors import dot
+from ..support.arrays import Floats
 
 # Each rule adds a node between every two of the one before, so it has 9, 17, 33 or 65.
 FEWEST_NODES, MOST_NODES = 9, 65

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from ..arrays import Floats, Mask
 from ..compiled.elementary import exp, larger, log, smaller
 from ..compiled.jit import Block, inline, step
+from ..support.arrays import Floats, Mask
 from .block import DENSITY, LOG_ZERO, SHARED
 
 type LogProbability = Callable[[Mapping[str, Any], int], Any]  # of (inputs, side), with lapses

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 import pytensor.tensor as pt
 
-from ..arrays import Tensor
+from ..support.arrays import Tensor
 from .block import DENSITY, EARLIER, LARGEST_LOG_RATIO, LOG_ZERO
 from .process import Process
 

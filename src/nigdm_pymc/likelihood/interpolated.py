@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Indices
 from ..compiled.jit import BLOCK, Block, Entry, inline, padded, step
 from ..compiled.objective import Pointer, call, report, unpacker, view
+from ..support.arrays import Floats, Indices
 from . import chebyshev
 from .block import LATER, SHARED, lend_memory, new_trials, take_back
 from .chebyshev import FEWEST_NODES, MOST_NODES, Rules, new_points
-from .rows import Kernel, evaluate_rows, log_event
+from .evaluation import Kernel, evaluate_rows, log_event
 
 FIRST_PARAMETER = SHARED.index("t")
 # A narrower range is widened to this, or the slope would magnify the error of the nodes' values.

@@ -7,12 +7,12 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Indices
 from ..compiled.jit import BLOCK, Entry
+from ..support.arrays import Floats, Indices
 from .block import DENSITY, SHARED, lend_memory, new_trials, take_back
-from .guesses import evaluate_block
+from .censoring import Recording
+from .lapses import evaluate_block
 from .process import Process
-from .recording import Recording
 
 _LAPSE = SHARED.index("lapse")
 

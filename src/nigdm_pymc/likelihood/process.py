@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Indices, Tensor
 from ..compiled.jit import Symbol, link
-from ..parameters import Parameter, parameters_named
+from ..support.arrays import Floats, Indices, Tensor
+from ..support.parameters import Parameter, parameters_named
 from .block import SHARED
-from .guesses import Draws
-from .limits import Limit, Ranges, Width
-from .recording import Responses
+from .censoring import Responses
+from .lapses import Draws
+from .ranges import Limit, Ranges, Width
 
 
 class Process(ABC):

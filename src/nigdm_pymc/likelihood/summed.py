@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Indices
 from ..compiled.jit import BLOCK, Block, Entry, step
 from ..compiled.objective import Pointer, report, unpacker, view
 from ..compiled.vectors import dot, fill
+from ..support.arrays import Floats, Indices
 from .block import DENSITY, LATER, lend_memory, new_trials, take_back
-from .rows import Kernel, evaluate_rows, log_event
+from .evaluation import Kernel, evaluate_rows, log_event
 
 _LEAST_RUN = 8  # rows, on average, for which a run is quicker than a place for each row
 

@@ -11,9 +11,6 @@ from typing import Any, Self
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Seed
-from ..errors import InputError, UnusedKeys, choices, collecting_notices, listing, notify
-from ..families.family import Family
 from ..inference.optimum import Optimum, optimize
 from ..inference.sampling import sample
 from ..inference.settings import Draws, Settings
@@ -24,9 +21,12 @@ from ..specification.arguments import as_mapping
 from ..specification.build import record_of, restore, specify
 from ..specification.changes import arguments_of, check_kept_trials, kept_censoring
 from ..specification.describe import describe, describe_in_html
+from ..specification.family import Family
 from ..specification.mistakes import check_mistakes
 from ..specification.simulation import predict_from_prior, simulate_design
 from ..specification.specification import Specification
+from ..support.arrays import Floats, Seed
+from ..support.errors import InputError, UnusedKeys, choices, collecting_notices, listing, notify
 from ..trials.cut_offs import before_the_cut
 
 _NOT_ARGUMENTS = ("self", "__class__", "trials")  # among a constructor's `locals()`

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from ..errors import InputError, notify
+from ..families.conflict.model import ConflictModel
+from ..families.diffusion.model import Model
+from ..families.learning.model import LearningModel
+from ..families.race.model import RaceModel
 from ..families.registry import FAMILIES
 from ..results.fit import Fit
-from ..results.migration import from_format_1, from_format_2
 from ..results.storage import FORMAT, TRIALS_GROUP, design_record, trials_from
-from ..system.files import Location
-from ..system.netcdf import read_tree
+from ..support.errors import InputError, notify
+from ..support.files import Location
+from ..support.netcdf import read_tree
 from .base import BaseModel
-from .conflict_model import ConflictModel
-from .learning_model import LearningModel
-from .model import Model
-from .race_model import RaceModel
+from .migration import from_format_1, from_format_2
 
 _CLASSES = {model.__name__: model for model in (Model, LearningModel, ConflictModel, RaceModel)}
 

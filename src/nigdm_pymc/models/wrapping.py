@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..errors import InputError, collecting_notices, listing, notify
-from ..families.task import Task, make_task
 from ..inference.tree import SAMPLE_DIMS
-from ..likelihood.recording import Recording, as_pairs
+from ..likelihood.censoring import Recording, as_pairs
+from ..likelihood.task import Task, make_task
 from ..results.fit import Fit
 from ..results.pymc_fit import PymcExperiment, PymcFit
+from ..support.columns import find_column, free_name, names_subjects, outcome_columns
+from ..support.errors import InputError, collecting_notices, listing, notify
 from ..trials.checked import checked_trials
-from ..trials.columns import find_column, free_name, names_subjects, outcome_columns
 
 if TYPE_CHECKING:
     from ..pymc_backend.foreign import ObservedTrials

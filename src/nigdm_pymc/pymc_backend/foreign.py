@@ -12,9 +12,9 @@ from pytensor.compile import SharedVariable
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 
-from ..arrays import Floats, Values
-from ..distributions.trials import TrialsRV
-from ..errors import InputError, listing
+from ..support.arrays import Floats, Values
+from ..support.errors import InputError, listing
+from .random_variable import TrialsRV
 
 
 def _observed_trials(model: Any) -> list[Any]:

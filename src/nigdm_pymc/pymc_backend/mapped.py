@@ -10,10 +10,10 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
-from ..arrays import Tensor
-from ..regression import priors
-from ..regression.coefficients import Scalar, Variable
-from ..regression.links import log_slope, to_link, to_own
+from ..formulas import priors
+from ..formulas.coefficients import Scalar, Variable
+from ..formulas.links import log_slope, to_link, to_own
+from ..support.arrays import Tensor
 
 type Function = Callable[..., Tensor]
 

@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ..arrays import Floats
-from ..checks.sources import require_fit
-from ..errors import InputError, choices, notify
 from ..results.correlations import NONE_ESTIMATED, Pair, pairs_of
 from ..results.fit import Fit
+from ..results.simulations import require_fit
 from ..specification.specification import Specification
+from ..support.arrays import Floats
+from ..support.errors import InputError, choices, notify
 from .style import COLOURS, NAVY, legend, panels, plain, title
 
 MOST_PANELS = 21  # all the pairs of seven effects

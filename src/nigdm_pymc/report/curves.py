@@ -12,14 +12,14 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from scipy.optimize import isotonic_regression
 
-from ..arrays import Floats, Indices, Seed
-from ..checks.curves import Averaging, Curves, Sets, across_first_column
-from ..checks.plotted import Plotted, Request, curves_of
-from ..checks.replicates import DRAWS, band
-from ..checks.statistics import LEVELS, TIME_BINS
-from ..errors import InputError, notify
+from ..results.curves import Averaging, Curves, Sets, across_first_column
 from ..results.grid import Columns
-from ..trials.levels import label
+from ..results.plotted import Plotted, Request, curves_of
+from ..results.replicates import DRAWS, band
+from ..results.statistics import LEVELS, TIME_BINS
+from ..support.arrays import Floats, Indices, Seed
+from ..support.errors import InputError, notify
+from ..support.levels import label
 from .layout import (
     BAND,
     DOTS,

@@ -10,15 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ..checks.cells import MOST_PANELS, columns_named
-from ..checks.sources import require_fit
-from ..errors import InputError, listing
+from ..results.cells import MOST_PANELS, columns_named
 from ..results.estimates import own_conditions, parameter_draws, tabulate, where_occurring
 from ..results.fit import Fit
 from ..results.grid import Columns, Points, points_of
+from ..results.simulations import require_fit
 from ..specification.specification import Specification
-from ..trials.columns import find_column
-from ..trials.levels import label
+from ..support.columns import find_column
+from ..support.errors import InputError, listing
+from ..support.levels import label
 from .layout import headed_panels, heading_of, same_limits
 from .style import COLOURS, legend, plain
 

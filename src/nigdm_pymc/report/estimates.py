@@ -11,17 +11,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ..arrays import Floats
-from ..checks.cells import columns_named
-from ..checks.sources import require_fit
-from ..errors import InputError, choices, notify
 from ..inference.tree import SAMPLE_DIMS
+from ..results.cells import columns_named
 from ..results.estimates import held_at, parameter_draws, where_occurring
 from ..results.fit import Fit
 from ..results.grid import Columns, Points, points_of
 from ..results.pymc_fit import PymcFit
+from ..results.simulations import require_fit
 from ..specification.prior import JointPrior
-from ..trials.levels import label
+from ..support.arrays import Floats
+from ..support.errors import InputError, choices, notify
+from ..support.levels import label
 from .style import NAVY, SKY, VERMILION, WIDTH, legend, new_figure, panels, plain, tidy, title
 
 MOST_PRIOR_PANELS = 24

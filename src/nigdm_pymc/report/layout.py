@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..arrays import Floats
-from ..checks.cells import Cells
-from ..checks.replicates import band
-from ..trials.levels import label
+from ..results.cells import Cells
+from ..results.replicates import band
+from ..support.arrays import Floats
+from ..support.levels import label
 from .style import COLOURS, NAVY, SKY, panels, plain, shortened, title
 
 DOTS: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.5, "linestyle": ""}

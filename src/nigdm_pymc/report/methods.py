@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterator, Sequence
 
 from .. import __version__
-from ..errors import counted
 from ..inference.diagnosis import HIGHEST_R_HAT, Verdict
 from ..inference.retry import AMPLE_ESS, first_round
 from ..likelihood.contaminants import SHAPE
 from ..results.fit import Fit
 from ..results.pymc_fit import PymcFit
 from ..specification.describe import formula_table
-from ..specification.experiment import Experiment
+from ..specification.design import Experiment
 from ..specification.specification import Specification
+from ..support.errors import counted
 
 _SAMPLERS = {
     "walnuts": "of this package, a variant of WALNUTS (Bou-Rabee et al., 2025, arXiv:2506.18746)",

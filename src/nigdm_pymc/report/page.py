@@ -13,8 +13,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..arrays import Indices
-from ..checks.cells import (
+from ..families.conflict.figures import plot_pulse
+from ..families.learning.figures import plot_learning_curves
+from ..families.learning.model import whole_runs
+from ..inference.diagnosis import Verdict
+from ..results.cells import (
     USUAL_PANELS,
     beside,
     cells_against,
@@ -25,36 +28,33 @@ from ..checks.cells import (
     with_columns,
     with_numbers,
 )
-from ..checks.curves import Averaging, Curves, Sets
-from ..checks.plotted import Request, curves_of
-from ..checks.predictive import RESULTS, tabulate
-from ..checks.replicates import DRAWS, Replicates, replicate
-from ..checks.sensitivity import SENSITIVE, prior_sensitivity
-from ..checks.sources import require_fit
-from ..checks.splits import default_splits
-from ..checks.statistics import Outcomes
-from ..errors import ConvergenceWarning, InputError, collecting_notices, counted, listing
-from ..inference.diagnosis import Verdict
-from ..models.learning_model import whole_runs
 from ..results.correlations import pairs_of
+from ..results.curves import Averaging, Curves, Sets
 from ..results.estimates import by_own_conditions
 from ..results.fit import Fit
-from ..results.hypotheses.parsing import Hypotheses
-from ..results.hypotheses.table import for_reading
+from ..results.hypotheses import Hypotheses
+from ..results.hypothesis_table import for_reading
+from ..results.plotted import Request, curves_of
 from ..results.population import population_by_own_conditions
+from ..results.predictive import RESULTS, tabulate
 from ..results.pymc_fit import MOST_SHOWN, PymcFit
+from ..results.replicates import DRAWS, Replicates, replicate
+from ..results.sensitivity import SENSITIVE, prior_sensitivity
+from ..results.simulations import require_fit
+from ..results.splits import default_splits
+from ..results.statistics import Outcomes
 from ..specification.describe import formula_table, prior_table, task_lines
-from ..specification.experiment import Experiment
+from ..specification.design import Experiment
 from ..specification.people import has_subjects, subject_columns
 from ..specification.specification import Specification
-from ..system.files import Location, prepare_file, require_same_kind, write_file
-from ..trials.levels import label
+from ..support.arrays import Indices
+from ..support.errors import ConvergenceWarning, InputError, collecting_notices, counted, listing
+from ..support.files import Location, prepare_file, require_same_kind, write_file
+from ..support.levels import label
 from . import curves, predictions
-from .conflict import plot_pulse
 from .correlations import plot_correlations
 from .effects import plot_effect
 from .estimates import plot_parameters, plot_priors
-from .learning import plot_learning_curves
 from .methods import methods, pymc_methods
 from .picture import as_png
 from .psychometric import psychometric_figure

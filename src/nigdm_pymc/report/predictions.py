@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ..arrays import Floats, Seed
-from ..checks.cells import (
+from ..models.base import BaseModel
+from ..results.cells import (
     MOST_PANELS,
     Cells,
     conditions,
@@ -20,12 +20,12 @@ from ..checks.cells import (
     split,
     with_numbers,
 )
-from ..checks.replicates import DRAWS, Replicates, band, replicate
-from ..checks.sources import experiment_of
-from ..models.base import BaseModel
 from ..results.fit import Fit
 from ..results.grid import Columns
-from ..specification.experiment import Experiment
+from ..results.replicates import DRAWS, Replicates, band, replicate
+from ..results.simulations import experiment_of
+from ..specification.design import Experiment
+from ..support.arrays import Floats, Seed
 from .layout import BAND, DOTS, band_label, cell_panels, same_limits
 from .style import GUIDE, NAVY, VERMILION, legend, panels, plain, title
 

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ..arrays import Floats
-from ..checks.curves import Averaging, Curves, across_first_column
-from ..checks.replicates import band
-from ..trials.levels import label
+from ..results.curves import Averaging, Curves, across_first_column
+from ..results.replicates import band
+from ..support.arrays import Floats
+from ..support.levels import label
 from .layout import BAND, band_label, changed, dots, same_limits
 from .style import legend, panels, plain, title
 

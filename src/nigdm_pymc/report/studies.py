@@ -12,10 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
-from ..checks.sources import kind_of
-from ..errors import InputError, choices, counted, notify
+from ..results.simulations import kind_of
 from ..studies.calibration import JOINT_PROB, Calibration
 from ..studies.recovery import Recovery
+from ..support.errors import InputError, choices, counted, notify
 from .style import GUIDE, NAVY, SKY, VERMILION, legend, new_figure, panels, plain, tidy, title
 
 type Names = str | Sequence[str] | None

@@ -5,12 +5,12 @@ from typing import Any
 
 import xarray as xr
 
-from ..arrays import Floats
-from ..errors import InputError, listing, notify
 from ..inference.tree import SAMPLE_DIMS
 from ..specification.specification import Specification
-from ..trials.columns import find_column
-from ..trials.levels import label
+from ..support.arrays import Floats
+from ..support.columns import find_column
+from ..support.errors import InputError, listing, notify
+from ..support.levels import label
 from .estimates import parameter_draws
 from .grid import MOST_GRID_VALUES, Columns, Points, axes_of, points_of
 

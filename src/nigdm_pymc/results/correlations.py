@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, interval
-from ..regression.blocks import Covariance
+from ..formulas.blocks import Covariance
 from ..specification.specification import Specification
+from ..support.arrays import Floats, interval
 
 NONE_ESTIMATED = (
     "This model estimates no correlation. For one across parameters, give their terms the same "

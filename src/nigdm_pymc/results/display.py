@@ -4,12 +4,12 @@ import contextlib
 
 import pandas as pd
 
-from ..arrays import Floats
-from ..errors import InputError
 from ..inference.diagnosis import Verdict
 from ..specification.specification import Specification
-from ..system import html
-from ..system.console import printable
+from ..support import html
+from ..support.arrays import Floats
+from ..support.console import printable
+from ..support.errors import InputError
 from .estimates import by_own_conditions
 
 _SIZES = ("ess_bulk", "ess_tail")

@@ -10,29 +10,29 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..arrays import Floats, Indices, Seed, Values, generator, interval
-from ..errors import ConvergenceWarning, InputError, notify, require_count
 from ..inference import diagnosis, evidence
+from ..inference.convergence import mixing
 from ..inference.extension import extend
 from ..inference.settings import Draws
 from ..inference.tree import SAMPLE_DIMS, posterior_of, vectors_of
 from ..pymc_backend.edits import EDITED
 from ..specification import simulation
 from ..specification.describe import opening_lines
-from ..specification.experiment import Experiment
+from ..specification.design import Experiment
 from ..specification.prior import JointPrior
 from ..specification.specification import Specification
-from ..system.files import Location
+from ..support.arrays import Floats, Indices, Seed, Values, generator, interval
+from ..support.errors import ConvergenceWarning, InputError, notify, require_count
+from ..support.files import Location
 from . import display, estimates, pointwise, storage
 from .contrasts import contrast_draws
 from .correlations import NONE_ESTIMATED, correlation_table
+from .estimates import without_infinite_moments
 from .grid import Columns, Points
-from .hypotheses.parsing import Hypotheses, parse_hypotheses
-from .hypotheses.table import hypothesis_table
-from .mixing import mixing
-from .moments import without_infinite_moments
+from .hypotheses import Hypotheses, parse_hypotheses
+from .hypothesis_table import hypothesis_table
 from .population import population
-from .scores.correlation import score_table
+from .score_correlation import score_table
 from .subjects import subject_table
 from .trial_estimates import trial_estimates
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Mask, as_numbers
-from ..errors import InputError, choices, listing
 from ..inference.tree import SAMPLE_DIMS
 from ..specification.specification import Specification
-from ..trials.columns import find_column, matching
-from ..trials.levels import distinct_rows, label, labels_of, levels_of, varies_within
+from ..support.arrays import Floats, Mask, as_numbers
+from ..support.columns import find_column, matching
+from ..support.errors import InputError, choices, listing
+from ..support.levels import distinct_rows, label, labels_of, levels_of, varies_within
 from ..trials.singles import like_fitted
 
 type Columns = str | Sequence[str] | None

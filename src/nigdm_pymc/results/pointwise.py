@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Indices
-from ..errors import InputError, listing
-from ..posterior.likelihood import Likelihood
-from ..regression.draws import given_vector
+from ..formulas.draws import given_vector
+from ..inference.log_likelihood import Likelihood
 from ..specification.faults import require_in_range
 from ..specification.specification import Specification
+from ..support.arrays import Floats, Indices
+from ..support.errors import InputError, listing
 
 
 def chunks(spec: Specification, size: int) -> list[Indices]:

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ..arrays import Floats, Indices, batches, interval
-from ..errors import InputError, listing, notify
-from ..regression.blocks import Block
-from ..regression.links import to_own
+from ..formulas.blocks import Block
+from ..formulas.links import to_own
 from ..specification.people import belongs_to_person, require_subjects
 from ..specification.specification import Specification
-from ..trials.levels import distinct_rows
+from ..support.arrays import Floats, Indices, batches, interval
+from ..support.errors import InputError, listing, notify
+from ..support.levels import distinct_rows
 from .estimates import own_conditions, with_condition
 from .grid import Columns, Points, axes_of, grid_of, occurring
 

@@ -10,19 +10,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..arrays import Floats, Indices, Mask, Seed, Values, generator
-from ..errors import InputError, counted, require_count
-from ..families.task import Task
 from ..inference import diagnosis
-from ..inference.statistics import with_arviz_names
+from ..inference.sampler_statistics import with_arviz_names
 from ..inference.tree import SAMPLE_DIMS
 from ..likelihood.pointwise import log_recorded
 from ..likelihood.process import Process
+from ..likelihood.task import Task
 from ..specification import simulation
-from ..specification.experiment import Experiment
+from ..specification.design import Experiment
 from ..specification.specification import Specification
-from ..system.files import Location
-from ..trials.levels import label
+from ..support.arrays import Floats, Indices, Mask, Seed, Values, generator
+from ..support.errors import InputError, counted, require_count
+from ..support.files import Location
+from ..support.levels import label
 from . import display
 from .fit import MOST_DRAWS, Fit
 from .grid import MOST_NUMBERS

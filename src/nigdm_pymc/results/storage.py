@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..errors import listing, notify
-from ..regression.saved_terms import terms_record
+from ..formulas.saved_terms import terms_record
 from ..specification.build import record_of
 from ..specification.specification import Specification
-from ..system.files import Location
-from ..system.netcdf import write_tree
-from ..trials.levels import label
+from ..support.errors import listing, notify
+from ..support.files import Location
+from ..support.levels import label
+from ..support.netcdf import write_tree
 
 FORMAT = 3
 TRIALS_GROUP = "nigdm_trials"

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, batches
-from ..errors import InputError
-from ..regression.design import level_codes
+from ..formulas.design_matrix import level_codes
 from ..specification.people import belongs_to_person, require_subjects
 from ..specification.specification import Specification
-from ..trials.levels import distinct_rows, label
+from ..support.arrays import Floats, batches
+from ..support.errors import InputError
+from ..support.levels import distinct_rows, label
 from .estimates import own_conditions
 from .grid import Columns, Grid, Points, axes_of, grid_of, occurring
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..arrays import Floats
-from ..errors import listing, notify, require_count
-from ..families.single_trials import DRAWS_FOR_EACH_VECTOR
+from ..families.diffusion.single_trials import DRAWS_FOR_EACH_VECTOR
 from ..specification.specification import Specification
-from ..trials.columns import free_name
+from ..support.arrays import Floats
+from ..support.columns import free_name
+from ..support.errors import listing, notify, require_count
 
 _CHUNK_VALUES = 2_000_000
 _LEAST_DRAWS, _MOST_DRAWS = 20, 20_000  # fewer cannot place the ends of an interval

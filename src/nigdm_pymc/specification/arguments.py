@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, UnusedKeys, choices, counted, listing, notify
-from ..families.family import Family
-from ..families.task import LONGEST_LIMIT, Task
-from ..likelihood.limits import Width
-from ..parameters import PARAMETERS, Parameter
-from ..regression.coefficients import Coefficients
-from ..regression.formula import Formula
-from ..regression.links import LINKS
-from ..regression.priors import Prior, parse_prior
+from ..formulas.coefficients import Coefficients
+from ..formulas.formula import Formula
+from ..formulas.links import LINKS
+from ..formulas.priors import Prior, parse_prior
+from ..likelihood.ranges import Width
+from ..likelihood.task import LONGEST_LIMIT, Task
+from ..support.errors import InputError, UnusedKeys, choices, counted, listing, notify
+from ..support.parameters import PARAMETERS, Parameter
+from .family import Family
 
 _PLANNED_LAPSE_MAX = 5.0
 

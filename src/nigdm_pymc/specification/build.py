@@ -7,23 +7,23 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import InputError, collecting_notices
-from ..families.family import Family
-from ..families.task import make_task
-from ..likelihood.limits import Width
-from ..parameters import CONTAMINANTS
-from ..regression.coefficients import Coefficients
-from ..regression.formula import Formula
-from ..regression.prior_keys import chosen_priors
-from ..regression.priors import Prior
-from ..regression.regression import build_regression
-from ..regression.saved_terms import terms_from, terms_record
-from ..trials.columns import find_column
+from ..families.race.identification import require_fixed_scale, require_one_value_for_a_trial
+from ..formulas.coefficients import Coefficients
+from ..formulas.formula import Formula
+from ..formulas.prior_keys import chosen_priors
+from ..formulas.priors import Prior
+from ..formulas.regression import build_regression
+from ..formulas.saved_terms import terms_from, terms_record
+from ..likelihood.ranges import Width
+from ..likelihood.task import make_task
+from ..support.columns import find_column
+from ..support.errors import InputError, collecting_notices
+from ..support.parameters import CONTAMINANTS
 from . import arguments, random_effects
-from .accumulators import require_fixed_scale, require_one_value_for_a_trial
 from .contaminants import called_for
 from .definitions import Definitions, read_definitions
-from .recorded import recorded_trials, subject_codes
+from .family import Family
+from .omissions import recorded_trials, subject_codes
 from .rows import rows_of, with_added_columns
 from .specification import Specification
 

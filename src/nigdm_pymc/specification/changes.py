@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
-from ..errors import InputError, listing, notify
-from ..regression.prior_keys import chosen_priors
+from ..formulas.prior_keys import chosen_priors
+from ..support.errors import InputError, listing, notify
 from .random_effects import as_written, varying, without_subjects
 from .specification import Specification
 

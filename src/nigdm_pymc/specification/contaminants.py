@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..arrays import Floats, Mask
-from ..errors import notify
-from ..parameters import PARAMETERS
+from ..support.arrays import Floats, Mask
+from ..support.errors import notify
+from ..support.parameters import PARAMETERS
 from .random_effects import term_for
 
 _CHANCE = 1e-3  # of finding in tidy trials what is not there

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, UnusedKeys, listing
-from ..families.family import Family
-from ..likelihood.limits import Ranges
-from ..parameters import Parameter
-from ..regression.arithmetic import PARAMETER, Node, smooth_in
-from ..regression.defined import defined_parameter
-from ..regression.formula import Formula, parse_formula
-from ..regression.nonlinear import FUNCTIONS, Expression, constant, names_in, parse_expression
-from ..regression.tokens import tokens_of
+from ..formulas.arithmetic import PARAMETER, Node, smooth_in
+from ..formulas.defined import defined_parameter
+from ..formulas.formula import Formula, parse_formula
+from ..formulas.nonlinear import FUNCTIONS, Expression, constant, names_in, parse_expression
+from ..formulas.tokens import tokens_of
+from ..likelihood.ranges import Ranges
+from ..support.errors import InputError, UnusedKeys, listing
+from ..support.parameters import Parameter
 from .arguments import as_mapping, is_number
+from .family import Family
 
 MOST_DEFINED = 50
 # Dimensions of the draws, variables of the PyMC model, and what the likelihood takes besides

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from ..errors import counted
-from ..system import html
+from ..support import html
+from ..support.errors import counted
 from .specification import Specification
 
 

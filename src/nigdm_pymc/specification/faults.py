@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Values
-from ..errors import InputError, listing
-from ..regression.links import to_own
-from ..regression.nonlinear import Expression
-from ..trials.levels import label
+from ..formulas.links import to_own
+from ..formulas.nonlinear import Expression
+from ..support.arrays import Floats, Values
+from ..support.errors import InputError, listing
+from ..support.levels import label
 from .specification import Specification
 
 _NO_NUMBER = (

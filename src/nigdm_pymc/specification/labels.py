@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from ..errors import counted, notify
-from ..regression.tokens import in_formula
-from ..trials.columns import folded, names_subjects
+from ..formulas.tokens import in_formula
+from ..support.columns import folded, names_subjects
+from ..support.errors import counted, notify
 
 _BETWEEN_PEOPLE = re.compile(
     r"(?:(?:age|subj\w*|participant|patient|clinical|diagnostic|exp\w*|treatment)[ _.]?)?"

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, listing, notify
-from ..parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
-from ..regression.links import REACH
-from ..regression.prior_keys import AT_MEANS
-from ..regression.regression import far_from_zero
-from .accumulators import note_equal_accumulators
+from ..families.race.identification import note_equal_accumulators
+from ..formulas.links import REACH
+from ..formulas.prior_keys import AT_MEANS
+from ..formulas.regression import far_from_zero
+from ..support.errors import InputError, listing, notify
+from ..support.parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
 from .arguments import as_mapping
 from .labels import check_labels
 from .specification import Specification

@@ -1,9 +1,9 @@
 """Which columns tell a model's subjects apart, and what belongs to the person."""
 
-from ..errors import InputError, listing
-from ..trials.columns import names_subjects
-from ..trials.levels import varies_within
-from .experiment import Experiment
+from ..support.columns import names_subjects
+from ..support.errors import InputError, listing
+from ..support.levels import varies_within
+from .design import Experiment
 from .specification import Specification
 
 

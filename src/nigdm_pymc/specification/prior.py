@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Mask
-from ..errors import InputError, listing
-from ..regression.links import REACH, to_link
+from ..formulas.links import REACH, to_link
+from ..support.arrays import Floats, Mask
+from ..support.errors import InputError, listing
 from .specification import Specification
 
 _DRAWS, _LEAST_DRAWS = 40_000, 4_000

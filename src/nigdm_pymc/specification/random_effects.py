@@ -11,16 +11,16 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ..errors import InputError, listing, notify
-from ..families.family import Family
-from ..regression.design import Design
-from ..regression.factors import Factor
-from ..regression.formula import Formula, GroupTerm, parse_formula, reading
-from ..regression.nonlinear import Expression
-from ..regression.regression import MOST_EFFECTS
-from ..regression.terms import Product, products
-from ..regression.tokens import in_formula, without_needless_backticks
-from ..trials.levels import varies_within
+from ..formulas.design_matrix import Design
+from ..formulas.factors import Factor
+from ..formulas.formula import Formula, GroupTerm, parse_formula, reading
+from ..formulas.nonlinear import Expression
+from ..formulas.regression import MOST_EFFECTS
+from ..formulas.terms import Product, products
+from ..formulas.tokens import in_formula, without_needless_backticks
+from ..support.errors import InputError, listing, notify
+from ..support.levels import varies_within
+from .family import Family
 from .labels import other_people_hint, restarts_within
 
 MOST_CORRELATED_SLOPES = 8  # with the intercept, as in a 2 × 2 × 2 design

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from ..families.family import Family
-from ..families.task import Task
+from ..likelihood.task import Task
+from ..support.errors import InputError
 from ..trials.checked import MOST_TRIALS
+from .family import Family
 
 MOST_ROWS = 2 * MOST_TRIALS
 

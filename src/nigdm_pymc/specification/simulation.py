@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Seed, Values, generator
-from ..errors import InputError, listing, notify, require_count
-from ..regression.draws import given_vector, prior_scalars, with_effects
-from ..regression.predictors import Predictors
-from ..trials.columns import find_column, matching, outcome_columns
-from ..trials.levels import label, labels_of, levels_of
+from ..formulas.draws import given_vector, prior_scalars, with_effects
+from ..formulas.predictors import Predictors
+from ..support.arrays import Floats, Seed, Values, generator
+from ..support.columns import find_column, matching, outcome_columns
+from ..support.errors import InputError, listing, notify, require_count
+from ..support.levels import label, labels_of, levels_of
 from ..trials.singles import like_fitted
-from .experiment import Experiment
+from .design import Experiment
 from .faults import require_in_range
 from .specification import Specification
 

@@ -8,17 +8,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
-from ..errors import InputError, choices, listing
-from ..families.family import Family
-from ..families.task import Task
-from ..likelihood.limits import Ranges, Width
+from ..formulas.coefficients import Coefficients
+from ..formulas.nonlinear import Expression
+from ..formulas.predictors import Predictors, build_predictors
 from ..likelihood.process import Process
-from ..parameters import Parameter
-from ..regression.coefficients import Coefficients
-from ..regression.nonlinear import Expression
-from ..regression.predictors import Predictors, build_predictors
-from .experiment import Experiment
+from ..likelihood.ranges import Ranges, Width
+from ..likelihood.task import Task
+from ..support.arrays import Floats
+from ..support.errors import InputError, choices, listing
+from ..support.parameters import Parameter
+from .design import Experiment
+from .family import Family
 from .rows import rows_of
 
 

@@ -8,7 +8,7 @@ whose two-sided tail probability exceeds one threshold, chosen to give the joint
 import numpy as np
 from scipy import special
 
-from ..arrays import Floats, Indices
+from ..support.arrays import Floats, Indices
 
 _BISECTIONS = 40
 

@@ -12,14 +12,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Indices
-from ..errors import InputError, counted, require_count
+from ..inference.log_likelihood import Likelihood
 from ..inference.settings import Draws, least_draws
 from ..models.base import BaseModel
-from ..posterior.likelihood import Likelihood
 from ..results.fit import Fit
-from ..system.console import printable
-from ..system.files import Location
+from ..support.arrays import Floats, Indices
+from ..support.console import printable
+from ..support.errors import InputError, counted, require_count
+from ..support.files import Location
 from .bands import RankTest, cumulative_counts
 from .sizes import sizes_of
 from .store import Record

@@ -13,7 +13,7 @@ from typing import Any
 # run its script again. So they work from a notebook, and from a script with no __main__ guard.
 from joblib.externals import loky
 
-from ..errors import InputError, notify, require_count
+from ..support.errors import InputError, notify, require_count
 
 MOST_WORKERS = 1024
 _DEATHS = 3  # of a worker on one task, before the task is taken to be the cause

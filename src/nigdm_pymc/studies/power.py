@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from ..arrays import Floats
-from ..errors import InputError, counted, notify
+from ..results.bayes_factors import PriorSide, equally_weighted, posterior_draws, probability
 from ..results.fit import Fit
-from ..results.hypotheses.factors import PriorSide, equally_weighted, posterior_draws, probability
-from ..results.hypotheses.parsing import Hypotheses, Hypothesis, parse_hypotheses, texts_of
-from ..results.hypotheses.table import default_priors, differences, prior_side
+from ..results.hypotheses import Hypotheses, Hypothesis, parse_hypotheses, texts_of
+from ..results.hypothesis_table import default_priors, differences, prior_side
 from ..specification.prior import JointPrior
 from ..specification.specification import Specification
+from ..support.arrays import Floats
+from ..support.errors import InputError, counted, notify
 from .study import SIZE, Replicate
 
 # Of each replicate. So many draws give a probability near 0.95 to within 0.007.

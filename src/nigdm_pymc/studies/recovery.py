@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, as_numbers, interval
-from ..checks.comparison import LEAST_DRAWS, compare
-from ..errors import InputError, choices, listing, notify
+from ..formulas.draws import given_vector, prior_scalars
 from ..inference.settings import Draws, least_draws
 from ..models.base import BaseModel
-from ..regression.draws import given_vector, prior_scalars
+from ..results.comparison import LEAST_DRAWS, compare
 from ..results.fit import Fit
-from ..results.hypotheses.parsing import Hypotheses
+from ..results.hypotheses import Hypotheses
 from ..specification.arguments import as_mapping
-from ..system.console import printable
-from ..system.files import Location
-from ..trials.columns import without_outcomes
+from ..support.arrays import Floats, as_numbers, interval
+from ..support.columns import without_outcomes
+from ..support.console import printable
+from ..support.errors import InputError, choices, listing, notify
+from ..support.files import Location
 from .power import packed_draws, power_table
 from .sizes import scalar_names, sizes_of
 from .store import Record

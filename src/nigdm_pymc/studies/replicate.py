@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..arrays import Floats
-from ..errors import ConvergenceWarning, Notice
 from ..inference.retry import uninterrupted
 from ..models.base import BaseModel
 from ..results.fit import Fit
+from ..support.arrays import Floats
+from ..support.errors import ConvergenceWarning, Notice
 from .store import Record
 
 # What a study keeps of a replicate, from the fits, the position of the model that simulated,

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent import futures
 from concurrent.futures import Executor, Future
 
-from ..errors import InputError
-from ..system.files import WriteError
+from ..support.errors import InputError
+from ..support.files import WriteError
 from .replicate import Job, run_replicate
 from .store import Record, Store
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Indices
-from ..errors import InputError, listing, require_count
+from ..formulas.regression import MOST_EFFECTS
 from ..models.base import BaseModel
-from ..regression.regression import MOST_EFFECTS
 from ..specification.build import respecify
+from ..support.arrays import Indices
+from ..support.columns import without_outcomes
+from ..support.errors import InputError, listing, require_count
+from ..support.levels import varies_within
 from ..trials.checked import MOST_TRIALS
-from ..trials.columns import without_outcomes
-from ..trials.levels import varies_within
 
 MOST_SIZES = 100
 type Size = tuple[int | None, int | None]  # trials and subjects, with None for the design's own

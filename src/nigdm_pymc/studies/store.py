@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, listing, notify, require_count
 from ..models.base import BaseModel
 from ..specification.build import record_of
-from ..system.files import Location, prepare_folder, set_aside, write_file
+from ..support.errors import InputError, listing, notify, require_count
+from ..support.files import Location, prepare_folder, set_aside, write_file
 
 FORMAT = 1
 type Record = dict[str, Any]

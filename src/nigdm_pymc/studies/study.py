@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from .. import __version__
-from ..checks.sources import kind_of, other_model_hint
-from ..errors import ConvergenceWarning, InputError, counted, notify, require_count
+from ..formulas.draws import given_vector
 from ..inference.settings import MOST_STORED, Settings, least_draws
 from ..models.base import BaseModel
-from ..regression.draws import given_vector
 from ..results.fit import Fit
+from ..results.simulations import kind_of, other_model_hint
 from ..specification.simulation import draw_vector
-from ..system.files import Location
+from ..support.errors import ConvergenceWarning, InputError, counted, notify, require_count
+from ..support.files import Location
 from .executors import workers
 from .replicate import Job, Measure, replicate_seed, run_replicate
 from .runner import run_jobs

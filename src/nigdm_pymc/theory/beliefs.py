@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..arrays import Floats, as_numbers
-from ..diffusion.nig import Belief
-from ..errors import InputError
+from ..families.diffusion.nig import Belief
+from ..support.arrays import Floats, as_numbers
+from ..support.errors import InputError
 from .validation import arrays, numbers, one_belief
 from .wiener import reaches_lower
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats
-from ..diffusion.density import cdf
+from ..families.diffusion.density import cdf
+from ..support.arrays import Floats
 
 # The exact distribution function is evaluated at this many order statistics, and interpolated.
 _KNOTS = 2000

@@ -6,10 +6,11 @@ from dataclasses import dataclass, fields
 
 import pandas as pd
 
-from ..arrays import Seed, generator
-from ..diffusion.nig import Belief
-from ..errors import InputError, listing, require_count
-from . import distributions, limits
+from ..families.diffusion.nig import Belief
+from ..support.arrays import Seed, generator
+from ..support.errors import InputError, listing, require_count
+from . import distributions
+from . import limiting_cases as limits
 from .distances import band
 from .inference import infer
 from .setting import SCHEMES, Setting, in_threads

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from ..errors import ConvergenceWarning, Notice
 from ..inference.retry import uninterrupted
+from ..support.errors import ConvergenceWarning, Notice
 from .setting import SCHEMES, Setting
 
 # Counting time in units of c seconds multiplies each parameter by c to this power.
@@ -54,8 +54,8 @@ def infer(
 
 
 def _fit(scheme: str, trials: pd.DataFrame, unit: float, rng: Generator, cores: int) -> Inference:
-    from ..checks.predictive import check_predictions
-    from ..models.model import Model
+    from ..families.diffusion.model import Model
+    from ..results.predictive import check_predictions
 
     times = pd.DataFrame({"rt": trials["signed"].abs() / unit, "response": trials["response"]})
     with warnings.catch_warnings():

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..arrays import Floats
-from ..diffusion.nig import Belief, from_nig
-from ..errors import InputError
+from ..families.diffusion.nig import Belief, from_nig
+from ..families.race.process import RaceProcess, numbered
 from ..likelihood.block import LATER
 from ..likelihood.pointwise import evaluate
-from ..parameters import MOST_ACCUMULATORS
-from ..race.process import RaceProcess, numbered
+from ..support.arrays import Floats
+from ..support.errors import InputError
+from ..support.parameters import MOST_ACCUMULATORS
 from .validation import arrays, one_belief
 
 _SHARES = special.expit(np.linspace(-20, 20, 8001))

@@ -9,9 +9,9 @@ import pandas as pd
 from joblib import Parallel, delayed
 from numpy.random import Generator
 
-from ..arrays import Floats
-from ..diffusion.nig import Belief, from_nig
-from ..diffusion.simulate import simulate
+from ..families.diffusion.nig import Belief, from_nig
+from ..families.diffusion.simulate import simulate
+from ..support.arrays import Floats
 
 # "exact" is "between" with no grid.
 SCHEMES = ("exact", "between", "conditioned", "independent")

@@ -3,10 +3,10 @@
 from math import inf
 from typing import Any
 
-from ..arrays import Floats, as_numbers, check_shapes
-from ..diffusion.nig import Belief
-from ..errors import InputError
-from ..parameters import PARAMETERS, Parameter
+from ..families.diffusion.nig import Belief
+from ..support.arrays import Floats, as_numbers, check_shapes
+from ..support.errors import InputError
+from ..support.parameters import PARAMETERS, Parameter
 
 _RANGES = PARAMETERS | {
     parameter.name: parameter

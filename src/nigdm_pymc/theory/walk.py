@@ -9,10 +9,10 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtr
 
-from ..arrays import Floats, Indices, Seed, generator
 from ..compiled.jit import kernel
-from ..diffusion.simulate import MOST_STEPS, MOST_TRIALS
-from ..errors import InputError, counted, require_count
+from ..families.diffusion.simulate import MOST_STEPS, MOST_TRIALS
+from ..support.arrays import Floats, Indices, Seed, generator
+from ..support.errors import InputError, counted, require_count
 from .validation import arrays, numbers
 from .wiener import reaches_lower
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import exprel
 
-from ..arrays import Floats
+from ..support.arrays import Floats
 from .validation import arrays
 
 # Past this, 2·drift·a/noise² is as good as infinite, and its reciprocal is still a number.

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..errors import InputError, counted, notify
-from .columns import folded, free_name, quoted
+from ..support.columns import folded, free_name, quoted
+from ..support.errors import InputError, counted, notify
 from .formats.files import measure_file, read_file
 from .formats.table import Table
 from .options import Options

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Mask
-from ..errors import notify
-from .columns import names_subjects, quoted
+from ..support.arrays import Floats, Mask
+from ..support.columns import names_subjects, quoted
+from ..support.errors import notify
 
 # These mean "no value" among numbers, times and responses, in any letter case.
 NO_VALUE = frozenset(

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listing
-from ..parameters import MOST_ACCUMULATORS, SECONDS_BELOW
+from ..support.columns import matching, quoted
+from ..support.errors import InputError, listing
+from ..support.parameters import MOST_ACCUMULATORS, SECONDS_BELOW
 from .choices import codes_of, with_choices, with_numbers_named
 from .column_types import with_plain_numbers
-from .columns import matching, quoted
 from .formats.table import from_frame
 from .labels import tidy_labels
 from .options import Options

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, counted, listing, notify
-from ..parameters import MOST_ACCUMULATORS
+from ..support.columns import names_keys, quoted
+from ..support.errors import InputError, counted, listing, notify
+from ..support.levels import label
+from ..support.parameters import MOST_ACCUMULATORS
 from .cells import as_text
-from .columns import names_keys, quoted
 from .joining import Joined
 from .labels import label_key
-from .levels import label
 from .options import is_among
 from .responses import Labels, Signs, distinct_answers
 from .third_response import names_no_response

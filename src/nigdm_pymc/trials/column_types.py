@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from ..errors import counted, listing, notify
+from ..support.columns import matching, names_subjects, quoted
+from ..support.errors import counted, listing, notify
 from .cells import NO_VALUE, holds_codes, is_blank, numbers, typed, with_object_numbers
-from .columns import matching, names_subjects, quoted
 from .labels import label_key
 from .options import Options
 from .singles import with_singles_as_typed

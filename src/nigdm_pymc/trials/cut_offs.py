@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Mask
-from ..errors import collecting_notices, counted, notify
+from ..support.arrays import Floats, Mask
+from ..support.columns import outcome_columns
+from ..support.errors import collecting_notices, counted, notify
 from .cells import numbers
-from .columns import outcome_columns
 from .joining import Joined
 from .query import select
 from .times import negative_codes

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import InputError, Notice, choices, counted, notify
+from ..support.errors import InputError, Notice, choices, counted, notify
 from .read import read_trials
 
 _HOST = "https://raw.githubusercontent.com"

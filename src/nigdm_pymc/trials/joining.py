@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Indices, Mask
-from ..errors import InputError, notify
+from ..support.arrays import Indices, Mask
+from ..support.columns import find_column, folded, free_name, matching, quoted
+from ..support.errors import InputError, notify
 from . import bids
 from .cells import as_text, numbers, with_columns
 from .column_types import typed_columns, with_plain_numbers, without_spreadsheet_errors
-from .columns import find_column, folded, free_name, matching, quoted
 from .formats.table import Table
 from .keys import first_presses, require_second_response, with_space_bar
 from .options import Options

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from ..errors import InputError, counted, notify
+from ..support.columns import free_name, names_keys, quoted
+from ..support.errors import InputError, counted, notify
 from .cells import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers, with_columns
-from .columns import free_name, names_keys, quoted
 from .labels import SPACE_BAR, label_key
 from .options import Options
 

@@ -7,9 +7,9 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from ..errors import listing, notify
+from ..support.columns import folded, quoted
+from ..support.errors import listing, notify
 from .cells import is_text
-from .columns import folded, quoted
 
 type Key = str | float
 

@@ -8,11 +8,11 @@ from typing import cast
 
 import numpy as np
 
-from ..errors import InputError
-from ..parameters import MOST_ACCUMULATORS
-from .columns import matching, quoted
+from ..support.columns import matching, quoted
+from ..support.errors import InputError
+from ..support.levels import label
+from ..support.parameters import MOST_ACCUMULATORS
 from .labels import label_key
-from .levels import label
 
 type Label = str | float | bool
 

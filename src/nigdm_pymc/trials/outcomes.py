@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..arrays import Indices, Mask
-from ..errors import InputError, counted, listing, notify
+from ..support.arrays import Indices, Mask
+from ..support.columns import folded, names_keys, quoted
+from ..support.errors import InputError, counted, listing, notify
 from . import timeouts, times
 from .cells import PUNCTUATION_KEYS, is_blank
 from .choices import as_read_before, code_choices
-from .columns import folded, names_keys, quoted
 from .joining import Joined
 from .labels import is_plain
 from .query import select

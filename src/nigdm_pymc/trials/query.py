@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Mask
-from ..errors import InputError, choices, counted, notify
+from ..support.arrays import Floats, Mask
+from ..support.columns import find_column, folded, matching, quoted
+from ..support.errors import InputError, choices, counted, notify
 from .cells import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers
-from .columns import find_column, folded, matching, quoted
 from .labels import Key, label_key
 
 # For a column with value labels: the label that a code became, or the code that a label stands for

@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..arrays import Mask
-from ..errors import InputError, collecting_notices, counted, notify
+from ..support.arrays import Mask
+from ..support.columns import folded, free_name
+from ..support.errors import InputError, collecting_notices, counted, notify
 from .cells import is_blank, numbers, report_spoilt_numbers, typed, whole_if_possible, with_columns
-from .columns import folded, free_name
 from .cut_offs import CutOffs, cut_by_time, rows_that_were_cut
 from .joining import Joined, join
 from .labels import tidy_labels

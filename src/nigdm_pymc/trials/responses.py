@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..arrays import Floats, Indices
-from ..errors import InputError, counted, listing, notify
-from ..parameters import MOST_ACCUMULATORS
+from ..support.arrays import Floats, Indices
+from ..support.columns import folded, names_keys, quoted
+from ..support.errors import InputError, counted, listing, notify
+from ..support.parameters import MOST_ACCUMULATORS
 from .cells import as_text
-from .columns import folded, names_keys, quoted
 from .joining import Joined
 from .labels import SPACE_BAR, Key, is_plain, label_key
 from .options import as_literal

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Mask
-from ..errors import notify
+from ..support.arrays import Floats, Mask
+from ..support.columns import quoted
+from ..support.errors import notify
 from .cells import with_columns
-from .columns import quoted
 
 _DIGITS = 6  # so many always outlast single precision
 _SAMPLE = 200  # distinct values

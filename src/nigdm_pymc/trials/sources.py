@@ -8,13 +8,13 @@ from pathlib import Path, PurePath
 
 import pandas as pd
 
-from ..errors import InputError, choices, collecting_notices, counted, listing, notify
-from ..system.files import Location
+from ..support.errors import InputError, choices, collecting_notices, counted, listing, notify
+from ..support.files import Location
+from ..support.limits import Size, require_bytes, require_shape
 from . import bids
 from .formats.files import FORMATS, measure_file, read_file
 from .formats.packing import OPENERS, File, unpacked_name
 from .formats.table import NoTrials, Table, from_frame
-from .limits import Size, require_bytes, require_shape
 from .options import Options
 
 type Source = pd.DataFrame | Location | Iterable[Location]

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Indices, Mask
-from .columns import quoted
+from ..support.arrays import Floats, Indices, Mask
+from ..support.columns import quoted
 from .joining import Joined
 from .labels import Key
 from .options import Options, in_query, is_among

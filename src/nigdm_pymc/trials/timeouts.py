@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ..arrays import Mask
-from ..errors import counted, listing, notify
-from ..parameters import SECONDS_BELOW
+from ..support.arrays import Mask
+from ..support.columns import names_keys
+from ..support.errors import counted, listing, notify
+from ..support.parameters import SECONDS_BELOW
 from .cells import PUNCTUATION_KEYS, as_text, is_blank
-from .columns import names_keys
 from .joining import Joined
 from .options import Options, as_literal, in_query, is_among
 from .times import HDDM_CODES_FROM

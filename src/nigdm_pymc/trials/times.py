@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from ..arrays import Indices, Mask
-from ..errors import InputError, counted, listing, notify
-from ..parameters import SECONDS_BELOW
+from ..support.arrays import Indices, Mask
+from ..support.columns import quoted
+from ..support.errors import InputError, counted, listing, notify
+from ..support.parameters import SECONDS_BELOW
 from .cells import as_text, numbers
-from .columns import quoted
 from .joining import Joined
 from .options import in_query, is_among
 from .units import Times

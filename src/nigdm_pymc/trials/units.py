@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Mask
-from ..errors import InputError, counted, listing, notify
-from ..parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
-from .columns import names_subjects
+from ..support.arrays import Floats, Mask
+from ..support.columns import names_subjects
+from ..support.errors import InputError, counted, listing, notify
+from ..support.parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
 from .joining import Joined
 
 type Times = Floats

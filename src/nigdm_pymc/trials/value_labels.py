@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ..errors import listing, notify
+from ..support.columns import matching, quoted
+from ..support.errors import listing, notify
+from ..support.levels import label
 from .cells import is_blank, with_columns
-from .columns import matching, quoted
 from .formats.table import Table
 from .labels import Key, is_plain, label_key
-from .levels import label
 from .options import Label, Options
 from .query import Synonyms
 

@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats
-from ...errors import InputError, choices, notify
-from ...trials.columns import find_column, folded, matching, outcome_columns, quoted
-from ...trials.levels import label, labels_of, levels_of
+from ...support.arrays import Floats
+from ...support.columns import find_column, folded, matching, outcome_columns, quoted
+from ...support.errors import InputError, choices, notify
+from ...support.levels import label, labels_of, levels_of
 
 KINDS = {1: "congruent", 0: "neutral", -1: "incongruent"}
 _AS_NUMBERS = {"1": 1, "0": 0, "-1": -1}

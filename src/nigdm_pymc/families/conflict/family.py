@@ -7,18 +7,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats, Simulator, Tensor, Values
 from ...compiled.objective import Objective
-from ...conflict.process import CONFLICT
-from ...conflict.trial import SOLVED_FOR
-from ...errors import InputError, listing, notify
-from ...parameters import WITH_PULSE, parameters_named
-from ..boundaries import BetweenBoundaries, with_collapse
-from ..family import Numbers
-from ..objective import Point, TrialLikelihood
-from ..task import Task
+from ...likelihood.task import Task
+from ...likelihood.trial_likelihood import Point, TrialLikelihood
+from ...specification.family import Numbers
+from ...support.arrays import Floats, Simulator, Tensor, Values
+from ...support.errors import InputError, listing, notify
+from ...support.parameters import WITH_PULSE, parameters_named
+from ..diffusion.family import BetweenBoundaries, with_collapse
 from .congruency import KINDS, Congruency
 from .likelihood import ConflictLikelihood
+from .process import CONFLICT
+from .trial import SOLVED_FOR
 
 # A solution costs as much as some hundred trials. A large study may have one for every ten.
 MOST_SOLUTIONS, TRIALS_FOR_A_SOLUTION = 500, 10

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats, Indices
 from ...compiled.jit import Entry
 from ...compiled.objective import Objective, Pointer, call, report, unpacker, view
-from ..objective import Point, TrialLikelihood
+from ...likelihood.trial_likelihood import Point, TrialLikelihood
+from ...support.arrays import Floats, Indices
 
 
 class Pulses(NamedTuple):

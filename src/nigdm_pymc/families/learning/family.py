@@ -7,21 +7,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ...arrays import Indices, Simulator, Tensor, Values
 from ...compiled.objective import Objective
-from ...errors import InputError, counted, notify
-from ...learning.learner import Learner
-from ...learning.rules import find_learner
 from ...likelihood.process import Process
-from ...parameters import CONTAMINANTS, PARAMETERS, Parameter, parameters_named
+from ...likelihood.task import Task
+from ...likelihood.trial_likelihood import Point, TrialLikelihood
+from ...specification.family import Family, Form, Numbers, default_st
+from ...support.arrays import Indices, Simulator, Tensor, Values
+from ...support.errors import InputError, counted, notify
+from ...support.parameters import CONTAMINANTS, PARAMETERS, Parameter, parameters_named
 from ...trials.checked import checked_trials
-from ..family import Family, Form, Numbers, default_st
-from ..nigdm import NigdmFamily
-from ..objective import Point, TrialLikelihood
-from ..task import Task
-from ..two_option import TwoOptionFamily
+from ..diffusion.family import NigdmFamily
+from ..diffusion.two_option_family import TwoOptionFamily
 from .history import History, LearningLikelihood
 from .layout import PAID, Layout
+from .learner import Learner
+from .rules import find_learner
 from .simulation import one_step_ahead, own_choices
 
 _DECISIONS: dict[Process, Family] = {x.process: x for x in (NigdmFamily(), TwoOptionFamily())}

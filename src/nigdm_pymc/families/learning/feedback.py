@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ...arrays import Floats, Indices
+from ...support.arrays import Floats, Indices
 
 type Flags = NDArray[np.bool_]
 

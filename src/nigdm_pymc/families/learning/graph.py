@@ -8,12 +8,12 @@ import pandas as pd
 import pytensor
 import pytensor.tensor as pt
 
-from ...learning.learner import Learner
-from ...learning.sequences import by_option
-from ...likelihood.limits import Ranges
-from ..observed import observe_trials
-from ..task import Task
+from ...likelihood.ranges import Ranges
+from ...likelihood.task import Task
+from ...pymc_backend.model import observe_trials
 from .history import History
+from .learner import Learner
+from .sequences import by_option
 
 
 def _decisions(learner: Learner, history: History, p: Mapping[str, Any]) -> Mapping[str, Any]:

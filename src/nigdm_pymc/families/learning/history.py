@@ -6,17 +6,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ...arrays import Indices
 from ...compiled.objective import Objective
-from ...errors import InputError
-from ...learning.agents import on_trials
-from ...learning.learner import Learner
-from ...learning.sequences import Learning, Sequences
-from ...parameters import PARAMETERS
-from ...trials.levels import distinct_rows
-from ..objective import Places
+from ...likelihood.trial_likelihood import Places
+from ...support.arrays import Indices
+from ...support.errors import InputError
+from ...support.levels import distinct_rows
+from ...support.parameters import PARAMETERS
+from .agents import on_trials
 from .feedback import Flags, chosen_sides, only_the_chosen, recorded_pauses, seen_rewards
 from .layout import PAID, SIDES, Layout
+from .learner import Learner
+from .sequences import Learning, Sequences
 
 # The backward pass keeps three numbers for each option on each trial.
 MOST_OPTION_TRIALS = 50_000_000

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats
-from ...errors import InputError, choices, counted, notify
+from ...support.arrays import Floats
+from ...support.columns import find_column
+from ...support.errors import InputError, choices, counted, notify
+from ...support.levels import label, labels_of
 from ...trials.cells import is_blank, numbers
-from ...trials.columns import find_column
-from ...trials.levels import label, labels_of
 from .feedback import seen_rewards
 
 SIDES = ("upper", "lower")

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats, Indices, Simulator, Values
-from ...learning import agents
-from ...learning.bandits import stand_ins
-from ...learning.learner import Learner, Named
-from ..task import Task
+from ...likelihood.task import Task
+from ...support.arrays import Floats, Indices, Simulator, Values
+from . import agents
+from .bandits import stand_ins
 from .feedback import pauses, seen_rewards
 from .history import History
+from .learner import Learner, Named
 
 
 def one_step_ahead(learner: Learner, history: History, task: Task, deadlines: Floats) -> Simulator:

@@ -9,20 +9,20 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ...arrays import Simulator, Tensor, Values
 from ...compiled.objective import Objective
-from ...diffusion.inputs import BOUNDARIES
-from ...errors import InputError, choices, notify
 from ...likelihood.block import LATER
 from ...likelihood.pointwise import evaluate
-from ...parameters import CONTAMINANTS, Parameter
-from ...race.process import KINDS, RaceProcess, numbered
+from ...likelihood.task import Task
+from ...likelihood.trial_likelihood import Point, TrialLikelihood
+from ...specification.family import Family, Numbers, default_st
+from ...support.arrays import Simulator, Tensor, Values
+from ...support.columns import matching, quoted
+from ...support.errors import InputError, choices, notify
+from ...support.parameters import CONTAMINANTS, Parameter
 from ...trials.checked import checked_trials
-from ...trials.columns import matching, quoted
 from ...trials.options import checked_choices
-from ..family import Family, Numbers, default_st
-from ..objective import Point, TrialLikelihood
-from ..task import Task
+from ..diffusion.parameters import BOUNDARIES
+from .process import KINDS, RaceProcess, numbered
 
 _OFTEN_NEVER = 0.2
 

@@ -9,8 +9,8 @@ from itertools import batched, chain, islice
 
 import pandas as pd
 
-from ...errors import InputError, counted, listing, notify
-from ..limits import MOST_COLUMNS, require_columns, require_shape
+from ...support.errors import InputError, counted, listing, notify
+from ...support.limits import MOST_COLUMNS, require_columns, require_shape
 from ..options import Options
 from .header import (
     HEAD_ROWS,

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ...errors import counted, notify
-from ..columns import matching
-from ..limits import require_shape
+from ...support.columns import matching
+from ...support.errors import counted, notify
+from ...support.limits import require_shape
 from .table import NoTrials
 
 FIRST_LINE = "*** Header Start ***"

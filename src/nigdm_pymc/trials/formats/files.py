@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from ...errors import InputError
-from ..limits import KEEP_LESS, Size
+from ...support.errors import InputError
+from ...support.limits import KEEP_LESS, Size
 from ..options import EVERY_TABLE, Options
 from . import (
     arrow,

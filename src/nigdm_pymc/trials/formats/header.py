@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ...errors import InputError, counted, listing, notify
+from ...support.columns import folded, matching, tidy_names
+from ...support.errors import InputError, counted, listing, notify
 from ..cells import NO_VALUE, with_decimal_points
-from ..columns import folded, matching, tidy_names
 from ..options import Options
 from .table import NoTrials
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ...errors import InputError, notify
-from ..columns import free_name, matching, quoted
+from ...support.columns import free_name, matching, quoted
+from ...support.errors import InputError, notify
 from ..options import Options
 from .header import positions
 from .matlab_rows import Fields, Transposed, as_table, is_nested

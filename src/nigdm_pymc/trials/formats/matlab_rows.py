@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...errors import counted, notify
+from ...support.columns import free_name, matching, quoted
+from ...support.errors import counted, notify
+from ...support.levels import label
+from ...support.limits import require_shape
 from ..cells import whole_if_possible
-from ..columns import free_name, matching, quoted
-from ..levels import label
-from ..limits import require_shape
 from ..options import Options
 from .matlab_values import OBJECT, OBJECT_REMEDY, is_array
 from .table import NoTrials, Table, from_frame, numbered

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import IO, Any
 
-from ...errors import InputError, notify
-from ..columns import quoted
-from ..limits import require_bytes
+from ...support.columns import quoted
+from ...support.errors import InputError, notify
+from ...support.limits import require_bytes
 
 BLOCK = 1 << 22
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

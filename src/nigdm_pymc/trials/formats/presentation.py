@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from ...errors import InputError
-from ..columns import matching
-from ..limits import require_shape
+from ...support.columns import matching
+from ...support.errors import InputError
+from ...support.limits import require_shape
 from ..options import Options
 from .header import named_table
 from .table import Table

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from rdata.parser import CharFlags, RObject, RObjectType
 
-from ...errors import notify
+from ...support.columns import quoted
+from ...support.errors import notify
+from ...support.limits import require_shape
 from ..cells import whole_if_possible
-from ..columns import quoted
-from ..limits import require_shape
 from .r_objects import attributes
 from .table import Table, from_frame, numbered
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...errors import InputError, choices, notify
-from ..columns import matching, quoted, tidy_names
-from ..limits import require_rows
+from ...support.columns import matching, quoted, tidy_names
+from ...support.errors import InputError, choices, notify
+from ...support.limits import require_rows
 from ..options import EVERY_TABLE, Options
 
 type ValueLabels = Mapping[float | str, str]

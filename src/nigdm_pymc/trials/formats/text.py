@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import webencodings
 
-from ...errors import InputError
-from ..limits import Size, too_much
+from ...support.errors import InputError
+from ...support.limits import Size, too_much
 from .packing import File
 
 _LONGEST_LINE = 30_000_000  # jsPsych puts whole images and gaze traces in a cell

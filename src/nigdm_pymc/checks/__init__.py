@@ -1,1 +1,0 @@
-"""Predictive checks, comparison and prior sensitivity. They return tables."""

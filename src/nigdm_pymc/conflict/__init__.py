@@ -1,1 +1,0 @@
-"""The diffusion model for conflict tasks, on arrays: its solver, density and simulator."""

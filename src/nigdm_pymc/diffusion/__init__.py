@@ -1,1 +1,0 @@
-"""The process: densities, kernels and simulators. Arrays only."""

@@ -1,0 +1,53 @@
+"""The pulse of a conflict model."""
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from ...report.layout import headed_panels, heading_of, same_limits
+from ...report.style import GUIDE, NAVY, SKY, legend
+from ...results.cells import MOST_PANELS, columns_named
+from ...results.estimates import own_conditions, parameter_draws, where_occurring
+from ...results.fit import Fit
+from ...results.grid import Columns
+from ...results.simulations import require_fit
+from ...support.arrays import interval
+from ...support.errors import InputError, listing
+
+_SHAPE = ("pulse", "pulse_time")
+_POINTS, _REACH = 120, 5.0  # times the time of the peak
+
+
+def plot_pulse(fit: Fit, by: Columns = None, *, prob: float = 0.95) -> Figure:
+    """What the irrelevant feature adds to the evidence on a congruent trial, over time.
+
+    There is a panel for each combination of `by`, which by default has the conditions on which the
+    pulse depends. It is the typical subject's, unless `by` names the subjects.
+    """
+    require_fit(fit)
+    if "pulse" not in (spec := fit.spec).family.parameters:
+        raise InputError("plot_pulse needs the fit of a ConflictModel.")
+    usual = [*dict.fromkeys(x for name in _SHAPE for x in own_conditions(spec, name))]
+    columns = usual if by is None else columns_named(spec.trials, by)
+    draws = where_occurring(spec, parameter_draws(spec, fit.vectors(), columns, None, names=_SHAPE))
+    table = draws.to_dataframe().dropna().reset_index()
+    cells = [rows for _, rows in table.groupby(columns, sort=False)] if columns else [table]
+    if len(cells) > MOST_PANELS:
+        raise InputError(
+            f"{len(cells):,} combinations of {listing(columns)} are too many to draw; the limit is "
+            f"{MOST_PANELS}. Name fewer columns in by=, or read fit.subjects()."
+        )
+    times = np.linspace(0, _REACH * max(rows["pulse_time"].median() for rows in cells), _POINTS)
+    headings = [heading_of(rows[columns].astype(object).iloc[0]) for rows in cells]
+    figure, grid = headed_panels(headings, "decision time (s)", "evidence added by the pulse")
+    for axes, rows in zip(grid, cells, strict=True):
+        height, peak = rows[list(_SHAPE)].to_numpy().T[..., None]
+        band = interval(height * times / peak * np.exp(1 - times / peak), prob)
+        axes.axhline(0, **GUIDE)
+        axes.fill_between(times, band["lower"], band["upper"], color=SKY, alpha=0.5, linewidth=0)
+        axes.plot(times, band["mean"], color=NAVY, linewidth=1.5)
+    same_limits(grid)
+    entries: dict[str, Artist] = {f"mean and {100 * prob:g}% interval": Line2D([], [], color=NAVY)}
+    legend(figure, entries)
+    return figure

@@ -1,0 +1,59 @@
+"""Draws of one decision with a pulse. They share nothing with the solver, and so can check it.
+
+Each step is drawn exactly. Between its ends the path is a Brownian bridge, whose chance and time of
+touching a straight boundary are exact too. So the only error is that the pulse counts as straight
+within a step, and each step is short enough to keep that error below a set share of `a`.
+"""
+
+import math
+
+from numpy.random import Generator
+
+from ...compiled.jit import step
+from ...support.arrays import Floats
+
+_STRAIGHTNESS = 1e-4
+# A step's SD is at most this share of the boundaries' distance, so that it hardly ever spans both.
+_WIDEST = 0.2
+_UNREACHED = 25.0  # a touch whose chance is below the exponential of minus this is not drawn
+_MOST_STEPS = 10**7
+
+
+@step
+def _touch(rng: Generator, before: float, after: float, dt: float) -> float:
+    """When a bridge between two distances from a boundary first touches it, or infinity."""
+    rarity = 2 * before * after / dt
+    if rarity > _UNREACHED or (after > 0 and rng.standard_exponential() < rarity):
+        return math.inf
+    # The time before the touch, over that after it, is inverse Gaussian (Michael et al. 1976).
+    rate, y = abs(after) / before, rng.standard_normal() ** 2 * dt / (2 * before**2)
+    odds = 1 / (rate + y + math.sqrt(2 * rate * y + y * y))
+    if rng.random() * (1 + rate * odds) < rate * odds:
+        odds = 1 / (rate * rate * odds)
+    return dt / (1 + 1 / odds)
+
+
+@step
+def draw_conflict(rng: Generator, p: Floats) -> tuple[float, float]:
+    """rt and response. `p` begins with `Process.parameters`."""
+    t, a, z, collapse, peak, pulse = p[0], p[3], p[4], p[5], p[6], p[7]
+    drift = p[8] + p[9] * rng.standard_normal()
+    delay = t + p[10] * (rng.random() - 0.5)
+    time, evidence, half, height = 0.0, a * (z - 0.5), a / 2, pulse * math.e
+    for _ in range(_MOST_STEPS):
+        dt = (2 * _WIDEST * half) ** 2
+        dt /= 1 + 2 * collapse * dt * a / half  # so the boundaries close by a quarter at most
+        # From here on, the pulse's second derivative is never above this.
+        bend = abs(height) * (2 + time / peak) / peak**2
+        if bend * dt * dt > 8 * _STRAIGHTNESS * a:
+            dt = math.sqrt(8 * _STRAIGHTNESS * a / bend)
+        next_height = pulse * math.exp(1 - (time + dt) / peak)
+        rise = (next_height * (time + dt) - height * time) / peak
+        moved = evidence + drift * dt + rise + math.sqrt(dt) * rng.standard_normal()
+        next_half = half - collapse * a / 2 * dt
+        upper = _touch(rng, half - evidence, next_half - moved, dt)
+        lower = _touch(rng, half + evidence, next_half + moved, dt)
+        if upper < math.inf or lower < math.inf:
+            return delay + time + min(upper, lower), 1.0 if upper < lower else -1.0
+        time, evidence, half, height = time + dt, moved, next_half, next_height
+    return math.nan, math.nan

@@ -1,0 +1,1 @@
+"""The diffusion between two boundaries: the NIGDM, and the Wiener and Ratcliff models."""

@@ -1,0 +1,131 @@
+"""F, the distribution function of a cell's decision times, as a table in √T.
+
+A cell is the trials that share all but their times and st. With collapse, T is read from the clock
+of `clock.py`. Panels are added as slower trials ask for them. Each integrates the polynomial
+through its nodes, and keeps a measure of its own error.
+"""
+
+import math
+
+import numpy as np
+from numpy.polynomial import legendre, polynomial
+
+from ...compiled.elementary import exp, larger, smaller
+from ...compiled.jit import BLOCK, Block, inline, linked, padded, scratch, step
+from ...compiled.vectors import polynomials, product, store_row
+from .clock import drift_on_clock, from_clock
+from .passage import ROWS, new_rows, pass_on
+from .start_average import cell_average
+from .tables import CELL_COLUMNS, CELL_PANEL, CELLS, NODES, PANELS, POINTS, tables_at, to_powers
+from .time_average import hastened, peak_time, useful_times
+
+# Panel j ends at √T = √peak·exp(y/√Q), with y = _FIRST_EDGE + j·_STEP + j·(j − 1)·_WIDENING.
+# A search on simulated cells found these the cheapest.
+_FIRST_EDGE, _STEP, _WIDENING = -0.6, 1.3, 0.05
+_NEGLIGIBLE_NODES = 5  # the earliest, which hold too little of F to need a finer rule for the start
+_TO_INTEGRAL = np.ascontiguousarray(polynomial.polyint(to_powers(POINTS), lbnd=-1))
+_LAST_TERMS = np.linalg.inv(legendre.legvander(POINTS, NODES - 1))[-2:].copy()
+
+_new_values = scratch(np.dtype([("flat", np.float64, (BLOCK * CELL_COLUMNS,))], align=True))
+cumulative, _multiply = polynomials((NODES + 1,), CELL_COLUMNS), product(NODES, CELL_COLUMNS)
+
+
+@inline
+def same_cell(one: Block, i: int, other: Block, j: int | np.uintp) -> bool:
+    first = (one.v[i] == other.v[j]) & (one.a[i] == other.a[j]) & (one.w[i] == other.w[j])
+    spreads = (one.sv[i] == other.sv[j]) & (one.sn[i] == other.sn[j]) & (one.sw[i] == other.sw[j])
+    pulses = (one.pulse[i] == other.pulse[j]) & (one.pulse_time[i] == other.pulse_time[j])
+    return first & spreads & pulses & (one.collapse[i] == other.collapse[j])
+
+
+@step
+def find_table(m: Block, rows: Block, i: int) -> int:
+    """The table of a row's cell, or −1."""
+    for k in range(min(m.cells, CELLS)):
+        if m.v[k] == rows.v[i] and same_cell(m, k, rows, i):
+            return k
+    return -1
+
+
+@step
+def new_table(m: Block, rows: Block, i: int) -> int:
+    """An empty table for a row's cell, in place of the oldest."""
+    k: int = m.cells % CELLS
+    v, a, w, sv, sn, sw = rows.v[i], rows.a[i], rows.w[i], rows.sv[i], rows.sn[i], rows.sw[i]
+    m.v[k], m.a[k], m.w[k], m.sv[k], m.sn[k], m.sw[k] = v, a, w, sv, sn, sw
+    m.collapse[k], m.pulse[k], m.pulse_time[k] = rows.collapse[i], rows.pulse[i], rows.pulse_time[i]
+    v, sv = drift_on_clock(v, sv, a * w, rows.collapse[i])
+    m.cells, m.panels[k], edges = m.cells + 1, 0, m.edges[k * (PANELS + 1) :]
+    peak, Q = peak_time(a * w, v, a, sv)
+    root, scale = math.sqrt(peak), 1.0 / math.sqrt(Q)
+    ends = _new_values().flat
+    for j in range(padded(PANELS)):  # as whole vectors
+        ends[j] = root * exp(scale * (_FIRST_EDGE + j * (_STEP + _WIDENING * (j - 1))))
+    for j in range(PANELS):
+        edges[j + 1] = ends[j]
+    nearest = a * larger(w - 0.5 * sw, 0.01 * w)
+    first = useful_times(peak_time(nearest, v, a, sv)[0], nearest, v, a, sv, sn * sn)[0]
+    edges[0] = smaller(math.sqrt(first * hastened(nearest, rows.pulse[i])), 0.9 * edges[1])
+    return k
+
+
+@step
+def _integrate(m: Block, k: int, heights: Block, values: Block, first: int) -> None:
+    """Add the panel whose nodes begin at row `first` of the values."""
+    start, table = (k * PANELS + m.panels[k]) * CELL_PANEL, m.cumulative
+    _multiply(_TO_INTEGRAL, values, first * CELL_COLUMNS, table, start)
+    for n in range(1, NODES + 1):  # the last column is the first one's slope
+        place = np.uintp(start + n * CELL_COLUMNS)
+        table[place - np.uintp(1)] = n * table[place]
+    if m.panels[k]:
+        before = cumulative(table, start - CELL_PANEL, (1.0,))
+        for column in range(CELL_COLUMNS - 1):
+            table[start + column] += before[column]
+    last = second_last = 0.0
+    for j in range(NODES):
+        second_last += _LAST_TERMS[0, j] * heights[j]
+        last += _LAST_TERMS[1, j] * heights[j]
+    m.roughness[k * (PANELS + 1) + m.panels[k]] = abs(last) + abs(second_last)
+    m.panels[k] += 1
+
+
+@linked(ROWS, int, int)
+def extend(rows: Block, k: int, panels: int) -> None:
+    """Make a table in the rows' memory that many panels long."""
+    m = tables_at(rows.memory[0])
+    nodes, values, done = new_rows(), _new_values(), m.panels[k]
+    count, heights, base = NODES * (panels - done), nodes.floor, k * (PANELS + 1)
+    for panel in range(panels - done):
+        edge = base + done + panel
+        times, slopes = nodes.time[panel * NODES :], heights[panel * NODES :]
+        least, half = m.edges[edge], 0.5 * (m.edges[edge + 1] - m.edges[edge])
+        m.inverse_half[edge] = 1.0 / half
+        for j in range(NODES):
+            root = least + half * (1.0 + POINTS[j])
+            times[j], slopes[j] = root * root, 2.0 * half * root
+    for i in range(count, padded(count)):
+        nodes.time[i], heights[i] = nodes.time[0], 0.0
+    pass_on(rows, nodes)
+    v, a, w, sv, sn, sw = m.v[k], m.a[k], m.w[k], m.sv[k], m.sn[k], m.sw[k]
+    collapse, pulse, pulse_time = m.collapse[k], m.pulse[k], m.pulse_time[k]
+    for i in range(padded(count)):
+        nodes.v[i], nodes.a[i], nodes.w[i], nodes.st[i] = v, a, w, 0.0
+        nodes.sv[i], nodes.sn[i], nodes.sw[i] = sv, sn, sw
+        nodes.collapse[i], nodes.pulse[i], nodes.pulse_time[i] = collapse, pulse, pulse_time
+    for i in range(padded(count) if collapse else 0):
+        nodes.time[i], slope = from_clock(nodes.time[i], collapse)
+        heights[i] *= slope
+    cell_average(nodes, count, 0 if done else _NEGLIGIBLE_NODES)
+    for i in range(padded(count)):
+        heights[i] *= exp(nodes.log_f[i])
+    for i in range(padded(count) if rows.factor[0] else 0):
+        nodes.d_sn[i], nodes.d_sw[i] = nodes.d_pulse[i], nodes.d_pulse_time[i]
+    for i in range(count):
+        f = heights[i]
+        first = (f, f * nodes.d_v[i], f * nodes.d_collapse[i], f * nodes.d_w[i])
+        others = (f * nodes.d_sv[i], f * nodes.d_sn[i], f * nodes.d_sw[i], 0.0)
+        store_row(values.flat, CELL_COLUMNS * i, first + others)
+    if not done:
+        m.left_out[k] = heights[0] * smaller(m.edges[base] * m.inverse_half[base], 1.0)
+    for row in range(0, count, NODES):
+        _integrate(m, k, heights[row:], values.flat, row)

@@ -1,0 +1,57 @@
+"""The NIGDM and the two-option model, each as a `Process`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ...compiled.jit import Symbol
+from ...likelihood.lapses import with_guesses
+from ...likelihood.process import Process
+from ...likelihood.ranges import ST
+from ...support.arrays import Tensor
+from . import exact, rules, trial, two_option
+from .parameters import ALPHAS, BOUNDARIES, NIGDM_INPUTS, SZ, TWO_OPTION_INPUTS
+
+
+class BoundedProcess(Process):
+    responses = BOUNDARIES
+
+    def typical_time(self, p: Mapping[str, Tensor]) -> Tensor:
+        mean = p["a"] ** 2 / 4  # with no drift
+        return mean / (1 + p.get("collapse", 0.0) * mean)
+
+
+@dataclass(frozen=True)
+class NigdmProcess(BoundedProcess):
+    name, own = "NIGDM", NIGDM_INPUTS
+    widths, signed, kernel = (ST, SZ), "v", trial.KERNEL
+    draws = with_guesses(exact.draw_nigdm, BOUNDARIES.codes, width=4)
+
+    def graph(self, p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
+        from .trial_graph import nigdm
+
+        return nigdm(p, side)
+
+
+@dataclass(frozen=True)
+class TwoOptionProcess(BoundedProcess):
+    quick: bool = False  # the rule over the options' share of the variance has fewer nodes
+
+    name, own, limits = "TwoOptionNIGDM", TWO_OPTION_INPUTS, (ALPHAS,)
+    widths = (ST,)
+    draws = with_guesses(exact.draw_two_option, BOUNDARIES.codes, width=4)
+
+    @property
+    def kernel(self) -> Symbol:  # type: ignore[override]
+        return two_option.QUICK_KERNEL if self.quick else two_option.KERNEL
+
+    def graph(self, p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
+        from .trial_graph import two_options
+
+        return two_options(p, side, rules.QUICK_SHARE_NODES if self.quick else rules.SHARE_NODES)
+
+    def for_fitting(self) -> Self:
+        return replace(self, quick=True)
+
+
+NIGDM, TWO_OPTION = NigdmProcess(), TwoOptionProcess()

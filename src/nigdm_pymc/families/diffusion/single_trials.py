@@ -1,0 +1,75 @@
+"""Each trial's drift and noise under the NIGDM, given its time and choice."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ...likelihood.pointwise import log_recorded
+from ...likelihood.task import Task
+from ...support.arrays import Floats, Values, interval
+from ...support.levels import distinct_rows
+from . import latent
+from .process import NIGDM
+
+DRAWS_FOR_EACH_VECTOR = 5
+_NEVER = 1e9  # seconds: stands for no deadline, where arithmetic needs a finite one
+
+
+def summarise_effects(drift: Floats, noise: Floats) -> dict[str, Floats]:
+    """Columns of `trial_estimates`, from arrays of (draw, trial)."""
+    table = {}
+    for name, draws in (("drift", drift), ("noise", noise)):
+        statistics = interval(draws)
+        table[name] = statistics["mean"]
+        table |= {f"{name}_{key}": statistics[key] for key in ("sd", "lower", "upper")}
+    return table
+
+
+def _log_probability(p: Values, task: Task, lapse: Floats | float) -> Floats:
+    """Of what was recorded of each trial, with that lapse and the task's contaminants."""
+    task, p = replace(task, rt_range=None), p | {"lapse": np.broadcast_to(lapse, len(p["rt"]))}
+    # A tail costs up to a thousand densities, and most unanswered trials are alike.
+    first, rows = distinct_rows([*p.values()], len(p["rt"]))
+    return log_recorded(NIGDM, task, {name: x[first] for name, x in p.items()})[rows]
+
+
+def _p_lapse(p: Values, task: Task) -> Floats:
+    """The probability that each trial was no decision, but a guess or an omission."""
+    if not (p["lapse"].any() or task.contaminants):
+        return p["lapse"]
+    with np.errstate(divide="ignore"):
+        decides = sum(np.log1p(-p[name]) for name in ("lapse", "fast_guess", "omission"))
+    decision = decides + _log_probability(p, replace(task, contaminants=()), 0.0)
+    return -np.expm1(np.minimum(decision - _log_probability(p, task, p["lapse"]), 0.0))
+
+
+def estimate_effects(
+    trials: pd.DataFrame, task: Task, draws: Iterable[Values], rng: np.random.Generator
+) -> pd.DataFrame:
+    deadlines, directions = task.deadlines(trials), task.directions(trials)
+    observed = {name: trials[name].to_numpy(float) for name in ("rt", "response")}
+    after = {
+        r: np.minimum(deadlines, _NEVER) if r in task.timed else np.zeros(len(trials))
+        for r in task.responses.codes
+    }
+    drifts, noises, lapses = [], [], []
+    for values in draws:
+        p = {name: np.broadcast_to(x, len(trials)) for name, x in values.items()} | observed
+        p["v"] = p["v"] * directions
+        passage = (p["rt"] - p["t"], p["response"].copy(), p["z"].copy())
+        if (unknown := (p["response"] == 0) | (p["st"] > 0) | (p["sz"] > 0)).any():
+            some = {name: x[unknown] for name, x in p.items()}
+            parts = latent.draw_passage(some, {r: x[unknown] for r, x in after.items()}, rng)
+            for whole, part in zip(passage, parts, strict=True):
+                whole[unknown] = part
+        lapses.append(_p_lapse(p | {"deadline": deadlines}, task))
+        drift, noise = latent.draw_effects(p, passage, lapses[-1], rng, DRAWS_FOR_EACH_VECTOR)
+        drifts.append(latent.Effect(drift.mean * directions, drift.draws * directions))
+        noises.append(noise)
+    table = summarise_effects(*(np.concatenate([x.draws for x in xs]) for xs in (drifts, noises)))
+    # The mean of the conditional means is far more precise than the mean of the draws.
+    for name, effects in (("drift", drifts), ("noise", noises)):
+        table[name] = np.mean([effect.mean for effect in effects], axis=0)
+    return pd.DataFrame(table | {"p_lapse": np.mean(lapses, axis=0)}, index=trials.index)

@@ -1,0 +1,68 @@
+"""What the tables share: their memory, and their polynomials.
+
+A table is made of panels. A panel holds, for each of a few columns, the powers of a polynomial
+on [−1, 1] through the values at the panel's nodes.
+"""
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from ...compiled.jit import LANES, record_at
+from ...likelihood.block import MEMORY
+from ...support.arrays import Floats
+from . import rules
+
+NODES = 12
+POINTS = legendre.leggauss(NODES)[0]
+
+
+def to_powers(points: Floats) -> Floats:
+    """The matrix from a polynomial's values at these points to its coefficients."""
+    return np.ascontiguousarray(np.linalg.inv(np.vander(points, increasing=True)))
+
+
+# log S and its partials in log x, w and η. Each octave of x is computed at NODES points, and then
+# cut into 2^PART_BITS panels of a lower degree, which are quicker to look up. The direct rule
+# changes branch between two octaves.
+SHAPES, OCTAVES, SHAPE_COLUMNS, SHAPE_TERMS, PART_BITS = 24, 24, 4, 7, 2
+LEAST_X = rules.SERIES_SWITCH / 256
+SHAPE_PANEL = SHAPE_TERMS * SHAPE_COLUMNS
+
+
+def _to_parts(parts: int) -> Floats:
+    points = np.polynomial.chebyshev.chebpts1(SHAPE_TERMS)
+    within = [(2 * part + 1 + points) / parts - 1 for part in range(parts)]
+    values = [np.vander(u, NODES, increasing=True) @ to_powers(POINTS) for u in within]
+    return np.concatenate([to_powers(points) @ matrix for matrix in values])
+
+
+TO_PARTS = _to_parts(1 << PART_BITS)
+
+# F, its partials in v, collapse, w, sv, sn and sw, and its slope. With a pulse, which excludes the
+# last two, their columns hold the partials in pulse and pulse_time.
+CELLS, PANELS, CELL_COLUMNS = 16, 10, 8
+CELL_PANEL = (NODES + 1) * CELL_COLUMNS
+
+
+def _fields(kind: type, size: int, *names: str) -> list[tuple[str, type, tuple[int]]]:
+    return [(name, kind, (size,)) for name in names]
+
+
+# The memory after these is free for a kernel that has tables of its own. It sets `rest` then.
+TABLES = np.dtype(
+    [
+        *((name, np.int64) for name in ("shapes", "cells", "clock", "rest")),  # these begin as 0
+        *_fields(np.int64, LANES - 4, "unused"),
+        *_fields(np.float64, SHAPES * OCTAVES * len(TO_PARTS) * SHAPE_COLUMNS, "shape"),
+        *_fields(np.float64, CELLS * PANELS * CELL_PANEL, "cumulative"),
+        *_fields(np.float64, SHAPES, "shape_w", "shape_e"),
+        *_fields(np.int64, SHAPES, "asked", "last_asked", "octaves"),
+        *_fields(np.float64, CELLS, "v", "a", "w", "sv", "sn", "sw", "left_out"),
+        *_fields(np.float64, CELLS, "collapse", "pulse", "pulse_time"),
+        *_fields(np.int64, CELLS, "panels"),
+        *_fields(np.float64, CELLS * (PANELS + 1), "edges", "inverse_half", "roughness"),
+    ],
+    align=True,
+)
+assert TABLES.itemsize <= 8 * MEMORY
+tables_at = record_at(TABLES)

@@ -1,0 +1,103 @@
+"""The NIGDM's kernel: from a block of trials to log-probabilities, with every partial."""
+
+import math
+
+from ...compiled.elementary import larger, smaller
+from ...compiled.jit import Block, Symbol, inline, padded, step
+from ...likelihood.block import DENSITY, EARLIER, LATER, shared_valid, trial_block
+from ...likelihood.lapses import guess_of
+from ...likelihood.ranges import ST
+from . import rules
+from .parameters import NIGDM_INPUTS, SZ
+from .passage import new_rows
+from .start_average import start_average
+from .window import window_density
+
+_st_fits, _sz_fits = inline(ST.limit.holds), inline(SZ.limit.holds)
+
+
+@inline
+def boundaries_valid(b: Block, i: int) -> bool:
+    """Whether the inputs that all diffusion processes have are in range."""
+    process = (b.a[i] > 0.0) & (b.a[i] < math.inf) & (b.z[i] > 0.0) & (b.z[i] < 1.0)
+    return process & shared_valid(b, i) & (abs(b.response[i]) == 1.0)
+
+
+@inline
+def load_time(
+    b: Block, rows: Block, i: int, valid: bool, st: float, collapse: float, side: int
+) -> None:
+    """Set a row's decision time and start. A time of NaN marks no decision, and costs no nodes."""
+    time = smaller(b.rt[i] - b.t[i], rules.LONGEST_TIME)
+    started = (side == LATER) | (time + 0.5 * st > rules.SHORTEST_TIME)
+    ended = (time >= rules.LONGEST_TIME) | (collapse * (time - 0.5 * st) > 1.0 - rules.MET)
+    decides = valid & started & ((side == EARLIER) | (not ended)) & (b.rt[i] == b.rt[i])
+    b.valid[i], b.decides[i] = 1.0 if valid else 0.0, 1.0 if decides else 0.0
+    rows.time[i] = larger(time, -1.0 - st) if decides else math.nan
+    rows.w[i] = 1.0 - b.z[i] if b.response[i] > 0.0 else b.z[i]
+    rows.st[i], rows.collapse[i] = st if decides else 0.0, collapse if decides else 0.0
+    rows.pulse[i], rows.pulse_time[i] = 0.0, 0.0
+
+
+@step
+def load_rows(b: Block, rows: Block, count: int, side: int) -> None:
+    """What the NIGDM and the conflict model share. `valid` says where their other inputs are.
+
+    The upper boundary is the lower one of the mirrored process.
+    """
+    rows.memory[0], rows.factor[0] = b.memory[0], 0
+    for i in range(count):
+        sv, st, collapse = b.sv[i], b.st[i], b.collapse[i]
+        finite = (sv < math.inf) & (collapse < math.inf) & (abs(b.v[i]) < math.inf)
+        fits = (sv >= 0.0) & (collapse >= 0.0) & (st >= 0.0) & _st_fits(st, b.t[i])
+        b.valid[i] = b.valid[i] if finite & fits else 0.0
+        rows.v[i], rows.sv[i] = -b.response[i] * b.v[i] - 0.5 * collapse * b.a[i], sv
+    for i in range(count):
+        b.valid[i], rows.a[i] = b.valid[i] if boundaries_valid(b, i) else 0.0, b.a[i]
+    for i in range(count):
+        load_time(b, rows, i, b.valid[i] > 0.0, b.st[i], b.collapse[i], side)
+
+
+@step
+def load_floors(b: Block, rows: Block, count: int, side: int) -> bool:
+    """Whether `window_density` serves the block. If so, this sets what it needs besides."""
+    windows = 0
+    for i in range(count):
+        windows += b.st[i] > 0.0
+    if not (windows and side == DENSITY and b.memory[0]):
+        return False
+    for i in range(count):
+        rows.floor[i] = b.st[i] * b.lapse[i] * guess_of(b.rt[i], b.lapse_max[i], DENSITY, 2)[0]
+    return True
+
+
+@step
+def store_rows(b: Block, rows: Block, count: int) -> None:
+    """The results that go with `load_rows`."""
+    for i in range(count):
+        mirror, d_v = -b.response[i], rows.d_v[i]
+        b.log_f[i], b.d_rt[i], b.d_st[i] = rows.log_f[i], rows.d_time[i], rows.d_st[i]
+        b.d_v[i], b.d_z[i], b.d_sv[i] = mirror * d_v, mirror * rows.d_w[i], rows.d_sv[i]
+        b.d_a[i] = rows.d_a[i] - 0.5 * b.collapse[i] * d_v
+        b.d_collapse[i] = rows.d_collapse[i] - 0.5 * b.a[i] * d_v
+
+
+def _nigdm(b: Block, count: int, side: int) -> None:
+    rows = new_rows()
+    for i in range(padded(count)):
+        sn, sz = b.sn[i], b.sz[i]
+        fits = (sn >= 0.0) & (sn < 1.0) & (sz >= 0.0) & _sz_fits(sz, b.z[i])
+        b.valid[i], rows.sn[i] = 1.0 if fits else 0.0, sn
+    load_rows(b, rows, padded(count), side)
+    for i in range(padded(count)):
+        rows.sw[i] = b.sz[i] if b.decides[i] > 0.0 else 0.0
+    if load_floors(b, rows, padded(count), side):
+        window_density(rows, count)
+    else:
+        start_average(rows, count, side)
+    store_rows(b, rows, padded(count))
+    for i in range(padded(count)):
+        b.d_sn[i], b.d_sz[i] = rows.d_sn[i], rows.d_sw[i]
+
+
+KERNEL = Symbol(_nigdm, trial_block(NIGDM_INPUTS), int, int)

@@ -1,0 +1,158 @@
+"""A linear ballistic accumulator (Brown & Heathcote 2008). `graph.py` is the definition.
+
+In SDs from its mean, the drift is cut at x₀ = −v/sv. To finish at T it must be x₀ + gap + width·s,
+where gap = a/(T·sv), width = start/(T·sv), and s is uniform on (0, 1). With means over s,
+
+    f·T·P = mean (x − x₀)·φ(x)        S·P = mean Φ(x) − Φ(x₀)        P = Φ(−x₀)
+
+Each φ is taken relative to its largest value on the range, so that no tail underflows.
+"""
+
+import math
+
+import numpy as np
+
+from ...compiled.elementary import exp, larger, log, smaller
+from ...compiled.jit import Block, block_type, inline, scratch, step
+from .mills import ROOT_TWO_PI, ratio
+
+# `mean` and `moment` are the means of φ and of s·φ. `by_gap` and `by_width` are partials of f·T·P.
+_WORK = block_type(
+    *("x0", "x1", "gap", "width", "per_distance", "inverse_sv", "nearest"),
+    *("phi_0", "phi_1", "phi_2", "ratio_0", "tail_1", "positive", "hazard"),
+    *("mean", "moment", "by_gap", "by_width"),
+)
+_new_work = scratch(_WORK)
+# The closed forms cancel where φ changes less than this over a range. Quadrature then takes over.
+NARROW, NARROW_GAP = 0.1, 0.01
+NODES = tuple((0.5 + 0.5 * x, 0.5 * w) for x, w in np.transpose(np.polynomial.legendre.leggauss(3)))
+_LEAST = 1e-300
+
+
+@inline
+def _relative(x: float, nearest: float) -> float:
+    """φ(x)/φ(nearest)."""
+    return exp(0.5 * (nearest - x) * (nearest + x))
+
+
+@inline
+def _tail(x: float, phi: float, mills: float) -> float:
+    """Φ(−x), less 1 where x is negative."""
+    return -phi * mills if x < 0.0 else phi * mills
+
+
+@inline
+def _between(low: float, high: float, low_tail: float, high_tail: float) -> float:
+    return low_tail - high_tail + (ROOT_TWO_PI if (low < 0.0) & (high >= 0.0) else 0.0)
+
+
+@inline
+def _cut(x0: float) -> tuple[float, float, float, float]:
+    """φ(x₀), R(|x₀|) and P, relative to the largest φ past x₀, and the hazard φ(x₀)/P."""
+    phi, mills = _relative(x0, larger(x0, 0.0)), ratio(abs(x0))
+    positive = _between(x0, math.inf, _tail(x0, phi, mills), 0.0)
+    return phi, mills, positive, phi / positive
+
+
+@step
+def _geometry(r: Block, s: Block, count: int) -> None:
+    differing = 0
+    for i in range(count):
+        time, v, a, sv, start = r.time[i], r.v[i], r.a[i], r.sv[i], r.own[i]
+        finite = (abs(v) < math.inf) & (a < math.inf) & (sv < math.inf) & (start < math.inf)
+        r.valid[i] = r.valid[i] if finite & (a > 0.0) & (sv > 0.0) & (start >= 0.0) else 0.0
+        s.per_distance[i] = unit = 1.0 / (time * sv)
+        s.inverse_sv[i] = inverse_sv = 1.0 / sv
+        x0, gap, width = -v * inverse_sv, a * unit, start * unit
+        s.x0[i], s.x1[i], s.gap[i], s.width[i] = x0, x0 + gap, gap, width
+        lowest = x0 + gap if r.wins[i] > 0.0 else x0
+        s.nearest[i] = smaller(larger(lowest, 0.0), x0 + gap + width)
+    for i in range(count):
+        differing += s.x0[i] != s.x0[0]
+    if differing:
+        for i in range(count):
+            s.phi_0[i], s.ratio_0[i], s.positive[i], s.hazard[i] = _cut(s.x0[i])
+    else:
+        shared = _cut(s.x0[0])
+        for i in range(count):
+            s.phi_0[i], s.ratio_0[i], s.positive[i], s.hazard[i] = shared
+
+
+@step
+def _closed_forms(s: Block, count: int) -> None:
+    for i in range(count):
+        s.phi_1[i] = _relative(s.x1[i], s.nearest[i])
+    for i in range(count):  # if the whole range is negative, its top has the largest φ
+        x2 = s.x1[i] + s.width[i]
+        phi = _relative(s.x0[i] if x2 < 0.0 else x2, s.nearest[i])
+        s.phi_0[i], s.phi_2[i] = (phi, 1.0) if x2 < 0.0 else (s.phi_0[i], phi)
+    for i in range(count):
+        s.tail_1[i] = _tail(s.x1[i], s.phi_1[i], ratio(abs(s.x1[i])))
+    for i in range(count):
+        x2 = s.x1[i] + s.width[i]
+        s.mean[i] = _between(s.x1[i], x2, s.tail_1[i], _tail(x2, s.phi_2[i], ratio(abs(x2))))
+    for i in range(count):
+        gap, width, phi_1, phi_2 = s.gap[i], s.width[i], s.phi_1[i], s.phi_2[i]
+        inverse = 1.0 / width
+        s.mean[i] = mean = s.mean[i] * inverse
+        s.moment[i] = moment = larger(((phi_1 - phi_2) * inverse - s.x1[i] * mean) * inverse, 0.0)
+        top = (gap + width) * phi_2
+        s.by_gap[i] = (top - gap * phi_1) * inverse
+        s.by_width[i] = (top - gap * mean) * inverse - moment
+
+
+@inline
+def _is_narrow(s: Block, i: int) -> bool:
+    return s.width[i] * (1.0 + abs(s.x1[i])) < NARROW
+
+
+@step
+def _narrow_starts(s: Block, count: int) -> None:
+    """The same by quadrature, which also gives the limit at start = 0."""
+    for i in range(count):
+        if _is_narrow(s, i):
+            s.mean[i], s.moment[i], s.by_gap[i], s.by_width[i] = 0.0, 0.0, 0.0, 0.0
+    for node, weight in NODES:
+        for i in range(count):
+            x, distance = s.x1[i] + node * s.width[i], s.gap[i] + node * s.width[i]
+            phi = weight * _relative(x, s.nearest[i]) if _is_narrow(s, i) else 0.0
+            slope = phi * (1.0 - distance * x)
+            s.mean[i], s.moment[i] = s.mean[i] + phi, s.moment[i] + node * phi
+            s.by_gap[i], s.by_width[i] = s.by_gap[i] + slope, s.by_width[i] + node * slope
+
+
+@inline
+def _slower_than_all(s: Block, i: int) -> float:
+    """Φ(x₁) − Φ(x₀), over a short gap by the trapezoid rule with its end correction."""
+    x0, x1, gap, phi_0, phi_1 = s.x0[i], s.x1[i], s.gap[i], s.phi_0[i], s.phi_1[i]
+    short = gap * (0.5 * (phi_0 + phi_1) + (1 / 12) * gap * (x1 * phi_1 - x0 * phi_0))
+    closed = _between(x0, x1, _tail(x0, phi_0, s.ratio_0[i]), s.tail_1[i])
+    return short if gap * (1.0 + abs(x0)) < NARROW_GAP else closed
+
+
+@step
+def accumulate(r: Block, count: int) -> None:
+    s, narrow = _new_work(), 0
+    _geometry(r, s, count)
+    _closed_forms(s, count)
+    for i in range(count):
+        narrow += _is_narrow(s, i)
+    if narrow:
+        _narrow_starts(s, count)
+    for i in range(count):
+        gap, width, mean, moment = s.gap[i], s.width[i], s.mean[i], s.moment[i]
+        wins, unit = r.wins[i] > 0.0, s.per_distance[i]
+        survival = _slower_than_all(s, i) + width * (mean - moment)
+        total = larger(gap * mean + width * moment if wins else survival, _LEAST)
+        inverse, inverse_time = 1.0 / total, unit * r.sv[i]
+        by_gap = (s.by_gap[i] if wins else mean) * inverse
+        by_width = (s.by_width[i] if wins else moment) * inverse
+        by_x0 = by_gap - (mean if wins else s.phi_0[i]) * inverse + s.hazard[i]
+        by_scale = gap * by_gap + width * by_width
+        r.d_time[i] = -(by_scale + r.wins[i]) * inverse_time
+        r.d_a[i], r.d_own[i], r.d_v[i] = by_gap * unit, by_width * unit, -by_x0 * s.inverse_sv[i]
+        r.d_sv[i] = -(by_scale + s.x0[i] * by_x0) * s.inverse_sv[i]
+        r.log_f[i] = total * (inverse_time if wins else 1.0) / s.positive[i]
+    for i in range(count):
+        nearest, cut = s.nearest[i], larger(s.x0[i], 0.0)
+        r.log_f[i] = log(r.log_f[i]) + 0.5 * (cut - nearest) * (cut + nearest)

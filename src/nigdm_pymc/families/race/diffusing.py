@@ -1,0 +1,164 @@
+"""A diffusing accumulator: the NIGDM with one boundary. `graph.py` is the definition.
+
+With q = 1 + sv²·T, the gap x₁ = (v·T − a)/√(T·q) and its image x₂ = x₁ + 2a·√(q/T),
+
+    f = a·φ(x₁)/√(T³·q)        S = φ(x₁)·(R(x₁) − R(x₂))
+
+where R is Mills' ratio. A trial's precision λ multiplies both x by √λ. In the mean over λ the
+factor φ(x₁·√λ) joins the Gamma density, which leaves the mean ratio of `mills.py`.
+"""
+
+import math
+
+import numpy as np
+
+from ...compiled.elementary import exp, larger, log, log1p_parts, polynomial
+from ...compiled.jit import Block, block_type, inline, scratch, step
+from ..diffusion import rules
+from .mills import ROOT_TWO_PI, mean_ratio, mean_series, ratio
+
+# `decay` is the log of the mean of exp(−λ·x₁²/2), `shrink` is 1/(1 + e·x₁²/2), and e is sn².
+# `never` is exp(λ·(x₂² − x₁²)/2) on average where x₂ < 0, and otherwise 0.
+_WORK = block_type(
+    *("x1", "width", "rho", "inverse_time", "inverse_q", "shrink", "root"),
+    *("decay", "decay_e", "front", "front_e", "never", "never_c", "never_e", "unit"),
+    *("ratios", "slope_1", "slope_2", "ratios_e", "by_x1", "by_width", "by_c", "by_e"),
+)
+_new_work = scratch(_WORK)
+_ROUNDING = 1e-17  # a survival that cancels to less than this share of its terms stops there
+
+
+@step
+def _geometry(r: Block, s: Block, count: int) -> None:
+    for i in range(count):
+        time, v, a, sv, sn = r.time[i], r.v[i], r.a[i], r.sv[i], r.own[i]
+        finite = (abs(v) < math.inf) & (a < math.inf) & (sv < math.inf)
+        fits = finite & (a > 0.0) & (sv >= 0.0) & (sn >= 0.0) & (sn < 1.0)
+        r.valid[i] = r.valid[i] if fits else 0.0
+        q = 1.0 + sv * sv * time
+        shared = 1.0 / (time * q)
+        s.rho[i] = rho = math.sqrt(shared)
+        s.inverse_time[i], s.inverse_q[i] = shared * q, shared * time
+        s.x1[i], s.width[i] = (v * time - a) * rho, 2.0 * a * q * rho
+
+
+@inline
+def _sign(x: float) -> float:
+    return -1.0 if x < 0.0 else 1.0
+
+
+@inline
+def _tempered(C: float, e: float) -> tuple[float, float, float]:
+    """log (1 + e·C)^(−1/e), which is the log of the mean of exp(−λ·C), 1/(1 + e·C), and ∂/∂e."""
+    logarithm, shrink, n = log1p_parts(e * C)
+    alpha = 1.0 / e
+    return -alpha * logarithm, shrink, n * alpha * alpha
+
+
+@inline
+def _variance(sn: float) -> float:
+    return larger(sn * sn, rules.SMALLEST_SN_SQUARED)
+
+
+@step
+def _fixed_noise(s: Block, count: int) -> None:
+    for i in range(count):
+        x1, x2 = s.x1[i], s.x1[i] + s.width[i]
+        first, second = _sign(x1) * ratio(abs(x1)), _sign(x2) * ratio(abs(x2))
+        s.ratios[i], s.slope_1[i], s.slope_2[i] = (
+            first - second,
+            x1 * first - 1.0,
+            x2 * second - 1.0,
+        )
+    for i in range(count):
+        s.decay[i], s.shrink[i], s.root[i] = -0.5 * s.x1[i] ** 2, 1.0, 1.0
+        s.front[i], s.front_e[i], s.decay_e[i], s.ratios_e[i] = 0.0, 0.0, 0.0, 0.0
+
+
+@step
+def _varying_noise(r: Block, s: Block, count: int) -> None:
+    for i in range(count):
+        e = _variance(r.own[i])
+        s.decay[i], s.shrink[i], s.decay_e[i] = _tempered(0.5 * s.x1[i] ** 2, e)
+        s.root[i] = math.sqrt(s.shrink[i])
+    for i in range(count):
+        u = 2.0 * r.own[i] ** 2 - 1.0
+        s.front[i] = polynomial(rules.GAMMA_RATIO, u)
+        s.front_e[i] = polynomial(rules.GAMMA_RATIO_SLOPE, u)
+    first = 0
+    while first < count:  # rows with one sn share their series
+        last = first + 1
+        while last < count and r.own[last] == r.own[first]:
+            last += 1
+        series = mean_series(r.own[first] ** 2)
+        for i in range(np.uintp(first), np.uintp(last)):
+            x1, x2 = s.x1[i] * s.root[i], (s.x1[i] + s.width[i]) * s.root[i]
+            one, s.slope_1[i], one_e = mean_ratio(abs(x1), series)
+            two, s.slope_2[i], two_e = mean_ratio(abs(x2), series)
+            s.ratios[i] = _sign(x1) * one - _sign(x2) * two
+            s.ratios_e[i] = _sign(x1) * one_e - _sign(x2) * two_e
+        first = last
+
+
+@step
+def _never(r: Block, s: Block, count: int) -> None:
+    """What a negative x₂ adds to R(x₂), as a function of c = (x₁² − x₂²)/2."""
+    negative = 0
+    for i in range(count):
+        negative += s.x1[i] + s.width[i] < 0.0
+        s.never[i], s.never_c[i], s.never_e[i] = 0.0, 0.0, 0.0
+    for i in range(count if negative else 0):
+        c = larger(-2.0 * r.a[i] * (r.v[i] + r.a[i] * r.sv[i] ** 2), 0.0)
+        logarithm, shrink, by_e = _tempered(c, _variance(r.own[i]))
+        s.never[i] = never = exp(logarithm) if s.x1[i] + s.width[i] < 0.0 else 0.0
+        s.never_c[i], s.never_e[i] = -never * shrink, never * by_e
+
+
+@step
+def _in_own_terms(r: Block, s: Block, count: int) -> None:
+    """`log_f` before its logarithm, and that logarithm's partials in x₁, the width, c and e."""
+    for i in range(count):  # past x₁ = 0 the survival is taken on the scale of φ(x₁)
+        s.unit[i] = (exp(s.decay[i]) if s.x1[i] < 0.0 else 1.0) * (1.0 / ROOT_TWO_PI)
+    for i in range(count):
+        x1, width, shrink, root, unit = s.x1[i], s.width[i], s.shrink[i], s.root[i], s.unit[i]
+        e, wins, ratios = r.own[i] ** 2, r.wins[i] > 0.0, s.ratios[i]
+        whole = 1.0 - s.never[i] if x1 < 0.0 else 0.0
+        survival = larger(whole + unit * ratios, _ROUNDING / (1.0 + abs(x1)))
+        density = r.a[i] * s.rho[i] * s.inverse_time[i] * root * (1.0 / ROOT_TWO_PI)
+        r.log_f[i], inverse = density if wins else survival, 0.0 if wins else 1.0 / survival
+        by_shift, by_width = root * (s.slope_1[i] - s.slope_2[i]), -root * s.slope_2[i]
+        share = unit * inverse
+        by_decay = 1.0 if wins else share * ratios
+        by_root = 1.0 if wins else share * (x1 * by_shift + width * by_width)
+        s.by_x1[i] = share * by_shift - (by_decay + 0.5 * e * by_root) * x1 * shrink
+        s.by_width[i], s.by_c[i] = share * by_width, -s.never_c[i] * inverse
+        rest = s.front_e[i] if wins else share * s.ratios_e[i] - s.never_e[i] * inverse
+        s.by_e[i] = by_decay * s.decay_e[i] - 0.25 * by_root * x1 * x1 * shrink + rest
+    for i in range(count):
+        scale = s.decay[i] if s.x1[i] >= 0.0 else 0.0
+        r.log_f[i] = log(r.log_f[i]) + (s.decay[i] + s.front[i] if r.wins[i] > 0.0 else scale)
+
+
+@step
+def diffuse(r: Block, count: int) -> None:
+    s, varying = _new_work(), 0
+    for i in range(count):
+        varying += r.own[i] != 0.0
+    _geometry(r, s, count)
+    if varying:
+        _varying_noise(r, s, count)
+    else:
+        _fixed_noise(s, count)
+    _never(r, s, count)
+    _in_own_terms(r, s, count)
+    for i in range(count):
+        time, v, a, sv, wins = r.time[i], r.v[i], r.a[i], r.sv[i], r.wins[i]
+        by_miss, by_c = s.by_x1[i] * s.rho[i], s.by_c[i]  # in v·T − a
+        by_log_x1, by_log_width = s.by_x1[i] * s.x1[i], s.by_width[i] * s.width[i]
+        by_q = 0.5 * (by_log_width - by_log_x1 - wins) * s.inverse_q[i]
+        by_log_time = -0.5 * (by_log_width + by_log_x1 + 3.0 * wins)
+        r.d_time[i] = by_miss * v + by_q * sv * sv + by_log_time * s.inverse_time[i]
+        r.d_v[i] = by_miss * time - 2.0 * a * by_c
+        r.d_a[i] = (by_log_width + wins) / a - by_miss - 2.0 * by_c * (v + 2.0 * a * sv * sv)
+        r.d_sv[i] = 2.0 * sv * (by_q * time - 2.0 * a * a * by_c)
+        r.d_own[i] = 2.0 * r.own[i] * s.by_e[i]

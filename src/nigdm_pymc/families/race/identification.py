@@ -1,0 +1,85 @@
+"""What the formulas of a model with several accumulators must satisfy."""
+
+import numpy as np
+
+from ...formulas.links import to_link
+from ...specification.specification import Specification
+from ...support.arrays import Floats
+from ...support.errors import InputError, listing, notify
+
+_MOST_ROWS = 2_000  # only a continuous predictor gives more, and some of its values will do
+_STEP, _FLAT = 1e-5, 1e-7
+
+
+def require_one_value_for_a_trial(spec: Specification) -> None:
+    own = spec.family.by_accumulator
+    for name in (name for name in spec.family.all_parameters if name not in own):
+        for column in (x for x in spec.added_columns if x in spec.depends_on(name)):
+            raise InputError(
+                f"{name} belongs to the whole trial, so it cannot depend on {column}. Only "
+                f"{listing(own)} can differ between the accumulators."
+            )
+
+
+def note_equal_accumulators(spec: Specification) -> None:
+    used, stimulus = {*spec.predictor_columns, *spec.factor_columns}, spec.task.stimulus
+    if not spec.added_columns or "match" in used:
+        return
+    v = spec.given("v")
+    if stimulus and not {"accumulator", stimulus[0]} <= used:
+        notify(
+            "No formula names match, so the correct response has no advantage, and the model "
+            f"predicts an accuracy of chance. v is '{v}'. For a condition that changes the "
+            "evidence, write v='match * condition'."
+        )
+    elif "accumulator" not in used:
+        notify(
+            "No formula names accumulator, so the model takes all responses to be equally likely. "
+            f"v is '{v}'. Add accumulator to it, or give stimulus= (--stimulus) and add match."
+        )
+
+
+def _some_coefficients(spec: Specification) -> Floats:
+    """A reported vector with no special relation among its values."""
+    c, rng = spec.coefficients, np.random.default_rng(0)
+    working = np.zeros(c.size)
+    for k, x in enumerate(c.scalars):
+        working[k] = to_link(x.link, x.density.quantile(rng.uniform(0.52, 0.7)))
+    return c.reported(working)
+
+
+def _slopes(spec: Specification, places: list[int]) -> tuple[Floats, Floats]:
+    """For a step in each coefficient, the change in every row's scale, and in its ratios."""
+    names, c = spec.family.scaled, spec.coefficients
+    whole = spec.predictors(spec.design, []).only(names)
+    rows = np.random.default_rng(0).permutation(whole.distinct_rows(len(spec.design))[0])
+    steps = np.zeros((len(places), c.size))
+    steps[np.arange(len(places)), places] = [_STEP * c.scalars[k].scale for k in places]
+    rows, middle, ends = rows[:_MOST_ROWS], _some_coefficients(spec), []
+    with np.errstate(all="ignore"):
+        for sign in (1, -1):
+            found = whole.on_rows(rows).values(middle + sign * steps @ c.from_working.T)
+            values = np.stack([found[x] + np.zeros((len(places), len(rows))) for x in names], 1)
+            size = np.linalg.norm(values, axis=1, keepdims=True)
+            ends.append(np.concatenate([np.log(size), values / size], axis=1))
+        changes = np.nan_to_num(ends[0] - ends[1])
+    changes /= np.maximum(np.linalg.norm(changes, axis=(1, 2), keepdims=True), _STEP**2)
+    return changes[:, 0], changes[:, 1:].reshape(len(places), -1)
+
+
+def require_fixed_scale(spec: Specification) -> None:
+    """Refuse a model in which some coefficients can change the parameters but not their ratios."""
+    names, common = spec.family.scaled, spec.coefficients.common
+    sources = dict.fromkeys(x for name in names for x in spec.sources_of(name))
+    if not (places := [k for name in sources for k in common.get(name, ())]):
+        return
+    scales, ratios = _slopes(spec, places)
+    if np.linalg.matrix_rank(ratios, _FLAT) < np.linalg.matrix_rank(
+        np.hstack([scales, ratios]), _FLAT
+    ):
+        raise InputError(
+            f"The scale of this model is not fixed: {listing(names)} can all be multiplied by one "
+            "number with no change in the likelihood. Fix sv with the number sv=1 (--fix sv=1). To "
+            "estimate sv for the matching accumulator and keep it at 1 for the others, write "
+            "sv='0 + I(match)'."
+        )

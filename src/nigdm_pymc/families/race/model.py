@@ -1,0 +1,136 @@
+"""`RaceModel`: a regression of a race's parameters on a table of trials."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from ...formulas.tokens import tokens_of
+from ...models.base import BaseModel
+from ...specification.arguments import as_mapping
+from ...specification.family import Family
+from ...support.columns import find_column, matching
+from ...support.errors import InputError
+from ...support.levels import levels_of
+from ...support.parameters import PARAMETERS
+from ...trials.checked import is_design
+from ...trials.options import Label
+from .family import RaceFamily
+
+_ONLY_IN = {"start": "ballistic", "sn": "diffusion"}
+# Parameters of a diffusion between two boundaries, each with what to do instead
+LACKING = {
+    "z": "For a bias, give each response its own threshold, with a='accumulator'.",
+    "sz": "The LBA varies its starts, with accumulators='ballistic' and start.",
+    "collapse": "Its thresholds stay where they are. Model has collapse, for two responses.",
+}
+
+
+class RaceModel(BaseModel):
+    """A race among two to ten responses, each of which has its own accumulator.
+
+    The formulas of `v`, `a`, `start`, `sv` and `sn` may use `accumulator`, which is the label of
+    its response, and `match`, which is true for the accumulator that the stimulus names.
+
+    Parameters
+    ----------
+    trials
+        What `read_trials` gives, with `choices=` or for two responses. A design with no `rt` or
+        `response` can simulate.
+    accumulators
+        "diffusion", which with `sv=0` and `sn=0` is the racing diffusion model, or "ballistic",
+        the LBA.
+    stimulus
+        The column that holds each trial's correct response. With two responses it may also be a
+        column and a level, as in `Model`.
+    v
+        The mean drift. By default it is "match", or without a stimulus "0 + accumulator".
+    a
+        The distance to the threshold. In the LBA it is measured from the top of the starts.
+    start
+        The range of the LBA's uniform start. By default one value is estimated.
+    sv, sn
+        Variation between trials in each accumulator's drift, and in a diffusing one's precision.
+        Both are 0 by default, but the LBA has `sv=1`, which sets its scale.
+    t, st, lapse, omission, fast_guess, guess_time
+        A number or a formula, as in `Model`. The accumulators share them. The LBA has `st=0` by
+        default, as published.
+    choices
+        The responses of a design or of a table that was not read yet, as in `read_trials`. A
+        design's are otherwise the levels of its stimulus.
+    z, sz, collapse, no_go
+        A race has none of these, so they can only keep their defaults.
+    subject, deadline, rt_range, lapse_max, define, priors, links, centred
+        As in `Model`.
+    """
+
+    def __init__(
+        self,
+        trials: pd.DataFrame,
+        *,
+        accumulators: str = "diffusion",
+        stimulus: str | tuple[str, Any] | None = None,
+        v: str | float | None = None,
+        a: str | float = "1",
+        start: str | float | None = None,
+        t: str | float = "1",
+        sv: str | float | None = None,
+        sn: str | float = 0,
+        st: str | float | None = None,
+        lapse: str | float = "1",
+        omission: str | float | None = None,
+        fast_guess: str | float | None = None,
+        guess_time: str | float | None = None,
+        z: float = 0.5,
+        sz: float = 0,
+        collapse: float = 0,
+        choices: Sequence[Label] | None = None,
+        subject: str | None = None,
+        deadline: float | str | None = None,
+        no_go: None = None,
+        rt_range: tuple[float, float] | None = None,
+        lapse_max: float | None = None,
+        define: Mapping[str, str | float] | None = None,
+        priors: Mapping[str, str] | None = None,
+        links: Mapping[str, str] | None = None,
+        centred: bool | Mapping[str, bool] | None = None,
+    ) -> None:
+        given = dict(locals())
+        super().__init__(trials, *self._family_and_parameters(given))
+
+    def _family_and_parameters(self, arguments: Mapping[str, Any]) -> tuple[Family, dict[str, Any]]:
+        family = RaceFamily.from_record({**arguments, "choices": _choices(arguments)})
+        for name, kind in _ONLY_IN.items():
+            if name not in family.parameters and arguments.get(name) not in (None, 0):
+                raise InputError(
+                    f"Only accumulators='{kind}' (--accumulators {kind}) have {name}. Leave out "
+                    f"{name}, or use those."
+                )
+        for name, remedy in LACKING.items():
+            if arguments.get(name) not in (None, PARAMETERS[name].neutral):
+                raise InputError(f"A race has no {name}, so leave it out. {remedy}")
+        if arguments.get("stimulus") is None:
+            _refuse_match(arguments, family.parameters)
+        return family, dict(arguments)
+
+
+def _choices(arguments: Mapping[str, Any]) -> Any:
+    trials, stimulus = arguments["trials"], arguments.get("stimulus")
+    if arguments.get("choices") is not None or not isinstance(stimulus, str):
+        return arguments.get("choices")
+    if not is_design(trials) or trials.attrs.keys() & {"labels", "checked"}:
+        return None
+    table = trials.rename(columns=str)
+    return levels_of(table[find_column(table, stimulus, "stimulus")])
+
+
+def _refuse_match(arguments: Mapping[str, Any], names: Mapping[str, Any]) -> None:
+    formulas = [*map(arguments.get, names), *as_mapping("define", arguments.get("define")).values()]
+    words = {x.word for text in formulas if isinstance(text, str) for x in tokens_of(text)}
+    if "match" in words and not matching(
+        "match", [*map(str, getattr(arguments["trials"], "columns", ()))]
+    ):
+        raise InputError(
+            "A formula names match, which is true for the accumulator of the correct response. "
+            "Name the column of correct responses with stimulus= (--stimulus)."
+        )

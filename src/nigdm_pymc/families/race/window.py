@@ -1,0 +1,167 @@
+"""The mean of a race's density or survival over the window of times that `st` allows.
+
+A race can have a peak or an edge anywhere in the window, so no fixed rule serves. Each part of it
+gets Lobatto's rule, and is halved until that rule also integrates the slope to the known
+difference between its ends. The parts of all rows share one queue, so the blocks stay full.
+"""
+
+import math
+
+import numpy as np
+from numpy.polynomial import Legendre
+
+from ...compiled.elementary import exp, larger, log, smaller
+from ...compiled.jit import BLOCK, Block, block_type, inline, padded, scratch, step
+from ...likelihood.block import DENSITY, LOG_ZERO, SHARED
+from ..diffusion.rules import LONGEST_TIME
+
+_COUNT = 7
+_NODES = np.r_[-1.0, Legendre.basis(_COUNT - 1).deriv().roots().real, 1.0]
+RULE = np.column_stack(
+    [(1 + _NODES) / 2, Legendre.basis(_COUNT - 1)(_NODES) ** -2.0 / (_COUNT * (_COUNT - 1))]
+)
+_TOLERANCE = 1e-6  # for the slope, whose error is several times that of the mean
+_DEEPEST, _MOST_HALVINGS = 36, 100
+_ROOM, _NARROWEST = BLOCK * (_DEEPEST + 2), 2.0**-_DEEPEST
+FIRST = len(SHARED) + 1  # the slot of the first accumulator's first input, after st
+
+# A part's ends are shares of st, from the window's middle.
+_QUEUE = np.dtype(
+    [("row", np.uintp, _ROOM), ("lo", float, _ROOM), ("hi", float, _ROOM)], align=True
+)
+_SUMS = block_type(
+    *("row_total", "row_size", "halvings"),  # by row. `row_size` is the log of a rough integral.
+    *("lo", "hi", "centre", "share", "total", "steepness", "first", "last", "old", "new"),
+    integers=("row",),
+)
+new_queue, new_sums = scratch(_QUEUE), scratch(_SUMS)
+
+
+@inline
+def _centre(b: Block, i: int) -> float:
+    return smaller(b.rt[i] - b.t[i], LONGEST_TIME)
+
+
+@inline
+def _beginning(b: Block, i: int) -> float:
+    """The share of st at which the decision time passes 0."""
+    time, st = _centre(b, i), b.st[i]
+    return -0.5 if time > 0.5 * st else -time / st if time > -0.5 * st else 0.5
+
+
+@step
+def begin(b: Block, s: Block, queue: Block, count: int, side: int, inputs: int) -> int:
+    """Queue each row's window, and say how many there are. Before time 0 all survive."""
+    waiting = 0
+    for k in range(inputs):
+        for i in range(padded(count)):
+            b.partials[k, i] = 0.0
+    for i in range(padded(count)):
+        lo = _beginning(b, i)
+        early = 0.0 if side == DENSITY else lo + 0.5
+        s.row_total[i], s.halvings[i] = early, 0.0
+        b.log_f[i] = 0.0 if early > 0.0 else LOG_ZERO
+        if i < count and b.valid[i] > 0.0 and lo < 0.5:
+            queue.row[waiting], queue.lo[waiting], queue.hi[waiting] = i, lo, 0.5
+            waiting += 1
+    return waiting
+
+
+@step
+def take(
+    b: Block, s: Block, queue: Block, term: Block, first: int, count: int, inputs: int
+) -> None:
+    """Give `term` the inputs of so many parts from the queue."""
+    for i in range(padded(count)):
+        place = first + (i if i < count else 0)
+        s.row[i], s.lo[i], s.hi[i] = queue.row[place], queue.lo[place], queue.hi[place]
+        s.centre[i], term.t[i], term.valid[i] = _centre(b, s.row[i]), 0.0, 1.0
+        term.response[i] = b.response[s.row[i]]
+    for k in range(FIRST - 1, inputs):
+        for i in range(padded(count)):
+            term.inputs[k, i] = b.inputs[k, np.uintp(s.row[i])]
+
+
+@step
+def place_node(s: Block, term: Block, count: int, node: int) -> None:
+    for i in range(padded(count)):
+        s.share[i] = s.lo[i] + RULE[node, 0] * (s.hi[i] - s.lo[i])
+        term.rt[i] = s.centre[i] + s.share[i] * term.st[i]
+
+
+@step
+def add_node(
+    s: Block, part: Block, term: Block, count: int, node: int, side: int, inputs: int
+) -> None:
+    """Add a node to each part's means, on the scale of its largest node so far."""
+    weight, fresh = RULE[node, 1], node == 0
+    for i in range(padded(count)):
+        # A density is 0 at time 0, where its slope can be infinite.
+        absent = (side == DENSITY) & (term.rt[i] <= 1e-15 * term.st[i])
+        log_f, largest = LOG_ZERO if absent else term.log_f[i], LOG_ZERO if fresh else part.log_f[i]
+        rises, ratio = log_f > largest, exp(-abs(log_f - largest))
+        old, height = ratio if rises else 1.0, 1.0 if rises else 0.0 if absent else ratio
+        part.log_f[i], s.old[i], s.new[i] = larger(log_f, largest), old, weight * height
+        s.first[i], s.last[i] = height if fresh else old * s.first[i], height
+    for i in range(padded(count)):
+        old, new = s.old[i], s.new[i]
+        slope = new * term.d_rt[i] if new > 0.0 else 0.0
+        s.total[i] = new + (0.0 if fresh else old * s.total[i])
+        s.steepness[i] = abs(slope) + (0.0 if fresh else old * s.steepness[i])
+        part.d_rt[i] = slope + (0.0 if fresh else old * part.d_rt[i])
+        part.d_st[i] = slope * s.share[i] + (0.0 if fresh else old * part.d_st[i])
+    for k in range(np.uintp(FIRST), np.uintp(inputs)):
+        for i in range(padded(count)):
+            added = s.new[i] * term.partials[k, i] if s.new[i] > 0.0 else 0.0
+            part.partials[k, i] = added + (0.0 if fresh else s.old[i] * part.partials[k, i])
+
+
+@step
+def settle(
+    b: Block, s: Block, queue: Block, part: Block, waiting: int, count: int, inputs: int
+) -> int:
+    """Add each part to its row or queue its halves, and say how many parts then wait."""
+    # A part that was halved does not count, since its halves may yet have to find its peak again.
+    for i in range(count):
+        row = np.uintp(s.row[i])
+        s.row_size[row] = b.log_f[row] + log(s.row_total[row]) if s.row_total[row] else LOG_ZERO
+    for i in range(count):
+        row = np.uintp(s.row[i])
+        size = s.total[i] ** 2 / (s.total[i] + b.st[row] * s.steepness[i])
+        s.row_size[row] = larger(part.log_f[i] + log(size), s.row_size[row])
+    for i in range(count):
+        row, lo, hi = np.uintp(s.row[i]), s.lo[i], s.hi[i]
+        st, width, middle, total = b.st[row], hi - lo, 0.5 * (lo + hi), s.total[i]
+        rise, bend = s.last[i] - s.first[i], 0.5 * (s.last[i] + s.first[i]) - total
+        error = abs(width * st * part.d_rt[i] - rise)
+        error += abs(st * (part.d_st[i] - middle * part.d_rt[i]) - bend)
+        rough = width * error * exp(part.log_f[i] - s.row_size[row]) > _TOLERANCE
+        if rough and width > _NARROWEST and s.halvings[row] < _MOST_HALVINGS:
+            s.halvings[row] += 1.0
+            queue.row[waiting], queue.lo[waiting], queue.hi[waiting] = row, lo, middle
+            queue.row[waiting + 1], queue.lo[waiting + 1], queue.hi[waiting + 1] = row, middle, hi
+            waiting += 2
+            continue
+        if width < 1.0:  # then st is not tiny, and the ends give the slopes exactly
+            part.d_rt[i] = rise / (width * st)
+            part.d_st[i] = bend / st + middle * part.d_rt[i]
+        rises, ratio = part.log_f[i] > b.log_f[row], exp(-abs(part.log_f[i] - b.log_f[row]))
+        old, new = (ratio, width) if rises else (1.0, width * ratio)
+        b.log_f[row] = larger(part.log_f[i], b.log_f[row])
+        s.row_total[row] = old * s.row_total[row] + new * total
+        b.d_rt[row] = old * b.d_rt[row] + new * part.d_rt[i]
+        for k in range(FIRST - 1, inputs):
+            b.partials[k, row] = old * b.partials[k, row] + new * part.partials[k, i]
+    return waiting
+
+
+@step
+def finish(b: Block, s: Block, count: int, inputs: int) -> None:
+    """Turn each row's sums into the log of its mean, and that logarithm's partials."""
+    for i in range(padded(count)):
+        total = s.row_total[i]
+        b.log_f[i] = b.log_f[i] + log(total) if total > 0.0 else -math.inf
+        s.new[i] = 1.0 / total if total > 0.0 else 0.0
+    for k in range(inputs):
+        for i in range(padded(count)):
+            b.partials[k, i] *= s.new[i]

@@ -1,0 +1,375 @@
+"""Everything that a model estimates, laid out in one vector, with names and priors.
+
+The vector holds the scalars (coefficients, SDs, correlations), then the random effects.
+It has two forms. Results use the *reported* form, in which a coefficient means what it does in
+lme4. Priors apply to the *working* form, in which coefficients and correlated effects stand at the
+means of the continuous predictors, and correlations are partial.
+"""
+
+import dataclasses
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..support.arrays import Floats, Indices
+from ..support.errors import InputError
+from . import partial_correlations as correlations
+from .blocks import Block, Covariance, check_tags, effect_names, moves, prefix
+from .centring import inverse_of
+from .defined import with_scales
+from .design_matrix import Design
+from .links import REACH, slope_at, to_link
+from .prior_keys import AT_MEANS, Choice, GivenPriors
+from .priors import COLUMN_MEANS, MEANS, Density, Prior, parse_prior
+from .regression import Group, Regression
+
+MOST_SCALARS = 2_000
+_DEFAULT_CORRELATION = Prior("LKJ", (2.0,))
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """A number with a prior of its own. The prior describes its inverse `link`."""
+
+    choice: Choice
+    density: Density
+    link: str
+    start: float  # a plausible value, before the link
+    scale: float  # a plausible change
+    even: bool = False
+
+    @property
+    def prior(self) -> Prior:
+        return self.choice.prior
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        lower, upper = to_link(self.link, np.array([self.density.lower, self.density.upper]))
+        return float(lower), float(upper)
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A named part of the vector, as it appears in the posterior."""
+
+    name: str
+    kind: str  # "common", "sd", "corr" or "effect"
+    coords: dict[str, tuple[str, ...]]
+    places: Indices
+
+    @property
+    def labels(self) -> list[str]:
+        cells = itertools.product(*self.coords.values())
+        return [f"{self.name}[{', '.join(cell)}]" if cell else self.name for cell in cells]
+
+
+class _Term(NamedTuple):
+    """A random-effect term whose effects have no places yet. `sds` has a row for each part."""
+
+    parameter: str
+    group: Group
+    sds: Indices
+    to_means: Floats
+
+
+def _to_means(design: Design, whole: Floats, scalars: Sequence[Scalar]) -> Floats:
+    """The rows of `whole` for the priors that stand at the means. The others stay as they are."""
+    matrix = np.eye(len(whole))
+    for k, prior in enumerate(scalar.prior for scalar in scalars):
+        if prior.at == COLUMN_MEANS:
+            matrix[k] += design.moments()[0]
+        elif prior.at == MEANS or prior.own_units:
+            matrix[k] = whole[k]
+    return matrix
+
+
+def _netcdf_safe(name: str) -> str:
+    return name.replace("/", "÷")
+
+
+class Coefficients:
+    """`bare_names` renames a parameter whose formula is "1", if that is not in its own units."""
+
+    def __init__(
+        self,
+        regressions: Sequence[Regression],
+        priors: Mapping[str, object],
+        bare_names: Mapping[str, str],
+    ) -> None:
+        check_tags(regressions)
+        self.bare_names, self._given = bare_names, GivenPriors(priors)
+        self.regressions = {r.parameter.name: with_scales(r, self._given) for r in regressions}
+        self.scalars: list[Scalar] = []
+        self.variables: list[Variable] = []
+        self.common: dict[str, Indices] = {}
+        self._to_means: list[Floats] = []  # of each parameter's common terms
+        terms, joined = self._add_scalars()
+        self.size = len(self.scalars)
+        self.blocks = [self._add_effects(x.parameter, x.group, x.to_means) for x in terms]
+        self.covariances = [
+            Covariance(tuple(self.blocks[k] for k in own), part, sds, joined[own][part])
+            for own in sorted(joined)
+            for part, sds in enumerate(np.hstack([terms[k].sds for k in own]))
+        ]
+        self.labels = [""] * self.size
+        for variable in self.variables:
+            for place, text in zip(variable.places.flat, variable.labels, strict=True):
+                self.labels[place] = text
+        self._check_names()
+        self.to_working = self._linear_map(np.asarray)
+        self.from_working = self._linear_map(inverse_of)
+        self._given.check_remarks((s.choice, self.remark(k)) for k, s in enumerate(self.scalars))
+
+    def _check_names(self) -> None:
+        self._given.check_keys()
+        for names in (self.labels, [variable.name for variable in self.variables]):
+            if twice := [name for name, count in Counter(names).items() if count > 1]:
+                raise InputError(
+                    f"Two terms would both be called {twice[0]}. Use a column either as a "
+                    "predictor or as a grouping factor, or rename it."
+                )
+        if not 0 < len(self.scalars) <= MOST_SCALARS:
+            raise InputError(
+                f"A model must estimate from 1 to {MOST_SCALARS:,} coefficients, and this one has "
+                f"{len(self.scalars):,}. Give at least one parameter a formula, such as '1'."
+            )
+
+    def _append(self, name: str, scalar: Scalar, lower: float, upper: float) -> None:
+        """Add a scalar, with its prior cut to the range that it can take."""
+        d = scalar.density
+        density = dataclasses.replace(d, lower=max(d.lower, lower), upper=min(d.upper, upper))
+        cut = (density.lower, density.upper) != (d.lower, d.upper)
+        if density.lower >= density.upper or (cut and density.mass < 1e-6):
+            raise InputError(
+                f"The prior {scalar.prior} has almost no mass where {name} can lie, from "
+                f"{lower:g} to {upper:g}. Choose a prior for that range."
+            )
+        self.scalars.append(dataclasses.replace(scalar, density=density))
+
+    def _variable(self, name: str, kind: str, labels: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """Declare a variable at the end of the scalars, and give its name and each [element]."""
+        name, count = _netcdf_safe(name), len(self.scalars)
+        places = np.arange(count, count + len(labels)) if labels else np.array(count)
+        variable = Variable(name, kind, {f"{name}_dim": tuple(labels)} if labels else {}, places)
+        self.variables.append(variable)
+        return ((name, text.removeprefix(name)) for text in variable.labels)
+
+    def _add_common(self, regression: Regression, bare_name: str) -> Indices:
+        p, design, link = regression.parameter, regression.common, regression.link
+        first, baseline, centring = len(self.scalars), design.baseline, design.centring()
+        moved, effect = moves(centring.matrix), _on_link(regression, p.effect)
+        lower, upper = max(p.lower, REACH[link][0]), min(p.upper, REACH[link][1])
+        start = p.start if lower < p.start < upper else lower + min(1, (upper - lower) / 2)
+        for term in design.terms:
+            name = bare_name if regression.is_bare else f"{p.name}_{term.name}"
+            for k, key in zip(
+                term.columns, self._variable(name, "common", term.labels), strict=True
+            ):
+                if k not in baseline:
+                    scale = effect / float(centring.units[k])
+                    choice = self._given.choose(*key, _default("Normal", 0.0, scale), moved[k])
+                    scale = scale or choice.prior.density.width
+                    self.scalars.append(
+                        Scalar(choice, choice.prior.density, "identity", 0.0, scale)
+                    )
+                    continue
+                default = None if p.is_defined else parse_prior(p.name, p.prior, True)
+                choice = self._given.choose(*key, default, moved[k], bare_name)
+                density, scale = choice.prior.density, effect if p.is_defined else 1.0
+                if regression.is_bare:
+                    scale = density.width if p.is_defined else start or 1.0
+                    scalar = Scalar(choice, density, "identity", start, scale, p.even)
+                    self._append(p.name, scalar, lower, upper)
+                elif choice.prior.own_units:
+                    self._append(p.name, Scalar(choice, density, link, start, scale), lower, upper)
+                else:
+                    self.scalars.append(
+                        Scalar(choice, density, "identity", to_link(link, start), scale)
+                    )
+        self._to_means.append(_to_means(design, centring.matrix, self.scalars[first:]))
+        return np.arange(first, len(self.scalars))
+
+    def _add_sds(self, regression: Regression, group: Group) -> _Term:
+        p, design = regression.parameter, group.design
+        # Uncorrelated effects are so where the predictors are 0, and moving them would change that.
+        centring = design.centring(move=group.correlated)
+        moved = moves(centring.matrix)
+        sds = np.empty((len(group.by_levels) or 1, len(design.names)), dtype=np.intp)
+        for term in design.terms:
+            name = f"{prefix(p.name, term)}_sd_{group.name}"
+            keys = self._variable(name, "sd", _in_each_part(group, term.labels))
+            for cell, key in zip(
+                itertools.product(range(len(sds)), term.columns), keys, strict=True
+            ):
+                scale = _on_link(regression, p.spread) / float(centring.sizes[cell[1]])
+                choice = self._given.choose(*key, _default("HalfNormal", scale), moved[cell[1]])
+                scale = scale or choice.prior.density.width
+                sds[cell] = len(self.scalars)
+                scalar = Scalar(choice, choice.prior.density, "identity", scale / 2, scale)
+                self._append("".join(key), scalar, 0, np.inf)
+        each = [_to_means(design, centring.matrix, [self.scalars[k] for k in row]) for row in sds]
+        if np.ptp(each, axis=0).any():
+            raise InputError(
+                f"The priors of the SDs of {p.name} stand at the predictors' means for one "
+                f"{group.by}, and where they are 0 for another. Give all of them keys that end in "
+                f"{AT_MEANS}, or none."
+            )
+        return _Term(p.name, group, sds, each[0])
+
+    def _add_correlations(self, name: str, group: Group, effects: Sequence[str]) -> Indices:
+        """Their places, with a row for each part."""
+        first, size = len(self.scalars), len(effects)
+        if pairs := [(k, j) for k in range(size) for j in range(k)]:
+            labels = _in_each_part(group, [f"{effects[j]}, {effects[k]}" for k, j in pairs])
+            name, _ = next(self._variable(name, "corr", labels))
+            choice = self._given.choose(name, "", _DEFAULT_CORRELATION, moves=False)
+            for _, j in pairs * (len(labels) // len(pairs)):
+                shape = correlations.partial_shape(choice.prior.arguments[0], size, j)
+                self.scalars.append(
+                    Scalar(choice, Prior("LKJ", (shape,)).density, "identity", 0, 1)
+                )
+        return np.arange(first, len(self.scalars)).reshape(len(group.by_levels) or 1, len(pairs))
+
+    def _add_scalars(self) -> tuple[list[_Term], dict[tuple[int, ...], Indices]]:
+        """The random-effect terms, and the correlations of each set that shares a matrix."""
+        terms, joined = list[_Term](), dict[tuple[int, ...], Indices]()
+        tagged: dict[tuple[str, str, str], list[int]] = {}
+        for name, regression in self.regressions.items():
+            self.common[name] = self._add_common(regression, self.bare_names.get(name, name))
+            for k, group in enumerate(regression.groups, len(terms)):
+                terms.append(self._add_sds(regression, group))
+                if group.tag:
+                    tagged.setdefault((group.tag, group.name, group.written), []).append(k)
+                    continue
+                effects = group.design.names if group.correlated else []
+                joined[k,] = self._add_correlations(f"{name}_corr_{group.name}", group, effects)
+        for (tag, factor, _), own in tagged.items():
+            is_only = [key[1] for key in tagged].count(factor) == 1
+            effects = [x for k in own for x in effect_names(terms[k].parameter, terms[k].group)]
+            name = f"corr_{factor}" if is_only else f"corr_{tag}_{factor}"
+            joined[tuple(own)] = self._add_correlations(name, terms[own[0]].group, effects)
+        return terms, joined
+
+    def _add_effects(self, parameter: str, group: Group, to_means: Floats) -> Block:
+        width = len(to_means)
+        places = self.size + np.arange(len(group.levels) * width).reshape(-1, width)
+        self.size += places.size
+        taken = group.name in ("chain", "draw", *self.regressions)
+        factor = {_netcdf_safe(group.name) + ("_level" if taken else ""): group.levels}
+        for term in group.design.terms:
+            name = _netcdf_safe(f"{prefix(parameter, term)}_{group.name}")
+            coords = factor | ({f"{name}_dim": term.labels} if term.labels else {})
+            own = places[:, term.columns if term.labels else term.columns[0]]
+            self.variables.append(Variable(name, "effect", coords, own))
+        return Block(parameter, group, places, to_means)
+
+    def _linear_map(self, of: Callable[[Floats], Floats]) -> sparse.csr_array:
+        """The linear part of the map between the two forms. `of` picks its direction."""
+        parts, done = [], 0
+        for matrix, places in zip(self._to_means, self.common.values(), strict=True):
+            if len(places):
+                parts += [sparse.eye_array(places[0] - done), sparse.coo_array(of(matrix))]
+                done = places[-1] + 1
+        parts.append(sparse.eye_array(len(self.scalars) - done))
+        for block in self.blocks:
+            each = sparse.coo_array(of(block.to_means))
+            parts.append(sparse.kron(sparse.eye_array(len(block.effects)), each, format="coo"))
+        return sparse.csr_array(sparse.block_diag(parts))
+
+    @property
+    def sd_places(self) -> Indices:
+        """At each effect's place, the place of its SD."""
+        places = np.zeros(self.size, dtype=np.intp)
+        for each in self.covariances:
+            places[each.effects] = each.sds
+        return places
+
+    def reported(self, working: Floats) -> Floats:
+        """Convert vectors, which lie along the last axis. They may end after the scalars."""
+        size = working.shape[-1]
+        matrix = self.from_working if size == self.size else self.from_working[:size, :size]
+        vectors = (matrix @ working.reshape(-1, size).T).T.reshape(working.shape)
+        for each in self.covariances:
+            sds = working[..., each.sds]
+            pairs = correlations.from_partial(working[..., each.correlations])
+            if len(each.moved):
+                sds, pairs = correlations.mapped(inverse_of(each.to_means), sds, pairs)
+            vectors[..., each.sds], vectors[..., each.correlations] = sds, pairs
+        return vectors
+
+    def at_means(self, reported: Floats) -> Floats:
+        """The working form, but with whole correlations."""
+        vectors = (self.to_working @ reported.reshape(-1, self.size).T).T.reshape(reported.shape)
+        for each in (each for each in self.covariances if len(each.moved)):
+            vectors[..., each.sds], vectors[..., each.correlations] = correlations.mapped(
+                each.to_means, reported[..., each.sds], reported[..., each.correlations]
+            )
+        return vectors
+
+    def working(self, reported: Floats) -> Floats:
+        vectors = self.at_means(reported)
+        for places in (each.correlations for each in self.covariances):
+            vectors[..., places] = correlations.to_partial(vectors[..., places])
+        return vectors
+
+    @property
+    def spreads_at_means(self) -> dict[str, Variable]:
+        """The SDs and correlations that have the priors, by the name of their reported form."""
+        moved = [place for each in self.covariances for place in each.moved]
+        return {
+            variable.name: dataclasses.replace(variable, name=variable.name + AT_MEANS)
+            for variable in self.variables
+            if variable.kind in ("sd", "corr") and np.isin(variable.places, moved).any()
+        }
+
+    def priors_behind(self, place: int) -> list[int]:
+        """The scalars whose priors make up that of one reported number."""
+        for each in self.covariances:
+            spread = [*each.sds.tolist(), *each.correlations.tolist()]
+            if place in each.sds and place not in each.moved:
+                return [place]
+            if place in each.correlations and place not in each.moved:
+                return each.correlations.tolist()
+            if place in spread or place in each.effects:
+                return spread
+        return sorted(self.from_working[[place]].nonzero()[1].tolist())
+
+    def remark(self, place: int) -> str:
+        """What a reader needs to know of a scalar's prior, besides its key."""
+        scalar, remarks = self.scalars[place], []
+        whole, cut = scalar.prior.density, scalar.density
+        if (whole.lower, whole.upper) != (cut.lower, cut.upper):
+            remarks.append(f"cut to ({cut.lower:g}, {cut.upper:g})")
+        if scalar.link != "identity":
+            remarks.append("in own units")
+        moved = np.diff(self.to_working.indptr[place : place + 2])[0] > 1
+        if moved or any(place in each.moved for each in self.covariances):
+            remarks.append("at the predictors' means")
+        return ", ".join(remarks)
+
+
+def _in_each_part(group: Group, labels: Sequence[str]) -> list[str]:
+    if not (group.by_levels and labels):
+        return [*group.by_levels, *labels]
+    return [f"{level}, {text}" for level in group.by_levels for text in labels]
+
+
+def _default(family: str, *arguments: float) -> Prior | None:
+    """A defined parameter has no scale, and so no defaults, unless its baseline gives it one."""
+    return Prior(family, arguments) if arguments[-1] else None
+
+
+def _on_link(regression: Regression, scale: float) -> float:
+    """What a scale under the default link amounts to under the link that was chosen."""
+    p = regression.parameter
+    ratio = (
+        1.0
+        if p.link == regression.link
+        else slope_at(p.link, p.start or 1.0) / slope_at(regression.link, p.start or 1.0)
+    )
+    return float(f"{scale * ratio:.2g}")

@@ -1,0 +1,158 @@
+"""From the vector of coefficients to each parameter's value on each row of a table."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..support.arrays import Floats, Indices
+from ..support.errors import InputError
+from ..support.levels import distinct_rows
+from .arithmetic import Node
+from .blocks import Block, Covariance
+from .coefficients import Coefficients
+from .links import to_own
+from .nonlinear import Expression
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """One parameter. Rows with equal predictors share a cell, which is a row of `matrix`."""
+
+    matrix: sparse.csr_array
+    link: str
+    cells: Indices
+
+
+class NewLevels(NamedTuple):
+    """Levels that were not fitted, with a row of `places` for the effects of each."""
+
+    covariance: Covariance
+    labels: list[str]
+    places: Indices
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """Every parameter on one table. Effects of `new_levels` follow the fitted vector.
+
+    `inputs` has the columns that the `expressions` use.
+    """
+
+    estimated: dict[str, Predictor]
+    fixed: Mapping[str, float]
+    new_levels: list[NewLevels]
+    expressions: Mapping[str, Expression]
+    inputs: Mapping[Node, Floats]
+
+    def only(self, names: Collection[str]) -> Self:
+        """Without the other parameters that vary, except those that these are computed from."""
+        expressions = {name: x for name, x in self.expressions.items() if name in names}
+        needed = {*names, *(name for x in expressions.values() for name in x.estimated)}
+        leaves = {node for x in expressions.values() for node in x.root.walk() if not node.operands}
+        return replace(
+            self,
+            estimated={name: p for name, p in self.estimated.items() if name in needed},
+            expressions=expressions,
+            inputs={leaf: x for leaf, x in self.inputs.items() if leaf in leaves},
+        )
+
+    def distinct_rows(self, count: int) -> tuple[Indices, Indices]:
+        """Of the table's `count` rows, as far as its parameters can tell them apart."""
+        columns = [*(p.cells for p in self.estimated.values()), *self.inputs.values()]
+        return distinct_rows(columns, count)
+
+    def on_rows(self, rows: Indices) -> Self:
+        estimated = {name: replace(p, cells=p.cells[rows]) for name, p in self.estimated.items()}
+        inputs = {leaf: x[rows] for leaf, x in self.inputs.items()}
+        return replace(self, estimated=estimated, inputs=inputs)
+
+    def extended(self, vector: Floats, rng: np.random.Generator) -> Floats:
+        """A vector, with effects drawn for the levels that were not fitted."""
+        result = np.pad(vector, (0, sum(new.places.size for new in self.new_levels)))
+        for covariance, _, places in self.new_levels:
+            result[places] = rng.standard_normal(places.shape) @ covariance.cholesky(vector).T
+        return result
+
+    def completed(self, estimated: Mapping[str, Any], maths: Any = np) -> dict[str, Any]:
+        """The estimated parameters' values, with the others'. Rows lie along the last axis."""
+        fixed = {name: np.array(x) if maths is np else x for name, x in self.fixed.items()}
+        computed = {n: x.value(estimated, self.inputs, maths) for n, x in self.expressions.items()}
+        return {**fixed, **estimated, **computed}
+
+    def values(self, vectors: Floats) -> dict[str, Floats]:
+        """Arrays that broadcast to (rows,) for one vector, and to (vectors, rows) for several."""
+        values = {}
+        for name, p in self.estimated.items():
+            own = to_own(p.link, (p.matrix @ vectors.T).T)
+            values[name] = own if own.shape[-1] == 1 else own[..., p.cells]
+        return self.completed(values)
+
+
+def _new_levels(
+    covariance: Covariance, labels: list[str], added: Mapping[Block, Indices], trials: pd.DataFrame
+) -> NewLevels:
+    """Those of the new levels that have this covariance."""
+    group = covariance.group
+    places = np.hstack([added[block] for block in covariance.blocks])
+    if not group.by:
+        return NewLevels(covariance, labels, places)
+    codes = group.codes(trials)[0] - len(group.levels)
+    codes, parts = codes[codes >= 0], group.parts_of(trials)[codes >= 0]
+    own = np.unique(codes[parts == covariance.part])
+    if len(both := np.intersect1d(own, codes[parts != covariance.part])):
+        raise InputError(
+            f"The new {group.name} '{labels[both[0]]}' has more than one {group.by}, and each "
+            f"{group.by} has its own SDs. Give it another label in each."
+        )
+    return NewLevels(covariance, [labels[k] for k in own], places[own])
+
+
+def build_predictors(
+    coefficients: Coefficients,
+    fixed: Mapping[str, float],
+    expressions: Mapping[str, Expression],
+    trials: pd.DataFrame,
+    factors: Collection[str] | None = None,
+) -> Predictors:
+    """`factors` names the columns whose random effects count. By default all do."""
+    size, parts = coefficients.size, {}
+    added, labels = dict[Block, Indices](), dict[Block, list[str]]()
+    for name, regression in coefficients.regressions.items():
+        blocks = [
+            block
+            for block in coefficients.blocks
+            if block.parameter == name
+            and (factors is None or set(block.group.factor) <= {*factors})
+        ]
+        columns = regression.common.columns.copy()
+        for block in blocks:
+            columns += [*block.group.factor, *block.group.design.columns]
+        first, cells = distinct_rows([trials[c] for c in dict.fromkeys(columns)], len(trials))
+        rows = trials.iloc[first]
+        weights = [regression.common.matrix(rows)]
+        places = [np.broadcast_to(coefficients.common[name], weights[0].shape)]
+        for block in blocks:
+            codes, labels[block] = block.group.codes(rows)
+            count = len(labels[block]) * block.width
+            added[block], size = size + np.arange(count).reshape(-1, block.width), size + count
+            weights.append(block.group.design.matrix(rows))
+            places.append(np.vstack([block.effects, added[block]])[codes])
+        parts[name] = (np.hstack(weights), np.hstack(places), cells)
+
+    estimated = {}
+    for name, (weight, place, cells) in parts.items():
+        used, regression = weight != 0, coefficients.regressions[name]
+        starts = np.concatenate([[0], np.cumsum(used.sum(axis=1))])
+        matrix = sparse.csr_array((weight[used], place[used], starts), shape=(len(weight), size))
+        estimated[name] = Predictor(matrix, regression.applied_link, cells)
+    new_levels = [
+        _new_levels(each, new, added, trials)
+        for each in coefficients.covariances
+        if (new := labels.get(each.blocks[0]))
+    ]
+    inputs = {leaf: x for each in expressions.values() for leaf, x in each.inputs(trials).items()}
+    return Predictors(estimated, fixed, new_levels, expressions, inputs)

@@ -1,0 +1,68 @@
+"""The compiled log-posterior on the real line. It is the fast twin of `Model.pymc_model`.
+
+It is compiled once for all models, so that a fit spends no time on compiling.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiled.jit import Entry, step
+from ..compiled.objective import Pointer, report, unpacker, view
+from ..support.arrays import Floats
+from .effect_coordinates import Effects, add_effect_priors, constrain_effects, pull_back_effects
+from .linear import Linear, add_likelihood
+from .scalar_coordinates import Scalars, add_scalar_priors, constrain_scalars, pull_back_scalars
+from .t_bounds import TimeBounds, apply_bounds, pull_back_bounds
+
+
+class Parts(NamedTuple):
+    scalars: Scalars
+    effects: Effects
+    bounds: TimeBounds
+    softness: Floats  # for each scalar. An effect's bound is as soft as its conditional SD.
+    jacobian: int  # 0 gives the density of the parameters in their own units, for optimising
+    linear: Linear
+
+
+_unpack = unpacker(Parts)
+
+
+@step
+def _constrain(p: Parts, theta: Floats, work: Floats, y: Floats) -> float:
+    """Fill `y` with the working vector. `work` gets it before the bounds, then z, then widths."""
+    x, z, width = work[0], work[1], work[2]
+    log_jacobian = constrain_scalars(p.scalars, theta, x)
+    log_jacobian += constrain_effects(p.effects, theta, x, z, width)
+    for k in range(len(p.softness)):
+        width[k] = p.softness[k]
+    for k in range(len(y)):
+        y[k] = x[k]
+    return log_jacobian + apply_bounds(p.bounds, p.linear, x, width, y)
+
+
+@Entry
+def log_posterior(
+    size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
+) -> int:
+    p, theta, gradient = _unpack(data), view(point_at, size), view(gradient_at, size)
+    work = np.empty((5, len(theta)))
+    x, z, width, y, by_log_width = work[0], work[1], work[2], work[3], work[4]
+    for k in range(len(theta)):
+        gradient[k], by_log_width[k] = 0.0, p.jacobian
+    log_jacobian = _constrain(p, theta, work, y)
+    total = add_scalar_priors(p.scalars, y, p.jacobian, gradient)
+    total += add_effect_priors(p.effects, y, gradient) + add_likelihood(p.linear, y, gradient)
+    pull_back_bounds(p.bounds, p.linear, x, width, p.jacobian, by_log_width, gradient)
+    pull_back_effects(p.effects, theta, x, z, by_log_width, gradient)
+    pull_back_scalars(p.scalars, theta, p.jacobian, gradient)
+    for k in range(len(theta)):
+        total += 0.0 * gradient[k]  # a gradient that is not finite must fail the point too
+    return report(total + log_jacobian if p.jacobian else total, value_at)
+
+
+@Entry
+def expand(size: int, _: int, point_at: Pointer, result_at: Pointer, data: Pointer) -> int:
+    theta = view(point_at, size)
+    _constrain(_unpack(data), theta, np.empty((3, len(theta))), view(result_at, size))
+    return 0

@@ -1,0 +1,95 @@
+"""Compiled: a change of variables that keeps st/2 ≤ t < the fastest response + st/2.
+
+Only responses that cannot be guesses set the upper bound. Each bounded coefficient raises t in its
+own set of cells, such as one subject's. It is squeezed smoothly into the room that they leave it:
+
+    y = x − w·softplus((x − hi)/w) + w·softplus((lo − x)/w)
+"""
+
+import math
+from typing import NamedTuple
+
+from ..compiled.jit import step
+from ..support.arrays import Floats, Indices
+from .linear import Linear, add_row, cell_value, forward, row_product, sigmoid, softplus
+
+FAR = 1e9  # stands in for a bound that is absent
+
+
+class TimeBounds(NamedTuple):
+    places: Indices
+    lower: Floats  # the bounds of each one's prior
+    upper: Floats
+    starts: Indices  # where each one's cells begin in the next three
+    t: Indices
+    st: Indices  # −1 if the family has none
+    fastest: Floats
+
+
+@step
+def _distance(
+    bounds: TimeBounds, linear: Linear, cell: int, upper: bool, x: Floats
+) -> tuple[float, float]:
+    """How far the cell's linear predictor is from one bound, and the slope of that in st's."""
+    st, slope = cell_value(linear, bounds.st[cell], x) if bounds.st[cell] >= 0 else (0.0, 0.0)
+    limit = 0.5 * st + (bounds.fastest[cell] if upper else 0.0)
+    if not 0.0 < limit < FAR:
+        return math.inf if upper else -math.inf, 0.0
+    bound, by_limit = forward(linear.links[bounds.t[cell]], limit)
+    return bound - row_product(linear.matrix, bounds.t[cell], x), 0.5 * by_limit * slope
+
+
+@step
+def _room(bounds: TimeBounds, linear: Linear, k: int, x: Floats) -> tuple[float, float, int, int]:
+    """The distances lo − x and x − hi, and the cells that set them, or −1 for a prior's bound."""
+    own = x[bounds.places[k]]
+    below, above, lowest, highest = bounds.lower[k] - own, own - bounds.upper[k], -1, -1
+    for cell in range(bounds.starts[k], bounds.starts[k + 1]):
+        low, high = (
+            _distance(bounds, linear, cell, False, x)[0],
+            -_distance(bounds, linear, cell, True, x)[0],
+        )
+        if low > below:
+            below, lowest = low, cell
+        if high > above:
+            above, highest = high, cell
+    return below, above, lowest, highest
+
+
+@step
+def apply_bounds(bounds: TimeBounds, linear: Linear, x: Floats, width: Floats, y: Floats) -> float:
+    """Overwrite the bounded entries of `y`, and return the log of the Jacobian."""
+    log_jacobian = 0.0
+    for k in range(len(bounds.places)):
+        i, (below, above, _, _) = bounds.places[k], _room(bounds, linear, k, x)
+        b, a = below / width[i], above / width[i]
+        y[i] = x[i] + width[i] * (softplus(b) - softplus(a))
+        log_jacobian += math.log(-math.expm1(a + b)) - softplus(a) - softplus(b)
+    return log_jacobian
+
+
+@step
+def pull_back_bounds(
+    bounds: TimeBounds,
+    linear: Linear,
+    x: Floats,
+    width: Floats,
+    jacobian: int,
+    by_log_width: Floats,
+    gradient: Floats,
+) -> None:
+    for k in range(len(bounds.places)):
+        i, (below, above, lowest, highest) = bounds.places[k], _room(bounds, linear, k, x)
+        b, a = below / width[i], above / width[i]
+        by_y, squeeze = gradient[i] * width[i], -1.0 / math.expm1(-a - b)
+        by_b = by_y * sigmoid(b) + jacobian * (squeeze - sigmoid(b))
+        by_a = -by_y * sigmoid(a) + jacobian * (squeeze - sigmoid(a))
+        by_log_width[i] += by_y * (softplus(b) - softplus(a)) - by_a * a - by_b * b
+        for upper, cell, weight in ((False, lowest, by_b), (True, highest, -by_a)):
+            if cell < 0:
+                gradient[i] -= weight / width[i]
+                continue
+            add_row(linear.matrix, bounds.t[cell], -weight / width[i], gradient)
+            if 0 <= bounds.st[cell] < len(linear.links):
+                by_st = weight / width[i] * _distance(bounds, linear, cell, upper, x)[1]
+                add_row(linear.matrix, bounds.st[cell], by_st, gradient)

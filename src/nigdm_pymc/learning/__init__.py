@@ -1,1 +1,0 @@
-"""Learning rules, their gradients, and agents that follow them. Arrays only."""

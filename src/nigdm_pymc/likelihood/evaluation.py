@@ -1,0 +1,62 @@
+"""What the compiled sums do to a block of rows: run the process, and add tails up to events."""
+
+import math
+from typing import NamedTuple
+
+from ..compiled.elementary import smaller
+from ..compiled.jit import Block, inline, step
+from ..support.arrays import Floats
+from .block import LOG_ZERO
+from .contaminants import mix_fast_guesses, mix_omissions
+from .lapses import evaluate_block
+
+
+class Kernel(NamedTuple):
+    address: int  # these three are `Process.compiled`
+    inputs: int
+    responses: int
+    signed: int  # the slot that a row's direction multiplies
+    share: int  # the slot of a width that is given as a share of its widest, or −1,
+    centre: int  # and that of its centre, which lies between 0 and 1
+    slots: int  # the process's inputs, and after them the contaminants that the model has
+    omission: int  # the slots of these two, or −1
+    fast_guess: int
+
+
+@step
+def evaluate_rows(kernel: Kernel, b: Block, direction: Floats, count: int, side: int) -> None:
+    """Run the process, with any directions and the share applied, and mix in contaminants."""
+    signed, share, centre = kernel.signed, kernel.share, kernel.centre
+    for i in range(len(direction)):
+        b.inputs[signed, i] *= direction[i]
+    for i in range(count if share >= 0 else 0):  # the fast twin of `Width.widest`
+        b.inputs[share, i] *= 2.0 * smaller(b.inputs[centre, i], 1.0 - b.inputs[centre, i])
+    evaluate_block(b, count, side, kernel.address, kernel.inputs, kernel.responses)
+    for i in range(len(direction)):
+        b.partials[signed, i] *= direction[i]
+    for i in range(count if share >= 0 else 0):
+        x = b.inputs[centre, i]
+        margin, slope = (x, 1.0) if x < 0.5 else (1.0 - x, -1.0)
+        b.partials[centre, i] += b.partials[share, i] * b.inputs[share, i] * slope / margin
+        b.partials[share, i] *= 2.0 * margin
+    if kernel.fast_guess >= 0:
+        mix_fast_guesses(b, count, side, kernel.inputs, kernel.fast_guess, 1.0 / kernel.responses)
+    if kernel.omission >= 0:
+        mix_omissions(b, count, kernel.omission)
+
+
+@inline
+def log_event(b: Block, first: int, terms: int, sign: Floats, weight: float) -> float:
+    """The log of the signed sum of the tails from row `first` on.
+
+    It leaves in `b.valid` what multiplies each row's partials, in `weight` times that logarithm.
+    """
+    largest, total = LOG_ZERO, 0.0
+    for i in range(first, first + terms):
+        largest = b.log_f[i] if b.log_f[i] > largest else largest
+    for i in range(first, first + terms):
+        b.valid[i] = sign[i] * math.exp(b.log_f[i] - largest)
+        total += b.valid[i]
+    for i in range(first, first + terms):
+        b.valid[i] *= weight / total
+    return largest + math.log(total) if total > 0.0 else -math.inf

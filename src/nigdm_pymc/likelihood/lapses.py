@@ -1,0 +1,151 @@
+"""Compiled: with probability `lapse` a trial is a guess, in place of any process's decision.
+
+A guess is each response equally often, at a time uniform on (0, `lapse_max`). `graph.py` has the
+definition, and this is its fast twin.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from ..compiled.elementary import exp, larger, log, smaller
+from ..compiled.jit import Block, built_around, call_symbol, inline, kernel, linked, padded, step
+from ..support.arrays import Floats
+from .block import DENSITY, EARLIER, LARGEST_LOG_RATIO, LATER, LOG_ZERO, SHARED, TRIALS
+
+_LEAST_LAPSE = 1e-100
+
+
+@inline
+def guess_of(rt: float, lapse_max: float, side: int, responses: int) -> tuple[float, float, float]:
+    """A guess's density or tail probability for one response, and its partials in both inputs."""
+    chance = 1.0 / responses
+    density = chance / lapse_max
+    inside = density if (rt > 0.0) & (rt <= lapse_max) else 0.0
+    share = smaller(larger(rt, 0.0), lapse_max) * density  # the probability of a guess by rt
+    tail = share if side == EARLIER else chance - share
+    tail = 0.0 if (side == LATER) & (rt >= lapse_max) else tail
+    d_rt = -side * inside
+    d_max = -responses * inside * (density if side == DENSITY else -side * share)
+    return inside if side == DENSITY else tail, d_rt, d_max
+
+
+@step
+def _mix_any(b: Block, count: int, side: int, responses: int) -> None:
+    """It leaves in `decides` the decision's share of the probability."""
+    for i in range(count):
+        lapse, valid = b.lapse[i], b.valid[i] > 0.0
+        guess, guess_rt, guess_max = guess_of(b.rt[i], b.lapse_max[i], side, responses)
+        decides = (b.decides[i] > 0.0) & (b.log_f[i] > LOG_ZERO)
+        log_f = b.log_f[i] if decides else LOG_ZERO
+        # Where no guess is possible the sum is taken on the scale of f, which may underflow.
+        alone = not lapse * guess > 0.0
+        scaled = exp(smaller(-log_f, LARGEST_LOG_RATIO) if alone else log_f)
+        f, unit = 1.0 if alone else scaled, scaled if alone else 1.0
+        total = (1.0 - lapse) * f + (0.0 if alone else lapse * guess)
+        possible = valid & (decides | (not alone)) & (total > 0.0)
+        inverse = 1.0 / total if possible else 0.0
+        b.log_f[i] = log(total) + (log_f if alone else 0.0) if possible else -math.inf
+        share = (1.0 - lapse) * f * inverse if decides & possible else 0.0
+        d_time = share * b.d_rt[i] if share > 0.0 else 0.0
+        b.d_rt[i], b.d_t[i] = d_time + (0.0 if alone else lapse * guess_rt * inverse), -d_time
+        b.d_lapse[i] = (guess * unit - f) * inverse if possible else 0.0
+        b.d_lapse_max[i] = 0.0 if alone else lapse * guess_max * inverse
+        b.d_response[i], b.decides[i] = 0.0, share
+
+
+@step
+def _mix_usual(b: Block, count: int, responses: int) -> None:
+    """The same for densities, if each trial could be a guess. Short loops overlap their rounds."""
+    for i in range(count):
+        b.decides[i] = exp(b.log_f[i] if b.decides[i] > 0.0 else LOG_ZERO)
+    for i in range(count):
+        lapse, f, limit = b.lapse[i], b.decides[i], b.lapse_max[i]
+        guess, guess_max = guess_of(limit, limit, DENSITY, responses)[::2]
+        b.log_f[i] = total = (1.0 - lapse) * f + lapse * guess
+        inverse = 1.0 / total
+        b.decides[i] = share = (1.0 - lapse) * f * inverse
+        b.d_rt[i] = d_time = share * b.d_rt[i] if share > 0.0 else 0.0
+        b.d_t[i], b.d_lapse[i] = -d_time, (guess - f) * inverse
+        b.d_lapse_max[i], b.d_response[i] = lapse * guess_max * inverse, 0.0
+    for i in range(count):
+        b.log_f[i] = log(b.log_f[i])
+
+
+@step
+def _mix(b: Block, count: int, side: int, inputs: int, responses: int) -> None:
+    """Turn the decision's `log_f` into log((1 − lapse)·f + lapse·guess), with its partials."""
+    plain = usual = 0
+    for i in range(count):
+        decides = (b.decides[i] > 0.0) & (b.log_f[i] > LOG_ZERO)
+        plain += (b.lapse[i] == 0.0) & decides
+        guesses = (b.lapse[i] > _LEAST_LAPSE) & (b.rt[i] > 0.0) & (b.rt[i] <= b.lapse_max[i])
+        usual += guesses & (b.valid[i] > 0.0) & (b.lapse_max[i] < 1 / _LEAST_LAPSE)
+    if usual == count and side == DENSITY:
+        _mix_usual(b, count, responses)
+    elif plain < count:
+        _mix_any(b, count, side, responses)
+    else:  # there are no guesses
+        for i in range(count if b.wants_lapse[0] else 0):
+            unit = exp(smaller(-b.log_f[i], LARGEST_LOG_RATIO))
+            b.d_lapse[i] = guess_of(b.rt[i], b.lapse_max[i], side, responses)[0] * unit - 1.0
+        for i in range(count):
+            b.d_t[i], b.d_lapse_max[i], b.d_response[i] = -b.d_rt[i], 0.0, 0.0
+        return
+    # With a signed k, LLVM takes 512-bit instructions here, which slow a Xeon's clock by a fifth.
+    for k in range(np.uintp(len(SHARED)), np.uintp(inputs)):
+        for i in range(count):
+            share, partial = b.decides[i], b.partials[k, i]
+            b.partials[k, i] = share * partial if share > 0.0 else 0.0
+
+
+@linked(TRIALS, int, int, int, int, int)
+def evaluate_block(
+    b: Block, count: int, side: int, address: int, inputs: int, responses: int
+) -> None:
+    """Run the kernel at that address, and mix in the guesses."""
+    for k in range(inputs):  # the last vector is filled with copies of the first trial
+        for i in range(count, padded(count)):
+            b.inputs[k, i] = b.inputs[k, 0]
+    b.responses[0] = responses
+    call_symbol(address, b, count, side)
+    _mix(b, padded(count), side, inputs, responses)
+
+
+@step
+def or_guess(
+    rng: Generator, p: Floats, responses: tuple[int, ...], rt: float, response: float
+) -> tuple[float, float]:
+    """A decision, or perhaps a guess in its place. `p` begins with t, lapse and lapse_max."""
+    if p[1] > 0 and rng.random() < p[1]:
+        return p[2] * (1 - rng.random()), float(responses[int(rng.random() * len(responses))])
+    return rt, response
+
+
+class Draws(NamedTuple):
+    one: Callable[[Generator, Floats], tuple[float, ...]]  # for compiled callers
+    many: Callable[[Generator, Floats], Floats]  # a row of results for each row of parameters
+
+
+def with_guesses(decide: Any, responses: tuple[int, ...], width: int = 2) -> Draws:
+    """From a compiled step that draws `width` numbers, of which rt and response come first."""
+    if 0 in responses:
+        raise ValueError("The code 0 means no response. Number the responses from 1.")
+
+    @step
+    def one(rng: Generator, p: Floats) -> tuple[float, ...]:
+        drawn = decide(rng, p)
+        return or_guess(rng, p, responses, drawn[0], drawn[1]) + drawn[2:]
+
+    def many(rng: Generator, parameters: Floats) -> Floats:
+        results = np.empty((len(parameters), width))
+        for i in range(len(parameters)):
+            drawn = one(rng, parameters[i])
+            for k in range(width):
+                results[i, k] = drawn[k]
+        return results
+
+    return Draws(one, kernel(built_around(decide, many, *responses)))

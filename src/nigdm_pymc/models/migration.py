@@ -1,0 +1,93 @@
+"""Bringing the description of an older saved fit to today's format."""
+
+import copy
+import io
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from pyarrow import parquet
+
+from ..formulas.design_matrix import Design, SavedTerm
+from ..formulas.formula import Formula, is_categorical, parse_formula
+from ..formulas.priors import COLUMN_MEANS
+from ..formulas.saved_terms import as_json
+from ..inference.sampler_statistics import with_arviz_names
+from ..support.errors import InputError, listing, notify
+from ..support.parameters import CONTAMINANTS, PARAMETERS
+from .format_1 import terms_as_built
+
+
+def _numbers_fitted_as_labels(trials: pd.DataFrame, stored: Any) -> list[str]:
+    """Format 1 took numbers of dtype `object` for categories, and Parquet keeps them as numbers."""
+    schema = parquet.read_schema(io.BytesIO(stored["parquet"].to_numpy().tobytes()))
+    objects = [c["name"] for c in schema.pandas_metadata["columns"] if c["numpy_type"] == "object"]
+    return [name for name in objects if name in trials and not is_categorical(trials[name])]
+
+
+def _design(
+    name: str, formula: Formula, text: str, trials: pd.DataFrame, terms: list[SavedTerm]
+) -> Design:
+    """The design as it was built, or today's if that has the same names and values."""
+    old = Design(name, formula, text, trials, terms)
+    try:
+        new = Design(name, formula, text, trials) if old.outdated else old
+    except InputError:
+        return old
+    same = new.names == old.names and new.rows.shape == old.rows.shape
+    return new if same and np.allclose(new.rows, old.rows) else old
+
+
+def rename_statistics(tree: xr.DataTree) -> None:
+    """Give ArviZ's names to the sampler's statistics, if they were saved under nutpie's."""
+    if "sample_stats" not in tree.children:
+        return
+    statistics, run = tree["sample_stats"].to_dataset(), json.loads(tree.attrs["nigdm_run"])
+    if "logp" in statistics and run["sampler"] == "numpyro" and "extensions" not in run:
+        statistics["logp"] = -statistics["logp"]  # it was the potential energy
+    tree["sample_stats"] = with_arviz_names(statistics)
+
+
+def from_format_1(
+    description: dict[str, Any], trials: pd.DataFrame, stored: xr.DataTree | xr.DataArray
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """Format 2 adds each design's terms, and says where a baseline's prior stands."""
+    description = copy.deepcopy(description)
+    arguments, terms = description["arguments"], description["design"].setdefault("terms", {})
+    labelled, mistaken = _numbers_fitted_as_labels(trials, stored), set()
+    trials = trials.astype(dict.fromkeys(labelled, "category"))
+    for name in arguments["links"]:
+        formula = parse_formula(name, arguments[name], trials)
+        parts = zip(formula.sums, terms_as_built(formula, trials), strict=True)
+        designs = [_design(name, formula, text, trials, old) for text, old in parts]
+        terms[name] = [as_json(design.saved, formula) for design in designs]
+        mistaken |= {f.name for d in designs for t in d.saved for f, _ in t.factors} & {*labelled}
+        common = designs[0]
+        rows = (common.centring().matrix - np.eye(len(common.names)))[common.baseline]
+        if not np.allclose(rows, common.moments()[0]):
+            for key, prior in arguments["priors"].items():
+                if prior["own_units"] and key.startswith(f"{name}_"):
+                    prior["at"] = COLUMN_MEANS
+    if mistaken:
+        notify(
+            f"An earlier release fitted the numbers in {listing(sorted(mistaken))} as categories, "
+            "and this fit keeps that. If they are quantities, read the trials and fit them again."
+        )
+    return description, trials
+
+
+def from_format_2(description: dict[str, Any], tree: xr.DataTree) -> dict[str, Any]:
+    """Format 3 adds the contaminants, where trials are censored, and what was left to defaults.
+
+    Today's defaults are others, so no argument of an older fit counts as left to them. The run's
+    record and the sampler's statistics in `tree` get today's names.
+    """
+    run = json.loads(tree.attrs["nigdm_run"])
+    run["misfits"] = [*filter(None, [run.pop("sharp_edge")])]
+    tree.attrs["nigdm_run"] = json.dumps(run)
+    rename_statistics(tree)
+    added: dict[str, Any] = {name: PARAMETERS[name].neutral for name in CONTAMINANTS}
+    added |= {"censored_at": None, "censored_by": None, "written": {}}
+    return description | {"arguments": description["arguments"] | added}

@@ -1,0 +1,158 @@
+"""The trials of any process, as recorded, as one PyMC variable whose last axis is (rt, response).
+
+A `pm.Potential` for no-go and cut-offs would give the same posterior, but PyMC leaves potentials
+out of its predictions and of each trial's log-likelihood.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.distributions.dist_math import check_parameters
+from pymc.distributions.distribution import _support_point
+from pymc.distributions.shape_utils import maybe_resize, rv_size_is_none
+from pymc.logprob.abstract import _logprob
+from pytensor.graph import Variable
+from pytensor.link.numba.dispatch.basic import numba_njit
+from pytensor.link.numba.dispatch.random import numba_core_rv_funcify
+from pytensor.tensor.random.op import RandomVariable
+
+from ..compiled.jit import inline
+from ..likelihood.censoring import MOST_REDRAWS, Recording, as_pairs, is_outside, is_unanswered
+from ..likelihood.contaminants import or_fast_guess
+from ..likelihood.process import Process
+from ..likelihood.ranges import Ranges
+from ..support.arrays import Floats, Tensor
+from ..support.errors import InputError
+from .op import cache_key, trial_logp
+
+
+class TrialsRV(RandomVariable):
+    """Its parameters are the process's, any contaminants', and last the deadline."""
+
+    __props__ = (*RandomVariable.__props__, "process", "recording")
+
+    def __init__(self, process: Process, recording: Recording | None = None, **props: Any) -> None:
+        self.process, self.recording = process, recording or Recording(process.responses)
+        self.parameters = tuple(self.ranges.parameters)
+        self._print_name = (process.name, f"\\operatorname{{{process.name}}}")
+        signature = ",".join(["()"] * len(self.parameters)) + "->(2)"
+        own = {"name": process.name.lower(), "signature": signature, "dtype": "float64"}
+        super().__init__(**own | props)
+
+    @property
+    def ranges(self) -> Ranges:
+        return self.process.ranges_with(self.recording.contaminants)
+
+    def rng_fn(self, rng: np.random.Generator, *arguments: Any) -> Floats:
+        *values, size = arguments
+        named = dict(zip(self.parameters, values, strict=True))
+        self.ranges.check(named)
+        shape = np.broadcast_shapes(*map(np.shape, values)) if size is None else tuple(size)
+        flat = {name: np.broadcast_to(value, shape).ravel() for name, value in named.items()}
+        rows, deadlines = self.process.rows(flat, int(np.prod(shape))), flat["deadline"]
+        many = self.process.draws.many
+        drawn = self.recording.draw(lambda k: many(rng, rows[k]), deadlines, flat, rng)
+        return as_pairs(*drawn, deadlines).reshape(*shape, 2)
+
+
+def _compiled_check(ranges: Ranges) -> Callable[[Floats], bool]:
+    """The twin of `Ranges.allow`, for a row of all its parameters."""
+    rows = ranges.parameters.values()
+    least = np.array(
+        [p.lower if p.allows(p.lower) else np.nextafter(p.lower, p.upper) for p in rows]
+    )
+    most = np.array(
+        [p.upper if p.allows(p.upper) else np.nextafter(p.upper, p.lower) for p in rows]
+    )
+
+    def in_range(p: Floats) -> bool:
+        fits = True
+        for k in range(len(p)):
+            fits &= least[k] <= p[k] <= most[k]
+        return fits
+
+    def with_limit(before: Any, limit: Any) -> Any:
+        holds, (j, k) = inline(limit.holds), map(list(ranges.parameters).index, limit.names)
+        return inline(lambda p: before(p) and holds(p[j], p[k]))
+
+    return functools.reduce(with_limit, ranges.limits, inline(in_range))
+
+
+@numba_core_rv_funcify.register(TrialsRV)
+def _for_numba(op: TrialsRV, node: Any) -> tuple[Any, int]:
+    ranges, recording, decide = op.ranges, op.recording, op.process.draws.one
+    allowed, unanswered, outside = (
+        _compiled_check(ranges),
+        inline(is_unanswered),
+        inline(is_outside),
+    )
+    (low, high), no_go, none_kept = recording.window, recording.no_go or 0, recording.none_kept
+    waits, codes = recording.waits, recording.responses.codes
+    omission, fast_guess = (
+        op.parameters.index(name) if name in recording.contaminants else -1
+        for name in ("omission", "fast_guess")
+    )
+    out_of_range = (
+        "A trial cannot be drawn, because a parameter is out of range. Give each a prior that "
+        f"stays in its range{''.join(f'; {limit.text}' for limit in ranges.limits)}."
+    )
+
+    @numba_njit(fastmath=False)
+    def draw(rng: np.random.Generator, *parameters: float) -> Floats:
+        p = np.array(parameters)
+        if not allowed(p):
+            raise InputError(out_of_range)
+        for _ in range(MOST_REDRAWS):
+            if omission >= 0 and rng.random() < p[omission]:
+                return np.array((p[-1], 0.0))
+            rt, response = decide(rng, p)[:2]
+            if fast_guess >= 0:
+                rate, median = p[fast_guess], p[fast_guess + 1]
+                rt, response = or_fast_guess(rng, rate, median, codes, rt, response)
+            if waits and response == 0 and p[-1] == np.inf:
+                continue
+            if unanswered(rt, response, p[-1], no_go):
+                return np.array((p[-1], 0.0))
+            if not outside(rt, low, high):
+                return np.array((rt, response))
+        raise InputError(none_kept)
+
+    return draw, cache_key(op.process, __file__)
+
+
+def _if_constant(x: Tensor) -> Any:
+    """As a NumPy array, if it is known now."""
+    value = getattr(x, "data", None)
+    if value is None:
+        value = pt.basic.get_underlying_scalar_constant_value(x, raise_not_constant=False)
+    return x if isinstance(value, Variable) else np.asarray(value, dtype=float)
+
+
+@_logprob.register(TrialsRV)
+def _logp(op: TrialsRV, values: Any, _rng: Any, size: Any, *given: Tensor, **_: Any) -> Tensor:
+    p = dict(zip(op.parameters, given, strict=True))
+    trials = {"rt": values[0][..., 0], "response": values[0][..., 1]}
+    inputs = p | trials | {"deadline": _if_constant(p["deadline"])}
+    logp = op.recording.log_probability(functools.partial(trial_logp, op.process), inputs, pt)
+    # The kernel gives −inf to a trial whose own parameters are out of range, at no further cost.
+    required = op.ranges.requirements(p).items()
+    if op.recording.contaminants:  # which would stand in for such a trial
+        in_range = functools.reduce(pt.and_, (holds for _, holds in required))
+        logp = pt.switch(in_range, logp, -np.inf)
+    shared = {text: holds for text, holds in required if all(holds.type.broadcastable)}
+    logp = check_parameters(logp, *shared.values(), msg="; ".join(shared)) if shared else logp
+    return maybe_resize(logp, size)
+
+
+@_support_point.register(TrialsRV)
+def _typical(op: TrialsRV, rv: Tensor, _rng: Any, size: Any, *given: Tensor) -> Tensor:
+    p = dict(zip(op.parameters, given, strict=True))
+    rt = pt.minimum(p["t"] + op.process.typical_time(p), p["deadline"])
+    rt = pt.broadcast_arrays(rt, *given)[0]
+    if not rv_size_is_none(size):
+        rt = pt.full(size, rt)
+    response = pt.switch(rt < p["deadline"], float(op.recording.timed[0]), 0.0)
+    return pt.stack([rt, response], axis=-1)

@@ -1,1 +1,0 @@
-"""Races of diffusing or ballistic accumulators, on arrays."""

@@ -1,0 +1,208 @@
+"""How a check splits the trials."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..specification.design import Experiment
+from ..specification.people import subject_columns
+from ..support.arrays import Indices
+from ..support.columns import find_column, outcome_columns
+from ..support.errors import InputError, listing
+from ..support.levels import distinct_rows, label, labels_of, levels_of
+from .grid import Columns
+
+QUARTERS, MOST_BINS = 4, 8
+MOST_NUMBERS = 20  # a column with more values than this is continuous
+_TRIALS_PER_BIN, _TRIALS_PER_NUMBER = 100, 10
+_LEAST_DIGITS, _MOST_DIGITS = 3, 17
+
+
+def in_bins(column: pd.Series, count: int) -> pd.Series:
+    """Each value's range, of up to `count` that hold about equally many.
+
+    Equal values share their middle rank. Quantiles would leave a single bin if most were equal.
+    """
+    places = (count * (column.rank() - 0.5) / column.count()) // 1
+    ends = column.groupby(places).agg(["min", "max"])
+    codes = ends.index.get_indexer(pd.Index(places))
+    ranges = pd.Categorical.from_codes(codes, pd.Index(_range_names(ends.to_numpy(float))))
+    return pd.Series(ranges, column.index)
+
+
+def _range_names(ends: np.ndarray) -> list[str]:
+    """With as few digits as tell the ranges apart."""
+    for digits in range(_LEAST_DIGITS, _MOST_DIGITS + 1):
+        names = [" to ".join(dict.fromkeys(_rounded(x, digits) for x in pair)) for pair in ends]
+        if len({*names}) == len(names):
+            break
+    return names
+
+
+def _rounded(value: float, digits: int) -> str:
+    """To so many significant digits, but with every digit before the point."""
+    return f"{value:.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
+
+
+def in_steps(column: pd.Series) -> pd.Series:
+    """As finely as the trials allow: the values themselves if they are few, and else ranges."""
+    count = int(np.clip(len(column) // _TRIALS_PER_BIN, QUARTERS, MOST_BINS))
+    few = np.clip(len(column) // _TRIALS_PER_NUMBER, count, MOST_NUMBERS)
+    return column if column.nunique() <= few else in_bins(column, count)
+
+
+MOST_PANELS = 48
+USUAL_PANELS = 24  # up to which a figure is split unasked
+_USUAL_ROWS = 6  # likewise, for a figure against a numeric column
+_TRIALS_PER_POINT = 20  # the least on average, in a figure that is split unasked
+
+
+@dataclass(frozen=True)
+class Cells:
+    """`table` has a row for each combination that occurs, and `index` gives each trial's row."""
+
+    table: pd.DataFrame
+    index: Indices
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.table.columns)
+
+    @property
+    def sizes(self) -> Indices:
+        return np.bincount(self.index)
+
+
+def conditions(spec: Experiment) -> list[str]:
+    """The categorical predictors, and the stimulus, without which a bias would cancel out."""
+    names = [*(spec.task.baseline or ())[:1]]
+    names += [name for name, categorical in spec.predictor_columns.items() if categorical]
+    names += (spec.task.stimulus or ())[:1]
+    return [name for name in dict.fromkeys(names) if name != spec.subject and name in spec.trials]
+
+
+def numbers(spec: Experiment) -> list[str]:
+    """The other predictors, which are numeric."""
+    taken, trials = {spec.subject, *conditions(spec)}, spec.trials
+    names = (name for name in spec.predictor_columns if name in trials and name not in taken)
+    return [name for name in names if trials[name].nunique() > 1]
+
+
+def with_columns(spec: Experiment, columns: list[str], more: list[str], most: int) -> list[str]:
+    """`columns`, and each of `more` in turn that leaves at most `most` cells."""
+    for name in more:
+        if name not in columns and len(split(spec, [*columns, name])) <= most:
+            columns = [*columns, name]
+    return columns
+
+
+def with_numbers(
+    spec: Experiment, columns: list[str], more: list[str], room: int = USUAL_PANELS
+) -> list[str]:
+    """The same for a figure, in which each subject must keep enough trials to have quantiles."""
+    for name in more:
+        wider = with_columns(spec, columns, [name], room)
+        units = split(spec, [*subject_columns(spec), *wider])
+        if _TRIALS_PER_POINT * len(units) <= len(spec.trials):
+            columns = wider
+    return columns
+
+
+def beside(spec: Experiment, x: str, usual: list[str]) -> list[str]:
+    """Those of the `usual` conditions that make the rows of a figure against `x`."""
+    points = in_steps(spec.trials[x]).nunique()
+    rows = min(_USUAL_ROWS, len(spec.trials) // (_TRIALS_PER_POINT * points))
+    stimulus = (spec.task.stimulus or ())[:1]
+    return with_columns(spec, [], [name for name in usual if name not in (x, *stimulus)], rows)
+
+
+def named_columns(spec: Experiment, by: Columns) -> list[str]:
+    return conditions(spec) if by is None else columns_named(spec.trials, by)
+
+
+def columns_named(trials: pd.DataFrame, by: Columns) -> list[str]:
+    names = [by] if isinstance(by, str) else by
+    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+        raise InputError(f"by must be a column's name or a list of names, not {by!r}.")
+    found = [find_column(trials, name, "by") for name in names]
+    if outcome := {*found} & {*outcome_columns(trials)}:
+        raise InputError(
+            f"A check cannot be split by {min(outcome)}, which is what the model predicts. "
+            "Name a column of the design."
+        )
+    return list(dict.fromkeys(found))
+
+
+def grouping_columns(spec: Experiment) -> set[str | None]:
+    """Those whose values are names, however many they are."""
+    return {spec.subject, *spec.factor_columns, *conditions(spec)}
+
+
+def split(spec: Experiment, columns: Sequence[str]) -> Cells:
+    return cells_of(spec.trials, columns, grouping_columns(spec), spec.predictor_columns)
+
+
+def along(spec: Experiment, name: str) -> Cells:
+    """By one predictor alone, for which a numeric one can be cut more finely."""
+    return (
+        cells_against(spec.trials, name, [], ()) if name in numbers(spec) else split(spec, [name])
+    )
+
+
+def cells_against(
+    trials: pd.DataFrame,
+    x: str,
+    others: Sequence[str],
+    grouping: Collection[str | None],
+    predictors: Collection[str] = (),
+) -> Cells:
+    """By the steps of the numeric column `x`, and then by the others."""
+    table = trials[[*others]].assign(**{x: in_steps(trials[x])})
+    return cells_of(table, [x, *others], {x, *grouping}, predictors)
+
+
+def drawable(cells: Cells, most: int, other_remedy: str = "") -> Cells:
+    if len(cells) > most:
+        raise InputError(
+            f"{len(cells):,} combinations of {listing(cells.columns)} are too many to draw; the "
+            f"limit is {most}. Name fewer columns in by={other_remedy}."
+        )
+    return cells
+
+
+def cells_of(
+    trials: pd.DataFrame,
+    columns: Sequence[str],
+    grouping: Collection[str | None],
+    predictors: Collection[str] = (),
+) -> Cells:
+    """In the order of their levels. A continuous column not in `grouping` is cut at quartiles."""
+    coded = {}
+    for name in columns:
+        is_cut = name not in grouping and _is_continuous(trials[name], name in predictors)
+        coded[name] = _coded(in_bins(trials[name], QUARTERS) if is_cut else trials[name])
+    codes = [code for code, _ in coded.values()]
+    first, index = distinct_rows(codes, len(trials))
+    order = np.lexsort([first, *(code[first] for code in codes[::-1])])
+    table = {name: levels[code[first[order]]] for name, (code, levels) in coded.items()}
+    return Cells(pd.DataFrame(table, range(len(first))), np.argsort(order)[index])
+
+
+def _is_continuous(column: pd.Series, is_predictor: bool) -> bool:
+    """Whole numbers may be names, as of items, unless a formula takes them for amounts."""
+    if column.dtype.kind not in "iuf" or column.nunique() <= MOST_NUMBERS:
+        return False
+    return is_predictor or bool((column.dropna() % 1 != 0).any())
+
+
+def _coded(column: pd.Series) -> tuple[Indices, pd.Index]:
+    levels = levels_of(column)
+    codes = pd.Index([label(level) for level in levels]).get_indexer(pd.Index(labels_of(column)))
+    if (codes < 0).any():
+        return np.where(codes < 0, len(levels), codes), pd.Index([*levels, "missing"])
+    return codes, pd.Index(levels)

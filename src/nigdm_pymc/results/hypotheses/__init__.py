@@ -1,1 +1,0 @@
-"""Hypotheses about a fit: their text, and their probabilities and Bayes factors."""

@@ -1,0 +1,129 @@
+"""The statistics of the observed trials and of many simulated sets, one set at a time."""
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..models.base import BaseModel
+from ..specification.design import Experiment
+from ..support.arrays import Floats, Indices, Seed
+from ..support.errors import InputError, listing, require_count
+from . import statistics
+from .cells import Cells
+from .fit import Fit
+from .simulations import experiment_of, simulations
+from .statistics import Outcomes
+
+DRAWS, LEAST_DRAWS = 200, 40  # fewer cannot place the ends of a 95% interval
+MOST_CELL_DRAWS = 4_000_000  # about 30 numbers are kept for each
+_REFERENCE_DRAWS = 10
+_LEAST_PRIOR_SPREAD = 0.05  # of the logarithm of a quantile
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """Arrays by set of trials and by cell. Set 0 is observed, and NaN for a bare design.
+
+    Each statistic has a score: its distance from a fixed expectation, on a scale that is about
+    standard normal however few the responses and however long the tail of their times.
+    """
+
+    spec: Experiment
+    cells: Cells
+    arrays: dict[str, Any]
+    edges: Floats  # of the histograms
+    from_prior: bool
+
+    @property
+    def names(self) -> list[str]:
+        return self.spec.task.outcome_names(self.spec.trials)
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.arrays[name]
+
+
+def band(values: Floats) -> Floats:
+    """The median and the 95% interval of the simulated sets. NaN where most have no value."""
+    ordered = np.sort(values[1:], axis=0)  # NaN goes last; `np.nanquantile` is far slower
+    count = (~np.isnan(ordered)).sum(axis=0)
+    places = np.multiply.outer([0.5, 0.025, 0.975], np.maximum(count - 1, 0))
+    below, above = (
+        np.take_along_axis(ordered, rounded(places).astype(np.intp), axis=0)
+        for rounded in (np.floor, np.ceil)
+    )
+    return np.where(2 * count >= len(ordered), below + places % 1 * (above - below), np.nan)
+
+
+def replicate(
+    source: Fit | BaseModel,
+    splits: Sequence[Cells],
+    draws: int,
+    random_seed: Seed,
+    plotted: Cells | None = None,
+    watch: Callable[[Outcomes, Indices], None] | None = None,
+) -> list[Replicates]:
+    """One set of simulations serves every split and `watch`. `plotted` also gets histograms."""
+    spec = experiment_of(source)
+    require_count("draws", draws, LEAST_DRAWS, 100_000)
+    if draws * len(finest := max(splits, key=len)) > MOST_CELL_DRAWS:
+        raise InputError(
+            f"{draws:,} draws of {len(finest):,} combinations of {listing(finest.columns)} pass "
+            f"the limit of {MOST_CELL_DRAWS:,}. Name fewer columns in by=, or ask for fewer draws."
+        )
+    task, from_prior = spec.task, not isinstance(source, Fit)
+    correct, sides = task.correct(spec.trials), task.sides
+    outcomes_of = functools.partial(statistics.outcomes_of, task=task, correct=correct)
+    sets = map(outcomes_of, simulations(source, draws + _REFERENCE_DRAWS, random_seed))
+    # The expectations come from sets of their own, so that they favour none of those compared.
+    reference = Outcomes(
+        *map(np.concatenate, zip(*itertools.islice(sets, _REFERENCE_DRAWS), strict=True))
+    )
+    expected = [_expected_quantiles(reference, cells, sides) for cells in splits]
+    observed = [outcomes_of(spec.trials)] if "rt" in spec.trials else []
+    edges = _edges([*observed, reference][0].rt, plotted or splits[0])
+    stores: list[dict[str, Any]] = [{} for _ in splits]
+    for row, outcomes in enumerate(itertools.chain(observed, sets), 1 - len(observed)):
+        order = statistics.fastest_first(outcomes.rt)
+        if watch and row:
+            watch(outcomes, order)
+        for cells, cuts, store in zip(splits, expected, stores, strict=True):
+            timed = statistics.arrange(*outcomes, cells.index, len(cells), order, sides)
+            found = _statistics(outcomes, timed, cells, cuts)
+            if from_prior:  # its sets differ so much that counts would mostly be all or none
+                ratios = np.log(found["quantile"] / cuts)
+                found["quantile_score"] = np.nan_to_num(ratios) / _LEAST_PRIOR_SPREAD
+            if cells is plotted:
+                counts = statistics.histogram(timed, edges)
+                found["density"] = counts / (cells.sizes[:, None, None] * edges[1])
+            for name, values in found.items():
+                if name not in store:
+                    store[name] = np.full((draws + 1, *values.shape), np.nan, np.float32)
+                store[name][row] = values
+    return [Replicates(spec, *pair, edges, from_prior) for pair in zip(splits, stores, strict=True)]
+
+
+def _expected_quantiles(reference: Outcomes, cells: Cells, sides: int) -> Floats:
+    index, order = np.tile(cells.index, _REFERENCE_DRAWS), statistics.fastest_first(reference.rt)
+    return statistics.quantiles(statistics.arrange(*reference, index, len(cells), order, sides))
+
+
+def _edges(rt: Floats, cells: Cells) -> Floats:
+    bins = int(np.clip(1.5 * np.sqrt(np.median(cells.sizes)), 10, 40))
+    return np.linspace(0, np.nanquantile(rt, 0.99), bins + 1)
+
+
+def _statistics(
+    outcomes: Outcomes, timed: statistics.Timed, cells: Cells, expected: Floats
+) -> dict[str, Floats]:
+    counts, sizes = statistics.outcome_counts(outcomes, cells.index, timed)
+    return {
+        "share": counts / sizes,
+        "share_score": statistics.share_score(counts, sizes),
+        "quantile": statistics.quantiles(timed),
+        "quantile_score": statistics.quantile_scores(timed, expected),
+        "speed_score": statistics.speed_score(timed),
+    }

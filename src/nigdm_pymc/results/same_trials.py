@@ -1,0 +1,81 @@
+"""Whether several fits are of the same trials, in whatever order."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..specification.design import Experiment
+from ..support.arrays import Floats, Indices
+from ..support.errors import InputError
+from ..trials.labels import label_key
+
+
+def in_codes_of(one: Experiment, other: Experiment) -> Callable[[Any], Any]:
+    """From the other's responses to one's, where `choices=` has coded the same ones otherwise."""
+    codes, own = one.task.responses.codes, other.task.responses.codes
+    if not any("choices" in x.trials.attrs for x in (one, other)) or len(codes) != len(own):
+        return np.asarray
+    known, names = (_keys(x) for x in (one, other))
+    if {*known} != {*names}:
+        return np.asarray
+    pairs = {code: codes[known.index(name)] for code, name in zip(own, names, strict=True)}
+    return lambda response: np.select([response == code for code in pairs], [*pairs.values()])
+
+
+def _keys(spec: Experiment) -> list[Any]:
+    """The responses' labels. A table with none was coded 1 and 0, or 1 and −1."""
+    if "labels" not in spec.trials.attrs:
+        return [1.0, 0.0]
+    keys = [*map(label_key, spec.task.labels(spec.trials))]
+    return [float(key == 1) for key in keys] if {*keys} == {1, -1} else keys
+
+
+def _observed(spec: Experiment, recode: Callable[[Any], Any] = np.asarray) -> Floats:
+    """Each trial's time and response, and its deadline where that changes what was observed."""
+    trials = spec.trials
+    matters = (trials["response"] == 0) | (spec.task.rt_range is not None)
+    deadlines = np.where(matters, spec.task.deadlines(trials), np.inf)
+    return np.column_stack([trials["rt"], recode(trials["response"]), deadlines])
+
+
+def _same(one: Floats, other: Floats) -> np.ndarray:
+    return np.isclose(one, other, rtol=1e-9, equal_nan=True)
+
+
+def _sorted(spec: Experiment, observed: Floats, columns: list[Any]) -> Indices:
+    design = pd.util.hash_pandas_object(spec.trials[columns].astype(str), index=False)
+    return np.lexsort([design, *observed.T])
+
+
+def _order(one: Experiment, other: Experiment, refusal: str) -> Indices:
+    for setting in ("no_go", "rt_range"):
+        if getattr(one.task, setting) != getattr(other.task, setting):
+            raise InputError(f"{refusal}: their {setting} differs. Give both the same {setting}.")
+    if len(one.trials) != len(other.trials):
+        raise InputError(
+            f"{refusal}: they have {len(one.trials):,} and {len(other.trials):,} trials. Fit both "
+            "to one table, with one deadline, and first drop the rows that lack a predictor of "
+            "either model."
+        )
+    first, second = _observed(one), _observed(other, in_codes_of(one, other))
+    if (same := _same(first, second)).all():
+        return np.arange(len(same))
+    # The rows may only be in another order. The columns that both have settle ties of time.
+    shared = [column for column in one.trials if column in other.trials and column != "response"]
+    order = _sorted(other, second, shared)[np.argsort(_sorted(one, first, shared))]
+    if _same(first, second[order]).all():
+        return order
+    row, column = np.argwhere(~same)[0]
+    raise InputError(
+        f"{refusal}: the {('rt', 'response', 'deadline')[column]} of row {one.trials.index[row]} "
+        "differs. Fit both to one table, with the same upper boundary and deadline."
+    )
+
+
+def orders_of_same_trials(specs: Mapping[str, Experiment], otherwise: str) -> dict[str, Indices]:
+    """Where each of the first fit's trials stands in each fit. `otherwise` ends a refusal."""
+    first, one = next(iter(specs.items()))
+    refusal = "'{}' and '{}' are fits of different data, so {}".format
+    return {name: _order(one, x, refusal(first, name, otherwise)) for name, x in specs.items()}

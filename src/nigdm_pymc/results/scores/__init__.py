@@ -1,1 +1,0 @@
-"""Correlating a parameter with scores that were not in the model, such as a questionnaire's."""

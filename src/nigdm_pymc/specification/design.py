@@ -1,0 +1,32 @@
+"""`Experiment`: what a check needs to know of a model, whether of formulas or of PyMC."""
+
+from abc import ABC, abstractmethod
+
+import pandas as pd
+
+from ..likelihood.process import Process
+from ..likelihood.task import Task
+
+
+class Experiment(ABC):
+    trials: pd.DataFrame
+    task: Task
+    subject: str | None
+
+    @property
+    @abstractmethod
+    def process(self) -> Process: ...
+
+    @property
+    @abstractmethod
+    def predictor_columns(self) -> dict[str, bool]:
+        """The columns on which parameters depend, and whether each is categorical."""
+
+    @property
+    @abstractmethod
+    def factors(self) -> list[tuple[str, ...]]:
+        """The grouping factors, each as its columns."""
+
+    @property
+    def factor_columns(self) -> list[str]:
+        return [*dict.fromkeys(column for factor in self.factors for column in factor)]

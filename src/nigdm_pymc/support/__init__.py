@@ -1,0 +1,1 @@
+"""What every layer uses: errors and notices, limits, arrays, columns and files."""

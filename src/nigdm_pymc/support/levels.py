@@ -1,0 +1,50 @@
+"""Categories, and the distinct rows of a table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .arrays import Indices
+
+
+def label(value: Any) -> str:
+    """A level's name. 3 and 3.0 are one level, since a gap turns a column into floats."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def levels_of(column: pd.Series) -> list[Any]:
+    """The values that occur: in their own order if they have one, and otherwise sorted."""
+    found = column.dropna().unique().tolist()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return [level for level in column.dtype.categories if level in set(found)]
+    distinct = {label(value): value for value in found}.values()
+    return sorted(distinct, key=lambda x: (1, str(x)) if not _is_number(x) else (0, float(x)))
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal())
+
+
+def labels_of(column: pd.Series) -> np.ndarray:
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    return np.array([label(value) for value in values.tolist()], dtype=object)[codes]
+
+
+def distinct_rows(columns: Sequence[Any], count: int) -> tuple[Indices, Indices]:
+    """The first row of each combination of values, and the combination of each row."""
+    cells = np.zeros(count, dtype=np.intp)
+    for column in columns:
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        cells = pd.factorize(cells * len(values) + codes)[0]
+    first = np.empty(cells.max(initial=-1) + 1, dtype=np.intp)
+    first[cells[::-1]] = np.arange(count)[::-1]
+    return first, cells
+
+
+def varies_within(trials: pd.DataFrame, column: str, factor: Sequence[str]) -> bool:
+    """Whether any level of the factor meets more than one value of the column."""
+    keys = [trials[name] for name in factor]
+    alone, both = (distinct_rows(k, len(trials))[0] for k in (keys, [*keys, trials[column]]))
+    return len(both) > len(alone)

@@ -1,1 +1,0 @@
-"""The operating system's plumbing: safe writing, Ctrl-C and narrow consoles."""
