@@ -25,8 +25,11 @@ if TYPE_CHECKING:
     from ..models.base import BaseModel
     from ..results.fit import Fit
 
-_FIT, _SUMMARY, _PARAMETERS = "fit.nc", "summary.csv", "parameters.csv"
-_OF_SUBJECTS, _OF_HYPOTHESES = ("population.csv", "subjects.csv"), "hypotheses.csv"
+_FIT = "fit.nc"
+_SUMMARY = "summary.csv"
+_PARAMETERS = "parameters.csv"
+_OF_SUBJECTS = ("population.csv", "subjects.csv")
+_OF_HYPOTHESES = "hypotheses.csv"
 _OPTIMISED = ("estimates.csv", "fits.csv")
 
 
@@ -132,7 +135,8 @@ def _sample(
     seed: int | None,
     outputs: Outputs,
 ) -> bool:
-    saved, path = False, outputs.folder / _FIT
+    saved = False
+    path = outputs.folder / _FIT
     try:
         with postponed_after_sampling(), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the verdict is printed below

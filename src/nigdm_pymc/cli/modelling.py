@@ -184,7 +184,8 @@ def flags_given(*groups: Any) -> list[str]:
 def _parameters(
     formulas: Any, fix: list[str] | None, known: Sequence[str], defined: Any
 ) -> dict[str, Any]:
-    texts, fixed = _given(formulas), numbers("--fix", fix, "sn=0")
+    texts = _given(formulas)
+    fixed = numbers("--fix", fix, "sn=0")
     for name in [*texts, *fixed]:
         if name not in (*known, *CONTAMINANTS):
             if name in fixed and name in (defined or ()):
@@ -225,7 +226,8 @@ def build_model(
     trials: "pd.DataFrame", formulas: Any, modelling: Modelling, learning: Learning
 ) -> "BaseModel":
     is_race = modelling.accumulators is not None or "choices" in trials.attrs
-    shared, own = modelling.arguments(is_race), _given(learning)
+    shared = modelling.arguments(is_race)
+    own = _given(learning)
     if learning.learner is None:
         from ..families.diffusion.model import Model
 

@@ -137,7 +137,8 @@ class Reading:
         from ..trials.read import read_trials
 
         options = dataclasses.asdict(self)
-        files, choices = options.pop("files"), options["choices"] or None
+        files = options.pop("files")
+        choices = options["choices"] or None
         if choices and len(choices) == 1:
             choices = [text.strip() or text for text in choices[0].split(",")]
         options["choices"] = choices

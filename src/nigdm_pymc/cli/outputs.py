@@ -68,7 +68,9 @@ class Outputs:
     def __init__(
         self, folder: Path, kind: str, overwrite: bool = False, inputs: Iterable[Path] = ()
     ) -> None:
-        self.folder, self.kind, self.overwrite = folder.expanduser(), kind, overwrite
+        self.folder = folder.expanduser()
+        self.kind = kind
+        self.overwrite = overwrite
         self.written: list[str] = []
         self._inputs = list(inputs)
         self._adopted: set[_Entry] = set()

@@ -127,7 +127,8 @@ def recover(
 
     if workers is not None and scheduler is not None:
         raise InputError("Give --workers or --scheduler, not both.")
-    paths, values = [*map(Path, reading.files)], numbers("--value", value, "sn=0.3")
+    paths = [*map(Path, reading.files)]
+    values = numbers("--value", value, "sn=0.3")
     if not any(map(_is_saved_fit, paths)):
         if from_estimates:
             raise InputError("--from-estimates needs a saved fit in place of the trials.")

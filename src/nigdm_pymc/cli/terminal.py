@@ -32,7 +32,9 @@ def rare_collections() -> Iterator[None]:
 
 
 # Exit statuses, other than 0
-NO_REPORT, BAD_INPUT, NOT_CONVERGED = 1, 2, 3
+NO_REPORT = 1
+BAD_INPUT = 2
+NOT_CONVERGED = 3
 INTERRUPTED = 130  # as the shell reports Ctrl-C
 _AGAIN_SECONDS = 0.05  # time enough to leave the callback that swallowed Ctrl-C
 
@@ -67,7 +69,9 @@ def tolerant_output() -> Iterator[None]:
 @contextmanager
 def quiet_ctrl_c() -> Iterator[None]:
     """End with no traceback, even where a compiler or an import swallows or disguises Ctrl-C."""
-    pressed, handler, hook = threading.Event(), signal.getsignal(signal.SIGINT), sys.unraisablehook
+    pressed = threading.Event()
+    handler = signal.getsignal(signal.SIGINT)
+    hook = sys.unraisablehook
     in_main = threading.current_thread() is threading.main_thread()
     if not in_main or handler is not signal.default_int_handler:  # such as a background job's
         yield

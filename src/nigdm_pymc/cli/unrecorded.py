@@ -35,7 +35,8 @@ def _holds(path: Path, table: Callable[[], "pd.DataFrame"]) -> bool:
     import pandas as pd
 
     try:
-        stored, computed = pd.read_csv(path), pd.read_csv(io.StringIO(csv_text(table())))
+        stored = pd.read_csv(path)
+        computed = pd.read_csv(io.StringIO(csv_text(table())))
         pd.testing.assert_frame_equal(stored, computed, rtol=_ROUNDING, atol=_ROUNDING)
     except (AssertionError, InputError, OSError, ValueError):
         return False

@@ -86,7 +86,8 @@ def octave(x: float, bits: int) -> tuple[int, float, float]:
     """With each octave cut into 2^bits equal parts: x's part, counted from x = 1, its position u
     there, from −1 to 1, and du/d(log x).
     """
-    whole, rest = _to_bits(x), _MANTISSA_BITS - bits
+    whole = _to_bits(x)
+    rest = _MANTISSA_BITS - bits
     one = _EXPONENT_BIAS << _MANTISSA_BITS
     u = 2.0 * _from_bits(one | (whole & (1 << rest) - 1) << bits) - 3.0
     mantissa = _from_bits(one | whole & (1 << _MANTISSA_BITS) - 1)

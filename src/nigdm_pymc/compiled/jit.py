@@ -46,7 +46,8 @@ def _imported(file: Path) -> Iterator[Path]:
         if not statement.split()[1].startswith((".", _PACKAGE.name)):
             continue
         node: Any = ast.parse(statement).body[0]
-        level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
+        level = getattr(node, "level", 0)
+        module = getattr(node, "module", None) or ""
         place = (file.parents[level - 1] if level else _PACKAGE.parent).joinpath(*module.split("."))
         inside = (place.joinpath(*name.name.split(".")) for name in node.names)
         paths = (Path(f"{each}.py") for each in (inside if place.is_dir() else [place]))
@@ -141,7 +142,8 @@ class Symbol:
     """A function of records and integers, compiled alone on first use, and called from others."""
 
     def __init__(self, function: Callable[..., None], *arguments: Any) -> None:
-        self._entry, self.name = Entry(function), f"nigdm_{function.__qualname__}"
+        self._entry = Entry(function)
+        self.name = f"nigdm_{function.__qualname__}"
         self.signature = numba.void(*(numba.from_dtype(np.dtype(kind)) for kind in arguments))
 
     def load(self) -> int:
@@ -189,7 +191,8 @@ def constant(make: Callable[[], np.ndarray], size: int) -> Callable[[], Block]:
 
     The array is made by `link`, after the `linked` functions that were defined before it.
     """
-    name, values = f"nigdm_{make.__module__}", np.empty(size + LANES)
+    name = f"nigdm_{make.__module__}"
+    values = np.empty(size + LANES)
     aligned = values[-(values.ctypes.data // 8) % LANES :][:size]
     record = numba.from_dtype(np.dtype([("values", np.float64, (size,))], align=True))
 
@@ -234,7 +237,8 @@ def block_type(
     derivative `d_…`, and both can be reached by number, through `inputs` and `partials`.
     Records with `room` for the same number of inputs have all else at the same offsets.
     """
-    room, row = room or len(inputs), np.dtype((np.float64, (_ROW,)))
+    room = room or len(inputs)
+    row = np.dtype((np.float64, (_ROW,)))
     places = {name: k for k, name in enumerate(inputs)}
     places |= {f"d_{name}": room + k for k, name in enumerate(inputs)}
     places |= {name: 2 * room + k for k, name in enumerate((*fields, *integers))}

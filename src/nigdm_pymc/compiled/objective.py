@@ -54,7 +54,8 @@ def unpacker[T](kind: type[T]) -> Callable[[Pointer], T]:
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         word = ir.IntType(64)
-        table, places = builder.bitcast(arguments[0], word.as_pointer()), itertools.count()
+        table = builder.bitcast(arguments[0], word.as_pointer())
+        places = itertools.count()
 
         def read(member: Any) -> Any:
             if isinstance(member, types.BaseTuple):
@@ -79,8 +80,11 @@ class Objective:
 
     def __init__(self, entry: Entry, data: NamedTuple, size: int, *inner: "Objective") -> None:
         link()
-        self.size, self._inner = size, inner  # all of these must outlive their addresses
-        self._function, self._leaves = entry.for_c(_SIGNATURE), list(_leaves(data, type(data)))
+        # All of these must outlive their addresses
+        self.size = size
+        self._inner = inner
+        self._function = entry.for_c(_SIGNATURE)
+        self._leaves = list(_leaves(data, type(data)))
         words = [(x, 0) if isinstance(x, int) else (x.ctypes.data, x.size) for x in self._leaves]
         self.table = np.array(words, dtype=np.int64)
         self.address: int = self._function.address
@@ -100,10 +104,12 @@ class Expander:
 
     def __init__(self, entry: Entry, objective: Objective) -> None:
         self.address: int = entry.for_c(_EXPAND).address
-        self._size, self._data_address = objective.size, objective.data_address
+        self._size = objective.size
+        self._data_address = objective.data_address
 
     def __call__(self, point: Floats) -> Floats:
-        point, result = np.ascontiguousarray(point, dtype=float), np.empty(self._size)
+        point = np.ascontiguousarray(point, dtype=float)
+        result = np.empty(self._size)
         addresses = (point.ctypes.data, result.ctypes.data, self._data_address)
         _FROM_PYTHON(self.address)(self._size, self._size, *addresses)
         return result

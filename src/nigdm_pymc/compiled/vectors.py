@@ -16,7 +16,9 @@ from .jit import LANES
 
 type Row = tuple[float, ...]
 
-_VECTOR, _LANE, _WORD = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32), ir.IntType(64)
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_LANE = ir.IntType(32)
+_WORD = ir.IntType(64)
 _STAIRS = ir.VectorType(_WORD, LANES)([*range(LANES)])
 
 
@@ -145,7 +147,8 @@ def fill(_context: Any, array: Any, _first: Any, _last: Any, _value: Any) -> Any
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         for place, inside in _by_vectors(builder, *arguments[1:3]):
             at = _rows(context, builder, array, arguments[0], place, LANES)(0)
-            old, new = builder.load(at, align=8), _spread(builder, arguments[3])
+            old = builder.load(at, align=8)
+            new = _spread(builder, arguments[3])
             builder.store(builder.select(inside, new, old), at, align=8)
 
     return types.void(array, types.int64, types.int64, types.float64), generate

@@ -13,15 +13,18 @@ _TOLERANCE = 1e-7  # the share of a column's length that must be its own
 
 def independent_columns(rows: Floats) -> tuple[Any, Floats]:
     """Which columns add to those before them, and every column as a mixture of those."""
-    width, lengths = rows.shape[1], np.linalg.norm(rows, axis=0)
+    width = rows.shape[1]
+    lengths = np.linalg.norm(rows, axis=0)
     lengths[lengths == 0] = 1.0
     short = np.linalg.qr(rows / lengths, mode="r") if width else rows  # keeps lengths and angles
-    kept, basis = np.zeros(width, dtype=bool), np.zeros((len(short), 0))
+    kept = np.zeros(width, dtype=bool)
+    basis = np.zeros((len(short), 0))
     for k in range(width):
         own = short[:, k] - basis @ (basis.T @ short[:, k])
         own -= basis @ (basis.T @ own)  # once is not enough against rounding
         if (length := np.linalg.norm(own)) > _TOLERANCE:
-            kept[k], basis = True, np.column_stack([basis, own / length])
+            kept[k] = True
+            basis = np.column_stack([basis, own / length])
     mixtures = np.linalg.solve(basis.T @ short[:, kept], basis.T @ short)
     mixtures[np.abs(mixtures) < 1e-6] = 0.0
     return kept, mixtures * lengths / lengths[kept, None]

@@ -12,7 +12,10 @@ import numpy as np
 
 from .links import to_own
 
-NUMBER, COLUMN, LEVEL, PARAMETER = "number", "column", "level", "parameter"
+NUMBER = "number"
+COLUMN = "column"
+LEVEL = "level"
+PARAMETER = "parameter"
 
 
 class Node(NamedTuple):

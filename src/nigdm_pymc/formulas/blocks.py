@@ -97,7 +97,8 @@ class Covariance:
 
     def working_cholesky(self, working: Floats) -> Floats:
         """The same for the working form of the effects. Vectors lie along the last axis."""
-        size, partial = len(self.sds), working[..., self.correlations]
+        size = len(self.sds)
+        partial = working[..., self.correlations]
         factor = correlations.cholesky_of_partial(partial, size) if partial.size else np.eye(size)
         return working[..., self.sds, None] * factor
 

@@ -51,7 +51,8 @@ def centring(
     move: bool = True,
 ) -> Centring:
     """`owners` is each column's numeric part, of which the first is 1. `shares` weigh the rows."""
-    size, root = len(owners), np.sqrt(shares)
+    size = len(owners)
+    root = np.sqrt(shares)
     # Triangular factors keep every length and angle, in far fewer rows.
     parts = np.linalg.qr(np.column_stack([root * part.values for part in numeric]), mode="r")
     lengths = np.linalg.norm(parts, axis=0)
@@ -60,7 +61,9 @@ def centring(
     lower = [[k for k, x in enumerate(numeric) if x.powers < part.powers] for part in numeric]
     mixtures = {k: _mixtures(short, columns[k]) for k in set().union(*lower) if len(columns[k])}
     means = np.array([shares * numeric[k].values @ categorical[:, j] for j, k in enumerate(owners)])
-    taken, units, sizes = np.zeros((size, size)), np.ones(size), np.ones(size)
+    taken = np.zeros((size, size))
+    units = np.ones(size)
+    sizes = np.ones(size)
     # A column of numbers can be the baseline, if they are all 1. That stays as it is.
     for j in np.setdiff1d(np.flatnonzero(owners), baseline):
         own = owners[j]
@@ -73,7 +76,8 @@ def centring(
             if abs(weight) > _ROUNDING * np.linalg.norm(rest):
                 taken[columns[k], j] = weight / lengths[k] * mixtures[k][:, j]
         # The first row of `parts` lies along the constant, so the others hold the spread.
-        spread, whole = np.linalg.norm(rest[1:]), np.linalg.norm(rest)
+        spread = np.linalg.norm(rest[1:])
+        whole = np.linalg.norm(rest)
         units[j] = numeric[own].step_in_sds * spread if spread > _ROUNDING * whole else whole
         sizes[j] = max(units[j], whole)
         if move and 0 not in usable:  # as in A:x without A. The baseline can still take its mean.
@@ -91,5 +95,6 @@ def inverse_of(matrix: Floats) -> Floats:
     for _ in range(len(matrix) + 1):
         if not term.any():
             return result
-        result, term = result + term, term @ step
+        result = result + term
+        term = term @ step
     raise ValueError("The matrix is not triangular in any order.")

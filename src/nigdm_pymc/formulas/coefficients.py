@@ -102,7 +102,8 @@ class Coefficients:
         bare_names: Mapping[str, str],
     ) -> None:
         check_tags(regressions)
-        self.bare_names, self._given = bare_names, GivenPriors(priors)
+        self.bare_names = bare_names
+        self._given = GivenPriors(priors)
         self.regressions = {r.parameter.name: with_scales(r, self._given) for r in regressions}
         self.scalars: list[Scalar] = []
         self.variables: list[Variable] = []
@@ -153,17 +154,24 @@ class Coefficients:
 
     def _variable(self, name: str, kind: str, labels: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Declare a variable at the end of the scalars, and give its name and each [element]."""
-        name, count = _netcdf_safe(name), len(self.scalars)
+        name = _netcdf_safe(name)
+        count = len(self.scalars)
         places = np.arange(count, count + len(labels)) if labels else np.array(count)
         variable = Variable(name, kind, {f"{name}_dim": tuple(labels)} if labels else {}, places)
         self.variables.append(variable)
         return ((name, text.removeprefix(name)) for text in variable.labels)
 
     def _add_common(self, regression: Regression, bare_name: str) -> Indices:
-        p, design, link = regression.parameter, regression.common, regression.link
-        first, baseline, centring = len(self.scalars), design.baseline, design.centring()
-        moved, effect = moves(centring.matrix), _on_link(regression, p.effect)
-        lower, upper = max(p.lower, REACH[link][0]), min(p.upper, REACH[link][1])
+        p = regression.parameter
+        design = regression.common
+        link = regression.link
+        first = len(self.scalars)
+        baseline = design.baseline
+        centring = design.centring()
+        moved = moves(centring.matrix)
+        effect = _on_link(regression, p.effect)
+        lower = max(p.lower, REACH[link][0])
+        upper = min(p.upper, REACH[link][1])
         start = p.start if lower < p.start < upper else lower + min(1, (upper - lower) / 2)
         for term in design.terms:
             name = bare_name if regression.is_bare else f"{p.name}_{term.name}"
@@ -180,7 +188,8 @@ class Coefficients:
                     continue
                 default = None if p.is_defined else parse_prior(p.name, p.prior, True)
                 choice = self._given.choose(*key, default, moved[k], bare_name)
-                density, scale = choice.prior.density, effect if p.is_defined else 1.0
+                density = choice.prior.density
+                scale = effect if p.is_defined else 1.0
                 if regression.is_bare:
                     scale = density.width if p.is_defined else start or 1.0
                     scalar = Scalar(choice, density, "identity", start, scale, p.even)
@@ -195,7 +204,8 @@ class Coefficients:
         return np.arange(first, len(self.scalars))
 
     def _add_sds(self, regression: Regression, group: Group) -> _Term:
-        p, design = regression.parameter, group.design
+        p = regression.parameter
+        design = group.design
         # Uncorrelated effects are so where the predictors are 0, and moving them would change that.
         centring = design.centring(move=group.correlated)
         moved = moves(centring.matrix)
@@ -223,7 +233,8 @@ class Coefficients:
 
     def _add_correlations(self, name: str, group: Group, effects: Sequence[str]) -> Indices:
         """Their places, with a row for each part."""
-        first, size = len(self.scalars), len(effects)
+        first = len(self.scalars)
+        size = len(effects)
         if pairs := [(k, j) for k in range(size) for j in range(k)]:
             labels = _in_each_part(group, [f"{effects[j]}, {effects[k]}" for k, j in pairs])
             name, _ = next(self._variable(name, "corr", labels))
@@ -237,7 +248,8 @@ class Coefficients:
 
     def _add_scalars(self) -> tuple[list[_Term], dict[tuple[int, ...], Indices]]:
         """The random-effect terms, and the correlations of each set that shares a matrix."""
-        terms, joined = list[_Term](), dict[tuple[int, ...], Indices]()
+        terms = list[_Term]()
+        joined = dict[tuple[int, ...], Indices]()
         tagged: dict[tuple[str, str, str], list[int]] = {}
         for name, regression in self.regressions.items():
             self.common[name] = self._add_common(regression, self.bare_names.get(name, name))
@@ -270,7 +282,8 @@ class Coefficients:
 
     def _linear_map(self, of: Callable[[Floats], Floats]) -> sparse.csr_array:
         """The linear part of the map between the two forms. `of` picks its direction."""
-        parts, done = [], 0
+        parts = []
+        done = 0
         for matrix, places in zip(self._to_means, self.common.values(), strict=True):
             if len(places):
                 parts += [sparse.eye_array(places[0] - done), sparse.coo_array(of(matrix))]
@@ -299,16 +312,18 @@ class Coefficients:
             pairs = correlations.from_partial(working[..., each.correlations])
             if len(each.moved):
                 sds, pairs = correlations.mapped(inverse_of(each.to_means), sds, pairs)
-            vectors[..., each.sds], vectors[..., each.correlations] = sds, pairs
+            vectors[..., each.sds] = sds
+            vectors[..., each.correlations] = pairs
         return vectors
 
     def at_means(self, reported: Floats) -> Floats:
         """The working form, but with whole correlations."""
         vectors = (self.to_working @ reported.reshape(-1, self.size).T).T.reshape(reported.shape)
-        for each in (each for each in self.covariances if len(each.moved)):
-            vectors[..., each.sds], vectors[..., each.correlations] = correlations.mapped(
-                each.to_means, reported[..., each.sds], reported[..., each.correlations]
-            )
+        for each in self.covariances:
+            if len(each.moved):
+                vectors[..., each.sds], vectors[..., each.correlations] = correlations.mapped(
+                    each.to_means, reported[..., each.sds], reported[..., each.correlations]
+                )
         return vectors
 
     def working(self, reported: Floats) -> Floats:
@@ -341,8 +356,10 @@ class Coefficients:
 
     def remark(self, place: int) -> str:
         """What a reader needs to know of a scalar's prior, besides its key."""
-        scalar, remarks = self.scalars[place], []
-        whole, cut = scalar.prior.density, scalar.density
+        scalar = self.scalars[place]
+        remarks = []
+        whole = scalar.prior.density
+        cut = scalar.density
         if (whole.lower, whole.upper) != (cut.lower, cut.upper):
             remarks.append(f"cut to ({cut.lower:g}, {cut.upper:g})")
         if scalar.link != "identity":

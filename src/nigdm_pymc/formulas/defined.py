@@ -39,7 +39,9 @@ def _spread_of_slopes(regression: Regression, given: GivenPriors) -> float:
 
 def with_scales(regression: Regression, given: GivenPriors) -> Regression:
     """A defined parameter gets a start and defaults that suit the prior of its baseline."""
-    p, design, link = regression.parameter, regression.common, regression.link
+    p = regression.parameter
+    design = regression.common
+    link = regression.link
     if not p.is_defined:
         return regression
     lower, upper = REACH[link]
@@ -50,7 +52,8 @@ def with_scales(regression: Regression, given: GivenPriors) -> Regression:
         )
     term = next(term for term in design.terms if term.columns == design.baseline)
     prior = _prior_of(term, regression, given, p.name)
-    density, shares = prior.density, np.array([_START, *ONE_SD_APART])
+    density = prior.density
+    shares = np.array([_START, *ONE_SD_APART])
     if prior.own_units or regression.is_bare:
         cut = replace(density, lower=max(density.lower, lower), upper=min(density.upper, upper))
         if cut.lower >= cut.upper or cut.mass < 1e-6:  # which `Coefficients` goes on to refuse

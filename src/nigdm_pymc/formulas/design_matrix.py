@@ -42,7 +42,8 @@ class Term:
 
 def _among(terms: list[Term], kept: Any) -> list[Term]:
     """The terms, with only the kept columns."""
-    result, first = [], 0
+    result = []
+    first = 0
     for term in terms:
         labels = tuple(text for text, k in zip(term.labels, term.columns, strict=False) if kept[k])
         if count := int(kept[term.columns].sum()):
@@ -134,11 +135,13 @@ class Design:
             self._add_term(term)
         self._all_names = self.names
         # One row for each distinct combination of predictors, and how many trials share it
-        self._cells, self.counts = trials[self.columns].iloc[first], np.bincount(cells)
+        self._cells = trials[self.columns].iloc[first]
+        self.counts = np.bincount(cells)
         self.rows = self._every_column(self._cells)
         self._kept, self._mixtures = independent_columns(self.rows)
         self.aliased = aliases(self._all_names, self._kept, self._mixtures)
-        self.terms, self.rows = _among(self.terms, self._kept), self.rows[:, self._kept]
+        self.terms = _among(self.terms, self._kept)
+        self.rows = self.rows[:, self._kept]
 
     @property
     def names(self) -> list[str]:
@@ -220,7 +223,8 @@ class Design:
         inputs = self._inputs(trials)
         values = {factor: self._values(factor, inputs) for factor in self.factors}
         for column in self._layout:
-            product, numeric = np.ones(len(trials)), {}
+            product = np.ones(len(trials))
+            numeric = {}
             for factor, full, k in column:
                 if not factor.is_categorical:
                     numeric[factor, k] = values[factor][:, k]
@@ -284,7 +288,8 @@ class Design:
         """Without `move`, only the sizes of the columns as they are."""
         shares = self.counts / self.counts.sum()
         parts = {frozenset[Any](): NumericPart(np.ones(len(shares)), Counter(), 1.0)}
-        categorical, owners = np.empty(self.rows.shape), list[int]()
+        categorical = np.empty(self.rows.shape)
+        owners = list[int]()
         for product, numeric in itertools.compress(self._parts(self._cells), self._kept):
             if (key := frozenset(numeric)) not in parts:
                 parts[key] = NumericPart(

@@ -107,7 +107,8 @@ def _basis_size(call: ast.expr) -> int:
 
 def width(node: ast.expr) -> int:
     """The number of columns, found without computing them. This also checks every part."""
-    name, inner = function_of(node), {width(operand) for operand in operands(node)} - {1}
+    name = function_of(node)
+    inner = {width(operand) for operand in operands(node)} - {1}
     if name == "C":
         raise Unreadable("C() gives categories, so no arithmetic can be done on it")
     if len(inner) + (name in ("poly", "bs")) > 1:

@@ -86,7 +86,8 @@ class Factor:
                 raise Unreadable(f"{self.name} has no level '{chosen}'. {known}")
             left_out = levels.index(label(chosen))
         others = [k for k in range(len(levels)) if k != left_out]
-        matrix, labels = np.eye(len(levels))[:, others], [levels[k] for k in others]
+        matrix = np.eye(len(levels))[:, others]
+        labels = [levels[k] for k in others]
         if kind == "Sum":
             matrix[left_out] = -1
             if all_levels:

@@ -19,7 +19,8 @@ from .expressions import CONTRASTS, FUNCTIONS, Unreadable
 from .factors import Factor
 from .tokens import BACKTICKS, BY, MOST_TOKENS, TAG, number, right_side, tokens_of, with_groupings
 
-MOST_PRODUCTS, HIGHEST_POWER = 10, 4
+MOST_PRODUCTS = 10
+HIGHEST_POWER = 4
 
 _TRUTH = {"True": "True", "TRUE": "True", "False": "False", "FALSE": "False"}
 _OPTION_WORDS = {
@@ -299,7 +300,8 @@ def _check_neighbours(tokens: list[str], factors: dict[str, Factor]) -> None:
 
 def _summands(tokens: list[str]) -> Iterator[list[str]]:
     """The parts between the outermost plus and minus signs, each with its sign."""
-    depth, part = 0, ["+"]
+    depth = 0
+    part = ["+"]
     for k, token in enumerate(tokens):
         depth += (token == "(") - (token == ")")
         if depth == 0 and token in ("+", "-"):
@@ -320,10 +322,13 @@ def _joined(parts: list[list[str]]) -> str:
 def _group_terms(part: list[str], uses: dict[str, Use]) -> list[GroupTerm]:
     bar = next(k for k, token in enumerate(part) if token in ("|", "||"))
     tag = next((token[1:] for token in part if token.startswith(TAG)), "")
-    part, by = [token for token in part if not token.startswith(TAG)], None
+    part = [token for token in part if not token.startswith(TAG)]
+    by = None
     if part[-3] == BY and part[-2] in uses:
         part, by = [*part[:-3], part[-1]], uses[part[-2]].column
-    effects, names, signs = part[2:bar], part[bar + 1 : -1 : 2], set(part[bar + 2 : -1 : 2])
+    effects = part[2:bar]
+    names = part[bar + 1 : -1 : 2]
+    signs = set(part[bar + 2 : -1 : 2])
     alone = part[:2] == ["+", "("] and part[-1] == ")" and (len(part) - bar) % 2
     if not (alone and all(name in uses for name in names) and signs in (set(), {":"}, {"/"})):
         raise Unreadable("a random-effect term must be added as (x|g), (x||g), (x|g:h) or (x|g/h)")
@@ -335,7 +340,8 @@ def _group_terms(part: list[str], uses: dict[str, Use]) -> list[GroupTerm]:
 
 
 def parse_formula(parameter: str, text: str, trials: pd.DataFrame) -> Formula:
-    text, uses = right_side(parameter, text), dict[str, Use]()
+    text = right_side(parameter, text)
+    uses = dict[str, Use]()
     with reading(parameter, text):
         checked = list(_aliased(text, trials, f"{parameter} predictor", uses))
         tokens, factors = _factors(list(_calls_joined(checked)), uses)

@@ -101,7 +101,10 @@ def _not(condition: Node) -> Node:
 
 class _Reader:
     def __init__(self, trials: pd.DataFrame, known: Mapping[str, Node], others: Collection[str]):
-        self._trials, self._known, self._others, self.leaves = trials, known, others, list[Node]()
+        self._trials = trials
+        self._known = known
+        self._others = others
+        self.leaves = list[Node]()
 
     def _leaf(self, kind: str | None, word: str) -> Node:
         if kind == "number":
@@ -110,7 +113,8 @@ class _Reader:
             return Node(_TEXT, value=word[1:-1])
         if word in self._known:
             return self._known[word]
-        name, columns = word.strip("`"), list(self._trials.columns)
+        name = word.strip("`")
+        columns = list(self._trials.columns)
         if word in self._others and word not in columns:
             raise Unreadable(
                 f"it names {word}, and may name only columns and defined parameters. To use "
@@ -164,7 +168,8 @@ class _Reader:
             values = self._trials[column.value]
             is_label = level.operation == NUMBER and not pd.api.types.is_numeric_dtype(values)
             if level.operation == _TEXT or is_label:
-                labels, wanted = [*map(label, levels_of(values))], label(level.value)
+                labels = [*map(label, levels_of(values))]
+                wanted = label(level.value)
                 if len(found := matching(wanted, labels)) != 1:
                     known = choices(wanted, labels).rstrip(".")
                     raise Unreadable(f"{column.value} has no level '{wanted}'. {known}")
@@ -204,7 +209,8 @@ class _Reader:
             case ast.UnaryOp(ast.USub(), operand):
                 return _apply("subtract", constant(0), self.node(operand))
             case ast.BinOp(left, ast.Pow(), right):
-                base, exponent = self.node(left), self.node(right)
+                base = self.node(left)
+                exponent = self.node(right)
                 estimated = any(node.operation == PARAMETER for node in _nodes(exponent))
                 return _apply("power" if estimated else "fixed power", base, exponent)
             case ast.BinOp(left, sign, right) if type(sign) in _SIGNS:
@@ -245,7 +251,8 @@ def parse_expression(
     others: Collection[str],
 ) -> Expression:
     """`known` has what each defined parameter stands for, and `others` the family's parameters."""
-    text, reader = right_side(parameter, text), _Reader(trials, known, others)
+    text = right_side(parameter, text)
+    reader = _Reader(trials, known, others)
     with reading(parameter, text):
         try:
             root = reader.node(ast.parse(" ".join(reader.words(text)), mode="eval").body)

@@ -22,9 +22,11 @@ def _size(pairs: int) -> int:
 
 def cholesky_of_partial(partial: Any, size: int, maths: Any = np) -> Any:
     """The Cholesky factor of the correlation matrix. `maths` is NumPy or `pytensor.tensor`."""
-    rows, one = [], maths.ones_like(partial[..., 0])
+    rows = []
+    one = maths.ones_like(partial[..., 0])
     for k in range(size):
-        left, row = one, []  # the length that the row has left
+        left = one  # the length that the row has left
+        row = []
         for j in range(k):
             own = partial[..., k * (k - 1) // 2 + j]
             row.append(own * left)

@@ -119,8 +119,10 @@ def build_predictors(
     factors: Collection[str] | None = None,
 ) -> Predictors:
     """`factors` names the columns whose random effects count. By default all do."""
-    size, parts = coefficients.size, {}
-    added, labels = dict[Block, Indices](), dict[Block, list[str]]()
+    size = coefficients.size
+    parts = {}
+    added = dict[Block, Indices]()
+    labels = dict[Block, list[str]]()
     for name, regression in coefficients.regressions.items():
         blocks = [
             block
@@ -138,14 +140,16 @@ def build_predictors(
         for block in blocks:
             codes, labels[block] = block.group.codes(rows)
             count = len(labels[block]) * block.width
-            added[block], size = size + np.arange(count).reshape(-1, block.width), size + count
+            added[block] = size + np.arange(count).reshape(-1, block.width)
+            size = size + count
             weights.append(block.group.design.matrix(rows))
             places.append(np.vstack([block.effects, added[block]])[codes])
         parts[name] = (np.hstack(weights), np.hstack(places), cells)
 
     estimated = {}
     for name, (weight, place, cells) in parts.items():
-        used, regression = weight != 0, coefficients.regressions[name]
+        used = weight != 0
+        regression = coefficients.regressions[name]
         starts = np.concatenate([[0], np.cumsum(used.sum(axis=1))])
         matrix = sparse.csr_array((weight[used], place[used], starts), shape=(len(weight), size))
         estimated[name] = Predictor(matrix, regression.applied_link, cells)

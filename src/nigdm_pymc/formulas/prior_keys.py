@@ -31,7 +31,8 @@ class GivenPriors:
     """The argument `priors`, and the keys that the model turns out to have."""
 
     def __init__(self, given: Mapping[str, object]) -> None:
-        self._given, self._known = dict(given), dict[str, bool]()  # and whether to suggest each
+        self._given = dict(given)
+        self._known = dict[str, bool]()  # and whether to suggest each
 
     def choose(
         self, name: str, element: str, default: Prior | None, moves: bool, own_units_key: str = ""
@@ -51,7 +52,8 @@ class GivenPriors:
             self._known[own_units_key] = True
         if default and moves and not default.own_units:
             default = dataclasses.replace(default, at=MEANS)
-        key, prior = next((key for key in keys if key in self._given), None), default
+        key = next((key for key in keys if key in self._given), None)
+        prior = default
         if key is not None:
             prior = self._parsed(key, key == own_units_key, moves and key in dict(pairs).values())
         if prior is None:

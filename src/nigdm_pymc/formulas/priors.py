@@ -30,7 +30,8 @@ FLAT, NORMAL, STUDENT, GAMMA, LOG_NORMAL, BETA, SIGNED_BETA = range(7)
 # A printed model may add a remark to a prior, such as ", cut to (0, 1)".
 _TEXT = re.compile(r"\s*(\w+)\s*\(([^)]*\)??)\)\s*(?:,\s*(.*?))?\s*", re.DOTALL)
 # Where the continuous predictors stand for a prior. Format 1 took the means of a design's columns.
-MEANS, COLUMN_MEANS = "means", "column means"
+MEANS = "means"
+COLUMN_MEANS = "column means"
 ONE_SD_APART = np.array([0.1587, 0.8413])
 
 

@@ -86,7 +86,8 @@ def shared_by_all(regression: Regression) -> str:
     """The remedy for someone who wants one value of a parameter that has only random effects."""
     if regression.common.names != ["Intercept"] or not regression.groups:
         return ""
-    name, factor = regression.parameter.name, regression.groups[0].name
+    name = regression.parameter.name
+    factor = regression.groups[0].name
     return f" For one value that all subjects share, give {name}='1 + (0|{factor})'."
 
 
@@ -136,7 +137,8 @@ def _group(
     ]
     levels = dict.fromkeys(_joint_labels(rows.iloc[np.lexsort(ranks[::-1])], term.factor))
     width = len(design.names)
-    correlated, parts = term.correlated and width > 1, np.zeros(len(levels), dtype=np.intp)
+    correlated = term.correlated and width > 1
+    parts = np.zeros(len(levels), dtype=np.intp)
     group = Group(design, term.factor, tuple(levels), correlated, term.tag, parts)
     where = f"In the formula of {name}, the grouping factor {group.name}"
     if len(levels) == 1:
@@ -229,7 +231,8 @@ def build_regression(
     saved: Sequence[Sequence[SavedTerm]] = (),
 ) -> Regression:
     """`saved` has the terms of each design, if they come from a saved fit."""
-    name, given = parameter.name, dict(enumerate(saved))
+    name = parameter.name
+    given = dict(enumerate(saved))
     common, *designs = (
         Design(name, formula, text, trials, given.get(k)) for k, text in enumerate(formula.sums)
     )

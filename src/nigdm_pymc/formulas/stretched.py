@@ -30,7 +30,8 @@ class Stretched:
 
     def log_ratio(self, x: Any) -> Any:
         """Of its density to the unstretched one, up to a constant."""
-        source, back = self._source, self._back(x)
+        source = self._source
+        back = self._back(x)
         with np.errstate(all="ignore"):
             ratio = source.log_density(back) - self.density.log_density(x)
         return np.where((source.lower < back) & (back < source.upper), ratio, -np.inf)

@@ -70,7 +70,8 @@ class _Operators(DefaultOperatorResolver):
 
 def _intercept_place(tokens: Sequence[str]) -> int | None:
     """The token that gives the intercept. As in R, the last 0 or 1 decides, in brackets too."""
-    place, subtracted = None, [False]
+    place = None
+    subtracted = [False]
     for k, (before, token) in enumerate(itertools.pairwise(["", *tokens])):
         minus = subtracted[-1] != (before == "-")
         if token == "(":

@@ -8,7 +8,9 @@ from .expressions import Unreadable
 
 MOST_TOKENS = 300
 BACKTICKS = "Put an unusual column name in `backticks`"
-TAG, BY = "#", "@"  # what begins a tag's token, and what stands before the column of by=
+# What begins a tag's token, and what stands before the column of by=
+TAG = "#"
+BY = "@"
 
 _TOKEN = re.compile(
     r"\s*(?:(?P<quoted>`[^`]+`)|(?P<text>'[^']*'|\"[^\"]*\")"
@@ -62,7 +64,9 @@ def _inside_gr(tokens: list[Token]) -> list[Token]:
 
 def with_groupings(tokens: list[Token]) -> list[Token]:
     """The tokens, with |p| as a bar and a tag, and gr() opened. Neither names a column."""
-    words, result, k = [*(token.word for token in tokens), "", "", ""], list[Token](), 0
+    words = [*(token.word for token in tokens), "", "", ""]
+    result = list[Token]()
+    k = 0
     while k < len(tokens):
         result.append(tokens[k])
         k += 1

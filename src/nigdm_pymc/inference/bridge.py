@@ -58,7 +58,8 @@ def bridge(
     the stretches, round in a circle. If two runs were each fitted to the other's draws they would
     err alike, and the spread between runs would understate the error. The estimate pools all runs.
     """
-    runs, stretches = [], np.array_split(np.arange(len(draws)), RUNS)
+    runs = []
+    stretches = np.array_split(np.arange(len(draws)), RUNS)
     for k, rows in enumerate(stretches):
         following = [stretches[(k + step) % RUNS] for step in range(1, RUNS // 2 + 1)]
         proposal = Proposal(draws[np.concatenate(following)], factors)

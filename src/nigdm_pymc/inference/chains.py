@@ -27,7 +27,8 @@ from .tree import SAMPLE_DIMS
 # The shares of the warm-up after which the mass matrix is estimated. The rest tunes the step alone.
 _WINDOWS = (0.04, 0.1, 0.2, 0.4, 0.8)
 _MOST_KEPT = 500  # of a chain's warm-up, so that a long one takes no more memory
-_FIRST_STEP, _LONGEST_STEP = 0.25, 1.5
+_FIRST_STEP = 0.25
+_LONGEST_STEP = 1.5
 _BATCH_SECONDS = 0.1  # compiled code cannot be interrupted, so it returns about this often
 _KINDS: dict[str, type] = dict.fromkeys(("depth", "n_steps", "divided_steps"), int)
 _KINDS |= dict.fromkeys(("diverging", "maxdepth_reached"), bool)
@@ -36,11 +37,14 @@ _ACCEPT = walnuts.STATISTICS.index("mean_tree_accept")
 
 class _Chain:
     def __init__(self, posterior: Objective, start: Floats, rng: np.random.Generator) -> None:
-        self.orbit, self.rng, self.size = walnuts.new_orbit(len(start)), rng, len(start)
+        self.orbit = walnuts.new_orbit(len(start))
+        self.rng = rng
+        self.size = len(start)
         walnuts.place_chain(self.orbit, start, *posterior(start))
 
     def draw(self, dynamics: walnuts.Dynamics, step: float, count: int) -> tuple[Floats, Floats]:
-        points, records = np.empty((count, self.size)), np.zeros((count, len(walnuts.STATISTICS)))
+        points = np.empty((count, self.size))
+        records = np.zeros((count, len(walnuts.STATISTICS)))
         walnuts.draw(dynamics, self.orbit, self.rng, step, points, records)
         return points, records
 
@@ -62,8 +66,11 @@ class Chains:
     ) -> None:
         rngs = np.random.default_rng(seed).spawn(len(starts))
         self._chains = [_Chain(posterior, *pair) for pair in zip(starts, rngs, strict=True)]
-        self._posterior, self._walls, self._cores = posterior, walls, cores
-        self._stopped, self._step = threading.Event(), _FIRST_STEP
+        self._posterior = posterior
+        self._walls = walls
+        self._cores = cores
+        self._stopped = threading.Event()
+        self._step = _FIRST_STEP
         self._use(mass_matrix.uncorrelated(scales))
 
     def _use(self, covariance: mass_matrix.Covariance) -> None:
@@ -90,7 +97,8 @@ class Chains:
         self, count: int, thinning: int, target: float, advance: Progress, chain: _Chain
     ) -> tuple[Floats, ...]:
         """Points, gradients and log step sizes, while Robbins and Monro's rule steers the step."""
-        log_step, rows = math.log(self._step), []
+        log_step = math.log(self._step)
+        rows = []
         for done in range(count):
             if self._stopped.is_set():
                 break
@@ -112,7 +120,8 @@ class Chains:
         for begin, end in itertools.pairwise(ends):
             work = functools.partial(self._tune, end - begin, thinning, target_accept, advance)
             x, g, log_steps = self._each(work)
-            points, gradients = np.hstack([points, x]), np.hstack([gradients, g])
+            points = np.hstack([points, x])
+            gradients = np.hstack([gradients, g])
             self._step = math.exp(log_steps[:, x.shape[1] // 2 :].mean())
             if end < tune:
                 x, g = (kept[:, kept.shape[1] // 4 :] for kept in (points, gradients))
@@ -129,12 +138,14 @@ class Chains:
         self._step = math.exp(log_steps[:, tune // 2 :].mean())
 
     def _sample(self, chain: _Chain, count: int, advance: Progress) -> tuple[Floats, ...]:
-        batches, batch = [], 1
+        batches = []
+        batch = 1
         while count and not self._stopped.is_set():
             began = time.perf_counter()
             batches.append(chain.draw(self._dynamics, self._step, batch))
             advance(batch)
-            quick, count = time.perf_counter() - began < _BATCH_SECONDS, count - batch
+            quick = time.perf_counter() - began < _BATCH_SECONDS
+            count = count - batch
             batch = min(count, 2 * batch if quick else -(-batch // 2))
         return tuple(map(np.concatenate, zip(*batches, strict=True)))
 
@@ -159,7 +170,8 @@ def start_walnuts(
     progressbar: bool,
 ) -> More:
     """Warm chains up. The result gives their next working vectors."""
-    posterior, walls = initial.posterior, folded(initial.posterior.parts.scalars)
+    posterior = initial.posterior
+    walls = folded(initial.posterior.parts.scalars)
     seeds = np.random.SeedSequence(seed).generate_state(chains).tolist()
     starts = np.array([initial.start(each) for each in seeds])
     # A mass matrix can suit only one of a folded coordinate's two mirror images.

@@ -37,7 +37,8 @@ def _in_batches(statistics: Callable[[Floats], Floats], vectors: Floats) -> Floa
     chains, length, count = vectors.shape
     if length < _LEAST_DRAWS:
         vectors = np.full((chains, _LEAST_DRAWS, count), np.nan)
-    size, each = math.ceil(_BATCH_VALUES / vectors[..., 0].size), np.moveaxis(vectors, -1, 0)
+    size = math.ceil(_BATCH_VALUES / vectors[..., 0].size)
+    each = np.moveaxis(vectors, -1, 0)
     with np.errstate(all="ignore"):
         parts = [statistics(each[first : first + size].copy()) for first in range(0, count, size)]
     return np.where(np.isnan(vectors).any(axis=(0, 1))[:, None], np.nan, np.concatenate(parts))
@@ -45,7 +46,8 @@ def _in_batches(statistics: Callable[[Floats], Floats], vectors: Floats) -> Floa
 
 def _mixing(draws: Floats) -> Floats:
     halves = _halves(draws)
-    scores, r_hat = _normal_scores(halves), np.full(len(draws), np.nan)
+    scores = _normal_scores(halves)
+    r_hat = np.full(len(draws), np.nan)
     if draws.shape[1] > 1:
         folded = np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))
         r_hat = np.fmax(_r_hat(scores), _r_hat(_normal_scores(folded)))
@@ -60,7 +62,8 @@ def _halves(draws: Floats) -> Floats:
 def _normal_scores(draws: Floats) -> Floats:
     """Of the ranks among all chains. Equal draws share their mean rank."""
     flat = draws.reshape(len(draws), -1)
-    order, size = np.argsort(flat), flat.shape[1]
+    order = np.argsort(flat)
+    size = flat.shape[1]
     ordered = np.take_along_axis(flat, order, axis=1)
     is_first = np.ones(flat.shape, dtype=bool)
     is_first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
@@ -74,7 +77,8 @@ def _normal_scores(draws: Floats) -> Floats:
 
 
 def _r_hat(draws: Floats) -> Floats:
-    between, within = draws.mean(axis=2).var(axis=1, ddof=1), draws.var(axis=2, ddof=1).mean(axis=1)
+    between = draws.mean(axis=2).var(axis=1, ddof=1)
+    within = draws.var(axis=2, ddof=1).mean(axis=1)
     return np.sqrt(between / within + 1 - 1 / draws.shape[2])
 
 
@@ -85,7 +89,8 @@ def _tail_ess(draws: Floats) -> Floats:
 
 def _autocorrelations(draws: Floats) -> Floats:
     """By quantity and lag, for the chains together."""
-    length, means = draws.shape[2], draws.mean(axis=2, keepdims=True)
+    length = draws.shape[2]
+    means = draws.mean(axis=2, keepdims=True)
     padded = 1 << (2 * length - 1).bit_length()
     spectra = np.fft.rfft(draws - means, padded)
     power = (spectra.real**2 + spectra.imag**2).mean(axis=1)
@@ -99,8 +104,10 @@ def _autocorrelations(draws: Floats) -> Floats:
 
 def _ess(draws: Floats) -> Floats:
     """By Geyer's initial monotone sequence: lags count in pairs, until a pair is not positive."""
-    correlations, size = _autocorrelations(draws), draws[0].size
-    count, rows = max(1, (draws.shape[2] - 1) // 2), np.arange(len(draws))
+    correlations = _autocorrelations(draws)
+    size = draws[0].size
+    count = max(1, (draws.shape[2] - 1) // 2)
+    rows = np.arange(len(draws))
     even = correlations[:, : 2 * count : 2]
     pairs = even + correlations[:, 1 : 2 * count : 2]
     counted = np.logical_and.accumulate(pairs[:, :-1] > 0, axis=1)

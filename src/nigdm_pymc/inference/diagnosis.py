@@ -17,7 +17,9 @@ from ..support.errors import counted, listing
 from .sampler_statistics import DEEPEST, ENERGY_CHANGE, least_bfmi, tally, with_arviz_names
 
 # Vehtari et al. (2021) for the first two, and Betancourt (2016) for the energy
-HIGHEST_R_HAT, LEAST_ESS, LEAST_BFMI = 1.01, 400, 0.3
+HIGHEST_R_HAT = 1.01
+LEAST_ESS = 400
+LEAST_BFMI = 0.3
 # A posterior whose quartiles are this share of the prior's apart has learnt little.
 _HARDLY_NARROWER = 0.8
 _LARGE_LAPSE = 0.15
@@ -219,7 +221,8 @@ def judge_foreign(table: pd.DataFrame, chains: int, stats: xr.Dataset) -> Verdic
 def _verdict(
     problems: list[Problem], notes: list[str], table: pd.DataFrame, divergences: int
 ) -> Verdict:
-    ess, r_hat = table[["ess_bulk", "ess_tail"]].to_numpy().min(axis=1), table["r_hat"].max()
+    ess = table[["ess_bulk", "ess_tail"]].to_numpy().min(axis=1)
+    r_hat = table["r_hat"].max()
     worst = table["r_hat"].argmax() if r_hat > HIGHEST_R_HAT else ess.argmin()
     figures = (float(r_hat), float(ess.min()), divergences)
     return Verdict(tuple(problems), tuple(notes), *figures, str(table.index[int(worst)]))

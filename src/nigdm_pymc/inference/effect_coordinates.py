@@ -63,7 +63,8 @@ def pack_effects(
     """Every effect is centred, and scaled by its `information`."""
     sizes = np.array([each.effects.size for each in covariances], dtype=np.intp)
     widths = np.array([len(each.sds) for each in covariances], dtype=np.intp)
-    none, zeros = np.empty(0, dtype=np.intp), np.zeros(len(information))
+    none = np.empty(0, dtype=np.intp)
+    zeros = np.zeros(len(information))
     return Effects(
         np.cumsum(sizes) - sizes,
         np.cumsum(sizes),
@@ -84,7 +85,8 @@ def _cholesky(e: Effects, block: int, x: Floats) -> Floats:
     width = e.width[block]
     factor = np.empty((width, width))
     for k in range(width):
-        left, row = x[e.sd_places[e.sds[block] + k]], e.correlations[block] + k * (k - 1) // 2
+        left = x[e.sd_places[e.sds[block] + k]]
+        row = e.correlations[block] + k * (k - 1) // 2
         for j in range(k):
             partial = x[row + j] if e.correlations[block] >= 0 else 0.0
             factor[k, j] = partial * left
@@ -98,7 +100,8 @@ def _pull_back_cholesky(
     e: Effects, block: int, x: Floats, factor: Floats, by_factor: Floats, gradient: Floats
 ) -> None:
     for k in range(e.width[block]):
-        left, later = factor[k, k], by_factor[k, k] * factor[k, k]
+        left = factor[k, k]
+        later = by_factor[k, k] * factor[k, k]
         for j in range(k - 1 if e.correlations[block] >= 0 else -1, -1, -1):
             place = e.correlations[block] + k * (k - 1) // 2 + j
             rest = 1.0 - x[place] ** 2
@@ -125,11 +128,14 @@ def constrain_effects(e: Effects, theta: Floats, x: Floats, z: Floats, spread: F
         factor = _cholesky(e, block, x)
         for level in range(e.first[block], e.last[block], e.width[block]):
             for k in range(e.width[block]):
-                i, m, tau = e.places[level + k], _mean(factor, k, z, level), factor[k, k]
+                i = e.places[level + k]
+                m = _mean(factor, k, z, level)
+                tau = factor[k, k]
                 D = e.prior_weight[i] + tau * tau * e.information[i]
                 residual = e.score[i] - e.information[i] * (m + row_product(e.shift, i, x))
                 z[level + k] = tau * residual / D + theta[i] / math.sqrt(D)
-                x[i], spread[i] = m + tau * z[level + k], tau / math.sqrt(D)
+                x[i] = m + tau * z[level + k]
+                spread[i] = tau / math.sqrt(D)
                 log_jacobian += math.log(spread[i])
     return log_jacobian
 
@@ -140,15 +146,21 @@ def pull_back_effects(
 ) -> None:
     """Turn the effects' gradient into one in θ, and add their share to the scalars'."""
     for block in range(len(e.first) - 1, -1, -1):
-        factor, width = _cholesky(e, block, x), e.width[block]
-        by_factor, by_z = np.zeros((width, width)), np.zeros(width)
+        factor = _cholesky(e, block, x)
+        width = e.width[block]
+        by_factor = np.zeros((width, width))
+        by_z = np.zeros(width)
         for level in range(e.first[block], e.last[block], width):
             for k in range(width - 1, -1, -1):
-                i, m, tau = e.places[level + k], _mean(factor, k, z, level), factor[k, k]
-                information, by_u = e.information[i], gradient[i]
+                i = e.places[level + k]
+                m = _mean(factor, k, z, level)
+                tau = factor[k, k]
+                information = e.information[i]
+                by_u = gradient[i]
                 D = e.prior_weight[i] + tau * tau * information
                 residual = e.score[i] - information * (m + row_product(e.shift, i, x))
-                own, by_z[k] = by_z[k] + by_u * tau, 0.0
+                own = by_z[k] + by_u * tau
+                by_z[k] = 0.0
                 gradient[i] = own / math.sqrt(D)
                 by_log_D = -own * tau * residual / D - 0.5 * (
                     gradient[i] * theta[i] + by_log_spread[i]
@@ -168,8 +180,11 @@ def add_effect_priors(e: Effects, x: Floats, gradient: Floats) -> float:
     """The multivariate normal log-density of each level's effects, up to a constant."""
     total = 0.0
     for block in range(len(e.first)):
-        factor, width = _cholesky(e, block, x), e.width[block]
-        by_factor, z, y = np.zeros((width, width)), np.zeros(width), np.zeros(width)
+        factor = _cholesky(e, block, x)
+        width = e.width[block]
+        by_factor = np.zeros((width, width))
+        z = np.zeros(width)
+        y = np.zeros(width)
         for level in range(e.first[block], e.last[block], width):
             for k in range(width):  # z = L⁻¹·u
                 z[k] = (x[e.places[level + k]] - _mean(factor, k, z, 0)) / factor[k, k]

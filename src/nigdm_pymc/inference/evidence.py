@@ -80,7 +80,8 @@ def marginal_likelihood(spec: Specification, vectors: Floats, rng: np.random.Gen
     share = JointPrior(spec).share_within_limits(rng)
     # The coordinates that suit the sampler make the posterior about normal, which suits this too.
     posterior = initialise(replace(spec, centred={})).posterior
-    draws, walls = sampler_points(c, posterior, vectors), folded(posterior.parts.scalars)
+    draws = sampler_points(c, posterior, vectors)
+    walls = folded(posterior.parts.scalars)
     if not np.ptp(draws, axis=0).all():
         raise InputError("The chains of this fit never moved. diagnose() says what to try.")
     draws[:, walls] = np.log(draws[:, walls])

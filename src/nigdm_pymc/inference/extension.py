@@ -70,9 +70,12 @@ def _longer[F: Judged](
     random_seed: Seed,
     fit_of: Callable[[xr.DataTree], F],
 ) -> F:
-    began, c, run = time.perf_counter(), spec.coefficients, json.loads(idata.attrs["nigdm_run"])
+    began = time.perf_counter()
+    c = spec.coefficients
+    run = json.loads(idata.attrs["nigdm_run"])
     _require_extendable(spec, run)
-    earlier, thinning = vectors_of(c, idata["posterior"].to_dataset()), run.get("thinning", 1)
+    earlier = vectors_of(c, idata["posterior"].to_dataset())
+    thinning = run.get("thinning", 1)
     chains, done, _ = earlier.shape
     settings = Settings(draws, None, chains, cores, None, "walnuts", progressbar, {}, retry=False)
     added = max(first_round(chains), done // 2) if draws == "auto" else draws
@@ -85,10 +88,8 @@ def _longer[F: Judged](
     chosen = np.unique(np.linspace(0, done - 1, _MOST_SHAPING).round().astype(int))
     points = sampler_points(c, initial.posterior, earlier[:, chosen]).reshape(chains, -1, c.size)
     logp, gradients = _evaluated(initial.posterior, points)
-    walls, cores = (
-        folded(initial.posterior.parts.scalars),
-        cores or min(chains, os.cpu_count() or 1),
-    )
+    walls = folded(initial.posterior.parts.scalars)
+    cores = cores or min(chains, os.cpu_count() or 1)
     # The length so far is part of the seed, so that the first run's seed gives new numbers.
     own_seed = int(np.random.SeedSequence([seed, done]).generate_state(1)[0])
     running = Chains(initial.posterior, points[:, -1], initial.scales, walls, own_seed, cores)
@@ -140,7 +141,8 @@ def extend[F: Judged](
     try:
         return _longer(spec, idata, draws, cores, progressbar, random_seed, fit_of)
     except KeyboardInterrupt:
-        tree, run = idata.copy(), json.loads(idata.attrs["nigdm_run"])
+        tree = idata.copy()
+        run = json.loads(idata.attrs["nigdm_run"])
         tree.attrs = idata.attrs | {"nigdm_run": json.dumps(run | {"interrupted": True})}
         notify(STOPPED)
         return warned(fit_of(tree))

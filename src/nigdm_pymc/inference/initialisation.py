@@ -14,7 +14,8 @@ from .scalar_coordinates import coordinates
 from .starts import first_point, other_starts, rough_values
 from .trade_offs import with_trade_offs
 
-_ITERATIONS, _TOLERANCE = 100, 0.1
+_ITERATIONS = 100
+_TOLERANCE = 0.1
 _SAME = 0.1  # two searches that end this close in height have found one peak
 _OVERDISPERSION = 2.0  # chains start this many conditional SDs apart
 
@@ -33,7 +34,8 @@ class Initialisation:
 
         Each local mode gets its share of the chains, so that R-hat can show if they fail to mix.
         """
-        rng, centre = np.random.default_rng(seed), self.centre.copy()
+        rng = np.random.default_rng(seed)
+        centre = self.centre.copy()
         move = _OVERDISPERSION * self.scales * rng.standard_normal(len(centre))
         for other in self.local_modes:
             centre[other.places] += other.move * (rng.random() < other.share)
@@ -43,7 +45,8 @@ class Initialisation:
 
 def _moved(posterior: Posterior, mode: Floats, move: Floats, slopes: Floats | float) -> Floats:
     """A move of the working vector, in the posterior's coordinates. `slopes` are the effects'."""
-    scalars, result = posterior.parts.scalars, move * slopes
+    scalars = posterior.parts.scalars
+    result = move * slopes
     count = len(scalars.kinds)
     after, before = (coordinates(scalars, x[:count]) for x in (mode + move, mode))
     result[:count] = after - before
@@ -52,7 +55,8 @@ def _moved(posterior: Posterior, mode: Floats, move: Floats, slopes: Floats | fl
 
 def nearby_starts(spec: Specification, posterior: Posterior, theta: Floats) -> list[Floats]:
     """The point with every t a little lower or higher, which passes a few fast responses."""
-    mode, moves = posterior.working(theta), moves_of_t(spec.coefficients, rough_values(spec)["t"])
+    mode = posterior.working(theta)
+    moves = moves_of_t(spec.coefficients, rough_values(spec)["t"])
     starts = (theta + _moved(posterior, mode, move, np.sqrt(INFORMATION)) for move in moves)
     return [start for start in starts if np.isfinite(posterior(start)[0])]
 
@@ -64,7 +68,8 @@ def _best_mode(
 
     Given what they share, subjects are independent, so one search tries a start for them all.
     """
-    theta, of_t = wholes[0], places_of_t(spec, rough)
+    theta = wholes[0]
+    of_t = places_of_t(spec, rough)
     if not len(of_t):  # t is fixed
         return theta, []
     raising = bounded_places(spec.coefficients)
@@ -101,7 +106,9 @@ def _highest_in_t(
 
 
 def initialise(spec: Specification) -> Initialisation:
-    coefficients, centred, plain = spec.coefficients, spec.centred, plain_posterior(spec)
+    coefficients = spec.coefficients
+    centred = spec.centred
+    plain = plain_posterior(spec)
     likelihood = plain.likelihood
     rough = Posterior(plain.parts._replace(jacobian=1), likelihood)
     common: list[Indices] = list(np.concatenate([*coefficients.common.values()])[:, None])
@@ -116,12 +123,14 @@ def initialise(spec: Specification) -> Initialisation:
     if spec.fixed.get("lapse") != 0:
         theta, of_t = _highest_in_t(spec, rough, starts[highest], theta, common + columns)
         local_modes += of_t
-    mode, count = rough.working(theta), len(coefficients.scalars)
+    mode = rough.working(theta)
+    count = len(coefficients.scalars)
 
     information = np.maximum(curvature(likelihood, mode, common + columns), 0.0)
     total = mode + plain.parts.effects.shift_matrix() @ mode
     score = information * total + likelihood(mode)[1]
-    weight, scalars = np.ones(coefficients.size), mode[:count].copy()
+    weight = np.ones(coefficients.size)
+    scalars = mode[:count].copy()
     variance = np.zeros(coefficients.size)
     for each in coefficients.covariances:
         places = each.effects
@@ -132,10 +141,12 @@ def initialise(spec: Specification) -> Initialisation:
     for block in coefficients.blocks:
         places = block.effects
         if centred.get(block.name) is True:
-            weight[places], information[places] = 0.0, 1 / variance[places]
+            weight[places] = 0.0
+            information[places] = 1 / variance[places]
             score[places] = total[places] / variance[places]
         elif block.name in centred:
-            information[places], score[places] = 0.0, 0.0
+            information[places] = 0.0
+            score[places] = 0.0
 
     effects = plain.parts.effects._replace(
         prior_weight=weight, information=information, score=score
@@ -154,7 +165,9 @@ def initialise(spec: Specification) -> Initialisation:
     centre = np.zeros(coefficients.size)
     centre[:count] = coordinates(plain.parts.scalars, scalars)
     if not np.isfinite(posterior(centre)[0]):
-        posterior, centre, slopes[:] = rough, theta, np.sqrt(INFORMATION)
+        posterior = rough
+        centre = theta
+        slopes[:] = np.sqrt(INFORMATION)
     curvatures = curvature(posterior, centre, [*np.arange(count)[:, None], *columns])
     for k, (places, working_move, share) in enumerate(local_modes):
         move = _moved(posterior, mode, np.bincount(places, working_move, len(mode)), slopes)

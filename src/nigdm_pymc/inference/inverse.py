@@ -21,8 +21,10 @@ def points_of(coefficients: Coefficients, posterior: Posterior, working: Floats)
 
 def _points(c: Coefficients, posterior: Posterior, y: Floats) -> Floats:
     """The symbols are those of effects.py and t_bounds.py."""
-    parts, count = posterior.parts, len(c.scalars)
-    e, places = parts.effects, parts.bounds.places
+    parts = posterior.parts
+    count = len(c.scalars)
+    e = parts.effects
+    places = parts.bounds.places
     factors = [own.working_cholesky(y) for own in c.covariances]
     tau = np.ones(y.shape)
     for own, factor in zip(c.covariances, factors, strict=True):
@@ -31,7 +33,8 @@ def _points(c: Coefficients, posterior: Posterior, y: Floats) -> Floats:
     spread = tau / np.sqrt(D)
     spread[:, :count] = parts.softness
 
-    x, w = y.copy(), spread[:, places]
+    x = y.copy()
+    w = spread[:, places]
     below, above = _room(posterior, y)
     x[:, places] += w * (np.log(-np.expm1(below / w)) - np.log(-np.expm1(above / w)))
 
@@ -46,16 +49,20 @@ def _points(c: Coefficients, posterior: Posterior, y: Floats) -> Floats:
 
 def _room(posterior: Posterior, y: Floats) -> tuple[Floats, Floats]:
     """The distances lo − y and y − hi of each bounded place."""
-    bounds, likelihood = posterior.parts.bounds, posterior.likelihood
-    below, above = bounds.lower - y[:, bounds.places], y[:, bounds.places] - bounds.upper
+    bounds = posterior.parts.bounds
+    likelihood = posterior.likelihood
+    below = bounds.lower - y[:, bounds.places]
+    above = y[:, bounds.places] - bounds.upper
     if not len(bounds.places):
         return below, above
-    links, constants = likelihood.linear.links, likelihood.linear.constants
+    links = likelihood.linear.links
+    constants = likelihood.linear.constants
     if 0 <= bounds.st[0] < len(links):
         st = to_own(LINKS[links[bounds.st[0]]], (likelihood.matrix[bounds.st] @ y.T).T)
     else:
         st = constants[bounds.st[0] - len(links)] if bounds.st[0] >= 0 else 0.0
-    t, link = (likelihood.matrix[bounds.t] @ y.T).T, LINKS[links[bounds.t[0]]]
+    t = (likelihood.matrix[bounds.t] @ y.T).T
+    link = LINKS[links[bounds.t[0]]]
     filled = np.flatnonzero(np.diff(bounds.starts))
     for distance, limit, sign in ((below, st / 2, 1), (above, st / 2 + bounds.fastest, -1)):
         each = np.where((limit > 0) & (limit < FAR), sign * (to_link(link, limit) - t), -np.inf)

@@ -56,10 +56,13 @@ def _with_t_near(
     spec: Specification, posterior: Posterior, working: Floats, wanted: Floats
 ) -> Floats:
     """The working vector, moved so that each trial's t is about the wanted one."""
-    c, each, places = spec.coefficients, spec.family.rows_per_trial, places_of_t(spec, posterior)
+    c = spec.coefficients
+    each = spec.family.rows_per_trial
+    places = places_of_t(spec, posterior)
     predictors = spec.predictors(spec.design).only(["t"])
     rows, cells = predictors.distinct_rows(len(spec.design))
-    predictors, counts = predictors.on_rows(rows), np.bincount(cells[::each])
+    predictors = predictors.on_rows(rows)
+    counts = np.bincount(cells[::each])
     targets = np.bincount(cells[::each], wanted) / counts
     scalars = [c.scalars[k] for k in places if k < len(c.scalars)]
     effects = len(places) - len(scalars)
@@ -103,11 +106,13 @@ def late_starts(spec: Specification, posterior: Posterior, first: Floats) -> Ite
     if spec.fixed.get("lapse") == 0 or not len(places_of_t(spec, posterior)):
         return
     times = pd.Series(spec.trials["rt"].to_numpy()).where(spec.trials["response"].to_numpy() != 0)
-    working, grouped = posterior.working(first), times.groupby(_groups(spec))
+    working = posterior.working(first)
+    grouped = times.groupby(_groups(spec))
     for share in _SHARES:
         edges = grouped.transform("quantile", share).fillna(times.quantile(share))
         wanted = _UNDER * edges.to_numpy()
-        t, median = float(np.median(wanted)), float((times - wanted).median())
+        t = float(np.median(wanted))
+        median = float((times - wanted).median())
         if not median > 0:  # as when no trial was answered
             continue
         values = {"st": _WIDTH * t, "lapse": share / 2}

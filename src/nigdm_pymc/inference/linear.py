@@ -95,11 +95,16 @@ def cell_value(linear: Linear, cell: int, x: Floats) -> tuple[float, float]:
 @step
 def add_likelihood(linear: Linear, x: Floats, gradient: Floats) -> float:
     """The log-likelihood. Its gradient is added to `gradient`."""
-    matrix, links, estimated = linear.matrix, linear.links, len(linear.links)
+    matrix = linear.matrix
+    links = linear.links
+    estimated = len(linear.links)
     count = estimated + len(linear.constants)
-    values, slopes, by_value = np.empty(count), np.empty(count), np.empty(count)
+    values = np.empty(count)
+    slopes = np.empty(count)
+    by_value = np.empty(count)
     for cell in range(estimated):
-        values[cell], slopes[cell] = row_product(matrix, cell, x), 1.0
+        values[cell] = row_product(matrix, cell, x)
+        slopes[cell] = 1.0
         if links[cell] != IDENTITY:
             values[cell], slopes[cell], _ = inverse(links[cell], values[cell])
     for cell in range(estimated, count):

@@ -30,7 +30,8 @@ class Likelihood(Objective):
             )
         trials = spec.trials if rows is None else spec.trials.iloc[rows]
         design = spec.design if rows is None else spec.rows_of(trials)
-        coefficients, predictors = spec.coefficients, spec.predictors(design)
+        coefficients = spec.coefficients
+        predictors = spec.predictors(design)
         places: dict[str, int | Indices] = {}
         links: list[Indices] = []
         count = 0
@@ -50,7 +51,8 @@ class Likelihood(Objective):
         if predictors.expressions:
             inner = recorder.around(inner)
         stacked = sparse.vstack([p.matrix for p in predictors.estimated.values()], format="csr")
-        self.places, self.matrix = places, stacked @ coefficients.from_working
+        self.places = places
+        self.matrix = stacked @ coefficients.from_working
         constants = np.array([*predictors.fixed.values()], dtype=float)
         self.linear = Linear(
             as_sparse(self.matrix),

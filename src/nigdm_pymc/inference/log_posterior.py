@@ -31,7 +31,9 @@ _unpack = unpacker(Parts)
 @step
 def _constrain(p: Parts, theta: Floats, work: Floats, y: Floats) -> float:
     """Fill `y` with the working vector. `work` gets it before the bounds, then z, then widths."""
-    x, z, width = work[0], work[1], work[2]
+    x = work[0]
+    z = work[1]
+    width = work[2]
     log_jacobian = constrain_scalars(p.scalars, theta, x)
     log_jacobian += constrain_effects(p.effects, theta, x, z, width)
     for k in range(len(p.softness)):
@@ -45,11 +47,18 @@ def _constrain(p: Parts, theta: Floats, work: Floats, y: Floats) -> float:
 def log_posterior(
     size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
 ) -> int:
-    p, theta, gradient = _unpack(data), view(point_at, size), view(gradient_at, size)
+    p = _unpack(data)
+    theta = view(point_at, size)
+    gradient = view(gradient_at, size)
     work = np.empty((5, len(theta)))
-    x, z, width, y, by_log_width = work[0], work[1], work[2], work[3], work[4]
+    x = work[0]
+    z = work[1]
+    width = work[2]
+    y = work[3]
+    by_log_width = work[4]
     for k in range(len(theta)):
-        gradient[k], by_log_width[k] = 0.0, p.jacobian
+        gradient[k] = 0.0
+        by_log_width[k] = p.jacobian
     log_jacobian = _constrain(p, theta, work, y)
     total = add_scalar_priors(p.scalars, y, p.jacobian, gradient)
     total += add_effect_priors(p.effects, y, gradient) + add_likelihood(p.linear, y, gradient)

@@ -60,15 +60,18 @@ def _deviations(x: Floats) -> Floats:
 
 def estimate(points: Floats, gradients: Floats, before: Covariance) -> Covariance:
     """From arrays by chain and draw. If the chains have not moved, `before` stays."""
-    x, g = _deviations(points), _deviations(gradients)
+    x = _deviations(points)
+    g = _deviations(gradients)
     with np.errstate(all="ignore"):
         scales = (np.sum(x**2, axis=0) / np.sum(g**2, axis=0)) ** 0.25
     if not (np.isfinite(scales) & (scales > 0)).all():
         return before
-    x, g = x / scales, g * scales
+    x = x / scales
+    g = g * scales
     basis = np.linalg.qr(np.vstack([x, g]).T)[0]
     of_x, of_g = ((y @ basis).T @ (y @ basis) + _RIDGE * np.eye(basis.shape[1]) for y in (x, g))
-    root, inverse_root = _power(of_g, 0.5), _power(of_g, -0.5)
+    root = _power(of_g, 0.5)
+    inverse_root = _power(of_g, -0.5)
     mean = inverse_root @ _power(root @ of_x @ root, 0.5) @ inverse_root
     variances, vectors = np.linalg.eigh(mean)
     distance = np.abs(np.log(variances))

@@ -50,7 +50,8 @@ def maximise(
     function: Function, start: Floats, sets: Sequence[Indices], iterations: int, tolerance: float
 ) -> tuple[float, Floats]:
     """Move the coordinates in `sets` uphill. The tolerance is in conditional SDs."""
-    free, point = np.zeros(len(start)), start
+    free = np.zeros(len(start))
+    point = start
     free[np.concatenate(sets)] = 1.0
     for count in (_FIRST_ROUND, _FIRST_ROUND, iterations):
         scale = free / np.sqrt(1 + np.abs(curvature(function, point, sets)))

@@ -21,7 +21,8 @@ from .log_likelihood import Likelihood
 _GAIN = 3.0  # in log-likelihood. Without st, chance gives as much less than one time in 100.
 _CHANCE = 1e-3
 _LEAST_SHARE = 0.005  # of the trials. Fewer missing ones hardly move an estimate.
-_SIMULATED, _MOST_SETS = 20_000, 100
+_SIMULATED = 20_000
+_MOST_SETS = 100
 
 
 def _needs_st(spec: Specification, mode: Floats) -> str:
@@ -45,7 +46,8 @@ def _needs_st(spec: Specification, mode: Floats) -> str:
 def _decision_times(spec: Specification, mode: Floats) -> Iterator[Floats]:
     """Simulated times with no lapses, which would reach as far as `lapse_max` for everyone."""
     values = spec.own_units(spec.predictors(spec.design).values(spec.coefficients.reported(mode)))
-    draw, rng = spec.family.simulator(spec.trials, spec.task, False), np.random.default_rng(0)
+    draw = spec.family.simulator(spec.trials, spec.task, False)
+    rng = np.random.default_rng(0)
     for _ in range(min(-(-_SIMULATED // len(spec.trials)), _MOST_SETS)):
         yield draw(values | {"lapse": np.array(0.0)}, rng)["rt"]
 

@@ -69,10 +69,14 @@ def best_of(
 
     `sharpness` is 1/SD at the places of t, and 0 elsewhere. The moves are on the working scale.
     """
-    best, value, peaks = first.copy(), function(first)[0], list(others)
+    best = first.copy()
+    value = function(first)[0]
+    peaks = list(others)
     local_modes = []
     for unit in units:
-        second_value, second, seen = -np.inf, best, [best[unit]]
+        second_value = -np.inf
+        second = best
+        seen = [best[unit]]
         for peak in peaks:
             if np.max(np.abs(peak[unit] - seen) * sharpness[unit], axis=1).min() < _APART:
                 continue
@@ -80,9 +84,13 @@ def best_of(
             tried = best.copy()
             tried[unit] = peak[unit]
             if (height := function(tried)[0]) > value:
-                second_value, second, value, best = value, best, height, tried
+                second_value = value
+                second = best
+                value = height
+                best = tried
             elif height > second_value:
-                second_value, second = height, tried
+                second_value = height
+                second = tried
         if (gap := value - second_value) < _NEGLIGIBLE:
             move = (working(second) - working(best))[unit]
             local_modes.append(LocalMode(unit, move, 1 / (1 + np.exp(gap))))
@@ -109,7 +117,8 @@ def rival_notice(spec: Specification, mode: Floats, rivals: Sequence[LocalMode])
     if not rivals:
         return ""
     c = spec.coefficients
-    one, other = c.reported(mode), c.reported(mode + rivals[0].move)
+    one = c.reported(mode)
+    other = c.reported(mode + rivals[0].move)
     places = [k for name in spec.defined for k in c.common.get(name, ())]
     places.sort(key=lambda k: -abs(rivals[0].move[k]) / c.scalars[k].scale)
     pairs = listing(f"{c.labels[k]} = {one[k]:.2g} or {other[k]:.2g}" for k in places[:3])

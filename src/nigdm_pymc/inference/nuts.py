@@ -15,7 +15,8 @@ from .sampler_statistics import aligned_energy, with_arviz_names
 
 def run_nuts(initial: Initialisation, options: Mapping[str, Any]) -> tuple[Floats, xr.Dataset]:
     """Working vectors by chain and draw, and the sampler's statistics."""
-    posterior, size = initial.posterior, initial.posterior.size
+    posterior = initial.posterior
+    size = initial.posterior.size
     # This class is how nutpie takes a pair of C functions. Nothing in it needs PyMC.
     compiled = CompiledPyMCModel(
         dims={},

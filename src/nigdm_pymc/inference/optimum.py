@@ -28,7 +28,8 @@ from .scalar_coordinates import add_priors_of
 from .starts import first_point, other_starts
 
 STARTS = 6
-_ITERATIONS, _TOLERANCE = 1000, 1e-6
+_ITERATIONS = 1000
+_TOLERANCE = 1e-6
 _SAME = 1e-3  # log-densities closer than this count as equal
 _STEP = 1e-5
 
@@ -64,14 +65,16 @@ def _posterior(spec: Specification, prior: bool) -> Posterior:
 
 def _on_bounds(spec: Specification, density: Function, mode: Floats) -> tuple[Floats, np.ndarray]:
     """The mode, with each estimate put on its bound if that is no worse, and which those are."""
-    scalars, best = spec.coefficients.scalars, density(mode)[0]
+    scalars = spec.coefficients.scalars
+    best = density(mode)[0]
     marked = np.zeros(len(mode), dtype=bool)
     for k, scalar in enumerate(scalars):
         unit = np.arange(len(mode)) == k
         for bound in filter(math.isfinite, scalar.bounds):
             near = bound + 1e-9 * np.sign(mode[k] - bound)  # an end of the range may not be allowed
             if density(np.where(unit, near, mode))[0] > best - _SAME:
-                marked[k], mode = True, np.where(unit, near, mode)
+                marked[k] = True
+                mode = np.where(unit, near, mode)
         # A limit that depends on other values, such as st = 2·t, shows as a step that is refused.
         step = 10 * _STEP * scalar.scale * unit
         marked[k] |= not all(np.isfinite(density(mode + side * step)[0]) for side in (1, -1))
@@ -86,7 +89,8 @@ def _covariance(density: Function, mode: Floats, free: np.ndarray, scales: Float
         for step in steps
     ]
     information = np.reshape(rows, (len(steps), len(steps)))
-    information, gradient = (information + information.T) / 2, density(mode)[1][free]
+    information = (information + information.T) / 2
+    gradient = density(mode)[1][free]
     if not np.isfinite(information).all():
         return None
     curvatures, axes = np.linalg.eigh(information)
@@ -101,8 +105,10 @@ def _covariance(density: Function, mode: Floats, free: np.ndarray, scales: Float
 def _one(
     spec: Specification, prior: bool, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, dict[str, float], list[str]]:
-    c, posterior = spec.coefficients, _posterior(spec, prior)
-    first, each = first_point(spec, posterior), list(np.arange(c.size)[:, None])
+    c = spec.coefficients
+    posterior = _posterior(spec, prior)
+    first = first_point(spec, posterior)
+    each = list(np.arange(c.size)[:, None])
     starts = [first, *(first + 0.3 * rng.standard_normal(c.size) for _ in range(STARTS - 1))]
     starts += [*other_starts(spec, posterior, first), *late_starts(spec, posterior, first)]
     peaks = [
@@ -131,7 +137,8 @@ def _one(
         {"parameter": c.labels, "estimate": estimates, "se": se, "on_bound": marked}
     )
     doubts = [*filter(None, [spec.caution(estimates)]), *misfits(spec, mode)]
-    value, trials = posterior.likelihood(mode)[0], len(spec.trials)
+    value = posterior.likelihood(mode)[0]
+    trials = len(spec.trials)
     fit = {"trials": trials, "log_likelihood": value, "converged": covariance is not None}
     criteria = {"aic": 2 * c.size - 2 * value, "bic": math.log(trials) * c.size - 2 * value}
     return table, fit if prior else fit | criteria, doubts
@@ -208,7 +215,8 @@ def optimize(spec: Specification, prior: bool, by: str | None, random_seed: Seed
         spec = replace(spec, coefficients=free)
     if column is None:
         estimates, row, doubts = _one(spec, prior, rng)
-        fits, failed = pd.DataFrame([row]), ""
+        fits = pd.DataFrame([row])
+        failed = ""
     else:
         if gaps := spec.trials[column].isna().sum():
             raise InputError(f"{gaps:,} trials have no {column}. Fill them in, or leave them out.")

@@ -55,7 +55,8 @@ def bounded_places(coefficients: Coefficients) -> Indices:
 
 def limiting_times(spec: Specification) -> Floats:
     """Each trial's time, or NaN if that sets no upper bound, since the trial can be a guess."""
-    rt, fixed = spec.trials["rt"].to_numpy(), spec.fixed
+    rt = spec.trials["rt"].to_numpy()
+    fixed = spec.fixed
     latest_guess = 0.0 if fixed.get("lapse") == 0 else spec.lapse_max
     latest_guess = np.inf if "fast_guess" in spec.task.contaminants else latest_guess
     limiting = np.where(rt > latest_guess, rt, np.nan)
@@ -73,7 +74,8 @@ def require_t_below(limiting: Floats, fixed: Mapping[str, float]) -> None:
 
 
 def _bounds(spec: Specification, likelihood: Likelihood) -> TimeBounds:
-    coefficients, rt = spec.coefficients, limiting_times(spec)
+    coefficients = spec.coefficients
+    rt = limiting_times(spec)
     places = bounded_places(coefficients)
     t, st = map(likelihood.trial_places, ("t", "st"))
     no_st = "st" not in coefficients.regressions and not spec.fixed.get("st")
@@ -85,7 +87,8 @@ def _bounds(spec: Specification, likelihood: Likelihood) -> TimeBounds:
     fastest = np.full(len(first), FAR)
     np.fmin.at(fastest, cells, rt)
     owners = likelihood.matrix[t[first]][:, places].tocsc()  # one 1 in each row
-    scalars, order = coefficients.scalars, owners.indices
+    scalars = coefficients.scalars
+    order = owners.indices
     ends = [scalars[k].bounds if k < len(scalars) else (-FAR, FAR) for k in places]
     lower, upper = np.clip(ends, -FAR, FAR).T
     return TimeBounds(
@@ -95,22 +98,27 @@ def _bounds(spec: Specification, likelihood: Likelihood) -> TimeBounds:
 
 def _shifts(coefficients: Coefficients, likelihood: Likelihood) -> sparse.csr_array:
     """Regress each parameter's common columns on the effects of its first factor."""
-    matrix, size = likelihood.matrix, coefficients.size
-    rows, columns, weights = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0)]
+    matrix = likelihood.matrix
+    size = coefficients.size
+    rows = [np.empty(0, int)]
+    columns = [np.empty(0, int)]
+    weights = [np.empty(0)]
     for name, common in coefficients.common.items():
         blocks = [block for block in coefficients.blocks if block.parameter == name]
         if not blocks or not len(common):
             continue
         first = [b.effects.ravel() for b in blocks if b.group.factor == blocks[0].group.factor]
         effects = np.concatenate(first)
-        Z, X = matrix[:, effects], matrix[:, common]
+        Z = matrix[:, effects]
+        X = matrix[:, common]
         weighted = Z.T @ sparse.diags_array(
             np.bincount(likelihood.places[name], minlength=Z.shape[0]), dtype=float
         )
         gram = weighted @ Z + 1e-6 * sparse.eye_array(len(effects))
         shift = splu(gram.tocsc()).solve((weighted @ X).toarray())
         row, column = np.nonzero(np.abs(shift) > 1e-3 * np.abs(shift).max(axis=0))
-        rows, columns = [*rows, effects[row]], [*columns, common[column]]
+        rows = [*rows, effects[row]]
+        columns = [*columns, common[column]]
         weights.append(shift[row, column])
     places = (np.concatenate(rows), np.concatenate(columns))
     return sparse.csr_array((np.concatenate(weights), places), shape=(size, size))
@@ -118,7 +126,8 @@ def _shifts(coefficients: Coefficients, likelihood: Likelihood) -> sparse.csr_ar
 
 def plain_posterior(spec: Specification) -> Posterior:
     """The density in the parameters' own units, with centred effects."""
-    coefficients, likelihood = spec.coefficients, Likelihood(spec)
+    coefficients = spec.coefficients
+    likelihood = Likelihood(spec)
     bounds = _bounds(spec, likelihood)
     information = np.full(coefficients.size, INFORMATION)
     effects = pack_effects(coefficients.covariances, information, _shifts(coefficients, likelihood))

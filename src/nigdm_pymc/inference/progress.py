@@ -16,16 +16,20 @@ def progress(label: str, total: int, show: bool) -> Iterator[Progress]:
     """The line is wiped at the end, and a log never gets it."""
     show = show and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     began = shown = time.monotonic()
-    lock, done, line = threading.Lock(), 0, ""
+    lock = threading.Lock()
+    done = 0
+    line = ""
 
     def advance(count: int) -> None:
         nonlocal done, shown, line
         with lock:
-            done, now = done + count, time.monotonic()
+            done = done + count
+            now = time.monotonic()
             if show and now - shown > _INTERVAL:
                 left = (now - began) * (total - done) / done
                 text = f"{label}: {done / total:.0%} done, about {left:,.0f} s left"
-                shown, line = now, text.ljust(len(line))
+                shown = now
+                line = text.ljust(len(line))
                 print(f"\r{line}", end="", file=sys.stderr, flush=True)
 
     try:

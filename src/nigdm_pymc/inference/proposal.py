@@ -72,7 +72,8 @@ class Proposal:
     """
 
     def __init__(self, x: Floats, factors: Sequence[Indices]) -> None:
-        self._margins, self._factors = _margins(x), factors
+        self._margins = _margins(x)
+        self._factors = factors
         self._count = count = x.shape[1] - sum(places.size for places in factors)
         z = self._margins.scores(x)[0]
         self._mean = z.mean(axis=0)

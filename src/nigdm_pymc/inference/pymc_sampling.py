@@ -29,7 +29,8 @@ def run_pymc(
     spec: Specification, graph: Any, initial: Initialisation, sampler: str, run: dict[str, Any]
 ) -> tuple[Floats, xr.Dataset, dict[str, xr.Dataset]]:
     """Reported vectors, the sampler's statistics, and any further groups for the fit."""
-    c, sampled = spec.coefficients, spec.family.trial_effects == "sampled"
+    c = spec.coefficients
+    sampled = spec.family.trial_effects == "sampled"
     if sampled and run["draws"] * run["chains"] * len(spec.trials) > MOST_TRIAL_DRAWS:
         raise InputError(
             f"{run['chains']} chains of {run['draws']:,} draws of {len(spec.trials):,} trials' "
@@ -73,7 +74,8 @@ def _added_variables(graph: Any, own: list[str]) -> list[str]:
 @contextlib.contextmanager
 def _interruptible() -> Iterator[None]:
     """Raise Ctrl-C again, since `pm.sample` swallows it and goes on with unfinished chains."""
-    usual, pressed = signal.getsignal(signal.SIGINT), []
+    usual = signal.getsignal(signal.SIGINT)
+    pressed = []
     if threading.current_thread() is not threading.main_thread() or not callable(usual):
         yield
         return

@@ -19,7 +19,9 @@ type More = Callable[[int], Run]  # it gives so many further draws in each chain
 MOST_RUNS = 16
 FULL_DRAWS = 1000  # a shorter run was asked for to save time
 # Stopping on a diagnostic could bias a short run, so draws="auto" has a floor and a margin.
-_LEAST_IN_ALL, _LEAST_IN_EACH, AMPLE_ESS = 2000, 250, 1.5 * LEAST_ESS
+_LEAST_IN_ALL = 2000
+_LEAST_IN_EACH = 250
+AMPLE_ESS = 1.5 * LEAST_ESS
 _GROWTH = 1.5
 _CAUTIOUS = 0.97  # target_accept after divergences
 # Past these, more of the same would only delay the news that the model needs a change.

@@ -18,7 +18,8 @@ _ARVIZ_NAMES = {
     "mean_tree_accept": "acceptance_rate",
 }
 # A draw that thinning kept stands for several transitions, and has these to describe them all.
-_TRANSITIONS, ENERGY_CHANGE = "transitions", "squared_energy_change"
+_TRANSITIONS = "transitions"
+ENERGY_CHANGE = "squared_energy_change"
 _COUNTS = {"diverging": "divergent_transitions", DEEPEST: "deepest_transitions"}
 
 

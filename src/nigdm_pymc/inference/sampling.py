@@ -47,7 +47,8 @@ def sample[F: Judged](
     edited: bool,
 ) -> F:
     """The model in PyMC is built only if the compiled posterior will not do, as after an edit."""
-    began, c = time.perf_counter(), spec.coefficients
+    began = time.perf_counter()
+    c = spec.coefficients
     sampler = settings.chosen_sampler(needs_pymc := _needs_pymc(spec, edited))
     compiled = sampler in _DEFAULTS and not needs_pymc
     rng = generator(random_seed)

@@ -60,7 +60,8 @@ def coordinates(packed: Scalars, values: Floats) -> Floats:
     """The inverse of `constrain_scalars`."""
     shares = (values - packed.origins) / packed.scales
     with np.errstate(all="ignore"):
-        one_sided, between = to_link("softplus", shares), to_link("logit", shares)
+        one_sided = to_link("softplus", shares)
+        between = to_link("logit", shares)
         return np.choose(packed.kinds, [shares, one_sided, between, shares, np.arctanh(shares)])
 
 
@@ -82,9 +83,11 @@ def log_density(
         return -0.5 * y * y - math.log(x), -(y / second + 1.0) / x
     # A power of 0 is left out, so that the density is defined at the end of its range.
     left = x + 1.0 if shape == SIGNED_BETA else x
-    value, slope = (0.0, 0.0)
+    value = 0.0
+    slope = 0.0
     if first != 1.0:
-        value, slope = (first - 1.0) * math.log(left), (first - 1.0) / left
+        value = (first - 1.0) * math.log(left)
+        slope = (first - 1.0) / left
     if shape == GAMMA:
         return value - second * x, slope - second
     if second == 1.0:
@@ -127,7 +130,8 @@ def pull_back_scalars(s: Scalars, theta: Floats, jacobian: int, gradient: Floats
 
 @step
 def add_scalar_priors(s: Scalars, x: Floats, jacobian: int, gradient: Floats) -> float:
-    total, a = 0.0, s.arguments
+    total = 0.0
+    a = s.arguments
     for k in range(len(s.kinds)):
         own, slope, d_log_slope = inverse(s.links[k], x[k])
         value, by_own = log_density(s.shapes[k], a[3 * k], a[3 * k + 1], a[3 * k + 2], own)
@@ -138,7 +142,8 @@ def add_scalar_priors(s: Scalars, x: Floats, jacobian: int, gradient: Floats) ->
 
 def missing_constant(scalars: Sequence[Scalar], packed: Scalars) -> float:
     """What the compiled priors and Jacobians leave out. With it, each prior integrates to 1."""
-    compiled, total = cast(Any, log_density).py_func, float(np.log(np.abs(packed.scales)).sum())
+    compiled = cast(Any, log_density).py_func
+    total = float(np.log(np.abs(packed.scales)).sum())
     for d in (scalar.density for scalar in scalars):
         x = float(d.quantile(0.5))
         total += d.log_density(x) - math.log(d.mass) - compiled(d.shape, *d.arguments, x)[0]

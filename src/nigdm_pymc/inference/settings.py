@@ -73,7 +73,8 @@ class Settings:
 
     def length(self, draws: Draws, chains: int, size: int) -> Length:
         """For `size` estimated quantities."""
-        first, room = least_draws(draws, chains) // chains, MOST_STORED // (chains * size)
+        first = least_draws(draws, chains) // chains
+        room = MOST_STORED // (chains * size)
         if first > room:
             raise InputError(
                 f"{chains} chains of {first:,} draws of {size:,} quantities pass "

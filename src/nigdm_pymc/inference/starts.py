@@ -15,7 +15,9 @@ from .posterior import INFORMATION, Posterior, bounded_places, limiting_times, r
 from .scalar_coordinates import coordinates
 
 _FAR_PAST = 0.1  # on the scale of the link
-_ATTEMPTS, _OTHER_STARTS, _CANDIDATES = 200, 5, 40
+_ATTEMPTS = 200
+_OTHER_STARTS = 5
+_CANDIDATES = 40
 
 
 def rough_values(spec: Specification) -> dict[str, float]:
@@ -31,20 +33,24 @@ def rough_values(spec: Specification) -> dict[str, float]:
 
 def _late_starters(spec: Specification, posterior: Posterior) -> Floats:
     """Effects on t for subjects whose every response would otherwise be taken for a guess."""
-    coefficients, likelihood = spec.coefficients, posterior.likelihood
-    working, places = np.zeros(coefficients.size), bounded_places(coefficients)
+    coefficients = spec.coefficients
+    likelihood = posterior.likelihood
+    working = np.zeros(coefficients.size)
+    places = bounded_places(coefficients)
     if len(places) and places.min() >= len(coefficients.scalars):
         owners = likelihood.matrix[:, places].argmax(axis=1)[likelihood.trial_places("t")]
         times = spec.trials["rt"].groupby(owners)
         edge = 2 * times.quantile(0.1) - times.median()  # a skewed density begins about here
-        t, link = rough_values(spec)["t"], coefficients.regressions["t"].link
+        t = rough_values(spec)["t"]
+        link = coefficients.regressions["t"].link
         working[places[edge.index]] = to_link(link, np.fmax(edge.to_numpy(), t)) - to_link(link, t)
     return working
 
 
 def point_of(posterior: Posterior, working: Floats) -> Floats:
     """In the coordinates of `plain_posterior`, before the bounds on t apply."""
-    parts, count = posterior.parts, len(posterior.parts.scalars.kinds)
+    parts = posterior.parts
+    count = len(posterior.parts.scalars.kinds)
     theta = np.sqrt(INFORMATION) * (working + parts.effects.shift_matrix() @ working)
     theta[:count] = coordinates(parts.scalars, working[:count])
     return theta
@@ -52,7 +58,8 @@ def point_of(posterior: Posterior, working: Floats) -> Floats:
 
 def _clear_of_the_fastest(spec: Specification, wanted: Floats, bounded: Floats) -> Floats:
     """A t far past a response is bounded to within rounding of it, too steep a place to leave."""
-    places, result = bounded_places(spec.coefficients), wanted.copy()
+    places = bounded_places(spec.coefficients)
+    result = wanted.copy()
     if len(places := places[wanted[places] - bounded[places] > _FAR_PAST]):
         link = spec.coefficients.regressions["t"].applied_link
         edge = to_link(link, rough_values(spec)["t"]) + bounded[places] - wanted[places]
@@ -82,7 +89,8 @@ def _tried(prior: Density, start: float, attempt: int, rng: np.random.Generator)
 
 def baselines(spec: Specification, values: Mapping[str, float]) -> dict[int, float]:
     """Values in own units, as the starts of those scalars that are their parameters' baselines."""
-    coefficients, starts = spec.coefficients, {}
+    coefficients = spec.coefficients
+    starts = {}
     for name, value in values.items():
         if regression := coefficients.regressions.get(name):
             for k in coefficients.common[name][regression.common.baseline]:
@@ -97,7 +105,8 @@ def first_point(spec: Specification, posterior: Posterior) -> Floats:
     starts = np.array([scalar.start for scalar in coefficients.scalars])
     for k, start in baselines(spec, rough_values(spec)).items():
         starts[k] = start
-    rng, working = np.random.default_rng(0), _late_starters(spec, posterior)
+    rng = np.random.default_rng(0)
+    working = _late_starters(spec, posterior)
     fault = ""
     for attempt in range(_ATTEMPTS * (3 if spec.expressions else 1)):
         for k, scalar in enumerate(coefficients.scalars):
@@ -127,9 +136,11 @@ def first_point(spec: Specification, posterior: Posterior) -> Floats:
 
 def other_starts(spec: Specification, posterior: Posterior, first: Floats) -> list[Floats]:
     """An expression can have several modes, so its parameters also start from their priors."""
-    c, rng = spec.coefficients, np.random.default_rng(0)
+    c = spec.coefficients
+    rng = np.random.default_rng(0)
     places = [k for name in spec.defined for k in c.common.get(name, ())]
-    starts, working = list[Floats](), posterior.working(first)
+    starts = list[Floats]()
+    working = posterior.working(first)
     origin = point_of(posterior, working)
     for _ in range(_CANDIDATES if places else 0):
         for k in places:

@@ -43,16 +43,19 @@ def _distance(
 def _room(bounds: TimeBounds, linear: Linear, k: int, x: Floats) -> tuple[float, float, int, int]:
     """The distances lo − x and x − hi, and the cells that set them, or −1 for a prior's bound."""
     own = x[bounds.places[k]]
-    below, above, lowest, highest = bounds.lower[k] - own, own - bounds.upper[k], -1, -1
+    below = bounds.lower[k] - own
+    above = own - bounds.upper[k]
+    lowest = -1
+    highest = -1
     for cell in range(bounds.starts[k], bounds.starts[k + 1]):
-        low, high = (
-            _distance(bounds, linear, cell, False, x)[0],
-            -_distance(bounds, linear, cell, True, x)[0],
-        )
+        low = _distance(bounds, linear, cell, False, x)[0]
+        high = -_distance(bounds, linear, cell, True, x)[0]
         if low > below:
-            below, lowest = low, cell
+            below = low
+            lowest = cell
         if high > above:
-            above, highest = high, cell
+            above = high
+            highest = cell
     return below, above, lowest, highest
 
 
@@ -61,8 +64,10 @@ def apply_bounds(bounds: TimeBounds, linear: Linear, x: Floats, width: Floats, y
     """Overwrite the bounded entries of `y`, and return the log of the Jacobian."""
     log_jacobian = 0.0
     for k in range(len(bounds.places)):
-        i, (below, above, _, _) = bounds.places[k], _room(bounds, linear, k, x)
-        b, a = below / width[i], above / width[i]
+        i = bounds.places[k]
+        (below, above, _, _) = _room(bounds, linear, k, x)
+        b = below / width[i]
+        a = above / width[i]
         y[i] = x[i] + width[i] * (softplus(b) - softplus(a))
         log_jacobian += math.log(-math.expm1(a + b)) - softplus(a) - softplus(b)
     return log_jacobian
@@ -79,9 +84,12 @@ def pull_back_bounds(
     gradient: Floats,
 ) -> None:
     for k in range(len(bounds.places)):
-        i, (below, above, lowest, highest) = bounds.places[k], _room(bounds, linear, k, x)
-        b, a = below / width[i], above / width[i]
-        by_y, squeeze = gradient[i] * width[i], -1.0 / math.expm1(-a - b)
+        i = bounds.places[k]
+        (below, above, lowest, highest) = _room(bounds, linear, k, x)
+        b = below / width[i]
+        a = above / width[i]
+        by_y = gradient[i] * width[i]
+        squeeze = -1.0 / math.expm1(-a - b)
         by_b = by_y * sigmoid(b) + jacobian * (squeeze - sigmoid(b))
         by_a = -by_y * sigmoid(a) + jacobian * (squeeze - sigmoid(a))
         by_log_width[i] += by_y * (softplus(b) - softplus(a)) - by_a * a - by_b * b

@@ -65,14 +65,20 @@ def _by_level(matrices: Floats, places: Indices, size: int) -> sparse.csr_array:
 def _in_turn(
     e: Effects, likelihood: Function, mode: Floats, terms: list[Block], sds: Floats
 ) -> Effects:
-    places, shift, size = np.hstack([block.effects for block in terms]), e.shift_matrix(), len(mode)
+    places = np.hstack([block.effects for block in terms])
+    shift = e.shift_matrix()
+    size = len(mode)
     hessians = _information(likelihood, mode, places)
     priors = sds[places][..., None] ** -2.0 * np.eye(places.shape[1])
     elimination = _elimination(hessians + priors)
     rows = elimination @ hessians
-    information, score, others = e.information.copy(), e.score.copy(), np.ones(size)
-    information[places], others[places] = np.diagonal(rows, axis1=1, axis2=2), 0.0
-    totals, slopes = (mode + shift @ mode)[places], likelihood(mode)[1][places]
+    information = e.information.copy()
+    score = e.score.copy()
+    others = np.ones(size)
+    information[places] = np.diagonal(rows, axis1=1, axis2=2)
+    others[places] = 0.0
+    totals = (mode + shift @ mode)[places]
+    slopes = likelihood(mode)[1][places]
     score[places] = (rows @ totals[..., None] + elimination @ slopes[..., None])[..., 0]
     shares = rows / information[places][..., None]
     common = (sparse.diags_array(others) + _by_level(shares, places, size)) @ shift

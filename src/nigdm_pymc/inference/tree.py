@@ -36,7 +36,8 @@ def vectors_of(coefficients: Coefficients, posterior: xr.Dataset) -> Floats:
 def build_tree(
     spec: Specification, vectors: Floats, groups: Mapping[str, xr.Dataset], run: Mapping[str, Any]
 ) -> xr.DataTree:
-    c, trials = spec.coefficients, spec.trials
+    c = spec.coefficients
+    trials = spec.trials
     observed = xr.Dataset(
         {name: ("trial", trials[name].to_numpy()) for name in ("rt", "response")},
         {"trial": trials.index.to_numpy()},

@@ -23,7 +23,8 @@ _MOST_BOUNCES = 100
 _JITTER = 0.15  # of the step size, so that orbits do not keep in time with the posterior's period
 
 # A state is a position, a momentum and a gradient, and then these two.
-_LOGP, _ENERGY = -2, -1
+_LOGP = -2
+_ENERGY = -1
 # An orbit has a row for each state, and then one for trying steps backwards.
 _SPARE = 1 << _MOST_DEPTH
 STATISTICS = (
@@ -61,7 +62,8 @@ def _multiply(matrix: LowRank, x: Floats, result: Floats, inner: Floats) -> None
     for k in range(len(right)):
         inner[k] = 0.0
     for i in range(len(diagonal)):
-        result[i], factor = diagonal[i] * x[i], x[i]
+        result[i] = diagonal[i] * x[i]
+        factor = x[i]
         for k in range(len(right)):
             inner[k] += left[i, k] * factor
     for k in range(len(right)):
@@ -72,7 +74,8 @@ def _multiply(matrix: LowRank, x: Floats, result: Floats, inner: Floats) -> None
 
 @step
 def _energy(d: Dynamics, state: Floats, work: Floats) -> float:
-    velocity, total = work[0], 0.0
+    velocity = work[0]
+    total = 0.0
     momentum = state[len(velocity) :]
     _multiply(d.covariance, momentum, velocity, work[1])
     for i in range(len(velocity)):
@@ -87,11 +90,13 @@ def _drift(d: Dynamics, state: Floats, time: float, work: Floats) -> bool:
     momentum = state[len(velocity) :]
     for _ in range(_MOST_BOUNCES):
         _multiply(d.covariance, momentum, velocity, work[1])
-        share, hit = 1.0, -1
+        share = 1.0
+        hit = -1
         for k in range(len(d.walls)):
             fall = -time * velocity[d.walls[k]]
             if fall > 0.0 and state[d.walls[k]] < share * fall:
-                share, hit = state[d.walls[k]] / fall, k
+                share = state[d.walls[k]] / fall
+                hit = k
         for i in range(len(velocity)):
             state[i] += share * time * velocity[i]
         if hit < 0:
@@ -106,8 +111,10 @@ def _leapfrog(
     d: Dynamics, start: Floats, end: Floats, time: float, parts: int, work: Floats, record: Floats
 ) -> float:
     """Cover `time` in so many parts, and return the size of the energy error."""
-    size, half = work.shape[1], 0.5 * time / parts
-    momentum, gradient = end[size:], end[2 * size :]
+    size = work.shape[1]
+    half = 0.5 * time / parts
+    momentum = end[size:]
+    gradient = end[2 * size :]
     for i in range(len(start)):
         end[i] = start[i]
     end[_ENERGY] = math.inf
@@ -135,14 +142,16 @@ def _advance(
 
     Say whether the way back would be divided alike.
     """
-    least, best = math.inf, 0
+    least = math.inf
+    best = 0
     for attempt in range(_MOST_HALVINGS + 2):  # the last one repeats the best
         halvings = attempt if attempt <= _MOST_HALVINGS else best
         error = _leapfrog(d, orbit[row], orbit[new], time, 1 << halvings, work, record)
         if attempt == 0:  # the symmetric form of the chance of acceptance, as in nutpie
             record[_ACCEPT] += 2.0 / (1.0 + math.exp(error))
         if error < least:
-            least, best = error, halvings
+            least = error
+            best = halvings
         if error <= _TOLERANCE:
             break
     record[_DIVIDED] += attempt > 0
@@ -157,7 +166,10 @@ def _advance(
 
 @step
 def _turned(orbit: Floats, size: int, earlier: int, later: int) -> bool:
-    first, last, at_first, at_last = orbit[earlier], orbit[later], 0.0, 0.0
+    first = orbit[earlier]
+    last = orbit[later]
+    at_first = 0.0
+    at_last = 0.0
     for i in range(size):
         at_first += (last[i] - first[i]) * first[size + i]
         at_last += (last[i] - first[i]) * last[size + i]
@@ -168,7 +180,8 @@ def _turned(orbit: Floats, size: int, earlier: int, later: int) -> bool:
 def _u_turn(orbit: Floats, size: int, origin: int, place: int, length: int) -> bool:
     """Whether the subtree of that length around a place turns, whole or across its middle."""
     first = place & -length
-    middle, last = first + length // 2, first + length - 1
+    middle = first + length // 2
+    last = first + length - 1
     return (
         _turned(orbit, size, first ^ origin, last ^ origin)
         or _turned(orbit, size, first ^ origin, middle ^ origin)
@@ -185,20 +198,32 @@ def _transition(
     The start has a random place in the longest orbit, whose bits say on which side each doubling
     falls. A state's row is its place XOR the start's, so short orbits fill only the first rows.
     """
-    size, origin, energy = work.shape[1], int(rng.random() * _SPARE), orbit[0, _ENERGY]
-    chosen, weight, steps, going = 0, 1.0, 0, True
+    size = work.shape[1]
+    origin = int(rng.random() * _SPARE)
+    energy = orbit[0, _ENERGY]
+    chosen = 0
+    weight = 1.0
+    steps = 0
+    going = True
     for depth in range(_MOST_DEPTH):
-        length, side = 1 << depth, -1 if origin >> depth & 1 else 1
-        place, candidate, added = (origin & -length) + (length - 1) * (side > 0), 0, 0.0
+        length = 1 << depth
+        side = -1 if origin >> depth & 1 else 1
+        place = (origin & -length) + (length - 1) * (side > 0)
+        candidate = 0
+        added = 0.0
         for count in range(1, length + 1):
-            row, new = place ^ origin, (place + side) ^ origin
+            row = place ^ origin
+            new = (place + side) ^ origin
             going = _advance(d, orbit, row, new, side * record[_SIZE], work, record)
-            place, steps = place + side, steps + 1
+            place = place + side
+            steps = steps + 1
             if not abs(orbit[new, _ENERGY] - energy) < _DIVERGENT:
-                record[_DIVERGING], going = 1.0, False
+                record[_DIVERGING] = 1.0
+                going = False
             subtree = 2
             while going and count % subtree == 0:
-                going, subtree = not _u_turn(orbit, size, origin, place, subtree), 2 * subtree
+                going = not _u_turn(orbit, size, origin, place, subtree)
+                subtree = 2 * subtree
             if not going:
                 break
             own = math.exp(min(energy - orbit[new, _ENERGY], 700.0))
@@ -209,7 +234,8 @@ def _transition(
             break
         if rng.random() * weight < added:  # the new half is favoured, as in Stan
             chosen = candidate
-        weight, record[_DEPTH] = weight + added, depth + 1
+        weight = weight + added
+        record[_DEPTH] = depth + 1
         if _u_turn(orbit, size, origin, origin, 2 * length):
             going = False
             break
@@ -228,7 +254,8 @@ def draw(
     records: Floats,
 ) -> None:
     """Fill `points` and the zeroed `records`. The chain stands in the orbit's row 0 throughout."""
-    size, state = points.shape[1], orbit[0]
+    size = points.shape[1]
+    state = orbit[0]
     work = np.empty((2, size))
     for n in range(len(points)):
         record = records[n]
@@ -238,7 +265,8 @@ def draw(
         state[_ENERGY] = _energy(d, state, work)
         record[_SIZE] = step_size * (1.0 + _JITTER * (2.0 * rng.random() - 1.0))
         chosen = orbit[_transition(d, orbit, rng, work, record)]
-        record[0], record[1] = chosen[_LOGP], chosen[_ENERGY]
+        record[0] = chosen[_LOGP]
+        record[1] = chosen[_ENERGY]
         record[_ERROR] = chosen[_ENERGY] - state[_ENERGY]
         for i in range(len(state)):
             state[i] = chosen[i]

@@ -17,7 +17,9 @@ from ..support.arrays import Floats
 from ..support.parameters import CONTAMINANTS
 
 # What is asked about a response: its density at a time, or its probability before or after it.
-DENSITY, EARLIER, LATER = 0, -1, 1
+DENSITY = 0
+EARLIER = -1
+LATER = 1
 
 # Stands in for log 0 until the end, since −inf would turn differences into NaN.
 LOG_ZERO = -1e300

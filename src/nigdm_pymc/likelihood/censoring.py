@@ -159,7 +159,9 @@ class Recording:
         """
         p = dict(inputs)
         of = log_contaminated(of, self.contaminants, len(self.responses.codes), maths)
-        rt, response, deadline = p.pop("rt"), p.pop("response"), p.pop("deadline")
+        rt = p.pop("rt")
+        response = p.pop("response")
+        deadline = p.pop("deadline")
         logp = of(p | {"rt": rt, "response": response}, DENSITY)
         known = isinstance(deadline, np.ndarray)
         can_omit = self.omits or self.no_go or not known or np.isfinite(deadline).any()
@@ -167,7 +169,8 @@ class Recording:
         if not can_omit and not self.leaves_out:
             return logp
         timed = (rt <= deadline) & ~self.outside(rt) & maths.not_equal(response, self.no_go or 0)
-        logp, of_deadlines = maths.where(timed, logp, -math.inf), np if known else maths
+        logp = maths.where(timed, logp, -math.inf)
+        of_deadlines = np if known else maths
         omitted = maths.equal(response, 0) & (rt >= deadline) & (deadline > 0)
         if can_omit and (maths is not np or omitted.any()):
             tails = self.unanswered(deadline, of_deadlines)
@@ -193,7 +196,8 @@ class Recording:
     ) -> tuple[Floats, Floats]:
         """Recorded trials. `decide` simulates the rows that it is given, again if they were cut."""
         rates = {name: np.broadcast_to(values[name], len(deadlines)) for name in self.contaminants}
-        rt, response = np.empty(len(deadlines)), np.empty(len(deadlines))
+        rt = np.empty(len(deadlines))
+        response = np.empty(len(deadlines))
         rows = np.arange(len(deadlines))
         for _ in range(MOST_REDRAWS):
             own = {name: x[rows] for name, x in rates.items()}

@@ -13,7 +13,8 @@ from ..compiled.vectors import dot
 from ..support.arrays import Floats
 
 # Each rule adds a node between every two of the one before, so it has 9, 17, 33 or 65.
-FEWEST_NODES, MOST_NODES = 9, 65
+FEWEST_NODES = 9
+MOST_NODES = 65
 
 new_points = scratch(block_type("u", "weight", "value", "slope", "term", "next_term"))
 
@@ -49,7 +50,8 @@ def rules() -> Rules:
 
 @inline
 def _row_product(matrices: Floats, k: int, values: Floats) -> float:
-    row, total = matrices[_matrix_start(len(values)) + k * len(values) :], 0.0
+    row = matrices[_matrix_start(len(values)) + k * len(values) :]
+    total = 0.0
     for j in range(len(values)):
         total += row[j] * values[j]
     return total
@@ -58,7 +60,8 @@ def _row_product(matrices: Floats, k: int, values: Floats) -> float:
 @inline
 def node_weight(r: Rules, moments: Floats, j: int) -> float:
     """The partial of Σ coefficient_k·moments[k] in the value at node j."""
-    column, total = r.to_series[_matrix_start(len(moments)) + j :], 0.0
+    column = r.to_series[_matrix_start(len(moments)) + j :]
+    total = 0.0
     for k in range(len(moments)):
         total += column[k * len(moments)] * moments[k]
     return total
@@ -71,7 +74,8 @@ def error(r: Rules, values: Floats, slopes: Floats, half: float) -> float:
     The error is 0 at the nodes, so between them it is about its slope there times a third of
     their spacing. That shows a kink too, which the last coefficients can miss.
     """
-    largest, degree = 0.0, len(values) - 1
+    largest = 0.0
+    degree = len(values) - 1
     for j in range(len(values)):
         third = (math.sqrt(1.0 - r.nodes[j] ** 2) + 1.0 / degree) / degree
         mismatch = abs(_row_product(r.to_slopes, j, values) - half * slopes[j])
@@ -84,7 +88,8 @@ def expand(r: Rules, values: Floats, series: Floats, slopes: Floats) -> None:
     """Fill in the coefficients of the polynomial through the values, and of its slope."""
     above = second_above = 0.0
     for k in range(len(values) - 1, -1, -1):
-        series[k], slopes[k] = _row_product(r.to_series, k, values), above if k else 0.5 * above
+        series[k] = _row_product(r.to_series, k, values)
+        slopes[k] = above if k else 0.5 * above
         above, second_above = second_above + 2.0 * k * series[k], above
 
 
@@ -92,12 +97,18 @@ def expand(r: Rules, values: Floats, series: Floats, slopes: Floats) -> None:
 def evaluate(p: Block, count: int, series: Floats, slopes: Floats, moments: Floats) -> None:
     """Fill `value` and `slope` at each point `u`, and add Σ weight·T_k(u) to each moment."""
     for i in range(padded(count)):
-        p.value[i], p.slope[i], p.term[i], p.next_term[i] = 0.0, 0.0, 1.0, p.u[i]
+        p.value[i] = 0.0
+        p.slope[i] = 0.0
+        p.term[i] = 1.0
+        p.next_term[i] = p.u[i]
     for k in range(len(moments)):
         moments[k] += dot(p.weight, p.term, 0, count)
-        of_value, of_slope = series[k], slopes[k]
+        of_value = series[k]
+        of_slope = slopes[k]
         for i in range(padded(count)):
-            term, next_term = p.term[i], p.next_term[i]
+            term = p.term[i]
+            next_term = p.next_term[i]
             p.value[i] += of_value * term
             p.slope[i] += of_slope * term
-            p.term[i], p.next_term[i] = next_term, 2.0 * p.u[i] * next_term - term
+            p.term[i] = next_term
+            p.next_term[i] = 2.0 * p.u[i] * next_term - term

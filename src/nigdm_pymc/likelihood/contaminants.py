@@ -24,7 +24,9 @@ type LogProbability = Callable[[Mapping[str, Any], int], Any]  # of (inputs, sid
 # Nine in ten fast guesses then take from 0.55 to 1.8 times their median. With a narrower shape, a
 # wide cluster of guesses was taken for decisions.
 SHAPE = 5
-_SOONEST, _LATEST = 1e-12, 1e12  # times over the median, within which the odds stay finite
+# Times over the median, within which the odds stay finite
+_SOONEST = 1e-12
+_LATEST = 1e12
 _FIRST_PARAMETER = SHARED.index("t")
 
 
@@ -41,9 +43,11 @@ def log_contaminated(
     """`of`, with the contaminants in `names`. The tail of the response 0 is an omission."""
 
     def log_probability(p: Mapping[str, Any], side: int) -> Any:
-        logp, none = of(p, side), maths.equal(p["response"], 0)
+        logp = of(p, side)
+        none = maths.equal(p["response"], 0)
         if "fast_guess" in names:
-            rate, rt = p["fast_guess"], maths.where(none, 0.0, p["rt"])
+            rate = p["fast_guess"]
+            rt = maths.where(none, 0.0, p["rt"])
             guess = _fast_guess(rt, p["guess_time"], side, maths) / responses
             decision = maths.log1p(-rate) + maths.where(logp > LOG_ZERO, logp, LOG_ZERO)
             logp = maths.where(none, -math.inf, maths.logaddexp(decision, maths.log(rate * guess)))
@@ -64,7 +68,9 @@ def contaminated(
     drawn: Floats, p: Mapping[str, Any], codes: Sequence[int], rng: Generator
 ) -> tuple[Floats, Floats, Mask]:
     """Times and responses with some replaced by the contaminants in `p`, and which are omitted."""
-    rt, response, count = drawn[:, 0], drawn[:, 1], len(drawn)
+    rt = drawn[:, 0]
+    response = drawn[:, 1]
+    count = len(drawn)
     if "fast_guess" in p:
         guessed = rng.random(count) < p["fast_guess"]
         rt = np.where(guessed, _fast_time(p["guess_time"], rng.random(count)), rt)
@@ -91,10 +97,13 @@ def mix_fast_guesses(
     b: Block, count: int, side: int, inputs: int, slot: int, chance: float
 ) -> None:
     """`slot` is that of fast_guess, which guess_time follows. It overwrites `decides`."""
-    rates, medians = b.inputs[slot], b.inputs[slot + 1]
-    by_rate, by_median = b.partials[slot], b.partials[slot + 1]
+    rates = b.inputs[slot]
+    medians = b.inputs[slot + 1]
+    by_rate = b.partials[slot]
+    by_median = b.partials[slot + 1]
     for i in range(count):
-        rate, median = rates[i], medians[i]
+        rate = rates[i]
+        median = medians[i]
         valid = (b.valid[i] > 0.0) & (rate >= 0.0) & (rate < 1.0) & (median > 0.0)
         ratio = smaller(larger(b.rt[i] / median, _SOONEST), _LATEST)
         rise = ratio ** (SHAPE - 1)
@@ -111,16 +120,19 @@ def mix_fast_guesses(
         by_median[i] = rate * guess * slope * inverse if possible else 0.0
     for k in range(np.uintp(_FIRST_PARAMETER), np.uintp(inputs)):
         for i in range(count):
-            share, partial = b.decides[i], b.partials[k, i]
+            share = b.decides[i]
+            partial = b.partials[k, i]
             b.partials[k, i] = share * partial if share > 0.0 else 0.0
 
 
 @step
 def mix_omissions(b: Block, count: int, slot: int) -> None:
     """A row with the response 0 stands for the omission itself."""
-    rates, by_rate = b.inputs[slot], b.partials[slot]
+    rates = b.inputs[slot]
+    by_rate = b.partials[slot]
     for i in range(count):
-        rate, none = rates[i], b.response[i] == 0.0
+        rate = rates[i]
+        none = b.response[i] == 0.0
         chance = rate if none else 1.0 - rate
         possible = (rate >= 0.0) & (rate < 1.0) & (chance > 0.0)
         b.log_f[i] = log(chance) + (0.0 if none else b.log_f[i]) if possible else -math.inf

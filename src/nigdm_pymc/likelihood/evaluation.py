@@ -26,7 +26,9 @@ class Kernel(NamedTuple):
 @step
 def evaluate_rows(kernel: Kernel, b: Block, direction: Floats, count: int, side: int) -> None:
     """Run the process, with any directions and the share applied, and mix in contaminants."""
-    signed, share, centre = kernel.signed, kernel.share, kernel.centre
+    signed = kernel.signed
+    share = kernel.share
+    centre = kernel.centre
     for i in range(len(direction)):
         b.inputs[signed, i] *= direction[i]
     for i in range(count if share >= 0 else 0):  # the fast twin of `Width.widest`
@@ -51,7 +53,8 @@ def log_event(b: Block, first: int, terms: int, sign: Floats, weight: float) -> 
 
     It leaves in `b.valid` what multiplies each row's partials, in `weight` times that logarithm.
     """
-    largest, total = LOG_ZERO, 0.0
+    largest = LOG_ZERO
+    total = 0.0
     for i in range(first, first + terms):
         largest = b.log_f[i] if b.log_f[i] > largest else largest
     for i in range(first, first + terms):

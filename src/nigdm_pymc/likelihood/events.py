@@ -51,7 +51,8 @@ def joined(*parts: Events) -> Events:
 def _apart_from(name: str, places: Mapping[str, Indices], kinds: Indices) -> Grouping:
     others = [x for other, x in places.items() if other != name]
     groups = distinct_rows([kinds, *others], len(kinds))[1]
-    sizes, order = np.bincount(groups), np.argsort(groups, kind="stable")
+    sizes = np.bincount(groups)
+    order = np.argsort(groups, kind="stable")
     large = sizes >= _LEAST_GROUP
     return Grouping(name, order[large[groups[order]]], np.r_[0, np.cumsum(sizes[large])])
 

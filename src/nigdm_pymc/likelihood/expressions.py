@@ -25,8 +25,10 @@ class Recorder:
     def __init__(self, predictors: Predictors, places: Places, trials: int) -> None:
         self.places: dict[str, int | Indices] = {}
         self._steps: list[tuple[int, int, int]] = []
-        self._data, self._sources = [np.empty(0)], [np.empty(0, np.intp)]
-        self._step_starts, self._cell_starts = [0], [0]
+        self._data = [np.empty(0)]
+        self._sources = [np.empty(0, np.intp)]
+        self._step_starts = [0]
+        self._cell_starts = [0]
         for name, expression in predictors.expressions.items():
             own = predictors.only([name])
             first, cells = own.distinct_rows(trials)

@@ -39,7 +39,9 @@ def log_probability(process: Process, inputs: Mapping[str, Tensor], side: int = 
     """The log of a response's density at rt, or of its probability by or after rt."""
     inputs = {**process.neutral, **inputs}
     given = {name: pt.as_tensor(inputs[name]).astype("float64") for name in process.inputs}
-    rt, response, codes = given.pop("rt"), given.pop("response"), process.responses.codes
+    rt = given.pop("rt")
+    response = given.pop("response")
+    codes = process.responses.codes
     valid = pt.eq(rt, rt) & pt.eq(response[..., None], np.array(codes)).any(axis=-1)
     for holds in process.ranges.requirements(given).values():
         valid &= holds
@@ -52,7 +54,8 @@ def log_probability(process: Process, inputs: Mapping[str, Tensor], side: int = 
     log_f, decides = process.graph(p | {"rt": rt, "response": response}, side)
 
     # log((1 − lapse)·f + lapse·guess), on the scale of f where no guess is possible
-    lapse, guess = p["lapse"], _guess(rt, p["lapse_max"], side, np.float64(1 / len(codes)))
+    lapse = p["lapse"]
+    guess = _guess(rt, p["lapse_max"], side, np.float64(1 / len(codes)))
     alone = pt.eq(lapse * guess, 0)
     possible = valid & ((decides & (lapse < 1)) | ~alone)
     log_f = pt.switch(decides, log_f, LOG_ZERO)

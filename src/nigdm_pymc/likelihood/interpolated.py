@@ -24,7 +24,9 @@ FIRST_PARAMETER = SHARED.index("t")
 _NARROWEST = 0.02
 # The errors of many trials may add up, so the tolerance for each falls with their number, but not
 # to where the direct rule's own error would pass it.
-_LOOSEST, _TIGHTEST, _IN_ALL = 2e-6, 3e-7, 0.01
+_LOOSEST = 2e-6
+_TIGHTEST = 3e-7
+_IN_ALL = 0.01
 
 
 class Groups(NamedTuple):
@@ -69,23 +71,28 @@ def _find_ends(groups: Groups, nodes: Nodes, point: Floats, g: int) -> None:
     for place in places:
         x = point[np.uintp(place)]
         if x < low:
-            least, low = place, x
+            least = place
+            low = x
         if x > high:
-            greatest, high = place, x
-    nodes.ends[2 * g], nodes.ends[2 * g + 1] = least, greatest if high - low > _NARROWEST else least
+            greatest = place
+            high = x
+    nodes.ends[2 * g] = least
+    nodes.ends[2 * g + 1] = greatest if high - low > _NARROWEST else least
 
 
 @inline
 def _range(nodes: Nodes, point: Floats, g: int) -> tuple[float, float]:
     """A group's least input, and half the width of its range."""
-    least, greatest = nodes.ends[2 * g], nodes.ends[2 * g + 1]
+    least = nodes.ends[2 * g]
+    greatest = nodes.ends[2 * g + 1]
     return point[least], 0.5 * (_NARROWEST if least == greatest else point[greatest] - point[least])
 
 
 @step
 def _nodes_needed(groups: Groups, nodes: Nodes, g: int, half: float) -> int:
     """How many nodes a group should have, to judge from those that it has."""
-    first, count = groups.starts[g], nodes.counts[g]
+    first = groups.starts[g]
+    count = nodes.counts[g]
     events: int = groups.starts[g + 1] - first
     if count in (0, events):
         return count or FEWEST_NODES
@@ -101,7 +108,9 @@ def _refine(groups: Groups, nodes: Nodes, point: Floats, queue: Indices) -> int:
     """Place the nodes that groups still need, list each as (group, node), and count them."""
     listed = 0
     for g in range(len(nodes.counts)):
-        first, count, (low, half) = groups.starts[g], nodes.counts[g], _range(nodes, point, g)
+        first = groups.starts[g]
+        count = nodes.counts[g]
+        (low, half) = _range(nodes, point, g)
         needed = _nodes_needed(groups, nodes, g, half)
         direct = first + needed == groups.starts[g + 1]
         for j in range(0 if direct and count < needed else count, needed):
@@ -109,7 +118,9 @@ def _refine(groups: Groups, nodes: Nodes, point: Floats, queue: Indices) -> int:
                 nodes.x[first + j] = point[groups.own_places[first + j]]
             else:
                 nodes.x[first + j] = low + half * (1.0 + groups.rules.nodes[j])
-            queue[listed, 0], queue[listed, 1], listed = g, first + j, listed + 1
+            queue[listed, 0] = g
+            queue[listed, 1] = first + j
+            listed = listed + 1
         nodes.counts[g] = needed
     return listed
 
@@ -117,16 +128,22 @@ def _refine(groups: Groups, nodes: Nodes, point: Floats, queue: Indices) -> int:
 @step
 def _evaluate(groups: Groups, nodes: Nodes, point: Floats, b: Block, queue: Indices) -> None:
     """Fill in the log-probability and the partials of as many nodes as a block holds."""
-    terms, inputs = groups.terms, groups.kernel.slots
+    terms = groups.terms
+    inputs = groups.kernel.slots
     count = terms * len(queue)
-    direction, sign = np.empty(count), np.empty(count)
+    direction = np.empty(count)
+    sign = np.empty(count)
     for k in range(len(queue)):
-        g, node = queue[k, 0], queue[k, 1]
+        g = queue[k, 0]
+        node = queue[k, 1]
         places = groups.places[g * (inputs - FIRST_PARAMETER) :]
         for term in range(terms):
-            i, tail = k * terms + term, g * terms + term
-            b.rt[i], b.response[i] = groups.rt[tail], groups.response[tail]
-            direction[i], sign[i] = groups.direction[g], groups.sign[tail]
+            i = k * terms + term
+            tail = g * terms + term
+            b.rt[i] = groups.rt[tail]
+            b.response[i] = groups.response[tail]
+            direction[i] = groups.direction[g]
+            sign[i] = groups.sign[tail]
             for slot in range(FIRST_PARAMETER, inputs):
                 b.inputs[slot, i] = point[places[slot - FIRST_PARAMETER]]
             b.inputs[groups.slot, i] = nodes.x[node]
@@ -169,31 +186,45 @@ def _add_directly(groups: Groups, nodes: Nodes, gradient: Floats, g: int) -> flo
 def _add_interpolated(
     groups: Groups, nodes: Nodes, point: Floats, gradient: Floats, g: int
 ) -> float:
-    first, last, count = groups.starts[g], groups.starts[g + 1], nodes.counts[g]
-    values, (low, half) = nodes.log_probability[first : first + count], _range(nodes, point, g)
-    series, slopes, moments = np.empty(count), np.empty(count), np.zeros(count)
+    first = groups.starts[g]
+    last = groups.starts[g + 1]
+    count = nodes.counts[g]
+    values = nodes.log_probability[first : first + count]
+    (low, half) = _range(nodes, point, g)
+    series = np.empty(count)
+    slopes = np.empty(count)
+    moments = np.zeros(count)
     chebyshev.expand(groups.rules, values, series, slopes)
     # The partials in the middle of the range and in half its width. As the range moves, the
     # nodes move with it and the events move against it, which cancels but for the error.
-    p, inverse, total, by_middle, by_half = new_points(), 1.0 / half, 0.0, 0.0, 0.0
+    p = new_points()
+    inverse = 1.0 / half
+    total = 0.0
+    by_middle = 0.0
+    by_half = 0.0
     for start in range(first, last, BLOCK):
         size = min(last - start, BLOCK)
-        places, weight = groups.own_places[start:], groups.weight[start:]
+        places = groups.own_places[start:]
+        weight = groups.weight[start:]
         for i in range(size):
-            p.u[i], p.weight[i] = (point[np.uintp(places[i])] - low) * inverse - 1.0, weight[i]
+            p.u[i] = (point[np.uintp(places[i])] - low) * inverse - 1.0
+            p.weight[i] = weight[i]
         for i in range(size, padded(size)):
             p.u[i] = 0.0
         chebyshev.evaluate(p, size, series, slopes, moments)
         for i in range(size):
             partial = p.weight[i] * p.slope[i] * inverse
             gradient[np.uintp(places[i])] += partial
-            by_middle, by_half = by_middle - partial, by_half - partial * p.u[i]
+            by_middle = by_middle - partial
+            by_half = by_half - partial * p.u[i]
         for i in range(size if len(groups.log_probabilities) else 0):
             groups.log_probabilities[start + i] = p.value[i]
     for j in range(count):
         share = chebyshev.node_weight(groups.rules, moments, j)
-        total, partial = total + share * values[j], share * nodes.partials[first + j, groups.slot]
-        by_middle, by_half = by_middle + partial, by_half + partial * groups.rules.nodes[j]
+        total = total + share * values[j]
+        partial = share * nodes.partials[first + j, groups.slot]
+        by_middle = by_middle + partial
+        by_half = by_half + partial * groups.rules.nodes[j]
         _add_shared(groups, nodes, gradient, g, first + j, share)
     gradient[nodes.ends[2 * g]] += 0.5 * (by_middle - by_half)
     gradient[nodes.ends[2 * g + 1]] += 0.5 * (by_middle + by_half)
@@ -204,9 +235,12 @@ def _add_interpolated(
 def log_likelihood(
     size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
 ) -> int:
-    groups, point, gradient = _unpack(data), view(point_at, size), view(gradient_at, size)
+    groups = _unpack(data)
+    point = view(point_at, size)
+    gradient = view(gradient_at, size)
     total = call(groups.others, groups.others_data, point, gradient)
-    count, events = len(groups.direction), len(groups.weight)
+    count = len(groups.direction)
+    events = len(groups.weight)
     nodes = Nodes(
         np.empty(count, np.intp),
         np.empty(2 * count, np.intp),
@@ -217,7 +251,9 @@ def log_likelihood(
     for g in range(count):
         nodes.counts[g] = 0
         _find_ends(groups, nodes, point, g)
-    b, queue, most = new_trials(), np.empty((events, 2), np.intp), BLOCK // groups.terms
+    b = new_trials()
+    queue = np.empty((events, 2), np.intp)
+    most = BLOCK // groups.terms
     b.wants_lapse[0], memory = True, lend_memory(b)
     listed = count
     while listed:

@@ -37,24 +37,28 @@ def guess_of(rt: float, lapse_max: float, side: int, responses: int) -> tuple[fl
 def _mix_any(b: Block, count: int, side: int, responses: int) -> None:
     """It leaves in `decides` the decision's share of the probability."""
     for i in range(count):
-        lapse, valid = b.lapse[i], b.valid[i] > 0.0
+        lapse = b.lapse[i]
+        valid = b.valid[i] > 0.0
         guess, guess_rt, guess_max = guess_of(b.rt[i], b.lapse_max[i], side, responses)
         decides = (b.decides[i] > 0.0) & (b.log_f[i] > LOG_ZERO)
         log_f = b.log_f[i] if decides else LOG_ZERO
         # Where no guess is possible the sum is taken on the scale of f, which may underflow.
         alone = not lapse * guess > 0.0
         scaled = exp(smaller(-log_f, LARGEST_LOG_RATIO) if alone else log_f)
-        f, unit = 1.0 if alone else scaled, scaled if alone else 1.0
+        f = 1.0 if alone else scaled
+        unit = scaled if alone else 1.0
         total = (1.0 - lapse) * f + (0.0 if alone else lapse * guess)
         possible = valid & (decides | (not alone)) & (total > 0.0)
         inverse = 1.0 / total if possible else 0.0
         b.log_f[i] = log(total) + (log_f if alone else 0.0) if possible else -math.inf
         share = (1.0 - lapse) * f * inverse if decides & possible else 0.0
         d_time = share * b.d_rt[i] if share > 0.0 else 0.0
-        b.d_rt[i], b.d_t[i] = d_time + (0.0 if alone else lapse * guess_rt * inverse), -d_time
+        b.d_rt[i] = d_time + (0.0 if alone else lapse * guess_rt * inverse)
+        b.d_t[i] = -d_time
         b.d_lapse[i] = (guess * unit - f) * inverse if possible else 0.0
         b.d_lapse_max[i] = 0.0 if alone else lapse * guess_max * inverse
-        b.d_response[i], b.decides[i] = 0.0, share
+        b.d_response[i] = 0.0
+        b.decides[i] = share
 
 
 @step
@@ -63,14 +67,18 @@ def _mix_usual(b: Block, count: int, responses: int) -> None:
     for i in range(count):
         b.decides[i] = exp(b.log_f[i] if b.decides[i] > 0.0 else LOG_ZERO)
     for i in range(count):
-        lapse, f, limit = b.lapse[i], b.decides[i], b.lapse_max[i]
+        lapse = b.lapse[i]
+        f = b.decides[i]
+        limit = b.lapse_max[i]
         guess, guess_max = guess_of(limit, limit, DENSITY, responses)[::2]
         b.log_f[i] = total = (1.0 - lapse) * f + lapse * guess
         inverse = 1.0 / total
         b.decides[i] = share = (1.0 - lapse) * f * inverse
         b.d_rt[i] = d_time = share * b.d_rt[i] if share > 0.0 else 0.0
-        b.d_t[i], b.d_lapse[i] = -d_time, (guess - f) * inverse
-        b.d_lapse_max[i], b.d_response[i] = lapse * guess_max * inverse, 0.0
+        b.d_t[i] = -d_time
+        b.d_lapse[i] = (guess - f) * inverse
+        b.d_lapse_max[i] = lapse * guess_max * inverse
+        b.d_response[i] = 0.0
     for i in range(count):
         b.log_f[i] = log(b.log_f[i])
 
@@ -93,12 +101,15 @@ def _mix(b: Block, count: int, side: int, inputs: int, responses: int) -> None:
             unit = exp(smaller(-b.log_f[i], LARGEST_LOG_RATIO))
             b.d_lapse[i] = guess_of(b.rt[i], b.lapse_max[i], side, responses)[0] * unit - 1.0
         for i in range(count):
-            b.d_t[i], b.d_lapse_max[i], b.d_response[i] = -b.d_rt[i], 0.0, 0.0
+            b.d_t[i] = -b.d_rt[i]
+            b.d_lapse_max[i] = 0.0
+            b.d_response[i] = 0.0
         return
     # With a signed k, LLVM takes 512-bit instructions here, which slow a Xeon's clock by a fifth.
     for k in range(np.uintp(len(SHARED)), np.uintp(inputs)):
         for i in range(count):
-            share, partial = b.decides[i], b.partials[k, i]
+            share = b.decides[i]
+            partial = b.partials[k, i]
             b.partials[k, i] = share * partial if share > 0.0 else 0.0
 
 

@@ -32,7 +32,8 @@ def _evaluate(
             if size != 1 and len(column) != size:
                 raise ValueError("The trials and their parameters differ in length.")
             size = len(column)
-    results, b = np.empty((1 + len(wanted), size)), new_trials()
+    results = np.empty((1 + len(wanted), size))
+    b = new_trials()
     b.wants_lapse[0], memory = False, lend_memory(b)
     b.memory[0] *= tables
     for slot in wanted:
@@ -53,7 +54,8 @@ def _evaluate(
         for i in range(count):
             target[i] = b.log_f[i]
         for k in range(len(wanted)):
-            slot, target = wanted[k], results[1 + k, start:]
+            slot = wanted[k]
+            target = results[1 + k, start:]
             for i in range(count):
                 target[i] = b.partials[slot, i]
     take_back(b, memory)

@@ -76,7 +76,8 @@ class Process(ABC):
 
     def rows(self, values: Mapping[str, ArrayLike], count: int, *more: str) -> Floats:
         """A row of `parameters`, and of any `more`, for each of `count` trials."""
-        names, given = (*self.parameters, *more), {**self.neutral, **values}
+        names = (*self.parameters, *more)
+        given = {**self.neutral, **values}
         rows = np.empty((count, len(names)))
         for k, name in enumerate(names):
             rows[:, k] = given[name]

@@ -29,7 +29,8 @@ class Width:
 
     @property
     def limit(self) -> Limit:
-        lower, upper = float(self.centre.lower), float(self.centre.upper)
+        lower = float(self.centre.lower)
+        upper = float(self.centre.upper)
 
         def holds(width: Any, centre: Any) -> Any:
             return (lower + 0.5 * width <= centre) & (centre + 0.5 * width <= upper)

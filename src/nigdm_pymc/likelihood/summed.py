@@ -45,18 +45,22 @@ _unpack = unpacker(Rows)
 
 @step
 def _load(rows: Rows, point: Floats, b: Block, start: int, count: int, runs: Indices) -> None:
-    rt, response = rows.rt[start:], rows.response[start:]
+    rt = rows.rt[start:]
+    response = rows.response[start:]
     for i in range(count):
-        b.rt[i], b.response[i] = rt[i], response[i]
+        b.rt[i] = rt[i]
+        b.response[i] = response[i]
     if start == 0 or start == rows.densities or len(rows.direction) or rows.kernel.share >= 0:
         for k in range(len(rows.common_slots)):
-            slot, value = rows.common_slots[k], point[rows.common_places[k]]
+            slot = rows.common_slots[k]
+            value = point[rows.common_places[k]]
             for i in range(BLOCK):
                 b.inputs[slot, i] = value
     for k in range(0, len(runs), 4):
         fill(b.inputs[runs[k]], runs[k + 2], runs[k + 3], point[runs[k + 1]])
     for k in range(len(rows.row_slots)):
-        slot, places = rows.row_slots[k], rows.row_places[k * len(rows.rt) + start :]
+        slot = rows.row_slots[k]
+        places = rows.row_places[k * len(rows.rt) + start :]
         for i in range(count):
             b.inputs[slot, i] = point[np.uintp(places[i])]
 
@@ -76,7 +80,8 @@ def _weigh_densities(rows: Rows, b: Block, start: int, count: int) -> float:
 @step
 def _weigh_events(rows: Rows, b: Block, start: int, count: int) -> float:
     """The same for events."""
-    sign, result = rows.sign[start - rows.densities :], 0.0
+    sign = rows.sign[start - rows.densities :]
+    result = 0.0
     for first in range(0, count, rows.terms):
         event = rows.densities + (start + first - rows.densities) // rows.terms
         log_probability = log_event(b, first, rows.terms, sign, rows.weight[event])
@@ -93,7 +98,8 @@ def _scatter(rows: Rows, b: Block, gradient: Floats, start: int, count: int, run
     for k in range(0, len(runs), 4):
         gradient[runs[k + 1]] += dot(b.valid, b.partials[runs[k]], runs[k + 2], runs[k + 3])
     for k in range(len(rows.row_slots)):
-        slot, places = rows.row_slots[k], rows.row_places[k * len(rows.rt) + start :]
+        slot = rows.row_slots[k]
+        places = rows.row_places[k * len(rows.rt) + start :]
         for i in range(count):
             gradient[np.uintp(places[i])] += b.valid[i] * b.partials[slot, i]
 
@@ -102,12 +108,15 @@ def _scatter(rows: Rows, b: Block, gradient: Floats, start: int, count: int, run
 def log_likelihood(
     size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
 ) -> int:
-    rows, point, gradient = _unpack(data), view(point_at, size), view(gradient_at, size)
+    rows = _unpack(data)
+    point = view(point_at, size)
+    gradient = view(gradient_at, size)
     b = new_trials()
     b.wants_lapse[0], memory = True, lend_memory(b)
     for k in range(len(gradient)):
         gradient[k] = 0.0
-    start, total = 0, 0.0
+    start = 0
+    total = 0.0
     for block in range(len(rows.run_starts) - 1):
         events = start >= rows.densities
         count = min((len(rows.rt) if events else rows.densities) - start, BLOCK)
@@ -130,13 +139,15 @@ def in_runs(
 ) -> tuple[Indices, Indices, Indices, Indices]:
     """`run_starts`, `runs`, `row_slots` and `row_places`, from each slot's place in every row."""
     blocks = np.r_[0:densities:BLOCK, densities:length:BLOCK].astype(np.intp)
-    runs, others = [np.empty((0, 5), np.intp)], {}
+    runs = [np.empty((0, 5), np.intp)]
+    others = {}
     for slot, place in places.items():
         first = np.union1d(blocks, 1 + np.flatnonzero(np.diff(place)))
         if _LEAST_RUN * len(first) > length:
             others[slot] = place
             continue
-        block, last = np.searchsorted(blocks, first, "right") - 1, np.r_[first[1:], length]
+        block = np.searchsorted(blocks, first, "right") - 1
+        last = np.r_[first[1:], length]
         ends = (first - blocks[block], last - blocks[block])
         runs.append(np.column_stack([block, np.full_like(first, slot), place[first], *ends]))
     table = np.concatenate(runs)

@@ -158,7 +158,9 @@ def _apply(operation: int, x: Floats, y: Floats, own: Floats, count: int) -> Non
 def _forward(t: Tape, begin: int, end: int, cell: int, count: int, x: Floats, work: Floats) -> None:
     """Each step has a row of `work`: its values, its two partials, and what it is worth."""
     for k in range(begin, end):
-        own, first, second = work[k - begin], t.first[k], t.second[k]
+        own = work[k - begin]
+        first = t.first[k]
+        second = t.second[k]
         if t.operations[k] > SOURCE:
             _apply(t.operations[k], work[first], work[second], own, count)
         elif not second:
@@ -188,7 +190,8 @@ def _backward(
 ) -> None:
     """Store each cell's derivative in each defined parameter, where `sources` has its place."""
     for k in range(begin, end):
-        worth, seed = work[k - begin, 3 * _BLOCK :], 1.0 if k == end - 1 else 0.0
+        worth = work[k - begin, 3 * _BLOCK :]
+        seed = 1.0 if k == end - 1 else 0.0
         for i in range(0 if t.operations[k] == DATA else count):
             worth[i] = seed
     for k in range(end - 1, begin - 1, -1):
@@ -208,11 +211,13 @@ def _backward(
 @step
 def _add_gradient(sources: Indices, slopes: Floats, by_result: Floats, gradient: Floats) -> None:
     """Neighbouring cells mostly share a source, so their sum is kept out of memory."""
-    place, total = sources[0], 0.0
+    place = sources[0]
+    total = 0.0
     for i in range(len(by_result)):
         if sources[i] != place:
             gradient[np.uintp(place)] += total
-            place, total = sources[i], 0.0
+            place = sources[i]
+            total = 0.0
         total += by_result[i] * slopes[i]
     gradient[place] += total
 
@@ -221,24 +226,32 @@ def _add_gradient(sources: Indices, slopes: Floats, by_result: Floats, gradient:
 def tape_log_likelihood(
     size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
 ) -> int:
-    t, x, gradient = _unpack(data), view(point_at, size), view(gradient_at, size)
-    results, undefined = t.cell_starts[-1], 0
-    values, by_value = np.empty(results + len(x)), np.empty(results + len(x))
-    work, slopes = np.empty((len(t.operations), 4 * _BLOCK + 8)), np.empty(len(t.sources))
+    t = _unpack(data)
+    x = view(point_at, size)
+    gradient = view(gradient_at, size)
+    results = t.cell_starts[-1]
+    undefined = 0
+    values = np.empty(results + len(x))
+    by_value = np.empty(results + len(x))
+    work = np.empty((len(t.operations), 4 * _BLOCK + 8))
+    slopes = np.empty(len(t.sources))
     for e in range(len(t.step_starts) - 1):
-        begin, end = t.step_starts[e], t.step_starts[e + 1]
+        begin = t.step_starts[e]
+        end = t.step_starts[e + 1]
         cells = t.cell_starts[e + 1] - t.cell_starts[e]
         for cell in range(0, cells, _BLOCK):
             count = min(_BLOCK, cells - cell)
             _forward(t, begin, end, cell, count, x, work)
-            last, target = work[end - begin - 1], values[t.cell_starts[e] + cell :]
+            last = work[end - begin - 1]
+            target = values[t.cell_starts[e] + cell :]
             for i in range(count):
                 target[i] = last[i]
                 undefined += not abs(last[i]) < math.inf
             _backward(t, begin, end, cell, count, slopes, work)
     if undefined:
         return report(-math.inf, value_at)
-    given, by_given = values[results:], by_value[results:]
+    given = values[results:]
+    by_given = by_value[results:]
     for k in range(len(x)):
         given[k] = x[k]
     total = call(t.likelihood, t.likelihood_data, values, by_value)

@@ -35,7 +35,8 @@ def correct_codes(column: pd.Series, answers: Answers) -> Indices:
 
     each = dict.fromkeys(code for _, code in answers)
     responses = [next(text for text, own in answers if own == code) for code in each]
-    name, pair = column.name, ""
+    name = column.name
+    pair = ""
     if len(responses) == len(levels) == 2:
         pair = (
             f" Or give the level for which '{responses[0]}' is correct, as in "
@@ -186,9 +187,11 @@ class Task(Recording):
         return settings | {"rt_range": self.rt_range, **self.censoring}
 
     def _note_censored(self, trials: pd.DataFrame) -> None:
-        rt, response = trials["rt"].to_numpy(), trials["response"].to_numpy()
+        rt = trials["rt"].to_numpy()
+        response = trials["response"].to_numpy()
         stated = self.stated_deadlines(trials)
-        none, late = response == 0, (rt > stated) & (response != self.no_go)
+        none = response == 0
+        late = (rt > stated) & (response != self.no_go)
         if self.no_go:
             timed = (response == self.no_go).sum()
             ignored = f" The times of {timed:,} of them are ignored." if timed else ""

@@ -74,7 +74,8 @@ def _kernel(process: Process, point: Point) -> Kernel:
     signed = inputs.index(process.signed or "t")  # unused without stimulus coding
     share = process.slots(point.share.limit.names) if point.share else (-1, -1)
     omission, guess = (inputs.index(x) if x in inputs else -1 for x in ("omission", "fast_guess"))
-    compiled, (width, centre) = process.for_fitting().compiled(), share
+    compiled = process.for_fitting().compiled()
+    (width, centre) = share
     return Kernel(*compiled, signed, width, centre, len(inputs), omission, guess)
 
 
@@ -93,7 +94,8 @@ def _rows(
     directions: Floats | None,
     log_probabilities: Floats,
 ) -> summed.Rows:
-    timed, terms = len(densities.trials), events.tails.sign.shape[1]
+    timed = len(densities.trials)
+    terms = events.tails.sign.shape[1]
     source = np.concatenate([densities.trials, np.repeat(events.trials, terms)])
     shared = sorted((x, name) for name, x in point.places.items() if isinstance(x, int))
     inputs = _inputs(process, point)
@@ -168,8 +170,10 @@ class TrialLikelihood(Objective):
             raise ValueError(f"The family gives its process no value for {listing(missing)}.")
         used = (*process.parameters, *task.contaminants)
         point = point._replace(places={name: point.places[name] for name in used})
-        rt, response = trials["rt"].to_numpy(), trials["response"].to_numpy(float)
-        deadlines, directions = task.deadlines(trials), task.directions(trials)
+        rt = trials["rt"].to_numpy()
+        response = trials["response"].to_numpy(float)
+        deadlines = task.deadlines(trials)
+        directions = task.directions(trials)
         varying = _varying(point.places)
         cell = [*varying.values(), directions]
 

@@ -77,13 +77,16 @@ class BaseModel:
             before = as_mapping("define", self._arguments(changes)["define"])
             changes["define"] = before | defined
         family, given = self._family_and_parameters(self._arguments(changes))
-        for name in (name for name in ("priors", "links", "define") if name in changes):
-            before, after = (as_mapping(name, x.get(name)) for x in (self._arguments({}), changes))
-            if after and (lost := [key for key in before if key not in after]):
-                what = "definitions" if name == "define" else name
-                notify(
-                    f"The new {what} replace all earlier ones, including that of {listing(lost)}."
+        for name in ("priors", "links", "define"):
+            if name in changes:
+                before, after = (
+                    as_mapping(name, x.get(name)) for x in (self._arguments({}), changes)
                 )
+                if after and (lost := [key for key in before if key not in after]):
+                    what = "definitions" if name == "define" else name
+                    notify(
+                        f"The new {what} replace all earlier ones, including that of {listing(lost)}."
+                    )
         if self._given is not None or "trials" in changes:
             return self._noting_st(self._without_unused_keys(family, given, asked), asked)
         check_kept_trials(self.spec, changes)
@@ -130,10 +133,15 @@ class BaseModel:
         model.spec = spec
         return model
 
-    trials, task, subject = _from_spec("trials"), _from_spec("task"), _from_spec("subject")
-    names, lapse_max = _from_spec("names"), _from_spec("lapse_max")
-    coefficients, trial_effects = _from_spec("coefficients"), _from_spec("family.trial_effects")
-    fixed, centred = _from_spec("fixed", dict), _from_spec("centred", dict)
+    trials = _from_spec("trials")
+    task = _from_spec("task")
+    subject = _from_spec("subject")
+    names = _from_spec("names")
+    lapse_max = _from_spec("lapse_max")
+    coefficients = _from_spec("coefficients")
+    trial_effects = _from_spec("family.trial_effects")
+    fixed = _from_spec("fixed", dict)
+    centred = _from_spec("centred", dict)
     notices = _from_spec("notices", list)
 
     def with_outcomes(self, trials: pd.DataFrame) -> Self:

@@ -71,7 +71,8 @@ def _expanded(node: ast.expr, factors: Mapping[str, Factor]) -> tuple[list[_Term
     if not isinstance(node, ast.BinOp):
         return [(_Slot(factors[node.id]),) if isinstance(node, ast.Name) else ()], True
     (left, single), (right, also) = (_expanded(x, factors) for x in (node.left, node.right))
-    sign, pairs = type(node.op), list(itertools.product(left, right))
+    sign = type(node.op)
+    pairs = list(itertools.product(left, right))
     if sign is ast.Sub or ast.unparse(node.right) == "0":
         rest = [term for term in left if _key(term) not in map(_key, right)]
         return rest, single and bool(rest)
@@ -191,7 +192,8 @@ def _sum_as_built(
     text: str, factors: Mapping[str, Factor], width: Callable[[_Term], int]
 ) -> list[SavedTerm]:
     tree = ast.parse(text.replace("** 1", "").replace(":", "**"), mode="eval")
-    written, terms = _expanded(tree.body, factors)[0], []
+    written = _expanded(tree.body, factors)[0]
+    terms = []
     codings = _all_codings(written)
     for term in written:
         numbers = tuple(slot for slot in term if not _is_categorical(slot))
@@ -199,7 +201,8 @@ def _sum_as_built(
             lower = tuple(slot for slot in term if slot.factor.name in coding)
             terms.append(_product(lower, numbers, copied=True))
         terms.append(term)
-    codings, named = _all_codings(terms), {}
+    codings = _all_codings(terms)
+    named = {}
     for term in terms:
         for slot in term:
             slot.all_levels = codings.get(_name(term), [{}])[0].get(slot.factor.name, False)

@@ -36,7 +36,8 @@ def _rebuild(tree: xr.DataTree) -> Fit:
         description = from_format_2(description, tree)
     saved = description["design"]
     arguments = description["arguments"] | {"terms": saved["terms"]}
-    kind, notices = description["kind"], json.loads(tree.attrs["nigdm_run"])["notices"]
+    kind = description["kind"]
+    notices = json.loads(tree.attrs["nigdm_run"])["notices"]
     if kind not in FAMILIES:
         raise _UnknownFamily(kind)
     model = _CLASSES.get(kind, BaseModel).restored(FAMILIES[kind], trials, arguments, notices)

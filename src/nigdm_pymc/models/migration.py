@@ -44,7 +44,8 @@ def rename_statistics(tree: xr.DataTree) -> None:
     """Give ArviZ's names to the sampler's statistics, if they were saved under nutpie's."""
     if "sample_stats" not in tree.children:
         return
-    statistics, run = tree["sample_stats"].to_dataset(), json.loads(tree.attrs["nigdm_run"])
+    statistics = tree["sample_stats"].to_dataset()
+    run = json.loads(tree.attrs["nigdm_run"])
     if "logp" in statistics and run["sampler"] == "numpyro" and "extensions" not in run:
         statistics["logp"] = -statistics["logp"]  # it was the potential energy
     tree["sample_stats"] = with_arviz_names(statistics)
@@ -55,8 +56,10 @@ def from_format_1(
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """Format 2 adds each design's terms, and says where a baseline's prior stands."""
     description = copy.deepcopy(description)
-    arguments, terms = description["arguments"], description["design"].setdefault("terms", {})
-    labelled, mistaken = _numbers_fitted_as_labels(trials, stored), set()
+    arguments = description["arguments"]
+    terms = description["design"].setdefault("terms", {})
+    labelled = _numbers_fitted_as_labels(trials, stored)
+    mistaken = set()
     trials = trials.astype(dict.fromkeys(labelled, "category"))
     for name in arguments["links"]:
         formula = parse_formula(name, arguments[name], trials)

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from ..pymc_backend.foreign import ObservedTrials
 
 _SINGLE_PRECISION = 1e-6
-_DRAWS_COMPARED, _SAME_LOG = 5, 0.1
+_DRAWS_COMPARED = 5
+_SAME_LOG = 0.1
 
 
 def _posterior(model: Any, idata: Any) -> xr.Dataset:
@@ -49,7 +50,8 @@ def _require_same_data(model: Any, idata: xr.DataTree) -> None:
     for group, now in groups.items():
         then = idata[group].to_dataset() if group in idata.children else {}
         for name in now.keys() & then.keys():
-            one, other = np.ravel(now[name]), np.ravel(then[name])
+            one = np.ravel(now[name])
+            other = np.ravel(then[name])
             if not np.array_equal(one, other, equal_nan=one.dtype.kind == "f"):
                 raise InputError(
                     f"The model's {name} is not what it was when idata was sampled. Give the "
@@ -77,13 +79,15 @@ def _with_task(
     observed: "ObservedTrials", table: pd.DataFrame, deadlines: Any, stimulus: Any
 ) -> tuple[pd.DataFrame, Task]:
     """The trials as the model records them."""
-    recording, deadline = observed.op.recording, float(deadlines[0])
+    recording = observed.op.recording
+    deadline = float(deadlines[0])
     task = make_task(observed.op.process, table, stimulus, deadline)
     task = replace(task, **{x.name: getattr(recording, x.name) for x in fields(Recording)})
     if (deadlines != deadline).any():
         _require_count(observed, table)
         column = free_name("deadline", list(table.columns))
-        table, task = table.assign(**{column: deadlines}), replace(task, deadline=column)
+        table = table.assign(**{column: deadlines})
+        task = replace(task, deadline=column)
     return task.apply(table), task
 
 

@@ -77,7 +77,8 @@ def check_trials(observed: Any, deadline: Any, responses: Responses = BOUNDARIES
     """Refuse observations that no value of the parameters could explain."""
     if (values := known_pairs(observed, "rt, response")) is None:
         return
-    rt, response = values[..., 0], values[..., 1]
+    rt = values[..., 0]
+    response = values[..., 1]
     known = _known(np.inf if deadline is None else deadline)
     limit = as_numbers("deadline", np.nan if known is None else known)  # NaN refuses nothing
     check_shapes({"the trials": rt, "deadline": limit})

@@ -42,7 +42,8 @@ class ObservedTrials:
 
     def __init__(self, model: Any) -> None:
         rvs = _observed_trials(model)
-        self.op, self.names = rvs[0].owner.op, [rv.name for rv in rvs]
+        self.op = rvs[0].owner.op
+        self.names = [rv.name for rv in rvs]
         pairs = [extract_obs_data(model.rvs_to_values[rv]) for rv in rvs]
         self.pairs: Floats = np.concatenate([np.reshape(x, (-1, 2)) for x in pairs], dtype=float)
         self._shapes = [x.shape[:-1] for x in pairs]
@@ -64,7 +65,8 @@ class ObservedTrials:
         """The distribution's parameters, each as one number or as one for each trial."""
         given = (np.asarray(draw[name], dtype) for name, dtype in self.needed.items())
         with np.errstate(all="ignore"):  # a value that is not a number is refused later
-            results, count = self._function(*given), len(self.op.parameters)
+            results = self._function(*given)
+            count = len(self.op.parameters)
         values = {}
         for k, name in enumerate(self.op.parameters):
             parts = results[k::count]
@@ -78,7 +80,8 @@ class ObservedTrials:
 
 def log_posteriors(model: Any, draws: Sequence[Mapping[Any, Any]]) -> Floats:
     """As a sampler records them: in the transformed coordinates, with their Jacobians."""
-    rvs, transforms = model.free_RVs, model.rvs_to_transforms
+    rvs = model.free_RVs
+    transforms = model.rvs_to_transforms
     inputs = {rv: rv.type() for rv in rvs}
     moved = [transforms[rv].forward(rv, *rv.owner.inputs) if transforms[rv] else rv for rv in rvs]
     moved = [inputs[x] if x in inputs else graph_replace(x, inputs, strict=False) for x in moved]
@@ -117,7 +120,8 @@ def statements(model: Any, observed: ObservedTrials) -> list[str]:
 
 def _arguments(model: Any, name: str) -> list[str]:
     """Those that are not at their defaults."""
-    node, words = model[name].owner, []
+    node = model[name].owner
+    words = []
     named = {*model.named_vars.values()}
     for parameter, x in zip(node.op.parameters, node.op.dist_params(node), strict=True):
         if sources := [y.name for y in ancestors([x], blockers=named) if y in named]:

@@ -62,11 +62,13 @@ class Base:
         kinds = defaultdict(list)
         for k, s in enumerate(scalars):
             kinds[s.link, s.density.shape, s.density.lower, s.density.upper].append(k)
-        self.scalars, self._kinds = scalars, [np.array(places) for places in kinds.values()]
+        self.scalars = scalars
+        self._kinds = [np.array(places) for places in kinds.values()]
 
     def plain(self, shape: tuple[int, ...]) -> Tensor | None:
         """One of PyMC's own distributions, if that is all that it takes."""
-        first, several = self.scalars[0], len(self._kinds) > 1
+        first = self.scalars[0]
+        several = len(self._kinds) > 1
         if several or first.link != "identity" or first.density.shape == priors.SIGNED_BETA:
             return None
         return _distribution([scalar.density for scalar in self.scalars], shape)
@@ -130,7 +132,10 @@ class _Coordinates(Transform):
     """Each function takes the variable's parameters, which follow its size among the inputs."""
 
     def __init__(self, name: str, ndim: int, count: int, change: Map) -> None:
-        self.name, self.ndim_supp, self._count, self._change = name, ndim, count, change
+        self.name = name
+        self.ndim_supp = ndim
+        self._count = count
+        self._change = change
 
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
         return self._change.to_base(value, *inputs[1 : 1 + self._count])
@@ -153,11 +158,15 @@ def add_mapped(
 
     With `centre`, samplers see the value plus that, and not the base.
     """
-    model, shape, dims = pm.modelcontext(None), variable.places.shape, tuple(variable.coords)
+    model = pm.modelcontext(None)
+    shape = variable.places.shape
+    dims = tuple(variable.coords)
     if scalars and not change and (plain := scalars.plain(shape)) is not None:
         return model.register_rv(plain, variable.name, dims=dims)
     inner = (variable.places.size,) if scalars else (shape[0], variable.places.size // shape[0])
-    base, mapping, count = scalars or _Standard(inner), change or _SAME, len(parameters)
+    base = scalars or _Standard(inner)
+    mapping = change or _SAME
+    count = len(parameters)
 
     def shaped(x: Tensor) -> Tensor:
         return pt.specify_shape(x.reshape(shape), shape)

@@ -31,7 +31,8 @@ def _labelled(trials: pd.DataFrame, deadlines: Any) -> dict[str, Any]:
 def observe_trials(
     process: Process, trials: pd.DataFrame, task: Task, values: Mapping[str, Any]
 ) -> None:
-    op, deadlines = TrialsRV(process, task), task.deadlines(trials)
+    op = TrialsRV(process, task)
+    deadlines = task.deadlines(trials)
     given = {
         **process.neutral,
         **values,

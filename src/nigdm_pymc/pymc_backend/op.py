@@ -28,7 +28,8 @@ class TrialLogp(Op):
     __props__ = ("process", "side", "wanted")
 
     def __init__(self, process: Process, side: int, wanted: tuple[str, ...] | None = None) -> None:
-        self.process, self.side = process, side
+        self.process = process
+        self.side = side
         self.wanted = process.inputs if wanted is None else wanted
 
     def make_node(self, *inputs: Any) -> Apply:

@@ -35,7 +35,8 @@ class TrialsRV(RandomVariable):
     __props__ = (*RandomVariable.__props__, "process", "recording")
 
     def __init__(self, process: Process, recording: Recording | None = None, **props: Any) -> None:
-        self.process, self.recording = process, recording or Recording(process.responses)
+        self.process = process
+        self.recording = recording or Recording(process.responses)
         self.parameters = tuple(self.ranges.parameters)
         self._print_name = (process.name, f"\\operatorname{{{process.name}}}")
         signature = ",".join(["()"] * len(self.parameters)) + "->(2)"
@@ -52,7 +53,8 @@ class TrialsRV(RandomVariable):
         self.ranges.check(named)
         shape = np.broadcast_shapes(*map(np.shape, values)) if size is None else tuple(size)
         flat = {name: np.broadcast_to(value, shape).ravel() for name, value in named.items()}
-        rows, deadlines = self.process.rows(flat, int(np.prod(shape))), flat["deadline"]
+        rows = self.process.rows(flat, int(np.prod(shape)))
+        deadlines = flat["deadline"]
         many = self.process.draws.many
         drawn = self.recording.draw(lambda k: many(rng, rows[k]), deadlines, flat, rng)
         return as_pairs(*drawn, deadlines).reshape(*shape, 2)
@@ -75,7 +77,8 @@ def _compiled_check(ranges: Ranges) -> Callable[[Floats], bool]:
         return fits
 
     def with_limit(before: Any, limit: Any) -> Any:
-        holds, (j, k) = inline(limit.holds), map(list(ranges.parameters).index, limit.names)
+        holds = inline(limit.holds)
+        (j, k) = map(list(ranges.parameters).index, limit.names)
         return inline(lambda p: before(p) and holds(p[j], p[k]))
 
     return functools.reduce(with_limit, ranges.limits, inline(in_range))
@@ -83,14 +86,17 @@ def _compiled_check(ranges: Ranges) -> Callable[[Floats], bool]:
 
 @numba_core_rv_funcify.register(TrialsRV)
 def _for_numba(op: TrialsRV, node: Any) -> tuple[Any, int]:
-    ranges, recording, decide = op.ranges, op.recording, op.process.draws.one
-    allowed, unanswered, outside = (
-        _compiled_check(ranges),
-        inline(is_unanswered),
-        inline(is_outside),
-    )
-    (low, high), no_go, none_kept = recording.window, recording.no_go or 0, recording.none_kept
-    waits, codes = recording.waits, recording.responses.codes
+    ranges = op.ranges
+    recording = op.recording
+    decide = op.process.draws.one
+    allowed = _compiled_check(ranges)
+    unanswered = inline(is_unanswered)
+    outside = inline(is_outside)
+    (low, high) = recording.window
+    no_go = recording.no_go or 0
+    none_kept = recording.none_kept
+    waits = recording.waits
+    codes = recording.responses.codes
     omission, fast_guess = (
         op.parameters.index(name) if name in recording.contaminants else -1
         for name in ("omission", "fast_guess")
@@ -110,7 +116,8 @@ def _for_numba(op: TrialsRV, node: Any) -> tuple[Any, int]:
                 return np.array((p[-1], 0.0))
             rt, response = decide(rng, p)[:2]
             if fast_guess >= 0:
-                rate, median = p[fast_guess], p[fast_guess + 1]
+                rate = p[fast_guess]
+                median = p[fast_guess + 1]
                 rt, response = or_fast_guess(rng, rate, median, codes, rt, response)
             if waits and response == 0 and p[-1] == np.inf:
                 continue

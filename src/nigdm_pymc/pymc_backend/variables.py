@@ -64,12 +64,14 @@ class _Graph:
         to_means = self.coefficients.to_working[places][:, places].toarray()
         parts = [variable.places.ravel() - places[0] for variable in variables]
         for k in _needed_first(parts, to_means):
-            variable, rows = variables[k], to_means[parts[k]]
+            variable = variables[k]
+            rows = to_means[parts[k]]
             used = [j for j, part in enumerate(parts) if j != k and rows[:, part].any()]
             offsets = [
                 pt.dot(rows[:, parts[j]], self.reported[variables[j].name].ravel()) for j in used
             ]
-            own, offset = rows[:, parts[k]], sum(offsets, pt.zeros(len(rows)))
+            own = rows[:, parts[k]]
+            offset = sum(offsets, pt.zeros(len(rows)))
             change = _linear(own) if used or np.count_nonzero(own) > len(own) else None
             value = add_mapped(variable, self.base(variable), change, [offset] if change else [])
             self.reported[variable.name] = value
@@ -77,7 +79,8 @@ class _Graph:
 
     def add_spread(self, parts: Sequence[Covariance]) -> list[Tensor]:
         """Declare the SDs and correlations. Give each part's covariance, or else its SDs."""
-        moved, size = self.coefficients.spreads_at_means, len(parts[0].sds)
+        moved = self.coefficients.spreads_at_means
+        size = len(parts[0].sds)
         places = np.array([[*each.sds, *each.correlations] for each in parts])
         variables = self.among(places)
         for variable in variables:
@@ -89,14 +92,16 @@ class _Graph:
         if not len(parts[0].correlations):
             return rows
         matrices = [x[:size, None] * _correlation_matrix(x[size:], size) * x[:size] for x in rows]
-        back, values = inverse_of(parts[0].to_means), []
+        back = inverse_of(parts[0].to_means)
+        values = []
         for matrix in matrices:
             at_zero = pt.dot(pt.dot(back, matrix), back.T)
             sds = pt.sqrt(pt.diag(at_zero))
             values += [sds, (at_zero / sds / sds[:, None])[np.tril_indices(size, -1)]]
-        for v in (v for v in variables if v.name in moved):
-            own = pt.concatenate(values)[_positions(v.places, places.ravel())]
-            self.reported[v.name] = pm.Deterministic(v.name, own, dims=tuple(v.coords))
+        for v in variables:
+            if v.name in moved:
+                own = pt.concatenate(values)[_positions(v.places, places.ravel())]
+                self.reported[v.name] = pm.Deterministic(v.name, own, dims=tuple(v.coords))
         return matrices
 
     def add_effects(
@@ -108,14 +113,19 @@ class _Graph:
         parts = [
             x + joint.columns_of(block).start for (block, _), x in zip(owners, within, strict=True)
         ]
-        order, members = _needed_first(parts, joint.to_means), joint.group.parts
+        order = _needed_first(parts, joint.to_means)
+        members = joint.group.parts
         columns = np.concatenate([parts[k] for k in order])
-        to_means, levels = joint.to_means[np.ix_(columns, columns)], len(members)
+        to_means = joint.to_means[np.ix_(columns, columns)]
+        levels = len(members)
         if correlated := bool(len(joint.correlations)):
             factors = pt.stack([pt.linalg.cholesky(x[columns][:, columns]) for x in spreads])
-        effects, standard, start = list[Tensor](), list[Tensor](), 0
+        effects = list[Tensor]()
+        standard = list[Tensor]()
+        start = 0
         for k in order:
-            (block, variable), own = owners[k], slice(start, start := start + len(parts[k]))
+            (block, variable) = owners[k]
+            own = slice(start, start := start + len(parts[k]))
             scale = factors[:, own, own] if correlated else pt.stack(spreads)[:, parts[k]]
             offset = shift = pt.zeros((levels, len(parts[k])))
             if correlated and effects:
@@ -132,7 +142,8 @@ class _Graph:
 
     def _common_effects(self, block: Block, columns: Indices) -> Tensor:
         """The common effect, if any, around which each of these random effects varies."""
-        c, names = self.coefficients, block.group.design.names
+        c = self.coefficients
+        names = block.group.design.names
         known = c.regressions[block.parameter].common.names
         picks = np.array([[names[k] == name for name in known] for k in columns], dtype=float)
         if not picks.any():
@@ -177,7 +188,8 @@ def _by_part(
 
 def _normal(own: Floats, correlated: bool, members: Indices) -> Map:
     """standard·scaleᵀ = reported·ownᵀ + offset, with a row for each level, and a scale by part."""
-    back, diagonal = inverse_of(own), np.arange(len(own))
+    back = inverse_of(own)
+    diagonal = np.arange(len(own))
 
     def to_value(standard: Tensor, offset: Tensor, scale: Tensor) -> Tensor:
         if not correlated:
@@ -222,7 +234,8 @@ def _correlations(size: int, parts: int) -> Map | None:
 
 def add_coefficients(coefficients: Coefficients, centred: Mapping[str, bool]) -> Tensor:
     """Declare every variable in the current PyMC model, and return the reported vector."""
-    graph, model = _Graph(coefficients), pm.modelcontext(None)
+    graph = _Graph(coefficients)
+    model = pm.modelcontext(None)
     for variable in coefficients.variables:
         model.add_coords({dim: v for dim, v in variable.coords.items() if dim not in model.coords})
     for places in filter(len, coefficients.common.values()):
@@ -235,7 +248,8 @@ def add_coefficients(coefficients: Coefficients, centred: Mapping[str, bool]) ->
 
 def initial_values(coefficients: Coefficients, working: Floats) -> dict[str, Any]:
     """The values of the free variables that give this working vector."""
-    reported, moved = coefficients.reported(working), coefficients.spreads_at_means
+    reported = coefficients.reported(working)
+    moved = coefficients.spreads_at_means
     values = {v.name: reported[v.places] for v in coefficients.variables if v.name not in moved}
     return values | {v.name: coefficients.at_means(reported)[v.places] for v in moved.values()}
 
@@ -246,8 +260,10 @@ def trial_values(predictors: Predictors, vector: Tensor) -> dict[str, Tensor]:
     for name, p in predictors.estimated.items():
         lengths = np.diff(p.matrix.indptr)
         used = np.arange(max(lengths.max(), 1)) < lengths[:, None]
-        places, weights = np.zeros(used.shape, dtype=int), np.zeros(used.shape)
-        places[used], weights[used] = p.matrix.indices, p.matrix.data
+        places = np.zeros(used.shape, dtype=int)
+        weights = np.zeros(used.shape)
+        places[used] = p.matrix.indices
+        weights[used] = p.matrix.data
         own = to_own(p.link, (vector[places] * weights).sum(axis=1), pt)
         values[name] = own[0] if len(lengths) == 1 else own[p.cells]
     return predictors.completed(values, pt)

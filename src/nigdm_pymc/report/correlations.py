@@ -30,13 +30,15 @@ def plot_correlations(fit: Fit, names: Sequence[str] | None = None) -> Figure:
     picks the effects, as `fit.correlations()` calls them.
     """
     require_fit(fit)
-    spec, groups = fit.spec, dict[tuple[str, ...], list[Pair]]()
+    spec = fit.spec
+    groups = dict[tuple[str, ...], list[Pair]]()
     if not (pairs := [*pairs_of(spec)]):
         raise InputError(NONE_ESTIMATED)
     known = [*dict.fromkeys(name for pair in pairs for name in pair.names[1:])]
     names = [names] if isinstance(names, str) else names or known
-    for name in (name for name in names if name not in known):
-        raise InputError(f"No correlation involves '{name}'. {choices(name, known)}")
+    for name in names:
+        if name not in known:
+            raise InputError(f"No correlation involves '{name}'. {choices(name, known)}")
     for pair in pairs:
         if len({*pair.names[1:]} & {*names}) >= min(2, len(names)):
             groups.setdefault(pair.names, []).append(pair)
@@ -47,10 +49,8 @@ def plot_correlations(fit: Fit, names: Sequence[str] | None = None) -> Figure:
             f"Only the first {MOST_PANELS} of {len(groups):,} pairs are drawn. Choose others with "
             "names=."
         )
-    shown, flat = (
-        [*groups.values()][:MOST_PANELS],
-        fit.vectors().reshape(-1, spec.coefficients.size),
-    )
+    shown = [*groups.values()][:MOST_PANELS]
+    flat = fit.vectors().reshape(-1, spec.coefficients.size)
     parts = [*dict.fromkeys(pair.part for own in shown for pair in own)]
     figure, grid = panels(len(shown), height=2.5 + 0.15 * max(map(len, shown)))
     for axes, own in zip(grid, shown, strict=True):
@@ -84,9 +84,12 @@ def _axis(spec: Specification, pair: Pair, column: int) -> str:
 
 def _draw(axes: Axes, pair: Pair, flat: Floats, part: int) -> str:
     """It gives the line of the title."""
-    each, columns, style = pair.covariance, [pair.first, pair.second], _dots(part)
+    each = pair.covariance
+    columns = [pair.first, pair.second]
+    style = _dots(part)
     axes.plot(*flat[:, each.effects[:, columns]].mean(axis=0).T, **style)
-    (x, y), r = np.median(flat[:, each.sds[columns]], axis=0), flat[:, pair.place].mean()
+    (x, y) = np.median(flat[:, each.sds[columns]], axis=0)
+    r = flat[:, pair.place].mean()
     across = r * _CIRCLE.real + np.sqrt(1 - r**2) * _CIRCLE.imag
     axes.plot(_RADIUS * x * _CIRCLE.real, _RADIUS * y * across, color=style["color"], linewidth=1)
     lower, upper = np.quantile(flat[:, pair.place], [0.025, 0.975])

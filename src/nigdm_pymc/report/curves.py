@@ -197,7 +197,8 @@ def _times_label(averaging: Averaging) -> str:
 
 
 def choice_figure(one: Curves) -> Figure:
-    x, name = _times_label(one.averaging), plain(one.averaging.names[0], 16)
+    x = _times_label(one.averaging)
+    name = plain(one.averaging.names[0], 16)
     figure, grid = cell_panels(one.averaging.cells, x, f"share of {name}")
     for style, colour, sets in _predictions(one):
         by_time = sets["by_time"]
@@ -210,12 +211,12 @@ def choice_figure(one: Curves) -> Figure:
 
 def accuracy_figure(one: Curves) -> Figure:
     """Colours tell the conditions apart, so each fit has panels of its own."""
-    averaging, observed, levels = (
-        one.averaging,
-        one.observed("by_time"),
-        _first_levels(one.averaging),
-    )
-    x, name, distinct = _times_label(averaging), averaging.names[0], list(dict.fromkeys(levels))
+    averaging = one.averaging
+    observed = one.observed("by_time")
+    levels = _first_levels(one.averaging)
+    x = _times_label(averaging)
+    name = averaging.names[0]
+    distinct = list(dict.fromkeys(levels))
     if len(distinct) > len(COLOURS):
         raise InputError(
             f"{averaging.cells.columns[0]} has {len(distinct)} levels, and a panel has room for "
@@ -262,17 +263,20 @@ def accuracy_figure(one: Curves) -> Figure:
 
 
 def quantile_figure(one: Curves) -> Figure:
-    averaging, sides = one.averaging, one.averaging.task.timed_outcomes
+    averaging = one.averaging
+    sides = one.averaging.task.timed_outcomes
     _tell(averaging, averaging.lacking_quantiles(sides))
     headings, groups = zip(*_groups(averaging), strict=True)
     ends = " to ".join(dict.fromkeys(f"{100 * x:g}%" for x in averaging.levels[[0, -1]]))
     figure, grid = headed_panels([*headings], "share of trials", f"RT quantiles, {ends} (s)")
     if len(grid) == 1:
         figure.set_size_inches(7.5, 4.6)
-    shares, times = one.observed("share"), one.observed("quantile")
+    shares = one.observed("share")
+    times = one.observed("quantile")
     named = shares if "rt" in averaging.trials else None
     for k, (style, _, sets) in enumerate(_predictions(one)):
-        share, (median, lower, upper) = band(sets["share"])[0], band(sets["quantile"])
+        share = band(sets["share"])[0]
+        (median, lower, upper) = band(sets["quantile"])
         named = share if named is None else named
         for (axes, cells), side in itertools.product(zip(grid, groups, strict=True), sides):
             order = cells[np.argsort(share[cells, side])]
@@ -281,7 +285,8 @@ def quantile_figure(one: Curves) -> Figure:
             width = 3 + 2 * (len(one.predicted) - k)
             axes.vlines(x, lower[order, side], upper[order, side], **style | {"linewidth": width})
             axes.plot(x, median[order, side], color=style["color"], linewidth=0.9)
-    levels, widest = _first_levels(averaging), 1.0
+    levels = _first_levels(averaging)
+    widest = 1.0
     if len(sides) > 2:  # then every share may be small
         shown = [shares, *(band(sets["share"])[0] for sets in one.predicted.values())]
         widest = min(np.ceil(11 * np.nanmax(np.array(shown)[..., sides])) / 10, 1.0)
@@ -303,10 +308,8 @@ def quantile_figure(one: Curves) -> Figure:
 
 def _name_shares(axes: Axes, levels: list[tuple[float, str]]) -> None:
     """Name each level above its share, moved aside where two names would overlap."""
-    (shares, names), gap = (
-        zip(*sorted(levels), strict=True),
-        0.16 * axes.figure.dpi / axes.bbox.width * axes.get_xticks()[-1],
-    )
+    (shares, names) = zip(*sorted(levels), strict=True)
+    gap = 0.16 * axes.figure.dpi / axes.bbox.width * axes.get_xticks()[-1]
     steps = gap * np.arange(len(shares))
     places = isotonic_regression(shares - steps).x + steps
     places -= max(0, places[-1] - axes.get_xticks()[-1])
@@ -330,7 +333,8 @@ def _name_shares(axes: Axes, levels: list[tuple[float, str]]) -> None:
 
 
 def delta_figure(one: Curves) -> Figure:
-    averaging, observed = one.averaging, one.observed("pair")
+    averaging = one.averaging
+    observed = one.observed("pair")
     if not averaging.cells.columns:
         raise InputError("A delta plot compares two conditions. Name their column with by=.")
     predictions = [(style, colour, sets["pair"]) for style, colour, sets in _predictions(one)]
@@ -342,10 +346,8 @@ def delta_figure(one: Curves) -> Figure:
             "first in by=."
         )
     _tell(averaging, averaging.lacking_quantiles([averaging.side]))
-    column, levels = (
-        shortened(averaging.cells.columns[0], 20),
-        [shortened(x, 20) for x in _first_levels(averaging)],
-    )
+    column = shortened(averaging.cells.columns[0], 20)
+    levels = [shortened(x, 20) for x in _first_levels(averaging)]
     headings = [
         f"{column}: {levels[k]} − {levels[averaging.reference[k]]}\n{text}".strip()
         for text, k in pairs

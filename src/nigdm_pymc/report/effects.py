@@ -43,7 +43,8 @@ def plot_effect(
     The values are those of `fit.parameters`, so they are the typical subject's.
     """
     require_fit(fit)
-    spec, points = fit.spec, points_of(fit.spec, at)
+    spec = fit.spec
+    points = points_of(fit.spec, at)
     x, columns = _columns(spec, parameter, x, by, list(points))
     is_curve = not spec.predictor_columns.get(x, True) and x not in spec.factor_columns
     if is_curve and x not in points:
@@ -75,7 +76,8 @@ def plot_effect(
         if not is_curve:
             _name_levels(axes, levels, len(grid))
     same_limits(grid)
-    remark, names = _remark(spec, parameter, [x, *columns], prob), []
+    remark = _remark(spec, parameter, [x, *columns], prob)
+    names = []
     if columns:
         names = [f"{plain(columns[0], 20)}: {plain(label(level), 24)}" for level in curves]
     lines = (Line2D([], [], color=colour) for colour in COLOURS)
@@ -118,7 +120,8 @@ def _require_room(x: str, columns: list[str], curves: int, panels: int, levels: 
 
 def _remark(spec: Specification, parameter: str, shown: list[str], prob: float) -> str:
     """What the reader cannot see: the interval, and what became of the other predictors."""
-    uses, kinds = spec.depends_on(parameter), spec.predictor_columns
+    uses = spec.depends_on(parameter)
+    kinds = spec.predictor_columns
     others = [name for name in kinds if name in uses and name not in shown]
     averaged, held = ([plain(x, 20) for x in others if kinds[x] == kind] for kind in (True, False))
     parts = [f"mean and {100 * prob:g}% interval"]

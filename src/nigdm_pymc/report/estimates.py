@@ -25,8 +25,11 @@ from ..support.levels import label
 from .style import NAVY, SKY, VERMILION, WIDTH, legend, new_figure, panels, plain, tidy, title
 
 MOST_PRIOR_PANELS = 24
-_MOST_LABELLED_ROWS, _MOST_VARIABLES = 40, 24
-_SUBJECT_DRAWS, _PRIOR_DRAWS, _LEAST_PRIOR_DRAWS = 200, 20_000, 100
+_MOST_LABELLED_ROWS = 40
+_MOST_VARIABLES = 24
+_SUBJECT_DRAWS = 200
+_PRIOR_DRAWS = 20_000
+_LEAST_PRIOR_DRAWS = 100
 _PRIOR_VALUES = 20_000_000  # past which a PyMC model's prior gets fewer draws
 _BELL = np.exp(-0.5 * np.linspace(-4, 4, 21) ** 2)  # a normal curve with an SD of 2.5 bins
 _ESTIMATE: dict[str, Any] = {"color": NAVY, "marker": "o", "markersize": 5}
@@ -45,7 +48,8 @@ def plot_parameters(fit: Fit, *, by: Columns = None, at: Points = None) -> Figur
     require_fit(fit)
     rows: dict[str, tuple[xr.DataArray, Floats | None]]
     if isinstance(fit, PymcFit) and by is None and at is None:
-        rows, times = {str(x.name): (x, None) for x in fit.variables()[:_MOST_VARIABLES]}, []
+        rows = {str(x.name): (x, None) for x in fit.variables()[:_MOST_VARIABLES]}
+        times = []
         if len(fit.variables()) > len(rows):
             notify(f"Only the first {len(rows)} variables are drawn. az.plot_forest draws others.")
     else:
@@ -99,7 +103,9 @@ def _own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.Dat
 
 def _subject_means(fit: Fit, values: xr.DataArray, points: Points) -> Floats | None:
     """By cell of `values` and by subject, if the parameter has subjects that are not yet shown."""
-    spec, name, columns = fit.spec, str(values.name), [*map(str, values.dims[2:])]
+    spec = fit.spec
+    name = str(values.name)
+    columns = [*map(str, values.dims[2:])]
     if spec.subject is None or spec.subject not in spec.depends_on(name) - {*columns}:
         return None
     few = fit.some_vectors(_SUBJECT_DRAWS, np.random.default_rng(0))[None]
@@ -125,7 +131,8 @@ def _intervals(axes: Axes, values: xr.DataArray, dots: Floats | None, unit: str)
     crowded = len(rows) > _MOST_LABELLED_ROWS
     if crowded:
         rows = rows[np.argsort(flat[:, rows].mean(axis=0))]
-    places, flat = np.arange(len(rows)), flat[:, rows]
+    places = np.arange(len(rows))
+    flat = flat[:, rows]
     if dots is not None:
         many = dots.shape[1] > 50
         spread = places[:, None] + np.linspace(-0.3, 0.3, dots.shape[1] + 2)[1:-1]
@@ -164,10 +171,8 @@ def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
             "Choose others with names=."
         )
     places = [known.index(name) for name in names[:MOST_PRIOR_PANELS]]
-    priors, posteriors = (
-        _prior_draws(fit, places),
-        fit.vectors()[..., places].reshape(-1, len(places)),
-    )
+    priors = _prior_draws(fit, places)
+    posteriors = fit.vectors()[..., places].reshape(-1, len(places))
     figure, grid = panels(len(places), columns=4, height=1.25)
     for axes, name, prior, posterior in zip(grid, names, priors.T, posteriors.T, strict=False):
         ends = [*np.quantile(prior, [0.025, 0.975]), posterior.min(), posterior.max()]

@@ -76,7 +76,8 @@ def predicted_band(
     axes: Axes, x: Floats, y: Floats, style: dict[str, Any] = BAND, colour: str = NAVY
 ) -> tuple[Floats, Floats, Floats]:
     """Both arrays are by set and point. It gives the places and the two edges that it drew."""
-    middle, (median, lower, upper) = band(x)[0], band(y)
+    middle = band(x)[0]
+    (median, lower, upper) = band(y)
     axes.fill_between(middle, lower, upper, **style)
     axes.plot(middle, median, color=colour, linewidth=1)
     return middle, lower, upper

@@ -34,7 +34,9 @@ def methods(fit: Fit, verdict: Verdict, tested: bool = False) -> str:
 
 def pymc_methods(fit: PymcFit, verdict: Verdict) -> str:
     """What can be said of a model whose structure only its author can describe."""
-    own, run, sizes = fit.experiment, fit.run, fit.idata["posterior"].sizes
+    own = fit.experiment
+    run = fit.run
+    sizes = fit.idata["posterior"].sizes
     sampler = " ".join(
         str(run[x]) for x in ("inference_library", "inference_library_version") if x in run
     )
@@ -61,14 +63,17 @@ def _joined(items: Sequence[str]) -> str:
 
 
 def _data(fit: Fit) -> Iterator[str]:
-    spec, version = fit.spec, fit.run["versions"]["nigdm-pymc"]
+    spec = fit.spec
+    version = fit.run["versions"]["nigdm-pymc"]
     title = spec.family.title(spec.fixed)
     yield f"We fitted {title} to {_trials(spec)}, with nigdm-pymc {version}."
     yield from spec.family.methods(spec.trials, spec.task, spec.fixed)
 
 
 def _parameters(spec: Specification) -> Iterator[str]:
-    regressed, single, computed = [], [], []
+    regressed = []
+    single = []
+    computed = []
     for name, formula, link in formula_table(spec).itertuples(index=False):
         if name not in spec.fixed:
             parameter = spec.parameters[name]
@@ -85,12 +90,13 @@ def _parameters(spec: Specification) -> Iterator[str]:
         yield f"In lme4's notation, we modelled {'; '.join(regressed)}."
     if spec.coefficients.blocks:
         yield "Random effects were normal on the scale of the link."
-    for each in (each for each in spec.coefficients.covariances if not each.part):
-        if len(each.blocks) > 1:
-            yield (
-                f"The effects of {each.group.name} on {_joined(each.names)} were jointly normal, "
-                "and their correlations were estimated."
-            )
+    for each in spec.coefficients.covariances:
+        if not each.part:
+            if len(each.blocks) > 1:
+                yield (
+                    f"The effects of {each.group.name} on {_joined(each.names)} were jointly normal, "
+                    "and their correlations were estimated."
+                )
     for by in dict.fromkeys(block.group.by for block in spec.coefficients.blocks):
         if by:
             yield f"In the terms with by={by}, each {by} had its own SDs and correlations."
@@ -122,7 +128,8 @@ def _link(link: str) -> str:
 
 
 def _task(spec: Experiment) -> Iterator[str]:
-    task, untimed = spec.task, int((spec.trials["response"] == 0).sum())
+    task = spec.task
+    untimed = int((spec.trials["response"] == 0).sum())
     each = isinstance(task.deadline, str)
     deadline = f"each trial's deadline ({task.deadline})" if each else f"{task.deadline or 0:g} s"
     if task.no_go:
@@ -153,7 +160,8 @@ def _task(spec: Experiment) -> Iterator[str]:
 
 
 def _sampling(fit: Fit, verdict: Verdict) -> Iterator[str]:
-    run, sizes = fit.run, fit.idata["posterior"].sizes
+    run = fit.run
+    sizes = fit.idata["posterior"].sizes
     yield (
         f"We sampled the posterior by the No-U-Turn Sampler {_SAMPLERS[run['sampler']]}, and "
         f"kept {counted(sizes['chain'], 'chain')} of {counted(sizes['draw'], 'draw')} after "

@@ -59,8 +59,10 @@ from .methods import methods, pymc_methods
 from .picture import as_png
 from .psychometric import psychometric_figure
 
-_MOST_ROWS, _MOST_FLAGGED_ROWS = 400, 30
-_DPI, _SCREEN_DPI = 130, 100
+_MOST_ROWS = 400
+_MOST_FLAGGED_ROWS = 30
+_DPI = 130
+_SCREEN_DPI = 100
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,9 @@ class _Gaps(list[str]):
 
 def _render(fit: Fit, hypotheses: Hypotheses | None) -> str:
     tested = _hypotheses(fit, hypotheses) if hypotheses else None
-    verdict, summary, gaps = fit.diagnose(), fit.summary(), _Gaps()
+    verdict = fit.diagnose()
+    summary = fit.summary()
+    gaps = _Gaps()
     if isinstance(fit, PymcFit):
         own = _of_pymc(fit, verdict)
     else:
@@ -135,7 +139,8 @@ def _render(fit: Fit, hypotheses: Hypotheses | None) -> str:
 
 def _of_formulas(fit: Fit, summary: pd.DataFrame, gaps: _Gaps) -> dict[str, Any]:
     """It adds the priors' influence to `summary`."""
-    spec, formulas = fit.spec, formula_table(fit.spec)
+    spec = fit.spec
+    formulas = formula_table(fit.spec)
     formulas.insert(1, "meaning", [spec.parameters[name].meaning for name in spec.in_results])
     sensitivity = gaps.attempt("The check of the priors", prior_sensitivity, fit)
     if sensitivity is not None:
@@ -191,7 +196,8 @@ def _text(value: Any, digits: int) -> str:
 
 def _table(frame: pd.DataFrame, most: int = _MOST_ROWS, levels: int = 0) -> _Table:
     """The first `levels` columns hold the user's labels, which are never formatted as numbers."""
-    columns, numeric = [], []
+    columns = []
+    numeric = []
     for place, (name, column) in enumerate(frame.head(most).items()):
         digits = 0 if str(name).startswith("ess_") else 3
         columns.append([label(x) if place < levels else _text(x, digits) for x in column.tolist()])
@@ -245,7 +251,8 @@ def _people(fit: Fit) -> dict[str, Any] | None:
     if not has_subjects(fit.spec):
         return None
     with collecting_notices(show=False) as notices:
-        population, subjects = population_by_own_conditions(fit.spec, fit.vectors()), fit.subjects()
+        population = population_by_own_conditions(fit.spec, fit.vectors())
+        subjects = fit.subjects()
     labels = sum(name in fit.spec.trials and name not in fit.spec.names for name in subjects)
     return {
         "population": _table(population),
@@ -280,7 +287,8 @@ def _against_numbers(spec: Experiment) -> Iterator[Sets]:
 
 def _check(fit: Fit) -> dict[str, Any]:
     spec = fit.experiment
-    splits, predictors = default_splits(spec), [*conditions(spec), *numbers(spec)]
+    splits = default_splits(spec)
+    predictors = [*conditions(spec), *numbers(spec)]
     columns = with_columns(spec, [], conditions(spec), USUAL_PANELS)
     drawn = split(spec, with_numbers(spec, columns, numbers(spec)))
     sets = Sets(Averaging(spec.trials, spec.task, drawn, subject_columns(spec)))
@@ -293,10 +301,12 @@ def _check(fit: Fit) -> dict[str, Any]:
     shown, *found = replicate(fit, [drawn, *splits.every], DRAWS, 0, drawn, watch)
     with collecting_notices(show=False):
         table = tabulate(found, len(splits.pooled))
-    levels, by_subject = len(table.columns) - len(RESULTS), bool(splits.by_subject)
+    levels = len(table.columns) - len(RESULTS)
+    by_subject = bool(splits.by_subject)
     rows_per_cell = len(table) // sum(map(len, splits.every))
     is_pooled = table.index < rows_per_cell * sum(map(len, splits.pooled))
-    pooled, flagged = table[is_pooled].iloc[:, int(by_subject) :], table[table["misfit"]]
+    pooled = table[is_pooled].iloc[:, int(by_subject) :]
+    flagged = table[table["misfit"]]
     # The data are described by the conditions, and by each other predictor alone.
     is_plain = [k == 0 or len(cells.columns) == 1 for k, cells in enumerate(splits.pooled)]
     plain = pooled[np.repeat(is_plain, [rows_per_cell * len(cells) for cells in splits.pooled])]

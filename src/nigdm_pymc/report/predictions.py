@@ -93,8 +93,10 @@ def _stacked(
 
 def distributions(one: Replicates) -> Figure:
     sides = one.spec.task.timed_outcomes
-    names, density = [plain(one.names[k], 16) for k in sides], one["density"][:, :, sides]
-    ends, is_stacked = band(density)[1:], len(sides) > 2
+    names = [plain(one.names[k], 16) for k in sides]
+    density = one["density"][:, :, sides]
+    ends = band(density)[1:]
+    is_stacked = len(sides) > 2
     step = 1.05 * float(np.nanmax([density[0], ends[1]]))
     y = f"density, from 0 to {step:.2g} for each response" if is_stacked else "density"
     figure, grid = cell_panels(one.cells, "response time (s)", y, 0.5 + 0.45 * len(sides))

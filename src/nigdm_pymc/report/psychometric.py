@@ -21,8 +21,10 @@ _ROW_HEIGHTS = (3.0, 2.0)  # of a single row, and of each of several
 
 def psychometric_figure(one: Curves) -> Figure:
     """The first column of the cells runs along the axis. The others, and the fits, make rows."""
-    averaging, task = one.averaging, one.averaging.task
-    cells, middle = averaging.cells, [*averaging.levels].index(0.5)
+    averaging = one.averaging
+    task = one.averaging.task
+    cells = averaging.cells
+    middle = [*averaging.levels].index(0.5)
     x = np.bincount(cells.index, averaging.trials[cells.columns[0]].to_numpy(float)) / cells.sizes
     observed = one.observed("share"), one.observed("quantile")[..., middle]
     fits: dict[Any, Any] = {

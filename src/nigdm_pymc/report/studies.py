@@ -20,7 +20,8 @@ from .style import GUIDE, NAVY, SKY, VERMILION, legend, new_figure, panels, plai
 
 type Names = str | Sequence[str] | None
 
-_MOST_PANELS, _MOST_MATRICES = 24, 12
+_MOST_PANELS = 24
+_MOST_MATRICES = 12
 _SIGNED = LinearSegmentedColormap.from_list("signed", [VERMILION, "white", NAVY])
 _FITS: dict[bool, dict[str, Any]] = {
     True: {"color": NAVY, "marker": "o", "markersize": 2.5, "linestyle": ""},
@@ -108,7 +109,8 @@ def plot_recovery(
     figure.supylabel(f"estimate from {_caption(table)}", fontsize=10)
     fits = _where(study.fits, **where)
     fits = fits[fits["fitted"] == fits["model"]] if "model" in fits else fits
-    converged, failed = fits["converged"].sum(), fits["failed"].sum()
+    converged = fits["converged"].sum()
+    failed = fits["failed"].sum()
     entries = {
         f"converged ({converged:,})": Line2D([], [], **_FITS[True]),
         f"not converged ({len(fits) - converged - failed:,})": Line2D([], [], **_FITS[False]),
@@ -131,7 +133,8 @@ def plot_data_needed(
     )
     if table[along].nunique() < 2:
         raise InputError("The study has one size. Give recover several trials= or subjects=.")
-    names, sizes = _chosen(table["parameter"], parameters), sorted(table[along].unique())
+    names = _chosen(table["parameter"], parameters)
+    sizes = sorted(table[along].unique())
     counts = sorted(table[lines].unique())
     shades = LinearSegmentedColormap.from_list("", [NAVY, SKY])(np.linspace(0, 1, len(counts)))
     styles: dict[Any, dict[str, Any]] = {
@@ -217,11 +220,13 @@ def plot_confusion(study: Recovery, *, clear: bool = False) -> Figure:
 def plot_calibration(study: Calibration, parameters: Names = None) -> Figure:
     """Each quantity's rank ECDF less the uniform's, in bands that hold jointly for them all."""
     _require(study, Calibration, "calibrate")
-    names, summary = _chosen(study.ecdf["parameter"], parameters), study.summary()
+    names = _chosen(study.ecdf["parameter"], parameters)
+    summary = study.summary()
     verdicts = dict(zip(summary["parameter"], summary["posterior"], strict=True))
     figure, grid = panels(len(names), columns=4, height=1.9)
     for axes, name in zip(grid, names, strict=True):
-        own, fault = study.ecdf[study.ecdf["parameter"] == name], verdicts[name]
+        own = study.ecdf[study.ecdf["parameter"] == name]
+        fault = verdicts[name]
         x = np.pad(own["expected"].to_numpy(), 1, constant_values=(0, 1))
         lower, upper, observed = (
             np.pad((own[column] - own["expected"]).to_numpy(), 1)

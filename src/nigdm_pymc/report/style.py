@@ -11,11 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 # Blues and vermilion stay apart in colour blindness.
-NAVY, SKY, VERMILION = "#003F6B", "#56B4E9", "#D55E00"
+NAVY = "#003F6B"
+SKY = "#56B4E9"
+VERMILION = "#D55E00"
 COLOURS = (NAVY, VERMILION, "#009E73", SKY, "#CC79A7", "#E69F00")  # from Okabe and Ito
 GUIDE: dict[str, Any] = {"color": "0.35", "linewidth": 0.9}
 WIDTH = 9.0  # inches
-_KEY_WIDTH, _LETTER_WIDTH = 0.55, 0.065  # likewise, in a legend
+# Likewise, in a legend
+_KEY_WIDTH = 0.55
+_LETTER_WIDTH = 0.065
 
 
 class ShownFigure(Figure):

@@ -76,9 +76,11 @@ def density_at_zero(draws: Draws, support: tuple[float, float], tolerance: float
     quartiles = np.quantile(
         draws.values, [0.25, 0.75], weights=draws.weights, method="inverted_cdf"
     )
-    width, most = _FIRST_WINDOW * float(np.ptp(quartiles)) / 1.349, tolerance
+    width = _FIRST_WINDOW * float(np.ptp(quartiles)) / 1.349
+    most = tolerance
     while draws.effective * draws.share(near := np.abs(draws.values) < width) >= _LEAST_IN_WINDOW:
-        low, high = max(-1, min(support[0], 0) / width), min(1, max(support[1], 0) / width)
+        low = max(-1, min(support[0], 0) / width)
+        high = min(1, max(support[1], 0) / width)
         found = _fit(draws.values[near] / width, draws.weights[near], low, high)
         if found is None or found[1] / draws.effective > most**2:
             break
@@ -86,7 +88,8 @@ def density_at_zero(draws: Draws, support: tuple[float, float], tolerance: float
             return float(np.exp(found[0][0]) / width)
         # A density that falls to 0 there, or has a pole, fits no window that has enough draws to
         # show it. So after one misfit, a narrower window must have more.
-        width, most = width / 2, tolerance / 2
+        width = width / 2
+        most = tolerance / 2
     return np.nan
 
 
@@ -106,9 +109,11 @@ def most_density_at_zero(draws: Draws) -> float:
     return float(np.min(shares / np.abs(draws.values[order[ranks - 1]])))
 
 
-AT_MOST, AT_LEAST = "at most", "at least"
+AT_MOST = "at most"
+AT_LEAST = "at least"
 # The greatest standard errors of a log-density. The first is reached about three SDs from the mean.
-_POSTERIOR_ERROR, _PRIOR_ERROR = 0.3, 0.1
+_POSTERIOR_ERROR = 0.3
+_PRIOR_ERROR = 0.1
 _LEAST_PRIOR_DRAWS = 25  # on each side of an inequality
 
 
@@ -141,7 +146,8 @@ class PriorSide:
     """What a Bayes factor needs of the prior: its density at the point, or the odds."""
 
     def __init__(self, relation: str, values: Floats) -> None:
-        self.relation, self.support = relation, (float(values.min()), float(values.max()))
+        self.relation = relation
+        self.support = (float(values.min()), float(values.max()))
         draws = equally_weighted(values)
         if relation == "=":
             self.value = density_at_zero(draws, self.support, _PRIOR_ERROR)

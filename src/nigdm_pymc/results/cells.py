@@ -14,10 +14,13 @@ from ..support.errors import InputError, listing
 from ..support.levels import distinct_rows, label, labels_of, levels_of
 from .grid import Columns
 
-QUARTERS, MOST_BINS = 4, 8
+QUARTERS = 4
+MOST_BINS = 8
 MOST_NUMBERS = 20  # a column with more values than this is continuous
-_TRIALS_PER_BIN, _TRIALS_PER_NUMBER = 100, 10
-_LEAST_DIGITS, _MOST_DIGITS = 3, 17
+_TRIALS_PER_BIN = 100
+_TRIALS_PER_NUMBER = 10
+_LEAST_DIGITS = 3
+_MOST_DIGITS = 17
 
 
 def in_bins(column: pd.Series, count: int) -> pd.Series:
@@ -88,7 +91,8 @@ def conditions(spec: Experiment) -> list[str]:
 
 def numbers(spec: Experiment) -> list[str]:
     """The other predictors, which are numeric."""
-    taken, trials = {spec.subject, *conditions(spec)}, spec.trials
+    taken = {spec.subject, *conditions(spec)}
+    trials = spec.trials
     names = (name for name in spec.predictor_columns if name in trials and name not in taken)
     return [name for name in names if trials[name].nunique() > 1]
 

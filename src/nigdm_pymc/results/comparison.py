@@ -126,7 +126,8 @@ def highest_k(draws: int) -> float:
 
 def leave_one_out(fit: Fit) -> pd.DataFrame:
     """Each trial's `elpd`, `p` and Pareto `k`, as `az.loo` gives them."""
-    vectors, efficiency = fit.vectors(), 1.0
+    vectors = fit.vectors()
+    efficiency = 1.0
     if len(vectors) > 1:
         efficiency = float(np.nanmean(ess_of_mean(vectors))) / _draws(fit)
     terms = np.empty((len(fit.experiment.trials), 3))

@@ -43,7 +43,8 @@ def pairs_of(spec: Specification) -> Iterator[Pair]:
 
 
 def correlation_table(spec: Specification, vectors: Floats, prob: float) -> pd.DataFrame:
-    pairs, flat = [*pairs_of(spec)], vectors.reshape(-1, vectors.shape[-1])
+    pairs = [*pairs_of(spec)]
+    flat = vectors.reshape(-1, vectors.shape[-1])
     table = pd.DataFrame([pair.names for pair in pairs], columns=["factor", "first", "second"])
     if any(pair.part for pair in pairs):
         table.insert(1, "by", [pair.part for pair in pairs])

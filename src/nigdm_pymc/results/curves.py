@@ -48,9 +48,13 @@ class Averaging:
         levels: Floats = statistics.LEVELS,
         bins: int = statistics.TIME_BINS,
     ) -> None:
-        self.trials, self.task, self.cells = trials, task, cells
-        self.levels, self.bins = levels, bins
-        self.correct, self._sides = task.correct(trials), task.sides
+        self.trials = trials
+        self.task = task
+        self.cells = cells
+        self.levels = levels
+        self.bins = bins
+        self.correct = task.correct(trials)
+        self._sides = task.sides
         self._divide(subjects)
         self.side = max(task.timed_outcomes, key=lambda k: self.counts[:, k].sum())
         possible = self._members @ self.counts[:, self.side] >= LEAST_RESPONSES
@@ -72,7 +76,8 @@ class Averaging:
         trials = self.trials
         person = distinct_rows([trials[name] for name in subjects], len(trials))[1]
         first, self._units = distinct_rows([self.cells.index, person], len(trials))
-        self._cell, self._person = self.cells.index[first], person[first]
+        self._cell = self.cells.index[first]
+        self._person = person[first]
         self._members = sparse.csr_array((np.ones(len(first)), (self._cell, np.arange(len(first)))))
         self.averaged = len(first) > len(self.cells)
         if "rt" in trials:
@@ -152,7 +157,8 @@ class Sets:
     """The curves of simulations, after those of the observed trials, or NaN for a design."""
 
     def __init__(self, averaging: Averaging, from_prior: bool = False) -> None:
-        self.averaging, self.from_prior = averaging, from_prior
+        self.averaging = averaging
+        self.from_prior = from_prior
         self._sets: list[dict[str, Floats]] = []
         if "rt" in averaging.trials:
             self.add(outcomes_of(averaging.trials, averaging.task, averaging.correct))

@@ -25,7 +25,8 @@ def in_own_units(spec: Specification, vectors: Floats) -> pd.DataFrame | None:
 
 
 def as_text(summary: pd.DataFrame, table: pd.DataFrame | None, verdict: Verdict) -> str:
-    whole, three = dict.fromkeys(_SIZES, "{:.0f}".format), "{:.3f}".format
+    whole = dict.fromkeys(_SIZES, "{:.0f}".format)
+    three = "{:.3f}".format
     parts = [summary.rename_axis(None).to_string(float_format=three, formatters=whole)]
     if table is not None:
         cells = zip(table.pop("parameter"), table.pop("condition"), strict=True)

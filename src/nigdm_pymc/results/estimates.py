@@ -55,11 +55,14 @@ def parameter_draws(
 
     A combination that does not exist, such as a patient among the controls, is NaN.
     """
-    convert, flat = spec.family.form(form).convert, vectors.reshape(-1, vectors.shape[-1])
+    convert = spec.family.form(form).convert
+    flat = vectors.reshape(-1, vectors.shape[-1])
     grid = grid_of(spec, axes_of(spec, by, at), len(flat))
-    rows, names = grid.table[grid.exists], names or spec.in_results
-    for name in (name for name in names if name in spec.expressions):
-        _note_held(spec, name, rows, grid.axes)
+    rows = grid.table[grid.exists]
+    names = names or spec.in_results
+    for name in names:
+        if name in spec.expressions:
+            _note_held(spec, name, rows, grid.axes)
     needed = [source for name in names for source in spec.sources_of(name)]
     values = spec.own_units(spec.predictors(rows, grid.factors).only(needed).values(flat))
     values = {name: _where_possible(spec, name, values[name], rows) for name in names}
@@ -69,7 +72,8 @@ def parameter_draws(
             f"form='{form}' has its own {min(taken)}, and so has define. Give yours another name."
         )
     values = values if form == "ddm" else own | {x: values[x] for x in names if x in spec.defined}
-    shape, dims = (*vectors.shape[:2], *grid.shape), (*SAMPLE_DIMS, *grid.axes)
+    shape = (*vectors.shape[:2], *grid.shape)
+    dims = (*SAMPLE_DIMS, *grid.axes)
     arrays = {
         name: (dims, grid.averaged(x, len(flat)).reshape(shape)) for name, x in values.items()
     }
@@ -151,7 +155,8 @@ def _can_be_near_zero(spec: Specification, name: str) -> bool:
     if (regression := c.regressions.get(name)) is None:
         return name in spec.expressions
     for k in c.common[name]:
-        scalar, d = c.scalars[k], c.scalars[k].density
+        scalar = c.scalars[k]
+        d = c.scalars[k].density
         if scalar.prior.own_units:
             vanishes = d.shape == LOG_NORMAL or (d.shape in (GAMMA, BETA) and d.arguments[0] > 4)
             if d.lower <= 0 and not vanishes:

@@ -108,17 +108,21 @@ class Fit:
         A parameter's bare name is in its own units, and other rows are on the link's scale.
         `effects=True` adds each subject's or item's deviation.
         """
-        labels, vectors = self.labels(effects), self.vectors()
+        labels = self.labels(effects)
+        vectors = self.vectors()
         statistics = interval(vectors[..., : len(labels)].reshape(-1, len(labels)))
         table = pd.DataFrame(statistics, index=labels).drop(columns="median")
         return table.join(self._mixing(vectors)).rename_axis("name")
 
     def diagnose(self) -> diagnosis.Verdict:
         """A verdict with `.ok`, `.problems` and `.notes`. It covers the random effects too."""
-        vectors, stats = self.vectors(), self.idata["sample_stats"].to_dataset()
-        table, notes = self._mixing(vectors), []
+        vectors = self.vectors()
+        stats = self.idata["sample_stats"].to_dataset()
+        table = self._mixing(vectors)
+        notes = []
         if self.run.get("edited"):
-            table, notes = pd.concat([table, *self._mixing_of_added()]), [EDITED]
+            table = pd.concat([table, *self._mixing_of_added()])
+            notes = [EDITED]
         if self.spec.outdated:
             notes.append(self.spec.outdated_notice)
         notes += self.run["misfits"]
@@ -244,7 +248,8 @@ class Fit:
         even prior odds. `bound` says if the factor is only a limit. `half_prior` and `double_prior`
         are the factor under priors of half and twice the width for the names in the hypothesis.
         """
-        parsed, rng = parse_hypotheses(hypothesis, self.spec), generator(random_seed)
+        parsed = parse_hypotheses(hypothesis, self.spec)
+        rng = generator(random_seed)
         edited = bool(self.run.get("edited"))
         table = hypothesis_table(self.spec, self.vectors(), parsed, prob, rng, edited)
         self.warn_unless_converged("these hypotheses")
@@ -348,7 +353,8 @@ class Fit:
         chains, length, size = vectors.shape
         chosen = np.linspace(0, length - 1, min(length, -(-draws // chains))).astype(int)
         self._require_room(2 * chains * len(chosen), "check_predictions")
-        flat, rng = vectors[:, chosen].reshape(-1, size), generator(random_seed)
+        flat = vectors[:, chosen].reshape(-1, size)
+        rng = generator(random_seed)
         drawn = list(self.simulated(flat, rng))
         shape = (chains, len(chosen), -1)
         arrays = {name: np.reshape([d[name] for d in drawn], shape) for name in ("rt", "response")}

@@ -60,7 +60,8 @@ def points_of(spec: Specification, at: Points) -> dict[str, Any]:
 
 def axes_of(spec: Specification, by: Columns, at: Points) -> dict[str, Any]:
     """The values of each column that results are split by."""
-    predictors, trials = spec.predictor_columns, spec.design
+    predictors = spec.predictor_columns
+    trials = spec.design
     categorical = [name for name, kind in predictors.items() if kind]
     points = points_of(spec, at)
     for name, values in points.items():
@@ -107,7 +108,8 @@ def _named_factors(spec: Specification, axes: Collection[str]) -> dict[Names, Na
 
     If no two groups share an id, then id alone tells the level of group:id.
     """
-    every, found = spec.factors, {}
+    every = spec.factors
+    found = {}
     for factor in every:
         key = tuple(column for column in factor if column in axes)
         if key and not any(varies_within(spec.design, c, key) for c in factor if c not in key):
@@ -129,7 +131,8 @@ def mean_of(column: pd.Series) -> float:
 
 def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid:
     """For so many draws at a time."""
-    trials, predictors = spec.design, spec.predictor_columns
+    trials = spec.design
+    predictors = spec.predictor_columns
     named = _named_factors(spec, axes)
     factors = dict.fromkeys(named.values())
     # A predictor that is constant within a subject takes that subject's own value.
@@ -157,11 +160,12 @@ def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid
         keys = [pd.MultiIndex.from_arrays([labels_of(t[f]) for f in factor]) for t in (known, grid)]
         rows = keys[0].get_indexer(keys[1])
         exists &= rows >= 0
-        for column in (c for c in own if own[c] == factor):
-            if column not in axes:
-                grid[column] = known[column].to_numpy()[rows]
-            elif predictors[column]:
-                exists &= labels_of(known[column])[rows] == labels_of(grid[column])
+        for column in own:
+            if own[column] == factor:
+                if column not in axes:
+                    grid[column] = known[column].to_numpy()[rows]
+                elif predictors[column]:
+                    exists &= labels_of(known[column])[rows] == labels_of(grid[column])
     grid = grid.assign(**{c: mean_of(trials[c]) for c in predictors if c not in grid})
     for regression in spec.coefficients.regressions.values():
         exists &= regression.common.estimable(grid)
@@ -172,7 +176,8 @@ def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid
 
 def occurring(spec: Specification, cells: pd.DataFrame) -> Mask:
     """Whether some trial has each row's combination of levels. Continuous values do not count."""
-    trials, kinds = spec.design, spec.predictor_columns
+    trials = spec.design
+    kinds = spec.predictor_columns
 
     def has_levels(name: str) -> bool:
         """A few numbers, such as 0 and 1 for a treatment, count if the rows have no others."""

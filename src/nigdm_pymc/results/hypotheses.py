@@ -17,7 +17,8 @@ from ..support.levels import label
 
 type Hypotheses = str | Sequence[str]
 
-MOST_HYPOTHESES, MOST_SYMBOLS = 200, 300
+MOST_HYPOTHESES = 200
+MOST_SYMBOLS = 300
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
     "exp": np.exp,
@@ -87,7 +88,8 @@ def _is_level(spec: Specification, term: str, name: str) -> bool:
 
 
 def _unknown(text: str, name: str, spec: Specification) -> InputError:
-    c, start = spec.coefficients, f"The hypothesis '{text}' names '{name}', which is"
+    c = spec.coefficients
+    start = f"The hypothesis '{text}' names '{name}', which is"
     if name in spec.fixed:
         return InputError(f"{start} fixed at {spec.fixed[name]:g}. Estimate it: {name}='1'.")
     scalars = c.labels[: len(c.scalars)]
@@ -140,7 +142,8 @@ def _end_of_name(text: str) -> int:
 
 def _tokens(text: str, spec: Specification) -> Iterator[int | str]:
     """The place of each name, and the rest as Python writes it. Known names need no backticks."""
-    labels, at = spec.coefficients.labels, 0
+    labels = spec.coefficients.labels
+    at = 0
     while rest := text[at:].lstrip():
         at = len(text) - len(rest)
         known = (x for x in labels if rest.startswith(x) and not _GOES_ON.match(rest, len(x)))
@@ -150,7 +153,9 @@ def _tokens(text: str, spec: Specification) -> Iterator[int | str]:
             continue
         match = _TOKEN.match(rest)
         assert match  # its last choice takes any character
-        kind, word, end = match.lastgroup, match[match.lastgroup or 0], match.end()
+        kind = match.lastgroup
+        word = match[match.lastgroup or 0]
+        end = match.end()
         # Every coefficient's name that holds a call, such as v_C(block)[2], has an underscore.
         is_call = kind == "name" and "_" not in word and rest[end:].lstrip().startswith("(")
         if kind == "name" and not is_call:

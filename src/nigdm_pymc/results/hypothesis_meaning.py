@@ -37,7 +37,8 @@ def _lacks_its_link(hypothesis: Hypothesis, regression: Regression, column: int)
 def cautions(spec: Specification, hypothesis: Hypothesis) -> Iterator[str]:
     c = spec.coefficients
     for name, regression in c.regressions.items():
-        design, places = regression.common, c.common[name].tolist()
+        design = regression.common
+        places = c.common[name].tolist()
         named = {k: _factors(design, k) for k, x in enumerate(places) if x in hypothesis.places}
         for column, own in () if regression.is_bare else named.items():
             label = c.labels[places[column]]

@@ -83,7 +83,9 @@ def _reweighted(draws: Draws, log_weights: Floats) -> Draws | None:
 
 class _Tester:
     def __init__(self, spec: Specification, vectors: Floats, seed: int, has_prior: bool) -> None:
-        self.c, self.vectors, self.seed = spec.coefficients, vectors, seed
+        self.c = spec.coefficients
+        self.vectors = vectors
+        self.seed = seed
         self.spec = spec
         self.prior = JointPrior(spec) if has_prior else None
         self.working = self.c.working(vectors).reshape(-1, self.c.size)
@@ -91,11 +93,11 @@ class _Tester:
     def row(self, hypothesis: Hypothesis, prob: float) -> dict[str, Any]:
         columns = self.vectors[..., hypothesis.places].reshape(len(self.working), -1)
         values = differences(hypothesis, columns)
-        draws, estimate = (
-            posterior_draws(values.reshape(len(self.vectors), -1)),
-            interval(values, prob),
-        )
-        factor, bound, others = math.nan, "", dict.fromkeys(_WIDTHS, math.nan)
+        draws = posterior_draws(values.reshape(len(self.vectors), -1))
+        estimate = interval(values, prob)
+        factor = math.nan
+        bound = ""
+        others = dict.fromkeys(_WIDTHS, math.nan)
         if self.prior:
             factor, bound = prior_side(hypothesis, self.prior, self.seed).factor(draws)
         if not math.isnan(factor):
@@ -155,7 +157,9 @@ def for_reading(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _remarks(row: dict[str, Any], is_point: bool, draws: int, defaults: str) -> Iterator[str]:
-    factor, bound, share = row["bayes_factor"], row["bound"], row["probability"]
+    factor = row["bayes_factor"]
+    bound = row["bound"]
+    share = row["probability"]
     if math.isnan(factor):
         yield (
             "There is no Savage–Dickey ratio, because the prior's density at that point is 0, "

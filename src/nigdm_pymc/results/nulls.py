@@ -93,8 +93,10 @@ def _lost(own: Regression, rows: pd.DataFrame, null: _Side) -> dict[str, list[st
     null_groups = null.regression.groups if null.regression else ()
     theirs = {group: _grouping(group, own, null.rows) for group in null_groups}
     some = _telling_rows([_Side(own, rows), null])
-    rows, null_rows = rows.iloc[some], null.rows.iloc[some]
-    effects, lost = _terms(own.common, rows), {}
+    rows = rows.iloc[some]
+    null_rows = null.rows.iloc[some]
+    effects = _terms(own.common, rows)
+    lost = {}
     null_effects = _terms(null.regression.common, null_rows) if null.regression else []
     for factor in dict.fromkeys(groups.values()):
         slopes = _slopes([group for group, x in groups.items() if x == factor], factor, rows)

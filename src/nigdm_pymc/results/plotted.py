@@ -40,7 +40,8 @@ from .statistics import LEVELS, TIME_BINS, outcomes_of
 
 type Plotted = Fit | BaseModel | Mapping[str, Fit] | pd.DataFrame
 
-MOST_OVERLAID, MOST_POINTS = 5, 50
+MOST_OVERLAID = 5
+MOST_POINTS = 50
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,7 +91,8 @@ def _levels(quantiles: Any) -> Floats:
 
 def _trials_and_task(request: Request, specs: list[Experiment]) -> tuple[pd.DataFrame, Task]:
     if specs:
-        trials, task = specs[0].trials, specs[0].task
+        trials = specs[0].trials
+        task = specs[0].task
     else:
         trials = checked_trials(request.source, None)
         if "rt" not in trials:
@@ -174,18 +176,20 @@ def curves_of(
     room: int = USUAL_PANELS,
 ) -> Curves:
     """Unless `by_stimulus`, the stimulus is not among the default conditions."""
-    sources, levels = _sources(request.source), _levels(quantiles)
+    sources = _sources(request.source)
+    levels = _levels(quantiles)
     require_count("bins", bins, 2, MOST_POINTS)
     require_count("draws", request.draws, LEAST_DRAWS, 100_000)
     specs = {name: experiment_of(source) for name, source in sources.items()}
     orders = orders_of_same_trials(specs, "they cannot share a plot") if len(specs) > 1 else {}
     trials, task = _trials_and_task(request, [*specs.values()])
     subjects = _subjects(request, trials, [*specs.values()])
-    for name in (name for name in subjects if trials[name].isna().any()):
-        raise InputError(
-            f"Column {name} has no subject in row {trials[name].isna().idxmax()}. Fill it, drop "
-            "the row, or give pooled=True."
-        )
+    for name in subjects:
+        if trials[name].isna().any():
+            raise InputError(
+                f"Column {name} has no subject in row {trials[name].isna().idxmax()}. Fill it, drop "
+                "the row, or give pooled=True."
+            )
     stimulus = (task.stimulus or ())[:1]
     usual = [name for spec in specs.values() for name in conditions(spec) if name in trials]
     usual = [x for x in dict.fromkeys([*usual, *stimulus]) if by_stimulus or x not in stimulus]
@@ -195,7 +199,8 @@ def curves_of(
         *(name for spec in specs.values() for name in spec.factor_columns),
     }
     cells = _cells(request, trials, [*specs.values()], usual, grouping, room)
-    averaging, predicted = Averaging(trials, task, cells, subjects, levels, bins), {}
+    averaging = Averaging(trials, task, cells, subjects, levels, bins)
+    predicted = {}
     for name, source in sources.items():
         predicted[name] = sets = Sets(averaging, from_prior=not isinstance(source, Fit))
         order = orders.get(name, slice(None))

@@ -46,7 +46,10 @@ class _Person:
     def __init__(
         self, spec: Specification, name: str, blocks: list[Block], rows: pd.DataFrame
     ) -> None:
-        self._spec, self._name, self._rows, names = spec, name, rows, spec.sources_of(name)
+        self._spec = spec
+        self._name = name
+        self._rows = rows
+        names = spec.sources_of(name)
         self._predictors = spec.predictors(rows, []).only(names)
         self.blocks = [block for block in blocks if block.parameter in names]
         self._designs = {block: block.group.design.matrix(rows) for block in self.blocks}
@@ -71,10 +74,8 @@ class _Person:
 
     def _values(self, vectors: Floats, rows: Indices, points: Floats) -> Floats:
         """By draw, point and row."""
-        loadings, predictors = (
-            self._loadings(vectors, rows, points.shape[1]),
-            self._predictors.on_rows(rows),
-        )
+        loadings = self._loadings(vectors, rows, points.shape[1])
+        predictors = self._predictors.on_rows(rows)
         effects = dict(zip(self._varying, np.moveaxis(points @ loadings.mT, 1, 0), strict=True))
         own = {
             name: to_own(p.link, (p.matrix[p.cells] @ vectors.T).T[:, None] + effects.get(name, 0))
@@ -109,8 +110,10 @@ def population(
     names: Iterable[str] | None = None,
 ) -> pd.DataFrame:
     """Of those parameters, or by default of all that are estimated."""
-    c, subjects = spec.coefficients, require_subjects(spec, "population")
-    axes, flat = axes_of(spec, by, at), vectors.reshape(-1, c.size)
+    c = spec.coefficients
+    subjects = require_subjects(spec, "population")
+    axes = axes_of(spec, by, at)
+    flat = vectors.reshape(-1, c.size)
     if named := [name for name in axes if name not in spec.predictor_columns]:
         raise InputError(
             f"population describes people in general, so it cannot be split by {named[0]}. "
@@ -119,7 +122,8 @@ def population(
     if "statistic" in axes:
         raise InputError("Results cannot be split by a column named statistic. Rename it.")
     grid = grid_of(spec, axes, len(flat))
-    rows, each = grid.table[grid.exists], math.prod(map(len, grid.others.values()))
+    rows = grid.table[grid.exists]
+    each = math.prod(map(len, grid.others.values()))
     rows = rows[occurring(spec, rows[list(axes)])]
     if not len(rows):
         raise InputError(f"No trial has those values of {listing(axes)} together.")
@@ -131,7 +135,8 @@ def population(
     ]
     tables = []
     for name in names or c.regressions:
-        person, uses = _Person(spec, name, blocks, rows), spec.depends_on(name)
+        person = _Person(spec, name, blocks, rows)
+        uses = spec.depends_on(name)
         first, alike = distinct_rows([rows[x] for x in rows if x in uses], len(rows))
         # Cells that differ only in what this parameter ignores have the same statistics.
         found: dict[tuple[tuple[int, ...], ...], dict[str, Floats]] = {}

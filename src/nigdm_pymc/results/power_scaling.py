@@ -27,13 +27,15 @@ def sensitivity(vectors: Floats, log_density: Floats) -> Floats:
 def _distances(draws: Floats, weights: Floats) -> Floats:
     """For each row of weights, the larger of the distances from below and from above."""
     order = np.argsort(draws)
-    gaps, rising = np.diff(draws[order]), weights[:, order]
+    gaps = np.diff(draws[order])
+    rising = weights[:, order]
     return np.maximum(_jensen_shannon(gaps, rising), _jensen_shannon(gaps[::-1], rising[:, ::-1]))
 
 
 def _jensen_shannon(gaps: Floats, weights: Floats) -> Floats:
     """The cumulative Jensen-Shannon distance of weighted draws from the plain ones."""
-    plain, weighted = np.arange(1, len(gaps) + 1) / (len(gaps) + 1), weights.cumsum(axis=1)[:, :-1]
+    plain = np.arange(1, len(gaps) + 1) / (len(gaps) + 1)
+    weighted = weights.cumsum(axis=1)[:, :-1]
     middle = (plain + weighted) / 2
     divergence = (xlogy(plain, plain / middle) + xlogy(weighted, weighted / middle)) * gaps
     bound = 2 * np.log(2) * (middle * gaps).sum(axis=1)

@@ -92,7 +92,9 @@ def beyond_chance(scores: Floats, chance: float) -> np.ndarray:
 
 def _statistics(one: Replicates) -> Iterator[tuple[str, str, Floats, Floats]]:
     """Each statistic's name, its response, and its values and scores by set and cell."""
-    task, names, timed = one.spec.task, one.names, one.spec.task.timed_outcomes
+    task = one.spec.task
+    names = one.names
+    timed = one.spec.task.timed_outcomes
     untimed = len(names) - 1
     if task.has_omissions and not task.no_go:
         shares = [*timed, untimed]

@@ -11,8 +11,12 @@ from ..support.arrays import Floats
 from ..support.levels import distinct_rows
 
 _TIED = 1e-9  # log-likelihoods this close differ by rounding alone
-_PRIOR_K, _PRIOR_DRAWS = 0.5, 10  # k is shrunk towards this value, as if by so many draws
-_LEAST_GRID, _GRID_SCALE = 30, 3  # Zhang and Stephens (2009), with ArviZ's finer grid
+# k is shrunk towards this value, as if by so many draws
+_PRIOR_K = 0.5
+_PRIOR_DRAWS = 10
+# Zhang and Stephens (2009), with ArviZ's finer grid
+_LEAST_GRID = 30
+_GRID_SCALE = 3
 _BATCH_VALUES = 100_000  # so that the arrays stay in the processor's cache
 
 
@@ -52,7 +56,9 @@ def _terms(log_likelihoods: Floats, tail: int) -> Floats:
     logs = np.array(log_likelihoods, order="C")
     logs.partition(tail)
     logs[:, :tail].sort()
-    draws, least, most = logs.shape[1], logs[:, :1], logs.max(axis=1, keepdims=True)
+    draws = logs.shape[1]
+    least = logs[:, :1]
+    most = logs.max(axis=1, keepdims=True)
     log_weights = least - logs  # the largest are first, and the first is 0
     weights = np.exp(log_weights)
     raw = log_weights[:, :tail][:, ::-1]
@@ -81,7 +87,8 @@ def _smoothed(raw: Floats, cutoff: Floats) -> tuple[Floats, Floats]:
 def _fit_pareto(excess: Floats) -> tuple[Floats, Floats]:
     """The generalised Pareto's k and scale, for rising values. k is NaN if a quarter are tied."""
     count = excess.shape[1]
-    points, quartile = _LEAST_GRID + int(np.sqrt(count)), excess[:, [int(count / 4 - 0.5)]]
+    points = _LEAST_GRID + int(np.sqrt(count))
+    quartile = excess[:, [int(count / 4 - 0.5)]]
     spread = 1 - np.sqrt(points / np.arange(0.5, points))
     grid = spread / (_GRID_SCALE * quartile) + 1 / excess[:, -1:]  # of −k / scale
     products = -grid[:, :, None] * excess[:, None]

@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 
 MOST_SHOWN = 20  # summary() takes a variable with more elements for random effects
 # The graph gives all trials at once, so each pass over the draws takes as many as this allows.
-_PASS_VALUES, _CHUNK_VALUES = 64_000_000, 8_000_000
+_PASS_VALUES = 64_000_000
+_CHUNK_VALUES = 8_000_000
 _OWN = "This fit comes from a PyMC model of your own"
 
 
@@ -83,7 +84,8 @@ class PymcFit(Fit):
             stats = idata["sample_stats"].to_dataset()
             idata["sample_stats"] = stats.assign(with_arviz_names(stats))
         super().__init__(model, idata)
-        self._experiment, self._names = experiment, names
+        self._experiment = experiment
+        self._names = names
 
     @property
     def spec(self) -> Specification:
@@ -128,10 +130,8 @@ class PymcFit(Fit):
         vectors = self.vectors()
         # The diagonal of a correlation matrix is constant by design, and no sign of a stuck chain.
         varies = np.ptp(vectors, axis=(0, 1)) > 1e-12 * np.abs(vectors).max(axis=(0, 1))
-        free, sizes = (
-            {rv.name for rv in self.model.free_RVs},
-            [x[0, 0].size for x in self.variables()],
-        )
+        free = {rv.name for rv in self.model.free_RVs}
+        sizes = [x[0, 0].size for x in self.variables()]
         for array, own in zip(self.variables(), np.split(varies, np.cumsum(sizes)), strict=False):
             own |= array.name in free and not own.any()
         stats = (
@@ -183,13 +183,16 @@ class PymcFit(Fit):
         return simulation.as_copies(self.experiment, self.experiment.trials, [*drawn])
 
     def log_likelihoods(self) -> Iterator[tuple[Indices, Floats]]:
-        own, vectors = self.experiment, self.vectors()
-        flat, count = vectors.reshape(-1, vectors.shape[2]), len(own.trials)
+        own = self.experiment
+        vectors = self.vectors()
+        flat = vectors.reshape(-1, vectors.shape[2])
+        count = len(own.trials)
         outcomes = {name: own.trials[name].to_numpy(float) for name in ("rt", "response")}
         for rows in np.array_split(
             np.arange(count), min(count, 1 + count * len(flat) // _PASS_VALUES)
         ):
-            logs, part = np.empty((len(flat), len(rows))), slice(rows[0], rows[-1] + 1)
+            logs = np.empty((len(flat), len(rows)))
+            part = slice(rows[0], rows[-1] + 1)
             for k, values in enumerate(self._values(flat)):
                 inputs = {name: x[part] if x.ndim else x for name, x in (values | outcomes).items()}
                 logs[k] = log_recorded(own.process, own.task, inputs)

@@ -18,7 +18,8 @@ from .fit import Fit
 from .simulations import experiment_of, simulations
 from .statistics import Outcomes
 
-DRAWS, LEAST_DRAWS = 200, 40  # fewer cannot place the ends of a 95% interval
+DRAWS = 200
+LEAST_DRAWS = 40  # fewer cannot place the ends of a 95% interval
 MOST_CELL_DRAWS = 4_000_000  # about 30 numbers are kept for each
 _REFERENCE_DRAWS = 10
 _LEAST_PRIOR_SPREAD = 0.05  # of the logarithm of a quantile
@@ -74,8 +75,10 @@ def replicate(
             f"{draws:,} draws of {len(finest):,} combinations of {listing(finest.columns)} pass "
             f"the limit of {MOST_CELL_DRAWS:,}. Name fewer columns in by=, or ask for fewer draws."
         )
-    task, from_prior = spec.task, not isinstance(source, Fit)
-    correct, sides = task.correct(spec.trials), task.sides
+    task = spec.task
+    from_prior = not isinstance(source, Fit)
+    correct = task.correct(spec.trials)
+    sides = task.sides
     outcomes_of = functools.partial(statistics.outcomes_of, task=task, correct=correct)
     sets = map(outcomes_of, simulations(source, draws + _REFERENCE_DRAWS, random_seed))
     # The expectations come from sets of their own, so that they favour none of those compared.
@@ -107,7 +110,8 @@ def replicate(
 
 
 def _expected_quantiles(reference: Outcomes, cells: Cells, sides: int) -> Floats:
-    index, order = np.tile(cells.index, _REFERENCE_DRAWS), statistics.fastest_first(reference.rt)
+    index = np.tile(cells.index, _REFERENCE_DRAWS)
+    order = statistics.fastest_first(reference.rt)
     return statistics.quantiles(statistics.arrange(*reference, index, len(cells), order, sides))
 
 

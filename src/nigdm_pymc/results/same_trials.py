@@ -14,7 +14,8 @@ from ..trials.labels import label_key
 
 def in_codes_of(one: Experiment, other: Experiment) -> Callable[[Any], Any]:
     """From the other's responses to one's, where `choices=` has coded the same ones otherwise."""
-    codes, own = one.task.responses.codes, other.task.responses.codes
+    codes = one.task.responses.codes
+    own = other.task.responses.codes
     if not any("choices" in x.trials.attrs for x in (one, other)) or len(codes) != len(own):
         return np.asarray
     known, names = (_keys(x) for x in (one, other))
@@ -59,7 +60,8 @@ def _order(one: Experiment, other: Experiment, refusal: str) -> Indices:
             "to one table, with one deadline, and first drop the rows that lack a predictor of "
             "either model."
         )
-    first, second = _observed(one), _observed(other, in_codes_of(one, other))
+    first = _observed(one)
+    second = _observed(other, in_codes_of(one, other))
     if (same := _same(first, second)).all():
         return np.arange(len(same))
     # The rows may only be in another order. The columns that both have settle ties of time.

@@ -24,7 +24,9 @@ from .score_matching import LEAST_SUBJECTS, matched_scores
 from .subjects import People
 from .traits import Trait, trait_of
 
-_CHAINS, _STEPS = 200, 120  # the steps are for each dimension
+# The steps are for each dimension
+_CHAINS = 200
+_STEPS = 120
 _KEPT = 30  # states of each chain
 _LEAST_VARIANCE = 1e-5  # a score that is a predictor of the model is otherwise fitted exactly
 
@@ -33,15 +35,19 @@ def differential_evolution(
     log_density: Callable[[Floats], Floats], points: Floats, rng: np.random.Generator
 ) -> Floats:
     """Draws by ter Braak's (2006) Metropolis rule: chains step by the gaps between other chains."""
-    (count, size), heights, kept = points.shape, log_density(points), []
-    halves, steps = np.split(np.arange(count), 2), _STEPS * size
+    (count, size) = points.shape
+    heights = log_density(points)
+    kept = []
+    halves = np.split(np.arange(count), 2)
+    steps = _STEPS * size
     for step in range(steps):
         for own, others in (halves, halves[::-1]):
             one, other = points[rng.choice(others, (2, len(own)))]
             tried = points[own] + 2.38 / np.sqrt(2 * size) * (one - other)
             found = log_density(tried)
             moves = -rng.exponential(size=len(own)) < found - heights[own]
-            points[own[moves]], heights[own[moves]] = tried[moves], found[moves]
+            points[own[moves]] = tried[moves]
+            heights[own[moves]] = found[moves]
         if 2 * step >= steps and step % (steps // (2 * _KEPT)) == 0:
             kept.append(points.copy())
     return np.concatenate(kept)
@@ -56,7 +62,8 @@ def _correlations(points: Floats) -> tuple[Floats, Floats]:
 
 def correlation_draws(trait: Trait, score: Floats, rng: np.random.Generator) -> Floats:
     """Its prior is about uniform. Subjects whose `score` is NaN are left out."""
-    has, size = ~np.isnan(score), trait.means.shape[1]
+    has = ~np.isnan(score)
+    size = trait.means.shape[1]
     s = (score[has] - score[has].mean()) / score[has].std()
     # Axes in which the components are independent, of which the first lies along the trait
     root = np.linalg.cholesky(trait.covariances.mean(axis=0))
@@ -67,7 +74,8 @@ def correlation_draws(trait: Trait, score: Floats, rng: np.random.Generator) -> 
     shapes = np.append(1.0, partial_shape(2.0, size + 1, np.arange(1, size)))
 
     def log_density(points: Floats) -> Floats:
-        (r, logs), sigma = _correlations(points), np.exp(points[:, 1:2])
+        (r, logs) = _correlations(points)
+        sigma = np.exp(points[:, 1:2])
         variances = (r[:, :, None] * r[:, None]).reshape(len(r), -1) @ errors.T
         variances += np.exp(logs.sum(axis=1))[:, None] + _LEAST_VARIANCE
         residuals = (s - points[:, :1]) / sigma - r @ means.T
@@ -79,7 +87,9 @@ def correlation_draws(trait: Trait, score: Floats, rng: np.random.Generator) -> 
     r = _correlations(differential_evolution(log_density, starts, rng))[0]
     # The population's own covariance and the trait's weights are uncertain too.
     chosen = rng.integers(len(trait.weights), size=len(r))
-    slopes, weights, covariances = r @ to_axes, trait.weights[chosen], trait.covariances[chosen]
+    slopes = r @ to_axes
+    weights = trait.weights[chosen]
+    covariances = trait.covariances[chosen]
 
     def product(one: Floats, other: Floats) -> Floats:
         return np.einsum("dj,djk,dk->d", one, covariances, other)
@@ -102,7 +112,9 @@ def score_table(
     """Each score has the same random numbers, so its row does not depend on the other columns."""
     people = People(spec, "correlate")
     trait = trait_of(spec, vectors, people, parameter, between, at)
-    table, rows, unusable = matched_scores(scores, on, people.who[list(people.columns)]), [], []
+    table = matched_scores(scores, on, people.who[list(people.columns)])
+    rows = []
+    unusable = []
     for name, column in table.items():
         if column.count() < LEAST_SUBJECTS or column.nunique() < 2:
             unusable.append(name)

@@ -12,7 +12,8 @@ from ..support.columns import find_column, folded, matching, quoted
 from ..support.errors import InputError, choices, counted, listing, notify
 from ..support.levels import labels_of
 
-MOST_SCORES, LEAST_SUBJECTS = 200, 5
+MOST_SCORES = 200
+LEAST_SUBJECTS = 5
 _FAR_OUT = 5  # interquartile ranges beyond a quartile
 _NAMED = 40  # subjects in a notice
 
@@ -34,15 +35,15 @@ def _with_ids(scores: Any, on: Any, subjects: Sequence[str]) -> tuple[pd.DataFra
     if not table.columns.is_unique:
         twice = table.columns[table.columns.duplicated()][0]
         raise InputError(f"scores has two columns named '{twice}'. Rename or remove one.")
-    for level in (
-        name for name in table.index.names if isinstance(name, str) and name not in table
-    ):
-        table.insert(0, level, table.index.get_level_values(level))
-    for name in (name for name in names if not matching(name, list(table.columns))):
-        raise InputError(
-            f"scores has no column '{name}'. Subjects are matched by their labels and never by "
-            f"their order, so name the column of those with on=. {choices(name, table.columns)}"
-        )
+    for level in table.index.names:
+        if isinstance(level, str) and level not in table:
+            table.insert(0, level, table.index.get_level_values(level))
+    for name in names:
+        if not matching(name, list(table.columns)):
+            raise InputError(
+                f"scores has no column '{name}'. Subjects are matched by their labels and never by "
+                f"their order, so name the column of those with on=. {choices(name, table.columns)}"
+            )
     return table.reset_index(drop=True), [find_column(table, name, "on") for name in names]
 
 
@@ -57,8 +58,10 @@ def _loosely(key: Key) -> Key:
 
 def _rows(fitted: list[Key], given: list[Key]) -> list[int]:
     """Each fitted subject's place among the given, or −1."""
-    places, exact = {key: k for k, key in enumerate(given)}, {*fitted}
-    rows, spare = [places.get(key, -1) for key in fitted], dict[Key, list[int]]()
+    places = {key: k for k, key in enumerate(given)}
+    exact = {*fitted}
+    rows = [places.get(key, -1) for key in fitted]
+    spare = dict[Key, list[int]]()
     for k, key in enumerate(given):
         if key not in exact:
             spare.setdefault(_loosely(key), []).append(k)
@@ -115,7 +118,8 @@ def matched_scores(scores: Any, on: Any, who: pd.DataFrame) -> pd.DataFrame:
     table = table.dropna(how="all")
     if (nameless := table[ids].isna().any(axis=1)).any():
         notify(f"Left out {counted(nameless.sum(), 'row')} of scores with no {listing(ids)}.")
-    table, fitted = table[~nameless], _keys(who)
+    table = table[~nameless]
+    fitted = _keys(who)
     given = _keys(table[ids])
     if twice := [key for key, count in Counter(given).items() if count > 1]:
         raise InputError(
@@ -142,7 +146,8 @@ def matched_scores(scores: Any, on: Any, who: pd.DataFrame) -> pd.DataFrame:
             f"Left out {counted(len(unfitted), 'subject')} of scores with no trials in the fit: "
             f"{_named(unfitted)}."
         )
-    result, has_row = _numbers(table.drop(columns=ids)).reindex(rows), np.array(rows) >= 0
+    result = _numbers(table.drop(columns=ids)).reindex(rows)
+    has_row = np.array(rows) >= 0
     for name, column in result.items():
         if np.isinf(column).any():
             subject = ":".join(fitted[int(np.argmax(np.isinf(column)))])

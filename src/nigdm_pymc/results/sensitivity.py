@@ -24,7 +24,9 @@ def check_priors(fit: Fit) -> pd.DataFrame:
     require_fit(fit)
     fit.warn_unless_converged("this check")
     table = prior_sensitivity(fit).to_frame("prior")
-    c, vectors, likelihood = fit.spec.coefficients, fit.vectors(), Likelihood(fit.spec)
+    c = fit.spec.coefficients
+    vectors = fit.vectors()
+    likelihood = Likelihood(fit.spec)
     logs = np.apply_along_axis(lambda x: likelihood(x)[0], -1, c.working(vectors))
     table["likelihood"] = sensitivity(vectors[..., : len(table)], logs)
     causes = np.where(table["likelihood"] >= SENSITIVE, "possible conflict", "prior dominates")
@@ -33,8 +35,10 @@ def check_priors(fit: Fit) -> pd.DataFrame:
 
 def prior_sensitivity(fit: Fit) -> pd.Series:
     """The half of the check that needs no likelihood, and so takes no time."""
-    c, vectors = fit.spec.coefficients, fit.vectors()
-    shape, count = vectors.shape[:2], len(c.scalars)
+    c = fit.spec.coefficients
+    vectors = fit.vectors()
+    shape = vectors.shape[:2]
+    count = len(c.scalars)
     if shape[0] * shape[1] < LEAST_DRAWS:
         raise InputError(
             f"A check of the priors needs at least {LEAST_DRAWS} draws. Sample for longer."

@@ -21,7 +21,8 @@ def _is_foreign_model(given: object) -> bool:
 
 def kind_of(given: object) -> str:
     """A value's type. PyMC and Bambi have a `Model` too, so theirs come with their name."""
-    library, name = type(given).__module__.partition(".")[0], type(given).__name__
+    library = type(given).__module__.partition(".")[0]
+    name = type(given).__name__
     return f"{library}.{name}" if _is_foreign_model(given) else name
 
 

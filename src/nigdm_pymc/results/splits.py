@@ -10,7 +10,9 @@ from typing import NamedTuple
 from ..specification.design import Experiment
 from .cells import Cells, along, conditions, numbers, split, with_columns
 
-_TRIALS, _TRIALS_OF_SUBJECT = 20, 10  # the least in the average cell
+# The least in the average cell
+_TRIALS = 20
+_TRIALS_OF_SUBJECT = 10
 _MOST_CROSSED = 64  # cells of a further predictor with the others
 _MOST_OF_SUBJECTS = 10_000  # cells, which bounds the memory of a large study
 
@@ -38,7 +40,8 @@ def _crossed(spec: Experiment, columns: list[str], claims: list[str], most: int)
 
 
 def _pooled(spec: Experiment, claims: list[str]) -> list[Cells]:
-    most, predictors = len(spec.trials) // _TRIALS, [*claims, *numbers(spec)]
+    most = len(spec.trials) // _TRIALS
+    predictors = [*claims, *numbers(spec)]
     main = _crossed(spec, claims[:1], claims, most)
     further = [name for name in predictors if name not in main.columns]
     is_crowded = len(main.columns) < len(claims)
@@ -52,11 +55,12 @@ def _by_subject(spec: Experiment, claims: list[str]) -> list[Cells]:
         return []
     most = min(len(spec.trials) // _TRIALS_OF_SUBJECT, _MOST_OF_SUBJECTS)
     found = [main := _crossed(spec, [spec.subject], claims, max(most, people))]
-    for name in (name for name in [*claims, *numbers(spec)] if name not in main.columns):
-        cells = split(spec, [spec.subject, name])
-        room = _MOST_OF_SUBJECTS - sum(map(len, found))
-        if people < len(cells) <= min(most, room):
-            found.append(cells)
+    for name in [*claims, *numbers(spec)]:
+        if name not in main.columns:
+            cells = split(spec, [spec.subject, name])
+            room = _MOST_OF_SUBJECTS - sum(map(len, found))
+            if people < len(cells) <= min(most, room):
+                found.append(cells)
     return found
 
 

@@ -55,7 +55,8 @@ def arrange(
 ) -> Timed:
     """`order` is `fastest_first(rt)`, which several splits can share."""
     order = order[_grouped(cell[order], cells)]
-    side, cell = side[order], cell[order]
+    side = side[order]
+    cell = cell[order]
     counts = np.bincount(sides * cell + side, minlength=sides * cells).reshape(cells, sides)
     sizes = counts.sum(axis=1)
     return Timed(
@@ -65,7 +66,8 @@ def arrange(
 
 def outcome_counts(outcomes: Outcomes, cell: Indices, timed: Timed) -> tuple[Indices, Indices]:
     """By cell: how often each outcome occurs, and the number of trials."""
-    cells, kinds = len(timed.counts), timed.sides + 1
+    cells = len(timed.counts)
+    kinds = timed.sides + 1
     counts = np.bincount(kinds * cell + outcomes.side, minlength=kinds * cells).reshape(-1, kinds)
     sizes = counts.sum(axis=1, keepdims=True)
     # A no-go counts twice: as a response, and as a trial with no time.
@@ -76,7 +78,8 @@ def outcome_counts(outcomes: Outcomes, cell: Indices, timed: Timed) -> tuple[Ind
 def quantiles(timed: Timed, levels: Floats = LEVELS) -> Floats:
     """By cell, side and level, as `np.quantile` gives them. They are NaN for too few responses."""
     counts = timed.counts.ravel()
-    times, enough = timed.rt[_grouped(timed.group, len(counts))], counts >= LEAST_RESPONSES
+    times = timed.rt[_grouped(timed.group, len(counts))]
+    enough = counts >= LEAST_RESPONSES
     places = (counts.cumsum() - counts)[enough, None] + levels * (counts[enough, None] - 1)
     below = places.astype(np.intp)
     result = np.full((len(counts), len(levels)), np.nan)
@@ -92,7 +95,8 @@ def share_score(count: Floats | Indices, total: Indices, expected: Floats | floa
 
 def quantile_scores(timed: Timed, expected: Floats) -> Floats:
     """How many responses beat each expected quantile, as a score. It is 0 if none is expected."""
-    group, size = timed.group, timed.counts.size
+    group = timed.group
+    size = timed.counts.size
     cuts = expected.reshape(size, -1).T
     faster = np.stack([np.bincount(group, timed.rt <= cut[group], size) for cut in cuts], axis=-1)
     scores = share_score(faster.reshape(expected.shape), timed.counts[..., None], LEVELS)
@@ -101,7 +105,8 @@ def quantile_scores(timed: Timed, expected: Floats) -> Floats:
 
 def speed_score(timed: Timed) -> Floats:
     """Wilcoxon's rank-sum statistic, above 0 where the other sides are slower than side 0."""
-    first, second = timed.counts[:, 0].astype(float), timed.counts[:, 1:].sum(axis=1, dtype=float)
+    first = timed.counts[:, 0].astype(float)
+    second = timed.counts[:, 1:].sum(axis=1, dtype=float)
     ranks = np.bincount(timed.cell, timed.rank * (timed.side > 0), len(first))
     variance = first * second * (first + second + 1) / 12
     return (ranks - second * (first + second - 1) / 2) / np.sqrt(np.maximum(variance, 0.25))

@@ -35,7 +35,9 @@ def design_record(spec: Specification) -> dict[str, Any]:
 
 def _as_parquet(trials: pd.DataFrame) -> tuple[bytes, dict[str, Any]]:
     """The table, and its categories that are numbers, which Parquet does not keep."""
-    table, categories, as_text = trials.copy(), {}, []
+    table = trials.copy()
+    categories = {}
+    as_text = []
     for name, column in trials.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
             levels = column.cat.categories

@@ -35,7 +35,8 @@ class People:
     """
 
     def __init__(self, spec: Specification, action: str) -> None:
-        self._spec, trials = spec, spec.design
+        self._spec = spec
+        trials = spec.design
         self.columns = subjects = require_subjects(spec, action)
         self._axes = axes_of(spec, subjects, None)
         used = dict.fromkeys([*spec.predictor_columns, *spec.factor_columns])
@@ -49,7 +50,8 @@ class People:
             table[[*subjects, *self.personal]].iloc[np.argsort(places)].reset_index(drop=True)
         )
         self.who.attrs = {}
-        self.places, self.cells = np.sort(places), math.prod(map(len, self._axes.values()))
+        self.places = np.sort(places)
+        self.cells = math.prod(map(len, self._axes.values()))
 
     def are_levels_of(self, factor: Collection[str]) -> bool:
         return {*self.columns} <= {*factor} <= {*self.who}
@@ -90,9 +92,11 @@ def _columns(
 
 
 def subject_table(spec: Specification, vectors: Floats, by: Columns, at: Points) -> pd.DataFrame:
-    people, flat = People(spec, "subjects"), vectors.reshape(-1, vectors.shape[-1])
+    people = People(spec, "subjects")
+    flat = vectors.reshape(-1, vectors.shape[-1])
     people.require_shared(axes_of(spec, [], at))
-    who, columns = people.who, dict[str, Floats]()
+    who = people.who
+    columns = dict[str, Floats]()
     axes = {column: x for column, x in axes_of(spec, by, at).items() if column not in who}
     for name in spec.coefficients.regressions:
         conditions = {c: x for c, x in axes.items() if c in spec.depends_on(name)}

@@ -40,7 +40,8 @@ def _conditions(
     spec: Specification, people: People, between: Any, at: Points
 ) -> tuple[dict[str, Any], str | None]:
     """The axes of the grid besides the subjects, and the last of them if it is a difference."""
-    points, column = points_of(spec, at), None
+    points = points_of(spec, at)
+    column = None
     if between is not None:
         if not (isinstance(between, tuple | list) and len(between) == 3):
             raise InputError(f"between must be (column, first, second), not {between!r}.")
@@ -96,7 +97,8 @@ def _own_effects(
     covariances = np.zeros((len(vectors), size, size))
     for each in own:  # the groups of by= count by their sizes
         columns = slice(first := starts[each.blocks[0]], first + len(each.sds))
-        share, factor = len(each.effects) / len(each.group.levels), each.cholesky(vectors)
+        share = len(each.effects) / len(each.group.levels)
+        factor = each.cholesky(vectors)
         covariances[:, columns, columns] += share * factor @ factor.mT
     return np.hstack([np.empty((len(people.who), 0), np.intp), *places]), covariances
 
@@ -116,7 +118,8 @@ def trait_of(
     _require_estimated(spec, name)
     flat = vectors.reshape(-1, vectors.shape[-1])
     flat = flat[:: -(-len(flat) // _MOST_DRAWS)]
-    matrix, count = _coefficients(spec, people, name, between, at), len(people.who)
+    matrix = _coefficients(spec, people, name, between, at)
+    count = len(people.who)
     places, of_effects = _own_effects(spec, people, name, flat)
     owners = np.repeat(np.arange(count), places.shape[1])
     weights = (

@@ -13,7 +13,8 @@ from ..support.columns import free_name
 from ..support.errors import listing, notify, require_count
 
 _CHUNK_VALUES = 2_000_000
-_LEAST_DRAWS, _MOST_DRAWS = 20, 20_000  # fewer cannot place the ends of an interval
+_LEAST_DRAWS = 20  # fewer cannot place the ends of an interval
+_MOST_DRAWS = 20_000
 
 
 def _estimate(
@@ -36,7 +37,8 @@ def trial_estimates(
     if spec.family.trial_effects == "sampled":
         table = idata["trial_estimates"].to_dataset().to_dataframe().assign(p_lapse=0.0)
     else:
-        vectors, size = some_vectors(draws, rng), _CHUNK_VALUES // (draws * DRAWS_FOR_EACH_VECTOR)
+        vectors = some_vectors(draws, rng)
+        size = _CHUNK_VALUES // (draws * DRAWS_FOR_EACH_VECTOR)
         chunks = spec.family.chunks(trials, max(1, size))
         table = pd.concat(_estimate(spec, trials.iloc[rows], vectors, rng) for rows in chunks)
     names = list(trials.columns)

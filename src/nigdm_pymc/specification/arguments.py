@@ -94,11 +94,14 @@ def resolve_links(
 def links_in_range(names: Iterable[str], priors: Mapping[str, Any]) -> dict[str, str]:
     """For defined parameters, the links that keep subjects' values where their priors lie."""
     links = {}
-    for name in (name for name in names if name in priors):
-        given = priors[name]
-        density = (given if isinstance(given, Prior) else parse_prior(name, given, True)).density
-        if density.lower >= 0:
-            links[name] = "logit" if density.upper <= 1 else "log"
+    for name in names:
+        if name in priors:
+            given = priors[name]
+            density = (
+                given if isinstance(given, Prior) else parse_prior(name, given, True)
+            ).density
+            if density.lower >= 0:
+                links[name] = "logit" if density.upper <= 1 else "log"
     return links
 
 

@@ -67,7 +67,8 @@ def specify(
         expression.inputs(rows)  # which refuses what is not a finite number
     neutral = family.process.neutral  # also for what the process has and the family leaves out
     fixed = model.fixed | {n: x for n, x in neutral.items() if n not in {*named, *_OF_THE_TASK}}
-    task, formulas = replace(task, contaminants=_in_use(fixed)), model.formulas
+    task = replace(task, contaminants=_in_use(fixed))
+    formulas = model.formulas
     links = arguments.as_mapping("links", given.get("links"))
     if subject and not is_settled:
         formulas, own_links = _with_subject(family, subject, model, rows, given)

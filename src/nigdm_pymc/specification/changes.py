@@ -26,7 +26,8 @@ def _as_given(spec: Specification, name: str, changed: Collection[str]) -> str |
 
 def arguments_of(spec: Specification, changed: Collection[str]) -> dict[str, Any]:
     """Those that give the model again, in view of the names of the `changed` ones."""
-    c, parameters = spec.coefficients, spec.parameters
+    c = spec.coefficients
+    parameters = spec.parameters
     task = {name: x for name, x in spec.task.record().items() if name not in spec.task.censoring}
     return {
         **spec.as_arguments({name: _as_given(spec, name, changed) for name in spec.names}),

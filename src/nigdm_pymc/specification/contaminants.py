@@ -19,7 +19,8 @@ _QUARTILE = 0.6745  # of the standard normal distribution
 _EARLY_SDS = 2.75
 _WIDEST = 1.5  # a subject's SD over the usual one. Guesses widen it, and would then hide in it.
 # What may be early without fast guesses: this share of decisions, and lapses at this rate
-_EARLY_DECISIONS, _LAPSES = 0.002, 0.04
+_EARLY_DECISIONS = 0.002
+_LAPSES = 0.04
 _LEAST_TRIALS = 30
 
 
@@ -35,7 +36,8 @@ def early_responses(rt: pd.Series, subjects: np.ndarray) -> tuple[Mask, Floats]:
 
 def _p_value(found: Mask, chances: Floats, groups: np.ndarray) -> float:
     """Of the group whose count of such trials is least likely, with Bonferroni's correction."""
-    counts, expected = np.bincount(groups, found), np.bincount(groups, chances)
+    counts = np.bincount(groups, found)
+    expected = np.bincount(groups, chances)
     as_many = special.pdtrc(counts[counts > 0] - 1, expected[counts > 0])  # Poisson's upper tail
     return len(counts) * float(as_many.min(initial=1.0))
 
@@ -49,7 +51,8 @@ def _rate(found: Mask, subjects: np.ndarray, subject: str | None) -> str:
 def _fast_guess(trials: pd.DataFrame, subjects: np.ndarray, subject: str | None) -> str | float:
     if (timed := trials["rt"].notna().to_numpy()).sum() < _LEAST_TRIALS:
         return 0.0
-    rt, subjects = trials["rt"][timed], subjects[timed]
+    rt = trials["rt"][timed]
+    subjects = subjects[timed]
     early, chances = early_responses(rt, subjects)
     # All subjects may guess a little, or a few of them a lot.
     if min(_p_value(early, chances, x) for x in (np.zeros_like(subjects), subjects)) > _CHANCE:

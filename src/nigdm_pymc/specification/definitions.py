@@ -77,7 +77,8 @@ def _unused(names: list[str], texts: Collection[str]) -> UnusedKeys:
 
 def _in_order(own: Collection[str], named: Mapping[str, list[str]]) -> list[str]:
     """The family's parameters, each followed by the defined ones that it needs."""
-    order, waiting = dict[str, None](), [*own][::-1]
+    order = dict[str, None]()
+    waiting = [*own][::-1]
     while waiting:
         if (name := waiting.pop()) not in order:
             order[name] = None
@@ -155,13 +156,14 @@ def _require_gradients(expressions: Mapping[str, Expression]) -> None:
     """A parameter that acts only through steps leaves the likelihood flat between its jumps."""
     smooth = {name for x in expressions.values() for name in smooth_in(x.root)}
     for x in expressions.values():
-        for name in (name for name in x.estimated if name not in smooth):
-            raise InputError(
-                f"In '{x.text}', {name} acts only through a comparison or sign(), which gives no "
-                f"gradient to estimate it by. Make the step smooth: for x > {name}, write "
-                f"expit((x - {name}) / w), with a small number for the width w. Or fix {name}, and "
-                "compare fits at several values."
-            )
+        for name in x.estimated:
+            if name not in smooth:
+                raise InputError(
+                    f"In '{x.text}', {name} acts only through a comparison or sign(), which gives no "
+                    f"gradient to estimate it by. Make the step smooth: for x > {name}, write "
+                    f"expit((x - {name}) / w), with a small number for the width w. Or fix {name}, and "
+                    "compare fits at several values."
+                )
 
 
 def read_definitions(
@@ -171,7 +173,8 @@ def read_definitions(
     _check_names(family, defined := as_mapping("define", define), trials)
     given = {**own, **defined}
     named = {n: names_in(n, x, defined) if isinstance(x, str) else [] for n, x in given.items()}
-    needed_first, order = _needed_first(named), _in_order(own, named)
+    needed_first = _needed_first(named)
+    order = _in_order(own, named)
     if unused := [name for name in defined if name not in order]:
         raise _unused(unused, [x for x in given.values() if isinstance(x, str)])
     parameters = {
@@ -183,12 +186,13 @@ def read_definitions(
     Ranges({}, family.process.ranges.limits).check(fixed)
     known = {n: constant(fixed[n]) if n in fixed else Node(PARAMETER, value=n) for n in defined}
     expressions = {}
-    for name in (name for name in needed_first if named[name]):
-        expressions[name] = parse_expression(
-            name, texts[name], trials, known, family.all_parameters
-        )
-        if name in defined:
-            known[name] = expressions[name].root
+    for name in needed_first:
+        if named[name]:
+            expressions[name] = parse_expression(
+                name, texts[name], trials, known, family.all_parameters
+            )
+            if name in defined:
+                known[name] = expressions[name].root
     _require_gradients({name: x for name, x in expressions.items() if name in own})
     in_order = {name: expressions[name] for name in order if name in expressions}
     return Definitions(parameters, fixed, formulas, in_order)

@@ -26,7 +26,8 @@ def formula_table(spec: Specification) -> pd.DataFrame:
 
 def prior_table(spec: Specification) -> pd.DataFrame:
     """Each prior under the key that `priors=` takes, so that a row can be typed back."""
-    c, rows = spec.coefficients, dict[str, str]()
+    c = spec.coefficients
+    rows = dict[str, str]()
     for k, scalar in enumerate(c.scalars):
         text = ", ".join(filter(None, [str(scalar.prior), c.remark(k)]))
         rows.setdefault(scalar.choice.key, text)

@@ -150,7 +150,8 @@ class Family(Protocol):
 
     def simulator(self, trials: pd.DataFrame, task: Task, is_new: bool) -> Simulator:
         """It draws `rt`, `response` and any further columns, for the model's trials or new ones."""
-        deadlines, directions = task.deadlines(trials), task.directions(trials)
+        deadlines = task.deadlines(trials)
+        directions = task.directions(trials)
 
         def draw(values: Values, rng: np.random.Generator) -> Values:
             return task.simulate(self.process, self.signed(values, directions), deadlines, rng)

@@ -18,7 +18,8 @@ _NO_NUMBER = (
     "Avoid division by 0, the log of 0, and the log, root or estimated power of a negative number: "
     "for x**g, write sign(x) * abs(x)**g."
 )
-_DRAWS_TRIED, _FURTHER = 100, 0.1
+_DRAWS_TRIED = 100
+_FURTHER = 0.1
 _BEFORE = "t must lie below the response time"
 _OUT_OF_RANGE = (
     "Give its defined parameters priors and links that keep it in range, or put it inside exp() "
@@ -57,7 +58,8 @@ def expression_fault(
                 continue
             row = int(np.argmin(np.broadcast_to(holds, len(trials))))
             value = np.broadcast_to(values[name], len(trials))[row]
-            start, where = f"{name} = '{x.text}'", _where(x, values, trials, row)
+            start = f"{name} = '{x.text}'"
+            where = _where(x, values, trials, row)
             if not np.isfinite(value):
                 return f"{start} is not a finite number {where}. {_NO_NUMBER}"
             if text == _BEFORE:
@@ -70,7 +72,8 @@ def fault_beyond(spec: Specification, vectors: Floats) -> str:
     """The fault that several draws would have, if they lay a little further from their mean."""
     if not any(np.isfinite(spec.parameters[name].lower) for name in spec.expressions):
         return ""
-    c, predictors = spec.coefficients, spec.predictors(spec.design)
+    c = spec.coefficients
+    predictors = spec.predictors(spec.design)
     draws = c.working(vectors).reshape(-1, c.size)
     some = draws[:: -(-len(draws) // _DRAWS_TRIED)]
     moved = some + _FURTHER * (some - draws.mean(axis=0))

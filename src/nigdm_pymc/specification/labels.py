@@ -122,7 +122,8 @@ def _runs(column: pd.Series) -> int:
 def _is_blocked(trials: pd.DataFrame, subject: str, column: str) -> bool:
     """Whether some subject meets several levels, and no subject ever returns to one."""
     known = trials[[subject, column]].dropna()
-    people, (levels, found) = pd.factorize(known[subject])[0], pd.factorize(known[column])
+    people = pd.factorize(known[subject])[0]
+    (levels, found) = pd.factorize(known[column])
     if not 1 < len(found) <= _MOST_GROUPS:
         return False
     cells = pd.Series((people * len(found) + levels)[np.argsort(people, kind="stable")])

@@ -126,7 +126,8 @@ def _note_priors_without_a_baseline(spec: Specification) -> None:
 
 
 def _require_seconds(spec: Specification) -> None:
-    rt, c = spec.trials["rt"], spec.coefficients
+    rt = spec.trials["rt"]
+    c = spec.coefficients
     if rt.median() < _FASTEST_MEDIAN:
         notify(
             f"The median time is only {rt.median():.2g} s. If the times were divided by 1000 after "
@@ -163,7 +164,8 @@ def _note_below_chance(spec: Specification) -> None:
         return
     outcomes = spec.task.outcomes(spec.trials["response"], spec.task.correct(spec.trials))
     correct, errors = np.bincount(outcomes, minlength=2)[:2]
-    wrong, (column, *level) = len(spec.task.responses.codes) - 1, spec.task.stimulus
+    wrong = len(spec.task.responses.codes) - 1
+    (column, *level) = spec.task.stimulus
     if errors - wrong * correct > _CHANCE_SDS * (wrong * (correct + errors)) ** 0.5:
         how = f"{column} names the correct one. Check stimulus= (--stimulus)."
         if level:

@@ -21,21 +21,28 @@ from ..support.levels import labels_of
 from . import arguments
 
 # At most this share of the times can be stray, or so many of them, but never over a tenth.
-_STRAY_SHARE, _STRAY_COUNT = 0.02, 5
+_STRAY_SHARE = 0.02
+_STRAY_COUNT = 5
 # A stray time is this many times the slowest of the others, and as far beyond that quantile of its
 # own subject, who may be slow. Decisions with much variation in drift or noise stay within that.
-_FAR, _OWN_QUANTILE = 4.0, 0.9
+_FAR = 4.0
+_OWN_QUANTILE = 0.9
 # Slow lapses can reach further, but they leave no such gap, and do not go on twice as far.
-_GAP, _MUCH_FURTHER = 1.5, 2.0
+_GAP = 1.5
+_MUCH_FURTHER = 2.0
 _BEFORE_A_PAUSE = 0.9
 _EDGE_TIMES = 10
 # An exponential tail crowds so much about one time in 3,000.
-_CROWDED, _WELL_BEFORE, _LEAST_TIMES, _LEAST_MISSED = 0.6, 0.9, 40, 5
+_CROWDED = 0.6
+_WELL_BEFORE = 0.9
+_LEAST_TIMES = 40
+_LEAST_MISSED = 5
 
 
 def slowest_ordinary(times: Floats, subjects: np.ndarray) -> float:
     """The slowest time that is not far beyond the rest."""
-    ordered, count = np.sort(times)[::-1], len(times)
+    ordered = np.sort(times)[::-1]
+    count = len(times)
     few = min(max(math.ceil(_STRAY_SHARE * count), _STRAY_COUNT), count // 10)
     far = _FAR * ordered[few]
     gaps = np.flatnonzero(ordered[:few] > np.maximum(far, _GAP * ordered[1 : few + 1]))
@@ -79,7 +86,8 @@ def with_censoring(
 
     Censoring is right only with `omission`, so without `may_omit` stray times are left out.
     """
-    given, deadlines = trials["rt"].to_numpy(), task.deadlines(trials)
+    given = trials["rt"].to_numpy()
+    deadlines = task.deadlines(trials)
     rt = task.recorded(given, trials["response"].to_numpy(), deadlines)[0]
     if not (inside := ~np.isnan(rt) & ~task.outside(rt)).any():
         return task, trials
@@ -89,7 +97,8 @@ def with_censoring(
     if not may_omit:
         return task, trials[~stray]
 
-    is_open, times = bool((np.isnan(rt) & np.isinf(deadlines)).any()), rt[inside & ~stray]
+    is_open = bool((np.isnan(rt) & np.isinf(deadlines)).any())
+    times = rt[inside & ~stray]
     if stray.any():
         # That no response came in the gap before the pauses is evidence too, unless time ran out.
         gap_end = 0.0 if is_open else _BEFORE_A_PAUSE * rt[stray].min()
@@ -118,21 +127,26 @@ def with_earlier_deadlines(task: Task, trials: pd.DataFrame, columns: Iterable[s
     """
     if task.censored_at is None:
         return task
-    given, deadlines = trials["rt"].to_numpy(), task.deadlines(trials)
+    given = trials["rt"].to_numpy()
+    deadlines = task.deadlines(trials)
     rt = task.recorded(given, trials["response"].to_numpy(), deadlines)[0]
     unexplained = np.isnan(given) & np.isinf(task.stated_deadlines(trials))
-    found, most = None, 0
+    found = None
+    most = 0
     for column in columns:
-        limits, explained = [], 0
+        limits = []
+        explained = 0
         for level, rows in trials.groupby(labels_of(trials[column])).indices.items():
-            times, missed = rt[rows][~np.isnan(rt[rows])], int(unexplained[rows].sum())
+            times = rt[rows][~np.isnan(rt[rows])]
+            missed = int(unexplained[rows].sum())
             # A time that was recorded, though censored, shows that there was no such deadline.
             is_possible = missed >= _LEAST_MISSED and not (given[rows] > task.censored_at).any()
             if is_possible and _ends_abruptly(times, task.censored_at):
                 limits.append((str(level), float(times.max())))
                 explained += missed
         if explained > most:
-            found, most = (column, tuple(limits)), explained
+            found = (column, tuple(limits))
+            most = explained
     if found is not None:
         task = replace(task, censored_by=found)
         notify(

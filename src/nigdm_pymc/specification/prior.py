@@ -15,9 +15,11 @@ from ..support.arrays import Floats, Mask
 from ..support.errors import InputError, listing
 from .specification import Specification
 
-_DRAWS, _LEAST_DRAWS = 40_000, 4_000
+_DRAWS = 40_000
+_LEAST_DRAWS = 4_000
 _WORK = 200_000_000  # values of the limited parameters, past which fewer draws must do
-_BATCH_VALUES, _LEAST_BATCH = 2_000_000, 8
+_BATCH_VALUES = 2_000_000
+_LEAST_BATCH = 8
 _TRIAL_DRAWS = 1000
 _LEAST_SHARE = 0.005  # of the draws that must be within the limits
 
@@ -29,10 +31,12 @@ class Share(NamedTuple):
 
 class JointPrior:
     def __init__(self, spec: Specification, limited: Sequence[str] | None = None) -> None:
-        self._spec, self._limited = spec, _limited(spec) if limited is None else limited
+        self._spec = spec
+        self._limited = _limited(spec) if limited is None else limited
         whole = spec.predictors(spec.design).only(self._limited)
         first, _ = whole.distinct_rows(len(spec.design))
-        self._predictors, self._rows = whole.on_rows(first), len(first)
+        self._predictors = whole.on_rows(first)
+        self._rows = len(first)
 
     @property
     def affordable(self) -> int:
@@ -47,7 +51,9 @@ class JointPrior:
         instead: Mapping[int, Any] | None = None,
     ) -> Floats:
         """Those places of reported vectors. `instead` has other densities for some scalars."""
-        effects, parts, found = max(places) >= len(self._spec.coefficients.scalars), [], 0
+        effects = max(places) >= len(self._spec.coefficients.scalars)
+        parts = []
+        found = 0
         for vectors, allowed in self._batches(count, effects, rng, instead or {}):
             parts.append(vectors[:, places][allowed])
             if (found := found + len(parts[-1])) >= count:
@@ -59,7 +65,8 @@ class JointPrior:
             return Share(0.0, 0.0)
         found = tried = 0
         for _, allowed in self._batches(self.affordable, False, rng, {}):
-            found, tried = found + int(allowed.sum()), tried + len(allowed)
+            found = found + int(allowed.sum())
+            tried = tried + len(allowed)
             if found >= _LEAST_DRAWS and tried >= self.affordable:
                 break
         return Share(math.log(found / tried), math.sqrt(1 / found - 1 / tried))
@@ -80,7 +87,9 @@ class JointPrior:
         needed = self._predictors.estimated.keys()
         drawn = [x for x in c.covariances if effects or needed & {b.parameter for b in x.blocks}]
         size = c.size if effects or self._limited else len(c.scalars)
-        batch, found, tried = max(_LEAST_BATCH, _BATCH_VALUES // max(size, self._rows)), 0, 0
+        batch = max(_LEAST_BATCH, _BATCH_VALUES // max(size, self._rows))
+        found = 0
+        tried = 0
         while tried < _LEAST_DRAWS or found >= _LEAST_SHARE * tried:
             scalars = self._scalars(min(count, _BATCH_VALUES // len(c.scalars)), rng, instead)
             for part in np.array_split(scalars, -(-len(scalars) // batch)):
@@ -89,7 +98,8 @@ class JointPrior:
                     normal = rng.standard_normal((len(part), *each.effects.shape))
                     working[:, each.effects] = normal @ each.working_cholesky(part).mT
                 allowed = self._allowed(vectors := c.reported(working))
-                found, tried = found + int(allowed.sum()), tried + len(part)
+                found = found + int(allowed.sum())
+                tried = tried + len(part)
                 yield vectors, allowed
         raise InputError(
             f"Only {found:,} of {tried:,} draws from the priors keep {listing(self._limited)} "
@@ -116,7 +126,8 @@ class JointPrior:
 
 def _limited(spec: Specification) -> list[str]:
     """The parameters that their priors and links alone may not keep within limits."""
-    regressions, names = spec.coefficients.regressions, set[str]()
+    regressions = spec.coefficients.regressions
+    names = set[str]()
     for name, r in regressions.items():
         lower, upper = REACH[r.link]
         if not r.is_bare and (lower < r.parameter.lower or upper > r.parameter.upper):

@@ -137,7 +137,8 @@ def _with_slopes(
         if len(design.names) <= most and (common.aliased or not design.aliased):
             break
     else:
-        count, own = 0, "" if start else f" + {term_for(subject)}"
+        count = 0
+        own = "" if start else f" + {term_for(subject)}"
         longer = parse_formula(name, formula.text + own, rows)
     if left := [":".join(factor.name for factor in term) for term in terms[count:]]:
         notify(
@@ -172,7 +173,8 @@ def with_subject(
 
 def note_slopes(formulas: Mapping[str, Formula], subject: str, rows: pd.DataFrame) -> None:
     """Of a term for the subjects that lacks a slope, and of a slope that may join two people."""
-    within, missing = dict[str, None](), []
+    within = dict[str, None]()
+    missing = []
     for name, formula in formulas.items():
         effects = " ".join(g.effects for g in formula.groups if subject in g.factor)
         has_own_effects = any(x.effects != _NO_EFFECTS for x in _own_terms(formula, subject))

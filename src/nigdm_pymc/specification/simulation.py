@@ -43,7 +43,8 @@ def draw_vector(
     predictors: Predictors | None = None,
 ) -> Floats:
     """A reported vector. What is NaN in `given` is drawn from the prior, until all is in range."""
-    c, predictors = spec.coefficients, predictors or spec.predictors(spec.design)
+    c = spec.coefficients
+    predictors = predictors or spec.predictors(spec.design)
     known = ~np.isnan(given)
     for _ in range(_ATTEMPTS if not known.all() else 1):
         drawn = given if known[: len(c.scalars)].all() else prior_scalars(c, 1, rng)[0]
@@ -110,13 +111,15 @@ def new_design(spec: Specification, trials: Any) -> pd.DataFrame:
     if not isinstance(trials, pd.DataFrame) or trials.empty:
         raise InputError("The trials to predict must be a DataFrame with one row for each trial.")
     needed = [*spec.predictor_columns, *spec.factor_columns, *spec.task.columns]
-    table, needed = trials.rename(columns=str), [name for name in needed if name in spec.trials]
-    for name in (name for name in spec.factor_columns if name in needed):
-        if not matching(name, list(table.columns)):
-            raise InputError(
-                f"The trials to predict have no column '{name}'. For a new {name}, add that "
-                "column with a label that was not fitted, such as 'new'."
-            )
+    table = trials.rename(columns=str)
+    needed = [name for name in needed if name in spec.trials]
+    for name in spec.factor_columns:
+        if name in needed:
+            if not matching(name, list(table.columns)):
+                raise InputError(
+                    f"The trials to predict have no column '{name}'. For a new {name}, add that "
+                    "column with a label that was not fitted, such as 'new'."
+                )
     table = table.rename(columns={find_column(table, name, "model"): name for name in needed})
     for name in needed:
         if table[name].isna().any():
@@ -174,7 +177,8 @@ def as_copies(spec: Experiment, table: pd.DataFrame, drawn: list[Values]) -> pd.
 def prior_vectors(spec: Specification, count: int, rng: np.random.Generator) -> Floats:
     """Reported vectors from the prior, among those that keep every parameter in range."""
     require_room_for_draws(spec.coefficients.size, count)
-    c, predictors = spec.coefficients, spec.predictors(spec.design)
+    c = spec.coefficients
+    predictors = spec.predictors(spec.design)
     vectors = np.array([with_effects(c, scalars, rng) for scalars in prior_scalars(c, count, rng)])
     for vector in vectors:
         if _in_range(spec, predictors, vector) is None:

@@ -28,7 +28,9 @@ def coverage(lower: Indices, upper: Indices, count: int) -> float:
     The bins' counts are independent Poisson variables, conditioned on their sum. So the
     distribution of the running count is convolved bin by bin, and cut to the band each time.
     """
-    mean, first, mass = count / (len(lower) + 1), 0, np.ones(1)
+    mean = count / (len(lower) + 1)
+    first = 0
+    mass = np.ones(1)
     for low, high in zip([*lower, count], [*upper, count], strict=True):
         if (low := max(low, first)) > high:
             return 0.0
@@ -41,8 +43,10 @@ class RankTest:
     """The test for `count` ranks that each take one of `bins` values."""
 
     def __init__(self, count: int, bins: int) -> None:
-        self.count, self.bins = count, bins
-        counts, shares = np.arange(count + 1), np.arange(1, bins)[:, None] / bins
+        self.count = count
+        self.bins = bins
+        counts = np.arange(count + 1)
+        shares = np.arange(1, bins)[:, None] / bins
         at_most = special.bdtr(counts, count, shares)
         self._tails = 2 * np.minimum(at_most, at_most[::-1, ::-1])  # the second is "at least"
 
@@ -52,7 +56,8 @@ class RankTest:
 
     def band(self, prob: float) -> tuple[Indices, Indices]:
         """The narrowest band of this form that holds with at least the probability `prob`."""
-        safe, unsafe = (1 - prob) / self.bins, 1.0  # the first by Bonferroni's inequality
+        safe = (1 - prob) / self.bins  # by Bonferroni's inequality
+        unsafe = 1.0
         for _ in range(_BISECTIONS):
             middle = float(np.sqrt(safe * unsafe))
             holds = coverage(*self._band(middle), self.count) >= prob

@@ -59,7 +59,8 @@ def _pattern(ranks: Indices) -> str:
     """The likelier reading of ranks that are not uniform: a shift, or the wrong spread."""
     centred = (ranks + 0.5) / (KEPT_DRAWS + 1) - 0.5
     # Each is in units of its SD under uniformity.
-    shift, spread = centred.mean() * 12**0.5, (np.mean(centred**2) - 1 / 12) * 180**0.5
+    shift = centred.mean() * 12**0.5
+    spread = (np.mean(centred**2) - 1 / 12) * 180**0.5
     if abs(shift) > abs(spread):
         return "too low" if shift > 0 else "too high"
     return "too narrow" if spread > 0 else "too wide"

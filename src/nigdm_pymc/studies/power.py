@@ -86,7 +86,8 @@ def _prior_of(hypothesis: Hypothesis, spec: Specification) -> PriorSide:
 def _row(
     cell: list[Replicate], hypothesis: Hypothesis, least: Mapping[str, float]
 ) -> dict[str, Any]:
-    places, relation = list(hypothesis.places), hypothesis.relation
+    places = list(hypothesis.places)
+    relation = hypothesis.relation
     prior = _prior_of(hypothesis, cell[0].source.spec) if relation == "=" else None
     count = 0
     for replicate in cell:
@@ -103,7 +104,8 @@ def _row(
             f"'{hypothesis.text}' is true in only some replicates, since true values are drawn "
             "from the priors. For the power at one size of effect, give values= (--value)."
         )
-    total, criterion = len(cell), "probability" if prior is None else "bayes_factor"
+    total = len(cell)
+    criterion = "probability" if prior is None else "bayes_factor"
     return {
         "criterion": f"{criterion} >= {least[criterion]:g}",
         "power": count / total,
@@ -127,12 +129,14 @@ def power_table(
     finished = [one for one in replicates if "error" not in one.record]
     if failed := len(replicates) - len(finished):
         notify(f"The power leaves out {counted(failed, 'replicate')} that failed.")
-    least, rows = {"probability": probability, "bayes_factor": bayes_factor}, []
+    least = {"probability": probability, "bayes_factor": bayes_factor}
+    rows = []
     # The places of the scalars are the same at every size.
     hypotheses = hypotheses_by_model(given, {x.place["model"]: x.source.spec for x in finished})
     keys = ("model", *SIZE)
     for place, members in itertools.groupby(finished, lambda x: {k: x.place[k] for k in keys}):
-        cell, own = list(members), names.index(place["model"])
+        cell = list(members)
+        own = names.index(place["model"])
         counts = {
             "fits": len(cell),
             "unconverged": sum(not one.record["fits"][own]["converged"] for one in cell),

@@ -48,7 +48,8 @@ def _correlation(first: pd.Series, second: pd.Series) -> float:
 
 
 def _accuracy(rows: pd.DataFrame) -> dict[str, Any]:
-    error, fits = rows["mean"] - rows["truth"], rows.drop_duplicates("replicate")
+    error = rows["mean"] - rows["truth"]
+    fits = rows.drop_duplicates("replicate")
     return {
         "fits": len(fits),
         "unconverged": (~fits["converged"]).sum(),
@@ -139,7 +140,8 @@ class Recovery:
                 'A confusion matrix needs several models, as in recover({"full": one, "ddm": '
                 "other}, ...)."
             )
-        names, cells = [*self.comparisons["fitted"].unique()], [*SIZE, "model"]
+        names = [*self.comparisons["fitted"].unique()]
+        cells = [*SIZE, "model"]
         rows = []
         for cell, own in self.comparisons.groupby([*cells, "replicate"], sort=False):
             ranked = own.sort_values("elpd_diff", ascending=False, kind="stable")
@@ -223,9 +225,11 @@ def _effect_names(model: BaseModel) -> pd.DataFrame:
 
 def _tables(cell: list[Replicate], names: list[str]) -> list[pd.DataFrame]:
     """The estimates, effects, comparisons and priors of one model's replicates at one size."""
-    model, records = cell[0].source, [one.record for one in cell]
+    model = cell[0].source
+    records = [one.record for one in cell]
     place = {key: value for key, value in cell[0].place.items() if key != "replicate"}
-    numbers, source = [one.place["replicate"] for one in cell], names.index(place["model"])
+    numbers = [one.place["replicate"] for one in cell]
+    source = names.index(place["model"])
 
     def table(labels: pd.DataFrame, columns: list[str], part: slice, fits: Any) -> pd.DataFrame:
         """A row for each replicate and label. `fits` says whose convergence each label takes."""
@@ -241,7 +245,8 @@ def _tables(cell: list[Replicate], names: list[str]) -> list[pd.DataFrame]:
         )
 
     scalars = pd.DataFrame({"parameter": scalar_names(model)})
-    count, fitted = len(scalars), pd.DataFrame({"fitted": names})
+    count = len(scalars)
+    fitted = pd.DataFrame({"fitted": names})
     prior = interval(
         prior_scalars(model.coefficients, _PRIOR_DRAWS, np.random.default_rng(0))[:, :count]
     )
@@ -298,7 +303,8 @@ def recover(
     """
     models = _named_models(model)
     sampler = {"draws": draws, "tune": tune, "chains": chains, "target_accept": target_accept}
-    truths, sizes = _true_values(values, models), sizes_of(trials, subjects)
+    truths = _true_values(values, models)
+    sizes = sizes_of(trials, subjects)
     plan = Plan("recover", models, truths, sizes, replicates, sampler, _measure)
     if len(models) > 1 and least_draws(draws, chains) < LEAST_DRAWS:
         raise InputError(f"LOO needs at least {LEAST_DRAWS} draws over all chains. Raise draws.")

@@ -61,7 +61,8 @@ def _convergence(fit: Fit) -> Record:
 
 def run_replicate(job: Job) -> Record:
     """A record with `fits` and what was measured, or else with the `error` that ended it."""
-    began, models = time.perf_counter(), _unpickled(job.models)
+    began = time.perf_counter()
+    models = _unpickled(job.models)
     rng = np.random.default_rng([job.seed, 1])  # a stream apart from the data's
     record: Record = {"seed": job.seed}
     with threadpool_limits(1), warnings.catch_warnings():

@@ -50,7 +50,8 @@ def run_jobs(
 ) -> dict[str, Record]:
     """Each job's record, by key. `stored` counts the replicates that were finished earlier."""
     records: dict[str, Record] = {}
-    waiting, running = iter(jobs.items()), dict[Future[Record], str]()
+    waiting = iter(jobs.items())
+    running = dict[Future[Record], str]()
 
     def keep(future: Future[Record]) -> None:
         records[running[future]] = future.result()

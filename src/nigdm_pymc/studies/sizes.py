@@ -55,7 +55,8 @@ def _sorted(trials: pd.DataFrame, rows: Indices, columns: list[str]) -> Indices:
 
 def resized_design(models: list[BaseModel], size: Size) -> pd.DataFrame:
     """A table for models of one design, in which conditions and groups keep their shares."""
-    (trials, subjects), table = size, models[0].trials
+    (trials, subjects) = size
+    table = models[0].trials
     subject = next((model.subject for model in models if model.subject), None)
     independent = all(model.spec.family.sequences is None for model in models)
     if trials and not independent:

@@ -69,7 +69,8 @@ class Store:
         self.folder = None if folder is None else prepare_folder(folder, [], overwrite=False)
         if self.folder is None:
             return
-        path, identity = self.folder / "study.json", {"format": FORMAT, **identity}
+        path = self.folder / "study.json"
+        identity = {"format": FORMAT, **identity}
         if not path.exists() and not (self.folder / "replicates").exists():
             try:
                 _write(path, identity | {"seed": self.seed})

@@ -88,7 +88,8 @@ def _designs(plan: Plan, own: tuple[int, int]) -> dict[Size, list[BaseModel]]:
             f"The study's {len(plan.sizes):,} sizes have {total:,} trials in all, and the limit "
             f"is {MOST_DESIGN_TRIALS:,}. Ask for fewer or smaller sizes."
         )
-    designs, draws = {}, least_draws(plan.sampler["draws"], plan.sampler["chains"])
+    designs = {}
+    draws = least_draws(plan.sampler["draws"], plan.sampler["chains"])
     for size in reversed(plan.sizes):
         designs[size] = resized(list(plan.models.values()), size)
         count = max(model.coefficients.size for model in designs[size])
@@ -121,7 +122,9 @@ def run_study(
                 model.spec, given_vector(model.coefficients, values), np.random.default_rng(0)
             )
     store = Store(out, plan.identity, random_seed)
-    places, stored, jobs = {}, {}, {}
+    places = {}
+    stored = {}
+    jobs = {}
     for size, models in designs.items():
         pickled = cloudpickle.dumps(models)
         counts = {name: n or its for name, n, its in zip(SIZE, size, own, strict=True)}
@@ -158,7 +161,8 @@ def _fits_table(replicates: list[Replicate], names: list[str]) -> pd.DataFrame:
     """A row for each fit. Where a replicate failed, so did all of its fits."""
     rows = []
     for replicate in replicates:
-        record, failed = replicate.record, "error" in replicate.record
+        record = replicate.record
+        failed = "error" in replicate.record
         fits = [_FAILED | {"problem": record["error"]}] * len(names) if failed else record["fits"]
         shared = {name: record.get(name) for name in ("seed", "checksum", "seconds")}
         rows += [
@@ -172,7 +176,8 @@ def convergence_note(fits: pd.DataFrame) -> str:
     """How many fits did not converge or failed, and what became of them."""
     if fits["converged"].all():
         return f"{counted(len(fits), 'fit')}, all converged."
-    finished, notes = fits[~fits["failed"]], []
+    finished = fits[~fits["failed"]]
+    notes = []
     if len(unconverged := finished[~finished["converged"]]):
         causes = {
             "with divergences": unconverged["divergences"] > 0,

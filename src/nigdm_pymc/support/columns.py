@@ -88,7 +88,8 @@ def tidy_names(header: Iterable[object], needed: Collection[str], source: str) -
                 raise InputError(
                     f"There are two columns named '{name}' in {source}. Rename or remove one."
                 )
-            repeated, name = name, free_name(name, {*given, *names})
+            repeated = name
+            name = free_name(name, {*given, *names})
             notify(f"Another column named '{repeated}' in {source} is now '{name}'.")
         names[name] = None
     return list(names)

@@ -24,7 +24,8 @@ class UnusedKeys(InputError):
     @classmethod
     def of(cls, argument: str, keys: list[str], message: str) -> Self:
         error = cls(message)
-        error.argument, error.keys = argument, keys
+        error.argument = argument
+        error.keys = keys
         return error
 
 

@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_ROWS = 60
-_GOOD, _BAD = "#0072B2", "#D55E00"
+_GOOD = "#0072B2"
+_BAD = "#D55E00"
 
 
 def whole(*parts: str) -> str:
@@ -45,6 +46,7 @@ def table(frame: "pd.DataFrame") -> str:
         _row("td", (f"{x:.3f}" if isinstance(x, float) else x for x in row), sides)
         for row in frame.head(_MOST_ROWS).itertuples(index=False)
     )
-    head, rest = _row("th", frame.columns, sides), len(frame) - _MOST_ROWS
+    head = _row("th", frame.columns, sides)
+    rest = len(frame) - _MOST_ROWS
     more = f"<p>Rows not shown: {rest:,}.</p>" if rest > 0 else ""
     return f"<table><thead>{head}</thead><tbody>{''.join(rows)}</tbody></table>{more}"

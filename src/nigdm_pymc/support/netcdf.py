@@ -21,7 +21,9 @@ _ENDING_SIZE = len(_MARK) + 2 * hashlib.sha256().digest_size
 # A program that edits the file drops the ending, and keeps this attribute.
 _HAD_CHECKSUM = "nigdm_checksum"
 _HDF5_START = b"\x89HDF\r\n\x1a\n"
-_BLOCK, _HEADERS = 2**20, 2**25  # bytes
+# Bytes
+_BLOCK = 2**20
+_HEADERS = 2**25
 
 
 def _ending(file: BinaryIO, size: int) -> bytes:

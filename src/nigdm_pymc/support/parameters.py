@@ -52,7 +52,8 @@ class Parameter:
 
 
 # No two-choice task has a median time of 20 s, and nobody decides in a median of 100 ms.
-SECONDS_BELOW, MILLISECONDS_ABOVE = 20, 100
+SECONDS_BELOW = 20
+MILLISECONDS_ABOVE = 100
 
 MOST_ACCUMULATORS = 10
 

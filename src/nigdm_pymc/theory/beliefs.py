@@ -37,7 +37,8 @@ def choice_probability(
     as in `TwoOptionNIGDM` with `rate=1`. With `dt`, it is an approximation for a grid of that
     step, whose boundaries are moved out by the mean overshoot.
     """
-    (a,), (z, dt) = arrays(a=a), numbers(z=z, dt=dt)
+    (a,) = arrays(a=a)
+    (z, dt) = numbers(z=z, dt=dt)
     total = np.zeros(a.shape)
     for share, mixed in _components(belief, other):
         drift, noise, weight = _effects(mixed)
@@ -74,7 +75,8 @@ def laplace_transform(
         raise InputError(
             "s must be above 0. At 0, use choice_probability; below 0 the transform is infinite."
         )
-    (s,), (a, z, dt) = arrays(s=s), numbers(a=a, z=z, dt=dt)
+    (s,) = arrays(s=s)
+    (a, z, dt) = numbers(a=a, z=z, dt=dt)
     drift, noise, weight = _effects(one_belief(belief))
     width, ahead = _widened(a, 1 - z if response == 1 else z, noise, dt)
     towards = response * drift * width / noise**2
@@ -120,7 +122,8 @@ def _effects(belief: Belief) -> tuple[Floats, Floats, Floats]:
     """
     mu, kappa, alpha, beta = belief
     noise = np.sqrt(beta / np.maximum(special.gammaincinv(alpha, _SHARES), _TINY))[:, None]
-    spread, sign = noise / math.sqrt(kappa), np.array([1.0, -1.0])[:, None, None]
+    spread = noise / math.sqrt(kappa)
+    sign = np.array([1.0, -1.0])[:, None, None]
     mass = special.ndtr(sign * mu / spread)
     drift = mu - sign * spread * special.ndtri(np.maximum(mass * _SHARES, _TINY))
     return drift, noise, mass * _WEIGHTS[:, None] * _WEIGHTS

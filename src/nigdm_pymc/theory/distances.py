@@ -31,7 +31,8 @@ def two_sample(first: ArrayLike, second: ArrayLike, margin: float) -> dict[str, 
     # If both samples lie within their bands, the distance is out by at most the sum of the two.
     slack = band(np.size(first), 0.025) + band(np.size(second), 0.025)
     distance = float(test.statistic)
-    lower, upper = max(distance - slack, 0.0), min(distance + slack, 1.0)
+    lower = max(distance - slack, 0.0)
+    upper = min(distance + slack, 1.0)
     verdict = "equivalent" if upper < margin else "different" if lower > margin else "undecided"
     return {"verdict": verdict, "ks": distance, "lower": lower, "upper": upper, "p_ks": test.pvalue}
 

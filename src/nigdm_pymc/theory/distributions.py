@@ -21,7 +21,8 @@ _BINS = 100
 
 def tests(samples: Samples, margin: float) -> pd.DataFrame:
     """Each within-trial scheme against "between" on the same grid."""
-    between, rows = samples["between"], []
+    between = samples["between"]
+    rows = []
     for scheme in ("conditioned", "independent"):
         own = samples[scheme]
         distance = two_sample(own["signed"], between["signed"], margin)
@@ -37,7 +38,8 @@ def summary(samples: Samples) -> pd.DataFrame:
     for scheme, trials in samples.items():
         for response in _RESPONSES:
             own = trials[trials["response"] == response]
-            share, times = len(own) / len(trials), own["rt"]
+            share = len(own) / len(trials)
+            times = own["rt"]
             rows.append(
                 {"scheme": scheme, "response": response, "share": share}
                 | {"mean": times.mean(), "sd": times.std(), "skewness": times.skew()}
@@ -88,7 +90,8 @@ def histogram(samples: Samples, setting: Setting) -> pd.DataFrame:
 
 def _same_mean(first: pd.Series, second: pd.Series) -> float:
     """The p-value of a two-sided z test."""
-    one, two = first.to_numpy(), second.to_numpy()
+    one = first.to_numpy()
+    two = second.to_numpy()
     difference = abs(one.mean() - two.mean())
     se = math.sqrt(one.var(ddof=1) / len(one) + two.var(ddof=1) / len(two))
     return float(2 * ndtr(-difference / se)) if se else float(difference == 0)

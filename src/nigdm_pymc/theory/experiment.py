@@ -16,7 +16,8 @@ from .inference import infer
 from .setting import SCHEMES, Setting, in_threads
 from .validation import numbers, one_belief
 
-LEAST_TRIALS, MOST_TRIALS = 100, 10_000_000
+LEAST_TRIALS = 100
+MOST_TRIALS = 10_000_000
 MOST_FITTED = 20_000
 
 
@@ -81,7 +82,8 @@ class Equivalence:
         return "\n".join([*lines, "", *self._inference_lines()])
 
     def _inference_lines(self) -> list[str]:
-        table, states = self.posteriors, self.diagnostics.set_index("scheme")
+        table = self.posteriors
+        states = self.diagnostics.set_index("scheme")
         rows = {"truth": {row.parameter: f"{row.truth:.3g}" for row in table.itertuples()}}
         for row in table.itertuples():
             rows.setdefault(str(row.scheme), {})[row.parameter] = f"{row.mean:#.3g} ({row.sd:.2g})"

@@ -49,7 +49,8 @@ def plot_laplace(result: Equivalence) -> Figure:
         axes.axhline(0, **GUIDE)
         for shift, scheme in zip((-0.15, 0, 0.15), GRIDDED, strict=True):
             own = table[table["scheme"] == scheme]
-            places, style = np.arange(len(own)), STYLES[scheme] | {"linestyle": "", "linewidth": 1}
+            places = np.arange(len(own))
+            style = STYLES[scheme] | {"linestyle": "", "linewidth": 1}
             axes.errorbar(places + shift, own["estimate"] - own["on_grid"], 2 * own["se"], **style)
         axes.set_xticks(places, [f"{s:g}" for s in own["s"]])
         axes.set_xlabel("s (per second)")
@@ -97,9 +98,11 @@ def _residuals(axes: Axes, result: Equivalence) -> None:
     axes.axhspan(-1, 1, color="0.92")
     axes.axhline(0, **GUIDE)
     for k, (scheme, own) in enumerate(result.predictions.groupby("scheme", sort=False)):
-        error, style = own["observed"] - own["predicted"], STYLES.get(str(scheme), _NO_GRID)
+        error = own["observed"] - own["predicted"]
+        style = STYLES.get(str(scheme), _NO_GRID)
         room = (own["upper"].where(error > 0, own["lower"]) - own["predicted"]).abs()
-        places, flagged = np.arange(len(own)) + 0.15 * (k - 1.5), own["misfit"].to_numpy()
+        places = np.arange(len(own)) + 0.15 * (k - 1.5)
+        flagged = own["misfit"].to_numpy()
         axes.plot(places, error / room, style["marker"], color=style["color"], markersize=5)
         axes.scatter(places[flagged], (error / room)[flagged], 150, "none", edgecolors="black")
     names = (own["response"] + "\n" + own["statistic"]).str.replace("median difference", "median")
@@ -132,7 +135,8 @@ def _differences(axes: Axes, result: Equivalence) -> str:
     axes.axhspan(-result.margin, result.margin, color="0.92", label=f"margin, ±{result.margin:g}")
     axes.axhline(0, **_line("between"))
     for scheme, verdict in result.verdicts.items():
-        difference, style = curves[scheme] - curves["between"], _line(scheme)
+        difference = curves[scheme] - curves["between"]
+        style = _line(scheme)
         axes.plot(curves.index, difference, label=f"{scheme}: {verdict}", **style)
     reach = max(np.abs(axes.get_ylim()))
     axes.set(xlabel=_SIGNED_TIME, ylabel="difference in CDF")

@@ -23,7 +23,8 @@ _PRIORS = {
     "sv": "HalfNormal(5)",
     "sn": "Uniform(0, 1)",
 }
-_DRAWS, _TUNE = 600, 250
+_DRAWS = 600
+_TUNE = 250
 
 
 class Inference(NamedTuple):

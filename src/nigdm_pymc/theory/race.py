@@ -54,8 +54,10 @@ def race_probabilities(beliefs: Iterable[Belief], *, a: ArrayLike) -> Floats:
     The race may never end if every drawn drift is negative, so these are shares of the trials that
     have a response. Each is the integral of the race's density over time.
     """
-    (a,), options = arrays(a=a), _options(beliefs)
-    shares, times = np.empty((*a.shape, len(options))), np.exp(_LOG_TIMES)
+    (a,) = arrays(a=a)
+    options = _options(beliefs)
+    shares = np.empty((*a.shape, len(options)))
+    times = np.exp(_LOG_TIMES)
     for i, threshold in np.ndenumerate(a):
         process, inputs = race_inputs(options, threshold)
         responses = np.array(process.codes)[:, None]

@@ -57,7 +57,9 @@ def simulate_reward_walk(
 
 
 def _checked(means: ArrayLike, sds: ArrayLike, a: int, z: float) -> tuple[Floats, Floats, int]:
-    (means,), (sds,), (z,) = arrays(means=means), arrays(sds=sds), numbers(z=z)
+    (means,) = arrays(means=means)
+    (sds,) = arrays(sds=sds)
+    (z,) = numbers(z=z)
     if means.shape != (2,) or sds.shape != (2,):
         raise InputError("means and sds must each be two numbers, one for each option.")
     require_count("a", a, 2)
@@ -73,9 +75,15 @@ def _checked(means: ArrayLike, sds: ArrayLike, a: int, z: float) -> tuple[Floats
 def _walks(rng: Generator, n: int, means: Floats, sds: Floats, a: int, start: int) -> Indices:
     results = np.empty((n, 3), dtype=np.intp)
     for i in range(n):
-        position, steps, upward = start, 0, 0
+        position = start
+        steps = 0
+        upward = 0
         while 0 < position < a:
             up = rng.normal(means[0], sds[0]) > rng.normal(means[1], sds[1])
-            position, steps, upward = position + 2 * up - 1, steps + 1, upward + up
-        results[i, 0], results[i, 1], results[i, 2] = 1 if position else -1, steps, upward
+            position = position + 2 * up - 1
+            steps = steps + 1
+            upward = upward + up
+        results[i, 0] = 1 if position else -1
+        results[i, 1] = steps
+        results[i, 2] = upward
     return results

@@ -32,7 +32,8 @@ def lower_probability_gradient(
     drift, noise, a, z = arrays(drift=drift, noise=noise, a=a, z=z)
     x = _scaled_drift(drift, noise, a)
     # P(x, z) = 1 − P(−x, 1 − z), so both have the same slopes, and x ≥ 0 does not cancel.
-    size, w = np.abs(x), np.where(x < 0, 1 - z, z)
+    size = np.abs(x)
+    w = np.where(x < 0, 1 - z, z)
     by_x = reaches_lower(size, w) * ((1 - w) * _log_slope(size * (1 - w)) - _log_slope(size))
     return {
         "drift": by_x * 2 * a / noise / noise,
@@ -57,6 +58,7 @@ def _scaled_drift(drift: Floats, noise: Floats, a: Floats) -> Floats:
 
 def _log_slope(y: Floats) -> Floats:
     """The derivative of log(expm1(y)/y) for y ≥ 0, which is (1 + Langevin(y/2))/2."""
-    small, large = np.minimum(y / 2, _SERIES), np.maximum(y / 2, _SERIES)
+    small = np.minimum(y / 2, _SERIES)
+    large = np.maximum(y / 2, _SERIES)
     series = small / 3 - small**3 / 45 + 2 * small**5 / 945
     return (1 + np.where(y / 2 < _SERIES, series, 1 / np.tanh(large) - 1 / large)) / 2

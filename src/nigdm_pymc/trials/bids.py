@@ -63,7 +63,8 @@ def of_chosen_tasks(paths: list[Path], options: Options) -> list[Path]:
 def columns_of(tables: list[Table], taken: Collection[str], options: Options) -> pd.DataFrame:
     """A row of text for each table, from the name of its file and from `participants.tsv`."""
     participants = cache(lambda path: _participants(path, options))
-    rows, unlisted = [], set()
+    rows = []
+    unlisted = set()
     for table in tables:
         row = entities(table.path) if table.path else {}
         # At the deepest, a file lies in sub-01/ses-1/func.

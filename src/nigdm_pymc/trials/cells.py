@@ -65,7 +65,8 @@ def typed(column: pd.Series) -> pd.Series:
     """A column of text as numbers or truth values, if every cell is one."""
     codes, cells = pd.factorize(column.fillna(""))
     text = pd.Series(cells).str.strip()
-    blank, values = is_blank(text), numbers(text)
+    blank = is_blank(text)
+    values = numbers(text)
     truth = text.str.lower().map({"true": True, "false": False}) if len(text) < 50 else None
     levels: pd.Series
     filled = not blank.all()
@@ -148,7 +149,9 @@ def report_spoilt_numbers(column: pd.Series, locate: Callable[[int], str]) -> No
 
 def with_decimal_points(table: pd.DataFrame, semicolons: bool, source: str) -> pd.DataFrame:
     """A table of text with its decimal commas as points. "1,234" needs other evidence."""
-    table, changed, unclear = table.copy(), [], []
+    table = table.copy()
+    changed = []
+    unclear = []
     for name in table:
         if not table[name].str.contains(",", regex=False).any():
             continue

@@ -56,7 +56,8 @@ def _read(source: Any, choices: Sequence[str] | None) -> pd.DataFrame:
 def _with_later_columns_tidied(table: pd.DataFrame) -> pd.DataFrame:
     """A column may have been added or edited since. The others stay as they are."""
     frame = from_frame(table, _OUTCOMES, "the table", "index").frame.reset_index(drop=True)
-    frame, settled = with_plain_numbers(frame), table.attrs.get("case_matters", ())
+    frame = with_plain_numbers(frame)
+    settled = table.attrs.get("case_matters", ())
     frame, apart = tidy_labels(
         frame, "response", settled, False, untouched_columns(frame, "response", table.attrs)
     )

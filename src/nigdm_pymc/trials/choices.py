@@ -34,7 +34,8 @@ def as_read_before(answers: pd.Series, earlier: Mapping[Any, Any]) -> pd.Series:
 
 def _before_coding(trials: pd.DataFrame, column: str, joined: Joined) -> pd.Series:
     """A table that was read before has codes as its responses, even once it has lost `attrs`."""
-    answers, options = trials[column], joined.options
+    answers = trials[column]
+    options = joined.options
     if column != "response" or "response_original" not in trials or "labels" in joined.earlier:
         return answers
     original = trials["response_original"]
@@ -49,7 +50,8 @@ def _before_coding(trials: pd.DataFrame, column: str, joined: Joined) -> pd.Seri
 
 def code_choices(trials: pd.DataFrame, column: str, joined: Joined) -> tuple[Signs, Labels]:
     """Each answer's place among the choices, from 1, and their labels as the table spells them."""
-    answers, options = _before_coding(trials, column, joined), joined.options
+    answers = _before_coding(trials, column, joined)
+    options = joined.options
     places, found = distinct_answers(answers, options.exact_labels)
     keys = {label_key(x, options.exact_labels): label(x) for x in options.named}
     counts = dict(zip(found, np.bincount(places, minlength=len(found)), strict=True))
@@ -95,10 +97,11 @@ def _report(
 def _recovered(table: pd.DataFrame) -> dict[int, str]:
     """The labels of the codes that occur, from the column that the responses came from."""
     answered = table[table["response"] > 0]
-    for name in (name for name in table.columns if name != "response" and names_keys(name)):
-        pairs = answered[["response", name]].drop_duplicates()
-        if pairs[name].notna().all() and all(pairs[x].is_unique for x in pairs):
-            return dict(zip(pairs["response"], as_text(pairs[name]), strict=True))
+    for name in table.columns:
+        if name != "response" and names_keys(name):
+            pairs = answered[["response", name]].drop_duplicates()
+            if pairs[name].notna().all() and all(pairs[x].is_unique for x in pairs):
+                return dict(zip(pairs["response"], as_text(pairs[name]), strict=True))
     return {}
 
 
@@ -118,7 +121,8 @@ def with_numbers_named(
     """
     if "labels" in table.attrs:
         return table
-    found, highest = _recovered(table), int(table["response"].max())
+    found = _recovered(table)
+    highest = int(table["response"].max())
     labels = [found.get(code, str(code)) for code in range(1, max(count, highest) + 1)]
     if choices is not None:
         keys = {*map(label_key, choices)}

@@ -25,7 +25,9 @@ def typed_columns(
     frame: pd.DataFrame, texts: list[str], rt: str, options: Options
 ) -> tuple[dict[str, pd.Series], list[str]]:
     """These columns of text with their types, and those whose type a query could still change."""
-    columns, untyped, counters = {}, [], []
+    columns = {}
+    untyped = []
+    counters = []
     for name in texts:
         column = frame[name]
         if name != rt and _holds_na_as_label(column, options):
@@ -69,7 +71,8 @@ def _is_padded_counter(column: pd.Series) -> bool:
 
 def without_spreadsheet_errors(frame: pd.DataFrame) -> dict[str, pd.Series]:
     """The columns of text that hold an error such as #DIV/0!, with empty cells instead."""
-    columns, counts = {}, []
+    columns = {}
+    counts = []
     for name, column in frame.items():
         if column.dtype.kind == "O" and column.dtype != "category":
             text = column.astype("str")

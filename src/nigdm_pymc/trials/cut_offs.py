@@ -16,7 +16,9 @@ from .query import select
 from .times import negative_codes
 
 _FAR = 1e9  # times the slowest or the fastest time, where no cut-off can lie
-_PROBES, _ROUNDS, _DIGITS = 200, 6, 9
+_PROBES = 200
+_ROUNDS = 6
+_DIGITS = 9
 _SAME = 1e-8
 
 
@@ -74,7 +76,8 @@ def cut_by_time(
 
     A query can be written in many ways, so it is not read, but tried on other times.
     """
-    frame, rt = joined.frame, joined.rt
+    frame = joined.frame
+    rt = joined.rt
     given = numbers(frame[rt])
     if not (timed := np.flatnonzero(np.isfinite(seconds) & np.isfinite(given[kept]))).size:
         return None
@@ -92,7 +95,9 @@ def cut_by_time(
     early = np.zeros(cut.sum(), dtype=bool) if joined.options.signed else _too_early(given[cut])
     if low is None and high is None:  # it removes only codes, or rows with no time
         return None if early.all() else (CutOffs((0.0, slowest)), np.zeros_like(cut))
-    low, high, sizes = low or 0.0, high or math.inf, np.abs(given)
+    low = low or 0.0
+    high = high or math.inf
+    sizes = np.abs(given)
     outside = (sizes < low * (1 - _SAME)) | (sizes > high * (1 + _SAME))
     if not np.allclose(units, units[0]) or outside[kept][timed].any():
         notify(
@@ -114,7 +119,8 @@ def rows_that_were_cut(
     """The rows of `whole` that were cut, if it reads the other rows as `trials` does."""
     if not {*trials} <= {*whole} or trials.attrs.get("labels") != whole.attrs.get("labels"):
         return None
-    design, outcomes = trials.columns.difference(outcome_columns(trials)), ["rt", "response"]
+    design = trials.columns.difference(outcome_columns(trials))
+    outcomes = ["rt", "response"]
     same_kinds = all(
         trials[x].dtype == whole[x].dtype or {trials[x].dtype.kind, whole[x].dtype.kind} <= {*"iuf"}
         for x in design
@@ -122,7 +128,8 @@ def rows_that_were_cut(
     same = whole.loc[~was_cut, outcomes].reset_index(drop=True).equals(trials[outcomes])
     if not (same and same_kinds):
         return None
-    cut, (low, high) = whole.loc[was_cut, trials.columns], cut_offs.asked
+    cut = whole.loc[was_cut, trials.columns]
+    (low, high) = cut_offs.asked
     # What the query removed at a cut-off itself, such as a timeout, lies beyond it.
     cut = cut[~cut["rt"].between(low, high, inclusive="left")]
     at_end = cut["rt"] == high

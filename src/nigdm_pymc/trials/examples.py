@@ -101,7 +101,8 @@ def _local(example: _Example) -> Path | None:
 def _downloaded(example: _Example) -> Path:
     import pooch
 
-    url, cache = f"{_HOST}/{example.address}", Path(pooch.os_cache("nigdm-pymc"))
+    url = f"{_HOST}/{example.address}"
+    cache = Path(pooch.os_cache("nigdm-pymc"))
     try:
         return Path(pooch.retrieve(url, f"sha256:{example.sha256}", example.file, cache))
     except (OSError, ValueError) as error:

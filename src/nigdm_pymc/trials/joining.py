@@ -62,7 +62,8 @@ def join(tables: list[Table], options: Options) -> Joined:
     """All rows in order. Types are settled after joining, so a code means the same in each file."""
     times, responses = _needed_columns(tables, options)
     tables, options, synonyms = with_value_labels(tables, options)
-    rt, response = times[0], responses[0] if all(responses) else None
+    rt = times[0]
+    response = responses[0] if all(responses) else None
     if rt == response:
         raise InputError(f"The column '{rt}' cannot be both the time and the response.")
     if len(tables) == 1:

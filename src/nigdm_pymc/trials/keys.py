@@ -21,7 +21,8 @@ def first_presses(frame: pd.DataFrame, rt: str, response: str | None) -> dict[st
     presses = times[times.str.startswith("[")].str.count(r"[^\s,\[\]]+")
     if not presses.any() or presses[presses > 0].median() > _MOST_PRESSES:
         return {}
-    columns, several = {}, (presses > 1).sum()
+    columns = {}
+    several = (presses > 1).sum()
     for name in filter(None, (rt, response)):
         text = as_text(frame[name])
         if (is_list := text.str.fullmatch(r"\[.*\]")).any():
@@ -56,7 +57,8 @@ def require_second_response(answers: pd.Series, times: pd.Series, options: Optio
     """Refuse to take a word such as NA for no response, if it seems to be one of the two."""
     if answers.dtype.kind != "O" or len(options.named) != 1 or options.unanswered is not None:
         return
-    seconds, text = pd.Series(numbers(times), times.index), as_text(answers)
+    seconds = pd.Series(numbers(times), times.index)
+    text = as_text(answers)
     timed = text[seconds > 0].dropna()
     words = [x for x in timed.unique() if x.strip() and label_key(x) != label_key(options.named[0])]
     if len(words) != 1 or label_key(words[0]) not in NO_VALUE.difference(PUNCTUATION_KEYS):

@@ -45,14 +45,18 @@ def tidy_labels(
     untouched: Collection[str],
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table with one spelling for each label, and the columns where case may matter."""
-    frame, stripped, composed, apart = frame.copy(deep=False), [], [], []
+    frame = frame.copy(deep=False)
+    stripped = []
+    composed = []
+    apart = []
     for name in frame.columns.difference(list(untouched), sort=False):
         column = frame[name]
         categorical = isinstance(column.dtype, pd.CategoricalDtype)
         if not is_text(column.cat.categories.to_series() if categorical else column):
             continue
         if categorical:
-            codes, levels = column.cat.codes.to_numpy(), column.cat.categories
+            codes = column.cat.codes.to_numpy()
+            levels = column.cat.categories
         else:
             codes, levels = pd.factorize(column)
         given = pd.Series(levels, dtype="str")

@@ -29,7 +29,10 @@ class Outcomes:
 
 
 def find_outcomes(joined: Joined, mixed_is_error: bool) -> Outcomes:
-    frame, rt, response, options = joined.frame, joined.rt, joined.response, joined.options
+    frame = joined.frame
+    rt = joined.rt
+    response = joined.response
+    options = joined.options
     declared = _declared(joined)
     blank = is_blank(frame[rt]) & ~declared
     if response is not None:
@@ -38,13 +41,18 @@ def find_outcomes(joined: Joined, mixed_is_error: bool) -> Outcomes:
         blank |= is_blank(frame[response], keep=words) & ~declared
     rows = np.flatnonzero(~(blank | declared))
     given, sizes, timed = _timed(joined, rows, mixed_is_error)
-    rows, given, sizes = rows[timed], given[timed], sizes[timed]
+    rows = rows[timed]
+    given = given[timed]
+    sizes = sizes[timed]
     trials = frame if len(rows) == len(frame) else frame.iloc[rows]
     sides, labels = _sides(trials, given, sizes, joined)
     if not joined.earlier.get("checked") and len(rows):
         if response is not None and not _holds_keys(response, labels):
             kept = ~timeouts.hidden_timeouts(trials, sizes, sides, joined)
-            rows, given, sizes, sides = rows[kept], given[kept], sizes[kept], sides[kept]
+            rows = rows[kept]
+            given = given[kept]
+            sizes = sizes[kept]
+            sides = sides[kept]
         timeouts.report_odd_times(given, sizes, sides, joined)
         report_two_units(sizes, np.abs(given) != sizes, rt)
         _report_copies(given, joined.parts(frame.index[rows]))
@@ -54,8 +62,10 @@ def find_outcomes(joined: Joined, mixed_is_error: bool) -> Outcomes:
                 "upper boundary. If a column holds the responses, leave out signed= (--signed) "
                 "and name it with response= (--response)."
             )
-    seconds, signs = np.full(len(frame), np.nan), np.zeros(len(frame), dtype=np.int64)
-    seconds[rows], signs[rows] = sizes, sides
+    seconds = np.full(len(frame), np.nan)
+    signs = np.zeros(len(frame), dtype=np.int64)
+    seconds[rows] = sizes
+    signs[rows] = sides
     return Outcomes(seconds, signs, labels, blank)
 
 
@@ -82,7 +92,8 @@ def _holds_keys(response: str, labels: Labels | None) -> bool:
 
 
 def _declared(joined: Joined) -> Mask:
-    frame, options = joined.frame, joined.options
+    frame = joined.frame
+    options = joined.options
     if options.unanswered is None:
         return np.zeros(len(frame), dtype=bool)
     found = select(frame, options.unanswered, joined.synonyms, "unanswered")
@@ -100,10 +111,13 @@ def _declared(joined: Joined) -> Mask:
 
 def _timed(joined: Joined, rows: Indices, mixed_is_error: bool) -> tuple[Times, Times, Mask]:
     """These rows' times as given and in seconds, and which of them are not codes."""
-    frame, options = joined.frame, joined.options
-    column, unit = frame[joined.rt].iloc[rows], options.rt_unit
+    frame = joined.frame
+    options = joined.options
+    column = frame[joined.rt].iloc[rows]
+    unit = options.rt_unit
     if column.dtype.kind == "m":
-        column, unit = column.dt.total_seconds(), "s"
+        column = column.dt.total_seconds()
+        unit = "s"
     given = times.as_numbers(column, joined)
     settled = unit != "ms" and known_as_seconds(given, joined.earlier.get("slow_times"))
     tenths = joined.in_tenths(column.index)
@@ -140,7 +154,9 @@ def _sides(
     trials: pd.DataFrame, given: Times, seconds: Times, joined: Joined
 ) -> tuple[Signs, Labels | None]:
     """The code of each answered trial, and the labels of the responses."""
-    by_sign, response, options = np.where(given > 0, 1, -1), joined.response, joined.options
+    by_sign = np.where(given > 0, 1, -1)
+    response = joined.response
+    options = joined.options
     if response is None:
         return by_sign, None
     if options.choices or "choices" in joined.earlier:
@@ -151,7 +167,8 @@ def _sides(
         codes, found = distinct_answers(trials[response], options.exact_labels)
         if not is_plain(set(found)):
             return by_sign, None
-        sides, labels = np.where([key == 1 for key in found], 1, -1)[codes], None
+        sides = np.where([key == 1 for key in found], 1, -1)[codes]
+        labels = None
     else:
         try:
             sides, labels = code_responses(trials[response], seconds, joined)

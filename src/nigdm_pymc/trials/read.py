@@ -102,7 +102,8 @@ def read_with(source: Source, options: Options, mixed_is_error: bool = False) ->
             exact_labels=options.exact_labels or "response" in earlier.get("case_matters", ()),
         )
     joined = join(read_tables(source, options), options)
-    response, earlier = joined.response or "response", joined.earlier
+    response = joined.response or "response"
+    earlier = joined.earlier
     is_frame = isinstance(source, pd.DataFrame)
     frame, case_matters = tidy_labels(
         joined.frame,
@@ -138,8 +139,11 @@ def read_with(source: Source, options: Options, mixed_is_error: bool = False) ->
 def _as_trials(
     joined: Joined, case_matters: Sequence[str], is_frame: bool, mixed_is_error: bool
 ) -> pd.DataFrame:
-    frame, rt, response = joined.frame, joined.rt, joined.response or "response"
-    earlier, options = joined.earlier, joined.options
+    frame = joined.frame
+    rt = joined.rt
+    response = joined.response or "response"
+    earlier = joined.earlier
+    options = joined.options
     for name in joined.untyped:
         if name not in (rt, response) and frame[name].dtype == "str":
             report_spoilt_numbers(frame[name], joined.locate)

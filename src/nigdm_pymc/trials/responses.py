@@ -69,7 +69,8 @@ def code_responses(
         responses = Response.each(found, codes, answers.index, times, keyless)
         if not absent:
             extras = describe_extras(str(answers.name), responses, named, joined)
-            race, third = _race_hint(responses), responses[2]
+            race = _race_hint(responses)
+            third = responses[2]
             extras += _shared_boundary_hint(responses, top, bottom)
             if (
                 race
@@ -93,7 +94,8 @@ def code_responses(
         for side in (top, bottom)
     )
     rest = found[others[0]] if others else f"not {high or low}"
-    high, low = high or rest, low or rest
+    high = high or rest
+    low = low or rest
     if found:
         notify(
             f"In '{answers.name}', '{high}' is the upper boundary (+1) and '{low}' the lower (−1)."

@@ -39,12 +39,15 @@ def read_tables(source: Source, options: Options) -> list[Table]:
     paths = bids.of_chosen_tasks(paths, options)
     whole = str(paths[0]) if len(paths) == 1 else f"these {len(paths):,} files"
     require_bytes(sum(path.stat().st_size for path in paths if path.exists()), whole)
-    files, total = [], Size(0)
+    files = []
+    total = Size(0)
     for path in paths:
         file, size = measure_file(path, options)
         (total := total + size).require(whole)
         files.append(file)
-    tables, rows, columns = [], 0, set[str]()
+    tables = []
+    rows = 0
+    columns = set[str]()
     for table in _tables_of(files, options):
         tables.append(table)
         rows += len(table.frame)

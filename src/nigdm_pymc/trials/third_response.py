@@ -46,8 +46,10 @@ class Response:
         """The responses, most frequent first."""
         trials = pd.DataFrame({"time": times, "keyless": keyless, "position": rows})
         groups = trials.groupby(codes)
-        counts, firsts = groups.size(), groups["position"].first()
-        without_key, fastest = groups["keyless"].all(), groups["time"].min()
+        counts = groups.size()
+        firsts = groups["position"].first()
+        without_key = groups["keyless"].all()
+        fastest = groups["time"].min()
         # Among 100 other trials, one may be slower: a deadline is not kept to the millisecond.
         as_slow = len(times) - np.searchsorted(np.sort(times), fastest)
         slowest = as_slow - counts <= (len(times) - counts) // 100
@@ -72,7 +74,8 @@ def describe_extras(
     column: str, responses: list[Response], named: Collection[Key], joined: Joined
 ) -> str:
     """Which values are beyond the two of a choice, and the arguments that deal with them."""
-    options, keys = joined.options, {one.key for one in responses}
+    options = joined.options
+    keys = {one.key for one in responses}
     real = {*named, *_usual_pair(column, keys)}
 
     def doubts(x: Response) -> tuple[bool, ...]:

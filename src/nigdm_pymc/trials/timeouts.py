@@ -52,7 +52,8 @@ def hidden_timeouts(
 ) -> Mask:
     """The trials with no key whose time is at the limit. Others with no key get only a notice."""
     for name, empty in _key_columns(trials, joined):
-        fastest, count = seconds[empty].min(), counted(empty.sum(), "trial")
+        fastest = seconds[empty].min()
+        count = counted(empty.sum(), "trial")
         keys = as_text(trials[name][empty])
         shown = keys.dropna().iloc[0] if keys.notna().any() else "empty"
         at_limit = fastest >= _AT_THE_LIMIT * seconds[~empty].max()
@@ -74,7 +75,8 @@ def hidden_timeouts(
 
 def report_odd_times(times: Times, seconds: Times, signs: np.ndarray, joined: Joined) -> None:
     """Say so if some times may be a code or a deadline. `times` are as the source has them."""
-    name, options = joined.rt, joined.options
+    name = joined.rt
+    options = joined.options
     if np.median(seconds) < SECONDS_BELOW:
         _report_long_codes(name, times, seconds, options)
     values, counts = np.unique(times, return_counts=True)
@@ -122,11 +124,13 @@ def _report_long_codes(name: str, times: Times, seconds: Times, options: Options
 
 def _at_least(name: str, times: Times, seconds: Times) -> str:
     """The condition for these slowest times. Where units are mixed, 2 s is less than 640 ms."""
-    small, large = times[times == seconds], times[times != seconds]
+    small = times[times == seconds]
+    large = times[times != seconds]
     column = in_query(name)
     if not len(small):
         return f"{column} >= {as_literal(large.min())}"
-    low, high = as_literal(small.min()), as_literal(small.max())
+    low = as_literal(small.min())
+    high = as_literal(small.max())
     span = f"{column} == {low}" if low == high else f"{low} <= {column} <= {high}"
     return f"{span} or {column} >= {as_literal(large.min())}" if len(large) else span
 
@@ -139,7 +143,8 @@ def _spikes(times: Times, signs: np.ndarray) -> list[float]:
         if counts[k] < _EARLIER_SPIKE:
             break
         near = np.abs(values / values[k] - 1) < _AROUND
-        near[max(k - 1, 0) : k + 2], near[k] = True, False
+        near[max(k - 1, 0) : k + 2] = True
+        near[k] = False
         one_response = np.ptp(signs[times == values[k]]) == 0
         if one_response and counts[k] >= _SPIKE * counts[near].max(initial=1):
             found.append(float(values[k]))

@@ -99,7 +99,8 @@ def require_positive_or_signed(
     column: pd.Series, times: Times, answers: Answers, joined: Joined
 ) -> None:
     """Accept negative times only if their sign says the same as the response."""
-    negative, timed = times < 0, times != 0
+    negative = times < 0
+    timed = times != 0
     if not negative.any():
         return
     follows = _is_one_response(negative[timed], answers[timed])
@@ -125,7 +126,8 @@ def negative_codes(times: Times) -> Times:
 
 def _remedies(times: Times, follows: bool, joined: Joined) -> list[str]:
     """What negative times may be. Only those too short to be signed are offered for dropping."""
-    name, options = joined.rt, joined.options
+    name = joined.rt
+    options = joined.options
     codes = negative_codes(times)
     rest = times[(times < 0) & ~np.isin(times, codes)]
     positive = times[times > 0]

@@ -26,9 +26,11 @@ def in_milliseconds(
     `times` are those of `rows`: positive, or NaN where they say nothing about the unit. A source
     whose subjects differ in unit is judged by subject.
     """
-    frame, name = joined.frame, joined.rt
+    frame = joined.frame
+    name = joined.rt
     subjects = frame.loc[rows, [column for column in frame if names_subjects(column)]]
-    found, converted = np.zeros(len(times), dtype=bool), []
+    found = np.zeros(len(times), dtype=bool)
+    converted = []
     for source, part in joined.parts(rows).items():
         if unit == "s" or not len(own := times[part][~np.isnan(times[part])]):
             continue
@@ -80,7 +82,8 @@ def _by_subject(
         codes, labels = pd.factorize(subjects[column].astype("str"), use_na_sentinel=False)
         groups = pd.Series(times).groupby(codes)
         medians = groups.median().dropna()
-        fast, slow = medians.index[medians < SECONDS_BELOW], medians[medians > MILLISECONDS_ABOVE]
+        fast = medians.index[medians < SECONDS_BELOW]
+        slow = medians[medians > MILLISECONDS_ABOVE]
         found = np.isin(codes, slow.index)
         if (
             len(fast) + len(slow) < len(medians)
@@ -105,7 +108,8 @@ def _by_subject(
 
 def _two_units(small: Times, large: Times) -> bool:
     """Whether both are several times, and would be alike if the large ones were milliseconds."""
-    small, large = small[~np.isnan(small)], large[~np.isnan(large)]
+    small = small[~np.isnan(small)]
+    large = large[~np.isnan(large)]
     if min(len(small), len(large)) < _ENOUGH_FOR_A_UNIT:
         return False
     ratio = np.median(large) / 1000 / np.median(small)
@@ -121,7 +125,8 @@ def report_two_units(seconds: Times, converted: Mask, name: str) -> None:
         "itself, and so is each participant who has one unit and a code of their own in a column "
         "'subject'."
     )
-    short, long = seconds < usual / 100, (seconds > usual * 100) & (usual > 0)
+    short = seconds < usual / 100
+    long = (seconds > usual * 100) & (usual > 0)
     if _lasts(short):
         text = (
             f"The times in '{name}' of {counted(short.sum(), 'trial')} are too short to be "

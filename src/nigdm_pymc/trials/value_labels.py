@@ -34,9 +34,11 @@ def with_value_labels(
         for name in table.value_labels.keys() & set(table.frame):
             known[name] = _own(table, name) | known.get(name, {})
     synonyms: dict[str, Mapping[Key, Key]] = {}
-    replaced, kept = [], []
+    replaced = []
+    kept = []
     for name in sorted(known.keys() - matching(options.rt, known)):
-        labels, shares = known[name], _shares_of_codes(tables, name)
+        labels = known[name]
+        shares = _shares_of_codes(tables, name)
         agree = all(_own(table, name).items() <= labels.items() for table in tables)
         if not agree:
             notify(
@@ -138,7 +140,8 @@ def _correct_and_errors(labels: Names) -> tuple[list[Key], list[Key]]:
     errors: list[Key] = []
     for code, text in labels.items():
         words = text.lower().replace("_", " ")
-        right, wrong = _CORRECT.search(words), _ERROR.search(words)
+        right = _CORRECT.search(words)
+        wrong = _ERROR.search(words)
         if right and not wrong:
             (errors if right[1] else correct).append(code)
         elif wrong and not right:

@@ -14,7 +14,8 @@ from ...support.levels import label, labels_of, levels_of
 KINDS = {1: "congruent", 0: "neutral", -1: "incongruent"}
 _AS_NUMBERS = {"1": 1, "0": 0, "-1": -1}
 # How levels that are not congruent usually begin
-_INCONGRUENT, _NEUTRAL = ("inc", "ink", "mismatch", "non"), ("neut",)
+_INCONGRUENT = ("inc", "ink", "mismatch", "non")
+_NEUTRAL = ("neut",)
 
 
 def _find_level(column: str, level: Any, levels: list[str]) -> str:
@@ -135,8 +136,9 @@ def _note_names(column: str, congruent: str, others: list[str], count: int) -> N
             f"{column} = '{congruent}' is taken to be congruent, although its name suggests "
             "otherwise. congruency= must name the congruent level."
         )
-    for level in (level for level in others if folded(level).startswith(_NEUTRAL)):
-        notify(
-            f"{column} = '{level}' is taken to be incongruent. If it is neutral, give "
-            f"neutral='{level}' (--neutral)."
-        )
+    for level in others:
+        if folded(level).startswith(_NEUTRAL):
+            notify(
+                f"{column} = '{level}' is taken to be incongruent. If it is neutral, give "
+                f"neutral='{level}' (--neutral)."
+            )

@@ -21,13 +21,15 @@ _new_found = scratch(
         *("ratio", "d_pulse", "d_pulse_time", "d_collapse", "d_z", "slope"),
     )
 )
-solution_at, _at_position = record_at(SOLUTION), polynomials((STENCIL,), LANES)
+solution_at = record_at(SOLUTION)
+_at_position = polynomials((STENCIL,), LANES)
 
 
 @step
 def _locate(s: Block, b: Block, f: Block, count: int) -> None:
     """Find each row among the nodes, and solve that far. Beyond the ends the ratio is constant."""
-    least, latest = s.first + STENCIL // 2 - 1.0, 0
+    least = s.first + STENCIL // 2 - 1.0
+    latest = 0
     for i in range(count):
         f.inverse_gap[i] = 1.0 / gap_at(b.time[i], b.collapse[i])
         at = (log(b.time[i] * f.inverse_gap[i] / b.a[i] ** 2) - LOG_FIRST_TIME) * (1 / STEP)
@@ -49,7 +51,10 @@ def _apply_ratio(b: Block, f: Block, count: int, sign: float) -> None:
         b.log_f[i] += log(floored)
         f.ratio[i] = 1.0 / root  # the slope of that logarithm
     for i in range(count):
-        a, inverse_a, time, share = b.a[i], 1.0 / b.a[i], b.time[i], f.ratio[i]
+        a = b.a[i]
+        inverse_a = 1.0 / b.a[i]
+        time = b.time[i]
+        share = f.ratio[i]
         by_log_clock = share * f.slope[i] * f.moves[i]
         b.d_pulse[i] = d_pulse = sign * share * f.d_pulse[i] * inverse_a
         b.d_pulse_time[i] = d_peak = share * f.d_pulse_time[i] * inverse_a**2
@@ -65,10 +70,17 @@ def _apply_ratio(b: Block, f: Block, count: int, sign: float) -> None:
 def _apply_drift(b: Block, count: int) -> None:
     """With y = a·w + v·T and u = m/T, the pulse lowers log f by u·(y + m/2)/q."""
     for i in range(count):
-        time, v, sv, peak = b.time[i], b.v[i], b.sv[i], b.pulse_time[i]
-        unit, inverse_q, rate = mean_speed(time, peak), 1.0 / (1.0 + sv * sv * time), 1.0 / peak
-        u, y = b.pulse[i] * unit, b.a[i] * b.w[i] + v * time
-        d_y, d_u = -u * inverse_q, -(y + u * time) * inverse_q
+        time = b.time[i]
+        v = b.v[i]
+        sv = b.sv[i]
+        peak = b.pulse_time[i]
+        unit = mean_speed(time, peak)
+        inverse_q = 1.0 / (1.0 + sv * sv * time)
+        rate = 1.0 / peak
+        u = b.pulse[i] * unit
+        y = b.a[i] * b.w[i] + v * time
+        d_y = -u * inverse_q
+        d_u = -(y + u * time) * inverse_q
         change = d_y * (y + 0.5 * u * time)
         b.log_f[i] += change
         b.d_time[i] += d_y * (v + 0.5 * u) - change * sv * sv * inverse_q - d_u * u * rate
@@ -82,7 +94,8 @@ def _apply_drift(b: Block, count: int) -> None:
 
 def _factor(b: Block, count: int, place: int) -> None:
     """`place` is the address of the rows' solution, plus their side of it."""
-    side, f = place & 1, _new_found()
+    side = place & 1
+    f = _new_found()
     s = solution_at(place - side)
     _locate(s, b, f, padded(count))
     for i in range(padded(count)):

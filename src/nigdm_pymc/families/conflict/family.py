@@ -21,19 +21,24 @@ from .process import CONFLICT
 from .trial import SOLVED_FOR
 
 # A solution costs as much as some hundred trials. A large study may have one for every ten.
-MOST_SOLUTIONS, TRIALS_FOR_A_SOLUTION = 500, 10
+MOST_SOLUTIONS = 500
+TRIALS_FOR_A_SOLUTION = 10
 _LATEST_PEAK = 5.0  # seconds
 _CHANCE = 0.6  # a share of responses that is too low to pass for an accuracy
 # Shares of the start's distance from a boundary. docs/density.md has the errors past the first.
-_STRONG, _REVERSED = 0.8, -0.05
+_STRONG = 0.8
+_REVERSED = -0.05
 
 
 @dataclass(frozen=True)
 class ConflictFamily(BetweenBoundaries):
     congruency: Congruency
 
-    kind, process, varies_by_subject = "ConflictModel", CONFLICT, ("v", "a", "t", "pulse")
-    parameters, opening = parameters_named(*WITH_PULSE), "conflict"
+    kind = "ConflictModel"
+    process = CONFLICT
+    varies_by_subject = ("v", "a", "t", "pulse")
+    parameters = parameters_named(*WITH_PULSE)
+    opening = "conflict"
 
     def title(self, fixed: Numbers) -> str:
         return f"the diffusion model for conflict tasks{with_collapse(fixed)}"
@@ -93,7 +98,8 @@ class ConflictFamily(BetweenBoundaries):
         return ConflictLikelihood(point, self._signs(trials, task), likelihood_of)
 
     def simulator(self, trials: pd.DataFrame, task: Task, is_new: bool) -> Simulator:
-        signs, draw = self._signs(trials, task), super().simulator(trials, task, is_new)
+        signs = self._signs(trials, task)
+        draw = super().simulator(trials, task, is_new)
         return lambda values, rng: draw({**values, "pulse": values["pulse"] * signs}, rng)
 
     def observe(self, trials: pd.DataFrame, task: Task, values: Mapping[str, Tensor]) -> None:
@@ -101,7 +107,8 @@ class ConflictFamily(BetweenBoundaries):
         super().observe(trials, task, {**values, "pulse": pulse})
 
     def notes(self, fixed: Numbers, typical: Numbers) -> list[str]:
-        p, notes = {**fixed, **typical}, []
+        p = {**fixed, **typical}
+        notes = []
         share = p["pulse"] / (p["a"] * min(p["z"], 1 - p["z"]))
         if share < _REVERSED:
             notes.append(
@@ -119,7 +126,8 @@ class ConflictFamily(BetweenBoundaries):
         return notes
 
     def _levels(self, trials: pd.DataFrame) -> str:
-        found, levels = set(self.congruency.signs(trials)), self.congruency.levels.items()
+        found = set(self.congruency.signs(trials))
+        levels = self.congruency.levels.items()
         kinds = (f"'{level}' {KINDS[sign]}" for level, sign in levels if sign in found)
         return listing(kinds)
 

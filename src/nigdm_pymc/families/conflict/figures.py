@@ -16,7 +16,8 @@ from ...support.arrays import interval
 from ...support.errors import InputError, listing
 
 _SHAPE = ("pulse", "pulse_time")
-_POINTS, _REACH = 120, 5.0  # times the time of the peak
+_POINTS = 120
+_REACH = 5.0  # times the time of the peak
 
 
 def plot_pulse(fit: Fit, by: Columns = None, *, prob: float = 0.95) -> Figure:

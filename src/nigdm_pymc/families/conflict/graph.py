@@ -25,7 +25,8 @@ def _images(y: Tensor, time: np.ndarray, scale: Tensor) -> Tensor:
     """exp(scale)·S at any y. S·exp(−y²/(2·time)) is odd, and has a period of 2."""
     reduced = y - 2 * disconnected_grad(pt.floor(y / 2 + 0.5))
     reduced, scale = with_node_axis(reduced, scale + y**2 / (2 * time))
-    time, k = time[..., None], np.arange(1.0, 6.0)
+    time = time[..., None]
+    k = np.arange(1.0, 6.0)
     copies = reduced + 2 * (k - 3)
     sines = math.pi * np.sqrt(2 * math.pi * time**3) * k * pt.sin(math.pi * k * reduced)
     falls = pt.switch(time < 0.5, copies**2 / (2 * time), (k * math.pi) ** 2 * time / 2)
@@ -34,7 +35,8 @@ def _images(y: Tensor, time: np.ndarray, scale: Tensor) -> Tensor:
 
 def _kernel(distance: Tensor, speed: Tensor, elapsed: np.ndarray, scale: Tensor) -> Tensor:
     """exp(scale)·S, for boundaries that move at a constant speed. The nodes are the axis −2."""
-    y, first = distance - speed * elapsed, rules.FIRST_LATE_NODE
+    y = distance - speed * elapsed
+    first = rules.FIRST_LATE_NODE
     early = (y * pt.exp(scale))[..., :first, :]
     late = _images(y[..., first:, :], elapsed[first:], scale[..., first:, :])
     return pt.concatenate([early, late], axis=-2)
@@ -48,9 +50,12 @@ def _ratios(pulse: Tensor, peak: Tensor, collapse: Tensor, w: Tensor) -> Tensor:
     u = pulse * pt.exp(1 - x) / peak
     sides = []
     for sign, start in ((1.0, w), (-1.0, 1 - w)):
-        mean, speed = sign * u * TIMES, pt.shape_padright(sign * u * (1 - x * gap))
-        distance, rise = start + mean, mean[..., :, None] - mean[..., None, :]
-        elapsed, weights = TIMES[:, None] * rules.ELAPSED[_LAGS], rules.WEIGHTS[_LAGS]
+        mean = sign * u * TIMES
+        speed = pt.shape_padright(sign * u * (1 - x * gap))
+        distance = start + mean
+        rise = mean[..., :, None] - mean[..., None, :]
+        elapsed = TIMES[:, None] * rules.ELAPSED[_LAGS]
+        weights = rules.WEIGHTS[_LAGS]
         own, other = (
             weights * _kernel(d, speed, elapsed, -(d**2) / (2 * elapsed)) for d in (rise, 1 + rise)
         )
@@ -62,7 +67,8 @@ def _ratios(pulse: Tensor, peak: Tensor, collapse: Tensor, w: Tensor) -> Tensor:
         growth = TIMES * pt.exp(at_most(C, rules.LARGEST_EXPONENT))
         scaled = (x / np.sqrt(2 * math.pi * TIMES[:, None]) for x in (own, other))
         sides.append((own, other, free, kept, front, growth, *scaled))
-    (own, other, free, kept, _, growth, _, _), (near, far) = sides[0], sides
+    (own, other, free, kept, _, growth, _, _) = sides[0]
+    (near, far) = sides
 
     # The unknowns are the two boundaries' densities at the first node, then at the second, …
     diagonals = [pt.shape_padright(side[3]) * np.eye(NODES) for side in sides]
@@ -83,7 +89,8 @@ def _interpolated(ratios: Tensor, clock: Tensor) -> Tensor:
     at = (pt.log(clock) - rules.LOG_FIRST_TIME) / rules.STEP
     at = at_most(at_least(at, half - 1.0), NODES - half - 1e-9)
     node = disconnected_grad(pt.floor(at))
-    ratios, total = pt.shape_padaxis(ratios, -2), 0.0
+    ratios = pt.shape_padaxis(ratios, -2)
+    total = 0.0
     for k, powers in enumerate(rules.TO_POWERS.T):
         chosen = pt.eq(pt.shape_padright(node + k - (half - 1)), np.arange(NODES))
         weight = sum(c * (at - node) ** n if n else c for n, c in enumerate(powers))
@@ -93,7 +100,8 @@ def _interpolated(ratios: Tensor, clock: Tensor) -> Tensor:
 
 def conflict(p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
     def pulse_of(process: Passage) -> Pulse:
-        height, a = -p["response"] * p["pulse"], process.a
+        height = -p["response"] * p["pulse"]
+        a = process.a
         ratios = _ratios(height / a, p["pulse_time"] / a**2, process.collapse * a**2, process.w)
         pulse, peak, v, a, w, sv, collapse = with_node_axis(
             height, p["pulse_time"], *process[:4], process.collapse

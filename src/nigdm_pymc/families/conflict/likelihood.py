@@ -27,9 +27,12 @@ _unpack = unpacker(Pulses)
 def _log_likelihood(
     size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
 ) -> int:
-    pulses, point, gradient = _unpack(data), view(point_at, size), view(gradient_at, size)
+    pulses = _unpack(data)
+    point = view(point_at, size)
+    gradient = view(gradient_at, size)
     count = len(pulses.places)
-    values, partials = np.empty(count + len(point)), np.empty(count + len(point))
+    values = np.empty(count + len(point))
+    partials = np.empty(count + len(point))
     for k in range(count):
         values[k] = pulses.signs[k] * point[pulses.places[k]]
     for k in range(len(point)):

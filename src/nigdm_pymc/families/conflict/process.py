@@ -20,8 +20,12 @@ _LACKING = {"sn": "precision", "sz": "start"}
 
 @dataclass(frozen=True)
 class ConflictProcess(BoundedProcess):
-    name, own, limits = "Conflict", trial.INPUTS, (trial.SHARPEST,)
-    widths, signed, kernel = (ST,), "v", trial.KERNEL
+    name = "Conflict"
+    own = trial.INPUTS
+    limits = (trial.SHARPEST,)
+    widths = (ST,)
+    signed = "v"
+    kernel = trial.KERNEL
     graph_is_large = True
     draws = with_guesses(walk.draw_conflict, BOUNDARIES.codes)
 

@@ -10,7 +10,9 @@ import numpy as np
 
 # The nodes are evenly spaced in log time. They never move, so the solution is smooth in every
 # parameter, and a slow trial only adds nodes at the end.
-NODES, STEP, LAST_TIME = 112, 0.15, 60.0
+NODES = 112
+STEP = 0.15
+LAST_TIME = 60.0
 TIMES = LAST_TIME * np.exp(STEP * (np.arange(NODES) - (NODES - 1.0)))
 LOG_FIRST_TIME = math.log(TIMES[0])
 
@@ -28,7 +30,8 @@ OWN_WEIGHT = float(_CORRECTIONS[0]) * STEP**1.5 / (2 * math.sqrt(2 * math.pi))
 
 def _by_lag() -> tuple[np.ndarray, np.ndarray]:
     lags = NODES - np.arange(2 * NODES)
-    earlier, weights = np.exp(-STEP * np.maximum(lags, 1)), STEP * (lags > 0)
+    earlier = np.exp(-STEP * np.maximum(lags, 1))
+    weights = STEP * (lags > 0)
     weights[[NODES - 1, NODES - 2]] *= 1 + _CORRECTIONS[1:] / np.sqrt([1, 2])
     return 1 - earlier, weights * earlier / (1 - earlier) ** 1.5
 

@@ -30,11 +30,15 @@ from .rules import (
     WEIGHTS,
 )
 
-COLUMNS, _Z, _SLOPE = 5, 4, 5
-PANEL, _ROOM = STENCIL * LANES, NODES + LANES
+COLUMNS = 5
+_Z = 4
+_SLOPE = 5
+PANEL = STENCIL * LANES
+_ROOM = NODES + LANES
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 # The ratio is constant before this share of the pulse's time, and of the squared distance.
-_BEFORE_PULSE, _BEFORE_PASSAGE = 1 / 50, 1 / 80
+_BEFORE_PULSE = 1 / 50
+_BEFORE_PASSAGE = 1 / 80
 _NEGLIGIBLE = 30.0  # an exponent, past which an early density adds nothing to later ones
 
 SOLUTION = np.dtype(
@@ -76,26 +80,36 @@ def position(time: float) -> float:
 @step
 def begin(s: Block, pulse: float, pulse_time: float, collapse: float, z: float) -> None:
     """Make an empty solution."""
-    s.pulse, s.pulse_time, s.collapse, s.z = pulse, pulse_time, collapse, z
+    s.pulse = pulse
+    s.pulse_time = pulse_time
+    s.collapse = collapse
+    s.z = z
     early = smaller(_BEFORE_PULSE * pulse_time, _BEFORE_PASSAGE * smaller(z, 1.0 - z) ** 2)
     first = smaller(position(early) - STENCIL // 2, NODES - STENCIL)
     s.first = s.first_felt = s.solved = int(first) if first > 0.0 else 0
     for i in range(_ROOM):  # whole vectors are read, though with weights of 0
         for k in range(COLUMNS):
-            s.density[0, k, i], s.density[1, k, i], s.mean[k, i] = 0.0, 0.0, 0.0
+            s.density[0, k, i] = 0.0
+            s.density[1, k, i] = 0.0
+            s.mean[k, i] = 0.0
 
 
 @step
 def _trace_pulse(s: Block, first: int, last: int) -> None:
     """The pulse on the clock, which is u times the clock, and its first two derivatives."""
-    height, peak, collapse = s.pulse, s.pulse_time, s.collapse
+    height = s.pulse
+    peak = s.pulse_time
+    collapse = s.collapse
     for i in range(first, last):
         gap = 1.0 / (1.0 + collapse * TIMES[i])
         time = TIMES[i] * gap
-        x, unit, cube = time / peak, mean_speed(time, peak), gap**3 / peak
+        x = time / peak
+        unit = mean_speed(time, peak)
+        cube = gap**3 / peak
         u = height * unit
         for k, part in enumerate((u, unit, u * (x - 1.0) / peak, u * time * x, 0.0)):
-            s.mean[k, i], s.speed[k, i] = part * TIMES[i], part * (1.0 - x * gap)
+            s.mean[k, i] = part * TIMES[i]
+            s.speed[k, i] = part * (1.0 - x * gap)
             s.bend[k, i] = part * cube * (x - 2.0)
         s.speed[2, i] += u * x * gap / peak
         s.speed[3, i] += 2.0 * u * time * x * gap
@@ -112,10 +126,13 @@ def _sum_images(t: Block, count: int) -> None:
     shape = new_shape()
     for j in range(count):
         t.term[j] = t.offset[j] - 2.0 * np.floor(0.5 * t.offset[j] + 0.5)
-        shape.x[j], shape.w[j] = 0.5 * t.inverse[j], abs(t.term[j])
+        shape.x[j] = 0.5 * t.inverse[j]
+        shape.w[j] = abs(t.term[j])
     wiener_shape(shape, count)
     for j in range(count):
-        y, reduced, unit = t.offset[j], t.term[j], math.sqrt(shape.unit[j])
+        y = t.offset[j]
+        reduced = t.term[j]
+        unit = math.sqrt(shape.unit[j])
         t.scale[j] = shape.log_scale[j] + shape.x[j] * (y * y - reduced * reduced)
         t.images[j] = shape.total[j] * (unit if reduced > 0.0 else -unit)
         t.d_images[j] = shape.d_w[j] * unit + (y - reduced) * t.inverse[j] * t.images[j]
@@ -124,17 +141,20 @@ def _sum_images(t: Block, count: int) -> None:
 @step
 def _from_start(s: Block, starts: Block, t: Block, side: int, first: int, last: int) -> None:
     """S from the start: as it is, and as the tangents to the boundaries at each node see it."""
-    sign, count = 1.0 - 2.0 * side, last - first
+    sign = 1.0 - 2.0 * side
+    count = last - first
     w = 1.0 - s.z if side else s.z
     for j in range(padded(count)):
-        t.inverse[j], t.offset[j] = 1.0 / TIMES[min(first + j, last - 1)], w
+        t.inverse[j] = 1.0 / TIMES[min(first + j, last - 1)]
+        t.offset[j] = w
     _sum_images(t, padded(count))
     for j in range(count):
         i = first + j
         starts.plain[side, i] = exp(t.scale[j]) * t.images[j]
         starts.d_plain[side, i] = t.d_images[j] / t.images[j]
         t.offset[j] = w + sign * (s.mean[0, i] - TIMES[i] * s.speed[0, i])
-        starts.free[side, i], starts.d_free[side, i] = t.offset[j], 1.0
+        starts.free[side, i] = t.offset[j]
+        starts.d_free[side, i] = 1.0
     if last > FIRST_LATE_NODE:
         _sum_images(t, padded(count))
     for i in range(max(first, FIRST_LATE_NODE), last):
@@ -150,18 +170,23 @@ def _add_boundary(s: Block, t: Block, i: int, side: int, source: int, count: int
     Its partials in the pulse's rise and in its speed, times the density, are added to `by_mean`
     and `by_speed`.
     """
-    sign, across, first = 1.0 - 2.0 * side, 0.0 if side == source else 1.0, np.uintp(s.first_felt)
-    mean, speed = s.mean[0, i], s.speed[0, i]
+    sign = 1.0 - 2.0 * side
+    across = 0.0 if side == source else 1.0
+    first = np.uintp(s.first_felt)
+    mean = s.mean[0, i]
+    speed = s.speed[0, i]
     for j in range(np.uintp(count)):
         t.distance[j] = across + sign * (mean - s.mean[0, first + j])
         t.images[j] = t.offset[j] = t.distance[j] - sign * speed * t.elapsed[j]
-        t.scale[j], t.d_images[j] = 0.0, 1.0
+        t.scale[j] = 0.0
+        t.d_images[j] = 1.0
     if i >= FIRST_LATE_NODE:
         _sum_images(t, count)
     for j in range(count):
         t.scale[j] = exp(t.scale[j] - 0.5 * t.distance[j] ** 2 * t.inverse[j])
     for j in range(np.uintp(count)):
-        kernel, slope = t.scale[j] * t.images[j], t.scale[j] * t.d_images[j]
+        kernel = t.scale[j] * t.images[j]
+        slope = t.scale[j] * t.d_images[j]
         density = sign * s.density[source, 0, first + j]
         t.by_mean[j] += density * (slope - kernel * t.distance[j] * t.inverse[j])
         t.by_speed[j] -= density * slope * t.elapsed[j]
@@ -171,8 +196,10 @@ def _add_boundary(s: Block, t: Block, i: int, side: int, source: int, count: int
 @step
 def _absorbed(s: Block, t: Block, i: int, side: int, k: int, count: int) -> float:
     """Column k of the sum over the paths that had ended before node i."""
-    first, moves = np.uintp(s.first_felt), 1.0 if k else 0.0
-    mean, speed = s.mean[k, i], s.speed[k, i]
+    first = np.uintp(s.first_felt)
+    moves = 1.0 if k else 0.0
+    mean = s.mean[k, i]
+    speed = s.speed[k, i]
     for j in range(np.uintp(count)):
         at = first + j
         term = t.own[j] * s.density[side, k, at] + t.other[j] * s.density[1 - side, k, at]
@@ -184,20 +211,27 @@ def _absorbed(s: Block, t: Block, i: int, side: int, k: int, count: int) -> floa
 def _solve_node(s: Block, starts: Block, t: Block, i: int, side: int, count: int) -> float:
     """Fill in a side's density and ratio at node i, and give the density's exponent."""
     for j in range(count):
-        t.by_mean[j], t.by_speed[j] = 0.0, 0.0
+        t.by_mean[j] = 0.0
+        t.by_speed[j] = 0.0
     _add_boundary(s, t, i, side, side, count)
     for j in range(count):
         t.own[j] = t.other[j]
     _add_boundary(s, t, i, side, 1 - side, count)
-    sign, time = 1.0 - 2.0 * side, TIMES[i]
-    distance, root = (1.0 - s.z if side else s.z) + sign * s.mean[0, i], math.sqrt(time)
+    sign = 1.0 - 2.0 * side
+    time = TIMES[i]
+    distance = (1.0 - s.z if side else s.z) + sign * s.mean[0, i]
+    root = math.sqrt(time)
     exponent = 0.5 * distance * distance / time
     growth = time * exp(smaller(exponent, LARGEST_EXPONENT))
-    front, own = exp(-exponent) / (_ROOT_TWO_PI * time * root), sign * OWN_WEIGHT * time * root
-    kept, plain = 1.0 / (1.0 - own * s.bend[0, i]), 1.0 / starts.plain[side, i]
+    front = exp(-exponent) / (_ROOT_TWO_PI * time * root)
+    own = sign * OWN_WEIGHT * time * root
+    kept = 1.0 / (1.0 - own * s.bend[0, i])
+    plain = 1.0 / starts.plain[side, i]
     absorbed = growth * _absorbed(s, t, i, side, 0, count)
-    images, place = (starts.free[side, i] - absorbed) * kept, (side * NODES + i) * LANES
-    s.density[side, 0, i], s.ratio[place] = front * images, plain * images
+    images = (starts.free[side, i] - absorbed) * kept
+    place = (side * NODES + i) * LANES
+    s.density[side, 0, i] = front * images
+    s.ratio[place] = plain * images
     for k in range(1, COLUMNS):
         d_w = sign if k == _Z else 0.0
         d_distance = d_w + sign * s.mean[k, i]
@@ -224,19 +258,21 @@ def _add_panel(s: Block, node: int) -> None:
 @step
 def extend(s: Block, last: int) -> None:
     """Solve as far as the node before `last`."""
-    starts, t, first = _new_starts(), _new_terms(), s.solved
+    starts = _new_starts()
+    t = _new_terms()
+    first = s.solved
     _trace_pulse(s, first, last)
     for side in range(2):
         _from_start(s, starts, t, side, first, last)
     for i in range(first, last):
-        count, lag = padded(i - s.first_felt), np.uintp(NODES - i + s.first_felt)
+        count = padded(i - s.first_felt)
+        lag = np.uintp(NODES - i + s.first_felt)
         for j in range(np.uintp(count)):
-            t.elapsed[j], t.weight[j] = TIMES[i] * ELAPSED[lag + j], WEIGHTS[lag + j]
+            t.elapsed[j] = TIMES[i] * ELAPSED[lag + j]
+            t.weight[j] = WEIGHTS[lag + j]
             t.inverse[j] = 1.0 / t.elapsed[j]
-        lower, upper = (
-            _solve_node(s, starts, t, i, 0, count),
-            _solve_node(s, starts, t, i, 1, count),
-        )
+        lower = _solve_node(s, starts, t, i, 0, count)
+        upper = _solve_node(s, starts, t, i, 1, count)
         s.first_felt += (s.first_felt == i) & (smaller(lower, upper) > _NEGLIGIBLE)
         for side in range(2 if i >= s.first + STENCIL - 1 else 0):
             _add_panel(s, side * NODES + i - STENCIL // 2)

@@ -29,7 +29,8 @@ SHARPEST = Limit(
 _pulse_fits = inline(SHARPEST.holds)
 _AFTER_TABLES = -(-TABLES.itemsize // 64) * 64
 assert _AFTER_TABLES + SOLUTION.itemsize <= 8 * MEMORY
-_new_solution, _factor_address = scratch(SOLUTION), FACTOR.address_finder()
+_new_solution = scratch(SOLUTION)
+_factor_address = FACTOR.address_finder()
 _new_keys = scratch(
     block_type("pulse", "pulse_time", "collapse", "z", integers=("side", "left", "row"))
 )
@@ -39,12 +40,19 @@ _new_keys = scratch(
 def _set_keys(b: Block, rows: Block, keys: Block, count: int) -> None:
     """Each row's solution, in the solver's units. A negative pulse takes its mirror image's."""
     for i in range(count):
-        a, pulse, mirrored = b.a[i], b.pulse[i], b.pulse[i] < 0.0
-        keys.pulse[i], keys.z[i] = abs(pulse) / a, 1.0 - b.z[i] if mirrored else b.z[i]
-        keys.pulse_time[i], keys.collapse[i] = b.pulse_time[i] / (a * a), b.collapse[i] * a * a
-        keys.side[i], keys.left[i] = (b.response[i] > 0.0) != mirrored, b.decides[i] > 0.0
-        rows.pulse[i], rows.pulse_time[i] = -b.response[i] * pulse, b.pulse_time[i]
-        rows.sn[i], rows.sw[i] = 0.0, 0.0
+        a = b.a[i]
+        pulse = b.pulse[i]
+        mirrored = b.pulse[i] < 0.0
+        keys.pulse[i] = abs(pulse) / a
+        keys.z[i] = 1.0 - b.z[i] if mirrored else b.z[i]
+        keys.pulse_time[i] = b.pulse_time[i] / (a * a)
+        keys.collapse[i] = b.collapse[i] * a * a
+        keys.side[i] = (b.response[i] > 0.0) != mirrored
+        keys.left[i] = b.decides[i] > 0.0
+        rows.pulse[i] = -b.response[i] * pulse
+        rows.pulse_time[i] = b.pulse_time[i]
+        rows.sn[i] = 0.0
+        rows.sw[i] = 0.0
 
 
 @inline
@@ -58,10 +66,12 @@ def _run_side(
     s: Block, keys: Block, rows: Block, count: int, side: int, boundary: int, windows: bool
 ) -> None:
     """Give results to the rows that this solution serves, at one of its boundaries."""
-    some, found = new_rows(), 0
+    some = new_rows()
+    found = 0
     for i in range(count):
         member = (keys.left[i] > 0) & (keys.side[i] == boundary) & _is_for(s, keys, i)
-        keys.row[found], keys.left[i] = i, keys.left[i] - member
+        keys.row[found] = i
+        keys.left[i] = keys.left[i] - member
         found += member
     if not found:
         return
@@ -70,7 +80,8 @@ def _run_side(
     for k in range(len(rows.inputs)):
         for j in range(padded(found)):
             some.inputs[k, j] = rows.inputs[k, np.uintp(keys.row[j])]
-    some.memory[0], some.factor[0] = rows.memory[0], _factor_address()
+    some.memory[0] = rows.memory[0]
+    some.factor[0] = _factor_address()
     some.factor[1] = address_of(s) + boundary
     if windows:
         for j in range(padded(found)):
@@ -97,7 +108,9 @@ def _last_solution(memory: int, spare: Block) -> Block:
 
 
 def _conflict(b: Block, count: int, side: int) -> None:
-    rows, keys, whole = new_rows(), _new_keys(), padded(count)
+    rows = new_rows()
+    keys = _new_keys()
+    whole = padded(count)
     s = _last_solution(b.memory[0], _new_solution())
     for i in range(whole):
         timed = (b.pulse_time[i] > 0.0) & (b.pulse_time[i] < math.inf)
@@ -115,7 +128,8 @@ def _conflict(b: Block, count: int, side: int) -> None:
                 _run_side(s, keys, rows, count, side, boundary, windows)
     store_rows(b, rows, whole)
     for i in range(whole):
-        b.d_pulse[i], b.d_pulse_time[i] = -b.response[i] * rows.d_pulse[i], rows.d_pulse_time[i]
+        b.d_pulse[i] = -b.response[i] * rows.d_pulse[i]
+        b.d_pulse_time[i] = rows.d_pulse_time[i]
 
 
 KERNEL = Symbol(_conflict, trial_block(INPUTS), int, int)

@@ -26,7 +26,8 @@ def _touch(rng: Generator, before: float, after: float, dt: float) -> float:
     if rarity > _UNREACHED or (after > 0 and rng.standard_exponential() < rarity):
         return math.inf
     # The time before the touch, over that after it, is inverse Gaussian (Michael et al. 1976).
-    rate, y = abs(after) / before, rng.standard_normal() ** 2 * dt / (2 * before**2)
+    rate = abs(after) / before
+    y = rng.standard_normal() ** 2 * dt / (2 * before**2)
     odds = 1 / (rate + y + math.sqrt(2 * rate * y + y * y))
     if rng.random() * (1 + rate * odds) < rate * odds:
         odds = 1 / (rate * rate * odds)
@@ -36,10 +37,18 @@ def _touch(rng: Generator, before: float, after: float, dt: float) -> float:
 @step
 def draw_conflict(rng: Generator, p: Floats) -> tuple[float, float]:
     """rt and response. `p` begins with `Process.parameters`."""
-    t, a, z, collapse, peak, pulse = p[0], p[3], p[4], p[5], p[6], p[7]
+    t = p[0]
+    a = p[3]
+    z = p[4]
+    collapse = p[5]
+    peak = p[6]
+    pulse = p[7]
     drift = p[8] + p[9] * rng.standard_normal()
     delay = t + p[10] * (rng.random() - 0.5)
-    time, evidence, half, height = 0.0, a * (z - 0.5), a / 2, pulse * math.e
+    time = 0.0
+    evidence = a * (z - 0.5)
+    half = a / 2
+    height = pulse * math.e
     for _ in range(_MOST_STEPS):
         dt = (2 * _WIDEST * half) ** 2
         dt /= 1 + 2 * collapse * dt * a / half  # so the boundaries close by a quarter at most
@@ -55,5 +64,8 @@ def draw_conflict(rng: Generator, p: Floats) -> tuple[float, float]:
         lower = _touch(rng, half + evidence, next_half + moved, dt)
         if upper < math.inf or lower < math.inf:
             return delay + time + min(upper, lower), 1.0 if upper < lower else -1.0
-        time, evidence, half, height = time + dt, moved, next_half, next_height
+        time = time + dt
+        evidence = moved
+        half = next_half
+        height = next_height
     return math.nan, math.nan

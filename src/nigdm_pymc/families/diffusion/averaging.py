@@ -55,9 +55,11 @@ def sort_rows(plan: Block, count: int) -> None:
         nodes = np.uintp(plan.nodes[i])
         place = np.uintp(plan.next[nodes])
         plan.next[nodes] += 1
-        plan.row[place], plan.rule[place] = i, nodes
+        plan.row[place] = i
+        plan.rule[place] = nodes
     for i in range(count, padded(count)):
-        plan.row[i], plan.rule[i] = plan.row[0], 0
+        plan.row[i] = plan.row[0]
+        plan.rule[i] = 0
 
 
 @step
@@ -87,7 +89,8 @@ def load_node(plan: Block, j: int) -> int:
 @step
 def clear_sums(plan: Block, sums: Block, count: int) -> None:
     for i in range(padded(count)):
-        plan.total[i], sums.log_f[i] = 0.0, LOG_ZERO
+        plan.total[i] = 0.0
+        sums.log_f[i] = LOG_ZERO
     for k in range(len(sums.partials)):
         for i in range(padded(count)):
             sums.partials[k, i] = 0.0
@@ -97,14 +100,18 @@ def clear_sums(plan: Block, sums: Block, count: int) -> None:
 def add_node(plan: Block, sums: Block, term: Block, count: int) -> None:
     """Add weight·f, and that times each partial of log f, on the scale of the largest f so far."""
     for i in range(padded(count)):
-        log_f, largest, weight = term.log_f[i], sums.log_f[i], plan.weight[i]
+        log_f = term.log_f[i]
+        largest = sums.log_f[i]
+        weight = plan.weight[i]
         counts = (log_f > LOG_ZERO) & (weight > 0.0)
         gap = (log_f if counts else LOG_ZERO) - largest
         ratio = exp(-abs(gap))
         old = ratio if gap > 0.0 else 1.0
         new = weight * (1.0 if gap > 0.0 else ratio) if counts else 0.0
         sums.log_f[i] = log_f if gap > 0.0 else largest
-        plan.total[i], plan.old[i], plan.new[i] = old * plan.total[i] + new, old, new
+        plan.total[i] = old * plan.total[i] + new
+        plan.old[i] = old
+        plan.new[i] = new
     for k in range(len(sums.partials)):
         for i in range(padded(count)):
             added = plan.new[i] * term.partials[k, i] if plan.new[i] > 0.0 else 0.0

@@ -21,13 +21,16 @@ from .time_average import hastened, peak_time, useful_times
 
 # Panel j ends at √T = √peak·exp(y/√Q), with y = _FIRST_EDGE + j·_STEP + j·(j − 1)·_WIDENING.
 # A search on simulated cells found these the cheapest.
-_FIRST_EDGE, _STEP, _WIDENING = -0.6, 1.3, 0.05
+_FIRST_EDGE = -0.6
+_STEP = 1.3
+_WIDENING = 0.05
 _NEGLIGIBLE_NODES = 5  # the earliest, which hold too little of F to need a finer rule for the start
 _TO_INTEGRAL = np.ascontiguousarray(polynomial.polyint(to_powers(POINTS), lbnd=-1))
 _LAST_TERMS = np.linalg.inv(legendre.legvander(POINTS, NODES - 1))[-2:].copy()
 
 _new_values = scratch(np.dtype([("flat", np.float64, (BLOCK * CELL_COLUMNS,))], align=True))
-cumulative, _multiply = polynomials((NODES + 1,), CELL_COLUMNS), product(NODES, CELL_COLUMNS)
+cumulative = polynomials((NODES + 1,), CELL_COLUMNS)
+_multiply = product(NODES, CELL_COLUMNS)
 
 
 @inline
@@ -51,13 +54,28 @@ def find_table(m: Block, rows: Block, i: int) -> int:
 def new_table(m: Block, rows: Block, i: int) -> int:
     """An empty table for a row's cell, in place of the oldest."""
     k: int = m.cells % CELLS
-    v, a, w, sv, sn, sw = rows.v[i], rows.a[i], rows.w[i], rows.sv[i], rows.sn[i], rows.sw[i]
-    m.v[k], m.a[k], m.w[k], m.sv[k], m.sn[k], m.sw[k] = v, a, w, sv, sn, sw
-    m.collapse[k], m.pulse[k], m.pulse_time[k] = rows.collapse[i], rows.pulse[i], rows.pulse_time[i]
+    v = rows.v[i]
+    a = rows.a[i]
+    w = rows.w[i]
+    sv = rows.sv[i]
+    sn = rows.sn[i]
+    sw = rows.sw[i]
+    m.v[k] = v
+    m.a[k] = a
+    m.w[k] = w
+    m.sv[k] = sv
+    m.sn[k] = sn
+    m.sw[k] = sw
+    m.collapse[k] = rows.collapse[i]
+    m.pulse[k] = rows.pulse[i]
+    m.pulse_time[k] = rows.pulse_time[i]
     v, sv = drift_on_clock(v, sv, a * w, rows.collapse[i])
-    m.cells, m.panels[k], edges = m.cells + 1, 0, m.edges[k * (PANELS + 1) :]
+    m.cells = m.cells + 1
+    m.panels[k] = 0
+    edges = m.edges[k * (PANELS + 1) :]
     peak, Q = peak_time(a * w, v, a, sv)
-    root, scale = math.sqrt(peak), 1.0 / math.sqrt(Q)
+    root = math.sqrt(peak)
+    scale = 1.0 / math.sqrt(Q)
     ends = _new_values().flat
     for j in range(padded(PANELS)):  # as whole vectors
         ends[j] = root * exp(scale * (_FIRST_EDGE + j * (_STEP + _WIDENING * (j - 1))))
@@ -72,7 +90,8 @@ def new_table(m: Block, rows: Block, i: int) -> int:
 @step
 def _integrate(m: Block, k: int, heights: Block, values: Block, first: int) -> None:
     """Add the panel whose nodes begin at row `first` of the values."""
-    start, table = (k * PANELS + m.panels[k]) * CELL_PANEL, m.cumulative
+    start = (k * PANELS + m.panels[k]) * CELL_PANEL
+    table = m.cumulative
     _multiply(_TO_INTEGRAL, values, first * CELL_COLUMNS, table, start)
     for n in range(1, NODES + 1):  # the last column is the first one's slope
         place = np.uintp(start + n * CELL_COLUMNS)
@@ -93,25 +112,47 @@ def _integrate(m: Block, k: int, heights: Block, values: Block, first: int) -> N
 def extend(rows: Block, k: int, panels: int) -> None:
     """Make a table in the rows' memory that many panels long."""
     m = tables_at(rows.memory[0])
-    nodes, values, done = new_rows(), _new_values(), m.panels[k]
-    count, heights, base = NODES * (panels - done), nodes.floor, k * (PANELS + 1)
+    nodes = new_rows()
+    values = _new_values()
+    done = m.panels[k]
+    count = NODES * (panels - done)
+    heights = nodes.floor
+    base = k * (PANELS + 1)
     for panel in range(panels - done):
         edge = base + done + panel
-        times, slopes = nodes.time[panel * NODES :], heights[panel * NODES :]
-        least, half = m.edges[edge], 0.5 * (m.edges[edge + 1] - m.edges[edge])
+        times = nodes.time[panel * NODES :]
+        slopes = heights[panel * NODES :]
+        least = m.edges[edge]
+        half = 0.5 * (m.edges[edge + 1] - m.edges[edge])
         m.inverse_half[edge] = 1.0 / half
         for j in range(NODES):
             root = least + half * (1.0 + POINTS[j])
-            times[j], slopes[j] = root * root, 2.0 * half * root
+            times[j] = root * root
+            slopes[j] = 2.0 * half * root
     for i in range(count, padded(count)):
-        nodes.time[i], heights[i] = nodes.time[0], 0.0
+        nodes.time[i] = nodes.time[0]
+        heights[i] = 0.0
     pass_on(rows, nodes)
-    v, a, w, sv, sn, sw = m.v[k], m.a[k], m.w[k], m.sv[k], m.sn[k], m.sw[k]
-    collapse, pulse, pulse_time = m.collapse[k], m.pulse[k], m.pulse_time[k]
+    v = m.v[k]
+    a = m.a[k]
+    w = m.w[k]
+    sv = m.sv[k]
+    sn = m.sn[k]
+    sw = m.sw[k]
+    collapse = m.collapse[k]
+    pulse = m.pulse[k]
+    pulse_time = m.pulse_time[k]
     for i in range(padded(count)):
-        nodes.v[i], nodes.a[i], nodes.w[i], nodes.st[i] = v, a, w, 0.0
-        nodes.sv[i], nodes.sn[i], nodes.sw[i] = sv, sn, sw
-        nodes.collapse[i], nodes.pulse[i], nodes.pulse_time[i] = collapse, pulse, pulse_time
+        nodes.v[i] = v
+        nodes.a[i] = a
+        nodes.w[i] = w
+        nodes.st[i] = 0.0
+        nodes.sv[i] = sv
+        nodes.sn[i] = sn
+        nodes.sw[i] = sw
+        nodes.collapse[i] = collapse
+        nodes.pulse[i] = pulse
+        nodes.pulse_time[i] = pulse_time
     for i in range(padded(count) if collapse else 0):
         nodes.time[i], slope = from_clock(nodes.time[i], collapse)
         heights[i] *= slope
@@ -119,7 +160,8 @@ def extend(rows: Block, k: int, panels: int) -> None:
     for i in range(padded(count)):
         heights[i] *= exp(nodes.log_f[i])
     for i in range(padded(count) if rows.factor[0] else 0):
-        nodes.d_sn[i], nodes.d_sw[i] = nodes.d_pulse[i], nodes.d_pulse_time[i]
+        nodes.d_sn[i] = nodes.d_pulse[i]
+        nodes.d_sw[i] = nodes.d_pulse_time[i]
     for i in range(count):
         f = heights[i]
         first = (f, f * nodes.d_v[i], f * nodes.d_collapse[i], f * nodes.d_w[i])

@@ -49,9 +49,11 @@ def check_responses(
     rt: Floats, response: Floats, deadline: Floats, known: Responses = BOUNDARIES
 ) -> None:
     """Refuse a response that is neither one of those known, nor 0 at the deadline."""
-    allowed, remedy = "1 (upper), -1 (lower)", "the lower boundary, recode it as -1"
+    allowed = "1 (upper), -1 (lower)"
+    remedy = "the lower boundary, recode it as -1"
     if -1 not in known.codes:
-        allowed, remedy = listing(known.codes), "the first response, number them from 1"
+        allowed = listing(known.codes)
+        remedy = "the first response, number them from 1"
     if np.any(bad := ~np.isin(response, (*known.codes, 0))):
         raise InputError(
             f"A response must be {allowed} or 0 (none), not {response[bad].flat[0]:g}"

@@ -100,7 +100,9 @@ class Wiener(TrialsDistribution):
         given = {"v": v, "a": a, "t": t, "z": z, "s": s}
         check_keywords(keywords, given)
         check_numbers(given, keywords.get("shape"), Ranges())
-        v, a, noise = as_double(v), as_double(a), as_double(s)
+        v = as_double(v)
+        a = as_double(a)
+        noise = as_double(s)
         # Only v/s and a/s matter. A noise out of range makes a out of range too.
         valid = PARAMETERS["s"].allows(noise)
         noise = pt.switch(valid, noise, 1.0)

@@ -52,12 +52,16 @@ def first_passage(
     nu = drift * a / noise**2
     if not (math.isfinite(nu) and 0 <= z <= 1):  # the walk would never end
         return math.nan, math.nan
-    below, above, time = z, 1 - z, 0.0  # both distances are kept, so that one reaches exactly 0
+    # Both distances are kept, so that one reaches exactly 0
+    below = z
+    above = 1 - z
+    time = 0.0
     while below > 0 and above > 0:
         radius = below if below < above else above
         time += radius**2 * _exit_time(rng, abs(nu) * radius)
         move = radius if rng.random() * (1 + math.exp(-2 * nu * radius)) < 1 else -radius
-        below, above = below + move, above - move
+        below = below + move
+        above = above - move
     return time * (a / noise) ** 2, 1.0 if above == 0 else -1.0
 
 
@@ -77,9 +81,17 @@ def draw_uniform(rng: Generator, centre: float, width: float) -> float:
 @step
 def draw_nigdm(rng: Generator, p: Floats) -> tuple[float, float, float, float]:
     """rt, response, drift and noise. `p` begins with `Process.parameters`."""
-    t, a, z, v, sv, sn, sz, st = p[0], p[3], p[4], p[5], p[6], p[7], p[8], p[9]
+    t = p[0]
+    a = p[3]
+    z = p[4]
+    v = p[5]
+    sv = p[6]
+    sn = p[7]
+    sz = p[8]
+    st = p[9]
     drift, noise = draw_effects(rng, v, sv, sn)
-    start, collapse = draw_uniform(rng, z, sz), p[10]
+    start = draw_uniform(rng, z, sz)
+    collapse = p[10]
     on_clock = drift  # collapsing boundaries are fixed ones on the clock of clock.py
     if collapse > 0:
         on_clock += (
@@ -93,13 +105,21 @@ def draw_nigdm(rng: Generator, p: Floats) -> tuple[float, float, float, float]:
 @step
 def draw_two_option(rng: Generator, p: Floats) -> tuple[float, float, float, float]:
     """The same for two beliefs. `p` begins with `Process.parameters`."""
-    t, a, z, rate = p[0], p[3], p[4], p[13]
-    difference, variance = 0.0, 0.0
+    t = p[0]
+    a = p[3]
+    z = p[4]
+    rate = p[13]
+    difference = 0.0
+    variance = 0.0
     for first, sign in ((5, 1.0), (9, -1.0)):
-        mu, kappa, alpha, beta = p[first], p[first + 1], p[first + 2], p[first + 3]
+        mu = p[first]
+        kappa = p[first + 1]
+        alpha = p[first + 2]
+        beta = p[first + 3]
         own = beta / rng.standard_gamma(alpha)
         difference += sign * (mu + math.sqrt(own / kappa) * rng.standard_normal())
         variance += own
-    drift, noise = rate * difference, math.sqrt(rate * variance)
+    drift = rate * difference
+    noise = math.sqrt(rate * variance)
     time, response = first_passage(rng, drift, noise, a, z)
     return time + draw_uniform(rng, t, p[14]), response, drift, noise

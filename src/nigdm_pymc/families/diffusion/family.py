@@ -76,7 +76,9 @@ def _only_sn_varies_the_fastest(fixed: Numbers) -> bool:
 class NigdmFamily(BetweenBoundaries):
     trial_effects: str = "marginal"
 
-    kind, process, varies_by_subject = "Model", NIGDM, ("v", "a", "t")
+    kind = "Model"
+    process = NIGDM
+    varies_by_subject = ("v", "a", "t")
     parameters = parameters_named(*DIFFUSION)
 
     def title(self, fixed: Numbers) -> str:

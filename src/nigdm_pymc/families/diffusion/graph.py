@@ -89,7 +89,8 @@ def _tail(x: Tensor, w: Tensor, eta: Tensor) -> Tensor:
     There the power is c₀·(1 + η·ρ·(2X·h + h²))^(−p), whose binomial series has the
     coefficients ρʲ·(1 + η)···(1 + (j − 1)·η), apart from the factors in the table.
     """
-    table, j = _tail_table(), np.arange(float(rules.TAIL_ORDER))
+    table = _tail_table()
+    j = np.arange(float(rules.TAIL_ORDER))
     y = x * (_EDGE**2 - w**2)
     log_c0, log_rho, eta = with_node_axis(log_power(y, eta), pt.log(x / (1 + eta * y)), eta)
     rising = pt.cumsum(pt.log1p(eta * np.maximum(j - 1, 0)), axis=-1)
@@ -108,8 +109,10 @@ def _log_series(x: Tensor, w: Tensor, eta: Tensor) -> Tensor:
 def _log_quadrature(x: Tensor, w: Tensor, sn: Tensor) -> Tensor:
     """S = E[h(x·exp(y), w)] with p·exp(y) ~ Gamma(p, 1), by the trapezoid rule in u = y·√p."""
     root_eta = sn / pt.sqrt(1 + sn**2 / 2)
-    eta, decay = root_eta**2, math.pi**2 / (4 * x)
-    beta, kappa = decay * eta, 1.5 * decay * eta / (decay + 1)
+    eta = root_eta**2
+    decay = math.pi**2 / (4 * x)
+    beta = decay * eta
+    kappa = 1.5 * decay * eta / (decay + 1)
     slope = 2 * decay * (1 - 1.5 / (decay + 1)) / (1 + kappa + pt.sqrt((1 - kappa) ** 2 + 4 * beta))
     rise = eta * slope  # the integrand's mode is at exp(y) = 1 + rise
     centre = root_eta * slope * _log1p_over(rise)
@@ -151,7 +154,8 @@ def log_passage(
 
     `v` is the drift relative to that boundary, which collapse moves at a speed of collapse·a/2.
     """
-    C, x = exponent(time, a * w, v, sv), a**2 / (2 * to_clock(time, collapse))
+    C = exponent(time, a * w, v, sv)
+    x = a**2 / (2 * to_clock(time, collapse))
     front = pt.log(a) - 0.5 * (math.log(2 * math.pi) + 3 * pt.log(time) + pt.log1p(sv**2 * time))
     if is_zero(sn):
         return front - C + _log_wiener_shape(x, w)

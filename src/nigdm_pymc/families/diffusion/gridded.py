@@ -12,7 +12,8 @@ from .exact import draw_effects, draw_uniform
 from .parameters import BOUNDARIES
 
 SAMPLINGS = ("between", "conditioned", "independent")
-_BETWEEN, _CONDITIONED = 0, 1
+_BETWEEN = 0
+_CONDITIONED = 1
 _CODES = BOUNDARIES.codes
 
 
@@ -27,21 +28,31 @@ def _walk(
     _, _, _, a, z, v, sv, sn, sz, _, collapse, _ = p
     evidence = a * draw_uniform(rng, z, sz)
     # The NIG is held as μ, 1/κ, 1/α and β/α, so that sv = 0 and sn = 0 are ordinary values.
-    mean, inverse_kappa, inverse_alpha, variance = v, sv * sv, sn * sn, 1.0
-    drift, noise, root_dt = math.nan, math.nan, math.sqrt(dt)
+    mean = v
+    inverse_kappa = sv * sv
+    inverse_alpha = sn * sn
+    variance = 1.0
+    drift = math.nan
+    noise = math.nan
+    root_dt = math.sqrt(dt)
     if len(path):
-        path[0, 0], path[0, 1], path[0, 2] = evidence, drift, noise
+        path[0, 0] = evidence
+        path[0, 1] = drift
+        path[0, 2] = noise
     for n in range(1, steps + 1):
         if sampling != _BETWEEN or n == 1:
             scale = math.sqrt(variance)
             drift, noise = draw_effects(
                 rng, 0.0, math.sqrt(inverse_kappa), math.sqrt(inverse_alpha)
             )
-            drift, noise = mean + drift * scale, noise * scale
+            drift = mean + drift * scale
+            noise = noise * scale
         change = drift * dt + noise * root_dt * rng.standard_normal()
         evidence += change
         if len(path):
-            path[n, 0], path[n, 1], path[n, 2] = evidence, drift, noise
+            path[n, 0] = evidence
+            path[n, 1] = drift
+            path[n, 2] = noise
         lower = 0.5 * a * collapse * n * dt
         if evidence >= a - lower or evidence <= lower:
             return n, 1.0 if evidence >= 0.5 * a else -1.0, drift, noise
@@ -50,10 +61,8 @@ def _walk(
             surprise = (change - mean * dt) ** 2 / (2 * dt * growth)
             variance = (variance + inverse_alpha * surprise) / (1 + inverse_alpha / 2)
             mean = (mean + inverse_kappa * change) / growth
-            inverse_kappa, inverse_alpha = (
-                inverse_kappa / growth,
-                inverse_alpha / (1 + inverse_alpha / 2),
-            )
+            inverse_kappa = inverse_kappa / growth
+            inverse_alpha = inverse_alpha / (1 + inverse_alpha / 2)
     return steps, 0.0, drift, noise
 
 
@@ -70,13 +79,17 @@ def walk_trials(
     results = np.empty((len(parameters), 5))
     row = 0
     for i in range(len(parameters)):
-        t, st, deadline = parameters[i, 0], parameters[i, 9], parameters[i, 11]
+        t = parameters[i, 0]
+        st = parameters[i, 9]
+        deadline = parameters[i, 11]
         delay = draw_uniform(rng, t, st)
         in_time = max(0.0, (deadline - delay) / dt)  # no step past the deadline can matter
         most = int(in_time) + 1 if in_time < steps else steps
         taken, response, drift, noise = _walk(rng, parameters[i], sampling, dt, most, paths[row:])
         rt = math.inf if response == 0 and in_time < steps else taken * dt + delay
         results[i, 0], results[i, 1] = or_guess(rng, parameters[i], _CODES, rt, response)
-        results[i, 2], results[i, 3], results[i, 4] = drift, noise, taken
+        results[i, 2] = drift
+        results[i, 3] = noise
+        results[i, 4] = taken
         row += taken + 1
     return results

@@ -25,7 +25,9 @@ type Arrays = Mapping[str, Floats]
 type Passage = tuple[Floats, Floats, Floats]  # decision time, boundary and start
 
 _CANDIDATES = 48
-_GRID, _REACH = 40, 7.0  # nodes in log λ, and standard deviations each side of its mode
+# Nodes in log λ, and standard deviations each side of its mode
+_GRID = 40
+_REACH = 7.0
 
 
 class Effect(NamedTuple):
@@ -63,8 +65,10 @@ def draw_passage(p: Arrays, after: Mapping[int, Floats], rng: np.random.Generato
 
     A trial whose response is 0 ended at boundary r later than `after[r]`.
     """
-    rows, c = len(p["rt"]), {name: x[:, None] for name, x in p.items()}
-    z, share = c["z"] + c["sz"] * (_strata(rng, rows) - 0.5), _strata(rng, rows)
+    rows = len(p["rt"])
+    c = {name: x[:, None] for name, x in p.items()}
+    z = c["z"] + c["sz"] * (_strata(rng, rows) - 0.5)
+    share = _strata(rng, rows)
     shortest = np.maximum(c["rt"] - c["t"] - c["st"] / 2, 0)
     time = shortest + share * (c["rt"] - c["t"] + c["st"] / 2 - shortest)
 

@@ -27,7 +27,8 @@ class NormalInverseGammaRV(SymbolicRandomVariable):
     @classmethod
     def rv_op(cls, *belief: Tensor, size: Any = None, rng: Any = None) -> Tensor:
         mu, kappa, alpha, beta = belief
-        rng, size = normalize_rng_param(rng), normalize_size_param(size)
+        rng = normalize_rng_param(rng)
+        size = normalize_size_param(size)
         if rv_size_is_none(size):
             size = implicit_size_from_params(*belief, ndims_params=cls.ndims_params)
         drawn = {"size": size, "return_next_rng": True}
@@ -63,7 +64,8 @@ class NormalInverseGamma(pm.Continuous):
     def logp(value: Tensor, *belief: Tensor) -> Tensor:
         mu, kappa, alpha, beta = belief
         positive = value[..., 1] > 0
-        mean, variance = value[..., 0], pt.switch(positive, value[..., 1], 1.0)
+        mean = value[..., 0]
+        variance = pt.switch(positive, value[..., 1], 1.0)
         normal = 0.5 * (
             pt.log(kappa / (2 * np.pi * variance)) - kappa * (mean - mu) ** 2 / variance
         )
@@ -82,7 +84,8 @@ class _Standardised(Transform):
 
     def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         mu, kappa, alpha, beta = inputs[2:]
-        mean, variance = value[..., 0], value[..., 1]
+        mean = value[..., 0]
+        variance = value[..., 1]
         parts = [
             (mean - mu) * pt.sqrt(kappa / variance),
             pt.log(variance * alpha / beta) * pt.sqrt(alpha),

@@ -35,34 +35,48 @@ new_rows = scratch(ROWS)
 def pass_on(source: Block, target: Block) -> None:
     """Let other rows use the same tables and factor."""
     target.memory[0] = source.memory[0]
-    target.factor[0], target.factor[1] = source.factor[0], source.factor[1]
+    target.factor[0] = source.factor[0]
+    target.factor[1] = source.factor[1]
 
 
 @step
 def _geometry(b: Block, s: Block, count: int) -> None:
     """1/T, 1/q, 1/a and 1/gap from one division, then C, and x as it is at sn = 0."""
     for i in range(count):
-        time, a = b.time[i], b.a[i]
-        q, gap = 1.0 + b.sv[i] ** 2 * time, gap_at(time, b.collapse[i])
+        time = b.time[i]
+        a = b.a[i]
+        q = 1.0 + b.sv[i] ** 2 * time
+        gap = gap_at(time, b.collapse[i])
         shared = 1.0 / (time * q * a * gap)
-        s.inverse_gap[i], shared = shared * (time * q * a), shared * gap
-        inverse_time, inverse_a = shared * q * a, shared * time * q
-        s.inverse_time[i], s.inverse_a[i] = inverse_time, inverse_a
+        s.inverse_gap[i] = shared * (time * q * a)
+        shared = shared * gap
+        inverse_time = shared * q * a
+        inverse_a = shared * time * q
+        s.inverse_time[i] = inverse_time
+        s.inverse_a[i] = inverse_a
         s.inverse_q[i] = shared * time * a
         s.C[i] = 0.5 * (a * b.w[i] + b.v[i] * time) ** 2 * shared * a
-        s.x[i], s.w[i] = 0.5 * a * a * inverse_time * gap, b.w[i]
+        s.x[i] = 0.5 * a * a * inverse_time * gap
+        s.w[i] = b.w[i]
 
 
 @inline
 def _chain(b: Block, s: Block, i: int, d_x: float, d_w: float, d_C: float) -> None:
     """The partials of log f, from those through log x, through S's w, and through C."""
-    inverse_time, inverse_q, C = s.inverse_time[i], s.inverse_q[i], s.C[i]
-    time, v, a, w, sv = b.time[i], b.v[i], b.a[i], b.w[i], b.sv[i]
+    inverse_time = s.inverse_time[i]
+    inverse_q = s.inverse_q[i]
+    C = s.C[i]
+    time = b.time[i]
+    v = b.v[i]
+    a = b.a[i]
+    w = b.w[i]
+    sv = b.sv[i]
     d_miss = d_C * (a * w + v * time) * inverse_time * inverse_q  # in a·w + v·T
     d_q = -(0.5 + d_C * C) * inverse_q
     d_gap = d_x * s.inverse_gap[i]
     d_time = d_miss * v + d_q * sv * sv - (1.5 + d_x + d_C * C) * inverse_time
-    b.d_time[i], b.d_collapse[i] = d_time - d_gap * b.collapse[i], -d_gap * time
+    b.d_time[i] = d_time - d_gap * b.collapse[i]
+    b.d_collapse[i] = -d_gap * time
     b.d_v[i] = d_miss * time
     b.d_a[i] = d_miss * w + (1.0 + 2.0 * d_x) * s.inverse_a[i]
     b.d_w[i] = d_miss * a + d_w
@@ -76,24 +90,30 @@ def _fixed_noise(b: Block, s: Block, count: int) -> None:
     shape(s, count, b.memory[0])
     for i in range(padded(count)):
         _chain(b, s, i, s.d_x[i], s.d_w[i], -1.0)
-        s.penalty[i], b.d_sn[i] = s.C[i], 0.0
+        s.penalty[i] = s.C[i]
+        b.d_sn[i] = 0.0
 
 
 @inline
 def _of_noise(sn: float) -> tuple[float, float, float, float, float]:
     """e, α, α/p, L and dL/de."""
     e = larger(sn * sn, rules.SMALLEST_SN_SQUARED)
-    shared, u = 1.0 / (e * (1.0 + 0.5 * e)), 2.0 * e - 1.0
-    L, slope = polynomial(rules.GAMMA_RATIO, u), polynomial(rules.GAMMA_RATIO_SLOPE, u)
+    shared = 1.0 / (e * (1.0 + 0.5 * e))
+    u = 2.0 * e - 1.0
+    L = polynomial(rules.GAMMA_RATIO, u)
+    slope = polynomial(rules.GAMMA_RATIO_SLOPE, u)
     return e, shared * (1.0 + 0.5 * e), shared * e, L, slope
 
 
 @inline
 def _temper(s: Block, i: int, noise: tuple[float, float, float, float, float]) -> None:
     """x, and penalty = p·log1p(e·C) − L with its slope in e."""
-    (e, alpha, alpha_share, L, slope), C = noise, s.C[i]
+    (e, alpha, alpha_share, L, slope) = noise
+    C = s.C[i]
     logarithm, shrink, n = log1p_parts(e * C)
-    s.e[i], s.shrink[i], s.alpha_share[i] = e, shrink, alpha_share
+    s.e[i] = e
+    s.shrink[i] = shrink
+    s.alpha_share[i] = alpha_share
     s.x[i] *= (1.0 + 0.5 * e) * shrink
     s.penalty[i] = (alpha + 0.5) * logarithm - L
     s.penalty_e[i] = 0.5 * C * shrink - n * alpha * alpha - slope
@@ -110,7 +130,10 @@ def _varying_noise(b: Block, s: Block, count: int, alike: bool) -> None:
             _temper(s, i, _of_noise(b.sn[i]))
     shape(s, count, b.memory[0])
     for i in range(padded(count)):
-        e, shrink, d_x, alpha_share = s.e[i], s.shrink[i], s.d_x[i], s.alpha_share[i]
+        e = s.e[i]
+        shrink = s.shrink[i]
+        d_x = s.d_x[i]
+        alpha_share = s.alpha_share[i]
         _chain(b, s, i, d_x, s.d_w[i], -(1.0 + 0.5 * e + e * d_x) * shrink)
         through_x = d_x * (0.5 * alpha_share - s.C[i] * shrink)
         through_eta = s.d_eta[i] * alpha_share**2  # dη/de = (α/p)²
@@ -120,7 +143,8 @@ def _varying_noise(b: Block, s: Block, count: int, alike: bool) -> None:
 @linked(ROWS, int)
 def passage_density(b: Block, count: int) -> None:
     """Fill `log_f` and its partials, apart from `d_st` and `d_sw`. Every time must be positive."""
-    s, differing = new_shape(), 0
+    s = new_shape()
+    differing = 0
     for i in range(padded(count)):
         differing += b.sn[i] != b.sn[0]
     _geometry(b, s, padded(count))

@@ -23,8 +23,11 @@ class BoundedProcess(Process):
 
 @dataclass(frozen=True)
 class NigdmProcess(BoundedProcess):
-    name, own = "NIGDM", NIGDM_INPUTS
-    widths, signed, kernel = (ST, SZ), "v", trial.KERNEL
+    name = "NIGDM"
+    own = NIGDM_INPUTS
+    widths = (ST, SZ)
+    signed = "v"
+    kernel = trial.KERNEL
     draws = with_guesses(exact.draw_nigdm, BOUNDARIES.codes, width=4)
 
     def graph(self, p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
@@ -37,7 +40,9 @@ class NigdmProcess(BoundedProcess):
 class TwoOptionProcess(BoundedProcess):
     quick: bool = False  # the rule over the options' share of the variance has fewer nodes
 
-    name, own, limits = "TwoOptionNIGDM", TWO_OPTION_INPUTS, (ALPHAS,)
+    name = "TwoOptionNIGDM"
+    own = TWO_OPTION_INPUTS
+    limits = (ALPHAS,)
     widths = (ST,)
     draws = with_guesses(exact.draw_two_option, BOUNDARIES.codes, width=4)
 
@@ -54,4 +59,5 @@ class TwoOptionProcess(BoundedProcess):
         return replace(self, quick=True)
 
 
-NIGDM, TWO_OPTION = NigdmProcess(), TwoOptionProcess()
+NIGDM = NigdmProcess()
+TWO_OPTION = TwoOptionProcess()

@@ -17,7 +17,8 @@ SHORTEST_TIME = 1e-60
 LONGEST_TIME = 1e12
 # Collapsing boundaries count as having met when this share of their distance is left. Within a
 # range of times that begins before then, a smaller share is raised to the second number.
-MET, LEAST_GAP = 1e-6, 1e-12
+MET = 1e-6
+LEAST_GAP = 1e-12
 # sn² is raised to this where formulas divide by it. The change is far below rounding error.
 SMALLEST_SN_SQUARED = 1e-60
 
@@ -40,7 +41,9 @@ NEGLIGIBLE = 18.0
 TIME_STRETCH = 3.0  # time = centre·exp(TIME_STRETCH·sinh(x)/√Q), with Gauss–Legendre in x
 MOST_NODES = 64
 # The graph cannot choose for each trial, so it takes what nearly every trial can do with.
-GRAPH_WINDOW_NODES, GRAPH_TAIL_NODES, GRAPH_START_NODES = 32, 48, 16
+GRAPH_WINDOW_NODES = 32
+GRAPH_TAIL_NODES = 48
+GRAPH_START_NODES = 16
 # The kernel takes just over 1 + √demand nodes. The demand is a sum of measures of an integral's
 # difficulty, each times one of these. They are the weights that gave the fewest nodes for an
 # error of about 5e-6 on a wide random sample, raised by about a tenth. validation/density.py
@@ -50,12 +53,14 @@ NODES_FOR_START = (3.8, 21.0, 23.0, 2.6, 8.5)
 # A far tail with a small sv is a peak beside a long shelf, which those measures underrate.
 TAIL_DEMAND = 1.5
 # A pulse adds this demand for each squared unit of log time, once it is PULSE_FELT of a high.
-PULSE_DEMAND, PULSE_FELT = 25.0, 0.05
+PULSE_DEMAND = 25.0
+PULSE_FELT = 0.05
 # The limits of an integral allow for a pulse that leaves only this share of the start's distance.
 NEAREST_SHARE = 0.1
 # A pulse towards a boundary gives the density a second, narrow peak, if it is both this many times
 # the noise's SD at `pulse_time` and this share of the start's distance. A table would miss that.
-SHARP_PULSE, TALL_PULSE = 1.3, 0.3
+SHARP_PULSE = 1.3
+TALL_PULSE = 0.3
 # A slower drift counts as this where the limits of an integral divide by it.
 SLOWEST_DRIFT = 1e-12
 # A narrower range of t or z is widened to this share of its centre, which changes nothing
@@ -63,10 +68,13 @@ SLOWEST_DRIFT = 1e-12
 NARROWEST_RANGE = 1e-7
 # The rule for the start works in log(w + offset). The offset is this many times the shortest
 # length on which the integrand changes near w = 0, and lies between the two bounds.
-START_OFFSET, LEAST_START_OFFSET, MOST_START_OFFSET = 4.0, 1e-9, 1.0
+START_OFFSET = 4.0
+LEAST_START_OFFSET = 1e-9
+MOST_START_OFFSET = 1.0
 
 # Two options: nodes of the trapezoid rule over their share of the variance, and its stretch.
-SHARE_NODES, QUICK_SHARE_NODES = 25, 9
+SHARE_NODES = 25
+QUICK_SHARE_NODES = 9
 SHARE_STRETCH = 2.2
 
 

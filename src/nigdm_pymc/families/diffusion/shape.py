@@ -49,8 +49,10 @@ def wiener_shape(s: Block, count: int) -> None:
     The loops are short, so that the processor overlaps their rounds.
     """
     for i in range(count):
-        x, w = s.x[i], s.w[i]
-        s.decay[i], s.d_eta[i] = _QUARTER_PI_SQUARED / x, 0.0
+        x = s.x[i]
+        w = s.w[i]
+        s.decay[i] = _QUARTER_PI_SQUARED / x
+        s.d_eta[i] = 0.0
         s.below[i] = exp(-4.0 * x * (1.0 - w) if x > rules.WIENER_SWITCH else -s.decay[i])
     for i in range(count):
         s.above[i] = exp(-4.0 * s.x[i] * (1.0 + s.w[i]))
@@ -62,13 +64,18 @@ def wiener_shape(s: Block, count: int) -> None:
 
 @inline
 def _sum_wiener(s: Block, i: int) -> None:
-    x, w, decay, first = s.x[i], s.w[i], s.decay[i], s.below[i]
+    x = s.x[i]
+    w = s.w[i]
+    decay = s.decay[i]
+    first = s.below[i]
     early = x > rules.WIENER_SWITCH
 
     # Small times: Σ (w + 2k)·exp(−4x·k·(k + w)) over k = −3…2. Two exponentials give all six.
-    below_1, above_1 = first, s.above[i]
+    below_1 = first
+    above_1 = s.above[i]
     both = below_1 * above_1
-    below_2, above_2 = below_1 * below_1 * both, above_1 * above_1 * both
+    below_2 = below_1 * below_1 * both
+    above_2 = above_1 * above_1 * both
     below_3 = below_2 * below_1 * both * both
     images = _add_image((w, 0.0, 1.0), -1.0, below_1, x, w)
     images = _add_image(images, 1.0, above_1, x, w)
@@ -81,10 +88,12 @@ def _sum_wiener(s: Block, i: int) -> None:
     late_x = (x * w * w - 1.5) * sines + decay * sines_decay
     late_w = 2.0 * x * w * sines + sines_w
     total = total if early else sines
-    s.log_scale[i], s.total[i] = 0.0 if early else x * w * w - decay, total
+    s.log_scale[i] = 0.0 if early else x * w * w - decay
+    s.total[i] = total
     s.unit[i] = 1.0 if early else 16.0 / math.pi**3 * decay**3
     s.square[i] = total * total * s.unit[i]
-    s.d_x[i], s.d_w[i] = d_x if early else late_x, d_w if early else late_w
+    s.d_x[i] = d_x if early else late_x
+    s.d_w[i] = d_w if early else late_w
 
 
 @inline
@@ -105,7 +114,8 @@ def _add_sine(sums: _Triple, k: float, sine: float, cosine: float, weight: float
 @inline
 def _three_sines(sine: float, cosine: float, ratio: float) -> _Triple:
     """The sums of `_add_sine` for k = 1…3, with weights ratio^(k² − 1)."""
-    sin_2, cos_2 = 2.0 * sine * cosine, 2.0 * cosine * cosine - 1.0
+    sin_2 = 2.0 * sine * cosine
+    cos_2 = 2.0 * cosine * cosine - 1.0
     sums = _add_sine((sine, sine, math.pi * cosine), 2.0, sin_2, cos_2, ratio**3)
     return _add_sine(
         sums, 3.0, 2.0 * cosine * sin_2 - sine, 2.0 * cosine * cos_2 - cosine, ratio**8
@@ -115,9 +125,12 @@ def _three_sines(sine: float, cosine: float, ratio: float) -> _Triple:
 @inline
 def _five_sines(sine: float, cosine: float, ratio: float) -> _Triple:
     """The same for k = 1…5."""
-    sin_2, cos_2 = 2.0 * sine * cosine, 2.0 * cosine * cosine - 1.0
-    sin_4, cos_4 = 2.0 * sin_2 * cos_2, 2.0 * cos_2 * cos_2 - 1.0
-    sin_5, cos_5 = sin_4 * cosine + cos_4 * sine, cos_4 * cosine - sin_4 * sine
+    sin_2 = 2.0 * sine * cosine
+    cos_2 = 2.0 * cosine * cosine - 1.0
+    sin_4 = 2.0 * sin_2 * cos_2
+    cos_4 = 2.0 * cos_2 * cos_2 - 1.0
+    sin_5 = sin_4 * cosine + cos_4 * sine
+    cos_5 = cos_4 * cosine - sin_4 * sine
     sums = _add_sine(_three_sines(sine, cosine, ratio), 4.0, sin_4, cos_4, ratio**15)
     return _add_sine(sums, 5.0, sin_5, cos_5, ratio**24)
 
@@ -126,7 +139,11 @@ def _five_sines(sine: float, cosine: float, ratio: float) -> _Triple:
 def series(s: Block, count: int) -> None:
     """S = Σ (w + 2k)·(1 + η·x·4k·(k + w))^(−p), over all integers k."""
     for i in range(count):  # k = 0
-        s.log_scale[i], s.total[i], s.d_x[i], s.d_w[i], s.d_eta[i] = 0.0, s.w[i], 0.0, 1.0, 0.0
+        s.log_scale[i] = 0.0
+        s.total[i] = s.w[i]
+        s.d_x[i] = 0.0
+        s.d_w[i] = 1.0
+        s.d_eta[i] = 0.0
     for k in range(-rules.IMAGE_PAIRS, rules.IMAGE_PAIRS):
         if k == 0:
             continue
@@ -134,8 +151,11 @@ def series(s: Block, count: int) -> None:
             delta = s.eta[i] * 4.0 * k * s.x[i] * (k + s.w[i])
             s.logarithm[i], s.reciprocal[i], s.n[i] = log1p_parts(delta)
         for i in range(count):
-            w, p = s.w[i], s.p[i]
-            slope, reciprocal, n = 4.0 * k * s.x[i], s.reciprocal[i], s.n[i]
+            w = s.w[i]
+            p = s.p[i]
+            slope = 4.0 * k * s.x[i]
+            reciprocal = s.reciprocal[i]
+            n = s.n[i]
             weight = exp(-p * s.logarithm[i])
             term = (w + 2.0 * k) * weight
             fall = term * slope * reciprocal
@@ -156,13 +176,22 @@ def _add_tail(s: Block, count: int) -> None:
     for i in range(count):
         w = s.w[i]
         logarithm, reciprocal, n = log1p_parts(s.eta[i] * s.x[i] * (_TAIL_START**2 - w * w))
-        s.inverse_y0[i], s.n0[i], s.rho[i] = reciprocal, n, s.x[i] * reciprocal
-        s.c[i], s.c_rho[i], s.c_eta[i] = exp(-s.p[i] * logarithm), 0.0, 0.0
-        s.before[i], s.before_rho[i], s.before_eta[i] = 0.0, 0.0, 0.0
+        s.inverse_y0[i] = reciprocal
+        s.n0[i] = n
+        s.rho[i] = s.x[i] * reciprocal
+        s.c[i] = exp(-s.p[i] * logarithm)
+        s.c_rho[i] = 0.0
+        s.c_eta[i] = 0.0
+        s.before[i] = 0.0
+        s.before_rho[i] = 0.0
+        s.before_eta[i] = 0.0
         s.tail_w[i] = _TAIL_START * s.c[i]  # m = 1, whose weight is w − 1
-        s.tail[i], s.tail_rho[i], s.tail_eta[i] = (w - 1.0) * s.tail_w[i], 0.0, 0.0
+        s.tail[i] = (w - 1.0) * s.tail_w[i]
+        s.tail_rho[i] = 0.0
+        s.tail_eta[i] = 0.0
     for m in range(3, rules.TAIL_ORDER + 1, 2):
-        weights, slopes = rules.TAIL_WEIGHTS[m // 2], rules.TAIL_WEIGHT_SLOPES[m // 2]
+        weights = rules.TAIL_WEIGHTS[m // 2]
+        slopes = rules.TAIL_WEIGHT_SLOPES[m // 2]
         for i in range(count):
             last = (s.c[i], s.c_rho[i], s.c_eta[i])
             before = (s.before[i], s.before_rho[i], s.before_eta[i])
@@ -178,7 +207,10 @@ def _add_tail(s: Block, count: int) -> None:
             s.tail_rho[i] += weight * (_TAIL_START * last[1] + before[1])
             s.tail_eta[i] += weight * (_TAIL_START * last[2] + before[2])
     for i in range(count):
-        w, rho, tail, tail_rho = s.w[i], s.rho[i], s.tail[i], s.tail_rho[i]
+        w = s.w[i]
+        rho = s.rho[i]
+        tail = s.tail[i]
+        tail_rho = s.tail_rho[i]
         spread = rho * (_TAIL_START**2 - w * w)
         s.total[i] -= tail
         s.d_x[i] -= tail_rho * s.inverse_y0[i] - tail * spread
@@ -193,7 +225,8 @@ def _next_coefficient(n: int, rho: float, eta: float, last: _Triple, before: _Tr
     Each coefficient comes with its partials in log ρ and η.
     """
     scale = rho * (-1.0 / n)
-    of_last, of_before = 2.0 * _TAIL_START * (1.0 + (n - 1) * eta), 2.0 + (n - 2) * eta
+    of_last = 2.0 * _TAIL_START * (1.0 + (n - 1) * eta)
+    of_before = 2.0 + (n - 2) * eta
     direct_eta = 2.0 * _TAIL_START * (n - 1) * last[0] + (n - 2) * before[0]
     c = scale * (of_last * last[0] + of_before * before[0])
     return (
@@ -215,28 +248,38 @@ def quadrature(s: Block, count: int) -> None:
     """S = E[h(x·exp(y), w)], where p·exp(y) ~ Gamma(p, 1), by the trapezoid rule in y."""
     spacing = 2.0 / (rules.PRECISION_NODES - 1)
     for i in range(count):
-        eta, p = s.eta[i], s.p[i]
+        eta = s.eta[i]
+        p = s.p[i]
         decay = _QUARTER_PI_SQUARED / s.x[i]
-        beta, kappa = decay * eta, 1.5 * decay * eta / (decay + 1.0)
+        beta = decay * eta
+        kappa = 1.5 * decay * eta / (decay + 1.0)
         rise = 2.0 * (beta - kappa) / (1.0 + kappa + math.sqrt((1.0 - kappa) ** 2 + 4.0 * beta))
         centre, inverse_mode, _ = log1p_parts(rise)  # the mode is at exp(y) = 1 + rise
         reach = rules.PRECISION_REACH / math.sqrt(1.0 + rise + beta * inverse_mode)
         peak = -p * (0.5 * centre * centre + _exp_remainder(centre, 1.0 + rise))
         peak -= decay * inverse_mode
         s.sine[i], s.cosine[i] = sin_cos_pi(s.w[i])
-        s.decay[i], s.centre[i], s.reach[i], s.peak[i] = decay, centre, reach * math.sqrt(eta), peak
+        s.decay[i] = decay
+        s.centre[i] = centre
+        s.reach[i] = reach * math.sqrt(eta)
+        s.peak[i] = peak
         # The step, the Gamma density's constant and h's factor ½·(π/x)^(3/2), squared.
         constant = (spacing * reach) ** 2 / (2.0 * math.pi) * 0.25 * (math.pi / s.x[i]) ** 3
         s.log_scale[i] = peak + 0.5 * log(constant) - polynomial(rules.STIRLING, 2.0 * s.e[i] - 1.0)
-        s.total[i], s.d_x[i], s.d_w[i], s.d_eta[i] = 0.0, 0.0, 0.0, 0.0
+        s.total[i] = 0.0
+        s.d_x[i] = 0.0
+        s.d_w[i] = 0.0
+        s.d_eta[i] = 0.0
     for node in range(rules.PRECISION_NODES):
         for i in range(count):
-            w, p = s.w[i], s.p[i]
+            w = s.w[i]
+            p = s.p[i]
             y = s.centre[i] + s.reach[i] * (node * spacing - 1.0)
             exp_y = exp(y)
             remainder = _exp_remainder(y, exp_y)
             excess = 0.5 * y * y + remainder  # exp(y) − 1 − y
-            x, decay = s.x[i] * exp_y, s.decay[i] / exp_y
+            x = s.x[i] * exp_y
+            decay = s.decay[i] / exp_y
             weight = exp(x * w * w - decay - 1.5 * y - p * excess - s.peak[i])
             sines, sines_decay, sines_w = _five_sines(s.sine[i], s.cosine[i], exp(-decay))
             d_x = (x * w * w - 1.5) * sines + decay * sines_decay
@@ -265,21 +308,31 @@ def _noisy_shape(s: Block, count: int) -> None:
         series(s, padded(count))
     if gathered == 0:
         return
-    late, j = new_shape(), 0
+    late = new_shape()
+    j = 0
     for i in range(count):
         if s.x[i] < rules.SERIES_SWITCH:
-            late.x[j], late.w[j], late.e[j] = s.x[i], s.w[i], s.e[i]
-            late.eta[j], late.p[j] = s.eta[i], s.p[i]
+            late.x[j] = s.x[i]
+            late.w[j] = s.w[i]
+            late.e[j] = s.e[i]
+            late.eta[j] = s.eta[i]
+            late.p[j] = s.p[i]
             j += 1
     for j in range(gathered, padded(gathered)):
-        late.x[j], late.w[j], late.e[j] = late.x[0], late.w[0], late.e[0]
-        late.eta[j], late.p[j] = late.eta[0], late.p[0]
+        late.x[j] = late.x[0]
+        late.w[j] = late.w[0]
+        late.e[j] = late.e[0]
+        late.eta[j] = late.eta[0]
+        late.p[j] = late.p[0]
     quadrature(late, padded(gathered))
     j = 0
     for i in range(count):
         if s.x[i] < rules.SERIES_SWITCH:
-            s.log_scale[i], s.total[i] = late.log_scale[j], late.total[j]
-            s.d_x[i], s.d_w[i], s.d_eta[i] = late.d_x[j], late.d_w[j], late.d_eta[j]
+            s.log_scale[i] = late.log_scale[j]
+            s.total[i] = late.total[j]
+            s.d_x[i] = late.d_x[j]
+            s.d_w[i] = late.d_w[j]
+            s.d_eta[i] = late.d_eta[j]
             j += 1
 
 
@@ -294,12 +347,11 @@ def direct_shape(s: Block, count: int) -> None:
     else:
         wiener_shape(s, padded(count))
     for i in range(padded(count)):
-        total, inverse = s.total[i], 1.0 / s.total[i]
-        s.d_x[i], s.d_w[i], s.d_eta[i] = (
-            s.d_x[i] * inverse,
-            s.d_w[i] * inverse,
-            s.d_eta[i] * inverse,
-        )
+        total = s.total[i]
+        inverse = 1.0 / s.total[i]
+        s.d_x[i] = s.d_x[i] * inverse
+        s.d_w[i] = s.d_w[i] * inverse
+        s.d_eta[i] = s.d_eta[i] * inverse
         s.square[i] = total * total if varying else s.square[i]
 
 
@@ -307,8 +359,12 @@ def direct_shape(s: Block, count: int) -> None:
 def in_columns(s: Block, count: int, results: Floats) -> None:
     """`direct_shape`, as rows of log S, 0 and its partials in w and η, for a table to take."""
     for i in range(count, padded(count)):
-        s.x[i], s.w[i], s.e[i] = s.x[0], s.w[0], s.e[0]
+        s.x[i] = s.x[0]
+        s.w[i] = s.w[0]
+        s.e[i] = s.e[0]
     direct_shape(s, count)
     for i in range(count):
-        results[4 * i], results[4 * i + 1] = s.log_scale[i] + 0.5 * log(s.square[i]), 0.0
-        results[4 * i + 2], results[4 * i + 3] = s.d_w[i], s.d_eta[i]
+        results[4 * i] = s.log_scale[i] + 0.5 * log(s.square[i])
+        results[4 * i + 1] = 0.0
+        results[4 * i + 2] = s.d_w[i]
+        results[4 * i + 3] = s.d_eta[i]

@@ -26,22 +26,23 @@ from .unbiased_table import ETA_TERMS, at_eta, at_point, locate, unbiased_table
 
 _TRIED = 4  # pairs of w and sn in one block
 # A pair is remembered if so many trials of a block have it, and tabulated when so many have asked.
-_SHARED, _WORTHWHILE = 4, 64
-_NONE, _UNTRIED = -1, -2
+_SHARED = 4
+_WORTHWHILE = 64
+_NONE = -1
+_UNTRIED = -2
 _ROWS = len(TO_PARTS)  # of an octave
 
 _new_values = scratch(np.dtype([("flat", np.float64, (BLOCK * SHAPE_COLUMNS,))], align=True))
-_evaluate, _multiply = polynomials((SHAPE_TERMS,), SHAPE_COLUMNS), product(NODES, SHAPE_COLUMNS)
+_evaluate = polynomials((SHAPE_TERMS,), SHAPE_COLUMNS)
+_multiply = product(NODES, SHAPE_COLUMNS)
 
 
 @step
 def _from_unbiased(m: Block, table: int, k: int) -> bool:
     """Fill an octave from the table of w = ½, if that has it."""
     start, position = locate(k << PART_BITS, m.shape_w[table], m.shape_e[table])
-    source, target = (
-        unbiased_table().values,
-        m.shape[(table * OCTAVES + k) * _ROWS * SHAPE_COLUMNS :],
-    )
+    source = unbiased_table().values
+    target = m.shape[(table * OCTAVES + k) * _ROWS * SHAPE_COLUMNS :]
     for row in range(_ROWS if start >= 0 else 0):
         powers = at_eta(source, start + row * ETA_TERMS * SHAPE_COLUMNS, (position,))
         for column in range(SHAPE_COLUMNS):
@@ -52,7 +53,8 @@ def _from_unbiased(m: Block, table: int, k: int) -> bool:
 @step
 def _fill(m: Block, table: int, wanted: int) -> None:
     """Fill the octaves whose bits are set in `wanted`."""
-    s, values = new_shape(), _new_values()
+    s = new_shape()
+    values = _new_values()
     m.octaves[table] |= wanted
     while wanted:
         count = 0
@@ -62,8 +64,10 @@ def _fill(m: Block, table: int, wanted: int) -> None:
                 if not _from_unbiased(m, table, k):
                     for j in range(NODES):
                         s.x[count + j] = LEAST_X * (1 << k) * (1.5 + 0.5 * POINTS[j])
-                        s.w[count + j], s.e[count + j] = m.shape_w[table], m.shape_e[table]
-                    s.panel[count], count = k, count + NODES
+                        s.w[count + j] = m.shape_w[table]
+                        s.e[count + j] = m.shape_e[table]
+                    s.panel[count] = k
+                    count = count + NODES
         if count:
             in_columns(s, count, values.flat)
         for first in range(0, count, NODES):
@@ -85,7 +89,10 @@ def _find(m: Block, w: float, e: float, members: int) -> int:
         if members < _SHARED:
             return _NONE
         found, m.shapes = (found, found + 1) if found < SHAPES else (oldest, SHAPES)
-        m.shape_w[found], m.shape_e[found], m.asked[found], m.octaves[found] = w, e, 0, 0
+        m.shape_w[found] = w
+        m.shape_e[found] = e
+        m.asked[found] = 0
+        m.octaves[found] = 0
     m.clock += 1
     m.last_asked[found] = m.clock
     m.asked[found] += members
@@ -107,11 +114,15 @@ def _assign(m: Block, s: Block, count: int) -> tuple[int, int]:
             first += 1
         if first == count or found == needed:
             break
-        w, e, members, octaves = s.w[first], s.e[first], 0, 0
+        w = s.w[first]
+        e = s.e[first]
+        members = 0
+        octaves = 0
         for i in range(padded(count)):
             s.same[i] = (s.start[i] == _UNTRIED) & (s.w[i] == w) & (s.e[i] == e)
             same = s.same[i]
-            members, octaves = members + same, octaves | same << (s.panel[i] >> PART_BITS & 63)
+            members = members + same
+            octaves = octaves | same << (s.panel[i] >> PART_BITS & 63)
         table = _find(m, w, e, members)
         if table < 0 and members < _SHARED:
             break
@@ -127,7 +138,8 @@ def _assign(m: Block, s: Block, count: int) -> tuple[int, int]:
 @step
 def _unbiased(s: Block, count: int) -> int:
     """Serve the rows without a table from that of w = ½, and count them."""
-    table, found = unbiased_table().values, 0
+    table = unbiased_table().values
+    found = 0
     for i in range(padded(count)):
         start, s.eta[i] = locate(s.panel[i], s.w[i], s.e[i])
         s.same[i] = start if s.start[i] < 0 else _NONE
@@ -135,29 +147,41 @@ def _unbiased(s: Block, count: int) -> int:
         if s.same[i] >= 0:
             values = at_point(table, s.same[i], (s.position[i], s.eta[i]))
             s.log_scale[i], s.d_x[i], s.d_w[i], s.d_eta[i] = values
-            s.start[i], found = 0, found + 1
+            s.start[i] = 0
+            found = found + 1
     return found
 
 
 @step
 def _others_directly(s: Block, count: int) -> None:
-    rest, j = new_shape(), 0
+    rest = new_shape()
+    j = 0
     for i in range(count):
-        rest.x[j], rest.w[j], rest.e[j], rest.panel[j] = s.x[i], s.w[i], s.e[i], i
+        rest.x[j] = s.x[i]
+        rest.w[j] = s.w[i]
+        rest.e[j] = s.e[i]
+        rest.panel[j] = i
         j += s.start[i] < 0
     for i in range(j, padded(j)):
-        rest.x[i], rest.w[i], rest.e[i] = rest.x[0], rest.w[0], rest.e[0]
+        rest.x[i] = rest.x[0]
+        rest.w[i] = rest.w[0]
+        rest.e[i] = rest.e[0]
     direct_shape(rest, j)
     for k in range(j):
         i = rest.panel[k]
-        s.log_scale[i], s.square[i] = rest.log_scale[k], rest.square[k]
-        s.d_x[i], s.d_w[i], s.d_eta[i] = rest.d_x[k], rest.d_w[k], rest.d_eta[k]
+        s.log_scale[i] = rest.log_scale[k]
+        s.square[i] = rest.square[k]
+        s.d_x[i] = rest.d_x[k]
+        s.d_w[i] = rest.d_w[k]
+        s.d_eta[i] = rest.d_eta[k]
 
 
 @linked(SHAPE, int, int)
 def shape(s: Block, count: int, memory: int) -> None:
     """`direct_shape`, from the tables where there is `memory` for them and they save time."""
-    m, found, left = tables_at(memory), 0, 0
+    m = tables_at(memory)
+    found = 0
+    left = 0
     if memory:
         found, left = _assign(m, s, count)
     for i in range(padded(count) if found else 0):
@@ -170,6 +194,7 @@ def shape(s: Block, count: int, memory: int) -> None:
         direct_shape(s, count)
         return
     for i in range(padded(count)):
-        s.d_x[i], s.square[i] = s.d_x[i] * s.slope[i], 1.0
+        s.d_x[i] = s.d_x[i] * s.slope[i]
+        s.square[i] = 1.0
     if served < left:
         _others_directly(s, count)

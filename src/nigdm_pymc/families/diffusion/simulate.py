@@ -25,7 +25,8 @@ MOST_ROWS = 20_000_000  # of paths: a table of 0.8 GB
 MAX_TIME = 1000.0
 
 # Kernels get about this much at a time, which bounds their memory and lets Ctrl-C through.
-_BATCH_TRIALS, _BATCH_STEPS = 2**16, 10**7
+_BATCH_TRIALS = 2**16
+_BATCH_STEPS = 10**7
 _FEW_TRIALS = 2000
 _NO_PATHS = np.empty((0, 3))
 
@@ -49,7 +50,8 @@ def simulate(
     the unchanged NIG. `dt` is the step in seconds. Without it, "between" is simulated exactly.
     On a grid, a decision that takes longer than `max_time` seconds is unanswered.
     """
-    rng, p = generator(random_seed), _checked(n, sampling, parameters)
+    rng = generator(random_seed)
+    p = _checked(n, sampling, parameters)
     if dt is not None:
         drawn = _on_grid(rng, p, n, sampling, dt, max_time)
     elif sampling == "between":
@@ -93,14 +95,16 @@ def simulate_paths(
     runs from the start of the decision, so `t` may be left out. `drift` and `noise` belong to
     the step that led to a row, and are NaN in a trial's first.
     """
-    rng, p = generator(random_seed), _checked(n, sampling, {"t": 0.0} | parameters)
+    rng = generator(random_seed)
+    p = _checked(n, sampling, {"t": 0.0} | parameters)
     steps = _most_steps(dt, max_time)
     _require_rows(n * (_mean_steps(p, n, sampling, dt, steps) + 1))
     # One run counts the rows, and a second from the same state fills them in.
     rehearsal = _on_grid(copy.deepcopy(rng), p, n, sampling, dt, max_time)
     lengths = rehearsal[:, 4].astype(np.int64) + 1
     _require_rows(int(lengths.sum()))
-    starts, paths = np.cumsum(lengths) - lengths, np.empty((lengths.sum(), 3))
+    starts = np.cumsum(lengths) - lengths
+    paths = np.empty((lengths.sum(), 3))
     for part in _batches(n, _BATCH_TRIALS):
         room = paths[starts[part.start] :]
         walk_trials(rng, _rows(p, part), SAMPLINGS.index(sampling), float(dt), steps, room)

@@ -29,7 +29,8 @@ def summarise_effects(drift: Floats, noise: Floats) -> dict[str, Floats]:
 
 def _log_probability(p: Values, task: Task, lapse: Floats | float) -> Floats:
     """Of what was recorded of each trial, with that lapse and the task's contaminants."""
-    task, p = replace(task, rt_range=None), p | {"lapse": np.broadcast_to(lapse, len(p["rt"]))}
+    task = replace(task, rt_range=None)
+    p = p | {"lapse": np.broadcast_to(lapse, len(p["rt"]))}
     # A tail costs up to a thousand densities, and most unanswered trials are alike.
     first, rows = distinct_rows([*p.values()], len(p["rt"]))
     return log_recorded(NIGDM, task, {name: x[first] for name, x in p.items()})[rows]
@@ -48,13 +49,16 @@ def _p_lapse(p: Values, task: Task) -> Floats:
 def estimate_effects(
     trials: pd.DataFrame, task: Task, draws: Iterable[Values], rng: np.random.Generator
 ) -> pd.DataFrame:
-    deadlines, directions = task.deadlines(trials), task.directions(trials)
+    deadlines = task.deadlines(trials)
+    directions = task.directions(trials)
     observed = {name: trials[name].to_numpy(float) for name in ("rt", "response")}
     after = {
         r: np.minimum(deadlines, _NEVER) if r in task.timed else np.zeros(len(trials))
         for r in task.responses.codes
     }
-    drifts, noises, lapses = [], [], []
+    drifts = []
+    noises = []
+    lapses = []
     for values in draws:
         p = {name: np.broadcast_to(x, len(trials)) for name, x in values.items()} | observed
         p["v"] = p["v"] * directions

@@ -44,9 +44,14 @@ def _times(rows: Block, i: int, side: int) -> tuple[float, float]:
 def _set_range(rows: Block, span: Block, count: int, side: int) -> None:
     """Cut each range to the starts that matter, and map it to the rule's variable."""
     for i in range(count):
-        v, a, w, sv, e = rows.v[i], rows.a[i], rows.w[i], rows.sv[i], rows.sn[i] ** 2
+        v = rows.v[i]
+        a = rows.a[i]
+        w = rows.w[i]
+        sv = rows.sv[i]
+        e = rows.sn[i] ** 2
         width = larger(rows.sw[i], rules.NARROWEST_RANGE * smaller(w, 1.0 - w))
-        lo, last = larger(w - 0.5 * width, 0.0), _times(rows, i, side)[1]
+        lo = larger(w - 0.5 * width, 0.0)
+        last = _times(rows, i, side)[1]
         # A start that is too far to arrive by the last time is too far at every earlier time.
         # Summed over such starts, the density falls as if α were smaller by ½.
         C = exponent(last, larger(a * lo, -v * last), v, sv)
@@ -56,7 +61,10 @@ def _set_range(rows: Block, span: Block, count: int, side: int) -> None:
         nearest = larger(abs(abs(rows.time[i]) - 0.5 * rows.st[i]), rules.SHORTEST_TIME)
         offset = rules.START_OFFSET / (a * (1.0 / math.sqrt(nearest) + abs(v) + sv))
         offset = smaller(larger(offset, rules.LEAST_START_OFFSET), rules.MOST_START_OFFSET)
-        span.lo[i], span.length[i], span.width[i], span.offset[i] = lo, length, width, offset
+        span.lo[i] = lo
+        span.length[i] = length
+        span.width[i] = width
+        span.offset[i] = offset
         span.hi_moves[i] = 1.0 if length == width else 0.0
         span.half[i] = 0.5 * log1p(length / (lo + offset))
 
@@ -64,9 +72,15 @@ def _set_range(rows: Block, span: Block, count: int, side: int) -> None:
 @step
 def _count_nodes(rows: Block, span: Block, plan: Block, count: int, side: int) -> None:
     for i in range(count):
-        v, a, sv, e = rows.v[i], rows.a[i], rows.sv[i], rows.sn[i] ** 2
-        lo, hi, offset = span.lo[i], span.lo[i] + span.length[i], span.offset[i]
-        extent, (first, last) = 2.0 * span.half[i], _times(rows, i, side)
+        v = rows.v[i]
+        a = rows.a[i]
+        sv = rows.sv[i]
+        e = rows.sn[i] ** 2
+        lo = span.lo[i]
+        hi = span.lo[i] + span.length[i]
+        offset = span.offset[i]
+        extent = 2.0 * span.half[i]
+        (first, last) = _times(rows, i, side)
         # How far the log-density falls from the best start to the two ends,
         time = smaller(larger(peak_time(a * (lo + offset), v, a, sv)[0], first), last)
         best = smaller(larger(-v * time, a * lo), a * hi)
@@ -93,8 +107,10 @@ def _share_range(span: Block, count: int, first: int) -> None:
             offset *= 0.25
     half = 0.5 * log1p(span.width[0] / (span.lo[0] + offset))
     for i in range(padded(count)):
-        span.length[i], span.hi_moves[i] = span.width[i], 1.0
-        span.offset[i], span.half[i] = offset, half
+        span.length[i] = span.width[i]
+        span.hi_moves[i] = 1.0
+        span.offset[i] = offset
+        span.half[i] = half
 
 
 @step
@@ -116,8 +132,11 @@ def _average(rows: Block, count: int, side: int, first: int) -> None:
         for i in range(padded(count)):
             rows.d_sw[i] = 0.0
         return
-    plan, unsorted, span = new_schedule(), _new_span(), _new_span()
-    term, sums = new_rows(), new_rows()
+    plan = new_schedule()
+    unsorted = _new_span()
+    span = _new_span()
+    term = new_rows()
+    sums = new_rows()
     pass_on(rows, term)
     _set_range(rows, unsorted, padded(count), side)
     if first >= 0:
@@ -132,7 +151,8 @@ def _average(rows: Block, count: int, side: int, first: int) -> None:
     for j in range(plan.rule[0]):
         active = load_node(plan, j)
         for i in range(padded(active)):
-            base, growth = span.lo[i] + span.offset[i], exp(span.half[i] * (1.0 + plan.node[i]))
+            base = span.lo[i] + span.offset[i]
+            growth = exp(span.half[i] * (1.0 + plan.node[i]))
             term.w[i] = span.lo[i] + base * (growth - 1.0)
             plan.weight[i] *= span.half[i] * base * growth / span.width[i]
         time_average(term, active, side)

@@ -24,7 +24,11 @@ def to_powers(points: Floats) -> Floats:
 # log S and its partials in log x, w and η. Each octave of x is computed at NODES points, and then
 # cut into 2^PART_BITS panels of a lower degree, which are quicker to look up. The direct rule
 # changes branch between two octaves.
-SHAPES, OCTAVES, SHAPE_COLUMNS, SHAPE_TERMS, PART_BITS = 24, 24, 4, 7, 2
+SHAPES = 24
+OCTAVES = 24
+SHAPE_COLUMNS = 4
+SHAPE_TERMS = 7
+PART_BITS = 2
 LEAST_X = rules.SERIES_SWITCH / 256
 SHAPE_PANEL = SHAPE_TERMS * SHAPE_COLUMNS
 
@@ -40,7 +44,9 @@ TO_PARTS = _to_parts(1 << PART_BITS)
 
 # F, its partials in v, collapse, w, sv, sn and sw, and its slope. With a pulse, which excludes the
 # last two, their columns hold the partials in pulse and pulse_time.
-CELLS, PANELS, CELL_COLUMNS = 16, 10, 8
+CELLS = 16
+PANELS = 10
+CELL_COLUMNS = 8
 CELL_PANEL = (NODES + 1) * CELL_COLUMNS
 
 

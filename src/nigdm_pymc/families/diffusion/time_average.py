@@ -32,7 +32,9 @@ SPAN = block_type(
 _new_span = scratch(SPAN)
 
 # With variation in t, a tail is a plain integral beyond the window plus a ramp across it.
-_WINDOW, _RAMP, _BEYOND = 0, 1, 2
+_WINDOW = 0
+_RAMP = 1
+_BEYOND = 2
 
 
 @inline
@@ -72,7 +74,8 @@ def _width(rows: Block, i: int) -> float:
 def _set_ends(rows: Block, span: Block, count: int, side: int, piece: int) -> None:
     for i in range(count):
         half = 0.5 * _width(rows, i)
-        lo, hi = rows.time[i] - half, rows.time[i] + half
+        lo = rows.time[i] - half
+        hi = rows.time[i] + half
         if piece == _BEYOND:
             lo, hi = (hi, math.inf) if side == LATER else (0.0, lo)
         span.lo[i] = to_clock(larger(lo, rules.SHORTEST_TIME), rows.collapse[i])
@@ -84,9 +87,11 @@ def useful_times(
     centre: float, distance: float, v: float, a: float, sv: float, e: float
 ) -> tuple[float, float]:
     """The times outside which the density is negligible, beside its value at `centre`."""
-    C, tau = exponent(centre, distance, v, sv), 2.0 * (a / math.pi) ** 2
+    C = exponent(centre, distance, v, sv)
+    tau = 2.0 * (a / math.pi) ** 2
     # C(T) = far is a quadratic in T, whose second root exists only if C grows that large.
-    far, product = negligible_exponent(C, e), distance * v
+    far = negligible_exponent(C, e)
+    product = distance * v
     root = far - product + math.sqrt(far * (far - 2.0 * product + 2.0 * (distance * sv) ** 2))
     second = root / larger(v * v - 2.0 * far * sv * sv, rules.SLOWEST_DRIFT**2)
     # Absorption alone thins the survivors, most slowly where C is least.
@@ -114,7 +119,8 @@ def _absorption(early: float, late: float, e: float) -> float:
 def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None:
     """Cut each range to where the density matters, map it to x, and choose its number of nodes."""
     for i in range(count):
-        a, d = rows.a[i], rows.a[i] * rows.w[i]
+        a = rows.a[i]
+        d = rows.a[i] * rows.w[i]
         v, sv = drift_on_clock(rows.v[i], rows.sv[i], d, rows.collapse[i])
         peak, Q = peak_time(d, v, a, sv)
         empty = not span.hi[i] > span.lo[i]
@@ -125,25 +131,39 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
         span.hi_moves[i] = 1.0 if span.hi[i] <= last else 0.0
         span.lo[i] = centre if empty else larger(span.lo[i], first)
         span.hi[i] = centre if empty else smaller(span.hi[i], last)
-        span.centre[i], span.stretch[i] = centre, rules.TIME_STRETCH / math.sqrt(Q)
+        span.centre[i] = centre
+        span.stretch[i] = rules.TIME_STRETCH / math.sqrt(Q)
     for i in range(count):
-        lo, centre, hi = span.lo[i], span.centre[i], span.hi[i]
-        before, after = log1p((centre - lo) / lo), log1p((hi - centre) / centre)
+        lo = span.lo[i]
+        centre = span.centre[i]
+        hi = span.hi[i]
+        before = log1p((centre - lo) / lo)
+        after = log1p((hi - centre) / centre)
         sharpness = 1.0 / span.stretch[i]
-        x_before, x_after = asinh(before * sharpness), asinh(after * sharpness)
-        span.mid[i], span.half[i] = 0.5 * (x_after - x_before), 0.5 * (x_after + x_before)
-        span.before[i], span.after[i] = before, after
+        x_before = asinh(before * sharpness)
+        x_after = asinh(after * sharpness)
+        span.mid[i] = 0.5 * (x_after - x_before)
+        span.half[i] = 0.5 * (x_after + x_before)
+        span.before[i] = before
+        span.after[i] = after
     for i in range(count):
-        a, e = rows.a[i], rows.sn[i] ** 2
-        d, lo, centre, hi = a * rows.w[i], span.lo[i], span.centre[i], span.hi[i]
+        a = rows.a[i]
+        e = rows.sn[i] ** 2
+        d = a * rows.w[i]
+        lo = span.lo[i]
+        centre = span.centre[i]
+        hi = span.hi[i]
         v, sv = drift_on_clock(rows.v[i], rows.sv[i], d, rows.collapse[i])
-        C, C_hi, rate = exponent(centre, d, v, sv), exponent(hi, d, v, sv), 0.5 * (math.pi / a) ** 2
+        C = exponent(centre, d, v, sv)
+        C_hi = exponent(hi, d, v, sv)
+        rate = 0.5 * (math.pi / a) ** 2
         at_centre = tempered(C, e)
         fall = abs(tempered(exponent(lo, d, v, sv), e) - at_centre)
         fall += abs(tempered(C_hi, e) - at_centre)
         fall += _absorption(rate * centre * (1.0 + e * C), rate * hi * (1.0 + e * C_hi), e)
         # The rule must follow that fall, and the curvature of the maps from x and from log T.
-        k, half = rules.NODES_FOR_TIME, span.half[i]
+        k = rules.NODES_FOR_TIME
+        half = span.half[i]
         demand = k[0] * fall + k[1] * half + k[2] * half**3 + k[3] * span.after[i] ** 2
         demand *= rules.TAIL_DEMAND if piece == _BEYOND else 1.0
         felt = smaller(abs(rows.pulse[i]) / (rules.PULSE_FELT * a), 1.0)
@@ -158,7 +178,9 @@ def _place_nodes(plan: Block, span: Block, term: Block, count: int, collapses: b
     for i in range(count):
         term.time[i] = exp(span.mid[i] + span.half[i] * plan.node[i])
     for i in range(count):
-        growth, inverse, scale = term.time[i], 1.0 / term.time[i], 0.5 * span.stretch[i]
+        growth = term.time[i]
+        inverse = 1.0 / term.time[i]
+        scale = 0.5 * span.stretch[i]
         term.time[i] = scale * (growth - inverse)
         plan.weight[i] *= span.half[i] * scale * (growth + inverse)
     for i in range(count):
@@ -171,8 +193,11 @@ def _place_nodes(plan: Block, span: Block, term: Block, count: int, collapses: b
 
 @linked(ROWS, int, int, int)
 def _integrate(rows: Block, count: int, side: int, piece: int) -> None:
-    plan, unsorted, span = new_schedule(), _new_span(), _new_span()
-    term, sums = new_rows(), new_rows()
+    plan = new_schedule()
+    unsorted = _new_span()
+    span = _new_span()
+    term = new_rows()
+    sums = new_rows()
     pass_on(rows, term)
     _set_ends(rows, unsorted, padded(count), side, piece)
     _plan(rows, unsorted, plan, padded(count), piece)
@@ -186,10 +211,13 @@ def _integrate(rows: Block, count: int, side: int, piece: int) -> None:
         span.hi[i] = from_clock(span.hi[i], term.collapse[i])[0]
         collapsing += term.collapse[i] > 0.0
     for i in range(padded(count)):
-        span.time[i], span.inverse_st[i] = term.time[i], 1.0 / _width(term, i)
+        span.time[i] = term.time[i]
+        span.inverse_st[i] = 1.0 / _width(term, i)
         whole = span.lo_moves[i] * span.hi_moves[i] > 0.0  # then hi − lo is st, up to rounding
         span.inverse_length[i] = span.inverse_st[i] if whole else 1.0 / (span.hi[i] - span.lo[i])
-        term.d_sw[i], term.d_pulse[i], term.d_pulse_time[i] = 0.0, 0.0, 0.0
+        term.d_sw[i] = 0.0
+        term.d_pulse[i] = 0.0
+        term.d_pulse_time[i] = 0.0
     for j in range(plan.rule[0]):
         active = load_node(plan, j)
         _place_nodes(plan, span, term, padded(active), collapsing > 0)
@@ -220,7 +248,8 @@ def moving_ends(
 @step
 def _weigh_window(plan: Block, span: Block, term: Block, count: int) -> None:
     for i in range(count):
-        inverse_st, inverse_length = span.inverse_st[i], span.inverse_length[i]
+        inverse_st = span.inverse_st[i]
+        inverse_length = span.inverse_length[i]
         share = (term.time[i] - span.lo[i]) * inverse_length
         term.d_time[i], d_st = moving_ends(
             share, term.d_time[i], inverse_length, span.lo_moves[i], span.hi_moves[i]
@@ -245,7 +274,8 @@ def _weigh_tail(plan: Block, span: Block, term: Block, count: int, side: int, pi
 def time_average(rows: Block, count: int, side: int) -> None:
     """The density or a tail probability, with the time spread uniformly over a width of `st`."""
     if side != DENSITY:
-        plan, sums = new_schedule(), new_rows()
+        plan = new_schedule()
+        sums = new_rows()
         clear_sums(plan, sums, count)
         for i in range(padded(count)):
             plan.weight[i] = 1.0 if i < count else 0.0

@@ -13,7 +13,8 @@ from .passage import new_rows
 from .start_average import start_average
 from .window import window_density
 
-_st_fits, _sz_fits = inline(ST.limit.holds), inline(SZ.limit.holds)
+_st_fits = inline(ST.limit.holds)
+_sz_fits = inline(SZ.limit.holds)
 
 
 @inline
@@ -32,11 +33,14 @@ def load_time(
     started = (side == LATER) | (time + 0.5 * st > rules.SHORTEST_TIME)
     ended = (time >= rules.LONGEST_TIME) | (collapse * (time - 0.5 * st) > 1.0 - rules.MET)
     decides = valid & started & ((side == EARLIER) | (not ended)) & (b.rt[i] == b.rt[i])
-    b.valid[i], b.decides[i] = 1.0 if valid else 0.0, 1.0 if decides else 0.0
+    b.valid[i] = 1.0 if valid else 0.0
+    b.decides[i] = 1.0 if decides else 0.0
     rows.time[i] = larger(time, -1.0 - st) if decides else math.nan
     rows.w[i] = 1.0 - b.z[i] if b.response[i] > 0.0 else b.z[i]
-    rows.st[i], rows.collapse[i] = st if decides else 0.0, collapse if decides else 0.0
-    rows.pulse[i], rows.pulse_time[i] = 0.0, 0.0
+    rows.st[i] = st if decides else 0.0
+    rows.collapse[i] = collapse if decides else 0.0
+    rows.pulse[i] = 0.0
+    rows.pulse_time[i] = 0.0
 
 
 @step
@@ -45,15 +49,20 @@ def load_rows(b: Block, rows: Block, count: int, side: int) -> None:
 
     The upper boundary is the lower one of the mirrored process.
     """
-    rows.memory[0], rows.factor[0] = b.memory[0], 0
+    rows.memory[0] = b.memory[0]
+    rows.factor[0] = 0
     for i in range(count):
-        sv, st, collapse = b.sv[i], b.st[i], b.collapse[i]
+        sv = b.sv[i]
+        st = b.st[i]
+        collapse = b.collapse[i]
         finite = (sv < math.inf) & (collapse < math.inf) & (abs(b.v[i]) < math.inf)
         fits = (sv >= 0.0) & (collapse >= 0.0) & (st >= 0.0) & _st_fits(st, b.t[i])
         b.valid[i] = b.valid[i] if finite & fits else 0.0
-        rows.v[i], rows.sv[i] = -b.response[i] * b.v[i] - 0.5 * collapse * b.a[i], sv
+        rows.v[i] = -b.response[i] * b.v[i] - 0.5 * collapse * b.a[i]
+        rows.sv[i] = sv
     for i in range(count):
-        b.valid[i], rows.a[i] = b.valid[i] if boundaries_valid(b, i) else 0.0, b.a[i]
+        b.valid[i] = b.valid[i] if boundaries_valid(b, i) else 0.0
+        rows.a[i] = b.a[i]
     for i in range(count):
         load_time(b, rows, i, b.valid[i] > 0.0, b.st[i], b.collapse[i], side)
 
@@ -75,9 +84,14 @@ def load_floors(b: Block, rows: Block, count: int, side: int) -> bool:
 def store_rows(b: Block, rows: Block, count: int) -> None:
     """The results that go with `load_rows`."""
     for i in range(count):
-        mirror, d_v = -b.response[i], rows.d_v[i]
-        b.log_f[i], b.d_rt[i], b.d_st[i] = rows.log_f[i], rows.d_time[i], rows.d_st[i]
-        b.d_v[i], b.d_z[i], b.d_sv[i] = mirror * d_v, mirror * rows.d_w[i], rows.d_sv[i]
+        mirror = -b.response[i]
+        d_v = rows.d_v[i]
+        b.log_f[i] = rows.log_f[i]
+        b.d_rt[i] = rows.d_time[i]
+        b.d_st[i] = rows.d_st[i]
+        b.d_v[i] = mirror * d_v
+        b.d_z[i] = mirror * rows.d_w[i]
+        b.d_sv[i] = rows.d_sv[i]
         b.d_a[i] = rows.d_a[i] - 0.5 * b.collapse[i] * d_v
         b.d_collapse[i] = rows.d_collapse[i] - 0.5 * b.a[i] * d_v
 
@@ -85,9 +99,11 @@ def store_rows(b: Block, rows: Block, count: int) -> None:
 def _nigdm(b: Block, count: int, side: int) -> None:
     rows = new_rows()
     for i in range(padded(count)):
-        sn, sz = b.sn[i], b.sz[i]
+        sn = b.sn[i]
+        sz = b.sz[i]
         fits = (sn >= 0.0) & (sn < 1.0) & (sz >= 0.0) & _sz_fits(sz, b.z[i])
-        b.valid[i], rows.sn[i] = 1.0 if fits else 0.0, sn
+        b.valid[i] = 1.0 if fits else 0.0
+        rows.sn[i] = sn
     load_rows(b, rows, padded(count), side)
     for i in range(padded(count)):
         rows.sw[i] = b.sz[i] if b.decides[i] > 0.0 else 0.0
@@ -97,7 +113,8 @@ def _nigdm(b: Block, count: int, side: int) -> None:
         start_average(rows, count, side)
     store_rows(b, rows, padded(count))
     for i in range(padded(count)):
-        b.d_sn[i], b.d_sz[i] = rows.d_sn[i], rows.d_sw[i]
+        b.d_sn[i] = rows.d_sn[i]
+        b.d_sz[i] = rows.d_sw[i]
 
 
 KERNEL = Symbol(_nigdm, trial_block(NIGDM_INPUTS), int, int)

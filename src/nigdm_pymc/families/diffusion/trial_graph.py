@@ -62,7 +62,9 @@ def _negligible_exponent(C: Tensor, e: Tensor) -> Tensor:
 def _useful_times(centre: Tensor, process: Passage) -> tuple[Tensor, Tensor]:
     """The times outside which the density is negligible, beside its value at `centre`."""
     v, a, w, sv, sn = process[:5]
-    d, e, tau = a * w, sn**2, 2 * (a / math.pi) ** 2
+    d = a * w
+    e = sn**2
+    tau = 2 * (a / math.pi) ** 2
     C = exponent(centre, d, v, sv)
     far = _negligible_exponent(C, e)
     root = far - d * v + pt.sqrt(far * (far - 2 * d * v + 2 * (d * sv) ** 2))
@@ -81,7 +83,8 @@ def _useful_times(centre: Tensor, process: Passage) -> tuple[Tensor, Tensor]:
 def _time_rule(lo: Tensor, hi: Tensor, process: Passage, count: int) -> tuple[Tensor, Tensor]:
     """Times and weights for ∫ f from lo to hi, where 0 < lo < hi."""
     v, a, w, sv, _, collapse, _ = process = process.on_clock()
-    lo, hi = to_clock(lo, collapse), to_clock(hi, collapse)
+    lo = to_clock(lo, collapse)
+    hi = to_clock(hi, collapse)
     Q = pt.sqrt(1 + 4 * (a * w) ** 2 * (v**2 + sv**2 + (math.pi / a) ** 2))
     centre = at_most(at_least(2 * (a * w) ** 2 / (1 + Q), lo), hi)
     # Where the nodes lie does not change the integral, so it needs no derivative.
@@ -113,7 +116,8 @@ def _log_integral(
 ) -> Tensor:
     """log ∫ f from lo to hi. With `ramp`, f is weighted by its distance from that time."""
     lo = at_least(lo, rules.SHORTEST_TIME)
-    empty, usual = (hi <= lo) | _have_met(lo, process.collapse), _usual_time(process.collapse)
+    empty = (hi <= lo) | _have_met(lo, process.collapse)
+    usual = _usual_time(process.collapse)
     ends = pt.switch(empty, usual / 2, lo), pt.switch(empty, usual, hi)
     times, weights = _time_rule(*ends, process, rules.MOST_NODES if process.pulse else count)
     if ramp is not None:
@@ -130,7 +134,8 @@ def _over_time(time: Tensor, st: Tensor, process: Passage, side: int) -> Tensor:
     width = (
         st if is_zero(st) else at_least(st, rules.NARROWEST_RANGE * abs(time) + rules.SHORTEST_TIME)
     )
-    lo, hi = time - width / 2, time + width / 2
+    lo = time - width / 2
+    hi = time + width / 2
     if side == DENSITY:
         return _log_integral(lo, hi, process, rules.GRAPH_WINDOW_NODES) - pt.log(width)
     first, last = (hi, 10 * rules.LONGEST_TIME) if side == LATER else (np.float64(0), lo)
@@ -147,7 +152,8 @@ def _over_start(time: Tensor, st: Tensor, sw: Tensor, process: Passage, side: in
         return _over_time(time, st, process, side)
     v, a, w, sv, sn, collapse, _ = process
     width = at_least(sw, rules.NARROWEST_RANGE * at_most(w, 1 - w))
-    lo, length = at_least(w - width / 2, 0.0), width
+    lo = at_least(w - width / 2, 0.0)
+    length = width
     if side != LATER:  # leave out starts that are too far to arrive in time
         last = time + st / 2
         last = last if is_zero(collapse) else last / at_least(collapse * last, 1.0)
@@ -176,11 +182,14 @@ def _over_options(
     p = dict(zip(p, with_node_axis(*p.values()), strict=True))
     time, mirror, w = with_node_axis(time, mirror, w)
     nodes, spacings = rules.share_rule(count)
-    alpha_1, alpha_2, rate = p["alpha_1"], p["alpha_2"], p["rate"]
+    alpha_1 = p["alpha_1"]
+    alpha_2 = p["alpha_2"]
+    rate = p["rate"]
     logit = pt.log(alpha_1 / alpha_2) + pt.sqrt(1 / alpha_1 + 1 / alpha_2) * nodes
     log_weights = -alpha_1 * pt.softplus(-logit) - alpha_2 * pt.softplus(logit)
 
-    c_1, c_2 = p["beta_1"] * (1 + pt.exp(-logit)), p["beta_2"] * (1 + pt.exp(logit))
+    c_1 = p["beta_1"] * (1 + pt.exp(-logit))
+    c_2 = p["beta_2"] * (1 + pt.exp(logit))
     s = pt.sqrt(rate * (c_1 + c_2) / (alpha_1 + alpha_2))
     v = mirror * rate * (p["mu_1"] - p["mu_2"]) / s
     sv = pt.sqrt(rate * (c_1 / p["kappa_1"] + c_2 / p["kappa_2"]) / (c_1 + c_2))
@@ -193,7 +202,8 @@ def _from_boundary(
     p: Mapping[str, Tensor], st: Tensor, collapse: Tensor, side: int
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The decision time, the drift's sign and the start as the boundary sees them; `decides`."""
-    time, upper = at_most(p["rt"] - p["t"], rules.LONGEST_TIME), p["response"] > 0
+    time = at_most(p["rt"] - p["t"], rules.LONGEST_TIME)
+    upper = p["response"] > 0
     decides = (time + st / 2 > rules.SHORTEST_TIME) | np.bool_(side == LATER)
     ended = (time >= rules.LONGEST_TIME) | _have_met(time - st / 2, collapse)
     decides &= ~ended | np.bool_(side == EARLIER)
@@ -205,7 +215,8 @@ def nigdm(
     p: Mapping[str, Tensor], side: int, pulse_of: Callable[[Passage], Pulse] | None = None
 ) -> tuple[Tensor, Tensor]:
     """`pulse_of` adds a pulse, to a process that has neither sn nor sz."""
-    a, collapse = p["a"], p["collapse"]
+    a = p["a"]
+    collapse = p["collapse"]
     time, mirror, w, decides = _from_boundary(p, p["st"], collapse, side)
     v = mirror * p["v"] - collapse * a / 2
     process = Passage(v, a, w, p["sv"], p.get("sn", _ZERO), collapse)

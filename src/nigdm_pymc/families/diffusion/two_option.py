@@ -27,7 +27,8 @@ _new_node = scratch(
 _FINE_NODES, _FINE_SPACINGS = rules.share_rule(rules.SHARE_NODES)
 _QUICK_NODES, _QUICK_SPACINGS = rules.share_rule(rules.QUICK_SHARE_NODES)
 _TRIALS = trial_block(TWO_OPTION_INPUTS)
-_new_trials, _alphas_suffice = scratch(_TRIALS), inline(ALPHAS.holds)
+_new_trials = scratch(_TRIALS)
+_alphas_suffice = inline(ALPHAS.holds)
 _st_fits = inline(ST.limit.holds)
 
 
@@ -49,18 +50,27 @@ def _valid(b: Block, i: int) -> bool:
 def _load_node(b: Block, n: Block, rows: Block, count: int, node: float) -> None:
     """The NIGDM at one b. With m = (α₁·exp(δ) + α₂)/α, b = α₁·exp(δ)/(α·m)."""
     for i in range(count):
-        alpha_1, alpha_2, rate = b.alpha_1[i], b.alpha_2[i], b.rate[i]
+        alpha_1 = b.alpha_1[i]
+        alpha_2 = b.alpha_2[i]
+        rate = b.rate[i]
         delta = n.spread[i] * node
         ratio = exp(delta)
         mean = (alpha_1 * ratio + alpha_2) * rows.sn[i] ** 2
-        first, second = b.beta_1[i] * mean / (alpha_1 * ratio), b.beta_2[i] * mean / alpha_2
-        drift_1, drift_2 = first / b.kappa_1[i], second / b.kappa_2[i]
+        first = b.beta_1[i] * mean / (alpha_1 * ratio)
+        second = b.beta_2[i] * mean / alpha_2
+        drift_1 = first / b.kappa_1[i]
+        drift_2 = second / b.kappa_2[i]
         inverse_sum = 1.0 / (first + second)
         scale = math.sqrt(inverse_sum / rate)
         rows.v[i] = -b.response[i] * rate * (b.mu_1[i] - b.mu_2[i]) * scale
-        rows.a[i], rows.sv[i] = b.a[i] * scale, math.sqrt(rate * (drift_1 + drift_2) * inverse_sum)
-        n.delta[i], n.ratio[i], n.mean[i], n.log_mean[i] = delta, ratio, mean, log(mean)
-        n.share[i], n.drift_share[i] = first * inverse_sum, drift_1 / (drift_1 + drift_2)
+        rows.a[i] = b.a[i] * scale
+        rows.sv[i] = math.sqrt(rate * (drift_1 + drift_2) * inverse_sum)
+        n.delta[i] = delta
+        n.ratio[i] = ratio
+        n.mean[i] = mean
+        n.log_mean[i] = log(mean)
+        n.share[i] = first * inverse_sum
+        n.drift_share[i] = drift_1 / (drift_1 + drift_2)
         n.scale[i] = scale
 
 
@@ -70,12 +80,16 @@ def _chain(
 ) -> None:
     """A node's weight, and the partials of log(weight·f). Positive inputs' are in their logs."""
     for i in range(count):
-        alpha_1, alpha_2, e = b.alpha_1[i], b.alpha_2[i], rows.sn[i] ** 2
-        delta, inverse_mean = n.delta[i], 1.0 / n.mean[i]
+        alpha_1 = b.alpha_1[i]
+        alpha_2 = b.alpha_2[i]
+        e = rows.sn[i] ** 2
+        delta = n.delta[i]
+        inverse_mean = 1.0 / n.mean[i]
         tilt = n.ratio[i] * inverse_mean
         weight = step * exp(alpha_1 * delta - (alpha_1 + alpha_2) * n.log_mean[i])
         # δ is a fixed number of standard deviations, so it moves with α₁ and α₂.
-        delta_1, delta_2 = -0.5 * delta * alpha_2 * e, -0.5 * delta * alpha_1 * e
+        delta_1 = -0.5 * delta * alpha_2 * e
+        delta_2 = -0.5 * delta * alpha_1 * e
         weight_delta = alpha_1 * (1.0 - tilt)
         weight_1 = alpha_1 * (delta - n.log_mean[i] - tilt + 1.0) + weight_delta * delta_1
         weight_2 = alpha_2 * (1.0 - n.log_mean[i] - inverse_mean) + weight_delta * delta_2
@@ -93,24 +107,39 @@ def _chain(
         f_1 = alpha_1 * (by_alpha + by_noise * e * (tilt - 1.0)) - by_first + by_delta * delta_1
         f_2 = alpha_2 * (by_alpha + by_noise * e * (inverse_mean - 1.0)) - by_second
         d_mu = -b.response[i] * b.rate[i] * n.scale[i] * rows.d_v[i]
-        plan.weight[i], term.log_f[i], term.d_rt[i] = weight, rows.log_f[i], rows.d_time[i]
-        term.d_a[i], term.d_z[i] = n.scale[i] * rows.d_a[i], -b.response[i] * rows.d_w[i]
-        term.d_mu_1[i], term.d_mu_2[i], term.d_rate[i] = d_mu, -d_mu, by_noise + by_sv + by_drift
+        plan.weight[i] = weight
+        term.log_f[i] = rows.log_f[i]
+        term.d_rt[i] = rows.d_time[i]
+        term.d_a[i] = n.scale[i] * rows.d_a[i]
+        term.d_z[i] = -b.response[i] * rows.d_w[i]
+        term.d_mu_1[i] = d_mu
+        term.d_mu_2[i] = -d_mu
+        term.d_rate[i] = by_noise + by_sv + by_drift
         term.d_kappa_1[i] = -by_sv * n.drift_share[i]
         term.d_kappa_2[i] = -by_sv * (1.0 - n.drift_share[i])
-        term.d_alpha_1[i], term.d_alpha_2[i] = f_1 + weight_1, f_2 + by_delta * delta_2 + weight_2
-        term.d_beta_1[i], term.d_beta_2[i], term.d_st[i] = by_first, by_second, rows.d_st[i]
+        term.d_alpha_1[i] = f_1 + weight_1
+        term.d_alpha_2[i] = f_2 + by_delta * delta_2 + weight_2
+        term.d_beta_1[i] = by_first
+        term.d_beta_2[i] = by_second
+        term.d_st[i] = rows.d_st[i]
 
 
 @step
 def _mixture(b: Block, count: int, side: int, nodes: Floats, spacings: Floats) -> None:
-    rows, n, term, plan = new_rows(), _new_node(), _new_trials(), new_schedule()
-    whole, rows.memory[0], rows.factor[0] = padded(count), b.memory[0], 0
+    rows = new_rows()
+    n = _new_node()
+    term = _new_trials()
+    plan = new_schedule()
+    whole = padded(count)
+    rows.memory[0] = b.memory[0]
+    rows.factor[0] = 0
     for i in range(whole):
         load_time(b, rows, i, _valid(b, i), b.st[i], 0.0, side)
         rows.sn[i] = 1.0 / math.sqrt(b.alpha_1[i] + b.alpha_2[i])
         n.spread[i] = math.sqrt(1.0 / b.alpha_1[i] + 1.0 / b.alpha_2[i])
-        n.weights[i], n.weights_1[i], n.weights_2[i] = 0.0, 0.0, 0.0
+        n.weights[i] = 0.0
+        n.weights_1[i] = 0.0
+        n.weights_2[i] = 0.0
     clear_sums(plan, term, count)
     clear_sums(plan, b, count)
     for j in range(len(nodes)):
@@ -138,4 +167,5 @@ def _quick(b: Block, count: int, side: int) -> None:
     _mixture(b, count, side, _QUICK_NODES, _QUICK_SPACINGS)
 
 
-KERNEL, QUICK_KERNEL = Symbol(_fine, _TRIALS, int, int), Symbol(_quick, _TRIALS, int, int)
+KERNEL = Symbol(_fine, _TRIALS, int, int)
+QUICK_KERNEL = Symbol(_quick, _TRIALS, int, int)

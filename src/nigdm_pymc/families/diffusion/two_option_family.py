@@ -13,7 +13,9 @@ from .process import TWO_OPTION
 class TwoOptionFamily(BetweenBoundaries):
     """Users reach it as the NIG learner's decision, and as the distribution `TwoOptionNIGDM`."""
 
-    kind, process, varies_by_subject = "TwoOptionModel", TWO_OPTION, ("rate", "a", "t")
+    kind = "TwoOptionModel"
+    process = TWO_OPTION
+    varies_by_subject = ("rate", "a", "t")
     parameters = TWO_OPTION_INPUTS | parameters_named("t", "lapse")
 
     def title(self, fixed: Numbers) -> str:

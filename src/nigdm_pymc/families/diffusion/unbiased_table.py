@@ -23,9 +23,13 @@ from .tables import (
 )
 
 # Which of the shape table's octaves it covers. Later decisions change too fast with η.
-FIRST_OCTAVE, OCTAVES = 6, 12
+FIRST_OCTAVE = 6
+OCTAVES = 12
 # η + _OFFSET is cut into bands, 2^_BAND_BITS to an octave, up to η = ½.
-_OFFSET, _BAND_BITS, _BANDS, ETA_TERMS = 2.0**-8, 3, 56, 5
+_OFFSET = 2.0**-8
+_BAND_BITS = 3
+_BANDS = 56
+ETA_TERMS = 5
 _PANELS = OCTAVES << PART_BITS
 PANEL = SHAPE_TERMS * ETA_TERMS * SHAPE_COLUMNS
 
@@ -36,13 +40,16 @@ def _values(x: Floats, e: Floats, results: Floats) -> None:
     for start in range(0, len(x), BLOCK):
         count = min(BLOCK, len(x) - start)
         for i in range(count):
-            s.x[i], s.w[i], s.e[i] = x[start + i], 0.5, e[start + i]
+            s.x[i] = x[start + i]
+            s.w[i] = 0.5
+            s.e[i] = e[start + i]
         in_columns(s, count, results[start * SHAPE_COLUMNS :])
 
 
 def _make() -> Floats:
     """By band, panel in x, power of x, power of η and column."""
-    points, parts = np.polynomial.chebyshev.chebpts1(ETA_TERMS), 1 << _BAND_BITS
+    points = np.polynomial.chebyshev.chebpts1(ETA_TERMS)
+    parts = 1 << _BAND_BITS
     octaves, part = np.divmod(np.arange(_BANDS)[:, None], parts)
     eta = _OFFSET * (2.0**octaves * (1 + (part + 0.5 + 0.5 * points) / parts) - 1)
     x = LEAST_X * 2.0 ** (FIRST_OCTAVE + np.arange(OCTAVES))[:, None] * (1.5 + 0.5 * POINTS)

@@ -26,7 +26,9 @@ _ROUNDING = 1e-13
 _NARROWEST = 1e-3  # of st as a share of the time, below which the difference cancels
 _LEAST_GAP = 0.02  # past this the clock runs so fast that it would magnify the error of a slope
 # A smaller cell gets a table only among many trials that have one, to spare a call of the rule.
-_LEAST_TRIALS, _MANY, _MOST_SMALL_CELLS = 4, 16, 4
+_LEAST_TRIALS = 4
+_MANY = 16
+_MOST_SMALL_CELLS = 4
 
 # Each end is first √T and its slope in T, and then its position in a panel and the slope of that.
 _new_ends = scratch(
@@ -50,33 +52,41 @@ def _panel(m: Block, base: int, edge: int, root: float) -> int:
 @step
 def _locate(m: Block, k: int, ends: Block, leader: int, members: int, rows: Block) -> int:
     """Find both ends of each member in the table, and list the rows whose ends it reaches."""
-    base, row, found = k * (PANELS + 1), leader - 1, 0
-    least, first, last = m.edges[base], base, base
+    base = k * (PANELS + 1)
+    row = leader - 1
+    found = 0
+    least = m.edges[base]
+    first = base
+    last = base
     for _ in range(members):
         row += 1
         while not ends.member[np.uintp(row)]:
             row += 1
         i = np.uintp(row)
-        lo, hi = larger(ends.lo[i], least), larger(ends.hi[i], least)
+        lo = larger(ends.lo[i], least)
+        hi = larger(ends.hi[i], least)
         last = _panel(m, base, last, hi)
         if last - base >= m.panels[k]:
             if last - base == PANELS:
                 continue
             extend(rows, k, last - base + 1)
         first = _panel(m, base, first, lo)
-        early, late = m.inverse_half[np.uintp(first)], m.inverse_half[np.uintp(last)]
+        early = m.inverse_half[np.uintp(first)]
+        late = m.inverse_half[np.uintp(last)]
         ends.lo[i] = (lo - m.edges[np.uintp(first)]) * early - 1.0
         ends.hi[i] = (hi - m.edges[np.uintp(last)]) * late - 1.0
         ends.lo_slope[i] *= early if lo > least else 0.0
         ends.hi_slope[i] *= late if hi > least else 0.0
-        ends.lo_start[i], ends.hi_start[i] = (first - k) * CELL_PANEL, (last - k) * CELL_PANEL
+        ends.lo_start[i] = (first - k) * CELL_PANEL
+        ends.hi_start[i] = (last - k) * CELL_PANEL
         roughness = m.roughness[np.uintp(last)]
         if lo > least:
             reach = smaller(0.5 * (hi - lo) * early, _INTEGRATED)
             ends.error[i] = (roughness + m.roughness[np.uintp(first)]) * reach
         else:
             ends.error[i] = roughness * _INTEGRATED + m.left_out[k]
-        ends.row[np.uintp(found)], found = row, found + 1
+        ends.row[np.uintp(found)] = row
+        found = found + 1
     return found
 
 
@@ -88,23 +98,29 @@ def _look_up(m: Block, rows: Block, ends: Block, count: int) -> None:
         before = cumulative(m.cumulative, ends.lo_start[i], (ends.lo[i],))
         after = cumulative(m.cumulative, ends.hi_start[i], (ends.hi[i],))
         change = difference(after, before)
-        early, late = before[7] * ends.lo_slope[i], after[7] * ends.hi_slope[i]
+        early = before[7] * ends.lo_slope[i]
+        late = after[7] * ends.hi_slope[i]
         rows.log_f[i], rows.d_v[i], rows.d_collapse[i], rows.d_w[i] = change[:4]
         rows.d_sv[i], rows.d_sn[i], rows.d_sw[i] = change[4:7]
-        rows.d_time[i], rows.d_st[i] = late - early, late + early
+        rows.d_time[i] = late - early
+        rows.d_st[i] = late + early
         error = ends.error[i] + _ROUNDING * after[0]
         ends.direct[i] = not error < _TOLERANCE * (change[0] + rows.floor[i])
 
 
 @step
 def _tabulate(rows: Block, ends: Block, count: int) -> None:
-    m, leader, small, served = tables_at(rows.memory[0]), 0, 0, 0
+    m = tables_at(rows.memory[0])
+    leader = 0
+    small = 0
+    served = 0
     while small < _MOST_SMALL_CELLS:
         while leader < count and not ends.untried[np.uintp(leader)]:
             leader += 1
         if leader == count:
             break
-        members, first = 0, np.uintp(leader)
+        members = 0
+        first = np.uintp(leader)
         for i in range(first & ~np.uintp(7), np.uintp(padded(count))):
             ends.member[i] = member = ends.untried[i] & same_cell(rows, i, rows, first)
             ends.untried[i] -= member
@@ -120,7 +136,8 @@ def _tabulate(rows: Block, ends: Block, count: int) -> None:
 
 @step
 def _others_directly(rows: Block, ends: Block, count: int) -> None:
-    rest, left = new_rows(), 0
+    rest = new_rows()
+    left = 0
     for i in range(count):
         ends.row[left] = i
         left += ends.direct[i]
@@ -139,11 +156,15 @@ def _others_directly(rows: Block, ends: Block, count: int) -> None:
 def _onto_clock(rows: Block, ends: Block, count: int) -> None:
     for i in range(count):
         collapse = rows.collapse[i]
-        early, late = gap_at(ends.lo[i] ** 2, collapse), gap_at(ends.hi[i] ** 2, collapse)
+        early = gap_at(ends.lo[i] ** 2, collapse)
+        late = gap_at(ends.hi[i] ** 2, collapse)
         ends.untried[i] &= late > _LEAST_GAP
-        early, late = 1.0 / math.sqrt(early), 1.0 / math.sqrt(late)
-        ends.lo[i], ends.lo_slope[i] = ends.lo[i] * early, ends.lo_slope[i] * early**3
-        ends.hi[i], ends.hi_slope[i] = ends.hi[i] * late, ends.hi_slope[i] * late**3
+        early = 1.0 / math.sqrt(early)
+        late = 1.0 / math.sqrt(late)
+        ends.lo[i] = ends.lo[i] * early
+        ends.lo_slope[i] = ends.lo_slope[i] * early**3
+        ends.hi[i] = ends.hi[i] * late
+        ends.hi_slope[i] = ends.hi_slope[i] * late**3
 
 
 @inline
@@ -189,7 +210,8 @@ def _partial_in_a(rows: Block, count: int) -> None:
         drifts = rows.v[i] * rows.d_v[i] + rows.sv[i] * rows.d_sv[i]
         rows.d_a[i] = drifts + 2.0 * (rows.collapse[i] * rows.d_collapse[i] - times)
     for i in range(count if rows.factor[0] else 0):
-        rows.d_pulse[i], rows.d_pulse_time[i] = rows.d_sn[i], rows.d_sw[i]
+        rows.d_pulse[i] = rows.d_sn[i]
+        rows.d_pulse_time[i] = rows.d_sw[i]
         rows.d_a[i] -= rows.pulse[i] * rows.d_sn[i] + 2.0 * rows.pulse_time[i] * rows.d_sw[i]
     for i in range(count):
         rows.d_a[i] /= rows.a[i]
@@ -198,20 +220,24 @@ def _partial_in_a(rows: Block, count: int) -> None:
 @linked(ROWS, int)
 def window_density(rows: Block, count: int) -> None:
     """`start_average` of the density, from tables. `floor` is st times what guesses add to it."""
-    ends, needed, left, collapsing = _new_ends(), 0, 0, 0
+    ends = _new_ends()
+    needed = 0
+    left = 0
+    collapsing = 0
     for i in range(padded(count)):
-        time, st = rows.time[i], rows.st[i]
+        time = rows.time[i]
+        st = rows.st[i]
         ends.direct[i] = wanted = (time == time) & (i < count)
         ends.untried[i] = wanted & (st > _NARROWEST * abs(time))
-        needed, collapsing = needed + wanted, collapsing + (rows.collapse[i] > 0.0)
-        lo, hi = math.sqrt(larger(time - 0.5 * st, rules.SHORTEST_TIME)), math.sqrt(time + 0.5 * st)
+        needed = needed + wanted
+        collapsing = collapsing + (rows.collapse[i] > 0.0)
+        lo = math.sqrt(larger(time - 0.5 * st, rules.SHORTEST_TIME))
+        hi = math.sqrt(time + 0.5 * st)
         shared = 0.5 / (lo * hi)
-        ends.lo[i], ends.hi[i], ends.lo_slope[i], ends.hi_slope[i] = (
-            lo,
-            hi,
-            shared * hi,
-            shared * lo,
-        )
+        ends.lo[i] = lo
+        ends.hi[i] = hi
+        ends.lo_slope[i] = shared * hi
+        ends.hi_slope[i] = shared * lo
     if collapsing:
         _onto_clock(rows, ends, padded(count))
         _leave_to_guesses(rows, ends, padded(count))
@@ -224,9 +250,11 @@ def window_density(rows: Block, count: int) -> None:
         start_average(rows, count, DENSITY)
         return
     for i in range(padded(count)):
-        mass, st = rows.log_f[i], rows.st[i]
+        mass = rows.log_f[i]
+        st = rows.st[i]
         shared = 1.0 / (mass * st)
-        inverse, inverse_st = shared * st, shared * mass
+        inverse = shared * st
+        inverse_st = shared * mass
         rows.log_f[i] = mass * inverse_st if mass > 1e-280 else 0.0
         rows.d_st[i] = 0.5 * rows.d_st[i] * inverse - inverse_st
         rows.d_time[i] *= inverse

@@ -19,7 +19,8 @@ def walk(learner: Learner, sequences: Sequences, values: Named) -> Iterator[tupl
 
     A trial's rewards and pause are read after it is yielded, so the caller may still decide them.
     """
-    shown, rewards = sequences.shown.reshape(-1, 2), sequences.rewards.reshape(-1, 2)
+    shown = sequences.shown.reshape(-1, 2)
+    rewards = sequences.rewards.reshape(-1, 2)
     options = int(sequences.options.max())
     states = np.zeros((learner.state_size, len(sequences.options), options))
     for running, trials in abreast(sequences):
@@ -42,10 +43,12 @@ def act(
     `choose` gets trials and the inputs of their decisions. It gives the pairs of rewards seen,
     and whether learning pauses.
     """
-    shown, rewards = sequences.shown.reshape(-1, 2), np.empty((len(sequences.shown) // 2, 2))
+    shown = sequences.shown.reshape(-1, 2)
+    rewards = np.empty((len(sequences.shown) // 2, 2))
     own = sequences._replace(rewards=rewards.reshape(-1), paused=np.empty_like(sequences.paused))
     for trials, belief in walk(learner, own, {name: values[name] for name in learner.parameters}):
-        p, rows = on_trials(values, trials), np.arange(len(trials))
+        p = on_trials(values, trials)
+        rows = np.arange(len(trials))
         upper, lower = ({k: x[rows, side] for k, x in belief.items()} for side in shown[trials].T)
         decision = p | dict(learner.decision(upper, lower, p))
         rewards[trials], own.paused[trials] = choose(trials, decision)

@@ -21,7 +21,8 @@ NEIGHBOURS = 10
 def draw_pairs(options: int, runs: int, trials: int, rng: np.random.Generator) -> Indices:
     """(runs, trials, 2): every pair once in each round, in a random order."""
     pairs = np.transpose(np.triu_indices(options, 1))
-    rounds, each = -(-trials // len(pairs)), min(trials, len(pairs))
+    rounds = -(-trials // len(pairs))
+    each = min(trials, len(pairs))
     if each < len(pairs):  # part of one round
         return pairs[np.array([rng.choice(len(pairs), each, replace=False) for _ in range(runs)])]
     order = rng.random((runs, rounds, each)).argsort(axis=-1)
@@ -51,15 +52,19 @@ def stand_ins(
     """
     runs = np.repeat(np.arange(len(sequences.options)), 2 * np.diff(sequences.starts))
     own = runs * sequences.options.max() + sequences.shown
-    known, gaps = np.flatnonzero(~np.isnan(recorded)), np.flatnonzero(np.isnan(recorded))
-    first, count, pools = np.zeros_like(gaps), np.full_like(gaps, len(known)), [known]
+    known = np.flatnonzero(~np.isnan(recorded))
+    gaps = np.flatnonzero(np.isnan(recorded))
+    first = np.zeros_like(gaps)
+    count = np.full_like(gaps, len(known))
+    pools = [known]
     for keys, most in ((kinds, len(known)), (own, NEIGHBOURS)):
         pool = known[np.argsort(keys[known], kind="stable")]
         low, high = (np.searchsorted(keys[pool], keys[gaps], side) for side in ("left", "right"))
         here = np.searchsorted(keys[pool] * len(keys) + pool, keys[gaps] * len(keys) + gaps)
         size = np.minimum(high - low, most)
         start = len(pools) * len(known) + np.clip(here - size // 2, low, high - size)
-        first, count = np.where(size, start, first), np.where(size, size, count)
+        first = np.where(size, start, first)
+        count = np.where(size, size, count)
         pools.append(pool)
     rewards = recorded[np.concatenate(pools)]
 

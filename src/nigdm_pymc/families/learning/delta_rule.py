@@ -34,7 +34,8 @@ def _decision(upper: Named, lower: Named, p: Named) -> Named:
 @step
 def _forwards(s: Sequences, places: Indices, point: Floats) -> tuple[Floats, Floats]:
     """Each trial's drift, and a tape of the two options' states before it."""
-    drifts, tape = np.empty(len(s.shown) // 2), np.empty(len(s.shown))
+    drifts = np.empty(len(s.shown) // 2)
+    tape = np.empty(len(s.shown))
     for run in range(len(s.options)):
         learnt = np.zeros(s.options[run])
         for trial in range(s.starts[run], s.starts[run + 1]):
@@ -60,7 +61,8 @@ def _backwards(
             for side in range(2 * trial, 2 * trial + 2):
                 error = s.rewards[side] - point[places[own + 3]] - tape[side]
                 if not math.isnan(error):
-                    share, later = places[own + (error < 0.0)], by_learnt[s.shown[side]]
+                    share = places[own + (error < 0.0)]
+                    later = by_learnt[s.shown[side]]
                     gradient[share] += later * error
                     gradient[places[own + 3]] -= later * point[share]
                     by_learnt[s.shown[side]] -= later * point[share]

@@ -51,7 +51,8 @@ class LearningFamily(Family):
     mu0_prior: str = PARAMETERS["mu0"].prior
     was_saved: bool = False
 
-    kind, figures = "LearningModel", ("learning curves",)
+    kind = "LearningModel"
+    figures = ("learning curves",)
 
     @property
     def process(self) -> Process:
@@ -88,7 +89,8 @@ class LearningFamily(Family):
         given = (record[each.name] for each in fields(Layout))
         layout = Layout(*(tuple(x) if isinstance(x, list) else x for x in given))  # type: ignore[arg-type]
         left_out = pd.DataFrame(record["left_out"]).astype(dict.fromkeys(PAID, float))
-        learner, prior = find_learner(record["learner"]), record.get("mu0_prior", cls.mu0_prior)
+        learner = find_learner(record["learner"])
+        prior = record.get("mu0_prior", cls.mu0_prior)
         return cls(learner, layout, left_out, record["own_choices"], prior, was_saved=True)
 
     def for_table(self, table: pd.DataFrame) -> Self:
@@ -152,7 +154,8 @@ class LearningFamily(Family):
     def objective(
         self, trials: pd.DataFrame, task: Task, point: Point, pointwise: bool
     ) -> Objective:
-        learner, history = self.learner, self.history(trials)
+        learner = self.learner
+        history = self.history(trials)
         own = {
             name: x
             for name, x in point.places.items()
@@ -204,10 +207,12 @@ class LearningFamily(Family):
 
     def caution(self, trials: pd.DataFrame, task: Task, values: Callable[[], Values]) -> str:
         """A prior bounds only the baseline, to which effects are added."""
-        mu0, layout = values()["mu0"], self.layout
+        mu0 = values()["mu0"]
+        layout = self.layout
         rewards = self.history(trials).paid
         found = layout.reward_centre + layout.reward_scale * np.array([np.min(mu0), np.max(mu0)])
-        lowest, highest = np.nanmin(rewards), np.nanmax(rewards)
+        lowest = np.nanmin(rewards)
+        highest = np.nanmax(rewards)
         slack = 0.01 * (highest - lowest)  # an optimum may lie on the bound
         if np.ptp(mu0) == 0 or lowest - slack <= found[0] <= found[1] <= highest + slack:
             return ""
@@ -219,7 +224,8 @@ class LearningFamily(Family):
         )
 
     def _learning(self, trials: pd.DataFrame) -> list[str]:
-        layout, count = self.layout, len(self.history(trials).sequences.options)
+        layout = self.layout
+        count = len(self.history(trials).sequences.options)
         whose = "both options' rewards" if layout.feedback == "both" else "the chosen reward"
         return [
             f"the {self.learner.name} learner sees {whose}, in {counted(count, 'sequence')}",

@@ -37,6 +37,7 @@ def recorded_pauses(seen: Floats, answered: Flags, runs: Indices) -> Flags:
 
 def only_the_chosen(seen: Floats, response: ArrayLike) -> Flags:
     """The trials that show one reward, if on all of them it is the chosen option's."""
-    shown, chosen = ~np.isnan(seen), chosen_sides(response)
+    shown = ~np.isnan(seen)
+    chosen = chosen_sides(response)
     single = (shown.sum(axis=1) == 1) & chosen.any(axis=1)
     return single & (shown == chosen)[single].all()

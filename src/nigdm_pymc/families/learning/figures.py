@@ -24,7 +24,9 @@ from ...support.levels import label
 from .family import LearningFamily
 from .model import LearningModel
 
-MOST_CELLS, MOST_BLOCKS, MOST_BINS = 12, 6, 200
+MOST_CELLS = 12
+MOST_BLOCKS = 6
+MOST_BINS = 200
 _MOST_NAMED = 12  # options in a legend
 
 
@@ -50,8 +52,10 @@ def plot_learning_curves(
     require_count("draws", draws, LEAST_DRAWS, 100_000)
     cells = drawable_cells(spec, by, MOST_CELLS)
     history = family.history(spec.trials)
-    positions, better = history.positions(), history.better_sides()
-    index, shape = cells.index * bins + _stages(positions, bins), (len(cells), bins)
+    positions = history.positions()
+    better = history.better_sides()
+    index = cells.index * bins + _stages(positions, bins)
+    shape = (len(cells), bins)
     observed = spec.trials.reindex(columns=["rt", "response"])  # NaN for a design
     runs = itertools.chain([observed], simulations(fit, draws, random_seed))
     curves = np.array([_curves(one, better, index, shape) for one in runs])

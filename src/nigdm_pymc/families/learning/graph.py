@@ -19,7 +19,8 @@ from .sequences import by_option
 def _decisions(learner: Learner, history: History, p: Mapping[str, Any]) -> Mapping[str, Any]:
     """The rule's outputs on each row. All sequences advance together, padded to one length."""
     s = history.sequences
-    lengths, shown = np.diff(s.starts), s.shown.reshape(-1, 2)
+    lengths = np.diff(s.starts)
+    shown = s.shown.reshape(-1, 2)
     steps = s.starts[:-1] + np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
     seen = by_option(shown[steps], s.rewards.reshape(-1, 2)[steps], int(s.options.max()))
     given = [*seen, s.paused[steps][..., None]]
@@ -27,7 +28,8 @@ def _decisions(learner: Learner, history: History, p: Mapping[str, Any]) -> Mapp
     shared = [name for name in learner.parameters if name not in varying]
 
     def one_trial(reward: Any, was_seen: Any, paused: Any, *rest: Any) -> list[Any]:
-        first, last = len(varying), len(varying) + learner.state_size
+        first = len(varying)
+        last = len(varying) + learner.state_size
         values = dict(zip(varying + shared, rest[:first] + rest[last:], strict=True))
         state = rest[first:last]
         updated = learner.update(state, values, reward, was_seen)

@@ -43,10 +43,13 @@ class History:
     def __init__(self, layout: Layout, records: pd.DataFrame, is_design: bool) -> None:
         run = distinct_rows([records["subject"], records["block"]], len(records))[1]
         records = records.assign(run=run)[np.isin(run, run[records["row"] >= 0])]
-        self.layout, self.records = layout, records.sort_values(["run", "trial"], ignore_index=True)
-        run, self.rows = pd.factorize(self.records["run"])[0], self.records["row"].to_numpy()
+        self.layout = layout
+        self.records = records.sort_values(["run", "trial"], ignore_index=True)
+        run = pd.factorize(self.records["run"])[0]
+        self.rows = self.records["row"].to_numpy()
         fitted = np.flatnonzero(self.rows >= 0)
-        self.runs, self.steps = run, fitted[np.argsort(self.rows[fitted])]
+        self.runs = run
+        self.steps = fitted[np.argsort(self.rows[fitted])]
         known = self.records["row"].where(self.rows >= 0)
         self.sources = known.groupby(run).ffill().bfill().to_numpy(np.intp)
 
@@ -143,7 +146,8 @@ class LearningLikelihood(Objective):
     def __init__(
         self, learner: Learner, history: History, places: Places, size: int, decisions: Any
     ) -> None:
-        lower, upper = np.full(size, -np.inf), np.full(size, np.inf)
+        lower = np.full(size, -np.inf)
+        upper = np.full(size, np.inf)
         for name in places.keys() & learner.parameters:  # a link need not keep them in range
             lower[places[name]] = PARAMETERS[name].lower
             upper[places[name]] = PARAMETERS[name].upper

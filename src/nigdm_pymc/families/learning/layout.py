@@ -128,7 +128,8 @@ class Layout:
             )
 
     def _note_missing_rewards(self, table: pd.DataFrame, records: pd.DataFrame) -> None:
-        seen, answered = records[PAID].to_numpy(), np.full(len(table), True)
+        seen = records[PAID].to_numpy()
+        answered = np.full(len(table), True)
         if "rt" in table:
             seen = seen_rewards(seen, records["response"], self.feedback)
             answered = records["response"].to_numpy() != 0
@@ -170,7 +171,8 @@ class Layout:
 
     def scaled(self, table: pd.DataFrame) -> Self:
         """The same, with the mean and the SD of the rewards where no value was given."""
-        centre, scale = self.reward_centre, self.reward_scale
+        centre = self.reward_centre
+        scale = self.reward_scale
         for name, value, least in (("centre", centre, -math.inf), ("scale", scale, 0)):
             real = isinstance(value, int | float | np.number) and not isinstance(value, bool)
             if value is not None and not (real and least < value < math.inf):

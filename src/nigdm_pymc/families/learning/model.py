@@ -98,7 +98,8 @@ class LearningModel(BaseModel):
 
     def _arguments(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """Another learner keeps those parameters that it has too, unless they were at a default."""
-        defaults, every = self.family.learner.defaults, super()._arguments({})
+        defaults = self.family.learner.defaults
+        every = super()._arguments({})
         chosen = [name for name in defaults if every.get(name, defaults[name]) != defaults[name]]
         new = find_learner(changes.get("learner", self.learner))
         if lost := [name for name in chosen if name not in new.defaults]:
@@ -124,7 +125,9 @@ class LearningModel(BaseModel):
         `mean` is the expected reward. The NIG learner adds `uncertainty`, the SD of its belief
         about that mean, and `spread`, the SD that it expects of the rewards.
         """
-        spec, c, family = self.spec, self.spec.coefficients, self.family
+        spec = self.spec
+        c = self.spec.coefficients
+        family = self.family
         history = family.seen(spec.trials)
         if isinstance(values, Fit):
             means = values.vectors().mean(axis=(0, 1))

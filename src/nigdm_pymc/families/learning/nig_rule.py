@@ -63,7 +63,9 @@ def _forwards(s: Sequences, places: Indices, point: Floats) -> tuple[Floats, Flo
     length = 0
     for run in range(len(s.options)):
         length += 3 * s.options[run] * (s.starts[run + 1] - s.starts[run] + 1)
-    beliefs, tape, now = np.empty(4 * len(s.shown)), np.empty(length), 0
+    beliefs = np.empty(4 * len(s.shown))
+    tape = np.empty(length)
+    now = 0
     for run in range(len(s.options)):
         width = 3 * s.options[run]
         for k in range(width):
@@ -74,11 +76,13 @@ def _forwards(s: Sequences, places: Indices, point: Floats) -> tuple[Floats, Flo
             for k in range(now, now + width):
                 tape[k + width] = memory * tape[k]
             for side in range(2 * trial, 2 * trial + 2):
-                k, reward = now + 3 * s.shown[side], s.rewards[side]
+                k = now + 3 * s.shown[side]
+                reward = s.rewards[side]
                 kappa = kappa0 + tape[k]
                 mu = (kappa0 * mu0 + tape[k + 1]) / kappa
                 scatter = tape[k + 2] + kappa0 * mu0 * mu0 - kappa * mu * mu
-                beliefs[4 * side], beliefs[4 * side + 1] = mu, kappa
+                beliefs[4 * side] = mu
+                beliefs[4 * side + 1] = kappa
                 beliefs[4 * side + 2] = alpha0 + 0.5 * tape[k]
                 beliefs[4 * side + 3] = alpha0 * sigma0 * sigma0 + 0.5 * scatter
                 if not math.isnan(reward):
@@ -98,11 +102,14 @@ def _backwards(
     now = len(tape)
     for run in range(len(s.options) - 1, -1, -1):
         width = 3 * s.options[run]
-        by_sums, now = np.zeros(width), now - width
+        by_sums = np.zeros(width)
+        now = now - width
         for trial in range(s.starts[run + 1] - 1, s.starts[run] - 1, -1):
             mu0, kappa0, alpha0, sigma0 = _prior(places, point, trial)
-            own, now = 5 * trial, now - width
-            memory, by_memory = _memory(s, places, point, trial), 0.0
+            own = 5 * trial
+            now = now - width
+            memory = _memory(s, places, point, trial)
+            by_memory = 0.0
             for k in range(width):
                 by_memory += by_sums[k] * tape[now + k]
                 by_sums[k] *= memory
@@ -111,7 +118,8 @@ def _backwards(
                 k = 3 * s.shown[side]
                 kappa = kappa0 + tape[now + k]
                 mu = (kappa0 * mu0 + tape[now + k + 1]) / kappa
-                by_alpha, by_beta = partials[4 * side + 2], partials[4 * side + 3]
+                by_alpha = partials[4 * side + 2]
+                by_beta = partials[4 * side + 3]
                 by_total = partials[4 * side] / kappa - by_beta * mu  # in κ·μ
                 by_kappa = partials[4 * side + 1] - (by_total + 0.5 * by_beta * mu) * mu
                 by_sums[k] += by_kappa + 0.5 * by_alpha

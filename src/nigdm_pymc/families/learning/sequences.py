@@ -41,7 +41,8 @@ _unpack = unpacker(Learning)
 def _decide(learning: Learning, point: Floats, outputs: Floats, gradient: Floats) -> float:
     """The log-likelihood of the decisions. The outputs are overwritten with their partials."""
     size = len(point)
-    inputs, partials = np.empty(size + len(outputs)), np.empty(size + len(outputs))
+    inputs = np.empty(size + len(outputs))
+    partials = np.empty(size + len(outputs))
     in_range = True
     for k in range(size):
         inputs[k] = point[k]
@@ -91,7 +92,9 @@ def recursion(forwards: Any, backwards: Any) -> Recursion:
     def log_likelihood(
         size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
     ) -> int:
-        learning, point, gradient = _unpack(data), view(point_at, size), view(gradient_at, size)
+        learning = _unpack(data)
+        point = view(point_at, size)
+        gradient = view(gradient_at, size)
         values, tape = forwards(learning.sequences, learning.places, point)
         total = _decide(learning, point, values, gradient)
         backwards(learning.sequences, learning.places, point, tape, values, gradient)

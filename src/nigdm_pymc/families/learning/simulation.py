@@ -14,9 +14,11 @@ from .learner import Learner, Named
 
 def one_step_ahead(learner: Learner, history: History, task: Task, deadlines: Floats) -> Simulator:
     """Each decision from the beliefs that the recorded choices and rewards led to."""
-    count, names = len(history.steps), list(learner.parameters)
+    count = len(history.steps)
+    names = list(learner.parameters)
     own = {name: k * count + np.arange(count) for k, name in enumerate(names)}
-    places, outputs = history.parameter_places(learner, own), history.output_places(learner, 0)
+    places = history.parameter_places(learner, own)
+    outputs = history.output_places(learner, 0)
 
     def draw(values: Values, rng: np.random.Generator) -> Values:
         values = learner.tied(values)
@@ -33,19 +35,24 @@ def own_choices(learner: Learner, history: History, task: Task, deadlines: Float
 
     Steps that have no row happen as recorded.
     """
-    layout, limits = history.layout, deadlines[history.sources]
+    layout = history.layout
+    limits = deadlines[history.sources]
     fill = stand_ins(history.sequences, history.paid.ravel(), pd.factorize(history.names)[0])
     withheld = history.withheld()
 
     def draw(values: Values, rng: np.random.Generator) -> Values:
-        paid, seen = fill(rng).reshape(-1, 2), history.seen.copy()
-        rt, response = np.empty(len(paid)), np.empty(len(paid), dtype=np.int64)
+        paid = fill(rng).reshape(-1, 2)
+        seen = history.seen.copy()
+        rt = np.empty(len(paid))
+        response = np.empty(len(paid), dtype=np.int64)
         paused = np.zeros(len(history.sequences.options), dtype=bool)  # in each sequence
 
         def choose(steps: Indices, decision: Named) -> tuple[Floats, Indices]:
             drawn = task.simulate(learner.process, dict(decision), limits[steps], rng)
-            rt[steps], response[steps] = drawn["rt"], drawn["response"]
-            is_free, runs = history.rows[steps] >= 0, history.runs[steps]
+            rt[steps] = drawn["rt"]
+            response[steps] = drawn["response"]
+            is_free = history.rows[steps] >= 0
+            runs = history.runs[steps]
             free = steps[is_free]
             paid[free] = np.where(withheld(free, response[free]), np.nan, paid[free])
             seen[free] = seen_rewards(paid[free], response[free], layout.feedback)
@@ -69,7 +76,8 @@ def belief_table(
     learner: Learner, history: History, trials: pd.DataFrame, values: Values
 ) -> pd.DataFrame:
     """A row for each trial and each option of its sequence, in the rewards' own units."""
-    layout, sequences = history.layout, history.sequences
+    layout = history.layout
+    sequences = history.sequences
     own = history.by_step({name: learner.tied(values)[name] for name in learner.parameters})
     found: dict[str, Floats] = {}
     for steps, belief in agents.walk(learner, sequences, own):

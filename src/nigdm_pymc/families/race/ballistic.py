@@ -24,7 +24,8 @@ _WORK = block_type(
 )
 _new_work = scratch(_WORK)
 # The closed forms cancel where φ changes less than this over a range. Quadrature then takes over.
-NARROW, NARROW_GAP = 0.1, 0.01
+NARROW = 0.1
+NARROW_GAP = 0.01
 NODES = tuple((0.5 + 0.5 * x, 0.5 * w) for x, w in np.transpose(np.polynomial.legendre.leggauss(3)))
 _LEAST = 1e-300
 
@@ -49,7 +50,8 @@ def _between(low: float, high: float, low_tail: float, high_tail: float) -> floa
 @inline
 def _cut(x0: float) -> tuple[float, float, float, float]:
     """φ(x₀), R(|x₀|) and P, relative to the largest φ past x₀, and the hazard φ(x₀)/P."""
-    phi, mills = _relative(x0, larger(x0, 0.0)), ratio(abs(x0))
+    phi = _relative(x0, larger(x0, 0.0))
+    mills = ratio(abs(x0))
     positive = _between(x0, math.inf, _tail(x0, phi, mills), 0.0)
     return phi, mills, positive, phi / positive
 
@@ -58,13 +60,22 @@ def _cut(x0: float) -> tuple[float, float, float, float]:
 def _geometry(r: Block, s: Block, count: int) -> None:
     differing = 0
     for i in range(count):
-        time, v, a, sv, start = r.time[i], r.v[i], r.a[i], r.sv[i], r.own[i]
+        time = r.time[i]
+        v = r.v[i]
+        a = r.a[i]
+        sv = r.sv[i]
+        start = r.own[i]
         finite = (abs(v) < math.inf) & (a < math.inf) & (sv < math.inf) & (start < math.inf)
         r.valid[i] = r.valid[i] if finite & (a > 0.0) & (sv > 0.0) & (start >= 0.0) else 0.0
         s.per_distance[i] = unit = 1.0 / (time * sv)
         s.inverse_sv[i] = inverse_sv = 1.0 / sv
-        x0, gap, width = -v * inverse_sv, a * unit, start * unit
-        s.x0[i], s.x1[i], s.gap[i], s.width[i] = x0, x0 + gap, gap, width
+        x0 = -v * inverse_sv
+        gap = a * unit
+        width = start * unit
+        s.x0[i] = x0
+        s.x1[i] = x0 + gap
+        s.gap[i] = gap
+        s.width[i] = width
         lowest = x0 + gap if r.wins[i] > 0.0 else x0
         s.nearest[i] = smaller(larger(lowest, 0.0), x0 + gap + width)
     for i in range(count):
@@ -92,7 +103,10 @@ def _closed_forms(s: Block, count: int) -> None:
         x2 = s.x1[i] + s.width[i]
         s.mean[i] = _between(s.x1[i], x2, s.tail_1[i], _tail(x2, s.phi_2[i], ratio(abs(x2))))
     for i in range(count):
-        gap, width, phi_1, phi_2 = s.gap[i], s.width[i], s.phi_1[i], s.phi_2[i]
+        gap = s.gap[i]
+        width = s.width[i]
+        phi_1 = s.phi_1[i]
+        phi_2 = s.phi_2[i]
         inverse = 1.0 / width
         s.mean[i] = mean = s.mean[i] * inverse
         s.moment[i] = moment = larger(((phi_1 - phi_2) * inverse - s.x1[i] * mean) * inverse, 0.0)
@@ -111,20 +125,30 @@ def _narrow_starts(s: Block, count: int) -> None:
     """The same by quadrature, which also gives the limit at start = 0."""
     for i in range(count):
         if _is_narrow(s, i):
-            s.mean[i], s.moment[i], s.by_gap[i], s.by_width[i] = 0.0, 0.0, 0.0, 0.0
+            s.mean[i] = 0.0
+            s.moment[i] = 0.0
+            s.by_gap[i] = 0.0
+            s.by_width[i] = 0.0
     for node, weight in NODES:
         for i in range(count):
-            x, distance = s.x1[i] + node * s.width[i], s.gap[i] + node * s.width[i]
+            x = s.x1[i] + node * s.width[i]
+            distance = s.gap[i] + node * s.width[i]
             phi = weight * _relative(x, s.nearest[i]) if _is_narrow(s, i) else 0.0
             slope = phi * (1.0 - distance * x)
-            s.mean[i], s.moment[i] = s.mean[i] + phi, s.moment[i] + node * phi
-            s.by_gap[i], s.by_width[i] = s.by_gap[i] + slope, s.by_width[i] + node * slope
+            s.mean[i] = s.mean[i] + phi
+            s.moment[i] = s.moment[i] + node * phi
+            s.by_gap[i] = s.by_gap[i] + slope
+            s.by_width[i] = s.by_width[i] + node * slope
 
 
 @inline
 def _slower_than_all(s: Block, i: int) -> float:
     """Φ(x₁) − Φ(x₀), over a short gap by the trapezoid rule with its end correction."""
-    x0, x1, gap, phi_0, phi_1 = s.x0[i], s.x1[i], s.gap[i], s.phi_0[i], s.phi_1[i]
+    x0 = s.x0[i]
+    x1 = s.x1[i]
+    gap = s.gap[i]
+    phi_0 = s.phi_0[i]
+    phi_1 = s.phi_1[i]
     short = gap * (0.5 * (phi_0 + phi_1) + (1 / 12) * gap * (x1 * phi_1 - x0 * phi_0))
     closed = _between(x0, x1, _tail(x0, phi_0, s.ratio_0[i]), s.tail_1[i])
     return short if gap * (1.0 + abs(x0)) < NARROW_GAP else closed
@@ -132,7 +156,8 @@ def _slower_than_all(s: Block, i: int) -> float:
 
 @step
 def accumulate(r: Block, count: int) -> None:
-    s, narrow = _new_work(), 0
+    s = _new_work()
+    narrow = 0
     _geometry(r, s, count)
     _closed_forms(s, count)
     for i in range(count):
@@ -140,19 +165,27 @@ def accumulate(r: Block, count: int) -> None:
     if narrow:
         _narrow_starts(s, count)
     for i in range(count):
-        gap, width, mean, moment = s.gap[i], s.width[i], s.mean[i], s.moment[i]
-        wins, unit = r.wins[i] > 0.0, s.per_distance[i]
+        gap = s.gap[i]
+        width = s.width[i]
+        mean = s.mean[i]
+        moment = s.moment[i]
+        wins = r.wins[i] > 0.0
+        unit = s.per_distance[i]
         survival = _slower_than_all(s, i) + width * (mean - moment)
         total = larger(gap * mean + width * moment if wins else survival, _LEAST)
-        inverse, inverse_time = 1.0 / total, unit * r.sv[i]
+        inverse = 1.0 / total
+        inverse_time = unit * r.sv[i]
         by_gap = (s.by_gap[i] if wins else mean) * inverse
         by_width = (s.by_width[i] if wins else moment) * inverse
         by_x0 = by_gap - (mean if wins else s.phi_0[i]) * inverse + s.hazard[i]
         by_scale = gap * by_gap + width * by_width
         r.d_time[i] = -(by_scale + r.wins[i]) * inverse_time
-        r.d_a[i], r.d_own[i], r.d_v[i] = by_gap * unit, by_width * unit, -by_x0 * s.inverse_sv[i]
+        r.d_a[i] = by_gap * unit
+        r.d_own[i] = by_width * unit
+        r.d_v[i] = -by_x0 * s.inverse_sv[i]
         r.d_sv[i] = -(by_scale + s.x0[i] * by_x0) * s.inverse_sv[i]
         r.log_f[i] = total * (inverse_time if wins else 1.0) / s.positive[i]
     for i in range(count):
-        nearest, cut = s.nearest[i], larger(s.x0[i], 0.0)
+        nearest = s.nearest[i]
+        cut = larger(s.x0[i], 0.0)
         r.log_f[i] = log(r.log_f[i]) + 0.5 * (cut - nearest) * (cut + nearest)

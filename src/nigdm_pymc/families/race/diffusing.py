@@ -31,15 +31,21 @@ _ROUNDING = 1e-17  # a survival that cancels to less than this share of its term
 @step
 def _geometry(r: Block, s: Block, count: int) -> None:
     for i in range(count):
-        time, v, a, sv, sn = r.time[i], r.v[i], r.a[i], r.sv[i], r.own[i]
+        time = r.time[i]
+        v = r.v[i]
+        a = r.a[i]
+        sv = r.sv[i]
+        sn = r.own[i]
         finite = (abs(v) < math.inf) & (a < math.inf) & (sv < math.inf)
         fits = finite & (a > 0.0) & (sv >= 0.0) & (sn >= 0.0) & (sn < 1.0)
         r.valid[i] = r.valid[i] if fits else 0.0
         q = 1.0 + sv * sv * time
         shared = 1.0 / (time * q)
         s.rho[i] = rho = math.sqrt(shared)
-        s.inverse_time[i], s.inverse_q[i] = shared * q, shared * time
-        s.x1[i], s.width[i] = (v * time - a) * rho, 2.0 * a * q * rho
+        s.inverse_time[i] = shared * q
+        s.inverse_q[i] = shared * time
+        s.x1[i] = (v * time - a) * rho
+        s.width[i] = 2.0 * a * q * rho
 
 
 @inline
@@ -63,16 +69,21 @@ def _variance(sn: float) -> float:
 @step
 def _fixed_noise(s: Block, count: int) -> None:
     for i in range(count):
-        x1, x2 = s.x1[i], s.x1[i] + s.width[i]
-        first, second = _sign(x1) * ratio(abs(x1)), _sign(x2) * ratio(abs(x2))
-        s.ratios[i], s.slope_1[i], s.slope_2[i] = (
-            first - second,
-            x1 * first - 1.0,
-            x2 * second - 1.0,
-        )
+        x1 = s.x1[i]
+        x2 = s.x1[i] + s.width[i]
+        first = _sign(x1) * ratio(abs(x1))
+        second = _sign(x2) * ratio(abs(x2))
+        s.ratios[i] = first - second
+        s.slope_1[i] = x1 * first - 1.0
+        s.slope_2[i] = x2 * second - 1.0
     for i in range(count):
-        s.decay[i], s.shrink[i], s.root[i] = -0.5 * s.x1[i] ** 2, 1.0, 1.0
-        s.front[i], s.front_e[i], s.decay_e[i], s.ratios_e[i] = 0.0, 0.0, 0.0, 0.0
+        s.decay[i] = -0.5 * s.x1[i] ** 2
+        s.shrink[i] = 1.0
+        s.root[i] = 1.0
+        s.front[i] = 0.0
+        s.front_e[i] = 0.0
+        s.decay_e[i] = 0.0
+        s.ratios_e[i] = 0.0
 
 
 @step
@@ -92,7 +103,8 @@ def _varying_noise(r: Block, s: Block, count: int) -> None:
             last += 1
         series = mean_series(r.own[first] ** 2)
         for i in range(np.uintp(first), np.uintp(last)):
-            x1, x2 = s.x1[i] * s.root[i], (s.x1[i] + s.width[i]) * s.root[i]
+            x1 = s.x1[i] * s.root[i]
+            x2 = (s.x1[i] + s.width[i]) * s.root[i]
             one, s.slope_1[i], one_e = mean_ratio(abs(x1), series)
             two, s.slope_2[i], two_e = mean_ratio(abs(x2), series)
             s.ratios[i] = _sign(x1) * one - _sign(x2) * two
@@ -106,12 +118,15 @@ def _never(r: Block, s: Block, count: int) -> None:
     negative = 0
     for i in range(count):
         negative += s.x1[i] + s.width[i] < 0.0
-        s.never[i], s.never_c[i], s.never_e[i] = 0.0, 0.0, 0.0
+        s.never[i] = 0.0
+        s.never_c[i] = 0.0
+        s.never_e[i] = 0.0
     for i in range(count if negative else 0):
         c = larger(-2.0 * r.a[i] * (r.v[i] + r.a[i] * r.sv[i] ** 2), 0.0)
         logarithm, shrink, by_e = _tempered(c, _variance(r.own[i]))
         s.never[i] = never = exp(logarithm) if s.x1[i] + s.width[i] < 0.0 else 0.0
-        s.never_c[i], s.never_e[i] = -never * shrink, never * by_e
+        s.never_c[i] = -never * shrink
+        s.never_e[i] = never * by_e
 
 
 @step
@@ -120,18 +135,27 @@ def _in_own_terms(r: Block, s: Block, count: int) -> None:
     for i in range(count):  # past x₁ = 0 the survival is taken on the scale of φ(x₁)
         s.unit[i] = (exp(s.decay[i]) if s.x1[i] < 0.0 else 1.0) * (1.0 / ROOT_TWO_PI)
     for i in range(count):
-        x1, width, shrink, root, unit = s.x1[i], s.width[i], s.shrink[i], s.root[i], s.unit[i]
-        e, wins, ratios = r.own[i] ** 2, r.wins[i] > 0.0, s.ratios[i]
+        x1 = s.x1[i]
+        width = s.width[i]
+        shrink = s.shrink[i]
+        root = s.root[i]
+        unit = s.unit[i]
+        e = r.own[i] ** 2
+        wins = r.wins[i] > 0.0
+        ratios = s.ratios[i]
         whole = 1.0 - s.never[i] if x1 < 0.0 else 0.0
         survival = larger(whole + unit * ratios, _ROUNDING / (1.0 + abs(x1)))
         density = r.a[i] * s.rho[i] * s.inverse_time[i] * root * (1.0 / ROOT_TWO_PI)
-        r.log_f[i], inverse = density if wins else survival, 0.0 if wins else 1.0 / survival
-        by_shift, by_width = root * (s.slope_1[i] - s.slope_2[i]), -root * s.slope_2[i]
+        r.log_f[i] = density if wins else survival
+        inverse = 0.0 if wins else 1.0 / survival
+        by_shift = root * (s.slope_1[i] - s.slope_2[i])
+        by_width = -root * s.slope_2[i]
         share = unit * inverse
         by_decay = 1.0 if wins else share * ratios
         by_root = 1.0 if wins else share * (x1 * by_shift + width * by_width)
         s.by_x1[i] = share * by_shift - (by_decay + 0.5 * e * by_root) * x1 * shrink
-        s.by_width[i], s.by_c[i] = share * by_width, -s.never_c[i] * inverse
+        s.by_width[i] = share * by_width
+        s.by_c[i] = -s.never_c[i] * inverse
         rest = s.front_e[i] if wins else share * s.ratios_e[i] - s.never_e[i] * inverse
         s.by_e[i] = by_decay * s.decay_e[i] - 0.25 * by_root * x1 * x1 * shrink + rest
     for i in range(count):
@@ -141,7 +165,8 @@ def _in_own_terms(r: Block, s: Block, count: int) -> None:
 
 @step
 def diffuse(r: Block, count: int) -> None:
-    s, varying = _new_work(), 0
+    s = _new_work()
+    varying = 0
     for i in range(count):
         varying += r.own[i] != 0.0
     _geometry(r, s, count)
@@ -152,9 +177,15 @@ def diffuse(r: Block, count: int) -> None:
     _never(r, s, count)
     _in_own_terms(r, s, count)
     for i in range(count):
-        time, v, a, sv, wins = r.time[i], r.v[i], r.a[i], r.sv[i], r.wins[i]
-        by_miss, by_c = s.by_x1[i] * s.rho[i], s.by_c[i]  # in v·T − a
-        by_log_x1, by_log_width = s.by_x1[i] * s.x1[i], s.by_width[i] * s.width[i]
+        time = r.time[i]
+        v = r.v[i]
+        a = r.a[i]
+        sv = r.sv[i]
+        wins = r.wins[i]
+        by_miss = s.by_x1[i] * s.rho[i]  # in v·T − a
+        by_c = s.by_c[i]
+        by_log_x1 = s.by_x1[i] * s.x1[i]
+        by_log_width = s.by_width[i] * s.width[i]
         by_q = 0.5 * (by_log_width - by_log_x1 - wins) * s.inverse_q[i]
         by_log_time = -0.5 * (by_log_width + by_log_x1 + 3.0 * wins)
         r.d_time[i] = by_miss * v + by_q * sv * sv + by_log_time * s.inverse_time[i]

@@ -12,7 +12,9 @@ from ...support.arrays import Floats
 from ..diffusion.exact import draw_effects, draw_uniform, inverse_gaussian
 from .accumulator import EACH
 
-_EACH, _FIRST = len(EACH), 4  # a row begins with t, lapse, lapse_max and st
+# A row begins with t, lapse, lapse_max and st
+_EACH = len(EACH)
+_FIRST = 4
 
 type Finish = Callable[[Generator, float, float, float, float], float]
 
@@ -51,12 +53,14 @@ def race_draws(finish: Finish, codes: tuple[int, ...]) -> Draws:
     """If no accumulator ever finishes, the time is infinite and the response is 0."""
 
     def race(rng: Generator, p: Floats) -> tuple[float, float]:
-        fastest, response = math.inf, 0.0
+        fastest = math.inf
+        response = 0.0
         for k in range(len(codes)):
             j = _FIRST + _EACH * k
             time = finish(rng, p[j], p[j + 1], p[j + 2], p[j + 3])
             if time < fastest:
-                fastest, response = time, float(codes[k])
+                fastest = time
+                response = float(codes[k])
         return fastest + draw_uniform(rng, p[0], p[3]), response
 
     race.__name__ = built_around(finish, race).__qualname__

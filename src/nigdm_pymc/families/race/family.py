@@ -35,7 +35,8 @@ class RaceFamily(Family):
     labels: tuple[str, ...] = BOUNDARIES.names
     numbered: bool = False
 
-    kind, varies_by_subject = "RaceModel", ("v", "a", "t")
+    kind = "RaceModel"
+    varies_by_subject = ("v", "a", "t")
 
     def __post_init__(self) -> None:
         if not isinstance(kind := self.accumulators, str) or kind not in KINDS:

@@ -21,7 +21,9 @@ from .mills import PRECISION_STEPS, ROOT_TWO_PI
 type Accumulator = Callable[..., tuple[Tensor, Tensor]]  # (time, v, a, sv, own) → log f, log S
 
 _WINDOW_NODES = 64
-_LEAST_SN, _LEAST, _SHORTEST = 1e-5, 1e-300, 1e-12
+_LEAST_SN = 1e-5
+_LEAST = 1e-300
+_SHORTEST = 1e-12
 
 
 def _signed_ratio(x: Tensor) -> Tensor:
@@ -42,10 +44,13 @@ def _mean_ratios(x1: Tensor, x2: Tensor, sn: Tensor) -> Tensor:
 
 
 def diffusing(time: Tensor, v: Tensor, a: Tensor, sv: Tensor, sn: Tensor) -> tuple[Tensor, Tensor]:
-    q, e = 1 + sv**2 * time, sn**2
+    q = 1 + sv**2 * time
+    e = sn**2
     x1 = (v * time - a) / pt.sqrt(time * q)
-    x2, C = x1 + 2 * a * pt.sqrt(q / time), x1**2 / 2
-    decay, root = log_power(C, e), 1 / pt.sqrt(1 + e * C)
+    x2 = x1 + 2 * a * pt.sqrt(q / time)
+    C = x1**2 / 2
+    decay = log_power(C, e)
+    root = 1 / pt.sqrt(1 + e * C)
     log_f = pt.log(a * root / (ROOT_TWO_PI * pt.sqrt(time**3 * q))) + decay
     ratios = _mean_ratios(x1 * root, x2 * root, sn) / ROOT_TWO_PI
     never = pt.switch(x2 < 0, pt.exp(log_power(at_least(-2 * a * (v + a * sv**2), 0.0), e)), 0.0)
@@ -66,7 +71,8 @@ def _between(low: Tensor, high: Tensor, nearest: Tensor) -> Tensor:
 
 def _over_starts(x1: Tensor, width: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor]:
     """The means of φ(x₁ + width·s) and of s times that, over φ(nearest)."""
-    narrow, (nodes, weights) = width * (1 + abs(x1)) < NARROW, np.transpose(NODES)
+    narrow = width * (1 + abs(x1)) < NARROW
+    (nodes, weights) = np.transpose(NODES)
     wide = pt.switch(narrow, 1.0, width)
     mean = _between(x1, x1 + width, nearest) / wide
     fall = _relative(x1, nearest) - _relative(x1 + width, nearest)
@@ -81,8 +87,11 @@ def _over_starts(x1: Tensor, width: Tensor, nearest: Tensor) -> tuple[Tensor, Te
 def ballistic(
     time: Tensor, v: Tensor, a: Tensor, sv: Tensor, start: Tensor
 ) -> tuple[Tensor, Tensor]:
-    x0, gap, width = -v / sv, a / (time * sv), start / (time * sv)
-    x1, cut = x0 + gap, at_least(x0, 0.0)
+    x0 = -v / sv
+    gap = a / (time * sv)
+    width = start / (time * sv)
+    x1 = x0 + gap
+    cut = at_least(x0, 0.0)
     positive = _relative(x0, cut) * _signed_ratio(x0) + pt.switch(x0 < 0, ROOT_TWO_PI, 0.0)
 
     def logarithm(total: Tensor, nearest: Tensor) -> Tensor:
@@ -104,7 +113,8 @@ def race(
     side: int,
 ) -> tuple[Tensor, Tensor]:
     """`each` has v, a, sv and the kind's own parameter, each as a list over the accumulators."""
-    centre, st = at_most(p["rt"] - p["t"], rules.LONGEST_TIME), p["st"]
+    centre = at_most(p["rt"] - p["t"], rules.LONGEST_TIME)
+    st = p["st"]
     started = centre + st / 2 > rules.SHORTEST_TIME
     own = [
         pt.zeros(()) if all(map(is_zero, x)) else pt.stack(pt.broadcast_arrays(*x), axis=-1)
@@ -114,7 +124,8 @@ def race(
 
     # The nodes crowd towards the window's first time, where a density can rise steeply.
     nodes, weights = np.polynomial.legendre.leggauss(1 if is_zero(st) else _WINDOW_NODES)
-    shares, weights = ((1 + nodes) / 2) ** 2, weights * (1 + nodes) / 2
+    shares = ((1 + nodes) / 2) ** 2
+    weights = weights * (1 + nodes) / 2
     last = pt.switch(started, centre + st / 2, 1.0)
     is_cut = started & (last < st)
     inside = pt.switch(is_cut, last / pt.switch(is_cut, st, 1.0), 1.0)

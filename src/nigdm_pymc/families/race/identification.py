@@ -8,21 +8,25 @@ from ...support.arrays import Floats
 from ...support.errors import InputError, listing, notify
 
 _MOST_ROWS = 2_000  # only a continuous predictor gives more, and some of its values will do
-_STEP, _FLAT = 1e-5, 1e-7
+_STEP = 1e-5
+_FLAT = 1e-7
 
 
 def require_one_value_for_a_trial(spec: Specification) -> None:
     own = spec.family.by_accumulator
-    for name in (name for name in spec.family.all_parameters if name not in own):
-        for column in (x for x in spec.added_columns if x in spec.depends_on(name)):
-            raise InputError(
-                f"{name} belongs to the whole trial, so it cannot depend on {column}. Only "
-                f"{listing(own)} can differ between the accumulators."
-            )
+    for name in spec.family.all_parameters:
+        if name not in own:
+            for column in spec.added_columns:
+                if column in spec.depends_on(name):
+                    raise InputError(
+                        f"{name} belongs to the whole trial, so it cannot depend on {column}. Only "
+                        f"{listing(own)} can differ between the accumulators."
+                    )
 
 
 def note_equal_accumulators(spec: Specification) -> None:
-    used, stimulus = {*spec.predictor_columns, *spec.factor_columns}, spec.task.stimulus
+    used = {*spec.predictor_columns, *spec.factor_columns}
+    stimulus = spec.task.stimulus
     if not spec.added_columns or "match" in used:
         return
     v = spec.given("v")
@@ -41,7 +45,8 @@ def note_equal_accumulators(spec: Specification) -> None:
 
 def _some_coefficients(spec: Specification) -> Floats:
     """A reported vector with no special relation among its values."""
-    c, rng = spec.coefficients, np.random.default_rng(0)
+    c = spec.coefficients
+    rng = np.random.default_rng(0)
     working = np.zeros(c.size)
     for k, x in enumerate(c.scalars):
         working[k] = to_link(x.link, x.density.quantile(rng.uniform(0.52, 0.7)))
@@ -50,12 +55,15 @@ def _some_coefficients(spec: Specification) -> Floats:
 
 def _slopes(spec: Specification, places: list[int]) -> tuple[Floats, Floats]:
     """For a step in each coefficient, the change in every row's scale, and in its ratios."""
-    names, c = spec.family.scaled, spec.coefficients
+    names = spec.family.scaled
+    c = spec.coefficients
     whole = spec.predictors(spec.design, []).only(names)
     rows = np.random.default_rng(0).permutation(whole.distinct_rows(len(spec.design))[0])
     steps = np.zeros((len(places), c.size))
     steps[np.arange(len(places)), places] = [_STEP * c.scalars[k].scale for k in places]
-    rows, middle, ends = rows[:_MOST_ROWS], _some_coefficients(spec), []
+    rows = rows[:_MOST_ROWS]
+    middle = _some_coefficients(spec)
+    ends = []
     with np.errstate(all="ignore"):
         for sign in (1, -1):
             found = whole.on_rows(rows).values(middle + sign * steps @ c.from_working.T)
@@ -69,7 +77,8 @@ def _slopes(spec: Specification, places: list[int]) -> tuple[Floats, Floats]:
 
 def require_fixed_scale(spec: Specification) -> None:
     """Refuse a model in which some coefficients can change the parameters but not their ratios."""
-    names, common = spec.family.scaled, spec.coefficients.common
+    names = spec.family.scaled
+    common = spec.coefficients.common
     sources = dict.fromkeys(x for name in names for x in spec.sources_of(name))
     if not (places := [k for name in sources for k in common.get(name, ())]):
         return

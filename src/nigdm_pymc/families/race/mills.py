@@ -17,10 +17,13 @@ from ...support.arrays import Floats
 
 ROOT_TWO_PI = math.sqrt(2 * math.pi)
 # (x + 4)·R(x) in (x − 4)/(x + 4), after Shepherd & Laframboise (1981). Its error is 3e-13.
-_CENTRE, _TERMS = 4.0, 18
+_CENTRE = 4.0
+_TERMS = 18
 # The mean falls as 1/x plus a term in x^(−2/sn²), which a fourth root makes smooth enough for an
 # error of 2e-10.
-_MEAN_CENTRE, _MEAN_TERMS, _NOISE_TERMS = 2.0, 28, 16
+_MEAN_CENTRE = 2.0
+_MEAN_TERMS = 28
+_NOISE_TERMS = 16
 # Even steps in x, where log λ = 2·sn·sinh(x), for a mean over λ ~ Gamma(1/sn², rate 1/sn²)
 PRECISION_STEPS = np.linspace(-3.2, 2.1, 64)
 
@@ -47,7 +50,8 @@ def _ratio_series() -> Series:
 
 def _mean_ratio_table() -> Floats:
     """By Chebyshev polynomial in 2e − 1: the powers of the mean, and of its slopes in u and e."""
-    u, noise = chebyshev.chebpts1(_MEAN_TERMS), chebyshev.chebpts1(_NOISE_TERMS)
+    u = chebyshev.chebpts1(_MEAN_TERMS)
+    noise = chebyshev.chebpts1(_NOISE_TERMS)
     x = _MEAN_CENTRE * ((2 / (1 + u)) ** 4 - 1)
     values = (x + _MEAN_CENTRE) * _mean_ratio(x, (1 + noise[:, None]) / 2)
     by_noise = chebyshev.chebfit(noise, values, _NOISE_TERMS - 1)
@@ -60,7 +64,8 @@ def _mean_ratio_table() -> Floats:
     return table.reshape(_NOISE_TERMS, -1)
 
 
-_RATIO, _MEAN_RATIO = _ratio_series(), _mean_ratio_table()
+_RATIO = _ratio_series()
+_MEAN_RATIO = _mean_ratio_table()
 
 
 @inline
@@ -72,7 +77,9 @@ def ratio(x: float) -> float:
 @step
 def mean_series(e: float) -> tuple[Series, Series, Series]:
     """What `mean_ratio` needs for one variance e of the precision."""
-    total, before, term = np.zeros(3 * _MEAN_TERMS), 2.0 * e - 1.0, 1.0
+    total = np.zeros(3 * _MEAN_TERMS)
+    before = 2.0 * e - 1.0
+    term = 1.0
     for n in range(_NOISE_TERMS):
         for k in range(3 * _MEAN_TERMS):
             total[k] += term * _MEAN_RATIO[n, k]
@@ -90,5 +97,6 @@ def mean_ratio(x: float, series: tuple[Series, Series, Series]) -> tuple[float, 
     inverse = 1.0 / (x + _MEAN_CENTRE)
     root = math.sqrt(math.sqrt(_MEAN_CENTRE * inverse))
     u = 2.0 * root - 1.0
-    value, by_u = inverse * polynomial(series[0], u), inverse * polynomial(series[1], u)
+    value = inverse * polynomial(series[0], u)
+    by_u = inverse * polynomial(series[1], u)
     return value, -(value + 0.5 * root * by_u) * inverse, inverse * polynomial(series[2], u)

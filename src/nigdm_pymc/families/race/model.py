@@ -115,7 +115,8 @@ class RaceModel(BaseModel):
 
 
 def _choices(arguments: Mapping[str, Any]) -> Any:
-    trials, stimulus = arguments["trials"], arguments.get("stimulus")
+    trials = arguments["trials"]
+    stimulus = arguments.get("stimulus")
     if arguments.get("choices") is not None or not isinstance(stimulus, str):
         return arguments.get("choices")
     if not is_design(trials) or trials.attrs.keys() & {"labels", "checked"}:

@@ -49,7 +49,8 @@ class RaceProcess(Process):
     accumulators: str
     codes: tuple[int, ...]
 
-    widths, graph_is_large = (ST,), True
+    widths = (ST,)
+    graph_is_large = True
 
     @property
     def kind(self) -> Kind:

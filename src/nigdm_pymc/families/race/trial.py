@@ -22,7 +22,8 @@ from .window import FIRST, RULE
 
 _EACH = len(EACH)
 _BLOCK = trial_block(["st", *(f"own_{k}" for k in range(MOST_OWN_INPUTS - 1))])
-_new_trials, _st_fits = scratch(_BLOCK), inline(ST.limit.holds)
+_new_trials = scratch(_BLOCK)
+_st_fits = inline(ST.limit.holds)
 
 
 @step
@@ -30,7 +31,8 @@ def _check(b: Block, count: int, accumulators: int) -> int:
     """Set `valid` for all but the accumulators' inputs, and count the rows that have a window."""
     windows = 0
     for i in range(count):
-        response, st = b.response[i], b.st[i]
+        response = b.response[i]
+        st = b.st[i]
         numbered = (response >= 1.0) & (response <= accumulators) & (response == np.floor(response))
         known = numbered | ((response == -1.0) & (accumulators == 2))
         fits = (st >= 0.0) & _st_fits(st, b.t[i]) & (b.rt[i] == b.rt[i])
@@ -42,7 +44,8 @@ def _check(b: Block, count: int, accumulators: int) -> int:
 @step
 def _load(b: Block, r: Block, count: int, side: int, k: int) -> None:
     """Accumulator k's rows. A two-choice table calls the second response −1."""
-    slot, code = np.uintp(FIRST + _EACH * k), k + 1.0
+    slot = np.uintp(FIRST + _EACH * k)
+    code = k + 1.0
     other = -1.0 if k == 1 else code
     for i in range(count):
         won = (b.response[i] == code) | (b.response[i] == other)
@@ -56,7 +59,8 @@ def _load(b: Block, r: Block, count: int, side: int, k: int) -> None:
 def _store(b: Block, r: Block, count: int, k: int) -> None:
     slot = np.uintp(FIRST + _EACH * k)
     for i in range(count):
-        b.log_f[i], b.d_rt[i] = b.log_f[i] + r.log_f[i], b.d_rt[i] + r.d_time[i]
+        b.log_f[i] = b.log_f[i] + r.log_f[i]
+        b.d_rt[i] = b.d_rt[i] + r.d_time[i]
     for j in range(np.uintp(_EACH)):
         for i in range(count):
             b.partials[slot + j, i] = r.partials[j + np.uintp(1), i]
@@ -73,7 +77,8 @@ def _finish(b: Block, count: int, side: int, accumulators: int) -> None:
     for i in range(count if side == EARLIER else 0):
         finished = -math.expm1(b.log_f[i])
         odds = exp(b.log_f[i]) / finished
-        b.log_f[i], b.decides[i] = log(finished), b.decides[i] if finished > 0.0 else 0.0
+        b.log_f[i] = log(finished)
+        b.decides[i] = b.decides[i] if finished > 0.0 else 0.0
         for k in range(FIRST + _EACH * accumulators):
             b.partials[k, i] *= -odds
     for i in range(0 if side == DENSITY else count):
@@ -87,7 +92,10 @@ def _kernel_of(accumulator: Callable[[Block, int], None]) -> Symbol:
         r = new_rows()
         for i in range(count):
             r.time[i] = smaller(larger(b.rt[i] - b.t[i], SHORTEST_TIME), LONGEST_TIME)
-            r.valid[i], b.log_f[i], b.d_rt[i], b.d_st[i] = b.valid[i], 0.0, 0.0, 0.0
+            r.valid[i] = b.valid[i]
+            b.log_f[i] = 0.0
+            b.d_rt[i] = 0.0
+            b.d_st[i] = 0.0
         for k in range(accumulators):
             _load(b, r, count, side, k)
             accumulator(r, count)
@@ -97,15 +105,14 @@ def _kernel_of(accumulator: Callable[[Block, int], None]) -> Symbol:
 
     def kernel(b: Block, count: int, side: int) -> None:
         accumulators = b.responses[0]
-        inputs, windows = FIRST + _EACH * accumulators, _check(b, padded(count), accumulators)
+        inputs = FIRST + _EACH * accumulators
+        windows = _check(b, padded(count), accumulators)
         race(b, padded(count), side, accumulators)  # which also finds the rows that are invalid
         if windows:
-            term, part, s, queue = (
-                _new_trials(),
-                _new_trials(),
-                window.new_sums(),
-                window.new_queue(),
-            )
+            term = _new_trials()
+            part = _new_trials()
+            s = window.new_sums()
+            queue = window.new_queue()
             waiting = window.begin(b, s, queue, count, side, inputs)
             while waiting:
                 taken = min(waiting, BLOCK)
@@ -121,4 +128,5 @@ def _kernel_of(accumulator: Callable[[Block, int], None]) -> Symbol:
     return Symbol(built_around(accumulator, kernel), _BLOCK, int, int)
 
 
-DIFFUSING, BALLISTIC = _kernel_of(diffuse), _kernel_of(accumulate)
+DIFFUSING = _kernel_of(diffuse)
+BALLISTIC = _kernel_of(accumulate)

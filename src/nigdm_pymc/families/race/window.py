@@ -21,8 +21,10 @@ RULE = np.column_stack(
     [(1 + _NODES) / 2, Legendre.basis(_COUNT - 1)(_NODES) ** -2.0 / (_COUNT * (_COUNT - 1))]
 )
 _TOLERANCE = 1e-6  # for the slope, whose error is several times that of the mean
-_DEEPEST, _MOST_HALVINGS = 36, 100
-_ROOM, _NARROWEST = BLOCK * (_DEEPEST + 2), 2.0**-_DEEPEST
+_DEEPEST = 36
+_MOST_HALVINGS = 100
+_ROOM = BLOCK * (_DEEPEST + 2)
+_NARROWEST = 2.0**-_DEEPEST
 FIRST = len(SHARED) + 1  # the slot of the first accumulator's first input, after st
 
 # A part's ends are shares of st, from the window's middle.
@@ -34,7 +36,8 @@ _SUMS = block_type(
     *("lo", "hi", "centre", "share", "total", "steepness", "first", "last", "old", "new"),
     integers=("row",),
 )
-new_queue, new_sums = scratch(_QUEUE), scratch(_SUMS)
+new_queue = scratch(_QUEUE)
+new_sums = scratch(_SUMS)
 
 
 @inline
@@ -45,7 +48,8 @@ def _centre(b: Block, i: int) -> float:
 @inline
 def _beginning(b: Block, i: int) -> float:
     """The share of st at which the decision time passes 0."""
-    time, st = _centre(b, i), b.st[i]
+    time = _centre(b, i)
+    st = b.st[i]
     return -0.5 if time > 0.5 * st else -time / st if time > -0.5 * st else 0.5
 
 
@@ -59,10 +63,13 @@ def begin(b: Block, s: Block, queue: Block, count: int, side: int, inputs: int) 
     for i in range(padded(count)):
         lo = _beginning(b, i)
         early = 0.0 if side == DENSITY else lo + 0.5
-        s.row_total[i], s.halvings[i] = early, 0.0
+        s.row_total[i] = early
+        s.halvings[i] = 0.0
         b.log_f[i] = 0.0 if early > 0.0 else LOG_ZERO
         if i < count and b.valid[i] > 0.0 and lo < 0.5:
-            queue.row[waiting], queue.lo[waiting], queue.hi[waiting] = i, lo, 0.5
+            queue.row[waiting] = i
+            queue.lo[waiting] = lo
+            queue.hi[waiting] = 0.5
             waiting += 1
     return waiting
 
@@ -74,8 +81,12 @@ def take(
     """Give `term` the inputs of so many parts from the queue."""
     for i in range(padded(count)):
         place = first + (i if i < count else 0)
-        s.row[i], s.lo[i], s.hi[i] = queue.row[place], queue.lo[place], queue.hi[place]
-        s.centre[i], term.t[i], term.valid[i] = _centre(b, s.row[i]), 0.0, 1.0
+        s.row[i] = queue.row[place]
+        s.lo[i] = queue.lo[place]
+        s.hi[i] = queue.hi[place]
+        s.centre[i] = _centre(b, s.row[i])
+        term.t[i] = 0.0
+        term.valid[i] = 1.0
         term.response[i] = b.response[s.row[i]]
     for k in range(FIRST - 1, inputs):
         for i in range(padded(count)):
@@ -94,17 +105,25 @@ def add_node(
     s: Block, part: Block, term: Block, count: int, node: int, side: int, inputs: int
 ) -> None:
     """Add a node to each part's means, on the scale of its largest node so far."""
-    weight, fresh = RULE[node, 1], node == 0
+    weight = RULE[node, 1]
+    fresh = node == 0
     for i in range(padded(count)):
         # A density is 0 at time 0, where its slope can be infinite.
         absent = (side == DENSITY) & (term.rt[i] <= 1e-15 * term.st[i])
-        log_f, largest = LOG_ZERO if absent else term.log_f[i], LOG_ZERO if fresh else part.log_f[i]
-        rises, ratio = log_f > largest, exp(-abs(log_f - largest))
-        old, height = ratio if rises else 1.0, 1.0 if rises else 0.0 if absent else ratio
-        part.log_f[i], s.old[i], s.new[i] = larger(log_f, largest), old, weight * height
-        s.first[i], s.last[i] = height if fresh else old * s.first[i], height
+        log_f = LOG_ZERO if absent else term.log_f[i]
+        largest = LOG_ZERO if fresh else part.log_f[i]
+        rises = log_f > largest
+        ratio = exp(-abs(log_f - largest))
+        old = ratio if rises else 1.0
+        height = 1.0 if rises else 0.0 if absent else ratio
+        part.log_f[i] = larger(log_f, largest)
+        s.old[i] = old
+        s.new[i] = weight * height
+        s.first[i] = height if fresh else old * s.first[i]
+        s.last[i] = height
     for i in range(padded(count)):
-        old, new = s.old[i], s.new[i]
+        old = s.old[i]
+        new = s.new[i]
         slope = new * term.d_rt[i] if new > 0.0 else 0.0
         s.total[i] = new + (0.0 if fresh else old * s.total[i])
         s.steepness[i] = abs(slope) + (0.0 if fresh else old * s.steepness[i])
@@ -130,22 +149,33 @@ def settle(
         size = s.total[i] ** 2 / (s.total[i] + b.st[row] * s.steepness[i])
         s.row_size[row] = larger(part.log_f[i] + log(size), s.row_size[row])
     for i in range(count):
-        row, lo, hi = np.uintp(s.row[i]), s.lo[i], s.hi[i]
-        st, width, middle, total = b.st[row], hi - lo, 0.5 * (lo + hi), s.total[i]
-        rise, bend = s.last[i] - s.first[i], 0.5 * (s.last[i] + s.first[i]) - total
+        row = np.uintp(s.row[i])
+        lo = s.lo[i]
+        hi = s.hi[i]
+        st = b.st[row]
+        width = hi - lo
+        middle = 0.5 * (lo + hi)
+        total = s.total[i]
+        rise = s.last[i] - s.first[i]
+        bend = 0.5 * (s.last[i] + s.first[i]) - total
         error = abs(width * st * part.d_rt[i] - rise)
         error += abs(st * (part.d_st[i] - middle * part.d_rt[i]) - bend)
         rough = width * error * exp(part.log_f[i] - s.row_size[row]) > _TOLERANCE
         if rough and width > _NARROWEST and s.halvings[row] < _MOST_HALVINGS:
             s.halvings[row] += 1.0
-            queue.row[waiting], queue.lo[waiting], queue.hi[waiting] = row, lo, middle
-            queue.row[waiting + 1], queue.lo[waiting + 1], queue.hi[waiting + 1] = row, middle, hi
+            queue.row[waiting] = row
+            queue.lo[waiting] = lo
+            queue.hi[waiting] = middle
+            queue.row[waiting + 1] = row
+            queue.lo[waiting + 1] = middle
+            queue.hi[waiting + 1] = hi
             waiting += 2
             continue
         if width < 1.0:  # then st is not tiny, and the ends give the slopes exactly
             part.d_rt[i] = rise / (width * st)
             part.d_st[i] = bend / st + middle * part.d_rt[i]
-        rises, ratio = part.log_f[i] > b.log_f[row], exp(-abs(part.log_f[i] - b.log_f[row]))
+        rises = part.log_f[i] > b.log_f[row]
+        ratio = exp(-abs(part.log_f[i] - b.log_f[row]))
         old, new = (ratio, width) if rises else (1.0, width * ratio)
         b.log_f[row] = larger(part.log_f[i], b.log_f[row])
         s.row_total[row] = old * s.row_total[row] + new * total

@@ -18,10 +18,12 @@ def measure_parquet(file: File) -> Size:
         content = file.seekable()
         about = parquet.read_metadata(content)
         require_shape(about.num_rows, about.num_columns, str(file))
-        size, repeated = Size(0, about.num_rows), set()
+        size = Size(0, about.num_rows)
+        repeated = set()
         for group in map(about.row_group, range(about.num_row_groups)):
             for place in range(about.num_columns):
-                chunk, fixed = group.column(place), about.schema.column(place).length
+                chunk = group.column(place)
+                fixed = about.schema.column(place).length
                 stored = max(chunk.total_uncompressed_size, fixed * chunk.num_values)
                 size += Size(stored, 0, chunk.num_values)
                 if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page:

@@ -47,7 +47,9 @@ def read_delimited(
         layout = (
             _with_header(head, options, source) if options.header else _by_position(head, source)
         )
-        separator, header, skip = layout.separator, layout.header, len(layout.above)
+        separator = layout.separator
+        header = layout.header
+        skip = len(layout.above)
         require_shape(line_count, len(header), source)
         report_title(layout.above, source)
         if options.header and _has_row_names(head[skip:], separator):
@@ -61,7 +63,8 @@ def read_delimited(
 
 
 def _head(lines: Iterator[str], source: str) -> list[str]:
-    head, length = [], 0
+    head = []
+    length = 0
     for line in islice(lines, HEAD_ROWS):
         head.append(line)
         if (length := length + len(line)) > _LONGEST_HEAD:
@@ -159,7 +162,8 @@ def _records(
     # A quote that never closes swallows the rest of the file, and with it this last row.
     end = ["\0"]
     rows = islice(enumerate(_split(chain(lines, end), separator, padded), 1), skip, None)
-    number, row = skip, list[str]()
+    number = skip
+    row = list[str]()
     try:
         for number, row in rows:
             if row and row[-1].endswith("\0"):
@@ -183,7 +187,8 @@ def _body(
 
     def fitted(number: int, row: list[str]) -> list[str] | None:
         require_columns(len(row), source)
-        filled, start = filled_width(row), "".join(row[:1]).lstrip()[:1]
+        filled = filled_width(row)
+        start = "".join(row[:1]).lstrip()[:1]
         if filled and (start == "#" or (len(row) == 1 and not start.isdigit())):
             notes.append(number)
             return None

@@ -43,7 +43,8 @@ def read_log(lines: Iterable[str], rt: str, source: str) -> pd.DataFrame:
 
 
 def _frames(lines: Iterable[str], source: str) -> Iterator[_Frame]:
-    level, frame = 1, None
+    level = 1
+    frame = None
     for number, line in enumerate(map(str.strip, lines), 1):
         name, colon, value = line.partition(":")
         if line in (FIRST_LINE, "*** LogFrame Start ***"):

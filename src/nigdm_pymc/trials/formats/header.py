@@ -31,7 +31,8 @@ def find_header(
     """
     wanted = {folded(name) for name in needed}
     widths = [(filled_width(row), len(row)) for row in rows]
-    best, place = (0, False, 0), 0
+    best = (0, False, 0)
+    place = 0
     for index, row in enumerate(rows):
         named = len(wanted.intersection(map(folded, row)))
         filled = sum(bool(cell.strip()) for cell in row)
@@ -42,7 +43,8 @@ def find_header(
         # An unnamed first column holds row numbers, and does not make a header less likely.
         score = (named, 2 * sum(fits) > len(fits), filled + (not row[0].strip()))
         if score[:2] > best[:2] or (not named and score[:2] == best[:2] and score[2] > 2 * best[2]):
-            best, place = score, index
+            best = score
+            place = index
     return best[:2], place
 
 

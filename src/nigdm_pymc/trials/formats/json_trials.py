@@ -19,7 +19,9 @@ MOST_NESTED = 10_000_000
 
 def measure(file: File) -> Size:
     """Commas and brackets are counted as they come, since parsing is what costs the memory."""
-    size, values, nested = 0, 0, 0
+    size = 0
+    values = 0
+    nested = 0
     for block in file.blocks():
         size += len(block)
         values += block.count(b",")
@@ -31,7 +33,8 @@ def measure(file: File) -> Size:
 
 
 def read(file: File, options: Options) -> list[Table]:
-    text, source = "".join(decoded(file, options.encoding)).strip(), str(file)
+    text = "".join(decoded(file, options.encoding)).strip()
+    source = str(file)
     with parsing(file, "JSON"):
         try:
             documents = [json.loads(text)]

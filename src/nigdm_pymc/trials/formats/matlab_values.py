@@ -29,7 +29,9 @@ OBJECT_REMEDY = (
     "with writetable, or convert text with cellstr."
 )
 
-_HEADER, _COMPRESSED = 128, 15  # from MathWorks' "MAT-File Format"
+# From MathWorks' "MAT-File Format"
+_HEADER = 128
+_COMPRESSED = 15
 _OBJECT_MARK = 0xDD000000  # the first of the numbers that version 7.3 stores for an object
 
 

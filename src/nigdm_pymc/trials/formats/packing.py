@@ -54,7 +54,8 @@ class File:
             with self.open() as stream:
                 yield from blocks_of(stream)
             return
-        size, most = 0, MOST_UNPACKED[self.packing]
+        size = 0
+        most = MOST_UNPACKED[self.packing]
         with parsing(self, f"a {self.packing} file"), self.open() as stream:
             for block in blocks_of(stream):
                 size += len(block)

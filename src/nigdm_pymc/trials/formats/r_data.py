@@ -30,7 +30,8 @@ def _blocks(file: File) -> Iterator[bytes]:
 
 
 def measure(file: File) -> Size:
-    size, strings = 0, 0
+    size = 0
+    strings = 0
     for block in _blocks(file):
         size += len(block)
         # Counting is slow in a run of zeros, and one byte is quickly found.

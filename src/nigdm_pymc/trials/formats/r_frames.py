@@ -61,7 +61,9 @@ class Converter:
                 yield from self.frames(name + step, inner)
 
     def table(self, frame: RObject, source: str) -> Table:
-        columns, labels, left_out = [], {}, []
+        columns = []
+        labels = {}
+        left_out = []
         for name, one in zip(self.names(frame), frame.value, strict=False):
             # scale() gives a matrix of one column.
             if one.info.type not in _VECTORS or np.prod(self.attribute(one, "dim")[1:]) > 1:
@@ -80,7 +82,8 @@ class Converter:
         return replace(from_frame(joined, self.needed, source), value_labels=labels)
 
     def column(self, vector: RObject) -> pd.Series:
-        values, classes = self.values(vector), self.attribute(vector, "class")
+        values = self.values(vector)
+        classes = self.attribute(vector, "class")
         if "factor" in classes:
             levels = pd.Series(self.attribute(vector, "levels"))
             dtype = pd.CategoricalDtype(levels.dropna().drop_duplicates(), "ordered" in classes)

@@ -47,7 +47,8 @@ class _Parser(ParserXDR):
 
 def parse(content: bytes, source: str, most_strings: int) -> RData:
     """The unpacked content of a file from `save` or `saveRDS`."""
-    is_workspace, expanders = content.startswith(b"RD"), _expanders(source, most_strings)
+    is_workspace = content.startswith(b"RD")
+    expanders = _expanders(source, most_strings)
     start = len(b"RDX3\n") if is_workspace else 0
     if not content.startswith(b"X\n", start):  # as from ascii=TRUE
         extension = ".rda" if is_workspace else ".rds"
@@ -61,9 +62,13 @@ def _expanders(source: str, most_strings: int) -> dict[bytes, Callable[[Any], An
 
     def expand(kind: bytes, state: Any) -> Any:
         if kind == b"deferred_string":
-            things, length, most = "cells of text", len(state.value[0].value), most_strings
+            things = "cells of text"
+            length = len(state.value[0].value)
+            most = most_strings
         else:
-            things, length, most = "numbers in sequences", int(state.value[0]), MOST_IN_SEQUENCES
+            things = "numbers in sequences"
+            length = int(state.value[0])
+            most = MOST_IN_SEQUENCES
         totals[things] += length
         require_rows(length, source)
         require_at_most(totals[things], most, things, source)

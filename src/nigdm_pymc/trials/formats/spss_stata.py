@@ -28,7 +28,8 @@ def _load(file: File, **arguments: Any) -> tuple[pd.DataFrame, Any]:
 def measure(file: File) -> Size:
     # Every byte is valid Latin-1, so names in any encoding can be counted.
     about = _load(file, metadataonly=True, encoding="latin1")[1]
-    rows, columns = about.number_rows or 0, about.number_columns
+    rows = about.number_rows or 0
+    columns = about.number_columns
     require_shape(rows, columns, str(file), MOST_CELLS)
     return Size(rows * sum(about.variable_storage_width.values()), rows, rows * columns)
 
@@ -51,7 +52,8 @@ def read(file: File, options: Options) -> list[Table]:
 
 def _affordable(file: File, about: Any) -> list[str]:
     """The columns to read. Stata stores a long text (strL) once, and each row could repeat it."""
-    rows, widths = about.number_rows or 0, about.variable_storage_width
+    rows = about.number_rows or 0
+    widths = about.variable_storage_width
     kinds = about.original_variable_types
     long = [name for name in widths if file.suffix == ".dta" and not widths[name] and kinds[name]]
     if not long:

@@ -15,7 +15,9 @@ _LONGEST_LINE = 30_000_000  # jsPsych puts whole images and gaze traces in a cel
 
 def measure(file: File) -> Size:
     """Each line counts as a row, and the first one tells the width."""
-    size, width, unbroken = Size(0, -1), 0, 0
+    size = Size(0, -1)
+    width = 0
+    unbroken = 0
     for block in file.blocks():
         if not width:
             first = block.partition(b"\n")[0].partition(b"\r")[0]
@@ -40,7 +42,8 @@ def decoded(file: File, encoding: str | None) -> Iterator[str]:
 
 def lines(file: File, encoding: str | None) -> Iterator[str]:
     """The lines, each ending in a line feed whichever system wrote it."""
-    rest, newlines = "", io.IncrementalNewlineDecoder(None, translate=True)
+    rest = ""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
     for piece in decoded(file, encoding):
         *whole, rest = (rest + newlines.decode(piece)).split("\n")
         yield from (line + "\n" for line in whole)

@@ -144,7 +144,8 @@ def _require_little_text(archive: zipfile.ZipFile, sheets: list[str], source: st
     shared = archive.read("xl/sharedStrings.xml")
     _require_cells(shared.count(b"si>") // 2, source)
     ends = np.fromiter((end.end() for end in re.finditer(rb"</(?:\w+:)?si>", shared)), np.int64)
-    lengths, text = np.diff(ends, prepend=shared.find(b"si>")), 0
+    lengths = np.diff(ends, prepend=shared.find(b"si>"))
+    text = 0
     if lengths.max(initial=0) <= _SHORT_TEXT:
         return
     for name in sheets:
@@ -160,12 +161,17 @@ def _ods_cells(archive: zipfile.ZipFile, source: str) -> int:
         for tag in _ODS_PART.finditer(piece):
             repeats = int(found[1]) if (found := _REPEATED.search(tag[0])) else 1
             if tag[1] == b"table":
-                before, row, rows, columns = before + rows * columns, 0, 0, 0
+                before = before + rows * columns
+                row = 0
+                rows = 0
+                columns = 0
             elif tag[1] == b"table-row":
-                row, column = row + repeats, 0
+                row = row + repeats
+                column = 0
             else:
                 column += repeats
                 if b"value-type=" in tag[0]:
-                    rows, columns = row, max(columns, column)
+                    rows = row
+                    columns = max(columns, column)
         _require_cells(before + rows * columns, source)
     return before + rows * columns
