@@ -117,7 +117,7 @@ def _beside_pyddm(p: dict[str, float], model: Any) -> bool:
     model = model.update(trials=model.simulate(values, random_seed=1))
     rows = model.trials[["rt", "response", "sign"]].to_numpy(float) - [model.fixed["t"], 0, 0]
     (likelihood, call), exact = _gradient(model, values, pointwise=True), _exact(p, rows)
-    ours, seconds = likelihood.over_cells.each_trial(), best_seconds(call)
+    ours, seconds = likelihood.each_trial(), best_seconds(call)
     print(f"ours, with the gradient: {1e3 * seconds:.3f} ms, error {abs(ours - exact).max():.0e}")
     found = []
     for method, dx, dt in (x for x in GRIDS if x[0] == IMPLICIT or not p["collapse"]):

@@ -48,11 +48,11 @@ def _scan(model: nigdm.LearningModel) -> Callable[..., Any]:
         return array.reshape(SUBJECTS * BLOCKS, TRIALS, -1).swapaxes(0, 1).copy()
 
     shown = np.eye(len(MEANS))[by_step(["upper", "lower"]) - 1]  # step, block, side, option
-    paid = (by_step(REWARDS) - model.layout.reward_centre) / model.layout.reward_scale
+    paid = (by_step(REWARDS) - model.family.bandit.reward_centre) / model.family.bandit.reward_scale
     rt, response = by_step("rt")[..., 0], by_step("response")[..., 0].astype(float)
 
     point = pt.dvector("point")
-    own = {name: point[places] for name, places in model.coefficients.common.items()}
+    own = {name: point[indices] for name, indices in model.coefficients.fixed_effects.items()}
     gain, a, t = (pt.repeat(pt.exp(own[name]), BLOCKS) for name in ("gain", "a", "t"))
     share, lapse = pt.repeat(pt.sigmoid(own["learning_rate"]), BLOCKS), own["lapse"][0]
     start = pt.full((SUBJECTS * BLOCKS, len(MEANS)), own["mu0"][0])

@@ -20,30 +20,31 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # Imports and compilers make millions of objects that last, which the collector would keep visiting.
 gc.set_threshold(50_000, 20, 20)
 
-# With -n, a worker takes a whole file, so that its fits are made once. These folders share theirs.
-TOGETHER = ("checks/", "report/")
+# With -n, a worker takes a whole file, so that its fits are made once. These files share theirs.
+TOGETHER = (
+    "results/test_arviz",
+    "results/test_comparison",
+    "results/test_nulls",
+    "results/test_pred",
+    "results/test_sensitivity",
+    "report/",
+)
 FIRST = (
     # One worker compiles the kernels here,
     *TOGETHER,
     # while the other runs what needs none.
-    "regression/test_like_r",
-    "cases/",
-    "trials/test_read",
-    "trials/test_formats",
-    "trials/test_labels",
-    "trials/test_programs",
-    "trials/test_examples",
+    "formulas/test_like_r",
+    "trials/",
     "test_dependencies",
     # Long files go early, so that the workers end together.
-    "distributions/",
+    "families/diffusion/test_distribution",
     "theory/test_experiment",
     "studies/test_executors",
-    "models/test_samplers",
-    "models/test_pymc_model",
+    "inference/test_samplers",
+    "pymc_backend/",
+    "families/test_every_family",
     "families/",
-    "diffusion/test_trial",
     "models/",
-    "learning/",
     "cli/",
     "studies/",
 )

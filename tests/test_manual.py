@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.cli.app import app, main
+from nigdm_pymc.cli.app import main, make_app
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "data/README.md"]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
@@ -80,7 +80,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_lists_every_public_name_and_command():
     text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
-    commands = [f"nigdm {command.callback.__name__}" for command in app.registered_commands]
+    commands = [f"nigdm {command.callback.__name__}" for command in make_app().registered_commands]
     assert all(getattr(nigdm, name) for name in nigdm.__all__)
     names = [*nigdm.__all__, *nigdm.theory.__all__, *commands]
     assert [name for name in names if not re.search(rf"`{name}\b", text)] == []

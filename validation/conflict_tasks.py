@@ -16,7 +16,7 @@ from scipy import integrate, interpolate
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.families.conflict.process import CONFLICT
-from nigdm_pymc.likelihood.block import EARLIER, LATER
+from nigdm_pymc.likelihood.block import CDF, SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "families" / "conflict"))
@@ -143,8 +143,10 @@ def simulation_errors(p: dict[str, float], count: int, seed: int) -> dict[str, f
     parts = [CONFLICT.draws.many(rng, CONFLICT.rows(p, count // 10)) for _ in range(10)]
     rt, response = np.concatenate(parts).T
     nodes, weights = np.polynomial.legendre.leggauss(400)
-    later = np.exp(evaluate(CONFLICT, p | {"rt": 3 * (1 + nodes), "response": RESPONSES}, LATER)[0])
-    upper = np.exp(evaluate(CONFLICT, p | {"rt": np.inf, "response": 1}, EARLIER)[0])
+    later = np.exp(
+        evaluate(CONFLICT, p | {"rt": 3 * (1 + nodes), "response": RESPONSES}, SURVIVAL)[0]
+    )
+    upper = np.exp(evaluate(CONFLICT, p | {"rt": np.inf, "response": 1}, CDF)[0])
     return {
         "time": rt.mean() - 3 * later.sum(axis=0) @ weights,
         "time se": rt.std() / count**0.5,

@@ -17,7 +17,7 @@ import numpy as np
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.families.diffusion.process import NIGDM
-from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
+from nigdm_pymc.likelihood.block import CDF, DENSITY, SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -32,7 +32,7 @@ MOST_COST = 10
 LEAST_LOG_TAIL = -200
 BATCH = 250
 
-SIDES = {DENSITY: "density", EARLIER: "by rt", LATER: "after rt"}
+SIDES = {DENSITY: "density", CDF: "by rt", SURVIVAL: "after rt"}
 TASKS = {
     "slow": {"v": 0.7, "a": 2.0, "t": 0.47, "sv": 0.3, "st": 0.2},
     "fast": {"v": 2.0, "a": 1.2, "t": 0.35, "sv": 0.8, "st": 0.15},

@@ -5,11 +5,16 @@ from typing import NamedTuple
 
 from designs import crossed, quiet
 from families.learning.tasks import VALUES, all_free
-from families.three_responses import ThreeResponses
+from families.votes.model import VoteModel
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.families.diffusion.two_option_family import TwoOptionFamily
+from nigdm_pymc.families.diffusion.parameters import TWO_OPTION_INPUTS
+from nigdm_pymc.families.diffusion.process import TWO_OPTION
 from nigdm_pymc.models.base import BaseModel
+from nigdm_pymc.models.registration import Registration
+from nigdm_pymc.specification.family_records import Description
+from nigdm_pymc.specification.specification import Family
+from nigdm_pymc.support.parameters import SHARED_PARAMETERS, some_of
 
 SHARED = {"t": 0.3, "lapse": 0.05}
 LAPSE_MAX = 4.0
@@ -21,15 +26,34 @@ class Example(NamedTuple):
     inputs: dict  # of its process on one trial, unless another family has that process
 
 
-def _direct(family, values):
-    """A family with no public constructor is reached as a constructor would reach it."""
+class TwoOptionFamily(Family):
+    """The NIG learner's decision with fixed beliefs, which users reach only as a distribution."""
 
-    def build(**task):
-        given = dict.fromkeys(values, "1") | task | {"lapse_max": LAPSE_MAX}
-        with quiet():
-            return BaseModel(crossed(40, block=[1, 2]), family, given)
+    kind = "TwoOptionModel"
+    process = TWO_OPTION
+    parameters = TWO_OPTION_INPUTS | some_of(SHARED_PARAMETERS, "t", "lapse")
 
-    return Example(build, values, values)
+    def describe(self, spec):
+        return Description("the two-option model")
+
+
+class TwoOptionModel(BaseModel):
+    family_type = TwoOptionFamily
+
+
+TWO_OPTION_REGISTRATION = Registration("families.examples:TwoOptionModel", "", {})
+
+
+def _two_options(**task):
+    given = dict.fromkeys(TWO_OPTIONS, "1") | task | {"lapse_max": LAPSE_MAX}
+    with quiet():
+        return TwoOptionModel({"trials": crossed(40, block=[1, 2]), **given})
+
+
+def _votes(**task):
+    design = crossed(10, block=[1, 2], advice=["+", "-+", "++-", "--+-+"])
+    with quiet():
+        return VoteModel(design, votes="advice", **task, lapse_max=LAPSE_MAX)
 
 
 def _nigdm(values):
@@ -86,8 +110,10 @@ EXAMPLES = {
     "conflict": Example(_conflict, CONFLICT, CONFLICT),
     "race": _race("diffusion", RACE),
     "lba": _race("ballistic", LBA),
-    "two options": _direct(TwoOptionFamily(), TWO_OPTIONS),
+    "two options": Example(_two_options, TWO_OPTIONS, TWO_OPTIONS),
     "nig learner": _learner("nig"),
     "delta learner": _learner("delta"),
-    "three responses": _direct(ThreeResponses(), SHARED | {"speed": 1.2, "bias": 0.5}),
+    "votes": Example(
+        _votes, SHARED | {"speed": 1.2, "pull": 0.5}, SHARED | {"speed": 1.2, "bias": 0.5}
+    ),
 }

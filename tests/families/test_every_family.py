@@ -10,26 +10,27 @@ import pytensor
 import pytest
 from designs import SHALLOW, quick_fit, quiet
 from families.diffusion.routes import INTERPRETED
-from families.examples import EXAMPLES, LAPSE_MAX
-from families.three_responses import ThreeResponses
+from families.examples import EXAMPLES, LAPSE_MAX, TWO_OPTION_REGISTRATION
+from families.votes.model import REGISTRATION, VoteModel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.families.diffusion.family import NigdmFamily
-from nigdm_pymc.families.learning.rules import learner_names
+from nigdm_pymc.families.diffusion.parameters import DIFFUSION
+from nigdm_pymc.families.learning.rules import LEARNERS
 from nigdm_pymc.families.registry import FAMILIES
 from nigdm_pymc.formulas.draws import given_vector
 from nigdm_pymc.inference.log_likelihood import Likelihood
-from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
+from nigdm_pymc.likelihood.block import CDF, DENSITY, SURVIVAL
 from nigdm_pymc.likelihood.graph import log_probability
-from nigdm_pymc.likelihood.lapses import with_guesses
+from nigdm_pymc.likelihood.lapses import with_lapses
 from nigdm_pymc.likelihood.pointwise import evaluate
-from nigdm_pymc.models.base import BaseModel
 from nigdm_pymc.report.methods import methods
-from nigdm_pymc.specification.build import record_of, respecify
-from nigdm_pymc.support.parameters import parameters_named
+from nigdm_pymc.specification.build import record_of, respecify, specify
+from nigdm_pymc.support.parameters import some_of
+from nigdm_pymc.trials.trials import Trials
 
 every_family = pytest.mark.parametrize("name", EXAMPLES)
 # The learners share the processes of other families.
@@ -52,7 +53,7 @@ every_family_and_task = pytest.mark.parametrize(
         if task != "no-go" or name not in RACES
     ],
 )
-every_side = pytest.mark.parametrize("side", [DENSITY, EARLIER, LATER])
+every_side = pytest.mark.parametrize("side", [DENSITY, CDF, SURVIVAL])
 pytestmark = [
     pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice"),
     pytest.mark.usefixtures("without_c"),
@@ -60,16 +61,19 @@ pytestmark = [
 
 
 @pytest.fixture(autouse=True)
-def registered(monkeypatch):
-    monkeypatch.setitem(FAMILIES, ThreeResponses.kind, ThreeResponses)
+def registered():
+    own = [*FAMILIES]
+    FAMILIES.extend([REGISTRATION, TWO_OPTION_REGISTRATION])
+    yield
+    FAMILIES[:] = own
 
 
 @functools.cache
 def design_model(name, task="plain"):
     if task == "no-go":  # which LearningModel does not offer, but its family can do
         model = design_model(name)
-        no_go = model.spec.family.process.responses.names[-1]
-        return model.of(respecify(model.spec, model.trials, no_go=no_go, deadline=1.5))
+        no_go = model.spec.process.responses.names[-1]
+        return model.of(respecify(model.spec, model.spec.trials, no_go=no_go, deadline=1.5))
     return EXAMPLES[name].build(**TASKS[task])
 
 
@@ -96,22 +100,26 @@ def simulated(name, task):
 
 def process_of(name):
     """The process, and its inputs with a row for each response."""
-    process = design_model(name).spec.family.process
+    process = design_model(name).spec.process
     responses = np.array(process.responses.codes, float)[:, None]
     return process, EXAMPLES[name].inputs | {"lapse_max": LAPSE_MAX, "response": responses}
 
 
 def as_told_apart(process, by_response):
     """A race gives the tails only of all its responses together."""
-    return by_response.sum(axis=0, keepdims=True) if process.responses.pooled else by_response
+    return (
+        by_response.sum(axis=0, keepdims=True)
+        if process.responses.tails_are_pooled
+        else by_response
+    )
 
 
 def test_every_family_and_learner_has_an_example():
     families = [design_model(name).spec.family for name in EXAMPLES]
     tested = {process_of(name)[0] for name in EXAMPLES if EXAMPLES[name].inputs}
     assert {family.process for family in families} == tested
-    assert {family.kind for family in families} == set(FAMILIES)
-    assert {family.record().get("learner") for family in families} - {None} == {*learner_names()}
+    assert {family.kind for family in families} == {family.kind for family in FAMILIES}
+    assert {family.record().get("learner") for family in families} - {None} == {*LEARNERS}
 
 
 @every_process
@@ -121,7 +129,7 @@ def test_the_density_integrates_to_one_and_to_its_tails(name):
         [np.linspace(1e-9, LAPSE_MAX, 2001), np.geomspace(LAPSE_MAX + 1e-9, 200, 600)]
     )
     density, earlier, later = (
-        np.exp(evaluate(process, p | {"rt": times}, side)[0]) for side in (DENSITY, EARLIER, LATER)
+        np.exp(evaluate(process, p | {"rt": times}, side)[0]) for side in (DENSITY, CDF, SURVIVAL)
     )
     density, earlier, later = (as_told_apart(process, x) for x in (density, earlier, later))
     area = integrate.cumulative_trapezoid(density, times, initial=0)
@@ -138,7 +146,7 @@ def test_the_tails_of_all_responses_add_up_to_one(name, seed, time):
     process, p = process_of(name)
     rng = np.random.default_rng(seed)
     p |= {key: x * rng.uniform(0.7, 1.3) for key, x in EXAMPLES[name].inputs.items()} | {"rt": time}
-    total = sum(np.exp(evaluate(process, p, side)[0]).sum() for side in (EARLIER, LATER))
+    total = sum(np.exp(evaluate(process, p, side)[0]).sum() for side in (CDF, SURVIVAL))
     assert total == pytest.approx(1, abs=1e-4)
 
 
@@ -155,7 +163,7 @@ def test_a_value_out_of_range_is_impossible(name):
         assert (evaluate(process, p | change | {"rt": 0.8})[0] == -np.inf).all(), change
 
 
-@every_process
+@pytest.mark.parametrize("name", [x for x in EXAMPLES if EXAMPLES[x].inputs and x != "votes"])
 @every_side
 def test_the_kernel_agrees_with_the_graph(name, side):
     process, p = process_of(name)
@@ -170,7 +178,7 @@ def test_the_draws_of_one_trial_follow_its_distribution(name):
     process, p = process_of(name)
     rt, response = process.draws.many(np.random.default_rng(1), process.rows(p, 20_000)).T[:2]
     edges = np.array([0, 0.3, 0.45, 0.6, 0.8, 1.1, 1.6, 2.5, np.inf])
-    expected = np.diff(np.exp(evaluate(process, p | {"rt": edges}, EARLIER)[0]))
+    expected = np.diff(np.exp(evaluate(process, p | {"rt": edges}, CDF)[0]))
     found = np.array(
         [np.histogram(rt[response == code], edges)[0] for code in process.responses.codes]
     )
@@ -193,8 +201,8 @@ def test_simulated_trials_have_a_score_of_zero(name, task):
     table = pd.concat(
         [model.trials.assign(block=model.trials["block"] + 10 * k) for k in range(25)]
     )
-    large = model.of(respecify(model.spec, table.reset_index(drop=True)))
-    spec = large.spec.with_outcomes(large.simulate(truth(name, task), random_seed=2))
+    large = model.of(respecify(model.spec, Trials.of(table.reset_index(drop=True))))
+    spec = large.with_outcomes(large.simulate(truth(name, task), random_seed=2)).spec
     parts = np.split(np.arange(len(table)), 25)
     scores = np.array([Likelihood(spec, rows)(point)[1] for rows in parts])
     assert stats.ttest_1samp(scores, 0).pvalue.min() > 1e-4
@@ -207,22 +215,23 @@ def test_the_pymc_model_has_the_compiled_likelihood(name, task):
     (likelihood := Likelihood(model.spec, pointwise=True))(point)
     graph, reported = model.pymc_model, model.coefficients.reported(point)
     logp = pm.logp(graph["trials"], graph.rvs_to_values[graph["trials"]], warn_rvs=False)
-    values = [(graph[v.name], reported[v.places]) for v in model.coefficients.variables]
+    values = [(graph[v.name], reported[v.indices]) for v in model.coefficients.variables]
     function = pytensor.function([], logp, givens=values, mode=INTERPRETED)
     each = function()
     assert np.isfinite(each).all()
-    np.testing.assert_allclose(each, likelihood.over_cells.each_trial(), atol=2e-3)
+    np.testing.assert_allclose(each, likelihood.each_trial(), atol=2e-3)
     np.testing.assert_allclose(each, model.log_likelihood(truth(name, task)), atol=2e-3)
 
 
 @functools.cache
 def fit_of(name):
     """Of a few parameters, which is enough to follow a fit through its checks and its file."""
-    model, _ = simulated(name, "deadline and cut-offs" if name == "three responses" else "plain")
+    model, _ = simulated(name, "deadline and cut-offs" if name == "votes" else "plain")
     values = {**model.fixed, **EXAMPLES[name].values, "sz": 0, "st": 0}
-    free = [*model.spec.family.varies_by_subject]
+    free = [key for key, p in model.spec.parameters.items() if p.by_subject and p.neutral is None]
+    free += ["rate"]
     fixed = {key: values[key] for key in model.names if key not in free}
-    spec = respecify(model.spec, model.trials, **fixed, priors={}, links={})
+    spec = respecify(model.spec, model.spec.trials, **fixed, priors={}, links={})
     return quick_fit(model.of(spec), draws=50, tune=30, **SHALLOW)
 
 
@@ -250,7 +259,7 @@ def test_the_log_likelihood_at_a_draw_is_the_fit_s(name):
 def test_the_checks_count_every_response(name):
     fit = fit_of(name)
     table, trials = nigdm.check_predictions(fit, by=[], draws=40), fit.model.trials
-    responses = fit.spec.family.process.responses
+    responses = fit.spec.process.responses
     medians = table[table["statistic"] == "rt 50%"].set_index("response")["observed"]
     expected = trials.groupby("response")["rt"].median()[list(responses.codes)]
     np.testing.assert_allclose(medians[list(responses.names)], expected, rtol=1e-6)
@@ -258,12 +267,12 @@ def test_the_checks_count_every_response(name):
     assert shares[responses.names[0]] == pytest.approx(
         (trials["response"] == responses.codes[0]).mean()
     )
-    assert fit.spec.family.title(fit.spec.fixed) in methods(fit, fit.diagnose())
+    assert fit.spec.family.describe(fit.spec).title in methods(fit, fit.diagnose())
 
 
 def test_a_family_from_outside_the_package_gets_the_whole_report(tmp_path):
     with quiet():
-        nigdm.write_report(fit := fit_of("three responses"), tmp_path / "report.html")
+        nigdm.write_report(fit := fit_of("votes"), tmp_path / "report.html")
         assert np.isfinite(nigdm.compare({"race": fit})["elpd"]).all()
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert all(text in page for text in ("a race of three", "share of up", "any response"))
@@ -272,56 +281,57 @@ def test_a_family_from_outside_the_package_gets_the_whole_report(tmp_path):
 
 
 def test_what_a_family_lacks_is_refused_with_a_reason():
-    with pytest.raises(nigdm.InputError, match="no drift to reverse"):
-        EXAMPLES["three responses"].build(stimulus=("block", 1))
+    with pytest.raises(nigdm.InputError, match="stimulus must be the name of the column"):
+        EXAMPLES["votes"].build(stimulus=("block", 1))
+    with pytest.raises(NotImplementedError, match="first derivatives only"):
+        log_probability(process_of("votes")[0], process_of("votes")[1] | {"rt": 1.0})
     for name in RACES:
-        with pytest.raises(nigdm.InputError, match="race cannot take no_go"):
+        with pytest.raises(nigdm.InputError, match="cannot take no_go"):
             design_model(name, "no-go")
     with pytest.raises(nigdm.InputError, match="no trial_estimates"):
-        fit_of("three responses").trial_estimates()
+        fit_of("votes").trial_estimates()
     with pytest.raises(nigdm.InputError, match="form cannot be 'nig'"):
-        fit_of("three responses").parameters(form="nig")
+        fit_of("votes").parameters(form="nig")
 
 
 def test_a_parameter_that_a_saved_model_lacks_takes_its_neutral_value():
-    spec = fit_of("three responses").spec
-    older = {key: value for key, value in record_of(spec).items() if key != "bias"}
-    model = nigdm.Model.restored(ThreeResponses, spec.trials, older, ())
-    assert (spec.fixed["bias"], model.fixed["bias"]) == (0.5, 0)
+    spec = fit_of("votes").spec
+    older = {key: value for key, value in record_of(spec).items() if key != "pull"}
+    model = VoteModel.restored(spec.trials, older, ())
+    assert (spec.fixed["pull"], model.fixed["pull"]) == (0.5, 0)
 
 
 def test_a_table_of_three_responses_is_checked_and_never_recoded():
-    trials = simulated("three responses", "plain")[0].trials
-    given = {"speed": "1", "t": "1"}
-    pd.testing.assert_frame_equal(BaseModel(trials, ThreeResponses(), given).trials, trials)
+    trials = simulated("votes", "plain")[0].trials
+    pd.testing.assert_frame_equal(VoteModel(trials, votes="advice").trials, trials)
     with pytest.raises(nigdm.InputError, match=r"'-1'.* only 'left', 'up', 'right'"):
-        BaseModel(trials.assign(response=-1), ThreeResponses(), given)
+        VoteModel(trials.assign(response=-1), votes="advice")
 
 
 def test_what_a_family_leaves_out_of_its_process_is_neutral_or_refused():
     class Wiener(NigdmFamily):
-        parameters = parameters_named("v", "a", "t")
+        parameters = some_of(DIFFUSION, "v", "a", "t")
 
     class WithoutDrift(NigdmFamily):
-        parameters = parameters_named("a", "t")
+        parameters = some_of(DIFFUSION, "a", "t")
 
-    trials, given = simulated("nigdm", "plain")[0].trials, {"v": "1", "a": "1", "t": "1"}
-    found = Likelihood(BaseModel(trials, Wiener(), given).spec)(np.array([0.5, 1.5, 0.001]))[0]
-    expected = nigdm.logpdf(trials["rt"], trials["response"], v=0.5, a=1.5, t=0.001)
+    trials, given = simulated("nigdm", "plain")[0].spec.trials, {"v": "1", "a": "1", "t": "1"}
+    found = Likelihood(specify(Wiener(), trials, given))(np.array([0.5, 1.5, 0.001]))[0]
+    expected = nigdm.logpdf(trials.table["rt"], trials.table["response"], v=0.5, a=1.5, t=0.001)
     assert found == pytest.approx(expected.sum())
     with pytest.raises(ValueError, match="no value for v"):
-        Likelihood(BaseModel(trials, WithoutDrift(), given).spec)
+        Likelihood(specify(WithoutDrift(), trials, given))
 
 
 def test_the_code_of_no_response_is_reserved():
     with pytest.raises(ValueError, match="0 means no response"):
-        with_guesses(None, (0, 1, 2))
+        with_lapses(None, (0, 1, 2))
 
 
-def test_a_fit_of_an_unknown_family_says_so(tmp_path, monkeypatch):
-    fit_of("three responses").save(tmp_path / "fit.nc")
-    monkeypatch.delitem(FAMILIES, ThreeResponses.kind)
-    with pytest.raises(nigdm.InputError, match=r"ThreeResponses, which .* does not know"):
+def test_a_fit_of_an_unknown_family_says_so(tmp_path):
+    fit_of("votes").save(tmp_path / "fit.nc")
+    FAMILIES.remove(REGISTRATION)
+    with pytest.raises(nigdm.InputError, match=r"VoteModel, which .* does not know"):
         nigdm.load(tmp_path / "fit.nc")
 
 

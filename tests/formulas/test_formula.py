@@ -42,7 +42,7 @@ def test_columns_hold_what_the_formula_says():
     trials = experiment()
     formula = "scale(x) + log(abs) + I(abs**2) + sqrt(abs):side"
     trials["abs"] = trials["x"].abs()
-    design = model_of(trials, v=formula).coefficients.regressions["v"].common
+    design = model_of(trials, v=formula).coefficients.regressions["v"].fixed_effects
     x, size, right = trials["x"], trials["abs"], trials["side"] == "right"
     expected = [
         x**0,
@@ -60,7 +60,7 @@ def test_columns_hold_what_the_formula_says():
     "formula", ["poly(x, 3)", "bs(x, df=4)", "center(x) + exp(x)", "C(cond, Sum)"]
 )
 def test_new_rows_reuse_the_fitted_constants(formula):
-    design = model_of(v=formula).coefficients.regressions["v"].common
+    design = model_of(v=formula).coefficients.regressions["v"].fixed_effects
     np.testing.assert_allclose(design.matrix(experiment()[5:9]), design.matrix(experiment())[5:9])
 
 

@@ -11,7 +11,7 @@ from designs import crossed, quiet
 from formulaic.transforms import basis_spline
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.formulas.design_matrix import Design
+from nigdm_pymc.formulas.design_matrix import DesignMatrix
 from nigdm_pymc.formulas.formula import parse_formula
 from nigdm_pymc.formulas.saved_terms import as_json, terms_from
 
@@ -28,7 +28,7 @@ COLUMNS = {
 
 def design_of(text, trials=TRIALS):
     formula = parse_formula("v", text, trials)
-    return Design("v", formula, formula.common, trials)
+    return DesignMatrix("v", formula, formula.fixed_effects, trials)
 
 
 def products(left, right):
@@ -155,7 +155,7 @@ def test_splines_span_what_r_s_do(text, columns):
     assert built.shape[1] == rank(expected) == rank(np.hstack([built, expected]))
     formula = parse_formula("v", text, TRIALS)
     (saved,) = terms_from([as_json(design.saved, formula)], formula, TRIALS)
-    again = Design("v", formula, formula.common, TRIALS, saved)
+    again = DesignMatrix("v", formula, formula.fixed_effects, TRIALS, saved)
     assert not again.outdated
     np.testing.assert_array_equal(again.matrix(TRIALS), built)
 
@@ -195,7 +195,7 @@ def test_r_s_spellings_are_answered_with_ours(text, advice):
     ],
 )
 def test_a_large_design_is_refused_before_any_column_is_built(text, monkeypatch):
-    monkeypatch.delattr(Design, "_parts")
+    monkeypatch.delattr(DesignMatrix, "_parts")
     labels = np.random.default_rng(1).choice(["p", "q"], (len(TRIALS), 40))
     trials = TRIALS.join(pd.DataFrame(labels).add_prefix("f"))
     with pytest.raises(nigdm.InputError, match=r"limit|at most"), quiet():

@@ -13,9 +13,9 @@ def awkward_draws(chains, length):
     noise = rng.normal(size=(30, chains, length))
     slopes = np.linspace(-0.9, 0.999, len(noise))
     correlated = [lfilter([1], [1, -slope], x) for slope, x in zip(slopes, noise, strict=True)]
-    place = np.arange(chains)[:, None]
+    index = np.arange(chains)[:, None]
     gap = np.where(np.arange(length) == 1, np.nan, noise[4])
-    others = [noise[0] + place, noise[1] * (1 + place), noise[2].round(), noise[3] * 0, gap]
+    others = [noise[0] + index, noise[1] * (1 + index), noise[2].round(), noise[3] * 0, gap]
     return np.stack([*correlated, *others], axis=-1)
 
 

@@ -74,15 +74,15 @@ def test_without_guesses_a_very_fast_response_leaves_the_start_on_gentle_ground(
     assert initial.posterior.likelihood(initial.mode)[0] > -len(trials)
 
 
-def with_guesses(seed, shares, count, t=0.45, st=0.0):
+def with_lapses(seed, shares, count, t=0.45, st=0.0):
     """Each subject's share of the responses are guesses at 0.15 to 0.35 s."""
     rng, size = np.random.default_rng(seed), count * len(shares)
     trials = nigdm.simulate(size, v=1.5, a=1.3, t=np.resize(t, size), st=st, random_seed=seed)
     trials = trials[["rt", "response"]].assign(
         id=np.arange(size) // count, cond=np.resize(["a", "b"], size)
     )
-    place = np.arange(size) % count
-    guessed = place < count * np.repeat(shares, count)
+    index = np.arange(size) % count
+    guessed = index < count * np.repeat(shares, count)
     trials.loc[guessed, "rt"] = rng.uniform(0.15, 0.35, guessed.sum())
     trials.loc[guessed, "response"] = rng.choice([-1, 1], guessed.sum())
     return trials
@@ -92,33 +92,33 @@ def t_at_the_starts(model):
     """By chain and trial."""
     spec, initial = model.spec, initialise(model.spec)
     working = np.array([initial.posterior.working(initial.start(seed)) for seed in range(4)])
-    return spec.predictors(spec.design).values(spec.coefficients.reported(working))["t"]
+    return spec.predictors(spec.rows).values(spec.coefficients.reported(working))["t"]
 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("st", [0, "1"])
 def test_every_chain_starts_above_many_fast_guesses(seed, st):
-    model = model_of(with_guesses(seed, [0.1], 400, st=0.1 if st else 0), st=st)
+    model = model_of(with_lapses(seed, [0.1], 400, st=0.1 if st else 0), st=st)
     np.testing.assert_allclose(t_at_the_starts(model), 0.45, atol=0.06)
 
 
 @pytest.mark.parametrize("st", [0, "1"])
 def test_so_it_does_for_each_subject_in_each_condition(st):
     t = [0.45, 0.6]
-    trials = with_guesses(1, [0.12, 0, 0.08, 0.15, 0.1], 120, t, 0.1 if st else 0)
+    trials = with_lapses(1, [0.12, 0, 0.08, 0.15, 0.1], 120, t, 0.1 if st else 0)
     model = model_of(trials, subject="id", t="cond + (cond|id)", st=st)
     np.testing.assert_allclose(t_at_the_starts(model) - np.resize(t, len(trials)), 0, atol=0.11)
 
 
 def test_so_it_does_where_t_is_an_expression():
     given = {"t": "exp(k)", "define": {"k": "1"}, "priors": {"k": "Normal(-2, 1)"}}
-    model = model_of(with_guesses(1, [0.1], 400), st=0, **given)
+    model = model_of(with_lapses(1, [0.1], 400), st=0, **given)
     np.testing.assert_allclose(t_at_the_starts(model), 0.45, atol=0.06)
 
 
 @pytest.mark.parametrize("prior", [True, False])
 def test_the_optimum_is_as_high_as_that_with_t_fixed_at_the_truth(prior):
-    model = model_of(with_guesses(2, [0.12], 400), st=0, sv=0, sn=0)
+    model = model_of(with_lapses(2, [0.12], 400), st=0, sv=0, sn=0)
     with quiet():
         free, fixed = (
             x.optimize(prior=prior, random_seed=1) for x in (model, model.update(t=0.45))

@@ -179,10 +179,10 @@ def test_progress_shows_in_a_terminal_alone_and_is_wiped(monkeypatch, capsys, te
 
 def test_the_quantity_that_held_a_run_up_is_named_with_its_subject(spoiling):
     model = model_of(v="1", t="1 + (1|subject)", st=0, **WIENER)
-    place = model.coefficients.labels.index("t_subject[3]")
+    index = model.coefficients.labels.index("t_subject[3]")
 
     def one_sticks(call, vectors, statistics):
-        vectors[..., place] = sticky(call, vectors, statistics)[0][..., place]
+        vectors[..., index] = sticky(call, vectors, statistics)[0][..., index]
         return vectors, statistics
 
     spoiling(one_sticks)

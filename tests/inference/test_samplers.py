@@ -96,7 +96,7 @@ def test_sampled_effects_give_the_marginal_posterior(tmp_path):
         for column in (name, f"{name}_sd"):
             assert ((one[column] - other[column]).abs() / other[f"{name}_sd"]).mean() < 0.1
     loaded = saved_and_loaded(sampled, tmp_path)
-    assert loaded.model.trial_effects == "sampled"
+    assert loaded.spec.samples_trial_effects
     assert_same_predictions(loaded)
     pd.testing.assert_frame_equal(loaded.trial_estimates(), one)
 

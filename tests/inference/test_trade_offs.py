@@ -34,10 +34,10 @@ def largest_correlation(model):
     """Between a subject's coordinates for a and for rate, by the posterior's curvature."""
     initial = initialise(model.spec)
     blocks = {block.parameter: block.effects[:, 0] for block in model.coefficients.blocks}
-    places = np.r_[blocks["a"], blocks["rate"]]
-    steps = 1e-3 * np.eye(len(initial.centre))[places]
+    indices = np.r_[blocks["a"], blocks["rate"]]
+    steps = 1e-3 * np.eye(len(initial.centre))[indices]
     slopes = [
-        [initial.posterior(initial.centre + s * h)[1][places] for h in steps] for s in (-1, 1)
+        [initial.posterior(initial.centre + s * h)[1][indices] for h in steps] for s in (-1, 1)
     ]
     hessian = np.subtract(*slopes)
     roots = np.sqrt(np.diag(hessian))
@@ -56,9 +56,9 @@ def test_a_term_that_the_user_centres_is_left_alone():
 def test_a_normal_likelihood_gives_standard_normal_coordinates(seed):
     model = model_of(v="x + (x||subject)", a="x + (1|subject)", t=0.1)
     c, plain, rng = model.coefficients, plain_posterior(model.spec), np.random.default_rng(seed)
-    count, places = len(c.scalars), np.hstack([block.effects for block in c.blocks])
+    count, indices = len(c.scalars), np.hstack([block.effects for block in c.blocks])
     information = np.zeros((c.size, c.size))
-    for level in places:
+    for level in indices:
         root = rng.normal(size=(3, 3)) + 30 * rng.uniform(0.5, 2, 3)
         information[np.ix_(level, level)] = root.T @ root
     to_totals = np.eye(c.size) + plain.parts.effects.shift_matrix().toarray()

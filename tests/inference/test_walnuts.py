@@ -155,14 +155,14 @@ def test_a_subject_far_slower_than_the_rest_is_not_taken_to_guess():
     ]
     spec = nigdm.Model(pd.concat(tables, ignore_index=True), subject="subject").spec
     mode = spec.coefficients.reported(initialise(spec).mode)
-    t = spec.predictors(spec.trials).values(mode)["t"]
+    t = spec.predictors(spec.table).values(mode)["t"]
     np.testing.assert_allclose(t[::30], times, atol=0.03)
 
 
 def test_t_stays_below_responses_that_are_too_late_to_be_guesses():
     trials = nigdm.simulate(30, v=1, a=0.5, t=4, random_seed=1)
     initial = initialise((model := nigdm.Model(trials, st=0, lapse_max=3)).spec)
-    place = model.coefficients.labels.index("t")
+    index = model.coefficients.labels.index("t")
     for push in np.linspace(0, 0.5, 6):
-        point = initial.centre + push * (np.arange(len(initial.centre)) == place)
-        assert initial.posterior.working(point)[place] <= trials["rt"].min()
+        point = initial.centre + push * (np.arange(len(initial.centre)) == index)
+        assert initial.posterior.working(point)[index] <= trials["rt"].min()

@@ -14,8 +14,11 @@ from nigdm_pymc.families.diffusion.parameters import SZ
 from nigdm_pymc.families.diffusion.process import NIGDM
 from nigdm_pymc.inference.log_likelihood import Likelihood
 from nigdm_pymc.likelihood import chebyshev
+from nigdm_pymc.likelihood.input_maps import Layout, compile_chain
+from nigdm_pymc.likelihood.signs import stimulus_coding
 from nigdm_pymc.likelihood.task import make_task
-from nigdm_pymc.likelihood.trial_likelihood import Point, TrialLikelihood
+from nigdm_pymc.likelihood.trial_likelihood import TrialLikelihood
+from nigdm_pymc.trials.trials import Trials
 
 SIZES = (1, 1, 5, 18, 30, 70, 200, 300)  # of the subjects
 RANGES = {"v": (-2, 2), "a": (0.8, 2.5), "z": (0.35, 0.65), "t": (0.2, 0.4), "sv": (0, 1.5)}
@@ -38,6 +41,19 @@ def directly(build, *arguments):
         return build(*arguments)
 
 
+class Chain:
+    """As a function of the values that come before the maps' outputs."""
+
+    def __init__(self, whole, last):
+        self.whole = whole
+        self.last = last
+        self.each_trial = last.each_trial
+
+    def __call__(self, point):
+        value, gradient = self.whole(np.pad(point, (0, self.whole.size - len(point))))
+        return value, gradient[: len(point)]
+
+
 def case(seed, task, name="v", ends=(-1, 1), zeros=("st", "sz"), process=NIGDM):
     """Both objectives and a point, in which each subject has its parameters and each trial `name`.
 
@@ -45,29 +61,38 @@ def case(seed, task, name="v", ends=(-1, 1), zeros=("st", "sz"), process=NIGDM):
     """
     rng = np.random.default_rng(seed)
     subjects = rng.permutation(np.repeat(np.arange(len(SIZES)), SIZES))
-    values, places = [], {}
+    values, indices = [], {}
     for other in process.parameters:
-        places[other] = len(values) + subjects
+        indices[other] = len(values) + subjects
         if other not in RANGES:
             values += [process.neutral[other]] * len(SIZES)
             continue
         values += [*rng.uniform(*RANGES[other], len(SIZES)) * (other not in zeros)]
-    places[name] = len(values) + np.arange(count := len(subjects))
+    indices[name] = len(values) + np.arange(count := len(subjects))
     values += [*rng.uniform(*ends, count)]
     low = task.get("rt_range", (0, None))[0]
     trials = pd.DataFrame({"rt": max(low, 0.6) + rng.uniform(0, 0.3, count), "response": 1})
     trials["side"], trials["limit"] = (rng.choice(x, count) for x in (["left", "right"], [1, 2]))
     if {"deadline", "no_go"} & task.keys():
         trials.loc[rng.random(count) < 0.7, ["rt", "response"]] = np.nan, 0
-    layout = Point(places, len(values), len(values), None if "sz" in zeros else SZ)
-    given = (process, trials, make_task(process, trials, **task), layout, True)
-    return TrialLikelihood(*given), directly(TrialLikelihood, *given), np.array(values)
+    task = make_task(process, Trials.of(trials), **task)
+    share = None if "sz" in zeros else SZ
+    maps = stimulus_coding(process, trials, task)
+
+    def build():
+        layout = Layout(indices, len(values), range(0))
+        return Chain(
+            *compile_chain(
+                maps, layout, lambda x: TrialLikelihood(process, trials, task, x, share, True)
+            )
+        )
+
+    return build(), directly(build), np.array(values)
 
 
 def worst_error(fast, direct, point):
     """That of a trial, once the sum and the gradient are found to agree."""
     (total, gradient), (expected, slopes) = fast(point), direct(point)
-    fast, direct = (getattr(x, "over_cells", x) for x in (fast, direct))
     assert total == pytest.approx(fast.each_trial().sum(), abs=1e-8)
     assert total == pytest.approx(expected, abs=1e-3)
     scale = np.minimum(np.abs(point), 1)  # a small lapse moves by a share of itself
@@ -116,9 +141,9 @@ def test_a_narrow_range_at_the_end_of_a_parameters_own():
 @pytest.mark.parametrize("bad", [-0.1, np.inf, np.nan])
 def test_one_value_out_of_range_is_impossible(bad):
     fast, _, point = case(1, {"deadline": 1.0}, "a", RANGES["a"])
-    for place in range(-8, 0):
+    for index in range(-8, 0):
         changed = point.copy()
-        changed[place] = bad
+        changed[index] = bad
         assert fast(changed)[0] == -np.inf
 
 
@@ -138,10 +163,10 @@ def test_the_gradient_follows_the_ends_of_the_range():
     fast, _, point = case(3, CUT, "bias", (-2, 2), process=ThreeResponses().process)
     own = len(point) - sum(SIZES) + np.argsort(point[-sum(SIZES) :])
     gradient = fast(point)[1]
-    for place in (*own[:5], *own[-5:]):
-        step = 2e-5 * (np.arange(len(point)) == place)
+    for index in (*own[:5], *own[-5:]):
+        step = 2e-5 * (np.arange(len(point)) == index)
         change = (fast(point + step)[0] - fast(point - step)[0]) / 4e-5
-        assert gradient[place] == pytest.approx(change, abs=1e-7)
+        assert gradient[index] == pytest.approx(change, abs=1e-7)
 
 
 def test_a_change_in_the_number_of_nodes_leaves_no_step():

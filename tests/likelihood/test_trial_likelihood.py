@@ -71,7 +71,7 @@ def test_each_trial_and_the_sum(task, omission):
         assert model.trials.index.equals(trials.index[~early])
     likelihood, point = Likelihood(model.spec, pointwise=True), working(model, truth(omission))
     total, gradient = likelihood(point)
-    each = likelihood.over_cells.each_trial()
+    each = likelihood.each_trial()
     np.testing.assert_allclose(each, expected(model.trials, task, omission), atol=2e-4)
     assert total == pytest.approx(each.sum())
     steps = 1e-4 * np.eye(len(point))

@@ -205,4 +205,4 @@ def test_pymc_draws_from_our_priors():
     theirs = pm.draw([graph[v.name] for v in c.variables], 400, random_seed=1, **UNCOMPILED)
     ours = np.array([with_effects(c, vector, rng) for vector in prior_scalars(c, 2000, rng)])
     for variable, draws in zip(c.variables, theirs, strict=True):
-        assert stats.ks_2samp(draws, ours[:, variable.places]).pvalue.min() > 1e-4, variable.name
+        assert stats.ks_2samp(draws, ours[:, variable.indices]).pvalue.min() > 1e-4, variable.name

@@ -26,8 +26,8 @@ def each_subject(trials, column="condition"):
     return upper.quantile(LEVELS).unstack()
 
 
-def points(figure, place=-1):
-    return np.array(figure.axes[0].lines[place].get_data())
+def points(figure, index=-1):
+    return np.array(figure.axes[0].lines[index].get_data())
 
 
 def test_a_delta_plot_of_trials_alone_averages_each_subject_s_quantiles():
@@ -82,8 +82,8 @@ def test_conditional_accuracy_is_each_subject_s_accuracy_from_fast_to_slow():
     figure = nigdm.plot_conditional_accuracy(
         trials, by="condition", bins=4, stimulus=("side", "right")
     )
-    for place, level in enumerate(("easy", "hard")):
-        np.testing.assert_allclose(points(figure, place), means.loc[level].T)
+    for index, level in enumerate(("easy", "hard")):
+        np.testing.assert_allclose(points(figure, index), means.loc[level].T)
     with pytest.warns(nigdm.Notice, match="taken to be the correct response"):
         nigdm.plot_conditional_accuracy(trials, subject="subject")
 
@@ -93,7 +93,7 @@ def test_overlaid_fits_keep_their_own_predictions_whatever_the_order_of_their_tr
     shuffled = right.model.trials.sample(frac=1, random_state=1)
     fits = {"none": fitted(right.model.trials, v="1"), "$x^$": fitted(shuffled), "right": right}
     figure = nigdm.plot_delta(fits, draws=100)
-    none, other, own = (points(figure, place)[1, -1] for place in (1, 2, 3))
+    none, other, own = (points(figure, index)[1, -1] for index in (1, 2, 3))
     assert abs(none) < 0.1 < own == pytest.approx(other, abs=0.08)
     assert [text.get_text() for text in figure.legends[0].texts][1:3] == [
         "none (95%)",

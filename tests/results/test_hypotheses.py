@@ -173,7 +173,7 @@ def test_any_name_can_be_written_as_summary_prints_it(data):
     j, k = (data.draw(st.integers(0, len(labels) - 1)) for _ in "jk")
     (parsed,) = parse_hypotheses(f"-{labels[j]}*2<({labels[k]})", SPEC)
     values = np.arange(1.0, len(labels) + 1)
-    assert parsed.values(values[None, parsed.places]) == -2 * values[j] - values[k]
+    assert parsed.values(values[None, parsed.indices]) == -2 * values[j] - values[k]
 
 
 @given(
@@ -184,7 +184,7 @@ def test_any_text_is_read_or_refused(words):
         (parsed,) = parse_hypotheses("".join(words) + " > sn", SPEC)
     except nigdm.InputError:
         return
-    assert parsed.values(np.ones((3, len(parsed.places)))).shape == (3,)
+    assert parsed.values(np.ones((3, len(parsed.indices)))).shape == (3,)
 
 
 @pytest.mark.parametrize(

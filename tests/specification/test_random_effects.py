@@ -95,8 +95,8 @@ def test_many_slopes_are_uncorrelated_and_do_not_depend_on_the_baseline():
 def test_a_design_with_an_empty_cell_keeps_its_other_slopes():
     trials = experiment().query("not (cond == 'c' and side == 'right')")
     regression = model_of(trials, **BY_SUBJECT, v="cond * side").coefficients.regressions["v"]
-    assert regression.groups[0].design.names == regression.common.names
-    assert len(regression.common.names) == 5
+    assert regression.random_terms[0].design.names == regression.fixed_effects.names
+    assert len(regression.fixed_effects.names) == 5
 
 
 def test_more_slopes_than_the_trials_can_carry_are_left_out_with_a_notice():
@@ -127,7 +127,7 @@ def test_no_design_is_refused_for_the_slopes(terms, sign, start, name):
         return
     model = model_of(trials, **BY_SUBJECT, **{name: text})
     own, other = (x.coefficients.regressions[name] for x in (model, plain))
-    assert own.common.names == other.common.names
+    assert own.fixed_effects.names == other.fixed_effects.names
 
 
 def test_defined_parameters_get_their_slopes_too():

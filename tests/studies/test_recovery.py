@@ -4,7 +4,7 @@ import pymc as pm
 import pytest
 
 from nigdm_pymc import ConvergenceWarning, InputError, Model, Notice
-from nigdm_pymc.families.learning.bandits import bandit_design
+from nigdm_pymc.families.learning.bandit_design import bandit_design
 from nigdm_pymc.families.learning.model import LearningModel
 from nigdm_pymc.studies.recovery import recover
 

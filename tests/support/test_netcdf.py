@@ -32,9 +32,9 @@ def path(saved, tmp_path):
 
 def test_a_flipped_bit_anywhere_is_caught(path):
     content, rng = path.read_bytes(), np.random.default_rng(0)
-    for place in [*range(16), *rng.integers(len(content) - 100, size=200), len(content) - 1]:
+    for index in [*range(16), *rng.integers(len(content) - 100, size=200), len(content) - 1]:
         damaged = bytearray(content)
-        damaged[place] ^= 1 << rng.integers(8)
+        damaged[index] ^= 1 << rng.integers(8)
         path.write_bytes(damaged)
         with pytest.raises(nigdm.InputError, match="does not match its checksum"):
             nigdm.load(path)

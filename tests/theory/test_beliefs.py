@@ -80,14 +80,14 @@ def test_the_laplace_transform_is_that_of_the_density(belief, response):
 
 
 def test_the_correction_for_a_grid_accounts_for_its_bias():
-    belief, place = BELIEFS[0], {"a": 1.5, "z": 0.25}
+    belief, index = BELIEFS[0], {"a": 1.5, "z": 0.25}
     trials = simulate(100_000, dt=0.01, **from_nig(*belief, 1.5), z=0.25, t=0, random_seed=3)
     upper = trials["response"] == 1
     for terms, closed in (
-        (upper, lambda dt: choice_probability(belief, dt=dt, **place)),
+        (upper, lambda dt: choice_probability(belief, dt=dt, **index)),
         (
             ~upper * np.exp(-3 * trials["rt"]),
-            lambda dt: laplace_transform(3, -1, belief, dt=dt, **place),
+            lambda dt: laplace_transform(3, -1, belief, dt=dt, **index),
         ),
     ):
         assert abs(terms.mean() - closed(0.01)) < 4 * terms.sem() < abs(terms.mean() - closed(0))

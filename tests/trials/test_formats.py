@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from nigdm_pymc import InputError
-from nigdm_pymc.support import limits
+from nigdm_pymc.trials import file_sizes as limits
 
 CLEAN = "id,cue,rt,response,x\n1,none,0.5,1,0.25\n1,left,1.25,-1,-1.5\n2,left,NA,0,3\n"
 TABLE = pd.DataFrame(

@@ -9,19 +9,12 @@ import typer
 from .. import __version__
 from ..support.errors import ConvergenceWarning, InputError, Notice
 from .fit import fit
+from .modelling import family_groups
+from .options import with_groups
 from .recover import recover
 from .results import compare, report
 from .simulate import equivalence, simulate
 from .terminal import BAD_INPUT, quiet_ctrl_c, say, tolerant_output
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (fit, simulate, report, compare, recover, equivalence):
-    app.command()(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -30,7 +23,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _nigdm(
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
@@ -40,6 +32,20 @@ def _nigdm(
 
     Exit status: 0 done, 2 bad input, 3 finished but not converged.
     """
+
+
+def make_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_nigdm,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    groups = family_groups()
+    for command in (fit, simulate, report, compare, recover, equivalence):
+        app.command()(with_groups(command, groups))
+    return app
 
 
 def _show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
@@ -52,7 +58,7 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.simplefilter("default", Notice)
         warnings.simplefilter("default", ConvergenceWarning)
         try:
-            app(arguments, prog_name="nigdm")
+            make_app()(arguments, prog_name="nigdm")
         except (InputError, OSError, MemoryError) as error:
             say(f"Error: {str(error) or 'There is too little memory.'}")
             sys.exit(BAD_INPUT)

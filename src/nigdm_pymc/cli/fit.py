@@ -3,7 +3,7 @@
 import dataclasses
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -11,8 +11,8 @@ from ..support.errors import ConvergenceWarning, InputError, notify
 from ..support.files import csv_text
 from ..support.interrupts import postponed, postponed_after_sampling
 from .folders import claimed, keep
-from .modelling import Formulas, Learning, Modelling, build_model
-from .options import Folder, Hypotheses, Overwrite, Reading, Sampling, Seed, flag, with_groups
+from .modelling import Modelling, build_model
+from .options import Folder, Hypotheses, Overwrite, Reading, Sampling, Seed, flag
 from .outputs import REPORT, Outputs
 from .results import print_hypotheses
 from .terminal import NO_REPORT, NOT_CONVERGED, rare_collections, say
@@ -33,13 +33,12 @@ _OF_HYPOTHESES = "hypotheses.csv"
 _OPTIMISED = ("estimates.csv", "fits.csv")
 
 
-@with_groups
 @rare_collections()
 def fit(
     reading: Reading,
-    formulas: Formulas,
+    formulas: Any,
     modelling: Modelling,
-    learning: Learning,
+    own: Any,
     sampling: Sampling,
     method: Annotated[
         Literal["nuts", "map", "ml"],
@@ -54,8 +53,8 @@ def fit(
     """Fit a model, print its estimates and verdict, and write the results.
 
     A parameter's flag takes a formula, such as --v "stim + (stim|subject)". --z 1 estimates one
-    value of z, and --fix z=0.4 fixes it. By default v, a, t, sv, sn and lapse are estimated.
-    With --choices or --accumulators the model is a race, which estimates v, a, t and lapse.
+    value of z, and --fix z=0.4 fixes it. The model prints itself first, and so shows which
+    parameters it estimates by default.
     """
     from ..trials.sources import files_read
 
@@ -68,7 +67,7 @@ def fit(
         raise InputError(
             f"--hypothesis needs draws, and --method {method} has none. Leave one out."
         )
-    model = build_model(reading.read(), formulas, modelling, learning)
+    model = build_model(reading.read(), formulas, modelling, own)
     if hypothesis:  # a mistyped name must not wait for the sampler
         from ..results.hypotheses import parse_hypotheses
 

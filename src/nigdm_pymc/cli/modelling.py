@@ -1,61 +1,24 @@
-"""The flags of `Model`, `ConflictModel`, `RaceModel` and `LearningModel`."""
+"""The flags that describe a model: those that all families share, and each one's own."""
 
 import contextlib
 import dataclasses
-from collections.abc import Sequence
+import inspect
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..families.registry import FAMILIES
+from ..models.registration import Flag, Registration, column_and_level, pairs
 from ..support.errors import InputError, choices
-from ..support.parameters import (
-    BALLISTIC,
-    CONTAMINANTS,
-    DIFFUSING,
-    DIFFUSION,
-    LEARNING,
-    PARAMETERS,
-    WITH_PULSE,
-)
-from .options import flag, numbers, pairs
+from ..support.parameters import CONTAMINANTS, SHARED_PARAMETERS
+from .options import flag, numbers
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from ..models.base import BaseModel
-
-_FIXED_BY_DEFAULT = ("z", "sz", "collapse")
-_NOT_FOR_LEARNERS = ("stimulus", "no_go", "trial_effects", "congruency", "neutral", "accumulators")
-_NOT_FOR_RACES = ("trial_effects", "congruency", "neutral")
-_OF_CONFLICT = tuple(name for name in WITH_PULSE if name not in DIFFUSION)
-# The parameters that only one kind of model has: that kind, and the flag that asks for it
-_OWNERS = dict.fromkeys(LEARNING, ("learning", "--learner"))
-_OWNERS |= dict.fromkeys(_OF_CONFLICT, ("conflict", "--congruency"))
-_OWNERS["start"] = ("race", "--accumulators ballistic")
-
-
-def _formula_flag(name: str) -> tuple[str, Any, None]:
-    meaning = PARAMETERS[name].meaning
-    text = f"{meaning[0].upper()}{meaning[1:]}."
-    if name in _OWNERS:
-        text = f"With {_OWNERS[name][1]}: {meaning}."
-    elif name in _FIXED_BY_DEFAULT:
-        text += f" Default: fixed at {PARAMETERS[name].neutral:g}."
-    elif name in CONTAMINANTS:
-        text += " Default: estimated if the trials call for it."
-    return name, Annotated[str | None, flag(text, "FORMULA")], None
-
-
-# A flag for each parameter that a model can estimate
-Formulas: Any = dataclasses.make_dataclass(
-    "Formulas",
-    [
-        _formula_flag(name)
-        for name in (*DIFFUSION, *CONTAMINANTS, *_OF_CONFLICT, "start", *LEARNING)
-    ],
-    frozen=True,
-)
 
 
 def _given(group: Any) -> dict[str, Any]:
@@ -74,25 +37,6 @@ def _formula_or_number(text: str) -> str | float:
 
 
 @dataclass(frozen=True)
-class Learning:
-    learner: Annotated[str | None, flag("Fit a bandit task with this rule.", "nig|delta")] = None
-    trial: Annotated[str | None, flag("With --learner: the trial number.", "COLUMN")] = None
-    block: Annotated[str | None, flag("With --learner: learning restarts.", "COLUMN")] = None
-    options: Annotated[
-        list[str] | None, flag("With --learner: twice, the upper then the lower option.", "COLUMN")
-    ] = None
-    rewards: Annotated[
-        list[str] | None,
-        flag("With --learner: once for the chosen option, or twice, as --options.", "COLUMN"),
-    ] = None
-    feedback: Annotated[
-        Literal["chosen", "both"] | None, flag("With two --rewards: which were seen.")
-    ] = None
-    reward_centre: Annotated[float | None, flag("Default: the rewards' mean.", "NUMBER")] = None
-    reward_scale: Annotated[float | None, flag("Default: the rewards' SD.", "NUMBER")] = None
-
-
-@dataclass(frozen=True)
 class Modelling:
     subject: Annotated[str | None, flag("Column of participants.", "COLUMN")] = None
     fix: Annotated[list[str] | None, flag("Fix a parameter. Repeatable.", "NAME=NUMBER")] = None
@@ -103,22 +47,11 @@ class Modelling:
     stimulus: Annotated[
         str | None,
         flag(
-            "The stimulus for which the upper boundary is correct, or a race's column of correct "
-            "responses.",
+            "The stimulus for which the upper boundary is correct, or a column that names each "
+            "correct response.",
             "COLUMN[=LEVEL]",
         ),
     ] = None
-    accumulators: Annotated[
-        Literal["diffusion", "ballistic"] | None,
-        flag("Fit a race, or the LBA. With --choices the default is diffusion."),
-    ] = None
-    congruency: Annotated[
-        str | None,
-        flag(
-            "Fit a conflict task: the congruent level, or a column of 1, 0, -1.", "COLUMN[=LEVEL]"
-        ),
-    ] = None
-    neutral: Annotated[str | None, flag("With --congruency: the neutral level.", "LEVEL")] = None
     deadline: Annotated[str | None, flag("Censor trials there.", "SECONDS|COLUMN")] = None
     no_go: Annotated[str | None, flag("The response that has no time.", "upper|lower|LABEL")] = None
     rt_range: Annotated[
@@ -144,36 +77,26 @@ class Modelling:
         list[str] | None, flag("Centre a random-effect term, such as v_subject.", "TERM")
     ] = None
     non_centred: Annotated[list[str] | None, flag("Do not centre it.", "TERM")] = None
-    trial_effects: Annotated[
-        Literal["marginal", "sampled"] | None, flag("Default: integrate drift and noise out.")
-    ] = None
 
-    def arguments(self, is_race: bool) -> dict[str, Any]:
-        stimulus: Any = self.stimulus
-        if stimulus and ("=" in stimulus or not is_race):
-            (stimulus,) = pairs("--stimulus", [stimulus], "direction=right").items()
-        congruency: Any = self.congruency
-        if congruency and "=" in congruency:
-            (congruency,) = pairs("--congruency", [congruency], "Comp=comp").items()
+    def arguments(self) -> dict[str, Any]:
         deadline: Any = self.deadline
         with contextlib.suppress(TypeError, ValueError):
             deadline = float(deadline)
+        defined = pairs("--define", self.define, '"k=1 + (1|id)"')
         given = {
-            "stimulus": stimulus or None,
-            "accumulators": self.accumulators,
-            "congruency": congruency,
+            "subject": self.subject,
+            "stimulus": column_and_level("--stimulus", self.stimulus or "", "direction=right")
+            or None,
             "deadline": deadline,
-            "define": {
-                name: _formula_or_number(text)
-                for name, text in pairs("--define", self.define, '"k=1 + (1|id)"').items()
-            },
+            "no_go": self.no_go,
+            "rt_range": self.rt_range,
+            "lapse_max": self.lapse_max,
+            "define": {name: _formula_or_number(text) for name, text in defined.items()},
             "priors": pairs("--prior", self.prior, '"a=Gamma(4, 2)"'),
             "links": pairs("--link", self.link, "a=softplus"),
             "centred": dict.fromkeys(self.centred or (), True)
             | dict.fromkeys(self.non_centred or (), False),
         }
-        plain = ("subject", "neutral", "no_go", "rt_range", "lapse_max", "trial_effects")
-        given |= {name: getattr(self, name) for name in plain}
         return {name: value for name, value in given.items() if value not in (None, {})}
 
 
@@ -181,77 +104,99 @@ def flags_given(*groups: Any) -> list[str]:
     return [_as_flag(name) for group in groups for name in _given(group)]
 
 
+def _owner(parameter: str) -> Registration:
+    """The first family that has it."""
+    return next(family for family in FAMILIES if parameter in family.parameters)
+
+
+def _help(name: str) -> str:
+    if name in CONTAMINANTS:
+        meaning = SHARED_PARAMETERS[name].meaning
+        return f"{meaning.capitalize()}. Default: estimated if the trials call for it."
+    owner = _owner(name)
+    meaning = owner.parameters[name].meaning
+    if owner.chosen_by:
+        return f"With {_as_flag(owner.chosen_by)}: {meaning}."
+    return f"{meaning[0].upper()}{meaning[1:]}."
+
+
+def _estimable() -> list[str]:
+    default, *others = FAMILIES
+    own = (name for family in others for name in family.parameters)
+    return [*dict.fromkeys([*default.parameters, *CONTAMINANTS, *own])]
+
+
+def family_groups() -> dict[str, Any]:
+    """Two groups of flags: a formula for each parameter, and each family's own arguments."""
+    formulas = [Flag(name, _help(name), "FORMULA") for name in _estimable()]
+    own = {each.name: each for family in FAMILIES for each in family.flags}
+    return {"formulas": _group("Formulas", formulas), "own": _group("Own", own.values())}
+
+
+def _group(name: str, flags: Iterable[Flag]) -> Any:
+    fields = [(x.name, Annotated[x.type | None, flag(x.help, x.metavar)], None) for x in flags]
+    return dataclasses.make_dataclass(name, fields, frozen=True)
+
+
+def _chosen(own: Mapping[str, Any], has_choices: bool) -> Registration:
+    asked = [x for x in FAMILIES if x.chosen_by in own or (has_choices and x.takes_choices)]
+    return asked[-1] if asked else FAMILIES[0]
+
+
+def _own_arguments(family: Registration, own: Mapping[str, Any]) -> dict[str, Any]:
+    flags = {each.name: each for each in family.flags}
+    arguments = {}
+    for name, value in own.items():
+        if name in flags:
+            convert = flags[name].convert
+            arguments[name] = convert(value) if convert else value
+        elif family is FAMILIES[0]:
+            owner = next(x for x in FAMILIES if any(each.name == name for each in x.flags))
+            raise InputError(f"{_as_flag(name)} needs {owner.how}.")
+        else:
+            raise InputError(f"A {family.noun} takes no {_as_flag(name)}. Leave it out.")
+    return arguments
+
+
 def _parameters(
-    formulas: Any, fix: list[str] | None, known: Sequence[str], defined: Any
+    family: Registration, formulas: Any, fix: list[str] | None, defined: Collection[str]
 ) -> dict[str, Any]:
     texts = _given(formulas)
     fixed = numbers("--fix", fix, "sn=0")
     for name in [*texts, *fixed]:
-        if name not in (*known, *CONTAMINANTS):
-            if name in fixed and name in (defined or ()):
-                raise InputError(f"Fix the defined parameter with --define {name}={fixed[name]}.")
-            is_owned = name in _OWNERS and known == DIFFUSION
-            hint = " It belongs to a {} model ({}).".format(*_OWNERS[name]) if is_owned else ""
-            raise InputError(f"This model has no parameter '{name}'.{hint} {choices(name, known)}")
         if name in texts and name in fixed:
             raise InputError(f"{name} has both a formula ({_as_flag(name)}) and --fix. Keep one.")
+        if name in (*family.parameters, *CONTAMINANTS):
+            continue
+        if name in fixed and name in defined:
+            raise InputError(f"Fix the defined parameter with --define {name}={fixed[name]}.")
+        hint = ""
+        if name in _estimable() and (owner := _owner(name)).chosen_by:
+            hint = f" It belongs to a {owner.noun} ({owner.how})."
+        raise InputError(
+            f"A {family.noun} has no parameter '{name}'.{hint} {choices(name, family.parameters)}"
+        )
     return texts | fixed
 
 
-def _conflict_model(
-    trials: "pd.DataFrame", formulas: Any, modelling: Modelling, shared: dict[str, Any]
-) -> "BaseModel":
-    from ..families.conflict.model import ConflictModel
-
-    if "trial_effects" in shared:
-        raise InputError("A conflict model takes no --trial-effects. Leave it out.")
-    known = (*WITH_PULSE, "sn", "sz")  # which it refuses with the reason
-    given = _parameters(formulas, modelling.fix, known, shared.get("define"))
-    return ConflictModel(trials, **given, **shared)
-
-
-def _race_model(
-    trials: "pd.DataFrame", formulas: Any, modelling: Modelling, shared: dict[str, Any]
-) -> "BaseModel":
-    from ..families.race.model import LACKING, RaceModel
-
-    if refused := [_as_flag(name) for name in _NOT_FOR_RACES if name in shared]:
-        raise InputError(f"A race takes no {refused[0]}. Leave it out.")
-    known = [*BALLISTIC | DIFFUSING, *LACKING]  # it refuses those that it lacks with the reason
-    given = _parameters(formulas, modelling.fix, known, shared.get("define"))
-    return RaceModel(trials, **given, **shared)
+def _require_arguments(family: Registration, shared: Collection[str], own: Collection[str]) -> None:
+    """The model must take each shared flag that is given, and get each argument that it needs."""
+    taken = inspect.signature(family.model_class()).parameters
+    if refused := [_as_flag(name) for name in shared if name not in taken]:
+        raise InputError(f"A {family.noun} takes no {refused[0]}. Leave it out.")
+    needed = [x.name for x in family.flags if taken[x.name].default is inspect.Parameter.empty]
+    if missing := [_as_flag(name) for name in needed if name not in own]:
+        raise InputError(f"A {family.noun} needs {' and '.join(missing)} too.")
 
 
 def build_model(
-    trials: "pd.DataFrame", formulas: Any, modelling: Modelling, learning: Learning
+    trials: "pd.DataFrame", formulas: Any, modelling: Modelling, own: Any
 ) -> "BaseModel":
-    is_race = modelling.accumulators is not None or "choices" in trials.attrs
-    shared = modelling.arguments(is_race)
-    own = _given(learning)
-    if learning.learner is None:
-        from ..families.diffusion.model import Model
+    from ..trials.trials import outcome_of
 
-        if own:
-            raise InputError(f"{flags_given(learning)[0]} needs --learner nig or --learner delta.")
-        if is_race:
-            return _race_model(trials, formulas, modelling, shared)
-        if "congruency" in shared:
-            return _conflict_model(trials, formulas, modelling, shared)
-        if "neutral" in shared:
-            raise InputError("--neutral needs --congruency COLUMN=LEVEL.")
-        return Model(
-            trials,
-            **_parameters(formulas, modelling.fix, DIFFUSION, shared.get("define")),
-            **shared,
-        )
-
-    from ..families.learning.model import LearningModel
-    from ..families.learning.rules import find_learner
-
-    known = list(find_learner(learning.learner).defaults)
-    if missing := [_as_flag(name) for name in ("trial", "rewards") if name not in own]:
-        raise InputError(f"--learner needs {' and '.join(missing)}, to name those columns.")
-    if refused := [_as_flag(name) for name in _NOT_FOR_LEARNERS if name in shared]:
-        raise InputError(f"A learning model takes no {refused[0]}. Leave it out.")
-    given = _parameters(formulas, modelling.fix, known, shared.get("define"))
-    return LearningModel(trials, **given, **shared, **own)
+    family = _chosen(_given(own), outcome_of(trials).is_numbered)
+    arguments = _own_arguments(family, _given(own))
+    shared = modelling.arguments()
+    _require_arguments(family, shared, arguments)
+    parameters = _parameters(family, formulas, modelling.fix, shared.get("define", ()))
+    return family.model_class()(trials, **parameters, **shared, **arguments)

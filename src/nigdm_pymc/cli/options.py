@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from ..models.registration import pairs
 from ..support.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,11 +49,15 @@ Folder = Annotated[
 ]
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command a flag for each field of its dataclass arguments."""
+def with_groups(command: Callable[..., None], made: Mapping[str, Any]) -> Callable[..., None]:
+    """Give a command a flag for each field of its dataclass arguments.
+
+    `made` has the dataclasses that are only known once the families are, by argument.
+    """
     own = inspect.signature(command).parameters
+    kinds = {name: made.get(name, p.annotation) for name, p in own.items()}
     groups: dict[str, Any] = {
-        k: p.annotation for k, p in own.items() if dataclasses.is_dataclass(p.annotation)
+        k: kind for k, kind in kinds.items() if dataclasses.is_dataclass(kind)
     }
     parameters = [
         field.replace(kind=field.KEYWORD_ONLY)
@@ -71,19 +76,6 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in parameters}
     return run
-
-
-def pairs(option: str, texts: Sequence[str] | None, example: str) -> dict[str, str]:
-    """The values of a flag that is repeated as NAME=VALUE."""
-    found: dict[str, str] = {}
-    for text in texts or ():
-        name, sign, value = (part.strip() for part in text.partition("="))
-        if not (name and sign and value):
-            raise InputError(f"{option} takes NAME=VALUE, as in {option} {example}, not '{text}'.")
-        if name in found:
-            raise InputError(f"{option} names {name} twice. Keep one.")
-        found[name] = value
-    return found
 
 
 def numbers(option: str, texts: Sequence[str] | None, example: str) -> dict[str, float]:

@@ -13,8 +13,8 @@ import typer
 from ..support.errors import ConvergenceWarning, InputError
 from ..support.files import UNFINISHED, csv_text
 from .folders import claimed, png
-from .modelling import Formulas, Learning, Modelling, build_model, flags_given
-from .options import Draws, Reading, Seed, flag, numbers, with_groups
+from .modelling import Modelling, build_model, flags_given
+from .options import Draws, Reading, Seed, flag, numbers
 from .outputs import RECORD, Outputs
 from .results import short_names
 from .terminal import NOT_CONVERGED, say
@@ -43,7 +43,7 @@ def _is_saved_fit(path: Path) -> bool:
 
 def _saved_models(paths: list[Path], estimates: bool) -> tuple[Any, Any]:
     """The models of saved fits, and with `estimates` their posterior means as true values."""
-    from ..models.loading import load
+    from ..families.registry import load
 
     fits = dict(zip(short_names(paths), map(load, paths), strict=True))
     models = {name: fit.model for name, fit in fits.items()}
@@ -91,13 +91,12 @@ def _require_study_or_nothing(folder: Path) -> None:
         raise InputError(f"{folder} holds other files, and no study. Choose a new folder.")
 
 
-@with_groups
 def recover(
     reading: Reading,
     study: Study,
-    formulas: Formulas,
+    formulas: Any,
     modelling: Modelling,
-    learning: Learning,
+    own: Any,
     value: Annotated[
         list[str] | None,
         flag("A true value. Repeatable. The rest come from the priors.", "NAME=NUMBER"),
@@ -132,10 +131,10 @@ def recover(
     if not any(map(_is_saved_fit, paths)):
         if from_estimates:
             raise InputError("--from-estimates needs a saved fit in place of the trials.")
-        model = build_model(reading.read(), formulas, modelling, learning)
+        model = build_model(reading.read(), formulas, modelling, own)
         inputs = files_read(reading.files)
     else:
-        if reading != Reading(reading.files) or flags_given(formulas, modelling, learning):
+        if reading != Reading(reading.files) or flags_given(formulas, modelling, own):
             raise InputError("A saved fit has its trials and its model. Leave out their flags.")
         if values and len(paths) > 1:
             raise InputError("--value takes one model. With several, use --from-estimates.")

@@ -36,7 +36,8 @@ def report(
     overwrite: Overwrite = False,
 ) -> None:
     """Write the HTML report of a saved fit."""
-    from ..models.loading import load, saved_file
+    from ..families.registry import load
+    from ..models.loading import saved_file
     from ..report.page import report_content
 
     result = load(fit)
@@ -70,7 +71,8 @@ def compare(
     overwrite: Overwrite = False,
 ) -> None:
     """Rank saved fits by leave-one-out cross-validation, or by their marginal likelihoods."""
-    from ..models.loading import load, saved_file
+    from ..families.registry import load
+    from ..models.loading import saved_file
     from ..results.comparison import compare as compare_fits
 
     if len({path.resolve() for path in fits}) < max(2, len(fits)):

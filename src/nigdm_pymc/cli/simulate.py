@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from ..families.diffusion.parameters import PARAMETERS
 from ..support.files import csv_text
 from ..support.interrupts import postponed
-from ..support.parameters import PARAMETERS
 from .folders import claimed, keep, png
-from .options import Folder, Overwrite, Seed, flag, with_groups
+from .options import Folder, Overwrite, Seed, flag
 from .outputs import Outputs
 from .terminal import NOT_CONVERGED, say
 
@@ -42,7 +42,6 @@ class Process:
     max_time: Annotated[float | None, flag("On a grid, when a decision is given up.")] = None
 
 
-@with_groups
 def simulate(
     process: Process,
     n: Annotated[int, flag("Number of trials.")] = 1000,
@@ -76,7 +75,6 @@ class Experiment:
     cores: Annotated[int | None, flag("Default: all.")] = None
 
 
-@with_groups
 def equivalence(
     experiment: Experiment, seed: Seed = None, out: Folder = None, overwrite: Overwrite = False
 ) -> None:

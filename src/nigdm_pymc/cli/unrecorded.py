@@ -58,7 +58,7 @@ def files_of_fit(path: Path, tables_of: Callable[["Fit"], Tables]) -> list[str]:
 
     With no such table, the fit is not known to come from `nigdm fit`.
     """
-    from ..models.loading import load
+    from ..families.registry import load
     from ..support.netcdf import is_intact
 
     if not is_intact(path):

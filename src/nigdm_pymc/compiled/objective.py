@@ -55,12 +55,14 @@ def unpacker[T](kind: type[T]) -> Callable[[Pointer], T]:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         word = ir.IntType(64)
         table = builder.bitcast(arguments[0], word.as_pointer())
-        places = itertools.count()
+        indices = itertools.count()
 
         def read(member: Any) -> Any:
             if isinstance(member, types.BaseTuple):
                 return context.make_tuple(builder, member, [read(part) for part in member])
-            first, length = (builder.load(builder.gep(table, [word(next(places))])) for _ in (0, 1))
+            first, length = (
+                builder.load(builder.gep(table, [word(next(indices))])) for _ in (0, 1)
+            )
             if member == types.int64:
                 return first
             array = context.make_array(member)(context, builder)

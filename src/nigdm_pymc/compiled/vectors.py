@@ -85,8 +85,8 @@ def product(rows: int, columns: int) -> Callable[[Any, Any, int, Any, int], None
             for row, vector in enumerate(vectors):
                 weight = _spread(builder, builder.load(builder.gep(weights, [_WORD(row)])), columns)
                 totals[row % 2] = builder.fadd(totals[row % 2], builder.fmul(weight, vector))
-            place = builder.add(arguments[4], builder.mul(loop.index, _WORD(columns)))
-            target = _rows(context, builder, signature.args[3], arguments[3], place, columns)
+            index = builder.add(arguments[4], builder.mul(loop.index, _WORD(columns)))
+            target = _rows(context, builder, signature.args[3], arguments[3], index, columns)
             builder.store(builder.fadd(*totals), target(0), align=8)
 
     def typed(_context: Any, matrix: Any, table: Any, _start: Any, target: Any, _at: Any) -> Any:
@@ -135,8 +135,8 @@ def _by_vectors(builder: Any, first: Any, last: Any) -> Iterator[tuple[Any, Any]
     lanes = builder.add(_spread(builder, builder.sub(begin, first)), _STAIRS)
     offsets = cgutils.alloca_once_value(builder, lanes)  # from `first`
     length = _spread(builder, builder.sub(last, first))
-    with cgutils.for_range_slice(builder, begin, last, _WORD(LANES)) as (place, _):
-        yield place, builder.icmp_unsigned("<", builder.load(offsets), length)
+    with cgutils.for_range_slice(builder, begin, last, _WORD(LANES)) as (index, _):
+        yield index, builder.icmp_unsigned("<", builder.load(offsets), length)
         builder.store(builder.add(builder.load(offsets), _spread(builder, _WORD(LANES))), offsets)
 
 
@@ -145,8 +145,8 @@ def fill(_context: Any, array: Any, _first: Any, _last: Any, _value: Any) -> Any
     """array[first:last] = value, in an array of whole vectors."""
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        for place, inside in _by_vectors(builder, *arguments[1:3]):
-            at = _rows(context, builder, array, arguments[0], place, LANES)(0)
+        for index, inside in _by_vectors(builder, *arguments[1:3]):
+            at = _rows(context, builder, array, arguments[0], index, LANES)(0)
             old = builder.load(at, align=8)
             new = _spread(builder, arguments[3])
             builder.store(builder.select(inside, new, old), at, align=8)
@@ -161,9 +161,9 @@ def dot(_context: Any, one: Any, other: Any, _first: Any, _last: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         total = cgutils.alloca_once(builder, _VECTOR)
         builder.store(_VECTOR(None), total)
-        for place, inside in _by_vectors(builder, *arguments[2:]):
+        for index, inside in _by_vectors(builder, *arguments[2:]):
             pairs = zip(signature.args[:2], arguments, strict=False)
-            at = (_rows(context, builder, *pair, place, LANES)(0) for pair in pairs)
+            at = (_rows(context, builder, *pair, index, LANES)(0) for pair in pairs)
             term = builder.fmul(*(builder.load(x, align=8) for x in at))
             term = builder.select(inside, term, _VECTOR(None))
             builder.store(builder.fadd(builder.load(total), term), total)

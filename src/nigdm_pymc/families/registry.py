@@ -1,17 +1,22 @@
-"""Every family, by the name under which its fits are saved. One suite of tests runs over these."""
+"""Every family. Only this list and the package's public names know them all."""
 
-from ..specification.family import Family
-from .conflict.family import ConflictFamily
-from .diffusion.family import NigdmFamily
-from .diffusion.two_option_family import TwoOptionFamily
-from .learning.family import LearningFamily
-from .race.family import RaceFamily
+from typing import TYPE_CHECKING
 
-_FAMILIES: tuple[type[Family], ...] = (
-    NigdmFamily,
-    TwoOptionFamily,
-    LearningFamily,
-    ConflictFamily,
-    RaceFamily,
-)
-FAMILIES = {family.kind: family for family in _FAMILIES}
+from ..support.files import Location
+from .conflict import flags as conflict
+from .diffusion import flags as diffusion
+from .learning import flags as learning
+from .race import flags as race
+
+if TYPE_CHECKING:
+    from ..results.fit import Fit
+
+# The first is the default. If flags ask for several, the last of them is meant.
+FAMILIES = [diffusion.REGISTRATION, conflict.REGISTRATION, race.REGISTRATION, learning.REGISTRATION]
+
+
+def load(path: Location) -> "Fit":
+    """The `Fit` in a file that `Fit.save` wrote, or in a folder that `nigdm fit` wrote."""
+    from ..models.loading import read_fit
+
+    return read_fit(path, FAMILIES)

@@ -8,21 +8,24 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
+from ..support import limits
 from ..support.arrays import Floats, Indices
 from ..support.errors import InputError, listing, notify
+from ..support.limits import require_within
 from . import partial_correlations as correlations
 from .design_matrix import Term
-from .regression import MOST_CORRELATED, Group, Regression
+from .regression import RandomTerm, Regression
 
 
 def prefix(parameter: str, term: Term) -> str:
     return parameter if term.name == "Intercept" else f"{parameter}_{term.name}"
 
 
-def effect_names(parameter: str, group: Group) -> list[str]:
+def effect_names(parameter: str, random_term: RandomTerm) -> list[str]:
     """Of one level's effects, such as v and v_stim[WL]."""
     return [
-        parameter if name == "Intercept" else f"{parameter}_{name}" for name in group.design.names
+        parameter if name == "Intercept" else f"{parameter}_{name}"
+        for name in random_term.design.names
     ]
 
 
@@ -38,13 +41,13 @@ class Block:
     """
 
     parameter: str
-    group: Group
+    random_term: RandomTerm
     effects: Indices
     to_means: Floats
 
     @property
     def name(self) -> str:
-        return f"{self.parameter}_{self.group.name}"
+        return f"{self.parameter}_{self.random_term.name}"
 
     @property
     def width(self) -> int:
@@ -64,18 +67,20 @@ class Covariance:
     correlations: Indices
 
     @property
-    def group(self) -> Group:
+    def random_term(self) -> RandomTerm:
         """Its terms agree in their factor, its levels and `by`."""
-        return self.blocks[0].group
+        return self.blocks[0].random_term
 
     @property
     def names(self) -> list[str]:
-        return [name for b in self.blocks for name in effect_names(b.parameter, b.group)]
+        return [name for b in self.blocks for name in effect_names(b.parameter, b.random_term)]
 
     @functools.cached_property
     def effects(self) -> Indices:
         """A row for each of its own levels of the factor."""
-        return np.hstack([block.effects for block in self.blocks])[self.group.parts == self.part]
+        return np.hstack([block.effects for block in self.blocks])[
+            self.random_term.parts == self.part
+        ]
 
     @functools.cached_property
     def to_means(self) -> Floats:
@@ -105,11 +110,16 @@ class Covariance:
 
 def check_tags(regressions: Sequence[Regression]) -> None:
     """Terms that share a tag, as (1|p|id) does, must be able to share a correlation matrix."""
-    tagged = [(r.parameter.name, group) for r in regressions for group in r.groups if group.tag]
-    for tag in dict.fromkeys(group.tag for _, group in tagged):
+    tagged = [
+        (r.parameter.name, random_term)
+        for r in regressions
+        for random_term in r.random_terms
+        if random_term.tag
+    ]
+    for tag in dict.fromkeys(random_term.tag for _, random_term in tagged):
         groupings: dict[str, set[str]] = {}  # (1|p|site/id) stands for two terms
-        for name, group in (pair for pair in tagged if pair[1].tag == tag):
-            groupings.setdefault(name, set()).add(group.written)
+        for name, random_term in (pair for pair in tagged if pair[1].tag == tag):
+            groupings.setdefault(name, set()).add(random_term.written)
         if len({frozenset(own) for own in groupings.values()}) > 1:
             found = listing(
                 f"{' and '.join(sorted(x))} for {name}" for name, x in groupings.items()
@@ -118,13 +128,16 @@ def check_tags(regressions: Sequence[Regression]) -> None:
                 f"The terms with the tag {tag} are grouped differently: {found}. To share their "
                 "correlations they need the same grouping factor, and the same by= if any."
             )
-    for key in dict.fromkeys((group.tag, group.written) for _, group in tagged):
-        own = [(name, group) for name, group in tagged if (group.tag, group.written) == key]
-        if (width := sum(len(group.design.names) for _, group in own)) > MOST_CORRELATED:
-            raise InputError(
-                f"The tag {key[0]} joins {width} effects, and at most {MOST_CORRELATED} may be "
-                "correlated. Take it off some terms."
-            )
+    for key in dict.fromkeys((random_term.tag, random_term.written) for _, random_term in tagged):
+        own = [
+            (name, random_term)
+            for name, random_term in tagged
+            if (random_term.tag, random_term.written) == key
+        ]
+        width = sum(len(random_term.design.names) for _, random_term in own)
+        require_within(
+            limits.CORRELATED, width, f"The tag {key[0]} joins", "Take it off some terms."
+        )
         if len(own) == 1:
             notify(
                 f"Only the formula of {own[0][0]} has the tag {key[0]}, so nothing is correlated "

@@ -16,19 +16,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..support import limits
 from ..support.arrays import Floats, Indices
 from ..support.errors import InputError
+from ..support.limits import require_within
 from . import partial_correlations as correlations
 from .blocks import Block, Covariance, check_tags, effect_names, moves, prefix
 from .centring import inverse_of
 from .defined import with_scales
-from .design_matrix import Design
+from .design_matrix import DesignMatrix
 from .links import REACH, slope_at, to_link
 from .prior_keys import AT_MEANS, Choice, GivenPriors
 from .priors import COLUMN_MEANS, MEANS, Density, Prior, parse_prior
-from .regression import Group, Regression
+from .regression import RandomTerm, Regression
 
-MOST_SCALARS = 2_000
 _DEFAULT_CORRELATION = Prior("LKJ", (2.0,))
 
 
@@ -58,9 +59,9 @@ class Variable:
     """A named part of the vector, as it appears in the posterior."""
 
     name: str
-    kind: str  # "common", "sd", "corr" or "effect"
+    kind: str  # "fixed", "sd", "corr" or "effect"
     coords: dict[str, tuple[str, ...]]
-    places: Indices
+    indices: Indices
 
     @property
     def labels(self) -> list[str]:
@@ -72,12 +73,12 @@ class _Term(NamedTuple):
     """A random-effect term whose effects have no places yet. `sds` has a row for each part."""
 
     parameter: str
-    group: Group
+    random_term: RandomTerm
     sds: Indices
     to_means: Floats
 
 
-def _to_means(design: Design, whole: Floats, scalars: Sequence[Scalar]) -> Floats:
+def _to_means(design: DesignMatrix, whole: Floats, scalars: Sequence[Scalar]) -> Floats:
     """The rows of `whole` for the priors that stand at the means. The others stay as they are."""
     matrix = np.eye(len(whole))
     for k, prior in enumerate(scalar.prior for scalar in scalars):
@@ -107,11 +108,11 @@ class Coefficients:
         self.regressions = {r.parameter.name: with_scales(r, self._given) for r in regressions}
         self.scalars: list[Scalar] = []
         self.variables: list[Variable] = []
-        self.common: dict[str, Indices] = {}
-        self._to_means: list[Floats] = []  # of each parameter's common terms
+        self.fixed_effects: dict[str, Indices] = {}
+        self._to_means: list[Floats] = []  # of each parameter's fixed effects
         terms, joined = self._add_scalars()
         self.size = len(self.scalars)
-        self.blocks = [self._add_effects(x.parameter, x.group, x.to_means) for x in terms]
+        self.blocks = [self._add_effects(x.parameter, x.random_term, x.to_means) for x in terms]
         self.covariances = [
             Covariance(tuple(self.blocks[k] for k in own), part, sds, joined[own][part])
             for own in sorted(joined)
@@ -119,8 +120,8 @@ class Coefficients:
         ]
         self.labels = [""] * self.size
         for variable in self.variables:
-            for place, text in zip(variable.places.flat, variable.labels, strict=True):
-                self.labels[place] = text
+            for index, text in zip(variable.indices.flat, variable.labels, strict=True):
+                self.labels[index] = text
         self._check_names()
         self.to_working = self._linear_map(np.asarray)
         self.from_working = self._linear_map(inverse_of)
@@ -134,11 +135,11 @@ class Coefficients:
                     f"Two terms would both be called {twice[0]}. Use a column either as a "
                     "predictor or as a grouping factor, or rename it."
                 )
-        if not 0 < len(self.scalars) <= MOST_SCALARS:
+        if not self.scalars:
             raise InputError(
-                f"A model must estimate from 1 to {MOST_SCALARS:,} coefficients, and this one has "
-                f"{len(self.scalars):,}. Give at least one parameter a formula, such as '1'."
+                "The model estimates nothing. Give at least one parameter a formula, such as '1'."
             )
+        require_within(limits.COEFFICIENTS, len(self.scalars), "The model has", "Use fewer terms.")
 
     def _append(self, name: str, scalar: Scalar, lower: float, upper: float) -> None:
         """Add a scalar, with its prior cut to the range that it can take."""
@@ -156,14 +157,14 @@ class Coefficients:
         """Declare a variable at the end of the scalars, and give its name and each [element]."""
         name = _netcdf_safe(name)
         count = len(self.scalars)
-        places = np.arange(count, count + len(labels)) if labels else np.array(count)
-        variable = Variable(name, kind, {f"{name}_dim": tuple(labels)} if labels else {}, places)
+        indices = np.arange(count, count + len(labels)) if labels else np.array(count)
+        variable = Variable(name, kind, {f"{name}_dim": tuple(labels)} if labels else {}, indices)
         self.variables.append(variable)
         return ((name, text.removeprefix(name)) for text in variable.labels)
 
     def _add_common(self, regression: Regression, bare_name: str) -> Indices:
         p = regression.parameter
-        design = regression.common
+        design = regression.fixed_effects
         link = regression.link
         first = len(self.scalars)
         baseline = design.baseline
@@ -176,7 +177,7 @@ class Coefficients:
         for term in design.terms:
             name = bare_name if regression.is_bare else f"{p.name}_{term.name}"
             for k, key in zip(
-                term.columns, self._variable(name, "common", term.labels), strict=True
+                term.columns, self._variable(name, "fixed", term.labels), strict=True
             ):
                 if k not in baseline:
                     scale = effect / float(centring.units[k])
@@ -203,16 +204,16 @@ class Coefficients:
         self._to_means.append(_to_means(design, centring.matrix, self.scalars[first:]))
         return np.arange(first, len(self.scalars))
 
-    def _add_sds(self, regression: Regression, group: Group) -> _Term:
+    def _add_sds(self, regression: Regression, random_term: RandomTerm) -> _Term:
         p = regression.parameter
-        design = group.design
+        design = random_term.design
         # Uncorrelated effects are so where the predictors are 0, and moving them would change that.
-        centring = design.centring(move=group.correlated)
+        centring = design.centring(move=random_term.correlated)
         moved = moves(centring.matrix)
-        sds = np.empty((len(group.by_levels) or 1, len(design.names)), dtype=np.intp)
+        sds = np.empty((len(random_term.by_levels) or 1, len(design.names)), dtype=np.intp)
         for term in design.terms:
-            name = f"{prefix(p.name, term)}_sd_{group.name}"
-            keys = self._variable(name, "sd", _in_each_part(group, term.labels))
+            name = f"{prefix(p.name, term)}_sd_{random_term.name}"
+            keys = self._variable(name, "sd", _in_each_part(random_term, term.labels))
             for cell, key in zip(
                 itertools.product(range(len(sds)), term.columns), keys, strict=True
             ):
@@ -226,17 +227,19 @@ class Coefficients:
         if np.ptp(each, axis=0).any():
             raise InputError(
                 f"The priors of the SDs of {p.name} stand at the predictors' means for one "
-                f"{group.by}, and where they are 0 for another. Give all of them keys that end in "
-                f"{AT_MEANS}, or none."
+                f"{random_term.by}, and where they are 0 for another. Give all of them keys that "
+                f"end in {AT_MEANS}, or none."
             )
-        return _Term(p.name, group, sds, each[0])
+        return _Term(p.name, random_term, sds, each[0])
 
-    def _add_correlations(self, name: str, group: Group, effects: Sequence[str]) -> Indices:
+    def _add_correlations(
+        self, name: str, random_term: RandomTerm, effects: Sequence[str]
+    ) -> Indices:
         """Their places, with a row for each part."""
         first = len(self.scalars)
         size = len(effects)
         if pairs := [(k, j) for k in range(size) for j in range(k)]:
-            labels = _in_each_part(group, [f"{effects[j]}, {effects[k]}" for k, j in pairs])
+            labels = _in_each_part(random_term, [f"{effects[j]}, {effects[k]}" for k, j in pairs])
             name, _ = next(self._variable(name, "corr", labels))
             choice = self._given.choose(name, "", _DEFAULT_CORRELATION, moves=False)
             for _, j in pairs * (len(labels) // len(pairs)):
@@ -244,7 +247,9 @@ class Coefficients:
                 self.scalars.append(
                     Scalar(choice, Prior("LKJ", (shape,)).density, "identity", 0, 1)
                 )
-        return np.arange(first, len(self.scalars)).reshape(len(group.by_levels) or 1, len(pairs))
+        return np.arange(first, len(self.scalars)).reshape(
+            len(random_term.by_levels) or 1, len(pairs)
+        )
 
     def _add_scalars(self) -> tuple[list[_Term], dict[tuple[int, ...], Indices]]:
         """The random-effect terms, and the correlations of each set that shares a matrix."""
@@ -252,42 +257,48 @@ class Coefficients:
         joined = dict[tuple[int, ...], Indices]()
         tagged: dict[tuple[str, str, str], list[int]] = {}
         for name, regression in self.regressions.items():
-            self.common[name] = self._add_common(regression, self.bare_names.get(name, name))
-            for k, group in enumerate(regression.groups, len(terms)):
-                terms.append(self._add_sds(regression, group))
-                if group.tag:
-                    tagged.setdefault((group.tag, group.name, group.written), []).append(k)
+            self.fixed_effects[name] = self._add_common(regression, self.bare_names.get(name, name))
+            for k, random_term in enumerate(regression.random_terms, len(terms)):
+                terms.append(self._add_sds(regression, random_term))
+                if random_term.tag:
+                    tagged.setdefault(
+                        (random_term.tag, random_term.name, random_term.written), []
+                    ).append(k)
                     continue
-                effects = group.design.names if group.correlated else []
-                joined[k,] = self._add_correlations(f"{name}_corr_{group.name}", group, effects)
+                effects = random_term.design.names if random_term.correlated else []
+                joined[k,] = self._add_correlations(
+                    f"{name}_corr_{random_term.name}", random_term, effects
+                )
         for (tag, factor, _), own in tagged.items():
             is_only = [key[1] for key in tagged].count(factor) == 1
-            effects = [x for k in own for x in effect_names(terms[k].parameter, terms[k].group)]
+            effects = [
+                x for k in own for x in effect_names(terms[k].parameter, terms[k].random_term)
+            ]
             name = f"corr_{factor}" if is_only else f"corr_{tag}_{factor}"
-            joined[tuple(own)] = self._add_correlations(name, terms[own[0]].group, effects)
+            joined[tuple(own)] = self._add_correlations(name, terms[own[0]].random_term, effects)
         return terms, joined
 
-    def _add_effects(self, parameter: str, group: Group, to_means: Floats) -> Block:
+    def _add_effects(self, parameter: str, random_term: RandomTerm, to_means: Floats) -> Block:
         width = len(to_means)
-        places = self.size + np.arange(len(group.levels) * width).reshape(-1, width)
-        self.size += places.size
-        taken = group.name in ("chain", "draw", *self.regressions)
-        factor = {_netcdf_safe(group.name) + ("_level" if taken else ""): group.levels}
-        for term in group.design.terms:
-            name = _netcdf_safe(f"{prefix(parameter, term)}_{group.name}")
+        indices = self.size + np.arange(len(random_term.levels) * width).reshape(-1, width)
+        self.size += indices.size
+        taken = random_term.name in ("chain", "draw", *self.regressions)
+        factor = {_netcdf_safe(random_term.name) + ("_level" if taken else ""): random_term.levels}
+        for term in random_term.design.terms:
+            name = _netcdf_safe(f"{prefix(parameter, term)}_{random_term.name}")
             coords = factor | ({f"{name}_dim": term.labels} if term.labels else {})
-            own = places[:, term.columns if term.labels else term.columns[0]]
+            own = indices[:, term.columns if term.labels else term.columns[0]]
             self.variables.append(Variable(name, "effect", coords, own))
-        return Block(parameter, group, places, to_means)
+        return Block(parameter, random_term, indices, to_means)
 
     def _linear_map(self, of: Callable[[Floats], Floats]) -> sparse.csr_array:
         """The linear part of the map between the two forms. `of` picks its direction."""
         parts = []
         done = 0
-        for matrix, places in zip(self._to_means, self.common.values(), strict=True):
-            if len(places):
-                parts += [sparse.eye_array(places[0] - done), sparse.coo_array(of(matrix))]
-                done = places[-1] + 1
+        for matrix, indices in zip(self._to_means, self.fixed_effects.values(), strict=True):
+            if len(indices):
+                parts += [sparse.eye_array(indices[0] - done), sparse.coo_array(of(matrix))]
+                done = indices[-1] + 1
         parts.append(sparse.eye_array(len(self.scalars) - done))
         for block in self.blocks:
             each = sparse.coo_array(of(block.to_means))
@@ -297,10 +308,10 @@ class Coefficients:
     @property
     def sd_places(self) -> Indices:
         """At each effect's place, the place of its SD."""
-        places = np.zeros(self.size, dtype=np.intp)
+        indices = np.zeros(self.size, dtype=np.intp)
         for each in self.covariances:
-            places[each.effects] = each.sds
-        return places
+            indices[each.effects] = each.sds
+        return indices
 
     def reported(self, working: Floats) -> Floats:
         """Convert vectors, which lie along the last axis. They may end after the scalars."""
@@ -328,35 +339,35 @@ class Coefficients:
 
     def working(self, reported: Floats) -> Floats:
         vectors = self.at_means(reported)
-        for places in (each.correlations for each in self.covariances):
-            vectors[..., places] = correlations.to_partial(vectors[..., places])
+        for indices in (each.correlations for each in self.covariances):
+            vectors[..., indices] = correlations.to_partial(vectors[..., indices])
         return vectors
 
     @property
     def spreads_at_means(self) -> dict[str, Variable]:
         """The SDs and correlations that have the priors, by the name of their reported form."""
-        moved = [place for each in self.covariances for place in each.moved]
+        moved = [index for each in self.covariances for index in each.moved]
         return {
             variable.name: dataclasses.replace(variable, name=variable.name + AT_MEANS)
             for variable in self.variables
-            if variable.kind in ("sd", "corr") and np.isin(variable.places, moved).any()
+            if variable.kind in ("sd", "corr") and np.isin(variable.indices, moved).any()
         }
 
-    def priors_behind(self, place: int) -> list[int]:
+    def priors_behind(self, index: int) -> list[int]:
         """The scalars whose priors make up that of one reported number."""
         for each in self.covariances:
             spread = [*each.sds.tolist(), *each.correlations.tolist()]
-            if place in each.sds and place not in each.moved:
-                return [place]
-            if place in each.correlations and place not in each.moved:
+            if index in each.sds and index not in each.moved:
+                return [index]
+            if index in each.correlations and index not in each.moved:
                 return each.correlations.tolist()
-            if place in spread or place in each.effects:
+            if index in spread or index in each.effects:
                 return spread
-        return sorted(self.from_working[[place]].nonzero()[1].tolist())
+        return sorted(self.from_working[[index]].nonzero()[1].tolist())
 
-    def remark(self, place: int) -> str:
+    def remark(self, index: int) -> str:
         """What a reader needs to know of a scalar's prior, besides its key."""
-        scalar = self.scalars[place]
+        scalar = self.scalars[index]
         remarks = []
         whole = scalar.prior.density
         cut = scalar.density
@@ -364,16 +375,16 @@ class Coefficients:
             remarks.append(f"cut to ({cut.lower:g}, {cut.upper:g})")
         if scalar.link != "identity":
             remarks.append("in own units")
-        moved = np.diff(self.to_working.indptr[place : place + 2])[0] > 1
-        if moved or any(place in each.moved for each in self.covariances):
+        moved = np.diff(self.to_working.indptr[index : index + 2])[0] > 1
+        if moved or any(index in each.moved for each in self.covariances):
             remarks.append("at the predictors' means")
         return ", ".join(remarks)
 
 
-def _in_each_part(group: Group, labels: Sequence[str]) -> list[str]:
-    if not (group.by_levels and labels):
-        return [*group.by_levels, *labels]
-    return [f"{level}, {text}" for level in group.by_levels for text in labels]
+def _in_each_part(random_term: RandomTerm, labels: Sequence[str]) -> list[str]:
+    if not (random_term.by_levels and labels):
+        return [*random_term.by_levels, *labels]
+    return [f"{level}, {text}" for level in random_term.by_levels for text in labels]
 
 
 def _default(family: str, *arguments: float) -> Prior | None:

@@ -31,7 +31,7 @@ def _prior_of(term: Term, regression: Regression, given: GivenPriors, bare_name:
 
 def _spread_of_slopes(regression: Regression, given: GivenPriors) -> float:
     """With no baseline, the prior of the first coefficient says how large the parameter is."""
-    if not (regression.groups and (design := regression.common).terms):
+    if not (regression.random_terms and (design := regression.fixed_effects).terms):
         return 0.0
     width = _prior_of(design.terms[0], regression, given, "").density.width
     return _SPREAD * width * float(design.centring(move=False).sizes[0])
@@ -40,7 +40,7 @@ def _spread_of_slopes(regression: Regression, given: GivenPriors) -> float:
 def with_scales(regression: Regression, given: GivenPriors) -> Regression:
     """A defined parameter gets a start and defaults that suit the prior of its baseline."""
     p = regression.parameter
-    design = regression.common
+    design = regression.fixed_effects
     link = regression.link
     if not p.is_defined:
         return regression

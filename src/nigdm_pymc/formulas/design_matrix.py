@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..support import limits
 from ..support.arrays import Floats, Indices
 from ..support.errors import InputError, choices, listing
 from ..support.levels import distinct_rows, label, labels_of, levels_of
@@ -21,9 +22,8 @@ from .centring import Centring, NumericPart, centring
 from .expressions import Unreadable
 from .factors import Coded, Factor
 from .formula import Formula, reading
-from .terms import MOST_COLUMNS, coded, column_count, products
+from .terms import coded, column_count, products
 
-MOST_ENTRIES = 200_000_000
 _MOST_SAVED_COLUMNS = 2_000  # format 1 did not count the columns of poly() and bs()
 
 
@@ -87,7 +87,7 @@ class SavedTerm(NamedTuple):
 type Column = tuple[tuple[Factor, bool, int], ...]
 
 
-class Design:
+class DesignMatrix:
     """Terms, with their levels and scaling constants taken from the fitted trials.
 
     A column that earlier ones determine is left out, as in lme4, and described in `aliased`.
@@ -179,14 +179,15 @@ class Design:
         except (Unreadable, InputError):
             return list(saved), True
 
-    def _check_size(self, width: int, rows: int, most: int = MOST_COLUMNS) -> None:
-        if width > most or width * rows > MOST_ENTRIES:
+    def _check_size(self, width: int, rows: int, most: int = limits.DESIGN_COLUMNS.most) -> None:
+        if width > most or width * rows > limits.DESIGN_ENTRIES.most:
             sizes = listing(f"{name} has {len(v):,} levels" for name, v in self.levels.items())
             raise InputError(
                 f"In {self._role} there would be at least {width:,} coefficients over {rows:,} "
-                f"distinct rows. The limits are {MOST_COLUMNS} coefficients and {MOST_ENTRIES:,} "
-                f"entries. {sizes + '. ' if sizes else ''}Use fewer terms, write a factor with "
-                "many levels as (1|factor), and check that numbers were not read as text."
+                f"distinct rows. The limits are {limits.DESIGN_COLUMNS.most} coefficients and "
+                f"{limits.DESIGN_ENTRIES.most:,} entries. {sizes + '. ' if sizes else ''}Use fewer "
+                "terms, write a factor with many levels as (1|factor), and check that numbers were "
+                "not read as text."
             )
 
     def _add_term(self, term: SavedTerm) -> None:
@@ -229,9 +230,9 @@ class Design:
                 if not factor.is_categorical:
                     numeric[factor, k] = values[factor][:, k]
                     continue
-                places = values[factor][:, 0]  # NaN where a comparison has no answer
-                product *= self._codings[factor, full][0][np.nan_to_num(places).astype(int), k]
-                product[np.isnan(places)] = np.nan
+                indices = values[factor][:, 0]  # NaN where a comparison has no answer
+                product *= self._codings[factor, full][0][np.nan_to_num(indices).astype(int), k]
+                product[np.isnan(indices)] = np.nan
             yield product, numeric
 
     def estimable(self, trials: pd.DataFrame) -> Any:

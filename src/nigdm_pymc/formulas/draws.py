@@ -45,7 +45,7 @@ def log_prior(coefficients: Coefficients, reported: Floats) -> dict[str, Floats]
         for k, scalar in enumerate(coefficients.scalars)
     ]
     stacked = np.stack(terms, axis=-1)
-    return {v.name: stacked[..., v.places] for v in coefficients.variables if v.kind != "effect"}
+    return {v.name: stacked[..., v.indices] for v in coefficients.variables if v.kind != "effect"}
 
 
 def given_vector(coefficients: Coefficients, values: Mapping[str, ArrayLike]) -> Floats:
@@ -53,24 +53,24 @@ def given_vector(coefficients: Coefficients, values: Mapping[str, ArrayLike]) ->
 
     A key is a variable, one of its elements, or a parameter whose typical value is meant.
     """
-    places = {text: np.array(k) for k, text in enumerate(coefficients.labels)}
-    places |= {variable.name: variable.places for variable in coefficients.variables}
+    indices = {text: np.array(k) for k, text in enumerate(coefficients.labels)}
+    indices |= {variable.name: variable.indices for variable in coefficients.variables}
     regressions = coefficients.regressions
-    typical = {name: r for name, r in regressions.items() if "Intercept" in r.common.names}
+    typical = {name: r for name, r in regressions.items() if "Intercept" in r.fixed_effects.names}
     vector = np.full(coefficients.size, np.nan)
     for key, value in values.items():
         numbers = as_numbers(key, value)
         if not np.isfinite(numbers).all():
             raise InputError(f"The value of {key} must be finite, not {value!r}.")
-        if key not in places and key not in typical:
+        if key not in indices and key not in typical:
             known = choices(key, coefficients.labels[: len(coefficients.scalars)])
             raise InputError(f"There is a value for '{key}', which is not estimated. {known}")
-        place = places[key] if key in places else np.array(coefficients.common[key][0])
-        if numbers.ndim and numbers.shape != place.shape:
-            raise InputError(f"{key} takes {place.size} number(s), in the shape {place.shape}.")
+        index = indices[key] if key in indices else np.array(coefficients.fixed_effects[key][0])
+        if numbers.ndim and numbers.shape != index.shape:
+            raise InputError(f"{key} takes {index.size} number(s), in the shape {index.shape}.")
         if key in regressions and regressions[key].parameter.seconds and numbers > SECONDS_BELOW:
             notify(f"{key} is {float(numbers):g} seconds. If that is milliseconds, divide by 1000.")
-        if key not in places:
+        if key not in indices:
             lower, upper = REACH[link := typical[key].link]
             if not lower < numbers < upper:
                 raise InputError(
@@ -78,8 +78,8 @@ def given_vector(coefficients: Coefficients, values: Mapping[str, ArrayLike]) ->
                     f"{shared_by_all(typical[key])}"
                 )
             numbers = to_link(link, numbers)
-        vector[place] = numbers
-    for place in (k for each in coefficients.covariances for k in each.sds):
-        if not math.isnan(vector[place]) and vector[place] < 0:
-            raise InputError(f"{coefficients.labels[place]} is an SD, so it cannot be negative.")
+        vector[index] = numbers
+    for index in (k for each in coefficients.covariances for k in each.sds):
+        if not math.isnan(vector[index]) and vector[index] < 0:
+            raise InputError(f"{coefficients.labels[index]} is an SD, so it cannot be negative.")
     return vector

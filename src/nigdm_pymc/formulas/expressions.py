@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from ..support import limits
 from ..support.arrays import Floats
 from ..support.errors import notify
 
-MOST_BASIS_FUNCTIONS = 30
 # Each function's options after its first argument, in order, with their defaults
 FUNCTIONS: dict[str, dict[str, Any]] = {
     "C": {"contrast": None},
@@ -95,10 +95,10 @@ def _basis_size(call: ast.expr) -> int:
     given = options(call, FUNCTIONS[name])
     size = given["degree"] if given.get("df") is None else given["df"]
     for key, number, least in ("degree", given["degree"], int(name == "poly")), ("df", size, 1):
-        if not (isinstance(number, int) and least <= number <= MOST_BASIS_FUNCTIONS):
+        if not (isinstance(number, int) and least <= number <= limits.BASIS_FUNCTIONS.most):
             raise Unreadable(
                 f"{name}() cannot take that {key}. It must be a whole number from {least} to "
-                f"{MOST_BASIS_FUNCTIONS}"
+                f"{limits.BASIS_FUNCTIONS.most}"
             )
     if size < given["degree"]:
         raise Unreadable(f"bs() needs a df of at least its degree, {given['degree']}")

@@ -13,13 +13,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..support.columns import find_column, outcome_columns
+from ..support import limits
+from ..support.columns import find_column
 from ..support.errors import InputError, listing
 from .expressions import CONTRASTS, FUNCTIONS, Unreadable
 from .factors import Factor
-from .tokens import BACKTICKS, BY, MOST_TOKENS, TAG, number, right_side, tokens_of, with_groupings
+from .tokens import BACKTICKS, BY, TAG, number, right_side, tokens_of, with_groupings
 
-MOST_PRODUCTS = 10
 HIGHEST_POWER = 4
 
 _TRUTH = {"True": "True", "TRUE": "True", "False": "False", "FALSE": "False"}
@@ -64,7 +64,7 @@ class Use:
 
 
 @dataclass(frozen=True)
-class GroupTerm:
+class WrittenRandomTerm:
     """A random-effect term, (effects | factor).
 
     A factor of several columns has a level for each combination. As in brms, terms with one `tag`
@@ -80,20 +80,20 @@ class GroupTerm:
 
 @dataclass(frozen=True)
 class Formula:
-    """`common` and each random-effect term's `effects` are sums of the aliases in `factors`.
+    """`fixed_effects` and each random-effect term's `effects` are sums of the aliases in `factors`.
 
     A factor's source in turn has the aliases in `uses`.
     """
 
     text: str
-    common: str
-    groups: tuple[GroupTerm, ...]
+    fixed_effects: str
+    random_terms: tuple[WrittenRandomTerm, ...]
     uses: dict[str, Use]
     factors: dict[str, Factor]
 
     @property
     def sums(self) -> list[str]:
-        return [self.common, *(group.effects for group in self.groups)]
+        return [self.fixed_effects, *(random_term.effects for random_term in self.random_terms)]
 
     def uses_of(self, factors: Iterable[Factor]) -> dict[str, Use]:
         aliases = (alias for factor in factors for alias in _ALIAS.findall(factor.source))
@@ -109,7 +109,7 @@ class Formula:
     @property
     def columns(self) -> dict[str, bool]:
         """The predictors and any column of by=, and whether each is read as categories."""
-        uses = [*self.predictors.values(), *(Use(g.by, True) for g in self.groups if g.by)]
+        uses = [*self.predictors.values(), *(Use(g.by, True) for g in self.random_terms if g.by)]
         return {use.column: Use(use.column, True) in uses for use in uses}
 
     def written(self, factor: Factor) -> str:
@@ -162,8 +162,13 @@ def _aliased(text: str, trials: pd.DataFrame, role: str, uses: dict[str, Use]) -
     """The formula's tokens, if each is allowed where it stands."""
     tokens = with_groupings(tokens_of(text))
     words = ["", *("**" if word == "^" else word for _, word in tokens), "", "", ""]
-    if len(tokens) > MOST_TOKENS or words.count("*") + words.count("**") > MOST_PRODUCTS:
-        raise Unreadable(f"it has over {MOST_TOKENS} symbols or over {MOST_PRODUCTS} products")
+    if (
+        len(tokens) > limits.SYMBOLS.most
+        or words.count("*") + words.count("**") > limits.PRODUCTS.most
+    ):
+        raise Unreadable(
+            f"it has over {limits.SYMBOLS.most} symbols or over {limits.PRODUCTS.most} products"
+        )
     calls: list[tuple[str, bool]] = []  # for each open bracket: its function, and past a comma?
     for k, (kind, _) in enumerate(tokens):
         before, word, after = words[k : k + 3]
@@ -183,8 +188,7 @@ def _aliased(text: str, trials: pd.DataFrame, role: str, uses: dict[str, Use]) -
                 raise Unreadable(f"it calls {word}(), and may call only {listing(FUNCTIONS)}{hint}")
         elif kind in ("name", "quoted"):
             column = find_column(trials, word.strip("`"), role)
-            if column in outcome_columns(trials):
-                raise Unreadable(f"{column} is what the model explains, so it cannot predict")
+
             whole = function == "C" and before == "(" and after in (",", ")")
             counts = in_call and pd.api.types.is_bool_dtype(trials[column])  # as 1 and 0, as in R
             use = Use(column, whole or (is_categorical(trials[column]) and not counts))
@@ -319,7 +323,7 @@ def _joined(parts: list[list[str]]) -> str:
     return " ".join(["1", *itertools.chain(*parts)])
 
 
-def _group_terms(part: list[str], uses: dict[str, Use]) -> list[GroupTerm]:
+def _group_terms(part: list[str], uses: dict[str, Use]) -> list[WrittenRandomTerm]:
     bar = next(k for k, token in enumerate(part) if token in ("|", "||"))
     tag = next((token[1:] for token in part if token.startswith(TAG)), "")
     part = [token for token in part if not token.startswith(TAG)]
@@ -335,7 +339,8 @@ def _group_terms(part: list[str], uses: dict[str, Use]) -> list[GroupTerm]:
     columns = tuple(uses[name].column for name in names)
     factors = [columns[: k + 1] for k in range(len(columns))] if signs == {"/"} else [columns]
     return [
-        GroupTerm(_joined([*_summands(effects)]), f, part[bar] == "|", tag, by) for f in factors
+        WrittenRandomTerm(_joined([*_summands(effects)]), f, part[bar] == "|", tag, by)
+        for f in factors
     ]
 
 
@@ -348,5 +353,7 @@ def parse_formula(parameter: str, text: str, trials: pd.DataFrame) -> Formula:
         _check_neighbours(tokens, factors)
         parts = list(_summands(tokens))
         grouped = [part for part in parts if {"|", "||"} & set(part)]
-        groups = tuple(term for part in grouped for term in _group_terms(part, uses))
-        return Formula(text, _joined([p for p in parts if p not in grouped]), groups, uses, factors)
+        random_terms = tuple(term for part in grouped for term in _group_terms(part, uses))
+        return Formula(
+            text, _joined([p for p in parts if p not in grouped]), random_terms, uses, factors
+        )

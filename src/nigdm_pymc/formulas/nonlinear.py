@@ -13,17 +13,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..support import limits
 from ..support.arrays import Floats
-from ..support.columns import find_column, matching, outcome_columns
+from ..support.columns import find_column, matching
 from ..support.errors import choices, listing
 from ..support.levels import label, labels_of, levels_of
 from .arithmetic import COLUMN, LEVEL, NUMBER, PARAMETER, Node, evaluate
 from .design_matrix import finite_numbers, level_codes
 from .expressions import Unreadable
 from .formula import is_categorical, reading
-from .tokens import BACKTICKS, MOST_TOKENS, number, right_side, tokens_of
+from .tokens import BACKTICKS, number, right_side, tokens_of
 
-MOST_OPERATIONS = 600  # with the formulas that it names written out
 # With the number of arguments that each takes
 FUNCTIONS = dict.fromkeys(("abs", "sign", "exp", "log", "sqrt", "tanh", "expit"), 1)
 FUNCTIONS |= {"minimum": 2, "maximum": 2, "where": 3}
@@ -128,16 +128,12 @@ class _Reader:
                 )
             known = choices(name, [*self._known, *columns]).rstrip(".")
             raise Unreadable(f"{name} is neither a column nor a defined parameter. {known}")
-        if (column := find_column(self._trials, name, "predictor")) in outcome_columns(
-            self._trials
-        ):
-            raise Unreadable(f"{column} is what the model explains, so it cannot predict")
-        return Node(COLUMN, value=column)
+        return Node(COLUMN, value=find_column(self._trials, name, "predictor"))
 
     def words(self, text: str) -> Iterator[str]:
         """The tokens as Python writes them, with x0, x1, … for the `leaves`."""
-        if len(tokens := tokens_of(text.replace("−", "-"))) > MOST_TOKENS:
-            raise Unreadable(f"it has over {MOST_TOKENS} symbols")
+        if len(tokens := tokens_of(text.replace("−", "-"))) > limits.SYMBOLS.most:
+            raise Unreadable(f"it has over {limits.SYMBOLS.most} symbols")
         for word in (token.word for token in tokens if token.word in _HINTS):
             raise Unreadable(_HINTS[word])
         for (kind, word), after in zip(tokens, [*(x.word for x in tokens[1:]), ""], strict=True):
@@ -225,9 +221,13 @@ class _Reader:
 
 def _nodes(root: Node) -> list[Node]:
     """Formulas that name each other could have astronomically many."""
-    if len(nodes := [*itertools.islice(root.walk(), MOST_OPERATIONS + 1)]) > MOST_OPERATIONS:
+    if (
+        len(nodes := [*itertools.islice(root.walk(), limits.OPERATIONS.most + 1)])
+        > limits.OPERATIONS.most
+    ):
         raise Unreadable(
-            f"with the formulas that it names, it has over {MOST_OPERATIONS} operations and names"
+            f"with the formulas that it names, it has over {limits.OPERATIONS.most} operations and "
+            "names"
         )
     return nodes
 

@@ -28,11 +28,11 @@ class Predictor:
 
 
 class NewLevels(NamedTuple):
-    """Levels that were not fitted, with a row of `places` for the effects of each."""
+    """Levels that were not fitted, with a row of `indices` for the effects of each."""
 
     covariance: Covariance
     labels: list[str]
-    places: Indices
+    indices: Indices
 
 
 @dataclass(frozen=True)
@@ -65,16 +65,16 @@ class Predictors:
         columns = [*(p.cells for p in self.estimated.values()), *self.inputs.values()]
         return distinct_rows(columns, count)
 
-    def on_rows(self, rows: Indices) -> Self:
+    def on_rows(self, rows: Indices | slice) -> Self:
         estimated = {name: replace(p, cells=p.cells[rows]) for name, p in self.estimated.items()}
         inputs = {leaf: x[rows] for leaf, x in self.inputs.items()}
         return replace(self, estimated=estimated, inputs=inputs)
 
     def extended(self, vector: Floats, rng: np.random.Generator) -> Floats:
         """A vector, with effects drawn for the levels that were not fitted."""
-        result = np.pad(vector, (0, sum(new.places.size for new in self.new_levels)))
-        for covariance, _, places in self.new_levels:
-            result[places] = rng.standard_normal(places.shape) @ covariance.cholesky(vector).T
+        result = np.pad(vector, (0, sum(new.indices.size for new in self.new_levels)))
+        for covariance, _, indices in self.new_levels:
+            result[indices] = rng.standard_normal(indices.shape) @ covariance.cholesky(vector).T
         return result
 
     def completed(self, estimated: Mapping[str, Any], maths: Any = np) -> dict[str, Any]:
@@ -96,19 +96,19 @@ def _new_levels(
     covariance: Covariance, labels: list[str], added: Mapping[Block, Indices], trials: pd.DataFrame
 ) -> NewLevels:
     """Those of the new levels that have this covariance."""
-    group = covariance.group
-    places = np.hstack([added[block] for block in covariance.blocks])
-    if not group.by:
-        return NewLevels(covariance, labels, places)
-    codes = group.codes(trials)[0] - len(group.levels)
-    codes, parts = codes[codes >= 0], group.parts_of(trials)[codes >= 0]
+    random_term = covariance.random_term
+    indices = np.hstack([added[block] for block in covariance.blocks])
+    if not random_term.by:
+        return NewLevels(covariance, labels, indices)
+    codes = random_term.codes(trials)[0] - len(random_term.levels)
+    codes, parts = codes[codes >= 0], random_term.parts_of(trials)[codes >= 0]
     own = np.unique(codes[parts == covariance.part])
     if len(both := np.intersect1d(own, codes[parts != covariance.part])):
         raise InputError(
-            f"The new {group.name} '{labels[both[0]]}' has more than one {group.by}, and each "
-            f"{group.by} has its own SDs. Give it another label in each."
+            f"The new {random_term.name} '{labels[both[0]]}' has more than one {random_term.by}, "
+            f"and each {random_term.by} has its own SDs. Give it another label in each."
         )
-    return NewLevels(covariance, [labels[k] for k in own], places[own])
+    return NewLevels(covariance, [labels[k] for k in own], indices[own])
 
 
 def build_predictors(
@@ -128,30 +128,30 @@ def build_predictors(
             block
             for block in coefficients.blocks
             if block.parameter == name
-            and (factors is None or set(block.group.factor) <= {*factors})
+            and (factors is None or set(block.random_term.factor) <= {*factors})
         ]
-        columns = regression.common.columns.copy()
+        columns = regression.fixed_effects.columns.copy()
         for block in blocks:
-            columns += [*block.group.factor, *block.group.design.columns]
+            columns += [*block.random_term.factor, *block.random_term.design.columns]
         first, cells = distinct_rows([trials[c] for c in dict.fromkeys(columns)], len(trials))
         rows = trials.iloc[first]
-        weights = [regression.common.matrix(rows)]
-        places = [np.broadcast_to(coefficients.common[name], weights[0].shape)]
+        weights = [regression.fixed_effects.matrix(rows)]
+        indices = [np.broadcast_to(coefficients.fixed_effects[name], weights[0].shape)]
         for block in blocks:
-            codes, labels[block] = block.group.codes(rows)
+            codes, labels[block] = block.random_term.codes(rows)
             count = len(labels[block]) * block.width
             added[block] = size + np.arange(count).reshape(-1, block.width)
             size = size + count
-            weights.append(block.group.design.matrix(rows))
-            places.append(np.vstack([block.effects, added[block]])[codes])
-        parts[name] = (np.hstack(weights), np.hstack(places), cells)
+            weights.append(block.random_term.design.matrix(rows))
+            indices.append(np.vstack([block.effects, added[block]])[codes])
+        parts[name] = (np.hstack(weights), np.hstack(indices), cells)
 
     estimated = {}
-    for name, (weight, place, cells) in parts.items():
+    for name, (weight, index, cells) in parts.items():
         used = weight != 0
         regression = coefficients.regressions[name]
         starts = np.concatenate([[0], np.cumsum(used.sum(axis=1))])
-        matrix = sparse.csr_array((weight[used], place[used], starts), shape=(len(weight), size))
+        matrix = sparse.csr_array((weight[used], index[used], starts), shape=(len(weight), size))
         estimated[name] = Predictor(matrix, regression.applied_link, cells)
     new_levels = [
         _new_levels(each, new, added, trials)

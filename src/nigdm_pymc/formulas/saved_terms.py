@@ -24,7 +24,7 @@ def as_json(terms: Sequence[SavedTerm], formula: Formula) -> list[dict[str, Any]
 
 
 def terms_record(regression: Regression) -> list[Any]:
-    """The common terms, and then those of each random-effect term."""
+    """The fixed effects, and then those of each random-effect term."""
     return [as_json(design.saved, regression.formula) for design in regression.designs]
 
 

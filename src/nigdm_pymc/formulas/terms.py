@@ -14,10 +14,10 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser.types import OrderedSet
 
+from ..support import limits
 from .expressions import Unreadable
 from .factors import Coded, Factor
 
-MOST_COLUMNS = 500
 _MOST_PAIRS = 50_000  # of terms in one product, before those that repeat are merged
 
 type Product = tuple[Factor, ...]
@@ -26,7 +26,8 @@ type Product = tuple[Factor, ...]
 def _refuse_past(count: int, most: int) -> None:
     if count > most:
         raise Unreadable(
-            f"it expands to {count:,} terms, and the limit is {MOST_COLUMNS}. Use fewer products"
+            f"it expands to {count:,} terms, and the limit is {limits.DESIGN_COLUMNS.most}. Use "
+            "fewer products"
         )
 
 
@@ -37,7 +38,9 @@ def _counted(operation: Callable[..., Any]) -> Callable[..., Any]:
         sides = tuple(OrderedSet(term for term in side if term.degree) for side in sides)
         _refuse_past(math.prod(map(len, sides)), _MOST_PAIRS)
         terms = operation(*sides)
-        _refuse_past(len(terms), 2 * MOST_COLUMNS + 24)  # ten factors, before any is subtracted
+        _refuse_past(
+            len(terms), 2 * limits.DESIGN_COLUMNS.most + 24
+        )  # ten factors, before any is subtracted
         return terms
 
     return apply
@@ -70,7 +73,7 @@ class _Operators(DefaultOperatorResolver):
 
 def _intercept_place(tokens: Sequence[str]) -> int | None:
     """The token that gives the intercept. As in R, the last 0 or 1 decides, in brackets too."""
-    place = None
+    index = None
     subtracted = [False]
     for k, (before, token) in enumerate(itertools.pairwise(["", *tokens])):
         minus = subtracted[-1] != (before == "-")
@@ -79,8 +82,8 @@ def _intercept_place(tokens: Sequence[str]) -> int | None:
         elif token == ")":
             subtracted.pop()
         elif token in ("0", "1") and before != "**":
-            place = (k if place is None else place) if (token == "1") != minus else None
-    return place
+            index = (k if index is None else index) if (token == "1") != minus else None
+    return index
 
 
 def _expanded(tokens: Sequence[str]) -> list[tuple[str, ...]]:
@@ -94,11 +97,11 @@ def _expanded(tokens: Sequence[str]) -> list[tuple[str, ...]]:
 
 def products(text: str, factors: Mapping[str, Factor]) -> list[Product]:
     """The terms in the order written. `text` has an alias for each factor, and begins with 1."""
-    place = _intercept_place(tokens := text.split())
+    index = _intercept_place(tokens := text.split())
     tokens = ["1" if token == "0" else token for token in tokens]
     found = _expanded(tokens)
-    if place is not None:
-        earlier = tokens[: place - 1] if place and "(" not in tokens[:place] else ["1"]
+    if index is not None:
+        earlier = tokens[: index - 1] if index and "(" not in tokens[:index] else ["1"]
         found.insert(len(_expanded(earlier)), ())
     return [tuple(factors[alias] for alias in term) for term in found]
 
@@ -106,7 +109,7 @@ def products(text: str, factors: Mapping[str, Factor]) -> list[Product]:
 def column_count(terms: Sequence[Product], sizes: Mapping[Factor, int]) -> int:
     """The columns that `coded` will give, or a smaller number that is already past the limit."""
     largest = max((math.prod(sizes[factor] for factor in term) for term in terms), default=0)
-    if largest > MOST_COLUMNS:
+    if largest > limits.DESIGN_COLUMNS.most:
         return largest
     # A term spans each subset of its categorical factors, and a subset counts once.
     subsets = {

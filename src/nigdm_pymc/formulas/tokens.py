@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from .expressions import Unreadable
 
-MOST_TOKENS = 300
 BACKTICKS = "Put an unusual column name in `backticks`"
 # What begins a tag's token, and what stands before the column of by=
 TAG = "#"

@@ -81,18 +81,17 @@ def _named(values: pd.Series, form: str) -> str:
     return listing((f"{name} ({value:{form}})" for name, value in values.items()), 4)
 
 
-def _typical(spec: Specification, vectors: Floats, share: float) -> dict[str, float]:
-    """Each parameter's mean over trials, with every coefficient at that quantile."""
+def _at_quantile(spec: Specification, vectors: Floats, share: float) -> Floats:
+    """The reported vector with every coefficient at that quantile."""
     c = spec.coefficients
-    vector = c.reported(np.quantile(c.working(vectors).reshape(-1, c.size), share, axis=0))
-    return {k: float(np.mean(x)) for k, x in spec.predictors(spec.design).values(vector).items()}
+    return c.reported(np.quantile(c.working(vectors).reshape(-1, c.size), share, axis=0))
 
 
 def divergence_remedy(spec: Specification, vectors: Floats) -> str:
     """What to do if no step would be small enough to prevent divergences, or nothing."""
     if fault := fault_beyond(spec, vectors):
         return f"The draws lie at the edge of what is possible. Just beyond them, {fault}"
-    return spec.family.divergence_remedy(spec.fixed, _typical(spec, vectors, 0.75))
+    return spec.advice(_at_quantile(spec, vectors, 0.75)).for_divergences
 
 
 def _mixing_problems(table: pd.DataFrame, chains: int, longer: str) -> Iterator[Problem]:
@@ -142,6 +141,10 @@ def _sampler_problems(
 
 def _notes(spec: Specification, vectors: Floats) -> Iterator[str]:
     c = spec.coefficients
+    values = spec.predictors(spec.rows).values(_at_quantile(spec, vectors, 0.5))
+    advice = spec.family.advise(spec, values)
+    if advice.caution:
+        yield advice.caution
     working = c.working(vectors).reshape(-1, c.size)
     quartiles = np.quantile(working[:, : len(c.scalars)], [0.25, 0.75], axis=0).T
     vague = [
@@ -155,11 +158,10 @@ def _notes(spec: Specification, vectors: Floats) -> Iterator[str]:
             f"The posterior is hardly narrower than the prior for {listing(vague, 6)}, "
             "so these data say little about that."
         )
-    typical = _typical(spec, vectors, 0.5)
-    yield from spec.family.notes(spec.fixed, typical)
-    if "lapse" in c.regressions and typical["lapse"] > _LARGE_LAPSE:
+    yield from advice.notes
+    if "lapse" in c.regressions and (lapse := np.mean(values["lapse"])) > _LARGE_LAPSE:
         yield (
-            f"{typical['lapse']:.0%} of the trials are taken for guesses, which the model does "
+            f"{lapse:.0%} of the trials are taken for guesses, which the model does "
             "not explain. Check the times' unit, the fixed values and the priors."
         )
 
@@ -168,9 +170,9 @@ def _with_its_level(spec: Specification, label: str) -> str:
     """A random effect's name, and whose it is in words."""
     c = spec.coefficients
     for block in c.blocks:
-        for level, places in zip(block.group.levels, block.effects, strict=True):
-            if any(c.labels[k] == label for k in places):
-                return f"{label} ({block.parameter} for {block.group.name} {level})"
+        for level, indices in zip(block.random_term.levels, block.effects, strict=True):
+            if any(c.labels[k] == label for k in indices):
+                return f"{label} ({block.parameter} for {block.random_term.name} {level})"
     return label
 
 

@@ -2,7 +2,7 @@
 
 An effect is u = m + τ·z, where z is standard normal, and m and τ are its mean and SD given the
 level's earlier effects. Suppose that the log-likelihood of the level's total y = u + shift is
-about A·y − ½·I·y², where `shift` is the part of the common effects that u can mimic. Then
+about A·y − ½·I·y², where `shift` is the part of the fixed effects that u can mimic. Then
 
     z = τ·(A − I·(m + shift))/D + θ/√D,    with D = c + τ²·I and c = 1,
 
@@ -35,7 +35,7 @@ class Effects(NamedTuple):
     width: Indices
     sds: Indices
     correlations: Indices  # the place of the first partial correlation, or −1
-    places: Indices  # of the effects, level by level
+    indices: Indices  # of the effects, level by level
     sd_places: Indices
     prior_weight: Floats  # c
     information: Floats  # I
@@ -45,9 +45,9 @@ class Effects(NamedTuple):
     def shift_matrix(self) -> sparse.csr_array:
         return sparse.csr_array(self.shift[::-1], shape=(len(self.score), len(self.score)))
 
-    def beginning_with(self, places: Sequence[int]) -> "Effects":
+    def beginning_with(self, indices: Sequence[int]) -> "Effects":
         """The same covariances, with those that hold these places moved to the front."""
-        positions = np.argsort(self.places)[np.asarray(places) - self.places.min()]
+        positions = np.argsort(self.indices)[np.asarray(indices) - self.indices.min()]
         owners = ((self.first <= positions[:, None]) & (positions[:, None] < self.last)).argmax(1)
         order = [*dict.fromkeys([*owners, *range(len(self.first))])]
         terms = (self.first, self.last, self.width, self.sds, self.correlations)
@@ -103,10 +103,10 @@ def _pull_back_cholesky(
         left = factor[k, k]
         later = by_factor[k, k] * factor[k, k]
         for j in range(k - 1 if e.correlations[block] >= 0 else -1, -1, -1):
-            place = e.correlations[block] + k * (k - 1) // 2 + j
-            rest = 1.0 - x[place] ** 2
+            index = e.correlations[block] + k * (k - 1) // 2 + j
+            rest = 1.0 - x[index] ** 2
             left /= math.sqrt(rest)
-            gradient[place] += by_factor[k, j] * left - later * x[place] / rest
+            gradient[index] += by_factor[k, j] * left - later * x[index] / rest
             later += by_factor[k, j] * factor[k, j]
         sd = e.sd_places[e.sds[block] + k]
         gradient[sd] += later / x[sd]
@@ -122,13 +122,13 @@ def _mean(factor: Floats, k: int, z: Floats, level: int) -> float:
 
 @step
 def constrain_effects(e: Effects, theta: Floats, x: Floats, z: Floats, spread: Floats) -> float:
-    """Fill `x`, `z` (in the order of `places`) and `spread` (du/dθ). Return the log Jacobian."""
+    """Fill `x`, `z` (in the order of `indices`) and `spread` (du/dθ). Return the log Jacobian."""
     log_jacobian = 0.0
     for block in range(len(e.first)):
         factor = _cholesky(e, block, x)
         for level in range(e.first[block], e.last[block], e.width[block]):
             for k in range(e.width[block]):
-                i = e.places[level + k]
+                i = e.indices[level + k]
                 m = _mean(factor, k, z, level)
                 tau = factor[k, k]
                 D = e.prior_weight[i] + tau * tau * e.information[i]
@@ -152,7 +152,7 @@ def pull_back_effects(
         by_z = np.zeros(width)
         for level in range(e.first[block], e.last[block], width):
             for k in range(width - 1, -1, -1):
-                i = e.places[level + k]
+                i = e.indices[level + k]
                 m = _mean(factor, k, z, level)
                 tau = factor[k, k]
                 information = e.information[i]
@@ -187,14 +187,14 @@ def add_effect_priors(e: Effects, x: Floats, gradient: Floats) -> float:
         y = np.zeros(width)
         for level in range(e.first[block], e.last[block], width):
             for k in range(width):  # z = L⁻¹·u
-                z[k] = (x[e.places[level + k]] - _mean(factor, k, z, 0)) / factor[k, k]
+                z[k] = (x[e.indices[level + k]] - _mean(factor, k, z, 0)) / factor[k, k]
                 total -= 0.5 * z[k] * z[k]
             for k in range(width - 1, -1, -1):  # y = L⁻ᵀ·z
                 y[k] = z[k]
                 for j in range(k + 1, width):
                     y[k] -= factor[j, k] * y[j]
                 y[k] /= factor[k, k]
-                gradient[e.places[level + k]] -= y[k]
+                gradient[e.indices[level + k]] -= y[k]
                 for j in range(k + 1):
                     by_factor[k, j] += y[k] * z[j]
         levels = (e.last[block] - e.first[block]) // width

@@ -66,7 +66,7 @@ def _levels(coefficients: Coefficients) -> list[Indices]:
     """For each grouping factor, the places of all the effects of each level."""
     factors: dict[tuple[str, ...], list[Indices]] = {}
     for block in coefficients.blocks:
-        factors.setdefault(block.group.factor, []).append(block.effects)
+        factors.setdefault(block.random_term.factor, []).append(block.effects)
     return [np.hstack(parts) for parts in factors.values()]
 
 

@@ -31,7 +31,7 @@ _OF_THE_DRAWS = ("log_likelihood", "log_prior", "posterior_predictive", "predict
 
 
 def _require_extendable(spec: Specification, run: dict[str, Any]) -> None:
-    if run.get("edited") or spec.family.trial_effects != "marginal":
+    if run.get("edited") or spec.samples_trial_effects:
         cause = "pymc_model was edited" if run.get("edited") else "trial effects were sampled"
         raise InputError(
             f"This fit cannot be extended, since its {cause}, which only PyMC can go on with. "

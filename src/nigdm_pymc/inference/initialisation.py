@@ -6,10 +6,10 @@ import numpy as np
 
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
-from .late_starts import late_starts, places_of_t
+from .late_starts import indices_of_t, late_starts
 from .maximise import curvature, maximise
 from .modes import LocalMode, best_of, moves_of_t, rival_notice, rivals_of, units_of
-from .posterior import INFORMATION, Posterior, bounded_places, plain_posterior
+from .posterior import INFORMATION, Posterior, bounded_indices, plain_posterior
 from .scalar_coordinates import coordinates
 from .starts import first_point, other_starts, rough_values
 from .trade_offs import with_trade_offs
@@ -38,7 +38,7 @@ class Initialisation:
         centre = self.centre.copy()
         move = _OVERDISPERSION * self.scales * rng.standard_normal(len(centre))
         for other in self.local_modes:
-            centre[other.places] += other.move * (rng.random() < other.share)
+            centre[other.indices] += other.move * (rng.random() < other.share)
         points = (centre + move / 2**k for k in range(20))
         return next((x for x in points if np.isfinite(self.posterior(x)[0])), self.centre)
 
@@ -69,17 +69,17 @@ def _best_mode(
     Given what they share, subjects are independent, so one search tries a start for them all.
     """
     theta = wholes[0]
-    of_t = places_of_t(spec, rough)
+    of_t = indices_of_t(spec, rough)
     if not len(of_t):  # t is fixed
         return theta, []
-    raising = bounded_places(spec.coefficients)
+    raising = bounded_indices(spec.coefficients)
     units = units_of(spec.coefficients, raising if len(raising) else of_t)
-    own = [places for places in sets if np.isin(places, units).all()]
+    own = [indices for indices in sets if np.isin(indices, units).all()]
     is_own = np.isin(np.arange(len(theta)), units)
     borrowed = (np.where(is_own, whole, theta) for whole in wholes[1:])
     starts = [x for x in borrowed if np.isfinite(rough(x)[0])] + nearby_starts(spec, rough, theta)
     peaks = [maximise(rough, start, own, _ITERATIONS, _TOLERANCE)[1] for start in starts]
-    columns = [places for places in own if np.isin(places, of_t).all()]
+    columns = [indices for indices in own if np.isin(indices, of_t).all()]
     sharpness = np.sqrt(np.abs(curvature(rough, theta, columns)))
     best, local_modes = best_of(rough, theta, peaks, units, sharpness, rough.working)
     if (best == theta).all():
@@ -111,49 +111,51 @@ def initialise(spec: Specification) -> Initialisation:
     plain = plain_posterior(spec)
     likelihood = plain.likelihood
     rough = Posterior(plain.parts._replace(jacobian=1), likelihood)
-    common: list[Indices] = list(np.concatenate([*coefficients.common.values()])[:, None])
+    fixed_effects: list[Indices] = list(
+        np.concatenate([*coefficients.fixed_effects.values()])[:, None]
+    )
     columns = [column for block in coefficients.blocks for column in block.effects.T]
     # The SDs stay where they begin, since the joint mode of a hierarchy is at an SD of 0.
     starts = [first := first_point(spec, rough), *other_starts(spec, rough, first)]
-    peaks = [maximise(rough, x, common + columns, _ITERATIONS, _TOLERANCE) for x in starts]
+    peaks = [maximise(rough, x, fixed_effects + columns, _ITERATIONS, _TOLERANCE) for x in starts]
     highest = int(np.argmax([height for height, _ in peaks]))
     theta = peaks[highest][1]
     local_modes = rivals_of(rough, peaks, rough.working, plain.parts.effects.shift_matrix())
     rival = rival_notice(spec, rough.working(theta), local_modes)
     if spec.fixed.get("lapse") != 0:
-        theta, of_t = _highest_in_t(spec, rough, starts[highest], theta, common + columns)
+        theta, of_t = _highest_in_t(spec, rough, starts[highest], theta, fixed_effects + columns)
         local_modes += of_t
     mode = rough.working(theta)
     count = len(coefficients.scalars)
 
-    information = np.maximum(curvature(likelihood, mode, common + columns), 0.0)
+    information = np.maximum(curvature(likelihood, mode, fixed_effects + columns), 0.0)
     total = mode + plain.parts.effects.shift_matrix() @ mode
     score = information * total + likelihood(mode)[1]
     weight = np.ones(coefficients.size)
     scalars = mode[:count].copy()
     variance = np.zeros(coefficients.size)
     for each in coefficients.covariances:
-        places = each.effects
-        variance[places] = 1 / (information[places] + mode[each.sds] ** -2.0)
-        sds = np.sqrt(np.mean(mode[places] ** 2 + variance[places], axis=0))
+        indices = each.effects
+        variance[indices] = 1 / (information[indices] + mode[each.sds] ** -2.0)
+        sds = np.sqrt(np.mean(mode[indices] ** 2 + variance[indices], axis=0))
         lower, upper = np.transpose([coefficients.scalars[k].bounds for k in each.sds])
         scalars[each.sds] = np.where((lower < sds) & (sds < upper), sds, mode[each.sds])
     for block in coefficients.blocks:
-        places = block.effects
+        indices = block.effects
         if centred.get(block.name) is True:
-            weight[places] = 0.0
-            information[places] = 1 / variance[places]
-            score[places] = total[places] / variance[places]
+            weight[indices] = 0.0
+            information[indices] = 1 / variance[indices]
+            score[indices] = total[indices] / variance[indices]
         elif block.name in centred:
-            information[places] = 0.0
-            score[places] = 0.0
+            information[indices] = 0.0
+            score[indices] = 0.0
 
     effects = plain.parts.effects._replace(
         prior_weight=weight, information=information, score=score
     )
     free = [block for block in coefficients.blocks if block.name not in centred]
     effects = with_trade_offs(
-        effects, likelihood, mode, coefficients, free, scalars, spec.family.trading
+        effects, likelihood, mode, coefficients, free, scalars, spec.process.trading
     )
     slopes = np.zeros(coefficients.size)  # of each effect's coordinate in the effect
     for each in coefficients.covariances:
@@ -169,9 +171,9 @@ def initialise(spec: Specification) -> Initialisation:
         centre = theta
         slopes[:] = np.sqrt(INFORMATION)
     curvatures = curvature(posterior, centre, [*np.arange(count)[:, None], *columns])
-    for k, (places, working_move, share) in enumerate(local_modes):
-        move = _moved(posterior, mode, np.bincount(places, working_move, len(mode)), slopes)
-        local_modes[k] = LocalMode(places, move[places], share)
+    for k, (indices, working_move, share) in enumerate(local_modes):
+        move = _moved(posterior, mode, np.bincount(indices, working_move, len(mode)), slopes)
+        local_modes[k] = LocalMode(indices, move[indices], share)
     return Initialisation(
         posterior, centre, (4 + np.abs(curvatures)) ** -0.5, mode, local_modes, rival
     )

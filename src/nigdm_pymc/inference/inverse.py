@@ -24,7 +24,7 @@ def _points(c: Coefficients, posterior: Posterior, y: Floats) -> Floats:
     parts = posterior.parts
     count = len(c.scalars)
     e = parts.effects
-    places = parts.bounds.places
+    indices = parts.bounds.indices
     factors = [own.working_cholesky(y) for own in c.covariances]
     tau = np.ones(y.shape)
     for own, factor in zip(c.covariances, factors, strict=True):
@@ -34,9 +34,9 @@ def _points(c: Coefficients, posterior: Posterior, y: Floats) -> Floats:
     spread[:, :count] = parts.softness
 
     x = y.copy()
-    w = spread[:, places]
+    w = spread[:, indices]
     below, above = _room(posterior, y)
-    x[:, places] += w * (np.log(-np.expm1(below / w)) - np.log(-np.expm1(above / w)))
+    x[:, indices] += w * (np.log(-np.expm1(below / w)) - np.log(-np.expm1(above / w)))
 
     z = np.zeros(y.shape)
     for own, factor in zip(c.covariances, factors, strict=True):
@@ -51,9 +51,9 @@ def _room(posterior: Posterior, y: Floats) -> tuple[Floats, Floats]:
     """The distances lo − y and y − hi of each bounded place."""
     bounds = posterior.parts.bounds
     likelihood = posterior.likelihood
-    below = bounds.lower - y[:, bounds.places]
-    above = y[:, bounds.places] - bounds.upper
-    if not len(bounds.places):
+    below = bounds.lower - y[:, bounds.indices]
+    above = y[:, bounds.indices] - bounds.upper
+    if not len(bounds.indices):
         return below, above
     links = likelihood.linear.links
     constants = likelihood.linear.constants

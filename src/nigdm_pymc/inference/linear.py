@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ..compiled.jit import Entry, inline, step
 from ..compiled.objective import Pointer, call, report, unpacker, view
+from ..likelihood.input_maps import Next
 from ..support.arrays import Floats, Indices
 
 IDENTITY, LOG, LOGIT, SOFTPLUS = range(4)  # in the order of LINKS
@@ -59,8 +60,8 @@ class Linear(NamedTuple):
     matrix: Sparse
     links: Indices
     constants: Floats
-    likelihood: int  # the addresses of an objective over the cell values
-    likelihood_data: int
+    size: int  # of the values, which the input maps add to
+    next: Next
 
 
 _unpack = unpacker(Linear)
@@ -99,9 +100,9 @@ def add_likelihood(linear: Linear, x: Floats, gradient: Floats) -> float:
     links = linear.links
     estimated = len(linear.links)
     count = estimated + len(linear.constants)
-    values = np.empty(count)
-    slopes = np.empty(count)
-    by_value = np.empty(count)
+    values = np.empty(linear.size)
+    slopes = np.empty(estimated)
+    adjoints = np.empty(linear.size)
     for cell in range(estimated):
         values[cell] = row_product(matrix, cell, x)
         slopes[cell] = 1.0
@@ -109,9 +110,9 @@ def add_likelihood(linear: Linear, x: Floats, gradient: Floats) -> float:
             values[cell], slopes[cell], _ = inverse(links[cell], values[cell])
     for cell in range(estimated, count):
         values[cell] = linear.constants[cell - estimated]
-    total = call(linear.likelihood, linear.likelihood_data, values, by_value)
+    total = call(linear.next.address, linear.next.data, values, adjoints)
     for cell in range(estimated):
-        add_row(matrix, cell, by_value[cell] * slopes[cell], gradient)
+        add_row(matrix, cell, adjoints[cell] * slopes[cell], gradient)
     return total
 
 

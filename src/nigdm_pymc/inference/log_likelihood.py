@@ -5,66 +5,80 @@ from scipy import sparse
 
 from ..compiled.objective import Objective
 from ..formulas.links import LINKS
-from ..likelihood.expressions import Recorder
-from ..likelihood.trial_likelihood import Point
+from ..formulas.predictors import Predictors
+from ..likelihood.input_maps import IndexOf, Layout, Next, Selection, compile_chain
+from ..likelihood.trial_likelihood import TrialLikelihood
 from ..specification.specification import Specification
-from ..support.arrays import Indices
+from ..support.arrays import Floats, Indices
 from ..support.errors import InputError
 from .linear import Linear, as_sparse, linear_log_likelihood
+
+
+def _layout(predictors: Predictors) -> Layout:
+    """The cells of the estimated parameters, and then the fixed values."""
+    indices: dict[str, int | Indices] = {}
+    count = 0
+    for name, p in predictors.estimated.items():
+        cells = p.matrix.shape[0]
+        indices[name] = count if cells == 1 else count + p.cells
+        count += cells
+    constants = range(count, count + len(predictors.fixed))
+    indices |= dict(zip(predictors.fixed, constants, strict=True))
+    return Layout(indices, constants.stop, constants)
 
 
 class Likelihood(Objective):
     """The log-likelihood as a function of the working coefficients.
 
-    `places` has the cells of the parameters that are fixed or have a linear predictor.
-    `rows` picks some trials. With `pointwise`, `over_cells.each_trial()` gives each one's.
+    `indices` has the cells of the parameters that are fixed or have a linear predictor.
+    `some` picks some trials. With `pointwise`, `each_trial()` gives each one's.
     """
 
+    indices: IndexOf
+    matrix: sparse.csr_array  # from the working coefficients to the cells' linear predictors
+    linear: Linear
+    _trials: TrialLikelihood
+    _row_count: int
+    _first_rows: Selection
+
     def __init__(
-        self, spec: Specification, rows: Indices | None = None, pointwise: bool = False
+        self, spec: Specification, some: Indices | None = None, pointwise: bool = False
     ) -> None:
-        if "rt" not in spec.trials:
+        if spec.table.is_design:
             raise InputError(
                 "The table has no columns rt and response, so there is nothing to fit. If they "
                 "have other names, use read_trials(..., rt=, response=) first."
             )
-        trials = spec.trials if rows is None else spec.trials.iloc[rows]
-        design = spec.design if rows is None else spec.rows_of(trials)
-        coefficients = spec.coefficients
-        predictors = spec.predictors(design)
-        places: dict[str, int | Indices] = {}
-        links: list[Indices] = []
-        count = 0
-        for name, p in predictors.estimated.items():
-            cells = p.matrix.shape[0]
-            places[name] = count if cells == 1 else count + p.cells
-            links.append(np.full(cells, LINKS.index(p.link)))
-            count += cells
-        places |= {name: count + k for k, name in enumerate(predictors.fixed)}
-        own = {name: x for name, x in places.items() if name not in spec.defined}
-        point = Point(own, count, count + len(predictors.fixed), spec.share)
-        if predictors.expressions:
-            needed = predictors.only(spec.family.all_parameters)
-            recorder = Recorder(needed, places, len(design))
-            point = point.after(recorder.places, recorder.size)
-        self.over_cells = inner = spec.family.objective(trials, spec.task, point, pointwise)
-        if predictors.expressions:
-            inner = recorder.around(inner)
-        stacked = sparse.vstack([p.matrix for p in predictors.estimated.values()], format="csr")
-        self.places = places
-        self.matrix = stacked @ coefficients.from_working
-        constants = np.array([*predictors.fixed.values()], dtype=float)
+        if some is not None:
+            spec = spec.on_trials(spec.table.take(some))
+        predictors = spec.predictors(spec.rows)
+        layout = _layout(predictors)
+        chain, self._trials = compile_chain(
+            spec.whole_chain(predictors),
+            layout,
+            lambda last: TrialLikelihood(
+                spec.process, spec.table, spec.task, last, spec.share, pointwise
+            ),
+        )
+        estimated = predictors.estimated.values()
+        stacked = sparse.vstack([p.matrix for p in estimated], format="csr")
+        self.indices = layout.indices
+        self.matrix = stacked @ spec.coefficients.from_working
         self.linear = Linear(
             as_sparse(self.matrix),
-            np.concatenate(links),
-            constants,
-            inner.address,
-            inner.data_address,
+            np.concatenate([np.full(p.matrix.shape[0], LINKS.index(p.link)) for p in estimated]),
+            np.array([*predictors.fixed.values()], dtype=float),
+            chain.size,
+            Next(chain.address, chain.data_address),
         )
-        super().__init__(linear_log_likelihood, self.linear, coefficients.size, inner)
-        self._rows = len(design), spec.family.rows_per_trial
+        super().__init__(linear_log_likelihood, self.linear, spec.coefficients.size, chain)
+        self._row_count = len(spec.rows)
+        self._first_rows = spec.first_rows
 
-    def trial_places(self, name: str) -> Indices:
+    def each_trial(self) -> Floats:
+        """Each trial's log-likelihood at the last point that was evaluated."""
+        return self._trials.each_trial()
+
+    def trial_indices(self, name: str) -> Indices:
         """Each trial's cell of a parameter that all its rows share, or −1 if there is none."""
-        count, each = self._rows
-        return np.broadcast_to(self.places.get(name, -1), count)[::each]
+        return np.broadcast_to(self.indices.get(name, -1), self._row_count)[self._first_rows]

@@ -16,9 +16,9 @@ _FIRST_ROUND = 25  # iterations before the coordinates are rescaled
 def slope_changes(function: Function, point: Floats, sets: Sequence[Indices]) -> Iterator[Floats]:
     """How fast the gradient falls as each set moves, or 0 where the function is not finite."""
     slope = function(point)[1]
-    for places in sets:
+    for indices in sets:
         moved = point.copy()
-        moved[places] += _STEP
+        moved[indices] += _STEP
         value, gradient = function(moved)
         yield (slope - gradient) / _STEP if np.isfinite(value) else np.zeros(len(point))
 
@@ -26,8 +26,8 @@ def slope_changes(function: Function, point: Floats, sets: Sequence[Indices]) ->
 def curvature(function: Function, point: Floats, sets: Sequence[Indices]) -> Floats:
     """Minus the Hessian's diagonal. Members of a set do not interact, so they move together."""
     result = np.zeros(len(point))
-    for places, change in zip(sets, slope_changes(function, point, sets), strict=True):
-        result[places] = change[places]
+    for indices, change in zip(sets, slope_changes(function, point, sets), strict=True):
+        result[indices] = change[indices]
     return result
 
 

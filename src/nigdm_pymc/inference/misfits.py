@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import special
 
 from ..specification.build import respecify
+from ..specification.simulation import simulator
 from ..specification.specification import Specification
 from ..support.arrays import Floats
 from ..support.errors import InputError, collecting_notices
@@ -45,8 +46,8 @@ def _needs_st(spec: Specification, mode: Floats) -> str:
 
 def _decision_times(spec: Specification, mode: Floats) -> Iterator[Floats]:
     """Simulated times with no lapses, which would reach as far as `lapse_max` for everyone."""
-    values = spec.own_units(spec.predictors(spec.design).values(spec.coefficients.reported(mode)))
-    draw = spec.family.simulator(spec.trials, spec.task, False)
+    values = spec.own_units(spec.predictors(spec.rows).values(spec.coefficients.reported(mode)))
+    draw = simulator(spec)
     rng = np.random.default_rng(0)
     for _ in range(min(-(-_SIMULATED // len(spec.trials)), _MOST_SETS)):
         yield draw(values | {"lapse": np.array(0.0)}, rng)["rt"]
@@ -54,7 +55,7 @@ def _decision_times(spec: Specification, mode: Floats) -> Iterator[Floats]:
 
 def _lacks_slow_responses(spec: Specification, mode: Floats) -> str:
     """Past a cell's slowest time, the true model expects an exponential number with mean 1."""
-    trials = spec.trials
+    trials = spec.table
     try:
         simulated = np.array([*_decision_times(spec, mode)])
     except InputError:  # almost no response would be recorded

@@ -17,7 +17,7 @@ from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
 from ..support.errors import listing
 from .maximise import Function
-from .posterior import bounded_places
+from .posterior import bounded_indices
 
 _FACTORS = (0.6, 0.85, 1.1, 1.2, 1.35)  # t is tried at these multiples of the first mode's
 _APART = 3.0  # conditional SDs of t, within which two peaks count as one
@@ -26,34 +26,36 @@ _NEGLIGIBLE = 3.0  # a peak this much lower holds about 5% of the mass, and hard
 
 
 class LocalMode(NamedTuple):
-    """A lower peak: what to add at `places` to reach it, and its share of the two heights."""
+    """A lower peak: what to add at `indices` to reach it, and its share of the two heights."""
 
-    places: Indices
+    indices: Indices
     move: Floats
     share: float
 
 
-def units_of(coefficients: Coefficients, places: Indices) -> Indices:
+def units_of(coefficients: Coefficients, indices: Indices) -> Indices:
     """A row for each set of places that changes mode alone: one subject's effects, or all.
 
-    `places` are those that raise t.
+    `indices` are those that raise t.
     """
     blocks = coefficients.blocks
     for block in blocks:
-        if np.isin(places, block.effects).any():
-            return np.hstack([b.effects for b in blocks if b.group.factor == block.group.factor])
-    common = np.concatenate([*coefficients.common.values()])
-    return np.concatenate([common, *(block.effects.ravel() for block in blocks)])[None]
+        if np.isin(indices, block.effects).any():
+            return np.hstack(
+                [b.effects for b in blocks if b.random_term.factor == block.random_term.factor]
+            )
+    fixed_effects = np.concatenate([*coefficients.fixed_effects.values()])
+    return np.concatenate([fixed_effects, *(block.effects.ravel() for block in blocks)])[None]
 
 
 def moves_of_t(coefficients: Coefficients, typical: float) -> Iterator[Floats]:
     """Changes to the working vector that scale every subject's t."""
-    if not len(places := bounded_places(coefficients)):
+    if not len(indices := bounded_indices(coefficients)):
         return
     link = coefficients.regressions["t"].applied_link
     for factor in _FACTORS:
         move = np.zeros(coefficients.size)
-        move[places] = to_link(link, factor * typical) - to_link(link, typical)
+        move[indices] = to_link(link, factor * typical) - to_link(link, typical)
         yield move
 
 
@@ -119,9 +121,9 @@ def rival_notice(spec: Specification, mode: Floats, rivals: Sequence[LocalMode])
     c = spec.coefficients
     one = c.reported(mode)
     other = c.reported(mode + rivals[0].move)
-    places = [k for name in spec.defined for k in c.common.get(name, ())]
-    places.sort(key=lambda k: -abs(rivals[0].move[k]) / c.scalars[k].scale)
-    pairs = listing(f"{c.labels[k]} = {one[k]:.2g} or {other[k]:.2g}" for k in places[:3])
+    indices = [k for name in spec.defined for k in c.fixed_effects.get(name, ())]
+    indices.sort(key=lambda k: -abs(rivals[0].move[k]) / c.scalars[k].scale)
+    pairs = listing(f"{c.labels[k]} = {one[k]:.2g} or {other[k]:.2g}" for k in indices[:3])
     return (
         f"Quite different values of the defined parameters fit about equally well: {pairs}. The "
         "draws may show only one of them. Fix a parameter, or rule one solution out by a prior or "

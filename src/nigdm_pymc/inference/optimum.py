@@ -17,7 +17,7 @@ from ..specification.labels import check_people_fitted_alone
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Seed, generator
 from ..support.columns import find_column
-from ..support.errors import ConvergenceWarning, InputError, listing, notify
+from ..support.errors import ConvergenceWarning, InputError, listing, notify, warn
 from ..support.levels import label, labels_of, levels_of, varies_within
 from .initialisation import nearby_starts
 from .late_starts import late_starts
@@ -136,7 +136,7 @@ def _one(
     table = pd.DataFrame(
         {"parameter": c.labels, "estimate": estimates, "se": se, "on_bound": marked}
     )
-    doubts = [*filter(None, [spec.caution(estimates)]), *misfits(spec, mode)]
+    doubts = [*filter(None, [spec.advice(estimates).caution]), *misfits(spec, mode)]
     value = posterior.likelihood(mode)[0]
     trials = len(spec.trials)
     fit = {"trials": trials, "log_likelihood": value, "converged": covariance is not None}
@@ -158,7 +158,7 @@ def _once_each(column: str, levels: list[Any], doubts: Sequence[list[str]]) -> l
 
 
 def _for_level(spec: Specification, column: str, level: object) -> Specification:
-    trials = spec.trials[labels_of(spec.trials[column]) == label(level)]
+    trials = spec.trials.take(labels_of(spec.table[column]) == label(level))
     try:
         if column == spec.subject:
             return for_one_subject(spec, trials)
@@ -174,7 +174,7 @@ def _refuse_random_effects(spec: Specification, column: str | None) -> None:
             f"by='{spec.subject}' (--by), or use fit()."
         )
     texts = formulas_for_one_subject(spec).items()
-    groups = [group for pair in texts for group in parse_formula(*pair, spec.design).groups]
+    groups = [group for pair in texts for group in parse_formula(*pair, spec.rows).random_terms]
     if factors := sorted({name for group in groups for name in group.factor}):
         raise InputError(
             "optimize cannot take random effects, and the formulas have them for "
@@ -186,7 +186,9 @@ def _refuse_random_effects(spec: Specification, column: str | None) -> None:
 def _unbounded_priors(spec: Specification) -> dict[str, Prior]:
     """For the defined parameters, which have no defaults. These only set their start and scale."""
     c = spec.coefficients
-    own = {c.labels[k]: c.scalars[k] for name in spec.defined for k in c.common.get(name, ())}
+    own = {
+        c.labels[k]: c.scalars[k] for name in spec.defined for k in c.fixed_effects.get(name, ())
+    }
     return {
         name: replace(
             x.prior, family="Normal", arguments=(x.density.quantile(0.5), x.density.width)
@@ -196,15 +198,15 @@ def _unbounded_priors(spec: Specification) -> dict[str, Prior]:
 
 
 def optimize(spec: Specification, prior: bool, by: str | None, random_seed: Seed) -> Optimum:
-    column = None if by is None else find_column(spec.trials, by, "by")
-    runs = spec.family.sequences
-    if column and runs is not None and varies_within(spec.trials, column, runs):
+    column = None if by is None else find_column(spec.table, by, "by")
+    runs = spec.sequences
+    if column and runs is not None and varies_within(spec.table, column, runs):
         raise InputError(
             f"{column} changes within a block, so its levels cannot be fitted apart. Put it "
             "in a formula, or name it as block= if learning begins afresh with it."
         )
     _refuse_random_effects(spec, column)
-    if spec.family.trial_effects == "sampled":
+    if spec.samples_trial_effects:
         raise InputError("optimize needs trial_effects='marginal', which is the default.")
     if spec.outdated:
         notify(spec.outdated_notice)
@@ -218,11 +220,11 @@ def optimize(spec: Specification, prior: bool, by: str | None, random_seed: Seed
         fits = pd.DataFrame([row])
         failed = ""
     else:
-        if gaps := spec.trials[column].isna().sum():
+        if gaps := spec.table[column].isna().sum():
             raise InputError(f"{gaps:,} trials have no {column}. Fill them in, or leave them out.")
         if column != spec.subject:  # whom the model has checked
-            check_people_fitted_alone(spec.trials, column)
-        levels = levels_of(spec.trials[column])
+            check_people_fitted_alone(spec.table, column)
+        levels = levels_of(spec.table[column])
         models = [_for_level(spec, column, level) for level in levels]
         tables, rows, each = zip(*(_one(part, prior, rng) for part in models), strict=True)
         estimates = (
@@ -234,10 +236,11 @@ def optimize(spec: Specification, prior: bool, by: str | None, random_seed: Seed
     for doubt in doubts:
         notify(doubt)
     if not (converged := bool(fits["converged"].all())):
-        notify(
-            f"No clear maximum was found{failed}, so there are no standard errors. The data may "
-            "not identify every parameter: fix one, or use the priors.",
-            ConvergenceWarning,
+        warn(
+            ConvergenceWarning(
+                f"No clear maximum was found{failed}, so there are no standard errors. The data "
+                "may not identify every parameter: fix one, or use the priors."
+            )
         )
     aic, bic = (None if prior else float(fits[name].sum()) for name in ("aic", "bic"))
     return Optimum(estimates, fits, float(fits["log_likelihood"].sum()), converged, aic, bic)

@@ -43,19 +43,19 @@ def log_constant(coefficients: Coefficients, posterior: Posterior) -> float:
     return missing_constant(coefficients.scalars, posterior.parts.scalars) + of_effects
 
 
-def bounded_places(coefficients: Coefficients) -> Indices:
+def bounded_indices(coefficients: Coefficients) -> Indices:
     """The places that raise t: each subject's intercept, or else the baseline."""
     for block in coefficients.blocks:
-        if block.parameter == "t" and (baseline := block.group.design.baseline):
+        if block.parameter == "t" and (baseline := block.random_term.design.baseline):
             return block.effects[:, baseline].ravel()
     if "t" not in coefficients.regressions:
         return np.empty(0, dtype=np.intp)
-    return coefficients.common["t"][coefficients.regressions["t"].common.baseline]
+    return coefficients.fixed_effects["t"][coefficients.regressions["t"].fixed_effects.baseline]
 
 
 def limiting_times(spec: Specification) -> Floats:
     """Each trial's time, or NaN if that sets no upper bound, since the trial can be a guess."""
-    rt = spec.trials["rt"].to_numpy()
+    rt = spec.table["rt"].to_numpy()
     fixed = spec.fixed
     latest_guess = 0.0 if fixed.get("lapse") == 0 else spec.lapse_max
     latest_guess = np.inf if "fast_guess" in spec.task.contaminants else latest_guess
@@ -76,52 +76,56 @@ def require_t_below(limiting: Floats, fixed: Mapping[str, float]) -> None:
 def _bounds(spec: Specification, likelihood: Likelihood) -> TimeBounds:
     coefficients = spec.coefficients
     rt = limiting_times(spec)
-    places = bounded_places(coefficients)
-    t, st = map(likelihood.trial_places, ("t", "st"))
+    indices = bounded_indices(coefficients)
+    t, st = map(likelihood.trial_indices, ("t", "st"))
     no_st = "st" not in coefficients.regressions and not spec.fixed.get("st")
     # A bound cannot follow an expression. Past it the likelihood is 0, which is slower but right.
-    if not len(places) or "st" in spec.expressions or (no_st and np.isnan(rt).all()):
+    if not len(indices) or "st" in spec.expressions or (no_st and np.isnan(rt).all()):
         none = np.empty(0, dtype=np.intp)
         return TimeBounds(none, np.empty(0), np.empty(0), none, none, none, np.empty(0))
     first, cells = distinct_rows([t, st], len(rt))
     fastest = np.full(len(first), FAR)
     np.fmin.at(fastest, cells, rt)
-    owners = likelihood.matrix[t[first]][:, places].tocsc()  # one 1 in each row
+    owners = likelihood.matrix[t[first]][:, indices].tocsc()  # one 1 in each row
     scalars = coefficients.scalars
     order = owners.indices
-    ends = [scalars[k].bounds if k < len(scalars) else (-FAR, FAR) for k in places]
+    ends = [scalars[k].bounds if k < len(scalars) else (-FAR, FAR) for k in indices]
     lower, upper = np.clip(ends, -FAR, FAR).T
     return TimeBounds(
-        places, lower, upper, owners.indptr, t[first][order], st[first][order], fastest[order]
+        indices, lower, upper, owners.indptr, t[first][order], st[first][order], fastest[order]
     )
 
 
 def _shifts(coefficients: Coefficients, likelihood: Likelihood) -> sparse.csr_array:
-    """Regress each parameter's common columns on the effects of its first factor."""
+    """Regress each parameter's fixed effects on the effects of its first factor."""
     matrix = likelihood.matrix
     size = coefficients.size
     rows = [np.empty(0, int)]
     columns = [np.empty(0, int)]
     weights = [np.empty(0)]
-    for name, common in coefficients.common.items():
+    for name, fixed_effects in coefficients.fixed_effects.items():
         blocks = [block for block in coefficients.blocks if block.parameter == name]
-        if not blocks or not len(common):
+        if not blocks or not len(fixed_effects):
             continue
-        first = [b.effects.ravel() for b in blocks if b.group.factor == blocks[0].group.factor]
+        first = [
+            b.effects.ravel()
+            for b in blocks
+            if b.random_term.factor == blocks[0].random_term.factor
+        ]
         effects = np.concatenate(first)
         Z = matrix[:, effects]
-        X = matrix[:, common]
+        X = matrix[:, fixed_effects]
         weighted = Z.T @ sparse.diags_array(
-            np.bincount(likelihood.places[name], minlength=Z.shape[0]), dtype=float
+            np.bincount(likelihood.indices[name], minlength=Z.shape[0]), dtype=float
         )
         gram = weighted @ Z + 1e-6 * sparse.eye_array(len(effects))
         shift = splu(gram.tocsc()).solve((weighted @ X).toarray())
         row, column = np.nonzero(np.abs(shift) > 1e-3 * np.abs(shift).max(axis=0))
         rows = [*rows, effects[row]]
-        columns = [*columns, common[column]]
+        columns = [*columns, fixed_effects[column]]
         weights.append(shift[row, column])
-    places = (np.concatenate(rows), np.concatenate(columns))
-    return sparse.csr_array((np.concatenate(weights), places), shape=(size, size))
+    indices = (np.concatenate(rows), np.concatenate(columns))
+    return sparse.csr_array((np.concatenate(weights), indices), shape=(size, size))
 
 
 def plain_posterior(spec: Specification) -> Posterior:
@@ -131,6 +135,6 @@ def plain_posterior(spec: Specification) -> Posterior:
     bounds = _bounds(spec, likelihood)
     information = np.full(coefficients.size, INFORMATION)
     effects = pack_effects(coefficients.covariances, information, _shifts(coefficients, likelihood))
-    scalars = pack_scalars(coefficients.scalars, bounds.places)
+    scalars = pack_scalars(coefficients.scalars, bounds.indices)
     widths = np.full(len(coefficients.scalars), _SOFTNESS)
     return Posterior(Parts(scalars, effects, bounds, widths, 0, likelihood.linear), likelihood)

@@ -74,7 +74,7 @@ class Proposal:
     def __init__(self, x: Floats, factors: Sequence[Indices]) -> None:
         self._margins = _margins(x)
         self._factors = factors
-        self._count = count = x.shape[1] - sum(places.size for places in factors)
+        self._count = count = x.shape[1] - sum(indices.size for indices in factors)
         z = self._margins.scores(x)[0]
         self._mean = z.mean(axis=0)
         z -= self._mean
@@ -86,13 +86,13 @@ class Proposal:
         self._slopes = slopes * np.maximum(1 - 4 * noise / (slopes**2 + _RIDGE * noise), 0)
         self._slopes[:, :count] = self._root.T
         rest = z - white @ self._slopes
-        self._roots = [_root(rest[:, places].swapaxes(0, 1)) for places in factors]
+        self._roots = [_root(rest[:, indices].swapaxes(0, 1)) for indices in factors]
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         normal = rng.standard_normal((count, len(self._mean)))
         z = self._mean + normal[:, : self._count] @ self._slopes
-        for places, roots in zip(self._factors, self._roots, strict=True):
-            z[:, places] += (normal[:, places].swapaxes(0, 1) @ roots.mT).swapaxes(0, 1)
+        for indices, roots in zip(self._factors, self._roots, strict=True):
+            z[:, indices] += (normal[:, indices].swapaxes(0, 1) @ roots.mT).swapaxes(0, 1)
         return self._margins.values(z)
 
     def log_density(self, x: Floats) -> Floats:
@@ -101,8 +101,8 @@ class Proposal:
         white = z[:, : self._count] @ np.linalg.inv(self._root).T
         rest = z - white @ self._slopes
         total -= 0.5 * (white**2).sum(axis=1) + np.log(np.diag(self._root)).sum()
-        for places, roots in zip(self._factors, self._roots, strict=True):
-            normal = rest[:, places].swapaxes(0, 1) @ np.linalg.inv(roots).mT
+        for indices, roots in zip(self._factors, self._roots, strict=True):
+            normal = rest[:, indices].swapaxes(0, 1) @ np.linalg.inv(roots).mT
             total -= 0.5 * (normal**2).sum(axis=(0, 2))
             total -= np.log(np.diagonal(roots, axis1=1, axis2=2)).sum()
         return total - 0.5 * x.shape[1] * np.log(2 * np.pi)

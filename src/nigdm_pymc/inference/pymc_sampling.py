@@ -11,17 +11,17 @@ import pymc as pm
 import pytensor
 import xarray as xr
 
-from ..families.diffusion.single_trials import summarise_effects
 from ..pymc_backend.variables import initial_values
 from ..specification.specification import Specification
+from ..support import limits
 from ..support.arrays import Floats
 from ..support.errors import InputError, listing
+from ..support.limits import require_within
 from .diagnosis import USUAL_DEPTH
 from .initialisation import Initialisation
 from .sampler_statistics import DEEPEST, with_arviz_names
 from .tree import vectors_of
 
-MOST_TRIAL_DRAWS = 100_000_000  # draws × chains × trials, held until they are summarised
 _NESTED = {"nuts", "compile_kwargs"}
 
 
@@ -30,12 +30,13 @@ def run_pymc(
 ) -> tuple[Floats, xr.Dataset, dict[str, xr.Dataset]]:
     """Reported vectors, the sampler's statistics, and any further groups for the fit."""
     c = spec.coefficients
-    sampled = spec.family.trial_effects == "sampled"
-    if sampled and run["draws"] * run["chains"] * len(spec.trials) > MOST_TRIAL_DRAWS:
-        raise InputError(
-            f"{run['chains']} chains of {run['draws']:,} draws of {len(spec.trials):,} trials' "
-            f"effects pass the limit of {MOST_TRIAL_DRAWS:,}. Ask for fewer draws, or use "
-            "trial_effects='marginal'."
+    sampled = spec.samples_trial_effects
+    if sampled:
+        require_within(
+            limits.SAMPLED_EFFECTS,
+            run["draws"] * run["chains"] * len(spec.trials),
+            f"{run['chains']} chains of {run['draws']:,} draws of {len(spec.trials):,} trials make",
+            "Ask for fewer draws, or use trial_effects='marginal'.",
         )
     own = [v.name for v in [*c.variables, *c.spreads_at_means.values()]]
     added = _added_variables(graph, own)
@@ -109,8 +110,8 @@ def _options(
     # Each sampler's own jitter is left off, since it can move t past the fastest response.
     # nutpie takes one start for all chains, so there the drift's variables set them apart.
     c = spec.coefficients
-    first = c.common.get(spec.family.process.signed or "", ())[:1]
-    drift = {v.name for v in c.variables if v.places.flat[0] in first}
+    first = c.fixed_effects.get(spec.process.signed or "", ())[:1]
+    drift = {v.name for v in c.variables if v.indices.flat[0] in first}
     unstarted = ours - starts[0].keys()  # the trials' effects, and what the user added
     jittered = {rv for rv in graph.free_RVs if rv.name in drift | unstarted}
     own: dict[str, dict[str, Any]] = {
@@ -146,8 +147,7 @@ def _double_precision(sampler: str) -> Iterator[None]:
 
 
 def _summarised(spec: Specification, draws: xr.DataArray) -> xr.Dataset:
-    effects = draws.to_numpy().reshape(-1, len(spec.trials), 2)
-    drift = effects[..., 0] * spec.task.directions(spec.trials)
-    table = summarise_effects(drift, np.sqrt(effects[..., 1]))
-    coords = {"trial": spec.trials.index.to_numpy()}
+    effects = draws.to_numpy().reshape(-1, *draws.shape[2:])
+    table = spec.trial_effects.summarise(spec.table, spec.task, effects)
+    coords = {"trial": spec.table.index.to_numpy()}
     return xr.Dataset({name: ("trial", x) for name, x in table.items()}, coords)

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from ..support.arrays import Floats
-from ..support.errors import ConvergenceWarning, counted, notify
+from ..support.errors import ConvergenceWarning, counted, notify, warn
 from ..support.interrupts import sampling
 from .diagnosis import HIGHEST_R_HAT, LEAST_ESS, Verdict
 from .sampler_statistics import thinned
@@ -128,7 +128,7 @@ def _announce(verdict: Verdict, finished: _Finished, added: int, length: Length)
 def warned[F: Judged](fit: F) -> F:
     """The fit, after a warning if it did not converge."""
     if not (verdict := fit.diagnose()).ok:
-        notify(str(verdict), ConvergenceWarning)
+        warn(ConvergenceWarning(str(verdict)))
     return fit
 
 

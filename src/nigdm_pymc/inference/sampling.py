@@ -33,8 +33,8 @@ _SEED_STRIDE = 2**40  # so that a second run is not the first run of the next se
 
 
 def _needs_pymc(spec: Specification, edited: bool) -> str:
-    if spec.family.trial_effects != "marginal":
-        return f"trial_effects={spec.family.trial_effects!r}"
+    if spec.samples_trial_effects:
+        return "trial_effects='sampled'"
     return "an edited pymc_model" if edited else ""
 
 
@@ -92,7 +92,7 @@ def sample[F: Judged](
             "misfits": doubts,
             "edited": edited,
             **({"second_mode": initial.rival} if initial.rival else {}),
-            "notices": spec.notices,
+            "notices": [str(notice) for notice in spec.notices],
             "versions": {"nigdm-pymc": __version__}
             | {name: importlib.metadata.version(name) for name in _LIBRARIES},
         }

@@ -39,10 +39,10 @@ def _change(scalar: Scalar) -> tuple[int, float, float]:
     return (ONE_SIDED, upper, -scalar.scale) if upper < math.inf else (FREE, 0.0, scalar.scale)
 
 
-def pack_scalars(scalars: Sequence[Scalar], bounded_places: Indices) -> Scalars:
-    """Those that are `bounded_places` stay free here, since t_bounds.py keeps them in range."""
+def pack_scalars(scalars: Sequence[Scalar], bounded_indices: Indices) -> Scalars:
+    """Those that are `bounded_indices` stay free here, since t_bounds.py keeps them in range."""
     changes = [
-        (FREE, 0.0, s.scale) if k in bounded_places else _change(s) for k, s in enumerate(scalars)
+        (FREE, 0.0, s.scale) if k in bounded_indices else _change(s) for k, s in enumerate(scalars)
     ]
     kinds, origins, scales = map(np.array, zip(*changes, strict=True))
     shapes = np.array([s.density.shape for s in scalars])

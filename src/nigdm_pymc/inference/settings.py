@@ -4,13 +4,14 @@ import importlib.util
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..support import limits
 from ..support.errors import InputError, choices, require_count
+from ..support.limits import require_within
 from .retry import FULL_DRAWS, MOST_RUNS, Length, first_round
 
 type Draws = int | Literal["auto"]
 
 SAMPLERS = ("auto", "walnuts", "nutpie", "numpyro", "pymc")
-MOST_STORED = 200_000_000  # draws × chains × estimated quantities
 
 
 def least_draws(draws: Draws, chains: int) -> int:
@@ -32,7 +33,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         if not isinstance(self.draws, str | None):
-            require_count("draws", self.draws, 10, 1_000_000)
+            require_count("draws", self.draws, 10, limits.DRAWS.most)
         elif self.draws != "auto":
             raise InputError(f"draws must be a whole number or 'auto', not {self.draws!r}.")
         require_count("chains", self.chains, 1, 64)
@@ -74,12 +75,13 @@ class Settings:
     def length(self, draws: Draws, chains: int, size: int) -> Length:
         """For `size` estimated quantities."""
         first = least_draws(draws, chains) // chains
-        room = MOST_STORED // (chains * size)
-        if first > room:
-            raise InputError(
-                f"{chains} chains of {first:,} draws of {size:,} quantities pass "
-                f"the limit of {MOST_STORED:,} stored numbers. Ask for fewer draws."
-            )
+        room = limits.STORED_NUMBERS.most // (chains * size)
+        require_within(
+            limits.STORED_NUMBERS,
+            chains * first * size,
+            f"{chains} chains of {first:,} draws of {size:,} quantities make",
+            "Ask for fewer draws.",
+        )
         if draws == "auto":
             return Length(first, min(MOST_RUNS * FULL_DRAWS, room), auto=True)
         runs = MOST_RUNS if self.retry and first >= FULL_DRAWS else 1

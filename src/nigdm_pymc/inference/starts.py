@@ -11,7 +11,7 @@ from ..specification.faults import expression_fault
 from ..specification.specification import Specification
 from ..support.arrays import Floats
 from ..support.errors import InputError
-from .posterior import INFORMATION, Posterior, bounded_places, limiting_times, require_t_below
+from .posterior import INFORMATION, Posterior, bounded_indices, limiting_times, require_t_below
 from .scalar_coordinates import coordinates
 
 _FAR_PAST = 0.1  # on the scale of the link
@@ -22,13 +22,13 @@ _CANDIDATES = 40
 
 def rough_values(spec: Specification) -> dict[str, float]:
     """In own units, from the times alone. A poor start can take every trial for a guess."""
-    fast, middle, slowest = spec.trials["rt"].quantile([0.02, 0.5, 1.0])
+    fast, middle, slowest = spec.table["rt"].quantile([0.02, 0.5, 1.0])
     guesses = {}
     if "fast_guess" in spec.task.contaminants:  # the fastest are then no decisions
-        guesses["guess_time"], fast = spec.trials["rt"].quantile([0.005, 0.25])
+        guesses["guess_time"], fast = spec.table["rt"].quantile([0.005, 0.25])
     t = 0.7 * min(fast, 2.0)
     st = 0.4 * min(t, spec.fixed.get("t", t))
-    return {"t": t, **spec.family.first_values(middle - t, slowest - t), "st": st, **guesses}
+    return {"t": t, **spec.process.first_values(middle - t, slowest - t), "st": st, **guesses}
 
 
 def _late_starters(spec: Specification, posterior: Posterior) -> Floats:
@@ -36,14 +36,14 @@ def _late_starters(spec: Specification, posterior: Posterior) -> Floats:
     coefficients = spec.coefficients
     likelihood = posterior.likelihood
     working = np.zeros(coefficients.size)
-    places = bounded_places(coefficients)
-    if len(places) and places.min() >= len(coefficients.scalars):
-        owners = likelihood.matrix[:, places].argmax(axis=1)[likelihood.trial_places("t")]
-        times = spec.trials["rt"].groupby(owners)
+    indices = bounded_indices(coefficients)
+    if len(indices) and indices.min() >= len(coefficients.scalars):
+        owners = likelihood.matrix[:, indices].argmax(axis=1)[likelihood.trial_indices("t")]
+        times = spec.table["rt"].groupby(owners)
         edge = 2 * times.quantile(0.1) - times.median()  # a skewed density begins about here
         t = rough_values(spec)["t"]
         link = coefficients.regressions["t"].link
-        working[places[edge.index]] = to_link(link, np.fmax(edge.to_numpy(), t)) - to_link(link, t)
+        working[indices[edge.index]] = to_link(link, np.fmax(edge.to_numpy(), t)) - to_link(link, t)
     return working
 
 
@@ -58,21 +58,19 @@ def point_of(posterior: Posterior, working: Floats) -> Floats:
 
 def _clear_of_the_fastest(spec: Specification, wanted: Floats, bounded: Floats) -> Floats:
     """A t far past a response is bounded to within rounding of it, too steep a place to leave."""
-    places = bounded_places(spec.coefficients)
+    indices = bounded_indices(spec.coefficients)
     result = wanted.copy()
-    if len(places := places[wanted[places] - bounded[places] > _FAR_PAST]):
+    if len(indices := indices[wanted[indices] - bounded[indices] > _FAR_PAST]):
         link = spec.coefficients.regressions["t"].applied_link
-        edge = to_link(link, rough_values(spec)["t"]) + bounded[places] - wanted[places]
-        result[places] = bounded[places] + to_link(link, 0.8 * to_own(link, edge)) - edge
+        edge = to_link(link, rough_values(spec)["t"]) + bounded[indices] - wanted[indices]
+        result[indices] = bounded[indices] + to_link(link, 0.8 * to_own(link, edge)) - edge
     return result
 
 
 def _fault(spec: Specification, working: Floats) -> str:
-    values = spec.own_units(
-        spec.predictors(spec.design).values(spec.coefficients.reported(working))
-    )
-    latest_t = limiting_times(spec).repeat(spec.family.rows_per_trial) + values.get("st", 0.0) / 2
-    return expression_fault(spec, values, spec.design, latest_t)
+    values = spec.own_units(spec.predictors(spec.rows).values(spec.coefficients.reported(working)))
+    latest_t = limiting_times(spec)[spec.trial_of_rows] + values.get("st", 0.0) / 2
+    return expression_fault(spec, values, spec.rows, latest_t)
 
 
 def _tried(prior: Density, start: float, attempt: int, rng: np.random.Generator) -> Any:
@@ -93,7 +91,7 @@ def baselines(spec: Specification, values: Mapping[str, float]) -> dict[int, flo
     starts = {}
     for name, value in values.items():
         if regression := coefficients.regressions.get(name):
-            for k in coefficients.common[name][regression.common.baseline]:
+            for k in coefficients.fixed_effects[name][regression.fixed_effects.baseline]:
                 own = regression.is_bare or coefficients.scalars[k].prior.own_units
                 starts[k] = value if own else to_link(regression.link, value)
     return starts
@@ -138,15 +136,16 @@ def other_starts(spec: Specification, posterior: Posterior, first: Floats) -> li
     """An expression can have several modes, so its parameters also start from their priors."""
     c = spec.coefficients
     rng = np.random.default_rng(0)
-    places = [k for name in spec.defined for k in c.common.get(name, ())]
+    indices = [k for name in spec.defined for k in c.fixed_effects.get(name, ())]
     starts = list[Floats]()
     working = posterior.working(first)
     origin = point_of(posterior, working)
-    for _ in range(_CANDIDATES if places else 0):
-        for k in places:
-            own = c.scalars[k].density.quantile(rng.uniform(0.05, 0.95))
-            working[k] = to_link(c.scalars[k].link, own)
-        theta = first + np.nan_to_num(point_of(posterior, working) - origin)
-        if len(starts) < _OTHER_STARTS and np.isfinite(posterior(theta)[0]):
-            starts.append(theta)
+    if indices:
+        for _ in range(_CANDIDATES):
+            for k in indices:
+                own = c.scalars[k].density.quantile(rng.uniform(0.05, 0.95))
+                working[k] = to_link(c.scalars[k].link, own)
+            theta = first + np.nan_to_num(point_of(posterior, working) - origin)
+            if len(starts) < _OTHER_STARTS and np.isfinite(posterior(theta)[0]):
+                starts.append(theta)
     return starts

@@ -17,7 +17,7 @@ FAR = 1e9  # stands in for a bound that is absent
 
 
 class TimeBounds(NamedTuple):
-    places: Indices
+    indices: Indices
     lower: Floats  # the bounds of each one's prior
     upper: Floats
     starts: Indices  # where each one's cells begin in the next three
@@ -42,7 +42,7 @@ def _distance(
 @step
 def _room(bounds: TimeBounds, linear: Linear, k: int, x: Floats) -> tuple[float, float, int, int]:
     """The distances lo − x and x − hi, and the cells that set them, or −1 for a prior's bound."""
-    own = x[bounds.places[k]]
+    own = x[bounds.indices[k]]
     below = bounds.lower[k] - own
     above = own - bounds.upper[k]
     lowest = -1
@@ -63,9 +63,9 @@ def _room(bounds: TimeBounds, linear: Linear, k: int, x: Floats) -> tuple[float,
 def apply_bounds(bounds: TimeBounds, linear: Linear, x: Floats, width: Floats, y: Floats) -> float:
     """Overwrite the bounded entries of `y`, and return the log of the Jacobian."""
     log_jacobian = 0.0
-    for k in range(len(bounds.places)):
-        i = bounds.places[k]
-        (below, above, _, _) = _room(bounds, linear, k, x)
+    for k in range(len(bounds.indices)):
+        i = bounds.indices[k]
+        below, above, _, _ = _room(bounds, linear, k, x)
         b = below / width[i]
         a = above / width[i]
         y[i] = x[i] + width[i] * (softplus(b) - softplus(a))
@@ -83,9 +83,9 @@ def pull_back_bounds(
     by_log_width: Floats,
     gradient: Floats,
 ) -> None:
-    for k in range(len(bounds.places)):
-        i = bounds.places[k]
-        (below, above, lowest, highest) = _room(bounds, linear, k, x)
+    for k in range(len(bounds.indices)):
+        i = bounds.indices[k]
+        below, above, lowest, highest = _room(bounds, linear, k, x)
         b = below / width[i]
         a = above / width[i]
         by_y = gradient[i] * width[i]

@@ -21,9 +21,9 @@ _STRONG = 0.9  # the correlation in the median level, above which two effects tr
 _LEAST_INFORMATION = 1e-9
 
 
-def _information(likelihood: Function, mode: Floats, places: Indices) -> Floats:
-    """Minus each level's Hessian, less any upward curvature. `places` has a row for each level."""
-    columns = [change[places] for change in slope_changes(likelihood, mode, list(places.T))]
+def _information(likelihood: Function, mode: Floats, indices: Indices) -> Floats:
+    """Minus each level's Hessian, less any upward curvature. `indices` has a row for each level."""
+    columns = [change[indices] for change in slope_changes(likelihood, mode, list(indices.T))]
     matrices = np.nan_to_num(np.stack(columns, axis=-1), posinf=0.0, neginf=0.0)
     values, vectors = np.linalg.eigh(0.5 * (matrices + matrices.mT))
     return vectors * np.maximum(values, _LEAST_INFORMATION)[:, None] @ vectors.mT
@@ -33,18 +33,18 @@ def _trading(
     likelihood: Function, mode: Floats, blocks: Sequence[Block], sds: Floats, known: Sequence[str]
 ) -> Iterator[list[Block]]:
     """For each factor, the terms that trade off. The one with most risk of a funnel is first."""
-    for factor in dict.fromkeys(block.group.factor for block in blocks):
-        own = [block for block in blocks if block.group.factor == factor]
+    for factor in dict.fromkeys(block.random_term.factor for block in blocks):
+        own = [block for block in blocks if block.random_term.factor == factor]
         if len(named := [block for name in known for block in own if block.parameter == name]) > 1:
             yield named
             continue
         owners = np.repeat(np.arange(len(own)), [block.width for block in own])
-        places = np.hstack([block.effects for block in own])
-        matrices = _information(likelihood, mode, places)
+        indices = np.hstack([block.effects for block in own])
+        matrices = _information(likelihood, mode, indices)
         roots = np.sqrt(np.diagonal(matrices, axis1=1, axis2=2))
         correlations = np.median(matrices / roots[:, None] / roots[..., None], axis=0)
         strong = (np.abs(correlations) > _STRONG) & (owners[:, None] != owners)
-        spread = np.median(roots, axis=0) * np.median(sds[places], axis=0)
+        spread = np.median(roots, axis=0) * np.median(sds[indices], axis=0)
         if chosen := [owners[k] for k in np.argsort(spread) if strong[k].any()]:
             yield [own[k] for k in dict.fromkeys(chosen)]
 
@@ -55,8 +55,8 @@ def _elimination(precisions: Floats) -> Floats:
     return np.diagonal(upper, axis1=1, axis2=2)[..., None] * np.linalg.inv(upper)
 
 
-def _by_level(matrices: Floats, places: Indices, size: int) -> sparse.csr_array:
-    rows, columns = (x.ravel() for x in np.broadcast_arrays(places[..., None], places[:, None]))
+def _by_level(matrices: Floats, indices: Indices, size: int) -> sparse.csr_array:
+    rows, columns = (x.ravel() for x in np.broadcast_arrays(indices[..., None], indices[:, None]))
     matrix = sparse.csr_array((matrices.ravel(), (rows, columns)), shape=(size, size))
     matrix.eliminate_zeros()
     return matrix
@@ -65,26 +65,26 @@ def _by_level(matrices: Floats, places: Indices, size: int) -> sparse.csr_array:
 def _in_turn(
     e: Effects, likelihood: Function, mode: Floats, terms: list[Block], sds: Floats
 ) -> Effects:
-    places = np.hstack([block.effects for block in terms])
+    indices = np.hstack([block.effects for block in terms])
     shift = e.shift_matrix()
     size = len(mode)
-    hessians = _information(likelihood, mode, places)
-    priors = sds[places][..., None] ** -2.0 * np.eye(places.shape[1])
+    hessians = _information(likelihood, mode, indices)
+    priors = sds[indices][..., None] ** -2.0 * np.eye(indices.shape[1])
     elimination = _elimination(hessians + priors)
     rows = elimination @ hessians
     information = e.information.copy()
     score = e.score.copy()
     others = np.ones(size)
-    information[places] = np.diagonal(rows, axis1=1, axis2=2)
-    others[places] = 0.0
-    totals = (mode + shift @ mode)[places]
-    slopes = likelihood(mode)[1][places]
-    score[places] = (rows @ totals[..., None] + elimination @ slopes[..., None])[..., 0]
-    shares = rows / information[places][..., None]
-    common = (sparse.diags_array(others) + _by_level(shares, places, size)) @ shift
-    shift = sparse.csr_array(common + _by_level(np.tril(shares, -1), places, size))
+    information[indices] = np.diagonal(rows, axis1=1, axis2=2)
+    others[indices] = 0.0
+    totals = (mode + shift @ mode)[indices]
+    slopes = likelihood(mode)[1][indices]
+    score[indices] = (rows @ totals[..., None] + elimination @ slopes[..., None])[..., 0]
+    shares = rows / information[indices][..., None]
+    fixed_effects = (sparse.diags_array(others) + _by_level(shares, indices, size)) @ shift
+    shift = sparse.csr_array(fixed_effects + _by_level(np.tril(shares, -1), indices, size))
     changed = e._replace(information=information, score=score, shift=as_sparse(shift))
-    return changed.beginning_with(places.T.ravel().tolist())
+    return changed.beginning_with(indices.T.ravel().tolist())
 
 
 def _in_possible_order(terms: list[Block], coefficients: Coefficients) -> list[Block]:

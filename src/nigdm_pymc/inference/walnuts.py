@@ -177,9 +177,9 @@ def _turned(orbit: Floats, size: int, earlier: int, later: int) -> bool:
 
 
 @step
-def _u_turn(orbit: Floats, size: int, origin: int, place: int, length: int) -> bool:
+def _u_turn(orbit: Floats, size: int, origin: int, index: int, length: int) -> bool:
     """Whether the subtree of that length around a place turns, whole or across its middle."""
-    first = place & -length
+    first = index & -length
     middle = first + length // 2
     last = first + length - 1
     return (
@@ -208,21 +208,21 @@ def _transition(
     for depth in range(_MOST_DEPTH):
         length = 1 << depth
         side = -1 if origin >> depth & 1 else 1
-        place = (origin & -length) + (length - 1) * (side > 0)
+        index = (origin & -length) + (length - 1) * (side > 0)
         candidate = 0
         added = 0.0
         for count in range(1, length + 1):
-            row = place ^ origin
-            new = (place + side) ^ origin
+            row = index ^ origin
+            new = (index + side) ^ origin
             going = _advance(d, orbit, row, new, side * record[_SIZE], work, record)
-            place = place + side
+            index = index + side
             steps = steps + 1
             if not abs(orbit[new, _ENERGY] - energy) < _DIVERGENT:
                 record[_DIVERGING] = 1.0
                 going = False
             subtree = 2
             while going and count % subtree == 0:
-                going = not _u_turn(orbit, size, origin, place, subtree)
+                going = not _u_turn(orbit, size, origin, index, subtree)
                 subtree = 2 * subtree
             if not going:
                 break

@@ -18,8 +18,8 @@ from ..support.parameters import CONTAMINANTS
 
 # What is asked about a response: its density at a time, or its probability before or after it.
 DENSITY = 0
-EARLIER = -1
-LATER = 1
+CDF = -1
+SURVIVAL = 1
 
 # Stands in for log 0 until the end, since −inf would turn differences into NaN.
 LOG_ZERO = -1e300
@@ -28,7 +28,7 @@ LARGEST_LOG_RATIO = 300.0
 
 # The inputs of every process, which come before its own
 SHARED = ("rt", "response", "t", "lapse", "lapse_max")
-# st and four for each accumulator of a race, and the contaminants, which follow a process's own
+# Room for st, four for each of ten responses, and the contaminants, which follow those
 MOST_OWN_INPUTS = 41 + len(CONTAMINANTS)
 MEMORY = 2**17
 

@@ -1,4 +1,4 @@
-"""What an experiment records of a decision: deadlines, a no-go response, and cut-offs.
+"""Censoring and truncation: deadlines, a no-go response, and cut-offs.
 
 These rules serve every process, on NumPy arrays and on PyTensor variables alike.
 """
@@ -12,24 +12,11 @@ import numpy as np
 
 from ..support.arrays import Floats, Values
 from ..support.errors import InputError
-from .block import DENSITY, LATER
+from .block import DENSITY, SURVIVAL
 from .contaminants import LogProbability, contaminated, log_contaminated
+from .responses import Responses
 
 MOST_REDRAWS = 20_000
-
-
-class Responses(NamedTuple):
-    """A process's responses, in the order in which results show them. 0 is the code of none."""
-
-    codes: tuple[int, ...]
-    names: tuple[str, ...]  # if the trials have no labels
-    noun: str = "response"  # what a name is the name of
-    synonyms: tuple[tuple[str, int], ...] = ()
-    pooled: bool = False  # only their tails' sum is known, and each is given an equal share of it
-    may_never_come: bool = False  # so the tails after an infinite time need not be 0
-
-    def name_of(self, code: int) -> str:
-        return self.names[self.codes.index(code)]
 
 
 class Tails(NamedTuple):
@@ -57,7 +44,9 @@ def _log_event(
 ) -> Any:
     """It is −inf where it is not `wanted`, at no cost: kernels skip a response of 0."""
     inputs = {name: x[..., None] for name, x in p.items()}
-    terms = of(inputs | {"rt": tails.time, "response": tails.response * wanted[..., None]}, LATER)
+    terms = of(
+        inputs | {"rt": tails.time, "response": tails.response * wanted[..., None]}, SURVIVAL
+    )
     largest = maths.max(terms, axis=-1, keepdims=True)
     # An impossible event gets harmless terms, since a NaN would reach the gradient.
     possible = largest > -math.inf
@@ -78,13 +67,8 @@ def is_outside(rt: Any, low: float, high: float) -> Any:
     return (rt < low) | (rt > high)
 
 
-def as_pairs(rt: Any, response: Any, deadlines: Any) -> Floats:
-    """Trials as the distributions take them, with (deadline, 0) for an unanswered one."""
-    return np.stack([np.where(response == 0, deadlines, rt), response], axis=-1)
-
-
 @dataclass(frozen=True)
-class Recording:
+class Censoring:
     """The response `no_go` has no time, and times outside `rt_range` are left out.
 
     With `waits`, so is a trial that has no deadline and would never end. `contaminants` names
@@ -121,17 +105,28 @@ class Recording:
 
     def _terms(self, codes: Sequence[int]) -> list[tuple[int, int]]:
         """The responses whose tails must be computed, and how often each counts."""
-        return [(codes[0], len(codes))] if self.responses.pooled else [(r, 1) for r in codes]
+        return (
+            [(codes[0], len(codes))] if self.responses.tails_are_pooled else [(r, 1) for r in codes]
+        )
 
     @property
     def _omission(self) -> list[tuple[float, int, int]]:
         return [(0.0, 0, 1)] if self.omits else []
 
+    def _is_endless(self, deadlines: Any, maths: Any) -> Any:
+        """Whether a trial is left out if its decision never ends."""
+        return maths.isinf(deadlines) & np.bool_(self.waits)
+
     def unanswered(self, deadlines: Any, maths: Any = np) -> Tails:
-        """The event that no response is recorded."""
-        each = self._terms(self.responses.codes)
-        ends = 1.0 - 1.0 * self.waits * maths.isinf(deadlines)  # else an endless race is left out
-        terms = [(deadlines if r in self.timed else 0.0, r, count * ends) for r, count in each]
+        """The event that no response is recorded, with S(r, T) = P(response r, after T):
+
+        Σ over timed r of S(r, deadline) + S(no-go, 0) + P(omission)
+        """
+        is_endless = self._is_endless(deadlines, maths)
+        terms: list[tuple[Any, int, Any]] = []
+        for response, count in self._terms(self.responses.codes):
+            time = deadlines if response in self.timed else 0.0
+            terms.append((time, response, maths.where(is_endless, 0.0, count)))
         return _tails([*terms, *self._omission], deadlines, maths, self.responses.may_never_come)
 
     def cuts(self, deadlines: Floats) -> Any:
@@ -140,14 +135,22 @@ class Recording:
         return (low > 0) | (high < deadlines) | (self.waits & np.isinf(deadlines))
 
     def kept(self, deadlines: Any, maths: Any = np) -> Tails:
-        """The event that a trial is not left out."""
+        """The event that a trial is not left out: it is unanswered, or within the window.
+
+            Σ over timed r of S(r, low) − S(r, high) + S(r, deadline), + S(no-go, 0) + P(omission)
+
+        The second and third terms cancel if the deadline comes before `high`. The third is absent
+        if the trials that never end are left out.
+        """
         low, high = self.window
+        is_endless = self._is_endless(deadlines, maths)
+        ends_at_high = is_endless | (high < deadlines)
+        counts_late = ends_at_high & ~is_endless
         terms: list[tuple[Any, int, Any]] = [(0.0, self.no_go, 1)] if self.no_go else []
-        endless = 1.0 * self.waits * maths.isinf(deadlines)
-        cut = maths.maximum(1.0 * (high < deadlines), endless)
-        for r, count in self._terms(self.timed):
-            terms += [(maths.minimum(low, deadlines), r, count), (high, r, -count * cut)]
-            terms += [(deadlines, r, count * (cut - endless))]
+        for response, count in self._terms(self.timed):
+            terms.append((maths.minimum(low, deadlines), response, count))
+            terms.append((high, response, maths.where(ends_at_high, -count, 0.0)))
+            terms.append((deadlines, response, maths.where(counts_late, count, 0.0)))
         return _tails([*terms, *self._omission], deadlines, maths, self.responses.may_never_come)
 
     def log_probability(

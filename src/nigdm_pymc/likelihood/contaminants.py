@@ -94,13 +94,13 @@ def or_fast_guess(
 
 @step
 def mix_fast_guesses(
-    b: Block, count: int, side: int, inputs: int, slot: int, chance: float
+    b: Block, count: int, side: int, inputs: int, input_index: int, chance: float
 ) -> None:
-    """`slot` is that of fast_guess, which guess_time follows. It overwrites `decides`."""
-    rates = b.inputs[slot]
-    medians = b.inputs[slot + 1]
-    by_rate = b.partials[slot]
-    by_median = b.partials[slot + 1]
+    """`input_index` is that of fast_guess, which guess_time follows. It overwrites `decides`."""
+    rates = b.inputs[input_index]
+    medians = b.inputs[input_index + 1]
+    by_rate = b.partials[input_index]
+    by_median = b.partials[input_index + 1]
     for i in range(count):
         rate = rates[i]
         median = medians[i]
@@ -126,10 +126,10 @@ def mix_fast_guesses(
 
 
 @step
-def mix_omissions(b: Block, count: int, slot: int) -> None:
+def mix_omissions(b: Block, count: int, input_index: int) -> None:
     """A row with the response 0 stands for the omission itself."""
-    rates = b.inputs[slot]
-    by_rate = b.partials[slot]
+    rates = b.inputs[input_index]
+    by_rate = b.partials[input_index]
     for i in range(count):
         rate = rates[i]
         none = b.response[i] == 0.0

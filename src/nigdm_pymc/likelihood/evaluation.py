@@ -15,32 +15,28 @@ class Kernel(NamedTuple):
     address: int  # these three are `Process.compiled`
     inputs: int
     responses: int
-    signed: int  # the slot that a row's direction multiplies
-    share: int  # the slot of a width that is given as a share of its widest, or −1,
+    share: int  # the input of a width that is given as a share of its widest, or −1,
     centre: int  # and that of its centre, which lies between 0 and 1
-    slots: int  # the process's inputs, and after them the contaminants that the model has
-    omission: int  # the slots of these two, or −1
+    all_inputs: int  # the process's inputs, and after them the contaminants that the model has
+    omission: int  # the inputs of these two, or −1
     fast_guess: int
 
 
 @step
-def evaluate_rows(kernel: Kernel, b: Block, direction: Floats, count: int, side: int) -> None:
-    """Run the process, with any directions and the share applied, and mix in contaminants."""
-    signed = kernel.signed
+def evaluate_rows(kernel: Kernel, b: Block, count: int, side: int) -> None:
+    """Run the process, with the share applied, and mix in contaminants."""
     share = kernel.share
     centre = kernel.centre
-    for i in range(len(direction)):
-        b.inputs[signed, i] *= direction[i]
-    for i in range(count if share >= 0 else 0):  # the fast twin of `Width.widest`
-        b.inputs[share, i] *= 2.0 * smaller(b.inputs[centre, i], 1.0 - b.inputs[centre, i])
+    if share >= 0:  # the fast twin of `Width.widest`
+        for i in range(count):
+            b.inputs[share, i] *= 2.0 * smaller(b.inputs[centre, i], 1.0 - b.inputs[centre, i])
     evaluate_block(b, count, side, kernel.address, kernel.inputs, kernel.responses)
-    for i in range(len(direction)):
-        b.partials[signed, i] *= direction[i]
-    for i in range(count if share >= 0 else 0):
-        x = b.inputs[centre, i]
-        margin, slope = (x, 1.0) if x < 0.5 else (1.0 - x, -1.0)
-        b.partials[centre, i] += b.partials[share, i] * b.inputs[share, i] * slope / margin
-        b.partials[share, i] *= 2.0 * margin
+    if share >= 0:
+        for i in range(count):
+            x = b.inputs[centre, i]
+            margin, slope = (x, 1.0) if x < 0.5 else (1.0 - x, -1.0)
+            b.partials[centre, i] += b.partials[share, i] * b.inputs[share, i] * slope / margin
+            b.partials[share, i] *= 2.0 * margin
     if kernel.fast_guess >= 0:
         mix_fast_guesses(b, count, side, kernel.inputs, kernel.fast_guess, 1.0 / kernel.responses)
     if kernel.omission >= 0:

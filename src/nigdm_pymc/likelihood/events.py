@@ -48,8 +48,8 @@ def joined(*parts: Events) -> Events:
     )
 
 
-def _apart_from(name: str, places: Mapping[str, Indices], kinds: Indices) -> Grouping:
-    others = [x for other, x in places.items() if other != name]
+def _apart_from(name: str, indices: Mapping[str, Indices], kinds: Indices) -> Grouping:
+    others = [x for other, x in indices.items() if other != name]
     groups = distinct_rows([kinds, *others], len(kinds))[1]
     sizes = np.bincount(groups)
     order = np.argsort(groups, kind="stable")
@@ -65,6 +65,6 @@ def best_grouping(
         return None
     columns = [directions[events.trials], *(column for x in events.tails for column in x.T)]
     kinds = distinct_rows(columns, len(events.trials))[1]
-    places = {name: x[events.trials] for name, x in varying.items()}
-    best = max((_apart_from(name, places, kinds) for name in places), key=lambda x: x.spared)
+    indices = {name: x[events.trials] for name, x in varying.items()}
+    best = max((_apart_from(name, indices, kinds) for name in indices), key=lambda x: x.spared)
     return best if best.spared >= _LEAST_SPARED else None

@@ -1,15 +1,16 @@
-"""A model's expressions, written out as the steps that `tape.py` takes."""
+"""The input map of nonlinear formulas, and how they are written out as the steps of `tape.py`."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..compiled.objective import Objective
 from ..formulas.arithmetic import OPERATIONS, PARAMETER, Node, evaluate
 from ..formulas.predictors import Predictors
 from ..support.arrays import Floats, Indices
+from .input_maps import EVERY, Compiled, IndexOf, InputMap, Layout, Named, Next, Selection
 from .tape import ADD, DATA, POWER_OF_DATA, SOURCE, Tape, tape_log_likelihood
-from .trial_likelihood import Places
 
 _CODES = {name: code for code, name in enumerate(OPERATIONS, ADD)}
 
@@ -19,11 +20,11 @@ def _is_power_of_data(power: Node) -> bool:
     return [bool(x.leaves(PARAMETER)) for x in power.operands] == [False, True]
 
 
-class Recorder:
-    """`places` says where each trial finds an expression's result, among `size` of them."""
+class _Recorder:
+    """`indices` says where each trial finds an expression's result, among `size` of them."""
 
-    def __init__(self, predictors: Predictors, places: Places, trials: int) -> None:
-        self.places: dict[str, int | Indices] = {}
+    def __init__(self, predictors: Predictors, indices: IndexOf, trials: int) -> None:
+        self.indices: dict[str, int | Indices] = {}
         self._steps: list[tuple[int, int, int]] = []
         self._data = [np.empty(0)]
         self._sources = [np.empty(0, np.intp)]
@@ -32,9 +33,9 @@ class Recorder:
         for name, expression in predictors.expressions.items():
             own = predictors.only([name])
             first, cells = own.distinct_rows(trials)
-            sources = {x: np.broadcast_to(places[x], trials)[first] for x in expression.estimated}
+            sources = {x: np.broadcast_to(indices[x], trials)[first] for x in expression.estimated}
             self._record(expression.root, own.on_rows(first).inputs, sources, {})
-            self.places[name] = self.size if len(first) == 1 else self.size + cells
+            self.indices[name] = self.size if len(first) == 1 else self.size + cells
             self._step_starts.append(len(self._steps))
             self._cell_starts.append(self.size + len(first))
 
@@ -71,10 +72,9 @@ class Recorder:
         self._steps.append(step)
         return done[node]
 
-    def around(self, likelihood: Objective) -> Objective:
-        """The likelihood as a function of all its point but the results."""
+    def tape(self, first_result: int) -> Tape:
         operations, first, second = np.transpose(self._steps)
-        tape = Tape(
+        return Tape(
             np.array(self._step_starts),
             np.array(self._cell_starts),
             operations,
@@ -82,7 +82,27 @@ class Recorder:
             second,
             np.concatenate(self._data),
             np.concatenate(self._sources),
-            likelihood.address,
-            likelihood.data_address,
+            first_result,
+            Next(),
         )
-        return Objective(tape_log_likelihood, tape, likelihood.size - self.size, likelihood)
+
+
+@dataclass(frozen=True, eq=False)
+class NonlinearFormulas(InputMap):
+    """It computes the `expressions` of the predictors, on their `count` rows."""
+
+    predictors: Predictors
+    count: int
+
+    def apply(self, values: Named, rows: Selection = EVERY) -> dict[str, Any]:
+        return self.predictors.on_rows(rows).completed(values)
+
+    def graph(self, values: Named) -> dict[str, Any]:
+        import pytensor.tensor as pt
+
+        return self.predictors.completed(values, pt)
+
+    def compiled(self, layout: Layout) -> Compiled:
+        recorder = _Recorder(self.predictors, layout.indices, self.count)
+        after = layout.with_outputs(recorder.indices, recorder.size)
+        return Compiled(after, tape_log_likelihood, recorder.tape(layout.size))

@@ -9,7 +9,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from ..support.arrays import Tensor
-from .block import DENSITY, EARLIER, LARGEST_LOG_RATIO, LOG_ZERO
+from .block import CDF, DENSITY, LARGEST_LOG_RATIO, LOG_ZERO
 from .process import Process
 
 
@@ -32,7 +32,7 @@ def _guess(rt: Tensor, lapse_max: Tensor, side: int, chance: float) -> Tensor:
     if side == DENSITY:
         return pt.switch((rt > 0) & (rt <= lapse_max), chance / lapse_max, 0.0)
     share = at_most(at_least(rt, 0.0), lapse_max) / lapse_max
-    return chance * (share if side == EARLIER else 1 - share)
+    return chance * (share if side == CDF else 1 - share)
 
 
 def log_probability(process: Process, inputs: Mapping[str, Tensor], side: int = DENSITY) -> Tensor:
@@ -43,7 +43,7 @@ def log_probability(process: Process, inputs: Mapping[str, Tensor], side: int = 
     response = given.pop("response")
     codes = process.responses.codes
     valid = pt.eq(rt, rt) & pt.eq(response[..., None], np.array(codes)).any(axis=-1)
-    for holds in process.ranges.requirements(given).values():
+    for _, _, holds in process.ranges.requirements(given):
         valid &= holds
     # Rows that are out of range get harmless values, and −inf at the end.
     p = {

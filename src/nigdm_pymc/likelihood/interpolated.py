@@ -15,7 +15,7 @@ from ..compiled.jit import BLOCK, Block, Entry, inline, padded, step
 from ..compiled.objective import Pointer, call, report, unpacker, view
 from ..support.arrays import Floats, Indices
 from . import chebyshev
-from .block import LATER, SHARED, lend_memory, new_trials, take_back
+from .block import SHARED, SURVIVAL, lend_memory, new_trials, take_back
 from .chebyshev import FEWEST_NODES, MOST_NODES, Rules, new_points
 from .evaluation import Kernel, evaluate_rows, log_event
 
@@ -34,14 +34,13 @@ class Groups(NamedTuple):
 
     kernel: Kernel
     terms: int
-    slot: int  # the input in which a group's events differ
+    input_index: int  # the input in which a group's events differ
     rt: Floats  # these three are for each tail of each group
     response: Floats
     sign: Floats
-    direction: Floats  # for each group
-    places: Indices  # for each group, the place in the point of each parameter
+    indices: Indices  # for each group, the index in the point of each parameter
     starts: Indices  # each group's first event
-    own_places: Indices  # for each event, the place of the input `slot`,
+    own_indices: Indices  # for each event, the index of the input `input_index`,
     weight: Floats  # and how often its log-probability counts
     log_probabilities: Floats  # if not empty, it receives each event's
     trials: int  # how many the events stand for
@@ -54,7 +53,7 @@ class Nodes(NamedTuple):
     """A group has at most a node for each event, so its nodes are numbered as its events are."""
 
     counts: Indices  # for each group. With a node for each event, the nodes are the events.
-    ends: Indices  # for each group, the places in the point of its least and greatest input
+    ends: Indices  # for each group, the indices in the point of its least and greatest input
     x: Floats
     log_probability: Floats
     partials: Floats  # for each node and input
@@ -65,16 +64,16 @@ _unpack = unpacker(Groups)
 
 @step
 def _find_ends(groups: Groups, nodes: Nodes, point: Floats, g: int) -> None:
-    places = groups.own_places[groups.starts[g] : groups.starts[g + 1]]
-    least = greatest = places[0]
+    indices = groups.own_indices[groups.starts[g] : groups.starts[g + 1]]
+    least = greatest = indices[0]
     low = high = point[least]
-    for place in places:
-        x = point[np.uintp(place)]
+    for index in indices:
+        x = point[np.uintp(index)]
         if x < low:
-            least = place
+            least = index
             low = x
         if x > high:
-            greatest = place
+            greatest = index
             high = x
     nodes.ends[2 * g] = least
     nodes.ends[2 * g + 1] = greatest if high - low > _NARROWEST else least
@@ -97,7 +96,7 @@ def _nodes_needed(groups: Groups, nodes: Nodes, g: int, half: float) -> int:
     if count in (0, events):
         return count or FEWEST_NODES
     values = nodes.log_probability[first : first + count]
-    error = chebyshev.error(groups.rules, values, nodes.partials[first:, groups.slot], half)
+    error = chebyshev.error(groups.rules, values, nodes.partials[first:, groups.input_index], half)
     if error < min(max(_IN_ALL / groups.trials, _TIGHTEST), _LOOSEST):
         return int(count)
     return min(2 * count - 1, events) if count < MOST_NODES and error < math.inf else events
@@ -110,12 +109,12 @@ def _refine(groups: Groups, nodes: Nodes, point: Floats, queue: Indices) -> int:
     for g in range(len(nodes.counts)):
         first = groups.starts[g]
         count = nodes.counts[g]
-        (low, half) = _range(nodes, point, g)
+        low, half = _range(nodes, point, g)
         needed = _nodes_needed(groups, nodes, g, half)
         direct = first + needed == groups.starts[g + 1]
         for j in range(0 if direct and count < needed else count, needed):
             if direct:
-                nodes.x[first + j] = point[groups.own_places[first + j]]
+                nodes.x[first + j] = point[groups.own_indices[first + j]]
             else:
                 nodes.x[first + j] = low + half * (1.0 + groups.rules.nodes[j])
             queue[listed, 0] = g
@@ -129,32 +128,30 @@ def _refine(groups: Groups, nodes: Nodes, point: Floats, queue: Indices) -> int:
 def _evaluate(groups: Groups, nodes: Nodes, point: Floats, b: Block, queue: Indices) -> None:
     """Fill in the log-probability and the partials of as many nodes as a block holds."""
     terms = groups.terms
-    inputs = groups.kernel.slots
+    inputs = groups.kernel.all_inputs
     count = terms * len(queue)
-    direction = np.empty(count)
     sign = np.empty(count)
     for k in range(len(queue)):
         g = queue[k, 0]
         node = queue[k, 1]
-        places = groups.places[g * (inputs - FIRST_PARAMETER) :]
+        indices = groups.indices[g * (inputs - FIRST_PARAMETER) :]
         for term in range(terms):
             i = k * terms + term
             tail = g * terms + term
             b.rt[i] = groups.rt[tail]
             b.response[i] = groups.response[tail]
-            direction[i] = groups.direction[g]
             sign[i] = groups.sign[tail]
-            for slot in range(FIRST_PARAMETER, inputs):
-                b.inputs[slot, i] = point[places[slot - FIRST_PARAMETER]]
-            b.inputs[groups.slot, i] = nodes.x[node]
-    evaluate_rows(groups.kernel, b, direction, count, LATER)
+            for input_index in range(FIRST_PARAMETER, inputs):
+                b.inputs[input_index, i] = point[indices[input_index - FIRST_PARAMETER]]
+            b.inputs[groups.input_index, i] = nodes.x[node]
+    evaluate_rows(groups.kernel, b, count, SURVIVAL)
     for k in range(len(queue)):
         nodes.log_probability[queue[k, 1]] = log_event(b, k * terms, terms, sign, 1.0)
-        for slot in range(FIRST_PARAMETER, inputs):
+        for input_index in range(FIRST_PARAMETER, inputs):
             total = 0.0
             for i in range(k * terms, (k + 1) * terms):
-                total += b.valid[i] * b.partials[slot, i]
-            nodes.partials[queue[k, 1], slot] = total
+                total += b.valid[i] * b.partials[input_index, i]
+            nodes.partials[queue[k, 1], input_index] = total
 
 
 @step
@@ -162,11 +159,13 @@ def _add_shared(
     groups: Groups, nodes: Nodes, gradient: Floats, g: int, node: int, weight: float
 ) -> None:
     """Add a node's partials in the inputs that its group shares."""
-    inputs = groups.kernel.slots
-    places = groups.places[g * (inputs - FIRST_PARAMETER) :]
-    for slot in range(FIRST_PARAMETER, inputs):
-        if slot != groups.slot:
-            gradient[places[slot - FIRST_PARAMETER]] += weight * nodes.partials[node, slot]
+    inputs = groups.kernel.all_inputs
+    indices = groups.indices[g * (inputs - FIRST_PARAMETER) :]
+    for input_index in range(FIRST_PARAMETER, inputs):
+        if input_index != groups.input_index:
+            gradient[indices[input_index - FIRST_PARAMETER]] += (
+                weight * nodes.partials[node, input_index]
+            )
 
 
 @step
@@ -175,7 +174,7 @@ def _add_directly(groups: Groups, nodes: Nodes, gradient: Floats, g: int) -> flo
     for event in range(groups.starts[g], groups.starts[g + 1]):
         weight = groups.weight[event]
         total += weight * nodes.log_probability[event]
-        gradient[groups.own_places[event]] += weight * nodes.partials[event, groups.slot]
+        gradient[groups.own_indices[event]] += weight * nodes.partials[event, groups.input_index]
         _add_shared(groups, nodes, gradient, g, event, weight)
         if len(groups.log_probabilities):
             groups.log_probabilities[event] = nodes.log_probability[event]
@@ -190,7 +189,7 @@ def _add_interpolated(
     last = groups.starts[g + 1]
     count = nodes.counts[g]
     values = nodes.log_probability[first : first + count]
-    (low, half) = _range(nodes, point, g)
+    low, half = _range(nodes, point, g)
     series = np.empty(count)
     slopes = np.empty(count)
     moments = np.zeros(count)
@@ -204,25 +203,26 @@ def _add_interpolated(
     by_half = 0.0
     for start in range(first, last, BLOCK):
         size = min(last - start, BLOCK)
-        places = groups.own_places[start:]
+        indices = groups.own_indices[start:]
         weight = groups.weight[start:]
         for i in range(size):
-            p.u[i] = (point[np.uintp(places[i])] - low) * inverse - 1.0
+            p.u[i] = (point[np.uintp(indices[i])] - low) * inverse - 1.0
             p.weight[i] = weight[i]
         for i in range(size, padded(size)):
             p.u[i] = 0.0
         chebyshev.evaluate(p, size, series, slopes, moments)
         for i in range(size):
             partial = p.weight[i] * p.slope[i] * inverse
-            gradient[np.uintp(places[i])] += partial
+            gradient[np.uintp(indices[i])] += partial
             by_middle = by_middle - partial
             by_half = by_half - partial * p.u[i]
-        for i in range(size if len(groups.log_probabilities) else 0):
-            groups.log_probabilities[start + i] = p.value[i]
+        if len(groups.log_probabilities):
+            for i in range(size):
+                groups.log_probabilities[start + i] = p.value[i]
     for j in range(count):
         share = chebyshev.node_weight(groups.rules, moments, j)
         total = total + share * values[j]
-        partial = share * nodes.partials[first + j, groups.slot]
+        partial = share * nodes.partials[first + j, groups.input_index]
         by_middle = by_middle + partial
         by_half = by_half + partial * groups.rules.nodes[j]
         _add_shared(groups, nodes, gradient, g, first + j, share)
@@ -239,14 +239,14 @@ def log_likelihood(
     point = view(point_at, size)
     gradient = view(gradient_at, size)
     total = call(groups.others, groups.others_data, point, gradient)
-    count = len(groups.direction)
+    count = len(groups.starts) - 1
     events = len(groups.weight)
     nodes = Nodes(
         np.empty(count, np.intp),
         np.empty(2 * count, np.intp),
         np.empty(events),
         np.empty(events),
-        np.empty((events, groups.kernel.slots)),
+        np.empty((events, groups.kernel.all_inputs)),
     )
     for g in range(count):
         nodes.counts[g] = 0
@@ -254,7 +254,8 @@ def log_likelihood(
     b = new_trials()
     queue = np.empty((events, 2), np.intp)
     most = BLOCK // groups.terms
-    b.wants_lapse[0], memory = True, lend_memory(b)
+    b.wants_lapse[0] = True
+    memory = lend_memory(b)
     listed = count
     while listed:
         listed = _refine(groups, nodes, point, queue)

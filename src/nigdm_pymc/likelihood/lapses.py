@@ -14,7 +14,7 @@ from numpy.random import Generator
 from ..compiled.elementary import exp, larger, log, smaller
 from ..compiled.jit import Block, built_around, call_symbol, inline, kernel, linked, padded, step
 from ..support.arrays import Floats
-from .block import DENSITY, EARLIER, LARGEST_LOG_RATIO, LATER, LOG_ZERO, SHARED, TRIALS
+from .block import CDF, DENSITY, LARGEST_LOG_RATIO, LOG_ZERO, SHARED, SURVIVAL, TRIALS
 
 _LEAST_LAPSE = 1e-100
 
@@ -26,8 +26,8 @@ def guess_of(rt: float, lapse_max: float, side: int, responses: int) -> tuple[fl
     density = chance / lapse_max
     inside = density if (rt > 0.0) & (rt <= lapse_max) else 0.0
     share = smaller(larger(rt, 0.0), lapse_max) * density  # the probability of a guess by rt
-    tail = share if side == EARLIER else chance - share
-    tail = 0.0 if (side == LATER) & (rt >= lapse_max) else tail
+    tail = share if side == CDF else chance - share
+    tail = 0.0 if (side == SURVIVAL) & (rt >= lapse_max) else tail
     d_rt = -side * inside
     d_max = -responses * inside * (density if side == DENSITY else -side * share)
     return inside if side == DENSITY else tail, d_rt, d_max
@@ -97,9 +97,10 @@ def _mix(b: Block, count: int, side: int, inputs: int, responses: int) -> None:
     elif plain < count:
         _mix_any(b, count, side, responses)
     else:  # there are no guesses
-        for i in range(count if b.wants_lapse[0] else 0):
-            unit = exp(smaller(-b.log_f[i], LARGEST_LOG_RATIO))
-            b.d_lapse[i] = guess_of(b.rt[i], b.lapse_max[i], side, responses)[0] * unit - 1.0
+        if b.wants_lapse[0]:
+            for i in range(count):
+                unit = exp(smaller(-b.log_f[i], LARGEST_LOG_RATIO))
+                b.d_lapse[i] = guess_of(b.rt[i], b.lapse_max[i], side, responses)[0] * unit - 1.0
         for i in range(count):
             b.d_t[i] = -b.d_rt[i]
             b.d_lapse_max[i] = 0.0
@@ -141,7 +142,7 @@ class Draws(NamedTuple):
     many: Callable[[Generator, Floats], Floats]  # a row of results for each row of parameters
 
 
-def with_guesses(decide: Any, responses: tuple[int, ...], width: int = 2) -> Draws:
+def with_lapses(decide: Any, responses: tuple[int, ...], width: int = 2) -> Draws:
     """From a compiled step that draws `width` numbers, of which rt and response come first."""
     if 0 in responses:
         raise ValueError("The code 0 means no response. Number the responses from 1.")

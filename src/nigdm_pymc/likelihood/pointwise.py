@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..compiled.jit import BLOCK, Entry
 from ..support.arrays import Floats, Indices
 from .block import DENSITY, SHARED, lend_memory, new_trials, take_back
-from .censoring import Recording
+from .censoring import Censoring
 from .lapses import evaluate_block
 from .process import Process
 
@@ -34,30 +34,31 @@ def _evaluate(
             size = len(column)
     results = np.empty((1 + len(wanted), size))
     b = new_trials()
-    b.wants_lapse[0], memory = False, lend_memory(b)
+    b.wants_lapse[0] = False
+    memory = lend_memory(b)
     b.memory[0] *= tables
-    for slot in wanted:
-        b.wants_lapse[0] += slot == _LAPSE
+    for input_index in wanted:
+        b.wants_lapse[0] += input_index == _LAPSE
     for start in range(0, size, BLOCK):
         count = min(BLOCK, size - start)
-        for slot in range(len(columns)):
-            column = columns[slot]
+        for input_index in range(len(columns)):
+            column = columns[input_index]
             if len(column) > 1:
                 part = column[start:]
                 for i in range(count):
-                    b.inputs[slot, i] = part[i]
+                    b.inputs[input_index, i] = part[i]
             elif start == 0:
                 for i in range(count):
-                    b.inputs[slot, i] = column[0]
+                    b.inputs[input_index, i] = column[0]
         evaluate_block(b, count, side, address, len(columns), responses)
         target = results[0, start:]
         for i in range(count):
             target[i] = b.log_f[i]
         for k in range(len(wanted)):
-            slot = wanted[k]
+            input_index = wanted[k]
             target = results[1 + k, start:]
             for i in range(count):
-                target[i] = b.partials[slot, i]
+                target[i] = b.partials[input_index, i]
     take_back(b, memory)
     return results
 
@@ -93,14 +94,14 @@ def evaluate(
         for array in arrays
     )
     address, _, responses = process.compiled()
-    wanted = process.slots(partials)
+    wanted = process.input_indices(partials)
     results: Floats = compiled(process)(address, responses, side, tables, columns, wanted)
     return results.reshape((len(results), *shape))
 
 
-def log_recorded(process: Process, recording: Recording, inputs: Mapping[str, ArrayLike]) -> Floats:
-    """`Recording.log_probability`, on arrays. An unanswered trial's `rt` does not matter."""
+def log_recorded(process: Process, censoring: Censoring, inputs: Mapping[str, ArrayLike]) -> Floats:
+    """`Censoring.log_probability`, on arrays. An unanswered trial's `rt` does not matter."""
     p = {name: np.asarray(x, dtype=float) for name, x in {**process.neutral, **inputs}.items()}
     p["rt"] = np.where(p["response"] == 0, p["deadline"], p["rt"])
     with np.errstate(divide="ignore"):  # a contaminant may have the probability 0
-        return recording.log_probability(lambda given, side: evaluate(process, given, side)[0], p)
+        return censoring.log_probability(lambda given, side: evaluate(process, given, side)[0], p)

@@ -1,6 +1,5 @@
 """What the mathematics of a decision must provide."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Self
 
@@ -9,14 +8,14 @@ from numpy.typing import ArrayLike
 
 from ..compiled.jit import Symbol, link
 from ..support.arrays import Floats, Indices, Tensor
-from ..support.parameters import Parameter, parameters_named
+from ..support.parameters import SHARED_PARAMETERS, Parameter, some_of
 from .block import SHARED
-from .censoring import Responses
 from .lapses import Draws
-from .ranges import Limit, Ranges, Width
+from .ranges import Constraint, Ranges, Width
+from .responses import Responses
 
 
-class Process(ABC):
+class Process:
     """One trial's decision, before guesses, deadlines and cut-offs.
 
     A subclass is a frozen dataclass, so that PyTensor can compare, hash and pickle it.
@@ -26,15 +25,27 @@ class Process(ABC):
     responses: Responses
     own: Mapping[str, Parameter]  # its parameters besides t, lapse and lapse_max
     widths: tuple[Width, ...] = ()
-    limits: tuple[Limit, ...] = ()  # besides those of the widths
+    constraints: tuple[Constraint, ...] = ()  # besides those of the widths
     signed: str | None = None  # what stimulus coding reverses, to exchange two responses
     kernel: Symbol  # the density and both tails, with every partial. See block.py.
     draws: Draws  # its rows of parameters are in the order of `parameters`
-    graph_is_large = False  # too large for many trials, so that JAX must call the kernel
+    noun: str = "decision"  # as in "a diffusion model"
+    # Parameters whose random effects always trade off, in the order that samples best
+    trading: tuple[str, ...] = ()
+    graph_serves_jax = False  # it has a graph that is small enough. If not, JAX calls the kernel.
 
-    @abstractmethod
     def graph(self, p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
-        """The definition of the kernel's `log_f` and `decides`, for inputs that are in range."""
+        """The definition of the kernel's `log_f` and `decides`, for inputs that are in range.
+
+        Only a public distribution needs it. Sampling, in PyMC too, calls the kernel.
+        """
+        raise NotImplementedError(
+            f"{self.name} has first derivatives only. Sample it, or use its model's optimize()."
+        )
+
+    def first_values(self, median: float, slowest: float) -> Mapping[str, float]:
+        """Where to start the parameters that set the decision times, given two of those."""
+        return {}
 
     def typical_time(self, p: Mapping[str, Tensor]) -> Tensor:
         """A decision time of ordinary density, at which PyMC starts an unobserved trial."""
@@ -50,7 +61,7 @@ class Process(ABC):
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        return parameters_named(*SHARED[2:]) | dict(self.own)
+        return some_of(SHARED_PARAMETERS, *SHARED[2:]) | dict(self.own)
 
     @property
     def neutral(self) -> dict[str, float]:
@@ -63,15 +74,17 @@ class Process(ABC):
         return self.ranges_with(())
 
     def ranges_with(self, contaminants: Iterable[str]) -> Ranges:
-        limits = (*(width.limit for width in self.widths), *self.limits)
-        return Ranges(self.parameters | parameters_named(*contaminants, "deadline"), limits)
+        constraints = (*(width.constraint for width in self.widths), *self.constraints)
+        return Ranges(
+            self.parameters | some_of(SHARED_PARAMETERS, *contaminants, "deadline"), constraints
+        )
 
     def compiled(self) -> tuple[int, int, int]:
         """What `evaluate_block` needs: the kernel's address, and the inputs and responses."""
         link()
         return self.kernel.load(), len(self.inputs), len(self.responses.codes)
 
-    def slots(self, names: Iterable[str]) -> Indices:
+    def input_indices(self, names: Iterable[str]) -> Indices:
         return np.array([self.inputs.index(name) for name in names], dtype=np.intp)
 
     def rows(self, values: Mapping[str, ArrayLike], count: int, *more: str) -> Floats:

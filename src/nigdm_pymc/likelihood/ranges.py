@@ -8,10 +8,10 @@ import numpy as np
 
 from ..support.arrays import as_numbers, position
 from ..support.errors import InputError
-from ..support.parameters import PARAMETERS, Parameter
+from ..support.parameters import SHARED_PARAMETERS, Parameter
 
 
-class Limit(NamedTuple):
+class Constraint(NamedTuple):
     """A requirement on two parameters. `holds` serves NumPy, PyTensor and numba alike."""
 
     text: str
@@ -28,7 +28,7 @@ class Width:
     most: str  # `widest`, in words
 
     @property
-    def limit(self) -> Limit:
+    def constraint(self) -> Constraint:
         lower = float(self.centre.lower)
         upper = float(self.centre.upper)
 
@@ -36,7 +36,7 @@ class Width:
             return (lower + 0.5 * width <= centre) & (centre + 0.5 * width <= upper)
 
         names = (self.name, self.centre.name)
-        return Limit(f"{self.name} must be at most {self.most}", names, holds)
+        return Constraint(f"{self.name} must be at most {self.most}", names, holds)
 
     def widest(self, centre: Any, maths: Any = np) -> Any:
         return 2 * maths.minimum(centre - self.centre.lower, self.centre.upper - centre)
@@ -52,32 +52,43 @@ class Width:
         return parameter
 
 
-ST = Width("st", PARAMETERS["t"], "2·t")
+ST = Width("st", SHARED_PARAMETERS["t"], "2·t")
+
+
+class Requirement(NamedTuple):
+    name: str  # of the parameter that is at fault if it fails
+    text: str
+    holds: Any  # for each value
 
 
 class Ranges(NamedTuple):
     """What some parameters must satisfy. Each part applies where its values are given."""
 
-    parameters: Mapping[str, Parameter] = PARAMETERS
-    limits: Iterable[Limit] = ()
+    parameters: Mapping[str, Parameter]
+    constraints: Iterable[Constraint] = ()
 
-    def requirements(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Each requirement in words, and where it holds."""
-        known = (self.parameters[name] for name in values if name in self.parameters)
-        found = {f"{p.name} must be {p.range}": p.allows(values[p.name]) for p in known}
-        for text, (first, second), holds in self.limits:
+    def requirements(self, values: Mapping[str, Any]) -> list[Requirement]:
+        found = []
+        for name, value in values.items():
+            if p := self.parameters.get(name):
+                found.append(Requirement(name, f"{p.name} must be {p.range}", p.allows(value)))
+        for text, (first, second), holds in self.constraints:
             if first in values and second in values:
-                found[text] = holds(values[first], values[second])
+                found.append(Requirement(first, text, holds(values[first], values[second])))
         return found
 
     def allow(self, values: Mapping[str, Any]) -> bool:
-        return all(np.all(holds) for holds in self.requirements(values).values())
+        return all(np.all(each.holds) for each in self.requirements(values))
 
     def check(self, values: Mapping[str, Any]) -> None:
         """Refuse values that are out of range."""
         arrays = {name: as_numbers(name, value) for name, value in values.items()}
-        for requirement, holds in self.requirements(arrays).items():
+        for name, text, holds in self.requirements(arrays):
             if not np.all(holds):
-                name = requirement.split()[0]
                 value = np.broadcast_to(arrays[name], np.shape(holds))[~holds].flat[0]
-                raise InputError(f"{requirement}, but {name} is {value:g}{position(~holds)}.")
+                raise InputError(f"{text}, but {name} is {value:g}{position(~holds)}.")
+
+
+def require_lapse_max(no_lapses: bool, lapse_max: Any) -> None:
+    if lapse_max is None and not no_lapses:
+        raise InputError("With lapses, give lapse_max: the latest time of a guess, in seconds.")

@@ -1,7 +1,7 @@
 """The log-likelihood of a whole table of trials, and its gradient, in one pass.
 
 The point is a vector of distinct parameter values, such as one drift for each subject and
-condition. Each row names its places in that vector, so nothing of the table's length is made.
+condition. Each row names its indices in that vector, so nothing of the table's length is made.
 """
 
 from collections.abc import Mapping
@@ -13,10 +13,10 @@ from ..compiled.jit import BLOCK, Block, Entry, step
 from ..compiled.objective import Pointer, report, unpacker, view
 from ..compiled.vectors import dot, fill
 from ..support.arrays import Floats, Indices
-from .block import DENSITY, LATER, lend_memory, new_trials, take_back
+from .block import DENSITY, SURVIVAL, lend_memory, new_trials, take_back
 from .evaluation import Kernel, evaluate_rows, log_event
 
-_LEAST_RUN = 8  # rows, on average, for which a run is quicker than a place for each row
+_LEAST_RUN = 8  # rows, on average, for which a run is quicker than an index for each row
 
 
 class Rows(NamedTuple):
@@ -27,16 +27,15 @@ class Rows(NamedTuple):
     terms: int  # a power of two, so that no event straddles two blocks
     rt: Floats
     response: Floats
-    direction: Floats  # it is empty without stimulus coding.
     weight: Floats  # how often a row's log-probability counts. It is negative for a normaliser.
     sign: Floats  # of each tail in its event
-    common_slots: Indices  # inputs that all rows share,
-    common_places: Indices  # their places in the point,
-    common_free: int  # and how many of them, from the first, need a gradient
+    shared_inputs: Indices  # inputs that all rows share,
+    shared_indices: Indices  # their indices in the point,
+    shared_estimated: int  # and how many of them, from the first, need a gradient
     run_starts: Indices  # for each block, its first run in
-    runs: Indices  # (slot, place, first row, last row + 1), of inputs that change seldom
-    row_slots: Indices  # and the others
-    row_places: Indices  # for each of `row_slots`, the place of each row
+    runs: Indices  # (input, index, first row, last row + 1), of inputs that change seldom
+    row_inputs: Indices  # and the others
+    row_indices: Indices  # for each of `row_inputs`, the index of each row
     log_probabilities: Floats  # if not empty, it receives each density, then each event
 
 
@@ -50,19 +49,19 @@ def _load(rows: Rows, point: Floats, b: Block, start: int, count: int, runs: Ind
     for i in range(count):
         b.rt[i] = rt[i]
         b.response[i] = response[i]
-    if start == 0 or start == rows.densities or len(rows.direction) or rows.kernel.share >= 0:
-        for k in range(len(rows.common_slots)):
-            slot = rows.common_slots[k]
-            value = point[rows.common_places[k]]
+    if start == 0 or start == rows.densities or rows.kernel.share >= 0:
+        for k in range(len(rows.shared_inputs)):
+            input_index = rows.shared_inputs[k]
+            value = point[rows.shared_indices[k]]
             for i in range(BLOCK):
-                b.inputs[slot, i] = value
+                b.inputs[input_index, i] = value
     for k in range(0, len(runs), 4):
         fill(b.inputs[runs[k]], runs[k + 2], runs[k + 3], point[runs[k + 1]])
-    for k in range(len(rows.row_slots)):
-        slot = rows.row_slots[k]
-        places = rows.row_places[k * len(rows.rt) + start :]
+    for k in range(len(rows.row_inputs)):
+        input_index = rows.row_inputs[k]
+        indices = rows.row_indices[k * len(rows.rt) + start :]
         for i in range(count):
-            b.inputs[slot, i] = point[np.uintp(places[i])]
+            b.inputs[input_index, i] = point[np.uintp(indices[i])]
 
 
 @step
@@ -93,15 +92,17 @@ def _weigh_events(rows: Rows, b: Block, start: int, count: int) -> float:
 
 @step
 def _scatter(rows: Rows, b: Block, gradient: Floats, start: int, count: int, runs: Indices) -> None:
-    for k in range(rows.common_free):
-        gradient[rows.common_places[k]] += dot(b.valid, b.partials[rows.common_slots[k]], 0, count)
+    for k in range(rows.shared_estimated):
+        gradient[rows.shared_indices[k]] += dot(
+            b.valid, b.partials[rows.shared_inputs[k]], 0, count
+        )
     for k in range(0, len(runs), 4):
         gradient[runs[k + 1]] += dot(b.valid, b.partials[runs[k]], runs[k + 2], runs[k + 3])
-    for k in range(len(rows.row_slots)):
-        slot = rows.row_slots[k]
-        places = rows.row_places[k * len(rows.rt) + start :]
+    for k in range(len(rows.row_inputs)):
+        input_index = rows.row_inputs[k]
+        indices = rows.row_indices[k * len(rows.rt) + start :]
         for i in range(count):
-            gradient[np.uintp(places[i])] += b.valid[i] * b.partials[slot, i]
+            gradient[np.uintp(indices[i])] += b.valid[i] * b.partials[input_index, i]
 
 
 @Entry
@@ -112,7 +113,8 @@ def log_likelihood(
     point = view(point_at, size)
     gradient = view(gradient_at, size)
     b = new_trials()
-    b.wants_lapse[0], memory = True, lend_memory(b)
+    b.wants_lapse[0] = True
+    memory = lend_memory(b)
     for k in range(len(gradient)):
         gradient[k] = 0.0
     start = 0
@@ -122,8 +124,7 @@ def log_likelihood(
         count = min((len(rows.rt) if events else rows.densities) - start, BLOCK)
         runs = rows.runs[4 * rows.run_starts[block] : 4 * rows.run_starts[block + 1]]
         _load(rows, point, b, start, count, runs)
-        direction = rows.direction[start : start + count]
-        evaluate_rows(rows.kernel, b, direction, count, LATER if events else DENSITY)
+        evaluate_rows(rows.kernel, b, count, SURVIVAL if events else DENSITY)
         if events:
             total += _weigh_events(rows, b, start, count)
         else:
@@ -135,23 +136,23 @@ def log_likelihood(
 
 
 def in_runs(
-    places: Mapping[int, Indices], densities: int, length: int
+    indices: Mapping[int, Indices], densities: int, length: int
 ) -> tuple[Indices, Indices, Indices, Indices]:
-    """`run_starts`, `runs`, `row_slots` and `row_places`, from each slot's place in every row."""
+    """`run_starts`, `runs`, `row_inputs` and `row_indices`, from each input's index by row."""
     blocks = np.r_[0:densities:BLOCK, densities:length:BLOCK].astype(np.intp)
     runs = [np.empty((0, 5), np.intp)]
     others = {}
-    for slot, place in places.items():
-        first = np.union1d(blocks, 1 + np.flatnonzero(np.diff(place)))
+    for input_index, index in indices.items():
+        first = np.union1d(blocks, 1 + np.flatnonzero(np.diff(index)))
         if _LEAST_RUN * len(first) > length:
-            others[slot] = place
+            others[input_index] = index
             continue
         block = np.searchsorted(blocks, first, "right") - 1
         last = np.r_[first[1:], length]
         ends = (first - blocks[block], last - blocks[block])
-        runs.append(np.column_stack([block, np.full_like(first, slot), place[first], *ends]))
+        runs.append(np.column_stack([block, np.full_like(first, input_index), index[first], *ends]))
     table = np.concatenate(runs)
     table = table[np.argsort(table[:, 0], kind="stable")]
     starts = np.searchsorted(table[:, 0], np.arange(len(blocks) + 1))
-    slots, rows = (np.array([*x], dtype=np.intp) for x in (others, others.values()))
-    return starts, table[:, 1:].ravel(), slots, rows.ravel()
+    input_indices, rows = (np.array([*x], dtype=np.intp) for x in (others, others.values()))
+    return starts, table[:, 1:].ravel(), input_indices, rows.ravel()

@@ -13,16 +13,17 @@ from ..compiled.elementary import exp, log
 from ..compiled.jit import Entry, inline, step
 from ..compiled.objective import Pointer, call, report, unpacker, view
 from ..support.arrays import Floats, Indices
+from .input_maps import Next
 
 # After the two kinds of leaf, they are in the order of OPERATIONS.
-(DATA, SOURCE, ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, FIXED_POWER, MINIMUM, MAXIMUM) = range(10)
-(LESS, EQUAL, ONLY_IF, ABS, SIGN, EXP, LOG, TANH, EXPIT) = range(10, 19)
+DATA, SOURCE, ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, FIXED_POWER, MINIMUM, MAXIMUM = range(10)
+LESS, EQUAL, ONLY_IF, ABS, SIGN, EXP, LOG, TANH, EXPIT = range(10, 19)
 POWER_OF_DATA = 19  # its first operand is the exponent, and its second the log of the base
 _BLOCK = 512
 
 
 class Tape(NamedTuple):
-    """The likelihood's point is the expressions' results, followed by this function's own point.
+    """The expressions' results are written into the point, from `first_result` on.
 
     A step's `first` and `second` are earlier steps of its expression. For a leaf, `first` is where
     its cells begin in `data` or in `sources`, and `second` is 1, or 0 if one entry serves them all.
@@ -34,9 +35,9 @@ class Tape(NamedTuple):
     first: Indices
     second: Indices
     data: Floats  # the parts that depend on no estimate
-    sources: Indices  # each cell's place in the point, for each defined parameter
-    likelihood: int
-    likelihood_data: int
+    sources: Indices  # each cell's index in the point, for each defined parameter
+    first_result: int
+    next: Next
 
 
 _unpack = unpacker(Tape)
@@ -156,7 +157,7 @@ def _apply(operation: int, x: Floats, y: Floats, own: Floats, count: int) -> Non
 
 @step
 def _forward(t: Tape, begin: int, end: int, cell: int, count: int, x: Floats, work: Floats) -> None:
-    """Each step has a row of `work`: its values, its two partials, and what it is worth."""
+    """Each step has a row of `work`: its values, its two partials, and its adjoint."""
     for k in range(begin, end):
         own = work[k - begin]
         first = t.first[k]
@@ -165,8 +166,9 @@ def _forward(t: Tape, begin: int, end: int, cell: int, count: int, x: Floats, wo
             _apply(t.operations[k], work[first], work[second], own, count)
         elif not second:
             value = t.data[first] if t.operations[k] == DATA else x[t.sources[first]]
-            for i in range(0 if cell else count):  # it stays from the first block
-                own[i] = value
+            if not cell:  # it stays from the first block
+                for i in range(count):
+                    own[i] = value
         elif t.operations[k] == DATA:
             data = t.data[first + cell :]
             for i in range(count):
@@ -178,48 +180,49 @@ def _forward(t: Tape, begin: int, end: int, cell: int, count: int, x: Floats, wo
 
 
 @inline
-def _pass_on(worth: Floats, partial: Floats, target: Floats, count: int) -> None:
-    """A branch that where() leaves is worth 0, and its NaN must not spread."""
+def _pass_on(adjoint: Floats, partial: Floats, target: Floats, count: int) -> None:
+    """A branch that where() leaves has the adjoint 0, and its NaN must not spread."""
     for i in range(count):
-        target[i] += worth[i] * partial[i] if (worth[i] != 0.0) & (partial[i] != 0.0) else 0.0
+        target[i] += adjoint[i] * partial[i] if (adjoint[i] != 0.0) & (partial[i] != 0.0) else 0.0
 
 
 @step
 def _backward(
     t: Tape, begin: int, end: int, cell: int, count: int, slopes: Floats, work: Floats
 ) -> None:
-    """Store each cell's derivative in each defined parameter, where `sources` has its place."""
+    """Store each cell's derivative in each defined parameter, where `sources` has its index."""
     for k in range(begin, end):
-        worth = work[k - begin, 3 * _BLOCK :]
+        adjoint = work[k - begin, 3 * _BLOCK :]
         seed = 1.0 if k == end - 1 else 0.0
-        for i in range(0 if t.operations[k] == DATA else count):
-            worth[i] = seed
+        if t.operations[k] != DATA:
+            for i in range(count):
+                adjoint[i] = seed
     for k in range(end - 1, begin - 1, -1):
         own = work[k - begin]
-        worth = own[3 * _BLOCK :]
+        adjoint = own[3 * _BLOCK :]
         if t.operations[k] == SOURCE:
             target = slopes[t.first[k] + cell :]
             for i in range(count):
-                target[i] = worth[i]
+                target[i] = adjoint[i]
         elif t.operations[k] != DATA:
             for side in range(1, 2 if t.operations[k] >= ABS else 3):
                 operand = t.first[k] if side == 1 else t.second[k]
                 if t.operations[begin + operand] != DATA:
-                    _pass_on(worth, own[side * _BLOCK :], work[operand, 3 * _BLOCK :], count)
+                    _pass_on(adjoint, own[side * _BLOCK :], work[operand, 3 * _BLOCK :], count)
 
 
 @step
-def _add_gradient(sources: Indices, slopes: Floats, by_result: Floats, gradient: Floats) -> None:
+def _add_gradient(sources: Indices, slopes: Floats, adjoints: Floats, gradient: Floats) -> None:
     """Neighbouring cells mostly share a source, so their sum is kept out of memory."""
-    place = sources[0]
+    index = sources[0]
     total = 0.0
-    for i in range(len(by_result)):
-        if sources[i] != place:
-            gradient[np.uintp(place)] += total
-            place = sources[i]
+    for i in range(len(adjoints)):
+        if sources[i] != index:
+            gradient[np.uintp(index)] += total
+            index = sources[i]
             total = 0.0
-        total += by_result[i] * slopes[i]
-    gradient[place] += total
+        total += adjoints[i] * slopes[i]
+    gradient[index] += total
 
 
 @Entry
@@ -229,12 +232,9 @@ def tape_log_likelihood(
     t = _unpack(data)
     x = view(point_at, size)
     gradient = view(gradient_at, size)
-    results = t.cell_starts[-1]
-    undefined = 0
-    values = np.empty(results + len(x))
-    by_value = np.empty(results + len(x))
     work = np.empty((len(t.operations), 4 * _BLOCK + 8))
     slopes = np.empty(len(t.sources))
+    undefined = 0
     for e in range(len(t.step_starts) - 1):
         begin = t.step_starts[e]
         end = t.step_starts[e + 1]
@@ -243,23 +243,19 @@ def tape_log_likelihood(
             count = min(_BLOCK, cells - cell)
             _forward(t, begin, end, cell, count, x, work)
             last = work[end - begin - 1]
-            target = values[t.cell_starts[e] + cell :]
+            results = x[t.first_result + t.cell_starts[e] + cell :]
             for i in range(count):
-                target[i] = last[i]
+                results[i] = last[i]
                 undefined += not abs(last[i]) < math.inf
             _backward(t, begin, end, cell, count, slopes, work)
     if undefined:
         return report(-math.inf, value_at)
-    given = values[results:]
-    by_given = by_value[results:]
-    for k in range(len(x)):
-        given[k] = x[k]
-    total = call(t.likelihood, t.likelihood_data, values, by_value)
-    for k in range(len(x)):
-        gradient[k] = by_given[k]
+    total = call(t.next.address, t.next.data, x, gradient)
     for e in range(len(t.step_starts) - 1):
-        by_result = by_value[t.cell_starts[e] : t.cell_starts[e + 1]]
+        adjoints = gradient[
+            t.first_result + t.cell_starts[e] : t.first_result + t.cell_starts[e + 1]
+        ]
         for k in range(t.step_starts[e], t.step_starts[e + 1]):
             if t.operations[k] == SOURCE:
-                _add_gradient(t.sources[t.first[k] :], slopes[t.first[k] :], by_result, gradient)
+                _add_gradient(t.sources[t.first[k] :], slopes[t.first[k] :], adjoints, gradient)
     return report(total, value_at)

@@ -10,44 +10,15 @@ import pandas as pd
 
 from ..support.arrays import Floats, Indices, Values
 from ..support.columns import find_column, folded, matching, quoted
-from ..support.errors import InputError, choices, counted, listing, notify
+from ..support.errors import LEFT_OUT, InputError, choices, counted, listing, notify
 from ..support.levels import label, labels_of, levels_of
 from ..trials.labels import label_key
-from .censoring import Recording, Responses
+from ..trials.trials import Trials
+from .censoring import Censoring
 from .process import Process
+from .responses import Responses
 
 type Answers = tuple[tuple[str, int], ...]  # labels, each with its response's code
-
-
-def _code(text: str, answers: Answers) -> int:
-    exact = [code for known, code in answers if known == text]
-    alike = {code for known, code in answers if label_key(known) == label_key(text)}
-    return exact[0] if exact else alike.pop() if len(alike) == 1 else 0
-
-
-def correct_codes(column: pd.Series, answers: Answers) -> Indices:
-    """0 where the column is empty."""
-    places, values = pd.factorize(column)
-    levels = [*map(label, values.tolist())]
-    codes = [_code(level, answers) for level in levels]
-    if not (unknown := [x for x, code in zip(levels, codes, strict=True) if not code]):
-        return np.array([*codes, 0])[places]
-
-    each = dict.fromkeys(code for _, code in answers)
-    responses = [next(text for text, own in answers if own == code) for code in each]
-    name = column.name
-    pair = ""
-    if len(responses) == len(levels) == 2:
-        pair = (
-            f" Or give the level for which '{responses[0]}' is correct, as in "
-            f'stimulus=("{name}", "{levels[0]}") (--stimulus {name}={levels[0]}).'
-        )
-    raise InputError(
-        f"The stimulus column {name} has {quoted(unknown)}, which names no response, first in row "
-        f"{column.index[places == levels.index(unknown[0])][0]}. The responses are "
-        f"{quoted(responses)}. Give a column that holds each trial's correct response, under "
-        f"those labels.{pair}"
-    )
 
 
 # A limit above this many seconds was almost surely meant in milliseconds.
@@ -61,8 +32,8 @@ def _as_omissions(count: int, noun: str) -> str:
 
 
 @dataclass(frozen=True)
-class Task(Recording):
-    """A `Recording`, with what depends on the columns of a table of trials."""
+class Task(Censoring):
+    """A `Censoring`, with what depends on the columns of a table of trials."""
 
     # A column, and its level for which the first response is correct. Without a level, the
     # column names each trial's correct response by one of the `answers`.
@@ -71,8 +42,11 @@ class Task(Recording):
     censored_at: float | None = None  # no later time is recorded, whatever the deadline
     # A column, and an earlier such time for some of its levels
     censored_by: tuple[str, tuple[tuple[str, float], ...]] | None = None
-    baseline: tuple[str, str] | None = None  # the family's
+    # A column of conditions that enters the model without a formula, and its first level
+    baseline: tuple[str, str] | None = None
     answers: Answers = ()
+    labels: tuple[str, ...] = ()  # what the trials call each response
+    reverses: bool = False  # the stimulus reverses a drift, and does not just say what is correct
 
     @property
     def columns(self) -> list[str]:
@@ -90,13 +64,13 @@ class Task(Recording):
         """With those cut-offs too."""
         return replace(self, rt_range=(max(low, self.window[0]), min(high, self.window[1])))
 
-    def deadlines(self, trials: pd.DataFrame) -> Floats:
+    def deadlines(self, table: pd.DataFrame) -> Floats:
         """The time after which each trial is unanswered."""
-        deadlines = np.minimum(self.stated_deadlines(trials), self.censored_at or math.inf)
+        deadlines = np.minimum(self.stated_deadlines(table), self.censored_at or math.inf)
         if self.censored_by is None:
             return deadlines
         column, limits = self.censored_by
-        own = pd.Series(labels_of(trials[column])).map(dict(limits))
+        own = pd.Series(labels_of(table[column])).map(dict(limits))
         return np.fmin(deadlines, own.to_numpy(float))
 
     @property
@@ -106,8 +80,8 @@ class Task(Recording):
         return listing((f"{time:g} s where {column} is {level}" for level, time in limits), 4)
 
     @property
-    def censoring(self) -> dict[str, Any]:
-        """What censoring.py settled."""
+    def censored(self) -> dict[str, Any]:
+        """Where the trials were censored, as a saved fit records it."""
         return {"censored_at": self.censored_at, "censored_by": self.censored_by}
 
     def with_censoring_of(self, record: Mapping[str, Any]) -> Self:
@@ -115,10 +89,10 @@ class Task(Recording):
         by = by and (by[0], tuple(map(tuple, by[1])))  # JSON has only lists
         return replace(self, censored_at=record["censored_at"], censored_by=by)
 
-    def stated_deadlines(self, trials: pd.DataFrame) -> Floats:
+    def stated_deadlines(self, table: pd.DataFrame) -> Floats:
         if not isinstance(self.deadline, str):
-            return np.full(len(trials), self.deadline or math.inf)
-        column = trials[self.deadline]
+            return np.full(len(table), self.deadline or math.inf)
+        column = table[self.deadline]
         values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
         if (bad := ~((values > 0) & ((values <= LONGEST_LIMIT) | np.isinf(values)))).any():
             raise InputError(
@@ -128,30 +102,25 @@ class Task(Recording):
             )
         return values
 
-    def directions(self, trials: pd.DataFrame) -> Floats:
+    def directions(self, table: pd.DataFrame) -> Floats:
         """What multiplies the drift: 1 where the upper boundary is correct, and else −1."""
-        if self.stimulus is None or self.responses.pooled:
-            return np.ones(len(trials))
-        return self.correct(trials).astype(float)
+        if self.stimulus is None or not self.reverses:
+            return np.ones(len(table))
+        return self.correct(table).astype(float)
 
-    def correct(self, trials: pd.DataFrame) -> Indices:
+    def correct(self, table: pd.DataFrame) -> Indices:
         """The code of each trial's correct response, or 0 where that is not known."""
         if self.stimulus is None:
-            return np.zeros(len(trials), dtype=np.intp)
+            return np.zeros(len(table), dtype=np.intp)
         column, *level = self.stimulus
         if level:
-            return np.where(labels_of(trials[column]) == level[0], *self.responses.codes)
-        return correct_codes(trials[column], self.answers)
+            return np.where(labels_of(table[column]) == level[0], *self.responses.codes)
+        return correct_codes(table[column], self.answers)
 
-    def labels(self, trials: pd.DataFrame) -> list[str]:
-        """What the trials call each response. They list their labels in the order of the codes."""
-        codes, names = self.responses[:2]
-        given = dict(zip(sorted(codes), trials.attrs.get("labels", ()), strict=False))
-        return [given.get(code, name) for code, name in zip(codes, names, strict=True)]
-
-    def outcome_names(self, trials: pd.DataFrame) -> list[str]:
+    @property
+    def outcome_names(self) -> list[str]:
         """What checks count: each response, or correct and error, and last the lack of a time."""
-        names = ["correct", "error"] if self.stimulus else self.labels(trials)
+        names = ["correct", "error"] if self.stimulus else self.labels
         return [*names, "no-go" if self.no_go else "omission"]
 
     @property
@@ -180,16 +149,16 @@ class Task(Recording):
         return {"rt": rt, "response": response.astype(np.int64)}
 
     def record(self) -> dict[str, Any]:
-        """The arguments of `make_task`, and what censoring.py settled."""
+        """The arguments of `make_task`, and where the trials were censored."""
         no_go = self.no_go and self.responses.name_of(self.no_go)
         stimulus = self.stimulus[0] if self.stimulus and self.answers else self.stimulus
         settings = {"stimulus": stimulus, "deadline": self.deadline, "no_go": no_go}
-        return settings | {"rt_range": self.rt_range, **self.censoring}
+        return settings | {"rt_range": self.rt_range, **self.censored}
 
-    def _note_censored(self, trials: pd.DataFrame) -> None:
-        rt = trials["rt"].to_numpy()
-        response = trials["response"].to_numpy()
-        stated = self.stated_deadlines(trials)
+    def _note_censored(self, table: pd.DataFrame) -> None:
+        rt = table["rt"].to_numpy()
+        response = table["response"].to_numpy()
+        stated = self.stated_deadlines(table)
         none = response == 0
         late = (rt > stated) & (response != self.no_go)
         if self.no_go:
@@ -217,12 +186,12 @@ class Task(Recording):
                 "(--unanswered)."
             )
 
-    def apply(self, trials: pd.DataFrame) -> pd.DataFrame:
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         """The trials that enter the likelihood, as the task records them."""
-        self._note_censored(trials)
-        deadlines = self.deadlines(trials)
+        self._note_censored(table)
+        deadlines = self.deadlines(table)
         rt, response = self.recorded(
-            trials["rt"].to_numpy(), trials["response"].to_numpy(), deadlines
+            table["rt"].to_numpy(), table["response"].to_numpy(), deadlines
         )
         may_not_end = self.no_go is not None or (self.responses.may_never_come and not self.waits)
         impossible = (response == 0) & np.isinf(deadlines) & (not (may_not_end or self.omits))
@@ -230,11 +199,48 @@ class Task(Recording):
             notify(
                 f"Left out {counted(impossible.sum(), 'unanswered trial')}, since the model has "
                 "neither omission nor a deadline. If time ran out on them, that biases the "
-                "estimates, so give deadline= (--deadline)."
+                "estimates, so give deadline= (--deadline).",
+                topic=LEFT_OUT,
             )
         if (outside := self.outside(rt)).any():
-            notify(f"Left out {counted(outside.sum(), 'trial')} outside rt_range {self.rt_range}.")
-        return trials.assign(rt=rt, response=response.astype(np.int64))[~(impossible | outside)]
+            notify(
+                f"Left out {counted(outside.sum(), 'trial')} outside rt_range {self.rt_range}.",
+                topic=LEFT_OUT,
+            )
+        return table.assign(rt=rt, response=response.astype(np.int64))[~(impossible | outside)]
+
+
+def _code(text: str, answers: Answers) -> int:
+    exact = [code for known, code in answers if known == text]
+    alike = {code for known, code in answers if label_key(known) == label_key(text)}
+    if exact:
+        return exact[0]
+    return alike.pop() if len(alike) == 1 else 0
+
+
+def correct_codes(column: pd.Series, answers: Answers) -> Indices:
+    """0 where the column is empty."""
+    indices, values = pd.factorize(column)
+    levels = [*map(label, values.tolist())]
+    codes = [_code(level, answers) for level in levels]
+    if not (unknown := [x for x, code in zip(levels, codes, strict=True) if not code]):
+        return np.array([*codes, 0])[indices]
+
+    each = dict.fromkeys(code for _, code in answers)
+    responses = [next(text for text, own in answers if own == code) for code in each]
+    name = column.name
+    pair = ""
+    if len(responses) == len(levels) == 2:
+        pair = (
+            f" Or give the level for which '{responses[0]}' is correct, as in "
+            f'stimulus=("{name}", "{levels[0]}") (--stimulus {name}={levels[0]}).'
+        )
+    raise InputError(
+        f"The stimulus column {name} has {quoted(unknown)}, which names no response, first in row "
+        f"{column.index[indices == levels.index(unknown[0])][0]}. The responses are "
+        f"{quoted(responses)}. Give a column that holds each trial's correct response, under "
+        f"those labels.{pair}"
+    )
 
 
 def as_seconds(name: str, value: Any, lowest: str = "above") -> float:
@@ -256,10 +262,10 @@ def _pair(name: str, value: Any, example: str) -> tuple[Any, Any]:
     return value[0], value[1]
 
 
-def _stimulus(trials: pd.DataFrame, stimulus: Any) -> tuple[str, str]:
-    name, level = _pair("stimulus", stimulus, '("direction", "right")')
-    column = find_column(trials, name, "stimulus")
-    levels = [label(value) for value in levels_of(trials[column])]
+def _stimulus(table: pd.DataFrame, stimulus: Any) -> tuple[str, str]:
+    name, level = _pair("stimulus", stimulus, '("direction", "right") (--stimulus direction=right)')
+    column = find_column(table, name, "stimulus")
+    levels = [label(value) for value in levels_of(table[column])]
     if len(levels) > 2:
         raise InputError(
             f"The stimulus column {column} must have two values, one for each correct response, "
@@ -272,17 +278,17 @@ def _stimulus(trials: pd.DataFrame, stimulus: Any) -> tuple[str, str]:
     return column, found[0]
 
 
-def _no_go(trials: pd.DataFrame, responses: Responses, given: Any) -> int:
+def _no_go(trials: Trials, responses: Responses, given: Any) -> int:
+    table = trials.table
     codes = sorted(responses.codes)
     known = {responses.name_of(code): code for code in codes} | {str(code): code for code in codes}
     known |= dict(responses.synonyms)
-    timed = set(trials.get("response", ())) - {0}
-    if (
-        "response_original" in trials and len(silent := {*codes} - timed) == 1
-    ):  # a label that never had a time
-        untimed = trials["response_original"][trials["response"] == 0].dropna()
+    timed = set(table.get("response", ())) - {0}
+    silent = {*codes} - timed
+    if "response_original" in table and len(silent) == 1:  # a label that never had a time
+        untimed = table["response_original"][table["response"] == 0].dropna()
         known |= dict.fromkeys(map(folded, labels_of(untimed)), min(silent))
-    known |= dict(zip(map(folded, trials.attrs.get("labels", ())), codes, strict=False))
+    known |= dict(zip(map(folded, trials.outcome.labels), codes, strict=False))
     if (key := folded(label(given))) not in known:
         raise InputError(f"no_go must name a response, not {given!r}. {choices(given, known)}")
     if timed == {known[key]}:
@@ -290,51 +296,64 @@ def _no_go(trials: pd.DataFrame, responses: Responses, given: Any) -> int:
     return known[key]
 
 
+def _window(rt_range: Any) -> tuple[float, float]:
+    low, high = _pair("rt_range", rt_range, "(0.2, 3)")
+    low = as_seconds("The start of rt_range", low or 0, "from")
+    high = as_seconds("The end of rt_range", math.inf if high is None else high)
+    if low >= high:
+        raise InputError(f"rt_range must go from the lower time to the higher, not {low, high}.")
+    return low, high
+
+
+def plain_task(responses: Responses, trials: Trials) -> Task:
+    """One that records every response and its time."""
+    given = dict(zip(sorted(responses.codes), trials.outcome.labels, strict=False))
+    labels = tuple(given.get(code, responses.name_of(code)) for code in responses.codes)
+    return Task(responses, labels=labels, waits=responses.may_never_come)
+
+
 def make_task(
     process: Process,
-    trials: pd.DataFrame,
+    trials: Trials,
     stimulus: Any = None,
     deadline: Any = None,
     no_go: Any = None,
     rt_range: Any = None,
 ) -> Task:
     responses = process.responses
-    if stimulus is not None and process.signed is None and not responses.pooled:
-        raise InputError("This model has no drift to reverse, so leave out stimulus= (--stimulus).")
-    if no_go is not None and responses.pooled:
+    if no_go is not None and responses.tails_are_pooled:
         raise InputError(
-            "A race cannot take no_go (--no-go), since a withheld response needs each "
-            "accumulator's own chance of winning, which has no closed form. Model fits go/no-go."
+            "This model cannot take no_go (--no-go), since a withheld response needs each "
+            "response's own chance of coming first, which has no closed form here."
         )
     if isinstance(deadline, str):
-        deadline = find_column(trials, deadline, "deadline")
+        deadline = find_column(trials.table, deadline, "deadline")
     elif deadline is not None:
         deadline = as_seconds("deadline", deadline) if deadline != math.inf else None
-    if rt_range is not None:
-        low, high = _pair("rt_range", rt_range, "(0.2, 3)")
-        low = as_seconds("The start of rt_range", low or 0, "from")
-        rt_range = (low, as_seconds("The end of rt_range", math.inf if high is None else high))
-        if rt_range[0] >= rt_range[1]:
-            raise InputError(f"rt_range must go from the lower time to the higher, not {rt_range}.")
-    no_go = None if no_go is None else _no_go(trials, responses, no_go)
-    task = Task(responses, no_go, rt_range, deadline=deadline, waits=responses.may_never_come)
+    task = replace(
+        plain_task(responses, trials),
+        deadline=deadline,
+        rt_range=None if rt_range is None else _window(rt_range),
+        no_go=None if no_go is None else _no_go(trials, responses, no_go),
+        reverses=process.signed is not None,
+    )
     return task if stimulus is None else with_stimulus(task, trials, stimulus)
 
 
-def with_stimulus(task: Task, trials: pd.DataFrame, stimulus: Any) -> Task:
-    """Where each response has its own accumulator, a column alone may name the correct ones."""
+def with_stimulus(task: Task, trials: Trials, stimulus: Any) -> Task:
+    """Unless it reverses a drift, a column alone may name the correct responses."""
     responses = task.responses
-    if not (responses.pooled and isinstance(stimulus, str)):
+    if task.reverses or not isinstance(stimulus, str):
         if len(responses.codes) > 2:
             raise InputError(
                 f"With {len(responses.codes)} responses, stimulus must be the name of the column "
                 f"that holds each trial's correct response, not {stimulus!r}."
             )
-        return replace(task, stimulus=_stimulus(trials, stimulus), answers=())
-    answers = [*zip(task.labels(trials), responses.codes, strict=True)]
-    if "labels" not in trials.attrs:
+        return replace(task, stimulus=_stimulus(trials.table, stimulus), answers=())
+    answers = [*zip(task.labels, responses.codes, strict=True)]
+    if not trials.outcome.labels:
         answers += [*((str(code), code) for code in responses.codes), *responses.synonyms]
-    column = find_column(trials, stimulus, "stimulus")
+    column = find_column(trials.table, stimulus, "stimulus")
     task = replace(task, stimulus=(column,), answers=tuple(answers))
-    task.correct(trials)  # which refuses a level that names no response
+    task.correct(trials.table)  # which refuses a level that names no response
     return task

@@ -3,61 +3,113 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
-from operator import attrgetter
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..formulas.coefficients import Coefficients
 from ..inference.optimum import Optimum, optimize
 from ..inference.sampling import sample
 from ..inference.settings import Draws, Settings
+from ..likelihood.responses import BOUNDARIES
+from ..likelihood.task import Task
 from ..pymc_backend.edits import parts_of, same_parts
-from ..results.fit import Fit
+from ..results.fit import Fit, Specified
 from ..results.pointwise import log_likelihood_at
 from ..specification.arguments import as_mapping
 from ..specification.build import record_of, restore, specify
-from ..specification.changes import arguments_of, check_kept_trials, kept_censoring
+from ..specification.changes import (
+    arguments_of,
+    check_kept_trials,
+    kept_censoring,
+    note_changed_st,
+    note_replaced,
+)
 from ..specification.describe import describe, describe_in_html
-from ..specification.family import Family
 from ..specification.mistakes import check_mistakes
 from ..specification.simulation import predict_from_prior, simulate_design
-from ..specification.specification import Specification
+from ..specification.specification import Family, Specification
 from ..support.arrays import Floats, Seed
-from ..support.errors import InputError, UnusedKeys, choices, collecting_notices, listing, notify
+from ..support.errors import (
+    InputError,
+    Notice,
+    UnusedKeys,
+    choices,
+    collecting_notices,
+    listing,
+    notify,
+    warn,
+)
+from ..trials.checked import checked_trials
 from ..trials.cut_offs import before_the_cut
+from ..trials.trials import Trials
 
-_NOT_ARGUMENTS = ("self", "__class__", "trials")  # among a constructor's `locals()`
-
-
-def _from_spec(name: str, convert: Callable[[Any], Any] = lambda value: value) -> Any:
-    """A read-only attribute."""
-    return property(lambda model: convert(attrgetter(name)(model.spec)))
+NOT_ARGUMENTS = ("self", "__class__")  # among a constructor's `locals()`
 
 
-class BaseModel:
+class OwnFigure(NamedTuple):
+    """A figure that a family adds to the report. With a `heading`, the report begins with it."""
+
+    name: str  # as in "The delta plot could not be made"
+    caption: str
+    draw: Callable[[], Any]  # which gives a Matplotlib figure
+    heading: str = ""
+
+
+class BaseModel(Specified):
     """A family's constructor subclasses this, and passes on its arguments by name."""
 
+    family_type: ClassVar[type[Family]]
     _given: dict[str, Any] | None = None  # a model that was loaded or copied has only its `spec`
 
-    def __init__(self, source: Any, family: Family, given: Mapping[str, Any]) -> None:
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        own = {name: x for name, x in arguments.items() if name not in NOT_ARGUMENTS}
+        self._settle(own, lambda family: family)
+
+    def _settle(self, arguments: Mapping[str, Any], adjusted: Callable[[Family], Family]) -> None:
         with collecting_notices(show=True) as notices:
-            whole, cut_offs = before_the_cut(table := family.checked(source))
-            spec = specify(family.for_table(whole), whole, {**given, "cut_offs": cut_offs})
-            check_mistakes(spec, given)
+            trials = self._read(arguments)
+            whole, cut_offs = before_the_cut(trials)
+            family = adjusted(self._family(arguments, whole))
+            spec = specify(family, whole, {**arguments, "cut_offs": cut_offs})
+            check_mistakes(spec, arguments)
         self.spec = replace(spec, notices=tuple(notices))
-        own = {name: copy.copy(x) for name, x in given.items() if name not in _NOT_ARGUMENTS}
-        self._given = own | {"trials": table}
+        self._given = {name: copy.copy(x) for name, x in arguments.items() if name != "trials"}
+        self._given["trials"] = trials.frame()
+
+    # What a family's model may override
+
+    @classmethod
+    def _read(cls, arguments: Mapping[str, Any]) -> Trials:
+        """By default the responses are the upper and the lower."""
+        return checked_trials(arguments["trials"], BOUNDARIES.codes)
+
+    @classmethod
+    def _family(cls, arguments: Mapping[str, Any], trials: Trials) -> Family:
+        """With any of its arguments that name columns checked against the trials."""
+        return cls.family_type.from_record(arguments)
+
+    def _inherited(self, family: Family, has_only_fitted: bool) -> Family:
+        """The family of a model that `update` makes from this one."""
+        return family
 
     def _arguments(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """What gives this model again, but for the changes."""
         return {**(self._given or arguments_of(self.spec, changes)), **changes}
 
-    def _family_and_parameters(self, arguments: Mapping[str, Any]) -> tuple[Family, dict[str, Any]]:
-        """What the constructor would pass on for these arguments."""
-        return self.spec.family.from_record(arguments), dict(arguments)
+    def figures(self, fit: Fit) -> list[OwnFigure]:
+        """What the report of a fit of this model has besides the usual figures."""
+        return []
+
+    # What every model does
+
+    @classmethod
+    def argument_names(cls) -> list[str]:
+        named = inspect.signature(cls).parameters.values()
+        return [p.name for p in named if p.kind != p.VAR_KEYWORD]
 
     def update(self, **changes: Any) -> Self:
         """A new model with those arguments changed, as in `update(v="1", sv=0)`. `trials` is one.
@@ -67,53 +119,39 @@ class BaseModel:
         changed by its name.
         """
         self.require_unedited("update")
-        named = inspect.signature(type(self)).parameters.values()
-        known = [*dict.fromkeys([*(p.name for p in named if p.kind != p.VAR_KEYWORD), *self.names])]
-        takes_any = type(self) is BaseModel or any(p.kind == p.VAR_KEYWORD for p in named)
-        for name in () if takes_any else changes.keys() - {*known}:
-            raise InputError(f"The model has no argument '{name}'. {choices(name, known)}")
         asked = set(changes)
         if defined := {name: changes.pop(name) for name in self.spec.defined if name in changes}:
             before = as_mapping("define", self._arguments(changes)["define"])
             changes["define"] = before | defined
-        family, given = self._family_and_parameters(self._arguments(changes))
-        for name in ("priors", "links", "define"):
-            if name in changes:
-                before, after = (
-                    as_mapping(name, x.get(name)) for x in (self._arguments({}), changes)
-                )
-                if after and (lost := [key for key in before if key not in after]):
-                    what = "definitions" if name == "define" else name
-                    notify(
-                        f"The new {what} replace all earlier ones, including that of {listing(lost)}."
-                    )
-        if self._given is not None or "trials" in changes:
-            return self._noting_st(self._without_unused_keys(family, given, asked), asked)
-        check_kept_trials(self.spec, changes)
-        given |= kept_censoring(self.spec, changes)
-        model = self._without_unused_keys(family.on_trials_of(self.spec.family), given, asked)
-        model._given = None  # it still lacks the trials that were left out
-        return self._noting_st(model, asked)
+        self._require_known(changes)
+        given = self._arguments(changes)
+        note_replaced(self._arguments({}), changes)
+        has_only_fitted = self._given is None and "trials" not in changes
+        if has_only_fitted:
+            check_kept_trials(self.spec, changes)
+            given |= kept_censoring(self.spec, changes)
+        model = self._without_unused_keys(given, asked, has_only_fitted)
+        if has_only_fitted:
+            model._given = None  # it still lacks the trials that were left out
+        note_changed_st(self.spec, model.spec, asked)
+        return model
 
-    def _noting_st(self, new: Self, changed: Collection[str]) -> Self:
-        """Its default follows other arguments, and a comparison would then test it too."""
-        was_fixed, is_fixed = ("st" in model.fixed for model in (self, new))
-        if was_fixed != is_fixed and "st" not in changed:
-            now, before = ("fixed at 0", "'1'") if is_fixed else ("estimated", "0")
-            notify(
-                f"In the new model st is {now}, as is its default. st={before} keeps it as it was."
-            )
-        return new
+    def _require_known(self, changes: Mapping[str, Any]) -> None:
+        known = [*dict.fromkeys([*self.argument_names(), *self.names])]
+        for name in changes:
+            if name not in known:
+                raise InputError(f"The model has no argument '{name}'. {choices(name, known)}")
 
     def _without_unused_keys(
-        self, family: Family, given: dict[str, Any], changed: Collection[str]
+        self, given: dict[str, Any], changed: Collection[str], has_only_fitted: bool
     ) -> Self:
         """The model of those arguments. Only a `changed` one must name what is estimated."""
+        model = self.of(self.spec)
         unused = []
         while True:
             try:
                 with collecting_notices(show=False) as notices:
-                    BaseModel.__init__(model := self.of(self.spec), given["trials"], family, given)
+                    model._settle(given, lambda family: self._inherited(family, has_only_fitted))
                 break
             except UnusedKeys as error:
                 if error.argument in changed:
@@ -123,8 +161,8 @@ class BaseModel:
                 unused += [f"{error.argument}['{key}']" for key in error.keys]
         if unused:
             notify(f"The new model has no use for {listing(unused)}, and leaves that out.")
-        for text in notices:
-            notify(text)
+        for notice in notices:
+            warn(notice)
         return model
 
     @classmethod
@@ -133,34 +171,59 @@ class BaseModel:
         model.spec = spec
         return model
 
-    trials = _from_spec("trials")
-    task = _from_spec("task")
-    subject = _from_spec("subject")
-    names = _from_spec("names")
-    lapse_max = _from_spec("lapse_max")
-    coefficients = _from_spec("coefficients")
-    trial_effects = _from_spec("family.trial_effects")
-    fixed = _from_spec("fixed", dict)
-    centred = _from_spec("centred", dict)
-    notices = _from_spec("notices", list)
+    @property
+    def trials(self) -> pd.DataFrame:
+        """Those that enter the likelihood, as the model records them."""
+        return self.spec.trials.frame()
+
+    @property
+    def task(self) -> Task:
+        return self.spec.task
+
+    @property
+    def subject(self) -> str | None:
+        return self.spec.subject
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the parameters."""
+        return self.spec.names
+
+    @property
+    def lapse_max(self) -> float:
+        return self.spec.lapse_max
+
+    @property
+    def coefficients(self) -> Coefficients:
+        return self.spec.coefficients
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        return dict(self.spec.fixed)
+
+    @property
+    def centred(self) -> dict[str, bool]:
+        return dict(self.spec.centred)
+
+    @property
+    def notices(self) -> list[str]:
+        """Those that were given when the model was made."""
+        return [str(notice) for notice in self.spec.notices]
 
     def with_outcomes(self, trials: pd.DataFrame) -> Self:
         """The same model, for what `simulate` gave. Nothing is built or checked again."""
-        return self.of(self.spec.with_outcomes(trials))
+        return self.of(self.spec.on_trials(self.spec.trials.with_table(trials)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.is_edited:
             notify(
                 "A copy of a model is rebuilt from its formulas, without your edit of pymc_model."
             )
-        spec = self.spec
-        return self.restored, (type(spec.family), spec.trials, record_of(spec), spec.notices)
+        return self.restored, (self.spec.trials, record_of(self.spec), self.spec.notices)
 
     @classmethod
-    def restored(
-        cls, family: type[Family], trials: pd.DataFrame, record: Mapping[str, Any], notices: Any
-    ) -> Self:
-        spec = restore(family.from_record(record), trials, record)
+    def restored(cls, trials: Trials, record: Mapping[str, Any], notices: Iterable[Notice]) -> Self:
+        spec = restore(cls.family_type.from_record(record), trials, record)
         return cls.of(replace(spec, notices=tuple(notices)))
 
     def __repr__(self) -> str:
@@ -202,10 +265,13 @@ class BaseModel:
         """Trials for the model's design, from the prior or from `values` keyed as in `summary()`.
 
         Random effects that are not given are drawn. `attrs["truth"]` holds every value used.
-        Learners make their own choices, and get the rewards that follow.
+        Where trials depend on those before them, each follows from the simulated ones.
         """
         self.require_unedited("simulate")
-        return simulate_design(self.spec, as_mapping("values", values), random_seed)
+        trials, truth = simulate_design(self.spec, as_mapping("values", values), random_seed)
+        frame = trials.frame()
+        frame.attrs["truth"] = truth
+        return frame
 
     def log_likelihood(self, values: Mapping[str, ArrayLike]) -> Floats:
         """Each fitted trial's log-likelihood, in the order of `trials`.
@@ -260,8 +326,19 @@ class BaseModel:
         """The posterior mode, or with `prior=False` the maximum likelihood, from several starts.
 
         `by` names a column whose levels are fitted apart. The formulas must have no random
-        effects, and a model with `subject=` needs that column as `by`. For a learner, each level
-        must hold whole blocks.
+        effects, and a model with `subject=` needs that column as `by`. If trials depend on those
+        before them, each level must hold whole blocks.
         """
         self.require_unedited("optimize")
         return optimize(self.spec, prior, by, random_seed)
+
+
+def whole_runs(fit: Fit) -> Fit:
+    """The same fit, predicting whole runs: agents learn from their own choices, not the person's.
+
+    Give it to `check_predictions` or `plot_learning_curves`, or call its `predict`.
+    """
+    model = getattr(fit, "model", None)
+    if not isinstance(model, BaseModel) or model.spec.sequences is None:
+        raise InputError("whole_runs needs the fit of a model that learns from trial to trial.")
+    return Fit(model.of(replace(model.spec, whole_runs=True)), fit.idata.copy())

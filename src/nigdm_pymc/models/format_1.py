@@ -40,16 +40,16 @@ type _Term = tuple[_Slot, ...]
 type _Coding = dict[str, bool]
 
 
-def _is_categorical(slot: _Slot) -> bool:
-    return slot.factor.holds_labels or function_of(slot.factor.node) == "C"
+def _is_categorical(input_index: _Slot) -> bool:
+    return input_index.factor.holds_labels or function_of(input_index.factor.node) == "C"
 
 
 def _name(term: Iterable[_Slot]) -> str:
-    return ":".join(slot.factor.name for slot in term)
+    return ":".join(input_index.factor.name for input_index in term)
 
 
 def _key(term: _Term) -> tuple[Factor, ...]:
-    return tuple(slot.factor for slot in term)
+    return tuple(input_index.factor for input_index in term)
 
 
 def _distinct[T](items: Iterable[T], key: Callable[[T], object]) -> list[T]:
@@ -60,8 +60,10 @@ def _distinct[T](items: Iterable[T], key: Callable[[T], object]) -> list[T]:
 
 
 def _product(*terms: _Term, copied: bool = False) -> _Term:
-    slots = _distinct(itertools.chain(*terms), lambda slot: slot.factor)
-    return tuple(_Slot(slot.factor) if copied else slot for slot in slots)
+    input_indices = _distinct(itertools.chain(*terms), lambda input_index: input_index.factor)
+    return tuple(
+        _Slot(input_index.factor) if copied else input_index for input_index in input_indices
+    )
 
 
 def _expanded(node: ast.expr, factors: Mapping[str, Factor]) -> tuple[list[_Term], bool]:
@@ -87,7 +89,9 @@ def _expanded(node: ast.expr, factors: Mapping[str, Factor]) -> tuple[list[_Term
     if sign is ast.Mult:
         right = right + [_product(*pair, copied=single) for pair in pairs]
     elif sign is ast.Div:
-        parts = right if single or also else [(slot,) for slot in itertools.chain(*right)]
+        parts = (
+            right if single or also else [(input_index,) for input_index in itertools.chain(*right)]
+        )
         right = [_product(*left, part) for part in parts]
     return _distinct(left + right, _key), False
 
@@ -115,10 +119,12 @@ def _all_codings(terms: list[_Term]) -> dict[str, list[_Coding]]:
     spanned: dict[frozenset[str], set[frozenset[str]]] = {}
     found = {}
     for name, term in named.items():
-        numbers = [slot for slot in term if not _is_categorical(slot)]
+        numbers = [input_index for input_index in term if not _is_categorical(input_index)]
         if numbers and len(numbers) == len(term):
             continue
-        own = spanned.setdefault(frozenset(slot.factor.name for slot in numbers), set())
+        own = spanned.setdefault(
+            frozenset(input_index.factor.name for input_index in numbers), set()
+        )
         if numbers and _name(numbers) in named and not own:
             own.add(frozenset())
         found[name] = _codings([s.factor.name for s in term if _is_categorical(s)], own)
@@ -179,11 +185,11 @@ def _old_factors(formula: Formula, trials: pd.DataFrame) -> dict[str, Factor]:
 
 
 def _width(term: _Term, formula: Formula, trials: pd.DataFrame) -> int:
-    def columns(slot: _Slot) -> int:
-        if not slot.factor.holds_labels:
-            return slot.factor.width + slot.all_levels
-        (use,) = formula.uses_of([slot.factor]).values()
-        return len(levels_of(trials[use.column])) - (not slot.all_levels)
+    def columns(input_index: _Slot) -> int:
+        if not input_index.factor.holds_labels:
+            return input_index.factor.width + input_index.all_levels
+        (use,) = formula.uses_of([input_index.factor]).values()
+        return len(levels_of(trials[use.column])) - (not input_index.all_levels)
 
     return math.prod(map(columns, term))
 
@@ -196,16 +202,18 @@ def _sum_as_built(
     terms = []
     codings = _all_codings(written)
     for term in written:
-        numbers = tuple(slot for slot in term if not _is_categorical(slot))
+        numbers = tuple(input_index for input_index in term if not _is_categorical(input_index))
         for coding in codings.get(_name(term), [])[:-1]:
-            lower = tuple(slot for slot in term if slot.factor.name in coding)
+            lower = tuple(input_index for input_index in term if input_index.factor.name in coding)
             terms.append(_product(lower, numbers, copied=True))
         terms.append(term)
     codings = _all_codings(terms)
     named = {}
     for term in terms:
-        for slot in term:
-            slot.all_levels = codings.get(_name(term), [{}])[0].get(slot.factor.name, False)
+        for input_index in term:
+            input_index.all_levels = codings.get(_name(term), [{}])[0].get(
+                input_index.factor.name, False
+            )
         named[_name(term)] = term, width(term)
     return [
         SavedTerm(
@@ -216,7 +224,7 @@ def _sum_as_built(
 
 
 def terms_as_built(formula: Formula, trials: pd.DataFrame) -> list[list[SavedTerm]]:
-    """The common terms, and then those of each random-effect term."""
+    """The fixed effects, and then those of each random-effect term."""
     factors = _old_factors(formula, trials)
     width = functools.partial(_width, formula=formula, trials=trials)
     return [_sum_as_built(text, factors, width) for text in formula.sums]

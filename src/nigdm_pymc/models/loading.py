@@ -2,32 +2,27 @@
 
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
-from ..families.conflict.model import ConflictModel
-from ..families.diffusion.model import Model
-from ..families.learning.model import LearningModel
-from ..families.race.model import RaceModel
-from ..families.registry import FAMILIES
 from ..results.fit import Fit
 from ..results.storage import FORMAT, TRIALS_GROUP, design_record, trials_from
-from ..support.errors import InputError, notify
+from ..support.errors import InputError, Notice, notify
 from ..support.files import Location
 from ..support.netcdf import read_tree
-from .base import BaseModel
+from ..trials.trials import Trials
 from .migration import from_format_1, from_format_2
-
-_CLASSES = {model.__name__: model for model in (Model, LearningModel, ConflictModel, RaceModel)}
+from .registration import Registration
 
 
 class _UnknownFamily(Exception):
     """With the family's name."""
 
 
-def _rebuild(tree: xr.DataTree) -> Fit:
+def _rebuild(tree: xr.DataTree, families: Iterable[Registration]) -> Fit:
     description = json.loads(tree.attrs.pop("nigdm_model"))
     trials = trials_from(tree[TRIALS_GROUP], description)
     if tree.attrs["nigdm_format"] == 1:
@@ -37,10 +32,10 @@ def _rebuild(tree: xr.DataTree) -> Fit:
     saved = description["design"]
     arguments = description["arguments"] | {"terms": saved["terms"]}
     kind = description["kind"]
-    notices = json.loads(tree.attrs["nigdm_run"])["notices"]
-    if kind not in FAMILIES:
+    notices = [Notice(**fields) for fields in description["notices"]]
+    if (family := next((x for x in families if x.kind == kind), None)) is None:
         raise _UnknownFamily(kind)
-    model = _CLASSES.get(kind, BaseModel).restored(FAMILIES[kind], trials, arguments, notices)
+    model = family.model_class().restored(Trials.of(trials), arguments, notices)
     rebuilt = design_record(model.spec)
     numbers = ("moments", "first_rows")
     if saved["labels"] != rebuilt["labels"] or not all(
@@ -60,8 +55,7 @@ def saved_file(path: Location) -> Path:
     return file / "fit.nc" if os.path.isdir(file) else file
 
 
-def load(path: Location) -> Fit:
-    """The `Fit` in a file that `Fit.save` wrote, or in a folder that `nigdm fit` wrote."""
+def read_fit(path: Location, families: Iterable[Registration]) -> Fit:
     file = saved_file(path)
     tree, intact = read_tree(file)
     version = tree.attrs.get("nigdm_format")
@@ -75,7 +69,7 @@ def load(path: Location) -> Fit:
             "Upgrade the package to open it."
         )
     try:
-        return _rebuild(tree)
+        return _rebuild(tree, families)
     except _UnknownFamily as kind:
         raise InputError(
             f"{file} holds a fit of a {kind}, which this version of nigdm-pymc does not know. "

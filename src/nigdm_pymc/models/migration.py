@@ -10,13 +10,13 @@ import pandas as pd
 import xarray as xr
 from pyarrow import parquet
 
-from ..formulas.design_matrix import Design, SavedTerm
+from ..formulas.design_matrix import DesignMatrix, SavedTerm
 from ..formulas.formula import Formula, is_categorical, parse_formula
 from ..formulas.priors import COLUMN_MEANS
 from ..formulas.saved_terms import as_json
 from ..inference.sampler_statistics import with_arviz_names
-from ..support.errors import InputError, listing, notify
-from ..support.parameters import CONTAMINANTS, PARAMETERS
+from ..support.errors import LEFT_OUT, InputError, listing, notify
+from ..support.parameters import CONTAMINANTS, SHARED_PARAMETERS
 from .format_1 import terms_as_built
 
 
@@ -29,11 +29,11 @@ def _numbers_fitted_as_labels(trials: pd.DataFrame, stored: Any) -> list[str]:
 
 def _design(
     name: str, formula: Formula, text: str, trials: pd.DataFrame, terms: list[SavedTerm]
-) -> Design:
+) -> DesignMatrix:
     """The design as it was built, or today's if that has the same names and values."""
-    old = Design(name, formula, text, trials, terms)
+    old = DesignMatrix(name, formula, text, trials, terms)
     try:
-        new = Design(name, formula, text, trials) if old.outdated else old
+        new = DesignMatrix(name, formula, text, trials) if old.outdated else old
     except InputError:
         return old
     same = new.names == old.names and new.rows.shape == old.rows.shape
@@ -67,9 +67,11 @@ def from_format_1(
         designs = [_design(name, formula, text, trials, old) for text, old in parts]
         terms[name] = [as_json(design.saved, formula) for design in designs]
         mistaken |= {f.name for d in designs for t in d.saved for f, _ in t.factors} & {*labelled}
-        common = designs[0]
-        rows = (common.centring().matrix - np.eye(len(common.names)))[common.baseline]
-        if not np.allclose(rows, common.moments()[0]):
+        fixed_effects = designs[0]
+        rows = (fixed_effects.centring().matrix - np.eye(len(fixed_effects.names)))[
+            fixed_effects.baseline
+        ]
+        if not np.allclose(rows, fixed_effects.moments()[0]):
             for key, prior in arguments["priors"].items():
                 if prior["own_units"] and key.startswith(f"{name}_"):
                     prior["at"] = COLUMN_MEANS
@@ -82,7 +84,8 @@ def from_format_1(
 
 
 def from_format_2(description: dict[str, Any], tree: xr.DataTree) -> dict[str, Any]:
-    """Format 3 adds the contaminants, where trials are censored, and what was left to defaults.
+    """Format 3 adds the contaminants, where trials are censored, what was left to defaults, and the
+    topics of notices.
 
     Today's defaults are others, so no argument of an older fit counts as left to them. The run's
     record and the sampler's statistics in `tree` get today's names.
@@ -91,6 +94,11 @@ def from_format_2(description: dict[str, Any], tree: xr.DataTree) -> dict[str, A
     run["misfits"] = [*filter(None, [run.pop("sharp_edge")])]
     tree.attrs["nigdm_run"] = json.dumps(run)
     rename_statistics(tree)
-    added: dict[str, Any] = {name: PARAMETERS[name].neutral for name in CONTAMINANTS}
+    added: dict[str, Any] = {name: SHARED_PARAMETERS[name].neutral for name in CONTAMINANTS}
     added |= {"censored_at": None, "censored_by": None, "written": {}}
-    return description | {"arguments": description["arguments"] | added}
+    # Notices were plain texts, in wordings that will not change.
+    notices = [
+        {"finding": text, "topic": LEFT_OUT if text.startswith("Left out") else ""}
+        for text in run["notices"]
+    ]
+    return description | {"arguments": description["arguments"] | added, "notices": notices}

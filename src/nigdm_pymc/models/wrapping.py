@@ -9,13 +9,15 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.tree import SAMPLE_DIMS
-from ..likelihood.censoring import Recording, as_pairs
+from ..likelihood.censoring import Censoring
+from ..likelihood.responses import as_pairs
 from ..likelihood.task import Task, make_task
 from ..results.fit import Fit
-from ..results.pymc_fit import PymcExperiment, PymcFit
-from ..support.columns import find_column, free_name, names_subjects, outcome_columns
+from ..results.pymc_fit import PymcDesign, PymcFit
+from ..support.columns import find_column, free_name, names_subjects
 from ..support.errors import InputError, collecting_notices, listing, notify
 from ..trials.checked import checked_trials
+from ..trials.trials import Trials
 
 if TYPE_CHECKING:
     from ..pymc_backend.foreign import ObservedTrials
@@ -76,19 +78,20 @@ def _deadlines(observed: "ObservedTrials", posterior: xr.Dataset) -> Any:
 
 
 def _with_task(
-    observed: "ObservedTrials", table: pd.DataFrame, deadlines: Any, stimulus: Any
-) -> tuple[pd.DataFrame, Task]:
+    observed: "ObservedTrials", trials: Trials, deadlines: Any, stimulus: Any
+) -> tuple[Trials, Task]:
     """The trials as the model records them."""
-    recording = observed.op.recording
+    censoring = observed.op.censoring
     deadline = float(deadlines[0])
-    task = make_task(observed.op.process, table, stimulus, deadline)
-    task = replace(task, **{x.name: getattr(recording, x.name) for x in fields(Recording)})
+    task = make_task(observed.op.process, trials, stimulus, deadline)
+    task = replace(task, **{x.name: getattr(censoring, x.name) for x in fields(Censoring)})
+    table = trials.table
     if (deadlines != deadline).any():
         _require_count(observed, table)
         column = free_name("deadline", list(table.columns))
         table = table.assign(**{column: deadlines})
         task = replace(task, deadline=column)
-    return task.apply(table), task
+    return trials.with_table(task.apply(table)), task
 
 
 def _require_count(observed: "ObservedTrials", trials: pd.DataFrame) -> None:
@@ -122,11 +125,12 @@ def _subject(trials: pd.DataFrame, given: str | None) -> str | None:
     return next(iter(named), None)
 
 
-def _conditions(trials: pd.DataFrame, by: str | Sequence[str] | None) -> dict[str, bool]:
+def _conditions(trials: Trials, by: str | Sequence[str] | None) -> dict[str, bool]:
     names = [
-        find_column(trials, name, "by") for name in ([by] if isinstance(by, str) else by or ())
+        find_column(trials.table, name, "by")
+        for name in ([by] if isinstance(by, str) else by or ())
     ]
-    if outcome := {*names} & {*outcome_columns(trials)}:
+    if outcome := {*names} & {*trials.outcome_columns}:
         raise InputError(f"by cannot name {min(outcome)}, which is what the model predicts.")
     return dict.fromkeys(names, True)
 
@@ -143,12 +147,12 @@ def _note_another_model(model: Any, idata: xr.DataTree, posterior: xr.Dataset) -
     some, recorded = xr.align(posterior[[rv.name for rv in model.free_RVs]], stats[names[0]])
     if not recorded.size:
         return
-    places = np.linspace(0, recorded.sizes["draw"] - 1, _DRAWS_COMPARED).astype(int)
+    indices = np.linspace(0, recorded.sizes["draw"] - 1, _DRAWS_COMPARED).astype(int)
     try:
-        now = log_posteriors(model, [some.isel(chain=0, draw=k) for k in places])
+        now = log_posteriors(model, [some.isel(chain=0, draw=k) for k in indices])
     except NotImplementedError:  # a transform without an inverse
         return
-    then = recorded.isel(chain=0, draw=places).to_numpy()
+    then = recorded.isel(chain=0, draw=indices).to_numpy()
     allowed = _SAME_LOG + _SINGLE_PRECISION * np.abs(then).max()
     # Samplers differ in the constants that they keep, and in the sign.
     if not any(np.ptp(now + sign * then) < allowed for sign in (1, -1)):
@@ -196,7 +200,7 @@ def from_pymc(
     by
         The columns of conditions, by which checks, plots and the report are split by default.
     stimulus
-        As in `Model` or `RaceModel`. Checks then count correct responses and errors. The model
+        As in the models of formulas. Checks then count correct responses and errors. The model
         is unchanged.
     """
     import pymc as pm
@@ -211,20 +215,20 @@ def from_pymc(
     posterior = _posterior(model, idata).transpose(*SAMPLE_DIMS, ...)
     _require_same_data(model, idata)
     observed = ObservedTrials(model)
-    table = checked_trials(trials, observed.op.process.responses.codes)
-    if "rt" not in table:
+    checked = checked_trials(trials, observed.op.process.responses.codes)
+    if checked.is_design:
         raise InputError(
             "The table has no columns rt and response. If they have other names, use "
             "read_trials(..., rt=, response=) first."
         )
-    table, task = _with_task(observed, table, _deadlines(observed, posterior), stimulus)
-    _require_same_trials(observed, table, task)
-    columns = _subject(table, subject), _conditions(table, by)
+    checked, task = _with_task(observed, checked, _deadlines(observed, posterior), stimulus)
+    _require_same_trials(observed, checked.table, task)
+    columns = _subject(checked.table, subject), _conditions(checked, by)
     with collecting_notices(show=True) as notices:
         _note_another_model(model, idata, posterior)
         _cautions(model, observed, posterior)
     derived = (x.name for x in model.deterministics if x.name in posterior)
     names = [rv.name for rv in model.free_RVs]
-    names += [name for name in derived if posterior[name][0, 0].size < len(table)]
-    experiment = PymcExperiment(observed, table, task, *columns, tuple(notices))
-    return PymcFit(model, idata.copy(), experiment, names)
+    names += [name for name in derived if posterior[name][0, 0].size < len(checked)]
+    design = PymcDesign(observed, checked, task, *columns, tuple(notices))
+    return PymcFit(model, idata.copy(), design, names)

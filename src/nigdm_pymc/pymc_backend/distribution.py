@@ -1,17 +1,17 @@
-"""What users pass to a distribution: numbers, which are checked at once, or PyMC variables."""
+"""What the public distributions share. Numbers that users pass to them are checked at once."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Variable
 
-from ..families.diffusion.density import check_responses, refuse_pulse
-from ..families.diffusion.nig import Belief
-from ..families.diffusion.parameters import BOUNDARIES
-from ..likelihood.censoring import Responses
-from ..likelihood.ranges import Ranges
+from ..likelihood.graph import is_zero
+from ..likelihood.process import Process
+from ..likelihood.ranges import Ranges, require_lapse_max
+from ..likelihood.responses import BOUNDARIES, Responses, check_responses
 from ..support.arrays import Floats, Tensor, as_numbers, check_shapes, position
 from ..support.errors import InputError, choices, notify
 from ..support.parameters import MILLISECONDS_ABOVE
@@ -39,7 +39,6 @@ def as_double(value: Any) -> Tensor:
 
 def check_keywords(keywords: Mapping[str, Any], parameters: Iterable[str]) -> None:
     """Refuse what is left over after the parameters, unless it is PyMC's. PyMC would ignore it."""
-    refuse_pulse(keywords)
     if unknown := [name for name in keywords if name not in _PYMC_KEYWORDS]:
         raise InputError(f"There is no parameter '{unknown[0]}'. {choices(unknown[0], parameters)}")
 
@@ -55,12 +54,6 @@ def check_numbers(given: Mapping[str, Any], shape: Any, ranges: Ranges) -> None:
     fixed_shape = isinstance(shape, tuple) and all(isinstance(n, int) for n in shape)
     check_shapes(numbers | ({"the values": np.empty(shape[:-1])} if fixed_shape else {}))
     ranges.check(numbers)
-
-
-def belief_parts(name: str, belief: Any) -> tuple[Any, ...]:
-    if not isinstance(belief, tuple | list) or len(belief) != len(Belief._fields):
-        raise InputError(f"{name} must be a Belief(mu, kappa, alpha, beta).")
-    return tuple(belief)
 
 
 def known_pairs(observed: Any, parts: str) -> Floats | None:
@@ -91,3 +84,26 @@ def check_trials(observed: Any, deadline: Any, responses: Responses = BOUNDARIES
         )
     if rt.size and (median := np.median(np.where(rt < np.inf, rt, 0))) > MILLISECONDS_ABOVE:
         notify(f"The median rt is {median:g} seconds. If these are milliseconds, divide by 1000.")
+
+
+class TrialsDistribution(pm.Continuous):
+    """What the distributions of (rt, response) share. Subclasses set `rv_op` and `dist`."""
+
+    def __new__(cls, name: str, *arguments: Any, observed: Any = None, **keywords: Any) -> Any:
+        cls._check(observed, keywords)
+        return super().__new__(cls, name, *arguments, observed=observed, **keywords)
+
+    @classmethod
+    def _check(cls, observed: Any, keywords: Mapping[str, Any]) -> None:
+        check_trials(observed, keywords.get("deadline"))
+
+    @classmethod
+    def _from(
+        cls, given: Mapping[str, Any], keywords: Mapping[str, Any], process: Process | None = None
+    ) -> Tensor:
+        process = process or cls.rv_op.process
+        values = process.neutral | {k: value for k, value in given.items() if value is not None}
+        values = {name: values.get(name) for name in process.ranges.parameters}
+        check_numbers(values, keywords.get("shape"), process.ranges)
+        require_lapse_max(is_zero(as_double(values["lapse"])), given.get("lapse_max"))
+        return super().dist([as_double(value) for value in values.values()], **keywords)

@@ -26,7 +26,7 @@ def _observed_trials(model: Any) -> list[Any]:
             f"nigdm.NIGDM, directly, with observed=, and this one observes {others}. A "
             "mixture or a pm.Potential does not say how to simulate a trial."
         )
-    if len({(rv.owner.op.process, rv.owner.op.recording) for rv in found}) > 1:
+    if len({(rv.owner.op.process, rv.owner.op.censoring) for rv in found}) > 1:
         raise InputError(
             f"{listing(rv.name for rv in found)} have different distributions, so their trials "
             "cannot be checked together. Observe all the trials with one."

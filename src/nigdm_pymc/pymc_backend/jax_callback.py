@@ -1,4 +1,4 @@
-"""Under JAX, a process whose graph is too large for many trials calls its kernel instead."""
+"""Under JAX, a process with no graph, or with one too large for many trials, calls its kernel."""
 
 from collections.abc import Callable
 from typing import Any

@@ -63,7 +63,7 @@ class Base:
         for k, s in enumerate(scalars):
             kinds[s.link, s.density.shape, s.density.lower, s.density.upper].append(k)
         self.scalars = scalars
-        self._kinds = [np.array(places) for places in kinds.values()]
+        self._kinds = [np.array(indices) for indices in kinds.values()]
 
     def plain(self, shape: tuple[int, ...]) -> Tensor | None:
         """One of PyMC's own distributions, if that is all that it takes."""
@@ -74,16 +74,16 @@ class Base:
         return _distribution([scalar.density for scalar in self.scalars], shape)
 
     def _each(self, function: Callable[[Scalar, Any], Tensor]) -> Tensor:
-        parts = [function(self.scalars[places[0]], places) for places in self._kinds]
+        parts = [function(self.scalars[indices[0]], indices) for indices in self._kinds]
         if len(parts) == 1:
             return parts[0]
         return pt.concatenate(parts)[np.argsort(np.concatenate(self._kinds))]
 
-    def _prior(self, places: Any) -> Tensor:
-        return _distribution([self.scalars[k].density for k in places], places.shape)
+    def _prior(self, indices: Any) -> Tensor:
+        return _distribution([self.scalars[k].density for k in indices], indices.shape)
 
     def draw(self) -> Tensor:
-        return self._each(lambda s, places: to_link(s.link, self._prior(places), pt))
+        return self._each(lambda s, indices: to_link(s.link, self._prior(indices), pt))
 
     def middle(self) -> Tensor:
         return pt.as_tensor(
@@ -91,20 +91,20 @@ class Base:
         )
 
     def logp(self, x: Tensor) -> Tensor:
-        def own(s: Scalar, places: Any) -> Tensor:
-            value = pm.logp(self._prior(places), to_own(s.link, x[places], pt), warn_rvs=False)
-            return value + log_slope(s.link, x[places], pt)
+        def own(s: Scalar, indices: Any) -> Tensor:
+            value = pm.logp(self._prior(indices), to_own(s.link, x[indices], pt), warn_rvs=False)
+            return value + log_slope(s.link, x[indices], pt)
 
         return self._each(own).sum()
 
     def on_line(self, method: str, x: Tensor) -> Tensor:
         """A method of PyMC's transforms between each scalar's range and the real line."""
 
-        def own(s: Scalar, places: Any) -> Tensor:
+        def own(s: Scalar, indices: Any) -> Tensor:
             if not np.isfinite(s.bounds).any():
-                return pt.zeros(len(places)) if method == "log_jac_det" else x[places]
+                return pt.zeros(len(indices)) if method == "log_jac_det" else x[indices]
             ends = (end if np.isfinite(end) else None for end in s.bounds)
-            return getattr(pm.distributions.transforms.Interval(*ends), method)(x[places])
+            return getattr(pm.distributions.transforms.Interval(*ends), method)(x[indices])
 
         return self._each(own)
 
@@ -159,11 +159,11 @@ def add_mapped(
     With `centre`, samplers see the value plus that, and not the base.
     """
     model = pm.modelcontext(None)
-    shape = variable.places.shape
+    shape = variable.indices.shape
     dims = tuple(variable.coords)
     if scalars and not change and (plain := scalars.plain(shape)) is not None:
         return model.register_rv(plain, variable.name, dims=dims)
-    inner = (variable.places.size,) if scalars else (shape[0], variable.places.size // shape[0])
+    inner = (variable.indices.size,) if scalars else (shape[0], variable.indices.size // shape[0])
     base = scalars or _Standard(inner)
     mapping = change or _SAME
     count = len(parameters)

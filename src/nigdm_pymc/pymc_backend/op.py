@@ -100,7 +100,7 @@ def _drop_unused_partials(fgraph: Any, node: Apply) -> dict[Tensor, Tensor] | No
 
 @node_rewriter([TrialLogp])
 def _use_the_graph(fgraph: Any, node: Apply) -> dict[Tensor, Tensor] | None:
-    if node.op.process.graph_is_large:
+    if not node.op.process.graph_serves_jax:
         from pytensor.link.jax.dispatch import jax_funcify
 
         from .jax_callback import by_callback
@@ -134,7 +134,7 @@ def _for_numba(op: TrialLogp, node: Apply, **_: Any) -> tuple[Any, int]:
     process = op.process
     scope = {"kernel": pointwise.compiled(process), "address": process.kernel.address_finder()}
     scope |= {"responses": len(process.responses.codes), "side": op.side}
-    scope |= {"wanted": process.slots(op.wanted)}
+    scope |= {"wanted": process.input_indices(op.wanted)}
     function = compile_function_src(source, "trial_logp", globals() | scope)
     return numba_njit(function), cache_key(process)
 

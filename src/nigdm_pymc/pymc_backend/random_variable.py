@@ -20,10 +20,11 @@ from pytensor.link.numba.dispatch.random import numba_core_rv_funcify
 from pytensor.tensor.random.op import RandomVariable
 
 from ..compiled.jit import inline
-from ..likelihood.censoring import MOST_REDRAWS, Recording, as_pairs, is_outside, is_unanswered
+from ..likelihood.censoring import MOST_REDRAWS, Censoring, is_outside, is_unanswered
 from ..likelihood.contaminants import or_fast_guess
 from ..likelihood.process import Process
 from ..likelihood.ranges import Ranges
+from ..likelihood.responses import as_pairs
 from ..support.arrays import Floats, Tensor
 from ..support.errors import InputError
 from .op import cache_key, trial_logp
@@ -34,9 +35,9 @@ class TrialsRV(RandomVariable):
 
     __props__ = (*RandomVariable.__props__, "process", "recording")
 
-    def __init__(self, process: Process, recording: Recording | None = None, **props: Any) -> None:
+    def __init__(self, process: Process, censoring: Censoring | None = None, **props: Any) -> None:
         self.process = process
-        self.recording = recording or Recording(process.responses)
+        self.censoring = censoring or Censoring(process.responses)
         self.parameters = tuple(self.ranges.parameters)
         self._print_name = (process.name, f"\\operatorname{{{process.name}}}")
         signature = ",".join(["()"] * len(self.parameters)) + "->(2)"
@@ -45,7 +46,7 @@ class TrialsRV(RandomVariable):
 
     @property
     def ranges(self) -> Ranges:
-        return self.process.ranges_with(self.recording.contaminants)
+        return self.process.ranges_with(self.censoring.contaminants)
 
     def rng_fn(self, rng: np.random.Generator, *arguments: Any) -> Floats:
         *values, size = arguments
@@ -56,7 +57,7 @@ class TrialsRV(RandomVariable):
         rows = self.process.rows(flat, int(np.prod(shape)))
         deadlines = flat["deadline"]
         many = self.process.draws.many
-        drawn = self.recording.draw(lambda k: many(rng, rows[k]), deadlines, flat, rng)
+        drawn = self.censoring.draw(lambda k: many(rng, rows[k]), deadlines, flat, rng)
         return as_pairs(*drawn, deadlines).reshape(*shape, 2)
 
 
@@ -76,34 +77,34 @@ def _compiled_check(ranges: Ranges) -> Callable[[Floats], bool]:
             fits &= least[k] <= p[k] <= most[k]
         return fits
 
-    def with_limit(before: Any, limit: Any) -> Any:
-        holds = inline(limit.holds)
-        (j, k) = map(list(ranges.parameters).index, limit.names)
+    def with_limit(before: Any, constraint: Any) -> Any:
+        holds = inline(constraint.holds)
+        j, k = map(list(ranges.parameters).index, constraint.names)
         return inline(lambda p: before(p) and holds(p[j], p[k]))
 
-    return functools.reduce(with_limit, ranges.limits, inline(in_range))
+    return functools.reduce(with_limit, ranges.constraints, inline(in_range))
 
 
 @numba_core_rv_funcify.register(TrialsRV)
 def _for_numba(op: TrialsRV, node: Any) -> tuple[Any, int]:
     ranges = op.ranges
-    recording = op.recording
+    censoring = op.censoring
     decide = op.process.draws.one
     allowed = _compiled_check(ranges)
     unanswered = inline(is_unanswered)
     outside = inline(is_outside)
-    (low, high) = recording.window
-    no_go = recording.no_go or 0
-    none_kept = recording.none_kept
-    waits = recording.waits
-    codes = recording.responses.codes
+    low, high = censoring.window
+    no_go = censoring.no_go or 0
+    none_kept = censoring.none_kept
+    waits = censoring.waits
+    codes = censoring.responses.codes
     omission, fast_guess = (
-        op.parameters.index(name) if name in recording.contaminants else -1
+        op.parameters.index(name) if name in censoring.contaminants else -1
         for name in ("omission", "fast_guess")
     )
     out_of_range = (
         "A trial cannot be drawn, because a parameter is out of range. Give each a prior that "
-        f"stays in its range{''.join(f'; {limit.text}' for limit in ranges.limits)}."
+        f"stays in its range{''.join(f'; {constraint.text}' for constraint in ranges.constraints)}."
     )
 
     @numba_njit(fastmath=False)
@@ -143,10 +144,10 @@ def _logp(op: TrialsRV, values: Any, _rng: Any, size: Any, *given: Tensor, **_: 
     p = dict(zip(op.parameters, given, strict=True))
     trials = {"rt": values[0][..., 0], "response": values[0][..., 1]}
     inputs = p | trials | {"deadline": _if_constant(p["deadline"])}
-    logp = op.recording.log_probability(functools.partial(trial_logp, op.process), inputs, pt)
+    logp = op.censoring.log_probability(functools.partial(trial_logp, op.process), inputs, pt)
     # The kernel gives −inf to a trial whose own parameters are out of range, at no further cost.
-    required = op.ranges.requirements(p).items()
-    if op.recording.contaminants:  # which would stand in for such a trial
+    required = [(text, holds) for _, text, holds in op.ranges.requirements(p)]
+    if op.censoring.contaminants:  # which would stand in for such a trial
         in_range = functools.reduce(pt.and_, (holds for _, holds in required))
         logp = pt.switch(in_range, logp, -np.inf)
     shared = {text: holds for text, holds in required if all(holds.type.broadcastable)}
@@ -161,5 +162,5 @@ def _typical(op: TrialsRV, rv: Tensor, _rng: Any, size: Any, *given: Tensor) -> 
     rt = pt.broadcast_arrays(rt, *given)[0]
     if not rv_size_is_none(size):
         rt = pt.full(size, rt)
-    response = pt.switch(rt < p["deadline"], float(op.recording.timed[0]), 0.0)
+    response = pt.switch(rt < p["deadline"], float(op.censoring.timed[0]), 0.0)
     return pt.stack([rt, response], axis=-1)

@@ -29,7 +29,7 @@ _TRIALS_TO_CENTRE = 50
 
 
 def _is_centred(block: Block, centred: Mapping[str, bool]) -> bool:
-    trials = block.group.design.counts.sum() / len(block.effects)
+    trials = block.random_term.design.counts.sum() / len(block.effects)
     return centred.get(block.name, bool(block.width == 1 and trials >= _TRIALS_TO_CENTRE))
 
 
@@ -50,19 +50,19 @@ class _Graph:
         self.reported: dict[str, Tensor] = {}
         self.working: dict[str, Tensor] = {}
 
-    def among(self, places: Indices) -> list[Variable]:
-        return [v for v in self.coefficients.variables if np.isin(v.places.flat[0], places)]
+    def among(self, indices: Indices) -> list[Variable]:
+        return [v for v in self.coefficients.variables if np.isin(v.indices.flat[0], indices)]
 
     def flat(self, form: Mapping[str, Tensor], variables: Sequence[Variable]) -> Tensor:
         return pt.concatenate([form[variable.name].ravel() for variable in variables])
 
     def base(self, variable: Variable) -> Base:
-        return Base([self.coefficients.scalars[k] for k in variable.places.flat])
+        return Base([self.coefficients.scalars[k] for k in variable.indices.flat])
 
-    def add_common(self, places: Indices) -> None:
-        variables = self.among(places)
-        to_means = self.coefficients.to_working[places][:, places].toarray()
-        parts = [variable.places.ravel() - places[0] for variable in variables]
+    def add_common(self, indices: Indices) -> None:
+        variables = self.among(indices)
+        to_means = self.coefficients.to_working[indices][:, indices].toarray()
+        parts = [variable.indices.ravel() - indices[0] for variable in variables]
         for k in _needed_first(parts, to_means):
             variable = variables[k]
             rows = to_means[parts[k]]
@@ -81,14 +81,14 @@ class _Graph:
         """Declare the SDs and correlations. Give each part's covariance, or else its SDs."""
         moved = self.coefficients.spreads_at_means
         size = len(parts[0].sds)
-        places = np.array([[*each.sds, *each.correlations] for each in parts])
-        variables = self.among(places)
+        indices = np.array([[*each.sds, *each.correlations] for each in parts])
+        variables = self.among(indices)
         for variable in variables:
             change = _correlations(size, len(parts)) if variable.kind == "corr" else None
             value = add_mapped(moved.get(variable.name, variable), self.base(variable), change, [])
             self.working[variable.name] = self.reported[variable.name] = value
-        declared = np.concatenate([variable.places.ravel() for variable in variables])
-        rows = [self.flat(self.working, variables)[_positions(own, declared)] for own in places]
+        declared = np.concatenate([variable.indices.ravel() for variable in variables])
+        rows = [self.flat(self.working, variables)[_positions(own, declared)] for own in indices]
         if not len(parts[0].correlations):
             return rows
         matrices = [x[:size, None] * _correlation_matrix(x[size:], size) * x[:size] for x in rows]
@@ -100,7 +100,7 @@ class _Graph:
             values += [sds, (at_zero / sds / sds[:, None])[np.tril_indices(size, -1)]]
         for v in variables:
             if v.name in moved:
-                own = pt.concatenate(values)[_positions(v.places, places.ravel())]
+                own = pt.concatenate(values)[_positions(v.indices, indices.ravel())]
                 self.reported[v.name] = pm.Deterministic(v.name, own, dims=tuple(v.coords))
         return matrices
 
@@ -109,12 +109,12 @@ class _Graph:
     ) -> None:
         """Each term's effects are normal, given those of the terms before it."""
         owners = [(block, v) for block in joint.blocks for v in self.among(block.effects)]
-        within = [np.atleast_1d(v.places[0]) - block.effects[0, 0] for block, v in owners]
+        within = [np.atleast_1d(v.indices[0]) - block.effects[0, 0] for block, v in owners]
         parts = [
             x + joint.columns_of(block).start for (block, _), x in zip(owners, within, strict=True)
         ]
         order = _needed_first(parts, joint.to_means)
-        members = joint.group.parts
+        members = joint.random_term.parts
         columns = np.concatenate([parts[k] for k in order])
         to_means = joint.to_means[np.ix_(columns, columns)]
         levels = len(members)
@@ -124,7 +124,7 @@ class _Graph:
         standard = list[Tensor]()
         start = 0
         for k in order:
-            (block, variable) = owners[k]
+            block, variable = owners[k]
             own = slice(start, start := start + len(parts[k]))
             scale = factors[:, own, own] if correlated else pt.stack(spreads)[:, parts[k]]
             offset = shift = pt.zeros((levels, len(parts[k])))
@@ -141,14 +141,14 @@ class _Graph:
             standard.append(change.to_base(effects[-1], offset, scale))
 
     def _common_effects(self, block: Block, columns: Indices) -> Tensor:
-        """The common effect, if any, around which each of these random effects varies."""
+        """The fixed effect, if any, around which each of these random effects varies."""
         c = self.coefficients
-        names = block.group.design.names
-        known = c.regressions[block.parameter].common.names
+        names = block.random_term.design.names
+        known = c.regressions[block.parameter].fixed_effects.names
         picks = np.array([[names[k] == name for name in known] for k in columns], dtype=float)
         if not picks.any():
             return pt.zeros(len(columns))
-        variables = self.among(c.common[block.parameter])
+        variables = self.among(c.fixed_effects[block.parameter])
         return pt.dot(
             picks,
             self.flat(self.working if moves(block.to_means).any() else self.reported, variables),
@@ -238,32 +238,32 @@ def add_coefficients(coefficients: Coefficients, centred: Mapping[str, bool]) ->
     model = pm.modelcontext(None)
     for variable in coefficients.variables:
         model.add_coords({dim: v for dim, v in variable.coords.items() if dim not in model.coords})
-    for places in filter(len, coefficients.common.values()):
-        graph.add_common(places)
+    for indices in filter(len, coefficients.fixed_effects.values()):
+        graph.add_common(indices)
     for _, (first, *others) in itertools.groupby(coefficients.covariances, lambda x: x.blocks):
         graph.add_effects(first, graph.add_spread([first, *others]), centred)
-    places = np.concatenate([variable.places.ravel() for variable in coefficients.variables])
-    return graph.flat(graph.reported, coefficients.variables)[np.argsort(places)]
+    indices = np.concatenate([variable.indices.ravel() for variable in coefficients.variables])
+    return graph.flat(graph.reported, coefficients.variables)[np.argsort(indices)]
 
 
 def initial_values(coefficients: Coefficients, working: Floats) -> dict[str, Any]:
     """The values of the free variables that give this working vector."""
     reported = coefficients.reported(working)
     moved = coefficients.spreads_at_means
-    values = {v.name: reported[v.places] for v in coefficients.variables if v.name not in moved}
-    return values | {v.name: coefficients.at_means(reported)[v.places] for v in moved.values()}
+    values = {v.name: reported[v.indices] for v in coefficients.variables if v.name not in moved}
+    return values | {v.name: coefficients.at_means(reported)[v.indices] for v in moved.values()}
 
 
 def trial_values(predictors: Predictors, vector: Tensor) -> dict[str, Tensor]:
-    """The graph of `Predictors.values`."""
+    """The graph of `Predictors.values`, before any nonlinear formula."""
     values: dict[str, Tensor] = {}
     for name, p in predictors.estimated.items():
         lengths = np.diff(p.matrix.indptr)
         used = np.arange(max(lengths.max(), 1)) < lengths[:, None]
-        places = np.zeros(used.shape, dtype=int)
+        indices = np.zeros(used.shape, dtype=int)
         weights = np.zeros(used.shape)
-        places[used] = p.matrix.indices
+        indices[used] = p.matrix.indices
         weights[used] = p.matrix.data
-        own = to_own(p.link, (vector[places] * weights).sum(axis=1), pt)
+        own = to_own(p.link, (vector[indices] * weights).sum(axis=1), pt)
         values[name] = own[0] if len(lengths) == 1 else own[p.cells]
-    return predictors.completed(values, pt)
+    return {**predictors.fixed, **values}

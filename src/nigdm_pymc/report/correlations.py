@@ -46,8 +46,8 @@ def plot_correlations(fit: Fit, names: Sequence[str] | None = None) -> Figure:
         raise InputError("No correlation between those effects is estimated. See correlations().")
     if len(groups) > MOST_PANELS:
         notify(
-            f"Only the first {MOST_PANELS} of {len(groups):,} pairs are drawn. Choose others with "
-            "names=."
+            f"Only the first {MOST_PANELS} of {len(groups):,} pairs are drawn.",
+            "Choose others with names=.",
         )
     shown = [*groups.values()][:MOST_PANELS]
     flat = fit.vectors().reshape(-1, spec.coefficients.size)
@@ -88,10 +88,10 @@ def _draw(axes: Axes, pair: Pair, flat: Floats, part: int) -> str:
     columns = [pair.first, pair.second]
     style = _dots(part)
     axes.plot(*flat[:, each.effects[:, columns]].mean(axis=0).T, **style)
-    (x, y) = np.median(flat[:, each.sds[columns]], axis=0)
-    r = flat[:, pair.place].mean()
+    x, y = np.median(flat[:, each.sds[columns]], axis=0)
+    r = flat[:, pair.position].mean()
     across = r * _CIRCLE.real + np.sqrt(1 - r**2) * _CIRCLE.imag
     axes.plot(_RADIUS * x * _CIRCLE.real, _RADIUS * y * across, color=style["color"], linewidth=1)
-    lower, upper = np.quantile(flat[:, pair.place], [0.025, 0.975])
-    level = f"{plain(each.group.by_levels[each.part], 12)}: " if each.group.by else ""
+    lower, upper = np.quantile(flat[:, pair.position], [0.025, 0.975])
+    level = f"{plain(each.random_term.by_levels[each.part], 12)}: " if each.random_term.by else ""
     return level + f"r = {r:.2f} [{lower:.2f}, {upper:.2f}]".replace("-", "−")

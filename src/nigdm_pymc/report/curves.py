@@ -35,7 +35,6 @@ from .layout import (
 from .psychometric import psychometric_figure
 from .style import COLOURS, GUIDE, NAVY, SKY, legend, plain, shortened
 
-OR_POOLED = " pooled=True uses every trial."
 _OVERLAID = (SKY, "#E69F00", "#009E73", "#CC79A7", "0.55")  # none is that of the observed points
 _QUANTILES = tuple(LEVELS.tolist())
 _CHANCE = 0.6  # a share of responses that is too low to pass for an accuracy
@@ -133,7 +132,7 @@ def plot_conditional_accuracy(
 
 def _tell(averaging: Averaging, lacking: Iterable[str]) -> None:
     if text := " ".join(lacking):
-        notify(text + OR_POOLED * averaging.averaged)
+        notify(text, "pooled=True uses every trial." if averaging.averaged else "")
 
 
 def _predictions(one: Curves) -> Iterator[tuple[dict[str, Any], str, Sets]]:
@@ -152,7 +151,7 @@ def _finish(figure: Figure, one: Curves, entries: Mapping[str, Artist]) -> Figur
 
 
 def _entries(one: Curves, observed: Mapping[str, dict[str, Any]]) -> dict[str, Artist]:
-    shown = observed if "rt" in one.averaging.trials else {}
+    shown = observed if not one.averaging.trials.is_design else {}
     entries: dict[str, Artist] = {text: Line2D([], [], **style) for text, style in shown.items()}
     for name, (style, _, sets) in zip(one.predicted, _predictions(one), strict=True):
         text = band_label(sets.from_prior) if name is None else f"{plain(name, 24)} (95%)"
@@ -224,7 +223,7 @@ def accuracy_figure(one: Curves) -> Figure:
         )
     counts = averaging.counts.sum(axis=0)
     if (
-        "rt" in averaging.trials
+        not averaging.trials.is_design
         and not averaging.task.stimulus
         and counts[0] < _CHANCE * counts.sum()
     ):
@@ -273,10 +272,10 @@ def quantile_figure(one: Curves) -> Figure:
         figure.set_size_inches(7.5, 4.6)
     shares = one.observed("share")
     times = one.observed("quantile")
-    named = shares if "rt" in averaging.trials else None
+    named = shares if not averaging.trials.is_design else None
     for k, (style, _, sets) in enumerate(_predictions(one)):
         share = band(sets["share"])[0]
-        (median, lower, upper) = band(sets["quantile"])
+        median, lower, upper = band(sets["quantile"])
         named = share if named is None else named
         for (axes, cells), side in itertools.product(zip(grid, groups, strict=True), sides):
             order = cells[np.argsort(share[cells, side])]
@@ -308,21 +307,21 @@ def quantile_figure(one: Curves) -> Figure:
 
 def _name_shares(axes: Axes, levels: list[tuple[float, str]]) -> None:
     """Name each level above its share, moved aside where two names would overlap."""
-    (shares, names) = zip(*sorted(levels), strict=True)
+    shares, names = zip(*sorted(levels), strict=True)
     gap = 0.16 * axes.figure.dpi / axes.bbox.width * axes.get_xticks()[-1]
     steps = gap * np.arange(len(shares))
-    places = isotonic_regression(shares - steps).x + steps
-    places -= max(0, places[-1] - axes.get_xticks()[-1])
-    if places[0] < 0:
+    indices = isotonic_regression(shares - steps).x + steps
+    indices -= max(0, indices[-1] - axes.get_xticks()[-1])
+    if indices[0] < 0:
         return
     if heading := axes.get_title("left"):
         longest = max(len(shortened(name, 12)) for name in names)
         axes.set_title(heading, loc="left", fontsize=10, pad=14 + 5 * longest)
-    for share, name, place in zip(shares, names, places, strict=True):
+    for share, name, index in zip(shares, names, indices, strict=True):
         axes.annotate(
             plain(name, 12),
             (share, 0.98),
-            (place, 1.05),
+            (index, 1.05),
             xycoords=axes.get_xaxis_transform(),
             arrowprops={"arrowstyle": "-", "relpos": (0.5, 0), "shrinkA": 0, **GUIDE},
             rotation=90,

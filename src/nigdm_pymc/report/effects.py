@@ -10,15 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ..results.cells import MOST_PANELS, columns_named
+from ..results.cells import columns_named
 from ..results.estimates import own_conditions, parameter_draws, tabulate, where_occurring
 from ..results.fit import Fit
 from ..results.grid import Columns, Points, points_of
 from ..results.simulations import require_fit
 from ..specification.specification import Specification
+from ..support import limits
 from ..support.columns import find_column
 from ..support.errors import InputError, listing
 from ..support.levels import label
+from ..support.limits import Limit, require_within
 from .layout import headed_panels, heading_of, same_limits
 from .style import COLOURS, legend, plain
 
@@ -48,7 +50,7 @@ def plot_effect(
     x, columns = _columns(spec, parameter, x, by, list(points))
     is_curve = not spec.predictor_columns.get(x, True) and x not in spec.factor_columns
     if is_curve and x not in points:
-        points[x] = np.linspace(spec.design[x].min(), spec.design[x].max(), _POINTS)
+        points[x] = np.linspace(spec.rows[x].min(), spec.rows[x].max(), _POINTS)
     draws = parameter_draws(spec, fit.vectors(), [*columns, x], points, names=[parameter])
     table = tabulate(where_occurring(spec, draws), prob)
     curves = table[columns[0]].unique().tolist() if columns else [None]
@@ -96,7 +98,11 @@ def _columns(
     if x is None and len(own) > 1:
         raise InputError(f"{parameter} has several predictors. Name one as x=: {listing(own)}.")
     x = find_column(spec.columns, x, "x") if x is not None else next(iter(own), "any predictor")
-    named = own_conditions(spec, parameter) if by is None else columns_named(spec.columns, by)
+    named = (
+        own_conditions(spec, parameter)
+        if by is None
+        else columns_named(spec.trials.with_table(spec.columns), by)
+    )
     columns = [name for name in dict.fromkeys([*named, *placed]) if name != x]
     if unused := [name for name in (x, *columns) if name not in uses]:
         remedy = f"Choose from: {listing(own)}." if own else "Give it a formula, and fit again."
@@ -107,15 +113,17 @@ def _columns(
 def _require_room(x: str, columns: list[str], curves: int, panels: int, levels: int) -> None:
     counts = (
         (curves, len(COLOURS), columns[:1], "curves in a panel"),
-        (panels, MOST_PANELS, columns[1:], "panels"),
+        (panels, limits.PANELS.most, columns[1:], "panels"),
         (levels, MOST_LEVELS, [x], "levels along the axis"),
     )
     for count, most, names, what in counts:
-        if count > most:
-            raise InputError(
-                f"{listing(names)} would make {count:,} {what}, and the limit is {most}. Pick some "
-                "levels with at=, or change the order of by=, whose first column makes the curves."
-            )
+        require_within(
+            Limit(most, what),
+            count,
+            f"{listing(names)} would make",
+            "Pick some levels with at=, or change the order of by=, whose first column makes the "
+            "curves.",
+        )
 
 
 def _remark(spec: Specification, parameter: str, shown: list[str], prob: float) -> str:
@@ -137,9 +145,9 @@ def _curve(axes: Axes, rows: pd.DataFrame, x: str, colour: str) -> None:
         _intervals(axes, rows, rows[x], colour)
 
 
-def _intervals(axes: Axes, rows: pd.DataFrame, places: Any, colour: str) -> None:
-    axes.vlines(places, rows["lower"], rows["upper"], color=colour, linewidth=1.6)
-    axes.plot(places, rows["mean"], color=colour, marker="o", markersize=5, linewidth=0.8)
+def _intervals(axes: Axes, rows: pd.DataFrame, indices: Any, colour: str) -> None:
+    axes.vlines(indices, rows["lower"], rows["upper"], color=colour, linewidth=1.6)
+    axes.plot(indices, rows["mean"], color=colour, marker="o", markersize=5, linewidth=0.8)
 
 
 def _name_levels(axes: Axes, levels: list[Any], panels: int) -> None:

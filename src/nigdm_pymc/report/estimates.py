@@ -85,7 +85,7 @@ def _own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.Dat
     """Each estimated parameter, split by those columns of `by` and `points` on which it depends."""
     spec = fit.spec
     categorical = [name for name, kind in spec.predictor_columns.items() if kind]
-    named = categorical if by is None else columns_named(spec.columns, by)
+    named = categorical if by is None else columns_named(spec.trials.with_table(spec.columns), by)
     columns = list(dict.fromkeys([*named, *(points or {})]))
     known = [*spec.predictor_columns, *spec.factor_columns]
     if unused := [name for name in columns if name not in known]:
@@ -131,16 +131,16 @@ def _intervals(axes: Axes, values: xr.DataArray, dots: Floats | None, unit: str)
     crowded = len(rows) > _MOST_LABELLED_ROWS
     if crowded:
         rows = rows[np.argsort(flat[:, rows].mean(axis=0))]
-    places = np.arange(len(rows))
+    indices = np.arange(len(rows))
     flat = flat[:, rows]
     if dots is not None:
         many = dots.shape[1] > 50
-        spread = places[:, None] + np.linspace(-0.3, 0.3, dots.shape[1] + 2)[1:-1]
+        spread = indices[:, None] + np.linspace(-0.3, 0.3, dots.shape[1] + 2)[1:-1]
         axes.plot(dots[rows].ravel(), spread.ravel(), markersize=2 if many else 4, **_SUBJECT)
     ends = np.quantile(flat, [0.025, 0.975], axis=0)
-    axes.hlines(places, *ends, color=NAVY, linewidth=0.5 if crowded else 1.6, zorder=3)
+    axes.hlines(indices, *ends, color=NAVY, linewidth=0.5 if crowded else 1.6, zorder=3)
     marks: dict[str, Any] = _ESTIMATE | {"markersize": 1.5 if crowded else 5, "linestyle": ""}
-    axes.plot(flat.mean(axis=0), places, zorder=3, **marks)
+    axes.plot(flat.mean(axis=0), indices, zorder=3, **marks)
     axes.set(ylim=(len(rows) - 0.5, -0.5), yticks=[])
     if dims and not crowded:
         levels = [values[dim].to_numpy().tolist() for dim in dims]
@@ -148,7 +148,7 @@ def _intervals(axes: Axes, values: xr.DataArray, dots: Floats | None, unit: str)
         texts = (
             ", ".join(_tick(x[k]) for x, k in zip(levels, cell, strict=True)) for cell in cells
         )
-        axes.set_yticks(places, [plain(text, 24) for text in texts])
+        axes.set_yticks(indices, [plain(text, 24) for text in texts])
     axes.locator_params("x", nbins=4)
     split = f" by {plain(', '.join(dims), 24)}{', sorted' if crowded else ''}" if dims else ""
     title(axes, f"{plain(values.name)}{unit}{split}")
@@ -167,13 +167,13 @@ def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
         raise InputError(f"There is no coefficient '{unknown[0]}'. {choices(unknown[0], known)}")
     if len(names) > MOST_PRIOR_PANELS:
         notify(
-            f"Only the first {MOST_PRIOR_PANELS} of {len(names):,} coefficients are drawn. "
-            "Choose others with names=."
+            f"Only the first {MOST_PRIOR_PANELS} of {len(names):,} coefficients are drawn.",
+            "Choose others with names=.",
         )
-    places = [known.index(name) for name in names[:MOST_PRIOR_PANELS]]
-    priors = _prior_draws(fit, places)
-    posteriors = fit.vectors()[..., places].reshape(-1, len(places))
-    figure, grid = panels(len(places), columns=4, height=1.25)
+    indices = [known.index(name) for name in names[:MOST_PRIOR_PANELS]]
+    priors = _prior_draws(fit, indices)
+    posteriors = fit.vectors()[..., indices].reshape(-1, len(indices))
+    figure, grid = panels(len(indices), columns=4, height=1.25)
     for axes, name, prior, posterior in zip(grid, names, priors.T, posteriors.T, strict=False):
         ends = [*np.quantile(prior, [0.025, 0.975]), posterior.min(), posterior.max()]
         axes.plot(*_density(prior, min(ends), max(ends)), **_PRIOR)
@@ -186,17 +186,17 @@ def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
     return figure
 
 
-def _prior_draws(fit: Fit, places: list[int]) -> Floats:
+def _prior_draws(fit: Fit, indices: list[int]) -> Floats:
     if isinstance(fit, PymcFit):
-        return _pymc_prior_draws(fit)[:, places]
+        return _pymc_prior_draws(fit)[:, indices]
     prior = JointPrior(fit.spec)
-    return prior.sample(min(_PRIOR_DRAWS, prior.affordable), places, np.random.default_rng(0))
+    return prior.sample(min(_PRIOR_DRAWS, prior.affordable), indices, np.random.default_rng(0))
 
 
 def _pymc_prior_draws(fit: PymcFit) -> Floats:
     from ..pymc_backend.foreign import prior_draws
 
-    size = len(fit.labels()) + len(fit.experiment.trials)
+    size = len(fit.labels()) + len(fit.design.table)
     count = int(np.clip(_PRIOR_VALUES // size, 10 * _LEAST_PRIOR_DRAWS, _PRIOR_DRAWS))
     vectors = prior_draws(fit.model, [str(x.name) for x in fit.variables()], count)
     if len(allowed := vectors[fit.within_limits(vectors)]) < _LEAST_PRIOR_DRAWS:

@@ -77,7 +77,7 @@ def predicted_band(
 ) -> tuple[Floats, Floats, Floats]:
     """Both arrays are by set and point. It gives the places and the two edges that it drew."""
     middle = band(x)[0]
-    (median, lower, upper) = band(y)
+    median, lower, upper = band(y)
     axes.fill_between(middle, lower, upper, **style)
     axes.plot(middle, median, color=colour, linewidth=1)
     return middle, lower, upper

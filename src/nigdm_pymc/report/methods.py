@@ -10,7 +10,7 @@ from ..likelihood.contaminants import SHAPE
 from ..results.fit import Fit
 from ..results.pymc_fit import PymcFit
 from ..specification.describe import formula_table
-from ..specification.design import Experiment
+from ..specification.design import Design
 from ..specification.specification import Specification
 from ..support.errors import counted
 
@@ -34,7 +34,7 @@ def methods(fit: Fit, verdict: Verdict, tested: bool = False) -> str:
 
 def pymc_methods(fit: PymcFit, verdict: Verdict) -> str:
     """What can be said of a model whose structure only its author can describe."""
-    own = fit.experiment
+    own = fit.design
     run = fit.run
     sizes = fit.idata["posterior"].sizes
     sampler = " ".join(
@@ -51,11 +51,11 @@ def pymc_methods(fit: PymcFit, verdict: Verdict) -> str:
     return " ".join([*parts, *_convergence(verdict, sizes["chain"])])
 
 
-def _trials(spec: Experiment) -> str:
+def _trials(spec: Design) -> str:
     trials = counted(len(spec.trials), "trial")
     if not spec.subject:
         return trials
-    return f"{trials} from {counted(spec.trials[spec.subject].nunique(), 'participant')}"
+    return f"{trials} from {counted(spec.table[spec.subject].nunique(), 'participant')}"
 
 
 def _joined(items: Sequence[str]) -> str:
@@ -65,9 +65,9 @@ def _joined(items: Sequence[str]) -> str:
 def _data(fit: Fit) -> Iterator[str]:
     spec = fit.spec
     version = fit.run["versions"]["nigdm-pymc"]
-    title = spec.family.title(spec.fixed)
+    title, _, methods = spec.family.describe(spec)
     yield f"We fitted {title} to {_trials(spec)}, with nigdm-pymc {version}."
-    yield from spec.family.methods(spec.trials, spec.task, spec.fixed)
+    yield from methods
 
 
 def _parameters(spec: Specification) -> Iterator[str]:
@@ -91,13 +91,12 @@ def _parameters(spec: Specification) -> Iterator[str]:
     if spec.coefficients.blocks:
         yield "Random effects were normal on the scale of the link."
     for each in spec.coefficients.covariances:
-        if not each.part:
-            if len(each.blocks) > 1:
-                yield (
-                    f"The effects of {each.group.name} on {_joined(each.names)} were jointly normal, "
-                    "and their correlations were estimated."
-                )
-    for by in dict.fromkeys(block.group.by for block in spec.coefficients.blocks):
+        if not each.part and len(each.blocks) > 1:
+            yield (
+                f"The effects of {each.random_term.name} on {_joined(each.names)} were jointly "
+                "normal, and their correlations were estimated."
+            )
+    for by in dict.fromkeys(block.random_term.by for block in spec.coefficients.blocks):
         if by:
             yield f"In the terms with by={by}, each {by} had its own SDs and correlations."
     if single:
@@ -117,8 +116,6 @@ def _parameters(spec: Specification) -> Iterator[str]:
         )
     if spec.task.omits:
         yield "With probability omission a trial got no response, whatever the decision."
-    if spec.family.trial_effects == "sampled":
-        yield "Each trial's drift and noise were sampled."
     yield "The priors are listed in the accompanying table."
 
 
@@ -127,9 +124,9 @@ def _link(link: str) -> str:
     return " ".join([f"the {kind} link", *rest])
 
 
-def _task(spec: Experiment) -> Iterator[str]:
+def _task(spec: Design) -> Iterator[str]:
     task = spec.task
-    untimed = int((spec.trials["response"] == 0).sum())
+    untimed = int((spec.table["response"] == 0).sum())
     each = isinstance(task.deadline, str)
     deadline = f"each trial's deadline ({task.deadline})" if each else f"{task.deadline or 0:g} s"
     if task.no_go:

@@ -13,10 +13,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..families.conflict.figures import plot_pulse
-from ..families.learning.figures import plot_learning_curves
-from ..families.learning.model import whole_runs
 from ..inference.diagnosis import Verdict
+from ..models.base import OwnFigure
 from ..results.cells import (
     USUAL_PANELS,
     beside,
@@ -34,7 +32,6 @@ from ..results.estimates import by_own_conditions
 from ..results.fit import Fit
 from ..results.hypotheses import Hypotheses
 from ..results.hypothesis_table import for_reading
-from ..results.plotted import Request, curves_of
 from ..results.population import population_by_own_conditions
 from ..results.predictive import RESULTS, tabulate
 from ..results.pymc_fit import MOST_SHOWN, PymcFit
@@ -44,9 +41,8 @@ from ..results.simulations import require_fit
 from ..results.splits import default_splits
 from ..results.statistics import Outcomes
 from ..specification.describe import formula_table, prior_table, task_lines
-from ..specification.design import Experiment
+from ..specification.design import Design
 from ..specification.people import has_subjects, subject_columns
-from ..specification.specification import Specification
 from ..support.arrays import Indices
 from ..support.errors import ConvergenceWarning, InputError, collecting_notices, counted, listing
 from ..support.files import Location, prepare_file, require_same_kind, write_file
@@ -145,10 +141,14 @@ def _of_formulas(fit: Fit, summary: pd.DataFrame, gaps: _Gaps) -> dict[str, Any]
     sensitivity = gaps.attempt("The check of the priors", prior_sensitivity, fit)
     if sensitivity is not None:
         summary["prior sensitivity"] = sensitivity
+    figures = fit.model.figures(fit)
+    opening = [figure for figure in figures if figure.heading]
     return {
-        "title": f"A fit of {spec.family.title(spec.fixed)}",
+        "title": f"A fit of {spec.family.describe(spec).title}",
         "pymc": None,
-        "opening": _opening(fit, gaps),
+        "opening": opening
+        and {"heading": opening[0].heading, "pictures": _own_pictures(fit, opening, gaps)},
+        "own_pictures": _own_pictures(fit, [x for x in figures if not x.heading], gaps),
         "sensitive": ""
         if sensitivity is None
         else listing(summary.index[sensitivity >= SENSITIVE]),
@@ -166,16 +166,13 @@ def _of_formulas(fit: Fit, summary: pd.DataFrame, gaps: _Gaps) -> dict[str, Any]
 def _of_pymc(fit: PymcFit, verdict: Verdict) -> dict[str, Any]:
     from ..pymc_backend.foreign import statements
 
-    own = fit.experiment
-    with collecting_notices(show=False) as notices:
-        figure = plot_parameters(fit)
-    kind = "race" if own.task.responses.pooled else "diffusion"
+    own = fit.design
     split = [*own.conditions, *own.task.columns[: bool(own.task.stimulus)]]
     return {
-        "title": f"A fit of a {kind} model written in PyMC",
+        "title": f"A fit of a {own.process.noun} model written in PyMC",
         "pymc": {
             "statements": statements(fit.model, own.observed),
-            "picture": _picture(figure, " ".join(["Each variable of the model.", *notices])),
+            "picture": _noted(lambda: plot_parameters(fit), "Each variable of the model."),
             "most": MOST_SHOWN,
         },
         "task": [
@@ -185,6 +182,7 @@ def _of_pymc(fit: PymcFit, verdict: Verdict) -> dict[str, Any]:
         "methods": pymc_methods(fit, verdict),
         **dict.fromkeys(("opening", "sensitive", "correlations", "estimates", "people"), None),
         "expressions": [],
+        "own_pictures": [],
     }
 
 
@@ -198,10 +196,10 @@ def _table(frame: pd.DataFrame, most: int = _MOST_ROWS, levels: int = 0) -> _Tab
     """The first `levels` columns hold the user's labels, which are never formatted as numbers."""
     columns = []
     numeric = []
-    for place, (name, column) in enumerate(frame.head(most).items()):
+    for index, (name, column) in enumerate(frame.head(most).items()):
         digits = 0 if str(name).startswith("ess_") else 3
-        columns.append([label(x) if place < levels else _text(x, digits) for x in column.tolist()])
-        numeric.append(place >= levels and column.dtype.kind in "if")
+        columns.append([label(x) if index < levels else _text(x, digits) for x in column.tolist()])
+        numeric.append(index >= levels and column.dtype.kind in "if")
     rows = [list(row) for row in zip(*columns, strict=True)]
     return _Table([*map(str, frame.columns)], rows, numeric, max(len(frame) - most, 0))
 
@@ -211,11 +209,18 @@ def _picture(figure: Figure, caption: str) -> _Picture:
     return _Picture(caption, base64.b64encode(as_png(figure, _DPI)).decode(), width)
 
 
-def _noted(draw: Callable[[], Figure], caption: str) -> _Picture:
-    """A figure whose notices go into its caption."""
+def _noted(draw: Callable[[], Figure], caption: str, function: str = "") -> _Picture:
+    """A figure whose notices go into its caption.
+
+    Their remedies name arguments, which the reader of a page cannot give. So it names the
+    `function` that draws what was left out.
+    """
     with collecting_notices(show=False) as notices:
         figure = draw()
-    return _picture(figure, " ".join([caption, *notices]).removesuffix(curves.OR_POOLED))
+    sentences = [caption, *(notice.finding for notice in notices)]
+    if function and any(notice.remedy for notice in notices):
+        sentences.append(f"Choose others with {function}.")
+    return _picture(figure, " ".join(sentences))
 
 
 def _estimates(fit: Fit) -> dict[str, Any]:
@@ -231,19 +236,16 @@ def _expressions(fit: Fit) -> list[_Picture]:
         if x.estimated and (
             columns := sorted(x.columns, key=fit.spec.predictor_columns.__getitem__)
         ):
-            with collecting_notices(show=False) as notices:
-                figure = plot_effect(fit, name, columns[0])
-            pictures.append(_picture(figure, " ".join([f"{name} = {x.text}.", *notices])))
+            draw = functools.partial(plot_effect, fit, name, columns[0])
+            pictures.append(_noted(draw, f"{name} = {x.text}."))
     return pictures
 
 
 def _correlations(fit: Fit) -> dict[str, Any] | None:
     if not any(pairs_of(fit.spec)):
         return None
-    with collecting_notices(show=False) as notices:
-        figure = plot_correlations(fit)
-    caption = " ".join(["Each pair of effects, as deviations from the typical value.", *notices])
-    picture = _picture(figure, caption.replace("names=", "plot_correlations"))
+    caption = "Each pair of effects, as deviations from the typical value."
+    picture = _noted(lambda: plot_correlations(fit), caption, "plot_correlations")
     return {"table": _table(fit.correlations()), "picture": picture}
 
 
@@ -253,7 +255,7 @@ def _people(fit: Fit) -> dict[str, Any] | None:
     with collecting_notices(show=False) as notices:
         population = population_by_own_conditions(fit.spec, fit.vectors())
         subjects = fit.subjects()
-    labels = sum(name in fit.spec.trials and name not in fit.spec.names for name in subjects)
+    labels = sum(name in fit.spec.table and name not in fit.spec.names for name in subjects)
     return {
         "population": _table(population),
         "subjects": _table(subjects, levels=labels),
@@ -269,24 +271,22 @@ def _hypotheses(fit: Fit, hypotheses: Hypotheses) -> dict[str, Any]:
 
 
 def _prior_picture(fit: Fit) -> _Picture:
-    with collecting_notices(show=False) as notices:
-        figure = plot_priors(fit)
     caption = "Prior and posterior of each coefficient, each scaled to its own peak."
-    return _picture(figure, " ".join([caption, *notices]).replace("names=", "plot_priors"))
+    return _noted(lambda: plot_priors(fit), caption, "plot_priors")
 
 
-def _against_numbers(spec: Experiment) -> Iterator[Sets]:
+def _against_numbers(spec: Design) -> Iterator[Sets]:
     """For each predictor of over two numbers, even if a formula takes them for categories."""
     usual = conditions(spec)
     for x in [*numbers(spec), *(name for name in usual if name not in spec.task.columns)]:
-        column = spec.trials[x]
+        column = spec.table[x]
         if column.dtype.kind in "iuf" and column.notna().all() and column.nunique() > 2:
-            cells = cells_against(spec.trials, x, beside(spec, x, usual), grouping_columns(spec))
+            cells = cells_against(spec.table, x, beside(spec, x, usual), grouping_columns(spec))
             yield Sets(Averaging(spec.trials, spec.task, cells, ()))
 
 
 def _check(fit: Fit) -> dict[str, Any]:
-    spec = fit.experiment
+    spec = fit.design
     splits = default_splits(spec)
     predictors = [*conditions(spec), *numbers(spec)]
     columns = with_columns(spec, [], conditions(spec), USUAL_PANELS)
@@ -311,11 +311,9 @@ def _check(fit: Fit) -> dict[str, Any]:
     is_plain = [k == 0 or len(cells.columns) == 1 for k, cells in enumerate(splits.pooled)]
     plain = pooled[np.repeat(is_plain, [rows_per_cell * len(cells) for cells in splits.pooled])]
     described = plain[plain["statistic"].isin(["share", "rt 50%"])].iloc[:, :-4]
-    figures = spec.family.figures if isinstance(spec, Specification) else ()
     pictures = [
         *map(_psychometric_picture, functions),
         *_pictures(shown, sets, [name for name in predictors if name not in drawn.columns]),
-        *(picture for name in figures for picture in _FIGURES[name](fit)),
     ]
     if by_subject:
         caption = "Observed against predicted, for each subject, condition and response."
@@ -338,47 +336,13 @@ def _psychometric_picture(sets: Sets) -> _Picture:
     return _picture(figure, f"Choices and times against {sets.averaging.cells.columns[0]}.")
 
 
-def _learning_curves(fit: Fit) -> Iterator[_Picture]:
-    kinds = {"one step ahead": fit, "by agents that make their own choices": whole_runs(fit)}
-    for kind, source in kinds.items():
-        figure = plot_learning_curves(source, by=[], draws=100)
-        yield _picture(figure, f"Choices and times over a block, predicted {kind}.")
+def _own_pictures(fit: Fit, figures: list[OwnFigure], gaps: _Gaps) -> list[_Picture]:
+    """Of those figures of a family that can be made."""
 
+    def picture(figure: OwnFigure) -> _Picture | None:
+        return gaps.attempt(figure.name, lambda _: _noted(figure.draw, figure.caption), fit)
 
-_FIGURES = {"learning curves": _learning_curves}  # what a family's `figures` may name
-
-
-def _conflict(fit: Fit, gaps: _Gaps) -> list[_Picture | None]:
-    spec = fit.spec
-    first, *others = (x for x in conditions(spec) if x not in (spec.task.stimulus or ())[:1])
-    by = with_columns(spec, [first], others, USUAL_PANELS)
-    found = functools.cache(lambda: curves_of(Request(fit, by, None, None, False, DRAWS, 0)))
-    figures: dict[str, tuple[Callable[[], Figure], str]] = {
-        "The delta plot": (
-            lambda: curves.delta_figure(found()),
-            "Delta plot: the cost of conflict, from the fastest responses to the slowest.",
-        ),
-        "The figure of accuracy": (
-            lambda: curves.accuracy_figure(found()),
-            "Conditional accuracy, from the fastest fifth of the responses to the slowest.",
-        ),
-        "The figure of the pulse": (
-            lambda: plot_pulse(fit),
-            "The pulse on a congruent trial. On an incongruent one it points the other way.",
-        ),
-    }
-    return [gaps.attempt(what, lambda _: _noted(*x), fit) for what, x in figures.items()]  # noqa: B023
-
-
-# What a family's `opening` may name: a heading, and the figures under it
-_OPENINGS = {"conflict": ("The conflict effect", _conflict)}
-
-
-def _opening(fit: Fit, gaps: _Gaps) -> dict[str, Any] | None:
-    if (name := fit.spec.family.opening) is None:
-        return None
-    heading, pictures = _OPENINGS[name]
-    return {"heading": heading, "pictures": [*filter(None, pictures(fit, gaps))]}
+    return [*filter(None, map(picture, figures))]
 
 
 def _described(rows: pd.DataFrame) -> pd.DataFrame:

@@ -10,21 +10,13 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..models.base import BaseModel
-from ..results.cells import (
-    MOST_PANELS,
-    Cells,
-    conditions,
-    drawable,
-    named_columns,
-    numbers,
-    split,
-    with_numbers,
-)
+from ..results.cells import Cells, conditions, drawable, named_columns, numbers, split, with_numbers
 from ..results.fit import Fit
 from ..results.grid import Columns
 from ..results.replicates import DRAWS, Replicates, band, replicate
-from ..results.simulations import experiment_of
-from ..specification.design import Experiment
+from ..results.simulations import design_of
+from ..specification.design import Design
+from ..support import limits
 from ..support.arrays import Floats, Seed
 from .layout import BAND, DOTS, band_label, cell_panels, same_limits
 from .style import GUIDE, NAVY, VERMILION, legend, panels, plain, title
@@ -40,14 +32,14 @@ def plot_distributions(
     A model in place of a fit shows its prior predictions. `by` names the columns that make the
     panels: by default the stimulus and the predictors, with subjects pooled.
     """
-    spec = experiment_of(fit)
+    spec = design_of(fit)
     if by is None:
         by = with_numbers(spec, conditions(spec), numbers(spec))
-    cells = drawable_cells(spec, by, MOST_PANELS, ", or read check_predictions")
+    cells = drawable_cells(spec, by, limits.PANELS.most, ", or read check_predictions")
     return distributions(replicate(fit, [cells], draws, random_seed, cells)[0])
 
 
-def drawable_cells(spec: Experiment, by: Columns, most: int, other_remedy: str = "") -> Cells:
+def drawable_cells(spec: Design, by: Columns, most: int, other_remedy: str = "") -> Cells:
     return drawable(split(spec, named_columns(spec, by)), most, other_remedy)
 
 
@@ -108,7 +100,7 @@ def distributions(one: Replicates) -> Figure:
             _mirrored(*shown)
         axes.set_xlim(*one.edges[[0, -1]])
     same_limits(grid)
-    entries = {"observed": Line2D([], [], **_OUTLINE)} if "rt" in one.spec.trials else {}
+    entries = {"observed": Line2D([], [], **_OUTLINE)} if not one.spec.trials.is_design else {}
     legend(figure, {**entries, band_label(one.from_prior): Patch(**BAND)})
     return figure
 

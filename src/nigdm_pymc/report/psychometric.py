@@ -25,7 +25,10 @@ def psychometric_figure(one: Curves) -> Figure:
     task = one.averaging.task
     cells = averaging.cells
     middle = [*averaging.levels].index(0.5)
-    x = np.bincount(cells.index, averaging.trials[cells.columns[0]].to_numpy(float)) / cells.sizes
+    x = (
+        np.bincount(cells.index, averaging.trials.table[cells.columns[0]].to_numpy(float))
+        / cells.sizes
+    )
     observed = one.observed("share"), one.observed("quantile")[..., middle]
     fits: dict[Any, Any] = {
         name: (band(sets["share"]), band(sets["quantile"][..., middle]))

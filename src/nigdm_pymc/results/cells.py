@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..specification.design import Experiment
+from ..specification.design import Design
 from ..specification.people import subject_columns
 from ..support.arrays import Indices
-from ..support.columns import find_column, outcome_columns
+from ..support.columns import find_column
 from ..support.errors import InputError, listing
 from ..support.levels import distinct_rows, label, labels_of, levels_of
+from ..support.limits import Limit, require_within
+from ..trials.trials import Trials
 from .grid import Columns
 
 QUARTERS = 4
@@ -28,9 +30,9 @@ def in_bins(column: pd.Series, count: int) -> pd.Series:
 
     Equal values share their middle rank. Quantiles would leave a single bin if most were equal.
     """
-    places = (count * (column.rank() - 0.5) / column.count()) // 1
-    ends = column.groupby(places).agg(["min", "max"])
-    codes = ends.index.get_indexer(pd.Index(places))
+    indices = (count * (column.rank() - 0.5) / column.count()) // 1
+    ends = column.groupby(indices).agg(["min", "max"])
+    codes = ends.index.get_indexer(pd.Index(indices))
     ranges = pd.Categorical.from_codes(codes, pd.Index(_range_names(ends.to_numpy(float))))
     return pd.Series(ranges, column.index)
 
@@ -56,7 +58,6 @@ def in_steps(column: pd.Series) -> pd.Series:
     return column if column.nunique() <= few else in_bins(column, count)
 
 
-MOST_PANELS = 48
 USUAL_PANELS = 24  # up to which a figure is split unasked
 _USUAL_ROWS = 6  # likewise, for a figure against a numeric column
 _TRIALS_PER_POINT = 20  # the least on average, in a figure that is split unasked
@@ -81,23 +82,23 @@ class Cells:
         return np.bincount(self.index)
 
 
-def conditions(spec: Experiment) -> list[str]:
+def conditions(spec: Design) -> list[str]:
     """The categorical predictors, and the stimulus, without which a bias would cancel out."""
     names = [*(spec.task.baseline or ())[:1]]
     names += [name for name, categorical in spec.predictor_columns.items() if categorical]
     names += (spec.task.stimulus or ())[:1]
-    return [name for name in dict.fromkeys(names) if name != spec.subject and name in spec.trials]
+    return [name for name in dict.fromkeys(names) if name != spec.subject and name in spec.table]
 
 
-def numbers(spec: Experiment) -> list[str]:
+def numbers(spec: Design) -> list[str]:
     """The other predictors, which are numeric."""
     taken = {spec.subject, *conditions(spec)}
-    trials = spec.trials
+    trials = spec.table
     names = (name for name in spec.predictor_columns if name in trials and name not in taken)
     return [name for name in names if trials[name].nunique() > 1]
 
 
-def with_columns(spec: Experiment, columns: list[str], more: list[str], most: int) -> list[str]:
+def with_columns(spec: Design, columns: list[str], more: list[str], most: int) -> list[str]:
     """`columns`, and each of `more` in turn that leaves at most `most` cells."""
     for name in more:
         if name not in columns and len(split(spec, [*columns, name])) <= most:
@@ -106,7 +107,7 @@ def with_columns(spec: Experiment, columns: list[str], more: list[str], most: in
 
 
 def with_numbers(
-    spec: Experiment, columns: list[str], more: list[str], room: int = USUAL_PANELS
+    spec: Design, columns: list[str], more: list[str], room: int = USUAL_PANELS
 ) -> list[str]:
     """The same for a figure, in which each subject must keep enough trials to have quantiles."""
     for name in more:
@@ -117,24 +118,24 @@ def with_numbers(
     return columns
 
 
-def beside(spec: Experiment, x: str, usual: list[str]) -> list[str]:
+def beside(spec: Design, x: str, usual: list[str]) -> list[str]:
     """Those of the `usual` conditions that make the rows of a figure against `x`."""
-    points = in_steps(spec.trials[x]).nunique()
+    points = in_steps(spec.table[x]).nunique()
     rows = min(_USUAL_ROWS, len(spec.trials) // (_TRIALS_PER_POINT * points))
     stimulus = (spec.task.stimulus or ())[:1]
     return with_columns(spec, [], [name for name in usual if name not in (x, *stimulus)], rows)
 
 
-def named_columns(spec: Experiment, by: Columns) -> list[str]:
+def named_columns(spec: Design, by: Columns) -> list[str]:
     return conditions(spec) if by is None else columns_named(spec.trials, by)
 
 
-def columns_named(trials: pd.DataFrame, by: Columns) -> list[str]:
+def columns_named(trials: Trials, by: Columns) -> list[str]:
     names = [by] if isinstance(by, str) else by
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         raise InputError(f"by must be a column's name or a list of names, not {by!r}.")
-    found = [find_column(trials, name, "by") for name in names]
-    if outcome := {*found} & {*outcome_columns(trials)}:
+    found = [find_column(trials.table, name, "by") for name in names]
+    if outcome := {*found} & {*trials.outcome_columns}:
         raise InputError(
             f"A check cannot be split by {min(outcome)}, which is what the model predicts. "
             "Name a column of the design."
@@ -142,20 +143,18 @@ def columns_named(trials: pd.DataFrame, by: Columns) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def grouping_columns(spec: Experiment) -> set[str | None]:
+def grouping_columns(spec: Design) -> set[str | None]:
     """Those whose values are names, however many they are."""
     return {spec.subject, *spec.factor_columns, *conditions(spec)}
 
 
-def split(spec: Experiment, columns: Sequence[str]) -> Cells:
-    return cells_of(spec.trials, columns, grouping_columns(spec), spec.predictor_columns)
+def split(spec: Design, columns: Sequence[str]) -> Cells:
+    return cells_of(spec.table, columns, grouping_columns(spec), spec.predictor_columns)
 
 
-def along(spec: Experiment, name: str) -> Cells:
+def along(spec: Design, name: str) -> Cells:
     """By one predictor alone, for which a numeric one can be cut more finely."""
-    return (
-        cells_against(spec.trials, name, [], ()) if name in numbers(spec) else split(spec, [name])
-    )
+    return cells_against(spec.table, name, [], ()) if name in numbers(spec) else split(spec, [name])
 
 
 def cells_against(
@@ -171,11 +170,12 @@ def cells_against(
 
 
 def drawable(cells: Cells, most: int, other_remedy: str = "") -> Cells:
-    if len(cells) > most:
-        raise InputError(
-            f"{len(cells):,} combinations of {listing(cells.columns)} are too many to draw; the "
-            f"limit is {most}. Name fewer columns in by={other_remedy}."
-        )
+    require_within(
+        Limit(most, "panels"),
+        len(cells),
+        f"The combinations of {listing(cells.columns)} would make",
+        f"Name fewer columns in by={other_remedy}.",
+    )
     return cells
 
 

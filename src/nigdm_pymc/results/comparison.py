@@ -10,7 +10,7 @@ from ..inference.convergence import ess_of_mean
 from ..inference.evidence import marginal_likelihood, unreliable
 from ..specification.specification import Specification
 from ..support.arrays import Indices, Seed, generator
-from ..support.errors import ConvergenceWarning, InputError, choices, counted, listing, notify
+from ..support.errors import ConvergenceWarning, InputError, choices, counted, listing, notify, warn
 from .fit import Fit
 from .nulls import note_wrong_nulls
 from .psis import loo_terms
@@ -40,16 +40,17 @@ def compare(fits: Mapping[str, Fit], *, method: str = "loo", random_seed: Seed =
         raise InputError(f"There is no method {method!r}. {choices(method, _METHODS)}")
     for name, fit in fits.items():
         _require_comparable(name, fit, method)
-    specs = {name: fit.experiment for name, fit in fits.items()}
+    specs = {name: fit.design for name, fit in fits.items()}
     orders = orders_of_same_trials(specs, f"{_METHODS[method]} cannot compare them")
     note_wrong_nulls(specs, orders)
     table = _by_loo(fits, orders) if method == "loo" else _by_evidence(fits, generator(random_seed))
     table["converged"] = [fit.diagnose().ok for fit in fits.values()]
     if unconverged := [f"'{name}'" for name in table.index[~table["converged"]]]:
-        notify(
-            f"{listing(unconverged)} did not converge, so do not trust the comparison yet. "
-            "diagnose() says what to try.",
-            ConvergenceWarning,
+        warn(
+            ConvergenceWarning(
+                f"{listing(unconverged)} did not converge, so do not trust the comparison yet. "
+                "diagnose() says what to try."
+            )
         )
     return table.sort_values(table.columns[0], ascending=False, kind="stable")
 
@@ -130,10 +131,10 @@ def leave_one_out(fit: Fit) -> pd.DataFrame:
     efficiency = 1.0
     if len(vectors) > 1:
         efficiency = float(np.nanmean(ess_of_mean(vectors))) / _draws(fit)
-    terms = np.empty((len(fit.experiment.trials), 3))
+    terms = np.empty((len(fit.design.table), 3))
     for rows, values in fit.log_likelihoods():
         terms[rows] = loo_terms(values.reshape(-1, len(rows)), efficiency)
-    return pd.DataFrame(terms, fit.experiment.trials.index, ["elpd", "p", "k"])
+    return pd.DataFrame(terms, fit.design.table.index, ["elpd", "p", "k"])
 
 
 def _draws(fit: Fit) -> int:
@@ -146,9 +147,7 @@ def _require_comparable(name: str, fit: object, method: str) -> None:
         raise InputError(f"'{name}' is a {kind_of(fit)}, not a fit. {FIT_SOURCES}")
     if method == "evidence":
         fit.require_known_priors(f"The evidence for '{name}'")
-    elif (
-        isinstance(spec := fit.experiment, Specification) and spec.family.trial_effects == "sampled"
-    ):
+    elif isinstance(spec := fit.design, Specification) and spec.samples_trial_effects:
         raise InputError(
             f"'{name}' samples each trial's drift and noise, so no trial can be left out of it by "
             "importance sampling. Fit it with trial_effects='marginal', which is the same model."

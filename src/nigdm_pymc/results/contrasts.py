@@ -7,12 +7,14 @@ import xarray as xr
 
 from ..inference.tree import SAMPLE_DIMS
 from ..specification.specification import Specification
+from ..support import limits
 from ..support.arrays import Floats
 from ..support.columns import find_column
 from ..support.errors import InputError, listing, notify
 from ..support.levels import label
+from ..support.limits import require_within
 from .estimates import parameter_draws
-from .grid import MOST_GRID_VALUES, Columns, Points, axes_of, points_of
+from .grid import Columns, Points, axes_of, points_of
 
 
 def _predictors(spec: Specification, parameter: str) -> set[str]:
@@ -24,7 +26,9 @@ def _predictors(spec: Specification, parameter: str) -> set[str]:
             found.update(
                 column for design in regressions[name].designs for column in design.columns
             )
-            found.update(column for group in regressions[name].groups for column in group.factor)
+            found.update(
+                column for group in regressions[name].random_terms for column in group.factor
+            )
         else:
             found.update(spec.columns_of(name))
     return found
@@ -52,7 +56,7 @@ def _check_interaction(spec: Specification, parameter: str, first: str, second: 
     if parameter in spec.expressions:  # whose form is the user's theory of the interaction
         return
     regression = spec.coefficients.regressions[parameter]
-    factors = [(), *(group.factor for group in regression.groups)]
+    factors = [(), *(group.factor for group in regression.random_terms)]
     for design, grouping in zip(regression.designs, factors, strict=True):
         for term in design.saved:
             uses = regression.formula.uses_of(factor for factor, _ in term.factors)
@@ -108,12 +112,13 @@ def contrast_draws(
     count = math.prod(
         math.comb(size, 2) if name in columns else size for name, size in sizes.items()
     )
-    if count * (draws := math.prod(vectors.shape[:2])) > MOST_GRID_VALUES:
-        raise InputError(
-            f"{count:,} differences over {draws:,} draws pass the limit of {MOST_GRID_VALUES:,} "
-            f"values. Name two values, as in between=('{columns[0]}', first, second), or split "
-            "by less."
-        )
+    draws = math.prod(vectors.shape[:2])
+    require_within(
+        limits.GRID_VALUES,
+        count * draws,
+        f"{count:,} differences over {draws:,} draws make",
+        f"Name two values, as in between=('{columns[0]}', first, second), or split by less.",
+    )
     values = parameter_draws(spec, vectors, [*columns, *others], points, names=[parameter])[
         parameter
     ]

@@ -22,24 +22,24 @@ class Pair(NamedTuple):
     covariance: Covariance
     first: int
     second: int
-    place: int
+    position: int
 
     @property
     def names(self) -> tuple[str, str, str]:
         """Of the factor and the two effects."""
         effects = self.covariance.names
-        return self.covariance.group.name, effects[self.first], effects[self.second]
+        return self.covariance.random_term.name, effects[self.first], effects[self.second]
 
     @property
     def part(self) -> str:
-        group = self.covariance.group
+        group = self.covariance.random_term
         return f"{group.by}: {group.by_levels[self.covariance.part]}" if group.by else ""
 
 
 def pairs_of(spec: Specification) -> Iterator[Pair]:
     for each in spec.coefficients.covariances:
         below = zip(*np.tril_indices(len(each.sds), -1), each.correlations, strict=False)
-        yield from (Pair(each, int(j), int(k), int(place)) for k, j, place in below)
+        yield from (Pair(each, int(j), int(k), int(position)) for k, j, position in below)
 
 
 def correlation_table(spec: Specification, vectors: Floats, prob: float) -> pd.DataFrame:
@@ -48,5 +48,5 @@ def correlation_table(spec: Specification, vectors: Floats, prob: float) -> pd.D
     table = pd.DataFrame([pair.names for pair in pairs], columns=["factor", "first", "second"])
     if any(pair.part for pair in pairs):
         table.insert(1, "by", [pair.part for pair in pairs])
-    found = interval(flat[:, [pair.place for pair in pairs]], prob)
+    found = interval(flat[:, [pair.position for pair in pairs]], prob)
     return table.assign(**{name: found[name] for name in ("mean", "lower", "upper")})

@@ -15,6 +15,7 @@ from ..likelihood.task import Task
 from ..support.arrays import Floats, Indices, Mask
 from ..support.errors import counted
 from ..support.levels import distinct_rows, labels_of
+from ..trials.trials import Trials
 from . import statistics
 from .cells import Cells
 from .statistics import LEAST_RESPONSES, Outcomes, outcomes_of
@@ -41,7 +42,7 @@ class Averaging:
 
     def __init__(
         self,
-        trials: pd.DataFrame,
+        trials: Trials,
         task: Task,
         cells: Cells,
         subjects: Iterable[str],
@@ -53,7 +54,7 @@ class Averaging:
         self.cells = cells
         self.levels = levels
         self.bins = bins
-        self.correct = task.correct(trials)
+        self.correct = task.correct(trials.table)
         self._sides = task.sides
         self._divide(subjects)
         self.side = max(task.timed_outcomes, key=lambda k: self.counts[:, k].sum())
@@ -74,16 +75,16 @@ class Averaging:
     def _divide(self, subjects: Iterable[str]) -> None:
         """Into units, each of which is one subject in one cell, and count their responses."""
         trials = self.trials
-        person = distinct_rows([trials[name] for name in subjects], len(trials))[1]
+        person = distinct_rows([trials.table[name] for name in subjects], len(trials))[1]
         first, self._units = distinct_rows([self.cells.index, person], len(trials))
         self._cell = self.cells.index[first]
         self._person = person[first]
         self._members = sparse.csr_array((np.ones(len(first)), (self._cell, np.arange(len(first)))))
         self.averaged = len(first) > len(self.cells)
-        if "rt" in trials:
-            self.counts = self._timed(outcomes_of(trials, self.task, self.correct)).counts
-        else:  # any response may be made on every trial
+        if trials.is_design:  # any response may be made on every trial
             self.counts = np.bincount(self._units)[:, None].repeat(self._sides, axis=1)
+        else:
+            self.counts = self._timed(outcomes_of(trials.table, self.task, self.correct)).counts
 
     @property
     def _enough(self) -> Mask:
@@ -91,7 +92,7 @@ class Averaging:
 
     @property
     def names(self) -> list[str]:
-        return self.task.outcome_names(self.trials)
+        return self.task.outcome_names
 
     def _timed(self, outcomes: Outcomes, order: Indices | None = None) -> statistics.Timed:
         order = statistics.fastest_first(outcomes.rt) if order is None else order
@@ -141,7 +142,7 @@ class Averaging:
             yield from self._lacking(self.counts[:, side] < LEAST_RESPONSES, what)
 
     def lacking_bins(self) -> Iterator[str]:
-        few = self.counts.sum(axis=1) < (self.bins if "rt" in self.trials else 0)
+        few = self.counts.sum(axis=1) < (0 if self.trials.is_design else self.bins)
         yield from self._pooling()
         yield from self._lacking(few, f"{self.bins} responses")
 
@@ -160,13 +161,13 @@ class Sets:
         self.averaging = averaging
         self.from_prior = from_prior
         self._sets: list[dict[str, Floats]] = []
-        if "rt" in averaging.trials:
-            self.add(outcomes_of(averaging.trials, averaging.task, averaging.correct))
+        if not averaging.trials.is_design:
+            self.add(outcomes_of(averaging.trials.table, averaging.task, averaging.correct))
 
     def add(self, outcomes: Outcomes, order: Indices | None = None) -> None:
         """`order` is `fastest_first`, if the caller has it already."""
         found = self.averaging(outcomes, order)
-        if not self._sets and "rt" not in self.averaging.trials:
+        if not self._sets and self.averaging.trials.is_design:
             self._sets.append({name: np.nan * x for name, x in found.items()})
         self._sets.append(found)
 

@@ -33,7 +33,7 @@ def _where_possible(spec: Specification, name: str, values: Floats, rows: pd.Dat
 
 def _note_held(spec: Specification, name: str, rows: pd.DataFrame, axes: Collection[str]) -> None:
     numbers = [x for x, kind in spec.expressions[name].columns.items() if not kind]
-    varying = [x for x in numbers if x not in axes and spec.design[x].nunique() > 1]
+    varying = [x for x in numbers if x not in axes and spec.rows[x].nunique() > 1]
     if held := [x for x in varying if rows[x].nunique() == 1]:
         means = listing(f"{x} ({rows[x].iloc[0]:.3g})" for x in held)
         notify(
@@ -55,7 +55,7 @@ def parameter_draws(
 
     A combination that does not exist, such as a patient among the controls, is NaN.
     """
-    convert = spec.family.form(form).convert
+    convert = spec.form(form).convert
     flat = vectors.reshape(-1, vectors.shape[-1])
     grid = grid_of(spec, axes_of(spec, by, at), len(flat))
     rows = grid.table[grid.exists]
@@ -124,7 +124,7 @@ def held_at(spec: Specification, parameter: str, but: Collection[str] = ()) -> l
     """In words, where each numeric predictor of a parameter stands when no value is asked for."""
     uses = spec.depends_on(parameter) - {*but}
     held = (x for x, kind in spec.predictor_columns.items() if not kind and x in uses)
-    return [f"at mean {x} = {mean_of(spec.design[x]):.4g}" for x in held]
+    return [f"at mean {x} = {mean_of(spec.rows[x]):.4g}" for x in held]
 
 
 def with_condition(
@@ -154,7 +154,7 @@ def _can_be_near_zero(spec: Specification, name: str) -> bool:
     c = spec.coefficients
     if (regression := c.regressions.get(name)) is None:
         return name in spec.expressions
-    for k in c.common[name]:
+    for k in c.fixed_effects[name]:
         scalar = c.scalars[k]
         d = c.scalars[k].density
         if scalar.prior.own_units:
@@ -163,12 +163,12 @@ def _can_be_near_zero(spec: Specification, name: str) -> bool:
                 return True
         elif d.shape != NORMAL or regression.link == "identity":
             return True
-    return bool(regression.groups)  # whose SDs have priors with tails that are too heavy
+    return bool(regression.random_terms)  # whose SDs have priors with tails that are too heavy
 
 
 def without_infinite_moments(spec: Specification, table: pd.DataFrame, form: str) -> pd.DataFrame:
     """The mean of the draws would only reflect the one that lay nearest to 0."""
-    spreads = spec.family.form(form).inverse_squares
+    spreads = spec.form(form).inverse_squares
     if not (names := [n for n, spread in spreads.items() if _can_be_near_zero(spec, spread)]):
         return table
     notify(

@@ -3,8 +3,9 @@
 import dataclasses
 import functools
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,12 +19,14 @@ from ..inference.tree import SAMPLE_DIMS, posterior_of, vectors_of
 from ..pymc_backend.edits import EDITED
 from ..specification import simulation
 from ..specification.describe import opening_lines
-from ..specification.design import Experiment
+from ..specification.design import Design
 from ..specification.prior import JointPrior
 from ..specification.specification import Specification
+from ..support import limits
 from ..support.arrays import Floats, Indices, Seed, Values, generator, interval
-from ..support.errors import ConvergenceWarning, InputError, notify, require_count
+from ..support.errors import ConvergenceWarning, InputError, notify, require_count, warn
 from ..support.files import Location
+from ..support.limits import require_within
 from . import display, estimates, pointwise, storage
 from .contrasts import contrast_draws
 from .correlations import NONE_ESTIMATED, correlation_table
@@ -36,14 +39,17 @@ from .score_correlation import score_table
 from .subjects import subject_table
 from .trial_estimates import trial_estimates
 
-MOST_POINTWISE = 500_000_000  # numbers in a group of size draws × trials
-MOST_DRAWS = 1_000_000
 _CHUNK_VALUES = 8_000_000
 
 
-class Specified(Protocol):
-    @property
-    def spec(self) -> Specification: ...
+class Specified(ABC):
+    """A model, as far as fits and checks know it."""
+
+    spec: Specification
+
+    @abstractmethod
+    def require_unedited(self, action: str) -> None:
+        """Refuse an action that works from `spec`, if that is no longer the whole model."""
 
 
 class Fit:
@@ -67,7 +73,7 @@ class Fit:
         return self.model.spec
 
     @property
-    def experiment(self) -> Experiment:
+    def design(self) -> Design:
         """The part of `spec` that checks need, and that a fit from `from_pymc` has too."""
         return self.spec
 
@@ -87,14 +93,14 @@ class Fit:
 
     def some_vectors(self, draws: int, rng: np.random.Generator) -> Floats:
         """Random draws, with none repeated while others are unused."""
-        require_count("draws", draws, most=MOST_DRAWS)
+        require_count("draws", draws, most=limits.DRAWS.most)
         simulation.require_room_for_draws(size := len(self.labels()), draws)
         flat = self.vectors().reshape(-1, size)
         return flat[np.resize(rng.permutation(len(flat)), draws)]
 
     def simulated(self, vectors: Floats, rng: np.random.Generator) -> Iterator[Values]:
         """For each vector in turn, `rt` and `response` for the fitted trials."""
-        return simulation.simulated(self.spec, vectors, self.spec.trials, rng)
+        return simulation.simulated(self.spec, vectors, rng)
 
     def _mixing(self, vectors: Floats) -> pd.DataFrame:
         key = hash(vectors.tobytes())  # the user may have thinned `idata` since
@@ -126,7 +132,7 @@ class Fit:
         if self.spec.outdated:
             notes.append(self.spec.outdated_notice)
         notes += self.run["misfits"]
-        notes += filter(None, [self.run.get("second_mode"), self.spec.caution(vectors)])
+        notes += filter(None, [self.run.get("second_mode")])
         notes += diagnosis.notes_on_the_run(self.run, stats)
         verdict = diagnosis.judge(self.spec, vectors, table, stats)
         return dataclasses.replace(verdict, notes=(*notes, *verdict.notes))
@@ -269,10 +275,11 @@ class Fit:
 
     def warn_unless_converged(self, result: str) -> None:
         if not self.diagnose().ok:
-            notify(
-                f"The fit did not converge, so do not trust {result} yet. diagnose() says what "
-                "to try.",
-                ConvergenceWarning,
+            warn(
+                ConvergenceWarning(
+                    f"The fit did not converge, so do not trust {result} yet. diagnose() says what "
+                    "to try."
+                )
             )
 
     def require_known_priors(self, result: str) -> None:
@@ -304,7 +311,7 @@ class Fit:
 
         A subject that was not fitted gets new random effects in each draw.
         """
-        require_count("draws", draws, most=MOST_DRAWS)
+        require_count("draws", draws, most=limits.DRAWS.most)
         simulation.require_room_for_rows(self.spec, trials, draws)
         rng = generator(random_seed)
         return simulation.predictions(self.spec, self.some_vectors(draws, rng), trials, rng)
@@ -316,18 +323,19 @@ class Fit:
         return pointwise.log_likelihoods(self.spec, vectors, size)
 
     def _require_room(self, draws: int, instead: str) -> None:
-        if draws * len(self.experiment.trials) > MOST_POINTWISE:
-            raise InputError(
-                f"{draws:,} draws of {len(self.experiment.trials):,} trials pass the limit of "
-                f"{MOST_POINTWISE:,} numbers. {instead} works without holding them all."
-            )
+        require_within(
+            limits.POINTWISE_NUMBERS,
+            draws * len(self.design.trials),
+            f"{draws:,} draws of {len(self.design.trials):,} trials make",
+            f"{instead} works without holding them all.",
+        )
 
     def _add_group(self, name: str, arrays: dict[str, Any], draws: Any = slice(None)) -> None:
         chain, draw = (self.idata["posterior"][dim].to_numpy() for dim in SAMPLE_DIMS)
         coords = {
             "chain": chain,
             "draw": draw[draws],
-            "trial": self.experiment.trials.index.to_numpy(),
+            "trial": self.design.table.index.to_numpy(),
         }
         self.idata[name] = xr.Dataset(
             {key: (tuple(coords), x) for key, x in arrays.items()}, coords
@@ -337,7 +345,7 @@ class Fit:
         """Put each trial's log-likelihood in `idata`, as `rt`, for `az.loo` and its kin."""
         shape = self.vectors().shape[:2]
         self._require_room(shape[0] * shape[1], "compare")
-        values = np.empty((*shape, len(self.experiment.trials)))
+        values = np.empty((*shape, len(self.design.table)))
         for rows, part in self.log_likelihoods():
             values[..., rows] = part
         self._add_group("log_likelihood", {"rt": values})
@@ -357,12 +365,15 @@ class Fit:
         rng = generator(random_seed)
         drawn = list(self.simulated(flat, rng))
         shape = (chains, len(chosen), -1)
-        arrays = {name: np.reshape([d[name] for d in drawn], shape) for name in ("rt", "response")}
+        arrays = {
+            name: np.reshape([d[name] for d in drawn], shape)
+            for name in self.design.trials.outcome.columns
+        }
         self._add_group("posterior_predictive", arrays, chosen)
 
     def add_prior(self, draws: int = 10_000, *, random_seed: Seed = None) -> None:
         """Put draws from the priors in `idata`, for `az.bayes_factor` and ArviZ's prior plots."""
-        require_count("draws", draws, most=MOST_DRAWS)
+        require_count("draws", draws, most=limits.DRAWS.most)
         self.require_known_priors("add_prior")
         c = self.spec.coefficients
         simulation.require_room_for_draws(c.size, draws)

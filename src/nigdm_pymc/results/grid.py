@@ -11,18 +11,18 @@ import pandas as pd
 
 from ..inference.tree import SAMPLE_DIMS
 from ..specification.specification import Specification
+from ..support import limits
 from ..support.arrays import Floats, Mask, as_numbers
 from ..support.columns import find_column, matching
 from ..support.errors import InputError, choices, listing
 from ..support.levels import distinct_rows, label, labels_of, levels_of, varies_within
+from ..support.limits import require_within
 from ..trials.singles import like_fitted
 
 type Columns = str | Sequence[str] | None
 type Names = tuple[str, ...]
 type Points = Mapping[str, Any] | None
 
-MOST_GRID_VALUES = 100_000_000  # draws × cells
-MOST_POINTS = 5_000_000  # for one column of at=, repeats included
 MOST_NUMBERS = 20  # a column with more is continuous
 _COLUMNS = ("parameter", "mean", "median", "sd", "lower", "upper")
 
@@ -61,17 +61,15 @@ def points_of(spec: Specification, at: Points) -> dict[str, Any]:
 def axes_of(spec: Specification, by: Columns, at: Points) -> dict[str, Any]:
     """The values of each column that results are split by."""
     predictors = spec.predictor_columns
-    trials = spec.design
+    trials = spec.rows
     categorical = [name for name, kind in predictors.items() if kind]
     points = points_of(spec, at)
     for name, values in points.items():
         # A range is counted without being turned into an array.
         count = getattr(values, "size", len(values) if isinstance(values, Sized) else 1)
-        if count > MOST_POINTS:
-            raise InputError(
-                f"at gives {count:,} values of {name}, and the limit is {MOST_POINTS:,}. "
-                "Name fewer: 50 draw a smooth curve."
-            )
+        require_within(
+            limits.POINTS_AT, count, f"For {name}, at gives", "Name fewer: 50 draw a smooth curve."
+        )
     names = categorical if by is None else [by] if isinstance(by, str) else by
     axes: dict[str, Any] = {}
     for name in [*(find_column(spec.columns, name, "by") for name in names), *points]:
@@ -112,7 +110,7 @@ def _named_factors(spec: Specification, axes: Collection[str]) -> dict[Names, Na
     found = {}
     for factor in every:
         key = tuple(column for column in factor if column in axes)
-        if key and not any(varies_within(spec.design, c, key) for c in factor if c not in key):
+        if key and not any(varies_within(spec.rows, c, key) for c in factor if c not in key):
             found[factor] = key
     for name in axes:
         if name not in {*spec.predictor_columns, *itertools.chain(*found)}:
@@ -131,7 +129,7 @@ def mean_of(column: pd.Series) -> float:
 
 def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid:
     """For so many draws at a time."""
-    trials = spec.design
+    trials = spec.rows
     predictors = spec.predictor_columns
     named = _named_factors(spec, axes)
     factors = dict.fromkeys(named.values())
@@ -144,11 +142,13 @@ def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid
         c: levels_of(trials[c]) for c, kind in predictors.items() if kind and c not in {*axes, *own}
     }
     levels = {**axes, **others}
-    if (cells := math.prod(map(len, levels.values()))) * draws > MOST_GRID_VALUES:
-        raise InputError(
-            f"{cells:,} combinations of {listing(levels)} over {draws:,} draws pass the limit of "
-            f"{MOST_GRID_VALUES:,} values. Split by fewer columns, or pick levels with at=."
-        )
+    cells = math.prod(map(len, levels.values()))
+    require_within(
+        limits.GRID_VALUES,
+        cells * draws,
+        f"{cells:,} combinations of {listing(levels)} over {draws:,} draws make",
+        "Split by fewer columns, or pick levels with at=.",
+    )
     grid = pd.DataFrame(index=range(cells))
     if levels:
         grid = pd.MultiIndex.from_product(list(levels.values()), names=list(levels)).to_frame(
@@ -168,7 +168,7 @@ def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid
                     exists &= labels_of(known[column])[rows] == labels_of(grid[column])
     grid = grid.assign(**{c: mean_of(trials[c]) for c in predictors if c not in grid})
     for regression in spec.coefficients.regressions.values():
-        exists &= regression.common.estimable(grid)
+        exists &= regression.fixed_effects.estimable(grid)
     if not exists.any():
         raise InputError(f"No trial has those values of {listing(axes)} together.")
     return Grid(axes, others, grid, exists, list(itertools.chain(*named)))
@@ -176,7 +176,7 @@ def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid
 
 def occurring(spec: Specification, cells: pd.DataFrame) -> Mask:
     """Whether some trial has each row's combination of levels. Continuous values do not count."""
-    trials = spec.design
+    trials = spec.rows
     kinds = spec.predictor_columns
 
     def has_levels(name: str) -> bool:

@@ -11,14 +11,14 @@ from scipy.special import expit
 
 from ..formulas.regression import shared_by_all
 from ..specification.specification import Specification
+from ..support import limits
 from ..support.arrays import Floats
 from ..support.errors import InputError, choices, listing
 from ..support.levels import label
+from ..support.limits import require_within
 
 type Hypotheses = str | Sequence[str]
 
-MOST_HYPOTHESES = 200
-MOST_SYMBOLS = 300
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
     "exp": np.exp,
@@ -49,15 +49,15 @@ _EXAMPLE = "'v_stim[WL] > v_stim[WW]'"
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """`difference` is left minus right, in which `x0`, `x1`, … stand for the `places`."""
+    """`difference` is left minus right, in which `x0`, `x1`, … stand for the `indices`."""
 
     text: str
     relation: str  # "<", ">" or "="
     difference: ast.expr
-    places: tuple[int, ...]
+    indices: tuple[int, ...]
 
     def values(self, columns: Floats) -> Floats:
-        """Left minus right in each row, from a column for each of `places`."""
+        """Left minus right in each row, from a column for each of `indices`."""
         with np.errstate(all="ignore"):
             return _evaluate(self.difference, columns)
 
@@ -82,7 +82,7 @@ def _is_level(spec: Specification, term: str, name: str) -> bool:
     return any(
         name == f"{term}[{label(level)}]" and term in (f"{p}_{column}", f"{p}_C({column})")
         for p, regression in spec.coefficients.regressions.items()
-        for column, levels in regression.common.levels.items()
+        for column, levels in regression.fixed_effects.levels.items()
         for level in levels
     )
 
@@ -94,13 +94,15 @@ def _unknown(text: str, name: str, spec: Specification) -> InputError:
         return InputError(f"{start} fixed at {spec.fixed[name]:g}. Estimate it: {name}='1'.")
     scalars = c.labels[: len(c.scalars)]
     if name in spec.expressions:
-        own = listing(c.labels[k] for x in spec.expressions[name].estimated for k in c.common[x])
+        own = listing(
+            c.labels[k] for x in spec.expressions[name].estimated for k in c.fixed_effects[x]
+        )
         return InputError(
             f"{start} not a row of summary(), since it is computed from defined parameters. Name "
             f"those: {own}. contrast() compares its values between conditions."
         )
     if name in c.regressions and not c.regressions[name].is_bare:
-        own = listing(c.labels[k] for k in c.common[name]) or "its random effects"
+        own = listing(c.labels[k] for k in c.fixed_effects[name]) or "its random effects"
         return InputError(
             f"{start} not a row of summary(), since it has a formula. Name its coefficients: "
             f"{own}. They have the {c.regressions[name].link} link. contrast() compares its values "
@@ -186,38 +188,34 @@ def _parse(text: str, spec: Specification) -> Hypothesis:
     tokens: list[int | str] = []
     for token in _tokens(text, spec):
         tokens.append(token)
-        if len(tokens) > MOST_SYMBOLS:
-            raise InputError(f"A hypothesis may have {MOST_SYMBOLS} symbols. Write a shorter one.")
-    places = tuple(dict.fromkeys(token for token in tokens if isinstance(token, int)))
-    words = [f"x{places.index(x)}" if isinstance(x, int) else x for x in tokens]
+        require_within(limits.SYMBOLS, len(tokens), "A hypothesis has", "Write a shorter one.")
+    indices = tuple(dict.fromkeys(token for token in tokens if isinstance(token, int)))
+    words = [f"x{indices.index(x)}" if isinstance(x, int) else x for x in tokens]
     if len(signs := [k for k, word in enumerate(words) if word in _RELATIONS]) != 1:
         interval = " For an interval, write abs(x - middle) < half_width." if signs else ""
         raise InputError(
             f"The hypothesis '{text}' must have exactly one of <, > and =, as in {_EXAMPLE}."
             f"{interval}"
         )
-    if not places:
+    if not indices:
         raise InputError(f"The hypothesis '{text}' names no row of summary(), as {_EXAMPLE} does.")
     try:
         sides = (words[: signs[0]], words[signs[0] + 1 :])
         left, right = (ast.parse(" ".join(side), mode="eval").body for side in sides)
-        _evaluate(difference := ast.BinOp(left, ast.Sub(), right), np.empty((0, len(places))))
+        _evaluate(difference := ast.BinOp(left, ast.Sub(), right), np.empty((0, len(indices))))
     except SyntaxError:
         raise InputError(
             f"The hypothesis '{text}' cannot be read. Check that its brackets pair up, and that a "
             f"sign stands between any two names or numbers, as in {_EXAMPLE}."
         ) from None
-    return Hypothesis(text, _RELATIONS[words[signs[0]]], difference, places)
+    return Hypothesis(text, _RELATIONS[words[signs[0]]], difference, indices)
 
 
 def texts_of(given: Hypotheses) -> list[str]:
     texts = [given] if isinstance(given, str) else given
     if not isinstance(texts, Sequence) or not texts or not all(isinstance(x, str) for x in texts):
         raise InputError(f"Give a hypothesis as text, such as {_EXAMPLE}, or a list of them.")
-    if len(texts) > MOST_HYPOTHESES:
-        raise InputError(
-            f"{len(texts):,} hypotheses pass the limit of {MOST_HYPOTHESES}. Give fewer at a time."
-        )
+    require_within(limits.HYPOTHESES, len(texts), "There are", "Give fewer at a time.")
     return [text.strip() for text in texts]
 
 

@@ -52,7 +52,7 @@ def prior_side(
 ) -> PriorSide:
     """One seed gives the same random numbers to every width, so they differ by the width alone."""
     rng = np.random.default_rng(seed)
-    values = hypothesis.values(prior.sample(prior.affordable, hypothesis.places, rng, instead))
+    values = hypothesis.values(prior.sample(prior.affordable, hypothesis.indices, rng, instead))
     values = np.clip(values, -1e300, 1e300)
     # Where the prior allows the log of a negative number, the hypothesis has no prior odds.
     return PriorSide(hypothesis.relation, np.ones(1) if np.isnan(values).any() else values)
@@ -60,7 +60,7 @@ def prior_side(
 
 def _behind(c: Coefficients, hypothesis: Hypothesis) -> list[int]:
     """The scalars whose priors make up that of the hypothesis."""
-    return sorted({k for place in hypothesis.places for k in c.priors_behind(place)})
+    return sorted({k for index in hypothesis.indices for k in c.priors_behind(index)})
 
 
 def default_priors(c: Coefficients, hypothesis: Hypothesis) -> str:
@@ -91,7 +91,7 @@ class _Tester:
         self.working = self.c.working(vectors).reshape(-1, self.c.size)
 
     def row(self, hypothesis: Hypothesis, prob: float) -> dict[str, Any]:
-        columns = self.vectors[..., hypothesis.places].reshape(len(self.working), -1)
+        columns = self.vectors[..., hypothesis.indices].reshape(len(self.working), -1)
         values = differences(hypothesis, columns)
         draws = posterior_draws(values.reshape(len(self.vectors), -1))
         estimate = interval(values, prob)

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import orth
 
-from ..formulas.design_matrix import Design
-from ..formulas.formula import Formula, GroupTerm
-from ..formulas.regression import Group, Regression
+from ..formulas.design_matrix import DesignMatrix
+from ..formulas.formula import Formula, WrittenRandomTerm
+from ..formulas.regression import RandomTerm, Regression
 from ..formulas.tokens import in_formula, without_needless_backticks
-from ..specification.design import Experiment
+from ..specification.design import Design
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
 from ..support.errors import counted, listing, notify
@@ -42,7 +42,7 @@ class _Side(NamedTuple):
     rows: pd.DataFrame
 
 
-def note_wrong_nulls(specs: Mapping[str, Experiment], orders: Mapping[str, Indices]) -> None:
+def note_wrong_nulls(specs: Mapping[str, Design], orders: Mapping[str, Indices]) -> None:
     """`orders` brings the fits' trials into one order."""
     known = {name: spec for name, spec in specs.items() if isinstance(spec, Specification)}
     remarks = []
@@ -63,9 +63,9 @@ def note_wrong_nulls(specs: Mapping[str, Experiment], orders: Mapping[str, Indic
 
 
 def _rows(spec: Specification, order: Indices) -> pd.DataFrame:
-    each = spec.family.rows_per_trial
-    rows = spec.design.iloc[(each * order[:, None] + np.arange(each)).ravel()]
-    return rows.reset_index(drop=True)
+    """With the trials in that order."""
+    ranks = np.argsort(order)[spec.trial_of_rows]
+    return spec.rows.iloc[np.argsort(ranks, kind="stable")].reset_index(drop=True)
 
 
 def _lacks(
@@ -74,7 +74,7 @@ def _lacks(
     """For each parameter: what the null lacks, in words, and the argument of the right null."""
     for name, own in full.coefficients.regressions.items():
         other = null.coefficients.regressions.get(name)
-        if not own.groups or (other is None and name not in null.fixed):
+        if not own.random_terms or (other is None and name not in null.fixed):
             continue
         if lost := _lost(own, own_rows, _Side(other, null_rows)):
             effects = listing(dict.fromkeys(itertools.chain(*lost.values())), 4)
@@ -89,18 +89,24 @@ def _lacks(
 
 def _lost(own: Regression, rows: pd.DataFrame, null: _Side) -> dict[str, list[str]]:
     """By grouping factor: the terms that are both effect and slope, and in the null neither."""
-    groups = {group: _grouping(group, own, rows) for group in own.groups}
-    null_groups = null.regression.groups if null.regression else ()
-    theirs = {group: _grouping(group, own, null.rows) for group in null_groups}
+    random_terms = {
+        random_term: _grouping(random_term, own, rows) for random_term in own.random_terms
+    }
+    null_groups = null.regression.random_terms if null.regression else ()
+    theirs = {random_term: _grouping(random_term, own, null.rows) for random_term in null_groups}
     some = _telling_rows([_Side(own, rows), null])
     rows = rows.iloc[some]
     null_rows = null.rows.iloc[some]
-    effects = _terms(own.common, rows)
+    effects = _terms(own.fixed_effects, rows)
     lost = {}
-    null_effects = _terms(null.regression.common, null_rows) if null.regression else []
-    for factor in dict.fromkeys(groups.values()):
-        slopes = _slopes([group for group, x in groups.items() if x == factor], factor, rows)
-        kept = _slopes([group for group, x in theirs.items() if x == factor], factor, null_rows)
+    null_effects = _terms(null.regression.fixed_effects, null_rows) if null.regression else []
+    for factor in dict.fromkeys(random_terms.values()):
+        slopes = _slopes(
+            [random_term for random_term, x in random_terms.items() if x == factor], factor, rows
+        )
+        kept = _slopes(
+            [random_term for random_term, x in theirs.items() if x == factor], factor, null_rows
+        )
         for terms, counterparts in ((slopes, effects), (effects, slopes)):
             both = _spanned(terms, counterparts, len(some))
             either = _spanned(terms, [*null_effects, *kept], len(some))
@@ -122,24 +128,26 @@ def _telling_rows(sides: list[_Side]) -> Indices:
     return np.random.default_rng(0).permutation(first)[:_MOST_ROWS]
 
 
-def _grouping(group: Group, own: Regression, rows: pd.DataFrame) -> tuple[str, ...]:
+def _grouping(random_term: RandomTerm, own: Regression, rows: pd.DataFrame) -> tuple[str, ...]:
     """Its factor without any condition, since (1|id:cue) is a way to write a slope for cue."""
-    rest = tuple(name for name in group.factor if name not in own.common.columns)
-    if rest and any(varies_within(rows, name, rest) for name in group.factor):
+    rest = tuple(name for name in random_term.factor if name not in own.fixed_effects.columns)
+    if rest and any(varies_within(rows, name, rest) for name in random_term.factor):
         return rest
-    return group.factor
+    return random_term.factor
 
 
-def _terms(design: Design, rows: pd.DataFrame) -> Terms:
+def _terms(design: DesignMatrix, rows: pd.DataFrame) -> Terms:
     matrix = design.matrix(rows)
     return [(term.name, matrix[:, term.columns]) for term in design.terms]
 
 
-def _slopes(groups: Iterable[Group], factor: tuple[str, ...], rows: pd.DataFrame) -> Terms:
+def _slopes(
+    random_terms: Iterable[RandomTerm], factor: tuple[str, ...], rows: pd.DataFrame
+) -> Terms:
     found = []
-    for group in groups:
-        found += _terms(group.design, rows)
-        if within := [name for name in group.factor if name not in factor]:
+    for random_term in random_terms:
+        found += _terms(random_term.design, rows)
+        if within := [name for name in random_term.factor if name not in factor]:
             cell = distinct_rows([rows[name] for name in within], len(rows))[1]
             found.append((":".join(within), np.eye(cell.max() + 1)[cell]))
     return found
@@ -158,8 +166,10 @@ def _spanned(terms: Terms, by: Terms, rows: int) -> list[str]:
 
 def _right_null(own: Regression, null: Regression | None) -> str:
     """The null's population effects, with the fuller model's random effects."""
-    common = _written(null.formula, null.formula.common) if null else "1"
-    return " + ".join([common, *(_written_group(own.formula, x) for x in own.formula.groups)])
+    fixed_effects = _written(null.formula, null.formula.fixed_effects) if null else "1"
+    return " + ".join(
+        [fixed_effects, *(_written_group(own.formula, x) for x in own.formula.random_terms)]
+    )
 
 
 def _written(formula: Formula, aliased: str) -> str:
@@ -172,7 +182,7 @@ def _written(formula: Formula, aliased: str) -> str:
     return without_needless_backticks(text)
 
 
-def _written_group(formula: Formula, term: GroupTerm) -> str:
+def _written_group(formula: Formula, term: WrittenRandomTerm) -> str:
     factor = ":".join(map(in_formula, term.factor))
     factor = f"gr({factor}, by={in_formula(term.by)})" if term.by else factor
     bar = f"|{term.tag}|" if term.tag else "|" if term.correlated else "||"

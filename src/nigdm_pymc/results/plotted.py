@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..families.race.family import RaceFamily
 from ..formulas.design_matrix import finite_numbers
-from ..likelihood.task import Task, make_task, with_stimulus
-from ..models.base import BaseModel
-from ..specification.design import Experiment
+from ..likelihood.responses import BOUNDARIES, numbered_codes, with_codes
+from ..likelihood.task import Task, plain_task, with_stimulus
+from ..specification.design import Design
 from ..specification.people import subject_columns
+from ..support import limits
 from ..support.arrays import Floats, Seed, as_numbers
-from ..support.columns import find_column, names_subjects, outcome_columns
+from ..support.columns import find_column, names_subjects
 from ..support.errors import InputError, listing, notify, require_count
+from ..support.limits import require_within
 from ..trials.checked import checked_trials
+from ..trials.trials import Trials
 from .cells import (
-    MOST_PANELS,
     USUAL_PANELS,
     Cells,
     beside,
@@ -31,16 +32,15 @@ from .cells import (
     with_numbers,
 )
 from .curves import Averaging, Curves, Sets
-from .fit import Fit
+from .fit import Fit, Specified
 from .grid import Columns
 from .replicates import LEAST_DRAWS
 from .same_trials import in_codes_of, orders_of_same_trials
-from .simulations import experiment_of, kind_of, other_model_hint, simulations
+from .simulations import design_of, kind_of, other_model_hint, simulations
 from .statistics import LEVELS, TIME_BINS, outcomes_of
 
-type Plotted = Fit | BaseModel | Mapping[str, Fit] | pd.DataFrame
+type Plotted = Fit | Specified | Mapping[str, Fit] | pd.DataFrame
 
-MOST_OVERLAID = 5
 MOST_POINTS = 50
 
 
@@ -58,10 +58,10 @@ class Request:
     x: str | None = None  # a numeric column that runs along the axis
 
 
-def _sources(given: Plotted) -> dict[Any, Fit | BaseModel]:
+def _sources(given: Plotted) -> dict[Any, Fit | Specified]:
     if isinstance(given, pd.DataFrame):
         return {}
-    if isinstance(given, Fit | BaseModel):
+    if isinstance(given, Fit | Specified):
         return {None: given}
     if not (
         isinstance(given, Mapping) and given and all(isinstance(x, Fit) for x in given.values())
@@ -71,11 +71,12 @@ def _sources(given: Plotted) -> dict[Any, Fit | BaseModel]:
             f"of its priors, or what read_trials gives, not this {kind_of(given)}."
             f"{other_model_hint(given)}"
         )
-    if len(given) > MOST_OVERLAID:
-        raise InputError(
-            f"{len(given)} fits are too many to tell apart; the limit is {MOST_OVERLAID}. "
-            "Draw a few at a time."
-        )
+    require_within(
+        limits.OVERLAID_FITS,
+        len(given),
+        "One plot would have to tell apart",
+        "Draw a few at a time.",
+    )
     return dict(given)
 
 
@@ -89,24 +90,26 @@ def _levels(quantiles: Any) -> Floats:
     return levels
 
 
-def _trials_and_task(request: Request, specs: list[Experiment]) -> tuple[pd.DataFrame, Task]:
+def _trials_and_task(request: Request, specs: list[Design]) -> tuple[Trials, Task]:
     if specs:
         trials = specs[0].trials
         task = specs[0].task
     else:
         trials = checked_trials(request.source, None)
-        if "rt" not in trials:
+        if trials.is_design:
             raise InputError(
                 "The table has no columns rt and response, so there is nothing to draw. If they "
                 "have other names, use read_trials(..., rt=, response=) first."
             )
-        task = make_task(RaceFamily("diffusion").for_table(trials).process, trials)
+        outcome = trials.outcome
+        codes = numbered_codes(len(outcome.labels)) if outcome.is_numbered else BOUNDARIES.codes
+        task = plain_task(with_codes(codes), trials)
     if request.stimulus is not None:
         task = with_stimulus(task, trials, request.stimulus)
     return trials, task
 
 
-def _subjects(request: Request, trials: pd.DataFrame, specs: list[Experiment]) -> tuple[str, ...]:
+def _subjects(request: Request, trials: pd.DataFrame, specs: list[Design]) -> tuple[str, ...]:
     if request.subject is not None and request.pooled:
         raise InputError("pooled=True ignores the subjects, so leave out it or subject=.")
     if request.pooled or (request.x is not None and request.subject is None):
@@ -134,38 +137,38 @@ def _subjects(request: Request, trials: pd.DataFrame, specs: list[Experiment]) -
     return tuple(named)
 
 
-def _numeric_column(trials: pd.DataFrame, x: str) -> str:
-    name = find_column(trials, x, "x")
-    if name in outcome_columns(trials):
+def _numeric_column(trials: Trials, x: str) -> str:
+    name = find_column(trials.table, x, "x")
+    if name in trials.outcome_columns:
         raise InputError(f"x cannot be {name}, which is what the model predicts. Name a predictor.")
-    if trials[name].dtype.kind not in "iuf":
+    if trials.table[name].dtype.kind not in "iuf":
         raise InputError(f"x must be a column of numbers, and {name} is not. Give it as by=.")
-    finite_numbers(trials[name], "a plot against it")
+    finite_numbers(trials.table[name], "a plot against it")
     return name
 
 
 def _cells(
     request: Request,
-    trials: pd.DataFrame,
-    specs: list[Experiment],
+    trials: Trials,
+    specs: list[Design],
     usual: list[str],
     grouping: set[str],
     room: int,
 ) -> Cells:
     """Unasked, by the `usual` conditions and as many numeric predictors as there is `room` for."""
-    predictors = [name for spec in specs for name in numbers(spec) if name in trials]
+    predictors = [name for spec in specs for name in numbers(spec) if name in trials.table]
     named = None if request.by is None else columns_named(trials, request.by)
     if request.x is None:
         if named is None:
             named = with_numbers(specs[0], usual, predictors, room) if specs else usual
-        cells = cells_of(trials, named, grouping, predictors)
-        return drawable(cells, MOST_PANELS, ", or read check_predictions")
+        cells = cells_of(trials.table, named, grouping, predictors)
+        return drawable(cells, limits.PANELS.most, ", or read check_predictions")
     x = _numeric_column(trials, request.x)
     if named is None:
         named = beside(specs[0], x, usual) if specs else []
     others = [name for name in named if name != x]
-    drawable(cells_of(trials, others, grouping, predictors), USUAL_PANELS)
-    return cells_against(trials, x, others, grouping, predictors)
+    drawable(cells_of(trials.table, others, grouping, predictors), USUAL_PANELS)
+    return cells_against(trials.table, x, others, grouping, predictors)
 
 
 def curves_of(
@@ -179,19 +182,19 @@ def curves_of(
     sources = _sources(request.source)
     levels = _levels(quantiles)
     require_count("bins", bins, 2, MOST_POINTS)
-    require_count("draws", request.draws, LEAST_DRAWS, 100_000)
-    specs = {name: experiment_of(source) for name, source in sources.items()}
+    require_count("draws", request.draws, LEAST_DRAWS, limits.SIMULATED_SETS.most)
+    specs = {name: design_of(source) for name, source in sources.items()}
     orders = orders_of_same_trials(specs, "they cannot share a plot") if len(specs) > 1 else {}
     trials, task = _trials_and_task(request, [*specs.values()])
-    subjects = _subjects(request, trials, [*specs.values()])
+    subjects = _subjects(request, trials.table, [*specs.values()])
     for name in subjects:
-        if trials[name].isna().any():
+        if trials.table[name].isna().any():
             raise InputError(
-                f"Column {name} has no subject in row {trials[name].isna().idxmax()}. Fill it, drop "
-                "the row, or give pooled=True."
+                f"Column {name} has no subject in row {trials.table[name].isna().idxmax()}. Fill "
+                "it, drop the row, or give pooled=True."
             )
     stimulus = (task.stimulus or ())[:1]
-    usual = [name for spec in specs.values() for name in conditions(spec) if name in trials]
+    usual = [name for spec in specs.values() for name in conditions(spec) if name in trials.table]
     usual = [x for x in dict.fromkeys([*usual, *stimulus]) if by_stimulus or x not in stimulus]
     grouping = {
         *usual,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..formulas.draws import given_vector
 from ..inference.log_likelihood import Likelihood
@@ -11,6 +12,7 @@ from ..specification.faults import require_in_range
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
 from ..support.errors import InputError, listing
+from ..support.levels import distinct_rows
 
 
 def chunks(spec: Specification, size: int) -> list[Indices]:
@@ -18,17 +20,20 @@ def chunks(spec: Specification, size: int) -> list[Indices]:
 
     A cell's trials share the likelihood's tables, and equal trials are evaluated once.
     """
-    trials = spec.trials
-    predictors = spec.predictors(spec.design)
+    trials = spec.table
+    predictors = spec.predictors(spec.rows)
     cells = [p.cells for p in predictors.estimated.values()]
-    cells += [
-        predictors.only([name]).distinct_rows(len(spec.design))[1] for name in spec.expressions
-    ]
-    cells = [x[:: spec.family.rows_per_trial] for x in cells]
+    cells += [predictors.only([name]).distinct_rows(len(spec.rows))[1] for name in spec.expressions]
+    cells = [x[spec.first_rows] for x in cells]
     within = [trials["rt"].to_numpy(), spec.task.directions(trials)]
     # A continuous predictor gives each trial its own cell, so the coarsest cells sort first.
     ranks = np.argsort(np.lexsort([*within, *sorted(cells, key=np.max, reverse=True)]))
-    inseparable = sorted(filter(len, spec.family.chunks(trials, 1)), key=lambda x: ranks[x[0]])
+    if spec.sequences is None:
+        return np.split(np.argsort(ranks), range(size, len(ranks), size))
+    _, sequence = distinct_rows([trials[name] for name in spec.sequences], len(trials))
+    inseparable = sorted(
+        pd.Series(sequence).groupby(sequence).indices.values(), key=lambda x: ranks[x[0]]
+    )
     starts = np.cumsum([0, *map(len, inseparable[:-1])])
     return np.split(np.concatenate(inseparable), starts[1:][np.diff(starts // size) > 0])
 
@@ -39,11 +44,11 @@ def log_likelihoods(
     """For each chunk, its trials' positions and their log-likelihood by chain and draw."""
     working = spec.coefficients.working(vectors).reshape(-1, spec.coefficients.size)
     for rows in chunks(spec, size):
-        likelihood: Any = Likelihood(spec, rows, pointwise=True)
+        likelihood = Likelihood(spec, rows, pointwise=True)
         values = np.empty((len(working), len(rows)))
         for draw, vector in enumerate(working):
             likelihood(vector)
-            values[draw] = likelihood.over_cells.each_trial()
+            values[draw] = likelihood.each_trial()
         yield rows, values.reshape(*vectors.shape[:2], -1)
 
 
@@ -51,19 +56,19 @@ def log_likelihood_at(spec: Specification, values: Mapping[str, Any]) -> Floats:
     """Each trial's, at values that are keyed as in `summary(effects=True)`."""
     c = spec.coefficients
     vector = given_vector(c, values)
-    needed = [v for v in c.variables if np.isnan(vector[v.places]).any()]
+    needed = [v for v in c.variables if np.isnan(vector[v.indices]).any()]
     if needed:
         names = (
             [v.name]
-            if np.isnan(vector[v.places]).all()
-            else [c.labels[k] for k in v.places.flat if np.isnan(vector[k])]
+            if np.isnan(vector[v.indices]).all()
+            else [c.labels[k] for k in v.indices.flat if np.isnan(vector[k])]
             for v in needed
         )
         raise InputError(
             f"The log-likelihood needs a value for {listing(x for own in names for x in own)}. "
             "Give all that the model estimates, under the names of summary(effects=True)."
         )
-    require_in_range(spec, spec.own_units(spec.predictors(spec.design).values(vector)), spec.design)
-    likelihood: Any = Likelihood(spec, pointwise=True)
+    require_in_range(spec, spec.own_units(spec.predictors(spec.rows).values(vector)), spec.rows)
+    likelihood = Likelihood(spec, pointwise=True)
     likelihood(c.to_working @ vector)
-    return likelihood.over_cells.each_trial()
+    return likelihood.each_trial()

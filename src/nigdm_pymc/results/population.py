@@ -52,7 +52,7 @@ class _Person:
         names = spec.sources_of(name)
         self._predictors = spec.predictors(rows, []).only(names)
         self.blocks = [block for block in blocks if block.parameter in names]
-        self._designs = {block: block.group.design.matrix(rows) for block in self.blocks}
+        self._designs = {block: block.random_term.design.matrix(rows) for block in self.blocks}
         self._varying = [*dict.fromkeys(block.parameter for block in self.blocks)]
 
     def _loadings(self, vectors: Floats, rows: Indices, size: int) -> Floats:
@@ -61,7 +61,7 @@ class _Person:
         parts = [np.empty((*shape, 0))]
         for each in self._spec.coefficients.covariances:
             own = [block for block in each.blocks if block in self._designs]
-            if own and each.group.parts_of(self._rows.iloc[rows[:1]])[0] == each.part:
+            if own and each.random_term.parts_of(self._rows.iloc[rows[:1]])[0] == each.part:
                 factor = each.cholesky(vectors)
                 parts.append(np.zeros((*shape, len(each.sds))))
                 for block in own:
@@ -131,7 +131,9 @@ def population(
     personal = [name for name in grid.others if belongs_to_person(spec, name, subjects)]
     kinds = distinct_rows([rows[name] for name in personal], len(rows))[1]
     blocks = [
-        b for b in c.blocks if all(belongs_to_person(spec, f, subjects) for f in b.group.factor)
+        b
+        for b in c.blocks
+        if all(belongs_to_person(spec, f, subjects) for f in b.random_term.factor)
     ]
     tables = []
     for name in names or c.regressions:

@@ -5,17 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ..models.base import BaseModel
-from ..specification.design import Experiment
+from ..specification.design import Design
 from ..support.arrays import Floats, Seed
 from ..support.columns import free_name
 from ..support.errors import InputError, notify
 from ..support.levels import labels_of
 from .cells import columns_named, split
-from .fit import Fit
+from .fit import Fit, Specified
 from .grid import Columns
 from .replicates import DRAWS, Replicates, band, replicate
-from .simulations import experiment_of
+from .simulations import design_of
 from .splits import Splits, default_splits
 from .statistics import LEVELS
 
@@ -24,7 +23,7 @@ RESULTS = ("statistic", "response", "n", "observed", "predicted", "lower", "uppe
 
 
 def check_predictions(
-    fit: Fit | BaseModel, *, by: Columns = None, draws: int = DRAWS, random_seed: Seed = 0
+    fit: Fit | Specified, *, by: Columns = None, draws: int = DRAWS, random_seed: Seed = 0
 ) -> pd.DataFrame:
     """Observed against predicted choice shares, RT quantiles, and one response's lag on the other.
 
@@ -35,11 +34,11 @@ def check_predictions(
     outside by chance. `misfit` allows for the size of the table: trials from the model itself get
     any flag at most one time in twenty.
     """
-    splits = _splits_for(experiment_of(fit), by)
+    splits = _splits_for(design_of(fit), by)
     return tabulate(replicate(fit, splits.every, draws, random_seed), len(splits.pooled))
 
 
-def _splits_for(spec: Experiment, by: Columns) -> Splits:
+def _splits_for(spec: Design, by: Columns) -> Splits:
     if by is None:
         return default_splits(spec)
     columns = columns_named(spec.trials, by)

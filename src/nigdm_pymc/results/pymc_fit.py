@@ -17,14 +17,16 @@ from ..likelihood.pointwise import log_recorded
 from ..likelihood.process import Process
 from ..likelihood.task import Task
 from ..specification import simulation
-from ..specification.design import Experiment
+from ..specification.design import Design
 from ..specification.specification import Specification
+from ..support import limits
 from ..support.arrays import Floats, Indices, Mask, Seed, Values, generator
-from ..support.errors import InputError, counted, require_count
+from ..support.errors import InputError, Notice, counted, require_count
 from ..support.files import Location
 from ..support.levels import label
+from ..trials.trials import Trials
 from . import display
-from .fit import MOST_DRAWS, Fit
+from .fit import Fit
 from .grid import MOST_NUMBERS
 
 if TYPE_CHECKING:
@@ -38,15 +40,15 @@ _OWN = "This fit comes from a PyMC model of your own"
 
 
 @dataclass(frozen=True, eq=False)
-class PymcExperiment(Experiment):
+class PymcDesign(Design):
     """`conditions` are the columns that checks are split by."""
 
     observed: "ObservedTrials"
-    trials: pd.DataFrame
+    trials: Trials
     task: Task
     subject: str | None
     conditions: Mapping[str, bool]
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
     @property
     def process(self) -> Process:
@@ -57,7 +59,7 @@ class PymcExperiment(Experiment):
         return {name: not self._is_continuous(name) for name in self.conditions}
 
     def _is_continuous(self, name: str) -> bool:
-        column = self.trials[name]
+        column = self.table[name]
         return column.dtype.kind in "iuf" and column.nunique() > MOST_NUMBERS
 
     @property
@@ -78,13 +80,13 @@ class PymcFit(Fit):
     """
 
     def __init__(
-        self, model: Any, idata: xr.DataTree, experiment: PymcExperiment, names: list[str]
+        self, model: Any, idata: xr.DataTree, design: PymcDesign, names: list[str]
     ) -> None:
         if "sample_stats" in idata.children:  # the sampler's own names stay, beside ArviZ's
             stats = idata["sample_stats"].to_dataset()
             idata["sample_stats"] = stats.assign(with_arviz_names(stats))
         super().__init__(model, idata)
-        self._experiment = experiment
+        self._design = design
         self._names = names
 
     @property
@@ -95,8 +97,8 @@ class PymcFit(Fit):
         )
 
     @property
-    def experiment(self) -> PymcExperiment:
-        return self._experiment
+    def design(self) -> PymcDesign:
+        return self._design
 
     @property
     def run(self) -> dict[str, Any]:
@@ -107,7 +109,7 @@ class PymcFit(Fit):
         return display.as_text(self.summary(), None, self.diagnose())
 
     def _repr_html_(self) -> str:
-        title = f"PyMC model of {counted(len(self.experiment.trials), 'trial')}"
+        title = f"PyMC model of {counted(len(self.design.table), 'trial')}"
         return display.as_html(title, self.summary(), None, self.diagnose())
 
     def variables(self, effects: bool = True) -> list[xr.DataArray]:
@@ -140,7 +142,7 @@ class PymcFit(Fit):
             else xr.Dataset()
         )
         verdict = diagnosis.judge_foreign(self._mixing(vectors)[varies], len(vectors), stats)
-        return dataclasses.replace(verdict, notes=(*verdict.notes, *self.experiment.notices))
+        return dataclasses.replace(verdict, notes=(*verdict.notes, *map(str, self.design.notices)))
 
     def _values(self, vectors: Floats) -> Iterator[Values]:
         """The distribution's parameters for each row of `vectors`."""
@@ -150,7 +152,7 @@ class PymcFit(Fit):
             str(x.name): (slice(*own), x.shape[2:])
             for x, own in zip(arrays, itertools.pairwise(ends), strict=True)
         }
-        observed = self.experiment.observed
+        observed = self.design.observed
         for vector in vectors:
             yield observed.values(
                 {n: vector[parts[n][0]].reshape(parts[n][1]) for n in observed.needed}
@@ -158,11 +160,11 @@ class PymcFit(Fit):
 
     def within_limits(self, vectors: Floats) -> Mask:
         """Which rows keep the distribution's parameters within their limits on every trial."""
-        return np.array([*map(self.experiment.process.ranges.allow, self._values(vectors))])
+        return np.array([*map(self.design.process.ranges.allow, self._values(vectors))])
 
     def simulated(self, vectors: Floats, rng: np.random.Generator) -> Iterator[Values]:
-        own = self.experiment
-        deadlines = own.task.deadlines(own.trials)
+        own = self.design
+        deadlines = own.task.deadlines(own.table)
         for values in self._values(vectors):
             own.observed.op.ranges.check(values)
             yield own.task.simulate(own.process, values, deadlines, rng)
@@ -176,18 +178,18 @@ class PymcFit(Fit):
                 f"{_OWN}, so only you know how new trials enter it. Use pm.set_data and "
                 "pm.sample_posterior_predictive, or leave out the trials."
             )
-        require_count("draws", draws, most=MOST_DRAWS)
-        simulation.require_room_for_rows(self.experiment, None, draws)
+        require_count("draws", draws, most=limits.DRAWS.most)
+        simulation.require_room_for_rows(self.design, None, draws)
         rng = generator(random_seed)
         drawn = self.simulated(self.some_vectors(draws, rng), rng)
-        return simulation.as_copies(self.experiment, self.experiment.trials, [*drawn])
+        return simulation.as_copies(self.design.trials, [*drawn])
 
     def log_likelihoods(self) -> Iterator[tuple[Indices, Floats]]:
-        own = self.experiment
+        own = self.design
         vectors = self.vectors()
         flat = vectors.reshape(-1, vectors.shape[2])
         count = len(own.trials)
-        outcomes = {name: own.trials[name].to_numpy(float) for name in ("rt", "response")}
+        outcomes = {name: own.table[name].to_numpy(float) for name in own.trials.outcome.columns}
         for rows in np.array_split(
             np.arange(count), min(count, 1 + count * len(flat) // _PASS_VALUES)
         ):

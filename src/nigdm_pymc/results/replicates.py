@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ..models.base import BaseModel
-from ..specification.design import Experiment
+from ..specification.design import Design
+from ..support import limits
 from ..support.arrays import Floats, Indices, Seed
-from ..support.errors import InputError, listing, require_count
+from ..support.errors import listing, require_count
+from ..support.limits import require_within
 from . import statistics
 from .cells import Cells
-from .fit import Fit
-from .simulations import experiment_of, simulations
+from .fit import Fit, Specified
+from .simulations import design_of, simulations
 from .statistics import Outcomes
 
 DRAWS = 200
 LEAST_DRAWS = 40  # fewer cannot place the ends of a 95% interval
-MOST_CELL_DRAWS = 4_000_000  # about 30 numbers are kept for each
 _REFERENCE_DRAWS = 10
 _LEAST_PRIOR_SPREAD = 0.05  # of the logarithm of a quantile
 
@@ -33,7 +33,7 @@ class Replicates:
     standard normal however few the responses and however long the tail of their times.
     """
 
-    spec: Experiment
+    spec: Design
     cells: Cells
     arrays: dict[str, Any]
     edges: Floats  # of the histograms
@@ -41,7 +41,7 @@ class Replicates:
 
     @property
     def names(self) -> list[str]:
-        return self.spec.task.outcome_names(self.spec.trials)
+        return self.spec.task.outcome_names
 
     def __getitem__(self, name: str) -> Floats:
         return self.arrays[name]
@@ -51,16 +51,16 @@ def band(values: Floats) -> Floats:
     """The median and the 95% interval of the simulated sets. NaN where most have no value."""
     ordered = np.sort(values[1:], axis=0)  # NaN goes last; `np.nanquantile` is far slower
     count = (~np.isnan(ordered)).sum(axis=0)
-    places = np.multiply.outer([0.5, 0.025, 0.975], np.maximum(count - 1, 0))
+    indices = np.multiply.outer([0.5, 0.025, 0.975], np.maximum(count - 1, 0))
     below, above = (
-        np.take_along_axis(ordered, rounded(places).astype(np.intp), axis=0)
+        np.take_along_axis(ordered, rounded(indices).astype(np.intp), axis=0)
         for rounded in (np.floor, np.ceil)
     )
-    return np.where(2 * count >= len(ordered), below + places % 1 * (above - below), np.nan)
+    return np.where(2 * count >= len(ordered), below + indices % 1 * (above - below), np.nan)
 
 
 def replicate(
-    source: Fit | BaseModel,
+    source: Fit | Specified,
     splits: Sequence[Cells],
     draws: int,
     random_seed: Seed,
@@ -68,16 +68,18 @@ def replicate(
     watch: Callable[[Outcomes, Indices], None] | None = None,
 ) -> list[Replicates]:
     """One set of simulations serves every split and `watch`. `plotted` also gets histograms."""
-    spec = experiment_of(source)
-    require_count("draws", draws, LEAST_DRAWS, 100_000)
-    if draws * len(finest := max(splits, key=len)) > MOST_CELL_DRAWS:
-        raise InputError(
-            f"{draws:,} draws of {len(finest):,} combinations of {listing(finest.columns)} pass "
-            f"the limit of {MOST_CELL_DRAWS:,}. Name fewer columns in by=, or ask for fewer draws."
-        )
+    spec = design_of(source)
+    require_count("draws", draws, LEAST_DRAWS, limits.SIMULATED_SETS.most)
+    finest = max(splits, key=len)
+    require_within(
+        limits.CELL_DRAWS,
+        draws * len(finest),
+        f"{draws:,} draws of {len(finest):,} combinations of {listing(finest.columns)} make",
+        "Name fewer columns in by=, or ask for fewer draws.",
+    )
     task = spec.task
     from_prior = not isinstance(source, Fit)
-    correct = task.correct(spec.trials)
+    correct = task.correct(spec.table)
     sides = task.sides
     outcomes_of = functools.partial(statistics.outcomes_of, task=task, correct=correct)
     sets = map(outcomes_of, simulations(source, draws + _REFERENCE_DRAWS, random_seed))
@@ -86,7 +88,7 @@ def replicate(
         *map(np.concatenate, zip(*itertools.islice(sets, _REFERENCE_DRAWS), strict=True))
     )
     expected = [_expected_quantiles(reference, cells, sides) for cells in splits]
-    observed = [outcomes_of(spec.trials)] if "rt" in spec.trials else []
+    observed = [outcomes_of(spec.table)] if not spec.trials.is_design else []
     edges = _edges([*observed, reference][0].rt, plotted or splits[0])
     stores: list[dict[str, Any]] = [{} for _ in splits]
     for row, outcomes in enumerate(itertools.chain(observed, sets), 1 - len(observed)):

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..specification.design import Experiment
+from ..specification.design import Design
 from ..support.arrays import Floats, Indices
 from ..support.errors import InputError
 from ..trials.labels import label_key
 
 
-def in_codes_of(one: Experiment, other: Experiment) -> Callable[[Any], Any]:
+def in_codes_of(one: Design, other: Design) -> Callable[[Any], Any]:
     """From the other's responses to one's, where `choices=` has coded the same ones otherwise."""
     codes = one.task.responses.codes
     own = other.task.responses.codes
-    if not any("choices" in x.trials.attrs for x in (one, other)) or len(codes) != len(own):
+    if not any(x.trials.outcome.is_numbered for x in (one, other)) or len(codes) != len(own):
         return np.asarray
     known, names = (_keys(x) for x in (one, other))
     if {*known} != {*names}:
@@ -25,17 +25,17 @@ def in_codes_of(one: Experiment, other: Experiment) -> Callable[[Any], Any]:
     return lambda response: np.select([response == code for code in pairs], [*pairs.values()])
 
 
-def _keys(spec: Experiment) -> list[Any]:
+def _keys(spec: Design) -> list[Any]:
     """The responses' labels. A table with none was coded 1 and 0, or 1 and −1."""
-    if "labels" not in spec.trials.attrs:
+    if not spec.trials.outcome.labels:
         return [1.0, 0.0]
-    keys = [*map(label_key, spec.task.labels(spec.trials))]
+    keys = [*map(label_key, spec.task.labels)]
     return [float(key == 1) for key in keys] if {*keys} == {1, -1} else keys
 
 
-def _observed(spec: Experiment, recode: Callable[[Any], Any] = np.asarray) -> Floats:
+def _observed(spec: Design, recode: Callable[[Any], Any] = np.asarray) -> Floats:
     """Each trial's time and response, and its deadline where that changes what was observed."""
-    trials = spec.trials
+    trials = spec.table
     matters = (trials["response"] == 0) | (spec.task.rt_range is not None)
     deadlines = np.where(matters, spec.task.deadlines(trials), np.inf)
     return np.column_stack([trials["rt"], recode(trials["response"]), deadlines])
@@ -45,12 +45,12 @@ def _same(one: Floats, other: Floats) -> np.ndarray:
     return np.isclose(one, other, rtol=1e-9, equal_nan=True)
 
 
-def _sorted(spec: Experiment, observed: Floats, columns: list[Any]) -> Indices:
-    design = pd.util.hash_pandas_object(spec.trials[columns].astype(str), index=False)
+def _sorted(spec: Design, observed: Floats, columns: list[Any]) -> Indices:
+    design = pd.util.hash_pandas_object(spec.table[columns].astype(str), index=False)
     return np.lexsort([design, *observed.T])
 
 
-def _order(one: Experiment, other: Experiment, refusal: str) -> Indices:
+def _order(one: Design, other: Design, refusal: str) -> Indices:
     for setting in ("no_go", "rt_range"):
         if getattr(one.task, setting) != getattr(other.task, setting):
             raise InputError(f"{refusal}: their {setting} differs. Give both the same {setting}.")
@@ -65,18 +65,18 @@ def _order(one: Experiment, other: Experiment, refusal: str) -> Indices:
     if (same := _same(first, second)).all():
         return np.arange(len(same))
     # The rows may only be in another order. The columns that both have settle ties of time.
-    shared = [column for column in one.trials if column in other.trials and column != "response"]
+    shared = [column for column in one.table if column in other.table and column != "response"]
     order = _sorted(other, second, shared)[np.argsort(_sorted(one, first, shared))]
     if _same(first, second[order]).all():
         return order
     row, column = np.argwhere(~same)[0]
     raise InputError(
-        f"{refusal}: the {('rt', 'response', 'deadline')[column]} of row {one.trials.index[row]} "
+        f"{refusal}: the {('rt', 'response', 'deadline')[column]} of row {one.table.index[row]} "
         "differs. Fit both to one table, with the same upper boundary and deadline."
     )
 
 
-def orders_of_same_trials(specs: Mapping[str, Experiment], otherwise: str) -> dict[str, Indices]:
+def orders_of_same_trials(specs: Mapping[str, Design], otherwise: str) -> dict[str, Indices]:
     """Where each of the first fit's trials stands in each fit. `otherwise` ends a refusal."""
     first, one = next(iter(specs.items()))
     refusal = "'{}' and '{}' are fits of different data, so {}".format

@@ -35,7 +35,7 @@ def differential_evolution(
     log_density: Callable[[Floats], Floats], points: Floats, rng: np.random.Generator
 ) -> Floats:
     """Draws by ter Braak's (2006) Metropolis rule: chains step by the gaps between other chains."""
-    (count, size) = points.shape
+    count, size = points.shape
     heights = log_density(points)
     kept = []
     halves = np.split(np.arange(count), 2)
@@ -74,7 +74,7 @@ def correlation_draws(trait: Trait, score: Floats, rng: np.random.Generator) -> 
     shapes = np.append(1.0, partial_shape(2.0, size + 1, np.arange(1, size)))
 
     def log_density(points: Floats) -> Floats:
-        (r, logs) = _correlations(points)
+        r, logs = _correlations(points)
         sigma = np.exp(points[:, 1:2])
         variances = (r[:, :, None] * r[:, None]).reshape(len(r), -1) @ errors.T
         variances += np.exp(logs.sum(axis=1))[:, None] + _LEAST_VARIANCE

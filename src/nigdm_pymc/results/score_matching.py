@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..support import limits
 from ..support.columns import find_column, folded, matching, quoted
 from ..support.errors import InputError, choices, counted, listing, notify
 from ..support.levels import labels_of
+from ..support.limits import require_within
 
-MOST_SCORES = 200
 LEAST_SUBJECTS = 5
 _FAR_OUT = 5  # interquartile ranges beyond a quartile
 _NAMED = 40  # subjects in a notice
@@ -58,9 +59,9 @@ def _loosely(key: Key) -> Key:
 
 def _rows(fitted: list[Key], given: list[Key]) -> list[int]:
     """Each fitted subject's place among the given, or −1."""
-    places = {key: k for k, key in enumerate(given)}
+    indices = {key: k for k, key in enumerate(given)}
     exact = {*fitted}
-    rows = [places.get(key, -1) for key in fitted]
+    rows = [indices.get(key, -1) for key in fitted]
     spare = dict[Key, list[int]]()
     for k, key in enumerate(given):
         if key not in exact:
@@ -93,11 +94,11 @@ def _numbers(table: pd.DataFrame) -> pd.DataFrame:
                 f"{name} has {cause} numbers. To use it, convert it with "
                 f"pandas.to_numeric(scores['{name}'], errors='coerce')."
             )
-    if not 0 < len(numeric) <= MOST_SCORES:
+    if not len(numeric):
         raise InputError(
-            f"scores needs from 1 to {MOST_SCORES} columns of numbers besides the subjects' "
-            f"labels, and has {len(numeric):,}."
+            "scores needs a column of numbers besides the subjects' labels, and has none."
         )
+    require_within(limits.SCORES, len(numeric), "scores has", "Give fewer at a time.")
     return pd.DataFrame({x: table[x].to_numpy(float, na_value=np.nan) for x in numeric})
 
 

@@ -2,21 +2,20 @@
 
 from collections.abc import Iterator
 
-from ..models.base import BaseModel
-from ..specification.design import Experiment
+from ..specification.design import Design
 from ..specification.simulation import prior_vectors, simulated
 from ..support.arrays import Seed, Values, generator
 from ..support.errors import InputError
-from .fit import Fit
+from .fit import Fit, Specified
 
 FIT_SOURCES = (
-    "Use model.fit() or load(), for a nigdm.Model, ConflictModel or LearningModel, and "
+    "Use model.fit() or load(), for a model of this package, and "
     "from_pymc(model, idata, trials) for a PyMC model of your own."
 )
 
 
 def _is_foreign_model(given: object) -> bool:
-    return type(given).__name__ == "Model" and not isinstance(given, BaseModel)
+    return type(given).__name__ == "Model" and not isinstance(given, Specified)
 
 
 def kind_of(given: object) -> str:
@@ -31,7 +30,7 @@ def other_model_hint(given: object) -> str:
     if not _is_foreign_model(given):
         return ""
     return (
-        " Give the model that nigdm.Model(...) or nigdm.LearningModel(...) returns, and not its "
+        " Give the model that nigdm.Model(...) or the like returns, and not its "
         "pymc_model. For a PyMC model of your own, from_pymc(model, idata, trials) gives a fit, "
         "and pm.sample_prior_predictive its prior predictions."
     )
@@ -42,20 +41,20 @@ def require_fit(fit: object) -> None:
         raise InputError(f"Give a fit, not a {kind_of(fit)}. {FIT_SOURCES}")
 
 
-def experiment_of(source: object) -> Experiment:
-    if not isinstance(source, Fit | BaseModel):
+def design_of(source: object) -> Design:
+    if not isinstance(source, Fit | Specified):
         raise InputError(
             f"Give a fit, or a model for a check of its priors, not a {kind_of(source)}."
             f"{other_model_hint(source)}"
         )
-    return source.experiment if isinstance(source, Fit) else source.spec
+    return source.design if isinstance(source, Fit) else source.spec
 
 
-def simulations(source: Fit | BaseModel, count: int, random_seed: Seed) -> Iterator[Values]:
+def simulations(source: Fit | Specified, count: int, random_seed: Seed) -> Iterator[Values]:
     """Sets of the trials' outcomes, from a fit's posterior or a model's priors."""
     rng = generator(random_seed)
     if isinstance(source, Fit):
         return source.simulated(source.some_vectors(count, rng), rng)
     source.require_unedited("the prior predictive")
     spec = source.spec
-    return simulated(spec, prior_vectors(spec, count, rng), spec.trials, rng)
+    return simulated(spec, prior_vectors(spec, count, rng), rng)

@@ -7,7 +7,7 @@ only while the cells stay large, and every other predictor has splits of its own
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..specification.design import Experiment
+from ..specification.design import Design
 from .cells import Cells, along, conditions, numbers, split, with_columns
 
 # The least in the average cell
@@ -26,20 +26,20 @@ class Splits(NamedTuple):
         return [*self.pooled, *self.by_subject]
 
 
-def default_splits(spec: Experiment) -> Splits:
+def default_splits(spec: Design) -> Splits:
     # The stimulus has the first claim, since without it a bias would cancel out.
     claims = sorted(conditions(spec), key=lambda name: name not in spec.task.columns)
     return Splits(_pooled(spec, claims), _by_subject(spec, claims))
 
 
-def _crossed(spec: Experiment, columns: list[str], claims: list[str], most: int) -> Cells:
+def _crossed(spec: Design, columns: list[str], claims: list[str], most: int) -> Cells:
     """With the conditions in the model's order, whichever had the first claim."""
     chosen = with_columns(spec, columns, claims, most)
     order = [spec.subject, *conditions(spec), *numbers(spec)]
     return split(spec, sorted(chosen, key=order.index))
 
 
-def _pooled(spec: Experiment, claims: list[str]) -> list[Cells]:
+def _pooled(spec: Design, claims: list[str]) -> list[Cells]:
     most = len(spec.trials) // _TRIALS
     predictors = [*claims, *numbers(spec)]
     main = _crossed(spec, claims[:1], claims, most)
@@ -50,8 +50,8 @@ def _pooled(spec: Experiment, claims: list[str]) -> list[Cells]:
     return _distinct([main, *alone, *crossed])
 
 
-def _by_subject(spec: Experiment, claims: list[str]) -> list[Cells]:
-    if not spec.subject or (people := spec.trials[spec.subject].nunique()) < 2:
+def _by_subject(spec: Design, claims: list[str]) -> list[Cells]:
+    if not spec.subject or (people := spec.table[spec.subject].nunique()) < 2:
         return []
     most = min(len(spec.trials) // _TRIALS_OF_SUBJECT, _MOST_OF_SUBJECTS)
     found = [main := _crossed(spec, [spec.subject], claims, max(most, people))]

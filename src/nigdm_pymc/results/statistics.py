@@ -80,10 +80,10 @@ def quantiles(timed: Timed, levels: Floats = LEVELS) -> Floats:
     counts = timed.counts.ravel()
     times = timed.rt[_grouped(timed.group, len(counts))]
     enough = counts >= LEAST_RESPONSES
-    places = (counts.cumsum() - counts)[enough, None] + levels * (counts[enough, None] - 1)
-    below = places.astype(np.intp)
+    indices = (counts.cumsum() - counts)[enough, None] + levels * (counts[enough, None] - 1)
+    below = indices.astype(np.intp)
     result = np.full((len(counts), len(levels)), np.nan)
-    result[enough] = times[below] + (places - below) * (times[below + 1] - times[below])
+    result[enough] = times[below] + (indices - below) * (times[below + 1] - times[below])
     return result.reshape(-1, timed.sides, len(levels))
 
 
@@ -115,17 +115,17 @@ def speed_score(timed: Timed) -> Floats:
 def histogram(timed: Timed, edges: Floats) -> Indices:
     """Counts by cell, side and bin, for equal bins from 0."""
     bins = len(edges) - 1
-    place = np.minimum(timed.rt / edges[1], bins).astype(np.intp)
-    counts = np.bincount(timed.group * (bins + 1) + place, minlength=timed.counts.size * (bins + 1))
+    index = np.minimum(timed.rt / edges[1], bins).astype(np.intp)
+    counts = np.bincount(timed.group * (bins + 1) + index, minlength=timed.counts.size * (bins + 1))
     return counts.reshape(-1, timed.sides, bins + 1)[..., :-1]
 
 
 def choices_by_time(timed: Timed, bins: int = TIME_BINS) -> Floats:
     """By cell: the mean time, and the share of side 0, in equal parts of its responses."""
     sizes = timed.counts.sum(axis=1)
-    place = bins * timed.cell + bins * timed.rank // sizes[timed.cell]
+    index = bins * timed.cell + bins * timed.rank // sizes[timed.cell]
     count, *sums = (
-        np.bincount(place, weights, bins * len(sizes)).reshape(-1, bins)
+        np.bincount(index, weights, bins * len(sizes)).reshape(-1, bins)
         for weights in (None, timed.rt, timed.side == 0)
     )
     return np.stack(sums, axis=1, dtype=float) / np.where(count, count, np.nan)[:, None]

@@ -57,7 +57,6 @@ def _as_parquet(trials: pd.DataFrame) -> tuple[bytes, dict[str, Any]]:
             as_text.append(name)
     if as_text:
         notify(f"The values of these columns are saved as text: {listing(as_text)}.")
-    table.attrs = {}
     return table.to_parquet(compression="zstd"), categories
 
 
@@ -71,14 +70,15 @@ def trials_from(stored: xr.DataTree | xr.DataArray, description: dict[str, Any])
 
 def saved_tree(spec: Specification, idata: xr.DataTree) -> xr.DataTree:
     tree = idata.copy()
-    content, categories = _as_parquet(spec.trials)
+    content, categories = _as_parquet(spec.table)
     tree[TRIALS_GROUP] = xr.Dataset({"parquet": ("byte", np.frombuffer(content, np.uint8))})
     description = {
         "kind": spec.family.kind,
         "arguments": record_of(spec),
         "design": design_record(spec),
         "categories": categories,
-        "trial_attrs": spec.trials.attrs,
+        "trial_attrs": spec.trials.as_read,
+        "notices": [vars(notice) for notice in spec.notices],
     }
     tree.attrs = idata.attrs | {
         "nigdm_format": FORMAT,

@@ -31,12 +31,12 @@ def _means(spec: Specification, flat: Floats, grid: Grid, name: str) -> Floats:
 class People:
     """`who` has a row for each subject, with the model's columns that belong to the person.
 
-    A grid has `cells` combinations of the subjects' `columns`, of which those at `places` exist.
+    A grid has `cells` combinations of the subjects' `columns`, of which those at `indices` exist.
     """
 
     def __init__(self, spec: Specification, action: str) -> None:
         self._spec = spec
-        trials = spec.design
+        trials = spec.rows
         self.columns = subjects = require_subjects(spec, action)
         self._axes = axes_of(spec, subjects, None)
         used = dict.fromkeys([*spec.predictor_columns, *spec.factor_columns])
@@ -45,12 +45,11 @@ class People:
         ]
         table = trials.iloc[distinct_rows([trials[c] for c in subjects], len(trials))[0]]
         codes = [level_codes(table[c], self._axes[c]) for c in subjects]
-        places = np.ravel_multi_index(codes, [len(x) for x in self._axes.values()])
+        indices = np.ravel_multi_index(codes, [len(x) for x in self._axes.values()])
         self.who = (
-            table[[*subjects, *self.personal]].iloc[np.argsort(places)].reset_index(drop=True)
+            table[[*subjects, *self.personal]].iloc[np.argsort(indices)].reset_index(drop=True)
         )
-        self.who.attrs = {}
-        self.places = np.sort(places)
+        self.indices = np.sort(indices)
         self.cells = math.prod(map(len, self._axes.values()))
 
     def are_levels_of(self, factor: Collection[str]) -> bool:
@@ -64,7 +63,7 @@ class People:
         """It counts the effects of factors such as a site, of which each subject has one level."""
         grid = grid_of(self._spec, self._axes | conditions, 1)
         subject = np.zeros(self.cells, dtype=np.intp)
-        subject[self.places] = np.arange(len(self.places))
+        subject[self.indices] = np.arange(len(self.indices))
         rows = subject.repeat(len(grid.table) // self.cells)
         sites = [column for column in self.personal if column in self._spec.factor_columns]
         own = {name: self.who[name].to_numpy()[rows] for name in sites}
@@ -102,7 +101,7 @@ def subject_table(spec: Specification, vectors: Floats, by: Columns, at: Points)
         conditions = {c: x for c, x in axes.items() if c in spec.depends_on(name)}
         means = _means(spec, flat, people.grid(conditions), name).reshape(people.cells, -1)
         columns |= dict(
-            _columns(spec, name, means[people.places], who[people.personal], conditions)
+            _columns(spec, name, means[people.indices], who[people.personal], conditions)
         )
     if taken := columns.keys() & {*who}:
         raise InputError(f"The column {min(taken)} has the name of a parameter. Rename it.")

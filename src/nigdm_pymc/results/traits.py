@@ -12,13 +12,14 @@ from scipy import sparse
 
 from ..formulas.blocks import Block
 from ..specification.specification import Specification
+from ..support import limits
 from ..support.arrays import Floats
 from ..support.columns import find_column
 from ..support.errors import InputError, listing
+from ..support.limits import require_within
 from .grid import Points, axes_of, points_of
 from .subjects import People
 
-MOST_COMPONENTS = 40
 _MOST_DRAWS = 2000
 _ROUNDING = 1e-9
 
@@ -71,8 +72,8 @@ def _coefficients(
         people.cells, -1, 2 if difference else 1, len(grid.table) // np.prod(grid.shape)
     )
     counts = exists.sum(axis=(1, 3), keepdims=True)
-    if not counts[people.places].all():
-        subject = people.who.iloc[int(np.argmin(counts[people.places].min(axis=(1, 2, 3)))), 0]
+    if not counts[people.indices].all():
+        subject = people.who.iloc[int(np.argmin(counts[people.indices].min(axis=(1, 2, 3)))), 0]
         raise InputError(f"The fit says nothing of subject {subject!s} in those conditions.")
     signs = np.array([1.0, -1.0])[: exists.shape[2], None]
     shares = (exists * signs / np.maximum(counts, 1))[exists]
@@ -81,26 +82,26 @@ def _coefficients(
         (shares, (owners, np.arange(len(owners)))), (people.cells, len(owners))
     )
     p = spec.predictors(grid.table[grid.exists], grid.factors).estimated[name]
-    return sparse.csr_array(averaging[people.places] @ p.matrix[p.cells])
+    return sparse.csr_array(averaging[people.indices] @ p.matrix[p.cells])
 
 
 def _own_effects(
     spec: Specification, people: People, name: str, vectors: Floats
 ) -> tuple[Any, Floats]:
     """The places of each subject's effects that bear on the parameter, and their covariance."""
-    every = [x for x in spec.coefficients.covariances if people.are_levels_of(x.group.factor)]
+    every = [x for x in spec.coefficients.covariances if people.are_levels_of(x.random_term.factor)]
     own = [x for x in every if any(block.parameter == name for block in x.blocks)]
     blocks: list[Block] = [*dict.fromkeys(block for x in own for block in x.blocks)]
-    places = [block.effects[block.group.codes(people.who)[0]] for block in blocks]
+    indices = [block.effects[block.random_term.codes(people.who)[0]] for block in blocks]
     starts = dict(zip(blocks, np.cumsum([0, *(block.width for block in blocks)]), strict=False))
     size = sum(block.width for block in blocks)
     covariances = np.zeros((len(vectors), size, size))
     for each in own:  # the groups of by= count by their sizes
         columns = slice(first := starts[each.blocks[0]], first + len(each.sds))
-        share = len(each.effects) / len(each.group.levels)
+        share = len(each.effects) / len(each.random_term.levels)
         factor = each.cholesky(vectors)
         covariances[:, columns, columns] += share * factor @ factor.mT
-    return np.hstack([np.empty((len(people.who), 0), np.intp), *places]), covariances
+    return np.hstack([np.empty((len(people.who), 0), np.intp), *indices]), covariances
 
 
 def _require_estimated(spec: Specification, name: str) -> None:
@@ -120,11 +121,11 @@ def trait_of(
     flat = flat[:: -(-len(flat) // _MOST_DRAWS)]
     matrix = _coefficients(spec, people, name, between, at)
     count = len(people.who)
-    places, of_effects = _own_effects(spec, people, name, flat)
-    owners = np.repeat(np.arange(count), places.shape[1])
+    indices, of_effects = _own_effects(spec, people, name, flat)
+    owners = np.repeat(np.arange(count), indices.shape[1])
     weights = (
-        matrix[owners, places.ravel()].reshape(places.shape).mean(axis=0)
-        if places.size
+        matrix[owners, indices.ravel()].reshape(indices.shape).mean(axis=0)
+        if indices.size
         else np.empty(0)
     )
     if not (np.abs(weights) > _ROUNDING).any():
@@ -134,20 +135,22 @@ def trait_of(
             f"In this model the {what} has no random effect of {subject}, so there is nothing to "
             f"correlate. Put ({term}|{subject}) in the formula of {name}, and fit again."
         )
-    others = np.setdiff1d(matrix.indices, places)
+    others = np.setdiff1d(matrix.indices, indices)
     design = matrix[:, others].toarray()
     left, sizes, right = np.linalg.svd(design - design.mean(axis=0), full_matrices=False)
     kept = sizes > _ROUNDING * np.abs(design).max(initial=0) * count
     known = left[:, kept] * np.sqrt(count)  # with means of 0 and a covariance of 1
-    if (size := known.shape[1] + len(weights)) > MOST_COMPONENTS:
-        raise InputError(
-            f"Each subject's {name} rests on {size} predictors and effects, and the limit is "
-            f"{MOST_COMPONENTS}. Put the score in the formula of {name} instead."
-        )
+    size = known.shape[1] + len(weights)
+    require_within(
+        limits.TRAIT_COMPONENTS,
+        size,
+        f"Each subject's {name} rests on",
+        f"Put the score in the formula of {name} instead.",
+    )
     of_known = flat[:, others] @ (right[kept].T * sizes[kept]) / np.sqrt(count)
-    # The effects move together against the common coefficients, which is no error of one subject.
+    # The effects move together against the fixed effects, which is no error of one subject.
     basis = np.column_stack([np.ones(count), known]) / np.sqrt(count)
-    effects = flat[:, places]
+    effects = flat[:, indices]
     effects -= basis @ (basis.T @ effects)
     deviations = np.moveaxis(effects - effects.mean(axis=0), 0, -1)
     before = [(0, 0), *[(known.shape[1], 0)] * 2]

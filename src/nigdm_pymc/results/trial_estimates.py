@@ -6,23 +6,20 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..families.diffusion.single_trials import DRAWS_FOR_EACH_VECTOR
 from ..specification.specification import Specification
 from ..support.arrays import Floats
 from ..support.columns import free_name
 from ..support.errors import listing, notify, require_count
 
-_CHUNK_VALUES = 2_000_000
+_CHUNK_VALUES = 400_000  # draws × trials
 _LEAST_DRAWS = 20  # fewer cannot place the ends of an interval
 _MOST_DRAWS = 20_000
 
 
-def _estimate(
-    spec: Specification, trials: pd.DataFrame, vectors: Floats, rng: np.random.Generator
-) -> pd.DataFrame:
-    predictors = spec.predictors(spec.rows_of(trials))
+def _estimate(spec: Specification, vectors: Floats, rng: np.random.Generator) -> pd.DataFrame:
+    predictors = spec.predictors(spec.rows)
     draws = (spec.own_units(predictors.values(vector)) for vector in vectors)
-    return spec.family.trial_estimates(trials, spec.task, draws, rng)
+    return spec.trial_effects.estimate(spec.table, spec.task, draws, rng)
 
 
 def trial_estimates(
@@ -33,14 +30,14 @@ def trial_estimates(
     rng: np.random.Generator,
 ) -> pd.DataFrame:
     require_count("draws", draws, _LEAST_DRAWS, _MOST_DRAWS)
-    trials = spec.trials
-    if spec.family.trial_effects == "sampled":
+    trials = spec.trials.frame()
+    if spec.samples_trial_effects:
         table = idata["trial_estimates"].to_dataset().to_dataframe().assign(p_lapse=0.0)
     else:
         vectors = some_vectors(draws, rng)
-        size = _CHUNK_VALUES // (draws * DRAWS_FOR_EACH_VECTOR)
-        chunks = spec.family.chunks(trials, max(1, size))
-        table = pd.concat(_estimate(spec, trials.iloc[rows], vectors, rng) for rows in chunks)
+        count = -(-len(trials) // (_CHUNK_VALUES // draws))
+        chunks = (spec.trials.take(rows) for rows in np.array_split(np.arange(len(trials)), count))
+        table = pd.concat(_estimate(spec.on_trials(chunk), vectors, rng) for chunk in chunks)
     names = list(trials.columns)
     taken = {name: free_name(f"{name}_original", names) for name in table.columns if name in names}
     if taken:

@@ -11,11 +11,12 @@ from ..formulas.coefficients import Coefficients
 from ..formulas.formula import Formula
 from ..formulas.links import LINKS
 from ..formulas.priors import Prior, parse_prior
+from ..likelihood.process import Process
 from ..likelihood.ranges import Width
 from ..likelihood.task import LONGEST_LIMIT, Task
-from ..support.errors import InputError, UnusedKeys, choices, counted, listing, notify
-from ..support.parameters import PARAMETERS, Parameter
-from .family import Family
+from ..support.errors import LEFT_OUT, InputError, UnusedKeys, choices, counted, listing, notify
+from ..support.parameters import SHARED_PARAMETERS, Parameter
+from ..trials.trials import Trials
 
 _PLANNED_LAPSE_MAX = 5.0
 
@@ -34,34 +35,37 @@ def is_number(text: str) -> bool:
         return False
 
 
-def without_gaps(trials: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    gaps = trials[list(dict.fromkeys(columns))].isna()
-    if not (incomplete := gaps.any(axis=1)).any():
+def without_gaps(trials: Trials, columns: Sequence[str]) -> Trials:
+    gaps = trials.table[list(dict.fromkeys(columns))].isna()
+    if not (incomplete := gaps.any(axis=1).to_numpy()).any():
         return trials
     counts = listing(f"{name} in {count:,}" for name, count in gaps.sum().items() if count)
-    notify(f"Left out {counted(incomplete.sum(), 'trial')} with a missing value: {counts}.")
-    return trials[~incomplete]
+    notify(
+        f"Left out {counted(incomplete.sum(), 'trial')} with a missing value: {counts}.",
+        topic=LEFT_OUT,
+    )
+    return trials.take(~incomplete)
 
 
 def checked_lapse_max(given: Any) -> float:
     if not isinstance(given, int | float | np.number):
         raise InputError(f"lapse_max must be a time in seconds, not {given!r}.")
-    PARAMETERS["lapse_max"].check(float(given))
+    SHARED_PARAMETERS["lapse_max"].check(float(given))
     return float(given)
 
 
-def resolve_lapse_max(given: Any, trials: pd.DataFrame, task: Task, has_lapses: bool) -> float:
+def resolve_lapse_max(given: Any, trials: Trials, task: Task, has_lapses: bool) -> float:
     if given is not None:
         if checked_lapse_max(given) > LONGEST_LIMIT:
             notify(f"lapse_max is {given:g} seconds. If that is in milliseconds, divide by 1000.")
         return float(given)
-    if "rt" not in trials:
-        planned = float(task.deadlines(trials).max())
+    if trials.is_design:
+        planned = float(task.deadlines(trials.table).max())
         planned = planned if planned < math.inf else _PLANNED_LAPSE_MAX
         if has_lapses:
             notify(f"The design has no times, so guesses spread over {planned:g} s (lapse_max).")
         return planned
-    return float(trials["rt"].max())
+    return float(trials.table["rt"].max())
 
 
 def resolve_links(
@@ -106,10 +110,10 @@ def links_in_range(names: Iterable[str], priors: Mapping[str, Any]) -> dict[str,
 
 
 def resolve_share(
-    family: Family, formulas: Mapping[str, Formula], fixed: Collection[str]
+    process: Process, formulas: Mapping[str, Formula], fixed: Collection[str]
 ) -> Width | None:
     """A width such as sz has a limit that varies, unless it is one value about a fixed centre."""
-    for width in family.process.widths:
+    for width in process.widths:
         own = formulas.get(width.name)
         if own and width.centre.upper == 1 and (width.centre.name not in fixed or own.text != "1"):
             return width

@@ -7,104 +7,137 @@ from typing import Any
 
 import pandas as pd
 
-from ..families.race.identification import require_fixed_scale, require_one_value_for_a_trial
 from ..formulas.coefficients import Coefficients
 from ..formulas.formula import Formula
 from ..formulas.prior_keys import chosen_priors
 from ..formulas.priors import Prior
 from ..formulas.regression import build_regression
 from ..formulas.saved_terms import terms_from, terms_record
+from ..likelihood.input_maps import rows_in
 from ..likelihood.ranges import Width
-from ..likelihood.task import make_task
+from ..likelihood.task import Task, make_task
 from ..support.columns import find_column
-from ..support.errors import InputError, collecting_notices
+from ..support.errors import InputError, collecting_notices, listing
 from ..support.parameters import CONTAMINANTS
+from ..trials.trials import Trials
 from . import arguments, random_effects
 from .contaminants import called_for
 from .definitions import Definitions, read_definitions
-from .family import Family
 from .omissions import recorded_trials, subject_codes
-from .rows import rows_of, with_added_columns
-from .specification import Specification
+from .rows import table_of_rows, with_added_columns
+from .specification import Family, Specification, all_parameters
 
 _OF_THE_TASK = {"deadline", "lapse_max"}
 
 
 def specify(
-    family: Family, table: pd.DataFrame, given: Mapping[str, Any], is_settled: bool = False
+    family: Family, whole: Trials, given: Mapping[str, Any], is_settled: bool = False
 ) -> Specification:
-    """`table` is checked. `given` has the arguments by name, and what it lacks is None.
+    """`given` has the arguments by name, and what it lacks is None.
 
     A parameter that it lacks takes its neutral value, if it has one. If the arguments `is_settled`,
     as those of a record are, no random effect is added to them.
     """
-    settings = (given.get(name) for name in ("stimulus", "deadline", "no_go", "rt_range"))
-    task = replace(make_task(family.process, table, *settings), baseline=family.baseline)
-    task = task.within(*cut_offs) if (cut_offs := given.get("cut_offs")) else task
-    parameters = {name: given.get(name, p.neutral) for name, p in family.parameters.items()}
-    parameters |= {
-        name: family.default_of(name, task, given) for name, x in parameters.items() if x is None
-    }
-    named = {name: x for name, x in parameters.items() if name in given or x is not None}
-    stated = {name: given[name] for name in CONTAMINANTS if given.get(name) is not None}
-    columns = with_added_columns(family, task, table)
-    model = read_definitions(family, named | stated, given.get("define"), columns)
+    task = _task(family, whole, given)
+    named = _named_parameters(family, given)
     subject = given.get("subject")
-    subject = None if subject is None else find_column(table, subject, "subject")
+    subject = None if subject is None else find_column(whole.table, subject, "subject")
 
-    used = [*filter(None, [subject]), *model.columns, *task.columns]
-    trials = arguments.without_gaps(table, [name for name in used if name in table])
+    # The formulas decide which trials are complete.
+    columns = _columns_named(family, whole, task, named, given.get("define"))
+    used = [*filter(None, [subject]), *columns, *task.columns]
+    trials = arguments.without_gaps(whole, [name for name in used if name in whole.table])
     task, trials = recorded_trials(task, trials, subject, used, given)
-    family = family.fitting(trials, table, task)
-    if not len(trials) or ("rt" in trials and trials["rt"].isna().all()):
+    family = family.fitting(trials, whole, task)
+    if not len(trials) or (not trials.is_design and trials.table["rt"].isna().all()):
         raise InputError("No trial with a response time is left to fit. See the notices above.")
 
     # The trials decide the contaminants, and a level may have gone with the trials left out.
-    rows = rows_of(family, task, trials, used)
-    named |= called_for(given, trials, subject_codes(trials, subject), subject)
+    rows = table_of_rows(rows_in(family.input_maps(trials, task, False)), trials, used)
+    named |= called_for(given, trials, subject_codes(trials.table, subject), subject)
     model = read_definitions(family, named, given.get("define"), rows)
     for expression in model.expressions.values():
         expression.inputs(rows)  # which refuses what is not a finite number
     neutral = family.process.neutral  # also for what the process has and the family leaves out
     fixed = model.fixed | {n: x for n, x in neutral.items() if n not in {*named, *_OF_THE_TASK}}
     task = replace(task, contaminants=_in_use(fixed))
+
     formulas = model.formulas
     links = arguments.as_mapping("links", given.get("links"))
     if subject and not is_settled:
-        formulas, own_links = _with_subject(family, subject, model, rows, given)
+        formulas, own_links = _with_subject(subject, model, rows, given)
         links = own_links | links
-    share = arguments.resolve_share(family, formulas, fixed)
+    share = arguments.resolve_share(family.process, formulas, fixed)
     model = replace(model, fixed=fixed, formulas=formulas)
     coefficients = _coefficients(family, rows, model, share, {**given, "links": links})
     has_lapses = fixed.get("lapse") != 0
-    lapse_max = arguments.resolve_lapse_max(given.get("lapse_max"), trials, task, has_lapses)
-    centred = MappingProxyType(arguments.resolve_centred(given.get("centred"), coefficients))
-    family.check(trials, task, fixed)
+    written = given.get("written", {}) if is_settled else _completed(model, given)
     spec = Specification(
-        family,
-        trials,
-        task,
-        subject,
-        MappingProxyType(model.parameters),
-        MappingProxyType(fixed),
-        MappingProxyType(model.expressions),
-        coefficients,
-        share,
-        lapse_max,
-        centred,
-        MappingProxyType(given.get("written", {}) if is_settled else _completed(model, given)),
+        family=family,
+        trials=trials,
+        task=task,
+        subject=subject,
+        parameters=MappingProxyType(model.parameters),
+        fixed=MappingProxyType(fixed),
+        expressions=MappingProxyType(model.expressions),
+        coefficients=coefficients,
+        share=share,
+        lapse_max=arguments.resolve_lapse_max(given.get("lapse_max"), trials, task, has_lapses),
+        centred=MappingProxyType(arguments.resolve_centred(given.get("centred"), coefficients)),
+        written=MappingProxyType(written),
+        whole_runs=given.get("own_choices", False),
     )
-    family.check_cells(len(trials), spec.cells_of)
-    require_one_value_for_a_trial(spec)
-    require_fixed_scale(spec)
+    _require_one_value_for_a_trial(spec)
+    family.check(spec)
     return spec
 
 
+def _task(family: Family, trials: Trials, given: Mapping[str, Any]) -> Task:
+    settings = {name: given.get(name) for name in ("stimulus", "deadline", "no_go", "rt_range")}
+    task = replace(make_task(family.process, trials, **settings), baseline=family.baseline)
+    return task.within(*cut_offs) if (cut_offs := given.get("cut_offs")) else task
+
+
+def _named_parameters(family: Family, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The formula or number of each parameter that has one, before the trials have their say."""
+    defaults = family.defaults(given)
+    named = {}
+    for name, parameter in family.parameters.items():
+        value = given.get(name, parameter.neutral)
+        value = defaults.get(name) if value is None else value
+        if name in given or value is not None:
+            named[name] = value
+    return named | {name: given[name] for name in CONTAMINANTS if given.get(name) is not None}
+
+
+def _columns_named(
+    family: Family, trials: Trials, task: Task, named: Mapping[str, Any], define: Any
+) -> list[str]:
+    """Those that the formulas use, from a first reading of them."""
+    complete = trials.take(trials.table[task.columns].notna().all(axis=1).to_numpy())
+    rows = rows_in(family.input_maps(complete, task, False)) if len(complete) else None
+    model = read_definitions(family, named, define, with_added_columns(rows, trials.table))
+    model.refuse_outcomes(trials.outcome_columns)
+    return model.columns
+
+
+def _require_one_value_for_a_trial(spec: Specification) -> None:
+    if (rows := rows_in(spec.input_maps)) is None:
+        return
+    for name in all_parameters(spec.family):
+        named = [column for column in rows.columns if column in spec.depends_on(name)]
+        if named and name not in rows.parameters:
+            raise InputError(
+                f"{name} belongs to the whole trial, so it cannot depend on {named[0]}. Only "
+                f"{listing(rows.parameters)} can differ between the {rows.noun}s."
+            )
+
+
 def _with_subject(
-    family: Family, subject: str, model: Definitions, rows: pd.DataFrame, given: Mapping[str, Any]
+    subject: str, model: Definitions, rows: pd.DataFrame, given: Mapping[str, Any]
 ) -> tuple[dict[str, Formula], dict[str, str]]:
     """The formulas with the subjects' effects, and links for defined parameters that had none."""
-    varying = random_effects.varying(family, subject, model.formulas, model.expressions)
+    varying = random_effects.varying(model.parameters, subject, model.formulas, model.expressions)
     defined = (name for name in model.formulas if model.parameters[name].is_defined)
     bare = [name for name in defined if name in varying and model.formulas[name].text == "1"]
     links = arguments.links_in_range(bare, arguments.as_mapping("priors", given.get("priors")))
@@ -113,13 +146,16 @@ def _with_subject(
 
 
 def _in_use(fixed: Mapping[str, float]) -> tuple[str, ...]:
-    omits, guesses = (fixed.get(name) != 0 for name in ("omission", "fast_guess"))
-    if not guesses and "guess_time" not in fixed:
+    """The contaminants that the model has."""
+    omissions = () if fixed.get("omission") == 0 else ("omission",)
+    if fixed.get("fast_guess") != 0:
+        return (*omissions, "fast_guess", "guess_time")
+    if "guess_time" not in fixed:
         raise InputError(
             "guess_time is the time of fast guesses, and this model has none. Give fast_guess='1' "
             "(--fast-guess 1) too, or leave it out."
         )
-    return ("omission",) * omits + ("fast_guess", "guess_time") * guesses
+    return omissions
 
 
 def _completed(model: Definitions, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -132,7 +168,7 @@ def _completed(model: Definitions, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _coefficients(
     family: Family,
-    trials: pd.DataFrame,
+    rows: pd.DataFrame,
     model: Definitions,
     share: Width | None,
     given: Mapping[str, Any],
@@ -145,8 +181,8 @@ def _coefficients(
         parameter = model.parameters[name]
         for width in family.process.widths:
             parameter = parameter if width == share else width.narrowed(parameter, model.fixed)
-        saved = terms_from(given.get("terms", {}).get(name, ()), formula, trials)
-        regressions.append(build_regression(parameter, formula, links[name], trials, saved))
+        saved = terms_from(given.get("terms", {}).get(name, ()), formula, rows)
+        regressions.append(build_regression(parameter, formula, links[name], rows, saved))
     priors = arguments.as_mapping("priors", given.get("priors"))
     return Coefficients(regressions, priors, {share.name: f"{share.name}_share"} if share else {})
 
@@ -160,7 +196,7 @@ def record_of(spec: Specification) -> dict[str, Any]:
         }
         for variable in c.variables
         if variable.kind != "effect"
-        for k in variable.places.flat
+        for k in variable.indices.flat
     }
     terms = {name: terms_record(c.regressions[name]) for name in spec.outdated}
     return {
@@ -174,11 +210,12 @@ def record_of(spec: Specification) -> dict[str, Any]:
         "centred": dict(spec.centred),
         "written": dict(spec.written),
         **({"terms": terms} if terms else {}),
+        **({"own_choices": True} if spec.whole_runs else {}),
     }
 
 
 def restore(
-    family: Family, trials: pd.DataFrame, record: Mapping[str, Any], **changes: Any
+    family: Family, trials: Trials, record: Mapping[str, Any], **changes: Any
 ) -> Specification:
     """The inverse of `record_of`, for the same trials or others of that design.
 
@@ -194,7 +231,7 @@ def restore(
         return specify(family, trials, given, is_settled=True)
 
 
-def respecify(spec: Specification, trials: pd.DataFrame, **changes: Any) -> Specification:
+def respecify(spec: Specification, trials: Trials, **changes: Any) -> Specification:
     """The same model, with the same priors and `lapse_max`, on other trials."""
     return restore(spec.family, trials, record_of(spec), **changes)
 
@@ -207,10 +244,12 @@ def formulas_for_one_subject(spec: Specification) -> dict[str, str]:
     return {name: random_effects.without_subjects(x, spec.subject) for name, x in texts.items()}
 
 
-def for_one_subject(spec: Specification, trials: pd.DataFrame) -> Specification:
+def for_one_subject(spec: Specification, trials: Trials) -> Specification:
     """The model of one subject's trials. Default priors are scaled to those trials."""
     c = spec.coefficients
-    priors = chosen_priors(c.scalars[k].choice for places in c.common.values() for k in places)
+    priors = chosen_priors(
+        c.scalars[k].choice for indices in c.fixed_effects.values() for k in indices
+    )
     alone = {"subject": None, "centred": None, "priors": priors}
     given = {name: spec.given(name) for name in spec.names} | formulas_for_one_subject(spec)
     return respecify(spec, trials, **alone, **spec.as_arguments(given))

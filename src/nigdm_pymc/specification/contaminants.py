@@ -9,7 +9,8 @@ from scipy import special
 
 from ..support.arrays import Floats, Mask
 from ..support.errors import notify
-from ..support.parameters import PARAMETERS
+from ..support.parameters import SHARED_PARAMETERS
+from ..trials.trials import Trials
 from .random_effects import term_for
 
 _CHANCE = 1e-3  # of finding in tidy trials what is not there
@@ -66,21 +67,21 @@ def _fast_guess(trials: pd.DataFrame, subjects: np.ndarray, subject: str | None)
 
 
 def called_for(
-    given: Mapping[str, Any], trials: pd.DataFrame, subjects: np.ndarray, subject: str | None
+    given: Mapping[str, Any], trials: Trials, subjects: np.ndarray, subject: str | None
 ) -> dict[str, str | float]:
     """A formula or a number for each contaminant that is given as None.
 
     `trials` are as the task records them, and `subjects` has each one's subject as a code.
     """
     found: dict[str, str | float] = {"omission": 0.0, "fast_guess": 0.0}
-    if "rt" in trials:
-        if (omitted := (trials["response"] == 0).to_numpy()).any():
+    if not trials.is_design:
+        if (omitted := (trials.table["response"] == 0).to_numpy()).any():
             found["omission"] = _rate(omitted, subjects, subject)
         # Whoever fixes lapse or lapse_max has said what guesses are like.
         is_open = isinstance(given.get("lapse"), str) and given.get("lapse_max") is None
         if given.get("fast_guess") is None and is_open:
-            found["fast_guess"] = _fast_guess(trials, subjects, subject)
+            found["fast_guess"] = _fast_guess(trials.table, subjects, subject)
     found |= {name: given[name] for name in found if given.get(name) is not None}
     time = given.get("guess_time")
-    default = "1" if found["fast_guess"] != 0 else PARAMETERS["guess_time"].start
+    default = "1" if found["fast_guess"] != 0 else SHARED_PARAMETERS["guess_time"].start
     return found | {"guess_time": default if time is None else time}

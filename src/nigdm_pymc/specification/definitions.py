@@ -14,12 +14,13 @@ from ..formulas.formula import Formula, parse_formula
 from ..formulas.nonlinear import FUNCTIONS, Expression, constant, names_in, parse_expression
 from ..formulas.tokens import tokens_of
 from ..likelihood.ranges import Ranges
+from ..support import limits
 from ..support.errors import InputError, UnusedKeys, listing
+from ..support.limits import require_within
 from ..support.parameters import Parameter
 from .arguments import as_mapping, is_number
-from .family import Family
+from .specification import Family, all_parameters
 
-MOST_DEFINED = 50
 # Dimensions of the draws, variables of the PyMC model, and what the likelihood takes besides
 _TAKEN = ("chain", "draw", "trial", "trials", "trial_effects", "rt_response", "deadline")
 
@@ -33,24 +34,35 @@ class Definitions:
     formulas: dict[str, Formula]
     expressions: dict[str, Expression]
 
+    def _columns_of(self) -> Iterator[tuple[str, str, str]]:
+        """Each use of a column: the parameter, its formula and the column."""
+        for name, formula in self.formulas.items():
+            yield from ((name, formula.text, use.column) for use in formula.uses.values())
+        for name, expression in self.expressions.items():
+            yield from ((name, expression.text, column) for column in expression.columns)
+
     @property
     def columns(self) -> list[str]:
-        linear = [use.column for x in self.formulas.values() for use in x.uses.values()]
-        return [*linear, *(column for x in self.expressions.values() for column in x.columns)]
+        return [column for _, _, column in self._columns_of()]
+
+    def refuse_outcomes(self, outcomes: Collection[str]) -> None:
+        for name, text, column in self._columns_of():
+            if column in outcomes:
+                raise InputError(
+                    f"The formula of {name}, '{text}', cannot be used: {column} is what the model "
+                    "explains, so it cannot predict."
+                )
 
 
 def _check_names(family: Family, defined: Collection[Any], trials: pd.DataFrame) -> None:
-    if len(defined) > MOST_DEFINED:
-        raise InputError(
-            f"define has {len(defined):,} parameters, and the limit is {MOST_DEFINED}."
-        )
+    require_within(limits.DEFINED, len(defined), "define has", "Define fewer.")
     for name in defined:
         if not (isinstance(name, str) and name.isidentifier()):
             raise InputError(
                 f"define cannot have the name {name!r}. Use letters, digits and _, with a letter "
                 "first."
             )
-        if name in family.all_parameters:
+        if name in all_parameters(family):
             raise InputError(
                 f"define cannot have {name}, which the model has already. Give it its formula "
                 f"with {name}=, or choose another name, such as {name}0."
@@ -159,10 +171,10 @@ def _require_gradients(expressions: Mapping[str, Expression]) -> None:
         for name in x.estimated:
             if name not in smooth:
                 raise InputError(
-                    f"In '{x.text}', {name} acts only through a comparison or sign(), which gives no "
-                    f"gradient to estimate it by. Make the step smooth: for x > {name}, write "
-                    f"expit((x - {name}) / w), with a small number for the width w. Or fix {name}, and "
-                    "compare fits at several values."
+                    f"In '{x.text}', {name} acts only through a comparison or sign(), which gives "
+                    f"no gradient to estimate it by. Make the step smooth: for x > {name}, write "
+                    f"expit((x - {name}) / w), with a small number for the width w. Or fix {name}, "
+                    "and compare fits at several values."
                 )
 
 
@@ -178,18 +190,18 @@ def read_definitions(
     if unused := [name for name in defined if name not in order]:
         raise _unused(unused, [x for x in given.values() if isinstance(x, str)])
     parameters = {
-        n: defined_parameter(n) if n in defined else family.all_parameters[n] for n in order
+        n: defined_parameter(n) if n in defined else all_parameters(family)[n] for n in order
     }
     texts = {name: given[name] for name in order if isinstance(given[name], str)}
     fixed = {name: _fixed(parameters[name], given[name]) for name in order if name not in texts}
     formulas = {n: _formula(n, x, trials, n in defined) for n, x in texts.items() if not named[n]}
-    Ranges({}, family.process.ranges.limits).check(fixed)
+    Ranges({}, family.process.ranges.constraints).check(fixed)
     known = {n: constant(fixed[n]) if n in fixed else Node(PARAMETER, value=n) for n in defined}
     expressions = {}
     for name in needed_first:
         if named[name]:
             expressions[name] = parse_expression(
-                name, texts[name], trials, known, family.all_parameters
+                name, texts[name], trials, known, all_parameters(family)
             )
             if name in defined:
                 known[name] = expressions[name].root

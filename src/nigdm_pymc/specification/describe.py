@@ -37,10 +37,12 @@ def prior_table(spec: Specification) -> pd.DataFrame:
 def task_lines(spec: Specification) -> list[str]:
     """The trials, the grouping factors, and every setting that changes the likelihood."""
     task = spec.task
-    groups = {block.group.name: len(block.group.levels) for block in spec.coefficients.blocks}
+    groups = {
+        block.random_term.name: len(block.random_term.levels) for block in spec.coefficients.blocks
+    }
     sizes = [f"{count:,} levels of {name}" for name, count in groups.items()]
     lines = [", ".join([counted(len(spec.trials), "trial"), *sizes])]
-    lines += spec.family.lines(spec.trials, task)
+    lines += spec.family.describe(spec).lines
     if task.deadline is not None:
         lines.append(f"deadline: {task.deadline}{'' if isinstance(task.deadline, str) else ' s'}")
     if task.censored_at:
@@ -53,8 +55,6 @@ def task_lines(spec: Specification) -> list[str]:
         lines.append("only times from {:g} to {:g} s are fitted".format(*task.rt_range))
     if spec.fixed.get("lapse") != 0:
         lines.append(f"guesses spread over 0 to {spec.lapse_max:g} s (lapse_max)")
-    if spec.family.trial_effects == "sampled":
-        lines.append("each trial's drift and noise are sampled")
     lines += [f"{name} is {'' if x else 'non-'}centred" for name, x in spec.centred.items()]
     return lines
 

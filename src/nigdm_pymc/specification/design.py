@@ -1,4 +1,4 @@
-"""`Experiment`: what a check needs to know of a model, whether of formulas or of PyMC."""
+"""`Design`: what a check needs to know of a model, whether of formulas or of PyMC."""
 
 from abc import ABC, abstractmethod
 
@@ -6,12 +6,17 @@ import pandas as pd
 
 from ..likelihood.process import Process
 from ..likelihood.task import Task
+from ..trials.trials import Trials
 
 
-class Experiment(ABC):
-    trials: pd.DataFrame
+class Design(ABC):
+    trials: Trials
     task: Task
     subject: str | None
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.trials.table
 
     @property
     @abstractmethod

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,6 @@ _NO_NUMBER = (
 )
 _DRAWS_TRIED = 100
 _FURTHER = 0.1
-_BEFORE = "t must lie below the response time"
 _OUT_OF_RANGE = (
     "Give its defined parameters priors and links that keep it in range, or put it inside exp() "
     "or expit()."
@@ -38,13 +37,22 @@ def _where(x: Expression, values: Values, trials: pd.DataFrame, row: int) -> str
     return f"in row {trials.index[row]}{', where ' if where else ''}{where}"
 
 
-def _unmet(spec: Specification, name: str, values: Values) -> Iterator[tuple[str, Any]]:
+class _Demand(NamedTuple):
     """What a parameter must satisfy, in words, and where it does."""
+
+    text: str
+    holds: Any
+    is_of_the_time: bool = False
+
+
+def _demands(spec: Specification, name: str, values: Values, latest_t: Any) -> Iterator[_Demand]:
     parameter = spec.parameters[name]
-    yield f"{name} must be {parameter.range}", parameter.allows(values[name])
-    for text, names, holds in spec.ranges.limits:
+    yield _Demand(f"{name} must be {parameter.range}", parameter.allows(values[name]))
+    for text, names, holds in spec.ranges.constraints:
         if name in names and {*names} <= values.keys():
-            yield text, holds(*(values[each] for each in names))
+            yield _Demand(text, holds(*(values[each] for each in names)))
+    if name == "t":
+        yield _Demand("t must lie below the response time", ~(values["t"] >= latest_t), True)
 
 
 def expression_fault(
@@ -52,8 +60,7 @@ def expression_fault(
 ) -> str:
     """For one vector's values, the first fault, or nothing. `latest_t` is by trial."""
     for name, x in spec.expressions.items():
-        early = [(_BEFORE, ~(values["t"] >= latest_t))]
-        for text, holds in [*_unmet(spec, name, values), *(early if name == "t" else ())]:
+        for text, holds, is_of_the_time in _demands(spec, name, values, latest_t):
             if np.all(holds):
                 continue
             row = int(np.argmin(np.broadcast_to(holds, len(trials))))
@@ -62,7 +69,7 @@ def expression_fault(
             where = _where(x, values, trials, row)
             if not np.isfinite(value):
                 return f"{start} is not a finite number {where}. {_NO_NUMBER}"
-            if text == _BEFORE:
+            if is_of_the_time:
                 text += f", {trials['rt'].iloc[row]:.4g}, unless lapse allows for guesses"
             return f"{start} is {value:.4g} {where}, but {text}. {_OUT_OF_RANGE}"
     return ""
@@ -73,7 +80,7 @@ def fault_beyond(spec: Specification, vectors: Floats) -> str:
     if not any(np.isfinite(spec.parameters[name].lower) for name in spec.expressions):
         return ""
     c = spec.coefficients
-    predictors = spec.predictors(spec.design)
+    predictors = spec.predictors(spec.rows)
     draws = c.working(vectors).reshape(-1, c.size)
     some = draws[:: -(-len(draws) // _DRAWS_TRIED)]
     moved = some + _FURTHER * (some - draws.mean(axis=0))
@@ -82,7 +89,7 @@ def fault_beyond(spec: Specification, vectors: Floats) -> str:
         outside = (own <= scalar.density.lower) | (own >= scalar.density.upper)
         moved[outside, k] = some[outside, k]
     values = (spec.own_units(predictors.values(c.reported(x))) for x in moved)
-    faults = filter(None, (expression_fault(spec, x, spec.design) for x in values))
+    faults = filter(None, (expression_fault(spec, x, spec.rows) for x in values))
     return next(itertools.islice(faults, 1, None), "")
 
 

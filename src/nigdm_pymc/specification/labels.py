@@ -123,7 +123,7 @@ def _is_blocked(trials: pd.DataFrame, subject: str, column: str) -> bool:
     """Whether some subject meets several levels, and no subject ever returns to one."""
     known = trials[[subject, column]].dropna()
     people = pd.factorize(known[subject])[0]
-    (levels, found) = pd.factorize(known[column])
+    levels, found = pd.factorize(known[column])
     if not 1 < len(found) <= _MOST_GROUPS:
         return False
     cells = pd.Series((people * len(found) + levels)[np.argsort(people, kind="stable")])
@@ -147,15 +147,17 @@ def _note_mistyped(column: pd.Series) -> None:
     counts = {x: n for x, n in column.value_counts().items() if isinstance(x, str) and n}
     most = max(counts.values(), default=0)
     rare = [label for label, count in counts.items() if _is_much_rarer(count, most)]
-    for label in rare if len(rare) <= _MOST_RARE_LABELS else ():
-        usual = (x for x, n in counts.items() if _is_much_rarer(counts[label], n))
-        if meant := next((x for x in usual if _resembles(label, x)), None):
-            notify(
-                f"'{label}' in '{column.name}' has only {counted(counts[label], 'trial')}, and "
-                f"resembles '{meant}', which has {counts[meant]:,}. It counts as a level of its "
-                "own. If it is mistyped, correct it in the file, or with "
-                f'trials["{column.name}"] = trials["{column.name}"].replace({label!r}, {meant!r}).'
-            )
+    if len(rare) <= _MOST_RARE_LABELS:
+        for label in rare:
+            usual = (x for x, n in counts.items() if _is_much_rarer(counts[label], n))
+            if meant := next((x for x in usual if _resembles(label, x)), None):
+                notify(
+                    f"'{label}' in '{column.name}' has only {counted(counts[label], 'trial')}, and "
+                    f"resembles '{meant}', which has {counts[meant]:,}. It counts as a level of "
+                    "its own. If it is mistyped, correct it in the file, or with "
+                    f'trials["{column.name}"] = trials["{column.name}"]'
+                    f".replace({label!r}, {meant!r})."
+                )
 
 
 def _is_much_rarer(count: int, other: int) -> bool:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ..families.race.identification import note_equal_accumulators
 from ..formulas.links import REACH
 from ..formulas.prior_keys import AT_MEANS
 from ..formulas.regression import far_from_zero
@@ -15,30 +14,27 @@ from .arguments import as_mapping
 from .labels import check_labels
 from .specification import Specification
 
-_SELDOM_ONE = ("t", "sv", "st", "sz", "collapse", "pulse", "pulse_time", "lapse", "guess_time")
 _CHANCE_SDS = 3
 _FASTEST_MEDIAN = 0.01  # seconds
 _FASTER_AT_MOST = 200  # times the usual subject; another unit makes it 1000
 
 
 def check_mistakes(spec: Specification, given: Mapping[str, Any]) -> None:
-    for name in _SELDOM_ONE:
-        is_usual = name in spec.parameters and spec.parameters[name].neutral == 1
-        if type(given.get(name)) is int and given[name] == 1 and not is_usual:
+    for name, parameter in spec.parameters.items():
+        if parameter.rarely_one and type(given.get(name)) is int and given[name] == 1:
             notify(
                 f"{name} is fixed at 1. To estimate it, give the text: {name}='1'. "
                 f"{name}=1.0 fixes it without this notice."
             )
     _note_defined(spec, as_mapping("define", given.get("define")))
     _note_signed_twice(spec)
-    note_equal_accumulators(spec)
     _note_priors_in_own_units(spec)
     _note_priors_far_from_the_data(spec)
     _note_priors_without_a_baseline(spec)
-    predictors = {name: x for name, x in spec.predictor_columns.items() if name in spec.trials}
-    factors = [name for name in spec.factor_columns if name in spec.trials]
-    check_labels(spec.trials, spec.subject, predictors, factors)
-    if "rt" in spec.trials:
+    predictors = {name: x for name, x in spec.predictor_columns.items() if name in spec.table}
+    factors = [name for name in spec.factor_columns if name in spec.table]
+    check_labels(spec.table, spec.subject, predictors, factors)
+    if not spec.trials.is_design:
         _require_seconds(spec)
         _note_below_chance(spec)
 
@@ -51,10 +47,10 @@ def _note_defined(spec: Specification, define: Mapping[str, Any]) -> None:
             "1.0 fixes it without this notice."
         )
     for name, r in c.regressions.items():
-        if name not in define or r.is_bare or r.link != "identity" or not r.common.baseline:
+        if name not in define or r.is_bare or r.link != "identity" or not r.fixed_effects.baseline:
             continue
-        prior = c.scalars[c.common[name][r.common.baseline[0]]].prior
-        has_effects = r.groups or len(r.common.baseline) < len(r.common.names)
+        prior = c.scalars[c.fixed_effects[name][r.fixed_effects.baseline[0]]].prior
+        has_effects = r.random_terms or len(r.fixed_effects.baseline) < len(r.fixed_effects.names)
         if has_effects and prior.density.lower >= 0:
             link = "logit" if prior.density.upper <= REACH["logit"][1] else "log"
             notify(
@@ -67,9 +63,9 @@ def _note_defined(spec: Specification, define: Mapping[str, Any]) -> None:
 def _note_signed_twice(spec: Specification) -> None:
     if spec.task.stimulus is None or not (x := spec.expressions.get(spec.process.signed or "")):
         return
-    value = x.value(dict.fromkeys(x.estimated, 0.7), x.inputs(spec.trials))
+    value = x.value(dict.fromkeys(x.estimated, 0.7), x.inputs(spec.table))
     signs = np.broadcast_to(np.sign(np.nan_to_num(value)), len(spec.trials))
-    agreement = abs(signs @ spec.task.directions(spec.trials))
+    agreement = abs(signs @ spec.task.directions(spec.table))
     if signs.min() < 0 < signs.max() and agreement == np.abs(signs).sum():
         notify(
             f"The sign of '{x.text}' follows the stimulus already, and stimulus= reverses it "
@@ -83,7 +79,7 @@ def _note_priors_in_own_units(spec: Specification) -> None:
     for name, regression in c.regressions.items():
         if regression.is_bare or regression.link not in ("log", "logit"):
             continue
-        for k in c.common[name][regression.common.baseline]:
+        for k in c.fixed_effects[name][regression.fixed_effects.baseline]:
             prior = c.scalars[k].prior
             if not prior.own_units and prior.density.lower >= 0:
                 least = "1" if regression.link == "log" else "0.5"
@@ -100,7 +96,7 @@ def _note_priors_far_from_the_data(spec: Specification) -> None:
     far = [
         column
         for column, categorical in spec.predictor_columns.items()
-        if not categorical and far_from_zero(spec.design[column])
+        if not categorical and far_from_zero(spec.rows[column])
     ]
     keys = {s.choice.source: None for s in c.scalars if s.choice.at_zero}
     if far and keys:
@@ -115,9 +111,9 @@ def _note_priors_far_from_the_data(spec: Specification) -> None:
 def _note_priors_without_a_baseline(spec: Specification) -> None:
     c = spec.coefficients
     for name, regression in c.regressions.items():
-        defaults = any(c.scalars[k].choice.is_default for k in c.common[name])
+        defaults = any(c.scalars[k].choice.is_default for k in c.fixed_effects[name])
         defaults = defaults and regression.parameter.neutral != 1
-        if regression.link == "log" and not regression.common.baseline and defaults:
+        if regression.link == "log" and not regression.fixed_effects.baseline and defaults:
             notify(
                 f"The formula of {name} has no intercept, and no term with a value for each "
                 f"level, so its default priors are those of effects and pull {name} towards 1. "
@@ -126,7 +122,7 @@ def _note_priors_without_a_baseline(spec: Specification) -> None:
 
 
 def _require_seconds(spec: Specification) -> None:
-    rt = spec.trials["rt"]
+    rt = spec.table["rt"]
     c = spec.coefficients
     if rt.median() < _FASTEST_MEDIAN:
         notify(
@@ -134,7 +130,7 @@ def _require_seconds(spec: Specification) -> None:
             "read_trials had converted them to seconds, leave that step out."
         )
     if spec.subject:
-        medians = rt.groupby(spec.trials[spec.subject], observed=True).median()
+        medians = rt.groupby(spec.table[spec.subject], observed=True).median()
         if medians.min() < SECONDS_BELOW and len(slow := medians[medians > MILLISECONDS_ABOVE]):
             raise InputError(
                 f"The median time of {spec.subject} {listing(slow.index, 5)} is "
@@ -148,8 +144,8 @@ def _require_seconds(spec: Specification) -> None:
                 "times were in seconds among milliseconds: multiply them by 1000."
             )
     least = spec.fixed.get("t", 0.0)
-    if "t" in c.regressions and c.regressions["t"].common.baseline:
-        scalar = c.scalars[c.common["t"][c.regressions["t"].common.baseline][0]]
+    if "t" in c.regressions and c.regressions["t"].fixed_effects.baseline:
+        scalar = c.scalars[c.fixed_effects["t"][c.regressions["t"].fixed_effects.baseline][0]]
         least = scalar.density.lower if scalar.prior.own_units else 0.0
     if least > rt.median():
         cause = "is fixed at" if "t" in spec.fixed else "has a prior that begins at"
@@ -162,10 +158,10 @@ def _require_seconds(spec: Specification) -> None:
 def _note_below_chance(spec: Specification) -> None:
     if spec.task.stimulus is None or spec.task.no_go:
         return
-    outcomes = spec.task.outcomes(spec.trials["response"], spec.task.correct(spec.trials))
+    outcomes = spec.task.outcomes(spec.table["response"], spec.task.correct(spec.table))
     correct, errors = np.bincount(outcomes, minlength=2)[:2]
     wrong = len(spec.task.responses.codes) - 1
-    (column, *level) = spec.task.stimulus
+    column, *level = spec.task.stimulus
     if errors - wrong * correct > _CHANCE_SDS * (wrong * (correct + errors)) ** 0.5:
         how = f"{column} names the correct one. Check stimulus= (--stimulus)."
         if level:

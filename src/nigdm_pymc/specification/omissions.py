@@ -18,6 +18,7 @@ from ..likelihood.task import Task
 from ..support.arrays import Floats, Mask
 from ..support.errors import counted, notify
 from ..support.levels import labels_of
+from ..trials.trials import Trials
 from . import arguments
 
 # At most this share of the times can be stray, or so many of them, but never over a tenth.
@@ -169,22 +170,23 @@ def _has_levels(trials: pd.DataFrame, column: str) -> bool:
 
 def recorded_trials(
     task: Task,
-    trials: pd.DataFrame,
+    trials: Trials,
     subject: str | None,
     used: Iterable[str],
     given: Mapping[str, Any],
-) -> tuple[Task, pd.DataFrame]:
+) -> tuple[Task, Trials]:
     """The task as the table shows it, and the trials as that records them. `used` names columns."""
     may_omit = given.get("omission") != 0
+    table = trials.table
     if "censored_at" in given:
         task = task.with_censoring_of(given)
-    elif "rt" in trials:
+    elif not trials.is_design:
         has_latest = given.get("lapse_max") is not None
         latest = arguments.checked_lapse_max(given["lapse_max"]) if has_latest else 0.0
-        subjects = subject_codes(trials, subject)
-        task, trials = with_censoring(task, trials, subjects, latest, may_omit)
-        conditions = [name for name in dict.fromkeys(used) if _has_levels(trials, name)]
-        task = with_earlier_deadlines(task, trials, conditions)
-    if "rt" not in trials:
+        task, table = with_censoring(task, table, subject_codes(table, subject), latest, may_omit)
+        conditions = [name for name in dict.fromkeys(used) if _has_levels(table, name)]
+        task = with_earlier_deadlines(task, table, conditions)
+    if trials.is_design:
         return task, trials
-    return task, replace(task, contaminants=("omission",) * may_omit).apply(trials)
+    omitting = replace(task, contaminants=("omission",) if may_omit else ())
+    return task, trials.with_table(omitting.apply(table))

@@ -3,11 +3,11 @@
 from ..support.columns import names_subjects
 from ..support.errors import InputError, listing
 from ..support.levels import varies_within
-from .design import Experiment
+from .design import Design
 from .specification import Specification
 
 
-def subject_columns(spec: Experiment) -> tuple[str, ...]:
+def subject_columns(spec: Design) -> tuple[str, ...]:
     """`subject=`, or else the grouping factor that is named as subjects are, such as group:id."""
     if spec.subject:
         return (spec.subject,)
@@ -43,4 +43,4 @@ def require_subjects(spec: Specification, action: str) -> tuple[str, ...]:
 
 def belongs_to_person(spec: Specification, column: str, subjects: tuple[str, ...]) -> bool:
     """Whether each subject has one value of it, as of a group or an age."""
-    return not varies_within(spec.design, column, subjects)
+    return not varies_within(spec.rows, column, subjects)

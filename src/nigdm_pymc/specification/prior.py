@@ -33,8 +33,8 @@ class JointPrior:
     def __init__(self, spec: Specification, limited: Sequence[str] | None = None) -> None:
         self._spec = spec
         self._limited = _limited(spec) if limited is None else limited
-        whole = spec.predictors(spec.design).only(self._limited)
-        first, _ = whole.distinct_rows(len(spec.design))
+        whole = spec.predictors(spec.rows).only(self._limited)
+        first, _ = whole.distinct_rows(len(spec.rows))
         self._predictors = whole.on_rows(first)
         self._rows = len(first)
 
@@ -46,16 +46,16 @@ class JointPrior:
     def sample(
         self,
         count: int,
-        places: Sequence[int],
+        indices: Sequence[int],
         rng: np.random.Generator,
         instead: Mapping[int, Any] | None = None,
     ) -> Floats:
         """Those places of reported vectors. `instead` has other densities for some scalars."""
-        effects = max(places) >= len(self._spec.coefficients.scalars)
+        effects = max(indices) >= len(self._spec.coefficients.scalars)
         parts = []
         found = 0
         for vectors, allowed in self._batches(count, effects, rng, instead or {}):
-            parts.append(vectors[:, places][allowed])
+            parts.append(vectors[:, indices][allowed])
             if (found := found + len(parts[-1])) >= count:
                 break
         return np.concatenate(parts)[:count]
@@ -119,7 +119,7 @@ class JointPrior:
         if self._limited:
             with np.errstate(all="ignore"):
                 values = self._spec.own_units(self._predictors.values(vectors))
-                for holds in self._spec.ranges.requirements(values).values():
+                for _, _, holds in self._spec.ranges.requirements(values):
                     allowed &= np.atleast_1d(holds).all(axis=-1)
         return allowed
 
@@ -132,13 +132,13 @@ def _limited(spec: Specification) -> list[str]:
         lower, upper = REACH[r.link]
         if not r.is_bare and (lower < r.parameter.lower or upper > r.parameter.upper):
             names.add(name)
-    widths = {width.limit.names: width for width in spec.family.process.widths}
-    for limit in spec.ranges.limits:
-        width = widths.get(limit.names)
+    widths = {width.constraint.names: width for width in spec.process.widths}
+    for constraint in spec.ranges.constraints:
+        width = widths.get(constraint.names)
         if width is None or not (spec.fixed.get(width.name) == 0 or width == spec.share):
-            names.update(limit.names)
-    if spec.share and names & {*spec.share.limit.names}:
-        names.update(spec.share.limit.names)
+            names.update(constraint.names)
+    if spec.share and names & {*spec.share.constraint.names}:
+        names.update(spec.share.constraint.names)
     # An expression has a value for every trial, which is costly, and most are always in range.
     doubtful = (name for name in spec.expressions if name not in names)
     names.update([name for name in doubtful if JointPrior(spec, [name]).ever_leaves_limits()])

@@ -11,21 +11,20 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ..formulas.design_matrix import Design
+from ..formulas.design_matrix import DesignMatrix
 from ..formulas.factors import Factor
-from ..formulas.formula import Formula, GroupTerm, parse_formula, reading
+from ..formulas.formula import Formula, WrittenRandomTerm, parse_formula, reading
 from ..formulas.nonlinear import Expression
-from ..formulas.regression import MOST_EFFECTS
 from ..formulas.terms import Product, products
 from ..formulas.tokens import in_formula, without_needless_backticks
+from ..support import limits
 from ..support.errors import InputError, listing, notify
 from ..support.levels import varies_within
-from .family import Family
+from ..support.parameters import Parameter
 from .labels import other_people_hint, restarts_within
 
 MOST_CORRELATED_SLOPES = 8  # with the intercept, as in a 2 × 2 × 2 design
 MOST_SLOPES = 100
-_IN_EVERY_FAMILY = ("z", "collapse")
 _NO_EFFECTS = "1 + 0"  # those of (0|id), once it is read
 
 
@@ -33,8 +32,8 @@ def term_for(subject: str, effects: str = "1", bar: str = "|") -> str:
     return f"({effects}{bar}{in_formula(subject)})"
 
 
-def _own_terms(formula: Formula, subject: str) -> list[GroupTerm]:
-    return [group for group in formula.groups if group.factor == (subject,)]
+def _own_terms(formula: Formula, subject: str) -> list[WrittenRandomTerm]:
+    return [group for group in formula.random_terms if group.factor == (subject,)]
 
 
 def without_subjects(text: str, subject: str) -> str:
@@ -52,12 +51,14 @@ def _is_balanced(text: str) -> bool:
 
 def as_written(formula: Formula, subject: str, varies: bool) -> str:
     """A text to which `subject=` adds nothing."""
-    is_open = not _own_terms(formula, subject) and (varies or formula.uses_in(formula.common))
+    is_open = not _own_terms(formula, subject) and (
+        varies or formula.uses_in(formula.fixed_effects)
+    )
     return f"{formula.text} + {term_for(subject, '0')}" if is_open else formula.text
 
 
 def varying(
-    family: Family,
+    parameters: Mapping[str, Parameter],
     subject: str,
     formulas: Mapping[str, Formula],
     expressions: Mapping[str, Expression],
@@ -67,8 +68,10 @@ def varying(
     If such a parameter is computed from defined ones, and none of them has a predictor or a term
     for the subjects, all of those do.
     """
-    names = {*family.varies_by_subject, *_IN_EVERY_FAMILY}
-    settled = {n for n, x in formulas.items() if _own_terms(x, subject) or x.uses_in(x.common)}
+    names = {name for name, parameter in parameters.items() if parameter.by_subject}
+    settled = {
+        n for n, x in formulas.items() if _own_terms(x, subject) or x.uses_in(x.fixed_effects)
+    }
     for sources in [x.estimated for name, x in expressions.items() if name in names]:
         if not settled & {*sources}:
             names |= {*sources}
@@ -86,14 +89,16 @@ def _source(formula: Formula, factor: Factor, is_balanced: bool) -> str:
 
 def _within_terms(name: str, formula: Formula, subject: str, rows: pd.DataFrame) -> list[Product]:
     """The part of each term that varies within subjects, from the lowest order up."""
-    columns = {use.column for use in formula.uses_in(formula.common).values()}
+    columns = {use.column for use in formula.uses_in(formula.fixed_effects).values()}
     within = {column for column in columns if varies_within(rows, column, [subject])}
 
     def is_within(factor: Factor) -> bool:
         return any(use.column in within for use in formula.uses_of([factor]).values())
 
     with reading(name, formula.text):
-        parts = [tuple(filter(is_within, x)) for x in products(formula.common, formula.factors)]
+        parts = [
+            tuple(filter(is_within, x)) for x in products(formula.fixed_effects, formula.factors)
+        ]
     return sorted({frozenset(part): part for part in parts if part}.values(), key=len)
 
 
@@ -104,10 +109,10 @@ def _with_term(
     effects: Sequence[str],
     bar: str,
     rows: pd.DataFrame,
-) -> tuple[Formula, Design]:
+) -> tuple[Formula, DesignMatrix]:
     term = term_for(subject, " + ".join(effects) or "1", bar)
     longer = parse_formula(name, f"{formula.text} + {term}", rows)
-    return longer, Design(name, longer, longer.groups[-1].effects, rows)
+    return longer, DesignMatrix(name, longer, longer.random_terms[-1].effects, rows)
 
 
 def _with_slopes(
@@ -115,11 +120,11 @@ def _with_slopes(
 ) -> Formula:
     """With all the slopes that the data can carry. Those of the highest order go first."""
     terms = _within_terms(name, formula, subject, rows)
-    common = Design(name, formula, formula.common, rows)
+    fixed_effects = DesignMatrix(name, formula, formula.fixed_effects, rows)
     # An intercept would undo what the formula fixes by having none, such as the scale of an LBA.
-    start = [] if varies or common.baseline else ["0"]
+    start = [] if varies or fixed_effects.baseline else ["0"]
     sizes = rows[subject].value_counts()
-    most = min(MOST_SLOPES, MOST_EFFECTS // (sizes > 0).sum(), sizes.max())
+    most = min(MOST_SLOPES, limits.RANDOM_EFFECTS.most // (sizes > 0).sum(), sizes.max())
 
     def effects(count: int, is_balanced: bool) -> list[str]:
         kept = terms[:count]
@@ -134,7 +139,7 @@ def _with_slopes(
                 longer, design = _with_term(name, formula, subject, balanced, "||", rows)
         except InputError:  # it passes a limit on formulas
             continue
-        if len(design.names) <= most and (common.aliased or not design.aliased):
+        if len(design.names) <= most and (fixed_effects.aliased or not design.aliased):
             break
     else:
         count = 0
@@ -166,7 +171,7 @@ def with_subject(
     for name, formula in formulas.items():
         if _own_terms(formula, subject):
             result[name] = _without_empty_term(name, formula, subject, rows)
-        elif name in varying or formula.uses_in(formula.common):
+        elif name in varying or formula.uses_in(formula.fixed_effects):
             result[name] = _with_slopes(name, formula, subject, name in varying, rows)
     return result
 
@@ -176,10 +181,12 @@ def note_slopes(formulas: Mapping[str, Formula], subject: str, rows: pd.DataFram
     within = dict[str, None]()
     missing = []
     for name, formula in formulas.items():
-        effects = " ".join(g.effects for g in formula.groups if subject in g.factor)
+        effects = " ".join(g.effects for g in formula.random_terms if subject in g.factor)
         has_own_effects = any(x.effects != _NO_EFFECTS for x in _own_terms(formula, subject))
         sloped = {use.column for use in formula.uses_in(effects).values()}
-        for column in dict.fromkeys(x.column for x in formula.uses_in(formula.common).values()):
+        for column in dict.fromkeys(
+            x.column for x in formula.uses_in(formula.fixed_effects).values()
+        ):
             # Where subjects' numbers restart in each group, `check_labels` gives the advice.
             if varies_within(rows, column, [subject]) and not restarts_within(
                 rows, subject, column

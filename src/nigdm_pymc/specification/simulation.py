@@ -1,6 +1,7 @@
 """Trials simulated from a model, under given, prior or posterior coefficients."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,27 +9,30 @@ import pandas as pd
 
 from ..formulas.draws import given_vector, prior_scalars, with_effects
 from ..formulas.predictors import Predictors
-from ..support.arrays import Floats, Seed, Values, generator
-from ..support.columns import find_column, matching, outcome_columns
+from ..likelihood.input_maps import EVERY, Named, Selection, apply_chain, simulate_chain
+from ..support import limits
+from ..support.arrays import Floats, Seed, Simulator, Values, generator
+from ..support.columns import find_column, matching
 from ..support.errors import InputError, listing, notify, require_count
 from ..support.levels import label, labels_of, levels_of
+from ..support.limits import require_within
+from ..trials.checked import checked_trials
 from ..trials.singles import like_fitted
-from .design import Experiment
+from ..trials.trials import Trials
+from .design import Design
 from .faults import require_in_range
 from .specification import Specification
 
-MOST_PREDICTED_TRIALS = 50_000_000
-MOST_PREDICTED_VALUES = 1_000_000_000  # rows × columns, since each draw copies the whole table
-MOST_DRAWN_VALUES = 200_000_000  # draws × coefficients and effects
 _ATTEMPTS = 1000  # at drawing values that are in range
 
 
 def require_room_for_draws(size: int, draws: int) -> None:
-    if int(draws) * size > MOST_DRAWN_VALUES:
-        raise InputError(
-            f"{draws:,} draws of {size:,} coefficients and effects pass the "
-            f"limit of {MOST_DRAWN_VALUES:,} numbers. Ask for fewer draws."
-        )
+    require_within(
+        limits.STORED_NUMBERS,
+        int(draws) * size,
+        f"{draws:,} draws of {size:,} coefficients and effects make",
+        "Ask for fewer draws.",
+    )
 
 
 def _in_range(spec: Specification, predictors: Predictors, vector: Floats) -> Values | None:
@@ -44,27 +48,24 @@ def draw_vector(
 ) -> Floats:
     """A reported vector. What is NaN in `given` is drawn from the prior, until all is in range."""
     c = spec.coefficients
-    predictors = predictors or spec.predictors(spec.design)
+    predictors = predictors or spec.predictors(spec.rows)
     known = ~np.isnan(given)
     for _ in range(_ATTEMPTS if not known.all() else 1):
         drawn = given if known[: len(c.scalars)].all() else prior_scalars(c, 1, rng)[0]
         vector = np.where(known, given, with_effects(c, np.where(known, given, drawn), rng))
         if _in_range(spec, predictors, vector) is not None:
             return vector
-    require_in_range(spec, spec.own_units(predictors.values(vector)), spec.design)  # which raises
+    require_in_range(spec, spec.own_units(predictors.values(vector)), spec.rows)  # which raises
     return vector
-
-
-def _without_sources(trials: pd.DataFrame, spec: Experiment) -> pd.DataFrame:
-    """Observed times and responses, under other names, would pass for simulated ones."""
-    observed = {*outcome_columns(trials), *outcome_columns(spec.trials)} - {"rt", "response"}
-    return trials.drop(columns=list(observed), errors="ignore")
 
 
 def simulate_design(
     spec: Specification, values: Mapping[str, Any], random_seed: Seed
-) -> pd.DataFrame:
-    spec, c, rng = spec.whole_runs(), spec.coefficients, generator(random_seed)
+) -> tuple[Trials, dict[str, float]]:
+    """The trials, and every value that was used."""
+    spec = replace(spec, whole_runs=True)
+    c = spec.coefficients
+    rng = generator(random_seed)
     given = given_vector(c, values)
     for name, value in values.items():  # no draw of the others could bring these into range
         if name in c.regressions and not np.all(
@@ -83,18 +84,29 @@ def simulate_design(
             "with no rt or response."
         )
     vector = draw_vector(spec, given, rng)
-    outcomes = next(simulated(spec, vector[None], spec.trials, rng))
-    trials = _without_sources(spec.trials, spec).assign(**outcomes)
-    trials.attrs["truth"] = dict(zip(c.labels, vector.tolist(), strict=True))
-    return trials
+    outcomes = next(simulated(spec, vector[None], rng))
+    return spec.trials.with_outcomes(outcomes), dict(zip(c.labels, vector.tolist(), strict=True))
 
 
-def simulated(
-    spec: Specification, vectors: Floats, trials: pd.DataFrame, rng: np.random.Generator
-) -> Iterator[Values]:
-    """For each reported vector in turn, arrays of `rt` and `response` for the trials."""
-    predictors = spec.predictors(rows := spec.rows_of(trials))
-    draw = spec.family.simulator(trials, spec.task, is_new=trials is not spec.trials)
+def simulator(spec: Specification) -> Simulator:
+    """From the parameters' values on the rows to the outcome's columns, and any that follow."""
+    deadlines = spec.task.deadlines(spec.table)
+
+    def draw(values: Values, rng: np.random.Generator) -> Values:
+        def decide(inputs: Named, trials: Selection) -> Values:
+            return spec.task.simulate(spec.process, dict(inputs), deadlines[trials], rng)
+
+        if spec.whole_runs or spec.trials.is_design:
+            return simulate_chain(spec.input_maps, decide, rng, values)
+        return decide(apply_chain(spec.input_maps, values), EVERY)
+
+    return draw
+
+
+def simulated(spec: Specification, vectors: Floats, rng: np.random.Generator) -> Iterator[Values]:
+    """For each reported vector in turn, the outcomes of the trials."""
+    predictors = spec.predictors(spec.rows)
+    draw = simulator(spec)
     for vector in vectors:
         for _ in range(_ATTEMPTS if predictors.new_levels else 1):
             extended = predictors.extended(vector, rng)
@@ -102,73 +114,80 @@ def simulated(
                 break
         else:
             values = spec.own_units(predictors.values(extended))
-            require_in_range(spec, values, rows)
+            require_in_range(spec, values, spec.rows)
         yield draw(values, rng)
 
 
-def new_design(spec: Specification, trials: Any) -> pd.DataFrame:
-    """A table of new trials, with the model's columns under the model's names."""
+def on_new_trials(spec: Specification, trials: Any) -> Specification:
+    """The model on a table that a user gave, with its columns under the model's names."""
     if not isinstance(trials, pd.DataFrame) or trials.empty:
         raise InputError("The trials to predict must be a DataFrame with one row for each trial.")
     needed = [*spec.predictor_columns, *spec.factor_columns, *spec.task.columns]
     table = trials.rename(columns=str)
-    needed = [name for name in needed if name in spec.trials]
+    needed = [name for name in needed if name in spec.table]
     for name in spec.factor_columns:
-        if name in needed:
-            if not matching(name, list(table.columns)):
-                raise InputError(
-                    f"The trials to predict have no column '{name}'. For a new {name}, add that "
-                    "column with a label that was not fitted, such as 'new'."
-                )
+        if name in needed and not matching(name, list(table.columns)):
+            raise InputError(
+                f"The trials to predict have no column '{name}'. For a new {name}, add that "
+                "column with a label that was not fitted, such as 'new'."
+            )
     table = table.rename(columns={find_column(table, name, "model"): name for name in needed})
     for name in needed:
         if table[name].isna().any():
             row = table.index[table[name].isna()][0]
             raise InputError(f"Column {name} has no value in row {row}. Fill it, or drop the row.")
-        table[name] = like_fitted(table[name], spec.trials[name])
+        table[name] = like_fitted(table[name], spec.table[name])
     if spec.task.stimulus and not spec.task.answers:
         column = spec.task.stimulus[0]
-        known = [label(level) for level in levels_of(spec.trials[column])]
+        known = [label(level) for level in levels_of(spec.table[column])]
         if unknown := set(labels_of(table[column])) - set(known):
             raise InputError(
                 f"The stimulus {column} cannot be '{min(unknown)}'. {listing(known)} are known."
             )
+    # Only a model whose trials depend on those before them has a use for their responses.
+    is_read = spec.sequences is not None
+    given = checked_trials(table, spec.task.responses.codes) if is_read else Trials.of(table)
+    sources = (*given.outcome.sources, *spec.trials.outcome.sources)
+    given = replace(given, outcome=replace(spec.trials.outcome, sources=sources))
+    spec = spec.on_trials(given, is_new=True)
     new: dict[str, set[str]] = {}
-    for each in spec.predictors(spec.rows_of(table)).new_levels:
-        new.setdefault(each.covariance.group.name, set()).update(each.labels)
+    for each in spec.predictors(spec.rows).new_levels:
+        new.setdefault(each.covariance.random_term.name, set()).update(each.labels)
     for name, levels in new.items():
         notify(
             f"New levels of {name}: {listing(sorted(levels))}. Their random effects are drawn anew."
         )
-    return table
+    return spec
 
 
-def require_room_for_rows(spec: Experiment, trials: Any, draws: int) -> None:
+def require_room_for_rows(spec: Design, trials: Any, draws: int) -> None:
     """Refuse too large a prediction, before anything is drawn or any design is built."""
-    count, columns = (trials if isinstance(trials, pd.DataFrame) else spec.trials).shape
-    if int(draws) * count > MOST_PREDICTED_TRIALS:
-        raise InputError(
-            f"{draws:,} draws of {count:,} trials pass the limit of "
-            f"{MOST_PREDICTED_TRIALS:,} rows. Ask for fewer draws, or use check_predictions."
-        )
-    if int(draws) * count * columns > MOST_PREDICTED_VALUES:
-        raise InputError(
-            f"{draws:,} draws of {count:,} trials with {columns:,} columns pass the limit of "
-            f"{MOST_PREDICTED_VALUES:,} values. Ask for fewer draws, or give the trials with only "
-            "the columns that you need, as in predict(trials[['subject', 'condition']])."
-        )
+    count, columns = (trials if isinstance(trials, pd.DataFrame) else spec.table).shape
+    require_within(
+        limits.SIMULATED_TRIALS,
+        int(draws) * count,
+        f"{draws:,} draws of {count:,} trials make",
+        "Ask for fewer draws, or use check_predictions.",
+    )
+    require_within(
+        limits.PREDICTED_VALUES,
+        int(draws) * count * columns,
+        f"{draws:,} draws of {count:,} trials with {columns:,} columns make",
+        "Ask for fewer draws, or give the trials with only the columns that you need, as in "
+        "predict(trials[['subject', 'condition']]).",
+    )
 
 
 def predictions(
     spec: Specification, vectors: Floats, trials: pd.DataFrame | None, rng: np.random.Generator
 ) -> pd.DataFrame:
-    table = spec.trials if trials is None else new_design(spec, trials)
-    return as_copies(spec, table, list(simulated(spec, vectors, table, rng)))
+    spec = spec if trials is None else on_new_trials(spec, trials)
+    return as_copies(spec.trials, list(simulated(spec, vectors, rng)))
 
 
-def as_copies(spec: Experiment, table: pd.DataFrame, drawn: list[Values]) -> pd.DataFrame:
+def as_copies(trials: Trials, drawn: list[Values]) -> pd.DataFrame:
     """One copy of the trials for each set of simulated outcomes, with a `draw` column."""
-    table = _without_sources(table, spec).rename(columns={"draw": "draw_original"})
+    table = trials.with_outcomes({}).frame().rename(columns={"draw": "draw_original"})
     result = table.iloc[np.tile(np.arange(len(table)), len(drawn))].reset_index(drop=True)
     result.insert(0, "draw", np.repeat(np.arange(len(drawn)), len(table)))
     return result.assign(**{name: np.concatenate([d[name] for d in drawn]) for name in drawn[0]})
@@ -178,7 +197,7 @@ def prior_vectors(spec: Specification, count: int, rng: np.random.Generator) -> 
     """Reported vectors from the prior, among those that keep every parameter in range."""
     require_room_for_draws(spec.coefficients.size, count)
     c = spec.coefficients
-    predictors = spec.predictors(spec.design)
+    predictors = spec.predictors(spec.rows)
     vectors = np.array([with_effects(c, scalars, rng) for scalars in prior_scalars(c, count, rng)])
     for vector in vectors:
         if _in_range(spec, predictors, vector) is None:
@@ -189,7 +208,7 @@ def prior_vectors(spec: Specification, count: int, rng: np.random.Generator) -> 
 def predict_from_prior(
     spec: Specification, trials: pd.DataFrame | None, draws: int, random_seed: Seed
 ) -> pd.DataFrame:
-    require_count("draws", draws, most=100_000)
+    require_count("draws", draws, most=limits.SIMULATED_SETS.most)
     require_room_for_rows(spec, trials, draws)
     rng = generator(random_seed)
     return predictions(spec, prior_vectors(spec, draws, rng), trials, rng)

@@ -1,7 +1,11 @@
-"""`Specification`: everything that a model is, settled once."""
+"""`Specification`, which is all that a model is, and `Family`, which is what differs by its kind.
+
+Each refers to the other. docs/architecture.md says how to add a family.
+"""
 
 import functools
-from collections.abc import Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,23 +15,97 @@ import pandas as pd
 from ..formulas.coefficients import Coefficients
 from ..formulas.nonlinear import Expression
 from ..formulas.predictors import Predictors, build_predictors
+from ..likelihood.expressions import NonlinearFormulas
+from ..likelihood.input_maps import EVERY, InputMap, Selection, rows_in, sequences_in
 from ..likelihood.process import Process
 from ..likelihood.ranges import Ranges, Width
+from ..likelihood.signs import stimulus_coding
 from ..likelihood.task import Task
-from ..support.arrays import Floats
-from ..support.errors import InputError, choices, listing
-from ..support.parameters import Parameter
-from .design import Experiment
-from .family import Family
-from .rows import rows_of
+from ..support.arrays import Floats, Values
+from ..support.errors import InputError, Notice, choices, listing
+from ..support.parameters import CONTAMINANTS, SHARED_PARAMETERS, Parameter, some_of
+from ..trials.trials import Trials
+from .design import Design
+from .family_records import OWN_PARAMETERS, Advice, Description, Parameterisation, TrialEffects
+from .rows import table_of_rows
+
+
+class Family(ABC):
+    """A kind of model, as a frozen dataclass whose fields are the model's own arguments.
+
+    It must give the first four members. The others suit independent trials of its process.
+    """
+
+    kind: str  # the name of its model's class, under which a fit is saved
+
+    @property
+    @abstractmethod
+    def process(self) -> Process:
+        """One trial's decision."""
+
+    @property
+    @abstractmethod
+    def parameters(self) -> Mapping[str, Parameter]:
+        """What a model fixes or estimates, in the order in which results show it."""
+
+    @abstractmethod
+    def describe(self, spec: "Specification") -> Description: ...
+
+    def record(self) -> dict[str, Any]:
+        """Its own arguments, in a form fit for JSON."""
+        return {}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        return cls()
+
+    def defaults(self, given: Mapping[str, Any]) -> Mapping[str, str | float | None]:
+        """What stands for the parameters that are given as None, in view of the other arguments."""
+        return {}
+
+    @property
+    def baseline(self) -> tuple[str, str] | None:
+        """If a column of conditions enters the model without a formula: it, and its first level."""
+        return None
+
+    def fitting(self, fitted: Trials, whole: Trials, task: Task) -> Self:
+        """The family for those trials of a table that enter the likelihood."""
+        return self
+
+    def input_maps(self, trials: Trials, task: Task, is_new: bool) -> Sequence[InputMap]:
+        """From `parameters` to the process's inputs, on some fitted trials or on new ones."""
+        return stimulus_coding(self.process, trials.table, task)
+
+    def check(self, spec: "Specification") -> None:
+        """Refuse, or give a notice of, a model that does not suit this family."""
+        return
+
+    def advise(self, spec: "Specification", values: Values) -> Advice:
+        """About estimates that give the parameters those values on the model's rows."""
+        return Advice()
+
+    @property
+    def forms(self) -> Mapping[str, Parameterisation | str]:
+        """What `form=` may name. A text says why a name is refused."""
+        return OWN_PARAMETERS
+
+    @property
+    def trial_effects(self) -> TrialEffects | str:
+        """A text says why there are none."""
+        return "This model has no trial_estimates."
+
+
+def all_parameters(family: Family) -> dict[str, Parameter]:
+    """Its own, and the contaminants that every family has."""
+    return {**family.parameters, **some_of(SHARED_PARAMETERS, *CONTAMINANTS)}
 
 
 @dataclass(frozen=True, eq=False)
-class Specification(Experiment):
+class Specification(Design):
     """The compiled posterior, the PyMC model, the simulator, `print` and the saved file read it."""
 
     family: Family
-    trials: pd.DataFrame  # those that enter the likelihood, or a design
+    trials: Trials  # those that enter the likelihood, or a design
     task: Task
     subject: str | None
     parameters: Mapping[str, Parameter]  # the family's and the defined, in the order of results
@@ -38,7 +116,9 @@ class Specification(Experiment):
     lapse_max: float
     centred: Mapping[str, bool]
     written: Mapping[str, Any]  # the arguments that a default completed, as they were given
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    is_new: bool = False  # the trials are only to be predicted, and were not fitted
+    whole_runs: bool = False  # simulated trials follow from simulated responses, not recorded ones
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -46,11 +126,9 @@ class Specification(Experiment):
 
     @property
     def in_results(self) -> list[str]:
-        return [
-            name
-            for name, p in self.parameters.items()
-            if not (p.is_extra and self.fixed.get(name) == p.neutral)
-        ]
+        """All but the contaminants that the model lacks."""
+        lacking = {*CONTAMINANTS} - {*self.task.contaminants}
+        return [name for name in self.parameters if name not in lacking]
 
     @property
     def defined(self) -> list[str]:
@@ -73,44 +151,87 @@ class Specification(Experiment):
 
     @property
     def ranges(self) -> Ranges:
-        return Ranges(self.family.all_parameters, self.family.process.ranges.limits)
+        return Ranges(all_parameters(self.family), self.process.ranges.constraints)
 
-    def rows_of(self, trials: pd.DataFrame) -> pd.DataFrame:
-        """What formulas are computed on: the trials, or a row for each of their accumulators."""
+    @functools.cached_property
+    def input_maps(self) -> Sequence[InputMap]:
+        """The family's, on these trials."""
+        return self.family.input_maps(self.trials, self.task, self.is_new)
+
+    def whole_chain(self, predictors: Predictors) -> list[InputMap]:
+        """From the values of the linear predictors, on `rows`, to the inputs of the process."""
+        needed = predictors.only(all_parameters(self.family))
+        nonlinear = [NonlinearFormulas(needed, len(self.rows))] if needed.expressions else []
+        return [*nonlinear, *self.input_maps]
+
+    @property
+    def sequences(self) -> tuple[str, ...] | None:
+        """If trials depend on those before them, the columns that tell such sequences apart."""
+        return sequences_in(self.input_maps)
+
+    @functools.cached_property
+    def rows(self) -> pd.DataFrame:
+        """What formulas are computed on: the trials, or the rows that an input map gives them."""
         used = [*self.predictor_columns, *self.factor_columns, *filter(None, [self.subject])]
-        return rows_of(self.family, self.task, trials, used)
+        return table_of_rows(rows_in(self.input_maps), self.trials, used)
 
-    @functools.cached_property
-    def design(self) -> pd.DataFrame:
-        """The rows of the model's own trials."""
-        return self.rows_of(self.trials)
+    @property
+    def first_rows(self) -> Selection:
+        """One of `rows` for each trial."""
+        rows = rows_in(self.input_maps)
+        return EVERY if rows is None else rows.first
 
-    @functools.cached_property
+    @property
+    def trial_of_rows(self) -> Selection:
+        rows = rows_in(self.input_maps)
+        return EVERY if rows is None else rows.trial
+
+    @property
     def added_columns(self) -> list[str]:
         """Those of the rows that the trials lack."""
-        return [*self.family.added_columns(self.trials.head(0), self.task)]
+        rows = rows_in(self.input_maps)
+        return [] if rows is None else [*rows.columns]
 
     @property
     def columns(self) -> pd.DataFrame:
         """An empty table, in which to look up a column of the trials or of their rows."""
-        return pd.DataFrame(columns=[*self.trials.columns, *self.added_columns])
+        return pd.DataFrame(columns=[*self.table.columns, *self.added_columns])
+
+    def on_trials(self, trials: Trials, is_new: bool = False) -> Self:
+        """The same model on some of its trials, or on new ones. Nothing is built or checked."""
+        return replace(self, trials=trials, is_new=is_new)
 
     def predictors(self, rows: pd.DataFrame, factors: list[str] | None = None) -> Predictors:
         fixed = {**self.fixed, "lapse_max": self.lapse_max}
         return build_predictors(self.coefficients, fixed, self.expressions, rows, factors)
 
-    def caution(self, vectors: Floats) -> str:
-        """The family's, about a reported vector or the median of several."""
+    def advice(self, vector: Floats) -> Advice:
+        """The family's, about a reported vector."""
+        return self.family.advise(self, self.predictors(self.rows).values(vector))
 
-        def values() -> dict[str, Any]:  # most families never ask
-            median = np.median(vectors.reshape(-1, vectors.shape[-1]), axis=0)
-            return self.predictors(self.design).values(median)
+    def form(self, name: str) -> Parameterisation:
+        forms = self.family.forms
+        known = [key for key, form in forms.items() if not isinstance(form, str)]
+        unknown = f"form cannot be {name!r} for this model. {choices(name, known)}"
+        if isinstance(form := forms.get(str(name), unknown), str):
+            raise InputError(form)
+        return form
 
-        return self.family.caution(self.trials, self.task, values)
+    @property
+    def trial_effects(self) -> TrialEffects:
+        if isinstance(effects := self.family.trial_effects, str):
+            raise InputError(effects)
+        return effects
+
+    @property
+    def samples_trial_effects(self) -> bool:
+        """Then only PyMC can sample the model."""
+        effects = self.family.trial_effects
+        return not isinstance(effects, str) and effects.sampled
 
     def cells_of(self, names: Iterable[str]) -> int:
         """How many distinct combinations of values those parameters take on the trials."""
-        return len(self.predictors(self.design).only([*names]).distinct_rows(len(self.design))[0])
+        return len(self.predictors(self.rows).only([*names]).distinct_rows(len(self.rows))[0])
 
     def own_units(self, values: Mapping[str, Any], maths: Any = np) -> dict[str, Any]:
         """Parameter values, with a share turned into a width if it is among them."""
@@ -121,7 +242,7 @@ class Specification(Experiment):
 
     def sources_of(self, name: str) -> tuple[str, ...]:
         """The parameter, and those from which its value in its own units is computed."""
-        own = self.share.limit.names if self.share and self.share.name == name else (name,)
+        own = self.share.constraint.names if self.share and self.share.name == name else (name,)
         named = (
             x for each in own if each in self.expressions for x in self.expressions[each].estimated
         )
@@ -137,7 +258,7 @@ class Specification(Experiment):
         """The predictors and grouping factors on which a parameter depends, in its own units."""
         names = self.sources_of(parameter)
         blocks = [block for block in self.coefficients.blocks if block.parameter in names]
-        factors = {column for block in blocks for column in block.group.factor}
+        factors = {column for block in blocks for column in block.random_term.factor}
         return factors | {column for name in names for column in self.columns_of(name)}
 
     def require_parameter(self, name: str) -> None:
@@ -155,7 +276,7 @@ class Specification(Experiment):
 
     @property
     def factors(self) -> list[tuple[str, ...]]:
-        return [*dict.fromkeys(block.group.factor for block in self.coefficients.blocks)]
+        return [*dict.fromkeys(block.random_term.factor for block in self.coefficients.blocks)]
 
     @property
     def outdated(self) -> list[str]:
@@ -171,12 +292,3 @@ class Specification(Experiment):
             f"keeps that design. Make a new {self.family.kind} of the same trials, and fit it "
             "again."
         )
-
-    def with_outcomes(self, trials: pd.DataFrame) -> Self:
-        """The same, for what a simulation gave. Nothing is built or checked again."""
-        trials = trials.copy()
-        trials.attrs.pop("truth", None)
-        return replace(self, trials=trials)
-
-    def whole_runs(self) -> Self:
-        return replace(self, family=self.family.whole_runs())

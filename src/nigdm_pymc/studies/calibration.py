@@ -16,6 +16,7 @@ from ..inference.log_likelihood import Likelihood
 from ..inference.settings import Draws, least_draws
 from ..models.base import BaseModel
 from ..results.fit import Fit
+from ..support import limits
 from ..support.arrays import Floats, Indices
 from ..support.console import printable
 from ..support.errors import InputError, counted, require_count
@@ -23,7 +24,7 @@ from ..support.files import Location
 from .bands import RankTest, cumulative_counts
 from .sizes import sizes_of
 from .store import Record
-from .study import MOST_REPLICATES, SIZE, Plan, convergence_note, require_model, run_study
+from .study import SIZE, Plan, convergence_note, require_model, run_study
 
 KEPT_DRAWS = 99  # so that a rank takes 100 values
 JOINT_PROB = 0.99
@@ -181,7 +182,7 @@ def calibrate(
 
     The arguments are those of `recover`, for one model at one size.
     """
-    require_count("replicates", replicates, _LEAST_REPLICATES, MOST_REPLICATES)
+    require_count("replicates", replicates, _LEAST_REPLICATES, limits.REPLICATES.most)
     if len(sizes := sizes_of(trials, subjects)) > 1:
         raise InputError("calibrate takes one number of trials and of subjects. Call it for each.")
     sampler = {"draws": draws, "tune": tune, "chains": chains, "target_accept": target_accept}
@@ -193,7 +194,7 @@ def calibrate(
     source = done[0].source
     names = [*(source.coefficients.labels[k] for k in _tested(source)), "log_likelihood"]
     rows = [
-        (one.place["replicate"], *row, one.record["fits"][0]["converged"])
+        (one.index["replicate"], *row, one.record["fits"][0]["converged"])
         for one in done
         if "error" not in one.record
         for row in zip(names, one.record["truth"], one.record["rank"], strict=True)

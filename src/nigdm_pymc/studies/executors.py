@@ -13,9 +13,9 @@ from typing import Any
 # run its script again. So they work from a notebook, and from a script with no __main__ guard.
 from joblib.externals import loky
 
+from ..support import limits
 from ..support.errors import InputError, notify, require_count
 
-MOST_WORKERS = 1024
 _DEATHS = 3  # of a worker on one task, before the task is taken to be the cause
 _CONNECT_SECONDS = 10
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
@@ -113,7 +113,7 @@ def workers(where: int | str | None = None) -> Iterator[Executor]:
             yield executor
         return
     if where is not None:
-        require_count("The number of workers", where, most=MOST_WORKERS)
+        require_count("The number of workers", where, most=limits.WORKERS.most)
     local = LocalWorkers(where or loky.cpu_count())
     try:
         yield local

@@ -56,7 +56,7 @@ def hypotheses_by_model(
             except InputError as error:
                 errors.append(error)
                 continue
-            if max(hypothesis.places) >= len(spec.coefficients.scalars):
+            if max(hypothesis.indices) >= len(spec.coefficients.scalars):
                 raise InputError(
                     f"The hypothesis '{text}' is about one random effect, which each replicate "
                     "draws anew. Name rows of summary()."
@@ -86,18 +86,18 @@ def _prior_of(hypothesis: Hypothesis, spec: Specification) -> PriorSide:
 def _row(
     cell: list[Replicate], hypothesis: Hypothesis, least: Mapping[str, float]
 ) -> dict[str, Any]:
-    places = list(hypothesis.places)
+    indices = list(hypothesis.indices)
     relation = hypothesis.relation
     prior = _prior_of(hypothesis, cell[0].source.spec) if relation == "=" else None
     count = 0
     for replicate in cell:
-        values = differences(hypothesis, _unpacked(replicate)[:, places])
+        values = differences(hypothesis, _unpacked(replicate)[:, indices])
         if prior is None:
             count += probability(relation, equally_weighted(values)) >= least["probability"]
         else:
             factor = prior.factor(posterior_draws(values[None]))
             count += not factor.bound and factor.value >= least["bayes_factor"]
-    truths = hypothesis.values(np.array([one.record["truth"] for one in cell])[:, places])
+    truths = hypothesis.values(np.array([one.record["truth"] for one in cell])[:, indices])
     holds = {">": truths > 0, "<": truths < 0, "=": np.isclose(truths, 0, atol=1e-12)}[relation]
     if 0 < holds.mean() < 1:
         notify(
@@ -125,24 +125,24 @@ def power_table(
         )
     if not (isinstance(bayes_factor, int | float) and bayes_factor > 1):
         raise InputError(f"bayes_factor must be a number above 1, such as 3, not {bayes_factor!r}.")
-    names = list(dict.fromkeys(one.place["model"] for one in replicates))
+    names = list(dict.fromkeys(one.index["model"] for one in replicates))
     finished = [one for one in replicates if "error" not in one.record]
     if failed := len(replicates) - len(finished):
         notify(f"The power leaves out {counted(failed, 'replicate')} that failed.")
     least = {"probability": probability, "bayes_factor": bayes_factor}
     rows = []
     # The places of the scalars are the same at every size.
-    hypotheses = hypotheses_by_model(given, {x.place["model"]: x.source.spec for x in finished})
+    hypotheses = hypotheses_by_model(given, {x.index["model"]: x.source.spec for x in finished})
     keys = ("model", *SIZE)
-    for place, members in itertools.groupby(finished, lambda x: {k: x.place[k] for k in keys}):
+    for index, members in itertools.groupby(finished, lambda x: {k: x.index[k] for k in keys}):
         cell = list(members)
-        own = names.index(place["model"])
+        own = names.index(index["model"])
         counts = {
             "fits": len(cell),
             "unconverged": sum(not one.record["fits"][own]["converged"] for one in cell),
         }
-        for hypothesis in hypotheses[place["model"]]:
+        for hypothesis in hypotheses[index["model"]]:
             rows.append(
-                place | {"hypothesis": hypothesis.text} | counts | _row(cell, hypothesis, least)
+                index | {"hypothesis": hypothesis.text} | counts | _row(cell, hypothesis, least)
             )
     return pd.DataFrame(rows)

@@ -17,7 +17,6 @@ from ..results.fit import Fit
 from ..results.hypotheses import Hypotheses
 from ..specification.arguments import as_mapping
 from ..support.arrays import Floats, as_numbers, interval
-from ..support.columns import without_outcomes
 from ..support.console import printable
 from ..support.errors import InputError, choices, listing, notify
 from ..support.files import Location
@@ -170,9 +169,9 @@ def _named_models(model: Any) -> dict[str, BaseModel]:
         raise InputError('Give one model, or at least two by name: {"full": one, "ddm": other}.')
     models = {name: require_model(one) for name, one in model.items()}
     first = next(iter(models))
-    designs = {name: without_outcomes(m.trials) for name, m in models.items()}
+    designs = {name: m.spec.trials.as_design().table for name, m in models.items()}
     for name, one in models.items():
-        if one.trial_effects == "sampled":
+        if one.spec.samples_trial_effects:
             raise InputError(f"LOO cannot compare '{name}'. Give it trial_effects='marginal'.")
         differs = [
             setting
@@ -218,25 +217,25 @@ def _effect_names(model: BaseModel) -> pd.DataFrame:
     for variable in model.coefficients.variables:
         if variable.kind == "effect":
             cells = itertools.product(*variable.coords.values())
-            for place, (level, *term) in zip(variable.places.flat, cells, strict=True):
-                rows[place] = (f"{variable.name}[{term[0]}]" if term else variable.name), level
-    return pd.DataFrame([rows[place] for place in sorted(rows)], columns=["parameter", "level"])
+            for index, (level, *term) in zip(variable.indices.flat, cells, strict=True):
+                rows[index] = (f"{variable.name}[{term[0]}]" if term else variable.name), level
+    return pd.DataFrame([rows[index] for index in sorted(rows)], columns=["parameter", "level"])
 
 
 def _tables(cell: list[Replicate], names: list[str]) -> list[pd.DataFrame]:
     """The estimates, effects, comparisons and priors of one model's replicates at one size."""
     model = cell[0].source
     records = [one.record for one in cell]
-    place = {key: value for key, value in cell[0].place.items() if key != "replicate"}
-    numbers = [one.place["replicate"] for one in cell]
-    source = names.index(place["model"])
+    index = {key: value for key, value in cell[0].index.items() if key != "replicate"}
+    numbers = [one.index["replicate"] for one in cell]
+    source = names.index(index["model"])
 
     def table(labels: pd.DataFrame, columns: list[str], part: slice, fits: Any) -> pd.DataFrame:
         """A row for each replicate and label. `fits` says whose convergence each label takes."""
         converged = np.array([[fit["converged"] for fit in r["fits"]] for r in records])
         return pd.DataFrame(
             {
-                **place,
+                **index,
                 "replicate": np.repeat(numbers, len(labels)),
                 **{name: np.tile(labels[name], len(cell)) for name in labels.columns},
                 **{name: np.ravel([r[name][part] for r in records]) for name in columns},
@@ -256,7 +255,7 @@ def _tables(cell: list[Replicate], names: list[str]) -> list[pd.DataFrame]:
         table(fitted, ["elpd_diff", "dse", "high_k"], slice(None), range(len(names)))
         if len(names) > 1
         else pd.DataFrame(),
-        scalars.assign(**place, lower=prior["lower"], upper=prior["upper"]),
+        scalars.assign(**index, lower=prior["lower"], upper=prior["upper"]),
     ]
 
 
@@ -310,7 +309,7 @@ def recover(
         raise InputError(f"LOO needs at least {LEAST_DRAWS} draws over all chains. Raise draws.")
     done, fits, seed = run_study(plan, executor, out, random_seed, progressbar)
     finished = (one for one in done if "error" not in one.record)
-    cells = itertools.groupby(finished, lambda one: [one.place[k] for k in ("model", *SIZE)])
+    cells = itertools.groupby(finished, lambda one: [one.index[k] for k in ("model", *SIZE)])
     parts = zip(*(_tables(list(cell), list(models)) for _, cell in cells), strict=True)
     unneeded = ["model", "fitted"] if len(models) == 1 else []
     estimates, effects, comparisons, priors, fits = (

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from ..inference.retry import uninterrupted
 from ..models.base import BaseModel
 from ..results.fit import Fit
+from ..specification.simulation import simulate_design
 from ..support.arrays import Floats
 from ..support.errors import ConvergenceWarning, Notice
 from .store import Record
@@ -69,13 +70,13 @@ def run_replicate(job: Job) -> Record:
         warnings.simplefilter("ignore", Notice)
         warnings.simplefilter("ignore", ConvergenceWarning)
         try:
-            trials = models[job.source].simulate(job.values, random_seed=job.seed)
-            outcomes = trials[["rt", "response"]].to_numpy(float)
+            trials, values = simulate_design(models[job.source].spec, job.values, job.seed)
+            outcomes = trials.table[list(trials.outcome.columns)].to_numpy(float)
             record["checksum"] = hashlib.sha256(outcomes.tobytes()).hexdigest()[:16]
-            truth = np.array(list(trials.attrs["truth"].values()))
+            truth = np.array(list(values.values()))
             fits = [
                 uninterrupted(
-                    model.with_outcomes(trials).fit(
+                    model.with_outcomes(trials.table).fit(
                         **job.sampler, cores=1, progressbar=False, random_seed=rng
                     )
                 )

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..formulas.regression import MOST_EFFECTS
 from ..models.base import BaseModel
 from ..specification.build import respecify
+from ..support import limits
 from ..support.arrays import Indices
-from ..support.columns import without_outcomes
 from ..support.errors import InputError, listing, require_count
 from ..support.levels import varies_within
-from ..trials.checked import MOST_TRIALS
+from ..support.limits import require_within
+from ..trials.trials import Trials
 
-MOST_SIZES = 100
 type Size = tuple[int | None, int | None]  # trials and subjects, with None for the design's own
 
 
@@ -24,11 +23,12 @@ def _counts(name: str, given: Any, least: int) -> list[int | None]:
     if given is None:
         return [None]
     several = isinstance(given, Iterable) and not isinstance(given, str)
-    counts = list(itertools.islice(given, MOST_SIZES + 1)) if several else [given]
-    if not 0 < len(counts) <= MOST_SIZES:
-        raise InputError(f"{name} takes from 1 to {MOST_SIZES} sizes, such as [100, 400].")
+    counts = list(itertools.islice(given, limits.SIZES.most + 1)) if several else [given]
+    if not counts:
+        raise InputError(f"{name} takes one or more sizes, such as [100, 400].")
+    require_within(limits.SIZES, len(counts), f"{name} has at least", "Give fewer.")
     for count in counts:
-        require_count(name, count, least, MOST_TRIALS)
+        require_count(name, count, least, limits.TRIALS.most)
     return [*sorted({int(count) for count in counts})]
 
 
@@ -53,18 +53,19 @@ def _sorted(trials: pd.DataFrame, rows: Indices, columns: list[str]) -> Indices:
     return rows[np.lexsort([rows, *keys[::-1]])]
 
 
-def resized_design(models: list[BaseModel], size: Size) -> pd.DataFrame:
+def resized_design(models: list[BaseModel], size: Size) -> Trials:
     """A table for models of one design, in which conditions and groups keep their shares."""
-    (trials, subjects) = size
-    table = models[0].trials
+    trials, subjects = size
+    source = models[0].spec.trials
+    table = source.table
     subject = next((model.subject for model in models if model.subject), None)
-    independent = all(model.spec.family.sequences is None for model in models)
+    independent = all(model.spec.sequences is None for model in models)
     if trials and not independent:
         raise InputError(
             "trials= cannot resize this model, since its trials depend on those before them. "
             "Build it on a design of each length that you want."
         )
-    if not independent and "rt" in table:
+    if not independent and not source.is_design:
         raise InputError(
             "subjects= cannot resize this model, since its trials depend on the choices that "
             "were made. Build it on a design, which has no rt or response."
@@ -86,22 +87,17 @@ def resized_design(models: list[BaseModel], size: Size) -> pd.DataFrame:
         firsts = _sorted(table, np.array([rows[0] for rows in own_rows]), between)
         chosen = owners[_evenly(firsts, subjects)]
     total = trials * len(chosen) if trials else np.bincount(owners)[chosen].sum()
-    if total > MOST_TRIALS:
-        raise InputError(
-            f"That design has {total:,} trials, and the limit is {MOST_TRIALS:,}. Ask for fewer "
-            "trials or subjects."
-        )
-    if subjects and subjects > MOST_EFFECTS:
-        raise InputError(
-            f"{subjects:,} subjects pass the limit of {MOST_EFFECTS:,} effects. Ask for fewer."
-        )
+    require_within(
+        limits.TRIALS, int(total), "That design has", "Ask for fewer trials or subjects."
+    )
+    require_within(limits.RANDOM_EFFECTS, subjects or 0, "So many subjects need", "Ask for fewer.")
     if trials:
         own_rows = [np.sort(_evenly(_sorted(table, rows, columns), trials)) for rows in own_rows]
     own_rows = [own_rows[owner] for owner in chosen]
     design = table.iloc[np.concatenate(own_rows)].reset_index(drop=True)
     if subjects and subject:
         design[subject] = np.repeat(np.arange(1, subjects + 1), [len(rows) for rows in own_rows])
-    return without_outcomes(design)
+    return source.with_table(design).as_design()
 
 
 def resized(models: list[BaseModel], size: Size) -> list[BaseModel]:

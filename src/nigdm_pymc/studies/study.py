@@ -11,21 +11,21 @@ import pandas as pd
 
 from .. import __version__
 from ..formulas.draws import given_vector
-from ..inference.settings import MOST_STORED, Settings, least_draws
+from ..inference.settings import Settings, least_draws
 from ..models.base import BaseModel
 from ..results.fit import Fit
 from ..results.simulations import kind_of, other_model_hint
 from ..specification.simulation import draw_vector
-from ..support.errors import ConvergenceWarning, InputError, counted, notify, require_count
+from ..support import limits
+from ..support.errors import ConvergenceWarning, InputError, counted, require_count, warn
 from ..support.files import Location
+from ..support.limits import require_within
 from .executors import workers
 from .replicate import Job, Measure, replicate_seed, run_replicate
 from .runner import run_jobs
 from .sizes import Size, resized, size_of
 from .store import Record, Store, model_identity
 
-MOST_REPLICATES = 100_000  # in a study, over all its sizes and models
-MOST_DESIGN_TRIALS = 50_000_000  # over all sizes and models, whose designs are held at once
 SIZE = ["trials", "subjects"]
 _WARM_UP = {"draws": 10, "tune": 20, "chains": 1}
 _FAILED = {"converged": False, **dict.fromkeys(("r_hat", "ess", "divergences"), float("nan"))}
@@ -44,7 +44,7 @@ class Plan:
     measure: Measure
 
     def __post_init__(self) -> None:
-        most = MOST_REPLICATES // (len(self.models) * len(self.sizes))
+        most = limits.REPLICATES.most // (len(self.models) * len(self.sizes))
         require_count("replicates", self.replicates, 1, most)
         Settings(**self.sampler, cores=1, sampler="auto", progressbar=False, options={})
 
@@ -65,9 +65,9 @@ class Plan:
 
 @dataclass(frozen=True)
 class Replicate:
-    """`place` holds its `model`, `trials`, `subjects` and `replicate`."""
+    """`index` holds its `model`, `trials`, `subjects` and `replicate`."""
 
-    place: dict[str, Any]
+    index: dict[str, Any]
     source: BaseModel
     record: Record
 
@@ -83,21 +83,24 @@ def require_model(model: Any) -> BaseModel:
 def _designs(plan: Plan, own: tuple[int, int]) -> dict[Size, list[BaseModel]]:
     """The models at each size. The largest is built first, since it may pass a limit."""
     total = len(plan.models) * sum((n or own[0]) * (m or own[1]) for n, m in plan.sizes)
-    if len(plan.sizes) > 1 and total > MOST_DESIGN_TRIALS:
-        raise InputError(
-            f"The study's {len(plan.sizes):,} sizes have {total:,} trials in all, and the limit "
-            f"is {MOST_DESIGN_TRIALS:,}. Ask for fewer or smaller sizes."
+    if len(plan.sizes) > 1:
+        require_within(
+            limits.STUDY_TRIALS,
+            total,
+            f"The study's {len(plan.sizes):,} sizes together have",
+            "Ask for fewer or smaller sizes.",
         )
     designs = {}
     draws = least_draws(plan.sampler["draws"], plan.sampler["chains"])
     for size in reversed(plan.sizes):
         designs[size] = resized(list(plan.models.values()), size)
         count = max(model.coefficients.size for model in designs[size])
-        if draws * count > MOST_STORED:
-            raise InputError(
-                f"{draws:,} draws of {count:,} quantities in each fit pass the limit of "
-                f"{MOST_STORED:,} stored numbers. Ask for fewer draws or subjects."
-            )
+        require_within(
+            limits.STORED_NUMBERS,
+            draws * count,
+            f"{draws:,} draws of {count:,} quantities in each fit make",
+            "Ask for fewer draws or subjects.",
+        )
     return {size: designs[size] for size in plan.sizes}
 
 
@@ -122,7 +125,7 @@ def run_study(
                 model.spec, given_vector(model.coefficients, values), np.random.default_rng(0)
             )
     store = Store(out, plan.identity, random_seed)
-    places = {}
+    indices = {}
     stored = {}
     jobs = {}
     for size, models in designs.items():
@@ -132,8 +135,8 @@ def run_study(
         for source, name in enumerate(plan.models):
             for replicate in range(plan.replicates):
                 key = f"model{source}{asked}-{replicate}"
-                place = {"model": name, **counts, "replicate": replicate}
-                places[key] = place, models[source]
+                index = {"model": name, **counts, "replicate": replicate}
+                indices[key] = index, models[source]
                 if (record := store.get(key)) is not None:
                     stored[key] = record
                     continue
@@ -146,10 +149,10 @@ def run_study(
         with workers() if executor is None else contextlib.nullcontext(executor) as running:
             stored |= run_jobs(jobs, len(stored), running, store, progressbar)
     if all("error" in record for record in stored.values()):
-        raise InputError(f"Every replicate failed. {stored[next(iter(places))]['error']}")
-    done = [Replicate(*place, stored[key]) for key, place in places.items()]
+        raise InputError(f"Every replicate failed. {stored[next(iter(indices))]['error']}")
+    done = [Replicate(*index, stored[key]) for key, index in indices.items()]
     if not (fits := _fits_table(done, list(plan.models)))["converged"].all():
-        notify(convergence_note(fits), ConvergenceWarning)
+        warn(ConvergenceWarning(convergence_note(fits)))
     return done, fits, store.seed
 
 
@@ -166,7 +169,7 @@ def _fits_table(replicates: list[Replicate], names: list[str]) -> pd.DataFrame:
         fits = [_FAILED | {"problem": record["error"]}] * len(names) if failed else record["fits"]
         shared = {name: record.get(name) for name in ("seed", "checksum", "seconds")}
         rows += [
-            {**replicate.place, "fitted": name, "failed": failed, **fit, **shared}
+            {**replicate.index, "fitted": name, "failed": failed, **fit, **shared}
             for name, fit in zip(names, fits, strict=True)
         ]
     return pd.DataFrame(rows)

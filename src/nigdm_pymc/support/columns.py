@@ -51,16 +51,6 @@ def find_column(frame: pd.DataFrame, name: str, role: str) -> str:
     return found[0]
 
 
-def outcome_columns(trials: pd.DataFrame) -> list[str]:
-    """The columns that hold what was observed: `rt`, `response`, and those that they came from."""
-    names = ["rt", "response", *trials.attrs.get("sources", ())]
-    return [name for name in [*names, *(f"{x}_original" for x in names)] if name in trials]
-
-
-def without_outcomes(trials: pd.DataFrame) -> pd.DataFrame:
-    return trials.drop(columns=outcome_columns(trials))
-
-
 def quoted(items: Iterable[object], most: int = 12) -> str:
     """A list of names or labels for a message, with long ones cut short."""
     texts = (str(item) for item in items)
@@ -80,7 +70,7 @@ def _tidy(name: object) -> str:
 
 def tidy_names(header: Iterable[object], needed: Collection[str], source: str) -> list[str]:
     """Distinct names without stray spaces. A needed column must not occur twice."""
-    given = [_tidy(name) or f"column_{place}" for place, name in enumerate(header, 1)]
+    given = [_tidy(name) or f"column_{index}" for index, name in enumerate(header, 1)]
     names: dict[str, None] = {}
     for name in given:
         if name in names:

@@ -5,7 +5,7 @@ import difflib
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Self, SupportsInt
+from typing import Self, SupportsInt, cast
 
 # A notice is attributed to the first line outside these, which is the user's.
 _PACKAGE = (str(Path(__file__).parents[1]), contextlib.__file__.removesuffix(".py"))
@@ -30,15 +30,32 @@ class UnusedKeys(InputError):
 
 
 class Notice(UserWarning):
-    """Something was converted, left out or assumed, or deserves a look."""
+    """Something was converted, left out or assumed, or deserves a look.
+
+    Its text is the `finding` and then the `remedy`. Code that must tell notices apart goes by
+    their `topic`, and never by their words.
+    """
+
+    def __init__(self, finding: str = "", remedy: str = "", topic: str = "") -> None:
+        super().__init__(f"{finding} {remedy}" if remedy else finding)
+        self.finding = finding
+        self.remedy = remedy
+        self.topic = topic
+
+
+LEFT_OUT = "left out"  # the topic of notices that name trials which a model does not hold
 
 
 class ConvergenceWarning(UserWarning):
     """The sampler's draws should not be trusted yet."""
 
 
-def notify(message: str, category: type[Warning] = Notice) -> None:
-    warnings.warn(message, category, skip_file_prefixes=_PACKAGE)
+def warn(warning: Warning) -> None:
+    warnings.warn(warning, skip_file_prefixes=_PACKAGE)
+
+
+def notify(finding: str, remedy: str = "", *, topic: str = "") -> None:
+    warn(Notice(finding, remedy, topic))
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:
@@ -69,16 +86,17 @@ def require_count(name: str, value: object, least: int = 1, most: int = 10**9) -
 
 
 @contextlib.contextmanager
-def collecting_notices(show: bool) -> Iterator[list[str]]:
+def collecting_notices(show: bool) -> Iterator[list[Notice]]:
     """Gather the notices that a block gives. With `show` they still reach the user."""
-    texts: list[str] = []
+    notices: list[Notice] = []
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", Notice)
-            yield texts
+            yield notices
     finally:
-        for warning in caught:
-            if warning.category is Notice:
-                texts.append(str(warning.message))
-            if show or warning.category is not Notice:
-                notify(str(warning.message), warning.category)
+        for record in caught:
+            warning = cast(Warning, record.message)
+            if isinstance(warning, Notice):
+                notices.append(warning)
+            if show or not isinstance(warning, Notice):
+                warn(warning)

@@ -1,73 +1,68 @@
-"""How much can be read at once. A large study has a few million trials.
+"""Every limit of size that all families share, and the one guard that refuses more.
 
-A file that is parsed whole costs many times its size, so each such format adds a lower limit.
+Each lies above what a large study brings, and is checked before the work that it would spare.
+The manual's page on limits lists them.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from .errors import InputError
 
-MOST_BYTES = 2_000_000_000
-MOST_ROWS = 10_000_000
-MOST_COLUMNS = 10_000
-MOST_CELLS = 200_000_000
 
-KEEP_LESS = "Keep only the participants and columns that you need."
-_OTHER_FORMAT = "Save only the trials, as CSV or Parquet."
-_CELLS = "cells (rows times columns)"
+class Limit(NamedTuple):
+    most: int
+    things: str  # what is counted
 
 
-@dataclass(frozen=True)
-class Size:
-    """What a file would expand to, as far as that can be told without parsing it."""
-
-    bytes: int
-    rows: int = 0
-    cells: int = 0
-
-    def __add__(self, other: "Size") -> "Size":
-        return Size(self.bytes + other.bytes, self.rows + other.rows, self.cells + other.cells)
-
-    def require(self, source: str) -> None:
-        require_bytes(self.bytes, source)
-        require_rows(self.rows, source)
-        require_at_most(self.cells, MOST_CELLS, _CELLS, source, KEEP_LESS)
+def require_within(limit: Limit, count: float, what: str, remedy: str) -> None:
+    """`what` begins the message, and ends in a verb that the count follows."""
+    if count > limit.most:
+        raise InputError(
+            f"{what} {count:,.0f} {limit.things}, and the limit is {limit.most:,}. {remedy}"
+        )
 
 
-def too_much(what: str, remedy: str) -> InputError:
-    return InputError(f"Too much to read: {what}. {remedy}")
+# Models
+TRIALS = Limit(5_000_000, "trials")
+SAMPLED_TRIALS = Limit(20_000, "trials")  # each with effects of its own to sample
+RESPONSES = Limit(10, "responses")
+FORMULA_ROWS = Limit(10_000_000, "rows")  # where a trial has several
+SYMBOLS = Limit(300, "symbols")  # in a formula or a hypothesis
+PRODUCTS = Limit(10, "products")  # in a linear formula
+OPERATIONS = Limit(600, "operations and names")  # in a nonlinear one, with those that it names
+BASIS_FUNCTIONS = Limit(30, "basis functions")
+DEFINED = Limit(50, "parameters")
+DESIGN_COLUMNS = Limit(500, "coefficients")
+DESIGN_ENTRIES = Limit(200_000_000, "entries")  # columns × distinct rows
+COEFFICIENTS = Limit(2_000, "coefficients")
+RANDOM_EFFECTS = Limit(50_000, "effects")  # in one term
+CORRELATED = Limit(20, "correlated effects")
+GROUPS_WITH_OWN_SDS = Limit(20, "groups")
 
+# Draws and results
+DRAWS = Limit(1_000_000, "draws")
+SIMULATED_SETS = Limit(100_000, "draws")
+STORED_NUMBERS = Limit(200_000_000, "numbers")  # draws × coefficients and random effects
+SAMPLED_EFFECTS = Limit(100_000_000, "effects")  # draws × trials, until they are summarised
+POINTWISE_NUMBERS = Limit(500_000_000, "numbers")  # draws × trials in a group of `idata`
+GRID_VALUES = Limit(100_000_000, "values")  # draws × cells
+POINTS_AT = Limit(5_000_000, "values")  # of one column in at=, repeats included
+CELL_DRAWS = Limit(4_000_000, "simulated cells")  # a check keeps about 30 numbers for each
+SIMULATED_TRIALS = Limit(50_000_000, "rows")  # a table of 1.6 GB
+PREDICTED_VALUES = Limit(1_000_000_000, "values")  # since each draw copies the whole table
+PATH_ROWS = Limit(20_000_000, "rows")  # a table of 0.8 GB
+STEPS = Limit(20_000_000_000, "steps")  # of simulations on a grid: some minutes of work
+HYPOTHESES = Limit(200, "hypotheses")
+SCORES = Limit(200, "columns of numbers")
+TRAIT_COMPONENTS = Limit(40, "predictors and effects")
 
-def require_bytes(size: int, source: str, most: int | None = None, remedy: str = "") -> None:
-    """`most` is the limit of one format, in place of the general one."""
-    limit = most or MOST_BYTES
-    if size > limit:
-        what = f"at least {size / 1e9:.2f} GB in {source}, and the limit is {limit / 1e9:g} GB"
-        raise too_much(what, remedy or (_OTHER_FORMAT if most else KEEP_LESS))
+# Figures
+PANELS = Limit(48, "panels")
+OVERLAID_FITS = Limit(5, "fits")
 
-
-def require_at_most(
-    count: int, most: int, things: str, source: str, remedy: str = _OTHER_FORMAT
-) -> None:
-    """The default remedy is that for a limit of one format."""
-    if count > most:
-        raise too_much(f"more than the limit of {most:,} {things} in {source}", remedy)
-
-
-def require_rows(rows: int, source: str) -> None:
-    require_at_most(rows, MOST_ROWS, "rows", source, KEEP_LESS)
-
-
-def require_columns(columns: int, source: str) -> None:
-    if columns > MOST_COLUMNS:
-        what = f"{columns:,} columns in {source}, and the limit is {MOST_COLUMNS:,}"
-        raise too_much(what, "A table needs one row for each trial.")
-
-
-def require_shape(rows: int, columns: int, source: str, most_cells: int | None = None) -> None:
-    """`most_cells` is the lower limit of one format."""
-    require_rows(rows, source)
-    require_columns(columns, source)
-    require_at_most(rows * columns, MOST_CELLS, _CELLS, source, KEEP_LESS)
-    if most_cells is not None:
-        require_at_most(rows * columns, most_cells, _CELLS, source)
+# Simulation studies
+REPLICATES = Limit(100_000, "replicates")  # over all sizes and models
+SIZES = Limit(100, "sizes")
+STUDY_TRIALS = Limit(50_000_000, "trials")  # over all sizes and models, which are held at once
+WORKERS = Limit(1024, "workers")
+EQUIVALENCE_TRIALS = Limit(10_000_000, "trials")

@@ -38,7 +38,7 @@ def choice_probability(
     step, whose boundaries are moved out by the mean overshoot.
     """
     (a,) = arrays(a=a)
-    (z, dt) = numbers(z=z, dt=dt)
+    z, dt = numbers(z=z, dt=dt)
     total = np.zeros(a.shape)
     for share, mixed in _components(belief, other):
         drift, noise, weight = _effects(mixed)
@@ -76,7 +76,7 @@ def laplace_transform(
             "s must be above 0. At 0, use choice_probability; below 0 the transform is infinite."
         )
     (s,) = arrays(s=s)
-    (a, z, dt) = numbers(a=a, z=z, dt=dt)
+    a, z, dt = numbers(a=a, z=z, dt=dt)
     drift, noise, weight = _effects(one_belief(belief))
     width, ahead = _widened(a, 1 - z if response == 1 else z, noise, dt)
     towards = response * drift * width / noise**2

@@ -7,17 +7,16 @@ from dataclasses import dataclass, fields
 import pandas as pd
 
 from ..families.diffusion.nig import Belief
+from ..support import limits
 from ..support.arrays import Seed, generator
 from ..support.errors import InputError, listing, require_count
-from . import distributions
-from . import limiting_cases as limits
+from . import distributions, limiting_cases
 from .distances import band
 from .inference import infer
 from .setting import SCHEMES, Setting, in_threads
 from .validation import numbers, one_belief
 
 LEAST_TRIALS = 100
-MOST_TRIALS = 10_000_000
 MOST_FITTED = 20_000
 
 
@@ -124,7 +123,7 @@ def equivalence(
     limits use a half of `n` at each step and a fifth at each threshold. The fits use a twentieth,
     but at least 100 and at most 20,000. The results do not depend on `cores`, by default all.
     """
-    require_count("n", n, LEAST_TRIALS, MOST_TRIALS)
+    require_count("n", n, LEAST_TRIALS, limits.EQUIVALENCE_TRIALS.most)
     cores = (os.cpu_count() or 1) if cores is None else cores
     require_count("cores", cores, 1, 1024)
     a, z, dt, margin = numbers(a=a, z=z, dt=dt, margin=margin)
@@ -135,7 +134,7 @@ def equivalence(
     for_steps, for_thresholds, for_samples, for_fits = generator(random_seed).spawn(4)
     # The limits take many runs but give no verdict, so they get fewer trials. The finest grid
     # goes first, since it may be refused.
-    steps = limits.steps(setting, n // 2, for_steps, cores)
+    steps = limiting_cases.steps(setting, n // 2, for_steps, cores)
     drawn = in_threads(
         lambda scheme, rng: setting.draw(scheme, n, rng), SCHEMES, for_samples, cores
     )
@@ -150,5 +149,5 @@ def equivalence(
         histogram=distributions.histogram(samples, setting),
         **infer(setting, min(max(n // 20, LEAST_TRIALS), MOST_FITTED), for_fits, cores)._asdict(),
         steps=steps,
-        thresholds=limits.thresholds(setting, n // 5, for_thresholds, cores),
+        thresholds=limiting_cases.thresholds(setting, n // 5, for_thresholds, cores),
     )

@@ -49,10 +49,10 @@ def plot_laplace(result: Equivalence) -> Figure:
         axes.axhline(0, **GUIDE)
         for shift, scheme in zip((-0.15, 0, 0.15), GRIDDED, strict=True):
             own = table[table["scheme"] == scheme]
-            places = np.arange(len(own))
+            indices = np.arange(len(own))
             style = STYLES[scheme] | {"linestyle": "", "linewidth": 1}
-            axes.errorbar(places + shift, own["estimate"] - own["on_grid"], 2 * own["se"], **style)
-        axes.set_xticks(places, [f"{s:g}" for s in own["s"]])
+            axes.errorbar(indices + shift, own["estimate"] - own["on_grid"], 2 * own["se"], **style)
+        axes.set_xticks(indices, [f"{s:g}" for s in own["s"]])
         axes.set_xlabel("s (per second)")
         axes.set_title(f"{title} boundary", loc="left", fontsize=11)
         axes.spines[["top", "right"]].set_visible(False)
@@ -67,8 +67,8 @@ def plot_inference(result: Equivalence) -> Figure:
     grid = figure.add_gridspec(2, 1, hspace=0.06)
     parameters = result.posteriors.groupby("parameter", sort=False)
     above = grid[0].subgridspec(1, len(parameters))
-    for place, (name, table) in enumerate(parameters):
-        axes = tidy(figure.add_subplot(above[place]))
+    for index, (name, table) in enumerate(parameters):
+        axes = tidy(figure.add_subplot(above[index]))
         axes.axhline(table["truth"].iloc[0], linestyle=":", **GUIDE)
         for k, (scheme, row) in enumerate(table.set_index("scheme").iterrows()):
             style = STYLES.get(str(scheme), _NO_GRID)
@@ -101,10 +101,10 @@ def _residuals(axes: Axes, result: Equivalence) -> None:
         error = own["observed"] - own["predicted"]
         style = STYLES.get(str(scheme), _NO_GRID)
         room = (own["upper"].where(error > 0, own["lower"]) - own["predicted"]).abs()
-        places = np.arange(len(own)) + 0.15 * (k - 1.5)
+        indices = np.arange(len(own)) + 0.15 * (k - 1.5)
         flagged = own["misfit"].to_numpy()
-        axes.plot(places, error / room, style["marker"], color=style["color"], markersize=5)
-        axes.scatter(places[flagged], (error / room)[flagged], 150, "none", edgecolors="black")
+        axes.plot(indices, error / room, style["marker"], color=style["color"], markersize=5)
+        axes.scatter(indices[flagged], (error / room)[flagged], 150, "none", edgecolors="black")
     names = (own["response"] + "\n" + own["statistic"]).str.replace("median difference", "median")
     axes.set_xticks(range(len(own)), names.str.replace(" − ", " −\n"))
     axes.set_ylabel("observed less predicted\n(±1 bounds the 95% interval)")

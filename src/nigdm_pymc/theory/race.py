@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ..families.diffusion.nig import Belief, from_nig
-from ..families.race.process import RaceProcess, numbered
-from ..likelihood.block import LATER
+from ..families.race.process import RaceProcess
+from ..likelihood.block import SURVIVAL
 from ..likelihood.pointwise import evaluate
+from ..likelihood.responses import numbered_codes
+from ..support import limits
 from ..support.arrays import Floats
 from ..support.errors import InputError
-from ..support.parameters import MOST_ACCUMULATORS
 from .validation import arrays, one_belief
 
 _SHARES = special.expit(np.linspace(-20, 20, 8001))
@@ -22,8 +23,10 @@ _MISSED = 1e-5  # of the probability, past which the integral over time cannot b
 
 def _options(beliefs: Iterable[Belief]) -> list[Belief]:
     options = [*map(one_belief, beliefs)] if isinstance(beliefs, Iterable) else []
-    if not 2 <= len(options) <= MOST_ACCUMULATORS:
-        raise InputError(f"Give a list of 2 to {MOST_ACCUMULATORS} beliefs, one for each option.")
+    if not 2 <= len(options) <= limits.RESPONSES.most:
+        raise InputError(
+            f"Give a list of 2 to {limits.RESPONSES.most} beliefs, one for each option."
+        )
     return options
 
 
@@ -45,7 +48,7 @@ def race_inputs(beliefs: Iterable[Belief], a: float) -> tuple[RaceProcess, dict[
     options = _options(beliefs)
     each = (from_nig(*belief, a).items() for belief in options)
     inputs = {f"{name}_{k}": x for k, own in enumerate(each, 1) for name, x in own}
-    return RaceProcess("diffusion", numbered(len(options))), inputs | {"t": 0.0}
+    return RaceProcess("diffusion", numbered_codes(len(options))), inputs | {"t": 0.0}
 
 
 def race_probabilities(beliefs: Iterable[Belief], *, a: ArrayLike) -> Floats:
@@ -62,7 +65,9 @@ def race_probabilities(beliefs: Iterable[Belief], *, a: ArrayLike) -> Floats:
         process, inputs = race_inputs(options, threshold)
         responses = np.array(process.codes)[:, None]
         density = np.exp(evaluate(process, inputs | {"rt": times, "response": responses})[0])
-        later = np.exp(evaluate(process, inputs | {"rt": times[-1], "response": responses}, LATER))
+        later = np.exp(
+            evaluate(process, inputs | {"rt": times[-1], "response": responses}, SURVIVAL)
+        )
         wins = _STEP * density @ times
         if not abs(wins.sum() + later.sum() - 1) < _MISSED * min(wins.sum() + 1e-4, 1):
             raise InputError(

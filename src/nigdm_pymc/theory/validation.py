@@ -4,9 +4,10 @@ from math import inf
 from typing import Any
 
 from ..families.diffusion.nig import Belief
+from ..families.diffusion.parameters import PARAMETERS
 from ..support.arrays import Floats, as_numbers, check_shapes
 from ..support.errors import InputError
-from ..support.parameters import PARAMETERS, Parameter
+from ..support.parameters import Parameter
 
 _RANGES = PARAMETERS | {
     parameter.name: parameter

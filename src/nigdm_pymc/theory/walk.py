@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtr
 
 from ..compiled.jit import kernel
-from ..families.diffusion.simulate import MOST_STEPS, MOST_TRIALS
+from ..support import limits
 from ..support.arrays import Floats, Indices, Seed, generator
 from ..support.errors import InputError, counted, require_count
+from ..support.limits import require_within
 from .validation import arrays, numbers
 from .wiener import reaches_lower
 
@@ -43,15 +44,16 @@ def simulate_reward_walk(
     n: int, means: ArrayLike, sds: ArrayLike, *, a: int, z: float = 0.5, random_seed: Seed = None
 ) -> pd.DataFrame:
     """`n` such walks: each one's `response`, its `steps`, and how many of them were `upward`."""
-    require_count("n", n, 1, MOST_TRIALS)
+    require_count("n", n, 1, limits.SIMULATED_TRIALS.most)
     means, sds, start = _checked(means, sds, a, z)
     speed = abs(reward_walk(means, sds, a=a, z=z).mean_step)
     steps = n * min(start * (a - start), a / speed if speed else math.inf)
-    if steps > MOST_STEPS:
-        raise InputError(
-            f"{counted(n, 'walk')} could take {steps:.1e} steps, and the limit is "
-            f"{MOST_STEPS:.0e}. Ask for fewer walks or a smaller a."
-        )
+    require_within(
+        limits.STEPS,
+        steps,
+        f"{counted(n, 'walk')} could take",
+        "Ask for fewer walks or a smaller a.",
+    )
     walks = _walks(generator(random_seed), int(n), means, sds, int(a), start)
     return pd.DataFrame(walks, columns=["response", "steps", "upward"])
 

@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..support import limits
 from ..support.columns import matching, quoted
 from ..support.errors import InputError, listing
-from ..support.parameters import MOST_ACCUMULATORS, SECONDS_BELOW
+from ..support.limits import require_within
+from ..support.parameters import SECONDS_BELOW
 from .choices import codes_of, with_choices, with_numbers_named
 from .column_types import with_plain_numbers
 from .formats.table import from_frame
 from .labels import tidy_labels
 from .options import Options
 from .read import read_with, untouched_columns
+from .trials import Trials
 from .units import known_as_seconds
 
-MOST_TRIALS = 5_000_000
 _OUTCOMES = ("rt", "response")
 
 
@@ -72,6 +74,11 @@ def is_design(source: Any) -> bool:
     return not any(matching(name, list(source.columns)) for name in _OUTCOMES)
 
 
+def knows_its_responses(frame: pd.DataFrame) -> bool:
+    """Whether the reader has said what they are. It need not have any, if it is a design."""
+    return bool(frame.attrs.get("labels") or frame.attrs.get("checked"))
+
+
 def _require_codes(table: pd.DataFrame, codes: Collection[int]) -> None:
     if "rt" not in table or (_is_coded(table, codes) and len(codes) == len(codes_of(table.attrs))):
         return
@@ -91,20 +98,20 @@ def _require_codes(table: pd.DataFrame, codes: Collection[int]) -> None:
 
 def checked_trials(
     source: Any, codes: Collection[int] | None, choices: Sequence[str] | None = None
-) -> pd.DataFrame:
+) -> Trials:
     """A table of trials, or a design: a table with neither `rt` nor `response`.
 
     `codes` are those of the model's responses, or None if it takes the table's, or else `choices`.
     """
+    if isinstance(source, pd.DataFrame):
+        require_within(limits.TRIALS, len(source), "The table has", "Fit a part of it at a time.")
     may_be_numbered = isinstance(source, pd.DataFrame) and -1 not in (codes or ())
-    if may_be_numbered and len(source) and _is_coded(source, range(1, MOST_ACCUMULATORS + 1)):
+    if may_be_numbered and len(source) and _is_coded(source, range(1, limits.RESPONSES.most + 1)):
         source = with_numbers_named(source, len(codes or ()), choices)
     if not isinstance(source, pd.DataFrame):
         table = _read(source, choices)
-    elif not 0 < len(source) <= MOST_TRIALS:
-        raise InputError(
-            f"A model takes from 1 to {MOST_TRIALS:,} trials, and the table has {len(source):,}."
-        )
+    elif not len(source):
+        raise InputError("The table has no rows. Give one with a row for each trial.")
     elif is_design(source):
         table = with_plain_numbers(source.rename(columns=str).reset_index(drop=True))
         table = with_choices(table, choices) if choices else table
@@ -117,4 +124,4 @@ def checked_trials(
     # A copy joins the columns into a few blocks, without which pandas warns of a wide table.
     table = table.copy()
     table.attrs.pop("truth", None)
-    return table
+    return Trials.of(table)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..support import limits
 from ..support.columns import names_keys, quoted
 from ..support.errors import InputError, counted, listing, notify
 from ..support.levels import label
-from ..support.parameters import MOST_ACCUMULATORS
 from .cells import as_text
 from .joining import Joined
 from .labels import label_key
@@ -39,7 +39,7 @@ def _before_coding(trials: pd.DataFrame, column: str, joined: Joined) -> pd.Seri
     if column != "response" or "response_original" not in trials or "labels" in joined.earlier:
         return answers
     original = trials["response_original"]
-    if not answers.isin(range(-1, MOST_ACCUMULATORS + 1)).all() or original.isna().any():
+    if not answers.isin(range(-1, limits.RESPONSES.most + 1)).all() or original.isna().any():
         return answers
     keys = {label_key(x, options.exact_labels) for x in options.named}
     if not keys & {*distinct_answers(original, options.exact_labels)[1]}:

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..support.arrays import Floats, Mask
-from ..support.columns import outcome_columns
 from ..support.errors import collecting_notices, counted, notify
 from .cells import numbers
 from .joining import Joined
 from .query import select
 from .times import negative_codes
+from .trials import Trials, outcome_of
 
 _FAR = 1e9  # times the slowest or the fastest time, where no cut-off can lie
 _PROBES = 200
@@ -119,7 +119,7 @@ def rows_that_were_cut(
     """The rows of `whole` that were cut, if it reads the other rows as `trials` does."""
     if not {*trials} <= {*whole} or trials.attrs.get("labels") != whole.attrs.get("labels"):
         return None
-    design = trials.columns.difference(outcome_columns(trials))
+    design = trials.columns.difference(outcome_of(trials).columns_in(trials))
     outcomes = ["rt", "response"]
     same_kinds = all(
         trials[x].dtype == whole[x].dtype or {trials[x].dtype.kind, whole[x].dtype.kind} <= {*"iuf"}
@@ -129,7 +129,7 @@ def rows_that_were_cut(
     if not (same and same_kinds):
         return None
     cut = whole.loc[was_cut, trials.columns]
-    (low, high) = cut_offs.asked
+    low, high = cut_offs.asked
     # What the query removed at a cut-off itself, such as a timeout, lies beyond it.
     cut = cut[~cut["rt"].between(low, high, inclusive="left")]
     at_end = cut["rt"] == high
@@ -140,26 +140,25 @@ def _in_words(low: float, high: float) -> str:
     return f"from {low:g} to {high:g} s" if high < math.inf else f"from {low:g} s on"
 
 
-def before_the_cut(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[float, float] | None]:
-    """The table with any rows that a query cut put back at its end, and that query's cut-offs."""
-    cut_offs = table.attrs.get("rt_range")
-    table = table.copy(deep=False)
-    table.attrs.pop("rt_range", None)
-    if cut_offs is None or "rt" not in table:
-        return table, None
+def before_the_cut(trials: Trials) -> tuple[Trials, tuple[float, float] | None]:
+    """The trials with any that a query cut put back at their end, and that query's cut-offs."""
+    table = trials.frame()
+    cut_offs = table.attrs.pop("rt_range", None)
+    trials = Trials.of(table)
+    if cut_offs is None or trials.is_design:
+        return trials, None
     low, high = cut_offs
     if (table["rt"] < low * (1 - _SAME)).any() or (table["rt"] > high * (1 + _SAME)).any():
-        return table, None  # these are other times by now
+        return trials, None  # these are other times by now
     if getattr(cut_offs, "cut", None) is None or not table.equals(cut_offs.kept):
         notify(
             f"The query removed trials by their time, so the model describes only times "
             f"{_in_words(low, high)}. That is its rt_range."
         )
-        return table, (low, high)
+        return trials, (low, high)
     notify(
         f"The query kept only times {_in_words(*cut_offs.asked)}, so that is the model's rt_range, "
         f"and it takes back the {counted(len(cut_offs.cut), 'trial')} that the query removed."
     )
     whole = pd.concat([table, cut_offs.cut], ignore_index=True)
-    whole.attrs = table.attrs
-    return whole, cut_offs.asked
+    return trials.with_table(whole), cut_offs.asked

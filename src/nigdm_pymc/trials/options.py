@@ -8,10 +8,10 @@ from typing import cast
 
 import numpy as np
 
+from ..support import limits
 from ..support.columns import matching, quoted
 from ..support.errors import InputError
 from ..support.levels import label
-from ..support.parameters import MOST_ACCUMULATORS
 from .labels import label_key
 
 type Label = str | float | bool
@@ -109,9 +109,9 @@ def checked_choices(given: object, exact: bool = True) -> tuple[str, ...]:
             f'"right"], not {given!r}.'
         )
     labels = tuple(map(label, items))
-    if not 2 <= len(labels) <= MOST_ACCUMULATORS:
+    if not 2 <= len(labels) <= limits.RESPONSES.most:
         raise InputError(
-            f"A race has from 2 to {MOST_ACCUMULATORS} responses, and choices= (--choices) has "
+            f"A race has from 2 to {limits.RESPONSES.most} responses, and choices= (--choices) has "
             f"{len(labels)}: {quoted(labels)}. On the command line, put commas between them."
         )
     keys = [label_key(x, exact) for x in labels]

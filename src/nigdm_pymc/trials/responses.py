@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..support import limits
 from ..support.arrays import Floats, Indices
 from ..support.columns import folded, names_keys, quoted
 from ..support.errors import InputError, counted, listing, notify
-from ..support.parameters import MOST_ACCUMULATORS
 from .cells import as_text
 from .joining import Joined
 from .labels import SPACE_BAR, Key, is_plain, label_key
@@ -111,7 +111,7 @@ def _shared_boundary_hint(
     responses: list[Response], top: Collection[Key], bottom: Collection[Key]
 ) -> str:
     real = [one for one in responses if not one.seems_unanswered]
-    if not 2 < len(real) <= MOST_ACCUMULATORS:
+    if not 2 < len(real) <= limits.RESPONSES.most:
         return ""
     side, opposite = ("upper", bottom) if bottom and not top else ("lower", top)
     values = ", ".join(as_literal(one.value) for one in real if one.key not in opposite)
@@ -123,7 +123,7 @@ def _shared_boundary_hint(
 
 def _race_hint(responses: list[Response]) -> str:
     real = sorted((one.value for one in responses if not one.named_as_none), key=str)
-    if not 2 < len(real) <= MOST_ACCUMULATORS:
+    if not 2 < len(real) <= limits.RESPONSES.most:
         return ""
     return (
         f" If the task has {len(real)} responses, name them for a RaceModel with "

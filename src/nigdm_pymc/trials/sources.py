@@ -10,8 +10,8 @@ import pandas as pd
 
 from ..support.errors import InputError, choices, collecting_notices, counted, listing, notify
 from ..support.files import Location
-from ..support.limits import Size, require_bytes, require_shape
 from . import bids
+from .file_sizes import Size, require_bytes, require_shape
 from .formats.files import FORMATS, measure_file, read_file
 from .formats.packing import OPENERS, File, unpacked_name
 from .formats.table import NoTrials, Table, from_frame

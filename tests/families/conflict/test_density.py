@@ -12,13 +12,13 @@ from scipy import integrate
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.families.conflict.process import CONFLICT
-from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
+from nigdm_pymc.likelihood.block import CDF, DENSITY, SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 FLANKER = {"v": 4.0, "a": 0.9, "t": 0.3, "z": 0.5, "pulse": -0.12, "pulse_time": 0.1}
 FULL = FLANKER | {"v": 1.5, "z": 0.44, "sv": 0.8, "st": 0.1, "collapse": 0.2}
 BOTH = np.array([[1.0], [-1.0]])
-EVERY_SIDE = pytest.mark.parametrize("side", [DENSITY, EARLIER, LATER])
+EVERY_SIDE = pytest.mark.parametrize("side", [DENSITY, CDF, SURVIVAL])
 PROCESSES = st.fixed_dictionaries(
     {
         "v": st.floats(-5, 5),
@@ -63,7 +63,7 @@ def test_the_mirror_image_has_the_same_density(p, rt):
 
 @given(p=PROCESSES)
 def test_some_response_is_certain(p):
-    assert np.exp(log_p(p | {"rt": np.inf, "response": BOTH}, EARLIER)).sum() == pytest.approx(
+    assert np.exp(log_p(p | {"rt": np.inf, "response": BOTH}, CDF)).sum() == pytest.approx(
         1, abs=5e-4
     )
 

@@ -134,7 +134,8 @@ def test_a_fixed_pulse_that_is_probably_a_slip_gets_a_notice(given, message):
     ("pulse", "message"), [(0.1, ""), (-0.01, ""), (-0.1, "is negative"), (0.45, "nearly reaches")]
 )
 def test_the_verdict_notes_a_reversed_or_a_huge_pulse(pulse, message):
-    notes = model_of(**NAMED).spec.family.notes({"z": 0.5}, {"a": 1.0, "pulse": pulse})
+    spec = model_of(**NAMED).spec
+    notes = spec.family.advise(spec, {"z": 0.5, "a": 1.0, "pulse": pulse}).notes
     assert [message in note for note in notes] == [True] * bool(message)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from nigdm_pymc.families.diffusion.process import NIGDM, TWO_OPTION
-from nigdm_pymc.likelihood.block import DENSITY, EARLIER
+from nigdm_pymc.likelihood.block import CDF, DENSITY
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 # Gauss–Lobatto nodes include a panel's ends, so a sharp peak on an edge is seen from both sides.
@@ -107,7 +107,7 @@ def _over_time(time, st, process, side):
     if side == DENSITY:
         return integral(lo, hi, 3, lambda _, i: 1 / st[i]) if st.any() else density(time, ...)
     ramp = integral(lo, hi, 3, lambda times, i: 0.5 + side * (times - time[i]) / st[i])
-    beyond = integral(0 * lo, lo, 6) if side == EARLIER else integral(hi, 1e7 + 0 * hi, 6)
+    beyond = integral(0 * lo, lo, 6) if side == CDF else integral(hi, 1e7 + 0 * hi, 6)
     return np.logaddexp(ramp, beyond)
 
 

@@ -9,7 +9,7 @@ from families.diffusion.oracle import scaled_error, slope_error
 from nigdm_pymc.families.conflict.process import CONFLICT
 from nigdm_pymc.families.diffusion.process import TWO_OPTION
 from nigdm_pymc.families.race.process import RaceProcess
-from nigdm_pymc.likelihood.block import DENSITY, EARLIER
+from nigdm_pymc.likelihood.block import CDF, DENSITY
 
 _STAN_NAMES = {"rt": "rt", "a": "a", "v": "v", "w": "z", "t0": "t", "sv": "sv", "sw": "sz"}
 
@@ -70,7 +70,7 @@ def stan(route, file, ranges=True):
     p = {name: stan[column] for column, name in _STAN_NAMES.items()} | {"st": stan["st0"]}
     p |= {"t": p["t"] + p["st"] / 2, "response": np.where(table.boundary == "upper", 1.0, -1.0)}
     p = p | {"sn": 0.0} if ranges else {k: x for k, x in p.items() if k not in ("sz", "st")}
-    side, column = (DENSITY, "log_pdf") if "log_pdf" in table else (EARLIER, "log_cdf")
+    side, column = (DENSITY, "log_pdf") if "log_pdf" in table else (CDF, "log_cdf")
     found = {"sz": 0, "st": 0} | route(p, side)
     partials = {column: found[name] for column, name in _STAN_NAMES.items()}
     # Where a width is 0, Stan reports 0 in place of the one-sided derivative.

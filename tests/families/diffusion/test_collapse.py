@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
+from nigdm_pymc.likelihood.block import CDF, DENSITY, SURVIVAL
 
 P = {"v": 0.8, "a": 2.0, "t": 0.3, "z": 0.4, "collapse": 0.6}
 KINDS = pytest.mark.parametrize(
     ("side", "ranges"),
-    [(DENSITY, ("st",)), (DENSITY, ("sz",)), (EARLIER, ()), (LATER, ("st",)), (LATER, ("sz",))],
+    [(DENSITY, ("st",)), (DENSITY, ("sz",)), (CDF, ()), (SURVIVAL, ("st",)), (SURVIVAL, ("sz",))],
     ids=str,
 )
 
@@ -42,7 +42,9 @@ def test_independent_integration(kernel, side, ranges):
     assert oracle.scaled_error(kernel(p, side)["log"], oracle.spread(p, side)).max() <= 1e-5
 
 
-@pytest.mark.parametrize(("side", "ranges"), [(DENSITY, ()), (DENSITY, ("st",)), (LATER, ("sz",))])
+@pytest.mark.parametrize(
+    ("side", "ranges"), [(DENSITY, ()), (DENSITY, ("st",)), (SURVIVAL, ("sz",))]
+)
 def test_the_kernel_has_the_gradient_of_the_graph(kernel, graph, side, ranges):
     p = {k: x for k, x in sample(ranges, 40, 2).items() if k not in ("sz", "st") or k in ranges}
     found = kernel(p, side)
@@ -50,7 +52,7 @@ def test_the_kernel_has_the_gradient_of_the_graph(kernel, graph, side, ranges):
         assert oracle.slope_error(found[name], expected).max() <= 1e-3, name
 
 
-@pytest.mark.parametrize("side", [DENSITY, EARLIER, LATER])
+@pytest.mark.parametrize("side", [DENSITY, CDF, SURVIVAL])
 def test_the_slope_at_zero_is_finite_and_right_even_without_sv(kernel, side):
     p = sample(("st",), 20, 3) | {"sv": 0.0, "collapse": 0.0}
     at_zero, beside = (kernel(p | {"collapse": c}, side) for c in (0, 1e-7))

@@ -26,7 +26,7 @@ from nigdm_pymc import (
 from nigdm_pymc.families.diffusion.parameters import BELIEFS
 from nigdm_pymc.families.diffusion.process import NIGDM as NIGDM_PROCESS
 from nigdm_pymc.families.diffusion.process import TWO_OPTION
-from nigdm_pymc.likelihood.block import LATER
+from nigdm_pymc.likelihood.block import SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 BASE = {"v": 1.0, "a": 1.5, "t": 0.3, "z": 0.4}
@@ -207,7 +207,7 @@ def test_two_options_against_the_table():
 
 
 def test_two_options_take_a_deadline():
-    late = evaluate(TWO_OPTION, FLAT_OPTIONS | {"rt": 1, "response": [1, -1]}, side=LATER)
+    late = evaluate(TWO_OPTION, FLAT_OPTIONS | {"rt": 1, "response": [1, -1]}, side=SURVIVAL)
     found = logp(TwoOptionNIGDM.dist(**OPTIONS, deadline=1), [1, 0])
     assert np.exp(found) == pytest.approx(np.exp(late).sum())
 

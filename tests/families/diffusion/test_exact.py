@@ -6,9 +6,10 @@ from scipy import stats
 
 from nigdm_pymc.families.diffusion.parameters import BELIEFS
 from nigdm_pymc.families.diffusion.process import NIGDM, TWO_OPTION
-from nigdm_pymc.likelihood.block import EARLIER, LATER
-from nigdm_pymc.likelihood.censoring import Recording, as_pairs
+from nigdm_pymc.likelihood.block import CDF, SURVIVAL
+from nigdm_pymc.likelihood.censoring import Censoring
 from nigdm_pymc.likelihood.pointwise import evaluate
+from nigdm_pymc.likelihood.responses import as_pairs
 
 COUNT = 100_000
 BASE = {"v": 1.0, "a": 1.5, "t": 0.3, "z": 0.4}
@@ -20,22 +21,22 @@ def draw(p, process=NIGDM, count=COUNT, seed=1):
     """rt, response, drift and noise, with an omission as the distributions write it."""
     drawn = process.draws.many(np.random.default_rng(seed), process.rows(p, count)).T
     deadline = p.get("deadline", np.inf)
-    drawn[:2] = as_pairs(*Recording(process.responses).recorded(*drawn[:2], deadline), deadline).T
+    drawn[:2] = as_pairs(*Censoring(process.responses).recorded(*drawn[:2], deadline), deadline).T
     return drawn
 
 
 def ks_p_value(rt, response, p, process):
     """Lower responses come first, then upper ones, then omissions. Every 50th draw is a step."""
     order = np.lexsort((rt, response))
-    places = np.arange(0, np.count_nonzero(response), 50)
-    steps = order[response[order] != 0][places]
+    indices = np.arange(0, np.count_nonzero(response), 50)
+    steps = order[response[order] != 0][indices]
 
     def by(time, side):
-        return np.exp(evaluate(process, p | {"rt": time, "response": side}, side=EARLIER))[0]
+        return np.exp(evaluate(process, p | {"rt": time, "response": side}, side=CDF))[0]
 
     exact = by(rt[steps], response[steps])
     exact += (response[steps] > 0) * by(p.get("deadline", np.inf), -1)
-    distance = abs(exact - (places + 0.5) / len(rt)).max() + 0.5 / len(rt)
+    distance = abs(exact - (indices + 0.5) / len(rt)).max() + 0.5 / len(rt)
     return stats.kstwobign.sf(distance * np.sqrt(len(rt)))
 
 
@@ -92,7 +93,7 @@ def test_no_time_grid_lengthens_the_mean_rt():
 def test_omissions_stand_at_the_deadline_at_their_rate(p, process):
     p = p | LAPSES | {"deadline": 0.9}
     rt, response, _, _ = draw(p, process)
-    late = evaluate(process, p | {"rt": 0.9, "response": [1, -1]}, side=LATER)[0]
+    late = evaluate(process, p | {"rt": 0.9, "response": [1, -1]}, side=SURVIVAL)[0]
     assert (rt[response == 0] == 0.9).all()
     assert (rt[response != 0] < 0.9).all()
     assert stats.binomtest((response == 0).sum(), COUNT, np.exp(late).sum()).pvalue > 0.001

@@ -8,12 +8,12 @@ from families.diffusion import oracle
 
 from nigdm_pymc.families.diffusion.parameters import BELIEFS
 from nigdm_pymc.families.diffusion.process import NIGDM, TWO_OPTION
-from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
+from nigdm_pymc.likelihood.block import CDF, DENSITY, SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 ORDINARY = {"rt": 0.8, "response": 1.0, "v": 1.0, "a": 1.5, "z": 0.4, "t": 0.3, "sv": 0.7}
 FULL = ORDINARY | {"sn": 0.4, "sz": 0.2, "st": 0.1}
-SIDES = pytest.mark.parametrize("side", [DENSITY, EARLIER, LATER], ids=["at", "by", "after"])
+SIDES = pytest.mark.parametrize("side", [DENSITY, CDF, SURVIVAL], ids=["at", "by", "after"])
 # Each has its own graph, which takes a second or two to build.
 KINDS = pytest.mark.parametrize(
     ("side", "ranges"),
@@ -22,9 +22,9 @@ KINDS = pytest.mark.parametrize(
         (DENSITY, ("st",)),
         (DENSITY, ("sz",)),
         (DENSITY, ("sz", "st")),
-        (EARLIER, ("sz", "st")),
-        (LATER, ()),
-        (LATER, ("sz", "st")),
+        (CDF, ("sz", "st")),
+        (SURVIVAL, ()),
+        (SURVIVAL, ("sz", "st")),
     ],
     ids=lambda x: "+".join(x) if isinstance(x, tuple) else ["at", "after", "by"][x],
 )
@@ -92,7 +92,7 @@ def test_a_far_tail_with_a_small_sv(kernel):
     shelf = {"v": 6.26, "a": 22.5, "z": 0.99, "sv": 0.284, "rt": 0.755}
     late = {"v": 5.88, "a": 11.1, "z": 0.01, "sv": 0.392, "rt": 22.7}
     p = cases({"response": -1, "t": 0, "sn": 0, "sz": 0, "st": 0}, shelf, late)
-    assert abs(kernel(p, LATER)["log"] - oracle.spread(p, LATER)).max() <= 1e-5
+    assert abs(kernel(p, SURVIVAL)["log"] - oracle.spread(p, SURVIVAL)).max() <= 1e-5
 
 
 @KINDS
@@ -103,7 +103,7 @@ def test_the_kernel_has_the_gradient_of_the_graph(kernel, graph, side, ranges):
     assert_twins(kernel(p, side), graph(p, side), *limits)
 
 
-@pytest.mark.parametrize(("side", "ranges"), [(DENSITY, ()), (DENSITY, ("st",)), (LATER, ())])
+@pytest.mark.parametrize(("side", "ranges"), [(DENSITY, ()), (DENSITY, ("st",)), (SURVIVAL, ())])
 def test_the_gradient_of_the_graph_is_its_slope(graph, side, ranges):
     p = without_zeros(with_lapses(sample(ranges, 10, 6)))
     p["t"], p["rt"] = p["t"] + 0.1, p["rt"] + 0.1
@@ -113,7 +113,7 @@ def test_the_gradient_of_the_graph_is_its_slope(graph, side, ranges):
         assert oracle.slope_error(found[name], slope).max() <= 1e-6, name
 
 
-@pytest.mark.parametrize(("side", "st"), [(DENSITY, False), (DENSITY, True), (LATER, False)])
+@pytest.mark.parametrize(("side", "st"), [(DENSITY, False), (DENSITY, True), (SURVIVAL, False)])
 def test_two_options_agree_between_kernel_and_graph(kernel, graph, side, st):
     is_plain = side == DENSITY and not st
     p = two_options(40 if is_plain else 8, st)

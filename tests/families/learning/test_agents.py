@@ -5,7 +5,7 @@ from families.learning.tasks import LEARNERS, PAID, VALUES, all_free, decision_i
 from scipy import stats
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.families.learning.bandits import stand_ins
+from nigdm_pymc.families.learning.bandit_design import stand_ins
 from nigdm_pymc.families.learning.sequences import Sequences
 
 

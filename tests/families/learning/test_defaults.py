@@ -18,11 +18,11 @@ def coins(blocks=10):
 
 
 def in_rewards(model, mu0):
-    return model.layout.reward_centre + model.layout.reward_scale * mu0
+    return model.family.bandit.reward_centre + model.family.bandit.reward_scale * mu0
 
 
 def prior_of(model):
-    return model.coefficients.scalars[model.coefficients.common["mu0"][0]].prior
+    return model.coefficients.scalars[model.coefficients.fixed_effects["mu0"][0]].prior
 
 
 @pytest.mark.parametrize("units", [{}, {"reward_centre": -40, "reward_scale": 1}], ids=str)
@@ -31,7 +31,9 @@ def prior_of(model):
 def test_the_prior_of_mu0_spans_the_rewards(learner, mu0, units):
     model = learner_of(coins(3), learner, mu0=mu0, **units)
     c = model.coefficients
-    drawn = in_rewards(model, prior_scalars(c, 500, np.random.default_rng(1))[:, c.common["mu0"]])
+    drawn = in_rewards(
+        model, prior_scalars(c, 500, np.random.default_rng(1))[:, c.fixed_effects["mu0"]]
+    )
     assert 0 < drawn.min() < 0.05 < 0.95 < drawn.max() < 1
 
 

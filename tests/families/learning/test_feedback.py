@@ -20,7 +20,7 @@ from pymc.model.transform.conditioning import remove_value_transforms
 import nigdm_pymc as nigdm
 from nigdm_pymc.families.diffusion.process import NIGDM, TWO_OPTION
 from nigdm_pymc.inference.log_likelihood import Likelihood
-from nigdm_pymc.likelihood.block import LATER
+from nigdm_pymc.likelihood.block import SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate
 from nigdm_pymc.pymc_backend.variables import initial_values
 
@@ -55,15 +55,15 @@ def test_each_trial_and_the_gradient(omits, learner, rewards):
     model = all_free(trials, learner, **REWARDS[rewards], omission=None if omits else 0)
     likelihood, point = Likelihood(model.spec, pointwise=True), working(model, values)
     gradient = likelihood(point)[1].copy()
-    found = pd.Series(likelihood.over_cells.each_trial(), model.trials.index)
+    found = pd.Series(likelihood.each_trial(), model.trials.index)
 
-    inputs = values | decision_inputs(trials, learner, values, model.layout.feedback)
+    inputs = values | decision_inputs(trials, learner, values, model.family.bandit.feedback)
     inputs |= {"rt": trials["rt"].fillna(1), "response": trials["response"].replace(0, 1)}
     process, inputs = TWO_OPTION if learner == "nig" else NIGDM, inputs | {"lapse_max": 4}
     logs, answered = evaluate(process, inputs)[0], trials["response"] != 0
     if omits:
         ends = ({"rt": trials["rt"].max(), "response": response} for response in (1, -1))
-        later = sum(np.exp(evaluate(process, inputs | end, side=LATER)[0]) for end in ends)
+        later = sum(np.exp(evaluate(process, inputs | end, side=SURVIVAL)[0]) for end in ends)
         none = np.log(OMISSION + (1 - OMISSION) * later)
         logs = np.where(answered, np.log1p(-OMISSION) + logs, none)
     fitted = trials.index[answered | omits]
@@ -98,7 +98,7 @@ def test_beliefs_stand_still_in_a_test_phase(learner):
 def test_an_agent_gets_no_feedback_where_the_person_got_none(rewards):
     model = all_free(with_gaps(), "delta", **REWARDS[rewards], deadline=20)
     drawn = model.simulate(VALUES["delta"], random_seed=1)
-    given = drawn[list(model.layout.rewards)].notna()
+    given = drawn[list(model.family.bandit.rewards)].notna()
     assert not given[is_test(drawn)].any(axis=None)
     assert given[~is_test(drawn) & (drawn["trial"] != 5)].all(axis=None)
 

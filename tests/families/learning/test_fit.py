@@ -69,7 +69,7 @@ def test_both_kinds_of_check_pass_the_right_model_and_catch_a_wrong_one():
     for kind in (lambda x: x, nigdm.whole_runs):
         assert not nigdm.check_predictions(kind(fit), draws=40)["misfit"].any()
         assert nigdm.check_predictions(kind(slow), draws=40)["misfit"].any()
-    assert not fit.spec.family.own_choices
+    assert not fit.spec.whole_runs
     with pytest.raises(nigdm.InputError, match="needs the fit of a LearningModel"):
         nigdm.whole_runs(fit.model)
 

@@ -6,6 +6,7 @@ from families.learning.tasks import COLUMNS, PAID, VALUES, all_free, learner_of,
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.families.learning import history as learning_history
+from nigdm_pymc.support.limits import Limit
 
 
 def ordered():
@@ -122,7 +123,7 @@ def test_a_design_has_nothing_to_learn_from():
 
 
 def test_too_many_options_are_refused(monkeypatch):
-    monkeypatch.setattr(learning_history, "MOST_OPTION_TRIALS", 100)
+    monkeypatch.setattr(learning_history, "BELIEFS_KEPT", Limit(100, "beliefs"))
     with pytest.raises(nigdm.InputError, match="up to 4 options in a block"):
         learner_of(ordered())
 

@@ -24,9 +24,10 @@ from scipy.special import expit, logit
 import nigdm_pymc as nigdm
 from nigdm_pymc.families.diffusion.process import NIGDM, TWO_OPTION
 from nigdm_pymc.inference.log_likelihood import Likelihood
-from nigdm_pymc.likelihood.block import DENSITY, LATER
+from nigdm_pymc.likelihood.block import DENSITY, SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate
 from nigdm_pymc.pymc_backend.variables import initial_values
+from nigdm_pymc.results import pointwise
 
 CASES = {
     "both": {},
@@ -41,7 +42,7 @@ SHARES = {"nig": "forgetting", "delta": "learning_rate"}
 def expected(model, learner, values):
     """Each fitted trial's log-likelihood. Two options take the fine rule, not the model's own."""
     trials, (low, high) = model.trials, model.task.rt_range or (0, np.inf)
-    learnt = decision_inputs(task(), learner, values, model.layout.feedback)
+    learnt = decision_inputs(task(), learner, values, model.family.bandit.feedback)
     p = {k: np.broadcast_to(x, len(task()))[trials.index] for k, x in (values | learnt).items()}
     process = TWO_OPTION if learner == "nig" else NIGDM
 
@@ -49,7 +50,7 @@ def expected(model, learner, values):
         return evaluate(process, p | {"rt": rt, "response": response, "lapse_max": 4}, side=side)[0]
 
     def later(time):
-        return sum(np.exp(log_p(time, response, LATER)) for response in (1, -1))
+        return sum(np.exp(log_p(time, response, SURVIVAL)) for response in (1, -1))
 
     result = log_p(trials["rt"], trials["response"], DENSITY)
     if "omission" not in model.fixed:
@@ -67,7 +68,7 @@ def expected(model, learner, values):
 def check(model, learner, point, values):
     likelihood = Likelihood(model.spec, pointwise=True)
     total, gradient = likelihood(point)
-    each = likelihood.over_cells.each_trial()
+    each = likelihood.each_trial()
     tolerance = 5e-4 if learner == "nig" else 1e-8  # nine nodes against 25
     np.testing.assert_allclose(each, expected(model, learner, values), atol=tolerance)
     assert total == pytest.approx(each.sum())
@@ -138,11 +139,11 @@ def test_subjects_and_blocks_learn_apart(learner):
 def test_chunks_of_whole_blocks_give_the_same_terms(learner):
     model = all_free(task(), learner)
     point, found = working(model, VALUES[learner]), np.full(51, np.nan)
-    chunks = list(model.spec.family.chunks(model.trials, 10))
+    chunks = pointwise.chunks(model.spec, 10)
     for rows in chunks:
         likelihood = Likelihood(model.spec, rows, pointwise=True)
         likelihood(point)
-        found[rows] = likelihood.over_cells.each_trial()
+        found[rows] = likelihood.each_trial()
     assert len(chunks) > 1
     np.testing.assert_allclose(found, expected(model, learner, VALUES[learner]), atol=5e-4)
 

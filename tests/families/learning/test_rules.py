@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nigdm_pymc.families.learning import agents
-from nigdm_pymc.families.learning.rules import find_learner, learner_names
+from nigdm_pymc.families.learning.rules import LEARNERS as RULES
+from nigdm_pymc.families.learning.rules import find_learner
 from nigdm_pymc.families.learning.sequences import Sequences
 
 
@@ -76,4 +77,4 @@ def test_the_compiled_rule_is_the_plain_one(name, lengths, seed):
 
 
 def test_every_rule_in_the_folder_is_tested():
-    assert sorted(learner_names()) == sorted(LEARNERS)
+    assert sorted(RULES) == sorted(LEARNERS)

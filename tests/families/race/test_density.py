@@ -11,17 +11,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from nigdm_pymc.families.race.process import KINDS, RaceProcess, numbered
-from nigdm_pymc.likelihood.block import DENSITY, EARLIER, LATER
+from nigdm_pymc.families.race.process import KINDS, RaceProcess
+from nigdm_pymc.likelihood.block import CDF, DENSITY, SURVIVAL
 from nigdm_pymc.likelihood.graph import log_probability
 from nigdm_pymc.likelihood.pointwise import evaluate
+from nigdm_pymc.likelihood.responses import numbered_codes
 
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
 
 def race(kind, *accumulators, **shared):
     """A process and its inputs. An accumulator is (v, a, sv, and sn or start)."""
-    process = RaceProcess(kind, numbered(len(accumulators)))
+    process = RaceProcess(kind, numbered_codes(len(accumulators)))
     inputs = {
         f"{name}_{k}": x
         for k, own in enumerate(accumulators, 1)
@@ -69,7 +70,7 @@ def test_without_sv_and_sn_it_is_the_racing_diffusion_model():
 
 @every_kind
 @pytest.mark.parametrize("st", [0, 0.2])
-@pytest.mark.parametrize("side", [DENSITY, LATER])
+@pytest.mark.parametrize("side", [DENSITY, SURVIVAL])
 def test_everything_is_finite_at_any_time(kind, st, side):
     rng, times = np.random.default_rng(2), np.geomspace(1e-14, 1e8, 3000)
     own = [wide(kind, rng, len(times)) for _ in range(3)]
@@ -79,7 +80,7 @@ def test_everything_is_finite_at_any_time(kind, st, side):
 
 @every_kind
 @pytest.mark.parametrize("st", [0, 0.2])
-@pytest.mark.parametrize("side", [DENSITY, LATER])
+@pytest.mark.parametrize("side", [DENSITY, SURVIVAL])
 def test_every_partial_matches_differences(kind, st, side):
     rng, times = np.random.default_rng(3), np.geomspace(0.03, 20, 200)
     own = [wide(kind, rng, len(times)) for _ in range(3)]
@@ -102,7 +103,7 @@ def test_the_partial_in_start_has_its_limit_at_zero():
 
 
 @every_kind
-@pytest.mark.parametrize("side", [DENSITY, LATER])
+@pytest.mark.parametrize("side", [DENSITY, SURVIVAL])
 def test_the_window_of_st_is_the_mean_over_t(kind, side):
     rng, count = np.random.default_rng(4), 150
     own = [np.array(wide(kind, rng, count)) for _ in range(2)]
@@ -122,7 +123,7 @@ def test_the_window_of_st_is_the_mean_over_t(kind, side):
     mean = largest + np.log(
         np.exp(logs - largest[:, None]) @ weights / weights.sum() * inside / width
     )
-    if side == LATER:
+    if side == SURVIVAL:
         mean = np.where(
             inside < width, np.log(np.exp(np.fmax(mean, -99)) + (1 - inside / width) / 2), mean
         )
@@ -138,7 +139,7 @@ def test_a_narrow_peak_is_found_wherever_it_lies_in_the_window():
 
 @pytest.mark.usefixtures("without_c")
 @every_kind
-@pytest.mark.parametrize("side", [DENSITY, LATER])
+@pytest.mark.parametrize("side", [DENSITY, SURVIVAL])
 def test_the_graph_has_the_same_values_and_gradient(kind, side):
     rng, times = np.random.default_rng(5), np.geomspace(0.01, 30, 100)
     process, p = race(kind, *(wide(kind, rng, len(times)) for _ in range(2)), rt=times)
@@ -164,7 +165,7 @@ def test_draws_follow_the_density_and_may_never_end(kind, seed):
     density = np.exp(evaluate(process, p | {"rt": times, "response": codes})[0])
     expected = np.diff(integrate.cumulative_simpson(density, x=times, initial=0)[:, ::100])
     found = [np.histogram(rt[response == code], times[::100])[0] for code in process.codes]
-    later = 3 * np.exp(evaluate(process, p | {"rt": times[-1]}, LATER)[0])
+    later = 3 * np.exp(evaluate(process, p | {"rt": times[-1]}, SURVIVAL)[0])
     assert expected.sum() + later == pytest.approx(1, abs=1e-5)
     expected, found = (
         len(rt) * np.r_[expected.ravel(), later],
@@ -177,5 +178,5 @@ def test_draws_follow_the_density_and_may_never_end(kind, seed):
 def test_the_chance_of_never_finishing_has_its_closed_form():
     process, p = race("diffusion", (-0.4, 1, 0, 0), (-1, 0.5, 0, 0.5), rt=np.inf)
     expected = (1 - np.exp(-0.8)) * (1 - (1 + 0.25) ** -4)
-    tails = (2 * np.exp(evaluate(process, p, side)[0]) for side in (LATER, EARLIER))
+    tails = (2 * np.exp(evaluate(process, p, side)[0]) for side in (SURVIVAL, CDF))
     assert [*tails] == pytest.approx([expected, 1 - expected], abs=1e-9)

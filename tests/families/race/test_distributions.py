@@ -12,7 +12,7 @@ from families.diffusion.routes import INTERPRETED
 from families.race.test_density import race
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.likelihood.block import LATER
+from nigdm_pymc.likelihood.block import SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
@@ -42,7 +42,7 @@ def test_the_race_is_not_conditioned_on_a_response():
 
 def test_an_omission_is_the_chance_that_no_accumulator_has_finished():
     late = nigdm.Race.dist(v=[2, 1, 0], a=1, t=0.2, sv=0.5, lapse=0.1, lapse_max=4, deadline=1)
-    alone = evaluate(*race("diffusion", *((v, 1, 0.5, 0) for v in (2, 1, 0)), rt=0.8), LATER)[0]
+    alone = evaluate(*race("diffusion", *((v, 1, 0.5, 0) for v in (2, 1, 0)), rt=0.8), SURVIVAL)[0]
     assert np.exp(pm.logp(late, [1, 0]).eval()) == pytest.approx(0.9 * 3 * np.exp(alone) + 0.075)
 
 

@@ -10,8 +10,8 @@ from designs import crossed, quick_fit, quiet, working
 from scipy import stats
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.families.diffusion.parameters import PARAMETERS
 from nigdm_pymc.inference.log_likelihood import Likelihood
-from nigdm_pymc.support.parameters import PARAMETERS
 
 pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice")
 KEYS = ["left", "up", "right", "down"]
@@ -41,7 +41,7 @@ def hierarchical():
 def each_trial(model, values):
     likelihood = Likelihood(model.spec, pointwise=True)
     likelihood(working(model, values))
-    return likelihood.over_cells.each_trial()
+    return likelihood.each_trial()
 
 
 def test_each_accumulator_gets_its_own_values():

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ...support.arrays import Floats
-from ...support.columns import find_column, folded, matching, outcome_columns, quoted
+from ...support.columns import find_column, folded, matching, quoted
 from ...support.errors import InputError, choices, notify
 from ...support.levels import label, labels_of, levels_of
+from ...trials.trials import Trials
 
 KINDS = {1: "congruent", 0: "neutral", -1: "incongruent"}
 _AS_NUMBERS = {"1": 1, "0": 0, "-1": -1}
@@ -78,10 +79,11 @@ class Congruency:
             )
         return np.asarray(signs, dtype=float)
 
-    def found_in(self, table: pd.DataFrame) -> Self:
-        """With the column and its levels as that table spells them."""
+    def found_in(self, trials: Trials) -> Self:
+        """With the column and its levels as those trials spell them."""
+        table = trials.table
         column = find_column(table, self.column, "congruency")
-        if column in outcome_columns(table):
+        if column in trials.outcome_columns:
             raise InputError(f"congruency cannot be {column}, which is what the model predicts.")
         levels = [label(level) for level in levels_of(table[column])]
         if self.congruent is None:

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...pymc_backend.distribution import check_keywords
+from ...pymc_backend.distribution import TrialsDistribution, check_keywords
 from ...pymc_backend.random_variable import TrialsRV
 from ...support.arrays import Tensor
-from ..diffusion.distribution import TrialsDistribution
-from .process import CONFLICT, refuse_variation
+from .process import CONFLICT
 
 
 class Conflict(TrialsDistribution):
@@ -35,8 +34,6 @@ class Conflict(TrialsDistribution):
         pulse_time: Any,
         z: Any = 0.5,
         sv: Any = 0,
-        sn: float = 0,
-        sz: float = 0,
         st: Any = 0,
         collapse: Any = 0,
         lapse: Any = 0,
@@ -44,7 +41,6 @@ class Conflict(TrialsDistribution):
         deadline: Any = np.inf,
         **keywords: Any,
     ) -> Tensor:
-        refuse_variation({"sn": sn, "sz": sz})
         given = {"v": v, "a": a, "t": t, "pulse": pulse, "pulse_time": pulse_time, "z": z}
         given |= {"sv": sv, "st": st, "collapse": collapse}
         given |= {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}

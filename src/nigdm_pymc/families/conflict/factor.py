@@ -92,11 +92,11 @@ def _apply_drift(b: Block, count: int) -> None:
         b.d_pulse_time[i] += d_u * u * (time * rate - 1.0) * rate
 
 
-def _factor(b: Block, count: int, place: int) -> None:
-    """`place` is the address of the rows' solution, plus their side of it."""
-    side = place & 1
+def _factor(b: Block, count: int, index: int) -> None:
+    """`index` is the address of the rows' solution, plus their side of it."""
+    side = index & 1
     f = _new_found()
-    s = solution_at(place - side)
+    s = solution_at(index - side)
     _locate(s, b, f, padded(count))
     for i in range(padded(count)):
         node = int(f.position[i])

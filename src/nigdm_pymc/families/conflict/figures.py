@@ -1,19 +1,27 @@
 """The pulse of a conflict model."""
 
+import functools
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ...models.base import OwnFigure
+from ...report.curves import accuracy_figure, delta_figure
 from ...report.layout import headed_panels, heading_of, same_limits
 from ...report.style import GUIDE, NAVY, SKY, legend
-from ...results.cells import MOST_PANELS, columns_named
+from ...results.cells import USUAL_PANELS, columns_named, conditions, with_columns
 from ...results.estimates import own_conditions, parameter_draws, where_occurring
 from ...results.fit import Fit
 from ...results.grid import Columns
+from ...results.plotted import Request, curves_of
+from ...results.replicates import DRAWS
 from ...results.simulations import require_fit
+from ...support import limits
 from ...support.arrays import interval
 from ...support.errors import InputError, listing
+from ...support.limits import require_within
 
 _SHAPE = ("pulse", "pulse_time")
 _POINTS = 120
@@ -34,11 +42,12 @@ def plot_pulse(fit: Fit, by: Columns = None, *, prob: float = 0.95) -> Figure:
     draws = where_occurring(spec, parameter_draws(spec, fit.vectors(), columns, None, names=_SHAPE))
     table = draws.to_dataframe().dropna().reset_index()
     cells = [rows for _, rows in table.groupby(columns, sort=False)] if columns else [table]
-    if len(cells) > MOST_PANELS:
-        raise InputError(
-            f"{len(cells):,} combinations of {listing(columns)} are too many to draw; the limit is "
-            f"{MOST_PANELS}. Name fewer columns in by=, or read fit.subjects()."
-        )
+    require_within(
+        limits.PANELS,
+        len(cells),
+        f"The combinations of {listing(columns)} would make",
+        "Name fewer columns in by=, or read fit.subjects().",
+    )
     times = np.linspace(0, _REACH * max(rows["pulse_time"].median() for rows in cells), _POINTS)
     headings = [heading_of(rows[columns].astype(object).iloc[0]) for rows in cells]
     figure, grid = headed_panels(headings, "decision time (s)", "evidence added by the pulse")
@@ -52,3 +61,32 @@ def plot_pulse(fit: Fit, by: Columns = None, *, prob: float = 0.95) -> Figure:
     entries: dict[str, Artist] = {f"mean and {100 * prob:g}% interval": Line2D([], [], color=NAVY)}
     legend(figure, entries)
     return figure
+
+
+def conflict_effect(fit: Fit) -> list[OwnFigure]:
+    """The figures with which a report begins."""
+    spec = fit.spec
+    first, *others = (x for x in conditions(spec) if x not in (spec.task.stimulus or ())[:1])
+    by = with_columns(spec, [first], others, USUAL_PANELS)
+    curves = functools.cache(lambda: curves_of(Request(fit, by, None, None, False, DRAWS, 0)))
+    heading = "The conflict effect"
+    return [
+        OwnFigure(
+            "The delta plot",
+            "Delta plot: the cost of conflict, from the fastest responses to the slowest.",
+            lambda: delta_figure(curves()),
+            heading,
+        ),
+        OwnFigure(
+            "The figure of accuracy",
+            "Conditional accuracy, from the fastest fifth of the responses to the slowest.",
+            lambda: accuracy_figure(curves()),
+            heading,
+        ),
+        OwnFigure(
+            "The figure of the pulse",
+            "The pulse on a congruent trial. On an incongruent one it points the other way.",
+            lambda: plot_pulse(fit),
+            heading,
+        ),
+    ]

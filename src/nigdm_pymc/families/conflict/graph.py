@@ -67,8 +67,8 @@ def _ratios(pulse: Tensor, peak: Tensor, collapse: Tensor, w: Tensor) -> Tensor:
         growth = TIMES * pt.exp(at_most(C, rules.LARGEST_EXPONENT))
         scaled = (x / np.sqrt(2 * math.pi * TIMES[:, None]) for x in (own, other))
         sides.append((own, other, free, kept, front, growth, *scaled))
-    (own, other, free, kept, _, growth, _, _) = sides[0]
-    (near, far) = sides
+    own, other, free, kept, _, growth, _, _ = sides[0]
+    near, far = sides
 
     # The unknowns are the two boundaries' densities at the first node, then at the second, …
     diagonals = [pt.shape_padright(side[3]) * np.eye(NODES) for side in sides]

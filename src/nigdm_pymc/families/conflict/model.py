@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from ...models.base import BaseModel
-from ...specification.family import Family
+from ...models.base import BaseModel, OwnFigure
+from ...results.fit import Fit
+from ...specification.specification import Family
+from ...trials.trials import Trials
 from .family import ConflictFamily
-from .process import refuse_variation
 
 
 class ConflictModel(BaseModel):
@@ -29,9 +30,8 @@ class ConflictModel(BaseModel):
         A third level of that column, on whose trials there is no pulse.
     v, a, t, z, pulse, pulse_time, sv, st, collapse, lapse
         A number or a formula, as in `Model`. Continuous predictors belong in `v` and `t`, since
-        each distinct `a`, `z`, `pulse`, `pulse_time` and `collapse` needs a solution.
-    sn, sz
-        They can only be 0.
+        each distinct `a`, `z`, `pulse`, `pulse_time` and `collapse` needs a solution. So would
+        every precision and every start, which is why this model has no `sn` or `sz`.
     subject
         The column of participants. They differ as in `Model`, and in `pulse` too.
     omission, fast_guess, guess_time
@@ -39,6 +39,8 @@ class ConflictModel(BaseModel):
     stimulus, deadline, no_go, rt_range, lapse_max, define, priors, links, centred
         As in `Model`.
     """
+
+    family_type = ConflictFamily
 
     def __init__(
         self,
@@ -53,8 +55,6 @@ class ConflictModel(BaseModel):
         pulse: str | float = "1",
         pulse_time: str | float = "1",
         sv: str | float = 0,
-        sn: float = 0,
-        sz: float = 0,
         st: str | float = "1",
         collapse: str | float = 0,
         lapse: str | float = "1",
@@ -72,9 +72,13 @@ class ConflictModel(BaseModel):
         links: Mapping[str, str] | None = None,
         centred: bool | Mapping[str, bool] | None = None,
     ) -> None:
-        given = dict(locals())
-        super().__init__(trials, *self._family_and_parameters(given))
+        super().__init__(locals())
 
-    def _family_and_parameters(self, arguments: Mapping[str, Any]) -> tuple[Family, dict[str, Any]]:
-        refuse_variation(arguments)
-        return ConflictFamily.from_record(arguments), dict(arguments)
+    @classmethod
+    def _family(cls, arguments: Mapping[str, Any], trials: Trials) -> Family:
+        return ConflictFamily(ConflictFamily.from_record(arguments).congruency.found_in(trials))
+
+    def figures(self, fit: Fit) -> list[OwnFigure]:
+        from .figures import conflict_effect
+
+        return conflict_effect(fit)

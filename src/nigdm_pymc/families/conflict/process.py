@@ -2,32 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Real
-from typing import Any
 
 from ...compiled.jit import link
-from ...likelihood.lapses import with_guesses
+from ...likelihood.lapses import with_lapses
 from ...likelihood.ranges import ST
+from ...likelihood.responses import BOUNDARIES
 from ...support.arrays import Tensor
-from ...support.errors import InputError
-from ..diffusion.parameters import BOUNDARIES
 from ..diffusion.process import BoundedProcess
 from . import trial, walk
 from .factor import FACTOR
-
-_LACKING = {"sn": "precision", "sz": "start"}
 
 
 @dataclass(frozen=True)
 class ConflictProcess(BoundedProcess):
     name = "Conflict"
     own = trial.INPUTS
-    limits = (trial.SHARPEST,)
+    constraints = (trial.SHARPEST,)
     widths = (ST,)
     signed = "v"
     kernel = trial.KERNEL
-    graph_is_large = True
-    draws = with_guesses(walk.draw_conflict, BOUNDARIES.codes)
+    draws = with_lapses(walk.draw_conflict, BOUNDARIES.codes)
 
     def graph(self, p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
         from .graph import conflict
@@ -41,14 +35,3 @@ class ConflictProcess(BoundedProcess):
 
 
 CONFLICT = ConflictProcess()
-
-
-def refuse_variation(given: Mapping[str, Any]) -> None:
-    """The NIGDM's `sn` and `sz` may be named, but only as 0."""
-    for name in _LACKING:
-        if not (isinstance(value := given.get(name, 0), Real) and value == 0):
-            raise InputError(
-                f"{name} cannot be used with a pulse, because every {_LACKING[name]} would need "
-                f"its own solution of the model's equations. Leave out {name}. sv and st do work, "
-                f"and a model without a pulse can have {name}."
-            )

@@ -229,9 +229,9 @@ def _solve_node(s: Block, starts: Block, t: Block, i: int, side: int, count: int
     plain = 1.0 / starts.plain[side, i]
     absorbed = growth * _absorbed(s, t, i, side, 0, count)
     images = (starts.free[side, i] - absorbed) * kept
-    place = (side * NODES + i) * LANES
+    index = (side * NODES + i) * LANES
     s.density[side, 0, i] = front * images
-    s.ratio[place] = plain * images
+    s.ratio[index] = plain * images
     for k in range(1, COLUMNS):
         d_w = sign if k == _Z else 0.0
         d_distance = d_w + sign * s.mean[k, i]
@@ -240,9 +240,9 @@ def _solve_node(s: Block, starts: Block, t: Block, i: int, side: int, count: int
         d_free = starts.d_free[side, i] * (d_distance - sign * time * s.speed[k, i])
         d_images = (d_free - d_absorbed + images * own * s.bend[k, i]) * kept
         s.density[side, k, i] = front * (d_images - images * d_exponent)
-        s.ratio[place + k] = plain * (d_images - images * starts.d_plain[side, i] * d_w)
+        s.ratio[index + k] = plain * (d_images - images * starts.d_plain[side, i] * d_w)
     for k in range(COLUMNS, LANES):
-        s.ratio[place + k] = 0.0
+        s.ratio[index + k] = 0.0
     return exponent
 
 
@@ -251,8 +251,8 @@ def _add_panel(s: Block, node: int) -> None:
     """The polynomials from a node to the next. It is counted over both sides."""
     _to_powers(TO_POWERS, s.ratio, (node - (STENCIL // 2 - 1)) * LANES, s.panels, node * PANEL)
     for n in range(1, STENCIL):
-        place = node * PANEL + n * LANES
-        s.panels[place - LANES + _SLOPE] = n * s.panels[place]
+        index = node * PANEL + n * LANES
+        s.panels[index - LANES + _SLOPE] = n * s.panels[index]
 
 
 @step
@@ -274,6 +274,7 @@ def extend(s: Block, last: int) -> None:
         lower = _solve_node(s, starts, t, i, 0, count)
         upper = _solve_node(s, starts, t, i, 1, count)
         s.first_felt += (s.first_felt == i) & (smaller(lower, upper) > _NEGLIGIBLE)
-        for side in range(2 if i >= s.first + STENCIL - 1 else 0):
-            _add_panel(s, side * NODES + i - STENCIL // 2)
+        if i >= s.first + STENCIL - 1:
+            for side in range(2):
+                _add_panel(s, side * NODES + i - STENCIL // 2)
     s.solved = last

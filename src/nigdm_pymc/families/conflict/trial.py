@@ -6,21 +6,22 @@ import numpy as np
 
 from ...compiled.jit import Block, Symbol, address_of, block_type, inline, padded, scratch, step
 from ...likelihood.block import MEMORY, trial_block
-from ...likelihood.ranges import Limit
-from ...support.parameters import parameters_named
+from ...likelihood.ranges import Constraint
+from ...support.parameters import some_of
 from ..diffusion.passage import new_rows
 from ..diffusion.start_average import start_average
 from ..diffusion.tables import TABLES, tables_at
 from ..diffusion.trial import load_floors, load_rows, store_rows
 from ..diffusion.window import window_density
 from .factor import FACTOR, solution_at
+from .parameters import WITH_PULSE
 from .solver import SOLUTION, begin
 
 # Trials are sorted by these in turn, so those that need another solution come first.
-INPUTS = parameters_named("a", "z", "collapse", "pulse_time", "pulse", "v", "sv", "st")
+INPUTS = some_of(WITH_PULSE, "a", "z", "collapse", "pulse_time", "pulse", "v", "sv", "st")
 SOLVED_FOR = tuple(INPUTS)[:5]
 # A sharper pulse falls between the solver's nodes, and the errors could draw a sampler to it.
-SHARPEST = Limit(
+SHARPEST = Constraint(
     "pulse must be within ±7·√pulse_time",
     ("pulse", "pulse_time"),
     lambda pulse, pulse_time: pulse * pulse <= 49.0 * pulse_time,

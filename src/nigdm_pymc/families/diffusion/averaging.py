@@ -53,10 +53,10 @@ def sort_rows(plan: Block, count: int) -> None:
         plan.next[j] = plan.active[j]
     for i in range(count):
         nodes = np.uintp(plan.nodes[i])
-        place = np.uintp(plan.next[nodes])
+        index = np.uintp(plan.next[nodes])
         plan.next[nodes] += 1
-        plan.row[place] = i
-        plan.rule[place] = nodes
+        plan.row[index] = i
+        plan.rule[index] = nodes
     for i in range(count, padded(count)):
         plan.row[i] = plan.row[0]
         plan.rule[i] = 0

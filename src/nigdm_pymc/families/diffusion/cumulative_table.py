@@ -94,8 +94,8 @@ def _integrate(m: Block, k: int, heights: Block, values: Block, first: int) -> N
     table = m.cumulative
     _multiply(_TO_INTEGRAL, values, first * CELL_COLUMNS, table, start)
     for n in range(1, NODES + 1):  # the last column is the first one's slope
-        place = np.uintp(start + n * CELL_COLUMNS)
-        table[place - np.uintp(1)] = n * table[place]
+        index = np.uintp(start + n * CELL_COLUMNS)
+        table[index - np.uintp(1)] = n * table[index]
     if m.panels[k]:
         before = cumulative(table, start - CELL_PANEL, (1.0,))
         for column in range(CELL_COLUMNS - 1):
@@ -153,15 +153,17 @@ def extend(rows: Block, k: int, panels: int) -> None:
         nodes.collapse[i] = collapse
         nodes.pulse[i] = pulse
         nodes.pulse_time[i] = pulse_time
-    for i in range(padded(count) if collapse else 0):
-        nodes.time[i], slope = from_clock(nodes.time[i], collapse)
-        heights[i] *= slope
+    if collapse:
+        for i in range(padded(count)):
+            nodes.time[i], slope = from_clock(nodes.time[i], collapse)
+            heights[i] *= slope
     cell_average(nodes, count, 0 if done else _NEGLIGIBLE_NODES)
     for i in range(padded(count)):
         heights[i] *= exp(nodes.log_f[i])
-    for i in range(padded(count) if rows.factor[0] else 0):
-        nodes.d_sn[i] = nodes.d_pulse[i]
-        nodes.d_sw[i] = nodes.d_pulse_time[i]
+    if rows.factor[0]:
+        for i in range(padded(count)):
+            nodes.d_sn[i] = nodes.d_pulse[i]
+            nodes.d_sw[i] = nodes.d_pulse_time[i]
     for i in range(count):
         f = heights[i]
         first = (f, f * nodes.d_v[i], f * nodes.d_collapse[i], f * nodes.d_w[i])

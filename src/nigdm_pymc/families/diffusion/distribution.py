@@ -1,52 +1,23 @@
 """Choices and response times as PyMC distributions. The last axis of a value is (rt, response)."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pymc as pm
 import pytensor.tensor as pt
 
-from ...likelihood.graph import is_zero
-from ...likelihood.process import Process
 from ...likelihood.ranges import Ranges
 from ...pymc_backend.distribution import (
+    TrialsDistribution,
     as_double,
-    belief_parts,
     check_keywords,
     check_numbers,
-    check_trials,
 )
 from ...pymc_backend.random_variable import TrialsRV
 from ...support.arrays import Tensor
-from ...support.parameters import PARAMETERS
+from ...support.errors import InputError
 from . import process as processes
-from .density import require_lapse_max
 from .nig import Belief
-from .parameters import BELIEFS
-
-
-class TrialsDistribution(pm.Continuous):
-    """What the distributions of (rt, response) share. Subclasses set `rv_op` and `dist`."""
-
-    def __new__(cls, name: str, *arguments: Any, observed: Any = None, **keywords: Any) -> Any:
-        cls._check(observed, keywords)
-        return super().__new__(cls, name, *arguments, observed=observed, **keywords)
-
-    @classmethod
-    def _check(cls, observed: Any, keywords: Mapping[str, Any]) -> None:
-        check_trials(observed, keywords.get("deadline"))
-
-    @classmethod
-    def _from(
-        cls, given: Mapping[str, Any], keywords: Mapping[str, Any], process: Process | None = None
-    ) -> Tensor:
-        process = process or cls.rv_op.process
-        values = process.neutral | {k: value for k, value in given.items() if value is not None}
-        values = {name: values.get(name) for name in process.ranges.parameters}
-        check_numbers(values, keywords.get("shape"), process.ranges)
-        require_lapse_max(is_zero(as_double(values["lapse"])), given.get("lapse_max"))
-        return super().dist([as_double(value) for value in values.values()], **keywords)
+from .parameters import BELIEFS, PARAMETERS
 
 
 class NIGDM(TrialsDistribution):
@@ -99,7 +70,7 @@ class Wiener(TrialsDistribution):
     def dist(cls, *, v: Any, a: Any, t: Any, z: Any = 0.5, s: Any = 1, **keywords: Any) -> Tensor:
         given = {"v": v, "a": a, "t": t, "z": z, "s": s}
         check_keywords(keywords, given)
-        check_numbers(given, keywords.get("shape"), Ranges())
+        check_numbers(given, keywords.get("shape"), Ranges(PARAMETERS))
         v = as_double(v)
         a = as_double(a)
         noise = as_double(s)
@@ -141,3 +112,9 @@ class TwoOptionNIGDM(TrialsDistribution):
         check_keywords(keywords, ["belief_1", "belief_2", *given])
         parts = belief_parts("belief_1", belief_1) + belief_parts("belief_2", belief_2)
         return cls._from(given | dict(zip(BELIEFS, parts, strict=True)), keywords)
+
+
+def belief_parts(name: str, belief: Any) -> tuple[Any, ...]:
+    if not isinstance(belief, tuple | list) or len(belief) != len(Belief._fields):
+        raise InputError(f"{name} must be a Belief(mu, kappa, alpha, beta).")
+    return tuple(belief)

@@ -7,9 +7,9 @@ from numpy.random import Generator
 
 from ...compiled.jit import kernel, step
 from ...likelihood.lapses import or_guess
+from ...likelihood.responses import BOUNDARIES
 from ...support.arrays import Floats
 from .exact import draw_effects, draw_uniform
-from .parameters import BOUNDARIES
 
 SAMPLINGS = ("between", "conditioned", "independent")
 _BETWEEN = 0

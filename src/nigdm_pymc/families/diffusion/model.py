@@ -54,6 +54,8 @@ class Model(BaseModel):
         "marginal" integrates each trial's drift and noise out, and "sampled" draws them.
     """
 
+    family_type = NigdmFamily
+
     def __init__(
         self,
         trials: pd.DataFrame,
@@ -83,4 +85,4 @@ class Model(BaseModel):
         centred: bool | Mapping[str, bool] | None = None,
         trial_effects: str = "marginal",
     ) -> None:
-        super().__init__(trials, NigdmFamily(trial_effects), dict(locals()))
+        super().__init__(locals())

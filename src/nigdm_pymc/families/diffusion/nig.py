@@ -6,6 +6,7 @@ import numpy as np
 
 from ...likelihood.ranges import Ranges
 from ...support.errors import InputError
+from .parameters import PARAMETERS
 
 
 class Belief(NamedTuple):
@@ -21,7 +22,7 @@ def from_nig(mu: Any, kappa: Any, alpha: Any, beta: Any, a: Any) -> dict[str, An
     """`v`, `a`, `sv` and `sn` for an NIG and a threshold: numbers, arrays or PyMC variables."""
     given = {"mu": mu, "kappa": kappa, "alpha": alpha, "beta": beta, "a": a}
     known = {name: value for name, value in given.items() if not hasattr(value, "owner")}
-    Ranges().check(known)
+    Ranges(PARAMETERS).check(known)
     if "alpha" in known and np.any(np.less_equal(alpha, 1)):
         raise InputError(f"alpha must be above 1, so that sn is below 1, not {np.min(alpha):g}.")
     mu, kappa, alpha, beta, a = (

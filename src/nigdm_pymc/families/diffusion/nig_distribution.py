@@ -17,6 +17,7 @@ from ...likelihood.ranges import Ranges
 from ...pymc_backend.distribution import as_double, check_keywords, check_numbers, known_pairs
 from ...support.arrays import Tensor
 from .nig import Belief
+from .parameters import PARAMETERS
 
 
 class NormalInverseGammaRV(SymbolicRandomVariable):
@@ -53,7 +54,7 @@ class NormalInverseGamma(pm.Continuous):
     def dist(cls, *, mu: Any, kappa: Any, alpha: Any, beta: Any, **keywords: Any) -> Tensor:
         given = Belief(mu, kappa, alpha, beta)._asdict()
         check_keywords(keywords, given)
-        check_numbers(given, keywords.get("shape"), Ranges())
+        check_numbers(given, keywords.get("shape"), Ranges(PARAMETERS))
         belief = [as_double(value) for value in given.values()]
         return super().dist(belief, **keywords)
 
@@ -71,9 +72,11 @@ class NormalInverseGamma(pm.Continuous):
         )
         ratio = beta / variance
         inverse_gamma = alpha * pt.log(ratio) - ratio - pt.gammaln(alpha) - pt.log(variance)
-        required = Ranges().requirements(Belief(*belief)._asdict())
+        _, texts, holds = zip(
+            *Ranges(PARAMETERS).requirements(Belief(*belief)._asdict()), strict=True
+        )
         logp = pt.switch(positive, normal + inverse_gamma, -np.inf)
-        return check_parameters(logp, *required.values(), msg="; ".join(required))
+        return check_parameters(logp, *holds, msg="; ".join(texts))
 
 
 class _Standardised(Transform):

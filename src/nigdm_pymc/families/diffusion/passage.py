@@ -108,7 +108,7 @@ def _of_noise(sn: float) -> tuple[float, float, float, float, float]:
 @inline
 def _temper(s: Block, i: int, noise: tuple[float, float, float, float, float]) -> None:
     """x, and penalty = p·log1p(e·C) − L with its slope in e."""
-    (e, alpha, alpha_share, L, slope) = noise
+    e, alpha, alpha_share, L, slope = noise
     C = s.C[i]
     logarithm, shrink, n = log1p_parts(e * C)
     s.e[i] = e

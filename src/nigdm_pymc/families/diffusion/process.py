@@ -1,20 +1,27 @@
 """The NIGDM and the two-option model, each as a `Process`."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 from ...compiled.jit import Symbol
-from ...likelihood.lapses import with_guesses
+from ...likelihood.lapses import with_lapses
 from ...likelihood.process import Process
 from ...likelihood.ranges import ST
+from ...likelihood.responses import BOUNDARIES
 from ...support.arrays import Tensor
 from . import exact, rules, trial, two_option
-from .parameters import ALPHAS, BOUNDARIES, NIGDM_INPUTS, SZ, TWO_OPTION_INPUTS
+from .parameters import ALPHAS, NIGDM_INPUTS, SZ, TWO_OPTION_INPUTS
 
 
 class BoundedProcess(Process):
     responses = BOUNDARIES
+    noun = "diffusion"
+
+    def first_values(self, median: float, slowest: float) -> Mapping[str, float]:
+        # With no drift the mean time is a²/4. The boundaries must outlast every decision.
+        return {"a": 2.2 * math.sqrt(median), "collapse": 0.3 / slowest}
 
     def typical_time(self, p: Mapping[str, Tensor]) -> Tensor:
         mean = p["a"] ** 2 / 4  # with no drift
@@ -27,8 +34,9 @@ class NigdmProcess(BoundedProcess):
     own = NIGDM_INPUTS
     widths = (ST, SZ)
     signed = "v"
+    graph_serves_jax = True
     kernel = trial.KERNEL
-    draws = with_guesses(exact.draw_nigdm, BOUNDARIES.codes, width=4)
+    draws = with_lapses(exact.draw_nigdm, BOUNDARIES.codes, width=4)
 
     def graph(self, p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
         from .trial_graph import nigdm
@@ -42,9 +50,10 @@ class TwoOptionProcess(BoundedProcess):
 
     name = "TwoOptionNIGDM"
     own = TWO_OPTION_INPUTS
-    limits = (ALPHAS,)
+    constraints = (ALPHAS,)
     widths = (ST,)
-    draws = with_guesses(exact.draw_two_option, BOUNDARIES.codes, width=4)
+    graph_serves_jax = True
+    draws = with_lapses(exact.draw_two_option, BOUNDARIES.codes, width=4)
 
     @property
     def kernel(self) -> Symbol:  # type: ignore[override]

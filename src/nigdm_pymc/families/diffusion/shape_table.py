@@ -43,10 +43,11 @@ def _from_unbiased(m: Block, table: int, k: int) -> bool:
     start, position = locate(k << PART_BITS, m.shape_w[table], m.shape_e[table])
     source = unbiased_table().values
     target = m.shape[(table * OCTAVES + k) * _ROWS * SHAPE_COLUMNS :]
-    for row in range(_ROWS if start >= 0 else 0):
-        powers = at_eta(source, start + row * ETA_TERMS * SHAPE_COLUMNS, (position,))
-        for column in range(SHAPE_COLUMNS):
-            target[row * SHAPE_COLUMNS + column] = powers[column]
+    if start >= 0:
+        for row in range(_ROWS):
+            powers = at_eta(source, start + row * ETA_TERMS * SHAPE_COLUMNS, (position,))
+            for column in range(SHAPE_COLUMNS):
+                target[row * SHAPE_COLUMNS + column] = powers[column]
     return start >= 0
 
 
@@ -74,8 +75,8 @@ def _fill(m: Block, table: int, wanted: int) -> None:
             start = (table * OCTAVES + s.panel[first]) * _ROWS * SHAPE_COLUMNS
             _multiply(TO_PARTS, values.flat, first * SHAPE_COLUMNS, m.shape, start)
             for row in range(_ROWS - 1):  # the slope is the polynomial's own
-                place = start + row * SHAPE_COLUMNS
-                m.shape[place + 1] = (row + 1) % SHAPE_TERMS * m.shape[place + SHAPE_COLUMNS]
+                index = start + row * SHAPE_COLUMNS
+                m.shape[index + 1] = (row + 1) % SHAPE_TERMS * m.shape[index + SHAPE_COLUMNS]
 
 
 @step
@@ -184,11 +185,12 @@ def shape(s: Block, count: int, memory: int) -> None:
     left = 0
     if memory:
         found, left = _assign(m, s, count)
-    for i in range(padded(count) if found else 0):
-        values = _evaluate(
-            m.shape, s.start[i] if left == 0 else max(s.start[i], 0), (s.position[i],)
-        )
-        s.log_scale[i], s.d_x[i], s.d_w[i], s.d_eta[i] = values
+    if found:
+        for i in range(padded(count)):
+            values = _evaluate(
+                m.shape, s.start[i] if left == 0 else max(s.start[i], 0), (s.position[i],)
+            )
+            s.log_scale[i], s.d_x[i], s.d_w[i], s.d_eta[i] = values
     served = _unbiased(s, count) if left else 0
     if not found + served:
         direct_shape(s, count)

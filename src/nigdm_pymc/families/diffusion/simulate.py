@@ -10,18 +10,17 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from ...likelihood.censoring import Recording
+from ...likelihood.censoring import Censoring
+from ...support import limits
 from ...support.arrays import Floats, Seed, generator
 from ...support.errors import InputError, choices, counted, notify, require_count
+from ...support.limits import require_within
 from .density import complete
 from .gridded import SAMPLINGS, walk_trials
 from .process import NIGDM
 
 type Parameters = Mapping[str, Floats]
 
-MOST_TRIALS = 50_000_000  # a table of 1.6 GB
-MOST_STEPS = 20_000_000_000  # in one call: some minutes of work
-MOST_ROWS = 20_000_000  # of paths: a table of 0.8 GB
 MAX_TIME = 1000.0
 
 # Kernels get about this much at a time, which bounds their memory and lets Ctrl-C through.
@@ -73,7 +72,7 @@ def simulate(
             f"The drift times a is too large to compute with at position {np.argmax(lost)}. "
             "Use smaller values of v, sv or a."
         )
-    rt, response = Recording(NIGDM.responses).recorded(rt, response, p["deadline"])
+    rt, response = Censoring(NIGDM.responses).recorded(rt, response, p["deadline"])
     columns = {"rt": rt, "response": response.astype(np.int64)}
     if sampling == "between":
         columns |= {"drift": drift.copy(), "noise": noise.copy()}
@@ -115,7 +114,7 @@ def simulate_paths(
 
 
 def _checked(n: int, sampling: str, parameters: Mapping[str, Any]) -> Parameters:
-    require_count("n", n, 1, MOST_TRIALS)
+    require_count("n", n, 1, limits.SIMULATED_TRIALS.most)
     if sampling not in SAMPLINGS:
         raise InputError(f"There is no sampling '{sampling}'. {choices(sampling, SAMPLINGS)}")
     p = complete(parameters)
@@ -160,11 +159,12 @@ def _mean_steps(p: Parameters, n: int, sampling: str, dt: float, steps: int) -> 
 
 
 def _require_rows(rows: float) -> None:
-    if rows > MOST_ROWS:
-        raise InputError(
-            f"These paths would have about {rows:,.0f} rows, and the limit is {MOST_ROWS:,}. "
-            "Ask for fewer trials or a larger dt, or use simulate, which keeps only the outcomes."
-        )
+    require_within(
+        limits.PATH_ROWS,
+        rows,
+        "These paths would have about",
+        "Ask for fewer trials or a larger dt, or use simulate, which keeps only the outcomes.",
+    )
 
 
 def _on_grid(
@@ -173,11 +173,12 @@ def _on_grid(
     """The columns of `walk_trials`."""
     steps = _most_steps(dt, max_time)
     mean_steps = _mean_steps(p, n, sampling, dt, steps)
-    if n * mean_steps > MOST_STEPS:
-        raise InputError(
-            f"{counted(n, 'trial')} would take about {n * mean_steps:.1e} steps of {dt:g} s, and "
-            f"the limit is {MOST_STEPS:.0e}. Ask for fewer trials or a larger dt."
-        )
+    require_within(
+        limits.STEPS,
+        n * mean_steps,
+        f"With dt={dt:g}, {counted(n, 'trial')} would take about",
+        "Ask for fewer trials or a larger dt.",
+    )
     drawn = np.empty((n, 5))
     for part in _batches(n, min(math.ceil(_BATCH_STEPS / mean_steps), _BATCH_TRIALS)):
         rows = _rows(p, part)

@@ -13,11 +13,11 @@ from ...support.levels import distinct_rows
 from . import latent
 from .process import NIGDM
 
-DRAWS_FOR_EACH_VECTOR = 5
+_DRAWS_FOR_EACH_VECTOR = 5
 _NEVER = 1e9  # seconds: stands for no deadline, where arithmetic needs a finite one
 
 
-def summarise_effects(drift: Floats, noise: Floats) -> dict[str, Floats]:
+def _summarised(drift: Floats, noise: Floats) -> dict[str, Floats]:
     """Columns of `trial_estimates`, from arrays of (draw, trial)."""
     table = {}
     for name, draws in (("drift", drift), ("noise", noise)):
@@ -25,6 +25,11 @@ def summarise_effects(drift: Floats, noise: Floats) -> dict[str, Floats]:
         table[name] = statistics["mean"]
         table |= {f"{name}_{key}": statistics[key] for key in ("sd", "lower", "upper")}
     return table
+
+
+def summarise_sampled(table: pd.DataFrame, task: Task, draws: Floats) -> Values:
+    """From an array of (draw, trial, 2), with the drift and the squared noise."""
+    return _summarised(draws[..., 0] * task.directions(table), np.sqrt(draws[..., 1]))
 
 
 def _log_probability(p: Values, task: Task, lapse: Floats | float) -> Floats:
@@ -69,10 +74,10 @@ def estimate_effects(
             for whole, part in zip(passage, parts, strict=True):
                 whole[unknown] = part
         lapses.append(_p_lapse(p | {"deadline": deadlines}, task))
-        drift, noise = latent.draw_effects(p, passage, lapses[-1], rng, DRAWS_FOR_EACH_VECTOR)
+        drift, noise = latent.draw_effects(p, passage, lapses[-1], rng, _DRAWS_FOR_EACH_VECTOR)
         drifts.append(latent.Effect(drift.mean * directions, drift.draws * directions))
         noises.append(noise)
-    table = summarise_effects(*(np.concatenate([x.draws for x in xs]) for xs in (drifts, noises)))
+    table = _summarised(*(np.concatenate([x.draws for x in xs]) for xs in (drifts, noises)))
     # The mean of the conditional means is far more precise than the mean of the draws.
     for name, effects in (("drift", drifts), ("noise", noises)):
         table[name] = np.mean([effect.mean for effect in effects], axis=0)

@@ -4,7 +4,7 @@ import math
 
 from ...compiled.elementary import exp, larger, log1p, smaller
 from ...compiled.jit import Block, block_type, inline, linked, padded, scratch, step
-from ...likelihood.block import DENSITY, EARLIER, LATER
+from ...likelihood.block import CDF, DENSITY, SURVIVAL
 from . import rules
 from .averaging import (
     add_node,
@@ -35,8 +35,8 @@ _new_span = scratch(block_type(inputs=("lo", "length", "hi_moves", "offset", "ha
 @inline
 def _times(rows: Block, i: int, side: int) -> tuple[float, float]:
     """The first and the last decision time that count."""
-    first = 0.0 if side == EARLIER else rows.time[i] - 0.5 * rows.st[i]
-    last = rules.LONGEST_TIME if side == LATER else rows.time[i] + 0.5 * rows.st[i]
+    first = 0.0 if side == CDF else rows.time[i] - 0.5 * rows.st[i]
+    last = rules.LONGEST_TIME if side == SURVIVAL else rows.time[i] + 0.5 * rows.st[i]
     return first, smaller(last, 1.0 / abs(rows.collapse[i]))
 
 
@@ -57,7 +57,7 @@ def _set_range(rows: Block, span: Block, count: int, side: int) -> None:
         C = exponent(last, larger(a * lo, -v * last), v, sv)
         far = negligible_exponent(C, e / (1.0 - 0.5 * e))
         reach = (math.sqrt(2.0 * last * (1.0 + sv * sv * last) * far) - v * last) / a
-        length = width if side == LATER else smaller(width, reach - lo)
+        length = width if side == SURVIVAL else smaller(width, reach - lo)
         nearest = larger(abs(abs(rows.time[i]) - 0.5 * rows.st[i]), rules.SHORTEST_TIME)
         offset = rules.START_OFFSET / (a * (1.0 / math.sqrt(nearest) + abs(v) + sv))
         offset = smaller(larger(offset, rules.LEAST_START_OFFSET), rules.MOST_START_OFFSET)
@@ -80,7 +80,7 @@ def _count_nodes(rows: Block, span: Block, plan: Block, count: int, side: int) -
         hi = span.lo[i] + span.length[i]
         offset = span.offset[i]
         extent = 2.0 * span.half[i]
-        (first, last) = _times(rows, i, side)
+        first, last = _times(rows, i, side)
         # How far the log-density falls from the best start to the two ends,
         time = smaller(larger(peak_time(a * (lo + offset), v, a, sv)[0], first), last)
         best = smaller(larger(-v * time, a * lo), a * hi)

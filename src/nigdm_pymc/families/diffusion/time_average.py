@@ -8,7 +8,7 @@ import math
 
 from ...compiled.elementary import asinh, exp, larger, log1p, smaller
 from ...compiled.jit import Block, block_type, inline, linked, padded, scratch, step
-from ...likelihood.block import DENSITY, LATER
+from ...likelihood.block import DENSITY, SURVIVAL
 from . import rules
 from .averaging import (
     add_node,
@@ -77,7 +77,7 @@ def _set_ends(rows: Block, span: Block, count: int, side: int, piece: int) -> No
         lo = rows.time[i] - half
         hi = rows.time[i] + half
         if piece == _BEYOND:
-            lo, hi = (hi, math.inf) if side == LATER else (0.0, lo)
+            lo, hi = (hi, math.inf) if side == SURVIVAL else (0.0, lo)
         span.lo[i] = to_clock(larger(lo, rules.SHORTEST_TIME), rows.collapse[i])
         span.hi[i] = to_clock(hi, rows.collapse[i])
 
@@ -186,9 +186,10 @@ def _place_nodes(plan: Block, span: Block, term: Block, count: int, collapses: b
     for i in range(count):
         term.time[i] = span.centre[i] * exp(term.time[i])
         plan.weight[i] *= term.time[i]
-    for i in range(count if collapses else 0):
-        term.time[i], slope = from_clock(term.time[i], term.collapse[i])
-        plan.weight[i] *= slope
+    if collapses:
+        for i in range(count):
+            term.time[i], slope = from_clock(term.time[i], term.collapse[i])
+            plan.weight[i] *= slope
 
 
 @linked(ROWS, int, int, int)

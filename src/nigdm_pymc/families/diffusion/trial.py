@@ -4,7 +4,7 @@ import math
 
 from ...compiled.elementary import larger, smaller
 from ...compiled.jit import Block, Symbol, inline, padded, step
-from ...likelihood.block import DENSITY, EARLIER, LATER, shared_valid, trial_block
+from ...likelihood.block import CDF, DENSITY, SURVIVAL, shared_valid, trial_block
 from ...likelihood.lapses import guess_of
 from ...likelihood.ranges import ST
 from . import rules
@@ -13,8 +13,8 @@ from .passage import new_rows
 from .start_average import start_average
 from .window import window_density
 
-_st_fits = inline(ST.limit.holds)
-_sz_fits = inline(SZ.limit.holds)
+_st_fits = inline(ST.constraint.holds)
+_sz_fits = inline(SZ.constraint.holds)
 
 
 @inline
@@ -30,9 +30,9 @@ def load_time(
 ) -> None:
     """Set a row's decision time and start. A time of NaN marks no decision, and costs no nodes."""
     time = smaller(b.rt[i] - b.t[i], rules.LONGEST_TIME)
-    started = (side == LATER) | (time + 0.5 * st > rules.SHORTEST_TIME)
+    started = (side == SURVIVAL) | (time + 0.5 * st > rules.SHORTEST_TIME)
     ended = (time >= rules.LONGEST_TIME) | (collapse * (time - 0.5 * st) > 1.0 - rules.MET)
-    decides = valid & started & ((side == EARLIER) | (not ended)) & (b.rt[i] == b.rt[i])
+    decides = valid & started & ((side == CDF) | (not ended)) & (b.rt[i] == b.rt[i])
     b.valid[i] = 1.0 if valid else 0.0
     b.decides[i] = 1.0 if decides else 0.0
     rows.time[i] = larger(time, -1.0 - st) if decides else math.nan

@@ -11,7 +11,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
-from ...likelihood.block import DENSITY, EARLIER, LATER, LOG_ZERO
+from ...likelihood.block import CDF, DENSITY, LOG_ZERO, SURVIVAL
 from ...likelihood.graph import at_least, at_most, is_zero
 from ...support.arrays import Tensor
 from . import rules
@@ -138,11 +138,11 @@ def _over_time(time: Tensor, st: Tensor, process: Passage, side: int) -> Tensor:
     hi = time + width / 2
     if side == DENSITY:
         return _log_integral(lo, hi, process, rules.GRAPH_WINDOW_NODES) - pt.log(width)
-    first, last = (hi, 10 * rules.LONGEST_TIME) if side == LATER else (np.float64(0), lo)
+    first, last = (hi, 10 * rules.LONGEST_TIME) if side == SURVIVAL else (np.float64(0), lo)
     beyond = _log_integral(first, last, process, rules.GRAPH_TAIL_NODES)
     if is_zero(st):
         return beyond
-    ramp = _log_integral(lo, hi, process, rules.GRAPH_WINDOW_NODES, lo if side == LATER else hi)
+    ramp = _log_integral(lo, hi, process, rules.GRAPH_WINDOW_NODES, lo if side == SURVIVAL else hi)
     return log_sum(pt.stack([beyond, ramp - pt.log(width)], axis=-1))
 
 
@@ -154,7 +154,7 @@ def _over_start(time: Tensor, st: Tensor, sw: Tensor, process: Passage, side: in
     width = at_least(sw, rules.NARROWEST_RANGE * at_most(w, 1 - w))
     lo = at_least(w - width / 2, 0.0)
     length = width
-    if side != LATER:  # leave out starts that are too far to arrive in time
+    if side != SURVIVAL:  # leave out starts that are too far to arrive in time
         last = time + st / 2
         last = last if is_zero(collapse) else last / at_least(collapse * last, 1.0)
         C = exponent(last, at_least(a * lo, -v * last), v, sv)
@@ -204,9 +204,9 @@ def _from_boundary(
     """The decision time, the drift's sign and the start as the boundary sees them; `decides`."""
     time = at_most(p["rt"] - p["t"], rules.LONGEST_TIME)
     upper = p["response"] > 0
-    decides = (time + st / 2 > rules.SHORTEST_TIME) | np.bool_(side == LATER)
+    decides = (time + st / 2 > rules.SHORTEST_TIME) | np.bool_(side == SURVIVAL)
     ended = (time >= rules.LONGEST_TIME) | _have_met(time - st / 2, collapse)
-    decides &= ~ended | np.bool_(side == EARLIER)
+    decides &= ~ended | np.bool_(side == CDF)
     time = pt.switch(decides, at_least(time, -1 - st), _usual_time(collapse))
     return time, pt.switch(upper, -1.0, 1.0), pt.switch(upper, 1 - p["z"], p["z"]), decides
 

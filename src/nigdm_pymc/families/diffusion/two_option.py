@@ -29,7 +29,7 @@ _QUICK_NODES, _QUICK_SPACINGS = rules.share_rule(rules.QUICK_SHARE_NODES)
 _TRIALS = trial_block(TWO_OPTION_INPUTS)
 _new_trials = scratch(_TRIALS)
 _alphas_suffice = inline(ALPHAS.holds)
-_st_fits = inline(ST.limit.holds)
+_st_fits = inline(ST.constraint.holds)
 
 
 @inline

@@ -209,10 +209,11 @@ def _partial_in_a(rows: Block, count: int) -> None:
         times = 1.0 + rows.time[i] * rows.d_time[i] + rows.st[i] * rows.d_st[i]
         drifts = rows.v[i] * rows.d_v[i] + rows.sv[i] * rows.d_sv[i]
         rows.d_a[i] = drifts + 2.0 * (rows.collapse[i] * rows.d_collapse[i] - times)
-    for i in range(count if rows.factor[0] else 0):
-        rows.d_pulse[i] = rows.d_sn[i]
-        rows.d_pulse_time[i] = rows.d_sw[i]
-        rows.d_a[i] -= rows.pulse[i] * rows.d_sn[i] + 2.0 * rows.pulse_time[i] * rows.d_sw[i]
+    if rows.factor[0]:
+        for i in range(count):
+            rows.d_pulse[i] = rows.d_sn[i]
+            rows.d_pulse_time[i] = rows.d_sw[i]
+            rows.d_a[i] -= rows.pulse[i] * rows.d_sn[i] + 2.0 * rows.pulse_time[i] * rows.d_sw[i]
     for i in range(count):
         rows.d_a[i] /= rows.a[i]
 

@@ -4,14 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ...likelihood.input_maps import Named, on_rows
 from ...support.arrays import Floats, Indices
-from .learner import Learner, Named
+from .learner import Learner
 from .sequences import Sequences, abreast, by_option
-
-
-def on_trials(values: Named, trials: Indices) -> dict[str, Floats]:
-    """Values that are one number, or one for each trial, on some of the trials."""
-    return {name: x[trials] if np.size(x) > 1 else x for name, x in values.items()}
 
 
 def walk(learner: Learner, sequences: Sequences, values: Named) -> Iterator[tuple[Indices, Named]]:
@@ -24,7 +20,7 @@ def walk(learner: Learner, sequences: Sequences, values: Named) -> Iterator[tupl
     options = int(sequences.options.max())
     states = np.zeros((learner.state_size, len(sequences.options), options))
     for running, trials in abreast(sequences):
-        p = {name: np.reshape(x, (-1, 1)) for name, x in on_trials(values, trials).items()}
+        p = {name: np.reshape(x, (-1, 1)) for name, x in on_rows(values, trials).items()}
         state = tuple(states[:, running])
         yield trials, learner.belief(state, p)
         seen = by_option(shown[trials], rewards[trials], options)
@@ -47,7 +43,7 @@ def act(
     rewards = np.empty((len(sequences.shown) // 2, 2))
     own = sequences._replace(rewards=rewards.reshape(-1), paused=np.empty_like(sequences.paused))
     for trials, belief in walk(learner, own, {name: values[name] for name in learner.parameters}):
-        p = on_trials(values, trials)
+        p = on_rows(values, trials)
         rows = np.arange(len(trials))
         upper, lower = ({k: x[rows, side] for k, x in belief.items()} for side in shown[trials].T)
         decision = p | dict(learner.decision(upper, lower, p))

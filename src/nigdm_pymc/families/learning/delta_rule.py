@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ...compiled.jit import step
+from ...likelihood.input_maps import Named
 from ...support.arrays import Floats, Indices
 from ..diffusion.process import NIGDM
-from .learner import Learner, Named, State
+from .learner import Learner, State
 from .sequences import Sequences, recursion
 
 _PARAMETERS = ("learning_rate", "learning_rate_loss", "gain", "mu0")
@@ -32,7 +33,7 @@ def _decision(upper: Named, lower: Named, p: Named) -> Named:
 
 
 @step
-def _forwards(s: Sequences, places: Indices, point: Floats) -> tuple[Floats, Floats]:
+def _forwards(s: Sequences, indices: Indices, point: Floats) -> tuple[Floats, Floats]:
     """Each trial's drift, and a tape of the two options' states before it."""
     drifts = np.empty(len(s.shown) // 2)
     tape = np.empty(len(s.shown))
@@ -42,16 +43,16 @@ def _forwards(s: Sequences, places: Indices, point: Floats) -> tuple[Floats, Flo
             own = 4 * trial
             for side in range(2 * trial, 2 * trial + 2):
                 tape[side] = learnt[s.shown[side]]
-                error = s.rewards[side] - point[places[own + 3]] - tape[side]
+                error = s.rewards[side] - point[indices[own + 3]] - tape[side]
                 if not math.isnan(error):
-                    learnt[s.shown[side]] += point[places[own + (error < 0.0)]] * error
-            drifts[trial] = point[places[own + 2]] * (tape[2 * trial] - tape[2 * trial + 1])
+                    learnt[s.shown[side]] += point[indices[own + (error < 0.0)]] * error
+            drifts[trial] = point[indices[own + 2]] * (tape[2 * trial] - tape[2 * trial + 1])
     return drifts, tape
 
 
 @step
 def _backwards(
-    s: Sequences, places: Indices, point: Floats, tape: Floats, partials: Floats, gradient: Floats
+    s: Sequences, indices: Indices, point: Floats, tape: Floats, partials: Floats, gradient: Floats
 ) -> None:
     """Add to the gradient what reaches the parameters through the drifts."""
     for run in range(len(s.options)):
@@ -59,15 +60,15 @@ def _backwards(
         for trial in range(s.starts[run + 1] - 1, s.starts[run] - 1, -1):
             own = 4 * trial
             for side in range(2 * trial, 2 * trial + 2):
-                error = s.rewards[side] - point[places[own + 3]] - tape[side]
+                error = s.rewards[side] - point[indices[own + 3]] - tape[side]
                 if not math.isnan(error):
-                    share = places[own + (error < 0.0)]
+                    share = indices[own + (error < 0.0)]
                     later = by_learnt[s.shown[side]]
                     gradient[share] += later * error
-                    gradient[places[own + 3]] -= later * point[share]
+                    gradient[indices[own + 3]] -= later * point[share]
                     by_learnt[s.shown[side]] -= later * point[share]
-            gradient[places[own + 2]] += partials[trial] * (tape[2 * trial] - tape[2 * trial + 1])
-            by_difference = partials[trial] * point[places[own + 2]]
+            gradient[indices[own + 2]] += partials[trial] * (tape[2 * trial] - tape[2 * trial + 1])
+            by_difference = partials[trial] * point[indices[own + 2]]
             by_learnt[s.shown[2 * trial]] += by_difference
             by_learnt[s.shown[2 * trial + 1]] -= by_difference
 
@@ -89,7 +90,6 @@ LEARNER = Learner(
         "collapse": 0,
         "lapse": "1",
     },
-    varies_by_subject=("gain", "learning_rate", "learning_rate_loss", "a", "t"),
     process=NIGDM,
     state_size=1,
     update=_update,

@@ -1,7 +1,8 @@
 """Figures of learning: how choices and times change over a block, and what was believed."""
 
+import functools
 import itertools
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,18 +12,20 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from ...models.base import BaseModel, OwnFigure, whole_runs
 from ...report.layout import BAND, DOTS, curve
 from ...report.predictions import drawable_cells
 from ...report.style import COLOURS, legend, panels, plain, title
 from ...results.fit import Fit
 from ...results.grid import Columns
 from ...results.replicates import DRAWS, LEAST_DRAWS
-from ...results.simulations import experiment_of, simulations
+from ...results.simulations import design_of, simulations
+from ...specification.specification import Specification
+from ...support import limits
 from ...support.arrays import Floats, Indices, Seed
 from ...support.errors import InputError, notify, require_count
 from ...support.levels import label
-from .family import LearningFamily
-from .model import LearningModel
+from .learning_map import learning_in
 
 MOST_CELLS = 12
 MOST_BLOCKS = 6
@@ -31,7 +34,7 @@ _MOST_NAMED = 12  # options in a legend
 
 
 def plot_learning_curves(
-    fit: Fit | LearningModel,
+    fit: Fit | BaseModel,
     *,
     by: Columns = None,
     bins: int = 12,
@@ -45,26 +48,22 @@ def plot_learning_curves(
     Choices of the upper option are counted. If a pair changes sides within a block, those of
     the option that paid more in that block are counted instead.
     """
-    spec = experiment_of(fit)
-    if not isinstance(family := getattr(spec, "family", None), LearningFamily):
-        raise InputError("Learning curves need a LearningModel, or its fit.")
+    spec = design_of(fit)
+    history = learning_in(spec).history
     require_count("bins", bins, 2, MOST_BINS)
-    require_count("draws", draws, LEAST_DRAWS, 100_000)
+    require_count("draws", draws, LEAST_DRAWS, limits.SIMULATED_SETS.most)
     cells = drawable_cells(spec, by, MOST_CELLS)
-    history = family.history(spec.trials)
     positions = history.positions()
     better = history.better_sides()
     index = cells.index * bins + _stages(positions, bins)
     shape = (len(cells), bins)
-    observed = spec.trials.reindex(columns=["rt", "response"])  # NaN for a design
+    observed = spec.table.reindex(columns=["rt", "response"])  # NaN for a design
     runs = itertools.chain([observed], simulations(fit, draws, random_seed))
     curves = np.array([_curves(one, better, index, shape) for one in runs])
     x = _means(positions, index, shape)
 
     figure, grid = panels(2 * len(cells), columns=2, height=2.8 if len(cells) == 1 else 1.9)
-    counted = (
-        "the better option" if better is not None else plain(spec.task.labels(spec.trials)[0], 16)
-    )
+    counted = "the better option" if better is not None else plain(spec.task.labels[0], 16)
     for k, axes in enumerate(grid):
         cell, kind = divmod(k, 2)
         filled = ~np.isnan(x[cell])
@@ -78,9 +77,9 @@ def plot_learning_curves(
             axes.sharey(grid[kind])
             axes.autoscale()
     figure.supxlabel("trial in the block", fontsize=10)
-    whole = family.own_choices or "rt" not in spec.trials
+    whole = cast(Specification, spec).whole_runs or spec.trials.is_design
     source = "" if isinstance(fit, Fit) else " by the priors"
-    entries = {"observed": Line2D([], [], **DOTS)} if "rt" in spec.trials else {}
+    entries = {"observed": Line2D([], [], **DOTS)} if not spec.trials.is_design else {}
     predicted = f"predicted{source}, {'whole runs' if whole else 'one step ahead'} (95%)"
     legend(figure, {**entries, predicted: Patch(**BAND)})
     return figure
@@ -147,3 +146,16 @@ def _draw_belief(axes: Axes, trial: pd.Series, rows: pd.DataFrame, colour: str) 
         axes.fill_between(trial, lower, upper, color=colour, alpha=0.18, linewidth=0)
     axes.plot(trial, rows["mean"], color=colour, linewidth=1.4)
     axes.plot(trial, rows["reward_seen"], ".", color=colour, markersize=3, alpha=0.7)
+
+
+def learning_curves(fit: Fit) -> list[OwnFigure]:
+    """For the report."""
+    kinds = {"one step ahead": fit, "by agents that make their own choices": whole_runs(fit)}
+    return [
+        OwnFigure(
+            "The learning curves",
+            f"Choices and times over a block, predicted {kind}.",
+            functools.partial(plot_learning_curves, source, by=[], draws=100),
+        )
+        for kind, source in kinds.items()
+    ]

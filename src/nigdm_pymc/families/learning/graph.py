@@ -1,18 +1,17 @@
-"""A learning model's trials in PyMC: the plain definition of its rule, in a scan."""
+"""What is learnt, in PyMC: the plain definition of its rule, in a scan."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pytensor
 import pytensor.tensor as pt
 
+from ...likelihood.input_maps import Named
 from ...likelihood.ranges import Ranges
-from ...likelihood.task import Task
-from ...pymc_backend.model import observe_trials
 from .history import History
 from .learner import Learner
+from .parameters import OF_LEARNERS
 from .sequences import by_option
 
 
@@ -53,11 +52,11 @@ def _decisions(learner: Learner, history: History, p: Mapping[str, Any]) -> Mapp
     return learner.decision(upper, lower, p)
 
 
-def observe_learning(
-    learner: Learner, history: History, trials: pd.DataFrame, task: Task, values: Mapping[str, Any]
-) -> None:
+def learnt_graph(learner: Learner, history: History, values: Named) -> dict[str, Any]:
+    """The values, with the rule's outputs."""
     p = {name: pt.as_tensor(x) for name, x in learner.tied(values).items()}
     p = {name: x.squeeze() if x.type.shape == (1,) else x for name, x in p.items()}
-    holds = Ranges().requirements({name: p[name] for name in learner.parameters}).values()
-    p["a"] = pt.switch(pt.all([pt.all(x) for x in holds]), p["a"], -1.0)  # which is impossible
-    observe_trials(learner.process, trials, task, p | dict(_decisions(learner, history, p)))
+    required = Ranges(OF_LEARNERS).requirements({name: p[name] for name in learner.parameters})
+    in_range = pt.all([pt.all(each.holds) for each in required])
+    p["a"] = pt.switch(in_range, p["a"], -1.0)  # which is impossible
+    return p | dict(_decisions(learner, history, p))

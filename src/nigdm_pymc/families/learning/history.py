@@ -1,25 +1,23 @@
 """Trials in the order of learning, with those that teach but are not in the likelihood."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ...compiled.objective import Objective
-from ...likelihood.trial_likelihood import Places
+from ...likelihood.input_maps import IndexOf, on_rows
 from ...support.arrays import Indices
-from ...support.errors import InputError
 from ...support.levels import distinct_rows
-from ...support.parameters import PARAMETERS
-from .agents import on_trials
+from ...support.limits import Limit, require_within
+from ...trials.trials import Trials
+from .bandit import PAID, SIDES, Bandit
 from .feedback import Flags, chosen_sides, only_the_chosen, recorded_pauses, seen_rewards
-from .layout import PAID, SIDES, Layout
 from .learner import Learner
-from .sequences import Learning, Sequences
+from .sequences import Sequences
 
 # The backward pass keeps three numbers for each option on each trial.
-MOST_OPTION_TRIALS = 50_000_000
+BELIEFS_KEPT = Limit(50_000_000, "beliefs")
 
 
 def _with_censored_choices(records: pd.DataFrame) -> pd.DataFrame:
@@ -34,16 +32,16 @@ def _with_censored_choices(records: pd.DataFrame) -> pd.DataFrame:
 
 
 class History:
-    """Sequences made from `Layout.records`. Each record's `row` is its place in a table, or −1.
+    """Sequences made from `Bandit.records`. Each record's `row` is its place in a table, or −1.
 
     A step is a record's place in the order of learning. A step that has no row takes its
     parameter values from the step before it, or at the start from the one after.
     """
 
-    def __init__(self, layout: Layout, records: pd.DataFrame, is_design: bool) -> None:
+    def __init__(self, bandit: Bandit, records: pd.DataFrame, is_design: bool) -> None:
         run = distinct_rows([records["subject"], records["block"]], len(records))[1]
         records = records.assign(run=run)[np.isin(run, run[records["row"] >= 0])]
-        self.layout = layout
+        self.bandit = bandit
         self.records = records.sort_values(["run", "trial"], ignore_index=True)
         run = pd.factorize(self.records["run"])[0]
         self.rows = self.records["row"].to_numpy()
@@ -56,15 +54,15 @@ class History:
         self.names = self.records[list(SIDES)].to_numpy().ravel()
         first, option = distinct_rows([run.repeat(2), self.names], len(self.names))
         options = np.bincount(run[first // 2])
-        if options.max() * len(run) > MOST_OPTION_TRIALS:
-            raise InputError(
-                f"{len(run):,} trials with up to {options.max():,} options in a block pass the "
-                f"limit of {MOST_OPTION_TRIALS:,} beliefs. If options come in sets that are never "
-                "mixed, name the column of sets as block=."
-            )
+        require_within(
+            BELIEFS_KEPT,
+            int(options.max()) * len(run),
+            f"{len(run):,} trials with up to {options.max():,} options in a block need",
+            "If options come in sets that are never mixed, name the column of sets as block=.",
+        )
         self.option_names = np.split(self.names[np.sort(first)], np.cumsum(options)[:-1])
         self.paid = self.records[PAID].to_numpy()
-        self.seen = seen_rewards(self.paid, self.records["response"], layout.feedback)
+        self.seen = seen_rewards(self.paid, self.records["response"], bandit.feedback)
         self.response = self.records["response"].to_numpy()
         self.answered = (self.response != 0) | is_design  # an agent has yet to answer a design
         feedback = self.paid if is_design else self.seen
@@ -77,23 +75,23 @@ class History:
         )
 
     @classmethod
-    def of(cls, layout: Layout, trials: pd.DataFrame, *left_out: pd.DataFrame) -> Self:
+    def of(cls, bandit: Bandit, trials: Trials, *left_out: pd.DataFrame) -> Self:
         """From a table that holds whole sequences, and the records of trials that only teach."""
-        own = layout.records(trials).assign(row=np.arange(len(trials)))
+        own = bandit.records(trials.table).assign(row=np.arange(len(trials)))
         others = [records.assign(row=-1) for records in left_out if len(records)]
         records = pd.concat([own, *others], ignore_index=True)
         if others:
             records = _with_censored_choices(records)
-        return cls(layout, records, "rt" not in trials)
+        return cls(bandit, records, trials.is_design)
 
     def standard(self, rewards: Any) -> Any:
-        return (rewards - self.layout.reward_centre) / self.layout.reward_scale
+        return (rewards - self.bandit.reward_centre) / self.bandit.reward_scale
 
     def withheld(self) -> Callable[[Indices, Indices], Flags]:
         """A function of steps and an agent's responses: which rewards the table would lack."""
         hidden = np.repeat(self.sequences.paused[:, None] > 0, 2, axis=1)
         partial = np.zeros(len(hidden), dtype=bool)
-        if self.layout.feedback == "both":
+        if self.bandit.feedback == "both":
             partial = only_the_chosen(self.seen, self.response)
             hidden |= np.isnan(self.seen) & (self.answered & ~partial)[:, None]
 
@@ -104,13 +102,7 @@ class History:
 
     def by_step(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Values that are one number, or one for each row, for each step."""
-        return on_trials(values, self.sources)
-
-    def chunks(self, size: int) -> Iterator[Indices]:
-        """The rows of whole sequences, about `size` at a time."""
-        starts = self.sequences.starts[:-1]
-        cuts = starts[1:][np.diff(starts // size) > 0]
-        return (rows[rows >= 0] for rows in np.split(self.rows, cuts))
+        return on_rows(values, self.sources)
 
     def positions(self) -> Indices:
         """Each row's place in its sequence, counted from 1."""
@@ -129,31 +121,12 @@ class History:
         upper, lower = means.to_numpy()[shown[self.steps]].T
         return np.where(upper >= lower, 1, -1)
 
-    def output_places(self, learner: Learner, first: int) -> dict[str, Indices]:
-        """Where each row finds the rule's outputs, if they are stored from `first` on."""
-        start = first + len(learner.outputs) * self.steps
+    def output_indices(self, learner: Learner) -> dict[str, Indices]:
+        """Where each row finds the rule's outputs, among those of all steps."""
+        start = len(learner.outputs) * self.steps
         return {name: start + k for k, name in enumerate(learner.outputs)}
 
-    def parameter_places(self, learner: Learner, places: Places) -> Indices:
-        by_step = self.by_step(learner.tied(places))
+    def parameter_indices(self, learner: Learner, indices: IndexOf) -> Indices:
+        by_step = self.by_step(learner.tied(indices))
         columns = [np.broadcast_to(by_step[name], len(self.rows)) for name in learner.parameters]
         return np.column_stack(columns).ravel()
-
-
-class LearningLikelihood(Objective):
-    """A rule's recursion around the likelihood of the decisions that it drives."""
-
-    def __init__(
-        self, learner: Learner, history: History, places: Places, size: int, decisions: Any
-    ) -> None:
-        lower = np.full(size, -np.inf)
-        upper = np.full(size, np.inf)
-        for name in places.keys() & learner.parameters:  # a link need not keep them in range
-            lower[places[name]] = PARAMETERS[name].lower
-            upper[places[name]] = PARAMETERS[name].upper
-        own = history.parameter_places(learner, places)
-        data = Learning(
-            history.sequences, own, lower, upper, decisions.address, decisions.data_address
-        )
-        super().__init__(learner.compiled.log_likelihood, data, size, decisions)
-        self.each_trial = decisions.each_trial

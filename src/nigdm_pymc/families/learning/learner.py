@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...likelihood.input_maps import Named
 from ...likelihood.process import Process
 from .sequences import Recursion
 
-type Named = Mapping[str, Any]
 type State = tuple[Any, ...]
 
 
@@ -21,7 +21,6 @@ class Learner:
 
     name: str
     defaults: Mapping[str, str | float | None]  # of every parameter, the decision's too
-    varies_by_subject: tuple[str, ...]
     process: Process
 
     state_size: int

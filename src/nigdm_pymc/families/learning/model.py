@@ -1,8 +1,7 @@
 """`LearningModel`: decisions whose drift and noise follow from what was learnt."""
 
-import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, cast
 
 import numpy as np
@@ -10,17 +9,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...formulas.draws import given_vector
-from ...models.base import BaseModel
+from ...models.base import NOT_ARGUMENTS, BaseModel, OwnFigure
 from ...results.fit import Fit
 from ...specification.arguments import as_mapping
-from ...specification.family import Family
 from ...specification.simulation import draw_vector
+from ...specification.specification import Family
 from ...support.arrays import generator
 from ...support.errors import InputError, choices, listing, notify
-from .family import LearningFamily
-from .layout import Layout, make_layout
-from .rules import find_learner, learner_names
-from .simulation import belief_table
+from ...trials.trials import Trials
+from .bandit import Bandit, make_bandit
+from .family import LearningFamily, prior_of_mu0
+from .learning_map import learning_in
+from .rules import LEARNERS, find_learner
 
 
 class LearningModel(BaseModel):
@@ -56,6 +56,8 @@ class LearningModel(BaseModel):
         `gain`, `learning_rate`, `learning_rate_loss`, `sv`, `sn`, `sz` and `collapse`.
     """
 
+    family_type = LearningFamily
+
     def __init__(
         self,
         trials: pd.DataFrame,
@@ -81,20 +83,35 @@ class LearningModel(BaseModel):
         centred: bool | Mapping[str, bool] | None = None,
         **parameters: str | float | None,
     ) -> None:
-        named = {name: x for name, x in dict(locals()).items() if name in _ARGUMENTS}
-        super().__init__(trials, *self._family_and_parameters(named | parameters))
+        named = {name: x for name, x in locals().items() if name != "parameters"}
+        super().__init__(_with_defaults(named | parameters))
 
-    def _family_and_parameters(self, arguments: Mapping[str, Any]) -> tuple[Family, dict[str, Any]]:
-        rule = find_learner(learner := arguments["learner"])
-        for name in arguments.keys() - {*_ARGUMENTS, *rule.defaults}:
-            others = [x for x in learner_names() if name in find_learner(x).defaults]
-            hint = f"The {others[0]} learner has it." if others else choices(name, rule.defaults)
-            raise InputError(f"The {learner} learner has no parameter '{name}'. {hint}")
-        every = {**rule.defaults, **arguments}
-        given = {name: x for name, x in every.items() if x is not None or name not in rule.ties}
-        layout = make_layout(*(arguments[each.name] for each in fields(Layout)))
-        family = LearningFamily(rule, layout)
-        return family.after(self.family) if hasattr(self, "spec") else family, given
+    @classmethod
+    def _family(cls, arguments: Mapping[str, Any], trials: Trials) -> Family:
+        bandit = make_bandit(*(arguments[each.name] for each in fields(Bandit)))
+        bandit = bandit.found_in(trials.table)
+        bandit.check(trials)
+        bandit = bandit.scaled(trials.table)
+        prior = prior_of_mu0(bandit, trials.table)
+        return LearningFamily(find_learner(arguments["learner"]), bandit, mu0_prior=prior)
+
+    def _inherited(self, family: Family, has_only_fitted: bool) -> Family:
+        """A saved model's prior stays as long as the rewards mean the same, and so do the rows
+        that only teach, if the table lacks them."""
+        earlier = self.family
+        new = cast(LearningFamily, family)
+        units = {name: getattr(earlier.bandit, name) for name in ("reward_centre", "reward_scale")}
+        same_rewards = new.bandit.rewards == earlier.bandit.rewards
+        if earlier.was_saved and same_rewards and replace(new.bandit, **units) == new.bandit:
+            new = replace(new, mu0_prior=earlier.mu0_prior, was_saved=True)
+        if not (has_only_fitted and len(earlier.left_out)):
+            return new
+        if replace(new.bandit, **units) != earlier.bandit:
+            raise InputError(
+                "This model lacks the rows that teach but were not fitted, so its columns cannot "
+                "change. Give the whole table too, as in update(trials=trials, ...)."
+            )
+        return replace(new, left_out=earlier.left_out)
 
     def _arguments(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """Another learner keeps those parameters that it has too, unless they were at a default."""
@@ -104,7 +121,18 @@ class LearningModel(BaseModel):
         new = find_learner(changes.get("learner", self.learner))
         if lost := [name for name in chosen if name not in new.defaults]:
             notify(f"The {new.name} learner has no {listing(lost)}, so that is left out.")
-        return {n: every.get(n) for n in (*_ARGUMENTS, *chosen) if n not in lost} | dict(changes)
+        kept = {
+            name: every.get(name) for name in (*self.argument_names(), *chosen) if name not in lost
+        }
+        return _with_defaults(kept | dict(changes))
+
+    def _require_known(self, changes: Mapping[str, Any]) -> None:
+        """Which parameters there are depends on the learner, so `_arguments` checks them."""
+
+    def figures(self, fit: Fit) -> list[OwnFigure]:
+        from .figures import learning_curves
+
+        return learning_curves(fit)
 
     @property
     def family(self) -> LearningFamily:
@@ -113,10 +141,6 @@ class LearningModel(BaseModel):
     @property
     def learner(self) -> str:
         return self.family.learner.name
-
-    @property
-    def layout(self) -> Layout:
-        return self.family.layout
 
     def beliefs(self, values: Fit | Mapping[str, ArrayLike]) -> pd.DataFrame:
         """What is believed about each option before each trial, in the rewards' own units.
@@ -127,33 +151,26 @@ class LearningModel(BaseModel):
         """
         spec = self.spec
         c = self.spec.coefficients
-        family = self.family
-        history = family.seen(spec.trials)
         if isinstance(values, Fit):
             means = values.vectors().mean(axis=(0, 1))
             values = dict(zip(values.spec.coefficients.labels, means, strict=True))
         given = given_vector(c, as_mapping("values", values))
-        predictors = spec.predictors(spec.trials)
-        learning = predictors.only(family.learner.parameters).estimated.values()
+        predictors = spec.predictors(spec.table)
+        learning = predictors.only(self.family.learner.parameters).estimated.values()
         needed = {k for predictor in learning for k in predictor.matrix.indices}
         if missing := [c.labels[k] for k in sorted(needed) if np.isnan(given[k])]:
             raise InputError(f"Beliefs need a value for {listing(missing)}. Give it, or a fit.")
         vector = draw_vector(spec, given, generator(0), predictors)  # the rest has no effect
-        return belief_table(family.learner, history, spec.trials, predictors.values(vector))
+        return learning_in(spec).beliefs(predictors.values(vector))
 
 
-_ARGUMENTS = [
-    name
-    for name, p in inspect.signature(LearningModel).parameters.items()
-    if p.kind != p.VAR_KEYWORD
-]
-
-
-def whole_runs(fit: Fit) -> Fit:
-    """The same fit, predicting whole runs: agents learn from their own choices, not the person's.
-
-    Give it to `check_predictions` or `plot_learning_curves`, or call its `predict`.
-    """
-    if not isinstance(model := getattr(fit, "model", None), LearningModel):
-        raise InputError("whole_runs needs the fit of a LearningModel.")
-    return Fit(model.of(model.spec.whole_runs()), fit.idata.copy())
+def _with_defaults(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """With the rule's own, for the parameters that are not named."""
+    rule = find_learner(arguments["learner"])
+    known = {*LearningModel.argument_names(), *NOT_ARGUMENTS, *rule.defaults}
+    for name in arguments.keys() - known:
+        others = [other.name for other in LEARNERS.values() if name in other.defaults]
+        hint = f"The {others[0]} learner has it." if others else choices(name, rule.defaults)
+        raise InputError(f"The {rule.name} learner has no parameter '{name}'. {hint}")
+    every = {**rule.defaults, **arguments}
+    return {name: x for name, x in every.items() if x is not None or name not in rule.ties}

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ...compiled.jit import step
+from ...likelihood.input_maps import Named
 from ...support.arrays import Floats, Indices
 from ..diffusion.parameters import BELIEFS
 from ..diffusion.process import TWO_OPTION
-from .learner import Learner, Named, State
+from .learner import Learner, State
 from .sequences import Sequences, recursion
 
 _PARAMETERS = ("forgetting", "mu0", "kappa0", "alpha0", "sigma0")
@@ -47,18 +48,23 @@ def _describe(belief: Named) -> Named:
 
 
 @step
-def _prior(places: Indices, point: Floats, trial: int) -> tuple[float, float, float, float]:
+def _prior(indices: Indices, point: Floats, trial: int) -> tuple[float, float, float, float]:
     k = 5 * trial
-    return point[places[k + 1]], point[places[k + 2]], point[places[k + 3]], point[places[k + 4]]
+    return (
+        point[indices[k + 1]],
+        point[indices[k + 2]],
+        point[indices[k + 3]],
+        point[indices[k + 4]],
+    )
 
 
 @step
-def _memory(s: Sequences, places: Indices, point: Floats, trial: int) -> float:
-    return 1.0 if s.paused[trial] else 1.0 - point[places[5 * trial]]
+def _memory(s: Sequences, indices: Indices, point: Floats, trial: int) -> float:
+    return 1.0 if s.paused[trial] else 1.0 - point[indices[5 * trial]]
 
 
 @step
-def _forwards(s: Sequences, places: Indices, point: Floats) -> tuple[Floats, Floats]:
+def _forwards(s: Sequences, indices: Indices, point: Floats) -> tuple[Floats, Floats]:
     """Both beliefs before each trial, and a tape of every option's sums at those moments."""
     length = 0
     for run in range(len(s.options)):
@@ -71,8 +77,8 @@ def _forwards(s: Sequences, places: Indices, point: Floats) -> tuple[Floats, Flo
         for k in range(width):
             tape[now + k] = 0.0
         for trial in range(s.starts[run], s.starts[run + 1]):
-            mu0, kappa0, alpha0, sigma0 = _prior(places, point, trial)
-            memory = _memory(s, places, point, trial)
+            mu0, kappa0, alpha0, sigma0 = _prior(indices, point, trial)
+            memory = _memory(s, indices, point, trial)
             for k in range(now, now + width):
                 tape[k + width] = memory * tape[k]
             for side in range(2 * trial, 2 * trial + 2):
@@ -96,7 +102,7 @@ def _forwards(s: Sequences, places: Indices, point: Floats) -> tuple[Floats, Flo
 
 @step
 def _backwards(
-    s: Sequences, places: Indices, point: Floats, tape: Floats, partials: Floats, gradient: Floats
+    s: Sequences, indices: Indices, point: Floats, tape: Floats, partials: Floats, gradient: Floats
 ) -> None:
     """Add to the gradient what reaches the parameters through the beliefs."""
     now = len(tape)
@@ -105,15 +111,15 @@ def _backwards(
         by_sums = np.zeros(width)
         now = now - width
         for trial in range(s.starts[run + 1] - 1, s.starts[run] - 1, -1):
-            mu0, kappa0, alpha0, sigma0 = _prior(places, point, trial)
+            mu0, kappa0, alpha0, sigma0 = _prior(indices, point, trial)
             own = 5 * trial
             now = now - width
-            memory = _memory(s, places, point, trial)
+            memory = _memory(s, indices, point, trial)
             by_memory = 0.0
             for k in range(width):
                 by_memory += by_sums[k] * tape[now + k]
                 by_sums[k] *= memory
-            gradient[places[own]] -= 0.0 if s.paused[trial] else by_memory
+            gradient[indices[own]] -= 0.0 if s.paused[trial] else by_memory
             for side in range(2 * trial, 2 * trial + 2):
                 k = 3 * s.shown[side]
                 kappa = kappa0 + tape[now + k]
@@ -125,10 +131,10 @@ def _backwards(
                 by_sums[k] += by_kappa + 0.5 * by_alpha
                 by_sums[k + 1] += by_total
                 by_sums[k + 2] += 0.5 * by_beta
-                gradient[places[own + 1]] += kappa0 * (by_total + by_beta * mu0)
-                gradient[places[own + 2]] += by_kappa + mu0 * (by_total + 0.5 * by_beta * mu0)
-                gradient[places[own + 3]] += by_alpha + by_beta * sigma0 * sigma0
-                gradient[places[own + 4]] += 2.0 * by_beta * alpha0 * sigma0
+                gradient[indices[own + 1]] += kappa0 * (by_total + by_beta * mu0)
+                gradient[indices[own + 2]] += by_kappa + mu0 * (by_total + 0.5 * by_beta * mu0)
+                gradient[indices[own + 3]] += by_alpha + by_beta * sigma0 * sigma0
+                gradient[indices[own + 4]] += 2.0 * by_beta * alpha0 * sigma0
 
 
 LEARNER = Learner(
@@ -147,7 +153,6 @@ LEARNER = Learner(
         "st": None,
         "lapse": "1",
     },
-    varies_by_subject=("rate", "forgetting", "a", "t"),
     process=TWO_OPTION,
     state_size=3,
     update=_update,

@@ -7,10 +7,6 @@ from .learner import Learner
 LEARNERS = {rule.LEARNER.name: rule.LEARNER for rule in (delta_rule, nig_rule)}
 
 
-def learner_names() -> list[str]:
-    return list(LEARNERS)
-
-
 def find_learner(name: object) -> Learner:
     if not isinstance(name, str) or name not in LEARNERS:
         raise InputError(f"There is no learner {name!r}. {choices(name, LEARNERS)}")

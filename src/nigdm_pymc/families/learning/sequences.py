@@ -7,6 +7,7 @@ import numpy as np
 
 from ...compiled.jit import Entry, built_around, kernel, step
 from ...compiled.objective import Pointer, call, report, unpacker, view
+from ...likelihood.input_maps import Next
 from ...support.arrays import Floats, Indices
 
 
@@ -27,11 +28,10 @@ class Learning(NamedTuple):
     """The data of a rule's compiled log-likelihood, whose point is a vector of values."""
 
     sequences: Sequences
-    places: Indices  # for each trial, where the rule's parameters stand in the point
-    lower: Floats  # the range of each value in the point
+    indices: Indices  # for each trial, where the rule's parameters stand in the point
+    lower: Floats  # the range of each value in the point, up to where the rule's outputs begin
     upper: Floats
-    likelihood: int  # the addresses of an objective over the point, followed by the rule's outputs
-    likelihood_data: int
+    next: Next
 
 
 _unpack = unpacker(Learning)
@@ -39,21 +39,15 @@ _unpack = unpacker(Learning)
 
 @step
 def _decide(learning: Learning, point: Floats, outputs: Floats, gradient: Floats) -> float:
-    """The log-likelihood of the decisions. The outputs are overwritten with their partials."""
-    size = len(point)
-    inputs = np.empty(size + len(outputs))
-    partials = np.empty(size + len(outputs))
+    """The log-likelihood of the decisions that the rule's outputs drive."""
+    first = len(learning.lower)
     in_range = True
-    for k in range(size):
-        inputs[k] = point[k]
+    for k in range(first):
         in_range &= learning.lower[k] <= point[k] <= learning.upper[k]
+    written = point[first:]
     for k in range(len(outputs)):
-        inputs[size + k] = outputs[k]
-    total = call(learning.likelihood, learning.likelihood_data, inputs, partials)
-    for k in range(size):
-        gradient[k] = partials[k]
-    for k in range(len(outputs)):
-        outputs[k] = partials[size + k]
+        written[k] = outputs[k]
+    total = call(learning.next.address, learning.next.data, point, gradient)
     return total if in_range else -np.inf
 
 
@@ -86,8 +80,8 @@ def recursion(forwards: Any, backwards: Any) -> Recursion:
     `backwards(sequences, places, point, tape, partials, gradient)` adds to the gradient.
     """
 
-    def outputs(sequences: Sequences, places: Indices, point: Floats) -> Floats:
-        return forwards(sequences, places, point)[0]
+    def outputs(sequences: Sequences, indices: Indices, point: Floats) -> Floats:
+        return forwards(sequences, indices, point)[0]
 
     def log_likelihood(
         size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
@@ -95,9 +89,10 @@ def recursion(forwards: Any, backwards: Any) -> Recursion:
         learning = _unpack(data)
         point = view(point_at, size)
         gradient = view(gradient_at, size)
-        values, tape = forwards(learning.sequences, learning.places, point)
+        values, tape = forwards(learning.sequences, learning.indices, point)
         total = _decide(learning, point, values, gradient)
-        backwards(learning.sequences, learning.places, point, tape, values, gradient)
+        adjoints = gradient[len(learning.lower) :]
+        backwards(learning.sequences, learning.indices, point, tape, adjoints, gradient)
         return report(total, value_at)
 
     return Recursion(

@@ -121,12 +121,13 @@ def _never(r: Block, s: Block, count: int) -> None:
         s.never[i] = 0.0
         s.never_c[i] = 0.0
         s.never_e[i] = 0.0
-    for i in range(count if negative else 0):
-        c = larger(-2.0 * r.a[i] * (r.v[i] + r.a[i] * r.sv[i] ** 2), 0.0)
-        logarithm, shrink, by_e = _tempered(c, _variance(r.own[i]))
-        s.never[i] = never = exp(logarithm) if s.x1[i] + s.width[i] < 0.0 else 0.0
-        s.never_c[i] = -never * shrink
-        s.never_e[i] = never * by_e
+    if negative:
+        for i in range(count):
+            c = larger(-2.0 * r.a[i] * (r.v[i] + r.a[i] * r.sv[i] ** 2), 0.0)
+            logarithm, shrink, by_e = _tempered(c, _variance(r.own[i]))
+            s.never[i] = never = exp(logarithm) if s.x1[i] + s.width[i] < 0.0 else 0.0
+            s.never_c[i] = -never * shrink
+            s.never_e[i] = never * by_e
 
 
 @step

@@ -8,13 +8,19 @@ import numpy as np
 import pytensor.tensor as pt
 
 from ...likelihood.ranges import Ranges
-from ...pymc_backend.distribution import as_double, check_keywords, check_trials, is_symbolic
+from ...likelihood.responses import numbered_codes
+from ...pymc_backend.distribution import (
+    TrialsDistribution,
+    as_double,
+    check_keywords,
+    check_trials,
+    is_symbolic,
+)
 from ...pymc_backend.random_variable import TrialsRV
+from ...support import limits
 from ...support.arrays import Tensor, as_numbers
 from ...support.errors import InputError, listing
-from ...support.parameters import MOST_ACCUMULATORS
-from ..diffusion.distribution import TrialsDistribution
-from .process import KINDS, RaceProcess, numbered
+from .process import KINDS, RaceProcess
 
 
 def _last_length(x: Tensor) -> int:
@@ -31,20 +37,21 @@ def _process(accumulators: str, given: Mapping[str, Any]) -> RaceProcess:
         for name in each
         if (x := given.get(name)) is not None
     }
-    if len(counts := {*lengths.values()} - {1}) != 1 or max(counts) > MOST_ACCUMULATORS:
+    if len(counts := {*lengths.values()} - {1}) != 1 or max(counts) > limits.RESPONSES.most:
         raise InputError(
             f"The last axis of {listing(each)} runs over the accumulators, of which there must be "
-            f"2 to {MOST_ACCUMULATORS}, but {listing(f'{x} has {n}' for x, n in lengths.items())}. "
-            "Give v a value for each response, as in v=[2, 1, 1]. A number serves all of them, and "
-            "a value for each trial needs a last axis of 1, as in a[:, None]."
+            f"2 to {limits.RESPONSES.most}, but "
+            f"{listing(f'{x} has {n}' for x, n in lengths.items())}. Give v a value for each "
+            "response, as in v=[2, 1, 1]. A number serves all of them, and a value for each trial "
+            "needs a last axis of 1, as in a[:, None]."
         )
-    return RaceProcess(accumulators, numbered(max(counts)))
+    return RaceProcess(accumulators, numbered_codes(max(counts)))
 
 
 def _variable(accumulators: str, *inputs: Tensor, rng: Any = None, **keywords: Any) -> Tensor:
     """The number of inputs tells the number of accumulators."""
-    counts = range(2, MOST_ACCUMULATORS + 1)
-    ops = (TrialsRV(RaceProcess(accumulators, numbered(k))) for k in counts)
+    counts = range(2, limits.RESPONSES.most + 1)
+    ops = (TrialsRV(RaceProcess(accumulators, numbered_codes(k))) for k in counts)
     op = next(op for op in ops if len(op.parameters) == len(inputs))
     rng = pt.random.shared_rng(seed=None) if rng is None else rng
     return op(*inputs, rng=rng, return_next_rng=True, **keywords)[1]

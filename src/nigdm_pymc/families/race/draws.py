@@ -7,7 +7,7 @@ from collections.abc import Callable
 from numpy.random import Generator
 
 from ...compiled.jit import built_around, step
-from ...likelihood.lapses import Draws, with_guesses
+from ...likelihood.lapses import Draws, with_lapses
 from ...support.arrays import Floats
 from ..diffusion.exact import draw_effects, draw_uniform, inverse_gaussian
 from .accumulator import EACH
@@ -64,4 +64,4 @@ def race_draws(finish: Finish, codes: tuple[int, ...]) -> Draws:
         return fastest + draw_uniform(rng, p[0], p[3]), response
 
     race.__name__ = built_around(finish, race).__qualname__
-    return with_guesses(step(race), codes)
+    return with_lapses(step(race), codes)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import pytensor.tensor as pt
 
-from ...likelihood.block import DENSITY, LATER
+from ...likelihood.block import DENSITY, SURVIVAL
 from ...likelihood.graph import at_least, at_most, is_zero
 from ...support.arrays import Tensor
 from ..diffusion import rules
@@ -72,7 +72,7 @@ def _between(low: Tensor, high: Tensor, nearest: Tensor) -> Tensor:
 def _over_starts(x1: Tensor, width: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor]:
     """The means of φ(x₁ + width·s) and of s times that, over φ(nearest)."""
     narrow = width * (1 + abs(x1)) < NARROW
-    (nodes, weights) = np.transpose(NODES)
+    nodes, weights = np.transpose(NODES)
     wide = pt.switch(narrow, 1.0, width)
     mean = _between(x1, x1 + width, nearest) / wide
     fall = _relative(x1, nearest) - _relative(x1 + width, nearest)
@@ -137,7 +137,7 @@ def race(
     if side == DENSITY:
         return mean + pt.log(inside), started & (centre < rules.LONGEST_TIME)
     later = pt.switch(is_cut, pt.log1p(inside * pt.expm1(at_least(mean, -30.0))), mean)
-    if side == LATER:
+    if side == SURVIVAL:
         return pt.switch(started, later, 0.0) - math.log(len(codes)), pt.ones_like(started)
     decides = started & (later < 0)
     return pt.log1mexp(pt.switch(decides, later, -1.0)) - math.log(len(codes)), decides

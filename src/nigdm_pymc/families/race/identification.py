@@ -12,22 +12,10 @@ _STEP = 1e-5
 _FLAT = 1e-7
 
 
-def require_one_value_for_a_trial(spec: Specification) -> None:
-    own = spec.family.by_accumulator
-    for name in spec.family.all_parameters:
-        if name not in own:
-            for column in spec.added_columns:
-                if column in spec.depends_on(name):
-                    raise InputError(
-                        f"{name} belongs to the whole trial, so it cannot depend on {column}. Only "
-                        f"{listing(own)} can differ between the accumulators."
-                    )
-
-
 def note_equal_accumulators(spec: Specification) -> None:
     used = {*spec.predictor_columns, *spec.factor_columns}
     stimulus = spec.task.stimulus
-    if not spec.added_columns or "match" in used:
+    if "match" in used:
         return
     v = spec.given("v")
     if stimulus and not {"accumulator", stimulus[0]} <= used:
@@ -53,36 +41,36 @@ def _some_coefficients(spec: Specification) -> Floats:
     return c.reported(working)
 
 
-def _slopes(spec: Specification, places: list[int]) -> tuple[Floats, Floats]:
+def _slopes(
+    spec: Specification, names: tuple[str, ...], indices: list[int]
+) -> tuple[Floats, Floats]:
     """For a step in each coefficient, the change in every row's scale, and in its ratios."""
-    names = spec.family.scaled
     c = spec.coefficients
-    whole = spec.predictors(spec.design, []).only(names)
-    rows = np.random.default_rng(0).permutation(whole.distinct_rows(len(spec.design))[0])
-    steps = np.zeros((len(places), c.size))
-    steps[np.arange(len(places)), places] = [_STEP * c.scalars[k].scale for k in places]
+    whole = spec.predictors(spec.rows, []).only(names)
+    rows = np.random.default_rng(0).permutation(whole.distinct_rows(len(spec.rows))[0])
+    steps = np.zeros((len(indices), c.size))
+    steps[np.arange(len(indices)), indices] = [_STEP * c.scalars[k].scale for k in indices]
     rows = rows[:_MOST_ROWS]
     middle = _some_coefficients(spec)
     ends = []
     with np.errstate(all="ignore"):
         for sign in (1, -1):
             found = whole.on_rows(rows).values(middle + sign * steps @ c.from_working.T)
-            values = np.stack([found[x] + np.zeros((len(places), len(rows))) for x in names], 1)
+            values = np.stack([found[x] + np.zeros((len(indices), len(rows))) for x in names], 1)
             size = np.linalg.norm(values, axis=1, keepdims=True)
             ends.append(np.concatenate([np.log(size), values / size], axis=1))
         changes = np.nan_to_num(ends[0] - ends[1])
     changes /= np.maximum(np.linalg.norm(changes, axis=(1, 2), keepdims=True), _STEP**2)
-    return changes[:, 0], changes[:, 1:].reshape(len(places), -1)
+    return changes[:, 0], changes[:, 1:].reshape(len(indices), -1)
 
 
-def require_fixed_scale(spec: Specification) -> None:
+def require_fixed_scale(spec: Specification, names: tuple[str, ...]) -> None:
     """Refuse a model in which some coefficients can change the parameters but not their ratios."""
-    names = spec.family.scaled
-    common = spec.coefficients.common
+    fixed_effects = spec.coefficients.fixed_effects
     sources = dict.fromkeys(x for name in names for x in spec.sources_of(name))
-    if not (places := [k for name in sources for k in common.get(name, ())]):
+    if not (indices := [k for name in sources for k in fixed_effects.get(name, ())]):
         return
-    scales, ratios = _slopes(spec, places)
+    scales, ratios = _slopes(spec, names, indices)
     if np.linalg.matrix_rank(ratios, _FLAT) < np.linalg.matrix_rank(
         np.hstack([scales, ratios]), _FLAT
     ):

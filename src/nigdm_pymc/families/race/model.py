@@ -6,24 +6,19 @@ from typing import Any
 import pandas as pd
 
 from ...formulas.tokens import tokens_of
+from ...likelihood.responses import BOUNDARIES
 from ...models.base import BaseModel
 from ...specification.arguments import as_mapping
-from ...specification.family import Family
+from ...specification.specification import Family
 from ...support.columns import find_column, matching
-from ...support.errors import InputError
+from ...support.errors import InputError, notify
 from ...support.levels import levels_of
-from ...support.parameters import PARAMETERS
-from ...trials.checked import is_design
-from ...trials.options import Label
+from ...trials.checked import checked_trials, is_design, knows_its_responses
+from ...trials.options import Label, checked_choices
+from ...trials.trials import Trials
 from .family import RaceFamily
 
 _ONLY_IN = {"start": "ballistic", "sn": "diffusion"}
-# Parameters of a diffusion between two boundaries, each with what to do instead
-LACKING = {
-    "z": "For a bias, give each response its own threshold, with a='accumulator'.",
-    "sz": "The LBA varies its starts, with accumulators='ballistic' and start.",
-    "collapse": "Its thresholds stay where they are. Model has collapse, for two responses.",
-}
 
 
 class RaceModel(BaseModel):
@@ -31,6 +26,9 @@ class RaceModel(BaseModel):
 
     The formulas of `v`, `a`, `start`, `sv` and `sn` may use `accumulator`, which is the label of
     its response, and `match`, which is true for the accumulator that the stimulus names.
+
+    A race has no `z`: for a bias, give each response its own threshold with `a="accumulator"`.
+    For `sz`, `collapse` or `no_go`, use `Model`.
 
     Parameters
     ----------
@@ -58,11 +56,11 @@ class RaceModel(BaseModel):
     choices
         The responses of a design or of a table that was not read yet, as in `read_trials`. A
         design's are otherwise the levels of its stimulus.
-    z, sz, collapse, no_go
-        A race has none of these, so they can only keep their defaults.
     subject, deadline, rt_range, lapse_max, define, priors, links, centred
         As in `Model`.
     """
+
+    family_type = RaceFamily
 
     def __init__(
         self,
@@ -81,13 +79,9 @@ class RaceModel(BaseModel):
         omission: str | float | None = None,
         fast_guess: str | float | None = None,
         guess_time: str | float | None = None,
-        z: float = 0.5,
-        sz: float = 0,
-        collapse: float = 0,
         choices: Sequence[Label] | None = None,
         subject: str | None = None,
         deadline: float | str | None = None,
-        no_go: None = None,
         rt_range: tuple[float, float] | None = None,
         lapse_max: float | None = None,
         define: Mapping[str, str | float] | None = None,
@@ -95,23 +89,32 @@ class RaceModel(BaseModel):
         links: Mapping[str, str] | None = None,
         centred: bool | Mapping[str, bool] | None = None,
     ) -> None:
-        given = dict(locals())
-        super().__init__(trials, *self._family_and_parameters(given))
+        super().__init__(locals())
 
-    def _family_and_parameters(self, arguments: Mapping[str, Any]) -> tuple[Family, dict[str, Any]]:
-        family = RaceFamily.from_record({**arguments, "choices": _choices(arguments)})
+    @classmethod
+    def _read(cls, arguments: Mapping[str, Any]) -> Trials:
+        given = _choices(arguments)
+        labels = None if given is None else checked_choices(given)
+        trials = checked_trials(arguments["trials"], None, labels)
+        if trials.is_design and not knows_its_responses(trials.frame()):
+            notify("The design is taken to have two responses. To name them, give choices=.")
+        return trials
+
+    @classmethod
+    def _family(cls, arguments: Mapping[str, Any], trials: Trials) -> Family:
+        labels = trials.outcome.labels
+        if not trials.outcome.is_numbered:
+            labels = labels[::-1] or BOUNDARIES.names
+        family = RaceFamily(arguments["accumulators"], labels, trials.outcome.is_numbered)
         for name, kind in _ONLY_IN.items():
             if name not in family.parameters and arguments.get(name) not in (None, 0):
                 raise InputError(
                     f"Only accumulators='{kind}' (--accumulators {kind}) have {name}. Leave out "
                     f"{name}, or use those."
                 )
-        for name, remedy in LACKING.items():
-            if arguments.get(name) not in (None, PARAMETERS[name].neutral):
-                raise InputError(f"A race has no {name}, so leave it out. {remedy}")
         if arguments.get("stimulus") is None:
-            _refuse_match(arguments, family.parameters)
-        return family, dict(arguments)
+            _refuse_match(arguments, family.parameters, trials)
+        return family
 
 
 def _choices(arguments: Mapping[str, Any]) -> Any:
@@ -119,18 +122,16 @@ def _choices(arguments: Mapping[str, Any]) -> Any:
     stimulus = arguments.get("stimulus")
     if arguments.get("choices") is not None or not isinstance(stimulus, str):
         return arguments.get("choices")
-    if not is_design(trials) or trials.attrs.keys() & {"labels", "checked"}:
+    if not is_design(trials) or knows_its_responses(trials):
         return None
     table = trials.rename(columns=str)
     return levels_of(table[find_column(table, stimulus, "stimulus")])
 
 
-def _refuse_match(arguments: Mapping[str, Any], names: Mapping[str, Any]) -> None:
+def _refuse_match(arguments: Mapping[str, Any], names: Mapping[str, Any], trials: Trials) -> None:
     formulas = [*map(arguments.get, names), *as_mapping("define", arguments.get("define")).values()]
     words = {x.word for text in formulas if isinstance(text, str) for x in tokens_of(text)}
-    if "match" in words and not matching(
-        "match", [*map(str, getattr(arguments["trials"], "columns", ()))]
-    ):
+    if "match" in words and not matching("match", list(trials.table.columns)):
         raise InputError(
             "A formula names match, which is true for the accumulator of the correct response. "
             "Name the column of correct responses with stimulus= (--stimulus)."

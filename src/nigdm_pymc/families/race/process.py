@@ -1,20 +1,21 @@
 """The race of diffusing or of ballistic accumulators, as a `Process`."""
 
 import functools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ...compiled.jit import Symbol
-from ...likelihood.censoring import Responses
 from ...likelihood.lapses import Draws
 from ...likelihood.process import Process
 from ...likelihood.ranges import ST
+from ...likelihood.responses import Responses, numbered_codes, with_codes
 from ...support.arrays import Tensor
-from ...support.parameters import BALLISTIC, DIFFUSING, Parameter
-from ..diffusion.parameters import BOUNDARIES
+from ...support.parameters import Parameter
 from . import trial
 from .draws import Finish, ballistic_time, diffusing_time, race_draws
+from .parameters import BALLISTIC, DIFFUSING
 
 
 class Kind(NamedTuple):
@@ -38,10 +39,6 @@ KINDS = {
 }
 
 
-def numbered(count: int) -> tuple[int, ...]:
-    return tuple(range(1, count + 1))
-
-
 @dataclass(frozen=True)
 class RaceProcess(Process):
     """Its inputs are st, and v_1, a_1 and so on. `codes` are 1 to K, or else 1 and −1."""
@@ -50,7 +47,7 @@ class RaceProcess(Process):
     codes: tuple[int, ...]
 
     widths = (ST,)
-    graph_is_large = True
+    noun = "race"
 
     @property
     def kind(self) -> Kind:
@@ -62,10 +59,20 @@ class RaceProcess(Process):
 
     @property
     def responses(self) -> Responses:  # type: ignore[override]
-        named = BOUNDARIES if -1 in self.codes else Responses(self.codes, (*map(str, self.codes),))
-        return named._replace(
-            noun="response", pooled=True, may_never_come=self.kind.may_never_finish
+        return with_codes(self.codes)._replace(
+            tails_are_pooled=True, may_never_come=self.kind.may_never_finish
         )
+
+    @property
+    def trading(self) -> tuple[str, ...]:  # type: ignore[override]
+        """No two of them need correlate strongly, but two together can mimic a third."""
+        return ("t", *self.kind.each)
+
+    def first_values(self, median: float, slowest: float) -> Mapping[str, float]:
+        """With every drift at its own first value."""
+        if self.accumulators == "ballistic":
+            return {"a": 1.5 * median, "start": median}
+        return {"a": 1.5 * median + math.sqrt(median)}
 
     @functools.cached_property
     def own(self) -> dict[str, Parameter]:  # type: ignore[override]
@@ -87,7 +94,7 @@ class RaceProcess(Process):
 
     def inputs_of(self, name: str) -> list[str]:
         """A parameter's name for each accumulator."""
-        return [f"{name}_{k}" for k in numbered(len(self.codes))]
+        return [f"{name}_{k}" for k in numbered_codes(len(self.codes))]
 
     def graph(self, p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
         from . import graph

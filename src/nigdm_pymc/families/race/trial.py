@@ -1,7 +1,7 @@
 """The race's kernel: the winner's density times the others' survival, with every partial.
 
 No response has a closed form for its own tail, but the chance that none has come has one. So each
-response is given an equal share of that, as `Responses.pooled` says.
+response is given an equal share of that, as `Responses.tails_are_pooled` says.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 
 from ...compiled.elementary import exp, larger, log, smaller
 from ...compiled.jit import BLOCK, Block, Symbol, built_around, inline, padded, scratch, step
-from ...likelihood.block import DENSITY, EARLIER, LATER, MOST_OWN_INPUTS, shared_valid, trial_block
+from ...likelihood.block import CDF, DENSITY, MOST_OWN_INPUTS, SURVIVAL, shared_valid, trial_block
 from ...likelihood.ranges import ST
 from ..diffusion.rules import LONGEST_TIME, SHORTEST_TIME
 from . import window
@@ -23,7 +23,7 @@ from .window import FIRST, RULE
 _EACH = len(EACH)
 _BLOCK = trial_block(["st", *(f"own_{k}" for k in range(MOST_OWN_INPUTS - 1))])
 _new_trials = scratch(_BLOCK)
-_st_fits = inline(ST.limit.holds)
+_st_fits = inline(ST.constraint.holds)
 
 
 @step
@@ -44,7 +44,7 @@ def _check(b: Block, count: int, accumulators: int) -> int:
 @step
 def _load(b: Block, r: Block, count: int, side: int, k: int) -> None:
     """Accumulator k's rows. A two-choice table calls the second response −1."""
-    slot = np.uintp(FIRST + _EACH * k)
+    input_index = np.uintp(FIRST + _EACH * k)
     code = k + 1.0
     other = -1.0 if k == 1 else code
     for i in range(count):
@@ -52,18 +52,18 @@ def _load(b: Block, r: Block, count: int, side: int, k: int) -> None:
         r.wins[i] = 1.0 if won & (side == DENSITY) else 0.0
     for j in range(np.uintp(_EACH)):
         for i in range(count):
-            r.inputs[j + np.uintp(1), i] = b.inputs[slot + j, i]
+            r.inputs[j + np.uintp(1), i] = b.inputs[input_index + j, i]
 
 
 @step
 def _store(b: Block, r: Block, count: int, k: int) -> None:
-    slot = np.uintp(FIRST + _EACH * k)
+    input_index = np.uintp(FIRST + _EACH * k)
     for i in range(count):
         b.log_f[i] = b.log_f[i] + r.log_f[i]
         b.d_rt[i] = b.d_rt[i] + r.d_time[i]
     for j in range(np.uintp(_EACH)):
         for i in range(count):
-            b.partials[slot + j, i] = r.partials[j + np.uintp(1), i]
+            b.partials[input_index + j, i] = r.partials[j + np.uintp(1), i]
 
 
 @step
@@ -71,18 +71,20 @@ def _finish(b: Block, count: int, side: int, accumulators: int) -> None:
     """Set `decides`, and turn a survival into each response's share of the tail."""
     for i in range(count):
         time = b.rt[i] - b.t[i]
-        started = (side == LATER) | (time + 0.5 * b.st[i] > SHORTEST_TIME)
+        started = (side == SURVIVAL) | (time + 0.5 * b.st[i] > SHORTEST_TIME)
         ended = (side == DENSITY) & (time >= LONGEST_TIME)
         b.decides[i] = b.valid[i] if started & (not ended) & (b.log_f[i] > -math.inf) else 0.0
-    for i in range(count if side == EARLIER else 0):
-        finished = -math.expm1(b.log_f[i])
-        odds = exp(b.log_f[i]) / finished
-        b.log_f[i] = log(finished)
-        b.decides[i] = b.decides[i] if finished > 0.0 else 0.0
-        for k in range(FIRST + _EACH * accumulators):
-            b.partials[k, i] *= -odds
-    for i in range(0 if side == DENSITY else count):
-        b.log_f[i] -= log(float(accumulators))
+    if side == CDF:
+        for i in range(count):
+            finished = -math.expm1(b.log_f[i])
+            odds = exp(b.log_f[i]) / finished
+            b.log_f[i] = log(finished)
+            b.decides[i] = b.decides[i] if finished > 0.0 else 0.0
+            for k in range(FIRST + _EACH * accumulators):
+                b.partials[k, i] *= -odds
+    if side != DENSITY:
+        for i in range(count):
+            b.log_f[i] -= log(float(accumulators))
 
 
 def _kernel_of(accumulator: Callable[[Block, int], None]) -> Symbol:

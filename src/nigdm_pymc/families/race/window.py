@@ -80,10 +80,10 @@ def take(
 ) -> None:
     """Give `term` the inputs of so many parts from the queue."""
     for i in range(padded(count)):
-        place = first + (i if i < count else 0)
-        s.row[i] = queue.row[place]
-        s.lo[i] = queue.lo[place]
-        s.hi[i] = queue.hi[place]
+        index = first + (i if i < count else 0)
+        s.row[i] = queue.row[index]
+        s.lo[i] = queue.lo[index]
+        s.hi[i] = queue.hi[index]
         s.centre[i] = _centre(b, s.row[i])
         term.t[i] = 0.0
         term.valid[i] = 1.0

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...support.limits import Size, require_bytes, require_shape
+from ..file_sizes import Size, require_bytes, require_shape
 from ..options import Options
 from .packing import File, parsing
 from .table import Table, from_frame, numbered

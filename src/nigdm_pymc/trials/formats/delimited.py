@@ -10,7 +10,7 @@ from itertools import batched, chain, islice
 import pandas as pd
 
 from ...support.errors import InputError, counted, listing, notify
-from ...support.limits import MOST_COLUMNS, require_columns, require_shape
+from ..file_sizes import MOST_COLUMNS, require_columns, require_shape
 from ..options import Options
 from .header import (
     HEAD_ROWS,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...support.columns import matching
 from ...support.errors import counted, notify
-from ...support.limits import require_shape
+from ..file_sizes import require_shape
 from .table import NoTrials
 
 FIRST_LINE = "*** Header Start ***"

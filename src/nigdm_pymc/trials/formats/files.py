@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from ...support.errors import InputError
-from ...support.limits import KEEP_LESS, Size
+from ..file_sizes import KEEP_LESS, Size
 from ..options import EVERY_TABLE, Options
 from . import (
     arrow,

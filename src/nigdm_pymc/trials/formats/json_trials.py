@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ...support.errors import InputError
-from ...support.limits import Size, require_at_most, require_bytes, require_rows, require_shape
+from ..file_sizes import Size, require_at_most, require_bytes, require_rows, require_shape
 from ..options import Options
 from .packing import File, parsing
 from .table import Table, from_frame, numbered

@@ -52,9 +52,12 @@ def _tables(
         yield name, fields
     # A struct with times of its own, such as another person's, says nothing of these trials.
     timed = {x.partition(".")[0] for x in fields if matching(options.rt, [x.rpartition(".")[2]])}
-    for key, inner in value.items() if is_struct else ():
-        others = {x: one for x, one in fields.items() if x.partition(".")[0] not in {key, *timed}}
-        yield from _tables(f"{name}.{key}", inner, others, options)
+    if is_struct:
+        for key, inner in value.items():
+            others = {
+                x: one for x, one in fields.items() if x.partition(".")[0] not in {key, *timed}
+            }
+            yield from _tables(f"{name}.{key}", inner, others, options)
 
 
 def _may_be_table(fields: Fields, options: Options) -> bool:

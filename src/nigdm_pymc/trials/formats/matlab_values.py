@@ -18,7 +18,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from ...support.limits import Size, require_at_most, require_bytes
+from ..file_sizes import Size, require_at_most, require_bytes
 from .packing import File, parsing
 
 MOST_BYTES = 300_000_000

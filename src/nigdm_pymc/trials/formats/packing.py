@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from ...support.columns import quoted
 from ...support.errors import InputError, notify
-from ...support.limits import require_bytes
+from ..file_sizes import require_bytes
 
 BLOCK = 1 << 22
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...support.columns import matching
 from ...support.errors import InputError
-from ...support.limits import require_shape
+from ..file_sizes import require_shape
 from ..options import Options
 from .header import named_table
 from .table import Table

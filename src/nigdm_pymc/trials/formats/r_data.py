@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...support.limits import Size, require_at_most, require_bytes
+from ..file_sizes import Size, require_at_most, require_bytes
 from ..options import EVERY_TABLE, Options
 from .packing import MOST_UNPACKED, OPENERS, File, blocks_of, parsing
 from .table import Table, read_chosen

@@ -10,8 +10,8 @@ from rdata.parser import CharFlags, RObject, RObjectType
 
 from ...support.columns import quoted
 from ...support.errors import notify
-from ...support.limits import require_shape
 from ..cells import whole_if_possible
+from ..file_sizes import require_shape
 from .r_objects import attributes
 from .table import Table, from_frame, numbered
 

@@ -9,7 +9,7 @@ from rdata.parser import DEFAULT_ALTREP_MAP, RData, RObject, RObjectType, parse_
 from rdata.parser._parser import BYTECODE_SPECIAL_SET
 from rdata.parser._xdr import ParserXDR
 
-from ...support.limits import require_at_most, require_rows
+from ..file_sizes import require_at_most, require_rows
 
 MOST_IN_SEQUENCES = 30_000_000  # R stores 1:n as three numbers
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from ...support import limits
 from ...support.columns import quoted
 from ...support.errors import notify
-from ...support.limits import Size, require_shape
+from .. import file_sizes as limits
 from ..cells import whole_if_possible
+from ..file_sizes import Size, require_shape
 from ..options import Options
 from .packing import File, parsing
 from .table import Table, from_frame, numbered

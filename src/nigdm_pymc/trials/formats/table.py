@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...support.columns import matching, quoted, tidy_names
 from ...support.errors import InputError, choices, notify
-from ...support.limits import require_rows
+from ..file_sizes import require_rows
 from ..options import EVERY_TABLE, Options
 
 type ValueLabels = Mapping[float | str, str]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import webencodings
 
 from ...support.errors import InputError
-from ...support.limits import Size, too_much
+from ..file_sizes import Size, too_much
 from .packing import File
 
 _LONGEST_LINE = 30_000_000  # jsPsych puts whole images and gaze traces in a cell

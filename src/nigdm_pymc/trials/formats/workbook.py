@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ...support.limits import Size, require_at_most, require_bytes, require_columns
+from ..file_sizes import Size, require_at_most, require_bytes, require_columns
 from ..options import Options
 from .header import HEAD_ROWS, find_header, named_table, positions, report_title, require_header
 from .packing import File, blocks_of, parsing

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ...support import limits
 from ...support.arrays import Floats, Indices, Seed, as_numbers, generator
 from ...support.errors import InputError, require_count
-from ...trials.checked import MOST_TRIALS
-from . import bandits
-from .layout import SIDES
+from . import bandit_design as bandits
+from .bandit import SIDES
 from .sequences import Sequences
 
 # A missing reward is drawn from this many that lie nearest to it in the option's record. Fewer
@@ -109,7 +109,7 @@ def bandit_design(
     sizes = {"subjects": subjects, "blocks": blocks, "trials": trials}
     for name, count in sizes.items():
         require_count(name, count)
-    require_count("subjects × blocks × trials", subjects * blocks * trials, most=MOST_TRIALS)
+    require_count("subjects × blocks × trials", subjects * blocks * trials, most=limits.TRIALS.most)
     turns = np.ravel(reversals).tolist()
     for turn in turns:
         require_count("A reversal", turn, most=trials - 1)

@@ -13,6 +13,7 @@ from ...support.columns import find_column
 from ...support.errors import InputError, choices, counted, notify
 from ...support.levels import label, labels_of
 from ...trials.cells import is_blank, numbers
+from ...trials.trials import Trials
 from .feedback import seen_rewards
 
 SIDES = ("upper", "lower")
@@ -31,7 +32,7 @@ def _numbers(table: pd.DataFrame, name: str, what: str) -> Floats:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Bandit:
     """Learners measure rewards from `reward_centre`, in units of `reward_scale`."""
 
     subject: str | None
@@ -70,12 +71,13 @@ class Layout:
         columns = {"trial": _numbers(table, self.trial, "trial numbers"), "response": response}
         return pd.DataFrame(labels | columns | dict(zip(PAID, paid.T, strict=True)), table.index)
 
-    def _where(self, table: pd.DataFrame, place: int | np.integer) -> str:
-        cells = (f"{name} {label(table[name].iloc[place])}" for name in [*self.runs, self.trial])
-        return f"row {table.index[int(place)]} ({', '.join(cells)})"
+    def _where(self, table: pd.DataFrame, index: int | np.integer) -> str:
+        cells = (f"{name} {label(table[name].iloc[index])}" for name in [*self.runs, self.trial])
+        return f"row {table.index[int(index)]} ({', '.join(cells)})"
 
-    def check(self, table: pd.DataFrame) -> None:
+    def check(self, trials: Trials) -> None:
         """Refuse a table from which the course of learning cannot be told."""
+        table = trials.table
         for name in [*self.runs, self.trial, *(self.options or ())]:
             blank = is_blank(table[name]) if name == self.trial else table[name].isna().to_numpy()
             if blank.any():
@@ -90,9 +92,9 @@ class Layout:
                 f"{self._where(table, same.argmax())}. Give each option a name of its own."
             )
         self._check_order(table, records)
-        if "rt" not in table:
+        if trials.is_design:
             self._check_design(table, records)
-        self._note_missing_rewards(table, records)
+        self._note_missing_rewards(trials, records)
 
     def _check_order(self, table: pd.DataFrame, records: pd.DataFrame) -> None:
         keys = ["subject", "block", "trial"]
@@ -127,10 +129,11 @@ class Layout:
                 "it in, or leave both empty for a trial without feedback."
             )
 
-    def _note_missing_rewards(self, table: pd.DataFrame, records: pd.DataFrame) -> None:
+    def _note_missing_rewards(self, trials: Trials, records: pd.DataFrame) -> None:
+        table = trials.table
         seen = records[PAID].to_numpy()
         answered = np.full(len(table), True)
-        if "rt" in table:
+        if not trials.is_design:
             seen = seen_rewards(seen, records["response"], self.feedback)
             answered = records["response"].to_numpy() != 0
         count = pd.Series((~np.isnan(seen)).sum(axis=1))
@@ -200,7 +203,7 @@ def _columns(name: str, given: Any, counts: tuple[int, ...], wanted: str) -> tup
     return names
 
 
-def make_layout(
+def make_bandit(
     subject: str | None,
     block: str | None,
     trial: str,
@@ -209,7 +212,7 @@ def make_layout(
     feedback: Any,
     centre: Any,
     scale: Any,
-) -> Layout:
+) -> Bandit:
     pair = "two different columns, the upper option's and then the lower's"
     options = None if options is None else _columns("options", options, (2,), pair)
     rewards = _columns("rewards", rewards, (1, 2), f"one column, the chosen option's, or {pair}")
@@ -219,4 +222,4 @@ def make_layout(
         raise InputError(f"feedback cannot be {feedback!r}. {choices(feedback, _FEEDBACK)}")
     if feedback == "both" and len(rewards) == 1:
         raise InputError(f"With feedback='both', rewards must name {pair}.")
-    return Layout(subject, block, trial, options, rewards, feedback, centre, scale)
+    return Bandit(subject, block, trial, options, rewards, feedback, centre, scale)
