@@ -41,7 +41,7 @@ def test_a_congruency_makes_a_conflict_model(run):
     [
         ("flankers.csv --congruency flankers=same", "--neutral"),
         ("flankers.csv --congruency flankers", "--congruency flankers=LEVEL"),
-        (f"{FLANKERS} --sn 1", "sn cannot be used with a pulse"),
+        (f"{FLANKERS} --sn 1", "A conflict model has no parameter 'sn'"),
         ("flankers.csv --pulse 1", "--congruency"),
         ("flankers.csv --fix pulse=0.1", "--congruency"),
         ("flankers.csv --neutral none", "--congruency"),
@@ -65,7 +65,7 @@ def test_choices_make_a_race(run):
     assert "v_accumulator[upper]" in two_choices.out
     for flags, message in [
         (f"{arrows} --accumulators ballistic --sv 1", "--fix sv=1"),
-        (f"{arrows} --z 1", "a='accumulator'"),
+        (f"{arrows} --z 1", "A race has no parameter 'z'"),
         (f"{arrows} --congruency instruction=speed", "takes no --congruency"),
         ("data/arrows.csv", "--choices"),
         ("flankers.csv --start 1", "--accumulators ballistic"),

@@ -31,14 +31,6 @@ def study(nigdm_command):
     return folder
 
 
-@pytest.fixture
-def unrecorded(study):
-    """The tables that release c486753 wrote for that fit, and the head of its report."""
-    shutil.copytree(ROOT / "tests/cli/unrecorded", study, dirs_exist_ok=True)
-    shutil.copy(ROOT / "tests/saved/model_2.nc", study / "fit.nc")
-    return contents()
-
-
 @pytest.mark.parametrize(
     "given", ["study/subjects.csv", "study", "'study/*.csv'", "data/../study/subjects.csv"]
 )
@@ -171,21 +163,12 @@ def test_a_resumed_study_keeps_an_edited_table(study):
     assert found == {"recovery.csv": MINE, "recovery-2.csv": b"3", "fits.csv": b"3"}
 
 
-def test_results_with_no_record_are_known_by_their_content(nigdm_command, unrecorded, fit):
-    status, _, err = nigdm_command(FIT)
-    assert (status, "allow it with" in err, contents()) == (2, True, unrecorded)
-    nigdm_command(f"{FIT} --overwrite")
-    assert contents().keys() == {*SAMPLED, "population.csv", "report-earlier.html", RECORD}
-    assert contents()["report-earlier.html"] == unrecorded["report.html"]
-    assert (nigdm.load("study").vectors() == fit.vectors()).all()
-
-
-@pytest.mark.usefixtures("unrecorded")
-@pytest.mark.parametrize("name", ["fit.nc", "summary.csv", "subjects.csv"])
-def test_with_no_record_one_changed_digit_is_seen(nigdm_command, study, name):
-    (study / name).write_bytes(contents()[name].replace(b"0.", b"9.", 1))
+def test_results_with_no_record_count_as_the_user_s(nigdm_command, study, fit):
+    nigdm_command(FIT)
+    (study / RECORD).unlink()
     before = contents()
-    assert (nigdm_command(f"{FIT} --overwrite").status, contents()) == (2, before)
+    status, _, err = nigdm_command(f"{FIT} --overwrite")
+    assert (status, "Move or delete it" in err, contents()) == (2, True, before)
 
 
 def test_in_python_overwriting_keeps_to_the_kind_of_file(study, fit):

@@ -72,7 +72,7 @@ def test_with_nowhere_to_write_it_still_runs(fresh, monkeypatch):
         ("from nigdm_pymc.compiled.elementary import (\n    exp,\n)", True),
         ("from nigdm_pymc.compiled import (\n    jit,\n    elementary,\n)", True),
         ("import nigdm_pymc.compiled.elementary", True),
-        ("from nigdm_pymc.diffusion.passage import ROWS", True),
+        ("from nigdm_pymc.families.diffusion.passage import ROWS", True),
         ("from nigdm_pymc.compiled import jit", False),
     ],
 )

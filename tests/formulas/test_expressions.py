@@ -184,9 +184,7 @@ def test_a_drift_that_the_stimulus_would_reverse_again_gets_a_notice():
     given = FIXED | {"define": {"k": "1"}, "priors": {"k": "Normal(0, 1)"}}
 
     def notices(v):
-        return " ".join(
-            model_of(trials, **given | {"v": v}, stimulus=("side", "left")).spec.notices
-        )
+        return " ".join(model_of(trials, **given | {"v": v}, stimulus=("side", "left")).notices)
 
     assert "the two cancel" in notices("k * c")
     assert "the two cancel" not in notices("k * abs(c)") + notices("k * (x - 0.5)")

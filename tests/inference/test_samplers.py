@@ -131,5 +131,5 @@ def test_what_sampled_effects_cannot_do(changes, message):
 
 
 def test_too_many_draws_of_trials_are_refused_before_sampling():
-    with pytest.raises(nigdm.InputError, match="240 trials' effects pass the limit"):
+    with pytest.raises(nigdm.InputError, match="240 trials make 240,000,000 effects"):
         quick_fit(model_of(lapse=0, trial_effects="sampled"), draws=500_000)

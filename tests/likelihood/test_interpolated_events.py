@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from designs import model_of
 from families.learning.tasks import VALUES, all_free, working
-from families.three_responses import ThreeResponses
+from families.votes.process import Hazards
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.families.diffusion.parameters import SZ
+from nigdm_pymc.families.diffusion.inputs import SZ
 from nigdm_pymc.families.diffusion.process import NIGDM
 from nigdm_pymc.inference.log_likelihood import Likelihood
 from nigdm_pymc.likelihood import chebyshev
@@ -160,7 +160,7 @@ def test_the_gradient_is_that_of_the_value(task, ends):
 
 def test_the_gradient_follows_the_ends_of_the_range():
     """The race has exact tails, so differences show a part as small as the polynomial's error."""
-    fast, _, point = case(3, CUT, "bias", (-2, 2), process=ThreeResponses().process)
+    fast, _, point = case(3, CUT, "bias", (-2, 2), process=Hazards())
     own = len(point) - sum(SIZES) + np.argsort(point[-sum(SIZES) :])
     gradient = fast(point)[1]
     for index in (*own[:5], *own[-5:]):
@@ -177,7 +177,7 @@ def test_a_change_in_the_number_of_nodes_leaves_no_step():
 
 
 def test_a_family_of_three_responses():
-    assert 0 < worst_error(*case(1, CUT, "bias", process=ThreeResponses().process)) < 1e-5
+    assert 0 < worst_error(*case(1, CUT, "bias", process=Hazards())) < 1e-5
 
 
 def test_a_delta_learner():

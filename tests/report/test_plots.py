@@ -114,7 +114,10 @@ def test_what_cannot_be_drawn_is_named():
     for call, message in [
         (lambda: plot_choices(fit, draws=40), "Only one response has a time"),
         (lambda: plot_delta(fit, by=[], draws=40), "two conditions"),
-        (lambda: plot_distributions(many, by="subject"), "100 combinations of subject"),
+        (
+            lambda: plot_distributions(many, by="subject"),
+            "combinations of subject would make 100 panels",
+        ),
         (lambda: plot_parameters(fit, by="side"), "No parameter depends on side"),
         (lambda: plot_parameters(many), "not a Model"),
         (lambda: plot_priors(fit, "sv"), "no coefficient 'sv'"),

@@ -153,7 +153,7 @@ def test_contrasts(fit):
         (lambda fit: fit.contrast("v", "group", by="subject"), "does not vary within"),
         (lambda fit: fit.predict(experiment().assign(cond="d")), "no cond 'd'"),
         (lambda fit: fit.predict(experiment().drop(columns="x")), "column 'x'"),
-        (lambda fit: fit.predict(draws=1_000_000), "pass the limit"),
+        (lambda fit: fit.predict(draws=1_000_000), "and the limit is"),
     ],
 )
 def test_a_bad_request_names_its_fault(fit, call, message):

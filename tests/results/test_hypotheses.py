@@ -208,7 +208,7 @@ def test_any_text_is_read_or_refused(words):
         ("sv + 1 = sv", "same amount in every draw"),
         ("log(a_x) > 0", "not a finite number"),
         ("9^9^9 > sv", "not a finite number"),
-        ("-" * 5000 + "sv > 0", "300 symbols"),
+        ("-" * 5000 + "sv > 0", "symbols, and the limit is 300"),
         ([], "as text"),
         (None, "as text"),
     ],

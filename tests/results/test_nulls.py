@@ -21,7 +21,7 @@ def told(**models):
     specs = {name: model.spec for name, model in models.items()}
     with collecting_notices(show=False) as notices:
         note_wrong_nulls(specs, orders_of_same_trials(specs, ""))
-    return " ".join(notices)
+    return " ".join(map(str, notices))
 
 
 def model(v, trials=TRIALS, **options):

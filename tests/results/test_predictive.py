@@ -139,7 +139,7 @@ def test_more_draws_do_not_hold_more_trials():
         ({"by": "response"}, "what the model predicts"),
         ({"by": 3}, "name or a list"),
         ({"draws": 5}, "from 40"),
-        ({"by": "trial", "draws": 100_000}, "pass the limit"),
+        ({"by": "trial", "draws": 100_000}, "and the limit is"),
         ({"by": "n"}, "Rename it"),
         ({"random_seed": -1}, "seed"),
     ],

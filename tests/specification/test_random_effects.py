@@ -84,7 +84,7 @@ def test_many_slopes_are_uncorrelated_and_do_not_depend_on_the_baseline():
         table = design.astype({"A": "category"})
         table["A"] = table["A"].cat.reorder_categories(levels)
         model = model_of(table, **BY_SUBJECT, v="A*B*C*D")
-        (group,) = model.coefficients.regressions["v"].groups
+        (group,) = model.coefficients.regressions["v"].random_terms
         assert not group.correlated
         matrix = group.design.matrix(table)
         assert matrix.shape[1] == 16

@@ -22,7 +22,7 @@ def model():
 
 @given(st.integers(2, 300), st.integers(2, 30))
 def test_conditions_and_groups_keep_their_shares(model, trials, subjects):
-    design = resized_design([model], (trials, subjects))
+    design = resized_design([model], (trials, subjects)).table
     assert design["id"].value_counts().tolist() == [trials] * subjects
     hard = (design["level"] == "h").groupby(design["id"]).sum()
     assert (abs(hard - trials / 4) <= 0.5).all()
@@ -39,7 +39,7 @@ def test_a_resized_model_keeps_its_priors_and_lapse_max(model):
 
 def test_a_continuous_predictor_keeps_its_distribution():
     x = np.random.default_rng(1).exponential(size=1000)
-    design = resized_design([Model(pd.DataFrame({"x": x}), v="x")], (100, None))
+    design = resized_design([Model(pd.DataFrame({"x": x}), v="x")], (100, None)).table
     np.testing.assert_allclose(
         np.percentile(design["x"], [25, 75]), np.percentile(x, [25, 75]), 0.05
     )

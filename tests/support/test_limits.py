@@ -24,7 +24,7 @@ def many():
 def test_a_huge_request_is_refused_before_anything_is_drawn(fit, many, monkeypatch):
     for work in [
         (simulation, "prior_scalars"),
-        (simulation, "new_design"),
+        (simulation, "on_new_trials"),
         (nigdm.Fit, "some_vectors"),
         (estimates, "grid_of"),
         (study, "Store"),
@@ -32,9 +32,15 @@ def test_a_huge_request_is_refused_before_anything_is_drawn(fit, many, monkeypat
         monkeypatch.setattr(*work, lambda *_: pytest.fail("the work began"))
     wide = fit.model.trials.reindex(columns=range(200))
     for call, message in [
-        (lambda: many.predict(draws=100_000), "50,000,000 rows"),
-        (lambda: many.predict(many.trials[:1], draws=100_000), "200,000,000 numbers"),
-        (lambda: fit.predict(fit.model.trials, draws=1_000_000), "50,000,000 rows"),
+        (lambda: many.predict(draws=100_000), "rows, and the limit is 50,000,000"),
+        (
+            lambda: many.predict(many.trials[:1], draws=100_000),
+            "numbers, and the limit is 200,000,000",
+        ),
+        (
+            lambda: fit.predict(fit.model.trials, draws=1_000_000),
+            "rows, and the limit is 50,000,000",
+        ),
         (lambda: fit.predict(wide, draws=100_000), "with 200 columns"),
         (lambda: fit.parameters(at={"x": range(10**10)}), "10,000,000,000 values"),
         (lambda: fit.contrast("v", "x", at={"x": range(3000)}), "4,498,500 differences"),
@@ -46,7 +52,7 @@ def test_a_huge_request_is_refused_before_anything_is_drawn(fit, many, monkeypat
 
 
 def test_posterior_draws_of_many_effects_are_counted_first(many):
-    with pytest.raises(nigdm.InputError, match="200,000,000 numbers"):
+    with pytest.raises(nigdm.InputError, match="numbers, and the limit is 200,000,000"):
         nigdm.Fit(many, idata=None).predict(many.trials[:1], draws=1_000_000)
 
 
@@ -56,5 +62,5 @@ def test_a_study_meets_its_largest_size_first(many, monkeypatch):
     )
     with pytest.raises(nigdm.InputError, match="limit is 5,000,000"):
         nigdm.recover(many, replicates=1, trials=[4000, 5000])
-    with pytest.raises(nigdm.InputError, match="100 sizes have 115,445,000 trials"):
+    with pytest.raises(nigdm.InputError, match="100 sizes together have 115,445,000 trials"):
         nigdm.recover(many, replicates=1, trials=range(1000, 1100))

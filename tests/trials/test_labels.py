@@ -126,7 +126,7 @@ def test_numbers_that_restart_in_each_group(formula):
     apart = nigdm.Model(trials, v=f"{formula} + (1|group:id)")
     exec(said[said.index('trials["person"]') : said.index(", and give")], {"trials": trials})
     for model in apart, nigdm.Model(trials, subject="person", v=formula):
-        assert (len(model.coefficients.blocks[0].group.levels), model.notices) == (6, [])
+        assert (len(model.coefficients.blocks[0].random_term.levels), model.notices) == (6, [])
 
 
 def test_numbers_that_restart_when_each_person_is_fitted_alone():

@@ -45,7 +45,7 @@ def test_a_file_saved_as_text(read):
 
 
 def test_text_with_no_mark_takes_the_encoding(read, write):
-    saved = (FILES.parents[1] / "cases" / "files" / "r_version_2_accents.rds").read_bytes()
+    saved = (FILES.parent / "cases" / "files" / "r_version_2_accents.rds").read_bytes()
     assert set(read(write(saved, "a.rds"))[0]["c"]) == {"grün", "weiß"}
     assert "grÃ¼n" in set(read(write(saved, "a.rds"), encoding="cp1252")[0]["c"])
     with pytest.raises(InputError, match="not text in the shift_jis encoding"):

@@ -16,7 +16,6 @@ from .options import Folder, Hypotheses, Overwrite, Reading, Sampling, Seed, fla
 from .outputs import REPORT, Outputs
 from .results import print_hypotheses
 from .terminal import NO_REPORT, NOT_CONVERGED, rare_collections, say
-from .unrecorded import Tables, files_of_fit, hypotheses_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,21 +87,9 @@ def fit(
     raise typer.Exit(0 if converged else NOT_CONVERGED)
 
 
-def _tables(result: "Fit", hypotheses: list[str]) -> Tables:
-    return {
-        _SUMMARY: lambda: result.summary(effects=True).reset_index(),
-        _PARAMETERS: result.parameters,
-        **dict(zip(_OF_SUBJECTS, (result.population, result.subjects), strict=True)),
-        _OF_HYPOTHESES: lambda: result.hypothesis(hypotheses),
-    }
-
-
 def _require_names(outputs: Outputs, model: "BaseModel", hypotheses: list[str] | None) -> None:
     from ..specification.people import has_subjects
 
-    if not outputs.is_recorded(_FIT):
-        tested = hypotheses_in(outputs.folder / _OF_HYPOTHESES)
-        outputs.adopt(files_of_fit(outputs.folder / _FIT, lambda old: _tables(old, tested)))
     names = [_FIT, _SUMMARY, _PARAMETERS, REPORT]
     names += _OF_SUBJECTS if has_subjects(model.spec) else []
     names += [_OF_HYPOTHESES] if hypotheses else []
@@ -174,18 +161,17 @@ def _write_if_possible(table: Callable[[], "pd.DataFrame"], name: str, outputs: 
 
 
 def _report(result: "Fit", hypotheses: list[str] | None, outputs: Outputs) -> None:
-    tables = _tables(result, hypotheses or [])
     try:
-        _write_table(tables[_SUMMARY](), _SUMMARY, outputs)
+        _write_table(result.summary(effects=True).reset_index(), _SUMMARY, outputs)
     finally:  # the terminal gets the estimates even if the disk does not, and the reverse
         print(result, flush=True)
     from ..report.page import write_report
     from ..specification.people import has_subjects
 
-    _write_table(tables[_PARAMETERS](), _PARAMETERS, outputs)
+    _write_table(result.parameters(), _PARAMETERS, outputs)
     if has_subjects(result.spec):
-        for name in _OF_SUBJECTS:
-            _write_if_possible(tables[name], name, outputs)
+        for name, table in zip(_OF_SUBJECTS, (result.population, result.subjects), strict=True):
+            _write_if_possible(table, name, outputs)
     tested = hypotheses and _write_if_possible(
         lambda: print_hypotheses(result, hypotheses), _OF_HYPOTHESES, outputs
     )

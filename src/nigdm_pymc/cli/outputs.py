@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from ..support.errors import InputError
-from ..support.files import numbered, prepare_folder, set_aside, write_files
+from ..support.files import numbered, prepare_folder, write_files
 from ..support.interrupts import postponed
 from .terminal import say
-from .unrecorded import looks_like_report
 
 RECORD = ".nigdm-written"
 REPORT = "report.html"
@@ -83,14 +82,6 @@ class Outputs:
         outputs.require([path.name])
         return outputs
 
-    def is_recorded(self, name: str) -> bool:
-        """Whether any run has recorded a file of that name, whatever it holds now."""
-        return any(entry.name == name for entry in _recorded(self.folder))
-
-    def adopt(self, names: Iterable[str]) -> None:
-        """Take these files, as they are now, for an earlier run's."""
-        self._adopted |= {entry for name in names if (entry := self._entry(name))}
-
     def require(self, names: Iterable[str], others: Sequence[str] = ()) -> None:
         """Refuse before the work if a name is taken. Earlier results among `others` count too."""
         names = list(names)
@@ -101,7 +92,7 @@ class Outputs:
                     f"{path} is an input of this command, so no result may take its place. "
                     "Choose another place with --out."
                 )
-            if os.path.lexists(path) and not (self._is_earlier(path) or self._is_old_report(path)):
+            if os.path.lexists(path) and not self._is_earlier(path):
                 raise InputError(
                     f"{path} already exists, and is not known to be an earlier, unchanged result "
                     "of this command, so even --overwrite does not replace it. Move or delete it, "
@@ -116,8 +107,6 @@ class Outputs:
     def place(self, name: str) -> Path:
         """Where that result goes. If its name has been taken, it gets a number."""
         wanted = self.folder / name
-        if self.overwrite and self._is_old_report(wanted):
-            say(f"Notice: {wanted} may have been edited, so it is kept as {set_aside(wanted)}.")
         found = next(x for x in numbered(wanted) if not os.path.lexists(x) or self._may_replace(x))
         if found != wanted:
             say(f"Notice: {wanted} is taken, and is left as it is. This run's goes to {found}.")
@@ -173,8 +162,3 @@ class Outputs:
 
     def _may_replace(self, path: Path) -> bool:
         return self.overwrite and self._is_earlier(path)
-
-    def _is_old_report(self, path: Path) -> bool:
-        """A report with no record, which cannot be told from one that was edited."""
-        is_wanted = self._kind_of(path.name) == "report" and not self._is_input(path)
-        return is_wanted and not self.is_recorded(path.name) and looks_like_report(path)

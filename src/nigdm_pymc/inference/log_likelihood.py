@@ -44,13 +44,13 @@ class Likelihood(Objective):
     def __init__(
         self, spec: Specification, some: Indices | None = None, pointwise: bool = False
     ) -> None:
-        if spec.table.is_design:
+        if spec.trials.is_design:
             raise InputError(
                 "The table has no columns rt and response, so there is nothing to fit. If they "
                 "have other names, use read_trials(..., rt=, response=) first."
             )
         if some is not None:
-            spec = spec.on_trials(spec.table.take(some))
+            spec = spec.on_trials(spec.trials.take(some))
         predictors = spec.predictors(spec.rows)
         layout = _layout(predictors)
         chain, self._trials = compile_chain(

@@ -33,7 +33,7 @@ from .op import cache_key, trial_logp
 class TrialsRV(RandomVariable):
     """Its parameters are the process's, any contaminants', and last the deadline."""
 
-    __props__ = (*RandomVariable.__props__, "process", "recording")
+    __props__ = (*RandomVariable.__props__, "process", "censoring")
 
     def __init__(self, process: Process, censoring: Censoring | None = None, **props: Any) -> None:
         self.process = process

@@ -72,6 +72,8 @@ def parameter_draws(
             f"form='{form}' has its own {min(taken)}, and so has define. Give yours another name."
         )
     values = values if form == "ddm" else own | {x: values[x] for x in names if x in spec.defined}
+    for name in spec.fixed.keys() & grid.axes:  # it gives way to a column of its name
+        values.pop(name, None)
     shape = (*vectors.shape[:2], *grid.shape)
     dims = (*SAMPLE_DIMS, *grid.axes)
     arrays = {

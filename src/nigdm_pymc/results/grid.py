@@ -89,7 +89,8 @@ def axes_of(spec: Specification, by: Columns, at: Points) -> dict[str, Any]:
             )
         if name in points:
             axes[name] = [find_level(name, x, axes[name]) for x in np.ravel(points[name]).tolist()]
-    if reserved := {*axes} & {*SAMPLE_DIMS, *spec.in_results, *_COLUMNS}:
+    varying = [name for name in spec.names if name not in spec.fixed]
+    if reserved := {*axes} & {*SAMPLE_DIMS, *varying, *_COLUMNS}:
         raise InputError(f"Results cannot be split by a column named {min(reserved)}. Rename it.")
     return axes
 

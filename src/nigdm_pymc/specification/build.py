@@ -54,6 +54,7 @@ def specify(
 
     # The trials decide the contaminants, and a level may have gone with the trials left out.
     rows = table_of_rows(rows_in(family.input_maps(trials, task, False)), trials, used)
+    named = {name: x for name, x in named.items() if name not in CONTAMINANTS}
     named |= called_for(given, trials, subject_codes(trials.table, subject), subject)
     model = read_definitions(family, named, given.get("define"), rows)
     for expression in model.expressions.values():

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..formulas.draws import given_vector, prior_scalars
 from ..inference.settings import Draws, least_draws
+from ..likelihood.task import Task
 from ..models.base import BaseModel
 from ..results.comparison import LEAST_DRAWS, compare
 from ..results.fit import Fit
@@ -162,6 +163,15 @@ class Recovery:
         return printable("\n\n".join([*parts, convergence_note(self.fits)]))
 
 
+def _censoring_of(task: Task) -> dict[str, Any]:
+    return {
+        "deadline": task.deadline,
+        "no_go": task.no_go,
+        "rt_range": task.rt_range,
+        "censoring": task.censored,
+    }
+
+
 def _named_models(model: Any) -> dict[str, BaseModel]:
     if not isinstance(model, Mapping):
         return {"model": require_model(model)}
@@ -173,11 +183,9 @@ def _named_models(model: Any) -> dict[str, BaseModel]:
     for name, one in models.items():
         if one.spec.samples_trial_effects:
             raise InputError(f"LOO cannot compare '{name}'. Give it trial_effects='marginal'.")
-        differs = [
-            setting
-            for setting in ("deadline", "no_go", "rt_range", "censoring")
-            if getattr(one.task, setting) != getattr(models[first].task, setting)
-        ]
+        settings = _censoring_of(one.task)
+        others = _censoring_of(models[first].task)
+        differs = [setting for setting in settings if settings[setting] != others[setting]]
         differs += [] if designs[name].equals(designs[first]) else ["table of trials"]
         if differs:
             raise InputError(

@@ -74,15 +74,6 @@ def _has_checksum(file: BinaryIO, path: Path) -> bool:
     return True
 
 
-def is_intact(path: Path) -> bool:
-    """Whether a checksum shows that the file is as it was saved."""
-    try:
-        with path.open("rb") as file:
-            return _has_checksum(file, path)
-    except (InputError, OSError):
-        return False
-
-
 def _parsed(file: BinaryIO, path: Path, intact: bool) -> xr.DataTree:
     file.seek(0)
     try:

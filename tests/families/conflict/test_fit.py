@@ -27,7 +27,7 @@ def pair(task):
 
 @functools.cache
 def one_subject():
-    design = study_module("fixed").design(400, sign=[1, 0, -1])
+    design = study_module("common").design(400, sign=[1, 0, -1])
     model = nigdm.ConflictModel(design, congruency="sign", st=0, lapse=0)
     return quick_fit(model.with_outcomes(model.simulate(SIMON, random_seed=1)))
 

@@ -89,9 +89,6 @@ def test_subjects_differ_in_the_pulse_but_not_in_its_time():
         ({"congruency": 3}, "a column and its congruent level"),
         ({"congruency": "sign", "neutral": 0}, "a column and its congruent level"),
         (NAMED | {"neutral": "same"}, "both congruent and neutral"),
-        (NAMED | {"sn": "1"}, r"sn cannot be used with a pulse, because every precision"),
-        (NAMED | {"sn": 0.2}, "sn cannot be used with a pulse"),
-        (NAMED | {"sz": "1"}, "sz cannot be used with a pulse"),
         (NAMED | {"pulse_time": 0}, "pulse_time"),
         (NAMED | {"pulse": 0.6, "pulse_time": 0.005}, "pulse must be within"),
     ],
@@ -177,5 +174,5 @@ def test_the_drift_may_differ_on_every_trial():
 
 
 def test_the_distribution_refuses_sn():
-    with pytest.raises(nigdm.InputError, match="sn cannot be used with a pulse"):
+    with pytest.raises(nigdm.InputError, match="no parameter 'sn'"):
         nigdm.Conflict.dist(**VALUES, sn=0.3)

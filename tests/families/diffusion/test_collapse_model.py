@@ -87,7 +87,7 @@ def test_sampled_trial_effects_are_refused():
         model_of(collapse="1", trial_effects="sampled")
 
 
-def test_at_zero_it_adds_no_row_to_the_results_and_leaves_its_name_free():
+def test_while_it_is_fixed_a_condition_may_have_its_name():
     trials = nigdm.simulate(100, v=1, a=1.5, t=0.3, random_seed=1)
     model = model_of(trials.assign(collapse=["fast", "slow"] * 50), v="collapse")
     table = quick_fit(model, draws=50, tune=30, **SHALLOW).parameters()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nigdm_pymc.families.diffusion.parameters import BELIEFS
+from nigdm_pymc.families.diffusion.inputs import BELIEFS
 from nigdm_pymc.families.diffusion.process import NIGDM, TWO_OPTION
 from nigdm_pymc.likelihood.block import CDF, SURVIVAL
 from nigdm_pymc.likelihood.censoring import Censoring

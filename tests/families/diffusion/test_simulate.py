@@ -131,7 +131,7 @@ def test_paths_are_whole_across_batches(monkeypatch):
         ({"dt": "fine"}, "dt must be"),
         ({"dt": 0.1, "max_time": -1}, "max_time must be"),
         ({"dt": 2, "max_time": 1}, "at most max_time"),
-        ({"dt": 1e-12}, "steps of 1e-12 s, and the limit"),
+        ({"dt": 1e-12}, "steps, and the limit"),
         ({"dt": 1e-3, "v": 0, "sv": 0, "a": 1e9, "max_time": math.inf}, "the limit"),
         ({"v": [1, 2]}, "one for each of the 10 trials"),
         ({"v": math.nan}, "v must be"),

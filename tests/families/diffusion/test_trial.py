@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from families.diffusion import oracle
 
-from nigdm_pymc.families.diffusion.parameters import BELIEFS
+from nigdm_pymc.families.diffusion.inputs import BELIEFS
 from nigdm_pymc.families.diffusion.process import NIGDM, TWO_OPTION
 from nigdm_pymc.likelihood.block import CDF, DENSITY, SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate

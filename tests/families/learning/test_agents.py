@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,7 +71,7 @@ def test_one_step_ahead_follows_the_person_and_a_whole_run_does_not():
     model = all_free(trials, "delta", feedback="chosen", **fixed, a=2, sv=0, lapse=0)
     ahead, whole = (
         (one.predict(draws=10, random_seed=1).query("trial > 15")["response"] == 1).mean()
-        for one in (model, model.of(model.spec.whole_runs()))
+        for one in (model, model.of(replace(model.spec, whole_runs=True)))
     )
     assert ahead == pytest.approx(0.5, abs=0.04)
     assert whole > 0.98

@@ -60,7 +60,7 @@ def test_an_effect_that_takes_mu0_beyond_the_rewards_is_named_with_a_remedy():
     with quiet():
         bounded = model.update(mu0="0 + late")
         estimates = bounded.optimize(random_seed=1).estimates["estimate"]
-    assert bounded.spec.caution(estimates.to_numpy()) == ""
+    assert bounded.spec.advice(estimates.to_numpy()).caution == ""
 
 
 def test_a_new_table_gives_a_new_range():

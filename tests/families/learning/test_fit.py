@@ -70,7 +70,7 @@ def test_both_kinds_of_check_pass_the_right_model_and_catch_a_wrong_one():
         assert not nigdm.check_predictions(kind(fit), draws=40)["misfit"].any()
         assert nigdm.check_predictions(kind(slow), draws=40)["misfit"].any()
     assert not fit.spec.whole_runs
-    with pytest.raises(nigdm.InputError, match="needs the fit of a LearningModel"):
+    with pytest.raises(nigdm.InputError, match="needs the fit of a model that learns"):
         nigdm.whole_runs(fit.model)
 
 
@@ -141,7 +141,7 @@ def test_curves_by_condition_and_for_a_design():
     assert [axes.get_title("left") for axes in figure.axes[::2]] == [
         f"upper: {upper}, lower: {lower}" for upper, lower in ((1, 2), (1, 3), (2, 3))
     ]
-    with pytest.raises(nigdm.InputError, match="too many to draw"):
+    with pytest.raises(nigdm.InputError, match="24 panels, and the limit is 12"):
         plot_learning_curves(learner_of(design), by=["block", "trial"])
     with pytest.raises(nigdm.InputError, match="need a LearningModel"):
         plot_learning_curves(nigdm.Model(design, lapse=0))

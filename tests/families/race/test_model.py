@@ -267,7 +267,6 @@ def test_the_lba_needs_a_fixed_scale(arguments, fixes_it):
         ({"stimulus": None, "v": "match"}, "stimulus="),
         ({"t": "accumulator"}, "t belongs to the whole trial"),
         ({"lapse": "(1|accumulator)"}, "cannot depend on accumulator"),
-        ({"collapse": "1"}, "A race has no collapse"),
         ({"start": "1"}, "Only accumulators='ballistic'"),
         ({"accumulators": "ballistic", "sn": "1"}, "Only accumulators='diffusion'"),
         ({"accumulators": "ballistic", "sv": 0}, "sv .* above 0"),

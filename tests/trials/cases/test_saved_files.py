@@ -1,5 +1,6 @@
 """Invented files in the layouts of real ones. `files.json` says what is right of each."""
 
+import functools
 import json
 from pathlib import Path
 
@@ -65,7 +66,7 @@ def test_the_first_call_says_what_is_wrong_and_names_the_answer(case):
         except InputError as error:
             said.append(str(error))
     for words in [*case["first_call_says"], *(f"{name}=" for name in [*case["answer"]][:1])]:
-        assert words in " ".join(said)
+        assert words in " ".join(map(str, said))
 
 
 def test_psychopys_summary_is_refused():
@@ -78,7 +79,7 @@ def test_each_argument_is_a_flag(case):
     app, tables = typer.Typer(), []
 
     @app.command()
-    @with_groups
+    @functools.partial(with_groups, made={})
     def read(reading: Reading):
         tables.append(reading.read())
 

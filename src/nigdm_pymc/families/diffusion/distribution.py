@@ -16,8 +16,9 @@ from ...pymc_backend.random_variable import TrialsRV
 from ...support.arrays import Tensor
 from ...support.errors import InputError
 from . import process as processes
+from .inputs import BELIEFS
 from .nig import Belief
-from .parameters import BELIEFS, PARAMETERS
+from .parameters import PARAMETERS
 
 
 class NIGDM(TrialsDistribution):

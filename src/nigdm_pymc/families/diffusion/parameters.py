@@ -1,8 +1,5 @@
-"""The parameters of the diffusion between two boundaries, and the limits that tie them."""
+"""The parameters of the diffusion between two boundaries."""
 
-from dataclasses import replace
-
-from ...likelihood.ranges import Constraint, Width
 from ...support.parameters import SHARED_PARAMETERS, Parameter, by_name, some_of
 
 PARAMETERS = SHARED_PARAMETERS | by_name(
@@ -139,16 +136,3 @@ PARAMETERS = SHARED_PARAMETERS | by_name(
 
 # In the order in which results show them
 DIFFUSION = some_of(PARAMETERS, "v", "a", "t", "z", "sv", "sn", "sz", "st", "collapse", "lapse")
-# In the order in which the kernel takes them
-NIGDM_INPUTS = some_of(PARAMETERS, "a", "z", "v", "sv", "sn", "sz", "st", "collapse")
-SZ = Width("sz", PARAMETERS["z"], "2·min(z, 1 − z)")
-
-BELIEFS = {
-    f"{name}_{k}": replace(PARAMETERS[name], name=f"{name}_{k}")
-    for k in (1, 2)
-    for name in ("mu", "kappa", "alpha", "beta")
-}
-TWO_OPTION_INPUTS = some_of(PARAMETERS, "a", "z") | BELIEFS | some_of(PARAMETERS, "rate", "st")
-ALPHAS = Constraint(
-    "alpha_1 + alpha_2 must be above 1", ("alpha_1", "alpha_2"), lambda x, y: x + y > 1
-)

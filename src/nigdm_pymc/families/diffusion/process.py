@@ -12,7 +12,7 @@ from ...likelihood.ranges import ST
 from ...likelihood.responses import BOUNDARIES
 from ...support.arrays import Tensor
 from . import exact, rules, trial, two_option
-from .parameters import ALPHAS, NIGDM_INPUTS, SZ, TWO_OPTION_INPUTS
+from .inputs import ALPHAS, NIGDM_INPUTS, SZ, TWO_OPTION_INPUTS
 
 
 class BoundedProcess(Process):

@@ -8,7 +8,7 @@ from ...likelihood.block import CDF, DENSITY, SURVIVAL, shared_valid, trial_bloc
 from ...likelihood.lapses import guess_of
 from ...likelihood.ranges import ST
 from . import rules
-from .parameters import NIGDM_INPUTS, SZ
+from .inputs import NIGDM_INPUTS, SZ
 from .passage import new_rows
 from .start_average import start_average
 from .window import window_density

@@ -13,7 +13,7 @@ from ...likelihood.ranges import ST
 from ...support.arrays import Floats
 from . import rules
 from .averaging import add_node, clear_sums, finish_sums, new_schedule
-from .parameters import ALPHAS, TWO_OPTION_INPUTS
+from .inputs import ALPHAS, TWO_OPTION_INPUTS
 from .passage import new_rows
 from .time_average import time_average
 from .trial import boundaries_valid, load_time

@@ -12,7 +12,7 @@ import numpy as np
 from ...compiled.jit import step
 from ...likelihood.input_maps import Named
 from ...support.arrays import Floats, Indices
-from ..diffusion.parameters import BELIEFS
+from ..diffusion.inputs import BELIEFS
 from ..diffusion.process import TWO_OPTION
 from .learner import Learner, State
 from .sequences import Sequences, recursion
