@@ -44,8 +44,14 @@ def test_a_huge_request_is_refused_before_anything_is_drawn(fit, many, monkeypat
         (lambda: fit.predict(wide, draws=100_000), "with 200 columns"),
         (lambda: fit.parameters(at={"x": range(10**10)}), "10,000,000,000 values"),
         (lambda: fit.contrast("v", "x", at={"x": range(3000)}), "4,498,500 differences"),
-        (lambda: nigdm.recover(many, replicates=1, subjects=60_000), "60,000 subjects pass"),
-        (lambda: nigdm.recover(many, replicates=1, draws=100_000), "200,000,000 stored"),
+        (
+            lambda: nigdm.recover(many, replicates=1, subjects=60_000),
+            "subjects need 60,000 effects",
+        ),
+        (
+            lambda: nigdm.recover(many, replicates=1, draws=100_000),
+            "numbers, and the limit is 200,000,000",
+        ),
     ]:
         with pytest.raises(nigdm.InputError, match=message):
             call()
