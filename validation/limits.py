@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import warnings
+import zipfile
 import zlib
 from functools import partial
 from pathlib import Path
@@ -25,7 +26,8 @@ from pyarrow import ipc, parquet
 
 import nigdm_pymc as nigdm
 
-CAP, SECONDS = 2_000_000_000, 10
+CAP = 2_000_000_000
+SECONDS = 10
 PROCESS = {"v": 1, "a": 1.5, "t": 0.3}
 WIENER = {"sv": 0, "sn": 0, "lapse": 0}
 
@@ -55,7 +57,8 @@ def write_expanding_files(folder: Path) -> None:
             for _ in range(copies):
                 writer.write_table(table)
     # gzip allows members end to end, so one compressed block can be repeated.
-    rows, zeros = (gzip.compress(x) for x in (b"0.5,1\n" * 10**7, bytes(10**8)))
+    rows = gzip.compress(b"0.5,1\n" * 10**7)
+    zeros = gzip.compress(bytes(10**8))
     (folder / "rows.csv.gz").write_bytes(gzip.compress(b"rt,response\n") + rows * 50)
     (folder / "line.csv.gz").write_bytes(gzip.compress(b"x" * 10**8) * 30)
     (folder / "list.json.gz").write_bytes(gzip.compress(b"[") + gzip.compress(b"{}," * 10**7) * 99)
@@ -74,9 +77,13 @@ def write_expanding_files(folder: Path) -> None:
         with ipc.new_file(folder / f"{name}.feather", table.schema, options=packed) as writer:
             for _ in range(copies):
                 writer.write_table(table)
-    with pd.ExcelWriter(folder / "corner.xlsx", engine="openpyxl") as book:
-        trials_of(2).to_excel(book)
-        book.sheets["Sheet1"]["XFD1000000"] = 1
+    # calamine refuses the first by itself, and would take 3 GB for the second.
+    for name, cell in ("corner", "XFD1000000"), ("stray", "CU1000000"):
+        with pd.ExcelWriter(folder / f"{name}.xlsx", engine="openpyxl") as book:
+            trials_of(2).to_excel(book)
+            book.sheets["Sheet1"][cell] = 1
+    with zipfile.ZipFile(folder / "long.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", b" " * 410_000_000)
 
 
 def formula_requests() -> dict[str, object]:
@@ -99,11 +106,13 @@ def formula_requests() -> dict[str, object]:
 def requests() -> dict[str, object]:
     fit = fitted(trials_of(10_000), 60_000, v="x + y")
     many = fitted(trials_of(3000, subjects=1000), 100, subject="subject")
-    model, wide = fit.model, trials_of(1000, columns=300)
+    model = fit.model
+    wide = trials_of(1000, columns=300)
     design = nigdm.bandit_design([0.2, 0.8], trials=4, subjects=1000)
     rewards = ("reward_upper", "reward_lower")
     bandit = nigdm.LearningModel(design, subject="subject", trial="trial", rewards=rewards)
-    line, walk = np.linspace(0, 1, 3000), nigdm.theory.simulate_reward_walk
+    line = np.linspace(0, 1, 3000)
+    walk = nigdm.theory.simulate_reward_walk
     sampled = {"lapse": 0, "trial_effects": "sampled"}
     doubling = {f"k{n}": f"k{n + 1} * k{n + 1}" for n in range(45)} | {"k45": "1"}
     paired = many.model.trials.assign(pair=lambda x: pd.factorize(x["subject"])[0] // 2)
@@ -166,19 +175,26 @@ if __name__ == "__main__":
     os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
     if pa.default_memory_pool().backend_name != "system":
         os.execv(sys.executable, [sys.executable, __file__])
-    calls, missed, scratch = requests() | formula_requests(), [], tempfile.TemporaryDirectory()
+    calls = requests() | formula_requests()
+    scratch = tempfile.TemporaryDirectory()
     write_expanding_files(Path(scratch.name))
-    calls |= {x.name: partial(nigdm.read_trials, x) for x in sorted(Path(scratch.name).iterdir())}
+    for path in sorted(Path(scratch.name).iterdir()):
+        calls[path.name] = partial(nigdm.read_trials, path)
     resource.setrlimit(resource.RLIMIT_AS, (CAP, CAP))
+    missed = []
     for name, call in calls.items():
-        began, outcome = time.process_time(), "NOT REFUSED"
+        began = time.process_time()
+        is_refused = False
         try:
             call()
+            outcome = "NOT REFUSED"
         except nigdm.InputError as error:
+            is_refused = True
             outcome = f"refused: {error}"
         except MemoryError:
             outcome = "OUT OF MEMORY"
-        if (spent := time.process_time() - began) > SECONDS or not outcome.startswith("refused"):
+        spent = time.process_time() - began
+        if spent > SECONDS or not is_refused:
             missed.append(name)
         print(f"{name:<20} {spent:5.2f} s  {outcome}", flush=True)
     print(f"\nMissed: {', '.join(missed)}" if missed else "\nEvery request was refused in time.")

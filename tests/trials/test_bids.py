@@ -1,6 +1,7 @@
 """BIDS data sets, as they come from OpenNeuro."""
 
 import pytest
+from pandas.testing import assert_frame_equal
 
 from nigdm_pymc import InputError
 
@@ -52,6 +53,17 @@ def test_several_tasks_need_a_query(read, write, root):
         trials, _ = read(root, query=query)
         assert len(trials) == rows
         assert "duration" not in trials
+
+
+@pytest.mark.parametrize("query", ["task != 'rest'", "task not in ['rest'] and onset < 9"])
+def test_a_query_may_name_a_task_that_was_passed_over(read, write, root, query):
+    write("onset\tduration\n0\t300\n", "sub-01/ses-pre/func/sub-01_ses-pre_task-rest_events.tsv")
+    trials, notices = read(root, query=query)
+    assert_frame_equal(trials, read(root, query="task == 'dots'")[0])
+    assert "Passed over 1 file" in notices
+    assert "kept 8 of 8 rows" in notices
+    assert "no such value" not in notices
+    assert "looks for 'rset'" in read(root, query=f"{query} and task != 'rset'")[1]
 
 
 def test_a_files_own_column_keeps_its_name(read, write, root):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from nigdm_pymc import InputError
-from nigdm_pymc.trials import file_sizes as limits
+from nigdm_pymc.support import limits
 
 CLEAN = "id,cue,rt,response,x\n1,none,0.5,1,0.25\n1,left,1.25,-1,-1.5\n2,left,NA,0,3\n"
 TABLE = pd.DataFrame(
@@ -203,12 +203,12 @@ def test_bad_sources(read, write, tmp_path):
 
 def test_limits(read, write, tmp_path, monkeypatch):
     with (huge := tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(limits.MOST_BYTES + 1)
-    with pytest.raises(InputError, match="limit is 2 GB"):
+        file.truncate(limits.READ_BYTES.most + 1)
+    with pytest.raises(InputError, match=r"huge\.csv .* 2,000,000,001 bytes.* is 2,000,000,000"):
         read(huge)
-    with pytest.raises(InputError, match="10,000,000 rows"):
-        read(write("rt,response\n" + "\n" * (limits.MOST_ROWS + 1)))
-    monkeypatch.setattr(limits, "MOST_ROWS", 5)
+    with pytest.raises(InputError, match="rows, and the limit is 10,000,000"):
+        read(write("rt,response\n" + "\n" * (limits.READ_ROWS.most + 1)))
+    monkeypatch.setattr(limits, "READ_ROWS", limits.Limit(5, "rows"))
     for source in [write(CLEAN, "a.csv"), write(CLEAN, "b.csv")], pd.concat([TABLE, TABLE]):
-        with pytest.raises(InputError, match="limit of 5 rows"):
+        with pytest.raises(InputError, match="6 rows, and the limit is 5"):
             read(source)

@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 from scipy.io import savemat
 
 from nigdm_pymc import InputError
-from nigdm_pymc.trials.formats import matlab_values
+from nigdm_pymc.support import limits
 
 TABLE = pd.DataFrame(
     {
@@ -164,10 +164,10 @@ def test_version_7_3_is_measured_before_it_is_read(read, tmp_path, monkeypatch):
     write_7_3(path := tmp_path / "a.mat", VECTORS)
     with h5py.File(path, "a") as file:
         file.create_dataset("unwritten", (10**5, 10**5), float, chunks=True)
-    with pytest.raises(InputError, match=r"limit is 0\.3 GB"):
+    with pytest.raises(InputError, match="bytes, and the limit is 300,000,000"):
         read(path)
-    monkeypatch.setattr(matlab_values, "MOST_CELLS", 5)
-    with pytest.raises(InputError, match="limit of 5 cells"):
+    monkeypatch.setattr(limits, "MATLAB_CELLS", limits.MATLAB_CELLS._replace(most=5))
+    with pytest.raises(InputError, match="cells and fields, and the limit is 5"):
         read(path)
 
 

@@ -55,26 +55,26 @@ def with_groups(command: Callable[..., None], made: Mapping[str, Any]) -> Callab
     `made` has the dataclasses that are only known once the families are, by argument.
     """
     own = inspect.signature(command).parameters
-    kinds = {name: made.get(name, p.annotation) for name, p in own.items()}
-    groups: dict[str, Any] = {
-        k: kind for k, kind in kinds.items() if dataclasses.is_dataclass(kind)
-    }
-    parameters = [
-        field.replace(kind=field.KEYWORD_ONLY)
-        for name, p in own.items()
-        for field in (
-            inspect.signature(groups[name]).parameters.values() if name in groups else [p]
-        )
-    ]
+    groups: dict[str, Any] = {}
+    parameters: list[inspect.Parameter] = []
+    for name, parameter in own.items():
+        kind = made.get(name, parameter.annotation)
+        if dataclasses.is_dataclass(kind):
+            groups[name] = kind
+            parameters += inspect.signature(groups[name]).parameters.values()
+        else:
+            parameters.append(parameter)
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
 
     @functools.wraps(command, assigned=("__name__", "__doc__"))
     def run(**given: Any) -> None:
         for name, kind in groups.items():
-            given[name] = kind(**{f.name: given.pop(f.name) for f in dataclasses.fields(kind)})
+            values = {field.name: given.pop(field.name) for field in dataclasses.fields(kind)}
+            given[name] = kind(**values)
         command(**given)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
 
 
@@ -88,10 +88,13 @@ def numbers(option: str, texts: Sequence[str] | None, example: str) -> dict[str,
     return found
 
 
-def _labels(given: list[str]) -> list[str]:
+def _labels(given: list[str] | None) -> list[str] | None:
     """Those of a flag that is repeated or has commas. The key "," and "yes, sure" are one each."""
-    parts = given[0].split(",") if len(given) == 1 else given
-    return parts if all(part and part == part.strip() for part in parts) else given
+    if not given:
+        return None
+    parts = given[0].split(",")
+    is_list = len(given) == 1 and all(part and part == part.strip() for part in parts)
+    return parts if is_list else given
 
 
 @dataclass(frozen=True)
@@ -130,12 +133,8 @@ class Reading:
 
         options = dataclasses.asdict(self)
         files = options.pop("files")
-        choices = options["choices"] or None
-        if choices and len(choices) == 1:
-            choices = [text.strip() or text for text in choices[0].split(",")]
-        options["choices"] = choices
-        for side in "upper", "lower":
-            options[side] = _labels(options[side] or [])
+        for name in "upper", "lower", "choices":
+            options[name] = _labels(options[name])
         return read_trials(files[0] if len(files) == 1 else files, **options)
 
 

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
-from itertools import count
 
 import pandas as pd
 
@@ -59,9 +58,12 @@ def quoted(items: Iterable[object], most: int = 12) -> str:
 
 def free_name(name: str, taken: Collection[str]) -> str:
     """`name`, or the first of `name_2`, `name_3`, … that is not taken."""
-    if name not in taken:
-        return name
-    return next(free for number in count(2) if (free := f"{name}_{number}") not in taken)
+    free = name
+    number = 1
+    while free in taken:
+        number += 1
+        free = f"{name}_{number}"
+    return free
 
 
 def _tidy(name: object) -> str:

@@ -49,8 +49,9 @@ def _unfinished(folder: Path) -> Path:
 def make_writable_folder(folder: Path) -> None:
     """Make the folder if need be. An OSError says that it takes no new file."""
     folder.mkdir(parents=True, exist_ok=True)
+    probe = _unfinished(folder)
     with postponed():
-        (probe := _unfinished(folder)).touch(exist_ok=False)
+        probe.touch(exist_ok=False)
         probe.unlink()
 
 
@@ -83,11 +84,10 @@ def require_same_kind(path: Path, kind: str, suffixes: tuple[str, ...], start: b
     """Even with `overwrite`, a result must not take the place of another kind of file."""
     if path.suffix.lower() in suffixes or path.is_dir() or not path.exists():
         return
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                if file.read(len(start)) in (start, b""):
-                    return
+    if path.is_file():
+        with suppress(OSError), path.open("rb") as file:
+            if file.read(len(start)) in (start, b""):
+                return
     raise InputError(
         f"{path} already exists and is not {kind}, so even overwrite=True does not replace it. "
         "Choose another name, or delete it first."
@@ -97,7 +97,7 @@ def require_same_kind(path: Path, kind: str, suffixes: tuple[str, ...], start: b
 def numbered(path: Path) -> Iterator[Path]:
     """The path itself, and then its name with -2, -3 and so on."""
     yield path
-    yield from (path.with_stem(f"{path.stem}-{k}") for k in count(2))
+    yield from (path.with_stem(f"{path.stem}-{number}") for number in count(2))
 
 
 def set_aside(path: Path) -> Path:
@@ -142,13 +142,15 @@ def write_files(
     place = prepare_folder(folder, contents, bool(overwrite))
     new = {name: content for name, content in contents.items() if content is not None}
     waiting = {name: _unfinished(place) for name in new}
+    first = next(iter(new), None)
+    rest = sorted(name for name in contents if name != first)
     try:
         with explaining(listing(place / name for name in new)):
             for name, content in new.items():
                 _store(waiting[name], content)
             with postponed():
                 # The rest go first, so that no failure leaves old ones beside new.
-                for name in sorted(contents.keys() - [*new][:1]):
+                for name in rest:
                     if may_go(place / name):
                         (place / name).unlink(missing_ok=True)
                 for name, source in waiting.items():

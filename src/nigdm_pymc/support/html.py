@@ -23,7 +23,7 @@ def heading(text: str) -> str:
 
 def bullets(lines: Iterable[object]) -> str:
     items = "".join(f"<li>{escape(str(line))}</li>" for line in lines)
-    return items and f'<ul style="margin: 0.2em 0">{items}</ul>'
+    return f'<ul style="margin: 0.2em 0">{items}</ul>' if items else ""
 
 
 def box(good: bool, *parts: str) -> str:
@@ -39,13 +39,15 @@ def _row(tag: str, texts: Iterable[Any], sides: list[str]) -> str:
     return f"<tr>{''.join(cells)}</tr>"
 
 
+def _rounded(cell: object) -> object:
+    return f"{cell:.3f}" if isinstance(cell, float) else cell
+
+
 def table(frame: "pd.DataFrame") -> str:
     """Fractions get three decimals, and the index is left out."""
     sides = ["right" if kind.kind in "iuf" else "left" for kind in frame.dtypes]
-    rows = (
-        _row("td", (f"{x:.3f}" if isinstance(x, float) else x for x in row), sides)
-        for row in frame.head(_MOST_ROWS).itertuples(index=False)
-    )
+    shown = frame.head(_MOST_ROWS).itertuples(index=False)
+    rows = [_row("td", map(_rounded, row), sides) for row in shown]
     head = _row("th", frame.columns, sides)
     rest = len(frame) - _MOST_ROWS
     more = f"<p>Rows not shown: {rest:,}.</p>" if rest > 0 else ""

@@ -14,7 +14,8 @@ def postponed() -> Iterator[None]:
     """Ctrl-C takes effect when the block ends."""
     # Only the main thread is ever interrupted, and only a handler of Python's can be put back.
     in_main = threading.current_thread() is threading.main_thread()
-    if not (in_main and callable(previous := signal.getsignal(signal.SIGINT))):
+    previous = signal.getsignal(signal.SIGINT)
+    if not (in_main and callable(previous)):
         yield
         return
     pressed = []
@@ -41,7 +42,8 @@ def postponed_after_sampling() -> Iterator[None]:
 @contextmanager
 def sampling() -> Iterator[None]:
     """Marks a sampler's run, which Ctrl-C may always stop."""
-    if (stack := _after_sampling.get()) is None:
+    stack = _after_sampling.get()
+    if stack is None:
         yield
         return
     try:

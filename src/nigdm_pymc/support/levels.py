@@ -18,9 +18,12 @@ def levels_of(column: pd.Series) -> list[Any]:
     """The values that occur: in their own order if they have one, and otherwise sorted."""
     found = column.dropna().unique().tolist()
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return [level for level in column.dtype.categories if level in set(found)]
+        occurring = set(found)
+        return [level for level in column.dtype.categories if level in occurring]
     distinct = {label(value): value for value in found}.values()
-    return sorted(distinct, key=lambda x: (1, str(x)) if not _is_number(x) else (0, float(x)))
+    numbers = [value for value in distinct if _is_number(value)]
+    words = [value for value in distinct if not _is_number(value)]
+    return [*sorted(numbers, key=float), *sorted(words, key=str)]
 
 
 def _is_number(value: Any) -> bool:
@@ -46,5 +49,6 @@ def distinct_rows(columns: Sequence[Any], count: int) -> tuple[Indices, Indices]
 def varies_within(trials: pd.DataFrame, column: str, factor: Sequence[str]) -> bool:
     """Whether any level of the factor meets more than one value of the column."""
     keys = [trials[name] for name in factor]
-    alone, both = (distinct_rows(k, len(trials))[0] for k in (keys, [*keys, trials[column]]))
-    return len(both) > len(alone)
+    levels, _ = distinct_rows(keys, len(trials))
+    combinations, _ = distinct_rows([*keys, trials[column]], len(trials))
+    return len(combinations) > len(levels)

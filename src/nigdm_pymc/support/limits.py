@@ -22,6 +22,33 @@ def require_within(limit: Limit, count: float, what: str, remedy: str) -> None:
         )
 
 
+# All the files that are read at once
+READ_BYTES = Limit(2_000_000_000, "bytes")  # unpacked
+READ_ROWS = Limit(10_000_000, "rows")
+READ_COLUMNS = Limit(10_000, "columns")
+READ_CELLS = Limit(200_000_000, "cells (rows times columns)")
+NAMED_RESPONSES = Limit(1_000, "responses")  # at one boundary
+
+# One compressed file. Only unpacking tells its size, so each is what unpacks in a few seconds.
+ZIPPED_BYTES = Limit(1_000_000_000, "bytes")  # .gz and .zip
+XZ_BYTES = Limit(500_000_000, "bytes")
+BZ2_BYTES = Limit(300_000_000, "bytes")
+
+# One file of a format. Those that are parsed whole cost many times their unpacked size.
+LINE_BYTES = Limit(30_000_000, "bytes")  # jsPsych puts whole images and gaze traces in a cell
+CELL_CHARACTERS = Limit(10_000_000, "characters")  # in delimited text
+WORKBOOK_BYTES = Limit(400_000_000, "bytes")
+WORKBOOK_CELLS = Limit(10_000_000, "cells (rows times columns, over all sheets)")
+JSON_BYTES = Limit(600_000_000, "bytes")
+JSON_VALUES = Limit(50_000_000, "values")
+JSON_NESTED = Limit(10_000_000, "rows or other objects and lists")
+R_BYTES = Limit(300_000_000, "bytes")
+R_STRINGS = Limit(5_000_000, "cells of text (factors aside)")  # each makes two Python objects
+R_SEQUENCES = Limit(30_000_000, "numbers in sequences")  # R stores 1:n as three numbers
+MATLAB_BYTES = Limit(300_000_000, "bytes")
+MATLAB_CELLS = Limit(500_000, "cells and fields")  # in version 7.3, where each is slow to read
+SPSS_STATA_CELLS = Limit(50_000_000, "cells (rows times columns)")
+
 # Models
 TRIALS = Limit(5_000_000, "trials")
 SAMPLED_TRIALS = Limit(20_000, "trials")  # each with effects of its own to sample

@@ -51,8 +51,10 @@ def tree_content(tree: xr.DataTree) -> bytes:
     marked.attrs[_HAD_CHECKSUM] = "sha256"
     # HDF5 crashes the interpreter if a write fails. So it gets memory that is there, and no disk.
     _require_memory(tree)
-    marked.to_netcdf(content := io.BytesIO(), engine="h5netcdf")
-    content.write(_ending(content, content.seek(0, os.SEEK_END)))
+    content = io.BytesIO()
+    marked.to_netcdf(content, engine="h5netcdf")
+    size = content.seek(0, os.SEEK_END)
+    content.write(_ending(content, size))
     # This copies nothing, and a view from `getbuffer` can crash Python 3.12's garbage collector.
     return content.getvalue()
 
@@ -64,8 +66,11 @@ def write_tree(tree: xr.DataTree, path: Location, overwrite: bool) -> None:
 
 def _has_checksum(file: BinaryIO, path: Path) -> bool:
     """Whether the file ends in a checksum. One that does not match is an error."""
-    size = file.seek(max(file.seek(0, os.SEEK_END) - _ENDING_SIZE, 0))
-    if not (found := file.read()).startswith(_MARK):
+    whole = file.seek(0, os.SEEK_END)
+    size = max(whole - _ENDING_SIZE, 0)
+    file.seek(size)
+    found = file.read()
+    if not found.startswith(_MARK):
         return False
     if found != _ending(file, size):
         raise InputError(

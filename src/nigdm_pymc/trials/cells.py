@@ -92,7 +92,8 @@ def holds_codes(column: pd.Series, exact_labels: bool) -> bool:
         return False
     if not subjects and not text.str.fullmatch(_DOTTED).all():
         return False
-    pair = quoted(twins[values[twins.index] == values[twins.index[0]]], 2)
+    first_value = values[twins.index[0]]
+    pair = quoted(text[values == first_value], 2)
     if subjects or exact_labels:
         notify(f"'{column.name}' is read as labels, since {pair} would be one number.")
     else:
@@ -107,9 +108,10 @@ def with_object_numbers(frame: pd.DataFrame) -> pd.DataFrame:
     """The table with a numeric type for columns of dtype `object` that hold numbers."""
     changed = {}
     for name in frame.columns[frame.dtypes == "object"]:
-        if pd.api.types.infer_dtype(column := frame[name]) not in _MAY_BE_NUMBERS:
+        if pd.api.types.infer_dtype(frame[name]) not in _MAY_BE_NUMBERS:
             continue
-        if (values := typed(column.astype("str"))).dtype.kind in "if":
+        values = typed(frame[name].astype("str"))
+        if values.dtype.kind in "if":
             changed[name] = values
     if changed:
         notify(

@@ -1,33 +1,26 @@
-"""The responses of a race: from their labels to the codes 1 to K, and back."""
+"""Numbered responses: from their labels to the codes 1 to K, and back."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..support import limits
 from ..support.columns import names_keys, quoted
-from ..support.errors import InputError, counted, listing, notify
+from ..support.errors import counted, listing, notify
 from ..support.levels import label
 from .cells import as_text
 from .joining import Joined
-from .labels import label_key
-from .options import is_among
-from .responses import Labels, Signs, distinct_answers
-from .third_response import names_no_response
-
-TWO_CHOICE_CODES = (-1, 1)  # in the order of attrs["labels"]
-
-
-def codes_of(attrs: Mapping[Any, Any]) -> Sequence[int]:
-    """Those of the responses of a table that was read, in the order of its labels."""
-    return range(1, len(attrs["choices"]) + 1) if "choices" in attrs else TWO_CHOICE_CODES
+from .labels import Key, label_key
+from .notes import Notes, with_notes
+from .options import OptionNeeded, is_among
+from .response_codes import Codes, Labels, distinct_answers
+from .third_response import LONGEST_VALUE, MOST_LISTED, names_no_response
 
 
-def as_read_before(answers: pd.Series, earlier: Mapping[Any, Any]) -> pd.Series:
+def as_read_before(answers: pd.Series, earlier: Notes) -> pd.Series:
     """The labels behind the codes of an earlier reading, or else the answers as they are."""
-    names = dict(zip(codes_of(earlier), earlier.get("labels", ()), strict=False))
+    names = dict(zip(earlier.codes, earlier.labels, strict=False))
     is_coded = answers.name == "response" and answers.dtype.kind == "i"
     return answers.map(names) if is_coded and names and answers.isin([*names]).all() else answers
 
@@ -36,50 +29,59 @@ def _before_coding(trials: pd.DataFrame, column: str, joined: Joined) -> pd.Seri
     """A table that was read before has codes as its responses, even once it has lost `attrs`."""
     answers = trials[column]
     options = joined.options
-    if column != "response" or "response_original" not in trials or "labels" in joined.earlier:
+    if column != "response" or "response_original" not in trials or joined.earlier.labels:
         return answers
     original = trials["response_original"]
     if not answers.isin(range(-1, limits.RESPONSES.most + 1)).all() or original.isna().any():
         return answers
-    keys = {label_key(x, options.exact_labels) for x in options.named}
-    if not keys & {*distinct_answers(original, options.exact_labels)[1]}:
+    _, found = distinct_answers(original, options.exact_labels)
+    if not any(label_key(choice, options.exact_labels) in found for choice in options.named):
         return answers
     notify("The table was read before, so its responses are taken from 'response_original'.")
     return original
 
 
-def code_choices(trials: pd.DataFrame, column: str, joined: Joined) -> tuple[Signs, Labels]:
-    """Each answer's place among the choices, from 1, and their labels as the table spells them."""
+def code_choices(trials: pd.DataFrame, column: str, joined: Joined) -> tuple[Codes, Labels]:
+    """Each answer's number among the choices, from 1, and their labels as the table spells them."""
     answers = _before_coding(trials, column, joined)
+    exact = joined.options.exact_labels
+    indices, found = distinct_answers(answers, exact)
+    choices = {label_key(choice, exact): label(choice) for choice in joined.options.named}
+    if found.keys() - choices:
+        raise _not_among(choices, answers, joined)
+    labels = {key: found.get(key, text.strip() or str(key)) for key, text in choices.items()}
+    if found and tuple(labels.values()) != joined.earlier.choices:
+        _report(str(answers.name), labels, found, joined)
+    numbers = {key: number for number, key in enumerate(choices, 1)}
+    codes = np.array([numbers[key] for key in found], dtype=np.int64)
+    return codes[indices], tuple(labels.values())
+
+
+def _not_among(choices: Mapping[Key, str], answers: pd.Series, joined: Joined) -> OptionNeeded:
     options = joined.options
-    places, found = distinct_answers(answers, options.exact_labels)
-    keys = {label_key(x, options.exact_labels): label(x) for x in options.named}
-    counts = dict(zip(found, np.bincount(places, minlength=len(found)), strict=True))
-    if extra := [key for key in found if key not in keys]:
-        first = answers.index[places == [*found].index(extra[0])][0]
-        tally = listing(
-            f"{quoted([found[key]])} ({counted(counts[key], 'trial')})" for key in extra
-        )
-        problem = (
-            f"The response column '{answers.name}' holds {tally}, first at {joined.locate(first)}, "
-            f"and choices= (--choices) has only {quoted(keys.values())}."
-        )
-        if len(extra) == len(found):
-            raise InputError(f"{problem} None of those occurs, so correct the choices.")
-        values = [key if isinstance(key, float) else found[key][:200] for key in extra[:12]]
-        raise InputError(
-            f"{problem} Add a real response to the choices. If it means that none came, say so "
-            f"with {options.unanswered_at(answers.name, values)}, and leave out a key that was not "
-            f"allowed with {options.also_query(is_among(answers.name, values, negated=True))}."
-        )
-    labels = tuple(found.get(key, text.strip() or str(key)) for key, text in keys.items())
-    if found and labels != tuple(joined.earlier.get("choices", ())):
-        _report(str(answers.name), dict(zip(keys, labels, strict=True)), found, joined)
-    return np.array([[*keys].index(key) + 1 for key in found], dtype=np.int64)[places], labels
+    indices, found = distinct_answers(answers, options.exact_labels)
+    counts = dict(zip(found, np.bincount(indices), strict=True))
+    extra = [key for key in found if key not in choices]
+    first = answers.index[indices == list(found).index(extra[0])][0]
+    tally = listing(f"{quoted([found[key]])} ({counted(counts[key], 'trial')})" for key in extra)
+    problem = (
+        f"The response column '{answers.name}' holds {tally}, first at {joined.locate(first)}, "
+        f"and choices= (--choices) has only {quoted(choices.values())}."
+    )
+    if len(extra) == len(found):
+        return OptionNeeded(f"{problem} None of those occurs, so correct the choices.")
+    values = [
+        key if isinstance(key, float) else found[key][:LONGEST_VALUE] for key in extra[:MOST_LISTED]
+    ]
+    return OptionNeeded(
+        f"{problem} Add a real response to the choices. If it means that none came, say so "
+        f"with {options.unanswered_at(answers.name, values)}, and leave out a key that was not "
+        f"allowed with {options.also_query(is_among(answers.name, values, negated=True))}."
+    )
 
 
 def _report(
-    column: str, labels: Mapping[Any, str], found: Mapping[Any, str], joined: Joined
+    column: str, labels: Mapping[Key, str], found: Mapping[Key, str], joined: Joined
 ) -> None:
     if any(key != code for code, key in enumerate(labels, 1)):
         codes = listing(f"'{text}' is {code}" for code, text in enumerate(labels.values(), 1))
@@ -89,9 +91,10 @@ def _report(
             f"No trial has the response {quoted(absent)}. It stays among the choices, so correct "
             "choices= (--choices) if it was not on offer."
         )
-    for key in (key for key, text in found.items() if names_no_response(key, text)):
-        advice = joined.options.unanswered_at(column, [key])
-        notify(f"'{found[key]}' counts as a response. If it means that none came, use {advice}.")
+    for key, text in found.items():
+        if names_no_response(key, text):
+            advice = joined.options.unanswered_at(column, [key])
+            notify(f"'{text}' counts as a response. If it means that none came, use {advice}.")
 
 
 def _recovered(table: pd.DataFrame) -> dict[int, str]:
@@ -100,15 +103,13 @@ def _recovered(table: pd.DataFrame) -> dict[int, str]:
     for name in table.columns:
         if name != "response" and names_keys(name):
             pairs = answered[["response", name]].drop_duplicates()
-            if pairs[name].notna().all() and all(pairs[x].is_unique for x in pairs):
+            if pairs[name].notna().all() and pairs[name].is_unique and pairs["response"].is_unique:
                 return dict(zip(pairs["response"], as_text(pairs[name]), strict=True))
     return {}
 
 
 def with_choices(table: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
-    table = table.copy(deep=False)
-    table.attrs |= dict.fromkeys(("labels", "choices"), tuple(labels))
-    return table
+    return with_notes(table, labels=tuple(labels), choices=tuple(labels))
 
 
 def with_numbers_named(
@@ -119,7 +120,7 @@ def with_numbers_named(
     pandas drops `attrs`, where they are kept, when it merges two tables. `count` is the number of
     responses, or 0 if that is not known.
     """
-    if "labels" in table.attrs:
+    if Notes.of(table).labels:
         return table
     found = _recovered(table)
     highest = int(table["response"].max())

@@ -48,13 +48,15 @@ def typed_columns(
 
 def _holds_na_as_label(column: pd.Series, options: Options) -> bool:
     """Whether a response is called NA or the like, and this is its column or that of the target."""
-    named = {label_key(x) for x in options.named}
-    if not (words := named & NO_VALUE):
+    named = set(map(label_key, options.named))
+    words = named & NO_VALUE
+    if not words:
         return False
-    found = {label_key(x) for x in column.dropna().unique()} - {""}
+    found = set(map(label_key, column.dropna().unique())) - {""}
     is_response = bool(matching(options.response, [str(column.name)]))
     most = max(len(named), 2)  # with one response named, a second is implied
-    return bool(found & words) and (is_response or (len(found) > 1 and len(found | named) <= most))
+    is_target = len(found) > 1 and len(found | named) <= most
+    return bool(found & words) and (is_response or is_target)
 
 
 def _is_padded_counter(column: pd.Series) -> bool:
@@ -74,11 +76,13 @@ def without_spreadsheet_errors(frame: pd.DataFrame) -> dict[str, pd.Series]:
     columns = {}
     counts = []
     for name, column in frame.items():
-        if column.dtype.kind == "O" and column.dtype != "category":
-            text = column.astype("str")
-            if (errors := text.str.fullmatch(_SPREADSHEET_ERROR)).any():
-                columns[str(name)] = text.mask(errors)
-                counts.append(f"'{name}' ({counted(errors.sum(), 'cell')}: {text[errors].iloc[0]})")
+        if column.dtype.kind != "O" or column.dtype == "category":
+            continue
+        text = column.astype("str")
+        errors = text.str.fullmatch(_SPREADSHEET_ERROR)
+        if errors.any():
+            columns[str(name)] = text.mask(errors)
+            counts.append(f"'{name}' ({counted(errors.sum(), 'cell')}: {text[errors].iloc[0]})")
     if columns:
         notify(f"A spreadsheet's errors are read as missing values in {listing(counts)}.")
     return columns

@@ -11,6 +11,7 @@ from ..support.arrays import Floats, Mask
 from ..support.errors import collecting_notices, counted, notify
 from .cells import numbers
 from .joining import Joined
+from .notes import Notes, with_notes
 from .query import select
 from .times import negative_codes
 from .trials import Trials, outcome_of
@@ -38,6 +39,10 @@ class CutOffs(tuple[float, float]):
     def __deepcopy__(self, _: Any) -> Self:  # pandas copies `attrs` at every step
         return self
 
+    def can_restore(self, table: pd.DataFrame) -> bool:
+        """Whether the rows that were cut are known, and still belong with this table."""
+        return self.cut is not None and self.kept is not None and table.equals(self.kept)
+
 
 def _kept_at(row: pd.DataFrame, joined: Joined, query: str, times: Floats) -> Mask:
     """Whether the query would keep one row, if it had each of those times."""
@@ -51,10 +56,17 @@ def _edge(
     """Where, between two times, the query begins to remove the row."""
     for _ in range(_ROUNDS):
         times = np.geomspace(inside, outside, _PROBES)
-        if (kept := _kept_at(row, joined, query, times)).all() or not kept[0]:
+        kept = _kept_at(row, joined, query, times)
+        if kept.all() or not kept[0]:
             return None
-        inside, outside = times[kept.argmin() - 1 : kept.argmin() + 1]
-    return float(f"{abs(inside):.{_DIGITS}g}")
+        first_removed = kept.argmin()
+        inside = times[first_removed - 1]
+        outside = times[first_removed]
+    return _rounded(abs(inside))
+
+
+def _rounded(time: float) -> float:
+    return float(f"{time:.{_DIGITS}g}")
 
 
 def _look_like_trials(frame: pd.DataFrame, kept: Mask, outcomes: Collection[str | None]) -> Mask:
@@ -79,18 +91,20 @@ def cut_by_time(
     frame = joined.frame
     rt = joined.rt
     given = numbers(frame[rt])
-    if not (timed := np.flatnonzero(np.isfinite(seconds) & np.isfinite(given[kept]))).size:
+    timed = np.isfinite(seconds) & np.isfinite(given[kept])
+    if not timed.any():
         return None
     units = seconds[timed] / np.abs(given[kept][timed])
     usual = float(np.quantile(given[kept][timed], 0.5, method="higher"))
     with collecting_notices(show=False):
         cut = select(frame.assign(**{rt: usual}), query, joined.synonyms) & ~kept
-        if not (
-            cut.any() and (cut := cut & _look_like_trials(frame, kept, (rt, joined.response))).any()
-        ):
+        if cut.any():
+            cut &= _look_like_trials(frame, kept, (rt, joined.response))
+        if not cut.any():
             return None
         row = frame[cut].head(1)
-        low, high = (_edge(row, joined, query, usual, usual * x) for x in (1 / _FAR, _FAR))
+        low = _edge(row, joined, query, usual, usual / _FAR)
+        high = _edge(row, joined, query, usual, usual * _FAR)
     slowest = float(seconds[timed].max())
     early = np.zeros(cut.sum(), dtype=bool) if joined.options.signed else _too_early(given[cut])
     if low is None and high is None:  # it removes only codes, or rows with no time
@@ -106,8 +120,10 @@ def cut_by_time(
             "model rt_range= (--rt-range), or a column of upper limits as deadline= (--deadline)."
         )
         return None
-    low, high = (float(f"{x * units[0]:.{_DIGITS}g}") for x in (low, high))
-    had_no_time = ~((sizes if joined.options.signed else given)[cut] > 0) & ~early
+    low = _rounded(low * units[0])
+    high = _rounded(high * units[0])
+    removed = sizes[cut] if joined.options.signed else given[cut]
+    had_no_time = ~(removed > 0) & ~early
     cut_offs = CutOffs((low, slowest if had_no_time.any() else high))
     cut_offs.asked = (low, high)
     return cut_offs, cut
@@ -117,14 +133,11 @@ def rows_that_were_cut(
     trials: pd.DataFrame, whole: pd.DataFrame, was_cut: Mask, cut_offs: CutOffs
 ) -> pd.DataFrame | None:
     """The rows of `whole` that were cut, if it reads the other rows as `trials` does."""
-    if not {*trials} <= {*whole} or trials.attrs.get("labels") != whole.attrs.get("labels"):
+    if not {*trials} <= {*whole} or Notes.of(trials).labels != Notes.of(whole).labels:
         return None
     design = trials.columns.difference(outcome_of(trials).columns_in(trials))
     outcomes = ["rt", "response"]
-    same_kinds = all(
-        trials[x].dtype == whole[x].dtype or {trials[x].dtype.kind, whole[x].dtype.kind} <= {*"iuf"}
-        for x in design
-    )
+    same_kinds = all(_same_kind(trials[name], whole[name]) for name in design)
     same = whole.loc[~was_cut, outcomes].reset_index(drop=True).equals(trials[outcomes])
     if not (same and same_kinds):
         return None
@@ -136,6 +149,11 @@ def rows_that_were_cut(
     return cut.assign(rt=cut["rt"].mask(at_end), response=cut["response"].mask(at_end, 0))
 
 
+def _same_kind(first: pd.Series, second: pd.Series) -> bool:
+    are_numbers = first.dtype.kind in "iuf" and second.dtype.kind in "iuf"
+    return are_numbers or first.dtype == second.dtype
+
+
 def _in_words(low: float, high: float) -> str:
     return f"from {low:g} to {high:g} s" if high < math.inf else f"from {low:g} s on"
 
@@ -143,22 +161,23 @@ def _in_words(low: float, high: float) -> str:
 def before_the_cut(trials: Trials) -> tuple[Trials, tuple[float, float] | None]:
     """The trials with any that a query cut put back at their end, and that query's cut-offs."""
     table = trials.frame()
-    cut_offs = table.attrs.pop("rt_range", None)
+    cut_offs = Notes.of(table).rt_range
+    table = with_notes(table, rt_range=None)
     trials = Trials.of(table)
     if cut_offs is None or trials.is_design:
         return trials, None
     low, high = cut_offs
     if (table["rt"] < low * (1 - _SAME)).any() or (table["rt"] > high * (1 + _SAME)).any():
         return trials, None  # these are other times by now
-    if getattr(cut_offs, "cut", None) is None or not table.equals(cut_offs.kept):
+    if not (isinstance(cut_offs, CutOffs) and cut_offs.can_restore(table)):
         notify(
             f"The query removed trials by their time, so the model describes only times "
             f"{_in_words(low, high)}. That is its rt_range."
         )
         return trials, (low, high)
+    whole = pd.concat([table, cut_offs.cut], ignore_index=True)
     notify(
         f"The query kept only times {_in_words(*cut_offs.asked)}, so that is the model's rt_range, "
-        f"and it takes back the {counted(len(cut_offs.cut), 'trial')} that the query removed."
+        f"and it takes back the {counted(len(whole) - len(table), 'trial')} that the query removed."
     )
-    whole = pd.concat([table, cut_offs.cut], ignore_index=True)
     return trials.with_table(whole), cut_offs.asked

@@ -88,7 +88,10 @@ def load_example(name: str) -> pd.DataFrame:
 
 def _local(example: _Example) -> Path | None:
     folder = os.environ.get("NIGDM_DATA_DIR")
-    if not folder or not (path := Path(folder, example.file).expanduser()).is_file():
+    if not folder:
+        return None
+    path = Path(folder, example.file).expanduser()
+    if not path.is_file():
         return None
     if hashlib.sha256(path.read_bytes()).hexdigest() != example.sha256:
         raise InputError(
@@ -107,7 +110,8 @@ def _downloaded(example: _Example) -> Path:
         return Path(pooch.retrieve(url, f"sha256:{example.sha256}", example.file, cache))
     except (OSError, ValueError) as error:
         cause = "what came has the wrong checksum" if type(error) is ValueError else "no connection"
-        if (reply := getattr(error, "response", None)) is not None:
+        reply = getattr(error, "response", None)
+        if reply is not None:
             cause = f"the server answered {reply.status_code}"
         elif isinstance(error, OSError) and error.filename:
             cause = f"cannot write to {cache}"

@@ -1,14 +1,15 @@
 """The tables of several files as one, with a type for each column."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..support.arrays import Indices, Mask
+from ..support.arrays import Indices
 from ..support.columns import find_column, folded, free_name, matching, quoted
 from ..support.errors import InputError, notify
 from . import bids
@@ -16,7 +17,8 @@ from .cells import as_text, numbers, with_columns
 from .column_types import typed_columns, with_plain_numbers, without_spreadsheet_errors
 from .formats.table import Table
 from .keys import first_presses, require_second_response, with_space_bar
-from .options import Options
+from .notes import Notes
+from .options import OptionNeeded, Options
 from .query import Synonyms
 from .sources import file_labels
 from .value_labels import with_value_labels
@@ -35,9 +37,9 @@ class Joined:
     synonyms: Synonyms
 
     @property
-    def earlier(self) -> dict[Any, Any]:
+    def earlier(self) -> Notes:
         """What a first reading of the same trials settled."""
-        return self.tables[0].frame.attrs if len(self.tables) == 1 else {}
+        return Notes.of(self.tables[0].frame) if len(self.tables) == 1 else Notes()
 
     def locate(self, position: int) -> str:
         """Where the user finds a row."""
@@ -47,15 +49,14 @@ class Joined:
             position -= len(table.frame)
         return f"{table.row_word} {table.frame.index[position]} of {table.source}"
 
-    def in_tenths(self, positions: pd.Index) -> Mask:
-        """Which of these rows have their times in tenths of a millisecond."""
-        known = np.array([table.in_tenths for table in self.tables])
-        return known[_owners(self.tables)[positions]]
-
     def parts(self, positions: pd.Index) -> dict[str, slice]:
         """For each source, the stretch of these rows that came from it."""
-        ends = np.searchsorted(positions, np.cumsum([0, *(len(one.frame) for one in self.tables)]))
-        return {table.source: slice(*ends[i : i + 2]) for i, table in enumerate(self.tables)}
+        lengths = [len(table.frame) for table in self.tables]
+        ends = np.searchsorted(positions, np.cumsum([0, *lengths]))
+        return {
+            table.source: slice(start, end)
+            for table, (start, end) in zip(self.tables, pairwise(ends), strict=True)
+        }
 
 
 def join(tables: list[Table], options: Options) -> Joined:
@@ -71,12 +72,8 @@ def join(tables: list[Table], options: Options) -> Joined:
         untyped = list(frame.columns) if tables[0].untyped else []
     else:
         frame, untyped = _stack(tables)
-        for spellings in times, [name for name in responses if name]:
-            if len(both := frame.columns.intersection(spellings)) > 1:
-                raise InputError(
-                    f"The files differ in which of the columns {quoted(sorted(both))} they "
-                    "have, and some have both. Give the column one name in all of them."
-                )
+        _require_one_spelling(frame, times)
+        _require_one_spelling(frame, [name for name in responses if name])
     owners = _owners(tables)
     layout = bids.columns_of(tables, list(frame.columns), options)
     texts = {name: layout[name].take(owners).set_axis(frame.index) for name in layout.columns}
@@ -92,21 +89,31 @@ def join(tables: list[Table], options: Options) -> Joined:
     return Joined(frame, tables, options, rt, response, untyped, synonyms)
 
 
+def _require_one_spelling(frame: pd.DataFrame, spellings: list[str]) -> None:
+    found = frame.columns.intersection(spellings)
+    if len(found) > 1:
+        raise InputError(
+            f"The files differ in which of the columns {quoted(sorted(found))} they "
+            "have, and some have both. Give the column one name in all of them."
+        )
+
+
 def _owners(tables: list[Table]) -> Indices:
-    """For each row, the place of the table that it came from."""
+    """For each row, the index of the table that it came from."""
     return np.repeat(np.arange(len(tables)), [len(table.frame) for table in tables])
 
 
 def _origins(tables: list[Table], owners: Indices, taken: list[str]) -> dict[str, pd.Index]:
     """The columns that say which file and which sheet a trial is from."""
     columns = {}
-    places, paths = pd.factorize(pd.Series([table.path for table in tables]))
+    codes, paths = pd.factorize(pd.Series([table.path for table in tables]))
     if len(paths) > 1:
         name = free_name("source_file" if "file" in taken else "file", taken)
         labels = file_labels([Path(os.path.abspath(path)) for path in paths])
-        columns[name] = pd.Index(labels).take(places[owners])
+        columns[name] = pd.Index(labels).take(codes[owners])
         notify(f"Read {len(paths):,} files. The column '{name}' says which one a trial is from.")
-    if any(sheets := [table.sheet for table in tables]):
+    sheets = [table.sheet for table in tables]
+    if any(sheets):
         name = free_name("sheet", taken)
         columns[name] = pd.Index(sheets, dtype="str").take(owners)
         notify(f"The column '{name}' says which of {quoted(sheets, 3)} a trial is from.")
@@ -119,11 +126,11 @@ def _needed_columns(tables: list[Table], options: Options) -> tuple[list[str], l
         times = [_needed_column(table, options.rt, "response time", "rt") for table in tables]
         pairs = zip(tables, times, strict=True)
         return times, [_response_column(table, rt, options) for table, rt in pairs]
-    except InputError as error:
+    except OptionNeeded as error:
         whole = [table.source for table in tables if options.found_in(table.frame.columns)]
         if not 0 < len(whole) < len(tables):
             raise
-        raise InputError(
+        raise OptionNeeded(
             f"{error} But {whole[0]} has it, so the files differ. Give the column one name in all "
             "of them, or read each kind by itself and join the tables with pandas.concat."
         ) from None
@@ -133,8 +140,8 @@ def _needed_column(table: Table, name: str, role: str, option: str, hint: str = 
     try:
         return find_column(table.frame, name, role)
     except InputError as error:
-        where = "" if table.row_word == "index" else f"{table.source}: "
-        raise InputError(f"{where}{error} Name it with {option}= (--{option}).{hint}") from None
+        where = f"{table.source}: " if table.path else ""
+        raise OptionNeeded(f"{where}{error} Name it with {option}= (--{option}).{hint}") from None
 
 
 def _response_column(table: Table, rt: str, options: Options) -> str | None:
@@ -155,17 +162,11 @@ def _stack(tables: list[Table]) -> tuple[pd.DataFrame, list[str]]:
     kinds: dict[str, list[str]] = {}
     frames = []
     for table in tables:
-        own = list(table.frame.columns)
-        spare = {folded(name): name for name in kinds if name not in own}
-        renamed = {
-            name: spare[folded(name)]
-            for name in own
-            if name not in kinds and len(matching(spare.get(folded(name), "\0"), own)) == 1
-        }
-        frames.append(table.frame.rename(columns=renamed))
-        for name, dtype in frames[-1].dtypes.items():
-            kind = "text" if table.untyped else "number" if dtype.kind in "iuf" else str(dtype)
-            kinds.setdefault(str(name), []).append(kind)
+        frame = table.frame.rename(columns=_respelt(list(table.frame.columns), kinds))
+        frames.append(frame)
+        for name, dtype in frame.dtypes.items():
+            kind = "number" if dtype.kind in "iuf" else str(dtype)
+            kinds.setdefault(str(name), []).append("text" if table.untyped else kind)
     if partial := [name for name, found in kinds.items() if len(found) < len(frames)]:
         notify(f"Some files lack {quoted(partial)}. Their trials have no value there.")
     untyped = [name for name, found in kinds.items() if "text" in found or len(set(found)) > 1]
@@ -174,3 +175,14 @@ def _stack(tables: list[Table]) -> tuple[pd.DataFrame, list[str]]:
             frame[name] = as_text(frame[name])
     joined = pd.concat(frames, ignore_index=True)
     return joined.astype(dict.fromkeys(untyped, "str")), untyped
+
+
+def _respelt(own: list[str], earlier: Collection[str]) -> dict[str, str]:
+    """The earlier spelling of each of a table's names, where just one of them can be meant."""
+    spare = {folded(name): name for name in earlier if name not in own}
+    renamed = {}
+    for name in own:
+        spelling = spare.get(folded(name))
+        if spelling is not None and name not in earlier and len(matching(spelling, own)) == 1:
+            renamed[name] = spelling
+    return renamed

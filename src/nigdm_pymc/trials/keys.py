@@ -3,10 +3,10 @@
 import pandas as pd
 
 from ..support.columns import free_name, names_keys, quoted
-from ..support.errors import InputError, counted, notify
+from ..support.errors import counted, notify
 from .cells import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers, with_columns
 from .labels import SPACE_BAR, label_key
-from .options import Options
+from .options import OptionNeeded, Options
 
 # The first item of ['j', 'f'], [0.5,1.9], [0.5 1.9] or [np.float64(0.5)]
 _FIRST = r"""^\[\s*(?:np\.\w+\()?u?(?:'([^']*)'|"([^"]*)"|([^\s,)\]]*)).*\]$"""
@@ -25,14 +25,14 @@ def first_presses(frame: pd.DataFrame, rt: str, response: str | None) -> dict[st
     several = (presses > 1).sum()
     for name in filter(None, (rt, response)):
         text = as_text(frame[name])
-        if (is_list := text.str.fullmatch(r"\[.*\]")).any():
+        is_list = text.str.fullmatch(r"\[.*\]")
+        if is_list.any():
             columns[name] = text.mask(is_list, text.str.replace(_FIRST, r"\1\2\3", regex=True))
-    lists = list(columns) if several else []
-    whole = {
-        free_name(f"{name}_original", list(frame.columns)): as_text(frame[name]) for name in lists
-    }
+    whole = {}
     notice = f"The first press is used of the lists in {quoted(columns)}."
     if several:
+        for name in columns:
+            whole[free_name(f"{name}_original", list(frame.columns))] = as_text(frame[name])
         notice += (
             f" There are several in {counted(several, 'trial')}, so the lists are kept as "
             f"{quoted(whole)}. Any column of accuracy must judge the first press too."
@@ -60,13 +60,14 @@ def require_second_response(answers: pd.Series, times: pd.Series, options: Optio
     seconds = pd.Series(numbers(times), times.index)
     text = as_text(answers)
     timed = text[seconds > 0].dropna()
-    words = [x for x in timed.unique() if x.strip() and label_key(x) != label_key(options.named[0])]
+    named = label_key(options.named[0])
+    words = [word for word in timed.unique() if word.strip() and label_key(word) != named]
     if len(words) != 1 or label_key(words[0]) not in NO_VALUE.difference(PUNCTUATION_KEYS):
         return
     own = seconds[text == words[0]]
     if own.nunique() > 2 and own.median() < seconds[text != words[0]].quantile(0.9):  # no timeouts
         side = "lower" if options.upper else "upper"
-        raise InputError(
+        raise OptionNeeded(
             f"'{words[0]}' in '{answers.name}' has ordinary times, on {own.count():,} trials. "
             f'If it is the other response, say so with {side}="{words[0]}" (--{side}). If it means '
             f"that none came, use {options.unanswered_at(answers.name, words)}."
@@ -79,13 +80,12 @@ def _is_space(column: pd.Series) -> pd.Series:
 
 def _report_unnamed(answers: pd.Series, times: pd.Series, options: Options) -> None:
     """A space that has a time is probably a key. SPSS also writes one for a missing value."""
-    if not (spaces := _is_space(answers)).any():
-        return
-    if not (count := int((numbers(times[spaces]) > 0).sum())):
+    count = (numbers(times[_is_space(answers)]) > 0).sum()
+    if not count:
         return
     found = f"'{answers.name}' holds a single space in {counted(count, 'trial')} with a time"
     if is_blank(answers).all():
-        raise InputError(
+        raise OptionNeeded(
             f'{found}, and no other response. If that is the space bar, say so with upper=" " '
             "(--upper space)."
         )

@@ -26,8 +26,10 @@ def label_key(label: object, exact: bool = False) -> Key:
     """What a label means, however it is spelt: 1, "1.0" and "true" are one response."""
     text = SPACE_BAR if isinstance(label, str) and label == " " else str(label)
     plain = folded(text).replace("−", "-")
+    if plain == "nan":
+        return plain
     try:
-        return plain if plain == "nan" else float({"true": "1", "false": "0"}.get(plain, plain))
+        return float({"true": "1", "false": "0"}.get(plain, plain))
     except ValueError:
         return unicodedata.normalize("NFC", text.strip()) if exact else plain
 
@@ -64,10 +66,12 @@ def tidy_labels(
         # A cell of spaces is an empty cell, and not a label that has changed.
         if ((bare != given) & (bare != "")).any():
             stripped.append(name)
-        if ((labels := _one_form(bare)) != bare).any():
+        labels = _one_form(bare)
+        if (labels != bare).any():
             composed.append(name)
         usual = _usual_spelling(labels, np.bincount(codes[codes >= 0], minlength=len(labels)))
-        if (differs := usual != labels).any():
+        differs = usual != labels
+        if differs.any():
             pairs = dict(zip(labels[differs], usual[differs], strict=True))
             settled = exact or (name != response and name in case_matters)
             if not settled and _merges(name, pairs, is_response=name == response):
@@ -101,7 +105,7 @@ def _one_form(labels: pd.Series) -> pd.Series:
 
 def _merges(name: str, pairs: dict[str, str], is_response: bool) -> bool:
     """Whether labels that differ by case are taken for one. A notice says which was done."""
-    shown = listing((f"{quoted([a])} and {quoted([b])}" for a, b in pairs.items()), 4)
+    shown = listing((f"{quoted([rare])} and {quoted([usual])}" for rare, usual in pairs.items()), 4)
     if is_response or not _may_be_codes(name, pairs):
         notify(
             f"In '{name}', labels that differ only by case were merged: {shown}. If they are "
@@ -126,10 +130,9 @@ def _usual_spelling(labels: pd.Series, counts: np.ndarray) -> pd.Series:
 
 def _may_be_codes(name: str, pairs: dict[str, str]) -> bool:
     """Whether case could carry meaning, as in participants' codes, "a" and "A", or "aB3"."""
-    return bool(_IDENTIFIER.search(name)) or any(
-        len(label) == 1
-        or any(letter.isdigit() for letter in label)
-        or label not in (label.lower(), label.upper(), label.title(), label.capitalize())
-        for pair in pairs.items()
-        for label in pair
-    )
+    return bool(_IDENTIFIER.search(name)) or any(map(_is_no_word, [*pairs, *pairs.values()]))
+
+
+def _is_no_word(label: str) -> bool:
+    is_cased_as_one = label in (label.lower(), label.upper(), label.title(), label.capitalize())
+    return len(label) == 1 or any(map(str.isdigit, label)) or not is_cased_as_one

@@ -2,21 +2,28 @@
 
 import itertools
 import math
+import reprlib
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, TypeGuard
 
 import numpy as np
+import pandas as pd
 
 from ..support import limits
 from ..support.columns import matching, quoted
-from ..support.errors import InputError
+from ..support.errors import InputError, counted
 from ..support.levels import label
+from ..support.limits import Limit, require_within
 from .labels import label_key
 
 type Label = str | float | bool
 
 EVERY_TABLE = "*"
+
+
+class OptionNeeded(InputError):
+    """The remedy is an argument of `read_trials`, which a model that reads for itself lacks."""
 
 
 @dataclass(frozen=True)
@@ -42,17 +49,19 @@ class Options:
             object.__setattr__(self, "choices", checked_choices(self.choices, self.exact_labels))
             if self.signed or self.upper or self.lower:
                 raise InputError(
-                    "choices= (--choices) numbers the responses of a race, which has no upper or "
-                    "lower boundary. Leave out either it, or upper=, lower= and signed=."
+                    "choices= (--choices) numbers the responses, which then have no upper or lower "
+                    "boundary. Leave out either it, or upper=, lower= and signed=."
                 )
         if self.rt_unit not in (None, "s", "ms"):
             raise InputError(f'rt_unit= (--rt-unit) must be "s" or "ms", not {self.rt_unit!r}.')
         for name in "signed", "header", "exact_labels":
             # pandas' header=0 means the opposite of False, so no number passes for a truth value.
-            if not isinstance(value := getattr(self, name), bool):
+            value = getattr(self, name)
+            if not isinstance(value, bool):
                 raise InputError(f"{name}= must be True or False, not {value!r}.")
         for name in "rt", "response", "encoding", "table":
-            if not isinstance(value := getattr(self, name), str | None):
+            value = getattr(self, name)
+            if not isinstance(value, str | None):
                 raise InputError(f"{name}= (--{name}) must be a name, as text, not {value!r}.")
 
     @property
@@ -67,7 +76,7 @@ class Options:
 
     @property
     def unnamed_boundaries(self) -> int:
-        return (not self.upper) + (not self.lower)
+        return len([side for side in (self.upper, self.lower) if not side])
 
     def found_in(self, columns: Collection[object]) -> bool:
         names = [str(name) for name in columns]
@@ -88,35 +97,53 @@ class Options:
         return f"query={_as_typed(whole)} (--query)"
 
 
+def _is_list(given: object) -> TypeGuard[Iterable[Any]]:
+    return isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
+
+
+def _listed(given: Iterable[Any], limit: Limit, name: str, remedy: str) -> list[Any]:
+    """The items of an argument, which may be an endless iterator."""
+    items = list(itertools.islice(given, limit.most + 1))
+    require_within(limit, len(items), f"{name}= (--{name}) has at least", remedy)
+    return items
+
+
 def _at_boundary(name: str, given: object) -> tuple[Label, ...]:
     """One response, several or none."""
     if given is None:
         return ()
-    is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
-    items = [*itertools.islice(cast(Iterable[object], given), 1000)] if is_list else [given]
+    items: list[Any] = [given]
+    if _is_list(given):
+        items = _listed(given, limits.NAMED_RESPONSES, name, "Name each response once.")
     if not all(map(np.isscalar, items)):
         raise InputError(f"{name}= (--{name}) must be a response or a list of them, not {given!r}.")
-    return tuple(cast(list[Label], sorted(items, key=str) if isinstance(given, Set) else items))
+    if isinstance(given, Set):
+        items.sort(key=str)
+    return tuple(items)
 
 
 def checked_choices(given: object, exact: bool = True) -> tuple[str, ...]:
-    """The labels of a race's responses."""
-    is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes | Set | Mapping)
-    items = [*itertools.islice(cast(Iterable[object], given), 1000)] if is_list else []
-    if not is_list or not all(np.isscalar(x) and x == x for x in items):
-        raise InputError(
-            f'choices= (--choices) must be a list of the responses, such as ["left", "up", '
-            f'"right"], not {given!r}.'
-        )
+    """The labels of numbered responses, in their order."""
+    not_a_list = InputError(
+        f'choices= (--choices) must be a list of the responses, such as ["left", "up", '
+        f'"right"], not {reprlib.repr(given)}.'
+    )
+    if not _is_list(given) or isinstance(given, Set):
+        raise not_a_list
+    remedy = f"Give from 2 to {limits.RESPONSES.most}."
+    items = _listed(given, limits.RESPONSES, "choices", remedy)
+    if not all(np.isscalar(item) and not pd.isna(item) for item in items):
+        raise not_a_list
     labels = tuple(map(label, items))
-    if not 2 <= len(labels) <= limits.RESPONSES.most:
+    if len(labels) < 2:
         raise InputError(
-            f"A race has from 2 to {limits.RESPONSES.most} responses, and choices= (--choices) has "
-            f"{len(labels)}: {quoted(labels)}. On the command line, put commas between them."
+            f"choices= (--choices) has {counted(len(labels), 'response')}: {quoted(labels)}. "
+            f"{remedy} On the command line, put commas and no spaces between them."
         )
-    keys = [label_key(x, exact) for x in labels]
-    if twice := [x for x, key in zip(labels, keys, strict=True) if keys.count(key) > 1]:
-        raise InputError(
+    keys = [label_key(text, exact) for text in labels]
+    twice = [text for text, key in zip(labels, keys, strict=True) if keys.count(key) > 1]
+    if twice:
+        raise OptionNeeded(
             f"choices= (--choices) names one response twice: {quoted(twice)}. Keep one, or give "
             "exact_labels=True (--exact-labels) if letter case tells them apart."
         )

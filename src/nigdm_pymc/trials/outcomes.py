@@ -7,15 +7,16 @@ import pandas as pd
 
 from ..support.arrays import Indices, Mask
 from ..support.columns import folded, names_keys, quoted
-from ..support.errors import InputError, counted, listing, notify
+from ..support.errors import counted, listing, notify
 from . import timeouts, times
 from .cells import PUNCTUATION_KEYS, is_blank
 from .choices import as_read_before, code_choices
 from .joining import Joined
 from .labels import is_plain
+from .options import OptionNeeded
 from .query import select
-from .responses import Labels, Signs, code_responses, distinct_answers
-from .units import Times, in_milliseconds, known_as_seconds, report_two_units
+from .response_codes import Codes, Labels, code_responses, distinct_answers, plain_codes
+from .units import SECONDS, Scales, Times, find_scales, known_as_seconds, report_two_units
 
 _ENOUGH_FOR_A_COPY = 10  # trials
 
@@ -23,8 +24,8 @@ _ENOUGH_FOR_A_COPY = 10  # trials
 @dataclass(frozen=True)
 class Outcomes:
     seconds: Times
-    signs: Signs
-    labels: Labels | None
+    codes: Codes
+    labels: Labels
     blank: Mask  # unanswered because a cell is empty, which no notice has told yet
 
 
@@ -46,7 +47,7 @@ def find_outcomes(joined: Joined, mixed_is_error: bool) -> Outcomes:
     sizes = sizes[timed]
     trials = frame if len(rows) == len(frame) else frame.iloc[rows]
     sides, labels = _sides(trials, given, sizes, joined)
-    if not joined.earlier.get("checked") and len(rows):
+    if not joined.earlier.checked and len(rows):
         if response is not None and not _holds_keys(response, labels):
             kept = ~timeouts.hidden_timeouts(trials, sizes, sides, joined)
             rows = rows[kept]
@@ -63,22 +64,21 @@ def find_outcomes(joined: Joined, mixed_is_error: bool) -> Outcomes:
                 "and name it with response= (--response)."
             )
     seconds = np.full(len(frame), np.nan)
-    signs = np.zeros(len(frame), dtype=np.int64)
+    codes = np.zeros(len(frame), dtype=np.int64)
     seconds[rows] = sizes
-    signs[rows] = sides
-    return Outcomes(seconds, signs, labels, blank)
+    codes[rows] = sides
+    return Outcomes(seconds, codes, labels, blank)
 
 
 def _report_copies(times: Times, parts: dict[str, slice]) -> None:
     """Say so if two files have the same times, as a backup or an export beside its source does."""
     first: dict[bytes, str] = {}
-    copies = [
-        f"{source} repeats {original}"
-        for source, part in parts.items()
-        if len(parts) > 1
-        and len(own := times[part]) >= _ENOUGH_FOR_A_COPY
-        and (original := first.setdefault(own.tobytes(), source)) != source
-    ]
+    copies = []
+    for source, part in parts.items():
+        if len(times[part]) >= _ENOUGH_FOR_A_COPY:
+            original = first.setdefault(times[part].tobytes(), source)
+            if original != source:
+                copies.append(f"{source} repeats {original}")
     if copies:
         notify(
             f"Some files have the very same times: {listing(copies, 3)}. Their trials count "
@@ -86,9 +86,9 @@ def _report_copies(times: Times, parts: dict[str, slice]) -> None:
         )
 
 
-def _holds_keys(response: str, labels: Labels | None) -> bool:
+def _holds_keys(response: str, labels: Labels) -> bool:
     """Whether the responses are keys and not accuracy, so that each proves a press."""
-    return labels is not None and names_keys(response)
+    return bool(labels) and names_keys(response)
 
 
 def _declared(joined: Joined) -> Mask:
@@ -98,7 +98,7 @@ def _declared(joined: Joined) -> Mask:
         return np.zeros(len(frame), dtype=bool)
     found = select(frame, options.unanswered, joined.synonyms, "unanswered")
     if found.all():
-        raise InputError(
+        raise OptionNeeded(
             f'unanswered= (--unanswered) is "{options.unanswered}", which is true of every trial. '
             "It works on the names, labels and units of the source, before any conversion."
         )
@@ -111,84 +111,85 @@ def _declared(joined: Joined) -> Mask:
 
 def _timed(joined: Joined, rows: Indices, mixed_is_error: bool) -> tuple[Times, Times, Mask]:
     """These rows' times as given and in seconds, and which of them are not codes."""
-    frame = joined.frame
-    options = joined.options
-    column = frame[joined.rt].iloc[rows]
-    unit = options.rt_unit
+    column = joined.frame[joined.rt].iloc[rows]
+    unit = joined.options.rt_unit
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
         unit = "s"
     given = times.as_numbers(column, joined)
-    settled = unit != "ms" and known_as_seconds(given, joined.earlier.get("slow_times"))
-    tenths = joined.in_tenths(column.index)
-    evidence = np.where(tenths, np.nan, times.evidence_of_unit(given, joined.parts(column.index)))
-    unit = "s" if settled else unit
-    milliseconds = in_milliseconds(evidence, unit, column.index, joined, mixed_is_error)
-    codes = np.zeros(len(rows), dtype=bool) if settled else times.large_codes(given, milliseconds)
-    if tenths.any():
-        codes &= ~tenths
+    if unit != "ms" and known_as_seconds(given, joined.earlier.slow_times):
+        scales = np.full(len(rows), SECONDS)
+        untimed = np.zeros(len(rows), dtype=bool)
+    else:
+        evidence = times.evidence_of_unit(given, joined.parts(column.index))
+        scales = find_scales(evidence, unit, column.index, joined, mixed_is_error)
+        untimed = times.large_codes(given, scales)
+    rest = ~untimed
+    if (given[rest] <= 0).any():
+        untimed[rest] = _small_codes(column[rest], given[rest], scales[rest], joined)
+    if untimed.any():
+        shown = listing((f"{code:g}" for code in np.unique(given[untimed])), 4)
         notify(
-            f"Presentation logs '{joined.rt}' in tenths of a millisecond, and so it was read, "
-            "whatever rt_unit= says. It was converted to seconds."
+            f"'{joined.rt}' is {shown} in {counted(untimed.sum(), 'trial')}, first at "
+            f"{joined.locate(column.index[untimed][0])}. That is taken as a code for no response, "
+            "and they are kept as unanswered."
         )
-    if (given[rest := ~codes] <= 0).any():
-        answers = np.zeros(rest.sum(), dtype=np.intp)
-        if joined.response is not None:
-            answers = distinct_answers(frame[joined.response].iloc[rows[rest]], exact=True)[0]
-        codes[rest] = times.small_codes(given[rest], milliseconds[rest], answers, options.signed)
-        if not options.signed:
-            # Zeros stay, so that an error can count them with the negative times.
-            left = ~codes[rest] | (given[rest] == 0)
-            checked = column[rest][left], given[rest][left], answers[left]
-            times.require_positive_or_signed(*checked, joined)
-    if codes.any():
-        notify(
-            f"'{joined.rt}' is {listing((f'{x:g}' for x in np.unique(given[codes])), 4)} in "
-            f"{counted(codes.sum(), 'trial')}, first at {joined.locate(column.index[codes][0])}. "
-            "That is taken as a code for no response, and they are kept as unanswered."
-        )
-    return given, np.abs(given / np.select([tenths, milliseconds], [10_000, 1000], 1)), ~codes
+    return given, np.abs(given / scales), ~untimed
+
+
+def _small_codes(column: pd.Series, given: Times, scales: Scales, joined: Joined) -> Mask:
+    """Which times of 0 or less mean no response. The other negative ones must be signed times."""
+    answers = np.zeros(len(given), dtype=np.intp)
+    if joined.response is not None:
+        answers, _ = distinct_answers(joined.frame[joined.response].loc[column.index], exact=True)
+    codes = times.small_codes(given, scales, answers, joined.options.signed)
+    if not joined.options.signed:
+        left = ~codes | (given == 0)  # zeros stay, so that an error can count them too
+        times.require_positive_or_signed(column[left], given[left], answers[left], joined)
+    return codes
 
 
 def _sides(
     trials: pd.DataFrame, given: Times, seconds: Times, joined: Joined
-) -> tuple[Signs, Labels | None]:
+) -> tuple[Codes, Labels]:
     """The code of each answered trial, and the labels of the responses."""
     by_sign = np.where(given > 0, 1, -1)
     response = joined.response
     options = joined.options
     if response is None:
-        return by_sign, None
-    if options.choices or "choices" in joined.earlier:
+        return by_sign, ()
+    if options.choices or joined.earlier.choices:
         trials = trials.assign(**{response: as_read_before(trials[response], joined.earlier)})
     if options.choices:
         return code_choices(trials, response, joined)
     if options.signed and not options.named:
-        codes, found = distinct_answers(trials[response], options.exact_labels)
+        indices, found = distinct_answers(trials[response], options.exact_labels)
         if not is_plain(set(found)):
-            return by_sign, None
-        sides = np.where([key == 1 for key in found], 1, -1)[codes]
-        labels = None
+            return by_sign, ()
+        sides = plain_codes(indices, found)
+        labels: Labels = ()
     else:
         try:
             sides, labels = code_responses(trials[response], seconds, joined)
-        except InputError as error:
-            if not (hint := _other_codings(trials[response], joined)):
+        except OptionNeeded as error:
+            hint = _other_codings(trials[response], joined)
+            if not hint:
                 raise
-            raise InputError(f"{hint} Otherwise: {error}") from None
-    if not options.signed or not (differ := sides != by_sign).any():
+            raise OptionNeeded(f"{hint} Otherwise: {error}") from None
+    differ = sides != by_sign
+    if not options.signed or not differ.any():
         return sides, labels
     conflict = (
         f"The sign of '{joined.rt}' disagrees with '{response}' in "
         f"{counted(differ.sum(), 'trial')}, first at {joined.locate(trials.index[differ][0])}."
     )
     if options.named:
-        raise InputError(
+        raise OptionNeeded(
             f"{conflict} With signed=True (--signed) a positive time is the upper boundary, so "
             "correct upper= (--upper) and lower= (--lower), or leave them out."
         )
     notify(f"{conflict} The sign was used, since signed=True.")
-    return by_sign, None
+    return by_sign, ()
 
 
 def _other_codings(answers: pd.Series, joined: Joined) -> str:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import fields, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,16 @@ import pandas as pd
 from ..support.arrays import Mask
 from ..support.columns import folded, free_name
 from ..support.errors import InputError, collecting_notices, counted, notify
+from . import bids
 from .cells import is_blank, numbers, report_spoilt_numbers, typed, whole_if_possible, with_columns
 from .cut_offs import CutOffs, cut_by_time, rows_that_were_cut
 from .joining import Joined, join
 from .labels import tidy_labels
+from .notes import Notes, with_attrs, with_notes
 from .options import Label, Options
 from .outcomes import find_outcomes
-from .query import Synonyms, select
-from .responses import recovered_labels
+from .query import select
+from .response_codes import recovered_labels
 from .sources import Source, read_tables
 from .units import slow_times
 
@@ -74,7 +76,7 @@ def read_trials(
     exact_labels
         Labels that differ only by letter case stay apart.
     choices
-        The two to ten responses of a race, in place of `upper` and `lower`.
+        The two to ten responses, as for a `RaceModel`, in place of `upper` and `lower`.
 
     Returns
     -------
@@ -90,50 +92,52 @@ def read_trials(
 
 def read_with(source: Source, options: Options, mixed_is_error: bool = False) -> pd.DataFrame:
     """`read_trials`. With `mixed_is_error`, subjects that differ in unit are not converted."""
-    earlier = source.attrs if isinstance(source, pd.DataFrame) else {}
-    if (
-        "choices" in earlier
-        and options.response == "response"
-        and not (options.named or options.signed)
-    ):
-        options = replace(
-            options,
-            choices=earlier["choices"],
-            exact_labels=options.exact_labels or "response" in earlier.get("case_matters", ()),
-        )
-    joined = join(read_tables(source, options), options)
+    is_frame = isinstance(source, pd.DataFrame)
+    if isinstance(source, pd.DataFrame):
+        options = _with_earlier_choices(options, Notes.of(source))
+    tables, other_tasks = read_tables(source, options)
+    joined = join(tables, options)
     response = joined.response or "response"
     earlier = joined.earlier
-    is_frame = isinstance(source, pd.DataFrame)
     frame, case_matters = tidy_labels(
         joined.frame,
         response,
-        earlier.get("case_matters", ()),
+        earlier.case_matters,
         options.exact_labels,
         untouched=untouched_columns(joined.frame, response, earlier) if is_frame else (),
     )
-
-    def trials_of(rows: pd.DataFrame) -> pd.DataFrame:
-        return _as_trials(replace(joined, frame=rows), case_matters, is_frame, mixed_is_error)
-
+    joined = replace(joined, frame=frame)
     if options.query is None:
-        return trials_of(frame)
-    kept = _selected(frame, options.query, joined.synonyms)
-    trials = trials_of(_retyped(frame[kept], joined.untyped))
-    seconds = trials["rt"].to_numpy()
-    if found := cut_by_time(replace(joined, frame=frame), options.query, kept, seconds):
-        cut_offs, cut = found
+        return _as_trials(joined, case_matters, is_frame, mixed_is_error)
+
+    def trials_of(rows: Mask) -> pd.DataFrame:
+        part = replace(joined, frame=_retyped(frame[rows], joined.untyped))
+        return _as_trials(part, case_matters, is_frame, mixed_is_error)
+
+    kept = _selected(joined, options.query, other_tasks)
+    trials = trials_of(kept)
+    found = cut_by_time(joined, options.query, kept, trials["rt"].to_numpy())
+    if found is None:
+        return trials
+    cut_offs, cut = found
+    if earlier.rt_range:  # the rows that an earlier query cut are gone
+        low, high = earlier.rt_range
+        return with_notes(trials, rt_range=CutOffs((max(low, cut_offs[0]), min(high, cut_offs[1]))))
+    cut_offs.kept = trials
+    if cut.any():
         # The query may have been there to keep out what cannot be read.
         with collecting_notices(show=False), contextlib.suppress(InputError):
-            if cut.any():
-                whole = trials_of(_retyped(frame[kept | cut], joined.untyped))
-                cut_offs.cut = rows_that_were_cut(trials, whole, cut[kept | cut], cut_offs)
-        cut_offs.kept = trials.copy(deep=False)
-        if "rt_range" in earlier:  # the rows that an earlier query cut are gone
-            low, high = earlier["rt_range"]
-            cut_offs = CutOffs((max(low, cut_offs[0]), min(high, cut_offs[1])))
-        trials.attrs["rt_range"] = cut_offs
-    return trials
+            whole = trials_of(kept | cut)
+            cut_offs.cut = rows_that_were_cut(trials, whole, cut[kept | cut], cut_offs)
+    return with_notes(trials, rt_range=cut_offs)
+
+
+def _with_earlier_choices(options: Options, earlier: Notes) -> Options:
+    """A table that was read with `choices` keeps them, unless its responses are named anew."""
+    if not earlier.choices or options.response != "response" or options.named or options.signed:
+        return options
+    exact_labels = options.exact_labels or "response" in earlier.case_matters
+    return replace(options, choices=earlier.choices, exact_labels=exact_labels)
 
 
 def _as_trials(
@@ -149,7 +153,7 @@ def _as_trials(
             report_spoilt_numbers(frame[name], joined.locate)
     found = find_outcomes(joined, mixed_is_error)
 
-    recoded = joined.response is None or not _same(frame[response], found.signs)
+    recoded = joined.response is None or not _same(frame[response], found.codes)
     if found.blank.any() and (not is_frame or recoded or not _same(frame[rt], found.seconds)):
         notify(
             f"{found.blank.sum():,} of {counted(len(frame), 'trial')} had no time or no response, "
@@ -158,48 +162,54 @@ def _as_trials(
         )
     # A copy joins the columns into a few blocks, without which pandas warns of a wide table.
     trials = _stored(frame.copy(), "rt", rt, found.seconds)
-    trials = _stored(trials, "response", response, found.signs).reset_index(drop=True)
+    trials = _stored(trials, "response", response, found.codes).reset_index(drop=True)
     if options.exact_labels:
         # Unlike `attrs`, a categorical dtype outlasts a merge, and Model takes it as it is.
         apart = [name for name in case_matters if name in trials and name != response]
         trials = with_columns(trials, {name: trials[name].astype("category") for name in apart})
     labels = found.labels
-    if labels is None and response == "response" and not recoded:
-        if "labels" in earlier:
-            labels = tuple(earlier["labels"])
-        elif is_frame and not earlier.get("checked"):
+    if not labels and response == "response" and not recoded:
+        labels = earlier.labels
+        if not labels and is_frame and not earlier.checked:
             labels = recovered_labels(trials)
-    # `sources` keeps observed columns from passing for predictors, or for predictions.
-    sources = [x for x in (rt, response) if x in trials and x not in ("rt", "response")]
-    notes: dict[str, Any] = {"labels": labels, "sources": sources or earlier.get("sources")}
-    # These let a second reading accept, in silence, what this one has settled.
-    notes |= {"slow_times": slow_times(found.seconds), "case_matters": case_matters}
-    notes |= {"checked": True, "choices": options.choices and labels}
-    trials.attrs = {key: value for key, value in earlier.items() if key not in notes}
-    trials.attrs |= {key: value for key, value in notes.items() if value}
-    return trials
+    sources = [name for name in (rt, response) if name in trials and name not in ("rt", "response")]
+    notes = Notes(
+        labels=labels,
+        sources=tuple(sources) or earlier.sources,
+        slow_times=slow_times(found.seconds),
+        case_matters=tuple(case_matters),
+        checked=True,
+        choices=labels if options.choices else (),
+        rt_range=earlier.rt_range,
+    )
+    if len(joined.tables) == 1:
+        return notes.on(with_attrs(trials, joined.tables[0].frame.attrs))
+    return notes.on(with_attrs(trials, {}))
 
 
-def untouched_columns(frame: pd.DataFrame, response: str, earlier: dict[Any, Any]) -> set[str]:
+def untouched_columns(frame: pd.DataFrame, response: str, earlier: Notes) -> set[str]:
     """A DataFrame's categorical columns, and those that earlier responses came from."""
     categorical = frame.columns[[isinstance(kind, pd.CategoricalDtype) for kind in frame.dtypes]]
-    return {*categorical, "response_original", *earlier.get("sources", ())} - {response}
+    return {*categorical, "response_original", *earlier.sources} - {response}
 
 
-def _selected(frame: pd.DataFrame, query: str, synonyms: Synonyms) -> Mask:
-    if not (kept := select(frame, query, synonyms)).any():
+def _selected(joined: Joined, query: str, other_tasks: list[str]) -> Mask:
+    count = len(joined.frame)
+    kept = select(bids.with_rows_for(other_tasks, joined.frame), query, joined.synonyms)[:count]
+    if not kept.any():
         raise InputError(
-            f'The query "{query}" keeps none of the {counted(len(frame), "row")}. It works on the '
+            f'The query "{query}" keeps none of the {counted(count, "row")}. It works on the '
             "names, labels and units of the source, before any conversion."
         )
-    notify(f"The query kept {kept.sum():,} of {counted(len(frame), 'row')}.")
+    notify(f"The query kept {kept.sum():,} of {counted(count, 'row')}.")
     return kept
 
 
 def _retyped(kept: pd.DataFrame, untyped: list[str]) -> pd.DataFrame:
     """Instruction rows may have hidden that a column holds numbers, or whole ones."""
     for name in untyped:
-        kept[name] = (typed if kept[name].dtype == "str" else whole_if_possible)(kept[name])
+        column = kept[name]
+        kept[name] = typed(column) if column.dtype == "str" else whole_if_possible(column)
     return kept
 
 

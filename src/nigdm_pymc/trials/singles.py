@@ -19,9 +19,12 @@ def with_singles_as_typed(frame: pd.DataFrame) -> pd.DataFrame:
     """The table with doubles in place of singles, so that `coh == 0.1` holds where it should."""
     found = {name: _column_as_typed(frame[name]) for name in frame.columns}
     columns = {name: column for name, column in found.items() if column is not None}
-    if changed := [
-        x for x in columns if not columns[x].astype(float).equals(frame[x].astype(float))
-    ]:
+    changed = [
+        name
+        for name, column in columns.items()
+        if not column.astype(float).equals(frame[name].astype(float))
+    ]
+    if changed:
         notify(
             f"The numbers in {quoted(changed)} were stored in single precision. They are read as "
             "they were typed, such as 0.1 for 0.10000000149."
@@ -43,7 +46,8 @@ def _column_as_typed(column: pd.Series) -> pd.Series | None:
     if values.dtype.kind != "f":
         return None
     stored = values.to_numpy(np.dtype(f"f{values.dtype.itemsize}"), na_value=np.nan)
-    if (typed := _shortest(stored) if stored.itemsize < 8 else _narrowed(stored)) is None:
+    typed = _shortest(stored) if stored.itemsize < 8 else _narrowed(stored)
+    if typed is None:
         return None
     if is_factor:
         return column.cat.rename_categories(list(typed))
@@ -52,8 +56,8 @@ def _column_as_typed(column: pd.Series) -> pd.Series | None:
 
 def _shortest(singles: np.ndarray) -> Floats:
     """The shortest decimal that gives each single. A whole number, such as an ID, is exact."""
-    values, places = np.unique(singles, return_inverse=True)
-    return np.where(values == values.round(), values, values.astype(str).astype(float))[places]
+    values, codes = np.unique(singles, return_inverse=True)
+    return np.where(values == values.round(), values, values.astype(str).astype(float))[codes]
 
 
 def _narrowed(doubles: Floats) -> Floats | None:
@@ -65,13 +69,13 @@ def _narrowed(doubles: Floats) -> Floats | None:
         return None
     # Rounding is slow, and of ordinary decimals only a few, such as 0.5, are also singles.
     rows = np.flatnonzero(is_fraction & _is_widened(doubles, doubles))
-    places, values = pd.factorize(doubles[rows])
+    codes, values = pd.factorize(doubles[rows])
     short = _rounded(values)
     typed = np.where(_is_widened(values, short), short, values)
     if np.array_equal(typed, values):
         return None
     result = doubles.copy()
-    result[rows] = typed[places]
+    result[rows] = typed[codes]
     return result
 
 

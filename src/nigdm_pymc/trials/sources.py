@@ -11,11 +11,11 @@ import pandas as pd
 from ..support.errors import InputError, choices, collecting_notices, counted, listing, notify
 from ..support.files import Location
 from . import bids
-from .file_sizes import Size, require_bytes, require_shape
-from .formats.files import FORMATS, measure_file, read_file
+from .file_sizes import Size, require_shape
+from .formats.extensions import FORMATS, measure_file, read_file
 from .formats.packing import OPENERS, File, unpacked_name
 from .formats.table import NoTrials, Table, from_frame
-from .options import Options
+from .options import OptionNeeded, Options
 
 type Source = pd.DataFrame | Location | Iterable[Location]
 
@@ -23,11 +23,12 @@ type Source = pd.DataFrame | Location | Iterable[Location]
 _LAST_RESORT = (".zip", ".mat", ".sav", ".zsav", ".dta")
 
 
-def read_tables(source: Source, options: Options) -> list[Table]:
+def read_tables(source: Source, options: Options) -> tuple[list[Table], list[str]]:
+    """The tables, and the tasks of a BIDS data set whose files were passed over."""
     if isinstance(source, pd.DataFrame):
         if not options.header or options.encoding is not None or options.table is not None:
-            raise InputError("header=, encoding= and table= are for files, not for a DataFrame.")
-        return [from_frame(source, options.needed, "the table", "index")]
+            raise OptionNeeded("header=, encoding= and table= are for files, not for a DataFrame.")
+        return [from_frame(source, options.needed, "the table", "index")], []
     several = isinstance(source, Iterable) and not isinstance(source, str | dict)
     places = list(source) if several else [source]  # type: ignore[arg-type]
     if not places or not all(isinstance(place, str | os.PathLike) for place in places):
@@ -35,16 +36,23 @@ def read_tables(source: Source, options: Options) -> list[Table]:
             "Give the trials as a path, a list of paths or one DataFrame. "
             "Join several DataFrames with pandas.concat first."
         )
-    paths = _distinct([path for place in places for path in _expand(str(place))])
-    paths = bids.of_chosen_tasks(paths, options)
+    paths = [path for place in places for path in _expand(str(place))]
+    _require_distinct(paths)
+    paths, other_tasks = bids.of_chosen_tasks(paths, options)
+    return _read_files(paths, options), other_tasks
+
+
+def _read_files(paths: list[Path], options: Options) -> list[Table]:
+    """All are measured before any is read, so that too much is refused at once."""
     whole = str(paths[0]) if len(paths) == 1 else f"these {len(paths):,} files"
-    require_bytes(sum(path.stat().st_size for path in paths if path.exists()), whole)
+    Size(sum(path.stat().st_size for path in paths if path.exists())).require(whole)
     files = []
-    total = Size(0)
+    total = Size()
     for path in paths:
-        file, size = measure_file(path, options)
-        (total := total + size).require(whole)
+        file = measure_file(path, options)
         files.append(file)
+        total += file.size
+        total.require(whole)
     tables = []
     rows = 0
     columns = set[str]()
@@ -91,12 +99,10 @@ def _expand(place: str) -> list[Path]:
     found = [Path(one) for one in sorted(glob.glob(pattern, recursive=True))]
     files = [path for path in found if path.is_file() and not path.name.startswith("~$")]
     tables = _of_trials(files) if folder else files
+    if not tables and folder:
+        raise InputError(f"The folder {place} has no file that ends in {listing(FORMATS, 20)}.")
     if not tables:
-        raise InputError(
-            f"The folder {place} has no file that ends in {listing(FORMATS, 20)}."
-            if folder
-            else f"No file matches {place}. Check the folder and the extension."
-        )
+        raise InputError(f"No file matches {place}. Check the folder and the extension.")
     if others := sorted({path.name for path in files} - {path.name for path in tables}):
         notify(
             f"Passed over {counted(len(others), 'other file')} in {place}: {listing(others, 3)}."
@@ -132,13 +138,12 @@ def _absent(place: str) -> str:
     return f"There is no file {place}. {hint}"
 
 
-def _distinct(paths: list[Path]) -> list[Path]:
+def _require_distinct(paths: list[Path]) -> None:
     seen = set()
     for path in paths:
         if path.resolve() in seen:
             raise InputError(f"{path} is given twice, which would double its trials. Give it once.")
         seen.add(path.resolve())
-    return paths
 
 
 def file_labels(paths: Sequence[PurePath]) -> list[str]:

@@ -23,7 +23,8 @@ _NO_RESPONSE = re.compile(
     re.IGNORECASE,
 )
 _USUAL_CODES = (-9999, -999, -99, -9, 99, 999, 9999)
-_MOST_LISTED = 12
+MOST_LISTED = 12  # values in a query that a message offers
+LONGEST_VALUE = 200  # characters of each
 
 
 def names_no_response(key: Key, text: str) -> bool:
@@ -67,7 +68,7 @@ class Response:
     @property
     def value(self) -> Key:
         """As a query would name it."""
-        return self.key if isinstance(self.key, float) else self.text[:200]
+        return self.key if isinstance(self.key, float) else self.text[:LONGEST_VALUE]
 
 
 def describe_extras(
@@ -78,8 +79,9 @@ def describe_extras(
     keys = {one.key for one in responses}
     real = {*named, *_usual_pair(column, keys)}
 
-    def doubts(x: Response) -> tuple[bool, ...]:
-        return x.key not in named, x.key not in real, x.keyless, x.named_as_none, x.slowest
+    def doubts(one: Response) -> tuple[bool, ...]:
+        is_named = one.key in named
+        return not is_named, one.key not in real, one.keyless, one.named_as_none, one.slowest
 
     ranked = sorted(responses, key=doubts)
     count = len(named) + options.unnamed_boundaries  # of the real responses
@@ -88,12 +90,12 @@ def describe_extras(
         f"A choice has two responses, and {quoted([extras[0].text])} at "
         f"{joined.locate(extras[0].first)} is a third."
     )
-    if len(extras) > _MOST_LISTED:
+    if len(extras) > MOST_LISTED:
         return (
             f"{text} Check response= (--response), or leave out rows that are not trials with "
             "query= (--query)."
         )
-    none = [x for x in extras if x.seems_unanswered or (x.key == -1 and {0, 1} <= real)]
+    none = [one for one in extras if one.seems_unanswered or (one.key == -1 and {0, 1} <= real)]
     rest = [one for one in extras if one not in none]
     if none:
         advice = options.unanswered_at(column, [one.value for one in none])
@@ -101,10 +103,11 @@ def describe_extras(
             f" If {quoted(one.text for one in none)} means no response, keep those "
             f"trials as unanswered with {advice}."
         )
-        if not rest and not any(x.named_as_none or isinstance(x.key, float) for x in none):
+        if not rest and not any(one.named_as_none or isinstance(one.key, float) for one in none):
             text += " But rows that are not trials, such as a survey, need query= (--query)."
     if rest and ranked[count - 1].key not in real:
-        return f"{text if none else 'A choice has two responses.'} {_undecided(column, rest)}"
+        opening = text if none else "A choice has two responses."
+        return f"{opening} {_undecided(column, rest)}"
     if rest:
         values = [one.value for one in rest]
         text += (
@@ -122,7 +125,7 @@ def _usual_pair(column: str, keys: set[Key]) -> set[Key]:
     if {0, 1} <= keys and _ACCURACY.search(column):
         return {0, 1}
     words = {key for key in keys if str(key).lower() in ("correct", "incorrect", "error", "wrong")}
-    return words if "correct" in map(str.lower, map(str, words)) else set()
+    return words if any(str(word).lower() == "correct" for word in words) else set()
 
 
 def _undecided(column: str, rarest: list[Response]) -> str:

@@ -32,23 +32,24 @@ def _key_columns(trials: pd.DataFrame, joined: Joined) -> Iterator[tuple[str, Ma
         if name in own or not names_keys(name) or trials[name].dtype.kind == "b":
             continue
         column = as_text(trials[name]) if trials[name].dtype == object else trials[name]
-        codes, values = pd.factorize(column, use_na_sentinel=False)
+        indices, values = pd.factorize(column, use_na_sentinel=False)
         keys = as_text(pd.Series(values))
         empty = is_blank(keys, keep=PUNCTUATION_KEYS)
         # -1 is a side where the only other response is 1.
         if not set(keys[~empty]) <= {"-1", "1"}:
             empty = empty | keys.str.lower().isin(_NO_KEY).to_numpy()
         if empty.any() and not empty.all():
-            yield name, empty[codes]
+            yield name, empty[indices]
 
 
 def without_key(trials: pd.DataFrame, joined: Joined) -> Mask:
     """The trials that have no key in the first other column of keys that has gaps."""
-    return next((empty for _, empty in _key_columns(trials, joined)), np.zeros(len(trials), bool))
+    none = np.zeros(len(trials), dtype=bool)
+    return next((empty for _, empty in _key_columns(trials, joined)), none)
 
 
 def hidden_timeouts(
-    trials: pd.DataFrame, seconds: Times, signs: np.ndarray, joined: Joined
+    trials: pd.DataFrame, seconds: Times, codes: np.ndarray, joined: Joined
 ) -> Mask:
     """The trials with no key whose time is at the limit. Others with no key get only a notice."""
     for name, empty in _key_columns(trials, joined):
@@ -63,7 +64,7 @@ def hidden_timeouts(
                 "They are timeouts and not errors, so they are kept as unanswered."
             )
             return empty
-        if fastest > np.median(seconds[~empty]) and len(set(signs[empty])) == 1:
+        if fastest > np.median(seconds[~empty]) and len(set(codes[empty])) == 1:
             words = [key for key in keys.dropna().unique() if key.lower() in _NO_KEY]
             condition = is_among(name, words) if words else f"{in_query(name)} == None"
             notify(
@@ -73,7 +74,7 @@ def hidden_timeouts(
     return np.zeros(len(trials), dtype=bool)
 
 
-def report_odd_times(times: Times, seconds: Times, signs: np.ndarray, joined: Joined) -> None:
+def report_odd_times(times: Times, seconds: Times, codes: np.ndarray, joined: Joined) -> None:
     """Say so if some times may be a code or a deadline. `times` are as the source has them."""
     name = joined.rt
     options = joined.options
@@ -84,7 +85,8 @@ def report_odd_times(times: Times, seconds: Times, signs: np.ndarray, joined: Jo
         return
     for code in -1, -999, 999, -9999, 9999:
         around = counts[(values != code) & (np.abs(values / code - 1) < _AROUND)].max(initial=1)
-        if (count := counts[values == code].sum()) >= _SPIKE * around:
+        count = counts[values == code].sum()
+        if count >= _SPIKE * around:
             notify(
                 f"'{name}' is exactly {code} in {counted(count, 'trial')}, far more than have any "
                 "time near it. If that means no response, say so with "
@@ -93,16 +95,16 @@ def report_odd_times(times: Times, seconds: Times, signs: np.ndarray, joined: Jo
             return
     last = seconds >= _AT_THE_LIMIT * seconds.max()
     nearby = int(((seconds >= _NEAR_THE_LIMIT * seconds.max()) & ~last).sum())
-    alike = len(set(signs[last])) == 1 or np.ptp(times[last]) == 0
+    alike = len(set(codes[last])) == 1 or np.ptp(times[last]) == 0
     if last.sum() >= _SPIKE * max(nearby, 1) and alike and (times[last] > 0).all():
         advice = options.also_unanswered(_at_least(name, times[last], seconds[last]))
         notify(
             f"The {counted(last.sum(), 'slowest trial')} all took about {seconds.max():.4g} s, "
             f"and count as responses. If they are timeouts, say so with {advice}."
         )
-    if spikes := _spikes(times[~last], signs[~last]):
+    if spikes := _spikes(times[~last], codes[~last]):
         notify(
-            f"'{name}' is exactly {listing(f'{x:g}' for x in spikes)} in "
+            f"'{name}' is exactly {listing(f'{time:g}' for time in spikes)} in "
             f"{counted(np.isin(times, spikes).sum(), 'trial')}, far more than have any time near "
             "it. If they are the timeouts of a shorter deadline, say so with "
             f"{options.unanswered_at(name, spikes)}."
@@ -110,7 +112,8 @@ def report_odd_times(times: Times, seconds: Times, signs: np.ndarray, joined: Jo
 
 
 def _report_long_codes(name: str, times: Times, seconds: Times, options: Options) -> None:
-    if (long := seconds >= HDDM_CODES_FROM).sum() == 1:
+    long = seconds >= HDDM_CODES_FROM
+    if long.sum() == 1:
         notify(
             f"One trial took {seconds[long][0]:g} s, which HDDM would take for no response. If it "
             f"is, say so with {options.unanswered_at(name, times[long].tolist())}."
@@ -135,17 +138,17 @@ def _at_least(name: str, times: Times, seconds: Times) -> str:
     return f"{span} or {column} >= {as_literal(large.min())}" if len(large) else span
 
 
-def _spikes(times: Times, signs: np.ndarray) -> list[float]:
+def _spikes(times: Times, codes: np.ndarray) -> list[float]:
     """The times that many trials of one response share, and that stand out from those around."""
     values, counts = np.unique(times, return_counts=True)
     found = []
-    for k in np.argsort(-counts)[:_MOST_DEADLINES]:
-        if counts[k] < _EARLIER_SPIKE:
+    for index in np.argsort(-counts)[:_MOST_DEADLINES]:
+        if counts[index] < _EARLIER_SPIKE:
             break
-        near = np.abs(values / values[k] - 1) < _AROUND
-        near[max(k - 1, 0) : k + 2] = True
-        near[k] = False
-        one_response = np.ptp(signs[times == values[k]]) == 0
-        if one_response and counts[k] >= _SPIKE * counts[near].max(initial=1):
-            found.append(float(values[k]))
+        near = np.abs(values / values[index] - 1) < _AROUND
+        near[max(index - 1, 0) : index + 2] = True
+        near[index] = False
+        one_response = np.ptp(codes[times == values[index]]) == 0
+        if one_response and counts[index] >= _SPIKE * counts[near].max(initial=1):
+            found.append(float(values[index]))
     return sorted(found)

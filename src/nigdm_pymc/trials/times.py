@@ -9,8 +9,8 @@ from ..support.errors import InputError, counted, listing, notify
 from ..support.parameters import SECONDS_BELOW
 from .cells import as_text, numbers
 from .joining import Joined
-from .options import in_query, is_among
-from .units import Times
+from .options import OptionNeeded, in_query, is_among
+from .units import MILLISECONDS, SECONDS, Scales, Times
 
 type Answers = Indices  # a number for each response
 
@@ -22,7 +22,8 @@ _SIGNED_SHARE = 0.1  # of the times. Fewer negative ones that ignore the respons
 def as_numbers(column: pd.Series, joined: Joined) -> Times:
     """The cells of answered trials as finite numbers, in the column's own unit."""
     times = numbers(column) if column.dtype.kind != "b" else np.full(len(column), np.nan)
-    if not (bad := ~np.isfinite(times)).any():
+    bad = ~np.isfinite(times)
+    if not bad.any():
         return times
     texts = as_text(column[bad])
     remedy = (
@@ -30,14 +31,15 @@ def as_numbers(column: pd.Series, joined: Joined) -> Times:
     )
     if texts.iloc[0].startswith("["):
         remedy = "It is a list that is too long for key presses. Name a column with one time."
+    problem = (
+        f"The response time '{column.name}' is not a number in {counted(len(texts), 'trial')}, "
+        f"first at {joined.locate(texts.index[0])}: {quoted(texts[:1])}."
+    )
     words = list(texts.unique())
     if len(words) <= 3 and not bad.all() and not texts.str.contains("[0-9]").any():
         advice = joined.options.unanswered_at(column.name, words)
-        remedy = f"If that means no response, say so with {advice}. {remedy}"
-    raise InputError(
-        f"The response time '{column.name}' is not a number in {counted(len(texts), 'trial')}, "
-        f"first at {joined.locate(texts.index[0])}: {quoted(texts[:1])}. {remedy}"
-    )
+        raise OptionNeeded(f"{problem} If that means no response, say so with {advice}. {remedy}")
+    raise InputError(f"{problem} {remedy}")
 
 
 def evidence_of_unit(times: Times, parts: dict[str, slice]) -> Times:
@@ -49,37 +51,38 @@ def evidence_of_unit(times: Times, parts: dict[str, slice]) -> Times:
     return sizes
 
 
-def large_codes(times: Times, milliseconds: Mask) -> Mask:
+def large_codes(times: Times, scales: Scales) -> Mask:
     """Times too long to be meant: HDDM's 999 or more among seconds, and a lone 9999 ms."""
     sizes = np.abs(times)
     codes = np.zeros(len(times), dtype=bool)
-    others = sizes[~milliseconds & ~np.isin(times, USUAL_CODES)]
+    in_seconds = scales == SECONDS
+    others = sizes[in_seconds & ~np.isin(times, USUAL_CODES)]
     if len(others) and np.median(others) < SECONDS_BELOW:
-        codes = ~milliseconds & (sizes >= HDDM_CODES_FROM)
+        codes = in_seconds & (sizes >= HDDM_CODES_FROM)
         # One such time with decimals was measured: the participant took a break.
-        if len(measured := np.flatnonzero(codes & (sizes % 1 != 0))) == 1:
-            codes[measured] = False
+        measured = codes & (sizes % 1 != 0)
+        if measured.sum() == 1:
+            codes &= ~measured
     for code in 9999, 99999:
-        if (equal := milliseconds & (sizes == code)).any():
-            near = milliseconds & (sizes > 0.8 * code) & (sizes < 1.2 * code)
-            codes |= equal if near.sum() == equal.sum() else False
+        near = (scales == MILLISECONDS) & (sizes > 0.8 * code) & (sizes < 1.2 * code)
+        if (sizes[near] == code).all():
+            codes |= near
     return codes
 
 
-def small_codes(times: Times, milliseconds: Mask, answers: Answers, signed: bool) -> Mask:
+def small_codes(times: Times, scales: Scales, answers: Answers, signed: bool) -> Mask:
     """Times of 0, and negative ones that are codes and not signed times."""
+    zero = times == 0
     negative = times < 0
     usual = np.isin(times, USUAL_CODES) & negative
+    in_milliseconds = scales == MILLISECONDS
     if signed or _follows_response(negative & ~usual, times, answers):
         # A signed time can well be −1 s or −999 ms, but nobody answers in 1, 9 or 99 ms.
-        return (times == 0) | (usual & milliseconds & (times > -100))
-    if (
-        negative.sum() == 1
-        and not milliseconds[negative][0]
-        and _is_one_response(negative, answers)
-    ):
-        return times == 0  # the only trial with its response, so the sign could say just that
-    return (times == 0) | (usual & (usual == negative).all())
+        return zero | (usual & in_milliseconds & (times > -100))
+    is_lone = negative.sum() == 1 and not in_milliseconds[negative][0]
+    if is_lone and _is_one_response(negative, answers):
+        return zero  # the only trial with its response, so the sign could say just that
+    return zero | usual if (usual == negative).all() else zero
 
 
 def _follows_response(negative: Mask, times: Times, answers: Answers) -> bool:
@@ -111,7 +114,7 @@ def require_positive_or_signed(
         )
         return
     first = column[times <= 0][:1]
-    raise InputError(
+    raise OptionNeeded(
         f"The response time '{column.name}' is zero or negative in "
         f"{counted((times <= 0).sum(), 'trial')}, first at {joined.locate(first.index[0])}: "
         f"{quoted(as_text(first))}. {' '.join(_remedies(times, follows, joined))}"

@@ -11,6 +11,7 @@ from typing import Any, Self
 import pandas as pd
 
 from ..support.arrays import Indices, Mask
+from .notes import Notes, with_attrs
 
 
 @dataclass(frozen=True)
@@ -25,25 +26,20 @@ class Outcome:
     def columns_in(self, table: pd.DataFrame) -> list[str]:
         """All that hold what was observed, under whatever name."""
         names = [*self.columns, *self.sources]
-        return [name for name in [*names, *(f"{x}_original" for x in names)] if name in table]
+        originals = [f"{name}_original" for name in names]
+        return [name for name in [*names, *originals] if name in table]
 
 
 def outcome_of(frame: pd.DataFrame) -> Outcome:
-    return Outcome(
-        labels=tuple(frame.attrs.get("labels", ())),
-        is_numbered="choices" in frame.attrs,
-        sources=tuple(frame.attrs.get("sources", ())),
-    )
-
-
-def _with_attrs(table: pd.DataFrame, attrs: Mapping[Any, Any]) -> pd.DataFrame:
-    table = table.copy(deep=False)
-    table.attrs = dict(attrs)
-    return table
+    """What the reader's notes on a table say of it."""
+    notes = Notes.of(frame)
+    return Outcome(labels=notes.labels, is_numbered=bool(notes.choices), sources=notes.sources)
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
+    """A table that was checked, or a design, with what is observed on its trials."""
+
     table: pd.DataFrame  # with no `attrs`
     outcome: Outcome
     as_read: Mapping[Any, Any]  # the `attrs`, only to be handed back to users and to the reader
@@ -51,11 +47,11 @@ class Trials:
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Self:
         """From a table that was checked already."""
-        return cls(_with_attrs(frame, {}), outcome_of(frame), dict(frame.attrs))
+        return cls(with_attrs(frame, {}), outcome_of(frame), dict(frame.attrs))
 
     def frame(self) -> pd.DataFrame:
         """The table as users get it. Editing that changes nothing here."""
-        return _with_attrs(self.table, self.as_read)
+        return with_attrs(self.table, self.as_read)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -71,7 +67,7 @@ class Trials:
 
     def with_table(self, table: pd.DataFrame) -> Self:
         """Other trials with the same kind of outcome."""
-        return replace(self, table=_with_attrs(table, {}))
+        return replace(self, table=with_attrs(table, {}))
 
     def take(self, rows: Indices | Mask) -> Self:
         return replace(self, table=self.table.iloc[rows])

@@ -1,27 +1,33 @@
 """Whether response times are in seconds or in milliseconds."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..support.arrays import Floats, Mask
 from ..support.columns import names_subjects
 from ..support.errors import InputError, counted, listing, notify
 from ..support.parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
 from .joining import Joined
+from .options import OptionNeeded
 
 type Times = Floats
+type Scales = NDArray[np.int64]  # for each time, how many of its units make a second
+
+SECONDS = 1
+MILLISECONDS = 1000
 
 _ENOUGH_FOR_A_UNIT = 3  # trials; fewer may be strays
 _NO_REACTION = 0.01  # seconds
 _SLOWER_AT_MOST = 10  # times, for one subject against another, once both are in seconds
 
 
-def in_milliseconds(
+def find_scales(
     times: Times, unit: str | None, rows: pd.Index, joined: Joined, mixed_is_error: bool
-) -> Mask:
-    """Which times are in milliseconds. Without a unit, each source is judged by its median.
+) -> Scales:
+    """The unit of each time. Without a `unit`, each source is judged by its median.
 
     `times` are those of `rows`: positive, or NaN where they say nothing about the unit. A source
     whose subjects differ in unit is judged by subject.
@@ -29,47 +35,66 @@ def in_milliseconds(
     frame = joined.frame
     name = joined.rt
     subjects = frame.loc[rows, [column for column in frame if names_subjects(column)]]
-    found = np.zeros(len(times), dtype=bool)
+    fixed = {table.source: table.per_second for table in joined.tables}
+    scales = np.full(len(times), SECONDS)
     converted = []
     for source, part in joined.parts(rows).items():
-        if unit == "s" or not len(own := times[part][~np.isnan(times[part])]):
+        if fixed[source] is not None:
+            scales[part] = fixed[source]
+            continue
+        own = times[part][~np.isnan(times[part])]
+        if unit == "s" or not len(own):
             continue
         if unit is None:
             split = _by_subject(times[part], subjects.iloc[part], name, source, mixed_is_error)
             if split is not None:
-                found[part] = split
+                scales[part] = np.where(split, MILLISECONDS, SECONDS)
                 continue
         _refuse_grouped_thousands(own, source, name)
-        median = np.median(own)
-        if unit is None and SECONDS_BELOW <= median <= MILLISECONDS_ABOVE:
-            raise InputError(
-                f"The median of '{name}' in {source} is {median:.4g}, which could be seconds or "
-                'milliseconds. Say which with rt_unit="s" or "ms" (--rt-unit).'
-            )
-        if unit is None and median > MILLISECONDS_ABOVE and "RT Uncertainty" in frame:
-            raise InputError(
-                f"{source} seems to be a copy of Presentation's log, whose times are tenths of a "
-                'millisecond. Give the .log file itself, or divide by 10 and give rt_unit="ms".'
-            )
-        if unit == "ms" and median < SECONDS_BELOW:
-            notify(
-                f"The median of '{name}' in {source} is only {median:.4g} ms. If the times are "
-                "in seconds, leave out rt_unit= (--rt-unit)."
-            )
-        if unit is None and median > 1000 * MILLISECONDS_ABOVE:
-            notify(
-                f"The median of '{name}' in {source} is {median:.0f}, which as milliseconds is "
-                "minutes. If the times are in microseconds, divide them by 1000."
-            )
-        if unit == "ms" or median > MILLISECONDS_ABOVE:
-            found[part] = True
+        median = float(np.median(own))
+        if unit == "ms":
+            scales[part] = MILLISECONDS
+            if median < SECONDS_BELOW:
+                notify(
+                    f"The median of '{name}' in {source} is only {median:.4g} ms. If the times are "
+                    "in seconds, leave out rt_unit= (--rt-unit)."
+                )
+        elif _is_in_milliseconds(median, source, joined):
+            scales[part] = MILLISECONDS
             converted.append(f"{source} (median {median:.0f})")
-    if converted and unit is None:
+    if converted:
         notify(
             f"'{name}' was read as milliseconds and converted to seconds in "
             f"{listing(converted, 3)}. rt_unit= (--rt-unit) overrides this."
         )
-    return found
+    if (scales > MILLISECONDS).any():
+        notify(
+            f"Presentation logs '{name}' in tenths of a millisecond, and so it was read, "
+            "whatever rt_unit= says. It was converted to seconds."
+        )
+    return scales
+
+
+def _is_in_milliseconds(median: float, source: str, joined: Joined) -> bool:
+    name = joined.rt
+    if median < SECONDS_BELOW:
+        return False
+    if median <= MILLISECONDS_ABOVE:
+        raise OptionNeeded(
+            f"The median of '{name}' in {source} is {median:.4g}, which could be seconds or "
+            'milliseconds. Say which with rt_unit="s" or "ms" (--rt-unit).'
+        )
+    if "RT Uncertainty" in joined.frame:
+        raise OptionNeeded(
+            f"{source} seems to be a copy of Presentation's log, whose times are tenths of a "
+            'millisecond. Give the .log file itself, or divide by 10 and give rt_unit="ms".'
+        )
+    if median > 1000 * MILLISECONDS_ABOVE:
+        notify(
+            f"The median of '{name}' in {source} is {median:.0f}, which as milliseconds is "
+            "minutes. If the times are in microseconds, divide them by 1000."
+        )
+    return True
 
 
 def _by_subject(
@@ -161,23 +186,23 @@ def _refuse_grouped_thousands(times: Times, source: str, name: str) -> None:
         and (times[large] % 1 == 0).all()
         and (small == small.round(3)).all()
     ):
-        raise InputError(
+        raise OptionNeeded(
             f"'{name}' in {source} holds both {times[large][0]:g} and {fractions[0]:.3f}, so the "
             "point may separate thousands. Save the times without thousands separators, or, if "
             'they are all in seconds, say so with rt_unit="s" (--rt-unit).'
         )
 
 
-def slow_times(seconds: Times) -> list[float]:
+def slow_times(seconds: Times) -> tuple[float, ...]:
     """How many distinct times could pass for milliseconds, and the slowest; empty if none."""
     slow = seconds[seconds >= SECONDS_BELOW]
-    return [len(pd.unique(slow)), float(slow.max())] if len(slow) else []
+    return (len(pd.unique(slow)), float(slow.max())) if len(slow) else ()
 
 
-def known_as_seconds(times: Times, earlier: Any) -> bool:
+def known_as_seconds(times: Times, earlier: Sequence[float]) -> bool:
     """Whether these can be some of the times that `slow_times` once described.
 
     Dropping or repeating rows raises neither figure. A change to milliseconds raises one.
     """
-    now = slow_times(times) if isinstance(earlier, list) and len(earlier) == 2 else []
+    now = slow_times(times) if len(earlier) == 2 else ()
     return bool(now) and now[0] <= earlier[0] and now[1] <= earlier[1]

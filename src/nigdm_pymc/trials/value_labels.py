@@ -95,7 +95,8 @@ def _is_factor(name: str, labels: Names, shares: pd.Series) -> bool:
 def _labelled(tables: list[Table], name: str, labels: Names, codes: Iterable[Key]) -> list[Table]:
     """The column as a factor in the order of its codes. One with no label is a level of its own."""
     codes = sorted(codes, key=lambda code: (isinstance(code, str), code))
-    each = [{code: label(code) for code in codes} | labels | _own(x, name) for x in tables]
+    unlabelled = {code: label(code) for code in codes}
+    each = [unlabelled | labels | _own(table, name) for table in tables]
     levels = pd.CategoricalDtype([*dict.fromkeys(own[code] for own in each for code in codes)])
     result = []
     for table, own in zip(tables, each, strict=True):
@@ -121,14 +122,19 @@ def _in_labels(
         upper, lower = _correct_and_errors(used)
         is_usual = is_plain(set(used)) and upper in ([], [1]) and 1 not in lower
         if (upper or lower) and not is_usual:
-            return replace(options, upper=[used[x] for x in upper], lower=[used[x] for x in lower])
+            correct = [used[code] for code in upper]
+            errors = [used[code] for code in lower]
+            return replace(options, upper=correct, lower=errors)
         if needed and is_plain(set(used)) and 1 in used:
             return replace(options, upper=[used[1]])
     if not needed and not texts & set(map(label_key, options.named)):
         return None
 
     def named(responses: Iterable[Label]) -> list[Label]:
-        return [x if label_key(x) in texts else labels.get(label_key(x), x) for x in responses]
+        return [
+            given if label_key(given) in texts else labels.get(label_key(given), given)
+            for given in responses
+        ]
 
     choices = options.choices and named(options.choices)
     return replace(options, upper=named(options.upper), lower=named(options.lower), choices=choices)
@@ -142,8 +148,12 @@ def _correct_and_errors(labels: Names) -> tuple[list[Key], list[Key]]:
         words = text.lower().replace("_", " ")
         right = _CORRECT.search(words)
         wrong = _ERROR.search(words)
-        if right and not wrong:
-            (errors if right[1] else correct).append(code)
-        elif wrong and not right:
-            (correct if wrong[1] else errors).append(code)
+        found = right or wrong
+        if not found or (right and wrong):
+            continue
+        is_negated = bool(found[1])
+        if (right and not is_negated) or (wrong and is_negated):
+            correct.append(code)
+        else:
+            errors.append(code)
     return correct, errors

@@ -1,1 +1,1 @@
-"""One module for each kind of file. `files` chooses among them."""
+"""One module for each kind of file. `extensions` chooses among them."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..file_sizes import Size, require_bytes, require_shape
+from ..file_sizes import Size, require_shape
 from ..options import Options
 from .packing import File, parsing
 from .table import Table, from_frame, numbered
@@ -14,21 +14,22 @@ from .table import Table, from_frame, numbered
 def measure_parquet(file: File) -> Size:
     from pyarrow import parquet, types
 
+    unpacked = f"{file} (unpacked)"
     with parsing(file, "Parquet"):
         content = file.seekable()
         about = parquet.read_metadata(content)
         require_shape(about.num_rows, about.num_columns, str(file))
-        size = Size(0, about.num_rows)
+        size = Size(rows=about.num_rows)
         repeated = set()
         for group in map(about.row_group, range(about.num_row_groups)):
-            for place in range(about.num_columns):
-                chunk = group.column(place)
-                fixed = about.schema.column(place).length
+            for index in range(about.num_columns):
+                chunk = group.column(index)
+                fixed = about.schema.column(index).length
                 stored = max(chunk.total_uncompressed_size, fixed * chunk.num_values)
-                size += Size(stored, 0, chunk.num_values)
+                size += Size(stored, cells=chunk.num_values)
                 if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page:
                     repeated.add(chunk.path_in_schema)
-        size.require(f"{file}, unpacked")
+        size.require(unpacked)
         # A label is stored once however often it occurs, so the file's own figures leave it out.
         # It stays so in a categorical column.
         schema = parquet.read_schema(content)
@@ -38,7 +39,7 @@ def measure_parquet(file: File) -> Size:
         for name in sorted(repeated):
             for batch in labels.iter_batches(columns=[name]):
                 text += sum(_text_bytes(batch.column(0)))
-                require_bytes(text, f"{file}, unpacked")
+                Size(text).require(unpacked)
     return Size(max(size.bytes, text), size.rows, size.cells)
 
 
@@ -59,12 +60,12 @@ def _text_bytes(array: Any) -> Iterator[int]:
 def measure_feather(file: File) -> Size:
     from pyarrow import ipc
 
-    size = Size(0)
+    size = Size()
     with parsing(file, "Feather of version 2"), ipc.open_file(file.seekable()) as stored:
         require_shape(stored.count_rows(), len(stored.schema), str(file))
         for batch in map(stored.get_batch, range(stored.num_record_batches)):
             size += Size(batch.nbytes, batch.num_rows, batch.num_rows * batch.num_columns)
-            size.require(f"{file}, unpacked")
+            size.require(f"{file} (unpacked)")
     return size
 
 

@@ -9,8 +9,9 @@ from itertools import batched, chain, islice
 
 import pandas as pd
 
+from ...support import limits
 from ...support.errors import InputError, counted, listing, notify
-from ..file_sizes import MOST_COLUMNS, require_columns, require_shape
+from ..file_sizes import require_columns, require_shape
 from ..options import Options
 from .header import (
     HEAD_ROWS,
@@ -26,7 +27,6 @@ from .table import NoTrials
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _BATCH = 400_000  # cells held as Python objects at one time
-_LONGEST_CELL = 10_000_000  # jsPsych puts whole images and gaze traces in a cell
 _LONGEST_HEAD = 10_000_000  # characters in which the header is looked for
 
 
@@ -41,12 +41,13 @@ def read_delimited(
     lines: Iterator[str], line_count: int, options: Options, source: str
 ) -> pd.DataFrame:
     """A table of text, indexed by the row numbers that a spreadsheet would show."""
-    usual_limit = csv.field_size_limit(_LONGEST_CELL)
+    usual_limit = csv.field_size_limit(limits.CELL_CHARACTERS.most)
     try:
         head = _head(lines, source)
-        layout = (
-            _with_header(head, options, source) if options.header else _by_position(head, source)
-        )
+        if options.header:
+            layout = _with_header(head, options, source)
+        else:
+            layout = _by_position(head, source)
         separator = layout.separator
         header = layout.header
         skip = len(layout.above)
@@ -55,7 +56,9 @@ def read_delimited(
         if options.header and _has_row_names(head[skip:], separator):
             header = ["", *header]
         padded = _is_padded(head, skip, separator)
-        rows = _records(chain(head, lines), separator, padded, skip + options.header, source)
+        if options.header:
+            skip += 1
+        rows = _records(chain(head, lines), separator, padded, skip, source)
         body = _body(rows, len(header), filled_width(header), separator, source)
     finally:
         csv.field_size_limit(usual_limit)
@@ -67,7 +70,8 @@ def _head(lines: Iterator[str], source: str) -> list[str]:
     length = 0
     for line in islice(lines, HEAD_ROWS):
         head.append(line)
-        if (length := length + len(line)) > _LONGEST_HEAD:
+        length += len(line)
+        if length > _LONGEST_HEAD:
             break
     if not any(line.strip() for line in head):
         raise NoTrials(f"{source}: it is empty")
@@ -99,9 +103,11 @@ def _splittings(head: list[str], source: str) -> dict[str, list[list[str]]]:
         rows: list[list[str]] = []
         with suppress(csv.Error):  # a wrong separator can run the whole file into one cell
             rows.extend(_split(head, separator))
-        if rows:
-            require_columns(len(rows[0]) if separator != " " else 0, source)
-            splittings[separator] = [row[: MOST_COLUMNS + 1] for row in rows]
+        if not rows:
+            continue
+        if separator != " ":
+            require_columns(len(rows[0]), source)
+        splittings[separator] = [row[: limits.READ_COLUMNS.most + 1] for row in rows]
     if not splittings:
         raise InputError(f"{source} is not a table: its first line is too long.")
     return splittings
@@ -112,11 +118,13 @@ def _with_header(head: list[str], options: Options, source: str) -> _Layout:
     # fast-dm and NumPy put a # before the header. Where that mark names a column, it stays.
     unmarked = [re.sub(r"^\s*#+ *", "", line) for line in head]
     plain = _splittings(head, source)
+    candidates = list(plain.items())
+    if unmarked != head:
+        candidates += _splittings(unmarked, source).items()
     layouts = []
-    for splittings in [plain] if unmarked == head else [plain, _splittings(unmarked, source)]:
-        for separator, rows in splittings.items():
-            score, place = find_header(rows, options.needed)
-            layouts.append((score, _Layout(separator, rows[:place], rows[place])))
+    for separator, rows in candidates:
+        fit, index = find_header(rows, options.needed)
+        layouts.append((fit, _Layout(separator, rows[:index], rows[index])))
     layout = max(layouts, key=lambda scored: scored[0])[1]
     require_columns(len(layout.header), source)
     require_header(layout.header, plain[_evenest(plain)], options, source)
@@ -130,7 +138,7 @@ def _by_position(head: list[str], source: str) -> _Layout:
 
 
 def _widths(rows: list[list[str]]) -> list[int]:
-    return [width for row in rows if (width := filled_width(row)) and not row[0].startswith("#")]
+    return [filled_width(row) for row in rows if filled_width(row) and not row[0].startswith("#")]
 
 
 def _evenest(splittings: dict[str, list[list[str]]]) -> str:
@@ -146,10 +154,12 @@ def _evenest(splittings: dict[str, list[list[str]]]) -> str:
 
 def _has_row_names(lines: list[str], separator: str) -> bool:
     """Whether R's write.table wrote this: rows begin with a quoted number that has no heading."""
-    header, *rows = [row for row in _split(lines, separator) if row] or [[]]
+    filled = [row for row in _split(lines, separator) if row]
+    if len(filled) < 2:
+        return False
+    header, *rows = filled
     return (
-        bool(rows)
-        and all(len(row) == len(header) + 1 and row[0].isdigit() and row[-1] for row in rows)
+        all(len(row) == len(header) + 1 and row[0].isdigit() and row[-1] for row in rows)
         and len({row[0] for row in rows}) == len(rows)
         and lines[1].startswith('"')
     )
@@ -207,13 +217,14 @@ def _body(
         return (row + [""] * width)[:width]
 
     parts = [pd.DataFrame(columns=range(width), dtype="str")]
-    kept = (
-        (number, cells)
-        for number, row in rows
-        if (cells := row if len(row) == width else fitted(number, row)) is not None
-    )
-    for grid in map(dict, batched(kept, max(_BATCH // width, 2_000))):
-        parts.append(pd.DataFrame(list(grid.values()), list(grid), range(width), dtype="str"))
+    for batch in batched(rows, max(_BATCH // width, 2_000)):
+        grid = {}
+        for number, row in batch:
+            cells = row if len(row) == width else fitted(number, row)
+            if cells is not None:
+                grid[number] = cells
+        if grid:
+            parts.append(pd.DataFrame(list(grid.values()), list(grid), range(width), dtype="str"))
     report_skipped(notes, "note", source)
     if short:
         notify(

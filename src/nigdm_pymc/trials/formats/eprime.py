@@ -11,7 +11,7 @@ from ..file_sizes import require_shape
 from .table import NoTrials
 
 FIRST_LINE = "*** Header Start ***"
-_LEVEL_NAMES = ("Session", "Block", "Trial", "SubTrial")
+_LEVEL_NAMES = {1: "Session", 2: "Block", 3: "Trial", 4: "SubTrial"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,8 @@ def _frames(lines: Iterable[str], source: str) -> Iterator[_Frame]:
         if line in (FIRST_LINE, "*** LogFrame Start ***"):
             frame = _Frame(number, 0 if line == FIRST_LINE else level, {})
         elif frame is None:
-            level = int(value) if name == "Level" and value.strip().isdecimal() else level
+            if name == "Level" and value.strip().isdecimal():
+                level = int(value)
         elif line in ("*** Header End ***", "*** LogFrame End ***"):
             yield frame
             frame = None
@@ -73,7 +74,8 @@ def _enclosing(frames: list[_Frame]) -> dict[int, list[_Frame]]:
         later = [frame, *later] if frame.level else []
     header: list[_Frame] = []
     for frame in frames:
-        header = header if frame.level else [frame]
+        if frame.level == 0:
+            header = [frame]
         around[frame.line] = around[frame.line] + header
     return around
 
@@ -82,7 +84,7 @@ def _row(frame: _Frame, enclosing: list[_Frame]) -> dict[str, str]:
     """A name that an outer frame uses too gets that frame's level, as in `Procedure[Block]`."""
     row = dict(frame.values)
     for outer in enclosing:
-        level = dict(enumerate(_LEVEL_NAMES, 1)).get(outer.level, f"LogLevel{outer.level}")
+        level = _LEVEL_NAMES.get(outer.level, f"LogLevel{outer.level}")
         for name, value in outer.values.items():
             if name not in row:
                 row[name] = value

@@ -5,16 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from ...support import limits
 from ...support.errors import InputError
-from ..file_sizes import Size, require_at_most, require_bytes, require_rows, require_shape
+from ...support.limits import require_within
+from ..file_sizes import OTHER_FORMAT, Size, at_least, require_shape
 from ..options import Options
 from .packing import File, parsing
 from .table import Table, from_frame, numbered
 from .text import decoded
-
-MOST_BYTES = 600_000_000
-MOST_VALUES = 50_000_000
-MOST_NESTED = 10_000_000
 
 
 def measure(file: File) -> Size:
@@ -26,9 +24,9 @@ def measure(file: File) -> Size:
         size += len(block)
         values += block.count(b",")
         nested += block.count(b"{") + block.count(b"[")
-        require_bytes(size, str(file), MOST_BYTES)
-        require_at_most(values, MOST_VALUES, "values", str(file))
-        require_at_most(nested - 1, MOST_NESTED, "rows or other objects and lists", str(file))
+        require_within(limits.JSON_BYTES, size, at_least(file), OTHER_FORMAT)
+        require_within(limits.JSON_VALUES, values, at_least(file), OTHER_FORMAT)
+        require_within(limits.JSON_NESTED, nested - 1, at_least(file), OTHER_FORMAT)
     return Size(size, cells=values)
 
 
@@ -36,33 +34,43 @@ def read(file: File, options: Options) -> list[Table]:
     text = "".join(decoded(file, options.encoding)).strip()
     source = str(file)
     with parsing(file, "JSON"):
-        try:
-            documents = [json.loads(text)]
-        except json.JSONDecodeError as error:
-            if error.msg != "Extra data":
-                raise
-            documents = [json.loads(line) for line in text.split("\n") if line.strip()]
+        documents = _documents(text)
     parts = [_unwrapped(document) for document in documents]
-    rows = sum(len(records) for _, records in parts)
-    require_rows(rows, source)
-    if not all(isinstance(record, dict) for _, records in parts for record in records):
-        raise InputError(f"{file} must hold a list of trials, each an object of names and values.")
-    names = {name for shared, records in parts for one in (shared, *records) for name in one}
-    require_shape(rows, len(names), source, MOST_VALUES)
-    repeated = sum(len(json.dumps(shared)) * len(records) for shared, records in parts if shared)
-    require_bytes(repeated, f"{file}, as a table")
+    rows = 0
+    repeated = 0  # bytes of what stands beside a list, once it is copied to each trial
+    names: set[str] = set()
+    for shared, records in parts:
+        if not all(isinstance(record, dict) for record in records):
+            raise InputError(
+                f"{file} must hold a list of trials, each an object of names and values."
+            )
+        rows += len(records)
+        repeated += len(json.dumps(shared)) * len(records)
+        names.update(shared, *records)
+    require_shape(rows, len(names), source)
+    require_within(limits.JSON_VALUES, rows * len(names), at_least(file), OTHER_FORMAT)
+    Size(repeated).require(f"{file} (as a table)")
     cells = [shared | _cells(record) for shared, records in parts for record in records]
     with parsing(file, "JSON"):
         frame = numbered(pd.DataFrame(cells, dtype="str"))
     return [Table(from_frame(frame, options.needed, source).frame, source, "record", untyped=True)]
 
 
+def _documents(text: str) -> list[Any]:
+    """The one document that is the whole text, or else that of each line."""
+    first, end = json.JSONDecoder().raw_decode(text)
+    if end == len(text):
+        return [first]
+    return [json.loads(line) for line in text.split("\n") if line.strip()]
+
+
 def _unwrapped(document: Any) -> tuple[dict[str, str | None], list[Any]]:
     """What stands beside a wrapped list, which is true of each trial, and the trials."""
     if isinstance(document, dict):
         for key in "trials", "data":
-            if isinstance(trials := document.get(key), list):
-                return _cells({name: one for name, one in document.items() if name != key}), trials
+            if isinstance(document.get(key), list):
+                beside = {name: one for name, one in document.items() if name != key}
+                return _cells(beside), document[key]
     return {}, document if isinstance(document, list) else [document]
 
 

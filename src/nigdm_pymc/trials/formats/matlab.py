@@ -28,8 +28,12 @@ def read(file: File, options: Options) -> list[Table]:
     objects = [name for name, one in _dotted(found).items() if one is OBJECT]
     if any(map(options.found_in, tables.values())):
         # A matrix of times is a field of the trials, and no other table that was passed over.
-        tables = {x: f for x, f in tables.items() if options.found_in(f) or "column_1" not in f}
-        used = {name.partition(".")[0] for name in tables} | set(tables.get(_LOOSE, ()))
+        tables = {
+            name: fields
+            for name, fields in tables.items()
+            if options.found_in(fields) or "column_1" not in fields
+        }
+        used = set(map(_outermost, tables)) | set(tables.get(_LOOSE, ()))
         if unused := [name for name in found if name not in used]:
             notify(f"Left out the other variables of {file}: {quoted(unused)}.")
     elif objects:
@@ -50,14 +54,18 @@ def _tables(
     fields = {free_name(key, own): one for key, one in around.items()} | own
     if _may_be_table(own, options):
         yield name, fields
+    if not is_struct:
+        return
     # A struct with times of its own, such as another person's, says nothing of these trials.
-    timed = {x.partition(".")[0] for x in fields if matching(options.rt, [x.rpartition(".")[2]])}
-    if is_struct:
-        for key, inner in value.items():
-            others = {
-                x: one for x, one in fields.items() if x.partition(".")[0] not in {key, *timed}
-            }
-            yield from _tables(f"{name}.{key}", inner, others, options)
+    timed = {_outermost(path) for path in fields if matching(options.rt, [path.rpartition(".")[2]])}
+    for key, inner in value.items():
+        apart = {key, *timed}
+        others = {path: one for path, one in fields.items() if _outermost(path) not in apart}
+        yield from _tables(f"{name}.{key}", inner, others, options)
+
+
+def _outermost(path: str) -> str:
+    return path.partition(".")[0]
 
 
 def _may_be_table(fields: Fields, options: Options) -> bool:

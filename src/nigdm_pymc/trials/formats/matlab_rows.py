@@ -1,5 +1,6 @@
 """The fields of a MATLAB struct as rows of trials, down through any people and blocks."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,14 +38,15 @@ def is_nested(value: Any) -> bool:
 
 
 def as_table(fields: Fields, source: str, options: Options) -> Table:
-    if not (times := matching(options.rt, fields)):
+    times = matching(options.rt, fields)
+    if not times:
         # No trial is needed for the error that lists the names to choose from.
         return Table(pd.DataFrame(columns=list(fields)), source)
     reader = _Reader(times[0], options.response, list(fields), source)
     parts = list(reader.parts(fields, {}))
     if not parts:
         raise NoTrials(f"{source}: '{times[0]}' holds no times")
-    frame = pd.concat(parts, ignore_index=True).fillna(dict.fromkeys(reader.places, 1))
+    frame = pd.concat(parts, ignore_index=True).fillna(dict.fromkeys(reader.added, 1))
     for name in frame.columns[frame.isna().all() & (frame.dtypes == "object")]:
         reader.left_out.setdefault(name, False)  # [] throughout, or a field of other elements
     frame = frame.drop(columns=list(reader.left_out))
@@ -71,7 +73,7 @@ class _Reader:
     taken: list[str]
     source: str
     rows: int = 0
-    places: dict[str, None] = field(default_factory=dict)  # the columns that it added
+    added: dict[str, None] = field(default_factory=dict)  # the columns of indices
     left_out: dict[str, bool] = field(default_factory=dict)  # and whether each is an object
     ragged: dict[str, None] = field(default_factory=dict)
     empty: int = 0
@@ -84,32 +86,45 @@ class _Reader:
             self.empty += 1
             return
         shape = np.shape(times)
-        self.transposed |= isinstance(times, Transposed)
+        if isinstance(times, Transposed):
+            self.transposed = True
         fields = {name: _spread(one, shape) for name, one in fields.items()}
-        holds_trials = not is_nested(times)
-        self.rows += np.size(times) if holds_trials else 0
-        require_shape(self.rows, len(fields), self.source)
-        places = {} if holds_trials and len(shape) < 2 else self._places(shape, outer)
-        if holds_trials:
-            fields = dict(pair for name in fields for pair in _split(name, fields, shape))
-            columns = {name: self._column(name, one, shape) for name, one in fields.items()}
-            yield pd.DataFrame(outer | places | columns, pd.RangeIndex(np.size(times)))
+        if not is_nested(times):
+            yield self._trials(fields, shape, outer)
             return
-        for count, reverse in enumerate(np.ndindex(shape[::-1])):
+        require_shape(self.rows, len(fields), self.source)
+        indices = self._indices(shape, outer)
+        for count, backwards in enumerate(np.ndindex(shape[::-1])):  # down the columns
+            element = backwards[::-1]
             inner = {
-                name: one[reverse[::-1]] if np.shape(one) == shape else one
+                name: one[element] if np.shape(one) == shape else one
                 for name, one in fields.items()
             }
-            yield from self.parts(inner, outer | {name: x[count] for name, x in places.items()})
+            where = {name: index[count] for name, index in indices.items()}
+            yield from self.parts(inner, outer | where)
 
-    def _places(self, shape: tuple[int, ...], outer: Fields) -> dict[str, np.ndarray]:
-        """For each axis, every element's place on it. MATLAB counts from 1, down the columns."""
+    def _trials(
+        self, fields: Fields, shape: tuple[int, ...], outer: dict[str, Any]
+    ) -> pd.DataFrame:
+        """The rows of fields whose times are an array of this shape."""
+        count = math.prod(shape)
+        self.rows += count
+        require_shape(self.rows, len(fields), self.source)
+        indices = self._indices(shape, outer) if len(shape) > 1 else {}
+        columns = {}
+        for field_name in fields:
+            for name, value in _split(field_name, fields, shape):
+                columns[name] = self._column(name, value, shape)
+        return pd.DataFrame(outer | indices | columns, pd.RangeIndex(count))
+
+    def _indices(self, shape: tuple[int, ...], outer: Fields) -> dict[str, np.ndarray]:
+        """For each axis, every element's index on it. MATLAB counts from 1, down the columns."""
         axes = ["element"] if len(shape) == 1 else ["row", "column", *["page"] * (len(shape) - 2)]
-        places: dict[str, np.ndarray] = {}
+        columns: dict[str, np.ndarray] = {}
         for axis, indices in zip(axes, np.indices(shape), strict=True):
-            places[free_name(axis, [*self.taken, *outer, *places])] = indices.ravel("F") + 1
-        self.places |= dict.fromkeys(places)
-        return places
+            columns[free_name(axis, [*self.taken, *outer, *columns])] = indices.ravel("F") + 1
+        self.added |= dict.fromkeys(columns)
+        return columns
 
     def _column(self, name: str, value: Any, shape: tuple[int, ...]) -> Any:
         """One value for each trial, or one for them all."""
@@ -137,9 +152,9 @@ class _Reader:
 
     def report(self) -> None:
         source = self.source
-        if self.places:
+        if self.added:
             notify(
-                f"In {source}, a trial's place in '{self.time}' is given by {quoted(self.places)}, "
+                f"In {source}, a trial's place in '{self.time}' is given by {quoted(self.added)}, "
                 "from the outside in. One of these may be the subject or the block."
             )
         if self.empty:

@@ -18,11 +18,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..file_sizes import Size, require_at_most, require_bytes
-from .packing import File, parsing
+from ...support import limits
+from ...support.limits import require_within
+from ..file_sizes import OTHER_FORMAT, Size, at_least
+from .packing import File, parsing, unpacks_to
 
-MOST_BYTES = 300_000_000
-MOST_CELLS = 500_000  # in version 7.3, where each is an HDF5 object and slow to read
 OBJECT = object()  # stands for a table, a string, a function, or anything else that is no array
 OBJECT_REMEDY = (
     "Only MATLAB can read an object such as a table, a string or a categorical. Write a table "
@@ -40,14 +40,15 @@ def measure(file: File) -> Size:
 
     size = 0
     for block in file.blocks():
-        require_bytes(size := size + len(block), str(file), MOST_BYTES)
+        size += len(block)
+        require_within(limits.MATLAB_BYTES, size, at_least(file), OTHER_FORMAT)
     with parsing(file, "a MATLAB file"), file.open() as stream:
         version = matfile_version(stream)[0]
         if version == 1:
             size = sum(_variable_sizes(stream))
         elif version == 2:
             size = _dataset_bytes(file)
-    require_bytes(size, f"{file}, unpacked", MOST_BYTES)
+    require_within(limits.MATLAB_BYTES, size, unpacks_to(file), OTHER_FORMAT)
     return Size(size)
 
 
@@ -59,7 +60,8 @@ def _variable_sizes(stream: IO[bytes]) -> Iterator[int]:
         kind, length = tag.unpack(start)
         end = stream.tell() + length
         if kind == _COMPRESSED:
-            length = tag.unpack(zlib.decompressobj().decompress(stream.read(1024), tag.size))[1]
+            inner = zlib.decompressobj().decompress(stream.read(1024), tag.size)
+            _, length = tag.unpack(inner)
         yield length
         stream.seek(end)
 
@@ -69,7 +71,8 @@ def _dataset_bytes(file: File) -> int:
 
     sizes: list[int] = []
     with h5py.File(file.seekable()) as stored:
-        require_at_most(len(stored.get("#refs#", ())), MOST_CELLS, "cells and fields", str(file))
+        cells = len(stored.get("#refs#", ()))
+        require_within(limits.MATLAB_CELLS, cells, at_least(file), OTHER_FORMAT)
         stored.visititems(lambda _, one: sizes.append(getattr(one, "nbytes", 0)))
     return sum(sizes)
 
@@ -87,8 +90,8 @@ def variables(file: File) -> dict[str, Any]:
 
 def _loader() -> Callable[[str], dict[str, Any]]:
     with warnings.catch_warnings():
-        # This is about a type in the library's own code, and never about a file.
-        warnings.filterwarnings("ignore", "The chararray class", DeprecationWarning)
+        # The library's own code uses a type that NumPy has deprecated. No file is open yet.
+        warnings.simplefilter("ignore", DeprecationWarning)
         import hdf5storage
 
         class Arrays(hdf5storage.marshallers.NumpyScalarArrayMarshaller):
@@ -123,7 +126,8 @@ def _plain(value: Any) -> Any:
         return joined(cells, array.shape) if array.ndim else cells[0]
     if array.dtype.kind not in "biufU" or array.flat[0].item() == _OBJECT_MARK:
         return OBJECT
-    array = array.astype(int) if array.dtype == bool else array  # as version 5 stores it
+    if array.dtype == bool:
+        array = array.astype(int)  # as version 5 stores it
     return array if array.ndim else array.item()
 
 

@@ -7,24 +7,32 @@ import lzma
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import IO, Any
 
+from ...support import limits
 from ...support.columns import quoted
 from ...support.errors import InputError, notify
-from ..file_sizes import require_bytes
+from ...support.limits import require_within
+from ..file_sizes import Size
+from ..options import OptionNeeded
 
-BLOCK = 1 << 22
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-# Only unpacking tells the size, so each limit is what can be unpacked in a few seconds.
-MOST_UNPACKED = {".gz": 10**9, ".zip": 10**9, ".xz": 500_000_000, ".bz2": 300_000_000}
+_BLOCK = 1 << 22  # bytes
+_PACKINGS = {
+    ".gz": limits.ZIPPED_BYTES,
+    ".zip": limits.ZIPPED_BYTES,
+    ".xz": limits.XZ_BYTES,
+    ".bz2": limits.BZ2_BYTES,
+}
 
 
 @dataclass(frozen=True)
 class File:
     path: Path
     member: str | None = None  # in a zip archive
+    size: Size = field(default_factory=Size)  # once it is measured
 
     def __str__(self) -> str:
         return str(self.path)
@@ -32,7 +40,7 @@ class File:
     @property
     def packing(self) -> str | None:
         suffix = self.path.suffix.lower()
-        return suffix if suffix in MOST_UNPACKED else None
+        return suffix if suffix in _PACKINGS else None
 
     @property
     def suffix(self) -> str:
@@ -55,11 +63,11 @@ class File:
                 yield from blocks_of(stream)
             return
         size = 0
-        most = MOST_UNPACKED[self.packing]
+        limit = _PACKINGS[self.packing]
         with parsing(self, f"a {self.packing} file"), self.open() as stream:
             for block in blocks_of(stream):
                 size += len(block)
-                require_bytes(size, f"{self}, unpacked", most, "Unpack it, or keep less of it.")
+                require_within(limit, size, unpacks_to(self), "Unpack it, or keep less of it.")
                 yield block
 
     def seekable(self) -> Path | io.BytesIO:
@@ -73,12 +81,17 @@ class File:
 
 
 def blocks_of(stream: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: stream.read(BLOCK), b"")
+    return iter(lambda: stream.read(_BLOCK), b"")
+
+
+def unpacks_to(file: File) -> str:
+    """How a refusal of unpacked bytes begins."""
+    return f"{file} unpacks to at least"
 
 
 def unpacked_name[P: PurePath](path: P) -> P:
     """The path without the extension of its packing."""
-    return path.with_suffix("") if path.suffix.lower() in MOST_UNPACKED else path
+    return path.with_suffix("") if path.suffix.lower() in _PACKINGS else path
 
 
 def file_in_archive(path: Path, table: str | None) -> File:
@@ -93,7 +106,7 @@ def file_in_archive(path: Path, table: str | None) -> File:
         return File(path, names[0])
     chosen = [name for name in names if table in member_names(name)]
     if len(chosen) != 1:
-        raise InputError(
+        raise OptionNeeded(
             f"The archive {path} holds {quoted(names)}. Choose one with table= (--table), or "
             "unpack it and give the folder to read them all."
         )

@@ -6,15 +6,14 @@ from collections.abc import Iterable
 import pandas as pd
 
 from ...support.columns import matching
-from ...support.errors import InputError
 from ..file_sizes import require_shape
-from ..options import Options
+from ..options import OptionNeeded, Options
 from .header import named_table
 from .table import Table
 
 FIRST_LINES = re.compile(r"Scenario -.*\nLogfile written[^,;]*")
 _TABLES = {"Subject": "events", "Trial": "events", "Event Type": "stimuli"}  # by the first heading
-_IN_TENTHS = ("RT", "TTime", "Time", "Duration")
+_IN_TENTHS = ("RT", "TTime", "Time", "Duration")  # of a millisecond
 
 type Rows = dict[int, list[str]]  # by the number of the line. The first is the header.
 
@@ -22,22 +21,24 @@ type Rows = dict[int, list[str]]  # by the number of the line. The first is the 
 def read_log(lines: Iterable[str], options: Options, source: str) -> Table:
     """The table of stimuli, unless only that of events has the columns that are asked for."""
     tables = _tables(lines)
-    headings, *events = tables.get("events", {}).values() or [[]]
+    events = list(tables.get("events", {}).values())
+    headings = events.pop(0) if events else []
     rows = tables.get("events" if options.found_in(headings) else "stimuli")
     if not rows:
-        raise InputError(
+        raise OptionNeeded(
             f"Presentation's log {source} has no table of stimuli, which holds 'RT'. If each trial "
             'begins with its stimulus, use rt="TTime", response="Code" and '
             "query=\"`Event Type` == 'Response'\", which leaves out unanswered trials."
         )
-    require_shape(len(rows), width := max(map(len, rows.values())), source)
+    width = max(map(len, rows.values()))
+    require_shape(len(rows), width, source)
     padded = [cells + [""] * (width - len(cells)) for cells in rows.values()]
     body = pd.DataFrame(padded, list(rows), dtype="str").iloc[1:]
     frame = named_table(_header(padded[0]), body, options.needed, source)
     if "Subject" not in frame and "Subject" in headings and events:
         frame.insert(0, "Subject", events[0][0])
-    in_tenths = bool(matching(options.rt, _IN_TENTHS))
-    return Table(frame, source, "line", untyped=True, in_tenths=in_tenths)
+    per_second = 10_000 if matching(options.rt, _IN_TENTHS) else None
+    return Table(frame, source, "line", untyped=True, per_second=per_second)
 
 
 def _tables(lines: Iterable[str]) -> dict[str, Rows]:

@@ -5,24 +5,32 @@ from typing import Any
 
 import pandas as pd
 
+from ...support import limits
 from ...support.columns import quoted
 from ...support.errors import notify
-from .. import file_sizes as limits
+from ...support.limits import require_within
 from ..cells import whole_if_possible
-from ..file_sizes import Size, require_shape
+from ..file_sizes import OTHER_FORMAT, Size, at_least, require_shape
 from ..options import Options
 from .packing import File, parsing
 from .table import Table, from_frame, numbered
 
-MOST_CELLS = 50_000_000
+_POINTER = 7  # bytes that a row takes at least, to point at a long text
 
 
 def _load(file: File, **arguments: Any) -> tuple[pd.DataFrame, Any]:
     import pyreadstat
 
-    stata = file.suffix == ".dta"
-    with parsing(file, "a Stata file" if stata else "an SPSS file"):
-        return (pyreadstat.read_dta if stata else pyreadstat.read_sav)(file.seekable(), **arguments)
+    if file.suffix == ".dta":
+        with parsing(file, "a Stata file"):
+            return pyreadstat.read_dta(file.seekable(), **arguments)
+    with parsing(file, "an SPSS file"):
+        return pyreadstat.read_sav(file.seekable(), **arguments)
+
+
+def _require_shape(rows: int, columns: int, file: File) -> None:
+    require_shape(rows, columns, str(file))
+    require_within(limits.SPSS_STATA_CELLS, rows * columns, at_least(file), OTHER_FORMAT)
 
 
 def measure(file: File) -> Size:
@@ -30,17 +38,17 @@ def measure(file: File) -> Size:
     about = _load(file, metadataonly=True, encoding="latin1")[1]
     rows = about.number_rows or 0
     columns = about.number_columns
-    require_shape(rows, columns, str(file), MOST_CELLS)
+    _require_shape(rows, columns, file)
     return Size(rows * sum(about.variable_storage_width.values()), rows, rows * columns)
 
 
 def read(file: File, options: Options) -> list[Table]:
     about = _load(file, metadataonly=True, encoding=options.encoding)[1]
     # Some programs do not write the number of rows, so one row past the limit is the last read.
-    most = min(limits.MOST_ROWS, MOST_CELLS // max(about.number_columns, 1))
+    most = min(limits.READ_ROWS.most, limits.SPSS_STATA_CELLS.most // max(about.number_columns, 1))
     names = _affordable(file, about)
     frame, about = _load(file, encoding=options.encoding, row_limit=most + 1, usecols=names)
-    require_shape(len(frame), frame.shape[1], str(file), MOST_CELLS)
+    _require_shape(len(frame), frame.shape[1], file)
     columns = {}
     for name, column in frame.items():
         if about.readstat_variable_types[name] == "float":  # which the library has widened
@@ -58,8 +66,8 @@ def _affordable(file: File, about: Any) -> list[str]:
     long = [name for name in widths if file.suffix == ".dta" and not widths[name] and kinds[name]]
     if not long:
         return list(widths)
-    pool = sum(map(len, file.blocks())) - rows * (sum(widths.values()) + 7 * len(long))
-    if pool * rows * len(long) <= limits.MOST_BYTES:
+    pool = sum(map(len, file.blocks())) - rows * (sum(widths.values()) + _POINTER * len(long))
+    if pool * rows * len(long) <= limits.READ_BYTES.most:
         return list(widths)
     notify(
         f"Left out the long texts (strL) in {quoted(long)} of {file}, which could expand past "

@@ -1,6 +1,5 @@
 """What every format is read into, and the choice among the tables of one file."""
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,8 +8,8 @@ import pandas as pd
 
 from ...support.columns import matching, quoted, tidy_names
 from ...support.errors import InputError, choices, notify
-from ..file_sizes import require_rows
-from ..options import EVERY_TABLE, Options
+from ..file_sizes import Size
+from ..options import EVERY_TABLE, OptionNeeded, Options
 
 type ValueLabels = Mapping[float | str, str]
 
@@ -29,8 +28,8 @@ class Table:
     row_word: str = "row"
     untyped: bool = False  # every cell is text, whatever it stands for
     value_labels: Mapping[str, ValueLabels] = field(default_factory=dict)  # for each column
-    in_tenths: bool = False  # the times are known to be tenths of a millisecond
-    path: Path | None = None
+    per_second: int | None = None  # units of its times in a second, if the format fixes them
+    path: Path | None = None  # a DataFrame has none
     sheet: str | None = None  # if every sheet of the file is read
 
 
@@ -38,7 +37,7 @@ def from_frame(
     frame: pd.DataFrame, needed: Sequence[str], source: str, row_word: str = "row"
 ) -> Table:
     """A table whose columns have types already. Named levels of its index become columns."""
-    require_rows(len(frame), source)
+    Size(rows=len(frame)).require(source)
     if frame.empty:
         raise NoTrials(source)
     frame = frame.set_axis(tidy_names(frame.columns, needed, source), axis=1)
@@ -65,17 +64,19 @@ def read_chosen[T](
         raise NoTrials(f"{source}: it has no {kind} with any rows")
     if options.table not in (None, EVERY_TABLE):
         return [read(tables[_named(str(options.table), tables, source, kind)], source)]
-    names = [x for x in tables if len(tables) == 1 or options.found_in(columns(tables[x]))]
+    names = list(tables)
+    if len(names) > 1:
+        names = [name for name in names if options.found_in(columns(tables[name]))]
     if not names:
         first, table = next(iter(tables.items()))
-        raise InputError(
+        raise OptionNeeded(
             f"No {kind} of {source} has the columns {quoted(options.needed)}. It holds "
             f"{quoted(tables)}, and the columns of '{first}' are {quoted(columns(table))}. Choose "
             "one with table= (--table), and name the columns with rt= (--rt) and response= "
             "(--response)."
         )
     if len(names) > 1 and options.table is None:
-        raise InputError(
+        raise OptionNeeded(
             f"More than one {kind} of {source} could hold the trials: {quoted(names)}. Choose "
             f'one with table= (--table), as in table="{names[0]}". If each holds other trials, '
             f'such as those of one person, table="{EVERY_TABLE}" stacks them.'
@@ -87,16 +88,19 @@ def read_chosen[T](
         )
     if options.table is None:
         return [read(tables[names[0]], source)]
-    return [replace(read(tables[x], f"the {kind} '{x}' of {source}"), sheet=x) for x in names]
+    return [
+        replace(read(tables[name], f"the {kind} '{name}' of {source}"), sheet=name)
+        for name in names
+    ]
 
 
 def _named(name: str, names: Collection[str], source: str, kind: str) -> str:
     """`study$trials` in R and `study.trials` in MATLAB can also be called `trials`."""
-    found = matching(name, names) or [
-        one for one in names if re.search(rf"[$.]{re.escape(name)}$", one)
-    ]
+    found = matching(name, names)
+    if not found:
+        found = [one for one in names if one.endswith((f"${name}", f".{name}"))]
     if len(found) != 1:
-        raise InputError(
+        raise OptionNeeded(
             f"table= (--table) is '{name}', which is not one {kind} of {source}. "
             f"{choices(name, found or names)}"
         )

@@ -6,16 +6,23 @@ from collections.abc import Iterator
 
 import webencodings
 
+from ...support import limits
 from ...support.errors import InputError
-from ..file_sizes import Size, too_much
+from ...support.limits import require_within
+from ..file_sizes import Size
+from ..options import OptionNeeded
 from .packing import File
 
-_LONGEST_LINE = 30_000_000  # jsPsych puts whole images and gaze traces in a cell
+_EXAMPLES = (
+    "Name the file's encoding with encoding= (--encoding). It depends on the language of the "
+    'computer that saved it: "cp1252" (Western European Windows), "shift_jis" (Shift-JIS, '
+    'Japanese), "gbk" (Chinese) or "utf-16le". Then check that the labels read right.'
+)
 
 
 def measure(file: File) -> Size:
     """Each line counts as a row, and the first one tells the width."""
-    size = Size(0, -1)
+    size = Size(rows=-1)  # for the header
     width = 0
     unbroken = 0
     for block in file.blocks():
@@ -26,9 +33,8 @@ def measure(file: File) -> Size:
         unbroken = 0 if breaks else unbroken + len(block)
         size += Size(len(block), breaks, breaks * width)
         size.require(str(file))
-        if unbroken > _LONGEST_LINE:
-            what = f"a line of {file} is longer than the limit of {_LONGEST_LINE / 1e6:g} MB"
-            raise too_much(what, "A table needs one line for each trial.")
+        what = f"A line of {file} has at least"
+        require_within(limits.LINE_BYTES, unbroken, what, "A table needs one line for each trial.")
     return size
 
 
@@ -54,19 +60,14 @@ def lines(file: File, encoding: str | None) -> Iterator[str]:
 def codec(name: str) -> webencodings.Encoding:
     """People know encodings by the web's names ("shift_jis") or by Python's ("cp932")."""
     try:
-        if (known := webencodings.lookup(name)) is None:
-            "".encode(name)  # refuses codecs that are not for text, such as "hex"
-        return known or webencodings.Encoding(name, codecs.lookup(name))
+        known = webencodings.lookup(name)
+        if known is not None:
+            return known
+        "".encode(name)  # refuses codecs that are not for text, such as "hex"
+        return webencodings.Encoding(name, codecs.lookup(name))
     except (LookupError, ValueError):
-        raise InputError(f"There is no encoding '{name}'. {_EXAMPLES}") from None
+        raise OptionNeeded(f"There is no encoding '{name}'. {_EXAMPLES}") from None
 
 
 def undecodable(file: File, encoding: str | None) -> InputError:
-    return InputError(f"{file} is not text in the {encoding or 'UTF-8'} encoding. {_EXAMPLES}")
-
-
-_EXAMPLES = (
-    "Name the file's encoding with encoding= (--encoding). It depends on the language of the "
-    'computer that saved it: "cp1252" (Western European Windows), "shift_jis" (Shift-JIS, '
-    'Japanese), "gbk" (Chinese) or "utf-16le". Then check that the labels read right.'
-)
+    return OptionNeeded(f"{file} is not text in the {encoding or 'UTF-8'} encoding. {_EXAMPLES}")

@@ -2,43 +2,82 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
 from datetime import date, datetime
 from functools import partial
+from typing import IO
 
-import numpy as np
 import pandas as pd
 
-from ..file_sizes import Size, require_at_most, require_bytes, require_columns
+from ...support import limits
+from ...support.limits import require_within
+from ..file_sizes import OTHER_FORMAT, Size, at_least, require_columns
 from ..options import Options
 from .header import HEAD_ROWS, find_header, named_table, positions, report_title, require_header
-from .packing import File, blocks_of, parsing
+from .packing import File, blocks_of, parsing, unpacks_to
 from .table import Table, numbered, read_chosen
 
-MOST_BYTES = 600_000_000
-MOST_CELLS = 10_000_000
-_SHORT_TEXT = 200  # so many bytes in every cell are still within the general limit
-
-_FILLED = re.compile(rb'c r="([A-Z]+)([0-9]+)"[^>/]*>')
-_SHARED = re.compile(rb' t="s"[^>]*><(?:\w+:)?v>([0-9]+)')
-_ODS_PART = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)[ >/][^>]*")
-_REPEATED = re.compile(rb'-repeated="([0-9]+)"')
+_XLSX_SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
+_DECLARED_CORNER = re.compile(rb'dimension ref="[A-Z]+[0-9]+:([A-Z]+)([0-9]+)"')
+_FILLED_CELL = re.compile(rb'c r="([A-Z]+)([0-9]+)"[^>/]*>')
+_PREAMBLE = 4096  # bytes at the start of a sheet, in which it declares its corner
 
 
 def measure(file: File) -> Size:
     with parsing(file, "a spreadsheet"):
-        if not zipfile.is_zipfile(content := file.seekable()):
-            return Size(file.path.stat().st_size)  # .xls, whose own limits are below ours
+        content = file.seekable()
+        if not zipfile.is_zipfile(content):
+            return Size(file.path.stat().st_size)  # .xls, which is not compressed
         with zipfile.ZipFile(content) as archive:
-            return _measure_archive(archive, str(file))
+            size = sum(part.file_size for part in archive.filelist)
+            require_within(limits.WORKBOOK_BYTES, size, unpacks_to(file), OTHER_FORMAT)
+            for name in filter(_XLSX_SHEET.fullmatch, archive.namelist()):
+                with archive.open(name) as sheet:
+                    _refuse_far_off_value(sheet, file)
+    return Size(size)
+
+
+def _refuse_far_off_value(sheet: IO[bytes], file: File) -> None:
+    """One stray value costs calamine 32 bytes for each cell of the rectangle up to it.
+
+    It tells a sheet's size only after that, and itself refuses none below 100,000,000 cells. A
+    sheet declares its corner, so an ordinary one need not be searched. But the declared corner
+    takes in cells that are only formatted, and those cost nothing.
+    """
+    declared = _DECLARED_CORNER.search(sheet.read(_PREAMBLE))
+    if not declared or _column_number(declared[1]) * int(declared[2]) <= limits.WORKBOOK_CELLS.most:
+        return
+    sheet.seek(0)
+    columns = 0
+    for block in blocks_of(sheet):
+        if cells := _FILLED_CELL.findall(block):
+            column_names = {letters for letters, _ in cells}
+            columns = max(columns, *map(_column_number, column_names))
+            _require_cells(int(cells[-1][1]) * columns, file)
+
+
+def _column_number(letters: bytes) -> int:
+    """A is 1, and AA is 27."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number
+
+
+def _require_cells(cells: int, file: File) -> None:
+    remedy = f"Delete any value that lies far from the trials. {OTHER_FORMAT}"
+    require_within(limits.WORKBOOK_CELLS, cells, at_least(file), remedy)
 
 
 def read(file: File, options: Options) -> list[Table]:
     with parsing(file, "a spreadsheet"):
         sheets = _sheets(file)
     grids = {name: grid for name, grid in sheets.items() if len(grid)}
+
+    def columns(grid: pd.DataFrame) -> list[str]:
+        return _header(grid, options)[1]
+
     table = partial(_table, options=options)
-    return read_chosen(grids, lambda x: _header(x, options)[1], table, options, str(file), "sheet")
+    return read_chosen(grids, columns, table, options, str(file), "sheet")
 
 
 def _table(grid: pd.DataFrame, source: str, options: Options) -> Table:
@@ -57,12 +96,17 @@ def _sheets(file: File) -> dict[str, pd.DataFrame]:
     from python_calamine import SheetTypeEnum, load_workbook
 
     sheets = {}
+    cells = 0
     with load_workbook(file.seekable()) as book:
         for about in book.sheets_metadata:
-            if about.typ == SheetTypeEnum.WorkSheet:
-                sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
-                rows = sheet.to_python(skip_empty_area=False)  # so that rows keep their numbers
-                sheets[about.name] = pd.DataFrame([[*map(_cell, x)] for x in rows], dtype=object)
+            if about.typ != SheetTypeEnum.WorkSheet:
+                continue
+            sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+            last_row, last_column = sheet.end or (0, 0)
+            cells += (last_row + 1) * (last_column + 1)
+            _require_cells(cells, file)
+            rows = sheet.to_python(skip_empty_area=False)  # so that rows keep their numbers
+            sheets[about.name] = pd.DataFrame([list(map(_cell, row)) for row in rows], dtype=object)
     return sheets
 
 
@@ -84,94 +128,5 @@ def _header(grid: pd.DataFrame, options: Options) -> tuple[int, list[str]]:
     if not options.header:
         return 0, positions(grid.shape[1])
     rows = _head(grid)
-    _, place = find_header(rows, options.needed)
-    return place + 1, rows[place]
-
-
-def _measure_archive(archive: zipfile.ZipFile, source: str) -> Size:
-    """How large the sheets would be in memory, told from their XML.
-
-    The parser fills the whole rectangle around a sheet's values, and copies a shared text into each
-    cell that uses it. It cannot be stopped once it has begun.
-    """
-    size = sum(part.file_size for part in archive.filelist)
-    require_bytes(size, f"{source}, unpacked", MOST_BYTES)
-    names = archive.namelist()
-    sheets = [name for name in names if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name)]
-    cells = 0
-    for name in sheets:  # counting is much quicker than finding where each cell lies
-        for piece in _pieces(archive, name):
-            _require_cells(cells := cells + piece.count(b"c>"), source)
-    cells = _ods_cells(archive, source) if "content.xml" in names else 0
-    for name in sheets:
-        cells += _xlsx_cells(archive, name, cells, source)
-    if "xl/sharedStrings.xml" in names:
-        _require_little_text(archive, sheets, source)
-    return Size(size, cells=cells)
-
-
-def _require_cells(cells: int, source: str) -> None:
-    require_at_most(cells, MOST_CELLS, "cells (rows times columns, over all sheets)", source)
-
-
-def _pieces(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
-    """The XML in pieces that end with a row, where a piece has one."""
-    rest = b""
-    with archive.open(name) as stream:
-        for block in blocks_of(stream):
-            end = block.rfind(b"row>") + 4 if b"row>" in block else len(block)
-            yield rest + block[:end]
-            rest = block[end:]
-    yield rest
-
-
-def _xlsx_cells(archive: zipfile.ZipFile, name: str, before: int, source: str) -> int:
-    rows = columns = 0
-    for piece in _pieces(archive, name):
-        if found := _FILLED.findall(piece):
-            rows = max(rows, int(found[-1][1]))
-            columns = max(columns, *map(_column_number, {letters for letters, _ in found}))
-            require_columns(columns, source)
-            _require_cells(before + rows * columns, source)
-    return rows * columns
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
-
-
-def _require_little_text(archive: zipfile.ZipFile, sheets: list[str], source: str) -> None:
-    shared = archive.read("xl/sharedStrings.xml")
-    _require_cells(shared.count(b"si>") // 2, source)
-    ends = np.fromiter((end.end() for end in re.finditer(rb"</(?:\w+:)?si>", shared)), np.int64)
-    lengths = np.diff(ends, prepend=shared.find(b"si>"))
-    text = 0
-    if lengths.max(initial=0) <= _SHORT_TEXT:
-        return
-    for name in sheets:
-        for piece in _pieces(archive, name):
-            text += int(lengths.take([*map(int, _SHARED.findall(piece))], mode="clip").sum())
-            require_bytes(text, f"{source}, unpacked")
-
-
-def _ods_cells(archive: zipfile.ZipFile, source: str) -> int:
-    """Rows and cells that are alike are written once, with the number of their repeats."""
-    before = row = column = rows = columns = 0
-    for piece in _pieces(archive, "content.xml"):
-        for tag in _ODS_PART.finditer(piece):
-            repeats = int(found[1]) if (found := _REPEATED.search(tag[0])) else 1
-            if tag[1] == b"table":
-                before = before + rows * columns
-                row = 0
-                rows = 0
-                columns = 0
-            elif tag[1] == b"table-row":
-                row = row + repeats
-                column = 0
-            else:
-                column += repeats
-                if b"value-type=" in tag[0]:
-                    rows = row
-                    columns = max(columns, column)
-        _require_cells(before + rows * columns, source)
-    return before + rows * columns
+    _, index = find_header(rows, options.needed)
+    return index + 1, rows[index]

@@ -1,4 +1,4 @@
-"""One file, of any format, as a table."""
+"""One file as a table, in the format that its extension names."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...support.errors import InputError
 from ..file_sizes import KEEP_LESS, Size
-from ..options import EVERY_TABLE, Options
+from ..options import EVERY_TABLE, OptionNeeded, Options
 from . import (
     arrow,
     eprime,
@@ -16,7 +16,6 @@ from . import (
     matlab,
     matlab_values,
     presentation,
-    r_data,
     spss_stata,
     text,
     workbook,
@@ -38,28 +37,36 @@ def _read_text(file: File, options: Options) -> list[Table]:
     first = next(lines, "").removeprefix("\ufeff")
     second = next(lines, "")
     lines = chain([first, second] if second else [first], lines)
+    source = str(file)
     if first.strip() == eprime.FIRST_LINE:
-        return [Table(eprime.read_log(lines, options.rt, str(file)), str(file), "line", True)]
+        return [Table(eprime.read_log(lines, options.rt, source), source, "line", untyped=True)]
     if presentation.FIRST_LINES.fullmatch(first + second):
-        return [presentation.read_log(lines, options, str(file))]
-    frame = read_delimited(lines, text.measure(file).rows, options, str(file))
-    return [Table(frame, str(file), untyped=True)]
+        return [presentation.read_log(lines, options, source)]
+    return [Table(read_delimited(lines, file.size.rows, options, source), source, untyped=True)]
+
+
+def _stored_size(file: File) -> Size:
+    """For a format whose reader holds it to its limits while it unpacks it."""
+    return Size(file.path.stat().st_size)
+
+
+def _read_r(file: File, options: Options) -> list[Table]:
+    from . import r_data  # which imports rdata, and with it xarray
+
+    return r_data.read(file, options)
 
 
 _TEXT = Format(text.measure, _read_text)
+_WORKBOOK = Format(workbook.measure, workbook.read, several_tables=True)
 FORMATS = {
-    suffix: format
-    for suffixes, format in [
-        ((".csv", ".tsv", ".txt", ".dat"), _TEXT),
-        ((".xlsx", ".xlsm", ".xls", ".ods"), Format(workbook.measure, workbook.read, True)),
-        ((".parquet", ".pq"), Format(arrow.measure_parquet, arrow.read_parquet)),
-        ((".feather", ".arrow"), Format(arrow.measure_feather, arrow.read_feather)),
-        ((".json", ".jsonl"), Format(json_trials.measure, json_trials.read)),
-        ((".rdata", ".rda", ".rds"), Format(r_data.measure, r_data.read, True)),
-        ((".sav", ".zsav", ".dta"), Format(spss_stata.measure, spss_stata.read)),
-        ((".mat",), Format(matlab_values.measure, matlab.read, True)),
-    ]
-    for suffix in suffixes
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), _TEXT),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _WORKBOOK),
+    **dict.fromkeys((".parquet", ".pq"), Format(arrow.measure_parquet, arrow.read_parquet)),
+    **dict.fromkeys((".feather", ".arrow"), Format(arrow.measure_feather, arrow.read_feather)),
+    **dict.fromkeys((".json", ".jsonl"), Format(json_trials.measure, json_trials.read)),
+    **dict.fromkeys((".rdata", ".rda", ".rds"), Format(_stored_size, _read_r, several_tables=True)),
+    **dict.fromkeys((".sav", ".zsav", ".dta"), Format(spss_stata.measure, spss_stata.read)),
+    ".mat": Format(matlab_values.measure, matlab.read, several_tables=True),
 }
 _FOREIGN = {
     ".psydat": ("PsychoPy's own format", "Give the .csv file that PsychoPy wrote beside it."),
@@ -75,13 +82,13 @@ _FOREIGN = {
 }
 
 
-def measure_file(path: Path, options: Options) -> tuple[File, Size]:
+def measure_file(path: Path, options: Options) -> File:
     with _reading(File(path), options):
         file = file_in_archive(path, options.table) if path.suffix.lower() == ".zip" else File(path)
         if file.suffix in _FOREIGN:
             kind, remedy = _FOREIGN[file.suffix]
             raise InputError(f"{path} is {kind}, which cannot be read. {remedy}")
-        return file, FORMATS.get(file.suffix, _TEXT).measure(file)
+        return replace(file, size=FORMATS.get(file.suffix, _TEXT).measure(file))
 
 
 def read_file(file: File, options: Options) -> list[Table]:
@@ -90,7 +97,7 @@ def read_file(file: File, options: Options) -> list[Table]:
     if file.member and options.table in member_names(file.member):
         options = replace(options, table=None)
     if options.table not in (None, EVERY_TABLE) and not format.several_tables:
-        raise InputError(f"{file} holds only one table. Leave out table= (--table).")
+        raise OptionNeeded(f"{file} holds only one table. Leave out table= (--table).")
     with _reading(file, options):
         return [replace(table, path=file.path) for table in format.read(file, options)]
 
