@@ -1,1 +1,1 @@
-"""One module for each kind of file. `extensions` chooses among them."""
+"""The kinds of file that can be read. `extensions` chooses among them."""

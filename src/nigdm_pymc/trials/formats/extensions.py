@@ -9,17 +9,7 @@ from pathlib import Path
 from ...support.errors import InputError
 from ..file_sizes import KEEP_LESS, Size
 from ..options import EVERY_TABLE, OptionNeeded, Options
-from . import (
-    arrow,
-    eprime,
-    json_trials,
-    matlab,
-    matlab_values,
-    presentation,
-    spss_stata,
-    text,
-    workbook,
-)
+from . import arrow, json_trials, logs, matlab, matlab_values, spss_stata, text, workbook
 from .delimited import read_delimited
 from .packing import File, file_in_archive, member_names
 from .table import Table
@@ -38,10 +28,10 @@ def _read_text(file: File, options: Options) -> list[Table]:
     second = next(lines, "")
     lines = chain([first, second] if second else [first], lines)
     source = str(file)
-    if first.strip() == eprime.FIRST_LINE:
-        return [Table(eprime.read_log(lines, options.rt, source), source, "line", untyped=True)]
-    if presentation.FIRST_LINES.fullmatch(first + second):
-        return [presentation.read_log(lines, options, source)]
+    if first.strip() == logs.EPRIME_START:
+        return [logs.read_eprime(lines, options.rt, source)]
+    if logs.PRESENTATION_START.fullmatch(first + second):
+        return [logs.read_presentation(lines, options, source)]
     return [Table(read_delimited(lines, file.size.rows, options, source), source, untyped=True)]
 
 

@@ -1,34 +1,53 @@
-"""R's .rds, .rda and .RData files. Only the data frame that is wanted is converted."""
+"""R's .rds, .rda and .RData files ("R Internals", 1.8).
 
-from collections.abc import Iterator
+`rdata` parses all their objects, and only the data frame that is wanted is converted.
+"""
+
+import io
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from rdata.parser import CharFlags, RObject, RObjectType
+from rdata.parser import DEFAULT_ALTREP_MAP, CharFlags, RData, RObject, RObjectType, parse_data
+from rdata.parser._parser import BYTECODE_SPECIAL_SET
+from rdata.parser._xdr import ParserXDR
 
+from ...support import limits
 from ...support.columns import quoted
 from ...support.errors import notify
+from ...support.limits import require_within
 from ..cells import whole_if_possible
-from ..file_sizes import require_shape
+from ..file_sizes import OTHER_FORMAT, Size, at_least, require_shape
 from ..options import EVERY_TABLE, Options
-from .packing import File
-from .r_objects import attributes, pairs, parse
+from .packing import OPENERS, File, blocks_of, parsing, unpacks_to
 from .table import Table, from_frame, numbered, read_chosen
 from .text import codec
 
+_PACKINGS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz"}  # by the first two bytes
+# These begin a string that is ASCII, UTF-8 or NA.
+_STRINGS = (b"\0\4\0\x09", b"\0\0\x80\x09\0\0", b"\0\0\0\x09\xff\xff\xff\xff")
+# Types that the parser lacks and that hold no trials, each with a type that is stored alike: a raw
+# vector, a package, the namespace of base, and the value of a promise that was never evaluated.
+_STORED_ALIKE = {
+    24: RObjectType.CHAR.value,
+    248: RObjectType.NAMESPACE.value,
+    250: RObjectType.BASEENV.value,
+    252: RObjectType.NILVALUE.value,
+}
+_BYTE_CODE = {kind.value for kind in BYTECODE_SPECIAL_SET}
 _VECTORS = (RObjectType.LGL, RObjectType.INT, RObjectType.REAL, RObjectType.STR)
 _TIME_UNITS: dict[str, Any] = {"mins": "min", "weeks": "W"}  # where pandas spells R's differently
 _NO_ENCODING = ("ANSI_X3.4-1968", "US-ASCII", "unknown")  # as R says where no locale is set
 
 
 def read(file: File, options: Options) -> list[Table]:
-    parsed = parse(file)
+    parsed = _parse(file)
     native = None if parsed.extra.encoding in _NO_ENCODING else parsed.extra.encoding
     encoding = codec(options.encoding or native or "utf-8").codec_info.name
     converter = _Converter(encoding, options.needed)
-    objects = {converter.text(name) or "": one for name, one in pairs(parsed.object)}
+    objects = {converter.text(name) or "": one for name, one in _pairs(parsed.object)}
     if not objects:  # saveRDS stores one object, with no name
         objects = {file.path.stem: parsed.object}
     frames = {name: one for name, one in objects.items() if converter.is_frame(one)}
@@ -39,6 +58,104 @@ def read(file: File, options: Options) -> list[Table]:
         for name, one in objects.items():
             frames.update(converter.frames(name, one))
     return read_chosen(frames, converter.names, converter.table, options, str(file), "data frame")
+
+
+class _Parser(ParserXDR):
+    """A file has no index, so every object before a table must be parsed to reach it."""
+
+    def __init__(self, content: memoryview, expanders: Any) -> None:
+        super().__init__(content, expand_altrep=True, altrep_constructor_dict=expanders)
+        self.content = content
+
+    def parse_R_object(
+        self, reference_list: Any = None, bytecode_rep_list: Any = None, info_int: Any = None
+    ) -> RObject:
+        if info_int in _BYTE_CODE:
+            return super().parse_R_object(reference_list, bytecode_rep_list, info_int)
+        start = self.file.tell()
+        type_at = start + 3  # the last byte of the object's flags
+        kind = self.content[type_at]
+        if kind in _STORED_ALIKE:
+            self.file.seek(type_at)
+            self.file.write(bytes([_STORED_ALIKE[kind]]))
+            self.file.seek(start)
+        # The parser would take a function within byte code for more byte code, as in an lmer fit.
+        return super().parse_R_object(reference_list)
+
+
+def _parse(file: File) -> RData:
+    """What `save` or `saveRDS` wrote."""
+    with parsing(file, "R data"):
+        content = _unpacked(file)
+        strings = sum(map(content.count, _STRINGS))
+        require_within(limits.R_STRINGS, strings, at_least(file), OTHER_FORMAT)
+        is_workspace = content.startswith(b"RD")
+        expanders = _CompactVectors(str(file)).expanders()
+        start = len(b"RDX3\n") if is_workspace else 0
+        if not content.startswith(b"X\n", start):  # as from ascii=TRUE
+            extension = ".rda" if is_workspace else ".rds"
+            return parse_data(content, altrep_constructor_dict=expanders, extension=extension)
+        return _Parser(memoryview(content)[start + 2 :], expanders).parse_all()
+
+
+def _unpacked(file: File) -> bytes:
+    """R compresses what it saves, whatever the extension."""
+    content = io.BytesIO()
+    with file.open() as stored:
+        packing = _PACKINGS.get(stored.read(2))
+        stored.seek(0)
+        for block in blocks_of(OPENERS[packing](stored) if packing else stored):
+            content.write(block)
+            require_within(limits.R_BYTES, content.tell(), unpacks_to(file), OTHER_FORMAT)
+    return content.getvalue()
+
+
+@dataclass
+class _CompactVectors:
+    """The parser's ways to write out R's compact vectors, each behind a count of its length."""
+
+    source: str
+    numbers: int = 0
+    strings: int = 0
+
+    def expanders(self) -> dict[bytes, Callable[[Any], Any]]:
+        return {
+            **DEFAULT_ALTREP_MAP,
+            b"wrap_list": DEFAULT_ALTREP_MAP[b"wrap_real"],
+            b"deferred_string": self.printed_numbers,
+            b"compact_realseq": self.sequence,
+            # The parser's own way with integers loses the end of a falling sequence, such as 10:1.
+            b"compact_intseq": self.sequence,
+        }
+
+    def sequence(self, state: Any) -> Any:
+        length = int(state.value[0])
+        self.numbers += length
+        Size(rows=length).require(self.source)
+        require_within(limits.R_SEQUENCES, self.numbers, at_least(self.source), OTHER_FORMAT)
+        return DEFAULT_ALTREP_MAP[b"compact_realseq"](state)
+
+    def printed_numbers(self, state: Any) -> Any:
+        vector = state.value[0]
+        self.strings += len(vector.value)
+        require_within(limits.R_STRINGS, self.strings, at_least(self.source), OTHER_FORMAT)
+        vector.value = np.ma.filled(vector.value.astype(float), np.nan)
+        info, strings = DEFAULT_ALTREP_MAP[b"deferred_string"](state)
+        for index in np.flatnonzero(np.isnan(vector.value)):  # NA, which the parser spells "nan"
+            strings[index].value = None
+        return info, strings
+
+
+def _pairs(pairlist: RObject | None) -> Iterator[tuple[RObject, RObject]]:
+    """The names and values of a workspace, or of an object's attributes."""
+    while pairlist is not None and pairlist.tag is not None:
+        symbol = pairlist.tag.referenced_object or pairlist.tag
+        yield symbol.value, pairlist.value[0]
+        pairlist = pairlist.value[1]
+
+
+def _attributes(one: RObject) -> dict[str, RObject]:
+    return {name.value.decode("latin-1"): value for name, value in _pairs(one.attributes)}
 
 
 @dataclass(frozen=True)
@@ -64,7 +181,7 @@ class _Converter:
         return values.astype(np.int64) if values.dtype.kind == "i" else values
 
     def attribute(self, one: RObject, name: str) -> list[Any]:
-        found = attributes(one).get(name)
+        found = _attributes(one).get(name)
         return self.values(found).tolist() if found and found.info.type in _VECTORS else []
 
     def names(self, one: RObject) -> list[str]:
@@ -96,7 +213,9 @@ class _Converter:
             require_shape(len(one.value), len(frame.value), source)
             columns.append(self.column(one).rename(name))
             if codes := self.attribute(one, "labels"):  # as haven keeps those of SPSS and Stata
-                labels[name] = dict(zip(codes, self.names(attributes(one)["labels"]), strict=False))
+                labels[name] = dict(
+                    zip(codes, self.names(_attributes(one)["labels"]), strict=False)
+                )
         if left_out:
             notify(
                 f"Left out {quoted(left_out)} in {source}, since a list, a matrix or a POSIXlt is "

@@ -44,7 +44,10 @@ def _refuse_far_off_value(sheet: IO[bytes], file: File) -> None:
     takes in cells that are only formatted, and those cost nothing.
     """
     declared = _DECLARED_CORNER.search(sheet.read(_PREAMBLE))
-    if not declared or _column_number(declared[1]) * int(declared[2]) <= limits.WORKBOOK_CELLS.most:
+    if not declared:
+        return
+    last_column, last_row = declared.groups()
+    if int(last_row) * _column_number(last_column) <= limits.WORKBOOK_CELLS.most:
         return
     sheet.seek(0)
     columns = 0
@@ -52,7 +55,8 @@ def _refuse_far_off_value(sheet: IO[bytes], file: File) -> None:
         if cells := _FILLED_CELL.findall(block):
             column_names = {letters for letters, _ in cells}
             columns = max(columns, *map(_column_number, column_names))
-            _require_cells(int(cells[-1][1]) * columns, file)
+            _, last_row = cells[-1]
+            _require_cells(int(last_row) * columns, file)
 
 
 def _column_number(letters: bytes) -> int:
