@@ -1,1 +1,1 @@
-"""One module for each kind of file. `files` chooses among them."""
+"""The kinds of file that can be read. `extensions` chooses among them."""
