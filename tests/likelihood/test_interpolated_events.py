@@ -10,7 +10,7 @@ from families.learning.tasks import VALUES, all_free, working
 from families.votes.process import Hazards
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.families.diffusion.inputs import SZ
+from nigdm_pymc.families.diffusion.nigdm_kernel import SZ
 from nigdm_pymc.families.diffusion.process import NIGDM
 from nigdm_pymc.inference.log_likelihood import Likelihood
 from nigdm_pymc.likelihood import chebyshev

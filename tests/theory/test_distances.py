@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from nigdm_pymc import simulate
-from nigdm_pymc.theory.distances import gap, signed_cdf, two_sample
+from nigdm_pymc.theory.comparisons import gap, signed_cdf, two_sample
 
 
 @pytest.mark.parametrize(

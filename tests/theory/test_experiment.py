@@ -9,7 +9,7 @@ from scipy import stats
 
 from nigdm_pymc import InputError
 from nigdm_pymc.cli.app import main as command
-from nigdm_pymc.theory import distributions, equivalence
+from nigdm_pymc.theory import comparisons, equivalence
 from nigdm_pymc.theory.figures import plot_equivalence, plot_inference, plot_laplace
 from nigdm_pymc.theory.inference import infer
 
@@ -44,7 +44,7 @@ def test_shares_and_means_are_tested_as_by_welch(result):
     rng = np.random.default_rng(4)
     schemes = ("between", "conditioned", "independent")
     samples = {scheme: result.setting.draw(scheme, 2000, rng) for scheme in schemes}
-    row = distributions.tests(samples, 0.02).iloc[0]
+    row = comparisons.tests(samples, 0.02).iloc[0]
     for name, column in (("p_share", "response"), ("p_mean", "rt")):
         pair = (samples[scheme][column] for scheme in schemes[:2])
         assert row[name] == pytest.approx(stats.ttest_ind(*pair, equal_var=False).pvalue, abs=1e-3)

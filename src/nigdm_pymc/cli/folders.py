@@ -22,8 +22,9 @@ def _new_folder() -> Path:
     names = numbered(Path("results"))
     with explaining("to the current folder", "Choose another with --out."):
         while True:
+            folder = next(names)
             with suppress(FileExistsError):  # of two runs that race, only one can make it
-                (folder := next(names)).mkdir()
+                folder.mkdir()
                 return folder
 
 
@@ -78,7 +79,8 @@ def _other_folders() -> Iterator[Path]:
             yield Path(place(), name)
     while sys.stdin is not None and sys.stdin.isatty():
         say("No disk took the results. Make room, and type a folder (or nothing, to give them up):")
-        if not (answer := sys.stdin.readline().strip()):
+        answer = sys.stdin.readline().strip()
+        if not answer:
             return
         yield Path(answer, name).expanduser()
 
@@ -105,5 +107,7 @@ def keep(what: str, write: Callable[[Outputs], None], outputs: Outputs) -> None:
 
 
 def png(figure: Any) -> bytes:
-    figure.savefig(picture := io.BytesIO(), format="png", dpi=150)
+    """The content of a figure's file."""
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=150)
     return picture.getvalue()

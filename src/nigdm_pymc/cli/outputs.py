@@ -47,7 +47,8 @@ def _recorded(folder: Path) -> set[_Entry]:
 def _record(folder: Path, entries: Iterable[_Entry]) -> None:
     """Lines are only ever added, so that runs which share a folder lose none of each other's."""
     text = "".join(f"{' '.join(entry)}\n" for entry in entries)
-    if (path := folder / RECORD).is_symlink():
+    path = folder / RECORD
+    if path.is_symlink():
         return
     # Without the record the results are still whole, and a later run only refuses to replace them.
     with suppress(OSError), path.open("ab") as file:
@@ -86,7 +87,8 @@ class Outputs:
         """Refuse before the work if a name is taken. Earlier results among `others` count too."""
         names = list(names)
         prepare_folder(self.folder, names, overwrite=True)
-        for path in (self.folder / name for name in names):
+        for name in names:
+            path = self.folder / name
             if self._is_input(path):
                 raise InputError(
                     f"{path} is an input of this command, so no result may take its place. "
@@ -100,14 +102,15 @@ class Outputs:
                 )
         earlier = [name for name in others if self._is_earlier(self.folder / name)]
         prepare_folder(self.folder, dict.fromkeys([*names, *earlier]), self.overwrite)
-        for path in (self.folder / name for name in others if name not in earlier):
-            if path.exists() and not self._is_input(path):
+        for name in others:
+            path = self.folder / name
+            if name not in earlier and path.exists() and not self._is_input(path):
                 say(f"Notice: {path} is left as it is, and will not be a result of this run.")
 
     def place(self, name: str) -> Path:
         """Where that result goes. If its name has been taken, it gets a number."""
         wanted = self.folder / name
-        found = next(x for x in numbered(wanted) if not os.path.lexists(x) or self._may_replace(x))
+        found = next(path for path in numbered(wanted) if self._is_free(path))
         if found != wanted:
             say(f"Notice: {wanted} is taken, and is left as it is. This run's goes to {found}.")
         return found
@@ -121,7 +124,8 @@ class Outputs:
         """
         digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
         # To replace a file by the same bytes loses nothing, whoever wrote it.
-        self._adopted |= {_Entry(x, self._kind_of(name), name) for name, x in digests.items()}
+        for name, digest in digests.items():
+            self._adopted.add(_Entry(digest, self._kind_of(name), name))
         if not renaming:
             self.require(contents)
         names = {name: self.place(name).name for name in contents}
@@ -133,13 +137,17 @@ class Outputs:
             files |= {path.name: None for path in paths if self._may_replace(path)}
         with postponed():
             write_files(self.folder, files, self._may_replace)
-            entries = [_Entry(digests[name], self._kind_of(x), x) for name, x in names.items()]
+            entries = [
+                _Entry(digests[wanted], self._kind_of(given), given)
+                for wanted, given in names.items()
+            ]
             _record(self.folder, entries)
             self.written += names.values()
 
     def record(self, path: Path) -> None:
         """Count a file that has just been written to a `place` among these results."""
-        if entry := self._entry(path.name):
+        entry = self._entry(path.name)
+        if entry is not None:
             _record(self.folder, [entry])
             self.written.append(path.name)
 
@@ -162,3 +170,6 @@ class Outputs:
 
     def _may_replace(self, path: Path) -> bool:
         return self.overwrite and self._is_earlier(path)
+
+    def _is_free(self, path: Path) -> bool:
+        return not os.path.lexists(path) or self._may_replace(path)

@@ -1,6 +1,5 @@
 """`nigdm recover`."""
 
-import contextlib
 import dataclasses
 import warnings
 from collections.abc import Iterator
@@ -27,6 +26,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Study:
+    """The flags that set a study's size and its sampler."""
+
     replicates: Annotated[int, flag("Data sets for each size and model.")] = 100
     trials: Annotated[list[int] | None, flag("Trials for each subject. Repeatable.", "N")] = None
     subjects: Annotated[list[int] | None, flag("Number of subjects. Repeatable.", "N")] = None
@@ -50,19 +51,28 @@ def _saved_models(paths: list[Path], estimates: bool) -> tuple[Any, Any]:
     values = {
         name: fit.summary()["mean"].to_dict() if estimates else {} for name, fit in fits.items()
     }
-    return (models, values) if len(fits) > 1 else (*models.values(), *values.values())  # type: ignore[return-value]
+    if len(fits) > 1:
+        return models, values
+    (name,) = fits
+    return models[name], values[name]
 
 
 def _figures(study: "Recovery") -> Iterator[tuple[str, Any]]:
     from ..report import studies as plots
 
+    kinds = {
+        "recovery": plots.plot_recovery,
+        "tradeoffs": plots.plot_tradeoffs,
+        "data_needed": plots.plot_data_needed,
+    }
     names = study.estimates["model"].unique() if "model" in study.estimates else [None]
-    for k, name in enumerate(names, 1):
-        for kind in ("recovery", "tradeoffs", "data_needed"):
-            figure = None
-            with contextlib.suppress(InputError):  # such as a study with only one size
-                figure = getattr(plots, f"plot_{kind}")(study, model=name)
-            yield kind if name is None else f"{kind}-{k}", figure
+    for number, name in enumerate(names, 1):
+        for kind, plot in kinds.items():
+            try:
+                figure = plot(study, model=name)
+            except InputError:  # such as a study with only one size
+                continue
+            yield (kind if name is None else f"{kind}-{number}"), figure
     if len(names) > 1:
         yield "confusion", plots.plot_confusion(study)
 
@@ -79,7 +89,7 @@ def _write(study: "Recovery", power: "pd.DataFrame | None", outputs: Outputs) ->
     if power is not None:
         tables["power"] = power
     files = {f"{name}.csv": csv_text(table).encode() for name, table in tables.items()}
-    files |= {f"{name}.png": png(figure) for name, figure in _figures(study) if figure}
+    files |= {f"{name}.png": png(figure) for name, figure in _figures(study)}
     # A file that this run lacks is removed, since an earlier run's would not match the tables.
     outputs.write(files, afresh=True)
 
@@ -153,8 +163,11 @@ def recover(
                 model, values=values, executor=executor, out=folder, random_seed=seed, **options
             )
         print(result, flush=True)
-        if (powers := result.power(hypothesis) if hypothesis else None) is not None:
+        powers = None
+        if hypothesis:
+            powers = result.power(hypothesis)
             print(f"\n{powers.to_string(index=False, float_format='{:.3f}'.format)}", flush=True)
-        _write(result, powers, outputs := Outputs(folder, "study", overwrite=True, inputs=inputs))
+        outputs = Outputs(folder, "study", overwrite=True, inputs=inputs)
+        _write(result, powers, outputs)
         say(f"Wrote {', '.join(outputs.written)} in {folder}")
     raise typer.Exit(0 if result.fits["converged"].all() else NOT_CONVERGED)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def print_hypotheses(fit: "Fit", hypotheses: list[str]) -> "pd.DataFrame":
+    """Print the tests of the hypotheses, and give their table."""
     from ..results.hypothesis_table import for_reading
 
     with warnings.catch_warnings():
@@ -45,18 +46,26 @@ def report(
     path = out or source.with_name(REPORT)
     outputs = Outputs.of_file(path, "report", overwrite, [source])
     outputs.write({path.name: report_content(result, hypothesis)})
-    print(verdict := result.diagnose(), flush=True)
+    verdict = result.diagnose()
+    print(verdict, flush=True)
     if hypothesis:
         print_hypotheses(result, hypothesis)
     say(f"Wrote {outputs.folder / outputs.written[0]}")
     raise typer.Exit(0 if verdict.ok else NOT_CONVERGED)
 
 
+def _short_name(path: Path) -> str:
+    if path.name == "fit.nc":
+        return path.resolve().parent.name
+    return path.name.removesuffix(".nc")
+
+
 def short_names(paths: list[Path]) -> list[str]:
-    short = [
-        p.resolve().parent.name if p.name == "fit.nc" else p.name.removesuffix(".nc") for p in paths
-    ]
-    return short if len(set(short)) == len(short) and all(short) else [*map(str, paths)]
+    """A name for each saved fit: its file's or folder's, or its path if those are not distinct."""
+    short = [_short_name(path) for path in paths]
+    if all(short) and len(set(short)) == len(short):
+        return short
+    return [str(path) for path in paths]
 
 
 def compare(
@@ -75,7 +84,8 @@ def compare(
     from ..models.loading import saved_file
     from ..results.comparison import compare as compare_fits
 
-    if len({path.resolve() for path in fits}) < max(2, len(fits)):
+    distinct = {path.resolve() for path in fits}
+    if len(fits) < 2 or len(distinct) < len(fits):
         raise InputError("Give at least two saved fits, each of them once.")
     outputs = Outputs.of_file(out, "comparison", overwrite, map(saved_file, fits)) if out else None
     loaded = dict(zip(short_names(fits), map(load, fits), strict=True))

@@ -6,6 +6,7 @@ from .terminal import quiet_ctrl_c
 
 
 def main() -> None:
+    """Run the command that is on the command line."""
     with quiet_ctrl_c():  # importing the commands takes long enough to be interrupted
         from . import app
 

@@ -14,6 +14,13 @@ from typing import Any
 
 from ..support.console import in_ascii
 
+# Exit statuses, other than 0
+NO_REPORT = 1
+BAD_INPUT = 2
+NOT_CONVERGED = 3
+INTERRUPTED = 130  # as the shell reports Ctrl-C
+
+_AGAIN_SECONDS = 0.05  # time enough to leave the callback that swallowed Ctrl-C
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
@@ -31,14 +38,6 @@ def rare_collections() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-# Exit statuses, other than 0
-NO_REPORT = 1
-BAD_INPUT = 2
-NOT_CONVERGED = 3
-INTERRUPTED = 130  # as the shell reports Ctrl-C
-_AGAIN_SECONDS = 0.05  # time enough to leave the callback that swallowed Ctrl-C
-
-
 def say(message: str) -> None:
     """Print to standard error. A log on a full disk must not stop a fit."""
     with suppress(OSError):
@@ -51,6 +50,7 @@ def _replacement(error: Any) -> tuple[str, int]:
 
 @contextmanager
 def tolerant_output() -> Iterator[None]:
+    """Write in ASCII what a stream cannot encode, and let no failed flush change the status."""
     codecs.register_error("nigdm", _replacement)
     streams = [x for x in (sys.stdout, sys.stderr) if isinstance(x, io.TextIOWrapper)]
     for stream in streams:

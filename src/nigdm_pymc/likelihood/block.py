@@ -2,13 +2,18 @@
 
 A kernel takes (block, count, side). It sets `valid` where the inputs are in range, and `decides`
 where a decision can also take that time. For those rows it fills `log_f`, with its partials in
-`rt` and in the process's own inputs. It knows nothing of guesses, which are mixed in afterwards.
+`rt` and in the process's own inputs. It knows nothing of lapses, which are mixed in afterwards.
+
+In every block, and in every kernel's local names, `d_x` is the adjoint of x: the partial derivative
+in x of the result that is being computed, which is usually `log_f`. A flag is 1.0 or 0.0, so that
+it is as wide as the numbers beside it and their loop can be vectorised.
 
 The first entry of `memory` is 0, or the address of MEMORY numbers that the kernel may use for
 tables. They last through all the blocks of one evaluation, and the first LANES begin as 0.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -33,16 +38,37 @@ MOST_OWN_INPUTS = 41 + len(CONTAMINANTS)
 MEMORY = 2**17
 
 
+def with_aliases(record: np.dtype[np.void], **aliases: str) -> np.dtype[np.void]:
+    """The record with more names for its fields, each given as alias="field".
+
+    A step may reuse a field that earlier steps have finished with, which keeps a block within the
+    fastest cache. An alias says what the field holds from then on, and costs nothing.
+    """
+    layout: Any = dict(record.fields or {})
+    layout |= {alias: layout[field] for alias, field in aliases.items()}
+    return np.dtype(layout, align=True)
+
+
 def trial_block(own: Iterable[str]) -> np.dtype[np.void]:
     """The record that a kernel takes. All have one layout, and differ only in their names.
 
     The partial in lapse may be left out unless the first entry of `wants_lapse` is set. That of
     `responses` says how many the process has.
     """
-    if len(inputs := (*SHARED, *own)) > (room := len(SHARED) + MOST_OWN_INPUTS):
+    inputs = (*SHARED, *own)
+    room = len(SHARED) + MOST_OWN_INPUTS
+    if len(inputs) > room:
         raise ValueError(f"A process may have {MOST_OWN_INPUTS} inputs. Raise MOST_OWN_INPUTS.")
     fields = ("log_f", "valid", "decides", "wants_lapse")
-    return block_type(*fields, inputs=inputs, room=room, integers=("memory", "responses"))
+    record = block_type(*fields, inputs=inputs, room=room, integers=("memory", "responses"))
+    # Once the kernel has run, the steps that mix and sum its results reuse its fields.
+    return with_aliases(
+        record,
+        decision_f="decides",  # exp(log_f), or 0 where there is no decision
+        mixture_f="log_f",  # the mixture's probability, before its logarithm is taken
+        decision_share="decides",  # the part of a mixture's probability that is not a guess's
+        row_adjoint="valid",  # the partial of the whole sum in this row's log_f
+    )
 
 
 TRIALS = trial_block(f"own_{k}" for k in range(MOST_OWN_INPUTS))
@@ -62,7 +88,7 @@ def lend_memory(b: Block) -> Floats:
 
 @step
 def take_back(b: Block, _memory: Floats) -> None:
-    """numba frees an array after its last use, which is this call."""
+    """End the loan of `lend_memory`. numba frees an array after its last use, which is here."""
     b.memory[0] = 0
 
 

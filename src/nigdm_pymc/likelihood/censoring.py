@@ -27,26 +27,40 @@ class Tails(NamedTuple):
     sign: Any
 
 
-def _tails(terms: Sequence[tuple[Any, int, Any]], deadlines: Any, maths: Any, never: bool) -> Tails:
-    """From (time, response, sign). A term that counts for nothing gets response 0."""
+class _Term(NamedTuple):
+    """`sign` times P(`response` after `time`). A sign may be any whole number."""
+
+    time: Any
+    response: int
+    sign: Any
+
+
+def _tails(terms: Sequence[_Term], deadlines: Any, maths: Any, may_never_come: bool) -> Tails:
+    """The terms side by side, for each deadline. One that counts for nothing gets response 0."""
     zero = maths.zeros_like(deadlines)
-    time, response, sign = (maths.stack([x[k] + zero for x in terms], axis=-1) for k in range(3))
-    sign = sign if never else maths.where(time < math.inf, sign, 0.0)
+    time = maths.stack([term.time + zero for term in terms], axis=-1)
+    response = maths.stack([term.response + zero for term in terms], axis=-1)
+    sign = maths.stack([term.sign + zero for term in terms], axis=-1)
+    if not may_never_come:  # then nothing is left after an infinite time
+        sign = maths.where(time < math.inf, sign, 0.0)
     counts = abs(sign) > 0
-    tails = Tails(maths.where(counts, time, 0.0), response * counts, sign)
+    tails = Tails(maths.where(counts, time, 0.0), maths.where(counts, response, 0.0), sign)
     if maths is not np:
         return tails
-    return Tails(*(x[..., sign.reshape(-1, len(terms)).any(axis=0)] for x in tails))
+    ever_counts = sign.reshape(-1, len(terms)).any(axis=0)
+    return Tails(*(part[..., ever_counts] for part in tails))
 
 
 def _log_event(
     tails: Tails, wanted: Any, of: LogProbability, p: Mapping[str, Any], maths: Any
 ) -> Any:
-    """It is −inf where it is not `wanted`, at no cost: kernels skip a response of 0."""
+    """log Σ sign·S = m + log Σ sign·exp(log S − m), where m is the largest log S of the event.
+
+    It is −inf where it is not `wanted`, at no cost: kernels skip a response of 0.
+    """
     inputs = {name: x[..., None] for name, x in p.items()}
-    terms = of(
-        inputs | {"rt": tails.time, "response": tails.response * wanted[..., None]}, SURVIVAL
-    )
+    response = maths.where(wanted[..., None], tails.response, 0.0)
+    terms = of(inputs | {"rt": tails.time, "response": response}, SURVIVAL)
     largest = maths.max(terms, axis=-1, keepdims=True)
     # An impossible event gets harmless terms, since a NaN would reach the gradient.
     possible = largest > -math.inf
@@ -60,10 +74,12 @@ def _is_one_number(x: Any) -> bool:
 
 
 def is_unanswered(rt: Any, response: Any, deadline: Any, no_go: int) -> Any:
+    """Whether a trial records no response: it has none, a late one or the no-go one."""
     return (response == 0) | (rt > deadline) | (response == no_go)
 
 
 def is_outside(rt: Any, low: float, high: float) -> Any:
+    """Whether a time is beyond the cut-offs. NaN, which is no time, is not."""
     return (rt < low) | (rt > high)
 
 
@@ -93,9 +109,11 @@ class Censoring:
 
     @property
     def window(self) -> tuple[float, float]:
+        """The lower and the upper cut-off, which are 0 and infinity if none are given."""
         return self.rt_range or (0.0, math.inf)
 
     def outside(self, rt: Any) -> Any:
+        """Whether each time is beyond the cut-offs."""
         return is_outside(rt, *self.window)
 
     @property
@@ -103,15 +121,16 @@ class Censoring:
         """Whether the trials that are recorded are only some of those that could occur."""
         return bool(self.rt_range) or self.waits
 
-    def _terms(self, codes: Sequence[int]) -> list[tuple[int, int]]:
+    def _computed_tails(self, codes: Sequence[int]) -> list[tuple[int, int]]:
         """The responses whose tails must be computed, and how often each counts."""
-        return (
-            [(codes[0], len(codes))] if self.responses.tails_are_pooled else [(r, 1) for r in codes]
-        )
+        if self.responses.tails_are_pooled:  # they are equal, so one stands for all
+            return [(codes[0], len(codes))]
+        return [(code, 1) for code in codes]
 
     @property
-    def _omission(self) -> list[tuple[float, int, int]]:
-        return [(0.0, 0, 1)] if self.omits else []
+    def _omission(self) -> list[_Term]:
+        """P(omission), which `log_contaminated` gives as the tail of the response 0."""
+        return [_Term(0.0, 0, 1)] if self.omits else []
 
     def _is_endless(self, deadlines: Any, maths: Any) -> Any:
         """Whether a trial is left out if its decision never ends."""
@@ -123,10 +142,10 @@ class Censoring:
         Σ over timed r of S(r, deadline) + S(no-go, 0) + P(omission)
         """
         is_endless = self._is_endless(deadlines, maths)
-        terms: list[tuple[Any, int, Any]] = []
-        for response, count in self._terms(self.responses.codes):
+        terms = []
+        for response, count in self._computed_tails(self.responses.codes):
             time = deadlines if response in self.timed else 0.0
-            terms.append((time, response, maths.where(is_endless, 0.0, count)))
+            terms.append(_Term(time, response, maths.where(is_endless, 0.0, count)))
         return _tails([*terms, *self._omission], deadlines, maths, self.responses.may_never_come)
 
     def cuts(self, deadlines: Floats) -> Any:
@@ -146,11 +165,11 @@ class Censoring:
         is_endless = self._is_endless(deadlines, maths)
         ends_at_high = is_endless | (high < deadlines)
         counts_late = ends_at_high & ~is_endless
-        terms: list[tuple[Any, int, Any]] = [(0.0, self.no_go, 1)] if self.no_go else []
-        for response, count in self._terms(self.timed):
-            terms.append((maths.minimum(low, deadlines), response, count))
-            terms.append((high, response, maths.where(ends_at_high, -count, 0.0)))
-            terms.append((deadlines, response, maths.where(counts_late, count, 0.0)))
+        terms = [_Term(0.0, self.no_go, 1)] if self.no_go else []
+        for response, count in self._computed_tails(self.timed):
+            terms.append(_Term(maths.minimum(low, deadlines), response, count))
+            terms.append(_Term(high, response, maths.where(ends_at_high, -count, 0.0)))
+            terms.append(_Term(deadlines, response, maths.where(counts_late, count, 0.0)))
         return _tails([*terms, *self._omission], deadlines, maths, self.responses.may_never_come)
 
     def log_probability(
@@ -158,6 +177,10 @@ class Censoring:
     ) -> Any:
         """Of each recorded trial. `inputs` has `rt`, `response`, `deadline` and the parameters.
 
+            answered:    log f(rt, response) − log P(kept)
+            unanswered:  log P(unanswered) − log P(kept)
+
+        An unanswered trial is (deadline, 0). `of` is the process's log-probability, with lapses.
         `summed.py` is the fast twin. A deadline that is a NumPy array spares terms that are 0.
         """
         p = dict(inputs)
@@ -166,29 +189,37 @@ class Censoring:
         response = p.pop("response")
         deadline = p.pop("deadline")
         logp = of(p | {"rt": rt, "response": response}, DENSITY)
-        known = isinstance(deadline, np.ndarray)
-        can_omit = self.omits or self.no_go or not known or np.isfinite(deadline).any()
-        can_omit = can_omit or (self.responses.may_never_come and not self.waits)
-        if not can_omit and not self.leaves_out:
+        may_be_unanswered = self._may_be_unanswered(deadline)
+        if not may_be_unanswered and not self.leaves_out:
             return logp
+
         timed = (rt <= deadline) & ~self.outside(rt) & maths.not_equal(response, self.no_go or 0)
         logp = maths.where(timed, logp, -math.inf)
-        of_deadlines = np if known else maths
-        omitted = maths.equal(response, 0) & (rt >= deadline) & (deadline > 0)
-        if can_omit and (maths is not np or omitted.any()):
-            tails = self.unanswered(deadline, of_deadlines)
-            alike = all(map(_is_one_number, (deadline, *p.values())))  # then one event serves all
-            event = _log_event(tails, np.array(True) if alike else omitted, of, p, maths)
-            logp = maths.where(omitted, event, logp)
+        deadline_maths = np if isinstance(deadline, np.ndarray) else maths
+        everywhere = np.array(True)
+        unanswered = maths.equal(response, 0) & (rt >= deadline) & (deadline > 0)
+        if may_be_unanswered and (maths is not np or unanswered.any()):
+            tails = self.unanswered(deadline, deadline_maths)
+            one_serves_all = all(_is_one_number(x) for x in (deadline, *p.values()))
+            wanted = everywhere if one_serves_all else unanswered
+            logp = maths.where(unanswered, _log_event(tails, wanted, of, p, maths), logp)
         if self.leaves_out:
-            kept = _log_event(self.kept(deadline, of_deadlines), np.array(True), of, p, maths)
-            logp = logp - maths.where(kept > -math.inf, kept, 0.0)
+            log_kept = _log_event(self.kept(deadline, deadline_maths), everywhere, of, p, maths)
+            logp = logp - maths.where(log_kept > -math.inf, log_kept, 0.0)
         return logp
+
+    def _may_be_unanswered(self, deadline: Any) -> bool:
+        """Whether a trial with no response can be recorded. A symbolic deadline may be finite."""
+        if self.omits or self.no_go:
+            return True
+        if not isinstance(deadline, np.ndarray) or np.isfinite(deadline).any():
+            return True
+        return self.responses.may_never_come and not self.waits
 
     def recorded(self, rt: Floats, response: Floats, deadlines: Floats) -> tuple[Floats, Any]:
         """Times and responses, with NaN and 0 where none is recorded."""
-        none = is_unanswered(rt, response, deadlines, self.no_go or 0)
-        return np.where(none, np.nan, rt), np.where(none, 0, response)
+        unanswered = is_unanswered(rt, response, deadlines, self.no_go or 0)
+        return np.where(unanswered, np.nan, rt), np.where(unanswered, 0, response)
 
     def draw(
         self,
@@ -207,12 +238,14 @@ class Censoring:
             times, codes, omitted = contaminated(decide(rows), own, self.responses.codes, rng)
             rt[rows], response[rows] = self.recorded(times, codes, deadlines[rows])
             endless = self.waits & (response[rows] == 0) & np.isinf(deadlines[rows]) & ~omitted
-            if not len(rows := rows[self.outside(rt[rows]) | endless]):
+            rows = rows[self.outside(rt[rows]) | endless]
+            if not len(rows):
                 return rt, response
         raise InputError(self.none_kept)
 
     @property
     def none_kept(self) -> str:
+        """The message for parameter values at which nearly every trial is left out."""
         if not self.rt_range:
             return (
                 "With these parameter values a response almost never comes, since every drift is "

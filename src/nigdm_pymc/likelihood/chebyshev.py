@@ -37,14 +37,18 @@ _matrix_start = inline(_start)
 
 @functools.cache
 def rules() -> Rules:
+    """The nodes, ordered so that each rule's come first, and every rule's two matrices."""
     last = MOST_NODES - 1
     spacing = np.minimum(np.gcd(np.arange(MOST_NODES), last), last // (FEWEST_NODES - 1))
     nodes = -np.cos(np.pi / last * np.argsort(-spacing, kind="stable"))
     matrices = np.zeros((2, _start(MOST_NODES) + MOST_NODES**2))
-    for count in last // np.unique(spacing) + 1:
+    counts = last // np.unique(spacing) + 1
+    for count in counts:
         series = np.linalg.inv(chebvander(nodes[:count], count - 1))
         slopes = chebvander(nodes[:count], count - 2) @ chebder(series)
-        matrices[:, _start(count) : _start(count) + count**2] = series.ravel(), slopes.ravel()
+        entries = slice(_start(count), _start(count) + count**2)
+        matrices[0, entries] = series.ravel()
+        matrices[1, entries] = slopes.ravel()
     return Rules(nodes, *matrices)
 
 
@@ -58,9 +62,9 @@ def _row_product(matrices: Floats, k: int, values: Floats) -> float:
 
 
 @inline
-def node_weight(r: Rules, moments: Floats, j: int) -> float:
+def node_weight(rule_set: Rules, moments: Floats, j: int) -> float:
     """The partial of Σ coefficient_k·moments[k] in the value at node j."""
-    column = r.to_series[_matrix_start(len(moments)) + j :]
+    column = rule_set.to_series[_matrix_start(len(moments)) + j :]
     total = 0.0
     for k in range(len(moments)):
         total += column[k * len(moments)] * moments[k]
@@ -68,7 +72,7 @@ def node_weight(r: Rules, moments: Floats, j: int) -> float:
 
 
 @step
-def error(r: Rules, values: Floats, slopes: Floats, half: float) -> float:
+def error(rule_set: Rules, values: Floats, slopes: Floats, half: float) -> float:
     """About the polynomial's largest error, over a range of twice `half`, or NaN.
 
     The error is 0 at the nodes, so between them it is about its slope there times a third of
@@ -77,38 +81,42 @@ def error(r: Rules, values: Floats, slopes: Floats, half: float) -> float:
     largest = 0.0
     degree = len(values) - 1
     for j in range(len(values)):
-        third = (math.sqrt(1.0 - r.nodes[j] ** 2) + 1.0 / degree) / degree
-        mismatch = abs(_row_product(r.to_slopes, j, values) - half * slopes[j])
+        third = (math.sqrt(1.0 - rule_set.nodes[j] ** 2) + 1.0 / degree) / degree
+        mismatch = abs(_row_product(rule_set.to_slopes, j, values) - half * slopes[j])
         largest = larger(largest, third * mismatch)
     return largest
 
 
 @step
-def expand(r: Rules, values: Floats, series: Floats, slopes: Floats) -> None:
-    """Fill in the coefficients of the polynomial through the values, and of its slope."""
-    above = second_above = 0.0
+def expand(rule_set: Rules, values: Floats, series: Floats, slopes: Floats) -> None:
+    """Fill in the coefficients c of the polynomial through the values, and s of its slope.
+
+    s_{k−1} = s_{k+1} + 2k·c_k, from the highest degree down, and then s₀ is halved.
+    """
+    above = 0.0
+    second_above = 0.0
     for k in range(len(values) - 1, -1, -1):
-        series[k] = _row_product(r.to_series, k, values)
+        series[k] = _row_product(rule_set.to_series, k, values)
         slopes[k] = above if k else 0.5 * above
         above, second_above = second_above + 2.0 * k * series[k], above
 
 
 @step
-def evaluate(p: Block, count: int, series: Floats, slopes: Floats, moments: Floats) -> None:
+def evaluate(points: Block, count: int, series: Floats, slopes: Floats, moments: Floats) -> None:
     """Fill `value` and `slope` at each point `u`, and add Σ weight·T_k(u) to each moment."""
     for i in range(padded(count)):
-        p.value[i] = 0.0
-        p.slope[i] = 0.0
-        p.term[i] = 1.0
-        p.next_term[i] = p.u[i]
+        points.value[i] = 0.0
+        points.slope[i] = 0.0
+        points.term[i] = 1.0
+        points.next_term[i] = points.u[i]
     for k in range(len(moments)):
-        moments[k] += dot(p.weight, p.term, 0, count)
+        moments[k] += dot(points.weight, points.term, 0, count)
         of_value = series[k]
         of_slope = slopes[k]
         for i in range(padded(count)):
-            term = p.term[i]
-            next_term = p.next_term[i]
-            p.value[i] += of_value * term
-            p.slope[i] += of_slope * term
-            p.term[i] = next_term
-            p.next_term[i] = 2.0 * p.u[i] * next_term - term
+            term = points.term[i]
+            next_term = points.next_term[i]
+            points.value[i] += of_value * term
+            points.slope[i] += of_slope * term
+            points.term[i] = next_term
+            points.next_term[i] = 2.0 * points.u[i] * next_term - term

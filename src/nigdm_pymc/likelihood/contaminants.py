@@ -31,10 +31,15 @@ _FIRST_PARAMETER = SHARED.index("t")
 
 
 def _fast_guess(rt: Any, median: Any, side: int, maths: Any) -> Any:
-    """Its density at a time, or its probability after it. The odds of it by then are (rt/m)⁵."""
+    """Its density g at a time, or its survival S. With r = rt/median and k = SHAPE,
+
+    S = 1/(1 + rᵏ)        g = k·rᵏ⁻¹·S²/median
+    """
     ratio = maths.clip(rt / median, _SOONEST, _LATEST)
-    later = 1 / (1 + ratio**SHAPE)
-    return SHAPE * ratio ** (SHAPE - 1) * later**2 / median if side == DENSITY else later
+    survival = 1 / (1 + ratio**SHAPE)
+    if side == DENSITY:
+        return SHAPE * ratio ** (SHAPE - 1) * survival**2 / median
+    return survival
 
 
 def log_contaminated(
@@ -44,16 +49,17 @@ def log_contaminated(
 
     def log_probability(p: Mapping[str, Any], side: int) -> Any:
         logp = of(p, side)
-        none = maths.equal(p["response"], 0)
+        no_response = maths.equal(p["response"], 0)
         if "fast_guess" in names:
             rate = p["fast_guess"]
-            rt = maths.where(none, 0.0, p["rt"])
+            rt = maths.where(no_response, 0.0, p["rt"])
             guess = _fast_guess(rt, p["guess_time"], side, maths) / responses
             decision = maths.log1p(-rate) + maths.where(logp > LOG_ZERO, logp, LOG_ZERO)
-            logp = maths.where(none, -math.inf, maths.logaddexp(decision, maths.log(rate * guess)))
+            mixed = maths.logaddexp(decision, maths.log(rate * guess))
+            logp = maths.where(no_response, -math.inf, mixed)
         if "omission" in names:
             omitted = -math.inf if side == DENSITY else maths.log(p["omission"])
-            logp = maths.where(none, omitted, maths.log1p(-p["omission"]) + logp)
+            logp = maths.where(no_response, omitted, maths.log1p(-p["omission"]) + logp)
         return logp
 
     return log_probability
@@ -75,7 +81,9 @@ def contaminated(
         guessed = rng.random(count) < p["fast_guess"]
         rt = np.where(guessed, _fast_time(p["guess_time"], rng.random(count)), rt)
         response = np.where(guessed, rng.choice(codes, count), response)
-    omitted = rng.random(count) < p["omission"] if "omission" in p else np.zeros(count, bool)
+    omitted = np.zeros(count, bool)
+    if "omission" in p:
+        omitted = rng.random(count) < p["omission"]
     return rt, np.where(omitted, 0, response), omitted
 
 
@@ -86,6 +94,7 @@ _compiled_fast_time = inline(_fast_time)
 def or_fast_guess(
     rng: Generator, rate: float, median: float, codes: tuple[int, ...], rt: float, response: float
 ) -> tuple[float, float]:
+    """The time and response that are given, or with probability `rate` a fast guess's."""
     if rng.random() < rate:
         time = _compiled_fast_time(median, rng.random())
         return time, float(codes[int(rng.random() * len(codes))])
@@ -96,44 +105,53 @@ def or_fast_guess(
 def mix_fast_guesses(
     b: Block, count: int, side: int, inputs: int, input_index: int, chance: float
 ) -> None:
-    """`input_index` is that of fast_guess, which guess_time follows. It overwrites `decides`."""
+    """Turn `log_f` into log((1 − rate)·f + rate·guess), with its partials.
+
+    `input_index` is that of fast_guess, which guess_time follows. `chance` is 1/responses. The
+    slope of log guess in the median is k·(1 − 2S)/median for a density, and k·(1 − S)/median for
+    the survival S.
+    """
     rates = b.inputs[input_index]
     medians = b.inputs[input_index + 1]
-    by_rate = b.partials[input_index]
-    by_median = b.partials[input_index + 1]
+    d_rate = b.partials[input_index]
+    d_median = b.partials[input_index + 1]
     for i in range(count):
         rate = rates[i]
         median = medians[i]
         valid = (b.valid[i] > 0.0) & (rate >= 0.0) & (rate < 1.0) & (median > 0.0)
         ratio = smaller(larger(b.rt[i] / median, _SOONEST), _LATEST)
         rise = ratio ** (SHAPE - 1)
-        later = 1.0 / (1.0 + rise * ratio)
-        guess = chance * (SHAPE * rise * later * later / median if side == DENSITY else later)
-        slope = SHAPE * (1.0 - (2.0 if side == DENSITY else 1.0) * later) / median  # of log guess
+        survival = 1.0 / (1.0 + rise * ratio)
+        of_time = SHAPE * rise * survival * survival / median if side == DENSITY else survival
+        guess = chance * of_time
+        slope = SHAPE * (1.0 - (2.0 if side == DENSITY else 1.0) * survival) / median
         f = exp(larger(b.log_f[i], LOG_ZERO))
         total = (1.0 - rate) * f + rate * guess
         possible = valid & (total > 0.0)
         inverse = 1.0 / total if possible else 0.0
         b.log_f[i] = log(total) if possible else -math.inf
-        b.decides[i] = (1.0 - rate) * f * inverse if possible else 0.0
-        by_rate[i] = (guess - f) * inverse if possible else 0.0
-        by_median[i] = rate * guess * slope * inverse if possible else 0.0
+        b.decision_share[i] = (1.0 - rate) * f * inverse if possible else 0.0
+        d_rate[i] = (guess - f) * inverse if possible else 0.0
+        d_median[i] = rate * guess * slope * inverse if possible else 0.0
     for k in range(np.uintp(_FIRST_PARAMETER), np.uintp(inputs)):
         for i in range(count):
-            share = b.decides[i]
+            share = b.decision_share[i]
             partial = b.partials[k, i]
             b.partials[k, i] = share * partial if share > 0.0 else 0.0
 
 
 @step
 def mix_omissions(b: Block, count: int, input_index: int) -> None:
-    """A row with the response 0 stands for the omission itself."""
+    """Add log(1 − rate) to `log_f`, and set the partial in the rate.
+
+    A row with the response 0 stands for the omission itself, and gets log(rate).
+    """
     rates = b.inputs[input_index]
-    by_rate = b.partials[input_index]
+    d_rate = b.partials[input_index]
     for i in range(count):
         rate = rates[i]
-        none = b.response[i] == 0.0
-        chance = rate if none else 1.0 - rate
+        no_response = b.response[i] == 0.0
+        chance = rate if no_response else 1.0 - rate
         possible = (rate >= 0.0) & (rate < 1.0) & (chance > 0.0)
-        b.log_f[i] = log(chance) + (0.0 if none else b.log_f[i]) if possible else -math.inf
-        by_rate[i] = (1.0 if none else -1.0) / chance if possible else 0.0
+        b.log_f[i] = (log(chance) + (0.0 if no_response else b.log_f[i])) if possible else -math.inf
+        d_rate[i] = (1.0 if no_response else -1.0) / chance if possible else 0.0

@@ -12,6 +12,8 @@ from .lapses import evaluate_block
 
 
 class Kernel(NamedTuple):
+    """A compiled process, and where its special inputs lie in a block of trials."""
+
     address: int  # these three are `Process.compiled`
     inputs: int
     responses: int
@@ -24,7 +26,11 @@ class Kernel(NamedTuple):
 
 @step
 def evaluate_rows(kernel: Kernel, b: Block, count: int, side: int) -> None:
-    """Run the process, with the share applied, and mix in contaminants."""
+    """Run the process, and mix in the contaminants.
+
+    A width that is given as a share of its widest is share·2·min(centre, 1 − centre). It is
+    converted before the process runs, and the chain rule takes its partial back afterwards.
+    """
     share = kernel.share
     centre = kernel.centre
     if share >= 0:  # the fast twin of `Width.widest`
@@ -47,15 +53,16 @@ def evaluate_rows(kernel: Kernel, b: Block, count: int, side: int) -> None:
 def log_event(b: Block, first: int, terms: int, sign: Floats, weight: float) -> float:
     """The log of the signed sum of the tails from row `first` on.
 
-    It leaves in `b.valid` what multiplies each row's partials, in `weight` times that logarithm.
+    It sets each row's `row_adjoint`, the partial of `weight` times that logarithm in the row's
+    `log_f`, which is weight·sign·f/Σ sign·f.
     """
     largest = LOG_ZERO
     total = 0.0
     for i in range(first, first + terms):
         largest = b.log_f[i] if b.log_f[i] > largest else largest
     for i in range(first, first + terms):
-        b.valid[i] = sign[i] * math.exp(b.log_f[i] - largest)
-        total += b.valid[i]
+        b.row_adjoint[i] = sign[i] * math.exp(b.log_f[i] - largest)
+        total += b.row_adjoint[i]
     for i in range(first, first + terms):
-        b.valid[i] *= weight / total
+        b.row_adjoint[i] *= weight / total
     return largest + math.log(total) if total > 0.0 else -math.inf

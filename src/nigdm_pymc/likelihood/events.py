@@ -1,5 +1,6 @@
 """Omissions and cut-offs, as events, and the groups of them that a polynomial can serve."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -17,16 +18,21 @@ _LEAST_SPARED = 256
 
 
 class Events(NamedTuple):
+    """Signed sums of tails, each of whose logarithms counts `weight` times in the likelihood."""
+
     trials: Indices  # for each event, a trial that has its parameters
     weight: Floats
     tails: Tails
 
     def take(self, chosen: Indices) -> "Events":
+        """The events at these indices."""
         tails = Tails(*(x[chosen] for x in self.tails))
         return Events(self.trials[chosen], self.weight[chosen], tails)
 
 
 class Grouping(NamedTuple):
+    """Sets of events that are alike but for one parameter, and so can share a polynomial."""
+
     name: str  # of the one parameter in which a group's events differ
     members: Indices  # events, a group after another
     starts: Indices  # where each group begins among them, and where the last ends
@@ -37,24 +43,37 @@ class Grouping(NamedTuple):
         return len(self.members) - FEWEST_NODES * (len(self.starts) - 1)
 
 
+def _padded(tails: Tails, terms: int) -> Tails:
+    """With as many more terms of sign 0 as make `terms`."""
+    missing = terms - tails.sign.shape[1]
+    return Tails(*(np.pad(part, ((0, 0), (0, missing))) for part in tails))
+
+
 def joined(*parts: Events) -> Events:
     """One list, in which every event has the same number of tails, a power of two."""
-    terms = 1 << (max(1, *(part.tails.sign.shape[1] for part in parts)) - 1).bit_length()
-    padded = [[np.pad(x, ((0, 0), (0, terms - x.shape[1]))) for x in part.tails] for part in parts]
+    most = max(1, *(part.tails.sign.shape[1] for part in parts))
+    terms = 2 ** math.ceil(math.log2(most))
+    padded = [_padded(part.tails, terms) for part in parts]
     return Events(
         np.concatenate([part.trials for part in parts]),
         np.concatenate([part.weight for part in parts]),
-        Tails(*map(np.concatenate, zip(*padded, strict=True))),
+        Tails(
+            np.concatenate([tails.time for tails in padded]),
+            np.concatenate([tails.response for tails in padded]),
+            np.concatenate([tails.sign for tails in padded]),
+        ),
     )
 
 
 def _apart_from(name: str, indices: Mapping[str, Indices], kinds: Indices) -> Grouping:
-    others = [x for other, x in indices.items() if other != name]
+    """The large groups of events that share their kind, and every parameter but this one."""
+    others = [index for other, index in indices.items() if other != name]
     groups = distinct_rows([kinds, *others], len(kinds))[1]
     sizes = np.bincount(groups)
+    is_large = sizes >= _LEAST_GROUP
     order = np.argsort(groups, kind="stable")
-    large = sizes >= _LEAST_GROUP
-    return Grouping(name, order[large[groups[order]]], np.r_[0, np.cumsum(sizes[large])])
+    members = order[is_large[groups[order]]]
+    return Grouping(name, members, starts=np.r_[0, np.cumsum(sizes[is_large])])
 
 
 def best_grouping(
@@ -63,8 +82,11 @@ def best_grouping(
     """The groups that spare the most work, or None if they would spare too little."""
     if not varying or len(events.trials) < _LEAST_SPARED:
         return None
-    columns = [directions[events.trials], *(column for x in events.tails for column in x.T)]
+    columns = [directions[events.trials]]
+    for part in events.tails:
+        columns.extend(part.T)
     kinds = distinct_rows(columns, len(events.trials))[1]
-    indices = {name: x[events.trials] for name, x in varying.items()}
-    best = max((_apart_from(name, indices, kinds) for name in indices), key=lambda x: x.spared)
+    indices = {name: index[events.trials] for name, index in varying.items()}
+    groupings = [_apart_from(name, indices, kinds) for name in indices]
+    best = max(groupings, key=lambda grouping: grouping.spared)
     return best if best.spared >= _LEAST_SPARED else None

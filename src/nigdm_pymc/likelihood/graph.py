@@ -1,6 +1,6 @@
 """A trial's log-probability as a PyTensor graph: any process's decision, or a guess.
 
-This is the definition, and `guesses.py` is its fast twin.
+This is the definition, and `lapses.py` is its fast twin.
 """
 
 from collections.abc import Mapping
@@ -25,10 +25,12 @@ def at_least(x: Tensor, floor: Tensor) -> Tensor:
 
 
 def at_most(x: Tensor, ceiling: Tensor) -> Tensor:
+    """The minimum. At a tie, the gradient goes to x alone."""
     return pt.switch(x <= ceiling, x, ceiling)
 
 
 def _guess(rt: Tensor, lapse_max: Tensor, side: int, chance: float) -> Tensor:
+    """A guess's density at rt, its CDF or its survival, for one response."""
     if side == DENSITY:
         return pt.switch((rt > 0) & (rt <= lapse_max), chance / lapse_max, 0.0)
     share = at_most(at_least(rt, 0.0), lapse_max) / lapse_max
@@ -56,10 +58,10 @@ def log_probability(process: Process, inputs: Mapping[str, Tensor], side: int = 
     # log((1 − lapse)·f + lapse·guess), on the scale of f where no guess is possible
     lapse = p["lapse"]
     guess = _guess(rt, p["lapse_max"], side, np.float64(1 / len(codes)))
-    alone = pt.eq(lapse * guess, 0)
-    possible = valid & ((decides & (lapse < 1)) | ~alone)
+    no_guess = pt.eq(lapse * guess, 0)
+    possible = valid & ((decides & (lapse < 1)) | ~no_guess)
     log_f = pt.switch(decides, log_f, LOG_ZERO)
-    scale = pt.switch(alone, log_f, 0.0)
-    total = (1 - lapse) * pt.exp(pt.switch(alone, 0.0, log_f))
+    scale = pt.switch(no_guess, log_f, 0.0)
+    total = (1 - lapse) * pt.exp(pt.switch(no_guess, 0.0, log_f))
     total += lapse * guess * pt.exp(at_most(-scale, LARGEST_LOG_RATIO))
     return pt.switch(possible, scale + pt.log(pt.switch(possible, total, 1.0)), -np.inf)

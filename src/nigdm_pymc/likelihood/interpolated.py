@@ -30,7 +30,7 @@ _IN_ALL = 0.01
 
 
 class Groups(NamedTuple):
-    """Groups of more than FEWEST_NODES events, each event a signed sum of `terms` later tails."""
+    """Groups of more than FEWEST_NODES events, each event a signed sum of `terms` survivals."""
 
     kernel: Kernel
     terms: int
@@ -63,10 +63,13 @@ _unpack = unpacker(Groups)
 
 
 @step
-def _find_ends(groups: Groups, nodes: Nodes, point: Floats, g: int) -> None:
-    indices = groups.own_indices[groups.starts[g] : groups.starts[g + 1]]
-    least = greatest = indices[0]
-    low = high = point[least]
+def _find_ends(groups: Groups, nodes: Nodes, point: Floats, group: int) -> None:
+    """Find a group's least and greatest input. In a narrow range, both are the least."""
+    indices = groups.own_indices[groups.starts[group] : groups.starts[group + 1]]
+    least = indices[0]
+    greatest = least
+    low = point[least]
+    high = low
     for index in indices:
         x = point[np.uintp(index)]
         if x < low:
@@ -75,52 +78,58 @@ def _find_ends(groups: Groups, nodes: Nodes, point: Floats, g: int) -> None:
         if x > high:
             greatest = index
             high = x
-    nodes.ends[2 * g] = least
-    nodes.ends[2 * g + 1] = greatest if high - low > _NARROWEST else least
+    nodes.ends[2 * group] = least
+    nodes.ends[2 * group + 1] = greatest if high - low > _NARROWEST else least
 
 
 @inline
-def _range(nodes: Nodes, point: Floats, g: int) -> tuple[float, float]:
+def _range(nodes: Nodes, point: Floats, group: int) -> tuple[float, float]:
     """A group's least input, and half the width of its range."""
-    least = nodes.ends[2 * g]
-    greatest = nodes.ends[2 * g + 1]
+    least = nodes.ends[2 * group]
+    greatest = nodes.ends[2 * group + 1]
     return point[least], 0.5 * (_NARROWEST if least == greatest else point[greatest] - point[least])
 
 
 @step
-def _nodes_needed(groups: Groups, nodes: Nodes, g: int, half: float) -> int:
+def _nodes_needed(groups: Groups, nodes: Nodes, group: int, half: float) -> int:
     """How many nodes a group should have, to judge from those that it has."""
-    first = groups.starts[g]
-    count = nodes.counts[g]
-    events: int = groups.starts[g + 1] - first
-    if count in (0, events):
-        return count or FEWEST_NODES
+    first = groups.starts[group]
+    count = nodes.counts[group]
+    events: int = groups.starts[group + 1] - first
+    if count == 0:
+        return FEWEST_NODES
+    if count == events:
+        return events
     values = nodes.log_probability[first : first + count]
     error = chebyshev.error(groups.rules, values, nodes.partials[first:, groups.input_index], half)
-    if error < min(max(_IN_ALL / groups.trials, _TIGHTEST), _LOOSEST):
+    tolerance = min(max(_IN_ALL / groups.trials, _TIGHTEST), _LOOSEST)
+    if error < tolerance:
         return int(count)
-    return min(2 * count - 1, events) if count < MOST_NODES and error < math.inf else events
+    if count < MOST_NODES and error < math.inf:
+        return min(2 * count - 1, events)
+    return events
 
 
 @step
 def _refine(groups: Groups, nodes: Nodes, point: Floats, queue: Indices) -> int:
     """Place the nodes that groups still need, list each as (group, node), and count them."""
     listed = 0
-    for g in range(len(nodes.counts)):
-        first = groups.starts[g]
-        count = nodes.counts[g]
-        low, half = _range(nodes, point, g)
-        needed = _nodes_needed(groups, nodes, g, half)
-        direct = first + needed == groups.starts[g + 1]
-        for j in range(0 if direct and count < needed else count, needed):
+    for group in range(len(nodes.counts)):
+        first = groups.starts[group]
+        count = nodes.counts[group]
+        low, half = _range(nodes, point, group)
+        needed = _nodes_needed(groups, nodes, group, half)
+        direct = first + needed == groups.starts[group + 1]
+        kept = 0 if direct and count < needed else count  # Chebyshev nodes are of no use to it
+        for j in range(kept, needed):
             if direct:
                 nodes.x[first + j] = point[groups.own_indices[first + j]]
             else:
                 nodes.x[first + j] = low + half * (1.0 + groups.rules.nodes[j])
-            queue[listed, 0] = g
+            queue[listed, 0] = group
             queue[listed, 1] = first + j
-            listed = listed + 1
-        nodes.counts[g] = needed
+            listed += 1
+        nodes.counts[group] = needed
     return listed
 
 
@@ -132,12 +141,12 @@ def _evaluate(groups: Groups, nodes: Nodes, point: Floats, b: Block, queue: Indi
     count = terms * len(queue)
     sign = np.empty(count)
     for k in range(len(queue)):
-        g = queue[k, 0]
+        group = queue[k, 0]
         node = queue[k, 1]
-        indices = groups.indices[g * (inputs - FIRST_PARAMETER) :]
+        indices = groups.indices[group * (inputs - FIRST_PARAMETER) :]
         for term in range(terms):
             i = k * terms + term
-            tail = g * terms + term
+            tail = group * terms + term
             b.rt[i] = groups.rt[tail]
             b.response[i] = groups.response[tail]
             sign[i] = groups.sign[tail]
@@ -150,17 +159,17 @@ def _evaluate(groups: Groups, nodes: Nodes, point: Floats, b: Block, queue: Indi
         for input_index in range(FIRST_PARAMETER, inputs):
             total = 0.0
             for i in range(k * terms, (k + 1) * terms):
-                total += b.valid[i] * b.partials[input_index, i]
+                total += b.row_adjoint[i] * b.partials[input_index, i]
             nodes.partials[queue[k, 1], input_index] = total
 
 
 @step
 def _add_shared(
-    groups: Groups, nodes: Nodes, gradient: Floats, g: int, node: int, weight: float
+    groups: Groups, nodes: Nodes, gradient: Floats, group: int, node: int, weight: float
 ) -> None:
     """Add a node's partials in the inputs that its group shares."""
     inputs = groups.kernel.all_inputs
-    indices = groups.indices[g * (inputs - FIRST_PARAMETER) :]
+    indices = groups.indices[group * (inputs - FIRST_PARAMETER) :]
     for input_index in range(FIRST_PARAMETER, inputs):
         if input_index != groups.input_index:
             gradient[indices[input_index - FIRST_PARAMETER]] += (
@@ -169,13 +178,14 @@ def _add_shared(
 
 
 @step
-def _add_directly(groups: Groups, nodes: Nodes, gradient: Floats, g: int) -> float:
+def _add_directly(groups: Groups, nodes: Nodes, gradient: Floats, group: int) -> float:
+    """The log-likelihood of a group whose nodes are its events. It adds to the gradient."""
     total = 0.0
-    for event in range(groups.starts[g], groups.starts[g + 1]):
+    for event in range(groups.starts[group], groups.starts[group + 1]):
         weight = groups.weight[event]
         total += weight * nodes.log_probability[event]
         gradient[groups.own_indices[event]] += weight * nodes.partials[event, groups.input_index]
-        _add_shared(groups, nodes, gradient, g, event, weight)
+        _add_shared(groups, nodes, gradient, group, event, weight)
         if len(groups.log_probabilities):
             groups.log_probabilities[event] = nodes.log_probability[event]
     return total
@@ -183,51 +193,55 @@ def _add_directly(groups: Groups, nodes: Nodes, gradient: Floats, g: int) -> flo
 
 @step
 def _add_interpolated(
-    groups: Groups, nodes: Nodes, point: Floats, gradient: Floats, g: int
+    groups: Groups, nodes: Nodes, point: Floats, gradient: Floats, group: int
 ) -> float:
-    first = groups.starts[g]
-    last = groups.starts[g + 1]
-    count = nodes.counts[g]
+    """The log-likelihood of a group, from its polynomial. It adds to the gradient.
+
+    Σ weight·P(u) over the events is Σ coefficient_k·moment_k, with moment_k = Σ weight·T_k(u).
+    """
+    first = groups.starts[group]
+    last = groups.starts[group + 1]
+    count = nodes.counts[group]
     values = nodes.log_probability[first : first + count]
-    low, half = _range(nodes, point, g)
+    low, half = _range(nodes, point, group)
     series = np.empty(count)
     slopes = np.empty(count)
     moments = np.zeros(count)
     chebyshev.expand(groups.rules, values, series, slopes)
     # The partials in the middle of the range and in half its width. As the range moves, the
     # nodes move with it and the events move against it, which cancels but for the error.
-    p = new_points()
+    points = new_points()
     inverse = 1.0 / half
     total = 0.0
-    by_middle = 0.0
-    by_half = 0.0
+    d_middle = 0.0
+    d_half = 0.0
     for start in range(first, last, BLOCK):
         size = min(last - start, BLOCK)
         indices = groups.own_indices[start:]
         weight = groups.weight[start:]
         for i in range(size):
-            p.u[i] = (point[np.uintp(indices[i])] - low) * inverse - 1.0
-            p.weight[i] = weight[i]
+            points.u[i] = (point[np.uintp(indices[i])] - low) * inverse - 1.0
+            points.weight[i] = weight[i]
         for i in range(size, padded(size)):
-            p.u[i] = 0.0
-        chebyshev.evaluate(p, size, series, slopes, moments)
+            points.u[i] = 0.0
+        chebyshev.evaluate(points, size, series, slopes, moments)
         for i in range(size):
-            partial = p.weight[i] * p.slope[i] * inverse
+            partial = points.weight[i] * points.slope[i] * inverse
             gradient[np.uintp(indices[i])] += partial
-            by_middle = by_middle - partial
-            by_half = by_half - partial * p.u[i]
+            d_middle -= partial
+            d_half -= partial * points.u[i]
         if len(groups.log_probabilities):
             for i in range(size):
-                groups.log_probabilities[start + i] = p.value[i]
+                groups.log_probabilities[start + i] = points.value[i]
     for j in range(count):
         share = chebyshev.node_weight(groups.rules, moments, j)
-        total = total + share * values[j]
+        total += share * values[j]
         partial = share * nodes.partials[first + j, groups.input_index]
-        by_middle = by_middle + partial
-        by_half = by_half + partial * groups.rules.nodes[j]
-        _add_shared(groups, nodes, gradient, g, first + j, share)
-    gradient[nodes.ends[2 * g]] += 0.5 * (by_middle - by_half)
-    gradient[nodes.ends[2 * g + 1]] += 0.5 * (by_middle + by_half)
+        d_middle += partial
+        d_half += partial * groups.rules.nodes[j]
+        _add_shared(groups, nodes, gradient, group, first + j, share)
+    gradient[nodes.ends[2 * group]] += 0.5 * (d_middle - d_half)
+    gradient[nodes.ends[2 * group + 1]] += 0.5 * (d_middle + d_half)
     return total
 
 
@@ -235,6 +249,7 @@ def _add_interpolated(
 def log_likelihood(
     size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
 ) -> int:
+    """The objective whose data is a `Groups`: the rest of the likelihood, plus its groups'."""
     groups = _unpack(data)
     point = view(point_at, size)
     gradient = view(gradient_at, size)
@@ -248,9 +263,9 @@ def log_likelihood(
         np.empty(events),
         np.empty((events, groups.kernel.all_inputs)),
     )
-    for g in range(count):
-        nodes.counts[g] = 0
-        _find_ends(groups, nodes, point, g)
+    for group in range(count):
+        nodes.counts[group] = 0
+        _find_ends(groups, nodes, point, group)
     b = new_trials()
     queue = np.empty((events, 2), np.intp)
     most = BLOCK // groups.terms
@@ -262,9 +277,9 @@ def log_likelihood(
         for start in range(0, listed, most):
             _evaluate(groups, nodes, point, b, queue[start : min(start + most, listed)])
     take_back(b, memory)
-    for g in range(count):
-        if nodes.counts[g] == groups.starts[g + 1] - groups.starts[g]:
-            total += _add_directly(groups, nodes, gradient, g)
+    for group in range(count):
+        if nodes.counts[group] == groups.starts[group + 1] - groups.starts[group]:
+            total += _add_directly(groups, nodes, gradient, group)
         else:
-            total += _add_interpolated(groups, nodes, point, gradient, g)
+            total += _add_interpolated(groups, nodes, point, gradient, group)
     return report(total, value_at)

@@ -21,72 +21,85 @@ _LEAST_LAPSE = 1e-100
 
 @inline
 def guess_of(rt: float, lapse_max: float, side: int, responses: int) -> tuple[float, float, float]:
-    """A guess's density or tail probability for one response, and its partials in both inputs."""
+    """A guess's density, CDF or survival for one response, and its partials in rt and lapse_max.
+
+    With K responses, the density is 1/(K·lapse_max) on (0, lapse_max], the CDF is that times the
+    part of the range before rt, and the survival is 1/K less the CDF. `side` is −1 for the CDF and
+    1 for the survival, so the slope of either in rt is −side times the density.
+    """
     chance = 1.0 / responses
     density = chance / lapse_max
     inside = density if (rt > 0.0) & (rt <= lapse_max) else 0.0
-    share = smaller(larger(rt, 0.0), lapse_max) * density  # the probability of a guess by rt
-    tail = share if side == CDF else chance - share
+    cdf = smaller(larger(rt, 0.0), lapse_max) * density
+    tail = cdf if side == CDF else chance - cdf
     tail = 0.0 if (side == SURVIVAL) & (rt >= lapse_max) else tail
     d_rt = -side * inside
-    d_max = -responses * inside * (density if side == DENSITY else -side * share)
-    return inside if side == DENSITY else tail, d_rt, d_max
+    d_max = -responses * inside * (density if side == DENSITY else -side * cdf)
+    value = inside if side == DENSITY else tail
+    return value, d_rt, d_max
 
 
 @step
 def _mix_any(b: Block, count: int, side: int, responses: int) -> None:
-    """It leaves in `decides` the decision's share of the probability."""
+    """The mixture in general. It sets `decision_share`.
+
+    Where no guess is possible the mixture is divided by f, which may underflow. `unit` is then
+    1/f, and otherwise 1.
+    """
     for i in range(count):
         lapse = b.lapse[i]
         valid = b.valid[i] > 0.0
         guess, guess_rt, guess_max = guess_of(b.rt[i], b.lapse_max[i], side, responses)
         decides = (b.decides[i] > 0.0) & (b.log_f[i] > LOG_ZERO)
         log_f = b.log_f[i] if decides else LOG_ZERO
-        # Where no guess is possible the sum is taken on the scale of f, which may underflow.
-        alone = not lapse * guess > 0.0
-        scaled = exp(smaller(-log_f, LARGEST_LOG_RATIO) if alone else log_f)
-        f = 1.0 if alone else scaled
-        unit = scaled if alone else 1.0
-        total = (1.0 - lapse) * f + (0.0 if alone else lapse * guess)
-        possible = valid & (decides | (not alone)) & (total > 0.0)
+        no_guess = not lapse * guess > 0.0
+        scaled = exp(smaller(-log_f, LARGEST_LOG_RATIO) if no_guess else log_f)
+        f = 1.0 if no_guess else scaled
+        unit = scaled if no_guess else 1.0
+        total = (1.0 - lapse) * f + (0.0 if no_guess else lapse * guess)
+        possible = valid & (decides | (not no_guess)) & (total > 0.0)
         inverse = 1.0 / total if possible else 0.0
-        b.log_f[i] = log(total) + (log_f if alone else 0.0) if possible else -math.inf
+        b.log_f[i] = (log(total) + (log_f if no_guess else 0.0)) if possible else -math.inf
         share = (1.0 - lapse) * f * inverse if decides & possible else 0.0
         d_time = share * b.d_rt[i] if share > 0.0 else 0.0
-        b.d_rt[i] = d_time + (0.0 if alone else lapse * guess_rt * inverse)
+        b.d_rt[i] = d_time + (0.0 if no_guess else lapse * guess_rt * inverse)
         b.d_t[i] = -d_time
         b.d_lapse[i] = (guess * unit - f) * inverse if possible else 0.0
-        b.d_lapse_max[i] = 0.0 if alone else lapse * guess_max * inverse
+        b.d_lapse_max[i] = 0.0 if no_guess else lapse * guess_max * inverse
         b.d_response[i] = 0.0
-        b.decides[i] = share
+        b.decision_share[i] = share
 
 
 @step
 def _mix_usual(b: Block, count: int, responses: int) -> None:
     """The same for densities, if each trial could be a guess. Short loops overlap their rounds."""
     for i in range(count):
-        b.decides[i] = exp(b.log_f[i] if b.decides[i] > 0.0 else LOG_ZERO)
+        b.decision_f[i] = exp(b.log_f[i] if b.decides[i] > 0.0 else LOG_ZERO)
     for i in range(count):
         lapse = b.lapse[i]
-        f = b.decides[i]
+        f = b.decision_f[i]
         limit = b.lapse_max[i]
-        guess, guess_max = guess_of(limit, limit, DENSITY, responses)[::2]
-        b.log_f[i] = total = (1.0 - lapse) * f + lapse * guess
+        guess, _, guess_max = guess_of(limit, limit, DENSITY, responses)
+        total = (1.0 - lapse) * f + lapse * guess
+        b.mixture_f[i] = total
         inverse = 1.0 / total
-        b.decides[i] = share = (1.0 - lapse) * f * inverse
-        b.d_rt[i] = d_time = share * b.d_rt[i] if share > 0.0 else 0.0
+        share = (1.0 - lapse) * f * inverse
+        b.decision_share[i] = share
+        d_time = share * b.d_rt[i] if share > 0.0 else 0.0
+        b.d_rt[i] = d_time
         b.d_t[i] = -d_time
         b.d_lapse[i] = (guess - f) * inverse
         b.d_lapse_max[i] = lapse * guess_max * inverse
         b.d_response[i] = 0.0
     for i in range(count):
-        b.log_f[i] = log(b.log_f[i])
+        b.log_f[i] = log(b.mixture_f[i])
 
 
 @step
 def _mix(b: Block, count: int, side: int, inputs: int, responses: int) -> None:
     """Turn the decision's `log_f` into log((1 − lapse)·f + lapse·guess), with its partials."""
-    plain = usual = 0
+    plain = 0  # rows that can only be decisions
+    usual = 0  # rows that could be guesses
     for i in range(count):
         decides = (b.decides[i] > 0.0) & (b.log_f[i] > LOG_ZERO)
         plain += (b.lapse[i] == 0.0) & decides
@@ -109,7 +122,7 @@ def _mix(b: Block, count: int, side: int, inputs: int, responses: int) -> None:
     # With a signed k, LLVM takes 512-bit instructions here, which slow a Xeon's clock by a fifth.
     for k in range(np.uintp(len(SHARED)), np.uintp(inputs)):
         for i in range(count):
-            share = b.decides[i]
+            share = b.decision_share[i]
             partial = b.partials[k, i]
             b.partials[k, i] = share * partial if share > 0.0 else 0.0
 
@@ -132,12 +145,17 @@ def or_guess(
     rng: Generator, p: Floats, responses: tuple[int, ...], rt: float, response: float
 ) -> tuple[float, float]:
     """A decision, or perhaps a guess in its place. `p` begins with t, lapse and lapse_max."""
-    if p[1] > 0 and rng.random() < p[1]:
-        return p[2] * (1 - rng.random()), float(responses[int(rng.random() * len(responses))])
+    lapse = p[1]
+    if lapse > 0 and rng.random() < lapse:
+        lapse_max = p[2]
+        time = lapse_max * (1 - rng.random())
+        return time, float(responses[int(rng.random() * len(responses))])
     return rt, response
 
 
 class Draws(NamedTuple):
+    """A process's compiled simulators, with lapses. A row of parameters gives one trial."""
+
     one: Callable[[Generator, Floats], tuple[float, ...]]  # for compiled callers
     many: Callable[[Generator, Floats], Floats]  # a row of results for each row of parameters
 
@@ -150,7 +168,8 @@ def with_lapses(decide: Any, responses: tuple[int, ...], width: int = 2) -> Draw
     @step
     def one(rng: Generator, p: Floats) -> tuple[float, ...]:
         drawn = decide(rng, p)
-        return or_guess(rng, p, responses, drawn[0], drawn[1]) + drawn[2:]
+        outcome = or_guess(rng, p, responses, drawn[0], drawn[1])
+        return outcome + drawn[2:]  # the tuples are joined
 
     def many(rng: Generator, parameters: Floats) -> Floats:
         results = np.empty((len(parameters), width))

@@ -36,9 +36,11 @@ def _evaluate(
     b = new_trials()
     b.wants_lapse[0] = False
     memory = lend_memory(b)
-    b.memory[0] *= tables
+    if not tables:
+        b.memory[0] = 0
     for input_index in wanted:
-        b.wants_lapse[0] += input_index == _LAPSE
+        if input_index == _LAPSE:
+            b.wants_lapse[0] = True
     for start in range(0, size, BLOCK):
         count = min(BLOCK, size - start)
         for input_index in range(len(columns)):
@@ -71,7 +73,15 @@ def compiled(process: Process) -> Any:
     column = numba.types.Array(numba.float64, 1, "A", readonly=True)
     indices = numba.types.Array(numba.intp, 1, "C", readonly=True)
     columns = numba.types.UniTuple(column, process.compiled()[1])
-    return _evaluate.for_numba((*[numba.intp] * 3, numba.boolean, columns, indices))
+    integer = numba.intp
+    return _evaluate.for_numba((integer, integer, integer, numba.boolean, columns, indices))
+
+
+def _column(array: Floats, shape: tuple[int, ...]) -> Floats:
+    """One number if the array has only one, and otherwise one for each trial."""
+    if array.size == 1:
+        return array.reshape(-1)
+    return np.broadcast_to(array, shape).reshape(-1)
 
 
 def evaluate(
@@ -89,10 +99,7 @@ def evaluate(
     given = {**process.neutral, **inputs}
     arrays = [np.asarray(given[name], dtype=float) for name in process.inputs]
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
-    columns = tuple(
-        (array if array.size == 1 else np.broadcast_to(array, shape)).reshape(-1)
-        for array in arrays
-    )
+    columns = tuple(_column(array, shape) for array in arrays)
     address, _, responses = process.compiled()
     wanted = process.input_indices(partials)
     results: Floats = compiled(process)(address, responses, side, tables, columns, wanted)

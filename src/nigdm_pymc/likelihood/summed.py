@@ -16,11 +16,12 @@ from ..support.arrays import Floats, Indices
 from .block import DENSITY, SURVIVAL, lend_memory, new_trials, take_back
 from .evaluation import Kernel, evaluate_rows, log_event
 
+_RUN_SIZE = 4  # numbers that describe one run in `Rows.runs`
 _LEAST_RUN = 8  # rows, on average, for which a run is quicker than an index for each row
 
 
 class Rows(NamedTuple):
-    """Rows that need a density, then events, each a signed sum of `terms` later tails."""
+    """Rows that need a density, then events, each a signed sum of `terms` survivals."""
 
     kernel: Kernel
     densities: int
@@ -44,19 +45,25 @@ _unpack = unpacker(Rows)
 
 @step
 def _load(rows: Rows, point: Floats, b: Block, start: int, count: int, runs: Indices) -> None:
+    """Copy a block's times and responses, and gather its parameters from the point."""
     rt = rows.rt[start:]
     response = rows.response[start:]
     for i in range(count):
         b.rt[i] = rt[i]
         b.response[i] = response[i]
+    # Shared inputs stay from block to block, unless `evaluate_rows` has scaled one of them.
     if start == 0 or start == rows.densities or rows.kernel.share >= 0:
         for k in range(len(rows.shared_inputs)):
             input_index = rows.shared_inputs[k]
             value = point[rows.shared_indices[k]]
             for i in range(BLOCK):
                 b.inputs[input_index, i] = value
-    for k in range(0, len(runs), 4):
-        fill(b.inputs[runs[k]], runs[k + 2], runs[k + 3], point[runs[k + 1]])
+    for k in range(0, len(runs), _RUN_SIZE):
+        input_index = runs[k]
+        index = runs[k + 1]
+        first = runs[k + 2]
+        end = runs[k + 3]
+        fill(b.inputs[input_index], first, end, point[index])
     for k in range(len(rows.row_inputs)):
         input_index = rows.row_inputs[k]
         indices = rows.row_indices[k * len(rows.rt) + start :]
@@ -66,14 +73,14 @@ def _load(rows: Rows, point: Floats, b: Block, start: int, count: int, runs: Ind
 
 @step
 def _weigh_densities(rows: Rows, b: Block, start: int, count: int) -> float:
-    """The block's total. What multiplies each row's partials is left in `b.valid`."""
+    """The block's weighted sum of log-densities. It sets each row's `row_adjoint`."""
     weight = rows.weight[start:]
     for i in range(count):
-        b.valid[i] = weight[i]
+        b.row_adjoint[i] = weight[i]
     if len(rows.log_probabilities):
         for i in range(count):
             rows.log_probabilities[start + i] = b.log_f[i]
-    return dot(b.valid, b.log_f, 0, count)
+    return dot(b.row_adjoint, b.log_f, 0, count)
 
 
 @step
@@ -92,23 +99,29 @@ def _weigh_events(rows: Rows, b: Block, start: int, count: int) -> float:
 
 @step
 def _scatter(rows: Rows, b: Block, gradient: Floats, start: int, count: int, runs: Indices) -> None:
+    """Add each row's partials, times its `row_adjoint`, to the gradient at its indices."""
     for k in range(rows.shared_estimated):
         gradient[rows.shared_indices[k]] += dot(
-            b.valid, b.partials[rows.shared_inputs[k]], 0, count
+            b.row_adjoint, b.partials[rows.shared_inputs[k]], 0, count
         )
-    for k in range(0, len(runs), 4):
-        gradient[runs[k + 1]] += dot(b.valid, b.partials[runs[k]], runs[k + 2], runs[k + 3])
+    for k in range(0, len(runs), _RUN_SIZE):
+        input_index = runs[k]
+        index = runs[k + 1]
+        first = runs[k + 2]
+        end = runs[k + 3]
+        gradient[index] += dot(b.row_adjoint, b.partials[input_index], first, end)
     for k in range(len(rows.row_inputs)):
         input_index = rows.row_inputs[k]
         indices = rows.row_indices[k * len(rows.rt) + start :]
         for i in range(count):
-            gradient[np.uintp(indices[i])] += b.valid[i] * b.partials[input_index, i]
+            gradient[np.uintp(indices[i])] += b.row_adjoint[i] * b.partials[input_index, i]
 
 
 @Entry
 def log_likelihood(
     size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
 ) -> int:
+    """The objective whose data is a `Rows`: Σ weight·log-probability, and its gradient."""
     rows = _unpack(data)
     point = view(point_at, size)
     gradient = view(gradient_at, size)
@@ -122,7 +135,9 @@ def log_likelihood(
     for block in range(len(rows.run_starts) - 1):
         events = start >= rows.densities
         count = min((len(rows.rt) if events else rows.densities) - start, BLOCK)
-        runs = rows.runs[4 * rows.run_starts[block] : 4 * rows.run_starts[block + 1]]
+        runs = rows.runs[
+            _RUN_SIZE * rows.run_starts[block] : _RUN_SIZE * rows.run_starts[block + 1]
+        ]
         _load(rows, point, b, start, count, runs)
         evaluate_rows(rows.kernel, b, count, SURVIVAL if events else DENSITY)
         if events:
@@ -140,7 +155,7 @@ def in_runs(
 ) -> tuple[Indices, Indices, Indices, Indices]:
     """`run_starts`, `runs`, `row_inputs` and `row_indices`, from each input's index by row."""
     blocks = np.r_[0:densities:BLOCK, densities:length:BLOCK].astype(np.intp)
-    runs = [np.empty((0, 5), np.intp)]
+    runs = [np.empty((0, 1 + _RUN_SIZE), np.intp)]  # a run's block, and then its four numbers
     others = {}
     for input_index, index in indices.items():
         first = np.union1d(blocks, 1 + np.flatnonzero(np.diff(index)))
@@ -154,5 +169,6 @@ def in_runs(
     table = np.concatenate(runs)
     table = table[np.argsort(table[:, 0], kind="stable")]
     starts = np.searchsorted(table[:, 0], np.arange(len(blocks) + 1))
-    input_indices, rows = (np.array([*x], dtype=np.intp) for x in (others, others.values()))
-    return starts, table[:, 1:].ravel(), input_indices, rows.ravel()
+    row_inputs = np.array(list(others), dtype=np.intp)
+    row_indices = np.array(list(others.values()), dtype=np.intp)
+    return starts, table[:, 1:].ravel(), row_inputs, row_indices.ravel()

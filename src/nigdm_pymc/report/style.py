@@ -7,6 +7,7 @@ from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
@@ -17,7 +18,7 @@ VERMILION = "#D55E00"
 COLOURS = (NAVY, VERMILION, "#009E73", SKY, "#CC79A7", "#E69F00")  # from Okabe and Ito
 GUIDE: dict[str, Any] = {"color": "0.35", "linewidth": 0.9}
 WIDTH = 9.0  # inches
-# Likewise, in a legend
+# Inches that a legend's key takes, and each letter of its label
 _KEY_WIDTH = 0.55
 _LETTER_WIDTH = 0.065
 
@@ -32,6 +33,7 @@ class ShownFigure(Figure):
 
 
 def new_figure(width: float, height: float) -> Figure:
+    """An empty figure of that size in inches, whose layout follows its labels."""
     layout = ConstrainedLayoutEngine(h_pad=0.06, w_pad=0.07)
     return ShownFigure(figsize=(width, height), layout=layout)
 
@@ -46,6 +48,7 @@ def panels(count: int, *, columns: int = 3, height: float = 2.6) -> tuple[Figure
 
 
 def tidy(axes: Axes) -> Axes:
+    """The same axes, with small tick labels and no frame at the top or the right."""
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=9)
     return axes
@@ -54,7 +57,10 @@ def tidy(axes: Axes) -> Axes:
 def shortened(label: object, longest: int) -> str:
     """Labels often differ only at their start or their end, so the middle goes."""
     text = " ".join(str(label).split())
-    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+    if len(text) <= longest:
+        return text
+    half = longest // 2
+    return f"{text[:half]}…{text[1 - half :]}"
 
 
 def plain(label: object, longest: int = 40) -> str:
@@ -63,6 +69,7 @@ def plain(label: object, longest: int = 40) -> str:
 
 
 def title(axes: Axes, text: str) -> None:
+    """Head a panel, at its left."""
     axes.set_title(text, loc="left", fontsize=10)
 
 
@@ -83,3 +90,26 @@ def legend(
         title=heading,
         title_fontsize=9,
     )
+
+
+def as_png(figure: Figure, dpi: int) -> bytes:
+    """A finished figure as a PNG, with less work than `savefig` does.
+
+    The figure is not for further use, since labels that are added later would be misplaced.
+    """
+    figure.set_dpi(dpi)
+    for axes in figure.axes:
+        _spare_measuring(axes)
+    png = io.BytesIO()
+    # `savefig` would go through the whole figure once for its layout, and again to draw it.
+    FigureCanvasAgg(figure).print_png(png, metadata={"Software": None})
+    return png.getvalue()
+
+
+def _spare_measuring(axes: Axes) -> None:
+    """Matplotlib works out all the ticks again for each thing that it measures or places."""
+    for spine in axes.spines.values():
+        spine.set_in_layout(False)  # the ticks' labels reach further
+    for axis in (axes.xaxis, axes.yaxis):
+        if not axis.get_label_text():
+            axis.set_label_coords(0.5, 0.5)

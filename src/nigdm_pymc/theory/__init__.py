@@ -4,11 +4,16 @@ These functions take the paper's parameters: a `Belief` about drift and squared 
 threshold `a` on the same scale.
 """
 
-from .beliefs import choice_probability, laplace_transform, thompson_probability
+from .closed_forms import (
+    choice_probability,
+    laplace_transform,
+    lower_probability,
+    lower_probability_gradient,
+    thompson_probability,
+)
 from .experiment import Equivalence, equivalence
 from .race import race_probabilities, thompson_probabilities
 from .walk import reward_walk, simulate_reward_walk
-from .wiener import lower_probability, lower_probability_gradient
 
 __all__ = [
     "Equivalence",

@@ -10,11 +10,11 @@ from ..families.diffusion.nig import Belief
 from ..support import limits
 from ..support.arrays import Seed, generator
 from ..support.errors import InputError, listing, require_count
-from . import distributions, limiting_cases
-from .distances import band
+from . import comparisons
+from .closed_forms import numbers, one_belief
+from .comparisons import band
 from .inference import infer
 from .setting import SCHEMES, Setting, in_threads
-from .validation import numbers, one_belief
 
 LEAST_TRIALS = 100
 MOST_FITTED = 20_000
@@ -95,7 +95,8 @@ class Equivalence:
             lines.append(
                 f"  {scheme:<12} is at most {gaps.max():.1f} SD from between, in {gaps.idxmax()}"
             )
-        if len(failed := states.index[~states["converged"]]):
+        failed = states.index[~states["converged"]]
+        if len(failed):
             lines.append(f"Not converged, so do not trust: {listing(failed)}. See the diagnostics.")
         flagged = listing(states.index[states["misfits"] > 0]) or "no scheme"
         return [*lines, f"Predictive checks flag {flagged}."]
@@ -134,20 +135,21 @@ def equivalence(
     for_steps, for_thresholds, for_samples, for_fits = generator(random_seed).spawn(4)
     # The limits take many runs but give no verdict, so they get fewer trials. The finest grid
     # goes first, since it may be refused.
-    steps = limiting_cases.steps(setting, n // 2, for_steps, cores)
+    steps = comparisons.steps(setting, n // 2, for_steps, cores)
     drawn = in_threads(
         lambda scheme, rng: setting.draw(scheme, n, rng), SCHEMES, for_samples, cores
     )
     samples = dict(zip(SCHEMES, drawn, strict=True))
+    fitted = min(max(n // 20, LEAST_TRIALS), MOST_FITTED)
     return Equivalence(
         setting,
         n,
         margin,
-        tests=distributions.tests(samples, margin),
-        summary=distributions.summary(samples),
-        laplace=distributions.laplace(samples, setting),
-        histogram=distributions.histogram(samples, setting),
-        **infer(setting, min(max(n // 20, LEAST_TRIALS), MOST_FITTED), for_fits, cores)._asdict(),
+        tests=comparisons.tests(samples, margin),
+        summary=comparisons.summary(samples),
+        laplace=comparisons.laplace(samples, setting),
+        histogram=comparisons.histogram(samples, setting),
+        **infer(setting, fitted, for_fits, cores)._asdict(),
         steps=steps,
-        thresholds=limiting_cases.thresholds(setting, n // 5, for_thresholds, cores),
+        thresholds=comparisons.thresholds(setting, n // 5, for_thresholds, cores),
     )

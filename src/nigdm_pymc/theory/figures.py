@@ -34,7 +34,8 @@ def plot_equivalence(result: Equivalence) -> Figure:
     panels = (_densities, _differences, _steps, _thresholds)
     grid = figure.subplots(2, 2, gridspec_kw={"hspace": 0.06})
     for letter, axes, draw in zip("ABCD", grid.flat, panels, strict=True):
-        axes.set_title(f"{letter}  {draw(axes, result)}", loc="left", fontsize=11)
+        heading = draw(axes, result)
+        axes.set_title(f"{letter}  {heading}", loc="left", fontsize=11)
         axes.spines[["top", "right"]].set_visible(False)
     _legend(figure, result)
     return figure
@@ -80,7 +81,7 @@ def plot_inference(result: Equivalence) -> Figure:
     _residuals(tidy(figure.add_subplot(grid[1])), result)
 
     styles = {"between, no grid": _NO_GRID} | {_LABELS[name]: STYLES[name] for name in GRIDDED}
-    handles = [Line2D([], [], label=name, **s | _NO_LINE) for name, s in styles.items()]
+    handles = [Line2D([], [], label=name, **(style | _NO_LINE)) for name, style in styles.items()]
     handles.append(Line2D([], [], label="truth", linestyle=":", **GUIDE))
     figure.legend(handles=handles, loc="outside upper center", ncols=5, frameon=False, fontsize=9)
     states = result.diagnostics

@@ -1,4 +1,4 @@
-"""The second part of the equivalence experiment: do the schemes lead to the same conclusions?"""
+"""Do the schemes lead to the same conclusions?"""
 
 import warnings
 from collections.abc import Sequence
@@ -28,6 +28,8 @@ _TUNE = 250
 
 
 class Inference(NamedTuple):
+    """The three tables of `Equivalence` that come from fitting a model to each scheme."""
+
     posteriors: pd.DataFrame
     diagnostics: pd.DataFrame
     predictions: pd.DataFrame
@@ -43,14 +45,15 @@ def infer(
     samples = {scheme: setting.draw(scheme, n, rng) for scheme in schemes}
     unit = samples["between"]["rt"].median() / _MEDIAN_TIME
     fits = [_fit(scheme, trials, unit, rng, cores) for scheme, trials in samples.items()]
-    table, diagnostics, predictions = (
-        pd.concat(parts, ignore_index=True) for parts in zip(*fits, strict=True)
-    )
+    table = pd.concat([fit.posteriors for fit in fits], ignore_index=True)
+    diagnostics = pd.concat([fit.diagnostics for fit in fits], ignore_index=True)
+    predictions = pd.concat([fit.predictions for fit in fits], ignore_index=True)
     table.insert(2, "truth", table["parameter"].map(setting.parameters))
     between = table[table["scheme"] == "between"].set_index("parameter")
-    mean, sd = (table["parameter"].map(between[name]) for name in ("mean", "sd"))
+    between_mean = table["parameter"].map(between["mean"])
+    between_sd = table["parameter"].map(between["sd"])
     table["from_truth"] = (table["mean"] - table["truth"]) / table["sd"]
-    table["from_between"] = (table["mean"] - mean) / np.hypot(table["sd"], sd)
+    table["from_between"] = (table["mean"] - between_mean) / np.hypot(table["sd"], between_sd)
     return Inference(table, diagnostics, predictions)
 
 

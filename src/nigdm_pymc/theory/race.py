@@ -14,7 +14,7 @@ from ..likelihood.responses import numbered_codes
 from ..support import limits
 from ..support.arrays import Floats
 from ..support.errors import InputError
-from .validation import arrays, one_belief
+from .closed_forms import arrays, one_belief
 
 _SHARES = special.expit(np.linspace(-20, 20, 8001))
 _LOG_TIMES, _STEP = np.linspace(-25, 27.5, 25_001, retstep=True)
@@ -46,8 +46,9 @@ def thompson_probabilities(beliefs: Iterable[Belief]) -> Floats:
 def race_inputs(beliefs: Iterable[Belief], a: float) -> tuple[RaceProcess, dict[str, float]]:
     """The race in which each accumulator draws its drift and squared noise from one belief."""
     options = _options(beliefs)
-    each = (from_nig(*belief, a).items() for belief in options)
-    inputs = {f"{name}_{k}": x for k, own in enumerate(each, 1) for name, x in own}
+    inputs: dict[str, float] = {}
+    for number, belief in enumerate(options, 1):
+        inputs |= {f"{name}_{number}": x for name, x in from_nig(*belief, a).items()}
     return RaceProcess("diffusion", numbered_codes(len(options))), inputs | {"t": 0.0}
 
 
@@ -65,11 +66,11 @@ def race_probabilities(beliefs: Iterable[Belief], *, a: ArrayLike) -> Floats:
         process, inputs = race_inputs(options, threshold)
         responses = np.array(process.codes)[:, None]
         density = np.exp(evaluate(process, inputs | {"rt": times, "response": responses})[0])
-        later = np.exp(
-            evaluate(process, inputs | {"rt": times[-1], "response": responses}, SURVIVAL)
-        )
+        at_end = inputs | {"rt": times[-1], "response": responses}
+        survival = np.exp(evaluate(process, at_end, SURVIVAL))
         wins = _STEP * density @ times
-        if not abs(wins.sum() + later.sum() - 1) < _MISSED * min(wins.sum() + 1e-4, 1):
+        missed = abs(wins.sum() + survival.sum() - 1)
+        if not missed < _MISSED * min(wins.sum() + 1e-4, 1):
             raise InputError(
                 f"At a = {threshold:g} the race's times are too extreme or too rare to integrate. "
                 "Choose a threshold nearer the beliefs' means."

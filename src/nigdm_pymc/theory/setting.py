@@ -20,6 +20,8 @@ GRIDDED = SCHEMES[1:]
 
 @dataclass(frozen=True)
 class Setting:
+    """The belief, threshold, start and step at which the schemes are compared."""
+
     belief: Belief
     a: float
     z: float

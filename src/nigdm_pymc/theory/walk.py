@@ -14,8 +14,7 @@ from ..support import limits
 from ..support.arrays import Floats, Indices, Seed, generator
 from ..support.errors import InputError, counted, require_count
 from ..support.limits import require_within
-from .validation import arrays, numbers
-from .wiener import reaches_lower
+from .closed_forms import arrays, numbers, reaches_lower
 
 
 class RewardWalk(NamedTuple):
@@ -82,9 +81,9 @@ def _walks(rng: Generator, n: int, means: Floats, sds: Floats, a: int, start: in
         upward = 0
         while 0 < position < a:
             up = rng.normal(means[0], sds[0]) > rng.normal(means[1], sds[1])
-            position = position + 2 * up - 1
-            steps = steps + 1
-            upward = upward + up
+            position += 1 if up else -1
+            steps += 1
+            upward += up
         results[i, 0] = 1 if position else -1
         results[i, 1] = steps
         results[i, 2] = upward

@@ -23,9 +23,9 @@ from nigdm_pymc import (
     from_nig,
     logpdf,
 )
-from nigdm_pymc.families.diffusion.inputs import BELIEFS
 from nigdm_pymc.families.diffusion.process import NIGDM as NIGDM_PROCESS
 from nigdm_pymc.families.diffusion.process import TWO_OPTION
+from nigdm_pymc.families.diffusion.two_option import BELIEFS
 from nigdm_pymc.likelihood.block import SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nigdm_pymc.families.diffusion.inputs import BELIEFS
 from nigdm_pymc.families.diffusion.process import NIGDM, TWO_OPTION
+from nigdm_pymc.families.diffusion.two_option import BELIEFS
 from nigdm_pymc.likelihood.block import CDF, SURVIVAL
 from nigdm_pymc.likelihood.censoring import Censoring
 from nigdm_pymc.likelihood.pointwise import evaluate

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from families.diffusion import oracle
 
-from nigdm_pymc.families.diffusion.inputs import BELIEFS
 from nigdm_pymc.families.diffusion.process import NIGDM, TWO_OPTION
+from nigdm_pymc.families.diffusion.two_option import BELIEFS
 from nigdm_pymc.likelihood.block import CDF, DENSITY, SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate
 

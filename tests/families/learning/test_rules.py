@@ -4,9 +4,9 @@ from families.learning.tasks import LEARNERS, VALUES
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nigdm_pymc.families.learning import agents
-from nigdm_pymc.families.learning.rules import LEARNERS as RULES
-from nigdm_pymc.families.learning.rules import find_learner
+from nigdm_pymc.families.learning.learner import walk
+from nigdm_pymc.families.learning.learning_map import LEARNERS as RULES
+from nigdm_pymc.families.learning.learning_map import find_learner
 from nigdm_pymc.families.learning.sequences import Sequences
 
 
@@ -66,7 +66,7 @@ def test_the_compiled_rule_is_the_plain_one(name, lengths, seed):
     sequences = Sequences(starts, options, shown.ravel(), rewards, paused.astype(np.intp))
     values = {k: VALUES[name][k] * rng.uniform(0.5, 1.5, count) for k in rule.parameters}
     expected, visited = compiled(name, sequences, values), []
-    for trials, belief in agents.walk(rule, sequences, values):
+    for trials, belief in walk(rule, sequences, values):
         rows, p = np.arange(len(trials)), {k: x[trials] for k, x in values.items()}
         sides = ({k: x[rows, side] for k, x in belief.items()} for side in shown[trials].T)
         plain = rule.decision(*sides, p)

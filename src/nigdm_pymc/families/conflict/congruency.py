@@ -20,7 +20,8 @@ _NEUTRAL = ("neut",)
 
 
 def _find_level(column: str, level: Any, levels: list[str]) -> str:
-    if len(found := matching(label(level), levels)) != 1:
+    found = matching(label(level), levels)
+    if len(found) != 1:
         raise InputError(f"No trial has {column} = '{level}'. {choices(level, levels)}")
     return found[0]
 
@@ -44,6 +45,7 @@ class Congruency:
 
     @classmethod
     def given(cls, congruency: Any, neutral: Any, incongruent: str | None = None) -> Self:
+        """From the arguments `congruency` and `neutral` of `ConflictModel`."""
         if isinstance(congruency, str) and neutral is None:
             return cls(congruency)
         if not isinstance(congruency, tuple | list) or len(congruency) != 2:
@@ -57,6 +59,7 @@ class Congruency:
         return cls(column, label(level), None if neutral is None else label(neutral), incongruent)
 
     def record(self) -> dict[str, Any]:
+        """The arguments from which `given` makes it again, for a saved fit."""
         named = self.column if self.congruent is None else (self.column, self.congruent)
         return {"congruency": named, "neutral": self.neutral, "incongruent": self.incongruent}
 
@@ -69,9 +72,11 @@ class Congruency:
         return {level: sign for level, sign in named if level is not None}
 
     def signs(self, trials: pd.DataFrame) -> Floats:
+        """Each trial's sign: 1 if it is congruent, 0 if neutral and −1 if incongruent."""
         labels = pd.Series(labels_of(trials[self.column]), trials.index)
         signs = labels.map(self.levels)
-        if (unknown := signs.isna().to_numpy()).any():
+        unknown = signs.isna().to_numpy()
+        if unknown.any():
             row = int(np.argmax(unknown))
             raise InputError(
                 f"Row {trials.index[row]} has the congruency {self.column} = '{labels.iloc[row]}', "
@@ -97,29 +102,32 @@ class Congruency:
             raise InputError(f"'{neutral}' cannot be both congruent and neutral.")
         others = [level for level in levels if level not in (congruent, neutral)]
         if len(others) > 1:
-            counts = pd.Series(labels_of(table[column])).value_counts()
+            labels = labels_of(table[column])
+            rarest = pd.Series(labels).value_counts()[others].idxmin()
             raise InputError(
                 f"Besides the congruent '{congruent}', the congruency column {column} may have one "
                 f"level, which is incongruent, but it has {quoted(others)}. The rarest is "
-                f"'{(rarest := counts[others].idxmin())}', first in row "
-                f"{table.index[labels_of(table[column]) == rarest][0]}. Name a neutral level with "
+                f"'{rarest}', first in row {table.index[labels == rarest][0]}. "
+                "Name a neutral level with "
                 "neutral= (--neutral), correct a misspelt one, or make a column of 1 (congruent), "
                 "0 (neutral) and -1 (incongruent)."
             )
         _note_names(column, congruent, others, len(levels))
-        return type(self)(column, congruent, neutral, next(iter(others), None))
+        incongruent = others[0] if others else None
+        return type(self)(column, congruent, neutral, incongruent)
 
 
 def _check_numbers(column: str, levels: list[str]) -> None:
-    if unknown := [level for level in levels if level not in _AS_NUMBERS]:
+    unknown = [level for level in levels if level not in _AS_NUMBERS]
+    if unknown:
         raise InputError(
             f"The congruency column {column} has {quoted(unknown)}. Named alone, it must hold 1 "
             "(congruent), 0 (neutral) and -1 (incongruent). Or name its congruent level too, "
             f"as in congruency=('{column}', LEVEL) (--congruency {column}=LEVEL)."
         )
-    if not {*levels} - {"0"}:
+    if all(level == "0" for level in levels):
         raise InputError(f"Every trial is neutral, since {column} is always 0. Use Model instead.")
-    if {*levels} == {"0", "1"}:
+    if set(levels) == {"0", "1"}:
         raise InputError(
             f"The congruency column {column} has only 1 and 0, which may mean several things. Name "
             f"the congruent level, as in congruency=('{column}', 1) (--congruency {column}=1). If "

@@ -41,6 +41,7 @@ class Conflict(TrialsDistribution):
         deadline: Any = np.inf,
         **keywords: Any,
     ) -> Tensor:
+        """The distribution as a variable outside any model, as for `pm.draw` or `pm.logp`."""
         given = {"v": v, "a": a, "t": t, "pulse": pulse, "pulse_time": pulse_time, "z": z}
         given |= {"sv": sv, "st": st, "collapse": collapse}
         given |= {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}

@@ -35,9 +35,11 @@ def plot_pulse(fit: Fit, by: Columns = None, *, prob: float = 0.95) -> Figure:
     pulse depends. It is the typical subject's, unless `by` names the subjects.
     """
     require_fit(fit)
-    if "pulse" not in (spec := fit.spec).family.parameters:
+    spec = fit.spec
+    if "pulse" not in spec.family.parameters:
         raise InputError("plot_pulse needs the fit of a ConflictModel.")
-    usual = [*dict.fromkeys(x for name in _SHAPE for x in own_conditions(spec, name))]
+    conditions_of_pulse = [*own_conditions(spec, "pulse"), *own_conditions(spec, "pulse_time")]
+    usual = list(dict.fromkeys(conditions_of_pulse))
     columns = usual if by is None else columns_named(spec.trials, by)
     draws = where_occurring(spec, parameter_draws(spec, fit.vectors(), columns, None, names=_SHAPE))
     table = draws.to_dataframe().dropna().reset_index()
@@ -52,7 +54,8 @@ def plot_pulse(fit: Fit, by: Columns = None, *, prob: float = 0.95) -> Figure:
     headings = [heading_of(rows[columns].astype(object).iloc[0]) for rows in cells]
     figure, grid = headed_panels(headings, "decision time (s)", "evidence added by the pulse")
     for axes, rows in zip(grid, cells, strict=True):
-        height, peak = rows[list(_SHAPE)].to_numpy().T[..., None]
+        height = rows["pulse"].to_numpy()[:, None]
+        peak = rows["pulse_time"].to_numpy()[:, None]
         band = interval(height * times / peak * np.exp(1 - times / peak), prob)
         axes.axhline(0, **GUIDE)
         axes.fill_between(times, band["lower"], band["upper"], color=SKY, alpha=0.5, linewidth=0)
@@ -66,7 +69,8 @@ def plot_pulse(fit: Fit, by: Columns = None, *, prob: float = 0.95) -> Figure:
 def conflict_effect(fit: Fit) -> list[OwnFigure]:
     """The figures with which a report begins."""
     spec = fit.spec
-    first, *others = (x for x in conditions(spec) if x not in (spec.task.stimulus or ())[:1])
+    stimulus_column = spec.task.stimulus[0] if spec.task.stimulus else None
+    first, *others = (column for column in conditions(spec) if column != stimulus_column)
     by = with_columns(spec, [first], others, USUAL_PANELS)
     curves = functools.cache(lambda: curves_of(Request(fit, by, None, None, False, DRAWS, 0)))
     heading = "The conflict effect"

@@ -11,24 +11,25 @@ import numpy as np
 from ...compiled.elementary import exp, log
 from ...compiled.jit import BLOCK, Block, inline, padded, scratch, step
 from ...compiled.vectors import fill
-from ...likelihood.block import LOG_ZERO
+from ...likelihood.block import LOG_ZERO, with_aliases
 from . import rules
 
-SCHEDULE = np.dtype(
+_SCHEDULE_FIELDS = np.dtype(
     [
         ("nodes", np.float64, (BLOCK,)),  # by row, before sorting
-        ("row", np.uintp, (BLOCK,)),  # the row at each sorted place
-        ("rule", np.uintp, (BLOCK,)),  # the number of nodes at each sorted place
+        ("row", np.uintp, (BLOCK,)),  # the row at each index, after sorting
+        ("rule", np.uintp, (BLOCK,)),  # the number of nodes at each index, after sorting
         ("node", np.float64, (BLOCK,)),
         ("weight", np.float64, (BLOCK,)),
         ("total", np.float64, (BLOCK,)),  # the sum so far, on the scale of the largest term
-        ("old", np.float64, (BLOCK,)),
-        ("new", np.float64, (BLOCK,)),
+        ("rescale", np.float64, (BLOCK,)),  # takes the sums so far to the scale of a larger term
+        ("term_weight", np.float64, (BLOCK,)),  # weight·f of the newest term, on that scale
         ("active", np.intp, (rules.MOST_NODES + 1,)),  # how many rows have more than j nodes
-        ("next", np.intp, (rules.MOST_NODES + 1,)),
+        ("next", np.intp, (rules.MOST_NODES + 1,)),  # where the sort puts the next row of j nodes
     ],
     align=True,
 )
+SCHEDULE = with_aliases(_SCHEDULE_FIELDS, inverse_total="term_weight")
 new_schedule = scratch(SCHEDULE)
 
 
@@ -88,6 +89,7 @@ def load_node(plan: Block, j: int) -> int:
 
 @step
 def clear_sums(plan: Block, sums: Block, count: int) -> None:
+    """Begin an empty sum in each row."""
     for i in range(padded(count)):
         plan.total[i] = 0.0
         sums.log_f[i] = LOG_ZERO
@@ -106,16 +108,16 @@ def add_node(plan: Block, sums: Block, term: Block, count: int) -> None:
         counts = (log_f > LOG_ZERO) & (weight > 0.0)
         gap = (log_f if counts else LOG_ZERO) - largest
         ratio = exp(-abs(gap))
-        old = ratio if gap > 0.0 else 1.0
-        new = weight * (1.0 if gap > 0.0 else ratio) if counts else 0.0
+        rescale = ratio if gap > 0.0 else 1.0
+        term_weight = weight * (1.0 if gap > 0.0 else ratio) if counts else 0.0
         sums.log_f[i] = log_f if gap > 0.0 else largest
-        plan.total[i] = old * plan.total[i] + new
-        plan.old[i] = old
-        plan.new[i] = new
+        plan.total[i] = rescale * plan.total[i] + term_weight
+        plan.rescale[i] = rescale
+        plan.term_weight[i] = term_weight
     for k in range(len(sums.partials)):
         for i in range(padded(count)):
-            added = plan.new[i] * term.partials[k, i] if plan.new[i] > 0.0 else 0.0
-            sums.partials[k, i] = plan.old[i] * sums.partials[k, i] + added
+            added = plan.term_weight[i] * term.partials[k, i] if plan.term_weight[i] > 0.0 else 0.0
+            sums.partials[k, i] = plan.rescale[i] * sums.partials[k, i] + added
 
 
 @step
@@ -124,10 +126,10 @@ def finish_sums(plan: Block, sums: Block, count: int) -> None:
     for i in range(padded(count)):
         total = plan.total[i]
         sums.log_f[i] = sums.log_f[i] + log(total) if total > 0.0 else LOG_ZERO
-        plan.new[i] = 1.0 / total if total > 0.0 else 0.0
+        plan.inverse_total[i] = 1.0 / total if total > 0.0 else 0.0
     for k in range(len(sums.partials)):
         for i in range(padded(count)):
-            sums.partials[k, i] *= plan.new[i]
+            sums.partials[k, i] *= plan.inverse_total[i]
 
 
 @step

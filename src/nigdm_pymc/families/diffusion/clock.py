@@ -1,4 +1,4 @@
-"""Boundaries that collapse are fixed ones on another clock. docs/density.md derives it.
+"""Boundaries that collapse are fixed ones on another clock, as docs/evidence/density.md derives.
 
 At decision time T a share `gap` = 1 − c·T of their distance is left, and the clock reads T/gap.
 Seen from one boundary, its own movement only adds to the drift, so every `v` here includes that.
@@ -13,11 +13,13 @@ from . import rules
 
 @inline
 def gap_at(time: float, collapse: float) -> float:
+    """The share of the boundaries' distance that is left at a decision time."""
     return larger(1.0 - collapse * time, rules.LEAST_GAP)
 
 
 @inline
 def to_clock(time: float, collapse: float) -> float:
+    """What the clock reads at a decision time."""
     return time / gap_at(time, collapse)
 
 

@@ -35,6 +35,7 @@ _multiply = product(NODES, CELL_COLUMNS)
 
 @inline
 def same_cell(one: Block, i: int, other: Block, j: int | np.uintp) -> bool:
+    """Whether row i of one block and row j of another can share a table."""
     first = (one.v[i] == other.v[j]) & (one.a[i] == other.a[j]) & (one.w[i] == other.w[j])
     spreads = (one.sv[i] == other.sv[j]) & (one.sn[i] == other.sn[j]) & (one.sw[i] == other.sw[j])
     pulses = (one.pulse[i] == other.pulse[j]) & (one.pulse_time[i] == other.pulse_time[j])
@@ -42,37 +43,37 @@ def same_cell(one: Block, i: int, other: Block, j: int | np.uintp) -> bool:
 
 
 @step
-def find_table(m: Block, rows: Block, i: int) -> int:
+def find_table(tables: Block, rows: Block, i: int) -> int:
     """The table of a row's cell, or −1."""
-    for k in range(min(m.cells, CELLS)):
-        if m.v[k] == rows.v[i] and same_cell(m, k, rows, i):
-            return k
+    for table in range(min(tables.cells, CELLS)):
+        if tables.v[table] == rows.v[i] and same_cell(tables, table, rows, i):
+            return table
     return -1
 
 
 @step
-def new_table(m: Block, rows: Block, i: int) -> int:
+def new_table(tables: Block, rows: Block, i: int) -> int:
     """An empty table for a row's cell, in place of the oldest."""
-    k: int = m.cells % CELLS
+    table: int = tables.cells % CELLS
     v = rows.v[i]
     a = rows.a[i]
     w = rows.w[i]
     sv = rows.sv[i]
     sn = rows.sn[i]
     sw = rows.sw[i]
-    m.v[k] = v
-    m.a[k] = a
-    m.w[k] = w
-    m.sv[k] = sv
-    m.sn[k] = sn
-    m.sw[k] = sw
-    m.collapse[k] = rows.collapse[i]
-    m.pulse[k] = rows.pulse[i]
-    m.pulse_time[k] = rows.pulse_time[i]
+    tables.v[table] = v
+    tables.a[table] = a
+    tables.w[table] = w
+    tables.sv[table] = sv
+    tables.sn[table] = sn
+    tables.sw[table] = sw
+    tables.collapse[table] = rows.collapse[i]
+    tables.pulse[table] = rows.pulse[i]
+    tables.pulse_time[table] = rows.pulse_time[i]
     v, sv = drift_on_clock(v, sv, a * w, rows.collapse[i])
-    m.cells = m.cells + 1
-    m.panels[k] = 0
-    edges = m.edges[k * (PANELS + 1) :]
+    tables.cells += 1
+    tables.panels[table] = 0
+    edges = tables.edges[table * (PANELS + 1) :]
     peak, Q = peak_time(a * w, v, a, sv)
     root = math.sqrt(peak)
     scale = 1.0 / math.sqrt(Q)
@@ -84,47 +85,49 @@ def new_table(m: Block, rows: Block, i: int) -> int:
     nearest = a * larger(w - 0.5 * sw, 0.01 * w)
     first = useful_times(peak_time(nearest, v, a, sv)[0], nearest, v, a, sv, sn * sn)[0]
     edges[0] = smaller(math.sqrt(first * hastened(nearest, rows.pulse[i])), 0.9 * edges[1])
-    return k
+    return table
 
 
 @step
-def _integrate(m: Block, k: int, heights: Block, values: Block, first: int) -> None:
+def _integrate(tables: Block, table: int, heights: Block, values: Block, first: int) -> None:
     """Add the panel whose nodes begin at row `first` of the values."""
-    start = (k * PANELS + m.panels[k]) * CELL_PANEL
-    table = m.cumulative
-    _multiply(_TO_INTEGRAL, values, first * CELL_COLUMNS, table, start)
+    start = (table * PANELS + tables.panels[table]) * CELL_PANEL
+    powers = tables.cumulative
+    _multiply(_TO_INTEGRAL, values, first * CELL_COLUMNS, powers, start)
     for n in range(1, NODES + 1):  # the last column is the first one's slope
         index = np.uintp(start + n * CELL_COLUMNS)
-        table[index - np.uintp(1)] = n * table[index]
-    if m.panels[k]:
-        before = cumulative(table, start - CELL_PANEL, (1.0,))
+        powers[index - np.uintp(1)] = n * powers[index]
+    if tables.panels[table]:
+        before = cumulative(powers, start - CELL_PANEL, (1.0,))
         for column in range(CELL_COLUMNS - 1):
-            table[start + column] += before[column]
-    last = second_last = 0.0
+            powers[start + column] += before[column]
+    # The two highest Legendre coefficients of the integrand measure the panel's error.
+    last = 0.0
+    second_last = 0.0
     for j in range(NODES):
         second_last += _LAST_TERMS[0, j] * heights[j]
         last += _LAST_TERMS[1, j] * heights[j]
-    m.roughness[k * (PANELS + 1) + m.panels[k]] = abs(last) + abs(second_last)
-    m.panels[k] += 1
+    tables.roughness[table * (PANELS + 1) + tables.panels[table]] = abs(last) + abs(second_last)
+    tables.panels[table] += 1
 
 
 @linked(ROWS, int, int)
-def extend(rows: Block, k: int, panels: int) -> None:
+def extend(rows: Block, table: int, panels: int) -> None:
     """Make a table in the rows' memory that many panels long."""
-    m = tables_at(rows.memory[0])
+    tables = tables_at(rows.memory[0])
     nodes = new_rows()
     values = _new_values()
-    done = m.panels[k]
+    done = tables.panels[table]
     count = NODES * (panels - done)
-    heights = nodes.floor
-    base = k * (PANELS + 1)
+    heights = nodes.height  # first dT/du on the panel's [−1, 1], and then that times the density
+    base = table * (PANELS + 1)
     for panel in range(panels - done):
         edge = base + done + panel
         times = nodes.time[panel * NODES :]
         slopes = heights[panel * NODES :]
-        least = m.edges[edge]
-        half = 0.5 * (m.edges[edge + 1] - m.edges[edge])
-        m.inverse_half[edge] = 1.0 / half
+        least = tables.edges[edge]
+        half = 0.5 * (tables.edges[edge + 1] - tables.edges[edge])
+        tables.inverse_half[edge] = 1.0 / half
         for j in range(NODES):
             root = least + half * (1.0 + POINTS[j])
             times[j] = root * root
@@ -133,15 +136,15 @@ def extend(rows: Block, k: int, panels: int) -> None:
         nodes.time[i] = nodes.time[0]
         heights[i] = 0.0
     pass_on(rows, nodes)
-    v = m.v[k]
-    a = m.a[k]
-    w = m.w[k]
-    sv = m.sv[k]
-    sn = m.sn[k]
-    sw = m.sw[k]
-    collapse = m.collapse[k]
-    pulse = m.pulse[k]
-    pulse_time = m.pulse_time[k]
+    v = tables.v[table]
+    a = tables.a[table]
+    w = tables.w[table]
+    sv = tables.sv[table]
+    sn = tables.sn[table]
+    sw = tables.sw[table]
+    collapse = tables.collapse[table]
+    pulse = tables.pulse[table]
+    pulse_time = tables.pulse_time[table]
     for i in range(padded(count)):
         nodes.v[i] = v
         nodes.a[i] = a
@@ -157,19 +160,29 @@ def extend(rows: Block, k: int, panels: int) -> None:
         for i in range(padded(count)):
             nodes.time[i], slope = from_clock(nodes.time[i], collapse)
             heights[i] *= slope
-    cell_average(nodes, count, 0 if done else _NEGLIGIBLE_NODES)
+    negligible = 0 if done else _NEGLIGIBLE_NODES
+    cell_average(nodes, count, negligible)
     for i in range(padded(count)):
         heights[i] *= exp(nodes.log_f[i])
     if rows.factor[0]:
         for i in range(padded(count)):
-            nodes.d_sn[i] = nodes.d_pulse[i]
-            nodes.d_sw[i] = nodes.d_pulse_time[i]
+            nodes.d_sn_or_pulse[i] = nodes.d_pulse[i]
+            nodes.d_sw_or_pulse_time[i] = nodes.d_pulse_time[i]
     for i in range(count):
         f = heights[i]
-        first = (f, f * nodes.d_v[i], f * nodes.d_collapse[i], f * nodes.d_w[i])
-        others = (f * nodes.d_sv[i], f * nodes.d_sn[i], f * nodes.d_sw[i], 0.0)
-        store_row(values.flat, CELL_COLUMNS * i, first + others)
+        columns = (
+            f,
+            f * nodes.d_v[i],
+            f * nodes.d_collapse[i],
+            f * nodes.d_w[i],
+            f * nodes.d_sv[i],
+            f * nodes.d_sn_or_pulse[i],
+            f * nodes.d_sw_or_pulse_time[i],
+            0.0,  # `_integrate` puts the slope here
+        )
+        store_row(values.flat, CELL_COLUMNS * i, columns)
     if not done:
-        m.left_out[k] = heights[0] * smaller(m.edges[base] * m.inverse_half[base], 1.0)
+        before_first_edge = smaller(tables.edges[base] * tables.inverse_half[base], 1.0)
+        tables.left_out[table] = heights[0] * before_first_edge
     for row in range(0, count, NODES):
-        _integrate(m, k, heights[row:], values.flat, row)
+        _integrate(tables, table, heights[row:], values.flat, row)

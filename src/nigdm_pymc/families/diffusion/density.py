@@ -20,11 +20,14 @@ def complete(parameters: Mapping[str, Any]) -> dict[str, Floats]:
     """The NIGDM's parameters as checked arrays, with the defaults filled in."""
     names = NIGDM.ranges.parameters
     given = {name: value for name, value in parameters.items() if value is not None}
-    if unknown := [name for name in given if name not in names]:
-        raise InputError(f"There is no parameter '{unknown[0]}'. {choices(unknown[0], names)}")
-    if missing := [name for name in names if name not in given and name not in NIGDM.neutral]:
+    for name in given:
+        if name not in names:
+            raise InputError(f"There is no parameter '{name}'. {choices(name, names)}")
+    values = NIGDM.neutral | given
+    missing = [name for name in names if name not in values]
+    if missing:
         raise InputError(f"Give a value for {' and '.join(missing)}.")
-    arrays = {name: as_numbers(name, (NIGDM.neutral | given)[name]) for name in names}
+    arrays = {name: as_numbers(name, values[name]) for name in names}
     check_shapes(arrays)
     NIGDM.ranges.check(arrays)
     require_lapse_max(not arrays["lapse"].any(), given.get("lapse_max"))
@@ -45,7 +48,8 @@ def logpdf(rt: ArrayLike, response: ArrayLike, **parameters: Any) -> Floats:
     The parameters are those of `NIGDM`, and everything broadcasts. An impossible trial has
     −inf, and a parameter out of range is an error.
     """
-    return log_recorded(NIGDM, Censoring(NIGDM.responses), _inputs(rt, response, parameters))[()]
+    logp = log_recorded(NIGDM, Censoring(NIGDM.responses), _inputs(rt, response, parameters))
+    return logp[()]  # a scalar, if the arguments were
 
 
 def cdf(rt: ArrayLike, response: ArrayLike, **parameters: Any) -> Floats:

@@ -16,9 +16,9 @@ from ...pymc_backend.random_variable import TrialsRV
 from ...support.arrays import Tensor
 from ...support.errors import InputError
 from . import process as processes
-from .inputs import BELIEFS
 from .nig import Belief
 from .parameters import PARAMETERS
+from .two_option import BELIEFS
 
 
 class NIGDM(TrialsDistribution):
@@ -53,6 +53,7 @@ class NIGDM(TrialsDistribution):
         deadline: Any = np.inf,
         **keywords: Any,
     ) -> Tensor:
+        """The distribution as a variable outside any model, as for `pm.draw` or `pm.logp`."""
         given = {"v": v, "a": a, "t": t, "z": z, "sv": sv, "sn": sn, "sz": sz, "st": st}
         given |= {
             "collapse": collapse,
@@ -69,6 +70,7 @@ class Wiener(TrialsDistribution):
 
     @classmethod
     def dist(cls, *, v: Any, a: Any, t: Any, z: Any = 0.5, s: Any = 1, **keywords: Any) -> Tensor:
+        """The distribution as a variable outside any model, as for `pm.draw` or `pm.logp`."""
         given = {"v": v, "a": a, "t": t, "z": z, "s": s}
         check_keywords(keywords, given)
         check_numbers(given, keywords.get("shape"), Ranges(PARAMETERS))
@@ -108,6 +110,7 @@ class TwoOptionNIGDM(TrialsDistribution):
         deadline: Any = np.inf,
         **keywords: Any,
     ) -> Tensor:
+        """The distribution as a variable outside any model, as for `pm.draw` or `pm.logp`."""
         given = {"a": a, "t": t, "z": z, "rate": rate, "st": st}
         given |= {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}
         check_keywords(keywords, ["belief_1", "belief_2", *given])
@@ -116,6 +119,7 @@ class TwoOptionNIGDM(TrialsDistribution):
 
 
 def belief_parts(name: str, belief: Any) -> tuple[Any, ...]:
+    """The four parameters of the belief that was given as the argument `name`."""
     if not isinstance(belief, tuple | list) or len(belief) != len(Belief._fields):
         raise InputError(f"{name} must be a Belief(mu, kappa, alpha, beta).")
     return tuple(belief)

@@ -59,22 +59,27 @@ def first_passage(
     while below > 0 and above > 0:
         radius = below if below < above else above
         time += radius**2 * _exit_time(rng, abs(nu) * radius)
-        move = radius if rng.random() * (1 + math.exp(-2 * nu * radius)) < 1 else -radius
-        below = below + move
-        above = above - move
-    return time * (a / noise) ** 2, 1.0 if above == 0 else -1.0
+        goes_up = rng.random() * (1 + math.exp(-2 * nu * radius)) < 1
+        move = radius if goes_up else -radius
+        below += move
+        above -= move
+    response = 1.0 if above == 0 else -1.0
+    return time * (a / noise) ** 2, response
 
 
 @step
 def draw_effects(rng: Generator, v: float, sv: float, sn: float) -> tuple[float, float]:
     """One trial's drift and noise."""
     e = sn * sn
-    noise = 1 / math.sqrt(e * rng.standard_gamma(1 / e)) if 1 + sn > 1 else 1.0
-    return v + sv * noise * rng.standard_normal() if sv > 0 else v, noise
+    noise_varies = 1 + sn > 1  # by more than rounding error
+    noise = 1 / math.sqrt(e * rng.standard_gamma(1 / e)) if noise_varies else 1.0
+    drift = v + sv * noise * rng.standard_normal() if sv > 0 else v
+    return drift, noise
 
 
 @step
 def draw_uniform(rng: Generator, centre: float, width: float) -> float:
+    """A draw from a range of that full width. A width of 0 takes no random number."""
     return centre + width * (rng.random() - 0.5) if width > 0 else centre
 
 
@@ -109,6 +114,7 @@ def draw_two_option(rng: Generator, p: Floats) -> tuple[float, float, float, flo
     a = p[3]
     z = p[4]
     rate = p[13]
+    st = p[14]
     difference = 0.0
     variance = 0.0
     for first, sign in ((5, 1.0), (9, -1.0)):
@@ -116,10 +122,10 @@ def draw_two_option(rng: Generator, p: Floats) -> tuple[float, float, float, flo
         kappa = p[first + 1]
         alpha = p[first + 2]
         beta = p[first + 3]
-        own = beta / rng.standard_gamma(alpha)
-        difference += sign * (mu + math.sqrt(own / kappa) * rng.standard_normal())
-        variance += own
+        own_variance = beta / rng.standard_gamma(alpha)
+        difference += sign * (mu + math.sqrt(own_variance / kappa) * rng.standard_normal())
+        variance += own_variance
     drift = rate * difference
     noise = math.sqrt(rate * variance)
     time, response = first_passage(rng, drift, noise, a, z)
-    return time + draw_uniform(rng, t, p[14]), response, drift, noise
+    return time + draw_uniform(rng, t, st), response, drift, noise

@@ -55,7 +55,8 @@ def _walk(
             path[n, 2] = noise
         lower = 0.5 * a * collapse * n * dt
         if evidence >= a - lower or evidence <= lower:
-            return n, 1.0 if evidence >= 0.5 * a else -1.0, drift, noise
+            response = 1.0 if evidence >= 0.5 * a else -1.0
+            return n, response, drift, noise
         if sampling == _CONDITIONED:  # the conjugate update, with the step as the observation
             growth = 1 + inverse_kappa * dt
             surprise = (change - mean * dt) ** 2 / (2 * dt * growth)
@@ -86,7 +87,8 @@ def walk_trials(
         in_time = max(0.0, (deadline - delay) / dt)  # no step past the deadline can matter
         most = int(in_time) + 1 if in_time < steps else steps
         taken, response, drift, noise = _walk(rng, parameters[i], sampling, dt, most, paths[row:])
-        rt = math.inf if response == 0 and in_time < steps else taken * dt + delay
+        missed_deadline = response == 0 and in_time < steps
+        rt = math.inf if missed_deadline else taken * dt + delay
         results[i, 0], results[i, 1] = or_guess(rng, parameters[i], _CODES, rt, response)
         results[i, 2] = drift
         results[i, 3] = noise

@@ -66,37 +66,39 @@ def draw_passage(p: Arrays, after: Mapping[int, Floats], rng: np.random.Generato
     A trial whose response is 0 ended at boundary r later than `after[r]`.
     """
     rows = len(p["rt"])
-    c = {name: x[:, None] for name, x in p.items()}
-    z = c["z"] + c["sz"] * (_strata(rng, rows) - 0.5)
+    columns = {name: x[:, None] for name, x in p.items()}
+    z = columns["z"] + columns["sz"] * (_strata(rng, rows) - 0.5)
     share = _strata(rng, rows)
-    shortest = np.maximum(c["rt"] - c["t"] - c["st"] / 2, 0)
-    time = shortest + share * (c["rt"] - c["t"] + c["st"] / 2 - shortest)
+    shortest = np.maximum(columns["rt"] - columns["t"] - columns["st"] / 2, 0)
+    time = shortest + share * (columns["rt"] - columns["t"] + columns["st"] / 2 - shortest)
 
-    silent = c["response"] == 0
-    side = np.where(silent, np.resize([1.0, -1.0], _CANDIDATES), c["response"])
-    late = np.where(side > 0, after[1][:, None], after[-1][:, None])
+    unanswered = columns["response"] == 0
+    response = np.where(unanswered, np.resize([1.0, -1.0], _CANDIDATES), columns["response"])
+    late = np.where(response > 0, after[1][:, None], after[-1][:, None])
     odds = _strata(rng, rows)
     # What is left of the decision is proposed from a heavy-tailed density, scale/(scale + T)².
-    scale = c["a"] ** 2 / (4 + 2 * np.abs(c["v"]) * c["a"])
+    scale = columns["a"] ** 2 / (4 + 2 * np.abs(columns["v"]) * columns["a"])
     rest = scale * odds / (1 - odds)
-    begun = np.maximum(late - c["t"] + c["st"] * (share - 0.5), 0)
-    clock = begun / _gap(begun, c["collapse"]) + rest  # on which the boundaries never meet
-    gap = 1 / (1 + c["collapse"] * clock)
-    time = np.where(silent, clock * gap, time)
+    begun = np.maximum(late - columns["t"] + columns["st"] * (share - 0.5), 0)
+    clock = begun / _gap(begun, columns["collapse"]) + rest  # on which the boundaries never meet
+    gap = 1 / (1 + columns["collapse"] * clock)
+    time = np.where(unanswered, clock * gap, time)
 
-    process = {name: c[name] for name in ("v", "a", "sv", "sn", "collapse")}
-    log_weights = evaluate(NIGDM, process | {"rt": time, "response": side, "z": z, "t": 0.0})[0]
-    weights = _normalised(log_weights + silent * 2 * np.log((scale + rest) * gap))
+    process = {name: columns[name] for name in ("v", "a", "sv", "sn", "collapse")}
+    log_weights = evaluate(NIGDM, process | {"rt": time, "response": response, "z": z, "t": 0.0})[0]
+    log_inverse_proposal = np.where(unanswered, 2 * np.log((scale + rest) * gap), 0.0)
+    weights = _normalised(log_weights + log_inverse_proposal)
     chosen = np.arange(rows), _pick(weights, rng, 1)[0]
-    return time[chosen], side[chosen], z[chosen]
+    return time[chosen], response[chosen], z[chosen]
 
 
 def _noise_of_decision(
     p: Arrays, alpha: Floats, passage: Passage, rng: np.random.Generator, count: int
 ) -> Effect:
-    time, side, z = passage
-    distance = p["a"] * np.where(side > 0, 1 - z, z)
-    away = -side * p["v"] - p["collapse"] * p["a"] / 2
+    """The noise given a passage, from a grid in log λ about the mode of its posterior."""
+    time, response, z = passage
+    distance = p["a"] * np.where(response > 0, 1 - z, z)
+    away = -response * p["v"] - p["collapse"] * p["a"] / 2
     rate = alpha + exponent.py_func(time, distance, away, p["sv"])  # type: ignore[attr-defined]
     # The integrand is close to G^p·exp(−G − b/G) in log G, where G = λ·rate.
     b = math.pi**2 * time * rate / (2 * p["a"] ** 2 * _gap(time, p["collapse"]))
@@ -111,9 +113,8 @@ def _noise_of_decision(
         "collapse": p["collapse"][:, None],
         "t": 0.0,
     }
-    log_f = evaluate(
-        NIGDM, given | {"rt": time[:, None], "response": side[:, None], "z": z[:, None]}
-    )[0]
+    outcome = {"rt": time[:, None], "response": response[:, None], "z": z[:, None]}
+    log_f = evaluate(NIGDM, given | outcome)[0]
     weights = _normalised(log_f + alpha[:, None] * (log_grid - np.expm1(log_grid)))
     chosen = _pick(weights, rng, count)
     log_precision = log_grid[np.arange(len(time)), chosen] + step * (rng.random(chosen.shape) - 0.5)
@@ -124,7 +125,7 @@ def draw_effects(
     p: Arrays, passage: Passage, p_lapse: Floats, rng: np.random.Generator, count: int
 ) -> tuple[Effect, Effect]:
     """Each trial's drift and noise, with `count` draws of each. A guess's follow the NIG."""
-    time, side, z = passage
+    time, response, z = passage
     # Before t it is a guess, and so it is after the boundaries have met.
     time = np.where((time > 0) & (p["collapse"] * time < 1), time, 1 / (1 + p["collapse"]))
     shape = (count, len(time))
@@ -132,13 +133,14 @@ def draw_effects(
     noise = Effect(np.ones(len(time)), np.ones(shape))
     if p["sn"].any():
         alpha = 1 / np.maximum(p["sn"] ** 2, 1e-12)
-        decided = _noise_of_decision(p, alpha, (time, side, z), rng, count)
+        decided = _noise_of_decision(p, alpha, (time, response, z), rng, count)
         noise = Effect(
             (1 - p_lapse) * decided.mean + p_lapse * np.sqrt(alpha) / poch(alpha - 0.5, 0.5),
             np.where(guessed, np.sqrt(alpha / rng.standard_gamma(alpha, shape)), decided.draws),
         )
     q = 1 + p["sv"] ** 2 * time
-    travelled = p["a"] * ((side > 0) - z - side * p["collapse"] * time / 2)
+    boundary = np.where(response > 0, 1.0, 0.0)
+    travelled = p["a"] * (boundary - z - response * p["collapse"] * time / 2)
     shift = (p["v"] + p["sv"] ** 2 * travelled) / q - p["v"]
     deviation = p["sv"] * noise.draws * rng.standard_normal(shape)
     drifts = p["v"] + np.where(guessed, deviation, shift + deviation / np.sqrt(q))

@@ -21,6 +21,7 @@ class Belief(NamedTuple):
 def from_nig(mu: Any, kappa: Any, alpha: Any, beta: Any, a: Any) -> dict[str, Any]:
     """`v`, `a`, `sv` and `sn` for an NIG and a threshold: numbers, arrays or PyMC variables."""
     given = {"mu": mu, "kappa": kappa, "alpha": alpha, "beta": beta, "a": a}
+    # Only PyTensor variables have an owner, and their values cannot be checked yet.
     known = {name: value for name, value in given.items() if not hasattr(value, "owner")}
     Ranges(PARAMETERS).check(known)
     if "alpha" in known and np.any(np.less_equal(alpha, 1)):

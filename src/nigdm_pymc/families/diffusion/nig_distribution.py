@@ -21,12 +21,15 @@ from .parameters import PARAMETERS
 
 
 class NormalInverseGammaRV(SymbolicRandomVariable):
+    """The random variable behind `NormalInverseGamma`."""
+
     name = "normal_inverse_gamma"
     extended_signature = "[rng],[size],(),(),(),()->[rng],(2)"
     _print_name = ("NIG", "\\operatorname{NIG}")
 
     @classmethod
     def rv_op(cls, *belief: Tensor, size: Any = None, rng: Any = None) -> Tensor:
+        """Draw the variance, and then the mean given that."""
         mu, kappa, alpha, beta = belief
         rng = normalize_rng_param(rng)
         size = normalize_size_param(size)
@@ -52,6 +55,7 @@ class NormalInverseGamma(pm.Continuous):
 
     @classmethod
     def dist(cls, *, mu: Any, kappa: Any, alpha: Any, beta: Any, **keywords: Any) -> Tensor:
+        """The distribution as a variable outside any model, as for `pm.draw` or `pm.logp`."""
         given = Belief(mu, kappa, alpha, beta)._asdict()
         check_keywords(keywords, given)
         check_numbers(given, keywords.get("shape"), Ranges(PARAMETERS))
@@ -59,10 +63,12 @@ class NormalInverseGamma(pm.Continuous):
         return super().dist(belief, **keywords)
 
     def support_point(rv: Tensor, size: Tensor, *belief: Tensor) -> Tensor:
+        """Where samplers begin: the mean `mu`, and the variance `beta`/`alpha`."""
         mu, _, alpha, beta = belief
         return pt.stack([pt.full(size, mu), pt.full(size, beta / alpha)], axis=-1)
 
     def logp(value: Tensor, *belief: Tensor) -> Tensor:
+        """The log-density of a (mean, variance), which is −inf unless the variance is above 0."""
         mu, kappa, alpha, beta = belief
         positive = value[..., 1] > 0
         mean = value[..., 0]
@@ -72,9 +78,8 @@ class NormalInverseGamma(pm.Continuous):
         )
         ratio = beta / variance
         inverse_gamma = alpha * pt.log(ratio) - ratio - pt.gammaln(alpha) - pt.log(variance)
-        _, texts, holds = zip(
-            *Ranges(PARAMETERS).requirements(Belief(*belief)._asdict()), strict=True
-        )
+        requirements = Ranges(PARAMETERS).requirements(Belief(*belief)._asdict())
+        _, texts, holds = zip(*requirements, strict=True)
         logp = pt.switch(positive, normal + inverse_gamma, -np.inf)
         return check_parameters(logp, *holds, msg="; ".join(texts))
 

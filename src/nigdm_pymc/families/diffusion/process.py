@@ -11,34 +11,42 @@ from ...likelihood.process import Process
 from ...likelihood.ranges import ST
 from ...likelihood.responses import BOUNDARIES
 from ...support.arrays import Tensor
-from . import exact, rules, trial, two_option
-from .inputs import ALPHAS, NIGDM_INPUTS, SZ, TWO_OPTION_INPUTS
+from . import exact, nigdm_kernel, rules, two_option
+from .nigdm_kernel import NIGDM_INPUTS, SZ
+from .two_option import ALPHAS, TWO_OPTION_INPUTS
 
 
 class BoundedProcess(Process):
+    """What the processes share whose evidence ends at one of two boundaries."""
+
     responses = BOUNDARIES
     noun = "diffusion"
 
     def first_values(self, median: float, slowest: float) -> Mapping[str, float]:
+        """An `a` and a `collapse` that suit the median and the slowest time."""
         # With no drift the mean time is a²/4. The boundaries must outlast every decision.
         return {"a": 2.2 * math.sqrt(median), "collapse": 0.3 / slowest}
 
     def typical_time(self, p: Mapping[str, Tensor]) -> Tensor:
+        """About the mean decision time with no drift, which collapse shortens."""
         mean = p["a"] ** 2 / 4  # with no drift
         return mean / (1 + p.get("collapse", 0.0) * mean)
 
 
 @dataclass(frozen=True)
 class NigdmProcess(BoundedProcess):
+    """The diffusion whose drift and noise are drawn from one NIG on each trial."""
+
     name = "NIGDM"
     own = NIGDM_INPUTS
     widths = (ST, SZ)
     signed = "v"
     graph_serves_jax = True
-    kernel = trial.KERNEL
+    kernel = nigdm_kernel.KERNEL
     draws = with_lapses(exact.draw_nigdm, BOUNDARIES.codes, width=4)
 
     def graph(self, p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
+        """The definition in PyTensor, which is imported only now."""
         from .trial_graph import nigdm
 
         return nigdm(p, side)
@@ -46,6 +54,8 @@ class NigdmProcess(BoundedProcess):
 
 @dataclass(frozen=True)
 class TwoOptionProcess(BoundedProcess):
+    """The diffusion whose drift and noise come from the beliefs about two options."""
+
     quick: bool = False  # the rule over the options' share of the variance has fewer nodes
 
     name = "TwoOptionNIGDM"
@@ -57,14 +67,17 @@ class TwoOptionProcess(BoundedProcess):
 
     @property
     def kernel(self) -> Symbol:  # type: ignore[override]
+        """The kernel with the quick rule or the fine one."""
         return two_option.QUICK_KERNEL if self.quick else two_option.KERNEL
 
     def graph(self, p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
+        """The definition in PyTensor, which is imported only now."""
         from .trial_graph import two_options
 
         return two_options(p, side, rules.QUICK_SHARE_NODES if self.quick else rules.SHARE_NODES)
 
     def for_fitting(self) -> Self:
+        """The same with the quick rule, which is enough for a posterior."""
         return replace(self, quick=True)
 
 

@@ -1,6 +1,6 @@
 """The numerical rules that the graph and the kernel share: orders, switches and constants.
 
-docs/density.md derives the formulas, and gives the measured error of these choices.
+docs/evidence/density.md derives the formulas, and gives the measured error of these choices.
 """
 
 import math
@@ -96,11 +96,11 @@ def share_rule(count: int) -> tuple[Floats, Floats]:
 
 
 def _bernoulli_numbers(count: int) -> list[Fraction]:
+    """As exact fractions, since the sums that they enter cancel. SciPy's are rounded."""
     numbers = [Fraction(1)]
     for m in range(1, count):
-        numbers.append(
-            -sum(math.comb(m + 1, k) * b for k, b in enumerate(numbers)) / Fraction(m + 1)
-        )
+        earlier = sum(math.comb(m + 1, k) * number for k, number in enumerate(numbers))
+        numbers.append(-earlier / Fraction(m + 1))
     return numbers
 
 
@@ -115,8 +115,13 @@ def _tail_weight(m: int) -> tuple[float, ...]:
     return tuple(coefficients)
 
 
+def _odd_slope(coefficients: tuple[float, ...]) -> tuple[float, ...]:
+    """From the coefficients of y, y³, y⁵, … to those of 1, y², y⁴, … in the derivative."""
+    return tuple((2 * n + 1) * coefficient for n, coefficient in enumerate(coefficients))
+
+
 TAIL_WEIGHTS = tuple(_tail_weight(m) for m in range(1, TAIL_ORDER + 1, 2))
-TAIL_WEIGHT_SLOPES = tuple(tuple((2 * n + 1) * c for n, c in enumerate(w)) for w in TAIL_WEIGHTS)
+TAIL_WEIGHT_SLOPES = tuple(_odd_slope(weight) for weight in TAIL_WEIGHTS)
 
 
 def stirling_remainder(p: float) -> float:

@@ -1,4 +1,4 @@
-"""The sum over images, S(x, w, η), for a block of trials. docs/density.md has the formulas.
+"""The sum over images, S(x, w, η), for a block `s`. docs/evidence/density.md has the formulas.
 
 x = r·p measures how early the decision is, w is the start's distance from the boundary that
 was hit, and η = 1/p. Each rule leaves S = exp(log_scale)·total, and the derivatives of
@@ -10,18 +10,14 @@ import math
 
 from ...compiled.elementary import exp, larger, log, log1p_parts, polynomial, sin_cos_pi
 from ...compiled.jit import Block, block_type, inline, linked, padded, scratch, step
+from ...likelihood.block import with_aliases
 from ...support.arrays import Floats
 from . import rules
 
-SHAPE = block_type(
+_SHAPE_FIELDS = block_type(
     *("x", "w", "e", "log_scale", "square", "d_x", "d_w", "d_eta"),
-    *(
-        "inverse_time",
-        "inverse_q",
-        "inverse_a",
-        "inverse_gap",
-        "C",
-    ),  # these two lines are the caller's
+    # what the steps of `passage.py` hand on
+    *("inverse_time", "inverse_q", "inverse_a", "inverse_gap", "C"),
     *("penalty", "penalty_e", "shrink", "alpha_share"),
     *("position", "slope", "eta", "p", "total", "unit"),
     *("below", "above"),  # the weights of the nearest images
@@ -32,6 +28,14 @@ SHAPE = block_type(
     # the quadrature
     *("sine", "cosine", "decay", "centre", "reach", "peak"),
     integers=("panel", "start", "same"),  # these, `position` and `slope` are the table's
+)
+# `shape_table.py` reuses these, at times when they hold nothing else.
+SHAPE = with_aliases(
+    _SHAPE_FIELDS,
+    octave="panel",  # at the first node of each octave that is being filled
+    source_row="panel",  # where a gathered row came from
+    unbiased_start="same",  # where the row's panel begins in the table of w = ½, or −1
+    eta_position="eta",  # and the row's position in that panel
 )
 
 new_shape = scratch(SHAPE)
@@ -67,7 +71,7 @@ def _sum_wiener(s: Block, i: int) -> None:
     x = s.x[i]
     w = s.w[i]
     decay = s.decay[i]
-    first = s.below[i]
+    first = s.below[i]  # the nearest image's weight if the time is small, and else exp(−decay)
     early = x > rules.WIENER_SWITCH
 
     # Small times: Σ (w + 2k)·exp(−4x·k·(k + w)) over k = −3…2. Two exponentials give all six.
@@ -101,14 +105,16 @@ def _add_image(sums: _Triple, k: float, weight: float, x: float, w: float) -> _T
     """Add the term (w + 2k)·weight to a sum and to its derivatives in log x and w."""
     term = (w + 2.0 * k) * weight
     slope = -4.0 * k * x * term
-    return sums[0] + term, sums[1] + slope * (k + w), sums[2] + weight + slope
+    total, d_x, d_w = sums
+    return total + term, d_x + slope * (k + w), d_w + weight + slope
 
 
 @inline
 def _add_sine(sums: _Triple, k: float, sine: float, cosine: float, weight: float) -> _Triple:
     """Add k·sin(kπw)·weight to a sum, k² times that to a second, its w-slope to a third."""
     term = k * sine * weight
-    return sums[0] + term, sums[1] + k * k * term, sums[2] + math.pi * k * k * cosine * weight
+    sines, sines_decay, sines_w = sums
+    return sines + term, sines_decay + k * k * term, sines_w + math.pi * k * k * cosine * weight
 
 
 @inline
@@ -227,13 +233,13 @@ def _next_coefficient(n: int, rho: float, eta: float, last: _Triple, before: _Tr
     scale = rho * (-1.0 / n)
     of_last = 2.0 * _TAIL_START * (1.0 + (n - 1) * eta)
     of_before = 2.0 + (n - 2) * eta
-    direct_eta = 2.0 * _TAIL_START * (n - 1) * last[0] + (n - 2) * before[0]
-    c = scale * (of_last * last[0] + of_before * before[0])
-    return (
-        c,
-        scale * (of_last * last[1] + of_before * before[1]) + c,
-        scale * (of_last * last[2] + of_before * before[2] + direct_eta),
-    )
+    last_c, last_rho, last_eta = last
+    before_c, before_rho, before_eta = before
+    direct_eta = 2.0 * _TAIL_START * (n - 1) * last_c + (n - 2) * before_c
+    c = scale * (of_last * last_c + of_before * before_c)
+    c_rho = scale * (of_last * last_rho + of_before * before_rho) + c
+    c_eta = scale * (of_last * last_eta + of_before * before_eta + direct_eta)
+    return c, c_rho, c_eta
 
 
 @inline

@@ -3,6 +3,8 @@
 An octave of x is filled when a trial first falls in it.
 """
 
+import math
+
 import numpy as np
 
 from ...compiled.elementary import octave
@@ -38,11 +40,12 @@ _multiply = product(NODES, SHAPE_COLUMNS)
 
 
 @step
-def _from_unbiased(m: Block, table: int, k: int) -> bool:
+def _from_unbiased(tables: Block, table: int, octave_index: int) -> bool:
     """Fill an octave from the table of w = ½, if that has it."""
-    start, position = locate(k << PART_BITS, m.shape_w[table], m.shape_e[table])
+    panel = octave_index << PART_BITS
+    start, position = locate(panel, tables.shape_w[table], tables.shape_e[table])
     source = unbiased_table().values
-    target = m.shape[(table * OCTAVES + k) * _ROWS * SHAPE_COLUMNS :]
+    target = tables.shape[(table * OCTAVES + octave_index) * _ROWS * SHAPE_COLUMNS :]
     if start >= 0:
         for row in range(_ROWS):
             powers = at_eta(source, start + row * ETA_TERMS * SHAPE_COLUMNS, (position,))
@@ -52,62 +55,73 @@ def _from_unbiased(m: Block, table: int, k: int) -> bool:
 
 
 @step
-def _fill(m: Block, table: int, wanted: int) -> None:
+def _fill(tables: Block, table: int, wanted: int) -> None:
     """Fill the octaves whose bits are set in `wanted`."""
     s = new_shape()
     values = _new_values()
-    m.octaves[table] |= wanted
+    tables.octaves[table] |= wanted
     while wanted:
         count = 0
-        for k in range(OCTAVES):
-            if wanted >> k & 1 and count + NODES <= BLOCK:
-                wanted ^= 1 << k
-                if not _from_unbiased(m, table, k):
-                    for j in range(NODES):
-                        s.x[count + j] = LEAST_X * (1 << k) * (1.5 + 0.5 * POINTS[j])
-                        s.w[count + j] = m.shape_w[table]
-                        s.e[count + j] = m.shape_e[table]
-                    s.panel[count] = k
-                    count = count + NODES
+        for octave_index in range(OCTAVES):
+            is_wanted = (wanted >> octave_index) & 1
+            if not is_wanted or count + NODES > BLOCK:  # the rest wait for the next round
+                continue
+            wanted ^= 1 << octave_index
+            if _from_unbiased(tables, table, octave_index):
+                continue
+            for j in range(NODES):
+                s.x[count + j] = LEAST_X * (1 << octave_index) * (1.5 + 0.5 * POINTS[j])
+                s.w[count + j] = tables.shape_w[table]
+                s.e[count + j] = tables.shape_e[table]
+            s.octave[count] = octave_index
+            count += NODES
         if count:
             in_columns(s, count, values.flat)
         for first in range(0, count, NODES):
-            start = (table * OCTAVES + s.panel[first]) * _ROWS * SHAPE_COLUMNS
-            _multiply(TO_PARTS, values.flat, first * SHAPE_COLUMNS, m.shape, start)
+            start = (table * OCTAVES + s.octave[first]) * _ROWS * SHAPE_COLUMNS
+            _multiply(TO_PARTS, values.flat, first * SHAPE_COLUMNS, tables.shape, start)
             for row in range(_ROWS - 1):  # the slope is the polynomial's own
                 index = start + row * SHAPE_COLUMNS
-                m.shape[index + 1] = (row + 1) % SHAPE_TERMS * m.shape[index + SHAPE_COLUMNS]
+                power = (row + 1) % SHAPE_TERMS  # of the next row, which is 0 in a new panel
+                tables.shape[index + 1] = power * tables.shape[index + SHAPE_COLUMNS]
 
 
 @step
-def _find(m: Block, w: float, e: float, members: int) -> int:
+def _find(tables: Block, w: float, e: float, members: int) -> int:
     """The table of a pair, if that has been asked for often enough."""
-    found = oldest = 0
-    while found < m.shapes and (m.shape_w[found] != w or m.shape_e[found] != e):
-        oldest = found if m.last_asked[found] < m.last_asked[oldest] else oldest
+    found = 0
+    oldest = 0
+    while found < tables.shapes and (tables.shape_w[found] != w or tables.shape_e[found] != e):
+        if tables.last_asked[found] < tables.last_asked[oldest]:
+            oldest = found
         found += 1
-    if found == m.shapes:
+    if found == tables.shapes:
         if members < _SHARED:
             return _NONE
-        found, m.shapes = (found, found + 1) if found < SHAPES else (oldest, SHAPES)
-        m.shape_w[found] = w
-        m.shape_e[found] = e
-        m.asked[found] = 0
-        m.octaves[found] = 0
-    m.clock += 1
-    m.last_asked[found] = m.clock
-    m.asked[found] += members
-    return found if m.asked[found] >= _WORTHWHILE else _NONE
+        if found < SHAPES:
+            tables.shapes = found + 1
+        else:
+            found = oldest
+        tables.shape_w[found] = w
+        tables.shape_e[found] = e
+        tables.asked[found] = 0
+        tables.octaves[found] = 0
+    tables.requests += 1
+    tables.last_asked[found] = tables.requests
+    tables.asked[found] += members
+    return found if tables.asked[found] >= _WORTHWHILE else _NONE
 
 
 @step
-def _assign(m: Block, s: Block, count: int) -> tuple[int, int]:
+def _assign(tables: Block, s: Block, count: int) -> tuple[int, int]:
     """Give each row its `start` in a table, and count the rows that have one and that lack one."""
-    needed = found = first = 0
+    needed = 0
+    found = 0
+    first = 0
     for i in range(padded(count)):
         s.panel[i], s.position[i], s.slope[i] = octave(s.x[i] * (1 / LEAST_X), PART_BITS)
         inside = (s.panel[i] >= 0) & (s.panel[i] < OCTAVES << PART_BITS)
-        wanted = (s.x[i] == s.x[i]) & (i < count)
+        wanted = (not math.isnan(s.x[i])) & (i < count)
         s.start[i] = (_UNTRIED if inside else _NONE) if wanted else 0
         needed += wanted
     for _ in range(_TRIED):
@@ -118,17 +132,17 @@ def _assign(m: Block, s: Block, count: int) -> tuple[int, int]:
         w = s.w[first]
         e = s.e[first]
         members = 0
-        octaves = 0
+        octaves = 0  # a bit for each octave in which a member falls
         for i in range(padded(count)):
             s.same[i] = (s.start[i] == _UNTRIED) & (s.w[i] == w) & (s.e[i] == e)
             same = s.same[i]
-            members = members + same
-            octaves = octaves | same << (s.panel[i] >> PART_BITS & 63)
-        table = _find(m, w, e, members)
+            members += same
+            octaves |= same << ((s.panel[i] >> PART_BITS) & 63)
+        table = _find(tables, w, e, members)
         if table < 0 and members < _SHARED:
             break
-        if table >= 0 and octaves & ~m.octaves[table]:
-            _fill(m, table, octaves & ~m.octaves[table])
+        if table >= 0 and octaves & ~tables.octaves[table]:
+            _fill(tables, table, octaves & ~tables.octaves[table])
         for i in range(padded(count)):
             start = ((table * OCTAVES << PART_BITS) + s.panel[i]) * SHAPE_PANEL
             s.start[i] = (start if table >= 0 else _NONE) if s.same[i] else s.start[i]
@@ -142,34 +156,35 @@ def _unbiased(s: Block, count: int) -> int:
     table = unbiased_table().values
     found = 0
     for i in range(padded(count)):
-        start, s.eta[i] = locate(s.panel[i], s.w[i], s.e[i])
-        s.same[i] = start if s.start[i] < 0 else _NONE
+        start, s.eta_position[i] = locate(s.panel[i], s.w[i], s.e[i])
+        s.unbiased_start[i] = start if s.start[i] < 0 else _NONE
     for i in range(count):
-        if s.same[i] >= 0:
-            values = at_point(table, s.same[i], (s.position[i], s.eta[i]))
+        if s.unbiased_start[i] >= 0:
+            values = at_point(table, s.unbiased_start[i], (s.position[i], s.eta_position[i]))
             s.log_scale[i], s.d_x[i], s.d_w[i], s.d_eta[i] = values
             s.start[i] = 0
-            found = found + 1
+            found += 1
     return found
 
 
 @step
 def _others_directly(s: Block, count: int) -> None:
+    """Gather the rows that no table serves, and give them the direct rule's results."""
     rest = new_shape()
     j = 0
     for i in range(count):
         rest.x[j] = s.x[i]
         rest.w[j] = s.w[i]
         rest.e[j] = s.e[i]
-        rest.panel[j] = i
-        j += s.start[i] < 0
+        rest.source_row[j] = i
+        j += s.start[i] < 0  # any other row is overwritten by the next
     for i in range(j, padded(j)):
         rest.x[i] = rest.x[0]
         rest.w[i] = rest.w[0]
         rest.e[i] = rest.e[0]
     direct_shape(rest, j)
     for k in range(j):
-        i = rest.panel[k]
+        i = rest.source_row[k]
         s.log_scale[i] = rest.log_scale[k]
         s.square[i] = rest.square[k]
         s.d_x[i] = rest.d_x[k]
@@ -178,25 +193,24 @@ def _others_directly(s: Block, count: int) -> None:
 
 
 @linked(SHAPE, int, int)
-def shape(s: Block, count: int, memory: int) -> None:
+def tabulated_shape(s: Block, count: int, memory: int) -> None:
     """`direct_shape`, from the tables where there is `memory` for them and they save time."""
-    m = tables_at(memory)
+    tables = tables_at(memory)
     found = 0
     left = 0
     if memory:
-        found, left = _assign(m, s, count)
+        found, left = _assign(tables, s, count)
     if found:
         for i in range(padded(count)):
-            values = _evaluate(
-                m.shape, s.start[i] if left == 0 else max(s.start[i], 0), (s.position[i],)
-            )
+            start = s.start[i] if left == 0 else max(s.start[i], 0)
+            values = _evaluate(tables.shape, start, (s.position[i],))
             s.log_scale[i], s.d_x[i], s.d_w[i], s.d_eta[i] = values
     served = _unbiased(s, count) if left else 0
-    if not found + served:
+    if found + served == 0:
         direct_shape(s, count)
         return
     for i in range(padded(count)):
-        s.d_x[i] = s.d_x[i] * s.slope[i]
+        s.d_x[i] *= s.slope[i]
         s.square[i] = 1.0
     if served < left:
         _others_directly(s, count)

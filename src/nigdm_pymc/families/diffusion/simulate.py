@@ -67,7 +67,8 @@ def simulate(
             "such as dt=0.001."
         )
     rt, response, drift, noise = drawn.T[:4]
-    if np.any(lost := np.isnan(response)):
+    lost = np.isnan(response)
+    if lost.any():
         raise InputError(
             f"The drift times a is too large to compute with at position {np.argmax(lost)}. "
             "Use smaller values of v, sv or a."
@@ -151,7 +152,9 @@ def _mean_steps(p: Parameters, n: int, sampling: str, dt: float, steps: int) -> 
     rng = np.random.default_rng(0)  # its own, so that a refusal does not depend on the seed
     some = rng.integers(n, size=_FEW_TRIALS)
     few = {name: value[some] if value.ndim else value for name, value in p.items()}
-    left_out = ["t", "st", "lapse", *(["sv", "sn"] if sampling == "independent" else [])]
+    left_out = ["t", "st", "lapse"]
+    if sampling == "independent":  # its variation averages out within a trial
+        left_out += ["sv", "sn"]
     rows = NIGDM.rows({**few, **dict.fromkeys(left_out, 0.0)}, _FEW_TRIALS)
     times = np.minimum(np.nan_to_num(NIGDM.draws.many(rng, rows)[:, 0]), few["deadline"])
     with np.errstate(over="ignore"):
@@ -183,7 +186,10 @@ def _on_grid(
     for part in _batches(n, min(math.ceil(_BATCH_STEPS / mean_steps), _BATCH_TRIALS)):
         rows = _rows(p, part)
         drawn[part] = walk_trials(rng, rows, SAMPLINGS.index(sampling), float(dt), steps, _NO_PATHS)
-    if cut := np.count_nonzero((drawn[:, 1] == 0) & (drawn[:, 0] < p["deadline"])):
+    rt = drawn[:, 0]
+    response = drawn[:, 1]
+    cut = np.count_nonzero((response == 0) & (rt < p["deadline"]))
+    if cut:
         notify(
             f"{cut:,} of {counted(n, 'trial')} had not reached a boundary by max_time "
             f"({max_time:g} s) and {'is' if cut == 1 else 'are'} unanswered. "

@@ -51,15 +51,29 @@ def _p_lapse(p: Values, task: Task) -> Floats:
     return -np.expm1(np.minimum(decision - _log_probability(p, task, p["lapse"]), 0.0))
 
 
+def _passage(p: Values, after: dict[int, Floats], rng: np.random.Generator) -> latent.Passage:
+    """Each trial's decision time, boundary and start, drawn where they were not observed."""
+    time = p["rt"] - p["t"]
+    response = p["response"].copy()
+    z = p["z"].copy()
+    unknown = (p["response"] == 0) | (p["st"] > 0) | (p["sz"] > 0)
+    if unknown.any():
+        some = {name: x[unknown] for name, x in p.items()}
+        some_after = {code: x[unknown] for code, x in after.items()}
+        time[unknown], response[unknown], z[unknown] = latent.draw_passage(some, some_after, rng)
+    return time, response, z
+
+
 def estimate_effects(
     trials: pd.DataFrame, task: Task, draws: Iterable[Values], rng: np.random.Generator
 ) -> pd.DataFrame:
+    """Each trial's drift, noise and probability of a lapse, over draws of the parameters."""
     deadlines = task.deadlines(trials)
     directions = task.directions(trials)
     observed = {name: trials[name].to_numpy(float) for name in ("rt", "response")}
     after = {
-        r: np.minimum(deadlines, _NEVER) if r in task.timed else np.zeros(len(trials))
-        for r in task.responses.codes
+        code: np.minimum(deadlines, _NEVER) if code in task.timed else np.zeros(len(trials))
+        for code in task.responses.codes
     }
     drifts = []
     noises = []
@@ -67,17 +81,15 @@ def estimate_effects(
     for values in draws:
         p = {name: np.broadcast_to(x, len(trials)) for name, x in values.items()} | observed
         p["v"] = p["v"] * directions
-        passage = (p["rt"] - p["t"], p["response"].copy(), p["z"].copy())
-        if (unknown := (p["response"] == 0) | (p["st"] > 0) | (p["sz"] > 0)).any():
-            some = {name: x[unknown] for name, x in p.items()}
-            parts = latent.draw_passage(some, {r: x[unknown] for r, x in after.items()}, rng)
-            for whole, part in zip(passage, parts, strict=True):
-                whole[unknown] = part
+        passage = _passage(p, after, rng)
         lapses.append(_p_lapse(p | {"deadline": deadlines}, task))
         drift, noise = latent.draw_effects(p, passage, lapses[-1], rng, _DRAWS_FOR_EACH_VECTOR)
         drifts.append(latent.Effect(drift.mean * directions, drift.draws * directions))
         noises.append(noise)
-    table = _summarised(*(np.concatenate([x.draws for x in xs]) for xs in (drifts, noises)))
+    table = _summarised(
+        np.concatenate([drift.draws for drift in drifts]),
+        np.concatenate([noise.draws for noise in noises]),
+    )
     # The mean of the conditional means is far more precise than the mean of the draws.
     for name, effects in (("drift", drifts), ("noise", noises)):
         table[name] = np.mean([effect.mean for effect in effects], axis=0)

@@ -71,6 +71,7 @@ def _set_range(rows: Block, span: Block, count: int, side: int) -> None:
 
 @step
 def _count_nodes(rows: Block, span: Block, plan: Block, count: int, side: int) -> None:
+    """Choose each row's number of nodes, from measures of its integral's difficulty."""
     for i in range(count):
         v = rows.v[i]
         a = rows.a[i]
@@ -93,9 +94,10 @@ def _count_nodes(rows: Block, span: Block, plan: Block, count: int, side: int) -
         # and the range beside the thin layer in which the other boundary takes the paths.
         time = smaller(larger(peak_time(a * hi, v, a, sv)[0], first), last)
         layers = extent * (hi + offset) / (larger(1.0 - hi, 0.0) + 0.5 * time / (a * a))
-        k = rules.NODES_FOR_START
-        demand = k[0] * fall + k[1] * extent + k[2] * extent**3 + k[3] * widths + k[4] * layers
-        plan.nodes[i] = whole_nodes(demand, 0.0) if rows.time[i] == rows.time[i] else 0.0
+        per_fall, per_extent, per_cube, per_width, per_layer = rules.NODES_FOR_START
+        demand = per_fall * fall + per_extent * extent + per_cube * extent**3
+        demand = demand + per_width * widths + per_layer * layers
+        plan.nodes[i] = 0.0 if math.isnan(rows.time[i]) else whole_nodes(demand, 0.0)
 
 
 @step
@@ -115,6 +117,7 @@ def _share_range(span: Block, count: int, first: int) -> None:
 
 @step
 def _share_nodes(plan: Block, count: int, first: int) -> None:
+    """Give all rows the most nodes that any row from `first` on needs."""
     most = 0.0
     for i in range(first, count):
         most = larger(most, plan.nodes[i])
@@ -124,6 +127,7 @@ def _share_nodes(plan: Block, count: int, first: int) -> None:
 
 @linked(ROWS, int, int, int)
 def _average(rows: Block, count: int, side: int, first: int) -> None:
+    """With `first` of −1 each row has its own rule. Otherwise see `cell_average`."""
     spread = False
     for i in range(count):
         spread |= rows.sw[i] > 0.0

@@ -34,6 +34,7 @@ SHAPE_PANEL = SHAPE_TERMS * SHAPE_COLUMNS
 
 
 def _to_parts(parts: int) -> Floats:
+    """The matrix from an octave's values at POINTS to the powers in each of its parts."""
     points = np.polynomial.chebyshev.chebpts1(SHAPE_TERMS)
     within = [(2 * part + 1 + points) / parts - 1 for part in range(parts)]
     values = [np.vander(u, NODES, increasing=True) @ to_powers(POINTS) for u in within]
@@ -54,10 +55,14 @@ def _fields(kind: type, size: int, *names: str) -> list[tuple[str, type, tuple[i
     return [(name, kind, (size,)) for name in names]
 
 
-# The memory after these is free for a kernel that has tables of its own. It sets `rest` then.
+# `shapes` and `cells` count the tables that were begun, and `requests` the times that a shape table
+# was asked for. The memory after these is free for a kernel's own tables. It sets `rest_in_use`.
 TABLES = np.dtype(
     [
-        *((name, np.int64) for name in ("shapes", "cells", "clock", "rest")),  # these begin as 0
+        ("shapes", np.int64),  # these four begin as 0
+        ("cells", np.int64),
+        ("requests", np.int64),
+        ("rest_in_use", np.int64),
         *_fields(np.int64, LANES - 4, "unused"),
         *_fields(np.float64, SHAPES * OCTAVES * len(TO_PARTS) * SHAPE_COLUMNS, "shape"),
         *_fields(np.float64, CELLS * PANELS * CELL_PANEL, "cumulative"),

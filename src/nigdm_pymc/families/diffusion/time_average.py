@@ -1,7 +1,7 @@
 """Integrals of the density over time: variation in t, and the two tail probabilities.
 
-All use Gauss–Legendre in x, where time = centre·exp(3·sinh(x)/√Q). docs/density.md has the rule.
-With collapse, the rule is laid out on the clock of `clock.py`.
+All use Gauss–Legendre in x, where time = centre·exp(3·sinh(x)/√Q). With collapse, the rule is
+laid out on the clock of `clock.py`. docs/evidence/density.md has the details.
 """
 
 import math
@@ -72,6 +72,7 @@ def _width(rows: Block, i: int) -> float:
 
 @step
 def _set_ends(rows: Block, span: Block, count: int, side: int, piece: int) -> None:
+    """The ends of each row's piece of time, on the clock."""
     for i in range(count):
         half = 0.5 * _width(rows, i)
         lo = rows.time[i] - half
@@ -120,13 +121,13 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
     """Cut each range to where the density matters, map it to x, and choose its number of nodes."""
     for i in range(count):
         a = rows.a[i]
-        d = rows.a[i] * rows.w[i]
-        v, sv = drift_on_clock(rows.v[i], rows.sv[i], d, rows.collapse[i])
-        peak, Q = peak_time(d, v, a, sv)
+        distance = rows.a[i] * rows.w[i]
+        v, sv = drift_on_clock(rows.v[i], rows.sv[i], distance, rows.collapse[i])
+        peak, Q = peak_time(distance, v, a, sv)
         empty = not span.hi[i] > span.lo[i]
         centre = peak if empty else smaller(larger(peak, span.lo[i]), span.hi[i])
-        first, last = useful_times(centre, d, v, a, sv, rows.sn[i] ** 2)
-        first *= hastened(d, rows.pulse[i])
+        first, last = useful_times(centre, distance, v, a, sv, rows.sn[i] ** 2)
+        first *= hastened(distance, rows.pulse[i])
         span.lo_moves[i] = 1.0 if span.lo[i] >= first else 0.0
         span.hi_moves[i] = 1.0 if span.hi[i] <= last else 0.0
         span.lo[i] = centre if empty else larger(span.lo[i], first)
@@ -149,22 +150,23 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
     for i in range(count):
         a = rows.a[i]
         e = rows.sn[i] ** 2
-        d = a * rows.w[i]
+        distance = a * rows.w[i]
         lo = span.lo[i]
         centre = span.centre[i]
         hi = span.hi[i]
-        v, sv = drift_on_clock(rows.v[i], rows.sv[i], d, rows.collapse[i])
-        C = exponent(centre, d, v, sv)
-        C_hi = exponent(hi, d, v, sv)
+        v, sv = drift_on_clock(rows.v[i], rows.sv[i], distance, rows.collapse[i])
+        C = exponent(centre, distance, v, sv)
+        C_hi = exponent(hi, distance, v, sv)
         rate = 0.5 * (math.pi / a) ** 2
         at_centre = tempered(C, e)
-        fall = abs(tempered(exponent(lo, d, v, sv), e) - at_centre)
+        fall = abs(tempered(exponent(lo, distance, v, sv), e) - at_centre)
         fall += abs(tempered(C_hi, e) - at_centre)
         fall += _absorption(rate * centre * (1.0 + e * C), rate * hi * (1.0 + e * C_hi), e)
         # The rule must follow that fall, and the curvature of the maps from x and from log T.
-        k = rules.NODES_FOR_TIME
+        per_fall, per_half, per_cube, per_square = rules.NODES_FOR_TIME
         half = span.half[i]
-        demand = k[0] * fall + k[1] * half + k[2] * half**3 + k[3] * span.after[i] ** 2
+        after = span.after[i]
+        demand = per_fall * fall + per_half * half + per_cube * half**3 + per_square * after**2
         demand *= rules.TAIL_DEMAND if piece == _BEYOND else 1.0
         felt = smaller(abs(rows.pulse[i]) / (rules.PULSE_FELT * a), 1.0)
         demand += felt * rules.PULSE_DEMAND * (span.before[i] + span.after[i]) ** 2
@@ -174,17 +176,20 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
 
 @step
 def _place_nodes(plan: Block, span: Block, term: Block, count: int, collapses: bool) -> None:
-    """The loops are short, so that the processor overlaps their rounds."""
+    """Set each node's time, and multiply its weight by dT/dx.
+
+    The loops are short, so that the processor overlaps their rounds.
+    """
     for i in range(count):
-        term.time[i] = exp(span.mid[i] + span.half[i] * plan.node[i])
+        term.exp_x[i] = exp(span.mid[i] + span.half[i] * plan.node[i])
     for i in range(count):
-        growth = term.time[i]
-        inverse = 1.0 / term.time[i]
+        growth = term.exp_x[i]
+        inverse = 1.0 / term.exp_x[i]
         scale = 0.5 * span.stretch[i]
-        term.time[i] = scale * (growth - inverse)
+        term.log_time_ratio[i] = scale * (growth - inverse)  # stretch·sinh(x)
         plan.weight[i] *= span.half[i] * scale * (growth + inverse)
     for i in range(count):
-        term.time[i] = span.centre[i] * exp(term.time[i])
+        term.time[i] = span.centre[i] * exp(term.log_time_ratio[i])
         plan.weight[i] *= term.time[i]
     if collapses:
         for i in range(count):
@@ -194,6 +199,7 @@ def _place_nodes(plan: Block, span: Block, term: Block, count: int, collapses: b
 
 @linked(ROWS, int, int, int)
 def _integrate(rows: Block, count: int, side: int, piece: int) -> None:
+    """Fill in the log of the integral over one piece of time, with its partials."""
     plan = new_schedule()
     unsorted = _new_span()
     span = _new_span()
@@ -214,7 +220,8 @@ def _integrate(rows: Block, count: int, side: int, piece: int) -> None:
     for i in range(padded(count)):
         span.time[i] = term.time[i]
         span.inverse_st[i] = 1.0 / _width(term, i)
-        whole = span.lo_moves[i] * span.hi_moves[i] > 0.0  # then hi − lo is st, up to rounding
+        # If neither end was cut, hi − lo is st, up to rounding.
+        whole = (span.lo_moves[i] > 0.0) & (span.hi_moves[i] > 0.0)
         span.inverse_length[i] = span.inverse_st[i] if whole else 1.0 / (span.hi[i] - span.lo[i])
         term.d_sw[i] = 0.0
         term.d_pulse[i] = 0.0
@@ -241,13 +248,14 @@ def moving_ends(
     The node stays at its `share` of the way from one end to the other as they move, and
     `slope` is the derivative of log f there.
     """
-    by_lo = lo_moves * ((1.0 - share) * slope - inverse_length)
-    by_hi = hi_moves * (share * slope + inverse_length)
-    return by_lo + by_hi, 0.5 * (by_hi - by_lo)
+    d_lo = lo_moves * ((1.0 - share) * slope - inverse_length)
+    d_hi = hi_moves * (share * slope + inverse_length)
+    return d_lo + d_hi, 0.5 * (d_hi - d_lo)
 
 
 @step
 def _weigh_window(plan: Block, span: Block, term: Block, count: int) -> None:
+    """Divide each weight by st, and find each node's part in the partials in time and st."""
     for i in range(count):
         inverse_st = span.inverse_st[i]
         inverse_length = span.inverse_length[i]
@@ -274,7 +282,7 @@ def _weigh_tail(plan: Block, span: Block, term: Block, count: int, side: int, pi
 @linked(ROWS, int, int)
 def time_average(rows: Block, count: int, side: int) -> None:
     """The density or a tail probability, with the time spread uniformly over a width of `st`."""
-    if side != DENSITY:
+    if side != DENSITY:  # the sum of two pieces, each with a weight of 1
         plan = new_schedule()
         sums = new_rows()
         clear_sums(plan, sums, count)

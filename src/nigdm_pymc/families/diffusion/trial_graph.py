@@ -1,6 +1,6 @@
 """A decision's log-probability as a PyTensor graph: variation in t and z, tails, and two options.
 
-This is the definition, and `trial.py` and `two_option.py` are its fast twins.
+This is the definition, and `nigdm_kernel.py` and `two_option.py` are its fast twins.
 """
 
 import math
@@ -15,19 +15,21 @@ from ...likelihood.block import CDF, DENSITY, LOG_ZERO, SURVIVAL
 from ...likelihood.graph import at_least, at_most, is_zero
 from ...support.arrays import Tensor
 from . import rules
-from .graph import exponent, log_passage, log_sum, to_clock, with_node_axis
+from .passage_graph import exponent, log_passage, log_sum, to_clock, with_node_axis
 from .rules import NEGLIGIBLE
 
 _ZERO = pt.constant(np.float64(0))
 
 
 class Pulse(NamedTuple):
+    """What a conflict task's pulse does to a passage."""
+
     height: Tensor  # positive away from the boundary
     log_factor: Callable[[Tensor], Tensor]  # on the density, at times whose last axis is nodes
 
 
 class Passage(NamedTuple):
-    """A process as the boundary that was hit sees it. The first six are `log_passage`'s."""
+    """A process as the boundary that was hit sees it."""
 
     v: Tensor
     a: Tensor
@@ -37,16 +39,22 @@ class Passage(NamedTuple):
     collapse: Tensor = _ZERO
     pulse: Pulse | None = None
 
+    @property
+    def arguments(self) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """What `log_passage` takes after the time."""
+        return self.v, self.a, self.w, self.sv, self.sn, self.collapse
+
     def log_density(self, times: Tensor) -> Tensor:
         """At times whose last axis is nodes."""
-        plain = log_passage(times, *with_node_axis(*self[:6]))
+        plain = log_passage(times, *with_node_axis(*self.arguments))
         return plain + self.pulse.log_factor(times) if self.pulse else plain
 
     def on_clock(self) -> "Passage":
         """The fixed boundaries that give the same decisions on the clock."""
-        if is_zero(c := self.collapse):
+        if is_zero(self.collapse):
             return self
-        return self._replace(v=self.v + c * self.a * self.w, sv=pt.sqrt(self.sv**2 + c))
+        v = self.v + self.collapse * self.a * self.w
+        return self._replace(v=v, sv=pt.sqrt(self.sv**2 + self.collapse))
 
 
 def _legendre(count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -61,28 +69,30 @@ def _negligible_exponent(C: Tensor, e: Tensor) -> Tensor:
 
 def _useful_times(centre: Tensor, process: Passage) -> tuple[Tensor, Tensor]:
     """The times outside which the density is negligible, beside its value at `centre`."""
-    v, a, w, sv, sn = process[:5]
-    d = a * w
+    v, a, w, sv, sn, _ = process.arguments
+    distance = a * w
     e = sn**2
     tau = 2 * (a / math.pi) ** 2
-    C = exponent(centre, d, v, sv)
+    C = exponent(centre, distance, v, sv)
     far = _negligible_exponent(C, e)
-    root = far - d * v + pt.sqrt(far * (far - 2 * d * v + 2 * (d * sv) ** 2))
+    root = far - distance * v + pt.sqrt(far * (far - 2 * distance * v + 2 * (distance * sv) ** 2))
     second = root / at_least(v**2 - 2 * far * sv**2, rules.SLOWEST_DRIFT**2)
-    turn = d / at_least(at_least(-v, v - 2 * d * sv**2), rules.SLOWEST_DRIFT)
-    least = exponent(at_least(centre, turn), d, v, sv)
+    turn = distance / at_least(at_least(-v, v - 2 * distance * sv**2), rules.SLOWEST_DRIFT)
+    least = exponent(at_least(centre, turn), distance, v, sv)
     spread = pt.sqrt(tau * (tau + 4 * e * centre * (1 + e * C)))
     wait = NEGLIGIBLE * (spread + NEGLIGIBLE * e * tau) / (1 + e * least)
     # At a huge C the limits round to the centre, and an empty range would have no gradient.
-    first = at_most(d**2 / root, centre * (1 - rules.NARROWEST_RANGE))
+    first = at_most(distance**2 / root, centre * (1 - rules.NARROWEST_RANGE))
     if process.pulse:
-        first *= at_least(1 + at_most(process.pulse.height, 0.0) / d, rules.NEAREST_SHARE) ** 2
+        share_left = 1 + at_most(process.pulse.height, 0.0) / distance
+        first *= at_least(share_left, rules.NEAREST_SHARE) ** 2
     return first, at_least(at_most(second, centre + wait), centre * (1 + rules.NARROWEST_RANGE))
 
 
 def _time_rule(lo: Tensor, hi: Tensor, process: Passage, count: int) -> tuple[Tensor, Tensor]:
     """Times and weights for ∫ f from lo to hi, where 0 < lo < hi."""
-    v, a, w, sv, _, collapse, _ = process = process.on_clock()
+    process = process.on_clock()
+    v, a, w, sv, _, collapse = process.arguments
     lo = to_clock(lo, collapse)
     hi = to_clock(hi, collapse)
     Q = pt.sqrt(1 + 4 * (a * w) ** 2 * (v**2 + sv**2 + (math.pi / a) ** 2))
@@ -130,10 +140,10 @@ def _over_time(time: Tensor, st: Tensor, process: Passage, side: int) -> Tensor:
     if side == DENSITY and is_zero(st):
         if process.pulse:
             return process.log_density(pt.shape_padright(time))[..., 0]
-        return log_passage(time, *process[:6])
-    width = (
-        st if is_zero(st) else at_least(st, rules.NARROWEST_RANGE * abs(time) + rules.SHORTEST_TIME)
-    )
+        return log_passage(time, *process.arguments)
+    width = st
+    if not is_zero(st):
+        width = at_least(st, rules.NARROWEST_RANGE * abs(time) + rules.SHORTEST_TIME)
     lo = time - width / 2
     hi = time + width / 2
     if side == DENSITY:
@@ -150,7 +160,7 @@ def _over_start(time: Tensor, st: Tensor, sw: Tensor, process: Passage, side: in
     """The same, with the start spread uniformly over a width of sw."""
     if is_zero(sw):
         return _over_time(time, st, process, side)
-    v, a, w, sv, sn, collapse, _ = process
+    v, a, w, sv, sn, collapse = process.arguments
     width = at_least(sw, rules.NARROWEST_RANGE * at_most(w, 1 - w))
     lo = at_least(w - width / 2, 0.0)
     length = width
@@ -214,16 +224,21 @@ def _from_boundary(
 def nigdm(
     p: Mapping[str, Tensor], side: int, pulse_of: Callable[[Passage], Pulse] | None = None
 ) -> tuple[Tensor, Tensor]:
-    """`pulse_of` adds a pulse, to a process that has neither sn nor sz."""
+    """The log-probability of a decision, and whether one can take that time.
+
+    `pulse_of` adds a pulse, to a process that has neither sn nor sz.
+    """
     a = p["a"]
     collapse = p["collapse"]
     time, mirror, w, decides = _from_boundary(p, p["st"], collapse, side)
     v = mirror * p["v"] - collapse * a / 2
     process = Passage(v, a, w, p["sv"], p.get("sn", _ZERO), collapse)
-    process = process._replace(pulse=pulse_of and pulse_of(process))
+    if pulse_of is not None:
+        process = process._replace(pulse=pulse_of(process))
     return _over_start(time, p["st"], p.get("sz", _ZERO), process, side), decides
 
 
 def two_options(p: Mapping[str, Tensor], side: int, nodes: int) -> tuple[Tensor, Tensor]:
+    """The same for two beliefs, with that many nodes over their share of the variance."""
     time, mirror, w, decides = _from_boundary(p, p["st"], _ZERO, side)
     return _over_options(time, mirror, w, p, side, nodes), decides

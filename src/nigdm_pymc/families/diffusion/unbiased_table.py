@@ -55,11 +55,14 @@ def _make() -> Floats:
     x = LEAST_X * 2.0 ** (FIRST_OCTAVE + np.arange(OCTAVES))[:, None] * (1.5 + 0.5 * POINTS)
     e, x = np.broadcast_arrays((eta / (1 - 0.5 * eta))[:, None, None], x[..., None])
     values = np.empty((_BANDS, OCTAVES, NODES, ETA_TERMS, SHAPE_COLUMNS))
-    _values.for_numba((numba.float64[::1],) * 3)(x.ravel(), e.ravel(), values.ravel())
+    vector = numba.float64[::1]
+    fill_values = _values.for_numba((vector, vector, vector))
+    fill_values(x.ravel(), e.ravel(), values.ravel())
     # Not `@`, whose rounding depends on the number of threads
     values = np.einsum("mk,bojkc->bojmc", to_powers(points), values)
     table = np.einsum("nj,bojc->bonc", TO_PARTS, values.reshape(_BANDS, OCTAVES, NODES, -1))
     table = table.reshape(-1, SHAPE_TERMS, ETA_TERMS, SHAPE_COLUMNS)
+    # The second column is the slope in x of the first.
     table[:, :-1, :, 1] = np.arange(1, SHAPE_TERMS)[:, None] * table[:, 1:, :, 0]
     return table
 
@@ -75,4 +78,5 @@ def locate(panel: int, w: float, e: float) -> tuple[int, float]:
     band, position, _ = octave(1.0 + e / (_OFFSET + 0.5 * _OFFSET * e), _BAND_BITS)
     own = panel - (FIRST_OCTAVE << PART_BITS)
     inside = (w == 0.5) & (e > 0.0) & (band < _BANDS) & (own >= 0) & (own < _PANELS)
-    return (band * _PANELS + own) * PANEL if inside else -1, position
+    start = (band * _PANELS + own) * PANEL if inside else -1
+    return start, position

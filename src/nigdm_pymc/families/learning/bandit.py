@@ -14,7 +14,7 @@ from ...support.errors import InputError, choices, counted, notify
 from ...support.levels import label, labels_of
 from ...trials.cells import is_blank, numbers
 from ...trials.trials import Trials
-from .feedback import seen_rewards
+from .sequences import seen_rewards
 
 SIDES = ("upper", "lower")
 PAID = ["reward_upper", "reward_lower"]
@@ -23,7 +23,8 @@ _FEEDBACK = ("chosen", "both")
 
 def _numbers(table: pd.DataFrame, name: str, what: str) -> Floats:
     values = numbers(table[name])
-    if (bad := ~np.isfinite(values) & ~is_blank(table[name])).any():
+    bad = ~np.isfinite(values) & ~is_blank(table[name])
+    if bad.any():
         raise InputError(
             f"Column {name} must hold {what}, but row {table.index[bad][0]} has "
             f"'{table[name][bad].iloc[0]}'. Write it as a plain number."
@@ -52,11 +53,13 @@ class Bandit:
     def found_in(self, table: pd.DataFrame) -> Self:
         """The same, with each column named as the table names it."""
         names: dict[str, Any] = {}
-        for role in ("subject", "block", "trial", "options", "rewards"):
-            if isinstance(given := getattr(self, role), tuple):
-                names[role] = tuple(find_column(table, name, role[:-1]) for name in given)
-            elif given is not None:
-                names[role] = find_column(table, given, role)
+        for role in ("subject", "block", "trial"):
+            column = getattr(self, role)
+            if column is not None:
+                names[role] = find_column(table, column, role)
+        if self.options is not None:
+            names["options"] = tuple(find_column(table, name, "option") for name in self.options)
+        names["rewards"] = tuple(find_column(table, name, "reward") for name in self.rewards)
         return dataclasses.replace(self, **names)
 
     def records(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -86,7 +89,8 @@ class Bandit:
                     "trial has no place in the learning. Fill it in, or drop the row."
                 )
         records = self.records(table)
-        if (same := (records["upper"] == records["lower"]).to_numpy()).any():
+        same = (records["upper"] == records["lower"]).to_numpy()
+        if same.any():
             raise InputError(
                 f"Both options are '{records['upper'][same].iloc[0]}' in "
                 f"{self._where(table, same.argmax())}. Give each option a name of its own."
@@ -98,7 +102,8 @@ class Bandit:
 
     def _check_order(self, table: pd.DataFrame, records: pd.DataFrame) -> None:
         keys = ["subject", "block", "trial"]
-        if (again := records.duplicated(keys).to_numpy()).any():
+        again = records.duplicated(keys).to_numpy()
+        if again.any():
             first = (records[keys] == records[keys][again].iloc[0]).all(axis=1).idxmax()
             unnamed = " or ".join(f"{k}=" for k in keys[:2] if getattr(self, k) is None)
             hint = f" If the numbers start again, name the column that says when, with {unnamed}."
@@ -138,19 +143,24 @@ class Bandit:
             answered = records["response"].to_numpy() != 0
         count = pd.Series((~np.isnan(seen)).sum(axis=1))
         zeros = "If an empty cell means that nothing was won, write 0 there."
-        if (none := answered & (count == 0)).any():
+        unrewarded = answered & (count == 0)
+        if unrewarded.any():
             notify(
-                f"There is no reward on {counted(none.sum(), 'trial')}, as in "
-                f"{self._where(table, none.argmax())}. Such a trial teaches nothing, as in a test "
-                f"phase, but its choice and time count. {zeros}"
+                f"There is no reward on {counted(unrewarded.sum(), 'trial')}, as in "
+                f"{self._where(table, unrewarded.argmax())}. Such a trial teaches nothing, as in "
+                f"a test phase, but its choice and time count. {zeros}"
             )
-        if self.feedback == "both" and (single := answered & (count == 1)).any():
+        single = answered & (count == 1)
+        if self.feedback == "both" and single.any():
             notify(
                 f"One of the two rewards is missing on {counted(single.sum(), 'trial')}, as in "
                 f"{self._where(table, single.argmax())}. Only the other is learnt from. {zeros}"
             )
+        if not self.block:
+            return
         runs = [records[name].to_numpy() for name in ("subject", "block")]
-        if self.block and (untaught := none & (count.groupby(runs).transform("sum") == 0)).any():
+        untaught = unrewarded & (count.groupby(runs).transform("sum") == 0)
+        if untaught.any():
             notify(
                 f"The block of {self._where(table, untaught.argmax())} has no reward at all, and "
                 "learning begins afresh in each block. If it tests what was learnt in another, "
@@ -160,7 +170,8 @@ class Bandit:
     def note_unanswered(self, table: pd.DataFrame) -> None:
         """Say what becomes of a reward on a trial with no response."""
         given = np.isfinite([numbers(table[name]) for name in self.rewards]).any(axis=0)
-        if count := (given & (table["response"] == 0)).sum():
+        count = (given & (table["response"] == 0)).sum()
+        if count:
             fate = (
                 "They are taken to have been seen. If they were not, leave those cells empty."
                 if self.feedback == "both"
@@ -169,6 +180,7 @@ class Bandit:
             notify(f"There are rewards on {counted(count, 'trial')} with no response. {fate}")
 
     def all_rewards(self, table: pd.DataFrame) -> Floats:
+        """Every reward that the table gives, in one array."""
         paid = self.records(table)[PAID].to_numpy()
         return paid[~np.isnan(paid)]
 
@@ -198,7 +210,8 @@ class Bandit:
 
 def _columns(name: str, given: Any, counts: tuple[int, ...], wanted: str) -> tuple[str, ...]:
     names = tuple(given) if isinstance(given, tuple | list) else (given,)
-    if not all(isinstance(x, str) for x in names) or not len({*names}) == len(names) in counts:
+    are_names = all(isinstance(x, str) for x in names)
+    if not are_names or len(names) not in counts or len(set(names)) < len(names):
         raise InputError(f"{name} must name {wanted}, not {given!r}.")
     return names
 
@@ -213,11 +226,13 @@ def make_bandit(
     centre: Any,
     scale: Any,
 ) -> Bandit:
+    """A `Bandit` from the arguments of `LearningModel`, once their form is checked."""
     pair = "two different columns, the upper option's and then the lower's"
     options = None if options is None else _columns("options", options, (2,), pair)
     rewards = _columns("rewards", rewards, (1, 2), f"one column, the chosen option's, or {pair}")
     trial = _columns("trial", trial, (1,), "the column that puts the trials in order")[0]
-    feedback = _FEEDBACK[len(rewards) - 1] if feedback is None else feedback
+    if feedback is None:
+        feedback = "chosen" if len(rewards) == 1 else "both"
     if feedback not in _FEEDBACK:
         raise InputError(f"feedback cannot be {feedback!r}. {choices(feedback, _FEEDBACK)}")
     if feedback == "both" and len(rewards) == 1:

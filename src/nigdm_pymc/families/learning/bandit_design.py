@@ -1,5 +1,6 @@
 """Where an agent's rewards come from: a stated bandit, or the rewards that people got."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,19 +10,19 @@ from numpy.typing import ArrayLike
 from ...support import limits
 from ...support.arrays import Floats, Indices, Seed, as_numbers, generator
 from ...support.errors import InputError, require_count
-from . import bandit_design as bandits
 from .bandit import SIDES
 from .sequences import Sequences
 
 # A missing reward is drawn from this many that lie nearest to it in the option's record. Fewer
 # would follow a reversal more closely, and more would repeat the same rewards less often.
 NEIGHBOURS = 10
+MOST_OPTIONS = 100
 
 
 def draw_pairs(options: int, runs: int, trials: int, rng: np.random.Generator) -> Indices:
     """(runs, trials, 2): every pair once in each round, in a random order."""
     pairs = np.transpose(np.triu_indices(options, 1))
-    rounds = -(-trials // len(pairs))
+    rounds = math.ceil(trials / len(pairs))
     each = min(trials, len(pairs))
     if each < len(pairs):  # part of one round
         return pairs[np.array([rng.choice(len(pairs), each, replace=False) for _ in range(runs)])]
@@ -57,14 +58,16 @@ def stand_ins(
     first = np.zeros_like(gaps)
     count = np.full_like(gaps, len(known))
     pools = [known]
+    # Each gap draws from `count` rewards of the pools, from `first` on. Better pools come later.
     for keys, most in ((kinds, len(known)), (own, NEIGHBOURS)):
         pool = known[np.argsort(keys[known], kind="stable")]
-        low, high = (np.searchsorted(keys[pool], keys[gaps], side) for side in ("left", "right"))
+        low = np.searchsorted(keys[pool], keys[gaps], "left")
+        high = np.searchsorted(keys[pool], keys[gaps], "right")
         here = np.searchsorted(keys[pool] * len(keys) + pool, keys[gaps] * len(keys) + gaps)
         size = np.minimum(high - low, most)
         start = len(pools) * len(known) + np.clip(here - size // 2, low, high - size)
-        first = np.where(size, start, first)
-        count = np.where(size, size, count)
+        first = np.where(size > 0, start, first)
+        count = np.where(size > 0, size, count)
         pools.append(pool)
     rewards = recorded[np.concatenate(pools)]
 
@@ -74,9 +77,6 @@ def stand_ins(
         return filled
 
     return fill
-
-
-MOST_OPTIONS = 100
 
 
 def bandit_design(
@@ -102,10 +102,12 @@ def bandit_design(
     sds = None if sd is None else as_numbers("sd", sd)
     if sds is None and not ((mean >= 0) & (mean <= 1)).all():
         raise InputError("Without sd, means are probabilities from 0 to 1. Give sd= for amounts.")
-    if sds is not None and (
-        sds.shape not in ((), mean.shape) or not all(0 <= x < np.inf for x in sds.flat)
-    ):
-        raise InputError(f"sd must be a number of at least 0, or one for each option, not {sd!r}.")
+    if sds is not None:
+        in_range = ((sds >= 0) & np.isfinite(sds)).all()
+        if sds.shape not in ((), mean.shape) or not in_range:
+            raise InputError(
+                f"sd must be a number of at least 0, or one for each option, not {sd!r}."
+            )
     sizes = {"subjects": subjects, "blocks": blocks, "trials": trials}
     for name, count in sizes.items():
         require_count(name, count)
@@ -115,10 +117,10 @@ def bandit_design(
         require_count("A reversal", turn, most=trials - 1)
 
     rng = generator(random_seed)
-    shown = bandits.draw_pairs(len(mean), subjects * blocks, trials, rng)
-    roles = bandits.reversed_roles(shown, len(mean), turns)
+    shown = draw_pairs(len(mean), subjects * blocks, trials, rng)
+    roles = reversed_roles(shown, len(mean), turns)
     spreads = None if sds is None else np.broadcast_to(sds, mean.shape)[roles]
-    paid = bandits.draw_rewards(mean[roles], spreads, rng)
+    paid = draw_rewards(mean[roles], spreads, rng)
     counters = np.indices((subjects, blocks, trials)).reshape(3, -1) + 1
     columns: dict[str, np.ndarray] = dict(zip(("subject", "block", "trial"), counters, strict=True))
     for prefix, pairs in (("", shown + 1), ("reward_", paid), ("mean_", mean[roles])):

@@ -64,13 +64,14 @@ def plot_learning_curves(
 
     figure, grid = panels(2 * len(cells), columns=2, height=2.8 if len(cells) == 1 else 1.9)
     counted = "the better option" if better is not None else plain(spec.task.labels[0], 16)
+    y_labels = (f"share of {counted}", "mean RT (s)")
     for k, axes in enumerate(grid):
         cell, kind = divmod(k, 2)
         filled = ~np.isnan(x[cell])
         sets = curves[:, kind, cell, filled]
         curve(axes, np.broadcast_to(x[cell, filled], sets.shape), sets)
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
-        axes.set_ylabel((f"share of {counted}", "mean RT (s)")[kind], fontsize=10)
+        axes.set_ylabel(y_labels[kind], fontsize=10)
         if kind == 0:
             title(axes, _heading(cells.table.astype(object).iloc[cell]))
         if cell:
@@ -80,7 +81,8 @@ def plot_learning_curves(
     whole = cast(Specification, spec).whole_runs or spec.trials.is_design
     source = "" if isinstance(fit, Fit) else " by the priors"
     entries = {"observed": Line2D([], [], **DOTS)} if not spec.trials.is_design else {}
-    predicted = f"predicted{source}, {'whole runs' if whole else 'one step ahead'} (95%)"
+    reach = "whole runs" if whole else "one step ahead"
+    predicted = f"predicted{source}, {reach} (95%)"
     legend(figure, {**entries, predicted: Patch(**BAND)})
     return figure
 
@@ -93,15 +95,18 @@ def _stages(positions: Indices, bins: int) -> Indices:
 def _means(values: Any, index: Indices, shape: tuple[int, int]) -> Floats:
     """The mean of each cell and bin, without the NaNs."""
     known = ~np.isnan(values)
-    total, count = (np.bincount(index[known], x, np.prod(shape)) for x in (values[known], None))
-    return np.reshape(total / np.where(count, count, np.nan), shape)
+    size = shape[0] * shape[1]
+    total = np.bincount(index[known], weights=values[known], minlength=size)
+    count = np.bincount(index[known], minlength=size)
+    return np.reshape(total / np.where(count > 0, count, np.nan), shape)
 
 
 def _curves(trials: Any, better: Indices | None, index: Indices, shape: tuple[int, int]) -> Floats:
     """The share of the answered trials that went to the counted option, and their mean time."""
     response = np.asarray(trials["response"], float) * (1 if better is None else better)
     chosen = np.where(response == 0, np.nan, (response + 1) / 2)
-    return np.array([_means(x, index, shape) for x in (chosen, np.asarray(trials["rt"], float))])
+    rt = np.asarray(trials["rt"], float)
+    return np.array([_means(chosen, index, shape), _means(rt, index, shape)])
 
 
 def _heading(cell: pd.Series) -> str:
@@ -117,7 +122,9 @@ def plot_beliefs(beliefs: pd.DataFrame) -> Figure:
     needed = {"option", "reward_seen", "mean"}
     if not isinstance(beliefs, pd.DataFrame) or not needed < {*beliefs.columns} or beliefs.empty:
         raise InputError("Give the table that model.beliefs(fit) makes, with at least one row.")
-    *runs, trial = beliefs.columns[: max(1, list(beliefs.columns).index("option"))]
+    # The columns before `option` name the sequence, and then the trial.
+    leading = max(1, list(beliefs.columns).index("option"))
+    *runs, trial = beliefs.columns[:leading]
     blocks = [rows for _, rows in beliefs.groupby(runs, sort=False)] if runs else [beliefs]
     if len(blocks) > MOST_BLOCKS:
         notify(
@@ -142,14 +149,15 @@ def plot_beliefs(beliefs: pd.DataFrame) -> Figure:
 
 def _draw_belief(axes: Axes, trial: pd.Series, rows: pd.DataFrame, colour: str) -> None:
     if "uncertainty" in rows:
-        lower, upper = (rows["mean"] + side * rows["uncertainty"] for side in (-2, 2))
+        lower = rows["mean"] - 2 * rows["uncertainty"]
+        upper = rows["mean"] + 2 * rows["uncertainty"]
         axes.fill_between(trial, lower, upper, color=colour, alpha=0.18, linewidth=0)
     axes.plot(trial, rows["mean"], color=colour, linewidth=1.4)
     axes.plot(trial, rows["reward_seen"], ".", color=colour, markersize=3, alpha=0.7)
 
 
 def learning_curves(fit: Fit) -> list[OwnFigure]:
-    """For the report."""
+    """The report's two figures of learning: one step ahead, and over whole runs."""
     kinds = {"one step ahead": fit, "by agents that make their own choices": whole_runs(fit)}
     return [
         OwnFigure(

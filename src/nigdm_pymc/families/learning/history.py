@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ...likelihood.input_maps import IndexOf, on_rows
-from ...support.arrays import Indices
+from ...support.arrays import Indices, Mask
 from ...support.levels import distinct_rows
 from ...support.limits import Limit, require_within
 from ...trials.trials import Trials
 from .bandit import PAID, SIDES, Bandit
-from .feedback import Flags, chosen_sides, only_the_chosen, recorded_pauses, seen_rewards
 from .learner import Learner
-from .sequences import Sequences
+from .sequences import Sequences, chosen_sides, only_the_chosen, recorded_pauses, seen_rewards
 
 # The backward pass keeps three numbers for each option on each trial.
 BELIEFS_KEPT = Limit(50_000_000, "beliefs")
@@ -32,9 +31,9 @@ def _with_censored_choices(records: pd.DataFrame) -> pd.DataFrame:
 
 
 class History:
-    """Sequences made from `Bandit.records`. Each record's `row` is its place in a table, or −1.
+    """Sequences made from `Bandit.records`. Each record's `row` is its index in a table, or −1.
 
-    A step is a record's place in the order of learning. A step that has no row takes its
+    A step is a record's index in the order of learning. A step that has no row takes its
     parameter values from the step before it, or at the start from the one after.
     """
 
@@ -66,12 +65,13 @@ class History:
         self.response = self.records["response"].to_numpy()
         self.answered = (self.response != 0) | is_design  # an agent has yet to answer a design
         feedback = self.paid if is_design else self.seen
+        first_options = np.cumsum(options) - options  # of each sequence, among those of all
         self.sequences = Sequences(
-            np.concatenate([[0], np.cumsum(np.bincount(run))]),
-            options,
-            option - (np.cumsum(options) - options)[run.repeat(2)],
-            self.standard(self.seen).ravel(),
-            recorded_pauses(feedback, self.answered, run).astype(np.intp),
+            starts=np.concatenate([[0], np.cumsum(np.bincount(run))]),
+            options=options,
+            shown=option - first_options[run.repeat(2)],
+            rewards=self.standard(self.seen).ravel(),
+            paused=recorded_pauses(feedback, self.answered, run).astype(np.intp),
         )
 
     @classmethod
@@ -85,9 +85,10 @@ class History:
         return cls(bandit, records, trials.is_design)
 
     def standard(self, rewards: Any) -> Any:
+        """Rewards as learners see them: from their centre, in units of their scale."""
         return (rewards - self.bandit.reward_centre) / self.bandit.reward_scale
 
-    def withheld(self) -> Callable[[Indices, Indices], Flags]:
+    def withheld(self) -> Callable[[Indices, Indices], Mask]:
         """A function of steps and an agent's responses: which rewards the table would lack."""
         hidden = np.repeat(self.sequences.paused[:, None] > 0, 2, axis=1)
         partial = np.zeros(len(hidden), dtype=bool)
@@ -95,7 +96,7 @@ class History:
             partial = only_the_chosen(self.seen, self.response)
             hidden |= np.isnan(self.seen) & (self.answered & ~partial)[:, None]
 
-        def on(steps: Indices, response: Indices) -> Flags:
+        def on(steps: Indices, response: Indices) -> Mask:
             return hidden[steps] | (partial[steps, None] & ~chosen_sides(response))
 
         return on
@@ -105,7 +106,7 @@ class History:
         return on_rows(values, self.sources)
 
     def positions(self) -> Indices:
-        """Each row's place in its sequence, counted from 1."""
+        """Each row's position in its sequence, counted from 1."""
         return self.steps - self.sequences.starts[self.runs[self.steps]] + 1
 
     def better_sides(self) -> Indices | None:
@@ -113,8 +114,9 @@ class History:
 
         None if no pair changes sides, so that the boundaries already tell the options apart.
         """
-        s = self.sequences
-        shown = s.shown.reshape(-1, 2) + (np.cumsum(s.options) - s.options)[self.runs, None]
+        sequences = self.sequences
+        first_options = np.cumsum(sequences.options) - sequences.options
+        shown = sequences.shown.reshape(-1, 2) + first_options[self.runs, None]
         if len(np.unique(shown, axis=0)) == len(np.unique(np.sort(shown), axis=0)):
             return None
         means = pd.Series(self.paid.ravel()).groupby(shown.ravel()).mean().fillna(-np.inf)
@@ -127,6 +129,7 @@ class History:
         return {name: start + k for k, name in enumerate(learner.outputs)}
 
     def parameter_indices(self, learner: Learner, indices: IndexOf) -> Indices:
+        """For each step in turn, the index of each of the rule's parameters in the point."""
         by_step = self.by_step(learner.tied(indices))
         columns = [np.broadcast_to(by_step[name], len(self.rows)) for name in learner.parameters]
         return np.column_stack(columns).ravel()

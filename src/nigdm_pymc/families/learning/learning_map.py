@@ -1,4 +1,4 @@
-"""The input map from a rule's parameters to what has been learnt before each trial."""
+"""The learning rules by name, and the input map from a rule's parameters to what is learnt."""
 
 import functools
 from collections.abc import Callable
@@ -20,16 +20,24 @@ from ...likelihood.input_maps import (
 from ...specification.design import Design
 from ...specification.specification import Specification
 from ...support.arrays import Floats, Indices, Values
-from ...support.errors import InputError
+from ...support.errors import InputError, choices
 from ...trials.trials import Trials
-from . import agents
+from . import delta_rule, nig_rule
 from .bandit import Bandit
 from .bandit_design import stand_ins
-from .feedback import pauses, seen_rewards
 from .history import History
-from .learner import Learner
+from .learner import Learner, Learning, act, walk
 from .parameters import OF_LEARNERS
-from .sequences import Learning
+from .sequences import pauses, seen_rewards
+
+LEARNERS = {rule.LEARNER.name: rule.LEARNER for rule in (delta_rule, nig_rule)}
+
+
+def find_learner(name: object) -> Learner:
+    """The rule that `learner=` names."""
+    if not isinstance(name, str) or name not in LEARNERS:
+        raise InputError(f"There is no learner {name!r}. {choices(name, LEARNERS)}")
+    return LEARNERS[name]
 
 
 class LearningMap(InputMap):
@@ -46,6 +54,7 @@ class LearningMap(InputMap):
 
     @functools.cached_property
     def history(self) -> History:
+        """The table's trials and those that only teach, in the order of learning."""
         return History.of(self._bandit, self._trials, self._left_out)
 
     def _seen(self) -> History:
@@ -73,23 +82,23 @@ class LearningMap(InputMap):
         learnt = learner.compiled.outputs(
             self.history.sequences, self._stacked_indices, np.concatenate(stacked)
         )
-        return values | {
-            name: learnt[x] for name, x in self.history.output_indices(learner).items()
-        }
+        indices = self.history.output_indices(learner)
+        return values | {name: learnt[index] for name, index in indices.items()}
 
     def graph(self, values: Named) -> dict[str, Any]:
-        from .graph import learnt_graph
+        """`apply` in PyTensor, which is imported only now."""
+        from .learning_graph import learnt_graph
 
         return learnt_graph(self._learner, self._seen(), values)
 
     def compiled(self, layout: Layout) -> Compiled:
+        """The rule's objective, which writes its outputs after the values in the point."""
         learner = self._learner
         history = self.history
         lower = np.full(layout.size, -np.inf)
         upper = np.full(layout.size, np.inf)
-        for name in (
-            layout.indices.keys() & learner.parameters
-        ):  # a link need not keep them in range
+        # A link need not keep a parameter in its range.
+        for name in layout.indices.keys() & learner.parameters:
             lower[layout.indices[name]] = OF_LEARNERS[name].lower
             upper[layout.indices[name]] = OF_LEARNERS[name].upper
         indices = history.parameter_indices(learner, layout.indices)
@@ -136,15 +145,19 @@ class LearningMap(InputMap):
             return history.standard(seen[steps]), paused[runs].astype(np.intp)
 
         by_step = history.by_step(self._learner.tied(values))
-        agents.act(self._learner, history.sequences, by_step, choose)
-        rewards = (seen if bandit.feedback == "both" else paid).T
+        act(self._learner, history.sequences, by_step, choose)
         if len(bandit.rewards) == 1:
-            rewards = np.fmax(*seen.T)[None]
+            rewards = np.fmax(*seen.T)[None]  # the one of each pair that is not NaN
+        elif bandit.feedback == "both":
+            rewards = seen.T
+        else:
+            rewards = paid.T
         columns: dict[str, np.ndarray] = {"rt": rt, "response": response}
         columns |= dict(zip(bandit.rewards, rewards, strict=True))
         return {name: column[history.steps] for name, column in columns.items()}
 
     def beliefs(self, values: Values) -> pd.DataFrame:
+        """What is believed about each option before each trial, at those parameter values."""
         return _belief_table(self._learner, self._seen(), self._trials.table, values)
 
 
@@ -156,7 +169,7 @@ def _belief_table(
     sequences = history.sequences
     own = history.by_step({name: learner.tied(values)[name] for name in learner.parameters})
     found: dict[str, Floats] = {}
-    for steps, belief in agents.walk(learner, sequences, own):
+    for steps, belief in walk(learner, sequences, own):
         for name, value in learner.describe(belief).items():
             if name not in found:
                 found[name] = np.empty((len(history.rows), value.shape[1]))
@@ -176,6 +189,7 @@ def _belief_table(
 
 
 def learning_in(spec: Design) -> LearningMap:
+    """A model's `LearningMap`. Any other model is refused."""
     for each in spec.input_maps if isinstance(spec, Specification) else ():
         if isinstance(each, LearningMap):
             return each

@@ -12,12 +12,22 @@ import numpy as np
 from ...compiled.jit import step
 from ...likelihood.input_maps import Named
 from ...support.arrays import Floats, Indices
-from ..diffusion.inputs import BELIEFS
 from ..diffusion.process import TWO_OPTION
-from .learner import Learner, State
-from .sequences import Sequences, recursion
+from ..diffusion.two_option import BELIEFS
+from .learner import Learner, State, recursion
+from .sequences import Sequences
 
 _PARAMETERS = ("forgetting", "mu0", "kappa0", "alpha0", "sigma0")
+# A trial's indices are in that order.
+_COUNT = len(_PARAMETERS)
+_FORGETTING = _PARAMETERS.index("forgetting")
+_MU0 = _PARAMETERS.index("mu0")
+_KAPPA0 = _PARAMETERS.index("kappa0")
+_ALPHA0 = _PARAMETERS.index("alpha0")
+_SIGMA0 = _PARAMETERS.index("sigma0")
+# The tape has n, ΣR and ΣR² for each option, and the outputs have μ, κ, α and β for each side.
+_SUMS = 3
+_BELIEF = 4
 
 
 def _update(state: State, p: Named, reward: Any, seen: Any) -> State:
@@ -35,7 +45,9 @@ def _belief(state: State, p: Named) -> Named:
 
 
 def _decision(upper: Named, lower: Named, _: Named) -> Named:
-    return {f"{name}_{k}": x for k, one in ((1, upper), (2, lower)) for name, x in one.items()}
+    first = {f"{name}_1": x for name, x in upper.items()}
+    second = {f"{name}_2": x for name, x in lower.items()}
+    return first | second
 
 
 def _describe(belief: Named) -> Named:
@@ -49,48 +61,49 @@ def _describe(belief: Named) -> Named:
 
 @step
 def _prior(indices: Indices, point: Floats, trial: int) -> tuple[float, float, float, float]:
-    k = 5 * trial
-    return (
-        point[indices[k + 1]],
-        point[indices[k + 2]],
-        point[indices[k + 3]],
-        point[indices[k + 4]],
-    )
+    own = _COUNT * trial
+    mu0 = point[indices[own + _MU0]]
+    kappa0 = point[indices[own + _KAPPA0]]
+    alpha0 = point[indices[own + _ALPHA0]]
+    sigma0 = point[indices[own + _SIGMA0]]
+    return mu0, kappa0, alpha0, sigma0
 
 
 @step
-def _memory(s: Sequences, indices: Indices, point: Floats, trial: int) -> float:
-    return 1.0 if s.paused[trial] else 1.0 - point[indices[5 * trial]]
+def _memory(sequences: Sequences, indices: Indices, point: Floats, trial: int) -> float:
+    """The share of the sums that outlasts a trial."""
+    return 1.0 if sequences.paused[trial] else 1.0 - point[indices[_COUNT * trial + _FORGETTING]]
 
 
 @step
-def _forwards(s: Sequences, indices: Indices, point: Floats) -> tuple[Floats, Floats]:
+def _forwards(sequences: Sequences, indices: Indices, point: Floats) -> tuple[Floats, Floats]:
     """Both beliefs before each trial, and a tape of every option's sums at those moments."""
     length = 0
-    for run in range(len(s.options)):
-        length += 3 * s.options[run] * (s.starts[run + 1] - s.starts[run] + 1)
-    beliefs = np.empty(4 * len(s.shown))
+    for run in range(len(sequences.options)):
+        trials = sequences.starts[run + 1] - sequences.starts[run]
+        length += _SUMS * sequences.options[run] * (trials + 1)
+    beliefs = np.empty(_BELIEF * len(sequences.shown))
     tape = np.empty(length)
     now = 0
-    for run in range(len(s.options)):
-        width = 3 * s.options[run]
+    for run in range(len(sequences.options)):
+        width = _SUMS * sequences.options[run]
         for k in range(width):
             tape[now + k] = 0.0
-        for trial in range(s.starts[run], s.starts[run + 1]):
+        for trial in range(sequences.starts[run], sequences.starts[run + 1]):
             mu0, kappa0, alpha0, sigma0 = _prior(indices, point, trial)
-            memory = _memory(s, indices, point, trial)
+            memory = _memory(sequences, indices, point, trial)
             for k in range(now, now + width):
                 tape[k + width] = memory * tape[k]
             for side in range(2 * trial, 2 * trial + 2):
-                k = now + 3 * s.shown[side]
-                reward = s.rewards[side]
+                k = now + _SUMS * sequences.shown[side]
+                reward = sequences.rewards[side]
                 kappa = kappa0 + tape[k]
                 mu = (kappa0 * mu0 + tape[k + 1]) / kappa
                 scatter = tape[k + 2] + kappa0 * mu0 * mu0 - kappa * mu * mu
-                beliefs[4 * side] = mu
-                beliefs[4 * side + 1] = kappa
-                beliefs[4 * side + 2] = alpha0 + 0.5 * tape[k]
-                beliefs[4 * side + 3] = alpha0 * sigma0 * sigma0 + 0.5 * scatter
+                beliefs[_BELIEF * side] = mu
+                beliefs[_BELIEF * side + 1] = kappa
+                beliefs[_BELIEF * side + 2] = alpha0 + 0.5 * tape[k]
+                beliefs[_BELIEF * side + 3] = alpha0 * sigma0 * sigma0 + 0.5 * scatter
                 if not math.isnan(reward):
                     tape[k + width] += 1.0
                     tape[k + width + 1] += reward
@@ -102,45 +115,50 @@ def _forwards(s: Sequences, indices: Indices, point: Floats) -> tuple[Floats, Fl
 
 @step
 def _backwards(
-    s: Sequences, indices: Indices, point: Floats, tape: Floats, partials: Floats, gradient: Floats
+    sequences: Sequences,
+    indices: Indices,
+    point: Floats,
+    tape: Floats,
+    d_beliefs: Floats,
+    gradient: Floats,
 ) -> None:
     """Add to the gradient what reaches the parameters through the beliefs."""
     now = len(tape)
-    for run in range(len(s.options) - 1, -1, -1):
-        width = 3 * s.options[run]
-        by_sums = np.zeros(width)
-        now = now - width
-        for trial in range(s.starts[run + 1] - 1, s.starts[run] - 1, -1):
+    for run in range(len(sequences.options) - 1, -1, -1):
+        width = _SUMS * sequences.options[run]
+        d_sums = np.zeros(width)
+        now -= width
+        for trial in range(sequences.starts[run + 1] - 1, sequences.starts[run] - 1, -1):
             mu0, kappa0, alpha0, sigma0 = _prior(indices, point, trial)
-            own = 5 * trial
-            now = now - width
-            memory = _memory(s, indices, point, trial)
-            by_memory = 0.0
+            own = _COUNT * trial
+            now -= width
+            memory = _memory(sequences, indices, point, trial)
+            d_memory = 0.0
             for k in range(width):
-                by_memory += by_sums[k] * tape[now + k]
-                by_sums[k] *= memory
-            gradient[indices[own]] -= 0.0 if s.paused[trial] else by_memory
+                d_memory += d_sums[k] * tape[now + k]
+                d_sums[k] *= memory
+            gradient[indices[own + _FORGETTING]] -= 0.0 if sequences.paused[trial] else d_memory
             for side in range(2 * trial, 2 * trial + 2):
-                k = 3 * s.shown[side]
+                k = _SUMS * sequences.shown[side]
                 kappa = kappa0 + tape[now + k]
                 mu = (kappa0 * mu0 + tape[now + k + 1]) / kappa
-                by_alpha = partials[4 * side + 2]
-                by_beta = partials[4 * side + 3]
-                by_total = partials[4 * side] / kappa - by_beta * mu  # in κ·μ
-                by_kappa = partials[4 * side + 1] - (by_total + 0.5 * by_beta * mu) * mu
-                by_sums[k] += by_kappa + 0.5 * by_alpha
-                by_sums[k + 1] += by_total
-                by_sums[k + 2] += 0.5 * by_beta
-                gradient[indices[own + 1]] += kappa0 * (by_total + by_beta * mu0)
-                gradient[indices[own + 2]] += by_kappa + mu0 * (by_total + 0.5 * by_beta * mu0)
-                gradient[indices[own + 3]] += by_alpha + by_beta * sigma0 * sigma0
-                gradient[indices[own + 4]] += 2.0 * by_beta * alpha0 * sigma0
+                d_alpha = d_beliefs[_BELIEF * side + 2]
+                d_beta = d_beliefs[_BELIEF * side + 3]
+                d_total = d_beliefs[_BELIEF * side] / kappa - d_beta * mu  # in κ·μ
+                d_kappa = d_beliefs[_BELIEF * side + 1] - (d_total + 0.5 * d_beta * mu) * mu
+                d_sums[k] += d_kappa + 0.5 * d_alpha
+                d_sums[k + 1] += d_total
+                d_sums[k + 2] += 0.5 * d_beta
+                gradient[indices[own + _MU0]] += kappa0 * (d_total + d_beta * mu0)
+                gradient[indices[own + _KAPPA0]] += d_kappa + mu0 * (d_total + 0.5 * d_beta * mu0)
+                gradient[indices[own + _ALPHA0]] += d_alpha + d_beta * sigma0 * sigma0
+                gradient[indices[own + _SIGMA0]] += 2.0 * d_beta * alpha0 * sigma0
 
 
 LEARNER = Learner(
     name="nig",
     defaults={
-        # The data say little about alpha0 once it is not small; docs/learning.md has the figures.
+        # The data say little about alpha0 once it is not small, so it is fixed.
         "rate": "1",
         "forgetting": "1",
         "mu0": "1",

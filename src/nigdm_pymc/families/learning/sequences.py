@@ -1,14 +1,16 @@
-"""Trials in the order in which they were learnt from, and what every compiled rule shares."""
+"""Trials in the order of learning: which rewards a learner sees, and when learning pauses.
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+Rewards come in pairs, with the upper option's first.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
-from ...compiled.jit import Entry, built_around, kernel, step
-from ...compiled.objective import Pointer, call, report, unpacker, view
-from ...likelihood.input_maps import Next
-from ...support.arrays import Floats, Indices
+from ...support.arrays import Floats, Indices, Mask
 
 
 class Sequences(NamedTuple):
@@ -22,33 +24,6 @@ class Sequences(NamedTuple):
     shown: Indices
     rewards: Floats  # NaN where none was seen
     paused: Indices  # for each trial, 1 if it shows no reward and nothing is forgotten, or else 0
-
-
-class Learning(NamedTuple):
-    """The data of a rule's compiled log-likelihood, whose point is a vector of values."""
-
-    sequences: Sequences
-    indices: Indices  # for each trial, where the rule's parameters stand in the point
-    lower: Floats  # the range of each value in the point, up to where the rule's outputs begin
-    upper: Floats
-    next: Next
-
-
-_unpack = unpacker(Learning)
-
-
-@step
-def _decide(learning: Learning, point: Floats, outputs: Floats, gradient: Floats) -> float:
-    """The log-likelihood of the decisions that the rule's outputs drive."""
-    first = len(learning.lower)
-    in_range = True
-    for k in range(first):
-        in_range &= learning.lower[k] <= point[k] <= learning.upper[k]
-    written = point[first:]
-    for k in range(len(outputs)):
-        written[k] = outputs[k]
-    total = call(learning.next.address, learning.next.data, point, gradient)
-    return total if in_range else -np.inf
 
 
 def abreast(sequences: Sequences) -> Iterator[tuple[Indices, Indices]]:
@@ -65,36 +40,42 @@ def by_option(shown: Indices, rewards: Floats, options: int) -> tuple[Floats, Fl
     spread = np.full((*shown.shape[:-1], options), np.nan)
     np.put_along_axis(spread, shown, rewards, axis=-1)
     unseen = np.isnan(spread)
-    return np.where(unseen, 0.0, spread), 1.0 - unseen
+    return np.where(unseen, 0.0, spread), np.where(unseen, 0.0, 1.0)
 
 
-class Recursion(NamedTuple):
-    outputs: Callable[[Sequences, Indices, Floats], Floats]  # of (sequences, places, point)
-    log_likelihood: Entry  # an objective whose data is a `Learning`
+def chosen_sides(response: ArrayLike) -> Mask:
+    """For each trial, whether the upper option was chosen, and whether the lower was."""
+    return np.asarray(response)[:, None] == (1, -1)
 
 
-def recursion(forwards: Any, backwards: Any) -> Recursion:
-    """From a rule's two compiled steps, which must lie in one file.
+def seen_rewards(paid: Floats, response: ArrayLike, feedback: str) -> Floats:
+    """Pairs of rewards, with NaN for those that the learner did not see."""
+    return paid if feedback == "both" else np.where(chosen_sides(response), paid, np.nan)
 
-    `forwards(sequences, places, point)` gives the outputs and a tape of the states.
-    `backwards(sequences, places, point, tape, partials, gradient)` adds to the gradient.
+
+def pauses(seen: Floats, answered: Mask, paused_before: ArrayLike) -> Mask:
+    """Whether beliefs stay as they are, as they do throughout a test phase.
+
+    Forgetting is what makes recent rewards count most, so it is fast. If it went on, a test phase
+    would soon be at chance, and people who remember would seem to learn slowly. A trial with no
+    response lacks a reward in any phase, so it is taken to be in that of the trial before.
     """
+    return np.isnan(seen).all(axis=1) & (answered | np.asarray(paused_before))
 
-    def outputs(sequences: Sequences, indices: Indices, point: Floats) -> Floats:
-        return forwards(sequences, indices, point)[0]
 
-    def log_likelihood(
-        size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
-    ) -> int:
-        learning = _unpack(data)
-        point = view(point_at, size)
-        gradient = view(gradient_at, size)
-        values, tape = forwards(learning.sequences, learning.indices, point)
-        total = _decide(learning, point, values, gradient)
-        adjoints = gradient[len(learning.lower) :]
-        backwards(learning.sequences, learning.indices, point, tape, adjoints, gradient)
-        return report(total, value_at)
+def recorded_pauses(seen: Floats, answered: Mask, runs: Indices) -> Mask:
+    """The same for whole sequences, in order."""
+    if_paused = pauses(seen, answered, paused_before=True)
+    if_not = pauses(seen, answered, paused_before=False)
+    # Where those differ, a trial follows the last one of its sequence on which they agree.
+    settled = pd.Series(if_paused, dtype=float).where(if_paused == if_not)
+    return settled.groupby(runs).ffill().eq(1).to_numpy()
 
-    return Recursion(
-        kernel(built_around(forwards, outputs)), Entry(built_around(forwards, log_likelihood))
-    )
+
+def only_the_chosen(seen: Floats, response: ArrayLike) -> Mask:
+    """The trials that show one reward, if on all of them it is the chosen option's."""
+    shown = ~np.isnan(seen)
+    chosen = chosen_sides(response)
+    single = (shown.sum(axis=1) == 1) & chosen.any(axis=1)
+    always_the_chosen = (shown == chosen)[single].all()
+    return single & always_the_chosen

@@ -1,4 +1,4 @@
-"""A linear ballistic accumulator (Brown & Heathcote 2008). `graph.py` is the definition.
+"""A linear ballistic accumulator (Brown & Heathcote 2008). `race_graph.py` is the definition.
 
 In SDs from its mean, the drift is cut at x₀ = −v/sv. To finish at T it must be x₀ + gap + width·s,
 where gap = a/(T·sv), width = start/(T·sv), and s is uniform on (0, 1). With means over s,
@@ -14,15 +14,16 @@ import numpy as np
 
 from ...compiled.elementary import exp, larger, log, smaller
 from ...compiled.jit import Block, block_type, inline, scratch, step
+from ...likelihood.block import with_aliases
 from .mills import ROOT_TWO_PI, ratio
 
-# `mean` and `moment` are the means of φ and of s·φ. `by_gap` and `by_width` are partials of f·T·P.
+# `mean` and `moment` are the means of φ and of s·φ. `d_gap` and `d_width` are partials of f·T·P.
 _WORK = block_type(
     *("x0", "x1", "gap", "width", "per_distance", "inverse_sv", "nearest"),
     *("phi_0", "phi_1", "phi_2", "ratio_0", "tail_1", "positive", "hazard"),
-    *("mean", "moment", "by_gap", "by_width"),
+    *("mean", "moment", "d_gap", "d_width"),
 )
-_new_work = scratch(_WORK)
+_new_work = scratch(with_aliases(_WORK, mass="mean"))  # Φ(x₂) − Φ(x₁), which is width·mean
 # The closed forms cancel where φ changes less than this over a range. Quadrature then takes over.
 NARROW = 0.1
 NARROW_GAP = 0.01
@@ -44,6 +45,7 @@ def _tail(x: float, phi: float, mills: float) -> float:
 
 @inline
 def _between(low: float, high: float, low_tail: float, high_tail: float) -> float:
+    """Φ(high) − Φ(low), from their `_tail`s."""
     return low_tail - high_tail + (ROOT_TWO_PI if (low < 0.0) & (high >= 0.0) else 0.0)
 
 
@@ -57,18 +59,20 @@ def _cut(x0: float) -> tuple[float, float, float, float]:
 
 
 @step
-def _geometry(r: Block, s: Block, count: int) -> None:
+def _geometry(rows: Block, s: Block, count: int) -> None:
     differing = 0
     for i in range(count):
-        time = r.time[i]
-        v = r.v[i]
-        a = r.a[i]
-        sv = r.sv[i]
-        start = r.own[i]
+        time = rows.time[i]
+        v = rows.v[i]
+        a = rows.a[i]
+        sv = rows.sv[i]
+        start = rows.start[i]
         finite = (abs(v) < math.inf) & (a < math.inf) & (sv < math.inf) & (start < math.inf)
-        r.valid[i] = r.valid[i] if finite & (a > 0.0) & (sv > 0.0) & (start >= 0.0) else 0.0
-        s.per_distance[i] = unit = 1.0 / (time * sv)
-        s.inverse_sv[i] = inverse_sv = 1.0 / sv
+        rows.valid[i] = rows.valid[i] if finite & (a > 0.0) & (sv > 0.0) & (start >= 0.0) else 0.0
+        unit = 1.0 / (time * sv)
+        s.per_distance[i] = unit
+        inverse_sv = 1.0 / sv
+        s.inverse_sv[i] = inverse_sv
         x0 = -v * inverse_sv
         gap = a * unit
         width = start * unit
@@ -76,7 +80,7 @@ def _geometry(r: Block, s: Block, count: int) -> None:
         s.x1[i] = x0 + gap
         s.gap[i] = gap
         s.width[i] = width
-        lowest = x0 + gap if r.wins[i] > 0.0 else x0
+        lowest = x0 + gap if rows.wins[i] > 0.0 else x0
         s.nearest[i] = smaller(larger(lowest, 0.0), x0 + gap + width)
     for i in range(count):
         differing += s.x0[i] != s.x0[0]
@@ -96,23 +100,27 @@ def _closed_forms(s: Block, count: int) -> None:
     for i in range(count):  # if the whole range is negative, its top has the largest φ
         x2 = s.x1[i] + s.width[i]
         phi = _relative(s.x0[i] if x2 < 0.0 else x2, s.nearest[i])
-        s.phi_0[i], s.phi_2[i] = (phi, 1.0) if x2 < 0.0 else (s.phi_0[i], phi)
+        phi_0 = s.phi_0[i]
+        s.phi_0[i] = phi if x2 < 0.0 else phi_0
+        s.phi_2[i] = 1.0 if x2 < 0.0 else phi
     for i in range(count):
         s.tail_1[i] = _tail(s.x1[i], s.phi_1[i], ratio(abs(s.x1[i])))
     for i in range(count):
         x2 = s.x1[i] + s.width[i]
-        s.mean[i] = _between(s.x1[i], x2, s.tail_1[i], _tail(x2, s.phi_2[i], ratio(abs(x2))))
+        s.mass[i] = _between(s.x1[i], x2, s.tail_1[i], _tail(x2, s.phi_2[i], ratio(abs(x2))))
     for i in range(count):
         gap = s.gap[i]
         width = s.width[i]
         phi_1 = s.phi_1[i]
         phi_2 = s.phi_2[i]
         inverse = 1.0 / width
-        s.mean[i] = mean = s.mean[i] * inverse
-        s.moment[i] = moment = larger(((phi_1 - phi_2) * inverse - s.x1[i] * mean) * inverse, 0.0)
+        mean = s.mass[i] * inverse
+        s.mean[i] = mean
+        moment = larger(((phi_1 - phi_2) * inverse - s.x1[i] * mean) * inverse, 0.0)
+        s.moment[i] = moment
         top = (gap + width) * phi_2
-        s.by_gap[i] = (top - gap * phi_1) * inverse
-        s.by_width[i] = (top - gap * mean) * inverse - moment
+        s.d_gap[i] = (top - gap * phi_1) * inverse
+        s.d_width[i] = (top - gap * mean) * inverse - moment
 
 
 @inline
@@ -127,18 +135,18 @@ def _narrow_starts(s: Block, count: int) -> None:
         if _is_narrow(s, i):
             s.mean[i] = 0.0
             s.moment[i] = 0.0
-            s.by_gap[i] = 0.0
-            s.by_width[i] = 0.0
+            s.d_gap[i] = 0.0
+            s.d_width[i] = 0.0
     for node, weight in NODES:
         for i in range(count):
             x = s.x1[i] + node * s.width[i]
             distance = s.gap[i] + node * s.width[i]
             phi = weight * _relative(x, s.nearest[i]) if _is_narrow(s, i) else 0.0
             slope = phi * (1.0 - distance * x)
-            s.mean[i] = s.mean[i] + phi
-            s.moment[i] = s.moment[i] + node * phi
-            s.by_gap[i] = s.by_gap[i] + slope
-            s.by_width[i] = s.by_width[i] + node * slope
+            s.mean[i] += phi
+            s.moment[i] += node * phi
+            s.d_gap[i] += slope
+            s.d_width[i] += node * slope
 
 
 @inline
@@ -155,10 +163,11 @@ def _slower_than_all(s: Block, i: int) -> float:
 
 
 @step
-def accumulate(r: Block, count: int) -> None:
+def accumulate(rows: Block, count: int) -> None:
+    """The step of a ballistic accumulator, which `race_kernel.ROWS` describes."""
     s = _new_work()
     narrow = 0
-    _geometry(r, s, count)
+    _geometry(rows, s, count)
     _closed_forms(s, count)
     for i in range(count):
         narrow += _is_narrow(s, i)
@@ -169,23 +178,24 @@ def accumulate(r: Block, count: int) -> None:
         width = s.width[i]
         mean = s.mean[i]
         moment = s.moment[i]
-        wins = r.wins[i] > 0.0
+        wins = rows.wins[i] > 0.0
         unit = s.per_distance[i]
         survival = _slower_than_all(s, i) + width * (mean - moment)
         total = larger(gap * mean + width * moment if wins else survival, _LEAST)
         inverse = 1.0 / total
-        inverse_time = unit * r.sv[i]
-        by_gap = (s.by_gap[i] if wins else mean) * inverse
-        by_width = (s.by_width[i] if wins else moment) * inverse
-        by_x0 = by_gap - (mean if wins else s.phi_0[i]) * inverse + s.hazard[i]
-        by_scale = gap * by_gap + width * by_width
-        r.d_time[i] = -(by_scale + r.wins[i]) * inverse_time
-        r.d_a[i] = by_gap * unit
-        r.d_own[i] = by_width * unit
-        r.d_v[i] = -by_x0 * s.inverse_sv[i]
-        r.d_sv[i] = -(by_scale + s.x0[i] * by_x0) * s.inverse_sv[i]
-        r.log_f[i] = total * (inverse_time if wins else 1.0) / s.positive[i]
+        inverse_time = unit * rows.sv[i]
+        d_gap = (s.d_gap[i] if wins else mean) * inverse
+        d_width = (s.d_width[i] if wins else moment) * inverse
+        d_x0 = d_gap - (mean if wins else s.phi_0[i]) * inverse + s.hazard[i]
+        d_log_scale = gap * d_gap + width * d_width
+        # The gap and the width go as 1/T, and a density has one more such factor.
+        rows.d_time[i] = -(d_log_scale + rows.wins[i]) * inverse_time
+        rows.d_a[i] = d_gap * unit
+        rows.d_start[i] = d_width * unit
+        rows.d_v[i] = -d_x0 * s.inverse_sv[i]
+        rows.d_sv[i] = -(d_log_scale + s.x0[i] * d_x0) * s.inverse_sv[i]
+        rows.scaled_f[i] = total * (inverse_time if wins else 1.0) / s.positive[i]
     for i in range(count):
         nearest = s.nearest[i]
         cut = larger(s.x0[i], 0.0)
-        r.log_f[i] = log(r.log_f[i]) + 0.5 * (cut - nearest) * (cut + nearest)
+        rows.log_f[i] = log(rows.scaled_f[i]) + 0.5 * (cut - nearest) * (cut + nearest)

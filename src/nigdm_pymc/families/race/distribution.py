@@ -31,19 +31,24 @@ def _last_length(x: Tensor) -> int:
 
 
 def _process(accumulators: str, given: Mapping[str, Any]) -> RaceProcess:
+    """The race with as many accumulators as the parameters' last axes have entries."""
     each = KINDS[accumulators].each
-    lengths = {
-        name: _last_length(as_double(x if is_symbolic(x) else as_numbers(name, x)))
-        for name in each
-        if (x := given.get(name)) is not None
-    }
-    if len(counts := {*lengths.values()} - {1}) != 1 or max(counts) > limits.RESPONSES.most:
+    lengths = {}
+    for name in each:
+        value = given.get(name)
+        if value is None:
+            continue
+        if not is_symbolic(value):
+            value = as_numbers(name, value)
+        lengths[name] = _last_length(as_double(value))
+    counts = set(lengths.values()) - {1}
+    if len(counts) != 1 or max(counts) > limits.RESPONSES.most:
+        found = listing(f"{name} has {length}" for name, length in lengths.items())
         raise InputError(
             f"The last axis of {listing(each)} runs over the accumulators, of which there must be "
-            f"2 to {limits.RESPONSES.most}, but "
-            f"{listing(f'{x} has {n}' for x, n in lengths.items())}. Give v a value for each "
-            "response, as in v=[2, 1, 1]. A number serves all of them, and a value for each trial "
-            "needs a last axis of 1, as in a[:, None]."
+            f"2 to {limits.RESPONSES.most}, but {found}. Give v a value for each response, as in "
+            "v=[2, 1, 1]. A number serves all of them, and a value for each trial needs a last "
+            "axis of 1, as in a[:, None]."
         )
     return RaceProcess(accumulators, numbered_codes(max(counts)))
 
@@ -70,16 +75,17 @@ class _RaceDistribution(TrialsDistribution):
         check_keywords(keywords, given)
         process = _process(cls.accumulators, given)
         for name in process.kind.each:
-            if (x := given.pop(name)) is None:
+            value = given.pop(name)
+            if value is None:
                 raise InputError(f"Give a value for {name}.")
-            if is_symbolic(x):
-                x = pt.as_tensor(x)
+            if is_symbolic(value):
+                value = pt.as_tensor(value)
             else:
-                x = as_numbers(name, x)
-                Ranges(process.kind.parameters).check({name: x})
-            last = _last_length(as_double(x)) - 1
+                value = as_numbers(name, value)
+                Ranges(process.kind.parameters).check({name: value})
+            last = _last_length(as_double(value)) - 1
             for k, own in enumerate(process.inputs_of(name)):
-                given[own] = x[..., min(k, last)] if x.ndim else x
+                given[own] = value[..., min(k, last)] if value.ndim else value
         return cls._from(given, keywords, process)
 
 
@@ -113,6 +119,7 @@ class Race(_RaceDistribution):
         deadline: Any = np.inf,
         **keywords: Any,
     ) -> Tensor:
+        """The distribution as a variable outside any model, as for `pm.draw` or `pm.logp`."""
         given = {"v": v, "a": a, "t": t, "sv": sv, "sn": sn, "st": st}
         given |= {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}
         return cls._of_each(given, keywords)
@@ -145,6 +152,7 @@ class LBA(_RaceDistribution):
         deadline: Any = np.inf,
         **keywords: Any,
     ) -> Tensor:
+        """The distribution as a variable outside any model, as for `pm.draw` or `pm.logp`."""
         given = {"v": v, "a": a, "start": start, "t": t, "sv": sv, "st": st}
         given |= {"lapse": lapse, "lapse_max": lapse_max, "deadline": deadline}
         return cls._of_each(given, keywords)

@@ -13,6 +13,7 @@ _FLAT = 1e-7
 
 
 def note_equal_accumulators(spec: Specification) -> None:
+    """Give a notice if no formula lets the accumulators differ as the task needs."""
     used = {*spec.predictor_columns, *spec.factor_columns}
     stimulus = spec.task.stimulus
     if "match" in used:
@@ -33,29 +34,31 @@ def note_equal_accumulators(spec: Specification) -> None:
 
 def _some_coefficients(spec: Specification) -> Floats:
     """A reported vector with no special relation among its values."""
-    c = spec.coefficients
+    coefficients = spec.coefficients
     rng = np.random.default_rng(0)
-    working = np.zeros(c.size)
-    for k, x in enumerate(c.scalars):
-        working[k] = to_link(x.link, x.density.quantile(rng.uniform(0.52, 0.7)))
-    return c.reported(working)
+    working = np.zeros(coefficients.size)
+    for k, scalar in enumerate(coefficients.scalars):
+        working[k] = to_link(scalar.link, scalar.density.quantile(rng.uniform(0.52, 0.7)))
+    return coefficients.reported(working)
 
 
 def _slopes(
     spec: Specification, names: tuple[str, ...], indices: list[int]
 ) -> tuple[Floats, Floats]:
     """For a step in each coefficient, the change in every row's scale, and in its ratios."""
-    c = spec.coefficients
+    coefficients = spec.coefficients
     whole = spec.predictors(spec.rows, []).only(names)
     rows = np.random.default_rng(0).permutation(whole.distinct_rows(len(spec.rows))[0])
-    steps = np.zeros((len(indices), c.size))
-    steps[np.arange(len(indices)), indices] = [_STEP * c.scalars[k].scale for k in indices]
+    steps = np.zeros((len(indices), coefficients.size))
+    steps[np.arange(len(indices)), indices] = [
+        _STEP * coefficients.scalars[k].scale for k in indices
+    ]
     rows = rows[:_MOST_ROWS]
     middle = _some_coefficients(spec)
     ends = []
     with np.errstate(all="ignore"):
         for sign in (1, -1):
-            found = whole.on_rows(rows).values(middle + sign * steps @ c.from_working.T)
+            found = whole.on_rows(rows).values(middle + sign * steps @ coefficients.from_working.T)
             values = np.stack([found[x] + np.zeros((len(indices), len(rows))) for x in names], 1)
             size = np.linalg.norm(values, axis=1, keepdims=True)
             ends.append(np.concatenate([np.log(size), values / size], axis=1))
@@ -68,12 +71,13 @@ def require_fixed_scale(spec: Specification, names: tuple[str, ...]) -> None:
     """Refuse a model in which some coefficients can change the parameters but not their ratios."""
     fixed_effects = spec.coefficients.fixed_effects
     sources = dict.fromkeys(x for name in names for x in spec.sources_of(name))
-    if not (indices := [k for name in sources for k in fixed_effects.get(name, ())]):
+    indices = [k for name in sources for k in fixed_effects.get(name, ())]
+    if not indices:
         return
     scales, ratios = _slopes(spec, names, indices)
-    if np.linalg.matrix_rank(ratios, _FLAT) < np.linalg.matrix_rank(
-        np.hstack([scales, ratios]), _FLAT
-    ):
+    rank_of_ratios = np.linalg.matrix_rank(ratios, _FLAT)
+    rank_of_both = np.linalg.matrix_rank(np.hstack([scales, ratios]), _FLAT)
+    if rank_of_ratios < rank_of_both:
         raise InputError(
             f"The scale of this model is not fixed: {listing(names)} can all be multiplied by one "
             "number with no change in the likelihood. Fix sv with the number sv=1 (--fix sv=1). To "

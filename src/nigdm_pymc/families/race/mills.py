@@ -70,6 +70,7 @@ _MEAN_RATIO = _mean_ratio_table()
 
 @inline
 def ratio(x: float) -> float:
+    """R(x), for x ≥ 0."""
     inverse = 1.0 / (x + _CENTRE)
     return inverse * polynomial(_RATIO, 1.0 - 2.0 * _CENTRE * inverse)
 
@@ -78,6 +79,7 @@ def ratio(x: float) -> float:
 def mean_series(e: float) -> tuple[Series, Series, Series]:
     """What `mean_ratio` needs for one variance e of the precision."""
     total = np.zeros(3 * _MEAN_TERMS)
+    # Chebyshev's recurrence, from T₀ = 1 and T₋₁ = T₁
     before = 2.0 * e - 1.0
     term = 1.0
     for n in range(_NOISE_TERMS):
@@ -98,5 +100,7 @@ def mean_ratio(x: float, series: tuple[Series, Series, Series]) -> tuple[float, 
     root = math.sqrt(math.sqrt(_MEAN_CENTRE * inverse))
     u = 2.0 * root - 1.0
     value = inverse * polynomial(series[0], u)
-    by_u = inverse * polynomial(series[1], u)
-    return value, -(value + 0.5 * root * by_u) * inverse, inverse * polynomial(series[2], u)
+    d_u = inverse * polynomial(series[1], u)
+    d_x = -(value + 0.5 * root * d_u) * inverse
+    d_e = inverse * polynomial(series[2], u)
+    return value, d_x, d_e

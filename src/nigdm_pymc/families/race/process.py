@@ -13,13 +13,13 @@ from ...likelihood.ranges import ST
 from ...likelihood.responses import Responses, numbered_codes, with_codes
 from ...support.arrays import Tensor
 from ...support.parameters import Parameter
-from . import trial
-from .draws import Finish, ballistic_time, diffusing_time, race_draws
+from . import race_kernel
 from .parameters import BALLISTIC, DIFFUSING
+from .race_draws import Finish, ballistic_time, diffusing_time, race_draws
 
 
 class Kind(NamedTuple):
-    """A kind of accumulator. `each` names its inputs, in the order of `accumulator.EACH`."""
+    """A kind of accumulator. `each` names its inputs, in the order of `race_kernel.EACH`."""
 
     name: str  # of the distribution
     parameters: Mapping[str, Parameter]
@@ -31,10 +31,10 @@ class Kind(NamedTuple):
 
 KINDS = {
     "diffusion": Kind(
-        "Race", DIFFUSING, ("v", "a", "sv", "sn"), trial.DIFFUSING, diffusing_time, True
+        "Race", DIFFUSING, ("v", "a", "sv", "sn"), race_kernel.DIFFUSING, diffusing_time, True
     ),
     "ballistic": Kind(
-        "LBA", BALLISTIC, ("v", "a", "sv", "start"), trial.BALLISTIC, ballistic_time, False
+        "LBA", BALLISTIC, ("v", "a", "sv", "start"), race_kernel.BALLISTIC, ballistic_time, False
     ),
 }
 
@@ -51,14 +51,17 @@ class RaceProcess(Process):
 
     @property
     def kind(self) -> Kind:
+        """What its accumulators are: diffusing or ballistic."""
         return KINDS[self.accumulators]
 
     @property
     def name(self) -> str:  # type: ignore[override]
+        """That of its distribution, `Race` or `LBA`."""
         return self.kind.name
 
     @property
     def responses(self) -> Responses:  # type: ignore[override]
+        """Its codes. Only the sum of their tails is known, so each has an equal share."""
         return with_codes(self.codes)._replace(
             tails_are_pooled=True, may_never_come=self.kind.may_never_finish
         )
@@ -76,20 +79,23 @@ class RaceProcess(Process):
 
     @functools.cached_property
     def own(self) -> dict[str, Parameter]:  # type: ignore[override]
+        """st, and then each accumulator's inputs in turn."""
         table = self.kind.parameters
         own = {"st": table["st"]}
         for k in range(len(self.codes)):
             for name in self.kind.each:
-                x = self.inputs_of(name)[k]
-                own[x] = replace(table[name], name=x, neutral=None)
+                numbered = self.inputs_of(name)[k]
+                own[numbered] = replace(table[name], name=numbered, neutral=None)
         return own
 
     @property
     def kernel(self) -> Symbol:  # type: ignore[override]
+        """The compiled race for its kind of accumulator."""
         return self.kind.kernel
 
     @property
     def draws(self) -> Draws:  # type: ignore[override]
+        """Its exact simulator, with lapses."""
         return race_draws(self.kind.finish, self.codes)
 
     def inputs_of(self, name: str) -> list[str]:
@@ -97,11 +103,14 @@ class RaceProcess(Process):
         return [f"{name}_{k}" for k in numbered_codes(len(self.codes))]
 
     def graph(self, p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
-        from . import graph
+        """The definition in PyTensor, which is imported only now."""
+        from . import race_graph
 
-        accumulator = graph.diffusing if self.accumulators == "diffusion" else graph.ballistic
+        diffuses = self.accumulators == "diffusion"
+        accumulator = race_graph.diffusing if diffuses else race_graph.ballistic
         each = [[p[x] for x in self.inputs_of(name)] for name in self.kind.each]
-        return graph.race(accumulator, each, self.codes, p, side)
+        return race_graph.race(accumulator, each, self.codes, p, side)
 
     def typical_time(self, p: Mapping[str, Any]) -> Tensor:
+        """Roughly the time that the first accumulator takes."""
         return p["a_1"] / (1 + abs(p["v_1"]))

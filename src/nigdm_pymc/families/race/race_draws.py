@@ -10,11 +10,13 @@ from ...compiled.jit import built_around, step
 from ...likelihood.lapses import Draws, with_lapses
 from ...support.arrays import Floats
 from ..diffusion.exact import draw_effects, draw_uniform, inverse_gaussian
-from .accumulator import EACH
+from .race_kernel import EACH
 
-# A row begins with t, lapse, lapse_max and st
-_EACH = len(EACH)
+# A row of parameters has t, lapse, lapse_max and st, and then each accumulator's inputs.
+_T = 0
+_ST = 3
 _FIRST = 4
+_EACH = len(EACH)
 
 type Finish = Callable[[Generator, float, float, float, float], float]
 
@@ -32,10 +34,11 @@ def diffusing_time(rng: Generator, v: float, a: float, sv: float, sn: float) -> 
 @step
 def _beyond(rng: Generator, cut: float) -> float:
     """How far a standard normal number that exceeds `cut` does so (Robert 1995)."""
-    while cut < 0:
-        excess = rng.standard_normal() - cut
-        if excess > 0:
-            return excess
+    if cut < 0:  # then most plain draws exceed it
+        while True:
+            excess = rng.standard_normal() - cut
+            if excess > 0:
+                return excess
     rate = 0.5 * (cut + math.hypot(cut, 2.0))
     while True:
         excess = rng.standard_exponential() / rate
@@ -45,6 +48,7 @@ def _beyond(rng: Generator, cut: float) -> float:
 
 @step
 def ballistic_time(rng: Generator, v: float, a: float, sv: float, start: float) -> float:
+    """The distance from a uniform start, over a drift that is cut to positive values."""
     return (a + start * rng.random()) / (sv * _beyond(rng, -v / sv))
 
 
@@ -61,7 +65,7 @@ def race_draws(finish: Finish, codes: tuple[int, ...]) -> Draws:
             if time < fastest:
                 fastest = time
                 response = float(codes[k])
-        return fastest + draw_uniform(rng, p[0], p[3]), response
+        return fastest + draw_uniform(rng, p[_T], p[_ST]), response
 
     race.__name__ = built_around(finish, race).__qualname__
     return with_lapses(step(race), codes)

@@ -43,8 +43,11 @@ def draw_conflict(rng: Generator, p: Floats) -> tuple[float, float]:
     collapse = p[5]
     peak = p[6]
     pulse = p[7]
-    drift = p[8] + p[9] * rng.standard_normal()
-    delay = t + p[10] * (rng.random() - 0.5)
+    v = p[8]
+    sv = p[9]
+    st = p[10]
+    drift = v + sv * rng.standard_normal()
+    delay = t + st * (rng.random() - 0.5)
     time = 0.0
     evidence = a * (z - 0.5)
     half = a / 2
@@ -63,8 +66,9 @@ def draw_conflict(rng: Generator, p: Floats) -> tuple[float, float]:
         upper = _touch(rng, half - evidence, next_half - moved, dt)
         lower = _touch(rng, half + evidence, next_half + moved, dt)
         if upper < math.inf or lower < math.inf:
-            return delay + time + min(upper, lower), 1.0 if upper < lower else -1.0
-        time = time + dt
+            response = 1.0 if upper < lower else -1.0
+            return delay + time + min(upper, lower), response
+        time += dt
         evidence = moved
         half = next_half
         height = next_height

@@ -14,7 +14,7 @@ from ...likelihood.block import DENSITY, SURVIVAL
 from ...likelihood.graph import at_least, at_most, is_zero
 from ...support.arrays import Tensor
 from ..diffusion import rules
-from ..diffusion.graph import fitted, log_power, log_sum, with_node_axis
+from ..diffusion.passage_graph import fitted, log_power, log_sum, with_node_axis
 from .ballistic import NARROW, NODES
 from .mills import PRECISION_STEPS, ROOT_TWO_PI
 
@@ -44,6 +44,7 @@ def _mean_ratios(x1: Tensor, x2: Tensor, sn: Tensor) -> Tensor:
 
 
 def diffusing(time: Tensor, v: Tensor, a: Tensor, sv: Tensor, sn: Tensor) -> tuple[Tensor, Tensor]:
+    """The log-density and the log-survival of a diffusing accumulator."""
     q = 1 + sv**2 * time
     e = sn**2
     x1 = (v * time - a) / pt.sqrt(time * q)
@@ -87,6 +88,7 @@ def _over_starts(x1: Tensor, width: Tensor, nearest: Tensor) -> tuple[Tensor, Te
 def ballistic(
     time: Tensor, v: Tensor, a: Tensor, sv: Tensor, start: Tensor
 ) -> tuple[Tensor, Tensor]:
+    """The log-density and the log-survival of a ballistic accumulator."""
     x0 = -v / sv
     gap = a / (time * sv)
     width = start / (time * sv)
@@ -105,6 +107,13 @@ def ballistic(
     return log_f, logarithm(_between(x0, x1, nearest) + width * (mean - moment), nearest)
 
 
+def _stacked(values: Sequence[Tensor]) -> Tensor:
+    """With the accumulators on a last axis. If all are the constant 0, so is the result."""
+    if all(is_zero(value) for value in values):
+        return pt.zeros(())
+    return pt.stack(pt.broadcast_arrays(*values), axis=-1)
+
+
 def race(
     accumulator: Accumulator,
     each: Sequence[Sequence[Tensor]],
@@ -116,10 +125,7 @@ def race(
     centre = at_most(p["rt"] - p["t"], rules.LONGEST_TIME)
     st = p["st"]
     started = centre + st / 2 > rules.SHORTEST_TIME
-    own = [
-        pt.zeros(()) if all(map(is_zero, x)) else pt.stack(pt.broadcast_arrays(*x), axis=-1)
-        for x in each
-    ]
+    own = [_stacked(values) for values in each]
     wins = pt.eq(p["response"][..., None], np.array(codes)) & np.array(side == DENSITY)
 
     # The nodes crowd towards the window's first time, where a density can rise steeply.
@@ -136,8 +142,8 @@ def race(
 
     if side == DENSITY:
         return mean + pt.log(inside), started & (centre < rules.LONGEST_TIME)
-    later = pt.switch(is_cut, pt.log1p(inside * pt.expm1(at_least(mean, -30.0))), mean)
+    log_unfinished = pt.switch(is_cut, pt.log1p(inside * pt.expm1(at_least(mean, -30.0))), mean)
     if side == SURVIVAL:
-        return pt.switch(started, later, 0.0) - math.log(len(codes)), pt.ones_like(started)
-    decides = started & (later < 0)
-    return pt.log1mexp(pt.switch(decides, later, -1.0)) - math.log(len(codes)), decides
+        return pt.switch(started, log_unfinished, 0.0) - math.log(len(codes)), pt.ones_like(started)
+    decides = started & (log_unfinished < 0)
+    return pt.log1mexp(pt.switch(decides, log_unfinished, -1.0)) - math.log(len(codes)), decides

@@ -23,6 +23,8 @@ def _number(name: str) -> Any:
 
 @dataclass(frozen=True)
 class Process:
+    """The flags of `nigdm simulate` that describe the process."""
+
     v: Annotated[float, _number("v")]
     a: Annotated[float, _number("a")]
     t: Annotated[float, _number("t")]
@@ -63,6 +65,8 @@ def simulate(
 
 @dataclass(frozen=True)
 class Experiment:
+    """The flags of `nigdm equivalence` that describe the experiment."""
+
     mu: Annotated[float, _number("mu")] = 1.0
     kappa: Annotated[float, _number("kappa")] = 1.0
     alpha: Annotated[float, _number("alpha")] = 4.0

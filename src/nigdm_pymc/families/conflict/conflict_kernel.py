@@ -8,10 +8,10 @@ from ...compiled.jit import Block, Symbol, address_of, block_type, inline, padde
 from ...likelihood.block import MEMORY, trial_block
 from ...likelihood.ranges import Constraint
 from ...support.parameters import some_of
+from ..diffusion.nigdm_kernel import load_floors, load_rows, store_rows
 from ..diffusion.passage import new_rows
 from ..diffusion.start_average import start_average
 from ..diffusion.tables import TABLES, tables_at
-from ..diffusion.trial import load_floors, load_rows, store_rows
 from ..diffusion.window import window_density
 from .factor import FACTOR, solution_at
 from .parameters import WITH_PULSE
@@ -28,12 +28,13 @@ SHARPEST = Constraint(
 )
 
 _pulse_fits = inline(SHARPEST.holds)
-_AFTER_TABLES = -(-TABLES.itemsize // 64) * 64
+_CACHE_LINE = 64  # bytes
+_AFTER_TABLES = math.ceil(TABLES.itemsize / _CACHE_LINE) * _CACHE_LINE
 assert _AFTER_TABLES + SOLUTION.itemsize <= 8 * MEMORY
 _new_solution = scratch(SOLUTION)
 _factor_address = FACTOR.address_finder()
 _new_keys = scratch(
-    block_type("pulse", "pulse_time", "collapse", "z", integers=("side", "left", "row"))
+    block_type("pulse", "pulse_time", "collapse", "z", integers=("side", "waiting", "row"))
 )
 
 
@@ -49,7 +50,7 @@ def _set_keys(b: Block, rows: Block, keys: Block, count: int) -> None:
         keys.pulse_time[i] = b.pulse_time[i] / (a * a)
         keys.collapse[i] = b.collapse[i] * a * a
         keys.side[i] = (b.response[i] > 0.0) != mirrored
-        keys.left[i] = b.decides[i] > 0.0
+        keys.waiting[i] = b.decides[i] > 0.0
         rows.pulse[i] = -b.response[i] * pulse
         rows.pulse_time[i] = b.pulse_time[i]
         rows.sn[i] = 0.0
@@ -57,22 +58,22 @@ def _set_keys(b: Block, rows: Block, keys: Block, count: int) -> None:
 
 
 @inline
-def _is_for(s: Block, keys: Block, i: int) -> bool:
-    pulses = (s.pulse == keys.pulse[i]) & (s.pulse_time == keys.pulse_time[i])
-    return pulses & (s.collapse == keys.collapse[i]) & (s.z == keys.z[i])
+def _is_for(solution: Block, keys: Block, i: int) -> bool:
+    pulses = (solution.pulse == keys.pulse[i]) & (solution.pulse_time == keys.pulse_time[i])
+    return pulses & (solution.collapse == keys.collapse[i]) & (solution.z == keys.z[i])
 
 
 @step
 def _run_side(
-    s: Block, keys: Block, rows: Block, count: int, side: int, boundary: int, windows: bool
+    solution: Block, keys: Block, rows: Block, count: int, side: int, boundary: int, windows: bool
 ) -> None:
     """Give results to the rows that this solution serves, at one of its boundaries."""
     some = new_rows()
     found = 0
     for i in range(count):
-        member = (keys.left[i] > 0) & (keys.side[i] == boundary) & _is_for(s, keys, i)
+        member = (keys.waiting[i] > 0) & (keys.side[i] == boundary) & _is_for(solution, keys, i)
         keys.row[found] = i
-        keys.left[i] = keys.left[i] - member
+        keys.waiting[i] -= member
         found += member
     if not found:
         return
@@ -83,7 +84,7 @@ def _run_side(
             some.inputs[k, j] = rows.inputs[k, np.uintp(keys.row[j])]
     some.memory[0] = rows.memory[0]
     some.factor[0] = _factor_address()
-    some.factor[1] = address_of(s) + boundary
+    some.factor[1] = address_of(solution) + boundary
     if windows:
         for j in range(padded(found)):
             some.floor[j] = rows.floor[np.uintp(keys.row[j])]
@@ -100,19 +101,19 @@ def _run_side(
 @step
 def _last_solution(memory: int, spare: Block) -> Block:
     """That of the block before, where there is memory to keep it in."""
-    s = solution_at(memory + _AFTER_TABLES if memory else address_of(spare))
-    if not (memory and tables_at(memory).rest):
-        s.pulse = math.nan
+    solution = solution_at(memory + _AFTER_TABLES if memory else address_of(spare))
+    if not (memory and tables_at(memory).rest_in_use):
+        solution.pulse = math.nan  # so that it is taken for no row's
     if memory:
-        tables_at(memory).rest = 1
-    return s
+        tables_at(memory).rest_in_use = 1
+    return solution
 
 
 def _conflict(b: Block, count: int, side: int) -> None:
     rows = new_rows()
     keys = _new_keys()
     whole = padded(count)
-    s = _last_solution(b.memory[0], _new_solution())
+    solution = _last_solution(b.memory[0], _new_solution())
     for i in range(whole):
         timed = (b.pulse_time[i] > 0.0) & (b.pulse_time[i] < math.inf)
         b.valid[i] = 1.0 if timed & _pulse_fits(b.pulse[i], b.pulse_time[i]) else 0.0
@@ -122,11 +123,11 @@ def _conflict(b: Block, count: int, side: int) -> None:
     for i in range(whole):
         rows.log_f[i] = -math.inf  # where no solution serves, as one of its keys is not a number
     for i in range(count):
-        if keys.left[i]:
-            if not _is_for(s, keys, i):
-                begin(s, keys.pulse[i], keys.pulse_time[i], keys.collapse[i], keys.z[i])
+        if keys.waiting[i]:
+            if not _is_for(solution, keys, i):
+                begin(solution, keys.pulse[i], keys.pulse_time[i], keys.collapse[i], keys.z[i])
             for boundary in range(2):
-                _run_side(s, keys, rows, count, side, boundary, windows)
+                _run_side(solution, keys, rows, count, side, boundary, windows)
     store_rows(b, rows, whole)
     for i in range(whole):
         b.d_pulse[i] = -b.response[i] * rows.d_pulse[i]

@@ -52,6 +52,9 @@ class Accumulators(InputMap):
         return inputs
 
     def compiled(self, layout: Layout) -> Compiled:
-        picked = self.apply(layout.indices)
-        indices = {name: x if np.ptp(x) else int(np.max(x)) for name, x in picked.items()}
+        """Only a new layout: each accumulator's inputs take the indices of its rows."""
+        indices = {}
+        for name, picked in self.apply(layout.indices).items():
+            differs_by_trial = np.ptp(picked) > 0
+            indices[name] = picked if differs_by_trial else int(np.max(picked))
         return Compiled(replace(layout, indices=indices, unsigned={}))

@@ -1,6 +1,6 @@
 """The first-passage density at the lower boundary, as a PyTensor graph.
 
-This is the definition, and `passage.py` is its fast twin. docs/density.md derives it:
+This is the definition, and `passage.py` is its fast twin. docs/evidence/density.md derives
 
     log f = log a − ½·log(2π·T³·q) + L − p·log1p(e·C) + log S(x, w, η)
 
@@ -27,6 +27,7 @@ _EDGE = 2.0 * rules.IMAGE_PAIRS  # X, where the series' tail begins
 
 
 def with_node_axis(*tensors: Tensor) -> list[Tensor]:
+    """Each tensor with a last axis of length 1, to broadcast against a rule's nodes."""
     return [pt.shape_padright(tensor) for tensor in tensors]
 
 
@@ -138,7 +139,7 @@ def log_sum(terms: Tensor, weights: Tensor = 1.0) -> Tensor:
 
 
 def exponent(time: Tensor, distance: Tensor, v: Tensor, sv: Tensor) -> Tensor:
-    """C."""
+    """C = (d + v·T)²/(2·T·q), for a start at the distance d."""
     return (distance + v * time) ** 2 / (2 * time * (1 + sv**2 * time))
 
 
@@ -163,5 +164,5 @@ def log_passage(
     x = x * (1 + e / 2) / (1 + e * C)
     series = _log_series(at_least(x, rules.SERIES_SWITCH), w, e / (1 + e / 2))
     quadrature = _log_quadrature(at_most(x, rules.SERIES_SWITCH), w, sn)
-    mixing = fitted(rules.GAMMA_RATIO, e) - (1 + e / 2) * C * _log1p_over(e * C)
-    return front + mixing + pt.switch(x < rules.SERIES_SWITCH, quadrature, series)
+    over_precision = fitted(rules.GAMMA_RATIO, e) - (1 + e / 2) * C * _log1p_over(e * C)
+    return front + over_precision + pt.switch(x < rules.SERIES_SWITCH, quadrature, series)

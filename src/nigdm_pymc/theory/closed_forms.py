@@ -1,20 +1,120 @@
-"""Propositions 2 and 3: the Wiener process's closed forms, averaged over beliefs.
+"""The closed forms of propositions 1 to 3, and the checks of their arguments.
 
-Nothing here uses the package's density or simulators, so each can be tested against the other.
+Proposition 1 says which boundary a diffusion with one fixed drift and noise reaches. The other two
+average that over beliefs. Nothing here uses the package's density or simulators, so each can be
+tested against the other.
 """
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
 from ..families.diffusion.nig import Belief
-from ..support.arrays import Floats, as_numbers
+from ..families.diffusion.parameters import PARAMETERS
+from ..support.arrays import Floats, as_numbers, check_shapes
 from ..support.errors import InputError
-from .validation import arrays, numbers, one_belief
-from .wiener import reaches_lower
+from ..support.parameters import Parameter, by_name
+
+_RANGES = PARAMETERS | by_name(
+    Parameter("drift", "", -math.inf, math.inf),
+    Parameter("noise", "", 0, math.inf),
+    Parameter("means", "", -math.inf, math.inf),
+    Parameter("sds", "", 0, math.inf),
+    Parameter("dt", "", 0, math.inf, "[)"),
+    Parameter("margin", "", 0, 1),
+)
+
+
+def arrays(**given: Any) -> list[Floats]:
+    """The arguments as arrays that broadcast and lie in their ranges."""
+    values = {name: as_numbers(name, value) for name, value in given.items()}
+    check_shapes(values)
+    for name, value in values.items():
+        allowed = _RANGES[name].allows(value)
+        if not allowed.all():
+            raise InputError(f"{name} must be {_RANGES[name].range}, not {value[~allowed][0]:g}.")
+    return list(values.values())
+
+
+def numbers(**given: Any) -> list[float]:
+    """The same for arguments that take one number each."""
+    for name, value in given.items():
+        if as_numbers(name, value).ndim:
+            raise InputError(f"{name} must be one number.")
+    return [float(value) for value in arrays(**given)]
+
+
+def one_belief(belief: Any) -> Belief:
+    """The argument as a `Belief` of four numbers that lie in their ranges."""
+    try:
+        named = Belief(*belief)._asdict()
+    except TypeError:
+        raise InputError(
+            f"A belief must be four numbers, Belief(mu, kappa, alpha, beta), not {belief!r}."
+        ) from None
+    return Belief(*numbers(**named))
+
+
+# Past this, 2·drift·a/noise² is as good as infinite, and its reciprocal is still a number.
+_HUGE = 1e300
+# Below this the series of the Langevin function is more accurate than its closed form.
+_SERIES = 0.03
+
+
+def lower_probability(
+    drift: ArrayLike, noise: ArrayLike, a: ArrayLike, z: ArrayLike = 0.5
+) -> Floats:
+    """Equation 20: the probability of the lower boundary, which falls as the drift grows.
+
+    With x = 2·drift·a/noise², it is (exp(−x·z) − exp(−x)) / (1 − exp(−x)), and 1 − z at x = 0.
+    The arguments broadcast. The result keeps its relative accuracy at any drift.
+    """
+    drift, noise, a, z = arrays(drift=drift, noise=noise, a=a, z=z)
+    return reaches_lower(_scaled_drift(drift, noise, a), z)
+
+
+def lower_probability_gradient(
+    drift: ArrayLike, noise: ArrayLike, a: ArrayLike, z: ArrayLike = 0.5
+) -> dict[str, Floats]:
+    """The partial derivatives of equation 20, keyed "drift", "noise", "a" and "z"."""
+    drift, noise, a, z = arrays(drift=drift, noise=noise, a=a, z=z)
+    x = _scaled_drift(drift, noise, a)
+    # P(x, z) = 1 − P(−x, 1 − z), so both have the same slopes, and x ≥ 0 does not cancel.
+    size = np.abs(x)
+    w = np.where(x < 0, 1 - z, z)
+    d_x = reaches_lower(size, w) * ((1 - w) * _log_slope(size * (1 - w)) - _log_slope(size))
+    return {
+        "drift": d_x * 2 * a / noise / noise,
+        "noise": d_x * x * -2 / noise,
+        "a": d_x * x / a,
+        "z": -np.exp(-size * w) / special.exprel(-size),
+    }
+
+
+def reaches_lower(x: Floats, z: Floats | float) -> Floats:
+    """Equation 20 in x = 2·drift·a/noise², written so that no exponent is positive."""
+    size = np.minimum(np.abs(x), _HUGE)
+    ratio = (1 - z) * special.exprel(-size * (1 - z)) / special.exprel(-size)
+    result: Floats = np.minimum(np.exp(-np.maximum(x, 0) * z) * ratio, 1)
+    return result
+
+
+def _scaled_drift(drift: Floats, noise: Floats, a: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.clip(2 * (drift / noise) * a / noise, -_HUGE, _HUGE)
+
+
+def _log_slope(y: Floats) -> Floats:
+    """The derivative of log(expm1(y)/y) for y ≥ 0, which is (1 + Langevin(y/2))/2."""
+    small = np.minimum(y / 2, _SERIES)
+    large = np.maximum(y / 2, _SERIES)
+    series = small / 3 - small**3 / 45 + 2 * small**5 / 945
+    return (1 + np.where(y / 2 < _SERIES, series, 1 / np.tanh(large) - 1 / large)) / 2
+
 
 # A walk on a grid passes a boundary by −ζ(½)/√(2π) times the SD of a step (Siegmund's correction).
 OVERSHOOT = 0.5825971579390107
@@ -55,10 +155,9 @@ def thompson_probability(belief: Belief, other: Belief | None = None) -> float:
     It is the probability that the drift is positive or, for two beliefs, that a mean drawn from
     the first is above one drawn from the second.
     """
-    total = sum(
-        share * special.stdtr(2 * alpha, mu * math.sqrt(kappa * alpha / beta))
-        for share, (mu, kappa, alpha, beta) in _components(belief, other)
-    )
+    total = 0.0
+    for share, (mu, kappa, alpha, beta) in _components(belief, other):
+        total += share * special.stdtr(2 * alpha, mu * math.sqrt(kappa * alpha / beta))
     return min(float(total), 1.0)
 
 

@@ -1,6 +1,7 @@
 """`nigdm fit`."""
 
 import dataclasses
+import functools
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -59,8 +60,7 @@ def fit(
 
     if by is not None and method == "nuts":
         raise InputError("--by goes with --method map or ml. To pool participants, use --subject.")
-    harmless = (Sampling(sampler=x, progressbar=sampling.progressbar) for x in ("auto", "nutpie"))
-    if sampling not in harmless and method != "nuts":
+    if method != "nuts" and _has_sampler_flags(sampling):
         raise InputError(f"--method {method} does not sample. Leave out the sampler's flags.")
     if hypothesis and method != "nuts":
         raise InputError(
@@ -87,12 +87,21 @@ def fit(
     raise typer.Exit(0 if converged else NOT_CONVERGED)
 
 
+def _has_sampler_flags(sampling: Sampling) -> bool:
+    """Naming the default sampler, or hiding the progress bar, does not count."""
+    if sampling.sampler not in ("auto", "nutpie"):
+        return True
+    return sampling != Sampling(sampler=sampling.sampler, progressbar=sampling.progressbar)
+
+
 def _require_names(outputs: Outputs, model: "BaseModel", hypotheses: list[str] | None) -> None:
     from ..specification.people import has_subjects
 
     names = [_FIT, _SUMMARY, _PARAMETERS, REPORT]
-    names += _OF_SUBJECTS if has_subjects(model.spec) else []
-    names += [_OF_HYPOTHESES] if hypotheses else []
+    if has_subjects(model.spec):
+        names += _OF_SUBJECTS
+    if hypotheses:
+        names.append(_OF_HYPOTHESES)
     outputs.require(names, others=[*_OF_SUBJECTS, _OF_HYPOTHESES])
 
 
@@ -121,6 +130,7 @@ def _sample(
     seed: int | None,
     outputs: Outputs,
 ) -> bool:
+    """Fit, save and report. The result says whether the fit converged."""
     saved = False
     path = outputs.folder / _FIT
     try:
@@ -172,9 +182,10 @@ def _report(result: "Fit", hypotheses: list[str] | None, outputs: Outputs) -> No
     if has_subjects(result.spec):
         for name, table in zip(_OF_SUBJECTS, (result.population, result.subjects), strict=True):
             _write_if_possible(table, name, outputs)
-    tested = hypotheses and _write_if_possible(
-        lambda: print_hypotheses(result, hypotheses), _OF_HYPOTHESES, outputs
-    )
+    tested = False
+    if hypotheses:
+        table_of_tests = functools.partial(print_hypotheses, result, hypotheses)
+        tested = _write_if_possible(table_of_tests, _OF_HYPOTHESES, outputs)
     path = outputs.place(REPORT)
     write_report(result, path, hypotheses=hypotheses if tested else None)
     outputs.record(path)

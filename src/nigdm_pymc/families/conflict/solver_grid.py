@@ -1,7 +1,7 @@
-"""The grid and the weights that the solver and its graph share. docs/density.md has the method.
+"""The grid and the weights that the solver and its graph share.
 
 The solver takes `a` for its unit of evidence, and a² for its unit of time. With collapse, its time
-is the clock of `diffusion/clock.py`.
+is the clock of `diffusion/clock.py`. docs/evidence/density.md has the method.
 """
 
 import math
@@ -31,7 +31,7 @@ OWN_WEIGHT = float(_CORRECTIONS[0]) * STEP**1.5 / (2 * math.sqrt(2 * math.pi))
 def _by_lag() -> tuple[np.ndarray, np.ndarray]:
     lags = NODES - np.arange(2 * NODES)
     earlier = np.exp(-STEP * np.maximum(lags, 1))
-    weights = STEP * (lags > 0)
+    weights = np.where(lags > 0, STEP, 0.0)
     weights[[NODES - 1, NODES - 2]] *= 1 + _CORRECTIONS[1:] / np.sqrt([1, 2])
     return 1 - earlier, weights * earlier / (1 - earlier) ** 1.5
 

@@ -17,12 +17,13 @@ from .sequences import by_option
 
 def _decisions(learner: Learner, history: History, p: Mapping[str, Any]) -> Mapping[str, Any]:
     """The rule's outputs on each row. All sequences advance together, padded to one length."""
-    s = history.sequences
-    lengths = np.diff(s.starts)
-    shown = s.shown.reshape(-1, 2)
-    steps = s.starts[:-1] + np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
-    seen = by_option(shown[steps], s.rewards.reshape(-1, 2)[steps], int(s.options.max()))
-    given = [*seen, s.paused[steps][..., None]]
+    sequences = history.sequences
+    lengths = np.diff(sequences.starts)
+    shown = sequences.shown.reshape(-1, 2)
+    steps = sequences.starts[:-1] + np.minimum(np.arange(lengths.max())[:, None], lengths - 1)
+    rewards = sequences.rewards.reshape(-1, 2)
+    seen = by_option(shown[steps], rewards[steps], int(sequences.options.max()))
+    given = [*seen, sequences.paused[steps][..., None]]
     varying = [name for name in learner.parameters if p[name].ndim]
     shared = [name for name in learner.parameters if name not in varying]
 
@@ -35,20 +36,25 @@ def _decisions(learner: Learner, history: History, p: Mapping[str, Any]) -> Mapp
         return [pt.switch(paused, old, new) for old, new in zip(state, updated, strict=True)]
 
     start = pt.zeros(seen[0].shape[1:])
+    by_step = [pt.as_tensor(x) for x in given]
+    by_step += [p[name][history.sources[steps]][..., None] for name in varying]
     after = pytensor.scan(
         one_trial,
-        [*map(pt.as_tensor, given), *(p[k][history.sources[steps]][..., None] for k in varying)],
-        [start] * learner.state_size,
-        [p[name].copy() for name in shared],  # scan refuses one variable twice, as ties give
+        sequences=by_step,
+        outputs_info=[start] * learner.state_size,
+        # scan refuses one variable twice, which tied parameters would give it
+        non_sequences=[p[name].copy() for name in shared],
         return_updates=False,
     )
     after = after if isinstance(after, list) else [after]
     before = [pt.concatenate([start[None], part]) for part in after]
     run = history.runs[history.steps]
-    upper, lower = (
-        learner.belief(tuple(x[history.steps - s.starts[run], run, option] for x in before), p)
-        for option in shown[history.steps].T
-    )
+    position = history.steps - sequences.starts[run]
+    beliefs = []
+    for option in shown[history.steps].T:
+        state = tuple(part[position, run, option] for part in before)
+        beliefs.append(learner.belief(state, p))
+    upper, lower = beliefs
     return learner.decision(upper, lower, p)
 
 

@@ -6,12 +6,16 @@ from ...compiled.elementary import larger, smaller
 from ...compiled.jit import Block, Symbol, inline, padded, step
 from ...likelihood.block import CDF, DENSITY, SURVIVAL, shared_valid, trial_block
 from ...likelihood.lapses import guess_of
-from ...likelihood.ranges import ST
+from ...likelihood.ranges import ST, Width
+from ...support.parameters import some_of
 from . import rules
-from .inputs import NIGDM_INPUTS, SZ
+from .parameters import PARAMETERS
 from .passage import new_rows
 from .start_average import start_average
 from .window import window_density
+
+NIGDM_INPUTS = some_of(PARAMETERS, "a", "z", "v", "sv", "sn", "sz", "st", "collapse")
+SZ = Width("sz", PARAMETERS["z"], "2·min(z, 1 − z)")
 
 _st_fits = inline(ST.constraint.holds)
 _sz_fits = inline(SZ.constraint.holds)
@@ -32,7 +36,7 @@ def load_time(
     time = smaller(b.rt[i] - b.t[i], rules.LONGEST_TIME)
     started = (side == SURVIVAL) | (time + 0.5 * st > rules.SHORTEST_TIME)
     ended = (time >= rules.LONGEST_TIME) | (collapse * (time - 0.5 * st) > 1.0 - rules.MET)
-    decides = valid & started & ((side == CDF) | (not ended)) & (b.rt[i] == b.rt[i])
+    decides = valid & started & ((side == CDF) | (not ended)) & (not math.isnan(b.rt[i]))
     b.valid[i] = 1.0 if valid else 0.0
     b.decides[i] = 1.0 if decides else 0.0
     rows.time[i] = larger(time, -1.0 - st) if decides else math.nan
@@ -45,9 +49,10 @@ def load_time(
 
 @step
 def load_rows(b: Block, rows: Block, count: int, side: int) -> None:
-    """What the NIGDM and the conflict model share. `valid` says where their other inputs are.
+    """What the NIGDM and the conflict model share.
 
-    The upper boundary is the lower one of the mirrored process.
+    On entry, `valid` says where each model's other inputs are in range. The upper boundary is the
+    lower one of the mirrored process.
     """
     rows.memory[0] = b.memory[0]
     rows.factor[0] = 0
@@ -76,7 +81,8 @@ def load_floors(b: Block, rows: Block, count: int, side: int) -> bool:
     if not (windows and side == DENSITY and b.memory[0]):
         return False
     for i in range(count):
-        rows.floor[i] = b.st[i] * b.lapse[i] * guess_of(b.rt[i], b.lapse_max[i], DENSITY, 2)[0]
+        guess, _, _ = guess_of(b.rt[i], b.lapse_max[i], DENSITY, 2)
+        rows.floor[i] = b.st[i] * b.lapse[i] * guess
     return True
 
 
