@@ -15,7 +15,7 @@ import pytensor.tensor as pt
 from timing import best_seconds
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.families.diffusion.graph import log_passage
+from nigdm_pymc.families.diffusion.passage_graph import log_passage
 from nigdm_pymc.formulas.draws import given_vector
 from nigdm_pymc.inference.log_likelihood import Likelihood
 

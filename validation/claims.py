@@ -20,7 +20,7 @@ from scipy import stats
 
 from nigdm_pymc import Belief, Model, from_nig, simulate, theory
 from nigdm_pymc.report.style import COLOURS
-from nigdm_pymc.theory.distances import band, gap, two_sample
+from nigdm_pymc.theory.comparisons import band, gap, two_sample
 from nigdm_pymc.theory.figures import STYLES, plot_equivalence, plot_inference, plot_laplace
 from nigdm_pymc.theory.inference import infer
 from nigdm_pymc.theory.race import race_inputs

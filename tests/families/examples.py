@@ -8,8 +8,8 @@ from families.learning.tasks import VALUES, all_free
 from families.votes.model import VoteModel
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.families.diffusion.inputs import TWO_OPTION_INPUTS
 from nigdm_pymc.families.diffusion.process import TWO_OPTION
+from nigdm_pymc.families.diffusion.two_option import TWO_OPTION_INPUTS
 from nigdm_pymc.models.base import BaseModel
 from nigdm_pymc.models.registration import Registration
 from nigdm_pymc.specification.family_records import Description

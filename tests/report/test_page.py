@@ -9,8 +9,7 @@ import nigdm_pymc as nigdm
 from nigdm_pymc.report import page
 from nigdm_pymc.report.methods import methods
 from nigdm_pymc.report.page import write_report
-from nigdm_pymc.report.picture import as_png
-from nigdm_pymc.report.style import panels
+from nigdm_pymc.report.style import as_png, panels
 from nigdm_pymc.results.predictive import check_predictions
 from nigdm_pymc.support.files import csv_text
 

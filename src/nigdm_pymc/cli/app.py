@@ -8,12 +8,12 @@ import typer
 
 from .. import __version__
 from ..support.errors import ConvergenceWarning, InputError, Notice
-from .fit import fit
+from .fitting import fit
 from .modelling import family_groups
 from .options import with_groups
 from .recover import recover
 from .results import compare, report
-from .simulate import equivalence, simulate
+from .simulating import equivalence, simulate
 from .terminal import BAD_INPUT, quiet_ctrl_c, say, tolerant_output
 
 

@@ -52,8 +52,8 @@ from .correlations import plot_correlations
 from .effects import plot_effect
 from .estimates import plot_parameters, plot_priors
 from .methods import methods, pymc_methods
-from .picture import as_png
 from .psychometric import psychometric_figure
+from .style import as_png
 
 _MOST_ROWS = 400
 _MOST_FLAGGED_ROWS = 30

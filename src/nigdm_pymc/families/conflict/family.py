@@ -16,10 +16,10 @@ from ...support.errors import listing, notify
 from ...support.limits import Limit, require_within
 from ...trials.trials import Trials
 from ..diffusion.family import describe_boundaries, scale_of_the_noise
+from .conflict_kernel import SOLVED_FOR
 from .congruency import KINDS, Congruency
 from .parameters import WITH_PULSE
 from .process import CONFLICT
-from .trial import SOLVED_FOR
 
 # A solution costs as much as some hundred trials. A large study may have one for every ten.
 _MOST_SOLUTIONS = 500

@@ -25,9 +25,8 @@ from ..diffusion.family import (
 from ..diffusion.process import NIGDM
 from .bandit import PAID, Bandit
 from .learner import Learner
-from .learning_map import LearningMap, learning_in
+from .learning_map import LearningMap, find_learner, learning_in
 from .parameters import OF_LEARNERS
-from .rules import find_learner
 
 
 def prior_of_mu0(bandit: Bandit, table: pd.DataFrame) -> str:

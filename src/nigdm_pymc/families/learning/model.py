@@ -19,8 +19,7 @@ from ...support.errors import InputError, choices, listing, notify
 from ...trials.trials import Trials
 from .bandit import Bandit, make_bandit
 from .family import LearningFamily, prior_of_mu0
-from .learning_map import learning_in
-from .rules import LEARNERS, find_learner
+from .learning_map import LEARNERS, find_learner, learning_in
 
 
 class LearningModel(BaseModel):

@@ -21,9 +21,9 @@ from ...support.parameters import Parameter
 from ...trials.options import checked_choices
 from ...trials.trials import Trials
 from ..diffusion.family import default_st
+from .accumulator_map import Accumulators
 from .identification import note_equal_accumulators, require_fixed_scale
 from .process import KINDS, RaceProcess
-from .rows import Accumulators
 
 _OFTEN_NEVER = 0.2
 
