@@ -66,6 +66,20 @@ def test_a_bad_prior_names_its_fault(priors, message):
         model_of(subject="subject", v="cond", priors=priors)
 
 
+def test_building_a_model_freezes_no_distribution(monkeypatch):
+    """SciPy takes about a millisecond for each, and a model may have a thousand coefficients."""
+    monkeypatch.setattr(stats.rv_continuous, "freeze", lambda *_, **__: pytest.fail("frozen"))
+    model = model_of(subject="subject", v="cond * x + (x|subject)", z="1")
+    assert np.isfinite(prior_scalars(model.coefficients, 10, np.random.default_rng(1))).all()
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.sampled_from([*REFERENCES, "TruncatedNormal(0, 1, 9, 12)"]), st.floats(0, 1))
+def test_every_quantile_is_in_range_and_gives_no_warning(text, share):
+    density = parse_prior("x", text).density
+    assert density.lower - 1e-9 <= density.quantile(share) <= density.upper + 1e-9
+
+
 def draws_of(model, name):
     c = model.coefficients
     return prior_scalars(c, 4000, np.random.default_rng(1))[:, c.labels.index(name)]

@@ -11,8 +11,8 @@ from scipy.special import logsumexp
 import nigdm_pymc as nigdm
 from nigdm_pymc.inference.bridge import bridge
 from nigdm_pymc.inference.initialisation import initialise
-from nigdm_pymc.inference.inverse import points_of
-from nigdm_pymc.inference.scalar_coordinates import folded
+from nigdm_pymc.inference.posterior import points_of
+from nigdm_pymc.inference.scalar_coordinates import reflected_indices
 
 pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice")
 
@@ -47,8 +47,8 @@ def test_the_inverse_gives_back_the_sampler_s_coordinates(name):
     spec = build(name).spec
     initial = initialise(spec)
     points = np.array([initial.start(seed) for seed in range(4)])
-    walls = folded(initial.posterior.parts.scalars)
-    points[:, walls] = np.abs(points[:, walls])
+    reflected = reflected_indices(initial.posterior.parts.scalars)
+    points[:, reflected] = np.abs(points[:, reflected])
     working = np.array([initial.posterior.working(point) for point in points])
     found = points_of(spec.coefficients, initial.posterior, working)
     np.testing.assert_allclose(found, points, atol=1e-5)

@@ -71,6 +71,24 @@ def test_by_fits_each_level_alone():
     assert found.log_likelihood == pytest.approx(found.fits["log_likelihood"].sum())
 
 
+def test_by_gives_one_notice_on_each_topic_whatever_its_words(monkeypatch):
+    each_level = iter(
+        [
+            [nigdm.Notice("First words.", topic="one")],
+            [nigdm.Notice("Other words.", topic="one"), nigdm.Notice("First words.", topic="two")],
+            [],
+            [nigdm.Notice("Yet others.", topic="one")],
+        ]
+    )
+    monkeypatch.setattr("nigdm_pymc.inference.optimum.misfits", lambda *_: next(each_level))
+    with pytest.warns(nigdm.Notice) as caught:
+        model_of(**WIENER, st=0).optimize(by="subject", random_seed=1)
+    assert [(record.message.topic, str(record.message)) for record in caught] == [
+        ("one", "For subject 1: First words. The same holds for 2, 10."),
+        ("two", "For subject 2: First words."),
+    ]
+
+
 def test_by_the_subject_drops_the_terms_that_subject_added():
     shared = {"priors": {"a": "Gamma(40, 20)"}, **WIENER}
     found, plain = (

@@ -11,7 +11,8 @@ from scipy.signal import lfilter
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.cli.app import main
-from nigdm_pymc.inference import extension, nuts, sampling
+from nigdm_pymc.inference import extension, sampling
+from nigdm_pymc.inference.diagnostics import Diagnostics
 from nigdm_pymc.inference.retry import pooled
 from nigdm_pymc.inference.sampler_statistics import least_bfmi
 from nigdm_pymc.report.methods import methods
@@ -24,7 +25,7 @@ def spoiling(monkeypatch):
     """Pass each run of the real sampler through a function, and list the runs' options."""
 
     def install(spoil):
-        calls, real, real_start = [], nuts.run_nuts, sampling.start_walnuts
+        calls, real, real_start = [], sampling.run_nuts, sampling.start_walnuts
 
         def run(initial, options):
             calls.append(options)
@@ -39,7 +40,7 @@ def spoiling(monkeypatch):
 
             return spoiled
 
-        monkeypatch.setattr(nuts, "run_nuts", run)
+        monkeypatch.setattr(sampling, "run_nuts", run)
         monkeypatch.setattr(sampling, "start_walnuts", start)
         return calls
 
@@ -170,7 +171,7 @@ def test_settings_that_cannot_work_are_refused(arguments, message):
 
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_in_a_terminal_alone_and_is_wiped(monkeypatch, capsys, terminal):
-    monkeypatch.setattr("nigdm_pymc.inference.progress._INTERVAL", -1)
+    monkeypatch.setattr("nigdm_pymc.inference.chains._INTERVAL", -1)
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     model_of(**WIENER).fit(**FULL | {"progressbar": True})
     shown = capsys.readouterr().err
@@ -189,6 +190,42 @@ def test_the_quantity_that_held_a_run_up_is_named_with_its_subject(spoiling):
     with pytest.warns(nigdm.Notice, match=r"because t_subject\[3\] \(t for subject 3\) mixes"):
         fit = model.fit("auto", target_accept=0.9, **FULL)
     assert "lengthened because t_subject[3] (t for subject 3)" in str(fit)
+
+
+def test_random_effects_are_diagnosed_only_once_the_scalars_have_mixed(spoiling, monkeypatch):
+    model = model_of(v="1 + (1|subject)", st=0, **WIENER)
+    looks = []
+    real_table = Diagnostics.table
+
+    def table(self, vectors, labels):
+        looks.append((vectors.shape[1], len(labels)))
+        return real_table(self, vectors, labels)
+
+    monkeypatch.setattr(Diagnostics, "table", table)
+    spoiling(sticky)
+    with quiet():
+        fit = model.fit("auto", target_accept=0.95, **FULL)
+    lengths = {length for length, _ in looks}
+    with_effects = {length for length, count in looks if count == len(fit.labels())}
+    assert fit.diagnose().ok
+    assert fit.run["draws"] in with_effects
+    assert min(with_effects) > sorted(lengths)[2]
+
+
+def test_ctrl_c_during_the_diagnostics_keeps_the_draws(monkeypatch):
+    real_table = Diagnostics.table
+
+    def interrupted_once(*_):
+        monkeypatch.setattr(Diagnostics, "table", real_table)
+        signal.raise_signal(signal.SIGINT)
+
+    model = model_of(st=0, **WIENER)
+    monkeypatch.setattr(Diagnostics, "table", interrupted_once)
+    with quiet():
+        stopped = model.fit(100, **FULL)
+        whole = model.fit(100, **FULL)
+    assert stopped.run["interrupted"]
+    np.testing.assert_array_equal(stopped.vectors(), whole.vectors())
 
 
 def test_the_verdict_on_thinned_draws_is_about_every_transition(spoiling, tmp_path):

@@ -13,7 +13,7 @@ from nigdm_pymc.compiled.jit import Entry
 from nigdm_pymc.compiled.objective import Objective, report, unpacker, view
 from nigdm_pymc.inference import mass_matrix
 from nigdm_pymc.inference.chains import Chains
-from nigdm_pymc.inference.convergence import mixing
+from nigdm_pymc.inference.diagnostics import Diagnostics
 from nigdm_pymc.inference.initialisation import initialise
 from nigdm_pymc.support.arrays import Floats
 
@@ -50,11 +50,11 @@ def log_density(size, point_at, gradient_at, value_at, data):
     return report(-math.inf if target.kind == PRECIPICE and x[0] < 0 else value, value_at)
 
 
-def sample(kind, precision, draws, walls=(), cores=1):
+def sample(kind, precision, draws, reflected=(), cores=1):
     size = len(precision)
     target = Objective(log_density, Target(kind, np.ravel(precision).astype(float)), size)
     starts = np.random.default_rng(1).uniform(0.1, 1, (4, size))
-    chains = Chains(target, starts, np.ones(size), np.array(walls, dtype=np.intp), 2, cores)
+    chains = Chains(target, starts, np.ones(size), np.array(reflected, dtype=np.intp), 2, cores)
     chains.warm_up(150, 0.8, lambda _: None)
     return chains.sample(draws, lambda _: None)
 
@@ -62,7 +62,7 @@ def sample(kind, precision, draws, walls=(), cores=1):
 def assert_means(values, expected):
     """Within four Monte Carlo errors, which must themselves be small."""
     values = np.atleast_3d(values).astype(float)
-    ess = mixing(values, range(values.shape[2]))["ess_bulk"].to_numpy()
+    ess = Diagnostics().table(values, statistics=["ess_bulk"])["ess_bulk"].to_numpy()
     assert ess.min() > 2000
     assert (abs(values.mean((0, 1)) - expected) < 4 * values.std((0, 1)) / np.sqrt(ess)).all()
 
@@ -83,11 +83,11 @@ def test_a_correlated_normal_is_drawn_in_few_steps(seed, size):
     assert not statistics["diverging"].any()
 
 
-def test_walls_give_the_truncated_normal():
+def test_reflecting_boundaries_give_the_truncated_normal():
     covariance = np.array([[1, -0.7, 0.6], [-0.7, 1, -0.2], [0.6, -0.2, 1]])
     exact = np.random.default_rng(1).multivariate_normal(np.zeros(3), covariance, 4_000_000)
     exact = exact[(exact[:, :2] > 0).all(axis=1)]
-    points, _ = sample(NORMAL, np.linalg.inv(covariance), 8000, walls=[0, 1])
+    points, _ = sample(NORMAL, np.linalg.inv(covariance), 8000, reflected=[0, 1])
     assert points[..., :2].min() >= 0
     assert_means(np.dstack([points, points**2]), np.hstack([exact, exact**2]).mean(axis=0))
 

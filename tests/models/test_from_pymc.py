@@ -1,6 +1,7 @@
 """A PyMC model is given our own draws, so that all that follows must agree with our own fit."""
 
 import functools
+import inspect
 
 import numpy as np
 import pymc as pm
@@ -114,18 +115,61 @@ def test_a_later_set_data_changes_nothing_and_an_earlier_one_is_refused():
 
 
 @pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("save", "Such a model is code"),
+        ("extend", "Run pm.sample"),
+        ("marginal_likelihood", "compare it by LOO"),
+        ("add_prior", "pm.sample_prior_predictive"),
+        ("parameters", "needs the formulas"),
+        ("hypothesis", "needs the formulas"),
+        ("spec", "needs the formulas"),
+        ("misspelt", "no attribute 'misspelt'$"),
+    ],
+)
+def test_what_needs_formulas_is_absent_and_says_why(name, reason):
+    fit = nigdm.from_pymc(*theirs())
+    assert not hasattr(fit, name)
+    assert name not in dir(fit)
+    with pytest.raises(AttributeError, match=reason):
+        getattr(fit, name)
+
+
+def test_every_method_that_it_has_works():
+    fit = nigdm.from_pymc(*theirs())
+    vectors = fit.vectors()[0, :2]
+    rng = np.random.default_rng(1)
+    arguments = {
+        "simulated": (vectors, rng),
+        "some_vectors": (2, rng),
+        "warn_unless_converged": ("this",),
+        "within_limits": (vectors,),
+    }
+    for name, method in inspect.getmembers(fit, inspect.ismethod):
+        if not name.startswith("_"):
+            result = method(*arguments.get(name, ()))
+            if inspect.isgenerator(result):
+                assert list(result)
+    assert {"log_likelihood", "posterior_predictive"} <= {*fit.idata.children}
+
+
+@pytest.mark.parametrize(
     ("call", "reason"),
     [
-        (lambda fit: fit.save("fit.nc"), "Such a model is code"),
-        (lambda fit: fit.extend(), "Run pm.sample"),
-        (lambda fit: fit.marginal_likelihood(), "compare it by LOO"),
-        (lambda fit: fit.parameters(), "needs the formulas"),
-        (lambda fit: fit.hypothesis("a > 1"), "needs the formulas"),
+        (nigdm.check_priors, "needs the formulas"),
+        (nigdm.plot_correlations, "needs the formulas"),
+        (nigdm.plot_pulse, "needs the formulas"),
+        (nigdm.whole_runs, "a model that learns"),
+        (lambda fit: nigdm.plot_effect(fit, "v"), "needs the formulas"),
+        (lambda fit: nigdm.plot_parameters(fit, by="cond"), "needs the formulas"),
+        (lambda fit: nigdm.write_report(fit, "x.html", hypotheses="a > 1"), "needs the formulas"),
+        (lambda fit: nigdm.recover(fit, replicates=1), "A study needs a Model"),
         (lambda fit: fit.predict(experiment()), "only you know how new trials enter"),
         (lambda fit: nigdm.compare({"x": fit, "y": ours()}, method="evidence"), "by LOO"),
     ],
 )
-def test_what_cannot_work_says_why(call, reason):
+def test_what_cannot_work_says_why(call, reason, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(nigdm.InputError, match=reason):
         call(nigdm.from_pymc(*theirs()))
 

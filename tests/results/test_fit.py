@@ -8,7 +8,7 @@ from helpers import shared
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.inference.initialisation import initialise
-from nigdm_pymc.inference.misfits import misfits
+from nigdm_pymc.inference.misfits import NEEDS_ST, misfits
 from nigdm_pymc.support.parameters import CONTAMINANTS
 
 
@@ -94,8 +94,11 @@ def test_summary_is_what_arviz_gives(fit):
     theirs = theirs.rename(columns={"eti95_lb": "lower", "eti95_ub": "upper"})
     ours = fit.summary(effects=True).drop(columns="ess_tail")
     pd.testing.assert_frame_equal(
-        ours, theirs.loc[ours.index, ours.columns], check_names=False, rtol=0.01
+        ours, theirs.loc[ours.index, ours.columns], check_names=False, rtol=1e-9
     )
+    tails = az.ess(fit.idata, method="tail", prob=(0.05, 0.95))  # az.summary takes other quantiles
+    for name in ("v_Intercept", "a_sd_subject"):
+        assert fit.summary().loc[name, "ess_tail"] == pytest.approx(tails[name].item())
     assert "trial" not in fit.idata["posterior"].dims
 
 
@@ -242,7 +245,7 @@ def test_one_anticipation_leaves_a_valid_start():
 
 
 def asks_for_st(spec):
-    return any("st='1'" in text for text in misfits(spec, initialise(spec).mode))
+    return NEEDS_ST in [notice.topic for notice in misfits(spec, initialise(spec).mode)]
 
 
 @pytest.mark.parametrize(("st", "noticed"), [(0.15, True), (0, False)])
@@ -288,7 +291,7 @@ def test_public_data_need_st_and_trials_simulated_without_it_on_their_designs_do
     slow = model_of(slow, subject="subj_idx", v="stim + (1|subj_idx)", st=0)
     for model in (fast, slow):
         mode = initialise(model.spec).mode
-        assert any("st='1'" in text for text in misfits(model.spec, mode))
+        assert NEEDS_ST in [notice.topic for notice in misfits(model.spec, mode)]
         values = dict(
             zip(model.coefficients.labels, model.coefficients.reported(mode), strict=True)
         )

@@ -2,12 +2,10 @@ import arviz as az
 import numpy as np
 import pytest
 import xarray as xr
-from arviz_stats.base import array_stats
 from results.fitting import experiment, fitted, quietly
 from scipy import stats
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.results.power_scaling import POWERS, sensitivity
 from nigdm_pymc.results.sensitivity import check_priors
 
 FLAT = {"a": "Uniform(0.1, 5)", "t": "Uniform(0, 1)"}
@@ -27,16 +25,6 @@ def test_a_prior_at_odds_with_the_data_is_found_as_arviz_finds_it():
     theirs = az.psense_summary(fit.idata, round_to=10).loc[table.index]
     for column in ("prior", "likelihood"):
         np.testing.assert_allclose(table[column], theirs[column], atol=1e-5)
-
-
-@pytest.mark.parametrize("shape", [(1, 100), (4, 500)])
-@pytest.mark.parametrize("strength", [0.1, 3, 100])
-def test_the_sensitivities_are_those_of_arviz(shape, strength):
-    vectors = np.random.default_rng(1).standard_t(5, (*shape, 3))
-    logs = -strength * (vectors[..., 0] - 1) ** 2 + vectors[..., 1]
-    weights = [np.exp(array_stats.power_scale_lw(logs, x, axis=(0, 1))) for x in POWERS]
-    theirs = [array_stats.power_scale_sense(vectors[..., k], *weights, *POWERS) for k in range(3)]
-    np.testing.assert_allclose(sensitivity(vectors, logs), theirs, rtol=1e-5)
 
 
 @pytest.mark.parametrize("prior", ["Normal(0, 5)", "Uniform(-5, 5)"])

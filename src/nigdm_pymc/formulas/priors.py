@@ -1,14 +1,15 @@
 """Priors, written as text such as "Normal(0, 1)"."""
 
+import functools
 import math
 import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from ..support.errors import InputError, choices
-from . import standard
 
 # Names and arguments are PyMC's, except that a half distribution's scale is always its last.
 FAMILIES = {
@@ -45,38 +46,41 @@ class Density:
     upper: float = math.inf
 
     @property
-    def _placed(self) -> tuple[float, float]:
-        """The location and scale that take the shape's standard form to this one."""
-        first, second, _ = self.arguments
-        if self.shape == FLAT:
-            return self.lower, self.upper - self.lower
-        if self.shape in (NORMAL, STUDENT):
-            return first, second
-        if self.shape in (GAMMA, LOG_NORMAL):
-            return 0.0, 1 / second if self.shape == GAMMA else math.exp(first)
-        return self.support[0], 1 - self.support[0]
+    def _scipy(self) -> tuple[Any, tuple[float, ...]]:
+        """SciPy's distribution, and its shapes, location and scale.
 
-    @property
-    def _standard(self) -> standard.Standard:
+        It is not frozen, which would take a millisecond for each of a model's coefficients.
+        """
         first, second, third = self.arguments
-        forms = {
-            FLAT: standard.beta(1, 1),
-            NORMAL: standard.normal(),
-            STUDENT: standard.student(third),
-            GAMMA: standard.gamma(first),
-            LOG_NORMAL: standard.log_normal(second),
-        }
-        return forms.get(self.shape, standard.beta(first, second))
+        if self.shape == FLAT:
+            return stats.uniform, (self.lower, self.upper - self.lower)
+        if self.shape == NORMAL:
+            return stats.norm, (first, second)
+        if self.shape == STUDENT:
+            return stats.t, (third, first, second)
+        if self.shape == GAMMA:
+            return stats.gamma, (first, 0.0, 1 / second)
+        if self.shape == LOG_NORMAL:
+            return stats.lognorm, (second, 0.0, math.exp(first))
+        lowest, highest = self.support
+        return stats.beta, (first, second, lowest, highest - lowest)
 
     def cdf(self, x: Any) -> Any:
         """Of the shape before it is cut to its range."""
-        location, scale = self._placed
-        return self._standard.cdf((np.clip(x, *self.support) - location) / scale)
+        distribution, arguments = self._scipy
+        return distribution.cdf(x, *arguments)
 
     def log_density(self, x: Any) -> Any:
-        """Of the same, at a point within that range."""
-        location, scale = self._placed
-        return self._standard.log_density((x - location) / scale) - math.log(scale)
+        """Of the shape before it is cut to its range."""
+        distribution, arguments = self._scipy
+        return distribution.logpdf(x, *arguments)
+
+    @functools.cached_property
+    def _cdf_at_ends(self) -> tuple[float, float]:
+        if (self.lower, self.upper) == self.support:
+            return 0.0, 1.0
+        below, above = self.cdf([self.lower, self.upper])
+        return float(below), float(above)
 
     @property
     def support(self) -> tuple[float, float]:
@@ -89,14 +93,14 @@ class Density:
         """Its mirror image, if it is cut to an upper tail, where `cdf` would round to 1."""
         if self.shape not in (NORMAL, STUDENT) or self.lower <= self.arguments[0]:
             return None
-        location, *others = self.arguments
-        return Density(self.shape, (-location, others[0], others[1]), -self.upper, -self.lower)
+        location, scale, degrees = self.arguments
+        return Density(self.shape, (-location, scale, degrees), -self.upper, -self.lower)
 
     @property
     def mass(self) -> float:
         """The share of the shape that lies within the range."""
-        own = self._mirrored or self
-        return float(np.diff(own.cdf([own.lower, own.upper]))[0])
+        below, above = (self._mirrored or self)._cdf_at_ends
+        return above - below
 
     @property
     def mode(self) -> float:
@@ -108,16 +112,21 @@ class Density:
             return math.exp(first - second**2)
         if self.shape == GAMMA:
             return max(first - 1, 0) / second
-        rise, fall = (0, 0) if self.shape == FLAT else (max(first - 1, 0), max(second - 1, 0))
-        location, scale = self._placed
-        return location + scale * (rise / (rise + fall) if rise + fall else 0.5)
+        if self.shape == FLAT:
+            return self.lower + (self.upper - self.lower) / 2
+        rise = max(first - 1, 0)
+        fall = max(second - 1, 0)
+        share = rise / (rise + fall) if rise + fall else 0.5
+        lowest, highest = self.support
+        return lowest + (highest - lowest) * share
 
     def quantile(self, share: Any) -> Any:
+        """Of the density as it is cut."""
         if mirrored := self._mirrored:
             return -mirrored.quantile(1 - share)
-        location, scale = self._placed
-        below, above = self.cdf([self.lower, self.upper])
-        return location + scale * self._standard.quantile(below + share * (above - below))
+        below, above = self._cdf_at_ends
+        distribution, arguments = self._scipy
+        return distribution.ppf(below + share * (above - below), *arguments)
 
     @property
     def width(self) -> float:
@@ -129,6 +138,38 @@ class Density:
         """Whether it starts at 0, and has no kink there when it is mirrored."""
         level = self.shape == FLAT or (self.shape in (NORMAL, STUDENT) and self.arguments[0] == 0)
         return level and self.lower == 0
+
+
+@dataclass(frozen=True)
+class Stretched:
+    """A density whose distances from its mode are `factor` times as large, cut as it was.
+
+    It shows how much a Bayes factor owes to the width of a prior.
+    """
+
+    density: Density
+    factor: float
+
+    def _back(self, x: Any) -> Any:
+        return self.density.mode + (x - self.density.mode) / self.factor
+
+    @property
+    def _source(self) -> Density:
+        """The part of the unstretched shape that lands within the range."""
+        ends = np.array([self.density.lower, self.density.upper])
+        lower, upper = np.clip(self._back(ends), *self.density.support)
+        return replace(self.density, lower=float(lower), upper=float(upper))
+
+    def quantile(self, share: Any) -> Any:
+        return self.density.mode + self.factor * (self._source.quantile(share) - self.density.mode)
+
+    def log_ratio(self, x: Any) -> Any:
+        """Of its density to the unstretched one, up to a constant."""
+        source = self._source
+        back = self._back(x)
+        with np.errstate(all="ignore"):
+            ratio = source.log_density(back) - self.density.log_density(x)
+        return np.where((source.lower < back) & (back < source.upper), ratio, -np.inf)
 
 
 @dataclass(frozen=True)
@@ -197,11 +238,27 @@ def _arguments(text: str, names: tuple[str, ...]) -> tuple[float, ...]:
 
 
 def remark_of(text: object) -> str:
+    """What follows a prior's closing bracket, if anything does."""
     match = _TEXT.fullmatch(text) if isinstance(text, str) else None
-    return (match and match[3]) or ""
+    if match is None:
+        return ""
+    return match[3] or ""
+
+
+def _is_proper(prior: Prior) -> bool:
+    density = prior.density
+    has_location = density.shape in (NORMAL, STUDENT, LOG_NORMAL, FLAT)
+    must_be_positive = density.arguments[1:] if has_location else density.arguments
+    must_be_finite = prior.arguments if density.shape == FLAT else density.arguments
+    return (
+        all(map(math.isfinite, must_be_finite))
+        and min(must_be_positive) > 0
+        and density.lower < density.upper
+    )
 
 
 def parse_prior(key: str, text: object, own_units: bool = False) -> Prior:
+    """The prior that a text gives. `key` names it in errors."""
     match = _TEXT.fullmatch(text) if isinstance(text, str) else None
     if not match:
         raise InputError(f'The prior for {key} must be text such as "Normal(0, 1)", not {text!r}.')
@@ -214,10 +271,7 @@ def parse_prior(key: str, text: object, own_units: bool = False) -> Prior:
         prior = Prior(family, _arguments(match[2], FAMILIES[family]), own_units)
     except ValueError:
         raise InputError(f"Write the prior for {key} as {form}, with numbers: {text}") from None
-    d = prior.density
-    positive = d.arguments[1:] if d.shape in (NORMAL, STUDENT, LOG_NORMAL, FLAT) else d.arguments
-    finite = all(map(math.isfinite, prior.arguments if d.shape == FLAT else d.arguments))
-    if not (finite and min(positive) > 0 and d.lower < d.upper):
+    if not _is_proper(prior):
         raise InputError(
             f"The prior for {key}, {text}, is not a distribution. In {form} the numbers must be "
             "finite, scales and shapes above 0, and a lower end below an upper one."

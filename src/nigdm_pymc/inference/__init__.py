@@ -1,1 +1,1 @@
-"""From a posterior to draws or a mode: starts, NUTS, optimising and the verdict."""
+"""From a specification to draws or a mode: starts, samplers, optimising and the verdict."""

@@ -1,11 +1,13 @@
 """Chains of WALNUTS that warm up together, and can be asked for more draws at any time."""
 
+import contextlib
 import functools
 import itertools
 import math
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -18,12 +20,14 @@ from ..support.arrays import Floats, Indices
 from . import mass_matrix, walnuts
 from .initialisation import Initialisation
 from .posterior import Posterior
-from .progress import Progress, progress
 from .retry import More, Run
 from .sampler_statistics import with_arviz_names
-from .scalar_coordinates import folded
+from .scalar_coordinates import reflected_indices
 from .tree import SAMPLE_DIMS
 
+type Progress = Callable[[int], None]  # any thread may tell it of further draws
+
+_INTERVAL = 0.3  # seconds between two updates of the line of progress
 # The shares of the warm-up after which the mass matrix is estimated. The rest tunes the step alone.
 _WINDOWS = (0.04, 0.1, 0.2, 0.4, 0.8)
 _MOST_KEPT = 500  # of a chain's warm-up, so that a long one takes no more memory
@@ -33,6 +37,35 @@ _BATCH_SECONDS = 0.1  # compiled code cannot be interrupted, so it returns about
 _KINDS: dict[str, type] = dict.fromkeys(("depth", "n_steps", "divided_steps"), int)
 _KINDS |= dict.fromkeys(("diverging", "maxdepth_reached"), bool)
 _ACCEPT = walnuts.STATISTICS.index("mean_tree_accept")
+
+
+@contextlib.contextmanager
+def progress(label: str, total: int, show: bool) -> Iterator[Progress]:
+    """A line for a terminal or a notebook. It is wiped at the end, and a log never gets it."""
+    show = show and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    began = time.monotonic()
+    shown = began
+    lock = threading.Lock()
+    done = 0
+    line = ""
+
+    def advance(count: int) -> None:
+        nonlocal done, shown, line
+        with lock:
+            done += count
+            now = time.monotonic()
+            if show and now - shown > _INTERVAL:
+                left = (now - began) * (total - done) / done
+                text = f"{label}: {done / total:.0%} done, about {left:,.0f} s left"
+                shown = now
+                line = text.ljust(len(line))
+                print(f"\r{line}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield advance
+    finally:
+        if line:
+            print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
 
 
 class _Chain:
@@ -52,7 +85,7 @@ class _Chain:
 class Chains:
     """Each chain has its own random numbers, so the draws do not depend on `cores`.
 
-    The coordinates in `walls` stay positive, and `scales` are a first guess at the posterior's SDs.
+    The `reflected` coordinates stay positive. `scales` are a first guess at the posterior's SDs.
     """
 
     def __init__(
@@ -60,14 +93,14 @@ class Chains:
         posterior: Objective,
         starts: Floats,
         scales: Floats,
-        walls: Indices,
+        reflected: Indices,
         seed: int,
         cores: int = 1,
     ) -> None:
         rngs = np.random.default_rng(seed).spawn(len(starts))
         self._chains = [_Chain(posterior, *pair) for pair in zip(starts, rngs, strict=True)]
         self._posterior = posterior
-        self._walls = walls
+        self._reflected = reflected
         self._cores = cores
         self._stopped = threading.Event()
         self._step = _FIRST_STEP
@@ -80,8 +113,8 @@ class Chains:
             self._posterior.data_address,
             covariance.matrix(),
             covariance.inverse_root(),
-            self._walls,
-            covariance.diagonal()[self._walls],
+            self._reflected,
+            covariance.diagonal()[self._reflected],
         )
 
     def _each(self, work: Callable[[_Chain], tuple[Floats, ...]]) -> list[Floats]:
@@ -119,21 +152,23 @@ class Chains:
         thinning = math.ceil(tune / _MOST_KEPT)
         for begin, end in itertools.pairwise(ends):
             work = functools.partial(self._tune, end - begin, thinning, target_accept, advance)
-            x, g, log_steps = self._each(work)
-            points = np.hstack([points, x])
-            gradients = np.hstack([gradients, g])
-            self._step = math.exp(log_steps[:, x.shape[1] // 2 :].mean())
+            new_points, new_gradients, log_steps = self._each(work)
+            points = np.hstack([points, new_points])
+            gradients = np.hstack([gradients, new_gradients])
+            self._step = math.exp(log_steps[:, log_steps.shape[1] // 2 :].mean())
             if end < tune:
-                x, g = (kept[:, kept.shape[1] // 4 :] for kept in (points, gradients))
-                with threadpool_limits(1):  # the rounding must not depend on the threads
-                    self._use(mass_matrix.estimate(x, g, self._covariance))
+                settled = slice(points.shape[1] // 4, None)
+                self._adapt_to(points[:, settled], gradients[:, settled])
+
+    def _adapt_to(self, points: Floats, gradients: Floats) -> None:
+        with threadpool_limits(1):  # the rounding must not depend on the threads
+            self._use(mass_matrix.estimate(points, gradients, self._covariance))
 
     def resume(
         self, points: Floats, gradients: Floats, tune: int, target_accept: float, advance: Progress
     ) -> None:
         """Take the mass matrix from earlier draws, by chain and draw, and tune the step alone."""
-        with threadpool_limits(1):
-            self._use(mass_matrix.estimate(points, gradients, self._covariance))
+        self._adapt_to(points, gradients)
         log_steps = self._each(functools.partial(self._tune, tune, 1, target_accept, advance))[2]
         self._step = math.exp(log_steps[:, tune // 2 :].mean())
 
@@ -145,8 +180,8 @@ class Chains:
             batches.append(chain.draw(self._dynamics, self._step, batch))
             advance(batch)
             quick = time.perf_counter() - began < _BATCH_SECONDS
-            count = count - batch
-            batch = min(count, 2 * batch if quick else -(-batch // 2))
+            count -= batch
+            batch = min(count, 2 * batch if quick else math.ceil(batch / 2))
         return tuple(map(np.concatenate, zip(*batches, strict=True)))
 
     def sample(self, count: int, advance: Progress) -> tuple[Floats, xr.Dataset]:
@@ -171,18 +206,19 @@ def start_walnuts(
 ) -> More:
     """Warm chains up. The result gives their next working vectors."""
     posterior = initial.posterior
-    walls = folded(initial.posterior.parts.scalars)
+    reflected = reflected_indices(posterior.parts.scalars)
     seeds = np.random.SeedSequence(seed).generate_state(chains).tolist()
     starts = np.array([initial.start(each) for each in seeds])
-    # A mass matrix can suit only one of a folded coordinate's two mirror images.
-    starts[:, walls] = np.abs(starts[:, walls])
-    running = Chains(posterior, starts, initial.scales, walls, seed, cores)
+    # A mass matrix can suit only one of a reflected coordinate's two mirror images.
+    starts[:, reflected] = np.abs(starts[:, reflected])
+    running = Chains(posterior, starts, initial.scales, reflected, seed, cores)
     with progress("Warming up", chains * tune, progressbar) as advance:
         running.warm_up(tune, target_accept, advance)
     return continuing(running, posterior, chains, progressbar)
 
 
 def continuing(running: Chains, posterior: Posterior, chains: int, progressbar: bool) -> More:
+    """The way to the next working vectors of chains that are warmed up."""
     drawn = 0
 
     def more(count: int) -> Run:

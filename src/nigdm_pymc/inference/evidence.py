@@ -15,9 +15,8 @@ from ..support.arrays import Floats, Indices
 from ..support.errors import InputError
 from .bridge import bridge
 from .initialisation import initialise
-from .inverse import points_of
-from .posterior import Posterior, log_constant
-from .scalar_coordinates import folded
+from .posterior import log_constant, sampler_points
+from .scalar_coordinates import reflected_indices
 
 LEAST_DRAWS = 100
 HIGHEST_SE = 0.2  # a Bayes factor between two such estimates is then good to within a factor of 2
@@ -39,31 +38,21 @@ class Evidence:
 
 
 def unreliable(whose: str, evidence: Evidence) -> str:
-    cause = (
-        f"has a standard error of {evidence.se:.2g} in its logarithm, and {HIGHEST_SE} is the most "
-        "that we accept"
-        if evidence.se > HIGHEST_SE
-        else "rests on too few of the draws"
-    )
+    """What to tell the user of an estimate that is not reliable."""
+    cause = "rests on too few of the draws"
+    if evidence.se > HIGHEST_SE:
+        cause = (
+            f"has a standard error of {evidence.se:.2g} in its logarithm, and {HIGHEST_SE} is the "
+            "most that we accept"
+        )
     return (
         f"The marginal likelihood{whose} is unreliable: it {cause}. Bridge sampling needs more "
         "draws than estimates do, so get several times as many, with fit.extend() or --draws."
     )
 
 
-def sampler_points(coefficients: Coefficients, posterior: Posterior, vectors: Floats) -> Floats:
-    """Reported vectors in the posterior's coordinates, with the chains end to end."""
-    working = coefficients.working(vectors).reshape(-1, coefficients.size)
-    if not np.isfinite(points := points_of(coefficients, posterior, working)).all():
-        raise InputError(
-            "Some of this fit's draws are impossible under its model, so idata may have been "
-            "edited. Fit the model again."
-        )
-    return points
-
-
 def _levels(coefficients: Coefficients) -> list[Indices]:
-    """For each grouping factor, the places of all the effects of each level."""
+    """For each grouping factor, the indices of all the effects of each level."""
     factors: dict[tuple[str, ...], list[Indices]] = {}
     for block in coefficients.blocks:
         factors.setdefault(block.random_term.factor, []).append(block.effects)
@@ -71,8 +60,10 @@ def _levels(coefficients: Coefficients) -> list[Indices]:
 
 
 def marginal_likelihood(spec: Specification, vectors: Floats, rng: np.random.Generator) -> Evidence:
-    c = spec.coefficients
-    if (count := vectors[..., 0].size) < LEAST_DRAWS:
+    """By bridge sampling from reported vectors, which are by chain and draw."""
+    coefficients = spec.coefficients
+    count = vectors[..., 0].size
+    if count < LEAST_DRAWS:
         raise InputError(
             f"The fit has {count} draws, and a marginal likelihood needs at least {LEAST_DRAWS}. "
             "Sample for longer."
@@ -80,24 +71,27 @@ def marginal_likelihood(spec: Specification, vectors: Floats, rng: np.random.Gen
     share = JointPrior(spec).share_within_limits(rng)
     # The coordinates that suit the sampler make the posterior about normal, which suits this too.
     posterior = initialise(replace(spec, centred={})).posterior
-    draws = sampler_points(c, posterior, vectors)
-    walls = folded(posterior.parts.scalars)
+    draws = sampler_points(coefficients, posterior, vectors)
+    reflected = reflected_indices(posterior.parts.scalars)
     if not np.ptp(draws, axis=0).all():
         raise InputError("The chains of this fit never moved. diagnose() says what to try.")
-    draws[:, walls] = np.log(draws[:, walls])
+    draws[:, reflected] = np.log(draws[:, reflected])
 
     cores = min(_MOST_CORES, os.cpu_count() or 1)
 
+    def evaluate(points: Floats) -> list[float]:
+        return [posterior(point)[0] for point in points]
+
     def log_density(x: Floats) -> Floats:
         points = x.copy()
-        points[:, walls] = np.exp(x[:, walls])
-        parts = pool.map(
-            lambda part: [posterior(p)[0] for p in part], np.array_split(points, cores)
-        )
-        return np.concatenate(list(parts)) + x[:, walls].sum(axis=1)
+        points[:, reflected] = np.exp(x[:, reflected])
+        parts = pool.map(evaluate, np.array_split(points, cores))
+        return np.concatenate(list(parts)) + x[:, reflected].sum(axis=1)
 
     with ThreadPoolExecutor(cores) as pool, threadpool_limits(1), np.errstate(all="ignore"):
-        found = bridge(log_density, draws, _levels(c), rng)
+        found = bridge(log_density, draws, _levels(coefficients), rng)
     se = math.hypot(found.se, share.se)
     reliable = se <= HIGHEST_SE and found.overlap >= _LEAST_OVERLAP
-    return Evidence(float(found.log + log_constant(c, posterior) - share.log), se, reliable)
+    return Evidence(
+        float(found.log + log_constant(coefficients, posterior) - share.log), se, reliable
+    )

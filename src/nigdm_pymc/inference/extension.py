@@ -1,27 +1,26 @@
-"""Longer chains for a finished fit, which may have come from a file or from another sampler."""
+"""Longer chains for finished draws, which may have come from a file or from another sampler."""
 
 import json
-import os
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from ..specification.specification import Specification
-from ..support.arrays import Floats, Seed, generator
+from ..support.arrays import Floats, Seed
 from ..support.errors import InputError, listing, notify
-from .chains import Chains, continuing
-from .evidence import sampler_points
+from ..support.interrupts import sampling
+from .chains import Chains, continuing, progress
+from .diagnostics import Diagnostics
 from .initialisation import initialise
-from .posterior import Posterior
-from .progress import progress
-from .retry import STOPPED, Judged, Length, Run, first_round, pooled, warned, with_retries
+from .posterior import Posterior, sampler_points
+from .retry import STOPPED, Length, Rounds, Run, Started, first_round, pooled
 from .sampler_statistics import aligned_energy
-from .scalar_coordinates import folded
-from .settings import Draws, Settings
-from .tree import build_tree, vectors_of
+from .scalar_coordinates import reflected_indices
+from .settings import Draws, Settings, seed_number
+from .tree import build_tree, run_record, vectors_of
+from .verdict import Sample, judged
 
 _TUNE = 50  # steps that find the step size again, and are not kept
 _MOST_SHAPING = 100  # of each chain's draws, from which the mass matrix is estimated
@@ -61,88 +60,112 @@ def _evaluated(posterior: Posterior, points: Floats) -> tuple[Floats, Floats]:
     return np.reshape(values, points.shape[:2]), np.reshape(gradients, points.shape)
 
 
-def _longer[F: Judged](
-    spec: Specification,
-    idata: xr.DataTree,
-    draws: Draws,
-    cores: int | None,
-    progressbar: bool,
-    random_seed: Seed,
-    fit_of: Callable[[xr.DataTree], F],
-) -> F:
-    began = time.perf_counter()
-    c = spec.coefficients
-    run = json.loads(idata.attrs["nigdm_run"])
-    _require_extendable(spec, run)
-    earlier = vectors_of(c, idata["posterior"].to_dataset())
-    thinning = run.get("thinning", 1)
-    chains, done, _ = earlier.shape
-    settings = Settings(draws, None, chains, cores, None, "walnuts", progressbar, {}, retry=False)
-    added = max(first_round(chains), done // 2) if draws == "auto" else draws
-    most = settings.length(done + added, chains, c.size).most
-    most = max(most, settings.length(draws, chains, c.size).most)
-    rng = generator(random_seed)
-    seed = random_seed if isinstance(random_seed, int) else int(rng.integers(2**31))
+def _length(settings: Settings, done: int, size: int) -> Length:
+    """Of the whole chains, of which `done` draws are there. They are never thinned again."""
+    chains = settings.chains
+    added = max(first_round(chains), done // 2) if settings.draws == "auto" else settings.draws
+    most = max(
+        settings.length(done + added, chains, size).most,
+        settings.length(settings.draws, chains, size).most,
+    )
+    return Length(done + added, most, auto=True)
 
+
+def _resume(
+    spec: Specification, idata: xr.DataTree, settings: Settings, seed: int, length: Length
+) -> Started:
+    """Chains that go on from the last draws. Their first run begins with the earlier draws."""
+    coefficients = spec.coefficients
+    run = run_record(idata)
+    earlier = vectors_of(coefficients, idata["posterior"].to_dataset())
+    chains, done, size = earlier.shape
     initial = initialise(spec)
+    posterior = initial.posterior
     chosen = np.unique(np.linspace(0, done - 1, _MOST_SHAPING).round().astype(int))
-    points = sampler_points(c, initial.posterior, earlier[:, chosen]).reshape(chains, -1, c.size)
-    logp, gradients = _evaluated(initial.posterior, points)
-    walls = folded(initial.posterior.parts.scalars)
-    cores = cores or min(chains, os.cpu_count() or 1)
+    points = sampler_points(coefficients, posterior, earlier[:, chosen]).reshape(chains, -1, size)
+    logp, gradients = _evaluated(posterior, points)
+    reflected = reflected_indices(posterior.parts.scalars)
     # The length so far is part of the seed, so that the first run's seed gives new numbers.
     own_seed = int(np.random.SeedSequence([seed, done]).generate_state(1)[0])
-    running = Chains(initial.posterior, points[:, -1], initial.scales, walls, own_seed, cores)
-    with progress("Warming up", chains * _TUNE, progressbar) as advance:
+    running = Chains(
+        posterior, points[:, -1], initial.scales, reflected, own_seed, settings.used_cores
+    )
+    with progress("Warming up", chains * _TUNE, settings.progressbar) as advance:
         running.resume(points, gradients, _TUNE, run["target_accept"], advance)
-    more = continuing(running, initial.posterior, chains, progressbar)
-    statistics = _comparable(idata["sample_stats"].to_dataset(), logp, chosen, c.size)
-    waiting = [(earlier, statistics.assign_coords(chain=np.arange(chains)))]
+    working = continuing(running, posterior, chains, settings.progressbar)
+    thinning = run.get("thinning", 1)
 
-    def next_draws(count: int) -> Run:
-        """The first call gets the earlier draws too."""
-        working, statistics = more(thinning * (count - done * len(waiting)))
-        new = pooled([(c.reported(working), statistics)], thinning)
-        return pooled([waiting.pop(), new], 1) if waiting else new
+    def more(count: int) -> Run:
+        vectors, statistics = working(thinning * count)
+        return pooled([(coefficients.reported(vectors), statistics)], thinning)
 
-    kept = {
-        n: x.to_dataset() for n, x in idata.children.items() if n not in _REBUILT + _OF_THE_DRAWS
-    }
     if lost := [name for name in _OF_THE_DRAWS if name in idata.children]:
         notify(
             f"The longer fit lacks {listing(lost)}, made from the earlier draws. Add that again."
         )
-
-    def as_fit(whole: Run, facts: dict[str, Any]) -> F:
-        step = {"draws": facts["draws"] - done, "seed": seed, "auto_draws": draws == "auto"}
-        record = {name: x for name, x in run.items() if name not in _OF_THE_LAST_RUN}
-        record |= {name: facts[name] for name in _OF_THE_LAST_RUN if name in facts}
-        record |= {
-            "draws": facts["draws"],
-            "seconds": round(run["seconds"] + time.perf_counter() - began, 1),
-            "extensions": [*run.get("extensions", ()), step],
-        }
-        return fit_of(build_tree(spec, whole[0], {"sample_stats": whole[1], **kept}, record))
-
-    length = Length(done + added, most, auto=True)
-    return with_retries(lambda _: next_draws, as_fit, length, run["target_accept"], lambda _: False)
+    statistics = _comparable(idata["sample_stats"].to_dataset(), logp, chosen, size)
+    before = (earlier, statistics.assign_coords(chain=np.arange(chains)))
+    with sampling():
+        return Started(pooled([before, more(length.first - done)], 1), more)
 
 
-def extend[F: Judged](
+def _longer_tree(
+    spec: Specification, idata: xr.DataTree, rounds: Rounds, step: dict[str, Any], began: float
+) -> xr.DataTree:
+    """`step` is what the record keeps of this extension, besides its number of draws."""
+    (vectors, statistics), facts = rounds.kept()
+    run = run_record(idata)
+    added = facts["draws"] - idata["posterior"].sizes["draw"]
+    record = {name: x for name, x in run.items() if name not in _OF_THE_LAST_RUN}
+    record |= {name: facts[name] for name in _OF_THE_LAST_RUN if name in facts}
+    record |= {
+        "draws": facts["draws"],
+        "seconds": round(run["seconds"] + time.perf_counter() - began, 1),
+        "extensions": [*run.get("extensions", ()), {"draws": added, **step}],
+    }
+    groups = {"sample_stats": statistics}
+    for name, group in idata.children.items():
+        if name not in _REBUILT + _OF_THE_DRAWS:
+            groups[name] = group.to_dataset()
+    return build_tree(spec, vectors, groups, record)
+
+
+def extend(
     spec: Specification,
     idata: xr.DataTree,
     draws: Draws,
     cores: int | None,
     progressbar: bool,
     random_seed: Seed,
-    fit_of: Callable[[xr.DataTree], F],
-) -> F:
-    """Ctrl-C gives what is finished, which may be the earlier draws alone."""
+) -> Sample:
+    """The draws, and more. Ctrl-C gives what is finished, which may be the earlier draws alone."""
+    began = time.perf_counter()
+    run = run_record(idata)
+    _require_extendable(spec, run)
+    sizes = idata["posterior"].sizes
+    settings = Settings(
+        draws=draws,
+        tune=None,
+        chains=sizes["chain"],
+        cores=cores,
+        target_accept=None,
+        sampler="walnuts",
+        progressbar=progressbar,
+        options={},
+        retry=False,
+    )
+    length = _length(settings, sizes["draw"], spec.coefficients.size)
+    seed = seed_number(random_seed)
+    step = {"seed": seed, "auto_draws": draws == "auto"}
+    rounds = None
     try:
-        return _longer(spec, idata, draws, cores, progressbar, random_seed, fit_of)
+        started = _resume(spec, idata, settings, seed, length)
+        rounds = Rounds(spec, length, started, run["target_accept"])
+        rounds.go_on()
+        return judged(spec, _longer_tree(spec, idata, rounds, step, began), rounds.diagnostics)
     except KeyboardInterrupt:
-        tree = idata.copy()
-        run = json.loads(idata.attrs["nigdm_run"])
-        tree.attrs = idata.attrs | {"nigdm_run": json.dumps(run | {"interrupted": True})}
         notify(STOPPED)
-        return warned(fit_of(tree))
+        tree = idata.copy() if rounds is None else _longer_tree(spec, idata, rounds, step, began)
+        record = run_record(tree) | {"interrupted": True}
+        tree.attrs = tree.attrs | {"nigdm_run": json.dumps(record)}
+        return judged(spec, tree, Diagnostics() if rounds is None else rounds.diagnostics)

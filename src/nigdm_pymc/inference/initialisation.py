@@ -6,28 +6,39 @@ import numpy as np
 
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
-from .late_starts import indices_of_t, late_starts
-from .maximise import curvature, maximise
-from .modes import LocalMode, best_of, moves_of_t, rival_notice, rivals_of, units_of
+from .effect_coordinates import Effects
+from .modes import (
+    LocalMode,
+    best_of,
+    curvature,
+    maximise,
+    moves_of_t,
+    second_mode_notice,
+    second_modes_of,
+    units_of,
+)
 from .posterior import INFORMATION, Posterior, bounded_indices, plain_posterior
 from .scalar_coordinates import coordinates
-from .starts import first_point, other_starts, rough_values
+from .starts import first_point, indices_of_t, late_starts, other_starts, rough_values
 from .trade_offs import with_trade_offs
 
 _ITERATIONS = 100
 _TOLERANCE = 0.1
 _SAME = 0.1  # two searches that end this close in height have found one peak
 _OVERDISPERSION = 2.0  # chains start this many conditional SDs apart
+_MOST_HALVINGS = 20  # of that distance, in search of a possible point
 
 
 @dataclass(frozen=True)
 class Initialisation:
+    """The posterior in coordinates that suit the sampler, and where its chains start."""
+
     posterior: Posterior
     centre: Floats
     scales: Floats  # about the conditional SDs
     mode: Floats  # a working vector
     local_modes: list[LocalMode]  # their moves are in the posterior's coordinates
-    rival: str  # what to say of a second solution for the defined parameters, if there is one
+    second_mode: str  # what to say of a second solution for the defined parameters, if there is one
 
     def start(self, seed: int) -> Floats:
         """A random point near a mode, at which the posterior is finite.
@@ -38,9 +49,13 @@ class Initialisation:
         centre = self.centre.copy()
         move = _OVERDISPERSION * self.scales * rng.standard_normal(len(centre))
         for other in self.local_modes:
-            centre[other.indices] += other.move * (rng.random() < other.share)
-        points = (centre + move / 2**k for k in range(20))
-        return next((x for x in points if np.isfinite(self.posterior(x)[0])), self.centre)
+            if rng.random() < other.share:
+                centre[other.indices] += other.move
+        for halvings in range(_MOST_HALVINGS):
+            point = centre + move / 2**halvings
+            if np.isfinite(self.posterior(point)[0]):
+                return point
+        return self.centre
 
 
 def _moved(posterior: Posterior, mode: Floats, move: Floats, slopes: Floats | float) -> Floats:
@@ -48,8 +63,8 @@ def _moved(posterior: Posterior, mode: Floats, move: Floats, slopes: Floats | fl
     scalars = posterior.parts.scalars
     result = move * slopes
     count = len(scalars.kinds)
-    after, before = (coordinates(scalars, x[:count]) for x in (mode + move, mode))
-    result[:count] = after - before
+    after = coordinates(scalars, (mode + move)[:count])
+    result[:count] = after - coordinates(scalars, mode[:count])
     return result
 
 
@@ -105,75 +120,100 @@ def _highest_in_t(
     return max(found, key=lambda each: rough(each[0])[0])
 
 
-def initialise(spec: Specification) -> Initialisation:
-    coefficients = spec.coefficients
-    centred = spec.centred
-    plain = plain_posterior(spec)
-    likelihood = plain.likelihood
-    rough = Posterior(plain.parts._replace(jacobian=1), likelihood)
-    fixed_effects: list[Indices] = list(
-        np.concatenate([*coefficients.fixed_effects.values()])[:, None]
-    )
-    columns = [column for block in coefficients.blocks for column in block.effects.T]
-    # The SDs stay where they begin, since the joint mode of a hierarchy is at an SD of 0.
-    starts = [first := first_point(spec, rough), *other_starts(spec, rough, first)]
-    peaks = [maximise(rough, x, fixed_effects + columns, _ITERATIONS, _TOLERANCE) for x in starts]
+def _find_mode(
+    spec: Specification, rough: Posterior, sets: list[Indices]
+) -> tuple[Floats, list[LocalMode], str]:
+    """The highest peak in the `sets`, the lower ones that matter, and what to say of them."""
+    first = first_point(spec, rough)
+    starts = [first, *other_starts(spec, rough, first)]
+    peaks = [maximise(rough, start, sets, _ITERATIONS, _TOLERANCE) for start in starts]
     highest = int(np.argmax([height for height, _ in peaks]))
     theta = peaks[highest][1]
-    local_modes = rivals_of(rough, peaks, rough.working, plain.parts.effects.shift_matrix())
-    rival = rival_notice(spec, rough.working(theta), local_modes)
+    local_modes = second_modes_of(rough, peaks, rough.working, rough.parts.effects.shift_matrix())
+    notice = second_mode_notice(spec, rough.working(theta), local_modes)
     if spec.fixed.get("lapse") != 0:
-        theta, of_t = _highest_in_t(spec, rough, starts[highest], theta, fixed_effects + columns)
+        theta, of_t = _highest_in_t(spec, rough, starts[highest], theta, sets)
         local_modes += of_t
-    mode = rough.working(theta)
-    count = len(coefficients.scalars)
+    return theta, local_modes, notice
 
-    information = np.maximum(curvature(likelihood, mode, fixed_effects + columns), 0.0)
-    total = mode + plain.parts.effects.shift_matrix() @ mode
+
+def _centring(
+    spec: Specification, rough: Posterior, mode: Floats, sets: list[Indices]
+) -> tuple[Effects, Floats]:
+    """How far to centre each effect, and the scalars at the mode with a guess at each SD.
+
+    The symbols are those of effect_coordinates.py.
+    """
+    coefficients = spec.coefficients
+    likelihood = rough.likelihood
+    information = np.maximum(curvature(likelihood, mode, sets), 0.0)
+    total = mode + rough.parts.effects.shift_matrix() @ mode
     score = information * total + likelihood(mode)[1]
-    weight = np.ones(coefficients.size)
-    scalars = mode[:count].copy()
+    scalars = mode[: len(coefficients.scalars)].copy()
     variance = np.zeros(coefficients.size)
-    for each in coefficients.covariances:
-        indices = each.effects
-        variance[indices] = 1 / (information[indices] + mode[each.sds] ** -2.0)
+    for covariance in coefficients.covariances:
+        indices = covariance.effects
+        variance[indices] = 1 / (information[indices] + mode[covariance.sds] ** -2.0)
         sds = np.sqrt(np.mean(mode[indices] ** 2 + variance[indices], axis=0))
-        lower, upper = np.transpose([coefficients.scalars[k].bounds for k in each.sds])
-        scalars[each.sds] = np.where((lower < sds) & (sds < upper), sds, mode[each.sds])
+        lower, upper = np.transpose([coefficients.scalars[k].bounds for k in covariance.sds])
+        is_allowed = (lower < sds) & (sds < upper)
+        scalars[covariance.sds] = np.where(is_allowed, sds, mode[covariance.sds])
+    prior_weight = np.ones(coefficients.size)
+    free = []
     for block in coefficients.blocks:
         indices = block.effects
-        if centred.get(block.name) is True:
-            weight[indices] = 0.0
+        if block.name not in spec.centred:
+            free.append(block)
+        elif spec.centred[block.name] is True:
+            prior_weight[indices] = 0.0
             information[indices] = 1 / variance[indices]
             score[indices] = total[indices] / variance[indices]
-        elif block.name in centred:
+        else:
             information[indices] = 0.0
             score[indices] = 0.0
-
-    effects = plain.parts.effects._replace(
-        prior_weight=weight, information=information, score=score
+    effects = rough.parts.effects._replace(
+        prior_weight=prior_weight, information=information, score=score
     )
-    free = [block for block in coefficients.blocks if block.name not in centred]
     effects = with_trade_offs(
         effects, likelihood, mode, coefficients, free, scalars, spec.process.trading
     )
+    return effects, scalars
+
+
+def initialise(spec: Specification) -> Initialisation:
+    """Find a mode, and from its curvature the coordinates in which to sample."""
+    coefficients = spec.coefficients
+    count = len(coefficients.scalars)
+    plain = plain_posterior(spec)
+    rough = Posterior(plain.parts._replace(jacobian=1), plain.likelihood)
+    fixed_effects = np.concatenate([*coefficients.fixed_effects.values()])
+    columns = [column for block in coefficients.blocks for column in block.effects.T]
+    # The SDs stay where they begin, since the joint mode of a hierarchy is at an SD of 0.
+    sets: list[Indices] = [*fixed_effects[:, None], *columns]
+    theta, local_modes, second_mode = _find_mode(spec, rough, sets)
+    mode = rough.working(theta)
+
+    effects, scalars = _centring(spec, rough, mode, sets)
     slopes = np.zeros(coefficients.size)  # of each effect's coordinate in the effect
-    for each in coefficients.covariances:
-        prior = weight[each.effects] / scalars[each.sds] ** 2
-        slopes[each.effects] = np.sqrt(prior + effects.information[each.effects])
+    for covariance in coefficients.covariances:
+        prior = effects.prior_weight[covariance.effects] / scalars[covariance.sds] ** 2
+        slopes[covariance.effects] = np.sqrt(prior + effects.information[covariance.effects])
     scales = np.array([scalar.scale for scalar in coefficients.scalars])
-    widths = 1 / np.sqrt(information[:count] + (10 / scales) ** 2)
-    posterior = Posterior(rough.parts._replace(effects=effects, softness=widths), likelihood)
+    widths = 1 / np.sqrt(effects.information[:count] + (10 / scales) ** 2)
+    posterior = Posterior(rough.parts._replace(effects=effects, softness=widths), plain.likelihood)
     centre = np.zeros(coefficients.size)
     centre[:count] = coordinates(plain.parts.scalars, scalars)
     if not np.isfinite(posterior(centre)[0]):
         posterior = rough
         centre = theta
         slopes[:] = np.sqrt(INFORMATION)
+
     curvatures = curvature(posterior, centre, [*np.arange(count)[:, None], *columns])
-    for k, (indices, working_move, share) in enumerate(local_modes):
-        move = _moved(posterior, mode, np.bincount(indices, working_move, len(mode)), slopes)
-        local_modes[k] = LocalMode(indices, move[indices], share)
-    return Initialisation(
-        posterior, centre, (4 + np.abs(curvatures)) ** -0.5, mode, local_modes, rival
-    )
+    conditional_sds = (4 + np.abs(curvatures)) ** -0.5
+    others = []
+    for indices, working_move, share in local_modes:
+        whole_move = np.bincount(indices, working_move, len(mode))
+        others.append(
+            LocalMode(indices, _moved(posterior, mode, whole_move, slopes)[indices], share)
+        )
+    return Initialisation(posterior, centre, conditional_sds, mode, others, second_mode)

@@ -18,9 +18,9 @@ def _layout(predictors: Predictors) -> Layout:
     """The cells of the estimated parameters, and then the fixed values."""
     indices: dict[str, int | Indices] = {}
     count = 0
-    for name, p in predictors.estimated.items():
-        cells = p.matrix.shape[0]
-        indices[name] = count if cells == 1 else count + p.cells
+    for name, predictor in predictors.estimated.items():
+        cells = predictor.matrix.shape[0]
+        indices[name] = count if cells == 1 else count + predictor.cells
         count += cells
     constants = range(count, count + len(predictors.fixed))
     indices |= dict(zip(predictors.fixed, constants, strict=True))
@@ -34,6 +34,7 @@ class Likelihood(Objective):
     `some` picks some trials. With `pointwise`, `each_trial()` gives each one's.
     """
 
+    predictors: Predictors
     indices: IndexOf
     matrix: sparse.csr_array  # from the working coefficients to the cells' linear predictors
     linear: Linear
@@ -61,12 +62,18 @@ class Likelihood(Objective):
             ),
         )
         estimated = predictors.estimated.values()
-        stacked = sparse.vstack([p.matrix for p in estimated], format="csr")
+        stacked = sparse.vstack([predictor.matrix for predictor in estimated], format="csr")
+        self.predictors = predictors
         self.indices = layout.indices
         self.matrix = stacked @ spec.coefficients.from_working
         self.linear = Linear(
             as_sparse(self.matrix),
-            np.concatenate([np.full(p.matrix.shape[0], LINKS.index(p.link)) for p in estimated]),
+            np.concatenate(
+                [
+                    np.full(predictor.matrix.shape[0], LINKS.index(predictor.link))
+                    for predictor in estimated
+                ]
+            ),
             np.array([*predictors.fixed.values()], dtype=float),
             chain.size,
             Next(chain.address, chain.data_address),

@@ -3,6 +3,7 @@
 It is compiled once for all models, so that a fit spends no time on compiling.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,25 +30,25 @@ _unpack = unpacker(Parts)
 
 
 @step
-def _constrain(p: Parts, theta: Floats, work: Floats, y: Floats) -> float:
+def _constrain(parts: Parts, theta: Floats, work: Floats, y: Floats) -> float:
     """Fill `y` with the working vector. `work` gets it before the bounds, then z, then widths."""
     x = work[0]
     z = work[1]
     width = work[2]
-    log_jacobian = constrain_scalars(p.scalars, theta, x)
-    log_jacobian += constrain_effects(p.effects, theta, x, z, width)
-    for k in range(len(p.softness)):
-        width[k] = p.softness[k]
+    log_jacobian = constrain_scalars(parts.scalars, theta, x)
+    log_jacobian += constrain_effects(parts.effects, theta, x, z, width)
+    for k in range(len(parts.softness)):
+        width[k] = parts.softness[k]
     for k in range(len(y)):
         y[k] = x[k]
-    return log_jacobian + apply_bounds(p.bounds, p.linear, x, width, y)
+    return log_jacobian + apply_bounds(parts.bounds, parts.linear, x, width, y)
 
 
 @Entry
 def log_posterior(
     size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
 ) -> int:
-    p = _unpack(data)
+    parts = _unpack(data)
     theta = view(point_at, size)
     gradient = view(gradient_at, size)
     work = np.empty((5, len(theta)))
@@ -55,19 +56,26 @@ def log_posterior(
     z = work[1]
     width = work[2]
     y = work[3]
-    by_log_width = work[4]
+    log_width_adjoint = work[4]
     for k in range(len(theta)):
         gradient[k] = 0.0
-        by_log_width[k] = p.jacobian
-    log_jacobian = _constrain(p, theta, work, y)
-    total = add_scalar_priors(p.scalars, y, p.jacobian, gradient)
-    total += add_effect_priors(p.effects, y, gradient) + add_likelihood(p.linear, y, gradient)
-    pull_back_bounds(p.bounds, p.linear, x, width, p.jacobian, by_log_width, gradient)
-    pull_back_effects(p.effects, theta, x, z, by_log_width, gradient)
-    pull_back_scalars(p.scalars, theta, p.jacobian, gradient)
+        log_width_adjoint[k] = parts.jacobian
+    log_jacobian = _constrain(parts, theta, work, y)
+    total = add_scalar_priors(parts.scalars, y, parts.jacobian, gradient)
+    total += add_effect_priors(parts.effects, y, gradient) + add_likelihood(
+        parts.linear, y, gradient
+    )
+    pull_back_bounds(
+        parts.bounds, parts.linear, x, width, parts.jacobian, log_width_adjoint, gradient
+    )
+    pull_back_effects(parts.effects, theta, x, z, log_width_adjoint, gradient)
+    pull_back_scalars(parts.scalars, theta, parts.jacobian, gradient)
     for k in range(len(theta)):
-        total += 0.0 * gradient[k]  # a gradient that is not finite must fail the point too
-    return report(total + log_jacobian if p.jacobian else total, value_at)
+        if not math.isfinite(gradient[k]):  # that must fail the point too
+            total = math.nan
+    if parts.jacobian:
+        total += log_jacobian
+    return report(total, value_at)
 
 
 @Entry

@@ -5,6 +5,7 @@ the gradients'. For a normal posterior that is exact as soon as the draws span i
 they have mixed, so the warm-up can be short.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -53,9 +54,14 @@ def _power(matrix: Floats, exponent: float) -> Floats:
 
 def _deviations(x: Floats) -> Floats:
     """From each chain's own mean, since the chains may be at different peaks."""
-    thinned = x[:, :: -(-x.shape[0] * x.shape[1] // _MOST_DRAWS)]
+    thinning = math.ceil(x.shape[0] * x.shape[1] / _MOST_DRAWS)
+    thinned = x[:, ::thinning]
     rows = (thinned - x.mean(axis=1, keepdims=True)).reshape(-1, x.shape[2])
     return rows / np.sqrt(len(rows))
+
+
+def _covariance_in(basis: Floats, deviations: Floats) -> Floats:
+    return (deviations @ basis).T @ (deviations @ basis) + _RIDGE * np.eye(basis.shape[1])
 
 
 def estimate(points: Floats, gradients: Floats, before: Covariance) -> Covariance:
@@ -69,11 +75,13 @@ def estimate(points: Floats, gradients: Floats, before: Covariance) -> Covarianc
     x = x / scales
     g = g * scales
     basis = np.linalg.qr(np.vstack([x, g]).T)[0]
-    of_x, of_g = ((y @ basis).T @ (y @ basis) + _RIDGE * np.eye(basis.shape[1]) for y in (x, g))
+    of_x = _covariance_in(basis, x)
+    of_g = _covariance_in(basis, g)
     root = _power(of_g, 0.5)
     inverse_root = _power(of_g, -0.5)
     mean = inverse_root @ _power(root @ of_x @ root, 0.5) @ inverse_root
     variances, vectors = np.linalg.eigh(mean)
     distance = np.abs(np.log(variances))
-    kept = np.argsort(-distance)[: min(_MOST_RANK, np.sum(distance > np.log(_CUTOFF)))]
+    rank = min(_MOST_RANK, np.sum(distance > np.log(_CUTOFF)))
+    kept = np.argsort(-distance)[:rank]
     return Covariance(scales, basis @ vectors[:, kept], variances[kept])

@@ -1,4 +1,4 @@
-"""Looking for other modes, which NUTS may be unable to reach from the first.
+"""Finding a mode, and looking for others, which NUTS may be unable to reach from the first.
 
 With lapses, a subject's few fastest responses are either guesses or decisions. Each way of
 dividing them can be a mode, and the valley between two can be dozens of log units deep.
@@ -10,19 +10,73 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import minimize
 
 from ..formulas.coefficients import Coefficients
 from ..formulas.links import to_link
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
 from ..support.errors import listing
-from .maximise import Function
 from .posterior import bounded_indices
 
+type Function = Callable[[Floats], tuple[float, Floats]]
+
+_STEP = 1e-4
+_FIRST_ROUND = 25  # iterations before the coordinates are rescaled
 _FACTORS = (0.6, 0.85, 1.1, 1.2, 1.35)  # t is tried at these multiples of the first mode's
 _APART = 3.0  # conditional SDs of t, within which two peaks count as one
 _VALLEY = 10.0  # a dip between two peaks that a chain seldom crosses
 _NEGLIGIBLE = 3.0  # a peak this much lower holds about 5% of the mass, and hardly moves an interval
+
+
+def slope_changes(function: Function, point: Floats, sets: Sequence[Indices]) -> Iterator[Floats]:
+    """How fast the gradient falls as each set moves, or 0 where the function is not finite."""
+    slope = function(point)[1]
+    for indices in sets:
+        moved = point.copy()
+        moved[indices] += _STEP
+        value, gradient = function(moved)
+        yield (slope - gradient) / _STEP if np.isfinite(value) else np.zeros(len(point))
+
+
+def curvature(function: Function, point: Floats, sets: Sequence[Indices]) -> Floats:
+    """Minus the Hessian's diagonal. Members of a set do not interact, so they move together."""
+    result = np.zeros(len(point))
+    for indices, change in zip(sets, slope_changes(function, point, sets), strict=True):
+        result[indices] = change[indices]
+    return result
+
+
+def _round(
+    function: Function, point: Floats, scale: Floats, iterations: int, tolerance: float
+) -> tuple[float, Floats]:
+    floor = function(point)[0]
+
+    def loss(move: Floats) -> tuple[float, Floats]:
+        value, gradient = function(point + scale * move)
+        if np.isfinite(value):
+            return floor - value, -gradient * scale
+        # The line search cannot use infinity. Any value worse than the start makes it step back.
+        return 100.0, np.zeros(len(move))
+
+    options = {"maxiter": iterations, "gtol": tolerance, "ftol": 0.0, "maxcor": 20}
+    found = minimize(loss, np.zeros(len(point)), jac=True, method="L-BFGS-B", options=options)
+    if found.fun < 0:
+        return floor - found.fun, point + scale * found.x
+    return floor, point
+
+
+def maximise(
+    function: Function, start: Floats, sets: Sequence[Indices], iterations: int, tolerance: float
+) -> tuple[float, Floats]:
+    """Move the coordinates in `sets` uphill. The tolerance is in conditional SDs."""
+    free = np.zeros(len(start))
+    free[np.concatenate(sets)] = 1.0
+    point = start
+    for count in (_FIRST_ROUND, _FIRST_ROUND, iterations):
+        scale = free / np.sqrt(1 + np.abs(curvature(function, point, sets)))
+        value, point = _round(function, point, scale, count, tolerance)
+    return value, point
 
 
 class LocalMode(NamedTuple):
@@ -34,23 +88,23 @@ class LocalMode(NamedTuple):
 
 
 def units_of(coefficients: Coefficients, indices: Indices) -> Indices:
-    """A row for each set of places that changes mode alone: one subject's effects, or all.
+    """A row for each set of indices that changes mode alone: one subject's effects, or all.
 
     `indices` are those that raise t.
     """
     blocks = coefficients.blocks
     for block in blocks:
         if np.isin(indices, block.effects).any():
-            return np.hstack(
-                [b.effects for b in blocks if b.random_term.factor == block.random_term.factor]
-            )
+            factor = block.random_term.factor
+            return np.hstack([own.effects for own in blocks if own.random_term.factor == factor])
     fixed_effects = np.concatenate([*coefficients.fixed_effects.values()])
     return np.concatenate([fixed_effects, *(block.effects.ravel() for block in blocks)])[None]
 
 
 def moves_of_t(coefficients: Coefficients, typical: float) -> Iterator[Floats]:
     """Changes to the working vector that scale every subject's t."""
-    if not len(indices := bounded_indices(coefficients)):
+    indices = bounded_indices(coefficients)
+    if not len(indices):
         return
     link = coefficients.regressions["t"].applied_link
     for factor in _FACTORS:
@@ -69,7 +123,7 @@ def best_of(
 ) -> tuple[Floats, list[LocalMode]]:
     """Take each unit from the peak at which it does best, and keep its runner-up as a local mode.
 
-    `sharpness` is 1/SD at the places of t, and 0 elsewhere. The moves are on the working scale.
+    `sharpness` is 1/SD at the indices of t, and 0 elsewhere. The moves are on the working scale.
     """
     best = first.copy()
     value = function(first)[0]
@@ -85,7 +139,8 @@ def best_of(
             seen.append(peak[unit])
             tried = best.copy()
             tried[unit] = peak[unit]
-            if (height := function(tried)[0]) > value:
+            height = function(tried)[0]
+            if height > value:
                 second_value = value
                 second = best
                 value = height
@@ -93,13 +148,14 @@ def best_of(
             elif height > second_value:
                 second_value = height
                 second = tried
-        if (gap := value - second_value) < _NEGLIGIBLE:
+        gap = value - second_value
+        if gap < _NEGLIGIBLE:
             move = (working(second) - working(best))[unit]
             local_modes.append(LocalMode(unit, move, 1 / (1 + np.exp(gap))))
     return best, local_modes
 
 
-def rivals_of(
+def second_modes_of(
     function: Function,
     peaks: Sequence[tuple[float, Floats]],
     working: Callable[[Floats], Floats],
@@ -115,15 +171,18 @@ def rivals_of(
     return []
 
 
-def rival_notice(spec: Specification, mode: Floats, rivals: Sequence[LocalMode]) -> str:
-    if not rivals:
+def second_mode_notice(spec: Specification, mode: Floats, second_modes: Sequence[LocalMode]) -> str:
+    """What to say of a second solution for the defined parameters, or nothing."""
+    if not second_modes:
         return ""
-    c = spec.coefficients
-    one = c.reported(mode)
-    other = c.reported(mode + rivals[0].move)
-    indices = [k for name in spec.defined for k in c.fixed_effects.get(name, ())]
-    indices.sort(key=lambda k: -abs(rivals[0].move[k]) / c.scalars[k].scale)
-    pairs = listing(f"{c.labels[k]} = {one[k]:.2g} or {other[k]:.2g}" for k in indices[:3])
+    coefficients = spec.coefficients
+    one = coefficients.reported(mode)
+    other = coefficients.reported(mode + second_modes[0].move)
+    indices = [k for name in spec.defined for k in coefficients.fixed_effects.get(name, ())]
+    indices.sort(key=lambda k: -abs(second_modes[0].move[k]) / coefficients.scalars[k].scale)
+    pairs = listing(
+        f"{coefficients.labels[k]} = {one[k]:.2g} or {other[k]:.2g}" for k in indices[:3]
+    )
     return (
         f"Quite different values of the defined parameters fit about equally well: {pairs}. The "
         "draws may show only one of them. Fix a parameter, or rule one solution out by a prior or "

@@ -1,7 +1,6 @@
 """Maximum a posteriori and maximum likelihood."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,26 +16,30 @@ from ..specification.labels import check_people_fitted_alone
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Seed, generator
 from ..support.columns import find_column
-from ..support.errors import ConvergenceWarning, InputError, listing, notify, warn
+from ..support.errors import ConvergenceWarning, InputError, Notice, listing, notify, warn
 from ..support.levels import label, labels_of, levels_of, varies_within
 from .initialisation import nearby_starts
-from .late_starts import late_starts
-from .maximise import Function, maximise
 from .misfits import misfits
+from .modes import Function, maximise
 from .posterior import Posterior, plain_posterior
 from .scalar_coordinates import add_priors_of
-from .starts import first_point, other_starts
+from .starts import first_point, late_starts, other_starts
 
 STARTS = 6
 _ITERATIONS = 1000
 _TOLERANCE = 1e-6
 _SAME = 1e-3  # log-densities closer than this count as equal
 _STEP = 1e-5
+_CAUTION = "caution"  # the topic of a family's reason not to believe an optimum
 
 
 @dataclass(frozen=True, repr=False)
 class Optimum:
-    """`estimates` has a row for each coefficient, and `fits` one for each level of `by`.
+    """What `optimize` returns.
+
+    `estimates` has a row for each coefficient, with its standard error `se` and whether it lies
+    `on_bound`. `fits` has a row for each level of `by`. `converged` says whether every level has a
+    clear maximum. `log_likelihood` is summed over the levels.
 
     `aic` and `bic` are sums over the levels, and None unless the likelihood was maximised.
     """
@@ -97,19 +100,24 @@ def _covariance(density: Function, mode: Floats, free: np.ndarray, scales: Float
     if (curvatures <= 0).any():
         return None
     covariance = np.zeros((len(mode), len(mode)))
-    covariance[np.ix_(free, free)] = inverse = (axes / curvatures) @ axes.T
+    inverse = (axes / curvatures) @ axes.T
+    covariance[np.ix_(free, free)] = inverse
     newton_gain = gradient @ inverse @ gradient
     return covariance if newton_gain < 10 * _SAME else None
 
 
 def _one(
     spec: Specification, prior: bool, rng: np.random.Generator
-) -> tuple[pd.DataFrame, dict[str, float], list[str]]:
-    c = spec.coefficients
+) -> tuple[pd.DataFrame, dict[str, float], list[Notice]]:
+    """The estimates for one set of trials, their row of `Optimum.fits`, and any doubts."""
+    coefficients = spec.coefficients
     posterior = _posterior(spec, prior)
     first = first_point(spec, posterior)
-    each = list(np.arange(c.size)[:, None])
-    starts = [first, *(first + 0.3 * rng.standard_normal(c.size) for _ in range(STARTS - 1))]
+    each = list(np.arange(coefficients.size)[:, None])
+    starts = [
+        first,
+        *(first + 0.3 * rng.standard_normal(coefficients.size) for _ in range(STARTS - 1)),
+    ]
     starts += [*other_starts(spec, posterior, first), *late_starts(spec, posterior, first)]
     peaks = [
         maximise(posterior, x, each, _ITERATIONS, _TOLERANCE)
@@ -125,35 +133,47 @@ def _one(
         value, gradient = posterior.likelihood(working)
         return value + add_priors_of(posterior.parts.scalars, working, gradient), gradient
 
-    mode, marked = _on_bounds(
-        spec, density, posterior.working(max(peaks, key=lambda peak: peak[0])[1])
+    _, highest = max(peaks, key=lambda peak: peak[0])
+    mode, marked = _on_bounds(spec, density, posterior.working(highest))
+    covariance = _covariance(
+        density, mode, ~marked, np.array([s.scale for s in coefficients.scalars])
     )
-    covariance = _covariance(density, mode, ~marked, np.array([s.scale for s in c.scalars]))
-    se = np.full(c.size, np.nan)
+    se = np.full(coefficients.size, np.nan)
     if covariance is not None:
-        se[~marked] = np.sqrt(np.diag(c.from_working @ covariance @ c.from_working.T))[~marked]
-    estimates = np.where(marked, c.reported(mode).round(8), c.reported(mode))
+        se[~marked] = np.sqrt(
+            np.diag(coefficients.from_working @ covariance @ coefficients.from_working.T)
+        )[~marked]
+    estimates = np.where(marked, coefficients.reported(mode).round(8), coefficients.reported(mode))
     table = pd.DataFrame(
-        {"parameter": c.labels, "estimate": estimates, "se": se, "on_bound": marked}
+        {"parameter": coefficients.labels, "estimate": estimates, "se": se, "on_bound": marked}
     )
-    doubts = [*filter(None, [spec.advice(estimates).caution]), *misfits(spec, mode)]
+    doubts = []
+    if caution := spec.advice(estimates).caution:
+        doubts.append(Notice(caution, topic=_CAUTION))
+    doubts += misfits(spec, mode)
     value = posterior.likelihood(mode)[0]
     trials = len(spec.trials)
     fit = {"trials": trials, "log_likelihood": value, "converged": covariance is not None}
-    criteria = {"aic": 2 * c.size - 2 * value, "bic": math.log(trials) * c.size - 2 * value}
+    criteria = {
+        "aic": 2 * coefficients.size - 2 * value,
+        "bic": math.log(trials) * coefficients.size - 2 * value,
+    }
     return table, fit if prior else fit | criteria, doubts
 
 
-def _once_each(column: str, levels: list[Any], doubts: Sequence[list[str]]) -> list[str]:
-    """The first level's doubt of each kind, with the other levels that have it."""
-    kinds: dict[str, list[tuple[str, str]]] = {}
+def _once_each(column: str, levels: list[Any], doubts: Sequence[list[Notice]]) -> list[Notice]:
+    """The first level's doubt on each topic, with the other levels that have it."""
+    first_doubts: dict[str, Notice] = {}
+    affected: dict[str, list[str]] = {}
     for level, own in zip(levels, doubts, strict=True):
-        for text in own:
-            kinds.setdefault(re.split(r"\d", text)[0], []).append((label(level), text))
+        for doubt in own:
+            first_doubts.setdefault(doubt.topic, doubt)
+            affected.setdefault(doubt.topic, []).append(label(level))
     found = []
-    for (level, text), *others in kinds.values():
-        likewise = f" The same holds for {listing(x for x, _ in others)}." if others else ""
-        found.append(f"For {column} {level}: {text}{likewise}")
+    for topic, doubt in first_doubts.items():
+        first, *others = affected[topic]
+        likewise = f" The same holds for {listing(others)}." if others else ""
+        found.append(Notice(f"For {column} {first}: {doubt}{likewise}", topic=topic))
     return found
 
 
@@ -174,8 +194,8 @@ def _refuse_random_effects(spec: Specification, column: str | None) -> None:
             f"by='{spec.subject}' (--by), or use fit()."
         )
     texts = formulas_for_one_subject(spec).items()
-    groups = [group for pair in texts for group in parse_formula(*pair, spec.rows).random_terms]
-    if factors := sorted({name for group in groups for name in group.factor}):
+    terms = [term for pair in texts for term in parse_formula(*pair, spec.rows).random_terms]
+    if factors := sorted({name for term in terms for name in term.factor}):
         raise InputError(
             "optimize cannot take random effects, and the formulas have them for "
             f"{listing(factors)}. Leave them out, and fit each level alone with "
@@ -234,7 +254,7 @@ def optimize(spec: Specification, prior: bool, by: str | None, random_seed: Seed
         failed = f" for {column} {listing(fits[column][~fits['converged']])}"
         doubts = _once_each(column, levels, each)
     for doubt in doubts:
-        notify(doubt)
+        warn(doubt)
     if not (converged := bool(fits["converged"].all())):
         warn(
             ConvergenceWarning(

@@ -1,6 +1,7 @@
 """A specification's log-posterior, bound to its trials and priors."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -8,14 +9,15 @@ from scipy.sparse.linalg import splu
 
 from ..compiled.objective import Expander, Objective
 from ..formulas.coefficients import Coefficients
+from ..formulas.links import LINKS, to_link, to_own
 from ..specification.specification import Specification
-from ..support.arrays import Floats, Indices
+from ..support.arrays import Floats, Indices, batches
 from ..support.errors import InputError
 from ..support.levels import distinct_rows
 from .effect_coordinates import pack_effects
 from .log_likelihood import Likelihood
 from .log_posterior import Parts, expand, log_posterior
-from .scalar_coordinates import missing_constant, pack_scalars
+from .scalar_coordinates import coordinates, missing_constant, pack_scalars
 from .t_bounds import FAR, TimeBounds
 
 _SOFTNESS = 0.01  # of the bounds on t, until the data have said better
@@ -23,9 +25,13 @@ INFORMATION = 400.0  # likewise: an effect known to within 0.05
 
 
 class Posterior(Objective):
+    """The log-posterior and its gradient, at a point in the coordinates that `parts` define."""
+
     def __init__(self, parts: Parts, likelihood: Likelihood) -> None:
         super().__init__(log_posterior, parts, likelihood.size, likelihood)
-        self.parts, self.likelihood, self.expander = parts, likelihood, Expander(expand, self)
+        self.parts = parts
+        self.likelihood = likelihood
+        self.expander = Expander(expand, self)
 
     def working(self, theta: Floats) -> Floats:
         """The working vector that a point stands for."""
@@ -35,7 +41,7 @@ class Posterior(Objective):
 def log_constant(coefficients: Coefficients, posterior: Posterior) -> float:
     """Added to the compiled density, it makes the likelihood times the normalised priors.
 
-    That holds where the folded coordinates are positive, and before limits such as st ≤ 2·t
+    That holds where the reflected coordinates are positive, and before limits such as st ≤ 2·t
     take their part of the priors away.
     """
     effects = coefficients.size - len(coefficients.scalars)
@@ -44,9 +50,10 @@ def log_constant(coefficients: Coefficients, posterior: Posterior) -> float:
 
 
 def bounded_indices(coefficients: Coefficients) -> Indices:
-    """The places that raise t: each subject's intercept, or else the baseline."""
+    """The indices of what raises t: each subject's intercept, or else the baseline."""
     for block in coefficients.blocks:
-        if block.parameter == "t" and (baseline := block.random_term.design.baseline):
+        baseline = block.random_term.design.baseline
+        if block.parameter == "t" and baseline:
             return block.effects[:, baseline].ravel()
     if "t" not in coefficients.regressions:
         return np.empty(0, dtype=np.intp)
@@ -57,8 +64,12 @@ def limiting_times(spec: Specification) -> Floats:
     """Each trial's time, or NaN if that sets no upper bound, since the trial can be a guess."""
     rt = spec.table["rt"].to_numpy()
     fixed = spec.fixed
-    latest_guess = 0.0 if fixed.get("lapse") == 0 else spec.lapse_max
-    latest_guess = np.inf if "fast_guess" in spec.task.contaminants else latest_guess
+    if "fast_guess" in spec.task.contaminants:
+        latest_guess = np.inf
+    elif fixed.get("lapse") == 0:
+        latest_guess = 0.0
+    else:
+        latest_guess = spec.lapse_max
     limiting = np.where(rt > latest_guess, rt, np.nan)
     if "st" in fixed or "st" not in spec.names:
         require_t_below(limiting, fixed)
@@ -77,7 +88,8 @@ def _bounds(spec: Specification, likelihood: Likelihood) -> TimeBounds:
     coefficients = spec.coefficients
     rt = limiting_times(spec)
     indices = bounded_indices(coefficients)
-    t, st = map(likelihood.trial_indices, ("t", "st"))
+    t = likelihood.trial_indices("t")
+    st = likelihood.trial_indices("st")
     no_st = "st" not in coefficients.regressions and not spec.fixed.get("st")
     # A bound cannot follow an expression. Past it the likelihood is 0, which is slower but right.
     if not len(indices) or "st" in spec.expressions or (no_st and np.isnan(rt).all()):
@@ -107,22 +119,18 @@ def _shifts(coefficients: Coefficients, likelihood: Likelihood) -> sparse.csr_ar
         blocks = [block for block in coefficients.blocks if block.parameter == name]
         if not blocks or not len(fixed_effects):
             continue
-        first = [
-            b.effects.ravel()
-            for b in blocks
-            if b.random_term.factor == blocks[0].random_term.factor
-        ]
-        effects = np.concatenate(first)
+        first_factor = blocks[0].random_term.factor
+        of_factor = [block for block in blocks if block.random_term.factor == first_factor]
+        effects = np.concatenate([block.effects.ravel() for block in of_factor])
         Z = matrix[:, effects]
         X = matrix[:, fixed_effects]
-        weighted = Z.T @ sparse.diags_array(
-            np.bincount(likelihood.indices[name], minlength=Z.shape[0]), dtype=float
-        )
+        rows_in_cells = np.bincount(likelihood.indices[name], minlength=Z.shape[0])
+        weighted = Z.T @ sparse.diags_array(rows_in_cells, dtype=float)
         gram = weighted @ Z + 1e-6 * sparse.eye_array(len(effects))
         shift = splu(gram.tocsc()).solve((weighted @ X).toarray())
         row, column = np.nonzero(np.abs(shift) > 1e-3 * np.abs(shift).max(axis=0))
-        rows = [*rows, effects[row]]
-        columns = [*columns, fixed_effects[column]]
+        rows.append(effects[row])
+        columns.append(fixed_effects[column])
         weights.append(shift[row, column])
     indices = (np.concatenate(rows), np.concatenate(columns))
     return sparse.csr_array((np.concatenate(weights), indices), shape=(size, size))
@@ -138,3 +146,84 @@ def plain_posterior(spec: Specification) -> Posterior:
     scalars = pack_scalars(coefficients.scalars, bounds.indices)
     widths = np.full(len(coefficients.scalars), _SOFTNESS)
     return Posterior(Parts(scalars, effects, bounds, widths, 0, likelihood.linear), likelihood)
+
+
+def points_of(coefficients: Coefficients, posterior: Posterior, working: Floats) -> Floats:
+    """The inverse of `Posterior.working`, for each row.
+
+    Reflected coordinates are positive, and impossible ones NaN.
+    """
+    width = max(posterior.size, len(posterior.parts.bounds.t))
+    with np.errstate(all="ignore"):
+        return np.concatenate(
+            [_points(coefficients, posterior, batch) for batch in batches(working, width)]
+        )
+
+
+def sampler_points(coefficients: Coefficients, posterior: Posterior, vectors: Floats) -> Floats:
+    """Reported vectors in the posterior's coordinates, with the chains end to end."""
+    working = coefficients.working(vectors).reshape(-1, coefficients.size)
+    points = points_of(coefficients, posterior, working)
+    if not np.isfinite(points).all():
+        raise InputError(
+            "Some of this fit's draws are impossible under its model, so idata may have been "
+            "edited. Fit the model again."
+        )
+    return points
+
+
+def _points(coefficients: Coefficients, posterior: Posterior, y: Floats) -> Floats:
+    """The symbols are those of effect_coordinates.py and t_bounds.py."""
+    parts = posterior.parts
+    count = len(coefficients.scalars)
+    effects = parts.effects
+    indices = parts.bounds.indices
+    factors = [own.working_cholesky(y) for own in coefficients.covariances]
+    tau = np.ones(y.shape)
+    for own, factor in zip(coefficients.covariances, factors, strict=True):
+        tau[:, own.effects] = np.diagonal(factor, axis1=1, axis2=2)[:, None]
+    D = effects.prior_weight + tau**2 * effects.information
+    spread = tau / np.sqrt(D)
+    spread[:, :count] = parts.softness
+
+    x = y.copy()
+    w = spread[:, indices]
+    below, above = _room(posterior, y)
+    x[:, indices] += w * (np.log(-np.expm1(below / w)) - np.log(-np.expm1(above / w)))
+
+    z = np.zeros(y.shape)
+    for own, factor in zip(coefficients.covariances, factors, strict=True):
+        z[:, own.effects] = np.linalg.solve(factor, x[:, own.effects].mT).mT
+    residual = effects.score - effects.information * (
+        x - tau * z + (effects.shift_matrix() @ x.T).T
+    )
+    theta = (z - tau * residual / D) * np.sqrt(D)
+    theta[:, :count] = coordinates(parts.scalars, x[:, :count])
+    return theta
+
+
+def _room(posterior: Posterior, y: Floats) -> tuple[Floats, Floats]:
+    """The distances lo − y and y − hi of each bounded coefficient."""
+    bounds = posterior.parts.bounds
+    likelihood = posterior.likelihood
+    below = bounds.lower - y[:, bounds.indices]
+    above = y[:, bounds.indices] - bounds.upper
+    if not len(bounds.indices):
+        return below, above
+    links = likelihood.linear.links
+    constants = likelihood.linear.constants
+    st: Any
+    if bounds.st[0] < 0:  # the family has no st
+        st = 0.0
+    elif bounds.st[0] < len(links):
+        st = to_own(LINKS[links[bounds.st[0]]], (likelihood.matrix[bounds.st] @ y.T).T)
+    else:
+        st = constants[bounds.st[0] - len(links)]
+    t = (likelihood.matrix[bounds.t] @ y.T).T
+    link = LINKS[links[bounds.t[0]]]
+    filled = np.flatnonzero(np.diff(bounds.starts))
+    for distance, limit, sign in ((below, st / 2, 1), (above, st / 2 + bounds.fastest, -1)):
+        each = np.where((limit > 0) & (limit < FAR), sign * (to_link(link, limit) - t), -np.inf)
+        nearest = np.maximum.reduceat(each, bounds.starts[filled], axis=1)
+        distance[:, filled] = np.maximum(distance[:, filled], nearest)
+    return below, above

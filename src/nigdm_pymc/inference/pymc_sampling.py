@@ -17,19 +17,19 @@ from ..support import limits
 from ..support.arrays import Floats
 from ..support.errors import InputError, listing
 from ..support.limits import require_within
-from .diagnosis import USUAL_DEPTH
 from .initialisation import Initialisation
-from .sampler_statistics import DEEPEST, with_arviz_names
+from .sampler_statistics import DEEPEST, one_number_a_draw, with_arviz_names
 from .tree import vectors_of
+from .verdict import USUAL_DEPTH
 
 _NESTED = {"nuts", "compile_kwargs"}
 
 
 def run_pymc(
-    spec: Specification, graph: Any, initial: Initialisation, sampler: str, run: dict[str, Any]
+    spec: Specification, model: Any, initial: Initialisation, sampler: str, run: dict[str, Any]
 ) -> tuple[Floats, xr.Dataset, dict[str, xr.Dataset]]:
     """Reported vectors, the sampler's statistics, and any further groups for the fit."""
-    c = spec.coefficients
+    coefficients = spec.coefficients
     sampled = spec.samples_trial_effects
     if sampled:
         require_within(
@@ -38,14 +38,16 @@ def run_pymc(
             f"{run['chains']} chains of {run['draws']:,} draws of {len(spec.trials):,} trials make",
             "Ask for fewer draws, or use trial_effects='marginal'.",
         )
-    own = [v.name for v in [*c.variables, *c.spreads_at_means.values()]]
-    added = _added_variables(graph, own)
+    own = [v.name for v in [*coefficients.variables, *coefficients.spreads_at_means.values()]]
+    added = _added_variables(model, own)
+    names = [*own, *added]
+    if sampled:
+        names.append("trial_effects")
     with _double_precision(sampler), _interruptible():
-        options = _options(spec, graph, initial, sampler, run)
-        names = [*own, *added, *(["trial_effects"] if sampled else [])]
-        tree = pm.sample(model=graph, nuts_sampler=sampler, var_names=names, **options)
+        options = _options(spec, model, initial, sampler, run)
+        tree = pm.sample(model=model, nuts_sampler=sampler, var_names=names, **options)
     posterior = tree["posterior"].to_dataset()
-    vectors = vectors_of(c, posterior)
+    vectors = vectors_of(coefficients, posterior)
     if vectors.shape[:2] != (options["chains"], options["draws"]) or np.isnan(vectors).any():
         raise KeyboardInterrupt  # from a callback, say. The samplers return what they have.
     stats = with_arviz_names(tree["sample_stats"].to_dataset())
@@ -53,16 +55,16 @@ def run_pymc(
         deepest = np.ravel(options["nuts"].get("max_tree_depth", USUAL_DEPTH))[-1]
         stats[DEEPEST] = stats["tree_depth"] >= deepest
         stats["lp"] = -stats["lp"]  # PyMC gives NumPyro's potential energy that name
-    stats = stats[[name for name, x in stats.items() if x.dtype != object and x.ndim == 2]]
+    stats = one_number_a_draw(stats)
     stats.attrs = {}
     groups = {"trial_estimates": _summarised(spec, posterior["trial_effects"])} if sampled else {}
     return vectors, stats, groups | {"posterior": posterior[added]}
 
 
-def _added_variables(graph: Any, own: list[str]) -> list[str]:
+def _added_variables(model: Any, own: list[str]) -> list[str]:
     """The names of what the user added to `pymc_model`, whose draws the fit keeps too."""
-    names = [x.name for x in getattr(graph, "unobserved_RVs", ())]
-    observed = [x.name for x in getattr(graph, "observed_RVs", ())]
+    names = [x.name for x in getattr(model, "unobserved_RVs", ())]
+    observed = [x.name for x in getattr(model, "observed_RVs", ())]
     if lost := [name for name in [*own, "trials"] if name not in [*names, *observed]]:
         raise InputError(
             f"pymc_model was replaced by one in which {listing(lost)} is no longer a random "
@@ -98,22 +100,24 @@ def _interruptible() -> Iterator[None]:
 
 
 def _options(
-    spec: Specification, graph: Any, initial: Initialisation, sampler: str, run: dict[str, Any]
+    spec: Specification, model: Any, initial: Initialisation, sampler: str, run: dict[str, Any]
 ) -> dict[str, Any]:
     """The arguments of `pm.sample`. The user's own are laid over ours, also within a dict."""
     given = dict(run)
     seed = given.pop("seed")
     points = [initial.posterior.working(initial.start(seed + k)) for k in range(run["chains"])]
-    ours = {rv.name for rv in graph.free_RVs if graph.rvs_to_initial_values[rv] is None}
-    values = (initial_values(spec.coefficients, point) for point in points)
-    starts = [{name: x for name, x in each.items() if name in ours} for each in values]
+    ours = {rv.name for rv in model.free_RVs if model.rvs_to_initial_values[rv] is None}
+    starts = []
+    for point in points:
+        values = initial_values(spec.coefficients, point)
+        starts.append({name: x for name, x in values.items() if name in ours})
     # Each sampler's own jitter is left off, since it can move t past the fastest response.
     # nutpie takes one start for all chains, so there the drift's variables set them apart.
-    c = spec.coefficients
-    first = c.fixed_effects.get(spec.process.signed or "", ())[:1]
-    drift = {v.name for v in c.variables if v.indices.flat[0] in first}
+    coefficients = spec.coefficients
+    first = coefficients.fixed_effects.get(spec.process.signed or "", ())[:1]
+    drift = {v.name for v in coefficients.variables if v.indices.flat[0] in first}
     unstarted = ours - starts[0].keys()  # the trials' effects, and what the user added
-    jittered = {rv for rv in graph.free_RVs if rv.name in drift | unstarted}
+    jittered = {rv for rv in model.free_RVs if rv.name in drift | unstarted}
     own: dict[str, dict[str, Any]] = {
         "nutpie": {"initvals": starts[0], "compile_kwargs": {"jitter_rvs": jittered}},
         "numpyro": {

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from ..specification.specification import Specification
 from ..support.arrays import Floats
-from ..support.errors import ConvergenceWarning, counted, notify, warn
+from ..support.errors import counted, notify
 from ..support.interrupts import sampling
-from .diagnosis import HIGHEST_R_HAT, LEAST_ESS, Verdict
-from .sampler_statistics import thinned
+from .diagnostics import Diagnostics
+from .sampler_statistics import tally, thinned
+from .verdict import HIGHEST_R_HAT, LEAST_ESS, Verdict, divergence_remedy, judge
 
 type Run = tuple[Floats, xr.Dataset]  # vectors by chain and draw, and the sampler's statistics
 type More = Callable[[int], Run]  # it gives so many further draws in each chain
@@ -30,13 +32,11 @@ _HOPEFUL_ESS = LEAST_ESS / 2  # projected to the greatest length, from a rough e
 STOPPED = "Ctrl-C stopped the sampler. The fit has the draws that were finished."
 
 
-class Judged(Protocol):
-    """What sampling needs of a fit."""
+class Started(NamedTuple):
+    """New chains: their first run, and the way to further ones."""
 
-    @property
-    def run(self) -> dict[str, Any]: ...
-
-    def diagnose(self) -> Verdict: ...
+    first: Run
+    more: More
 
 
 class Length(NamedTuple):
@@ -59,20 +59,23 @@ def pooled(runs: list[Run], thinning: int) -> Run:
 
 
 def _has_mixed(verdict: Verdict, length: Length) -> bool:
-    return verdict.r_hat <= HIGHEST_R_HAT and verdict.ess >= (
-        AMPLE_ESS if length.auto else LEAST_ESS
-    )
+    wanted = AMPLE_ESS if length.auto else LEAST_ESS
+    return verdict.r_hat <= HIGHEST_R_HAT and verdict.ess >= wanted
+
+
+def _more_draws_may_help(verdict: Verdict, done: int, length: Length) -> bool:
+    # They mend no divergences, no low BFMI and no saturated trees.
+    if verdict.divergences or _has_mixed(verdict, length):
+        return False
+    projected_ess = verdict.ess * length.most / done
+    return verdict.r_hat <= _HOPEFUL_R_HAT and projected_ess >= _HOPEFUL_ESS
 
 
 def _further(verdict: Verdict, done: int, length: Length) -> list[int]:
     """The lengths of the runs to add, if any."""
-    if done >= length.most or (verdict.ok and (verdict.ess >= AMPLE_ESS or not length.auto)):
+    if verdict.ok and _has_mixed(verdict, length):
         return []
-    projected = verdict.ess * length.most / done
-    hopeful = verdict.r_hat <= _HOPEFUL_R_HAT and projected >= _HOPEFUL_ESS
-    # More draws mend neither a low BFMI nor saturated trees.
-    hopeful = hopeful and not _has_mixed(verdict, length)
-    if done >= FULL_DRAWS and (verdict.divergences or not hopeful):
+    if done >= FULL_DRAWS and not _more_draws_may_help(verdict, done, length):
         return []
     if length.auto:
         return [min(round(_GROWTH * done), length.most) - done]
@@ -83,6 +86,7 @@ class _Finished(NamedTuple):
     """Whole runs of the same chains."""
 
     runs: list[Run]
+    more: More
     target_accept: float
     held_up_by: str = ""
 
@@ -91,7 +95,7 @@ class _Finished(NamedTuple):
         return sum(run[0].shape[1] for run in self.runs)
 
     def kept(self, length: Length) -> tuple[Run, dict[str, Any]]:
-        """The draws that a fit gets, and what it records of them."""
+        """The draws to keep, and what the run's record says of them."""
         thinning = 1 if length.auto else len(self.runs)
         facts: dict[str, Any] = {
             "target_accept": self.target_accept,
@@ -101,12 +105,6 @@ class _Finished(NamedTuple):
         if self.held_up_by:
             facts["held_up_by"] = self.held_up_by
         return pooled(self.runs, thinning), facts
-
-
-def _afresh(start: Callable[[float], More], count: int, target: float) -> tuple[More, _Finished]:
-    with sampling():
-        more = start(target)
-        return more, _Finished([more(count)], target)
 
 
 def _announce(verdict: Verdict, finished: _Finished, added: int, length: Length) -> None:
@@ -125,52 +123,84 @@ def _announce(verdict: Verdict, finished: _Finished, added: int, length: Length)
             )
 
 
-def warned[F: Judged](fit: F) -> F:
-    """The fit, after a warning if it did not converge."""
-    if not (verdict := fit.diagnose()).ok:
-        warn(ConvergenceWarning(str(verdict)))
-    return fit
+class Rounds:
+    """Runs of the same chains, with a look at the diagnostics after each.
+
+    Whenever Ctrl-C ends `go_on`, `kept` gives the runs that were finished. If divergences may
+    bring smaller steps, `restart` gives new chains for a target_accept.
+    """
+
+    def __init__(
+        self,
+        spec: Specification,
+        length: Length,
+        started: Started,
+        target_accept: float,
+        restart: Callable[[float], Started] | None = None,
+    ) -> None:
+        self.diagnostics = Diagnostics()
+        self._spec = spec
+        self._length = length
+        self._restart = restart
+        self._finished = _Finished([started.first], started.more, target_accept)
+
+    def kept(self) -> tuple[Run, dict[str, Any]]:
+        """The draws so far, and what the run's record says of them."""
+        return self._finished.kept(self._length)
+
+    def go_on(self) -> None:
+        """Sample until the verdict holds, or until more of the same would not help."""
+        while True:
+            vectors, statistics = self.kept()[0]
+            if self._restarted(vectors, statistics):
+                continue
+            if self._finished.draws >= self._length.most:
+                return
+            verdict = self._look(vectors, statistics)
+            counts = _further(verdict, self._finished.draws, self._length)
+            if not counts:
+                return
+            _announce(verdict, self._finished, len(counts), self._length)
+            self._add_runs(counts, verdict)
+
+    def _restarted(self, vectors: Floats, statistics: xr.Dataset) -> bool:
+        """A chain that diverges often is stuck, so its R-hat says nothing of smaller steps."""
+        divergences = tally(statistics, "diverging").flagged
+        if not divergences or self._restart is None or self._finished.target_accept >= _CAUTIOUS:
+            return False
+        # Where the family has a remedy, the step would shrink without end and the run crawl.
+        if divergence_remedy(self._spec, vectors):
+            return False
+        notify(
+            f"The run had {counted(divergences, 'divergence')}. Sampling afresh with smaller steps "
+            f"(target_accept={_CAUTIOUS})."
+        )
+        started = self._restart(_CAUTIOUS)
+        self._finished = _Finished([started.first], started.more, _CAUTIOUS)
+        return True
+
+    def _look(self, vectors: Floats, statistics: xr.Dataset) -> Verdict:
+        """Diagnosing many random effects is slow, so they wait until the scalars have mixed."""
+        labels = self._spec.coefficients.labels
+        count = len(self._spec.coefficients.scalars)
+        table = self.diagnostics.table(vectors[..., :count], labels[:count])
+        verdict = judge(self._spec, vectors, table, statistics)
+        if count == len(labels) or not _has_mixed(verdict, self._length):
+            return verdict
+        return judge(self._spec, vectors, self.diagnostics.table(vectors, labels), statistics)
+
+    def _add_runs(self, counts: list[int], verdict: Verdict) -> None:
+        slowest = self._finished.held_up_by
+        if not _has_mixed(verdict, self._length):
+            slowest = verdict.slowest
+        for count in counts:
+            with sampling():
+                runs = [*self._finished.runs, self._finished.more(count)]
+                self._finished = self._finished._replace(runs=runs, held_up_by=slowest)
 
 
-def uninterrupted[F: Judged](fit: F) -> F:
+def uninterrupted(fit: Any) -> Any:
     """For one fit among many, where Ctrl-C is meant to stop them all."""
     if fit.run.get("interrupted"):
         raise KeyboardInterrupt
     return fit
-
-
-def with_retries[F: Judged](
-    start: Callable[[float], More],
-    as_fit: Callable[[Run, dict[str, Any]], F],
-    length: Length,
-    target_accept: float,
-    may_raise_target: Callable[[Run], bool],
-) -> F:
-    """`start` gives new chains with a target_accept. Once a run is finished, Ctrl-C returns it."""
-    more, finished = _afresh(start, length.first, target_accept)
-    try:
-        while True:
-            kept, facts = finished.kept(length)
-            fit = as_fit(kept, facts)
-            verdict = fit.diagnose()
-            # A chain that diverges often is stuck, so its R-hat says nothing of smaller steps.
-            bold = finished.target_accept < _CAUTIOUS
-            if verdict.divergences and bold and may_raise_target(kept):
-                notify(
-                    f"The run had {counted(verdict.divergences, 'divergence')}. Sampling afresh "
-                    f"with smaller steps (target_accept={_CAUTIOUS})."
-                )
-                more, finished = _afresh(start, length.first, _CAUTIOUS)
-                continue
-            if not (counts := _further(verdict, finished.draws, length)):
-                return warned(fit)
-            _announce(verdict, finished, len(counts), length)
-            slowest = finished.held_up_by if _has_mixed(verdict, length) else verdict.slowest
-            for count in counts:
-                with sampling():
-                    runs = [*finished.runs, more(count)]
-                    finished = finished._replace(runs=runs, held_up_by=slowest)
-    except KeyboardInterrupt:
-        kept, facts = finished.kept(length)
-        notify(STOPPED)
-        return warned(as_fit(kept, facts | {"interrupted": True}))

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ..support.arrays import Floats
+from .diagnostics import bfmi
 from .tree import SAMPLE_DIMS
 
 DEEPEST = "reached_max_treedepth"
@@ -30,10 +31,16 @@ class Tally(NamedTuple):
 
 def with_arviz_names(statistics: xr.Dataset) -> xr.Dataset:
     """From those of nutpie, which WALNUTS and earlier saved fits have too."""
-    names = _ARVIZ_NAMES.items()
-    return statistics.rename(
-        {x: new for x, new in names if x in statistics and new not in statistics}
-    )
+    renamed = {
+        old: new for old, new in _ARVIZ_NAMES.items() if old in statistics and new not in statistics
+    }
+    return statistics.rename(renamed)
+
+
+def one_number_a_draw(statistics: xr.Dataset) -> xr.Dataset:
+    """Without those of a sampler's statistics that are text or arrays."""
+    kept = [name for name, x in statistics.items() if x.dtype != object and x.ndim == 2]
+    return statistics[kept]
 
 
 def aligned_energy(energy: xr.DataArray, lp: xr.DataArray, size: int) -> xr.DataArray:
@@ -78,8 +85,10 @@ def tally(statistics: xr.Dataset, flag: str) -> Tally:
 
 def least_bfmi(statistics: xr.Dataset) -> float:
     """Over the chains. It compares successive draws, so thinned ones would flatter it."""
-    is_thinned = ENERGY_CHANGE in statistics
-    changes = statistics[ENERGY_CHANGE].to_numpy() if is_thinned else _squared_changes(statistics)
+    energy = statistics["energy"].to_numpy()
+    if ENERGY_CHANGE not in statistics:
+        return float(np.min(bfmi(energy)))
+    changes = statistics[ENERGY_CHANGE].to_numpy()  # those of the draws before they were thinned
     with np.errstate(all="ignore"):
         mean = np.nansum(changes, axis=1) / np.isfinite(changes).sum(axis=1)
-        return float(np.min(mean / np.var(statistics["energy"].to_numpy(), axis=1, ddof=1)))
+        return float(np.min(mean / np.var(energy, axis=1, ddof=1)))

@@ -1,11 +1,10 @@
-"""From a model to a fit."""
+"""From a specification to its draws, by whichever sampler suits it."""
 
 import datetime
 import importlib.metadata
 import itertools
-import os
 import time
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,18 @@ import xarray as xr
 from .. import __version__
 from ..pymc_backend.edits import EDITED
 from ..specification.specification import Specification
-from ..support.arrays import Seed, generator
-from ..support.errors import notify, require_count
+from ..support.arrays import Seed
+from ..support.errors import notify, require_count, warn
 from ..support.interrupts import sampling
 from .chains import start_walnuts
-from .diagnosis import divergence_remedy
-from .initialisation import initialise
+from .diagnostics import Diagnostics
+from .initialisation import Initialisation, initialise
 from .misfits import misfits
-from .retry import Judged, More, Run, warned, with_retries
-from .settings import Settings
+from .retry import STOPPED, More, Rounds, Run, Started
+from .sampler_statistics import aligned_energy, one_number_a_draw, with_arviz_names
+from .settings import Settings, seed_number
 from .tree import build_tree
+from .verdict import Sample, judged
 
 _LIBRARIES = ("nutpie", "pymc", "pytensor", "numba", "numpy", "arviz", "formulaic", "pandas")
 # tune and target_accept
@@ -32,105 +33,187 @@ _THROUGH_PYMC = (1000, 0.85)
 _SEED_STRIDE = 2**40  # so that a second run is not the first run of the next seed
 
 
-def _needs_pymc(spec: Specification, edited: bool) -> str:
+def run_nuts(initial: Initialisation, options: Mapping[str, Any]) -> Run:
+    """Working vectors by chain and draw from nutpie's NUTS, and its statistics."""
+    import nutpie
+    from nutpie.compile_pymc import CompiledPyMCModel
+
+    posterior = initial.posterior
+    size = posterior.size
+    # This class is how nutpie takes a pair of C functions. Nothing in it needs PyMC.
+    compiled = CompiledPyMCModel(
+        dims={},
+        compiled_logp_func=posterior,
+        compiled_expand_func=posterior.expander,
+        initial_point_func=initial.start,
+        shared_data={},
+        shared_var_keys={},
+        user_data=posterior.table,
+        n_expanded=size,
+        shape_info=(["vector"], [slice(0, size)], [(size,)]),
+        logp_func=None,
+        expand_func=None,
+        _n_dim=size,
+        _shapes={"vector": (size,)},
+        _coords={},
+    )
+    # A blocking call would swallow Ctrl-C, and return the unfinished chains as if they were whole.
+    running = nutpie.sample(compiled, **{**options, "save_warmup": False, "blocking": False})
+    try:
+        tree = running.wait()
+    except BaseException:
+        running.cancel()
+        raise
+    statistics = with_arviz_names(one_number_a_draw(tree["sample_stats"].to_dataset()))
+    # Its energy holds a constant from each chain's mass matrix, which would set two runs apart.
+    statistics["energy"] = aligned_energy(statistics["energy"], statistics["lp"], size)
+    return np.asarray(tree["posterior"]["vector"]), statistics
+
+
+def _why_pymc_is_needed(spec: Specification, is_edited: bool) -> str:
     if spec.samples_trial_effects:
         return "trial_effects='sampled'"
-    return "an edited pymc_model" if edited else ""
+    return "an edited pymc_model" if is_edited else ""
 
 
-def sample[F: Judged](
-    spec: Specification,
-    settings: Settings,
-    random_seed: Seed,
-    fit_of: Callable[[xr.DataTree], F],
-    pymc_model: Callable[[], Any],
-    edited: bool,
-) -> F:
-    """The model in PyMC is built only if the compiled posterior will not do, as after an edit."""
-    began = time.perf_counter()
-    c = spec.coefficients
-    sampler = settings.chosen_sampler(needs_pymc := _needs_pymc(spec, edited))
-    compiled = sampler in _DEFAULTS and not needs_pymc
-    rng = generator(random_seed)
-    seed = random_seed if isinstance(random_seed, int) else int(rng.integers(2**31))
-    # nutpie's own name for the seed. A second run must still get another.
-    options = dict(settings.options)
-    if (chosen := options.pop("seed", None)) is not None:
-        require_count("The seed in sampler_options", chosen, 0, 2**63 - 1)
-        seed = int(chosen)
-    tune, target_accept = _DEFAULTS[sampler] if compiled else _THROUGH_PYMC
-    run: dict[str, Any] = {
-        "draws": settings.draws,
-        "tune": int(settings.tune or tune),
-        "chains": int(settings.chains),
-        "target_accept": settings.target_accept or target_accept,
-        "seed": seed,
-    }
-    run |= {name: np.asarray(options[name]).item() for name in run.keys() & options.keys()}
-    length = settings.length(run["draws"], run["chains"], c.size)
-    run["draws"] = length.first
-    if edited:
-        notify(EDITED)
-    if spec.outdated:
-        notify(spec.outdated_notice)
-    initial = initialise(spec)
+def _seed(settings: Settings, random_seed: Seed) -> int:
+    """nutpie's own name for the seed, among the options, comes before ours."""
+    seed = seed_number(random_seed)
+    chosen = settings.options.get("seed")
+    if chosen is None:
+        return seed
+    require_count("The seed in sampler_options", chosen, 0, 2**63 - 1)
+    return int(chosen)
 
-    doubts = misfits(spec, initial.mode)
-    for doubt in doubts:
-        notify(doubt)
-    if initial.rival:
-        notify(initial.rival)
-    cores = settings.cores or min(settings.chains, os.cpu_count() or 1)
 
-    def as_fit(draws: Run, facts: dict[str, Any], **groups: xr.Dataset) -> F:
-        record = run | facts
-        record |= {
-            "sampler": sampler,
-            "auto_draws": length.auto,
-            "seconds": round(time.perf_counter() - began, 1),
-            "date": datetime.date.today().isoformat(),
-            "misfits": doubts,
-            "edited": edited,
-            **({"second_mode": initial.rival} if initial.rival else {}),
-            "notices": [str(notice) for notice in spec.notices],
-            "versions": {"nigdm-pymc": __version__}
-            | {name: importlib.metadata.version(name) for name in _LIBRARIES},
+class _Sampling:
+    """One call of `sample`. `run` has the settings that both the sampler and the record take."""
+
+    def __init__(
+        self, spec: Specification, settings: Settings, random_seed: Seed, edited_model: Any
+    ) -> None:
+        self.began = time.perf_counter()
+        self.spec = spec
+        self.settings = settings
+        self.edited_model = edited_model
+        needs_pymc = _why_pymc_is_needed(spec, edited_model is not None)
+        self.sampler = settings.chosen_sampler(needs_pymc)
+        self.is_compiled = self.sampler in _DEFAULTS and not needs_pymc
+        # The seed is left out of the options, since a second run must get another.
+        self.options = {name: x for name, x in settings.options.items() if name != "seed"}
+        tune, target_accept = _DEFAULTS[self.sampler] if self.is_compiled else _THROUGH_PYMC
+        self.run: dict[str, Any] = {
+            "draws": settings.draws,
+            "tune": int(settings.tune or tune),
+            "chains": int(settings.chains),
+            "target_accept": settings.target_accept or target_accept,
+            "seed": _seed(settings, random_seed),
         }
-        return fit_of(build_tree(spec, draws[0], {"sample_stats": draws[1], **groups}, record))
+        for name in self.run.keys() & self.options.keys():
+            self.run[name] = np.asarray(self.options[name]).item()
+        self.length = settings.length(self.run["draws"], self.run["chains"], spec.coefficients.size)
+        self.run["draws"] = self.length.first
+        self.seeds = itertools.count(self.run["seed"], _SEED_STRIDE)
 
-    seeds = itertools.count(seed, _SEED_STRIDE)
+        if edited_model is not None:
+            notify(EDITED)
+        if spec.outdated:
+            notify(spec.outdated_notice)
+        self.initial = initialise(spec)
+        self.misfits = misfits(spec, self.initial.mode)
+        for misfit in self.misfits:
+            warn(misfit)
+        if self.initial.second_mode:
+            notify(self.initial.second_mode)
 
-    def by_nutpie(target_accept: float) -> More:
-        from . import nuts
+    def on_the_compiled_posterior(self) -> Sample:
+        target_accept = self.run["target_accept"]
+        chose_target = self.settings.target_accept is not None or "target_accept" in self.options
+        is_patient = self.settings.retry and self.length.most > self.length.first
+        restart = self._start if is_patient and not chose_target else None
+        rounds = Rounds(self.spec, self.length, self._start(target_accept), target_accept, restart)
+        try:
+            rounds.go_on()
+            draws, facts = rounds.kept()
+            return judged(self.spec, self._tree(draws, facts), rounds.diagnostics)
+        except KeyboardInterrupt:
+            notify(STOPPED)
+            draws, facts = rounds.kept()
+            tree = self._tree(draws, facts | {"interrupted": True})
+            return judged(self.spec, tree, rounds.diagnostics)
 
-        own = {"adaptation": "low_rank", "cores": cores, "progress_bar": settings.progressbar}
-        own |= {"target_accept": target_accept}
-        return lambda _: nuts.run_nuts(initial, run | own | {"seed": next(seeds)} | options)
+    def through_pymc(self) -> Sample:
+        from ..pymc_backend.model import build_pymc_model
+        from .pymc_sampling import run_pymc
 
-    def by_walnuts(target_accept: float) -> More:
-        chosen = (run["chains"], run["tune"], target_accept, next(seeds))
-        return start_walnuts(initial, *chosen, cores, settings.progressbar)
+        extra = {"cores": self.settings.used_cores, "progressbar": self.settings.progressbar}
+        options = self.run | extra | self.options
+        with sampling():
+            model = build_pymc_model(self.spec) if self.edited_model is None else self.edited_model
+            vectors, statistics, groups = run_pymc(
+                self.spec, model, self.initial, self.sampler, options
+            )
+        tree = self._tree((vectors, statistics), {"thinning": 1}, **groups)
+        return judged(self.spec, tree, Diagnostics())
 
-    def start(target_accept: float) -> More:
-        working = (by_walnuts if sampler == "walnuts" else by_nutpie)(target_accept)
+    def _start(self, target_accept: float) -> Started:
+        """New chains, which give reported vectors."""
+        begin = self._walnuts if self.sampler == "walnuts" else self._nutpie
+        with sampling():
+            working = begin(target_accept)
 
-        def reported(count: int) -> Run:
-            vectors, statistics = working(count)
-            return c.reported(vectors), statistics
+            def reported(count: int) -> Run:
+                vectors, statistics = working(count)
+                return self.spec.coefficients.reported(vectors), statistics
 
-        return reported
+            return Started(reported(self.length.first), reported)
 
-    def may_raise(draws: Run) -> bool:
-        asked = settings.target_accept is not None or "target_accept" in options
-        patient = settings.retry and length.most > length.first
-        # Where the family has a remedy, the step would shrink without end and the run crawl.
-        return patient and not asked and not divergence_remedy(spec, draws[0])
+    def _walnuts(self, target_accept: float) -> More:
+        return start_walnuts(
+            self.initial,
+            self.run["chains"],
+            self.run["tune"],
+            target_accept,
+            next(self.seeds),
+            self.settings.used_cores,
+            self.settings.progressbar,
+        )
 
-    if compiled:
-        return with_retries(start, as_fit, length, run["target_accept"], may_raise)
-    from .pymc_sampling import run_pymc
+    def _nutpie(self, target_accept: float) -> More:
+        """Its chains cannot go on, so each further run is a new one of the first length."""
+        ours = self.run | {
+            "adaptation": "low_rank",
+            "cores": self.settings.used_cores,
+            "progress_bar": self.settings.progressbar,
+            "target_accept": target_accept,
+        }
+        return lambda _: run_nuts(self.initial, ours | {"seed": next(self.seeds)} | self.options)
 
-    extra = {"cores": cores, "progressbar": settings.progressbar, **options}
-    with sampling():
-        vectors, statistics, groups = run_pymc(spec, pymc_model(), initial, sampler, run | extra)
-    return warned(as_fit((vectors, statistics), {"thinning": 1}, **groups))
+    def _tree(self, draws: Run, facts: dict[str, Any], **groups: xr.Dataset) -> xr.DataTree:
+        libraries = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+        record = self.run | facts
+        record |= {
+            "sampler": self.sampler,
+            "auto_draws": self.length.auto,
+            "seconds": round(time.perf_counter() - self.began, 1),
+            "date": datetime.date.today().isoformat(),
+            "misfits": [str(misfit) for misfit in self.misfits],
+            "edited": self.edited_model is not None,
+            "notices": [str(notice) for notice in self.spec.notices],
+            "versions": {"nigdm-pymc": __version__, **libraries},
+        }
+        if self.initial.second_mode:
+            record["second_mode"] = self.initial.second_mode
+        vectors, statistics = draws
+        return build_tree(self.spec, vectors, {"sample_stats": statistics, **groups}, record)
+
+
+def sample(
+    spec: Specification, settings: Settings, random_seed: Seed, edited_model: Any = None
+) -> Sample:
+    """Draws from the posterior of `spec`, or else from the user's edit of its `pm.Model`.
+
+    Once the compiled posterior's first run is finished, Ctrl-C gives the draws so far.
+    """
+    call = _Sampling(spec, settings, random_seed, edited_model)
+    return call.on_the_compiled_posterior() if call.is_compiled else call.through_pymc()

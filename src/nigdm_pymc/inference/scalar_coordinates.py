@@ -16,7 +16,7 @@ from .linear import inverse, sigmoid, softplus
 # A spread that enters only through its square is the absolute value of its coordinate. The
 # posterior is then smooth through 0, where on a log scale it would have a long tail and a cliff.
 # `collapse` is treated alike. Its posterior has a corner at 0, which still mixes far better.
-FREE, ONE_SIDED, BETWEEN, FOLDED, FOLDED_BELOW = range(5)
+FREE, ONE_SIDED, BETWEEN, REFLECTED, REFLECTED_BOUNDED = range(5)
 
 
 class Scalars(NamedTuple):
@@ -29,14 +29,19 @@ class Scalars(NamedTuple):
 
 
 def _change(scalar: Scalar) -> tuple[int, float, float]:
+    """The kind, origin and scale of a scalar's change of variables."""
     lower, upper = scalar.bounds
     if scalar.even and scalar.density.smooth_at_zero:
-        return (FOLDED, 0.0, scalar.scale) if upper == math.inf else (FOLDED_BELOW, 0.0, upper)
+        if upper == math.inf:
+            return REFLECTED, 0.0, scalar.scale
+        return REFLECTED_BOUNDED, 0.0, upper
     if math.isfinite(upper - lower):
         return BETWEEN, lower, upper - lower
     if math.isfinite(lower):
         return ONE_SIDED, lower, scalar.scale
-    return (ONE_SIDED, upper, -scalar.scale) if upper < math.inf else (FREE, 0.0, scalar.scale)
+    if math.isfinite(upper):
+        return ONE_SIDED, upper, -scalar.scale
+    return FREE, 0.0, scalar.scale
 
 
 def pack_scalars(scalars: Sequence[Scalar], bounded_indices: Indices) -> Scalars:
@@ -51,9 +56,9 @@ def pack_scalars(scalars: Sequence[Scalar], bounded_indices: Indices) -> Scalars
     return Scalars(kinds, origins, scales, shapes, arguments, links)
 
 
-def folded(packed: Scalars) -> Indices:
-    """The coordinates whose sign makes no difference."""
-    return np.flatnonzero(np.isin(packed.kinds, (FOLDED, FOLDED_BELOW)))
+def reflected_indices(packed: Scalars) -> Indices:
+    """The coordinates whose sign makes no difference, so that 0 is a reflecting boundary."""
+    return np.flatnonzero(np.isin(packed.kinds, (REFLECTED, REFLECTED_BOUNDED)))
 
 
 def coordinates(packed: Scalars, values: Floats) -> Floats:
@@ -105,38 +110,40 @@ def _unit(kind: int, theta: float) -> tuple[float, float, float]:
     if kind == BETWEEN:
         return sigmoid(theta), sigmoid(theta) * sigmoid(-theta), 1.0 - 2.0 * sigmoid(theta)
     sign = 1.0 if theta >= 0.0 else -1.0
-    if kind == FOLDED:
+    if kind == REFLECTED:
         return abs(theta), sign, 0.0
     return abs(math.tanh(theta)), sign / math.cosh(theta) ** 2, -2.0 * math.tanh(theta)
 
 
 @step
-def constrain_scalars(s: Scalars, theta: Floats, x: Floats) -> float:
+def constrain_scalars(packed: Scalars, theta: Floats, x: Floats) -> float:
     """Fill the start of `x`, and return the log of the Jacobian up to a constant."""
     log_jacobian = 0.0
-    for k in range(len(s.kinds)):
-        value, slope, _ = _unit(s.kinds[k], theta[k])
-        x[k] = s.origins[k] + s.scales[k] * value
+    for k in range(len(packed.kinds)):
+        value, slope, _ = _unit(packed.kinds[k], theta[k])
+        x[k] = packed.origins[k] + packed.scales[k] * value
         log_jacobian += math.log(abs(slope))
     return log_jacobian
 
 
 @step
-def pull_back_scalars(s: Scalars, theta: Floats, jacobian: int, gradient: Floats) -> None:
-    for k in range(len(s.kinds)):
-        _, slope, d_log_slope = _unit(s.kinds[k], theta[k])
-        gradient[k] = gradient[k] * s.scales[k] * slope + jacobian * d_log_slope
+def pull_back_scalars(packed: Scalars, theta: Floats, jacobian: int, gradient: Floats) -> None:
+    for k in range(len(packed.kinds)):
+        _, slope, d_log_slope = _unit(packed.kinds[k], theta[k])
+        gradient[k] = gradient[k] * packed.scales[k] * slope + jacobian * d_log_slope
 
 
 @step
-def add_scalar_priors(s: Scalars, x: Floats, jacobian: int, gradient: Floats) -> float:
+def add_scalar_priors(packed: Scalars, x: Floats, jacobian: int, gradient: Floats) -> float:
     total = 0.0
-    a = s.arguments
-    for k in range(len(s.kinds)):
-        own, slope, d_log_slope = inverse(s.links[k], x[k])
-        value, by_own = log_density(s.shapes[k], a[3 * k], a[3 * k + 1], a[3 * k + 2], own)
+    for k in range(len(packed.kinds)):
+        first = packed.arguments[3 * k]
+        second = packed.arguments[3 * k + 1]
+        third = packed.arguments[3 * k + 2]
+        own, slope, d_log_slope = inverse(packed.links[k], x[k])
+        value, own_adjoint = log_density(packed.shapes[k], first, second, third, own)
         total += value + (math.log(slope) if jacobian else 0.0)
-        gradient[k] += by_own * slope + jacobian * d_log_slope
+        gradient[k] += own_adjoint * slope + jacobian * d_log_slope
     return total
 
 
@@ -144,13 +151,15 @@ def missing_constant(scalars: Sequence[Scalar], packed: Scalars) -> float:
     """What the compiled priors and Jacobians leave out. With it, each prior integrates to 1."""
     compiled = cast(Any, log_density).py_func
     total = float(np.log(np.abs(packed.scales)).sum())
-    for d in (scalar.density for scalar in scalars):
-        x = float(d.quantile(0.5))
-        total += d.log_density(x) - math.log(d.mass) - compiled(d.shape, *d.arguments, x)[0]
+    for scalar in scalars:
+        prior = scalar.density
+        median = float(prior.quantile(0.5))
+        normalised = prior.log_density(median) - math.log(prior.mass)
+        total += normalised - compiled(prior.shape, *prior.arguments, median)[0]
     return total
 
 
 @kernel
-def add_priors_of(s: Scalars, x: Floats, gradient: Floats) -> float:
+def add_priors_of(packed: Scalars, x: Floats, gradient: Floats) -> float:
     """`add_scalar_priors` for Python, in the parameters' own units."""
-    return add_scalar_priors(s, x, 0, gradient)
+    return add_scalar_priors(packed, x, 0, gradient)

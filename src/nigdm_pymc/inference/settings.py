@@ -1,10 +1,12 @@
 """What a user asks of the sampler, and its limits."""
 
 import importlib.util
+import os
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..support import limits
+from ..support.arrays import Seed, generator
 from ..support.errors import InputError, choices, require_count
 from ..support.limits import require_within
 from .retry import FULL_DRAWS, MOST_RUNS, Length, first_round
@@ -19,8 +21,16 @@ def least_draws(draws: Draws, chains: int) -> int:
     return int(chains) * (first_round(chains) if draws == "auto" else int(draws))
 
 
+def seed_number(random_seed: Seed) -> int:
+    """The seed that a run records: the one given, or else one that is drawn."""
+    rng = generator(random_seed)  # which refuses what is no seed
+    return random_seed if isinstance(random_seed, int) else int(rng.integers(2**31))
+
+
 @dataclass(frozen=True)
 class Settings:
+    """The arguments of `fit`, checked. `options` are its `sampler_options`."""
+
     draws: Draws
     tune: int | None
     chains: int
@@ -42,9 +52,10 @@ class Settings:
                 "draws='auto' samples until the chains agree, so it needs at least two. "
                 "Run four chains, or give draws a number."
             )
-        for name, least, most in (("tune", 20, 1_000_000), ("cores", 1, 1024)):
-            if getattr(self, name) is not None:
-                require_count(name, getattr(self, name), least, most)
+        if self.tune is not None:
+            require_count("tune", self.tune, 20, 1_000_000)
+        if self.cores is not None:
+            require_count("cores", self.cores, 1, 1024)
         accept = self.target_accept
         if accept is not None and not (isinstance(accept, float) and 0 < accept < 1):
             raise InputError(
@@ -57,6 +68,10 @@ class Settings:
         if self.sampler == "numpyro" and not importlib.util.find_spec("numpyro"):
             raise InputError("The sampler numpyro needs an extra: pip install 'nigdm-pymc[jax]'.")
 
+    @property
+    def used_cores(self) -> int:
+        return self.cores or min(self.chains, os.cpu_count() or 1)
+
     def chosen_sampler(self, needs_pymc: str) -> str:
         """`needs_pymc` says why the compiled posterior will not do, if it will not."""
         obstacle = needs_pymc or ("sampler_options" if self.options else "")
@@ -65,10 +80,10 @@ class Settings:
         if name == "walnuts" and obstacle:
             raise InputError(f"The sampler walnuts does not take {obstacle}. Use sampler='nutpie'.")
         if name != "walnuts" and self.draws == "auto":
+            why_not = f"and that does not take {obstacle}" if obstacle else f"not {name}"
             raise InputError(
-                "draws='auto' needs the sampler walnuts, whose chains can go on where they stopped"
-                + (f", and that does not take {obstacle}. " if obstacle else f", not {name}. ")
-                + "Give draws a number, such as 1000."
+                "draws='auto' needs the sampler walnuts, whose chains can go on where they "
+                f"stopped, {why_not}. Give draws a number, such as 1000."
             )
         return name
 

@@ -1,16 +1,20 @@
 """Points at which every trial is possible, from which to look for a mode."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.optimize import least_squares
 
 from ..formulas.links import to_link, to_own
 from ..formulas.priors import Density
 from ..specification.faults import expression_fault
 from ..specification.specification import Specification
-from ..support.arrays import Floats
+from ..support.arrays import Floats, Indices
 from ..support.errors import InputError
+from ..support.levels import distinct_rows
 from .posterior import INFORMATION, Posterior, bounded_indices, limiting_times, require_t_below
 from .scalar_coordinates import coordinates
 
@@ -18,6 +22,12 @@ _FAR_PAST = 0.1  # on the scale of the link
 _ATTEMPTS = 200
 _OTHER_STARTS = 5
 _CANDIDATES = 40
+# For the starts at which t lies above a cluster of fast guesses
+_SHARES = (0.15, 0.35)  # of the responses, which begin as guesses
+_UNDER = 0.85  # t as a share of that quantile, which is itself t plus a decision time
+_WIDTH = 0.2  # st as a share of t, so that its window does not reach back into the cluster
+_PULL = 0.5  # towards the earlier coefficients, about as strong as one trial in four
+_EVALUATIONS = 10
 
 
 def rough_values(spec: Specification) -> dict[str, float]:
@@ -25,7 +35,8 @@ def rough_values(spec: Specification) -> dict[str, float]:
     fast, middle, slowest = spec.table["rt"].quantile([0.02, 0.5, 1.0])
     guesses = {}
     if "fast_guess" in spec.task.contaminants:  # the fastest are then no decisions
-        guesses["guess_time"], fast = spec.table["rt"].quantile([0.005, 0.25])
+        guesses["guess_time"] = float(spec.table["rt"].quantile(0.005))
+        fast = float(spec.table["rt"].quantile(0.25))
     t = 0.7 * min(fast, 2.0)
     st = 0.4 * min(t, spec.fixed.get("t", t))
     return {"t": t, **spec.process.first_values(middle - t, slowest - t), "st": st, **guesses}
@@ -57,10 +68,11 @@ def point_of(posterior: Posterior, working: Floats) -> Floats:
 
 
 def _clear_of_the_fastest(spec: Specification, wanted: Floats, bounded: Floats) -> Floats:
-    """A t far past a response is bounded to within rounding of it, too steep a place to leave."""
+    """A t far past a response is bounded to within rounding of it, and too steep to leave."""
     indices = bounded_indices(spec.coefficients)
     result = wanted.copy()
-    if len(indices := indices[wanted[indices] - bounded[indices] > _FAR_PAST]):
+    indices = indices[wanted[indices] - bounded[indices] > _FAR_PAST]
+    if len(indices):
         link = spec.coefficients.regressions["t"].applied_link
         edge = to_link(link, rough_values(spec)["t"]) + bounded[indices] - wanted[indices]
         result[indices] = bounded[indices] + to_link(link, 0.8 * to_own(link, edge)) - edge
@@ -80,9 +92,11 @@ def _tried(prior: Density, start: float, attempt: int, rng: np.random.Generator)
     coefficients, and reach the tails.
     """
     is_late = attempt >= _ATTEMPTS
-    if prior.lower < start < prior.upper and rng.random() >= (0.3 if is_late else attempt / 50):
+    chance_of_moving = 0.3 if is_late else attempt / 50
+    if prior.lower < start < prior.upper and rng.random() >= chance_of_moving:
         return start
-    return prior.quantile(rng.uniform(0.001, 0.999) if is_late else rng.uniform(0.1, 0.9))
+    shares = (0.001, 0.999) if is_late else (0.1, 0.9)
+    return prior.quantile(rng.uniform(*shares))
 
 
 def baselines(spec: Specification, values: Mapping[str, float]) -> dict[int, float]:
@@ -134,18 +148,129 @@ def first_point(spec: Specification, posterior: Posterior) -> Floats:
 
 def other_starts(spec: Specification, posterior: Posterior, first: Floats) -> list[Floats]:
     """An expression can have several modes, so its parameters also start from their priors."""
-    c = spec.coefficients
+    coefficients = spec.coefficients
     rng = np.random.default_rng(0)
-    indices = [k for name in spec.defined for k in c.fixed_effects.get(name, ())]
-    starts = list[Floats]()
+    indices = [k for name in spec.defined for k in coefficients.fixed_effects.get(name, ())]
+    if not indices:
+        return []
+    starts = []
     working = posterior.working(first)
     origin = point_of(posterior, working)
-    if indices:
-        for _ in range(_CANDIDATES):
-            for k in indices:
-                own = c.scalars[k].density.quantile(rng.uniform(0.05, 0.95))
-                working[k] = to_link(c.scalars[k].link, own)
-            theta = first + np.nan_to_num(point_of(posterior, working) - origin)
-            if len(starts) < _OTHER_STARTS and np.isfinite(posterior(theta)[0]):
-                starts.append(theta)
+    for _ in range(_CANDIDATES):
+        for k in indices:
+            scalar = coefficients.scalars[k]
+            working[k] = to_link(scalar.link, scalar.density.quantile(rng.uniform(0.05, 0.95)))
+        theta = first + np.nan_to_num(point_of(posterior, working) - origin)
+        if np.isfinite(posterior(theta)[0]):
+            starts.append(theta)
+        if len(starts) == _OTHER_STARTS:
+            break
     return starts
+
+
+def indices_of_t(spec: Specification, posterior: Posterior) -> Indices:
+    """The coefficients and random effects from which t is computed."""
+    return np.unique(_dependence(spec, posterior).nonzero()[1])
+
+
+def _dependence(spec: Specification, posterior: Posterior) -> sparse.csr_array:
+    """A row for each trial, which is not 0 at the indices that move its t."""
+    likelihood = posterior.likelihood
+    names = [name for name in spec.sources_of("t") if name in spec.coefficients.regressions]
+    parts = (abs(likelihood.matrix[likelihood.trial_indices(name)]) for name in names)
+    return sum(parts, sparse.csr_array((len(spec.trials), likelihood.size)))
+
+
+def _cells_of_t(spec: Specification) -> Indices:
+    """Each trial's subject and condition, as far as t tells them apart."""
+    names = spec.sources_of("t")
+    factors = [
+        block.random_term.factor for block in spec.coefficients.blocks if block.parameter in names
+    ]
+    # Crossed with items, a subject would have too few trials for a quantile.
+    people = (spec.subject,) if (spec.subject,) in factors else next(iter(factors), ())
+    conditions = []
+    for name in names:
+        conditions += [column for column, is_factor in spec.columns_of(name).items() if is_factor]
+    rows = spec.rows.iloc[spec.first_rows]
+    return distinct_rows([rows[name] for name in [*people, *conditions]], len(rows))[1]
+
+
+def _with_t_near(
+    spec: Specification, posterior: Posterior, working: Floats, wanted: Floats
+) -> Floats:
+    """The working vector, moved so that each trial's t is about the wanted one."""
+    coefficients = spec.coefficients
+    indices = indices_of_t(spec, posterior)
+    predictors = spec.predictors(spec.rows).only(["t"])
+    rows, cells = predictors.distinct_rows(len(spec.rows))
+    predictors = predictors.on_rows(rows)
+    counts = np.bincount(cells[spec.first_rows])
+    targets = np.bincount(cells[spec.first_rows], wanted) / counts
+    scalars = [coefficients.scalars[k] for k in indices if k < len(coefficients.scalars)]
+    effects = len(indices) - len(scalars)
+    scales = np.array([scalar.scale for scalar in scalars] + [1.0] * effects)
+    bounds = np.array([scalar.bounds for scalar in scalars] + [(-np.inf, np.inf)] * effects).T
+
+    def moved(values: Floats) -> Floats:
+        result = working.copy()
+        result[indices] = values
+        return result
+
+    def misses(values: Floats) -> Floats:
+        t = predictors.values(coefficients.from_working @ moved(values))["t"]
+        pulls = _PULL * (values - working[indices]) / scales
+        return np.concatenate([np.sqrt(counts) * np.nan_to_num(t / targets - 1), pulls])
+
+    trials = np.arange(len(spec.trials))[spec.trial_of_rows][rows]
+    pattern = [
+        _dependence(spec, posterior)[trials][:, indices],
+        sparse.eye_array(len(indices)),
+    ]
+    with np.errstate(all="ignore"):
+        found = least_squares(
+            misses,
+            np.clip(working[indices], *bounds),
+            bounds=bounds,
+            jac_sparsity=sparse.vstack(pattern) if len(indices) > 1 else None,
+            max_nfev=_EVALUATIONS,
+        )
+    return moved(found.x)
+
+
+def _with_baselines(spec: Specification, working: Floats, values: dict[str, float]) -> Floats:
+    """The working vector, with those of the values that the priors allow."""
+    result = working.copy()
+    for k, start in baselines(spec, values).items():
+        scalar = spec.coefficients.scalars[k]
+        if scalar.density.lower < start < scalar.density.upper:
+            result[k] = to_link(scalar.link, start)
+    return result
+
+
+def late_starts(spec: Specification, posterior: Posterior, first: Floats) -> Iterator[Floats]:
+    """Points like `first`, but for t and what goes with it. None if no trial can be a guess.
+
+    From below a cluster of fast guesses, t climbs only to its edge, and the guesses pass for
+    decisions. From above, t falls until it meets the fastest true decisions. Nobody knows how large
+    the cluster is, so t starts near several quantiles of each subject's times in each condition.
+    """
+    if spec.fixed.get("lapse") == 0 or not len(indices_of_t(spec, posterior)):
+        return
+    times = pd.Series(spec.table["rt"].to_numpy()).where(spec.table["response"].to_numpy() != 0)
+    working = posterior.working(first)
+    grouped = times.groupby(_cells_of_t(spec))
+    for share in _SHARES:
+        edges = grouped.transform("quantile", share).fillna(times.quantile(share))
+        wanted = _UNDER * edges.to_numpy()
+        t = float(np.median(wanted))
+        median = float((times - wanted).median())
+        if not median > 0:  # as when no trial was answered
+            continue
+        values = {"st": _WIDTH * t, "lapse": share / 2}
+        values |= spec.process.first_values(median, times.max() - wanted.min())
+        start = _with_t_near(spec, posterior, _with_baselines(spec, working, values), wanted)
+        with np.errstate(all="ignore"):
+            point = point_of(posterior, start)
+        if np.isfinite(posterior(point)[0]):
+            yield point

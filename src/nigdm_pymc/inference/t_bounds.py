@@ -35,8 +35,8 @@ def _distance(
     limit = 0.5 * st + (bounds.fastest[cell] if upper else 0.0)
     if not 0.0 < limit < FAR:
         return math.inf if upper else -math.inf, 0.0
-    bound, by_limit = forward(linear.links[bounds.t[cell]], limit)
-    return bound - row_product(linear.matrix, bounds.t[cell], x), 0.5 * by_limit * slope
+    bound, bound_slope = forward(linear.links[bounds.t[cell]], limit)
+    return bound - row_product(linear.matrix, bounds.t[cell], x), 0.5 * bound_slope * slope
 
 
 @step
@@ -80,7 +80,7 @@ def pull_back_bounds(
     x: Floats,
     width: Floats,
     jacobian: int,
-    by_log_width: Floats,
+    log_width_adjoint: Floats,
     gradient: Floats,
 ) -> None:
     for k in range(len(bounds.indices)):
@@ -88,16 +88,18 @@ def pull_back_bounds(
         below, above, lowest, highest = _room(bounds, linear, k, x)
         b = below / width[i]
         a = above / width[i]
-        by_y = gradient[i] * width[i]
+        y_adjoint = gradient[i] * width[i]
         squeeze = -1.0 / math.expm1(-a - b)
-        by_b = by_y * sigmoid(b) + jacobian * (squeeze - sigmoid(b))
-        by_a = -by_y * sigmoid(a) + jacobian * (squeeze - sigmoid(a))
-        by_log_width[i] += by_y * (softplus(b) - softplus(a)) - by_a * a - by_b * b
-        for upper, cell, weight in ((False, lowest, by_b), (True, highest, -by_a)):
+        b_adjoint = y_adjoint * sigmoid(b) + jacobian * (squeeze - sigmoid(b))
+        a_adjoint = -y_adjoint * sigmoid(a) + jacobian * (squeeze - sigmoid(a))
+        log_width_adjoint[i] += (
+            y_adjoint * (softplus(b) - softplus(a)) - a_adjoint * a - b_adjoint * b
+        )
+        for upper, cell, weight in ((False, lowest, b_adjoint), (True, highest, -a_adjoint)):
             if cell < 0:
                 gradient[i] -= weight / width[i]
                 continue
             add_row(linear.matrix, bounds.t[cell], -weight / width[i], gradient)
             if 0 <= bounds.st[cell] < len(linear.links):
-                by_st = weight / width[i] * _distance(bounds, linear, cell, upper, x)[1]
-                add_row(linear.matrix, bounds.st[cell], by_st, gradient)
+                st_adjoint = weight / width[i] * _distance(bounds, linear, cell, upper, x)[1]
+                add_row(linear.matrix, bounds.st[cell], st_adjoint, gradient)

@@ -15,7 +15,7 @@ from ..formulas.coefficients import Coefficients
 from ..support.arrays import Floats, Indices
 from .effect_coordinates import Effects
 from .linear import as_sparse
-from .maximise import Function, slope_changes
+from .modes import Function, slope_changes
 
 _STRONG = 0.9  # the correlation in the median level, above which two effects trade off
 _LEAST_INFORMATION = 1e-9
@@ -35,7 +35,8 @@ def _trading(
     """For each factor, the terms that trade off. The one with most risk of a funnel is first."""
     for factor in dict.fromkeys(block.random_term.factor for block in blocks):
         own = [block for block in blocks if block.random_term.factor == factor]
-        if len(named := [block for name in known for block in own if block.parameter == name]) > 1:
+        named = [block for name in known for block in own if block.parameter == name]
+        if len(named) > 1:
             yield named
             continue
         owners = np.repeat(np.arange(len(own)), [block.width for block in own])
@@ -56,24 +57,26 @@ def _elimination(precisions: Floats) -> Floats:
 
 
 def _by_level(matrices: Floats, indices: Indices, size: int) -> sparse.csr_array:
-    rows, columns = (x.ravel() for x in np.broadcast_arrays(indices[..., None], indices[:, None]))
-    matrix = sparse.csr_array((matrices.ravel(), (rows, columns)), shape=(size, size))
+    rows, columns = np.broadcast_arrays(indices[..., None], indices[:, None])
+    matrix = sparse.csr_array(
+        (matrices.ravel(), (rows.ravel(), columns.ravel())), shape=(size, size)
+    )
     matrix.eliminate_zeros()
     return matrix
 
 
 def _in_turn(
-    e: Effects, likelihood: Function, mode: Floats, terms: list[Block], sds: Floats
+    effects: Effects, likelihood: Function, mode: Floats, terms: list[Block], sds: Floats
 ) -> Effects:
     indices = np.hstack([block.effects for block in terms])
-    shift = e.shift_matrix()
+    shift = effects.shift_matrix()
     size = len(mode)
     hessians = _information(likelihood, mode, indices)
     priors = sds[indices][..., None] ** -2.0 * np.eye(indices.shape[1])
     elimination = _elimination(hessians + priors)
     rows = elimination @ hessians
-    information = e.information.copy()
-    score = e.score.copy()
+    information = effects.information.copy()
+    score = effects.score.copy()
     others = np.ones(size)
     information[indices] = np.diagonal(rows, axis1=1, axis2=2)
     others[indices] = 0.0
@@ -83,7 +86,7 @@ def _in_turn(
     shares = rows / information[indices][..., None]
     fixed_effects = (sparse.diags_array(others) + _by_level(shares, indices, size)) @ shift
     shift = sparse.csr_array(fixed_effects + _by_level(np.tril(shares, -1), indices, size))
-    changed = e._replace(information=information, score=score, shift=as_sparse(shift))
+    changed = effects._replace(information=information, score=score, shift=as_sparse(shift))
     return changed.beginning_with(indices.T.ravel().tolist())
 
 
@@ -104,7 +107,7 @@ def with_trade_offs(
     scalars: Floats,
     known: Sequence[str] = (),
 ) -> Effects:
-    """Only `blocks` may change. `scalars` holds a guess at each of their SDs, in its place.
+    """Only `blocks` may change. `scalars` holds a guess at each of their SDs, at its index.
 
     The parameters that are `known` to trade off are taken in that order.
     """

@@ -16,33 +16,43 @@ SAMPLE_DIMS = ("chain", "draw")
 
 def posterior_of(coefficients: Coefficients, vectors: Floats) -> xr.Dataset:
     """The reported variables, and any others that PyMC needs, from vectors by chain and draw."""
-    arrays = [(v, vectors[:, :, v.indices]) for v in coefficients.variables]
+    arrays = [(variable, vectors[:, :, variable.indices]) for variable in coefficients.variables]
     if moved := coefficients.spreads_at_means.values():
         at_means = coefficients.at_means(vectors)
-        arrays += [(v, at_means[:, :, v.indices]) for v in moved]
+        arrays += [(variable, at_means[:, :, variable.indices]) for variable in moved]
     coords: dict[str, Any] = dict(zip(SAMPLE_DIMS, map(np.arange, vectors.shape), strict=False))
-    coords |= {dim: list(labels) for v, _ in arrays for dim, labels in v.coords.items()}
-    return xr.Dataset({v.name: ((*SAMPLE_DIMS, *v.coords), x) for v, x in arrays}, coords)
+    variables = {}
+    for variable, draws in arrays:
+        coords |= {dim: list(labels) for dim, labels in variable.coords.items()}
+        variables[variable.name] = ((*SAMPLE_DIMS, *variable.coords), draws)
+    return xr.Dataset(variables, coords)
 
 
 def vectors_of(coefficients: Coefficients, posterior: xr.Dataset) -> Floats:
     """Reported vectors, by chain and draw."""
     vectors = np.empty((*(posterior.sizes[dim] for dim in SAMPLE_DIMS), coefficients.size))
-    for v in coefficients.variables:
-        vectors[:, :, v.indices] = posterior[v.name].transpose(*SAMPLE_DIMS, *v.coords)
+    for variable in coefficients.variables:
+        vectors[:, :, variable.indices] = posterior[variable.name].transpose(
+            *SAMPLE_DIMS, *variable.coords
+        )
     return vectors
+
+
+def run_record(idata: xr.DataTree) -> dict[str, Any]:
+    """What was recorded of the run that gave these draws."""
+    return json.loads(idata.attrs["nigdm_run"])
 
 
 def build_tree(
     spec: Specification, vectors: Floats, groups: Mapping[str, xr.Dataset], run: Mapping[str, Any]
 ) -> xr.DataTree:
-    c = spec.coefficients
+    """`groups` has the sampler's statistics and any others, and may add to the posterior."""
     trials = spec.table
     observed = xr.Dataset(
         {name: ("trial", trials[name].to_numpy()) for name in ("rt", "response")},
         {"trial": trials.index.to_numpy()},
     )
-    posterior = posterior_of(c, vectors).assign(groups.get("posterior", {}))
+    posterior = posterior_of(spec.coefficients, vectors).assign(groups.get("posterior", {}))
     others = {name: group for name, group in groups.items() if name != "posterior"}
     root = xr.Dataset(attrs={"nigdm_run": json.dumps(run)})
     return xr.DataTree.from_dict(

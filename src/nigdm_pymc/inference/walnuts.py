@@ -28,10 +28,20 @@ _ENERGY = -1
 # An orbit has a row for each state, and then one for trying steps backwards.
 _SPARE = 1 << _MOST_DEPTH
 STATISTICS = (
-    *("logp", "energy", "energy_error", "depth", "n_steps", "divided_steps"),
-    *("step_size", "mean_tree_accept", "diverging", "maxdepth_reached"),
+    "logp",
+    "energy",
+    "energy_error",
+    "depth",
+    "n_steps",
+    "divided_steps",
+    "step_size",
+    "mean_tree_accept",
+    "diverging",
+    "maxdepth_reached",
 )
-_ERROR, _DEPTH, _STEPS, _DIVIDED, _SIZE, _ACCEPT, _DIVERGING, _DEEPEST = range(2, 10)
+# Their positions in a record
+_RECORDED_LOGP, _RECORDED_ENERGY, _ERROR = range(3)
+_DEPTH, _STEPS, _DIVIDED, _SIZE, _ACCEPT, _DIVERGING, _DEEPEST = range(3, 10)
 
 
 class LowRank(NamedTuple):
@@ -47,8 +57,8 @@ class Dynamics(NamedTuple):
     posterior_data: int
     covariance: LowRank  # the inverse of the mass matrix
     mass_root: LowRank  # it turns standard normal numbers into a momentum
-    walls: Indices  # coordinates that bounce off 0,
-    wall_variances: Floats  # and their entries on the diagonal of `covariance`
+    reflected: Indices  # coordinates with a reflecting boundary at 0,
+    reflected_variances: Floats  # and their entries on the diagonal of `covariance`
 
 
 def new_orbit(size: int) -> Floats:
@@ -73,42 +83,50 @@ def _multiply(matrix: LowRank, x: Floats, result: Floats, inner: Floats) -> None
 
 
 @step
-def _energy(d: Dynamics, state: Floats, work: Floats) -> float:
+def _energy(dynamics: Dynamics, state: Floats, work: Floats) -> float:
     velocity = work[0]
     total = 0.0
     momentum = state[len(velocity) :]
-    _multiply(d.covariance, momentum, velocity, work[1])
+    _multiply(dynamics.covariance, momentum, velocity, work[1])
     for i in range(len(velocity)):
         total += momentum[i] * velocity[i]
     return 0.5 * total - state[_LOGP]
 
 
 @step
-def _drift(d: Dynamics, state: Floats, time: float, work: Floats) -> bool:
-    """Move in a straight line, and bounce off the walls as a billiard ball does."""
+def _drift(dynamics: Dynamics, state: Floats, time: float, work: Floats) -> bool:
+    """Move in a straight line, and bounce off the reflecting boundaries as a billiard ball does."""
     velocity = work[0]
     momentum = state[len(velocity) :]
     for _ in range(_MOST_BOUNCES):
-        _multiply(d.covariance, momentum, velocity, work[1])
+        _multiply(dynamics.covariance, momentum, velocity, work[1])
         share = 1.0
         hit = -1
-        for k in range(len(d.walls)):
-            fall = -time * velocity[d.walls[k]]
-            if fall > 0.0 and state[d.walls[k]] < share * fall:
-                share = state[d.walls[k]] / fall
+        for k in range(len(dynamics.reflected)):
+            index = dynamics.reflected[k]
+            fall = -time * velocity[index]
+            if fall > 0.0 and state[index] < share * fall:
+                share = state[index] / fall
                 hit = k
         for i in range(len(velocity)):
             state[i] += share * time * velocity[i]
         if hit < 0:
             return True
-        momentum[d.walls[hit]] -= 2.0 * velocity[d.walls[hit]] / d.wall_variances[hit]
+        index = dynamics.reflected[hit]
+        momentum[index] -= 2.0 * velocity[index] / dynamics.reflected_variances[hit]
         time *= 1.0 - share
     return False
 
 
 @step
 def _leapfrog(
-    d: Dynamics, start: Floats, end: Floats, time: float, parts: int, work: Floats, record: Floats
+    dynamics: Dynamics,
+    start: Floats,
+    end: Floats,
+    time: float,
+    parts: int,
+    work: Floats,
+    record: Floats,
 ) -> float:
     """Cover `time` in so many parts, and return the size of the energy error."""
     size = work.shape[1]
@@ -121,22 +139,22 @@ def _leapfrog(
     for _ in range(parts):
         for i in range(size):
             momentum[i] += half * gradient[i]
-        if not _drift(d, end, 2.0 * half, work):
+        if not _drift(dynamics, end, 2.0 * half, work):
             return math.inf
-        end[_LOGP] = call(d.posterior, d.posterior_data, end[:size], gradient)
+        end[_LOGP] = call(dynamics.posterior, dynamics.posterior_data, end[:size], gradient)
         record[_STEPS] += 1.0
         if end[_LOGP] == -math.inf:
             return math.inf
         for i in range(size):
             momentum[i] += half * gradient[i]
-    end[_ENERGY] = _energy(d, end, work)
+    end[_ENERGY] = _energy(dynamics, end, work)
     error = abs(end[_ENERGY] - start[_ENERGY])
     return error if error < math.inf else math.inf
 
 
 @step
 def _advance(
-    d: Dynamics, orbit: Floats, row: int, new: int, time: float, work: Floats, record: Floats
+    dynamics: Dynamics, orbit: Floats, row: int, new: int, time: float, work: Floats, record: Floats
 ) -> bool:
     """Take one step in as few parts as will do, or else in those that err least.
 
@@ -146,7 +164,7 @@ def _advance(
     best = 0
     for attempt in range(_MOST_HALVINGS + 2):  # the last one repeats the best
         halvings = attempt if attempt <= _MOST_HALVINGS else best
-        error = _leapfrog(d, orbit[row], orbit[new], time, 1 << halvings, work, record)
+        error = _leapfrog(dynamics, orbit[row], orbit[new], time, 1 << halvings, work, record)
         if attempt == 0:  # the symmetric form of the chance of acceptance, as in nutpie
             record[_ACCEPT] += 2.0 / (1.0 + math.exp(error))
         if error < least:
@@ -154,11 +172,15 @@ def _advance(
             best = halvings
         if error <= _TOLERANCE:
             break
-    record[_DIVIDED] += attempt > 0
-    rivals = best if least <= _TOLERANCE else (_MOST_HALVINGS + 1) * (least < math.inf)
-    for other in range(rivals):
+    if attempt > 0:
+        record[_DIVIDED] += 1.0
+    if least == math.inf:  # the orbit has diverged
+        return True
+    # The way back takes the first division that will do, or else the best of them all.
+    alternatives = best if least <= _TOLERANCE else _MOST_HALVINGS + 1
+    for other in range(alternatives):
         if other != best:
-            error = _leapfrog(d, orbit[new], orbit[_SPARE], -time, 1 << other, work, record)
+            error = _leapfrog(dynamics, orbit[new], orbit[_SPARE], -time, 1 << other, work, record)
             if error <= _TOLERANCE or error < least:
                 return False
     return True
@@ -178,7 +200,7 @@ def _turned(orbit: Floats, size: int, earlier: int, later: int) -> bool:
 
 @step
 def _u_turn(orbit: Floats, size: int, origin: int, index: int, length: int) -> bool:
-    """Whether the subtree of that length around a place turns, whole or across its middle."""
+    """Whether the subtree of that length around an index turns, whole or across its middle."""
     first = index & -length
     middle = first + length // 2
     last = first + length - 1
@@ -191,12 +213,12 @@ def _u_turn(orbit: Floats, size: int, origin: int, index: int, length: int) -> b
 
 @step
 def _transition(
-    d: Dynamics, orbit: Floats, rng: np.random.Generator, work: Floats, record: Floats
+    dynamics: Dynamics, orbit: Floats, rng: np.random.Generator, work: Floats, record: Floats
 ) -> int:
     """Grow an orbit from its row 0, and return the row that is drawn from it.
 
-    The start has a random place in the longest orbit, whose bits say on which side each doubling
-    falls. A state's row is its place XOR the start's, so short orbits fill only the first rows.
+    The start has a random index in the longest orbit, whose bits say on which side each doubling
+    falls. A state's row is its index XOR the start's, so short orbits fill only the first rows.
     """
     size = work.shape[1]
     origin = int(rng.random() * _SPARE)
@@ -208,22 +230,24 @@ def _transition(
     for depth in range(_MOST_DEPTH):
         length = 1 << depth
         side = -1 if origin >> depth & 1 else 1
-        index = (origin & -length) + (length - 1) * (side > 0)
+        index = origin & -length  # the orbit's first state
+        if side > 0:
+            index += length - 1
         candidate = 0
         added = 0.0
         for count in range(1, length + 1):
             row = index ^ origin
             new = (index + side) ^ origin
-            going = _advance(d, orbit, row, new, side * record[_SIZE], work, record)
-            index = index + side
-            steps = steps + 1
+            going = _advance(dynamics, orbit, row, new, side * record[_SIZE], work, record)
+            index += side
+            steps += 1
             if not abs(orbit[new, _ENERGY] - energy) < _DIVERGENT:
                 record[_DIVERGING] = 1.0
                 going = False
             subtree = 2
             while going and count % subtree == 0:
                 going = not _u_turn(orbit, size, origin, index, subtree)
-                subtree = 2 * subtree
+                subtree *= 2
             if not going:
                 break
             own = math.exp(min(energy - orbit[new, _ENERGY], 700.0))
@@ -234,7 +258,7 @@ def _transition(
             break
         if rng.random() * weight < added:  # the new half is favoured, as in Stan
             chosen = candidate
-        weight = weight + added
+        weight += added
         record[_DEPTH] = depth + 1
         if _u_turn(orbit, size, origin, origin, 2 * length):
             going = False
@@ -246,7 +270,7 @@ def _transition(
 
 @kernel
 def draw(
-    d: Dynamics,
+    dynamics: Dynamics,
     orbit: Floats,
     rng: np.random.Generator,
     step_size: float,
@@ -261,12 +285,12 @@ def draw(
         record = records[n]
         for i in range(size):
             work[0, i] = rng.standard_normal()
-        _multiply(d.mass_root, work[0], state[size:], work[1])
-        state[_ENERGY] = _energy(d, state, work)
+        _multiply(dynamics.mass_root, work[0], state[size:], work[1])
+        state[_ENERGY] = _energy(dynamics, state, work)
         record[_SIZE] = step_size * (1.0 + _JITTER * (2.0 * rng.random() - 1.0))
-        chosen = orbit[_transition(d, orbit, rng, work, record)]
-        record[0] = chosen[_LOGP]
-        record[1] = chosen[_ENERGY]
+        chosen = orbit[_transition(dynamics, orbit, rng, work, record)]
+        record[_RECORDED_LOGP] = chosen[_LOGP]
+        record[_RECORDED_ENERGY] = chosen[_ENERGY]
         record[_ERROR] = chosen[_ENERGY] - state[_ENERGY]
         for i in range(len(state)):
             state[i] = chosen[i]
@@ -275,7 +299,8 @@ def draw(
 
 
 def place_chain(orbit: Floats, point: Floats, value: float, gradient: Floats) -> None:
-    orbit[0] = np.concatenate([point, 0 * point, gradient, [value, 0.0]])
+    """Put the chain at a point, with no momentum."""
+    orbit[0] = np.concatenate([point, np.zeros(len(point)), gradient, [value, 0.0]])
 
 
 def gradient_in(orbit: Floats) -> Floats:

@@ -60,7 +60,10 @@ class OwnFigure(NamedTuple):
 
 
 class BaseModel(Specified):
-    """A family's constructor subclasses this, and passes on its arguments by name."""
+    """What every model can do. A model never changes: `update` gives another.
+
+    A family's constructor subclasses this, and passes on its arguments by name.
+    """
 
     family_type: ClassVar[type[Family]]
     _given: dict[str, Any] | None = None  # a model that was loaded or copied has only its `spec`
@@ -108,6 +111,7 @@ class BaseModel(Specified):
 
     @classmethod
     def argument_names(cls) -> list[str]:
+        """Those of the constructor."""
         named = inspect.signature(cls).parameters.values()
         return [p.name for p in named if p.kind != p.VAR_KEYWORD]
 
@@ -120,7 +124,8 @@ class BaseModel(Specified):
         """
         self.require_unedited("update")
         asked = set(changes)
-        if defined := {name: changes.pop(name) for name in self.spec.defined if name in changes}:
+        defined = {name: changes.pop(name) for name in self.spec.defined if name in changes}
+        if defined:
             before = as_mapping("define", self._arguments(changes)["define"])
             changes["define"] = before | defined
         self._require_known(changes)
@@ -167,6 +172,7 @@ class BaseModel(Specified):
 
     @classmethod
     def of(cls, spec: Specification) -> Self:
+        """The model of a specification, which is not checked again."""
         model = cls.__new__(cls)
         model.spec = spec
         return model
@@ -178,31 +184,37 @@ class BaseModel(Specified):
 
     @property
     def task(self) -> Task:
+        """The responses, the stimulus, and any deadline, no-go response or range of times."""
         return self.spec.task
 
     @property
     def subject(self) -> str | None:
+        """The column of participants, if there is one."""
         return self.spec.subject
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Of the parameters."""
+        """The names of the parameters."""
         return self.spec.names
 
     @property
     def lapse_max(self) -> float:
+        """The time in seconds up to which lapses are uniform."""
         return self.spec.lapse_max
 
     @property
     def coefficients(self) -> Coefficients:
+        """All that the model estimates, with its labels and priors."""
         return self.spec.coefficients
 
     @property
     def fixed(self) -> dict[str, float]:
+        """The parameters that are not estimated, and their values."""
         return dict(self.spec.fixed)
 
     @property
     def centred(self) -> dict[str, bool]:
+        """The random-effect terms whose centring was chosen with `centred=`."""
         return dict(self.spec.centred)
 
     @property
@@ -223,6 +235,7 @@ class BaseModel(Specified):
 
     @classmethod
     def restored(cls, trials: Trials, record: Mapping[str, Any], notices: Iterable[Notice]) -> Self:
+        """The model that a copy or a saved fit records."""
         spec = restore(cls.family_type.from_record(record), trials, record)
         return cls.of(replace(spec, notices=tuple(notices)))
 
@@ -252,6 +265,7 @@ class BaseModel(Specified):
         return not same_parts(self.pymc_model, self.__dict__.get("_as_built", ()))
 
     def require_unedited(self, action: str) -> None:
+        """Refuse an action that works from the formulas, if `pymc_model` was edited."""
         if self.is_edited:
             raise InputError(
                 f"pymc_model was edited, and {action} works from the formulas and priors alone, so "
@@ -302,7 +316,7 @@ class BaseModel(Specified):
         progressbar: bool = True,
         random_seed: Seed = None,
         sampler_options: Mapping[str, Any] | None = None,
-    ) -> Fit:
+    ) -> Fit[Self]:
         """Sample the posterior by NUTS, and warn if the draws should not be trusted.
 
         `draws` and `tune` count the steps of each chain, and `draws="auto"` samples until the
@@ -310,15 +324,16 @@ class BaseModel(Specified):
         go unchanged to the last three. The default is walnuts where that will do, and else nutpie.
         With `retry`, a run of 1,000 draws or more that narrowly misses convergence is lengthened
         and thinned, and one that diverges is repeated with smaller steps.
+
+        `cores` is the number of chains that run at once. A higher `target_accept`, such as 0.95,
+        gives smaller steps. The same `random_seed` gives the same draws.
         """
         options = as_mapping("sampler_options", sampler_options)
         settings = Settings(
             draws, tune, chains, cores, target_accept, sampler, progressbar, options, retry
         )
-        fit_of = functools.partial(Fit, self)
-        return sample(
-            self.spec, settings, random_seed, fit_of, lambda: self.pymc_model, self.is_edited
-        )
+        edited_model = self.pymc_model if self.is_edited else None
+        return Fit.of_sample(self, sample(self.spec, settings, random_seed, edited_model))
 
     def optimize(
         self, *, prior: bool = True, by: str | None = None, random_seed: Seed = None

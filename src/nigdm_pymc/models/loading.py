@@ -33,14 +33,17 @@ def _rebuild(tree: xr.DataTree, families: Iterable[Registration]) -> Fit:
     arguments = description["arguments"] | {"terms": saved["terms"]}
     kind = description["kind"]
     notices = [Notice(**fields) for fields in description["notices"]]
-    if (family := next((x for x in families if x.kind == kind), None)) is None:
+    family = next((known for known in families if known.kind == kind), None)
+    if family is None:
         raise _UnknownFamily(kind)
     model = family.model_class().restored(Trials.of(trials), arguments, notices)
     rebuilt = design_record(model.spec)
-    numbers = ("moments", "first_rows")
-    if saved["labels"] != rebuilt["labels"] or not all(
-        np.allclose(saved[k], rebuilt[k]) for k in numbers
-    ):
+    is_same = (
+        saved["labels"] == rebuilt["labels"]
+        and np.allclose(saved["moments"], rebuilt["moments"])
+        and np.allclose(saved["first_rows"], rebuilt["first_rows"])
+    )
+    if not is_same:
         raise ValueError("its trials and formulas do not give the design that was fitted")
     del tree[TRIALS_GROUP], tree.attrs["nigdm_format"]
     fit = Fit(model, tree)
@@ -51,6 +54,7 @@ def _rebuild(tree: xr.DataTree, families: Iterable[Registration]) -> Fit:
 
 
 def saved_file(path: Location) -> Path:
+    """The path itself, or the fit in a folder that `nigdm fit` wrote."""
     file = Path(path).expanduser()
     return file / "fit.nc" if os.path.isdir(file) else file
 

@@ -12,7 +12,6 @@ from ..inference.tree import SAMPLE_DIMS
 from ..likelihood.censoring import Censoring
 from ..likelihood.responses import as_pairs
 from ..likelihood.task import Task, make_task
-from ..results.fit import Fit
 from ..results.pymc_fit import PymcDesign, PymcFit
 from ..support.columns import find_column, free_name, names_subjects
 from ..support.errors import InputError, collecting_notices, listing, notify
@@ -64,10 +63,8 @@ def _require_same_data(model: Any, idata: xr.DataTree) -> None:
 def _deadlines(observed: "ObservedTrials", posterior: xr.Dataset) -> Any:
     draws = posterior[list(observed.needed)]
     try:
-        first, last = (
-            observed.values(draws.isel(chain=k, draw=k, missing_dims="ignore"))["deadline"]
-            for k in (0, -1)
-        )
+        first = observed.values(draws.isel(chain=0, draw=0, missing_dims="ignore"))["deadline"]
+        last = observed.values(draws.isel(chain=-1, draw=-1, missing_dims="ignore"))["deadline"]
     except (TypeError, ValueError, IndexError, AssertionError) as error:
         raise InputError(
             "The draws do not fit the model's variables. Give the model that they came from."
@@ -105,12 +102,15 @@ def _require_count(observed: "ObservedTrials", trials: pd.DataFrame) -> None:
 def _require_same_trials(observed: "ObservedTrials", trials: pd.DataFrame, task: Task) -> None:
     _require_count(observed, trials)
     pairs = as_pairs(trials["rt"], trials["response"], task.deadlines(trials))
-    if not (same := np.isclose(pairs, observed.pairs, _SINGLE_PRECISION).all(axis=1)).all():
+    same = np.isclose(pairs, observed.pairs, _SINGLE_PRECISION).all(axis=1)
+    if not same.all():
         row = int(np.argmin(same))
+        rt, response = pairs[row]
+        observed_rt, observed_response = observed.pairs[row]
         raise InputError(
-            "Row {} of the table has rt {:g} and response {:g}, where the model observes {:g} and "
-            "{:g}. Give the rows in the order in which the model observes them, with the same "
-            "upper boundary.".format(trials.index[row], *pairs[row], *observed.pairs[row])
+            f"Row {trials.index[row]} of the table has rt {rt:g} and response {response:g}, where "
+            f"the model observes {observed_rt:g} and {observed_response:g}. Give the rows in the "
+            "order in which the model observes them, with the same upper boundary."
         )
 
 
@@ -186,7 +186,7 @@ def from_pymc(
     subject: str | None = None,
     by: str | Sequence[str] | None = None,
     stimulus: str | tuple[str, Any] | None = None,
-) -> Fit:
+) -> PymcFit:
     """A fit of your own `pm.Model`, for the verdict, checks, plots, `compare` and the report.
 
     Parameters

@@ -1,1 +1,1 @@
-"""A specification as a PyMC model."""
+"""What imports PyMC: a specification as a `pm.Model`, the Op, and reading a user's model."""

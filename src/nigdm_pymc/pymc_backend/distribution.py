@@ -58,7 +58,8 @@ def check_numbers(given: Mapping[str, Any], shape: Any, ranges: Ranges) -> None:
 
 def known_pairs(observed: Any, parts: str) -> Floats | None:
     """The observations as an array, or None if they are only known later."""
-    if (known := _known(observed)) is None:
+    known = _known(observed)
+    if known is None:
         return None
     values = as_numbers("observed", known)
     if values.shape[-1:] != (2,):
@@ -68,7 +69,8 @@ def known_pairs(observed: Any, parts: str) -> Floats | None:
 
 def check_trials(observed: Any, deadline: Any, responses: Responses = BOUNDARIES) -> None:
     """Refuse observations that no value of the parameters could explain."""
-    if (values := known_pairs(observed, "rt, response")) is None:
+    values = known_pairs(observed, "rt, response")
+    if values is None:
         return
     rt = values[..., 0]
     response = values[..., 1]
@@ -78,11 +80,13 @@ def check_trials(observed: Any, deadline: Any, responses: Responses = BOUNDARIES
     check_responses(rt, response, limit, responses)
     if np.isnan(rt).any():
         raise InputError("An unanswered trial has no rt. Write it as (deadline, 0).")
-    if np.any(late := (response != 0) & (rt > limit)):
+    late = (response != 0) & (rt > limit)
+    if np.any(late):
         raise InputError(
             f"There is a response after the deadline{position(late)}. Write it as (deadline, 0)."
         )
-    if rt.size and (median := np.median(np.where(rt < np.inf, rt, 0))) > MILLISECONDS_ABOVE:
+    median = np.median(np.where(rt < np.inf, rt, 0)) if rt.size else 0.0
+    if median > MILLISECONDS_ABOVE:
         notify(f"The median rt is {median:g} seconds. If these are milliseconds, divide by 1000.")
 
 

@@ -66,7 +66,7 @@ class ObservedTrials:
         given = (np.asarray(draw[name], dtype) for name, dtype in self.needed.items())
         with np.errstate(all="ignore"):  # a value that is not a number is refused later
             results = self._function(*given)
-            count = len(self.op.parameters)
+        count = len(self.op.parameters)
         values = {}
         for k, name in enumerate(self.op.parameters):
             parts = results[k::count]
@@ -125,11 +125,13 @@ def _arguments(model: Any, name: str) -> list[str]:
     named = {*model.named_vars.values()}
     for parameter, x in zip(node.op.parameters, node.op.dist_params(node), strict=True):
         if sources := [y.name for y in ancestors([x], blockers=named) if y in named]:
-            is_plain = sources == [(x.owner.inputs[0] if x.owner and not x.name else x).name]
-            words.append(
-                f"{parameter}={sources[0] if is_plain else f'f({listing(sorted(sources))})'}"
-            )
-        elif len(values := np.unique(x.eval(mode="FAST_COMPILE"))) > 1:
+            uncast = x.owner.inputs[0] if x.owner and not x.name else x
+            is_plain = sources == [uncast.name]
+            source = sources[0] if is_plain else f"f({listing(sorted(sources))})"
+            words.append(f"{parameter}={source}")
+            continue
+        values = np.unique(x.eval(mode="FAST_COMPILE"))
+        if len(values) > 1:
             words.append(f"{parameter}=<constant>")
         elif values[0] != node.op.process.neutral.get(parameter):
             words.append(f"{parameter}={values[0]:g}")

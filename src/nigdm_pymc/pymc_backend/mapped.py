@@ -32,14 +32,18 @@ _SAME = Map(lambda base: base, lambda value: value, lambda base: pt.zeros(()))
 
 def _distribution(densities: Sequence[priors.Density], shape: tuple[int, ...]) -> Tensor:
     """Of densities with one shape, of which all or none are cut at each end."""
-    d = densities[0]
+    density = densities[0]
     table = np.array([(*each.arguments, each.lower, each.upper) for each in densities], float)
     first, second, third, lower, upper = table.T.reshape(5, *shape)
-    if d.shape == priors.FLAT:
+    if density.shape == priors.FLAT:
         return pm.Uniform.dist(lower, upper)
-    if d.shape == priors.SIGNED_BETA:
+    if density.shape == priors.SIGNED_BETA:
         return 2 * pm.Beta.dist(first, second) - 1
-    if d.shape == priors.NORMAL and not (first.any() or lower.any()) and d.upper == np.inf:
+    if (
+        density.shape == priors.NORMAL
+        and not (first.any() or lower.any())
+        and density.upper == np.inf
+    ):
         return pm.HalfNormal.dist(second)
     family, arguments = {
         priors.NORMAL: (pm.Normal, {"mu": first, "sigma": second}),
@@ -47,8 +51,8 @@ def _distribution(densities: Sequence[priors.Density], shape: tuple[int, ...]) -
         priors.GAMMA: (pm.Gamma, {"alpha": first, "beta": second}),
         priors.LOG_NORMAL: (pm.LogNormal, {"mu": first, "sigma": second}),
         priors.BETA: (pm.Beta, {"alpha": first, "beta": second}),
-    }[d.shape]
-    if (d.lower, d.upper) == d.support:
+    }[density.shape]
+    if (density.lower, density.upper) == density.support:
         return family.dist(**arguments)
     ends = {"lower": lower, "upper": upper}
     finite = {name: end for name, end in ends.items() if np.isfinite(end).all()}
@@ -60,8 +64,9 @@ class Base:
 
     def __init__(self, scalars: Sequence[Scalar]) -> None:
         kinds = defaultdict(list)
-        for k, s in enumerate(scalars):
-            kinds[s.link, s.density.shape, s.density.lower, s.density.upper].append(k)
+        for k, scalar in enumerate(scalars):
+            density = scalar.density
+            kinds[scalar.link, density.shape, density.lower, density.upper].append(k)
         self.scalars = scalars
         self._kinds = [np.array(indices) for indices in kinds.values()]
 
@@ -83,27 +88,31 @@ class Base:
         return _distribution([self.scalars[k].density for k in indices], indices.shape)
 
     def draw(self) -> Tensor:
-        return self._each(lambda s, indices: to_link(s.link, self._prior(indices), pt))
+        return self._each(lambda scalar, indices: to_link(scalar.link, self._prior(indices), pt))
 
     def middle(self) -> Tensor:
         return pt.as_tensor(
-            np.array([to_link(s.link, s.density.quantile(0.5)) for s in self.scalars])
+            np.array(
+                [to_link(scalar.link, scalar.density.quantile(0.5)) for scalar in self.scalars]
+            )
         )
 
     def logp(self, x: Tensor) -> Tensor:
-        def own(s: Scalar, indices: Any) -> Tensor:
-            value = pm.logp(self._prior(indices), to_own(s.link, x[indices], pt), warn_rvs=False)
-            return value + log_slope(s.link, x[indices], pt)
+        def own(scalar: Scalar, indices: Any) -> Tensor:
+            value = pm.logp(
+                self._prior(indices), to_own(scalar.link, x[indices], pt), warn_rvs=False
+            )
+            return value + log_slope(scalar.link, x[indices], pt)
 
         return self._each(own).sum()
 
     def on_line(self, method: str, x: Tensor) -> Tensor:
         """A method of PyMC's transforms between each scalar's range and the real line."""
 
-        def own(s: Scalar, indices: Any) -> Tensor:
-            if not np.isfinite(s.bounds).any():
+        def own(scalar: Scalar, indices: Any) -> Tensor:
+            if not np.isfinite(scalar.bounds).any():
                 return pt.zeros(len(indices)) if method == "log_jac_det" else x[indices]
-            ends = (end if np.isfinite(end) else None for end in s.bounds)
+            ends = (end if np.isfinite(end) else None for end in scalar.bounds)
             return getattr(pm.distributions.transforms.Interval(*ends), method)(x[indices])
 
         return self._each(own)

@@ -98,10 +98,9 @@ def _for_numba(op: TrialsRV, node: Any) -> tuple[Any, int]:
     none_kept = censoring.none_kept
     waits = censoring.waits
     codes = censoring.responses.codes
-    omission, fast_guess = (
-        op.parameters.index(name) if name in censoring.contaminants else -1
-        for name in ("omission", "fast_guess")
-    )
+    contaminants = censoring.contaminants
+    omission = op.parameters.index("omission") if "omission" in contaminants else -1
+    fast_guess = op.parameters.index("fast_guess") if "fast_guess" in contaminants else -1
     out_of_range = (
         "A trial cannot be drawn, because a parameter is out of range. Give each a prior that "
         f"stays in its range{''.join(f'; {constraint.text}' for constraint in ranges.constraints)}."
@@ -151,7 +150,8 @@ def _logp(op: TrialsRV, values: Any, _rng: Any, size: Any, *given: Tensor, **_: 
         in_range = functools.reduce(pt.and_, (holds for _, holds in required))
         logp = pt.switch(in_range, logp, -np.inf)
     shared = {text: holds for text, holds in required if all(holds.type.broadcastable)}
-    logp = check_parameters(logp, *shared.values(), msg="; ".join(shared)) if shared else logp
+    if shared:
+        logp = check_parameters(logp, *shared.values(), msg="; ".join(shared))
     return maybe_resize(logp, size)
 
 

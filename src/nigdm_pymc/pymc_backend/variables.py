@@ -51,7 +51,11 @@ class _Graph:
         self.working: dict[str, Tensor] = {}
 
     def among(self, indices: Indices) -> list[Variable]:
-        return [v for v in self.coefficients.variables if np.isin(v.indices.flat[0], indices)]
+        return [
+            variable
+            for variable in self.coefficients.variables
+            if np.isin(variable.indices.flat[0], indices)
+        ]
 
     def flat(self, form: Mapping[str, Tensor], variables: Sequence[Variable]) -> Tensor:
         return pt.concatenate([form[variable.name].ravel() for variable in variables])
@@ -59,7 +63,7 @@ class _Graph:
     def base(self, variable: Variable) -> Base:
         return Base([self.coefficients.scalars[k] for k in variable.indices.flat])
 
-    def add_common(self, indices: Indices) -> None:
+    def add_fixed_effects(self, indices: Indices) -> None:
         variables = self.among(indices)
         to_means = self.coefficients.to_working[indices][:, indices].toarray()
         parts = [variable.indices.ravel() - indices[0] for variable in variables]
@@ -86,7 +90,8 @@ class _Graph:
         for variable in variables:
             change = _correlations(size, len(parts)) if variable.kind == "corr" else None
             value = add_mapped(moved.get(variable.name, variable), self.base(variable), change, [])
-            self.working[variable.name] = self.reported[variable.name] = value
+            self.working[variable.name] = value
+            self.reported[variable.name] = value
         declared = np.concatenate([variable.indices.ravel() for variable in variables])
         rows = [self.flat(self.working, variables)[_positions(own, declared)] for own in indices]
         if not len(parts[0].correlations):
@@ -98,18 +103,24 @@ class _Graph:
             at_zero = pt.dot(pt.dot(back, matrix), back.T)
             sds = pt.sqrt(pt.diag(at_zero))
             values += [sds, (at_zero / sds / sds[:, None])[np.tril_indices(size, -1)]]
-        for v in variables:
-            if v.name in moved:
-                own = pt.concatenate(values)[_positions(v.indices, indices.ravel())]
-                self.reported[v.name] = pm.Deterministic(v.name, own, dims=tuple(v.coords))
+        for variable in variables:
+            if variable.name in moved:
+                own = pt.concatenate(values)[_positions(variable.indices, indices.ravel())]
+                self.reported[variable.name] = pm.Deterministic(
+                    variable.name, own, dims=tuple(variable.coords)
+                )
         return matrices
 
     def add_effects(
         self, joint: Covariance, spreads: Sequence[Tensor], centred: Mapping[str, bool]
     ) -> None:
         """Each term's effects are normal, given those of the terms before it."""
-        owners = [(block, v) for block in joint.blocks for v in self.among(block.effects)]
-        within = [np.atleast_1d(v.indices[0]) - block.effects[0, 0] for block, v in owners]
+        owners = [
+            (block, variable) for block in joint.blocks for variable in self.among(block.effects)
+        ]
+        within = [
+            np.atleast_1d(variable.indices[0]) - block.effects[0, 0] for block, variable in owners
+        ]
         parts = [
             x + joint.columns_of(block).start for (block, _), x in zip(owners, within, strict=True)
         ]
@@ -118,41 +129,42 @@ class _Graph:
         columns = np.concatenate([parts[k] for k in order])
         to_means = joint.to_means[np.ix_(columns, columns)]
         levels = len(members)
-        if correlated := bool(len(joint.correlations)):
+        correlated = len(joint.correlations) > 0
+        if correlated:
             factors = pt.stack([pt.linalg.cholesky(x[columns][:, columns]) for x in spreads])
         effects = list[Tensor]()
         standard = list[Tensor]()
         start = 0
         for k in order:
             block, variable = owners[k]
-            own = slice(start, start := start + len(parts[k]))
+            own = slice(start, start + len(parts[k]))
+            start = own.stop
             scale = factors[:, own, own] if correlated else pt.stack(spreads)[:, parts[k]]
-            offset = shift = pt.zeros((levels, len(parts[k])))
+            shift = pt.zeros((levels, len(parts[k])))
+            offset = shift
             if correlated and effects:
                 shift = pt.concatenate(effects, axis=1) @ to_means[own, : own.start].T
                 earlier = pt.concatenate(standard, axis=1)
                 offset = shift - _by_part(_times, earlier, factors[:, own, : own.start], members)
             change = _normal(to_means[own, own], correlated, members)
             is_centred = _is_centred(block, centred)
-            total = shift + self._common_effects(block, within[k]) if is_centred else None
+            total = shift + self._fixed_effects_under(block, within[k]) if is_centred else None
             value = add_mapped(variable, None, change, [offset, scale], total)
             self.reported[variable.name] = value
             effects.append(value.reshape((levels, len(parts[k]))))
             standard.append(change.to_base(effects[-1], offset, scale))
 
-    def _common_effects(self, block: Block, columns: Indices) -> Tensor:
+    def _fixed_effects_under(self, block: Block, columns: Indices) -> Tensor:
         """The fixed effect, if any, around which each of these random effects varies."""
-        c = self.coefficients
+        coefficients = self.coefficients
         names = block.random_term.design.names
-        known = c.regressions[block.parameter].fixed_effects.names
+        known = coefficients.regressions[block.parameter].fixed_effects.names
         picks = np.array([[names[k] == name for name in known] for k in columns], dtype=float)
         if not picks.any():
             return pt.zeros(len(columns))
-        variables = self.among(c.fixed_effects[block.parameter])
-        return pt.dot(
-            picks,
-            self.flat(self.working if moves(block.to_means).any() else self.reported, variables),
-        )
+        variables = self.among(coefficients.fixed_effects[block.parameter])
+        form = self.working if moves(block.to_means).any() else self.reported
+        return pt.dot(picks, self.flat(form, variables))
 
 
 def _linear(own: Floats) -> Map:
@@ -182,8 +194,10 @@ def _by_part(
     function: Callable[[Tensor, Tensor], Tensor], rows: Tensor, matrices: Tensor, members: Indices
 ) -> Tensor:
     """Each level's row, with the matrix of the part to which it belongs."""
+    if not members.any():
+        return function(rows, matrices[0])
     each = (function(rows, matrices[k]) * (members == k)[:, None] for k in range(members.max() + 1))
-    return functools.reduce(operator.add, each) if members.any() else function(rows, matrices[0])
+    return functools.reduce(operator.add, each)
 
 
 def _normal(own: Floats, correlated: bool, members: Indices) -> Map:
@@ -237,9 +251,11 @@ def add_coefficients(coefficients: Coefficients, centred: Mapping[str, bool]) ->
     graph = _Graph(coefficients)
     model = pm.modelcontext(None)
     for variable in coefficients.variables:
-        model.add_coords({dim: v for dim, v in variable.coords.items() if dim not in model.coords})
+        model.add_coords(
+            {dim: variable for dim, variable in variable.coords.items() if dim not in model.coords}
+        )
     for indices in filter(len, coefficients.fixed_effects.values()):
-        graph.add_common(indices)
+        graph.add_fixed_effects(indices)
     for _, (first, *others) in itertools.groupby(coefficients.covariances, lambda x: x.blocks):
         graph.add_effects(first, graph.add_spread([first, *others]), centred)
     indices = np.concatenate([variable.indices.ravel() for variable in coefficients.variables])
@@ -250,8 +266,15 @@ def initial_values(coefficients: Coefficients, working: Floats) -> dict[str, Any
     """The values of the free variables that give this working vector."""
     reported = coefficients.reported(working)
     moved = coefficients.spreads_at_means
-    values = {v.name: reported[v.indices] for v in coefficients.variables if v.name not in moved}
-    return values | {v.name: coefficients.at_means(reported)[v.indices] for v in moved.values()}
+    values = {
+        variable.name: reported[variable.indices]
+        for variable in coefficients.variables
+        if variable.name not in moved
+    }
+    return values | {
+        variable.name: coefficients.at_means(reported)[variable.indices]
+        for variable in moved.values()
+    }
 
 
 def trial_values(predictors: Predictors, vector: Tensor) -> dict[str, Tensor]:

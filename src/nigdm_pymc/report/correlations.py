@@ -31,8 +31,9 @@ def plot_correlations(fit: Fit, names: Sequence[str] | None = None) -> Figure:
     """
     require_fit(fit)
     spec = fit.spec
-    groups = dict[tuple[str, ...], list[Pair]]()
-    if not (pairs := [*pairs_of(spec)]):
+    by_names = dict[tuple[str, ...], list[Pair]]()
+    pairs = list(pairs_of(spec))
+    if not pairs:
         raise InputError(NONE_ESTIMATED)
     known = [*dict.fromkeys(name for pair in pairs for name in pair.names[1:])]
     names = [names] if isinstance(names, str) else names or known
@@ -41,15 +42,15 @@ def plot_correlations(fit: Fit, names: Sequence[str] | None = None) -> Figure:
             raise InputError(f"No correlation involves '{name}'. {choices(name, known)}")
     for pair in pairs:
         if len({*pair.names[1:]} & {*names}) >= min(2, len(names)):
-            groups.setdefault(pair.names, []).append(pair)
-    if not groups:
+            by_names.setdefault(pair.names, []).append(pair)
+    if not by_names:
         raise InputError("No correlation between those effects is estimated. See correlations().")
-    if len(groups) > MOST_PANELS:
+    if len(by_names) > MOST_PANELS:
         notify(
-            f"Only the first {MOST_PANELS} of {len(groups):,} pairs are drawn.",
+            f"Only the first {MOST_PANELS} of {len(by_names):,} pairs are drawn.",
             "Choose others with names=.",
         )
-    shown = [*groups.values()][:MOST_PANELS]
+    shown = [*by_names.values()][:MOST_PANELS]
     flat = fit.vectors().reshape(-1, spec.coefficients.size)
     parts = [*dict.fromkeys(pair.part for own in shown for pair in own)]
     figure, grid = panels(len(shown), height=2.5 + 0.15 * max(map(len, shown)))
@@ -88,10 +89,12 @@ def _draw(axes: Axes, pair: Pair, flat: Floats, part: int) -> str:
     columns = [pair.first, pair.second]
     style = _dots(part)
     axes.plot(*flat[:, each.effects[:, columns]].mean(axis=0).T, **style)
-    x, y = np.median(flat[:, each.sds[columns]], axis=0)
+    x_sd, y_sd = np.median(flat[:, each.sds[columns]], axis=0)
     r = flat[:, pair.position].mean()
     across = r * _CIRCLE.real + np.sqrt(1 - r**2) * _CIRCLE.imag
-    axes.plot(_RADIUS * x * _CIRCLE.real, _RADIUS * y * across, color=style["color"], linewidth=1)
+    axes.plot(
+        _RADIUS * x_sd * _CIRCLE.real, _RADIUS * y_sd * across, color=style["color"], linewidth=1
+    )
     lower, upper = np.quantile(flat[:, pair.position], [0.025, 0.975])
     level = f"{plain(each.random_term.by_levels[each.part], 12)}: " if each.random_term.by else ""
     return level + f"r = {r:.2f} [{lower:.2f}, {upper:.2f}]".replace("-", "−")

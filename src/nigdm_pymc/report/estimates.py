@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -11,13 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from ..inference.diagnostics import quiet_arviz
 from ..inference.tree import SAMPLE_DIMS
+from ..results.base_fit import BaseFit
 from ..results.cells import columns_named
 from ..results.estimates import held_at, parameter_draws, where_occurring
 from ..results.fit import Fit
 from ..results.grid import Columns, Points, points_of
 from ..results.pymc_fit import PymcFit
-from ..results.simulations import require_fit
+from ..results.simulations import require_any_fit, require_fit
 from ..specification.prior import JointPrior
 from ..support.arrays import Floats
 from ..support.errors import InputError, choices, notify
@@ -31,47 +33,71 @@ _SUBJECT_DRAWS = 200
 _PRIOR_DRAWS = 20_000
 _LEAST_PRIOR_DRAWS = 100
 _PRIOR_VALUES = 20_000_000  # past which a PyMC model's prior gets fewer draws
-_BELL = np.exp(-0.5 * np.linspace(-4, 4, 21) ** 2)  # a normal curve with an SD of 2.5 bins
+_BANDWIDTH = 1 / 32  # of a density estimate, as a share of its range
+_CURVE_POINTS = 100
+_ROUNDING = 1e-12
 _ESTIMATE: dict[str, Any] = {"color": NAVY, "marker": "o", "markersize": 5}
 _SUBJECT: dict[str, Any] = {"color": SKY, "marker": "o", "markeredgewidth": 0, "linestyle": ""}
 _PRIOR: dict[str, Any] = {"color": VERMILION, "linewidth": 1.3}
 _POSTERIOR: dict[str, Any] = {"color": NAVY, "alpha": 0.8, "linewidth": 0.5}
 
 
-def plot_parameters(fit: Fit, *, by: Columns = None, at: Points = None) -> Figure:
+class _Panel(NamedTuple):
+    draws: xr.DataArray  # by chain, draw and the columns that split the panel
+    subject_means: Floats | None = None
+    unit: str = ""
+    footnote: str = ""
+
+
+def _variable_panels(fit: PymcFit) -> dict[str, _Panel]:
+    variables = fit.variables()
+    if len(variables) > _MOST_VARIABLES:
+        notify(
+            f"Only the first {_MOST_VARIABLES} variables are drawn. az.plot_forest draws others."
+        )
+    return {str(draws.name): _Panel(draws) for draws in variables[:_MOST_VARIABLES]}
+
+
+def _parameter_panels(fit: Fit, by: Columns, at: Points) -> dict[str, _Panel]:
+    points = points_of(fit.spec, at)
+    found = {}
+    for name, draws in _own_draws(fit, by, points).items():
+        held = held_at(fit.spec, name, [*map(str, draws.dims)])
+        found[name] = _Panel(
+            draws,
+            _subject_means(fit, draws, points),
+            unit=" (s)" if fit.spec.parameters[name].seconds else "",
+            footnote="\n".join(plain(text, 36) for text in held),
+        )
+    return found
+
+
+def plot_parameters(fit: BaseFit, *, by: Columns = None, at: Points = None) -> Figure:
     """Each estimated parameter in its own units, with 95% intervals and a dot for each subject.
 
     A parameter is split by those columns of `by` on which it depends: by default, by its
     categorical predictors. Name the subjects' column to give each subject an interval. `at`
-    gives values of a continuous predictor, or picks levels, as in `Fit.parameters`.
+    gives values of a continuous predictor, or picks levels, as in `Fit.parameters`. A fit from
+    `from_pymc` takes neither, and gets a panel for each of its variables.
     """
-    require_fit(fit)
-    rows: dict[str, tuple[xr.DataArray, Floats | None]]
     if isinstance(fit, PymcFit) and by is None and at is None:
-        rows = {str(x.name): (x, None) for x in fit.variables()[:_MOST_VARIABLES]}
-        times = []
-        if len(fit.variables()) > len(rows):
-            notify(f"Only the first {len(rows)} variables are drawn. az.plot_forest draws others.")
+        shown = _variable_panels(fit)
     else:
-        points = points_of(fit.spec, at)
-        own = _own_draws(fit, by, points)
-        rows = {name: (x, _subject_means(fit, x, points)) for name, x in own.items()}
-        times = [name for name in rows if fit.spec.parameters[name].seconds]
+        shown = _parameter_panels(require_fit(fit), by, at)
     # Tall panels go together, so that short ones are not stretched.
-    heights = {name: _height(values[0, 0].size) for name, (values, _) in rows.items()}
-    names = sorted(rows, key=lambda name: -heights[name])
+    heights = {name: _height(panel.draws[0, 0].size) for name, panel in shown.items()}
+    names = sorted(shown, key=lambda name: -heights[name])
     across = min(len(names), 3)
     ratios = [heights[name] for name in names[::across]]
     figure = new_figure(min(WIDTH, 2 + 3 * across), 0.4 + sum(ratios) + 0.6 * len(ratios))
     grid = figure.add_gridspec(math.ceil(len(names) / across), across, height_ratios=ratios)
     for k, name in enumerate(names):
         axes = tidy(figure.add_subplot(grid[divmod(k, across)]))
-        _intervals(axes, *rows[name], " (s)" if name in times else "")
-        if not isinstance(fit, PymcFit):
-            held = held_at(fit.spec, name, [*map(str, rows[name][0].dims)])
-            axes.set_xlabel("\n".join(plain(text, 36) for text in held), fontsize=9)
+        panel = shown[name]
+        _intervals(axes, panel.draws, panel.subject_means, panel.unit)
+        axes.set_xlabel(panel.footnote, fontsize=9)
     entries = {"mean and 95% interval": Line2D([], [], **_ESTIMATE)}
-    if any(dots is not None for _, dots in rows.values()):
+    if any(panel.subject_means is not None for panel in shown.values()):
         entries["each subject's mean"] = Line2D([], [], markersize=4, **_SUBJECT)
     legend(figure, entries)
     return figure
@@ -110,9 +136,8 @@ def _subject_means(fit: Fit, values: xr.DataArray, points: Points) -> Floats | N
         return None
     few = fit.some_vectors(_SUBJECT_DRAWS, np.random.default_rng(0))[None]
     split = [*columns, spec.subject]
-    draws = parameter_draws(spec, few, split, _among(points, columns), names=[name])[
-        name
-    ].to_numpy()
+    by_subject = parameter_draws(spec, few, split, _among(points, columns), names=[name])
+    draws = by_subject[name].to_numpy()
     return draws.mean(axis=(0, 1)).reshape(-1, draws.shape[-1])
 
 
@@ -150,17 +175,19 @@ def _intervals(axes: Axes, values: xr.DataArray, dots: Floats | None, unit: str)
         )
         axes.set_yticks(indices, [plain(text, 24) for text in texts])
     axes.locator_params("x", nbins=4)
-    split = f" by {plain(', '.join(dims), 24)}{', sorted' if crowded else ''}" if dims else ""
+    split = ""
+    if dims:
+        split = f" by {plain(', '.join(dims), 24)}{', sorted' if crowded else ''}"
     title(axes, f"{plain(values.name)}{unit}{split}")
 
 
-def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
+def plot_priors(fit: BaseFit, names: str | Sequence[str] | None = None) -> Figure:
     """Prior against posterior for rows of `summary()`, each curve scaled to its own peak.
 
     The priors are as the model has them: cut by any limit, such as st ≤ 2·t.
     `names` picks the rows. Without it the first 24 are drawn.
     """
-    require_fit(fit)
+    require_any_fit(fit)
     known = fit.labels(effects=False)
     names = [names] if isinstance(names, str) else list(names or known)
     if unknown := [name for name in names if name not in known]:
@@ -177,7 +204,7 @@ def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
     for axes, name, prior, posterior in zip(grid, names, priors.T, posteriors.T, strict=False):
         ends = [*np.quantile(prior, [0.025, 0.975]), posterior.min(), posterior.max()]
         axes.plot(*_density(prior, min(ends), max(ends)), **_PRIOR)
-        axes.fill_between(*_density(posterior, *ends[2:]), **_POSTERIOR)
+        axes.fill_between(*_density(posterior, posterior.min(), posterior.max()), **_POSTERIOR)
         axes.set(ylim=(0, 1.05), yticks=[])
         axes.spines["left"].set_visible(False)
         axes.locator_params("x", nbins=4)
@@ -186,10 +213,10 @@ def plot_priors(fit: Fit, names: str | Sequence[str] | None = None) -> Figure:
     return figure
 
 
-def _prior_draws(fit: Fit, indices: list[int]) -> Floats:
+def _prior_draws(fit: BaseFit, indices: list[int]) -> Floats:
     if isinstance(fit, PymcFit):
         return _pymc_prior_draws(fit)[:, indices]
-    prior = JointPrior(fit.spec)
+    prior = JointPrior(require_fit(fit).spec)
     return prior.sample(min(_PRIOR_DRAWS, prior.affordable), indices, np.random.default_rng(0))
 
 
@@ -199,7 +226,8 @@ def _pymc_prior_draws(fit: PymcFit) -> Floats:
     size = len(fit.labels()) + len(fit.design.table)
     count = int(np.clip(_PRIOR_VALUES // size, 10 * _LEAST_PRIOR_DRAWS, _PRIOR_DRAWS))
     vectors = prior_draws(fit.model, [str(x.name) for x in fit.variables()], count)
-    if len(allowed := vectors[fit.within_limits(vectors)]) < _LEAST_PRIOR_DRAWS:
+    allowed = vectors[fit.within_limits(vectors)]
+    if len(allowed) < _LEAST_PRIOR_DRAWS:
         raise InputError(
             f"Only {len(allowed):,} of {count:,} draws from the priors keep the parameters within "
             "their limits on every trial. Choose priors that keep them in range."
@@ -214,7 +242,11 @@ def _split_name(name: str) -> list[str]:
 
 
 def _density(draws: Floats, low: float, high: float) -> tuple[Floats, Floats]:
-    """A smoothed histogram. It is reflected at the ends, which may be a parameter's bounds."""
-    counts, edges = np.histogram(draws, 80, (max(low, draws.min()), min(high, draws.max())))
-    smooth = np.convolve(np.pad(counts, len(_BELL) // 2, "symmetric"), _BELL, "valid")
-    return (edges[1:] + edges[:-1]) / 2, smooth / smooth.max()
+    """ArviZ's kernel estimate. It is reflected at the ends, which may be a parameter's bounds."""
+    shown = draws[(low <= draws) & (draws <= high)]
+    width = float(np.ptp(shown))
+    if width <= _ROUNDING * np.abs(shown).max():  # as for the diagonal of a correlation matrix
+        return np.full(2, shown[0]), np.array([0.0, 1.0])
+    with quiet_arviz() as arviz:
+        grid, density, _ = arviz.kde(shown, grid_len=_CURVE_POINTS, bw=_BANDWIDTH * width)
+    return grid, density / density.max()

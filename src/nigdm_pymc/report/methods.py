@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 from .. import __version__
-from ..inference.diagnosis import HIGHEST_R_HAT, Verdict
 from ..inference.retry import AMPLE_ESS, first_round
+from ..inference.verdict import HIGHEST_R_HAT, Verdict
 from ..likelihood.contaminants import SHAPE
 from ..results.fit import Fit
 from ..results.pymc_fit import PymcFit
-from ..specification.describe import formula_table
 from ..specification.design import Design
 from ..specification.specification import Specification
 from ..support.errors import counted
@@ -29,7 +28,9 @@ _TESTS = (
 def methods(fit: Fit, verdict: Verdict, tested: bool = False) -> str:
     spec = fit.spec
     parts = [*_data(fit), *_parameters(spec), *_task(spec), *_sampling(fit, verdict)]
-    return " ".join([*parts, *([_TESTS] if tested else [])])
+    if tested:
+        parts.append(_TESTS)
+    return " ".join(parts)
 
 
 def pymc_methods(fit: PymcFit, verdict: Verdict) -> str:
@@ -59,7 +60,8 @@ def _trials(spec: Design) -> str:
 
 
 def _joined(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _data(fit: Fit) -> Iterator[str]:
@@ -74,16 +76,22 @@ def _parameters(spec: Specification) -> Iterator[str]:
     regressed = []
     single = []
     computed = []
-    for name, formula, link in formula_table(spec).itertuples(index=False):
-        if name not in spec.fixed:
-            parameter = spec.parameters[name]
-            called = name if parameter.is_defined else f"{name} ({parameter.meaning})"
-            if name in spec.expressions:
-                computed.append(f"{called} was {formula}")
-            elif link:
-                regressed.append(f"{called} as {formula}, with {_link(link)}")
-            else:
-                single.append(called)
+    for name in spec.in_results:
+        if name in spec.fixed:
+            continue
+        parameter = spec.parameters[name]
+        called = name if parameter.is_defined else f"{name} ({parameter.meaning})"
+        if name in spec.expressions:
+            computed.append(f"{called} was {spec.expressions[name].text}")
+            continue
+        regression = spec.coefficients.regressions[name]
+        if regression.is_bare:
+            single.append(called)
+            continue
+        link = f"the {regression.link} link"
+        if spec.share and spec.share.name == name:
+            link += f" of its share of {spec.share.most}"
+        regressed.append(f"{called} as {regression.formula.text}, with {link}")
     if computed:
         yield f"On each trial, {_joined(computed)}."
     if regressed:
@@ -119,11 +127,6 @@ def _parameters(spec: Specification) -> Iterator[str]:
     yield "The priors are listed in the accompanying table."
 
 
-def _link(link: str) -> str:
-    kind, *rest = link.split(" ", 1)
-    return " ".join([f"the {kind} link", *rest])
-
-
 def _task(spec: Design) -> Iterator[str]:
     task = spec.task
     untimed = int((spec.table["response"] == 0).sum())
@@ -133,16 +136,16 @@ def _task(spec: Design) -> Iterator[str]:
         by = "" if task.deadline is None else f" by {deadline}"
         yield (
             f"The {task.responses.name_of(task.no_go)} {task.responses.noun} was the no-go "
-            f"response, and {counted(untimed, 'trial')} with no go response{by} "
-            "entered the likelihood by the "
-            "probability of that event."
+            f"response, and {counted(untimed, 'trial')} with no go response{by} entered the "
+            "likelihood by the probability of that event."
         )
     elif task.deadline is not None and not task.censored_at:
         yield f"Responses were censored at {deadline}, which affected {counted(untimed, 'trial')}."
     if task.censored_at:
         earlier = "" if task.deadline is None else f", or at {deadline} if that came first"
+        if task.censored_by:
+            earlier += f", or at {task.earlier_limits}"
         affected = "" if task.no_go else f", which affected {counted(untimed, 'trial')}"
-        earlier += f", or at {task.earlier_limits}" if task.censored_by else ""
         yield f"Responses were censored at {task.censored_at:g} s{earlier}{affected}."
         if task.censored_at != task.window[1]:
             yield (
@@ -164,7 +167,8 @@ def _sampling(fit: Fit, verdict: Verdict) -> Iterator[str]:
         f"kept {counted(sizes['chain'], 'chain')} of {counted(sizes['draw'], 'draw')} after "
         f"{run['tune']:,} tuning steps."
     )
-    if (runs := run.get("thinning", 1)) > 1:
+    runs = run.get("thinning", 1)
+    if runs > 1:
         yield f"Each chain was run {runs} times as long as that, and thinned by {runs}."
     if added := sum(step["draws"] for step in run.get("extensions", ())):
         how = "" if run["sampler"] == "walnuts" else f", by the sampler {_SAMPLERS['walnuts']}"

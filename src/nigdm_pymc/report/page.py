@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..inference.diagnosis import Verdict
-from ..models.base import OwnFigure
+from ..inference.verdict import Verdict
+from ..models.base import BaseModel, OwnFigure
+from ..results.base_fit import BaseFit
 from ..results.cells import (
     USUAL_PANELS,
     beside,
@@ -37,7 +38,7 @@ from ..results.predictive import RESULTS, tabulate
 from ..results.pymc_fit import MOST_SHOWN, PymcFit
 from ..results.replicates import DRAWS, Replicates, replicate
 from ..results.sensitivity import SENSITIVE, prior_sensitivity
-from ..results.simulations import require_fit
+from ..results.simulations import require_any_fit, require_fit
 from ..results.splits import default_splits
 from ..results.statistics import Outcomes
 from ..specification.describe import formula_table, prior_table, task_lines
@@ -77,44 +78,49 @@ class _Picture:
 
 
 def write_report(
-    fit: Fit, path: Location, *, hypotheses: Hypotheses | None = None, overwrite: bool = False
+    fit: BaseFit, path: Location, *, hypotheses: Hypotheses | None = None, overwrite: bool = False
 ) -> None:
     """Write one HTML file: the verdict, data, model, priors, estimates, checks and methods.
 
     The file holds its own pictures, and needs no network and no script. `hypotheses` adds the
-    table that `fit.hypothesis` gives for them.
+    table that `fit.hypothesis` gives for them, which a fit from `from_pymc` cannot have. A report
+    that is already there is replaced only with `overwrite=True`.
     """
-    require_fit(fit)
+    require_any_fit(fit)
     target = prepare_file(path, overwrite)
     require_same_kind(target, "a report", (".html", ".htm"), b"<!DOCTYPE html>")
     write_file(target, report_content(fit, hypotheses), overwrite)
 
 
-def report_content(fit: Fit, hypotheses: Hypotheses | None) -> bytes:
+def report_content(fit: BaseFit, hypotheses: Hypotheses | None) -> bytes:
     return _render(fit, hypotheses).encode()
 
 
 class _Gaps(list[str]):
     """What the page lacks, and why."""
 
-    def attempt[T](self, what: str, make: Callable[[Fit], T], fit: Fit) -> T | None:
+    def attempt[**P, T](
+        self, what: str, make: Callable[P, T], *arguments: P.args, **keywords: P.kwargs
+    ) -> T | None:
         """A part that passes a limit must not cost the reader the rest."""
         try:
-            return make(fit)
+            return make(*arguments, **keywords)
         except InputError as error:
             self.append(f"{what} could not be made. {error}")
             return None
 
 
-def _render(fit: Fit, hypotheses: Hypotheses | None) -> str:
-    tested = _hypotheses(fit, hypotheses) if hypotheses else None
+def _render(fit: BaseFit, hypotheses: Hypotheses | None) -> str:
+    tested = _hypotheses(require_fit(fit), hypotheses) if hypotheses else None
     verdict = fit.diagnose()
     summary = fit.summary()
     gaps = _Gaps()
     if isinstance(fit, PymcFit):
         own = _of_pymc(fit, verdict)
     else:
-        own = _of_formulas(fit, summary, gaps) | {"methods": methods(fit, verdict, bool(tested))}
+        of_formulas = require_fit(fit)
+        own = _of_formulas(of_formulas, summary, gaps)
+        own["methods"] = methods(of_formulas, verdict, bool(tested))
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -133,25 +139,28 @@ def _render(fit: Fit, hypotheses: Hypotheses | None) -> str:
     )
 
 
-def _of_formulas(fit: Fit, summary: pd.DataFrame, gaps: _Gaps) -> dict[str, Any]:
+def _of_formulas(fit: Fit[BaseModel], summary: pd.DataFrame, gaps: _Gaps) -> dict[str, Any]:
     """It adds the priors' influence to `summary`."""
     spec = fit.spec
     formulas = formula_table(fit.spec)
     formulas.insert(1, "meaning", [spec.parameters[name].meaning for name in spec.in_results])
     sensitivity = gaps.attempt("The check of the priors", prior_sensitivity, fit)
+    sensitive = ""
     if sensitivity is not None:
         summary["prior sensitivity"] = sensitivity
+        sensitive = listing(summary.index[sensitivity >= SENSITIVE])
     figures = fit.model.figures(fit)
-    opening = [figure for figure in figures if figure.heading]
+    first = [figure for figure in figures if figure.heading]
+    later = [figure for figure in figures if not figure.heading]
+    opening = None
+    if first:
+        opening = {"heading": first[0].heading, "pictures": _own_pictures(first, gaps)}
     return {
         "title": f"A fit of {spec.family.describe(spec).title}",
         "pymc": None,
-        "opening": opening
-        and {"heading": opening[0].heading, "pictures": _own_pictures(fit, opening, gaps)},
-        "own_pictures": _own_pictures(fit, [x for x in figures if not x.heading], gaps),
-        "sensitive": ""
-        if sensitivity is None
-        else listing(summary.index[sensitivity >= SENSITIVE]),
+        "opening": opening,
+        "own_pictures": _own_pictures(later, gaps),
+        "sensitive": sensitive,
         "task": [*task_lines(spec), *fit.run["notices"]],
         "run": fit.run,
         "formulas": _table(formulas),
@@ -167,7 +176,9 @@ def _of_pymc(fit: PymcFit, verdict: Verdict) -> dict[str, Any]:
     from ..pymc_backend.foreign import statements
 
     own = fit.design
-    split = [*own.conditions, *own.task.columns[: bool(own.task.stimulus)]]
+    task = [counted(len(own.trials), "trial")]
+    if not own.conditions and not own.task.stimulus:
+        task.append("The checks pool all conditions. from_pymc(..., by=) names them.")
     return {
         "title": f"A fit of a {own.process.noun} model written in PyMC",
         "pymc": {
@@ -175,10 +186,7 @@ def _of_pymc(fit: PymcFit, verdict: Verdict) -> dict[str, Any]:
             "picture": _noted(lambda: plot_parameters(fit), "Each variable of the model."),
             "most": MOST_SHOWN,
         },
-        "task": [
-            counted(len(own.trials), "trial"),
-            *([] if split else ["The checks pool all conditions. from_pymc(..., by=) names them."]),
-        ],
+        "task": task,
         "methods": pymc_methods(fit, verdict),
         **dict.fromkeys(("opening", "sensitive", "correlations", "estimates", "people"), None),
         "expressions": [],
@@ -189,7 +197,9 @@ def _of_pymc(fit: PymcFit, verdict: Verdict) -> dict[str, Any]:
 def _text(value: Any, digits: int) -> str:
     if isinstance(value, float):
         return "–" if math.isnan(value) else f"{value:,.{digits}f}".replace("-", "−")
-    return ("yes" if value else "") if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    return str(value)
 
 
 def _table(frame: pd.DataFrame, most: int = _MOST_ROWS, levels: int = 0) -> _Table:
@@ -232,12 +242,13 @@ def _estimates(fit: Fit) -> dict[str, Any]:
 def _expressions(fit: Fit) -> list[_Picture]:
     """Each parameter that is computed from defined ones, against its first continuous column."""
     pictures = []
-    for name, x in fit.spec.expressions.items():
-        if x.estimated and (
-            columns := sorted(x.columns, key=fit.spec.predictor_columns.__getitem__)
-        ):
-            draw = functools.partial(plot_effect, fit, name, columns[0])
-            pictures.append(_noted(draw, f"{name} = {x.text}."))
+    is_categorical = fit.spec.predictor_columns
+    for name, expression in fit.spec.expressions.items():
+        if expression.estimated and expression.columns:
+            continuous = [column for column in expression.columns if not is_categorical[column]]
+            along = (continuous or list(expression.columns))[0]
+            draw = functools.partial(plot_effect, fit, name, along)
+            pictures.append(_noted(draw, f"{name} = {expression.text}."))
     return pictures
 
 
@@ -270,7 +281,7 @@ def _hypotheses(fit: Fit, hypotheses: Hypotheses) -> dict[str, Any]:
     return {"table": _table(table), "notices": notices}
 
 
-def _prior_picture(fit: Fit) -> _Picture:
+def _prior_picture(fit: BaseFit) -> _Picture:
     caption = "Prior and posterior of each coefficient, each scaled to its own peak."
     return _noted(lambda: plot_priors(fit), caption, "plot_priors")
 
@@ -285,7 +296,7 @@ def _against_numbers(spec: Design) -> Iterator[Sets]:
             yield Sets(Averaging(spec.trials, spec.task, cells, ()))
 
 
-def _check(fit: Fit) -> dict[str, Any]:
+def _check(fit: BaseFit) -> dict[str, Any]:
     spec = fit.design
     splits = default_splits(spec)
     predictors = [*conditions(spec), *numbers(spec)]
@@ -305,7 +316,11 @@ def _check(fit: Fit) -> dict[str, Any]:
     by_subject = bool(splits.by_subject)
     rows_per_cell = len(table) // sum(map(len, splits.every))
     is_pooled = table.index < rows_per_cell * sum(map(len, splits.pooled))
-    pooled = table[is_pooled].iloc[:, int(by_subject) :]
+    pooled = table[is_pooled]
+    pooled_levels = levels
+    if by_subject:  # the first column is then the subjects'
+        pooled = pooled.iloc[:, 1:]
+        pooled_levels -= 1
     flagged = table[table["misfit"]]
     # The data are described by the conditions, and by each other predictor alone.
     is_plain = [k == 0 or len(cells.columns) == 1 for k, cells in enumerate(splits.pooled)]
@@ -325,8 +340,8 @@ def _check(fit: Fit) -> dict[str, Any]:
         "pooled_count": int(pooled["misfit"].sum()),
         "by_subject": by_subject,
         "flagged": _table(flagged.drop(columns="misfit"), _MOST_FLAGGED_ROWS, levels),
-        "pooled": _table(pooled, levels=levels - by_subject),
-        "data": _table(_described(described), levels=levels - by_subject),
+        "pooled": _table(pooled, levels=pooled_levels),
+        "data": _table(_described(described), levels=pooled_levels),
         "pictures": pictures,
     }
 
@@ -336,13 +351,10 @@ def _psychometric_picture(sets: Sets) -> _Picture:
     return _picture(figure, f"Choices and times against {sets.averaging.cells.columns[0]}.")
 
 
-def _own_pictures(fit: Fit, figures: list[OwnFigure], gaps: _Gaps) -> list[_Picture]:
+def _own_pictures(figures: list[OwnFigure], gaps: _Gaps) -> list[_Picture]:
     """Of those figures of a family that can be made."""
-
-    def picture(figure: OwnFigure) -> _Picture | None:
-        return gaps.attempt(figure.name, lambda _: _noted(figure.draw, figure.caption), fit)
-
-    return [*filter(None, map(picture, figures))]
+    pictures = [gaps.attempt(each.name, _noted, each.draw, each.caption) for each in figures]
+    return [picture for picture in pictures if picture is not None]
 
 
 def _described(rows: pd.DataFrame) -> pd.DataFrame:

@@ -52,7 +52,8 @@ def _where(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
                 continue
             raise InputError("The study has one model, so leave out model=.")
         known = list(table[column].unique())
-        value = value if value is not None else known[0] if column == "model" else max(known)
+        if value is None:
+            value = known[0] if column == "model" else max(known)
         if value not in known:
             raise InputError(f"The study has no {column}={value!r}. {choices(value, known)}")
         table = table[table[column] == value]
@@ -71,7 +72,8 @@ def _caption(table: pd.DataFrame) -> str:
 
 def _estimates(axes: Axes, own: pd.DataFrame) -> None:
     """Against the truth, or in order of size where the truth is one value."""
-    if varied := own["truth"].nunique() > 1:
+    varied = own["truth"].nunique() > 1
+    if varied:
         own = own.assign(x=own["truth"])
         axes.axline((own["x"].mean(),) * 2, slope=1, **GUIDE)
     else:
@@ -92,7 +94,11 @@ def plot_recovery(
     subjects: int | None = None,
     model: str | None = None,
 ) -> Figure:
-    """Estimates and their 95% intervals against the truth, by default at the largest size."""
+    """Estimates and their 95% intervals against the truth, by default at the largest size.
+
+    `parameters` picks the panels. `trials` and `subjects` pick another size, and `model` one of
+    several models.
+    """
     _require(study, Recovery, "recover")
     where = {"model": model, "subjects": subjects, "trials": trials}
     table = _where(study.estimates, **where)
@@ -128,9 +134,8 @@ def plot_data_needed(
     """Each parameter's error against the number of trials, with a line for each of subjects."""
     _require(study, Recovery, "recover")
     table = _where(study.summary(effects=True), model=model)
-    along, lines = (
-        ("trials", "subjects") if table["trials"].nunique() > 1 else ("subjects", "trials")
-    )
+    along = "trials" if table["trials"].nunique() > 1 else "subjects"
+    lines = "subjects" if along == "trials" else "trials"
     if table[along].nunique() < 2:
         raise InputError("The study has one size. Give recover several trials= or subjects=.")
     names = _chosen(table["parameter"], parameters)
@@ -154,7 +159,9 @@ def plot_data_needed(
     figure.supxlabel("trials for each subject" if along == "trials" else along, fontsize=10)
     figure.supylabel("root mean square error", fontsize=10)
     if counts != [1]:
-        legend(figure, {counted(n, lines[:-1]): Line2D([], [], **s) for n, s in styles.items()}, 6)
+        noun = "subject" if lines == "subjects" else "trial"
+        entries = {counted(count, noun): Line2D([], [], **styles[count]) for count in counts}
+        legend(figure, entries, columns=6)
     return figure
 
 
@@ -183,11 +190,15 @@ def plot_tradeoffs(
     subjects: int | None = None,
     model: str | None = None,
 ) -> Figure:
-    """The correlations between the parameters' errors, by default at the largest size."""
+    """The correlations between the parameters' errors, by default at the largest size.
+
+    The arguments are those of `plot_recovery`.
+    """
     _require(study, Recovery, "recover")
     where = {"model": model, "subjects": subjects, "trials": trials}
     estimates = _where(study.estimates, **where)
-    if len(names := _chosen(estimates["parameter"], parameters, most=16)) < 2:
+    names = _chosen(estimates["parameter"], parameters, most=16)
+    if len(names) < 2:
         raise InputError("A trade-off needs at least two parameters.")
     pairs = _where(study.tradeoffs(), **where).set_index(["first", "second"])["correlation"]
     half = pairs.unstack().reindex(index=names, columns=names)
@@ -200,7 +211,10 @@ def plot_tradeoffs(
 
 
 def plot_confusion(study: Recovery, *, clear: bool = False) -> Figure:
-    """At each size, how often each model won by LOO on the data of each."""
+    """At each size, how often each model won by LOO on the data of each.
+
+    With `clear=True` a win needs a lead of two standard errors over every other model.
+    """
     _require(study, Recovery, "recover")
     matrices = list(study.confusion(clear=clear).groupby(level=["trials", "subjects"]))
     if len(matrices) > _MOST_MATRICES:

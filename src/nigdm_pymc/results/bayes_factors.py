@@ -9,9 +9,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincinv
+from scipy import stats
 
-from ..inference.convergence import mixing
+from ..inference.diagnostics import Diagnostics
 from ..support.arrays import Floats
 
 CONFIDENCE = 0.95  # of a bound
@@ -36,7 +36,7 @@ class Draws(NamedTuple):
 
 def most_share(count: Floats | float, effective: float) -> Floats:
     """An upper limit for the probability of what so many effective draws show, by Poisson's law."""
-    return gammaincinv(count + 1, CONFIDENCE) / effective
+    return stats.gamma.ppf(CONFIDENCE, count + 1) / effective
 
 
 def _rule(low: float, high: float) -> tuple[Floats, Floats]:
@@ -55,7 +55,8 @@ def _fit(u: Floats, weights: Floats, low: float, high: float) -> tuple[Floats, f
         mass = spans * kernel * np.exp(powers @ curve)
         inverse = np.linalg.pinv(powers.T * mass @ powers)
         step = inverse @ (moments - mass @ powers)
-        if (change := np.abs(powers @ step).max()) < 1e-6:
+        change = np.abs(powers @ step).max()
+        if change < 1e-6:
             return curve, float(mass * kernel @ (powers @ inverse[0]) ** 2)
         curve += step / max(1, change / 2)
     return None
@@ -78,19 +79,21 @@ def density_at_zero(draws: Draws, support: tuple[float, float], tolerance: float
     )
     width = _FIRST_WINDOW * float(np.ptp(quartiles)) / 1.349
     most = tolerance
-    while draws.effective * draws.share(near := np.abs(draws.values) < width) >= _LEAST_IN_WINDOW:
+    while True:
+        near = np.abs(draws.values) < width
+        if not draws.effective * draws.share(near) >= _LEAST_IN_WINDOW:
+            return np.nan
         low = max(-1, min(support[0], 0) / width)
         high = min(1, max(support[1], 0) / width)
         found = _fit(draws.values[near] / width, draws.weights[near], low, high)
         if found is None or found[1] / draws.effective > most**2:
-            break
+            return np.nan
         if _fits_the_counts(draws, width, found[0], low, high):
             return float(np.exp(found[0][0]) / width)
         # A density that falls to 0 there, or has a pole, fits no window that has enough draws to
         # show it. So after one misfit, a narrower window must have more.
         width = width / 2
         most = tolerance / 2
-    return np.nan
 
 
 def most_density_at_zero(draws: Draws) -> float:
@@ -103,9 +106,9 @@ def most_density_at_zero(draws: Draws) -> float:
     order = beyond[np.argsort(side * draws.values[beyond])]
     ranks = _NEAREST[: np.searchsorted(_NEAREST, len(order), "right")]
     # With weights, each of the nearest draws stands for more or less than its share.
-    worth = np.cumsum(draws.weights[order])[ranks - 1] / ranks * len(draws.values)
+    relative_weight = np.cumsum(draws.weights[order])[ranks - 1] / ranks * len(draws.values)
     counts = (ranks - 1) * draws.effective / len(draws.values)
-    shares = worth * most_share(counts, draws.effective)
+    shares = relative_weight * most_share(counts, draws.effective)
     return float(np.min(shares / np.abs(draws.values[order[ranks - 1]])))
 
 
@@ -130,10 +133,9 @@ def equally_weighted(values: Floats) -> Draws:
 
 def posterior_draws(values: Floats) -> Draws:
     """From values by chain and draw."""
-    effective = mixing(values[..., None], [""])[["ess_bulk", "ess_tail"]].to_numpy().min()
-    return equally_weighted(values.ravel())._replace(
-        effective=float(np.fmin(effective, values.size))
-    )
+    sizes = Diagnostics().table(values[..., None], statistics=["ess_bulk", "ess_tail"])
+    effective = float(np.fmin(sizes.to_numpy().min(), values.size))
+    return equally_weighted(values.ravel())._replace(effective=effective)
 
 
 def probability(relation: str, draws: Draws) -> float:
@@ -170,7 +172,10 @@ class PriorSide:
         return Factor(density)
 
     def _odds(self, posterior: Draws) -> Factor:
-        if 0 < (share := probability(self.relation, posterior)) < 1:
+        share = probability(self.relation, posterior)
+        if 0 < share < 1:
             return Factor(share / (1 - share))
         rare = min(float(most_share(0, posterior.effective)), 0.5)
-        return Factor((1 - rare) / rare, AT_LEAST) if share else Factor(rare / (1 - rare), AT_MOST)
+        if share == 0:
+            return Factor(rare / (1 - rare), AT_MOST)
+        return Factor((1 - rare) / rare, AT_LEAST)

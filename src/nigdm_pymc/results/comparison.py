@@ -6,27 +6,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..inference.convergence import ess_of_mean
+from ..formulas.coefficients import Coefficients
+from ..formulas.prior_keys import Choice
+from ..inference.diagnostics import loo_terms
 from ..inference.evidence import marginal_likelihood, unreliable
-from ..specification.specification import Specification
 from ..support.arrays import Indices, Seed, generator
 from ..support.errors import ConvergenceWarning, InputError, choices, counted, listing, notify, warn
+from .base_fit import BaseFit
 from .fit import Fit
 from .nulls import note_wrong_nulls
-from .psis import loo_terms
+from .pymc_fit import NO_PRIORS
 from .same_trials import orders_of_same_trials
-from .simulations import FIT_SOURCES, kind_of
+from .simulations import FIT_SOURCES, kind_of, require_fit
 
 LEAST_DRAWS = 100  # a fifth of them must describe the tail of the weights
 _METHODS = {"loo": "LOO", "evidence": "the evidence"}
 
 
-def compare(fits: Mapping[str, Fit], *, method: str = "loo", random_seed: Seed = 0) -> pd.DataFrame:
+def compare(
+    fits: Mapping[str, BaseFit], *, method: str = "loo", random_seed: Seed = 0
+) -> pd.DataFrame:
     """Fits of the same trials, indexed by name and best first.
 
-    With "loo", `elpd` is the expected log predictive density, `se` its standard error and `p` the
-    effective number of parameters. `elpd_diff` is the difference from the best, and `dse` its
-    standard error. `high_k` counts the trials whose Pareto k says that their term is unreliable.
+    With "loo", which is ArviZ's PSIS-LOO, `elpd` is the expected log predictive density, `se` its
+    standard error and `p` the effective number of parameters. `elpd_diff` is the difference from
+    the best, and `dse` its standard error. `high_k` counts the trials whose Pareto k says that
+    their term is unreliable.
 
     With "evidence", `log_evidence` is the log of the marginal likelihood, by bridge sampling from
     `random_seed`, and `se` its Monte Carlo error. `bayes_factor` is for the model against the best,
@@ -40,10 +45,14 @@ def compare(fits: Mapping[str, Fit], *, method: str = "loo", random_seed: Seed =
         raise InputError(f"There is no method {method!r}. {choices(method, _METHODS)}")
     for name, fit in fits.items():
         _require_comparable(name, fit, method)
-    specs = {name: fit.design for name, fit in fits.items()}
-    orders = orders_of_same_trials(specs, f"{_METHODS[method]} cannot compare them")
-    note_wrong_nulls(specs, orders)
-    table = _by_loo(fits, orders) if method == "loo" else _by_evidence(fits, generator(random_seed))
+    designs = {name: fit.design for name, fit in fits.items()}
+    orders = orders_of_same_trials(designs, f"{_METHODS[method]} cannot compare them")
+    note_wrong_nulls(designs, orders)
+    if method == "loo":
+        table = _by_loo(fits, orders)
+    else:
+        of_formulas = {name: require_fit(fit) for name, fit in fits.items()}
+        table = _by_evidence(of_formulas, generator(random_seed))
     table["converged"] = [fit.diagnose().ok for fit in fits.values()]
     if unconverged := [f"'{name}'" for name in table.index[~table["converged"]]]:
         warn(
@@ -55,7 +64,7 @@ def compare(fits: Mapping[str, Fit], *, method: str = "loo", random_seed: Seed =
     return table.sort_values(table.columns[0], ascending=False, kind="stable")
 
 
-def _by_name(rows: Any, fits: Mapping[str, Fit]) -> pd.DataFrame:
+def _by_name(rows: Any, fits: Mapping[str, BaseFit]) -> pd.DataFrame:
     return pd.DataFrame(rows, pd.Index(list(fits), name="name", tupleize_cols=False))
 
 
@@ -83,15 +92,15 @@ def _by_evidence(fits: Mapping[str, Fit], rng: np.random.Generator) -> pd.DataFr
     return _by_name(columns, fits)
 
 
+def _prior_choices(coefficients: Coefficients) -> dict[str, Choice]:
+    """By name. A parameter's intercept counts as the parameter itself."""
+    named = zip(coefficients.labels, coefficients.scalars, strict=False)
+    return {name.removesuffix("_Intercept"): scalar.choice for name, scalar in named}
+
+
 def _note_default_priors(fits: Mapping[str, Fit]) -> None:
     """The priors that all models share matter far less to a Bayes factor than the others do."""
-    each = [
-        {
-            name.removesuffix("_Intercept"): x.choice
-            for name, x in zip(c.labels, c.scalars, strict=False)
-        }
-        for c in (fit.spec.coefficients for fit in fits.values())
-    ]
+    each = [_prior_choices(fit.spec.coefficients) for fit in fits.values()]
     shared = set.intersection(*map(set, each))
     unshared = (choice for own in each for name, choice in own.items() if name not in shared)
     if defaults := [*dict.fromkeys(choice.key for choice in unshared if choice.is_default)]:
@@ -102,21 +111,24 @@ def _note_default_priors(fits: Mapping[str, Fit]) -> None:
         )
 
 
-def _by_loo(fits: Mapping[str, Fit], orders: Mapping[str, Indices]) -> pd.DataFrame:
+def _by_loo(fits: Mapping[str, BaseFit], orders: Mapping[str, Indices]) -> pd.DataFrame:
     trials = {name: leave_one_out(fit).iloc[orders[name]] for name, fit in fits.items()}
     best = max((own["elpd"].to_numpy() for own in trials.values()), key=np.sum)
-    rows = [
-        {
-            "elpd": own["elpd"].sum(),
-            "se": np.sqrt(len(own) * own["elpd"].var(ddof=1)),
-            "p": own["p"].sum(),
-            "elpd_diff": (own["elpd"] - best).sum(),
-            "dse": np.sqrt(len(own) * (own["elpd"] - best).var(ddof=0)),  # as in ArviZ
-            "high_k": (own["k"] > highest_k(_draws(fits[name]))).sum(),
-        }
-        for name, own in trials.items()
-    ]
-    _note_high_k(table := _by_name(rows, fits), trials)
+    rows = []
+    for name, own in trials.items():
+        with np.errstate(invalid="ignore"):  # an elpd of −∞ has no standard error
+            differences = own["elpd"] - best
+            row = {
+                "elpd": own["elpd"].sum(),
+                "se": np.sqrt(len(own) * own["elpd"].var(ddof=1)),
+                "p": own["p"].sum(),
+                "elpd_diff": differences.sum(),
+                "dse": np.sqrt(len(own) * differences.var(ddof=0)),  # as in ArviZ
+                "high_k": (own["k"] > highest_k(_draws(fits[name]))).sum(),
+            }
+        rows.append(row)
+    table = _by_name(rows, fits)
+    _note_high_k(table, trials)
     return table
 
 
@@ -125,29 +137,28 @@ def highest_k(draws: int) -> float:
     return min(1 - 1 / np.log10(draws), 0.7)
 
 
-def leave_one_out(fit: Fit) -> pd.DataFrame:
+def leave_one_out(fit: BaseFit) -> pd.DataFrame:
     """Each trial's `elpd`, `p` and Pareto `k`, as `az.loo` gives them."""
-    vectors = fit.vectors()
-    efficiency = 1.0
-    if len(vectors) > 1:
-        efficiency = float(np.nanmean(ess_of_mean(vectors))) / _draws(fit)
+    efficiency = fit.relative_efficiency()
     terms = np.empty((len(fit.design.table), 3))
     for rows, values in fit.log_likelihoods():
         terms[rows] = loo_terms(values.reshape(-1, len(rows)), efficiency)
     return pd.DataFrame(terms, fit.design.table.index, ["elpd", "p", "k"])
 
 
-def _draws(fit: Fit) -> int:
+def _draws(fit: BaseFit) -> int:
     sizes = fit.idata["posterior"].sizes
     return sizes["chain"] * sizes["draw"]
 
 
 def _require_comparable(name: str, fit: object, method: str) -> None:
-    if not isinstance(fit, Fit):
+    if not isinstance(fit, BaseFit):
         raise InputError(f"'{name}' is a {kind_of(fit)}, not a fit. {FIT_SOURCES}")
     if method == "evidence":
+        if not isinstance(fit, Fit):
+            raise InputError(f"The evidence for '{name}' needs its priors. {NO_PRIORS}")
         fit.require_known_priors(f"The evidence for '{name}'")
-    elif isinstance(spec := fit.design, Specification) and spec.samples_trial_effects:
+    elif isinstance(fit, Fit) and fit.spec.samples_trial_effects:
         raise InputError(
             f"'{name}' samples each trial's drift and noise, so no trial can be left out of it by "
             "importance sampling. Fit it with trial_effects='marginal', which is the same model."

@@ -17,7 +17,7 @@ NONE_ESTIMATED = (
 
 
 class Pair(NamedTuple):
-    """Two columns of a covariance, and the place of their correlation."""
+    """Two columns of a covariance, and the index of their correlation."""
 
     covariance: Covariance
     first: int
@@ -32,8 +32,9 @@ class Pair(NamedTuple):
 
     @property
     def part(self) -> str:
-        group = self.covariance.random_term
-        return f"{group.by}: {group.by_levels[self.covariance.part]}" if group.by else ""
+        """The level of `gr(..., by=)` to which the correlation belongs, if any."""
+        term = self.covariance.random_term
+        return f"{term.by}: {term.by_levels[self.covariance.part]}" if term.by else ""
 
 
 def pairs_of(spec: Specification) -> Iterator[Pair]:

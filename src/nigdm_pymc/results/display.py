@@ -4,7 +4,7 @@ import contextlib
 
 import pandas as pd
 
-from ..inference.diagnosis import Verdict
+from ..inference.verdict import Verdict
 from ..specification.specification import Specification
 from ..support import html
 from ..support.arrays import Floats

@@ -1,33 +1,29 @@
 """`Fit`: a model and its posterior draws."""
 
-import dataclasses
-import functools
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Final, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..inference import diagnosis, evidence
-from ..inference.convergence import mixing
+from ..inference import evidence
 from ..inference.extension import extend
 from ..inference.settings import Draws
-from ..inference.tree import SAMPLE_DIMS, posterior_of, vectors_of
-from ..pymc_backend.edits import EDITED
+from ..inference.tree import posterior_of, run_record, vectors_of
+from ..inference.verdict import Sample, Verdict, diagnose
 from ..specification import simulation
 from ..specification.describe import opening_lines
 from ..specification.design import Design
 from ..specification.prior import JointPrior
 from ..specification.specification import Specification
 from ..support import limits
-from ..support.arrays import Floats, Indices, Seed, Values, generator, interval
+from ..support.arrays import Floats, Indices, Seed, Values, generator
 from ..support.errors import ConvergenceWarning, InputError, notify, require_count, warn
 from ..support.files import Location
-from ..support.limits import require_within
 from . import display, estimates, pointwise, storage
+from .base_fit import BaseFit
 from .contrasts import contrast_draws
 from .correlations import NONE_ESTIMATED, correlation_table
 from .estimates import without_infinite_moments
@@ -52,13 +48,24 @@ class Specified(ABC):
         """Refuse an action that works from `spec`, if that is no longer the whole model."""
 
 
-class Fit:
-    """`model` is what was fitted, and `idata` the DataTree that ArviZ takes."""
+class Fit[M: Specified](BaseFit):
+    """What a model's `fit` returns, and `load`: the posterior draws, with their model.
 
-    def __init__(self, model: Specified, idata: xr.DataTree) -> None:
-        self.model: Any = model
-        self.idata = idata
-        self._mixed: tuple[int, pd.DataFrame] | None = None
+    `model` is what was fitted, and `idata` the DataTree that ArviZ takes.
+    """
+
+    def __init__(self, model: M, idata: xr.DataTree) -> None:
+        super().__init__(idata)
+        self.model: Final = model
+
+    @classmethod
+    def of_sample(cls, model: M, sample: Sample) -> Self:
+        """The fit of new draws, after a warning if they did not converge."""
+        fit = cls(model, sample.idata)
+        fit._diagnostics = sample.diagnostics
+        if not sample.verdict.ok:
+            warn(ConvergenceWarning(str(sample.verdict)))
+        return fit
 
     def __repr__(self) -> str:
         own = display.in_own_units(self.spec, self.vectors())
@@ -70,6 +77,7 @@ class Fit:
 
     @property
     def spec(self) -> Specification:
+        """The model's trials, formulas and priors."""
         return self.model.spec
 
     @property
@@ -80,75 +88,29 @@ class Fit:
     @property
     def run(self) -> dict[str, Any]:
         """The sampler's settings, the seed, the versions and the notices of the run."""
-        return json.loads(self.idata.attrs["nigdm_run"])
+        return run_record(self.idata)
 
     def labels(self, effects: bool = True) -> list[str]:
         """The rows of `summary(effects=effects)`."""
-        c = self.spec.coefficients
-        return c.labels if effects else c.labels[: len(c.scalars)]
+        labels = self.spec.coefficients.labels
+        return labels if effects else labels[: len(self.spec.coefficients.scalars)]
 
     def vectors(self) -> Floats:
         """The posterior as one array: chain, draw, and `labels()`."""
         return vectors_of(self.spec.coefficients, self.idata["posterior"].to_dataset())
 
-    def some_vectors(self, draws: int, rng: np.random.Generator) -> Floats:
-        """Random draws, with none repeated while others are unused."""
-        require_count("draws", draws, most=limits.DRAWS.most)
-        simulation.require_room_for_draws(size := len(self.labels()), draws)
-        flat = self.vectors().reshape(-1, size)
-        return flat[np.resize(rng.permutation(len(flat)), draws)]
-
     def simulated(self, vectors: Floats, rng: np.random.Generator) -> Iterator[Values]:
         """For each vector in turn, `rt` and `response` for the fitted trials."""
         return simulation.simulated(self.spec, vectors, rng)
 
-    def _mixing(self, vectors: Floats) -> pd.DataFrame:
-        key = hash(vectors.tobytes())  # the user may have thinned `idata` since
-        if self._mixed is None or self._mixed[0] != key:
-            self._mixed = key, mixing(vectors, self.labels())
-        return self._mixed[1]
-
-    def summary(self, *, effects: bool = False) -> pd.DataFrame:
-        """The coefficients, with 95% intervals, R-hat and effective sample sizes.
-
-        A parameter's bare name is in its own units, and other rows are on the link's scale.
-        `effects=True` adds each subject's or item's deviation.
-        """
-        labels = self.labels(effects)
-        vectors = self.vectors()
-        statistics = interval(vectors[..., : len(labels)].reshape(-1, len(labels)))
-        table = pd.DataFrame(statistics, index=labels).drop(columns="median")
-        return table.join(self._mixing(vectors)).rename_axis("name")
-
-    def diagnose(self) -> diagnosis.Verdict:
+    def diagnose(self) -> Verdict:
         """A verdict with `.ok`, `.problems` and `.notes`. It covers the random effects too."""
-        vectors = self.vectors()
-        stats = self.idata["sample_stats"].to_dataset()
-        table = self._mixing(vectors)
-        notes = []
-        if self.run.get("edited"):
-            table = pd.concat([table, *self._mixing_of_added()])
-            notes = [EDITED]
-        if self.spec.outdated:
-            notes.append(self.spec.outdated_notice)
-        notes += self.run["misfits"]
-        notes += filter(None, [self.run.get("second_mode")])
-        notes += diagnosis.notes_on_the_run(self.run, stats)
-        verdict = diagnosis.judge(self.spec, vectors, table, stats)
-        return dataclasses.replace(verdict, notes=(*notes, *verdict.notes))
-
-    def _mixing_of_added(self) -> Iterator[pd.DataFrame]:
-        """Of the variables that the user added to `pymc_model`, where they vary."""
-        own = {variable.name for variable in self.spec.coefficients.variables}
-        for name, array in self.idata["posterior"].to_dataset().drop_vars(own).items():
-            draws = array.to_numpy().reshape(*array.shape[:2], -1).astype(float)
-            if (varying := draws[..., np.ptp(draws, axis=(0, 1)) > 0]).size:
-                yield mixing(varying, [str(name)] * varying.shape[-1])
+        return diagnose(self.spec, self.idata, self._diagnostics)
 
     def parameter_draws(
         self, by: Columns = None, *, at: Points = None, form: str = "ddm"
     ) -> xr.Dataset:
-        """The draws behind `parameters`."""
+        """The draws behind `parameters`, by chain, draw and the `by` and `at` columns."""
         return estimates.parameter_draws(self.spec, self.vectors(), by, at, form)
 
     def parameters(
@@ -206,7 +168,8 @@ class Fit:
 
         Effects are on the scale of their links. With `gr(id, by=group)`, `by` names the group.
         """
-        if (table := correlation_table(self.spec, self.vectors(), prob)).empty:
+        table = correlation_table(self.spec, self.vectors(), prob)
+        if table.empty:
             notify(NONE_ESTIMATED)
         return table
 
@@ -234,14 +197,6 @@ class Fit:
         )
         self.warn_unless_converged("these correlations")
         return table
-
-    def draws(self, effects: bool = False) -> pd.DataFrame:
-        """A row for each draw, with `chain`, `draw` and the names of `summary(effects=effects)`."""
-        labels = self.labels(effects)
-        coords = [self.idata["posterior"][dim].to_numpy() for dim in SAMPLE_DIMS]
-        index = pd.MultiIndex.from_product(coords, names=SAMPLE_DIMS)
-        values = self.vectors()[..., : len(labels)].reshape(-1, len(labels))
-        return pd.DataFrame(values, index, labels).reset_index()
 
     def hypothesis(
         self, hypothesis: Hypotheses, *, prob: float = 0.95, random_seed: Seed = 0
@@ -273,16 +228,8 @@ class Fit:
             notify(evidence.unreliable("", found))
         return found
 
-    def warn_unless_converged(self, result: str) -> None:
-        if not self.diagnose().ok:
-            warn(
-                ConvergenceWarning(
-                    f"The fit did not converge, so do not trust {result} yet. diagnose() says what "
-                    "to try."
-                )
-            )
-
     def require_known_priors(self, result: str) -> None:
+        """Refuse a result that needs the priors, if they may have been edited in PyMC."""
         if self.run.get("edited"):
             raise InputError(
                 f"{result} needs the fit's priors, and those are not known here, since its "
@@ -296,13 +243,13 @@ class Fit:
         cores: int | None = None,
         progressbar: bool = True,
         random_seed: Seed = None,
-    ) -> "Fit":
+    ) -> Self:
         """A new fit, in which each chain goes on for `draws` more. This one stays as it is.
 
         With "auto" the chains go on until the verdict holds.
         """
-        fit_of = functools.partial(Fit, self.model)
-        return extend(self.spec, self.idata, draws, cores, progressbar, random_seed, fit_of)
+        longer = extend(self.spec, self.idata, draws, cores, progressbar, random_seed)
+        return self.of_sample(self.model, longer)
 
     def predict(
         self, trials: pd.DataFrame | None = None, *, draws: int = 200, random_seed: Seed = None
@@ -322,63 +269,16 @@ class Fit:
         size = max(128, _CHUNK_VALUES // vectors[..., 0].size)
         return pointwise.log_likelihoods(self.spec, vectors, size)
 
-    def _require_room(self, draws: int, instead: str) -> None:
-        require_within(
-            limits.POINTWISE_NUMBERS,
-            draws * len(self.design.trials),
-            f"{draws:,} draws of {len(self.design.trials):,} trials make",
-            f"{instead} works without holding them all.",
-        )
-
-    def _add_group(self, name: str, arrays: dict[str, Any], draws: Any = slice(None)) -> None:
-        chain, draw = (self.idata["posterior"][dim].to_numpy() for dim in SAMPLE_DIMS)
-        coords = {
-            "chain": chain,
-            "draw": draw[draws],
-            "trial": self.design.table.index.to_numpy(),
-        }
-        self.idata[name] = xr.Dataset(
-            {key: (tuple(coords), x) for key, x in arrays.items()}, coords
-        )
-
-    def add_log_likelihood(self) -> None:
-        """Put each trial's log-likelihood in `idata`, as `rt`, for `az.loo` and its kin."""
-        shape = self.vectors().shape[:2]
-        self._require_room(shape[0] * shape[1], "compare")
-        values = np.empty((*shape, len(self.design.table)))
-        for rows, part in self.log_likelihoods():
-            values[..., rows] = part
-        self._add_group("log_likelihood", {"rt": values})
-
-    def add_predictions(self, draws: int = 200, *, random_seed: Seed = None) -> None:
-        """Put simulated `rt` and `response` in `idata`, for ArviZ's predictive checks.
-
-        The draws are spaced evenly along every chain, so their number is rounded up to a multiple
-        of the chains.
-        """
-        require_count("draws", draws)
-        vectors = self.vectors()
-        chains, length, size = vectors.shape
-        chosen = np.linspace(0, length - 1, min(length, -(-draws // chains))).astype(int)
-        self._require_room(2 * chains * len(chosen), "check_predictions")
-        flat = vectors[:, chosen].reshape(-1, size)
-        rng = generator(random_seed)
-        drawn = list(self.simulated(flat, rng))
-        shape = (chains, len(chosen), -1)
-        arrays = {
-            name: np.reshape([d[name] for d in drawn], shape)
-            for name in self.design.trials.outcome.columns
-        }
-        self._add_group("posterior_predictive", arrays, chosen)
-
     def add_prior(self, draws: int = 10_000, *, random_seed: Seed = None) -> None:
         """Put draws from the priors in `idata`, for `az.bayes_factor` and ArviZ's prior plots."""
         require_count("draws", draws, most=limits.DRAWS.most)
         self.require_known_priors("add_prior")
-        c = self.spec.coefficients
-        simulation.require_room_for_draws(c.size, draws)
-        vectors = JointPrior(self.spec).sample(draws, range(c.size), generator(random_seed))
-        self.idata["prior"] = posterior_of(c, vectors[None])
+        coefficients = self.spec.coefficients
+        simulation.require_room_for_draws(coefficients.size, draws)
+        vectors = JointPrior(self.spec).sample(
+            draws, range(coefficients.size), generator(random_seed)
+        )
+        self.idata["prior"] = posterior_of(coefficients, vectors[None])
 
     def trial_estimates(self, *, draws: int = 200, random_seed: Seed = 0) -> pd.DataFrame:
         """The trials, with each one's `drift` and `noise`, their 95% intervals, and `p_lapse`.
@@ -391,5 +291,8 @@ class Fit:
         )
 
     def save(self, path: Location, *, overwrite: bool = False) -> None:
-        """Write one netCDF file, from which `load` gives the whole fit back."""
+        """Write one netCDF file, from which `load` gives the whole fit back.
+
+        A file that is already there is replaced only with `overwrite=True`.
+        """
         storage.save(self.spec, self.idata, path, overwrite)

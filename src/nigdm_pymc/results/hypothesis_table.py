@@ -9,8 +9,7 @@ import pandas as pd
 
 from ..formulas.coefficients import Coefficients
 from ..formulas.links import to_own
-from ..formulas.priors import FLAT
-from ..formulas.stretched import Stretched
+from ..formulas.priors import FLAT, Stretched
 from ..specification.prior import JointPrior
 from ..specification.specification import Specification
 from ..support.arrays import Floats, interval
@@ -20,7 +19,7 @@ from .hypotheses import Hypothesis
 from .hypothesis_meaning import cautions
 
 _WIDTHS = {"half_prior": 0.5, "double_prior": 2.0}
-_LEAST_REWEIGHTED = 0.05  # the share of the draws' worth that importance weights must leave
+_LEAST_REWEIGHTED = 0.05  # the share of the effective draws that importance weights must leave
 _FEW_DRAWS = 10  # odds that rest on fewer are uncertain by a factor of 2
 _SENSITIVE = 1.5  # a change in the Bayes factor of an inequality that is worth a notice
 _ROUNDING = 1e-12
@@ -58,14 +57,14 @@ def prior_side(
     return PriorSide(hypothesis.relation, np.ones(1) if np.isnan(values).any() else values)
 
 
-def _behind(c: Coefficients, hypothesis: Hypothesis) -> list[int]:
+def _behind(coefficients: Coefficients, hypothesis: Hypothesis) -> list[int]:
     """The scalars whose priors make up that of the hypothesis."""
-    return sorted({k for index in hypothesis.indices for k in c.priors_behind(index)})
+    return sorted({k for index in hypothesis.indices for k in coefficients.priors_behind(index)})
 
 
-def default_priors(c: Coefficients, hypothesis: Hypothesis) -> str:
+def default_priors(coefficients: Coefficients, hypothesis: Hypothesis) -> str:
     """In words, those of its priors that are defaults."""
-    choices = (c.scalars[k].choice for k in _behind(c, hypothesis))
+    choices = (coefficients.scalars[k].choice for k in _behind(coefficients, hypothesis))
     return listing(dict.fromkeys(f"{x.key} ~ {x.prior}" for x in choices if x.is_default), 4)
 
 
@@ -75,20 +74,20 @@ def _reweighted(draws: Draws, log_weights: Floats) -> Draws | None:
         return None
     weights = np.exp(log_weights - log_weights.max())
     weights /= weights.sum()
-    worth = 1 / (len(weights) * weights @ weights)
-    return (
-        Draws(draws.values, weights, worth * draws.effective) if worth > _LEAST_REWEIGHTED else None
-    )
+    efficiency = 1 / (len(weights) * weights @ weights)
+    if efficiency > _LEAST_REWEIGHTED:
+        return Draws(draws.values, weights, efficiency * draws.effective)
+    return None
 
 
 class _Tester:
     def __init__(self, spec: Specification, vectors: Floats, seed: int, has_prior: bool) -> None:
-        self.c = spec.coefficients
+        self.coefficients = spec.coefficients
         self.vectors = vectors
         self.seed = seed
         self.spec = spec
         self.prior = JointPrior(spec) if has_prior else None
-        self.working = self.c.working(vectors).reshape(-1, self.c.size)
+        self.working = self.coefficients.working(vectors).reshape(-1, self.coefficients.size)
 
     def row(self, hypothesis: Hypothesis, prob: float) -> dict[str, Any]:
         columns = self.vectors[..., hypothesis.indices].reshape(len(self.working), -1)
@@ -106,17 +105,16 @@ class _Tester:
                 for name, width in _WIDTHS.items()
             }
         is_point = hypothesis.relation == "="
+        chance = factor / (1 + factor) if is_point else probability(hypothesis.relation, draws)
         row = {
             "hypothesis": hypothesis.text,
             **{name: float(estimate[name]) for name in ("mean", "lower", "upper")},
-            "probability": factor / (1 + factor)
-            if is_point
-            else probability(hypothesis.relation, draws),
+            "probability": chance,
             "bayes_factor": factor,
             "bound": bound,
             **others,
         }
-        defaults = default_priors(self.c, hypothesis)
+        defaults = default_priors(self.coefficients, hypothesis)
         of_factor = _remarks(row, is_point, len(values), defaults) if self.prior else ()
         if remarks := " ".join([*cautions(self.spec, hypothesis), *of_factor]):
             notify(f"For '{hypothesis.text}': {remarks}")
@@ -124,7 +122,7 @@ class _Tester:
 
     def _stretched(self, hypothesis: Hypothesis, draws: Draws, width: float, bound: str) -> float:
         """The Bayes factor if its priors were `width` times as wide, or NaN."""
-        scalars = {k: self.c.scalars[k] for k in _behind(self.c, hypothesis)}
+        scalars = {k: self.coefficients.scalars[k] for k in _behind(self.coefficients, hypothesis)}
         # A wider uniform prior would reach values at which the posterior has no draws.
         if not self.prior or any(scalar.density.shape == FLAT for scalar in scalars.values()):
             return math.nan
@@ -132,7 +130,8 @@ class _Tester:
         ratios = [
             instead[k].log_ratio(to_own(s.link, self.working[:, k])) for k, s in scalars.items()
         ]
-        if (weighted := _reweighted(draws, np.sum(ratios, axis=0))) is None:
+        weighted = _reweighted(draws, np.sum(ratios, axis=0))
+        if weighted is None:
             return math.nan
         found = prior_side(hypothesis, self.prior, self.seed, instead).factor(weighted)
         return found.value if found.bound in (bound, "") else math.nan
@@ -140,7 +139,10 @@ class _Tester:
 
 def _figure(value: float, bound: str) -> str:
     """A Bayes factor, to the digits that its estimate deserves."""
-    return "unknown" if math.isnan(value) else f"{bound} {float(f'{value:.2g}'):,.10g}".strip()
+    if math.isnan(value):
+        return "unknown"
+    rounded = float(f"{value:.2g}")
+    return f"{bound} {rounded:,.10g}".strip()
 
 
 def for_reading(table: pd.DataFrame) -> pd.DataFrame:
@@ -168,13 +170,14 @@ def _remarks(row: dict[str, Any], is_point: bool, draws: int, defaults: str) -> 
             else "There is no Bayes factor, because the priors decide it or leave it undefined."
         )
         return
+    few = 0 if is_point else round(min(share, 1 - share) * draws)
     if is_point and bound == AT_MOST:
         yield (
             "The point lies too far in the posterior's tail, or the draws near it are too few, for "
             f"its density to be estimated. The Bayes factor, like the probability, is only a "
             f"bound: {_figure(factor, bound)}. For its value, {_BY_EVIDENCE}."
         )
-    elif not is_point and 0 < (few := round(min(share, 1 - share) * draws)) < _FEW_DRAWS:
+    elif 0 < few < _FEW_DRAWS:
         yield f"The Bayes factor rests on {counted(few, 'draw')} on the rarer side, so it is rough."
     half, double = (row[name] for name in _WIDTHS)
     moves = any(max(x / factor, factor / x) > _SENSITIVE for x in (half, double))

@@ -22,7 +22,7 @@ def chunks(spec: Specification, size: int) -> list[Indices]:
     """
     trials = spec.table
     predictors = spec.predictors(spec.rows)
-    cells = [p.cells for p in predictors.estimated.values()]
+    cells = [predictor.cells for predictor in predictors.estimated.values()]
     cells += [predictors.only([name]).distinct_rows(len(spec.rows))[1] for name in spec.expressions]
     cells = [x[spec.first_rows] for x in cells]
     within = [trials["rt"].to_numpy(), spec.task.directions(trials)]
@@ -54,21 +54,22 @@ def log_likelihoods(
 
 def log_likelihood_at(spec: Specification, values: Mapping[str, Any]) -> Floats:
     """Each trial's, at values that are keyed as in `summary(effects=True)`."""
-    c = spec.coefficients
-    vector = given_vector(c, values)
-    needed = [v for v in c.variables if np.isnan(vector[v.indices]).any()]
-    if needed:
-        names = (
-            [v.name]
-            if np.isnan(vector[v.indices]).all()
-            else [c.labels[k] for k in v.indices.flat if np.isnan(vector[k])]
-            for v in needed
-        )
+    coefficients = spec.coefficients
+    vector = given_vector(coefficients, values)
+    missing = []
+    for variable in coefficients.variables:
+        if np.isnan(vector[variable.indices]).all():
+            missing.append(variable.name)
+        else:
+            missing += [
+                coefficients.labels[k] for k in variable.indices.flat if np.isnan(vector[k])
+            ]
+    if missing:
         raise InputError(
-            f"The log-likelihood needs a value for {listing(x for own in names for x in own)}. "
+            f"The log-likelihood needs a value for {listing(missing)}. "
             "Give all that the model estimates, under the names of summary(effects=True)."
         )
-    require_in_range(spec, spec.own_units(spec.predictors(spec.rows).values(vector)), spec.rows)
     likelihood = Likelihood(spec, pointwise=True)
-    likelihood(c.to_working @ vector)
+    require_in_range(spec, spec.own_units(likelihood.predictors.values(vector)), spec.rows)
+    likelihood(coefficients.to_working @ vector)
     return likelihood.each_trial()

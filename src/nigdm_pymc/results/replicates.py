@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,13 +14,14 @@ from ..support.arrays import Floats, Indices, Seed
 from ..support.errors import listing, require_count
 from ..support.limits import require_within
 from . import statistics
+from .base_fit import BaseFit
 from .cells import Cells
-from .fit import Fit, Specified
+from .fit import Specified
 from .simulations import design_of, simulations
 from .statistics import Outcomes
 
 DRAWS = 200
-LEAST_DRAWS = 40  # fewer cannot place the ends of a 95% interval
+LEAST_DRAWS = 40  # fewer cannot locate the ends of a 95% interval
 _REFERENCE_DRAWS = 10
 _LEAST_PRIOR_SPREAD = 0.05  # of the logarithm of a quantile
 
@@ -52,15 +53,13 @@ def band(values: Floats) -> Floats:
     ordered = np.sort(values[1:], axis=0)  # NaN goes last; `np.nanquantile` is far slower
     count = (~np.isnan(ordered)).sum(axis=0)
     indices = np.multiply.outer([0.5, 0.025, 0.975], np.maximum(count - 1, 0))
-    below, above = (
-        np.take_along_axis(ordered, rounded(indices).astype(np.intp), axis=0)
-        for rounded in (np.floor, np.ceil)
-    )
+    below = np.take_along_axis(ordered, np.floor(indices).astype(np.intp), axis=0)
+    above = np.take_along_axis(ordered, np.ceil(indices).astype(np.intp), axis=0)
     return np.where(2 * count >= len(ordered), below + indices % 1 * (above - below), np.nan)
 
 
 def replicate(
-    source: Fit | Specified,
+    source: BaseFit | Specified,
     splits: Sequence[Cells],
     draws: int,
     random_seed: Seed,
@@ -68,7 +67,7 @@ def replicate(
     watch: Callable[[Outcomes, Indices], None] | None = None,
 ) -> list[Replicates]:
     """One set of simulations serves every split and `watch`. `plotted` also gets histograms."""
-    spec = design_of(source)
+    design = design_of(source)
     require_count("draws", draws, LEAST_DRAWS, limits.SIMULATED_SETS.most)
     finest = max(splits, key=len)
     require_within(
@@ -77,23 +76,27 @@ def replicate(
         f"{draws:,} draws of {len(finest):,} combinations of {listing(finest.columns)} make",
         "Name fewer columns in by=, or ask for fewer draws.",
     )
-    task = spec.task
-    from_prior = not isinstance(source, Fit)
-    correct = task.correct(spec.table)
+    task = design.task
+    from_prior = not isinstance(source, BaseFit)
+    correct = task.correct(design.table)
     sides = task.sides
     outcomes_of = functools.partial(statistics.outcomes_of, task=task, correct=correct)
     sets = map(outcomes_of, simulations(source, draws + _REFERENCE_DRAWS, random_seed))
     # The expectations come from sets of their own, so that they favour none of those compared.
-    reference = Outcomes(
-        *map(np.concatenate, zip(*itertools.islice(sets, _REFERENCE_DRAWS), strict=True))
-    )
+    reference_sets = list(itertools.islice(sets, _REFERENCE_DRAWS))
+    reference = Outcomes(*map(np.concatenate, zip(*reference_sets, strict=True)))
     expected = [_expected_quantiles(reference, cells, sides) for cells in splits]
-    observed = [outcomes_of(spec.table)] if not spec.trials.is_design else []
-    edges = _edges([*observed, reference][0].rt, plotted or splits[0])
+    numbered: Iterable[tuple[int, Outcomes]] = enumerate(sets, 1)
+    times = reference.rt
+    if not design.trials.is_design:
+        observed = outcomes_of(design.table)
+        numbered = itertools.chain([(0, observed)], numbered)
+        times = observed.rt
+    edges = _edges(times, plotted or splits[0])
     stores: list[dict[str, Any]] = [{} for _ in splits]
-    for row, outcomes in enumerate(itertools.chain(observed, sets), 1 - len(observed)):
+    for row, outcomes in numbered:
         order = statistics.fastest_first(outcomes.rt)
-        if watch and row:
+        if watch and row > 0:
             watch(outcomes, order)
         for cells, cuts, store in zip(splits, expected, stores, strict=True):
             timed = statistics.arrange(*outcomes, cells.index, len(cells), order, sides)
@@ -108,7 +111,9 @@ def replicate(
                 if name not in store:
                     store[name] = np.full((draws + 1, *values.shape), np.nan, np.float32)
                 store[name][row] = values
-    return [Replicates(spec, *pair, edges, from_prior) for pair in zip(splits, stores, strict=True)]
+    return [
+        Replicates(design, *pair, edges, from_prior) for pair in zip(splits, stores, strict=True)
+    ]
 
 
 def _expected_quantiles(reference: Outcomes, cells: Cells, sides: int) -> Floats:

@@ -18,26 +18,27 @@ def in_codes_of(one: Design, other: Design) -> Callable[[Any], Any]:
     own = other.task.responses.codes
     if not any(x.trials.outcome.is_numbered for x in (one, other)) or len(codes) != len(own):
         return np.asarray
-    known, names = (_keys(x) for x in (one, other))
+    known = _keys(one)
+    names = _keys(other)
     if {*known} != {*names}:
         return np.asarray
     pairs = {code: codes[known.index(name)] for code, name in zip(own, names, strict=True)}
     return lambda response: np.select([response == code for code in pairs], [*pairs.values()])
 
 
-def _keys(spec: Design) -> list[Any]:
+def _keys(design: Design) -> list[Any]:
     """The responses' labels. A table with none was coded 1 and 0, or 1 and −1."""
-    if not spec.trials.outcome.labels:
+    if not design.trials.outcome.labels:
         return [1.0, 0.0]
-    keys = [*map(label_key, spec.task.labels)]
+    keys = [*map(label_key, design.task.labels)]
     return [float(key == 1) for key in keys] if {*keys} == {1, -1} else keys
 
 
-def _observed(spec: Design, recode: Callable[[Any], Any] = np.asarray) -> Floats:
+def _observed(design: Design, recode: Callable[[Any], Any] = np.asarray) -> Floats:
     """Each trial's time and response, and its deadline where that changes what was observed."""
-    trials = spec.table
-    matters = (trials["response"] == 0) | (spec.task.rt_range is not None)
-    deadlines = np.where(matters, spec.task.deadlines(trials), np.inf)
+    trials = design.table
+    matters = (trials["response"] == 0) | (design.task.rt_range is not None)
+    deadlines = np.where(matters, design.task.deadlines(trials), np.inf)
     return np.column_stack([trials["rt"], recode(trials["response"]), deadlines])
 
 
@@ -45,9 +46,9 @@ def _same(one: Floats, other: Floats) -> np.ndarray:
     return np.isclose(one, other, rtol=1e-9, equal_nan=True)
 
 
-def _sorted(spec: Design, observed: Floats, columns: list[Any]) -> Indices:
-    design = pd.util.hash_pandas_object(spec.table[columns].astype(str), index=False)
-    return np.lexsort([design, *observed.T])
+def _sorted(design: Design, observed: Floats, columns: list[Any]) -> Indices:
+    hashes = pd.util.hash_pandas_object(design.table[columns].astype(str), index=False)
+    return np.lexsort([hashes, *observed.T])
 
 
 def _order(one: Design, other: Design, refusal: str) -> Indices:
@@ -62,7 +63,8 @@ def _order(one: Design, other: Design, refusal: str) -> Indices:
         )
     first = _observed(one)
     second = _observed(other, in_codes_of(one, other))
-    if (same := _same(first, second)).all():
+    same = _same(first, second)
+    if same.all():
         return np.arange(len(same))
     # The rows may only be in another order. The columns that both have settle ties of time.
     shared = [column for column in one.table if column in other.table and column != "response"]
@@ -76,8 +78,11 @@ def _order(one: Design, other: Design, refusal: str) -> Indices:
     )
 
 
-def orders_of_same_trials(specs: Mapping[str, Design], otherwise: str) -> dict[str, Indices]:
+def orders_of_same_trials(designs: Mapping[str, Design], otherwise: str) -> dict[str, Indices]:
     """Where each of the first fit's trials stands in each fit. `otherwise` ends a refusal."""
-    first, one = next(iter(specs.items()))
-    refusal = "'{}' and '{}' are fits of different data, so {}".format
-    return {name: _order(one, x, refusal(first, name, otherwise)) for name, x in specs.items()}
+    first, one = next(iter(designs.items()))
+    orders = {}
+    for name, other in designs.items():
+        refusal = f"'{first}' and '{name}' are fits of different data, so {otherwise}"
+        orders[name] = _order(one, other, refusal)
+    return orders

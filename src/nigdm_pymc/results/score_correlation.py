@@ -120,7 +120,8 @@ def score_table(
             unusable.append(name)
             continue
         draws = correlation_draws(trait, column.to_numpy(), np.random.default_rng(seed))
-        found = {x: float(y) for x, y in interval(draws, prob).items() if x not in ("median", "sd")}
+        statistics = interval(draws, prob)
+        found = {key: float(statistics[key]) for key in ("mean", "lower", "upper")}
         rows.append({"score": name, **found, "n": column.count()})
     cause = f"A score must vary, and be known for at least {LEAST_SUBJECTS} of the fit's subjects."
     if not rows:

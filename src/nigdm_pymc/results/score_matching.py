@@ -29,7 +29,9 @@ def _with_ids(scores: Any, on: Any, subjects: Sequence[str]) -> tuple[pd.DataFra
             "scores must be a DataFrame with a row for each subject, such as pandas.read_csv "
             f"gives, not this {type(scores).__name__}."
         )
-    names = list(subjects) if on is None else [on] if isinstance(on, str) else list(on)
+    if on is None:
+        on = subjects
+    names = [on] if isinstance(on, str) else list(on)
     if len(names) != len(subjects):
         raise InputError(f"on must name the columns of scores that match {listing(subjects)}.")
     table = scores.rename(columns=str)
@@ -58,7 +60,7 @@ def _loosely(key: Key) -> Key:
 
 
 def _rows(fitted: list[Key], given: list[Key]) -> list[int]:
-    """Each fitted subject's place among the given, or −1."""
+    """Each fitted subject's row among the given, or −1."""
     indices = {key: k for k, key in enumerate(given)}
     exact = {*fitted}
     rows = [indices.get(key, -1) for key in fitted]
@@ -88,7 +90,8 @@ def _numbers(table: pd.DataFrame) -> pd.DataFrame:
         notify(f"Left out the text in scores: {quoted(others)}.")
     for name in others:
         texts = table[name].dropna().astype(str)
-        if len(strays := texts[pd.to_numeric(texts, errors="coerce").isna()]) <= len(texts) / 2:
+        strays = texts[pd.to_numeric(texts, errors="coerce").isna()]
+        if len(strays) <= len(texts) / 2:
             cause = f"{quoted(strays.unique(), 3)} among its" if len(strays) else "text for"
             notify(
                 f"{name} has {cause} numbers. To use it, convert it with "
@@ -105,7 +108,8 @@ def _numbers(table: pd.DataFrame) -> pd.DataFrame:
 def _note_far_out(column: pd.Series, fitted: list[Key]) -> None:
     low, high = column.quantile([0.25, 0.75])
     reach = _FAR_OUT * (high - low)
-    if reach > 0 and len(far := np.flatnonzero((column < low - reach) | (column > high + reach))):
+    far = np.flatnonzero((column < low - reach) | (column > high + reach))
+    if reach > 0 and len(far):
         cases = listing(f"{column.iloc[k]:g} for {':'.join(fitted[k])}" for k in far)
         notify(
             f"{column.name} is {cases}, which is far from the other subjects, and can decide the "
@@ -117,7 +121,8 @@ def matched_scores(scores: Any, on: Any, who: pd.DataFrame) -> pd.DataFrame:
     """The scores in the order of `who`, the fit's subjects, with NaN where there is none."""
     table, ids = _with_ids(scores, on, list(who.columns))
     table = table.dropna(how="all")
-    if (nameless := table[ids].isna().any(axis=1)).any():
+    nameless = table[ids].isna().any(axis=1)
+    if nameless.any():
         notify(f"Left out {counted(nameless.sum(), 'row')} of scores with no {listing(ids)}.")
     table = table[~nameless]
     fitted = _keys(who)
@@ -132,7 +137,8 @@ def matched_scores(scores: Any, on: Any, who: pd.DataFrame) -> pd.DataFrame:
         raise InputError(
             f"A correlation needs at least {LEAST_SUBJECTS} subjects. The fit has {len(fitted)}."
         )
-    if (count := sum(row >= 0 for row in rows)) < LEAST_SUBJECTS:
+    count = sum(row >= 0 for row in rows)
+    if count < LEAST_SUBJECTS:
         raise InputError(
             f"A correlation needs at least {LEAST_SUBJECTS} subjects, and the fit and scores have "
             f"{count} in common. The fit has {_named(fitted, 5)}, and scores has "

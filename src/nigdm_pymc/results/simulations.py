@@ -1,12 +1,15 @@
 """The first argument of a check or a figure."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from ..specification.design import Design
 from ..specification.simulation import prior_vectors, simulated
 from ..support.arrays import Seed, Values, generator
 from ..support.errors import InputError
+from .base_fit import BaseFit
 from .fit import Fit, Specified
+from .pymc_fit import NO_FORMULAS
 
 FIT_SOURCES = (
     "Use model.fit() or load(), for a model of this package, and "
@@ -36,24 +39,34 @@ def other_model_hint(given: object) -> str:
     )
 
 
-def require_fit(fit: object) -> None:
-    if not isinstance(fit, Fit):
-        raise InputError(f"Give a fit, not a {kind_of(fit)}. {FIT_SOURCES}")
+def require_any_fit(given: object) -> None:
+    """Refuse all but a fit, which may be one from `from_pymc`."""
+    if not isinstance(given, BaseFit):
+        raise InputError(f"Give a fit, not a {kind_of(given)}. {FIT_SOURCES}")
+
+
+def require_fit(given: object) -> Fit[Any]:
+    """Refuse all but the fit of a model of formulas."""
+    require_any_fit(given)
+    if not isinstance(given, Fit):
+        raise InputError(NO_FORMULAS)
+    return given
 
 
 def design_of(source: object) -> Design:
-    if not isinstance(source, Fit | Specified):
+    """The trials and the task of a fit or a model. Anything else is refused."""
+    if not isinstance(source, BaseFit | Specified):
         raise InputError(
             f"Give a fit, or a model for a check of its priors, not a {kind_of(source)}."
             f"{other_model_hint(source)}"
         )
-    return source.design if isinstance(source, Fit) else source.spec
+    return source.design if isinstance(source, BaseFit) else source.spec
 
 
-def simulations(source: Fit | Specified, count: int, random_seed: Seed) -> Iterator[Values]:
+def simulations(source: BaseFit | Specified, count: int, random_seed: Seed) -> Iterator[Values]:
     """Sets of the trials' outcomes, from a fit's posterior or a model's priors."""
     rng = generator(random_seed)
-    if isinstance(source, Fit):
+    if isinstance(source, BaseFit):
         return source.simulated(source.some_vectors(count, rng), rng)
     source.require_unedited("the prior predictive")
     spec = source.spec

@@ -4,6 +4,7 @@ A subject's estimate borrows from their other effects and from their group. A sc
 one of those would seem to go with the parameter, so all of them are kept apart here.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,7 +47,8 @@ def _conditions(
     if between is not None:
         if not (isinstance(between, tuple | list) and len(between) == 3):
             raise InputError(f"between must be (column, first, second), not {between!r}.")
-        points.pop(column := find_column(spec.columns, between[0], "between"), None)
+        column = find_column(spec.columns, between[0], "between")
+        points.pop(column, None)  # so that it becomes the last axis
         if column in people.who:
             raise InputError(
                 f"Each subject has only one {column}, and between= needs a column that varies "
@@ -81,14 +83,14 @@ def _coefficients(
     averaging = sparse.csr_array(
         (shares, (owners, np.arange(len(owners)))), (people.cells, len(owners))
     )
-    p = spec.predictors(grid.table[grid.exists], grid.factors).estimated[name]
-    return sparse.csr_array(averaging[people.indices] @ p.matrix[p.cells])
+    predictor = spec.predictors(grid.table[grid.exists], grid.factors).estimated[name]
+    return sparse.csr_array(averaging[people.indices] @ predictor.matrix[predictor.cells])
 
 
 def _own_effects(
     spec: Specification, people: People, name: str, vectors: Floats
 ) -> tuple[Any, Floats]:
-    """The places of each subject's effects that bear on the parameter, and their covariance."""
+    """The indices of each subject's effects that bear on the parameter, and their covariance."""
     every = [x for x in spec.coefficients.covariances if people.are_levels_of(x.random_term.factor)]
     own = [x for x in every if any(block.parameter == name for block in x.blocks)]
     blocks: list[Block] = [*dict.fromkeys(block for x in own for block in x.blocks)]
@@ -97,7 +99,8 @@ def _own_effects(
     size = sum(block.width for block in blocks)
     covariances = np.zeros((len(vectors), size, size))
     for each in own:  # the groups of by= count by their sizes
-        columns = slice(first := starts[each.blocks[0]], first + len(each.sds))
+        first = starts[each.blocks[0]]
+        columns = slice(first, first + len(each.sds))
         share = len(each.effects) / len(each.random_term.levels)
         factor = each.cholesky(vectors)
         covariances[:, columns, columns] += share * factor @ factor.mT
@@ -118,19 +121,18 @@ def trait_of(
 ) -> Trait:
     _require_estimated(spec, name)
     flat = vectors.reshape(-1, vectors.shape[-1])
-    flat = flat[:: -(-len(flat) // _MOST_DRAWS)]
+    flat = flat[:: math.ceil(len(flat) / _MOST_DRAWS)]
     matrix = _coefficients(spec, people, name, between, at)
     count = len(people.who)
     indices, of_effects = _own_effects(spec, people, name, flat)
     owners = np.repeat(np.arange(count), indices.shape[1])
-    weights = (
-        matrix[owners, indices.ravel()].reshape(indices.shape).mean(axis=0)
-        if indices.size
-        else np.empty(0)
-    )
+    weights = np.empty(0)
+    if indices.size:
+        weights = matrix[owners, indices.ravel()].reshape(indices.shape).mean(axis=0)
     if not (np.abs(weights) > _ROUNDING).any():
         subject = ":".join(people.columns)
-        what, term = (f"effect of {between[0]} on {name}", between[0]) if between else (name, 1)
+        what = f"effect of {between[0]} on {name}" if between else name
+        term = between[0] if between else "1"
         raise InputError(
             f"In this model the {what} has no random effect of {subject}, so there is nothing to "
             f"correlate. Put ({term}|{subject}) in the formula of {name}, and fit again."
@@ -153,7 +155,7 @@ def trait_of(
     effects = flat[:, indices]
     effects -= basis @ (basis.T @ effects)
     deviations = np.moveaxis(effects - effects.mean(axis=0), 0, -1)
-    before = [(0, 0), *[(known.shape[1], 0)] * 2]
+    before = [(0, 0), (known.shape[1], 0), (known.shape[1], 0)]
     covariances = np.pad(of_effects, before) + np.diag(np.arange(size) < known.shape[1])
     return Trait(
         np.hstack([known, effects.mean(axis=0)]),

@@ -1,5 +1,6 @@
 """What each trial drew, after the fit."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..support.columns import free_name
 from ..support.errors import listing, notify, require_count
 
 _CHUNK_VALUES = 400_000  # draws × trials
-_LEAST_DRAWS = 20  # fewer cannot place the ends of an interval
+_LEAST_DRAWS = 20  # fewer cannot locate the ends of an interval
 _MOST_DRAWS = 20_000
 
 
@@ -35,11 +36,13 @@ def trial_estimates(
         table = idata["trial_estimates"].to_dataset().to_dataframe().assign(p_lapse=0.0)
     else:
         vectors = some_vectors(draws, rng)
-        count = -(-len(trials) // (_CHUNK_VALUES // draws))
+        count = math.ceil(len(trials) / (_CHUNK_VALUES // draws))
         chunks = (spec.trials.take(rows) for rows in np.array_split(np.arange(len(trials)), count))
         table = pd.concat(_estimate(spec.on_trials(chunk), vectors, rng) for chunk in chunks)
     names = list(trials.columns)
     taken = {name: free_name(f"{name}_original", names) for name in table.columns if name in names}
     if taken:
         notify(f"The trials' own {listing(taken)} can be found as {listing(taken.values())}.")
-    return trials.rename(columns=taken).assign(**{k: table[k].to_numpy() for k in table.columns})
+    return trials.rename(columns=taken).assign(
+        **{name: table[name].to_numpy() for name in table.columns}
+    )

@@ -6,9 +6,9 @@ whose two-sided tail probability exceeds one threshold, chosen to give the joint
 """
 
 import numpy as np
-from scipy import special
+from scipy import stats
 
-from ..support.arrays import Floats, Indices
+from ..support.arrays import Indices
 
 _BISECTIONS = 40
 
@@ -18,25 +18,23 @@ def cumulative_counts(ranks: Indices, bins: int) -> Indices:
     return np.cumsum(np.bincount(ranks, minlength=bins))[:-1]
 
 
-def _poisson(counts: Indices, mean: float) -> Floats:
-    return np.exp(special.xlogy(counts, mean) - mean - special.gammaln(counts + 1))
-
-
 def coverage(lower: Indices, upper: Indices, count: int) -> float:
     """The exact probability that `count` uniform ranks stay in a band, ends included.
 
     The bins' counts are independent Poisson variables, conditioned on their sum. So the
     distribution of the running count is convolved bin by bin, and cut to the band each time.
     """
-    mean = count / (len(lower) + 1)
+    in_one_bin = stats.poisson.pmf(np.arange(count + 1), count / (len(lower) + 1))
     first = 0
     mass = np.ones(1)
     for low, high in zip([*lower, count], [*upper, count], strict=True):
-        if (low := max(low, first)) > high:
+        low = max(low, first)
+        if low > high:
             return 0.0
-        step = _poisson(np.arange(high - first + 1), mean)
-        first, mass = low, np.convolve(mass, step)[low - first : high - first + 1]
-    return float(mass[0] / _poisson(np.array(count), count))
+        reach = high - first + 1
+        mass = np.convolve(mass, in_one_bin[:reach])[low - first : reach]
+        first = low
+    return float(mass[0] / stats.poisson.pmf(count, count))
 
 
 class RankTest:
@@ -47,7 +45,7 @@ class RankTest:
         self.bins = bins
         counts = np.arange(count + 1)
         shares = np.arange(1, bins)[:, None] / bins
-        at_most = special.bdtr(counts, count, shares)
+        at_most = stats.binom.cdf(counts, count, shares)
         self._tails = 2 * np.minimum(at_most, at_most[::-1, ::-1])  # the second is "at least"
 
     def _band(self, threshold: float) -> tuple[Indices, Indices]:
@@ -60,8 +58,10 @@ class RankTest:
         unsafe = 1.0
         for _ in range(_BISECTIONS):
             middle = float(np.sqrt(safe * unsafe))
-            holds = coverage(*self._band(middle), self.count) >= prob
-            safe, unsafe = (middle, unsafe) if holds else (safe, middle)
+            if coverage(*self._band(middle), self.count) >= prob:
+                safe = middle
+            else:
+                unsafe = middle
         return self._band(safe)
 
     def p_value(self, ranks: Indices) -> float:

@@ -34,8 +34,11 @@ _MOST_FAILED = 0.05
 
 def _tested(model: BaseModel) -> list[int]:
     """The scalars, and the random effects of each term's first level, which stands for the rest."""
-    c = model.coefficients
-    return [*range(len(c.scalars)), *(int(k) for block in c.blocks for k in block.effects[0])]
+    coefficients = model.coefficients
+    return [
+        *range(len(coefficients.scalars)),
+        *(int(k) for block in coefficients.blocks for k in block.effects[0]),
+    ]
 
 
 def ranks_among(draws: Floats, truth: Floats, rng: np.random.Generator) -> Indices:
@@ -43,7 +46,9 @@ def ranks_among(draws: Floats, truth: Floats, rng: np.random.Generator) -> Indic
     return (draws < truth).sum(axis=0) + rng.integers((draws == truth).sum(axis=0) + 1)
 
 
-def _measure(fits: list[Fit], source: int, truth: Floats, rng: np.random.Generator) -> Record:
+def _measure(
+    fits: list[Fit[BaseModel]], source: int, truth: Floats, rng: np.random.Generator
+) -> Record:
     model = fits[source].model
     draws = fits[source].vectors().reshape(-1, len(truth))
     vectors = np.vstack([truth, draws[np.linspace(0, len(draws) - 1, KEPT_DRAWS).astype(int)]])
@@ -130,12 +135,14 @@ class Calibration:
 
     @functools.cached_property
     def problems(self) -> tuple[str, ...]:
+        """Each reason to doubt the calibration, in words."""
         found = [
             f"The ranks of {row.parameter} leave their band: its posterior is {row.posterior}."
             for row in self.summary().itertuples()
             if not row.inside
         ]
-        if found and (short := int((self.fits["ess"] < KEPT_DRAWS).sum())):
+        short = int((self.fits["ess"] < KEPT_DRAWS).sum())
+        if found and short:
             found.append(
                 f"In {counted(short, 'fit')} the effective sample size is below the {KEPT_DRAWS} "
                 "draws that are ranked, which can bend the ranks. Try more draws= first."
@@ -149,6 +156,7 @@ class Calibration:
 
     @property
     def ok(self) -> bool:
+        """Whether there are no problems."""
         return not self.problems
 
     def __repr__(self) -> str:
@@ -183,7 +191,8 @@ def calibrate(
     The arguments are those of `recover`, for one model at one size.
     """
     require_count("replicates", replicates, _LEAST_REPLICATES, limits.REPLICATES.most)
-    if len(sizes := sizes_of(trials, subjects)) > 1:
+    sizes = sizes_of(trials, subjects)
+    if len(sizes) > 1:
         raise InputError("calibrate takes one number of trials and of subjects. Call it for each.")
     sampler = {"draws": draws, "tune": tune, "chains": chains, "target_accept": target_accept}
     models = {"model": require_model(model)}
@@ -193,11 +202,12 @@ def calibrate(
     done, fits, seed = run_study(plan, executor, out, random_seed, progressbar)
     source = done[0].source
     names = [*(source.coefficients.labels[k] for k in _tested(source)), "log_likelihood"]
-    rows = [
-        (one.index["replicate"], *row, one.record["fits"][0]["converged"])
-        for one in done
-        if "error" not in one.record
-        for row in zip(names, one.record["truth"], one.record["rank"], strict=True)
-    ]
+    rows = []
+    for one in done:
+        if "error" in one.record:
+            continue
+        converged = one.record["fits"][0]["converged"]
+        for name, truth, rank in zip(names, one.record["truth"], one.record["rank"], strict=True):
+            rows.append((one.index["replicate"], name, truth, rank, converged))
     ranks = pd.DataFrame(rows, columns=["replicate", "parameter", "truth", "rank", "converged"])
     return Calibration(ranks, fits.drop(columns=["model", "fitted", *SIZE]), seed)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv
+from scipy import stats
 
 from ..results.bayes_factors import PriorSide, equally_weighted, posterior_draws, probability
 from ..results.fit import Fit
@@ -93,10 +93,12 @@ def _row(
     for replicate in cell:
         values = differences(hypothesis, _unpacked(replicate)[:, indices])
         if prior is None:
-            count += probability(relation, equally_weighted(values)) >= least["probability"]
+            supports = probability(relation, equally_weighted(values)) >= least["probability"]
         else:
             factor = prior.factor(posterior_draws(values[None]))
-            count += not factor.bound and factor.value >= least["bayes_factor"]
+            supports = not factor.bound and factor.value >= least["bayes_factor"]
+        if supports:
+            count += 1
     truths = hypothesis.values(np.array([one.record["truth"] for one in cell])[:, indices])
     holds = {">": truths > 0, "<": truths < 0, "=": np.isclose(truths, 0, atol=1e-12)}[relation]
     if 0 < holds.mean() < 1:
@@ -105,13 +107,13 @@ def _row(
             "from the priors. For the power at one size of effect, give values= (--value)."
         )
     total = len(cell)
+    exact = stats.binomtest(count, total).proportion_ci(0.95, method="exact")  # Clopper–Pearson
     criterion = "probability" if prior is None else "bayes_factor"
     return {
         "criterion": f"{criterion} >= {least[criterion]:g}",
         "power": count / total,
-        # Clopper and Pearson's interval
-        "lower": betaincinv(count, total - count + 1, 0.025) if count else 0.0,
-        "upper": betaincinv(count + 1, total - count, 0.975) if count < total else 1.0,
+        "lower": exact.low,
+        "upper": exact.high,
         "true": holds.mean(),
     }
 
@@ -131,7 +133,7 @@ def power_table(
         notify(f"The power leaves out {counted(failed, 'replicate')} that failed.")
     least = {"probability": probability, "bayes_factor": bayes_factor}
     rows = []
-    # The places of the scalars are the same at every size.
+    # The indices of the scalars are the same at every size.
     hypotheses = hypotheses_by_model(given, {x.index["model"]: x.source.spec for x in finished})
     keys = ("model", *SIZE)
     for index, members in itertools.groupby(finished, lambda x: {k: x.index[k] for k in keys}):

@@ -87,17 +87,16 @@ class Recovery:
 
         `correlation` is between truth and estimate, `coverage` is the share of intervals that
         hold the truth, and `of_prior` is their mean `width` over the prior's. `effects=True`
-        adds a row for each kind of random effect, pooled over its levels.
+        adds a row for each kind of random effect, pooled over its levels. `converged_only=True`
+        leaves out the fits that did not converge.
         """
         tables = [self.estimates, self.effects] if effects else [self.estimates]
         keys = [*self._cells, "parameter"]
-        rows = [
-            dict(zip(keys, cell, strict=True)) | _accuracy(own)
-            for table in tables
-            for cell, own in table[table["converged"] | (not converged_only)].groupby(
-                keys, sort=False
-            )
-        ]
+        rows = []
+        for table in tables:
+            counted = table[table["converged"]] if converged_only else table
+            for cell, own in counted.groupby(keys, sort=False):
+                rows.append(dict(zip(keys, cell, strict=True)) | _accuracy(own))
         if not rows:
             raise InputError("No fit converged. Run the study again with more draws= and tune=.")
         table = pd.DataFrame(rows).merge(self.priors, "left", keys)
@@ -146,12 +145,13 @@ class Recovery:
         for cell, own in self.comparisons.groupby([*cells, "replicate"], sort=False):
             ranked = own.sort_values("elpd_diff", ascending=False, kind="stable")
             decided = (ranked["elpd_diff"] < -_CLEAR_LEAD * ranked["dse"]).iloc[1:].all()
-            rows.append(
-                (*cell[:3], ranked["fitted"].iloc[0] if decided or not clear else UNDECIDED)
-            )
+            winner = UNDECIDED if clear and not decided else ranked["fitted"].iloc[0]
+            rows.append((*cell[: len(cells)], winner))
         wins = pd.DataFrame(rows, columns=[*cells, "winner"])
         shares = pd.get_dummies(wins["winner"]).groupby([wins[c] for c in cells], sort=False).mean()
-        return shares.reindex(columns=[*names, *([UNDECIDED] if clear else [])], fill_value=0.0)
+        if clear:
+            names.append(UNDECIDED)
+        return shares.reindex(columns=names, fill_value=0.0)
 
     def __repr__(self) -> str:
         parts = [self.summary().to_string(index=False, float_format="{:.3f}".format)]
@@ -186,7 +186,8 @@ def _named_models(model: Any) -> dict[str, BaseModel]:
         settings = _censoring_of(one.task)
         others = _censoring_of(models[first].task)
         differs = [setting for setting in settings if settings[setting] != others[setting]]
-        differs += [] if designs[name].equals(designs[first]) else ["table of trials"]
+        if not designs[name].equals(designs[first]):
+            differs.append("table of trials")
         if differs:
             raise InputError(
                 f"'{first}' and '{name}' differ in their {differs[0]}, so one cannot be fitted to "
@@ -257,12 +258,13 @@ def _tables(cell: list[Replicate], names: list[str]) -> list[pd.DataFrame]:
     prior = interval(
         prior_scalars(model.coefficients, _PRIOR_DRAWS, np.random.default_rng(0))[:, :count]
     )
+    comparisons = pd.DataFrame()
+    if len(names) > 1:
+        comparisons = table(fitted, ["elpd_diff", "dse", "high_k"], slice(None), range(len(names)))
     return [
         table(scalars, _STATISTICS, slice(count), source),
         table(_effect_names(model), _STATISTICS, slice(count, None), source),
-        table(fitted, ["elpd_diff", "dse", "high_k"], slice(None), range(len(names)))
-        if len(names) > 1
-        else pd.DataFrame(),
+        comparisons,
         scalars.assign(**index, lower=prior["lower"], upper=prior["upper"]),
     ]
 
@@ -305,6 +307,8 @@ def recover(
     out
         A folder that keeps each replicate as it finishes. The same call resumes the study, also
         with more replicates or other sizes.
+    progressbar
+        Whether to show how many replicates are done.
     random_seed
         With None, the seed stored in `out` is used, or else a new one.
     """

@@ -111,7 +111,7 @@ def resized(models: list[BaseModel], size: Size) -> list[BaseModel]:
     result = []
     for model in models:
         try:
-            result.append(twin := model.of(respecify(model.spec, design)))
+            twin = model.of(respecify(model.spec, design))
         except InputError as error:
             which = "a larger" if len(design) <= len(model.trials) else "another"
             raise InputError(
@@ -122,6 +122,7 @@ def resized(models: list[BaseModel], size: Size) -> list[BaseModel]:
             raise InputError(
                 f"With {words} no trial informs {listing(lost)}. Choose a larger size."
             )
+        result.append(twin)
     return result
 
 

@@ -49,14 +49,13 @@ def _replicate(path: Path, key: str) -> Record | None:
 
 
 def differences(stored: Any, wanted: Any, name: str = "") -> list[str]:
-    """In words, each place where two nested dicts differ."""
+    """In words, each entry in which two nested dicts differ."""
     if not (isinstance(stored, dict) and isinstance(wanted, dict)):
         return [] if stored == wanted else [f"{name} ({stored} there, {wanted} here)"]
-    return [
-        text
-        for key in stored | wanted
-        for text in differences(stored.get(key), wanted.get(key), f"{name} {key}".strip())
-    ]
+    found = []
+    for key in stored | wanted:
+        found += differences(stored.get(key), wanted.get(key), f"{name} {key}".strip())
+    return found
 
 
 class Store:
@@ -78,7 +77,8 @@ class Store:
             except InputError:
                 if not path.exists():  # otherwise another study has just begun there
                     raise
-        if not isinstance((stored := _read(path) or {}).get("seed"), int):
+        stored = _read(path) or {}
+        if not isinstance(stored.get("seed"), int):
             raise InputError(
                 f"{path} is missing or damaged, so the study in that folder cannot be resumed. "
                 "Choose another folder."
@@ -93,9 +93,14 @@ class Store:
             )
 
     def get(self, key: str) -> Record | None:
-        if self.folder is None or not (path := self.folder / "replicates" / f"{key}.json").exists():
+        """The stored replicate, if there is one."""
+        if self.folder is None:
             return None
-        if (record := _replicate(path, key)) is None:
+        path = self.folder / "replicates" / f"{key}.json"
+        if not path.exists():
+            return None
+        record = _replicate(path, key)
+        if record is None:
             notify(f"{path} is damaged, so that replicate is run again.")
         return record
 

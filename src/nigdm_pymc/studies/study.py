@@ -21,8 +21,7 @@ from ..support.errors import ConvergenceWarning, InputError, counted, require_co
 from ..support.files import Location
 from ..support.limits import require_within
 from .executors import workers
-from .replicate import Job, Measure, replicate_seed, run_replicate
-from .runner import run_jobs
+from .runner import Job, Measure, replicate_seed, run_jobs, run_replicate
 from .sizes import Size, resized, size_of
 from .store import Record, Store, model_identity
 
@@ -82,7 +81,9 @@ def require_model(model: Any) -> BaseModel:
 
 def _designs(plan: Plan, own: tuple[int, int]) -> dict[Size, list[BaseModel]]:
     """The models at each size. The largest is built first, since it may pass a limit."""
-    total = len(plan.models) * sum((n or own[0]) * (m or own[1]) for n, m in plan.sizes)
+    own_trials, own_subjects = own
+    each = [(trials or own_trials) * (subjects or own_subjects) for trials, subjects in plan.sizes]
+    total = len(plan.models) * sum(each)
     if len(plan.sizes) > 1:
         require_within(
             limits.STUDY_TRIALS,
@@ -130,14 +131,16 @@ def run_study(
     jobs = {}
     for size, models in designs.items():
         pickled = cloudpickle.dumps(models)
-        counts = {name: n or its for name, n, its in zip(SIZE, size, own, strict=True)}
-        asked = "".join(f"-{name}{n}" for name, n in zip(SIZE, size, strict=True) if n)
+        given = {name: count for name, count in zip(SIZE, size, strict=True) if count}
+        counts = dict(zip(SIZE, own, strict=True)) | given
+        asked = "".join(f"-{name}{count}" for name, count in given.items())
         for source, name in enumerate(plan.models):
             for replicate in range(plan.replicates):
                 key = f"model{source}{asked}-{replicate}"
                 index = {"model": name, **counts, "replicate": replicate}
                 indices[key] = index, models[source]
-                if (record := store.get(key)) is not None:
+                record = store.get(key)
+                if record is not None:
                     stored[key] = record
                     continue
                 seed = replicate_seed(store.seed, source, replicate)
@@ -151,7 +154,8 @@ def run_study(
     if all("error" in record for record in stored.values()):
         raise InputError(f"Every replicate failed. {stored[next(iter(indices))]['error']}")
     done = [Replicate(*index, stored[key]) for key, index in indices.items()]
-    if not (fits := _fits_table(done, list(plan.models)))["converged"].all():
+    fits = _fits_table(done, list(plan.models))
+    if not fits["converged"].all():
         warn(ConvergenceWarning(convergence_note(fits)))
     return done, fits, store.seed
 
@@ -181,7 +185,8 @@ def convergence_note(fits: pd.DataFrame) -> str:
         return f"{counted(len(fits), 'fit')}, all converged."
     finished = fits[~fits["failed"]]
     notes = []
-    if len(unconverged := finished[~finished["converged"]]):
+    unconverged = finished[~finished["converged"]]
+    if len(unconverged):
         causes = {
             "with divergences": unconverged["divergences"] > 0,
             "with R-hat above 1.05": unconverged["r_hat"] > 1.05,
@@ -191,7 +196,8 @@ def convergence_note(fits: pd.DataFrame) -> str:
             f"{len(unconverged):,} of {counted(len(fits), 'fit')} did not converge ({counts}). "
             "They are included."
         )
-    if len(failed := fits[fits["failed"]]):
+    failed = fits[fits["failed"]]
+    if len(failed):
         notes.append(
             f"{len(failed):,} of {counted(len(fits), 'fit')} failed and gave no estimates. "
             f"The first said: {failed['problem'].iloc[0]}"

@@ -8,13 +8,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..formulas.coefficients import Coefficients
 from ..formulas.links import to_own
+from ..pymc_backend.edits import EDITED
 from ..specification.faults import fault_beyond
 from ..specification.specification import Specification
 from ..support import html
 from ..support.arrays import Floats
 from ..support.errors import counted, listing
+from .diagnostics import Diagnostics
 from .sampler_statistics import DEEPEST, ENERGY_CHANGE, least_bfmi, tally, with_arviz_names
+from .tree import run_record, vectors_of
 
 # Vehtari et al. (2021) for the first two, and Betancourt (2016) for the energy
 HIGHEST_R_HAT = 1.01
@@ -23,6 +27,8 @@ LEAST_BFMI = 0.3
 # A posterior whose quartiles are this share of the prior's apart has learnt little.
 _HARDLY_NARROWER = 0.8
 _LARGE_LAPSE = 0.15
+_FAR_APART_R_HAT = 1.1  # above this, the chains may be at different modes
+_MOST_DEEP = 0.01  # the share of the draws that may reach the greatest tree depth
 USUAL_DEPTH = 10  # the greatest, for a sampler that does not say when it reached its own
 _FOR_DIVERGENCES = (
     "to 0.95 or 0.99. If that does not help, fix a parameter that the data say little about, or "
@@ -32,6 +38,8 @@ _FOR_DIVERGENCES = (
 
 @dataclass(frozen=True)
 class Problem:
+    """A reason not to trust the draws: its `cause`, and a `remedy` to try."""
+
     cause: str
     remedy: str
 
@@ -41,9 +49,11 @@ class Problem:
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """`problems` are reasons not to trust the draws. `notes` bear on how to read them.
+    """What `diagnose` returns: whether the draws can be trusted.
 
-    `slowest` names the quantity that mixed worst.
+    `problems` are reasons not to trust them, and `notes` bear on how to read them. `r_hat` is the
+    largest R-hat, `ess` the least bulk or tail effective sample size, and `divergences` counts the
+    divergent transitions. `slowest` names the quantity that mixed worst.
     """
 
     problems: tuple[Problem, ...]
@@ -55,17 +65,21 @@ class Verdict:
 
     @property
     def ok(self) -> bool:
+        """Whether there are no problems."""
         return not self.problems
 
     @property
     def headline(self) -> str:
+        """The verdict in one line."""
+        state = "Converged" if self.ok else "Not converged, so do not trust these estimates yet"
         return (
-            f"{'Converged' if self.ok else 'Not converged, so do not trust these estimates yet'}: "
-            f"largest R-hat {self.r_hat:.3f}, least effective sample size {self.ess:,.0f}, "
+            f"{state}: largest R-hat {self.r_hat:.3f}, "
+            f"least effective sample size {self.ess:,.0f}, "
             f"{counted(self.divergences, 'divergence')}."
         )
 
     def as_html(self) -> str:
+        """The verdict as a box, for a notebook."""
         lines = [*self.problems, *(f"Note: {note}" for note in self.notes)]
         return html.box(self.ok, html.heading(self.headline), html.bullets(lines))
 
@@ -77,14 +91,25 @@ class Verdict:
         return "\n".join([self.headline, *lines])
 
 
+@dataclass(frozen=True)
+class Sample:
+    """What sampling gives: the draws, the verdict on them, and the diagnostics behind that."""
+
+    idata: xr.DataTree
+    verdict: Verdict
+    diagnostics: Diagnostics
+
+
 def _named(values: pd.Series, form: str) -> str:
     return listing((f"{name} ({value:{form}})" for name, value in values.items()), 4)
 
 
 def _at_quantile(spec: Specification, vectors: Floats, share: float) -> Floats:
     """The reported vector with every coefficient at that quantile."""
-    c = spec.coefficients
-    return c.reported(np.quantile(c.working(vectors).reshape(-1, c.size), share, axis=0))
+    coefficients = spec.coefficients
+    return coefficients.reported(
+        np.quantile(coefficients.working(vectors).reshape(-1, coefficients.size), share, axis=0)
+    )
 
 
 def divergence_remedy(spec: Specification, vectors: Floats) -> str:
@@ -94,22 +119,24 @@ def divergence_remedy(spec: Specification, vectors: Floats) -> str:
     return spec.advice(_at_quantile(spec, vectors, 0.75)).for_divergences
 
 
-def _mixing_problems(table: pd.DataFrame, chains: int, longer: str) -> Iterator[Problem]:
+def _convergence_problems(table: pd.DataFrame, chains: int, longer: str) -> Iterator[Problem]:
+    # A NaN passes no threshold, so it counts as a problem.
+    high = table["r_hat"][~(table["r_hat"] <= HIGHEST_R_HAT)]
     if chains == 1:
         yield Problem("With one chain there is no R-hat.", "Run four chains.")
-    elif len(high := table["r_hat"][~(table["r_hat"] <= HIGHEST_R_HAT)]):
-        apart = (
-            " The chains may have found different solutions: look at the traces, and simplify "
-            "the model."
-        )
+    elif len(high):
+        remedy = longer
+        if high.max() > _FAR_APART_R_HAT:
+            remedy += (
+                " The chains may have found different solutions: look at the traces, and simplify "
+                "the model."
+            )
         names = _named(high.sort_values(ascending=False), ".3f")
-        yield Problem(
-            f"R-hat is above {HIGHEST_R_HAT} for {names}.",
-            longer + apart if high.max() > 1.1 else longer,
-        )
+        yield Problem(f"R-hat is above {HIGHEST_R_HAT} for {names}.", remedy)
     for kind in ("bulk", "tail"):
         ess = table[f"ess_{kind}"]
-        if len(low := ess[~(ess >= LEAST_ESS)]):
+        low = ess[~(ess >= LEAST_ESS)]
+        if len(low):
             names = _named(low.sort_values(), ".0f")
             yield Problem(
                 f"The {kind} effective sample size is below {LEAST_ESS} for {names}.", longer
@@ -126,12 +153,14 @@ def _sampler_problems(
             "posterior may have been missed.",
             for_divergences,
         )
-    if (deep := tally(stats, DEEPEST).flagged / transitions) > 0.01:
+    deep = tally(stats, DEEPEST).flagged / transitions
+    if deep > _MOST_DEEP:
         yield Problem(
             f"{deep:.0%} of the draws reached the greatest tree depth.",
             "Some parameters trade off almost exactly. Leave out a term, or centre the predictors.",
         )
-    if (bfmi := least_bfmi(stats)) < LEAST_BFMI:
+    bfmi = least_bfmi(stats)
+    if bfmi < LEAST_BFMI:
         yield Problem(
             f"The energy's BFMI is {bfmi:.2f}, below {LEAST_BFMI}, so the tails are explored "
             "slowly.",
@@ -139,27 +168,29 @@ def _sampler_problems(
         )
 
 
-def _notes(spec: Specification, vectors: Floats) -> Iterator[str]:
-    c = spec.coefficients
+def _hardly_informed(coefficients: Coefficients, vectors: Floats) -> Iterator[str]:
+    """The scalars whose posterior is about as wide as their prior."""
+    shares = np.array([0.25, 0.75])
+    working = coefficients.working(vectors).reshape(-1, coefficients.size)
+    for k, scalar in enumerate(coefficients.scalars):
+        posterior_width = np.ptp(to_own(scalar.link, np.quantile(working[:, k], shares)))
+        if posterior_width > _HARDLY_NARROWER * np.ptp(scalar.density.quantile(shares)):
+            yield coefficients.labels[k]
+
+
+def _notes_on_the_estimates(spec: Specification, vectors: Floats) -> Iterator[str]:
     values = spec.predictors(spec.rows).values(_at_quantile(spec, vectors, 0.5))
     advice = spec.family.advise(spec, values)
     if advice.caution:
         yield advice.caution
-    working = c.working(vectors).reshape(-1, c.size)
-    quartiles = np.quantile(working[:, : len(c.scalars)], [0.25, 0.75], axis=0).T
-    vague = [
-        label
-        for label, scalar, ends in zip(c.labels, c.scalars, quartiles, strict=False)
-        if np.ptp(to_own(scalar.link, ends))
-        > _HARDLY_NARROWER * np.ptp(scalar.density.quantile(np.array([0.25, 0.75])))
-    ]
-    if vague:
+    if vague := list(_hardly_informed(spec.coefficients, vectors)):
         yield (
             f"The posterior is hardly narrower than the prior for {listing(vague, 6)}, "
             "so these data say little about that."
         )
     yield from advice.notes
-    if "lapse" in c.regressions and (lapse := np.mean(values["lapse"])) > _LARGE_LAPSE:
+    lapse = np.mean(values["lapse"]) if "lapse" in spec.coefficients.regressions else 0.0
+    if lapse > _LARGE_LAPSE:
         yield (
             f"{lapse:.0%} of the trials are taken for guesses, which the model does "
             "not explain. Check the times' unit, the fixed values and the priors."
@@ -168,15 +199,24 @@ def _notes(spec: Specification, vectors: Floats) -> Iterator[str]:
 
 def _with_its_level(spec: Specification, label: str) -> str:
     """A random effect's name, and whose it is in words."""
-    c = spec.coefficients
-    for block in c.blocks:
+    coefficients = spec.coefficients
+    for block in coefficients.blocks:
         for level, indices in zip(block.random_term.levels, block.effects, strict=True):
-            if any(c.labels[k] == label for k in indices):
+            if any(coefficients.labels[k] == label for k in indices):
                 return f"{label} ({block.parameter} for {block.random_term.name} {level})"
     return label
 
 
-def notes_on_the_run(run: Mapping[str, Any], stats: xr.Dataset) -> Iterator[str]:
+def _notes_on_the_run(
+    spec: Specification, run: Mapping[str, Any], stats: xr.Dataset
+) -> Iterator[str]:
+    if run.get("edited"):
+        yield EDITED
+    if spec.outdated:
+        yield spec.outdated_notice
+    yield from run["misfits"]
+    if run.get("second_mode"):
+        yield run["second_mode"]
     if slowest := run.get("held_up_by"):
         yield f"The chains were lengthened because {slowest} mixed slowly."
     if run.get("interrupted"):
@@ -189,24 +229,54 @@ def notes_on_the_run(run: Mapping[str, Any], stats: xr.Dataset) -> Iterator[str]
 
 
 def judge(spec: Specification, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset) -> Verdict:
+    """The verdict on the quantities in a table of diagnostics, without notes."""
     longer = "Sample for longer, with draws= (--draws: a number, or auto) or fit.extend()."
     remedy = divergence_remedy(spec, vectors) if stats["diverging"].any() else ""
     problems = [
-        *_mixing_problems(table, len(vectors), longer),
+        *_convergence_problems(table, len(vectors), longer),
         *_sampler_problems(
             stats,
             remedy or f"Raise target_accept= (--target-accept) {_FOR_DIVERGENCES}",
             "Narrow the priors of the random effects' SDs, or leave centred= at its default.",
         ),
     ]
-    notes = list(_notes(spec, vectors))
-    verdict = _verdict(problems, notes, table, tally(stats, "diverging").flagged)
+    verdict = _verdict(problems, [], table, tally(stats, "diverging").flagged)
     return replace(verdict, slowest=_with_its_level(spec, verdict.slowest))
+
+
+def _of_added_variables(
+    spec: Specification, posterior: xr.Dataset, diagnostics: Diagnostics
+) -> Iterator[pd.DataFrame]:
+    """The diagnostics of what the user added to `pymc_model`, where it varies."""
+    own = {variable.name for variable in spec.coefficients.variables}
+    for name, array in posterior.drop_vars(own).items():
+        draws = array.to_numpy().reshape(*array.shape[:2], -1).astype(float)
+        varying = draws[..., np.ptp(draws, axis=(0, 1)) > 0]
+        if varying.size:
+            yield diagnostics.table(varying, [str(name)] * varying.shape[-1])
+
+
+def diagnose(spec: Specification, idata: xr.DataTree, diagnostics: Diagnostics) -> Verdict:
+    """The whole verdict on a specification's draws, with the random effects and the notes."""
+    run = run_record(idata)
+    posterior = idata["posterior"].to_dataset()
+    stats = idata["sample_stats"].to_dataset()
+    vectors = vectors_of(spec.coefficients, posterior)
+    table = diagnostics.table(vectors, spec.coefficients.labels)
+    if run.get("edited"):
+        table = pd.concat([table, *_of_added_variables(spec, posterior, diagnostics)])
+    notes = (*_notes_on_the_run(spec, run, stats), *_notes_on_the_estimates(spec, vectors))
+    return replace(judge(spec, vectors, table, stats), notes=notes)
+
+
+def judged(spec: Specification, idata: xr.DataTree, diagnostics: Diagnostics) -> Sample:
+    """The draws, with the verdict on them."""
+    return Sample(idata, diagnose(spec, idata, diagnostics), diagnostics)
 
 
 def judge_foreign(table: pd.DataFrame, chains: int, stats: xr.Dataset) -> Verdict:
     """Of what `pm.sample` gave, by any of its samplers."""
-    problems = [*_mixing_problems(table, chains, "Give pm.sample more draws.")]
+    problems = [*_convergence_problems(table, chains, "Give pm.sample more draws.")]
     if not {"diverging", "energy"} <= {*stats}:
         note = "The draws have no statistics of NUTS, so divergences could not be looked for."
         return _verdict(problems, [note], table, 0)
@@ -226,5 +296,11 @@ def _verdict(
     ess = table[["ess_bulk", "ess_tail"]].to_numpy().min(axis=1)
     r_hat = table["r_hat"].max()
     worst = table["r_hat"].argmax() if r_hat > HIGHEST_R_HAT else ess.argmin()
-    figures = (float(r_hat), float(ess.min()), divergences)
-    return Verdict(tuple(problems), tuple(notes), *figures, str(table.index[int(worst)]))
+    return Verdict(
+        problems=tuple(problems),
+        notes=tuple(notes),
+        r_hat=float(r_hat),
+        ess=float(ess.min()),
+        divergences=divergences,
+        slowest=str(table.index[int(worst)]),
+    )
