@@ -74,8 +74,9 @@ def test_building_a_model_freezes_no_distribution(monkeypatch):
 
 
 @pytest.mark.filterwarnings("error")
-@given(st.sampled_from([*REFERENCES, "TruncatedNormal(0, 1, 9, 12)"]), st.floats(0, 1))
-def test_every_quantile_is_in_range_and_gives_no_warning(text, share):
+@given(st.sampled_from([*REFERENCES, "TruncatedNormal(0, 1, 9, 12)"]), st.integers(0, 2**53))
+def test_every_quantile_is_in_range_and_gives_no_warning(text, step):
+    share = step / 2**53  # as `rng.random` gives them
     density = parse_prior("x", text).density
     assert density.lower - 1e-9 <= density.quantile(share) <= density.upper + 1e-9
 

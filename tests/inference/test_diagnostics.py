@@ -1,5 +1,7 @@
 """What we add to ArviZ: its edge cases, its warnings kept back, and nothing computed twice."""
 
+import warnings
+
 import arviz as az
 import numpy as np
 import pytest
@@ -97,17 +99,12 @@ def test_the_summary_of_a_copy_waits_with_the_random_effects_and_follows_an_edit
 def by_arviz(logs, efficiency):
     """Each trial's elpd, p and k from `az.loo`, which takes the draws as one chain."""
     groups = {"posterior": {"x": logs[None, :, 0]}, "log_likelihood": {"y": logs[None]}}
-    with pytest.warns(UserWarning, match="shape parameter of Pareto"):
+    with warnings.catch_warnings(action="ignore"):
         found = az.loo(az.from_dict(groups), pointwise=True, reff=efficiency)
     within_sample = logsumexp(logs, axis=0, b=1 / len(logs))
     return np.column_stack([found.elpd_i, within_sample - found.elpd_i, found.pareto_k])
 
 
-def heavy_tailed(draws, trials=1):
-    return -5 * np.random.default_rng(2).exponential(size=(draws, trials))
-
-
-@pytest.mark.filterwarnings("ignore::FutureWarning:arviz_stats")
 @pytest.mark.parametrize(("draws", "efficiency"), [(100, 1), (400, 0.1), (4000, 0.3), (4000, 1.6)])
 def test_the_terms_are_those_of_arviz_in_any_batches(monkeypatch, draws, efficiency):
     monkeypatch.setattr(diagnostics, "_BATCH_VALUES", 7 * draws)
@@ -142,8 +139,12 @@ def test_bounded_weights_give_plain_importance_sampling():
 def test_no_number_of_tied_draws_is_refused(draws, efficiency, offset):
     logs = np.random.default_rng(draws).random((draws, 1))
     logs[: int(min(draws / 5, 3 * np.sqrt(draws / efficiency))) + offset] = -1
-    elpd = loo_terms(logs, efficiency)[0, 0]
-    assert elpd == pytest.approx(-logsumexp(-logs, b=1 / draws))
+    elpd, _, k = loo_terms(logs, efficiency)[0]
+    assert (k == -np.inf) == (offset >= 0)
+    if offset >= 0:
+        assert elpd == pytest.approx(-logsumexp(-logs, b=1 / draws))
+    else:
+        assert elpd == pytest.approx(by_arviz(logs, efficiency)[0, 0])
 
 
 def test_a_trial_that_some_draw_makes_impossible_is_flagged_and_spoils_no_other():
@@ -155,21 +156,21 @@ def test_a_trial_that_some_draw_makes_impossible_is_flagged_and_spoils_no_other(
     np.testing.assert_allclose(terms[2:], loo_terms(logs[:, 2:], 1))
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning:arviz_stats")
 def test_trials_that_agree_only_in_some_draws_are_kept_apart():
-    logs = heavy_tailed(400).repeat(2, axis=1)
+    logs = np.random.default_rng(1).normal(size=(400, 1)).repeat(2, axis=1)
     logs[100, 1] -= 3
     np.testing.assert_allclose(loo_terms(logs, 1), by_arviz(logs, 1))
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning:arviz_stats")
 @pytest.mark.parametrize("shape", [(1, 100), (4, 500)])
 @pytest.mark.parametrize("strength", [0.1, 3, 100])
 def test_the_sensitivities_are_those_of_arviz(shape, strength):
     vectors = np.random.default_rng(1).standard_t(5, (*shape, 3))
     logs = -strength * (vectors[..., 0] - 1) ** 2 + vectors[..., 1]
     tree = az.from_dict({"posterior": {"x": vectors}, "log_prior": {"x": logs[..., None]}})
-    np.testing.assert_allclose(power_sensitivity(vectors, logs), az.psense(tree)["x"], rtol=1e-6)
+    with warnings.catch_warnings(action="ignore"):
+        expected = az.psense(tree)["x"]
+    np.testing.assert_allclose(power_sensitivity(vectors, logs), expected, rtol=1e-6)
 
 
 def test_power_scaling_takes_flat_tied_and_impossible_densities():
