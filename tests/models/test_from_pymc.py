@@ -89,6 +89,15 @@ def test_its_priors_are_drawn_as_their_limits_cut_them():
     np.testing.assert_allclose(y, x / x.max(), atol=0.1)  # st ≤ 2·t has the chance t
 
 
+def test_the_plots_of_predictions_take_it_alone_or_beside_another_fit():
+    fit = nigdm.from_pymc(*theirs(), by="cond")
+    alone = nigdm.plot_quantiles(fit, draws=40)
+    beside = nigdm.plot_quantiles({"theirs": fit, "ours": ours()}, draws=40)
+    assert "priors" not in " ".join(text.get_text() for text in alone.legends[0].texts)
+    assert "theirs" in " ".join(text.get_text() for text in beside.legends[0].texts)
+    assert nigdm.plot_distributions(fit, draws=40).axes[0].has_data()
+
+
 def test_its_divergences_are_reported():
     model, idata, trials = theirs()
     stats = idata["sample_stats"].to_dataset()

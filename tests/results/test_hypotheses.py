@@ -11,8 +11,7 @@ from results.studied import LONG, drift_fit, study, two_conditions
 from scipy import stats
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.formulas.priors import parse_prior
-from nigdm_pymc.formulas.stretched import Stretched
+from nigdm_pymc.formulas.priors import Stretched, parse_prior
 from nigdm_pymc.results.bayes_factors import density_at_zero, equally_weighted, most_density_at_zero
 from nigdm_pymc.results.hypotheses import parse_hypotheses
 

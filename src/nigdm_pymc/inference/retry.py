@@ -197,10 +197,3 @@ class Rounds:
             with sampling():
                 runs = [*self._finished.runs, self._finished.more(count)]
                 self._finished = self._finished._replace(runs=runs, held_up_by=slowest)
-
-
-def uninterrupted(fit: Any) -> Any:
-    """For one fit among many, where Ctrl-C is meant to stop them all."""
-    if fit.run.get("interrupted"):
-        raise KeyboardInterrupt
-    return fit

@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..models.base import BaseModel
+from ..results.base_fit import BaseFit
 from ..results.cells import Cells, conditions, drawable, named_columns, numbers, split, with_numbers
-from ..results.fit import Fit
 from ..results.grid import Columns
 from ..results.replicates import DRAWS, Replicates, band, replicate
 from ..results.simulations import design_of
@@ -25,7 +25,7 @@ _OUTLINE: dict[str, Any] = {"color": "black", "linewidth": 1}
 
 
 def plot_distributions(
-    fit: Fit | BaseModel, *, by: Columns = None, draws: int = DRAWS, random_seed: Seed = 0
+    fit: BaseFit | BaseModel, *, by: Columns = None, draws: int = DRAWS, random_seed: Seed = 0
 ) -> Figure:
     """The times of each response, mirrored or else stacked, with 95% predictive bands.
 

@@ -296,3 +296,10 @@ class Fit[M: Specified](BaseFit):
         A file that is already there is replaced only with `overwrite=True`.
         """
         storage.save(self.spec, self.idata, path, overwrite)
+
+
+def uninterrupted[F: Fit[Any]](fit: F) -> F:
+    """For one fit among many, where Ctrl-C is meant to stop them all."""
+    if fit.run.get("interrupted"):
+        raise KeyboardInterrupt
+    return fit

@@ -19,6 +19,7 @@ from ..support.errors import InputError, listing, notify, require_count
 from ..support.limits import require_within
 from ..trials.checked import checked_trials
 from ..trials.trials import Trials
+from .base_fit import BaseFit
 from .cells import (
     USUAL_PANELS,
     Cells,
@@ -32,14 +33,14 @@ from .cells import (
     with_numbers,
 )
 from .curves import Averaging, Curves, Sets
-from .fit import Fit, Specified
+from .fit import Specified
 from .grid import Columns
 from .replicates import LEAST_DRAWS
 from .same_trials import in_codes_of, orders_of_same_trials
 from .simulations import design_of, kind_of, other_model_hint, simulations
 from .statistics import LEVELS, TIME_BINS, outcomes_of
 
-type Plotted = Fit | Specified | Mapping[str, Fit] | pd.DataFrame
+type Plotted = BaseFit | Specified | Mapping[str, BaseFit] | pd.DataFrame
 
 MOST_POINTS = 50
 
@@ -58,13 +59,13 @@ class Request:
     x: str | None = None  # a numeric column that runs along the axis
 
 
-def _sources(given: Plotted) -> dict[Any, Fit | Specified]:
+def _sources(given: Plotted) -> dict[Any, BaseFit | Specified]:
     if isinstance(given, pd.DataFrame):
         return {}
-    if isinstance(given, Fit | Specified):
+    if isinstance(given, BaseFit | Specified):
         return {None: given}
     if not (
-        isinstance(given, Mapping) and given and all(isinstance(x, Fit) for x in given.values())
+        isinstance(given, Mapping) and given and all(isinstance(x, BaseFit) for x in given.values())
     ):
         raise InputError(
             'Give a fit, a dict of fits such as {"full": fit, "no sv": other}, a model for a check '
@@ -205,7 +206,7 @@ def curves_of(
     averaging = Averaging(trials, task, cells, subjects, levels, bins)
     predicted = {}
     for name, source in sources.items():
-        predicted[name] = sets = Sets(averaging, from_prior=not isinstance(source, Fit))
+        predicted[name] = sets = Sets(averaging, from_prior=not isinstance(source, BaseFit))
         order = orders.get(name, slice(None))
         recode = in_codes_of(next(iter(specs.values())), specs[name])
         for drawn in simulations(source, request.draws, request.random_seed):

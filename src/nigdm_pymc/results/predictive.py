@@ -10,8 +10,9 @@ from ..support.arrays import Floats, Seed
 from ..support.columns import free_name
 from ..support.errors import InputError, notify
 from ..support.levels import labels_of
+from .base_fit import BaseFit
 from .cells import columns_named, split
-from .fit import Fit, Specified
+from .fit import Specified
 from .grid import Columns
 from .replicates import DRAWS, Replicates, band, replicate
 from .simulations import design_of
@@ -23,7 +24,7 @@ RESULTS = ("statistic", "response", "n", "observed", "predicted", "lower", "uppe
 
 
 def check_predictions(
-    fit: Fit | Specified, *, by: Columns = None, draws: int = DRAWS, random_seed: Seed = 0
+    fit: BaseFit | Specified, *, by: Columns = None, draws: int = DRAWS, random_seed: Seed = 0
 ) -> pd.DataFrame:
     """Observed against predicted choice shares, RT quantiles, and one response's lag on the other.
 

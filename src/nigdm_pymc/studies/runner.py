@@ -18,9 +18,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..inference.retry import uninterrupted
 from ..models.base import BaseModel
-from ..results.fit import Fit
+from ..results.fit import Fit, uninterrupted
 from ..specification.simulation import simulate_design
 from ..support.arrays import Floats
 from ..support.errors import ConvergenceWarning, InputError, Notice

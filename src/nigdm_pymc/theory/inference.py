@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from ..inference.retry import uninterrupted
+from ..results.fit import uninterrupted
 from ..support.errors import ConvergenceWarning, Notice
 from .setting import SCHEMES, Setting
 
