@@ -1,131 +1,224 @@
-"""Time the working tree beside an earlier commit, in one run and one environment.
-
-python benchmarks/against_commit.py COMMIT
+"""Time the working tree beside any commit, in one run and one environment.
 
 A machine's speed drifts, so the two sides take short turns, and the ratio is the median over the
-turns. Times are CPU seconds. The status is 1 if the working tree is over 5% slower at anything.
+turns. Times are CPU seconds on one core. A model that the commit lacks is skipped. The status is 1
+if the working tree is over 5% slower at anything.
+
+parts:
+  start      a very short fit in a new process, with and without compiling
+  gradients  the posterior's gradient of each kind of model, on the simulated data
+  large      the same on the public data, and the gradient of NIGDM in a PyTensor graph
+  fits       an effective draw, whole runs of `nigdm fit`, and LOO
+
+The default is start and gradients. The other two look for the public data in NIGDM_DATA_DIR.
 """
 
-import functools
+import argparse
+import importlib.metadata
 import io
+import json
+import math
 import os
 import subprocess
 import sys
 import tarfile
 import tempfile
-import time
-import timeit
-import warnings
-from collections.abc import Callable
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from typing import Any
-from unittest import mock
+
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
-STARTS, TURNS, SLOWEST = 11, 100, 1.05
-# Written out, so that they are the same models in every commit
-FIT = {"v": "condition + (1|subject)", **dict.fromkeys("at", "1 + (1|subject)"), "st": 0}
-BANDIT = {"subject": "subject", "trial": "trial", "block": "block", "options": ("upper", "lower")}
-BANDIT |= {"rewards": ("reward_upper", "reward_lower")}
-MODELS: dict[str, dict[str, Any]] = {
-    "Wiener": FIT | {"sv": 0, "sn": 0, "lapse": 0},
-    "sv and sn": FIT,
-    "st and sz": FIT | {"sn": 0, "st": "1", "sz": "1", "z": "1"},
-    "deadline and rt_range": FIT | {"deadline": 1.5, "rt_range": (0.35, 1.4)},
-    "NIG learner": BANDIT | {"learner": "nig", "st": 0},
-    "delta learner": BANDIT | {"learner": "delta", "st": 0},
-}
+STARTS = 11
+WHOLE_RUNS = 3
+TURNS = {"small": 100, "large": 20}
+SLOWEST = 1.05
+# Some seeds make the fit of Cavanagh's data sample twice, so its median needs many.
+SEEDS = {"Cavanagh": range(1, 11), "flanker": [1], "NIG learner, Fontanesi": [1]}
+README = ["--subject", "subject", "--v", "condition + (1|subject)", "--fix", "st=0"]
+SPEED_ACC = [
+    *("--query", "not censor and response != 'error'", "--upper", "word", "--subject", "id"),
+    *("--v", "0 + frequency + (1|id)", "--a", "condition + (1|id)", "--t", "condition + (1|id)"),
+    *("--st", "1"),
+]
+
+# What was timed, and each turn's time on both sides
+type Row = tuple[str, list[list[float]]]
 
 
-class _Caught(Exception):
-    """Carries what `fit` gave nutpie, which has the same form in every commit."""
+@dataclass(frozen=True)
+class Side:
+    """A checkout, and a folder for its compiled code and its results."""
+
+    checkout: Path
+    scratch: Path
+
+    @property
+    def project(self) -> dict[str, Any]:
+        text = (self.checkout / "pyproject.toml").read_text(encoding="utf-8")
+        return tomllib.loads(text)["project"]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return os.environ | {
+            "PYTHONPATH": f"{self.checkout / 'src'}{os.pathsep}{self.scratch / 'libraries'}",
+            "NUMBA_CACHE_DIR": str(self.scratch / "cache"),
+            "OMP_NUM_THREADS": "1",
+        }
+
+    def install_missing_libraries(self) -> None:
+        """Those that the package has since dropped. They stay out of the environment."""
+        missing = [line for line in self.project["dependencies"] if not _is_installed(line)]
+        if missing:
+            command = [os.environ.get("UV", "uv"), "pip", "install", "--quiet", "--no-deps"]
+            command += ["--python", sys.executable, "--target", str(self.scratch / "libraries")]
+            subprocess.run([*command, *missing], check=True)
+
+    def launch(self, job: str, **arguments: Any) -> subprocess.Popen[str]:
+        command = [sys.executable, str(ROOT / "benchmarks/workloads.py"), job]
+        return subprocess.Popen(
+            [*command, json.dumps(arguments)],
+            env=self.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def run(self, job: str, **arguments: Any) -> dict[str, Any]:
+        process = self.launch(job, **arguments)
+        output, _ = process.communicate()
+        if process.returncode:
+            sys.exit(f"The job {job} failed in {self.checkout}.")
+        return json.loads(output.splitlines()[-1])
+
+    def time_nigdm_fit(self, trials: Path, flags: Sequence[str]) -> float:
+        """From the file to the report, which must say that the fit converged."""
+        module, function = self.project["scripts"]["nigdm"].split(":")
+        command = [sys.executable, "-c", f"from {module} import {function}; {function}()"]
+        command += ["fit", str(trials), *flags, "--seed", "1"]
+        command += ["--out", str(self.scratch / trials.stem), "--overwrite"]
+        if self.run("describe")["has_auto"]:
+            command += ["--draws", "auto"]
+        began = _time_of_children()
+        subprocess.run(command, env=self.environment, check=True, stdout=subprocess.DEVNULL)
+        return _time_of_children() - began
 
 
-def _model(arguments: dict[str, Any]) -> Any:
-    import nigdm_pymc as nigdm
-
-    if nigdm.__version__ != "0.1.0":
-        arguments = arguments | {"omission": 0}
-    elif arguments.get("learner") == "nig":  # which had no st
-        arguments = {name: x for name, x in arguments.items() if name != "st"}
-    if "learner" in arguments:
-        return nigdm.LearningModel(nigdm.read_trials(ROOT / "data/bandit.csv"), **arguments)
-    return nigdm.Model(nigdm.read_trials(ROOT / "data/hierarchical.csv"), **arguments)
+def _is_installed(requirement: str) -> bool:
+    return any(importlib.metadata.distributions(name=Requirement(requirement).name))
 
 
-def start() -> None:
-    """From the start of the process to the end of a very short fit."""
-    _model(FIT).fit(10, tune=20, chains=1, progressbar=False, random_seed=1)
-    print(time.process_time())
+def _time_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
-@functools.cache
-def _gradient(name: str) -> Callable[[], Any]:
-    def catch(compiled: Any, **_: Any) -> None:
-        raise _Caught(compiled)
-
-    try:
-        with mock.patch("nutpie.sample", catch):
-            _model(MODELS[name]).fit(sampler="nutpie", random_seed=1)
-    except _Caught as caught:
-        (compiled,) = caught.args
-        return functools.partial(compiled.compiled_logp_func, compiled.initial_point_func(1))
-    raise RuntimeError("The fit did not call nutpie.")
+def _times(sides: list[Side], job: str, **arguments: Any) -> list[float]:
+    return [side.run(job, **arguments)["seconds"] for side in sides]
 
 
-def gradients() -> None:
-    """Answer each model's name with the time of its posterior's gradient."""
-    for line in sys.stdin:
-        times = timeit.repeat(_gradient(line.strip()), timer=time.thread_time, repeat=10, number=1)
-        print(min(times), flush=True)
-
-
-def launch(job: str, source: Path, cache: Path) -> subprocess.Popen[str]:
-    settings = {"PYTHONPATH": str(source), "NUMBA_CACHE_DIR": str(cache), "OMP_NUM_THREADS": "1"}
-    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    command = [sys.executable, __file__, "--job", job]
-    return subprocess.Popen(command, env=os.environ | settings, **pipes)
-
-
-def ask(process: Any, name: str) -> float:
+def _ask(process: Any, name: str) -> float:
     print(name, file=process.stdin, flush=True)
-    return float(process.stdout.readline())
+    answer = process.stdout.readline()
+    if not answer:
+        sys.exit(f"The gradient of {name} failed.")
+    return float(answer)
 
 
-def measure(sides: list[tuple[Path, Path]]) -> dict[str, list[list[float]]]:
-    """For each kind of work, each turn's time on both sides."""
-    turns = {}
-    for work, count in (("cold start", 1), ("warm start", STARTS)):
-        turns[work] = [
-            [float(launch("start", *side).communicate()[0]) for side in sides] for _ in range(count)
-        ]
-    with launch("gradients", *sides[0]) as before, launch("gradients", *sides[1]) as now:
-        for name in MODELS:
-            turns[f"gradient, {name}"] = [[ask(before, name), ask(now, name)] for _ in range(TURNS)]
-    return turns
+def _gradients(sides: list[Side], size: str) -> Iterator[Row]:
+    names = sides[1].run("describe")[size]
+    with sides[0].launch("gradients") as before, sides[1].launch("gradients") as now:
+        for name in names:
+            if math.isnan(_ask(before, name)):
+                print(f"Skipped {name}, which the commit lacks.", file=sys.stderr)
+                continue
+            turns = [[_ask(before, name), _ask(now, name)] for _ in range(TURNS[size])]
+            yield f"gradient, {name}", turns
+        before.communicate()
+        now.communicate()
 
 
-def main(commit: str) -> int:
+def start(sides: list[Side]) -> Iterator[Row]:
+    yield "cold start", [_times(sides, "start")]
+    yield "warm start", [_times(sides, "start") for _ in range(STARTS)]
+
+
+def gradients(sides: list[Side]) -> Iterator[Row]:
+    return _gradients(sides, "small")
+
+
+def large(sides: list[Side]) -> Iterator[Row]:
+    return _gradients(sides, "large")
+
+
+def fits(sides: list[Side]) -> Iterator[Row]:
+    for name, seeds in SEEDS.items():
+        turns = [_times(sides, "effective_draw", name=name, seed=seed) for seed in seeds]
+        yield f"an effective draw, {name}", turns
+
+    def whole_run(trials: Path, flags: Sequence[str]) -> list[float]:
+        return [side.time_nigdm_fit(trials, flags) for side in sides]
+
+    simulated = ROOT / "data/hierarchical.csv"
+    whole_run(simulated, README)  # which compiles what the report needs
+    turns = [whole_run(simulated, README) for _ in range(WHOLE_RUNS)]
+    yield "the README's data without st, from file to report", turns
+
+    speed_acc = Path(os.environ["NIGDM_DATA_DIR"], "speed_acc.RData")
+    yield "speed_acc, from file to report", [whole_run(speed_acc, SPEED_ACC)]
+    older_fit = sides[0].scratch / "speed_acc/fit.nc"  # which both sides can open
+    yield "LOO of the commit's fit of speed_acc", [_times(sides, "loo", path=str(older_fit))]
+
+
+# In the order in which they run, since only the first finds nothing compiled
+PARTS = {part.__name__: part for part in (start, gradients, large, fits)}
+
+
+def check_out(commit: str, folder: Path) -> None:
+    command = ["git", "archive", commit, "src", "pyproject.toml"]
+    archive = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=False)
+    if archive.returncode:
+        sys.exit(f"Could not check out {commit}.")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+
+
+def compare(commit: str, sides: list[Side], parts: Sequence[str]) -> bool:
+    """Print the table, and say whether the working tree is slower at anything."""
+    is_slower = False
+    print(f"| work | {commit}, s | now, s | ratio |\n|---|---|---|---|", flush=True)
+    for name in sorted(set(parts), key=list(PARTS).index):
+        for work, turns in PARTS[name](sides):
+            ratio = median(now / before for before, now in turns)
+            before, now = map(median, zip(*turns, strict=True))
+            print(f"| {work} | {before:.3g} | {now:.3g} | {ratio:.2f} |", flush=True)
+            is_slower |= ratio > SLOWEST
+    return is_slower
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("commit")
+    parser.add_argument("--part", action="append", choices=PARTS, help="repeatable")
+    options = parser.parse_args()
+    parts = options.part or ["start", "gradients"]
+    if {"large", "fits"} & set(parts) and "NIGDM_DATA_DIR" not in os.environ:
+        parser.error("set NIGDM_DATA_DIR to the folder of the public data sets")
     if hasattr(os, "sched_setaffinity"):  # cores can differ in speed
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=ROOT)
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(folder, filter="data")
-        turns = measure([(folder / "src", folder / "before"), (ROOT / "src", folder / "now")])
-    print(f"| work | {commit}, s | now, s | ratio |\n|---|---|---|---|")
-    ratios = {work: median(now / before for before, now in each) for work, each in turns.items()}
-    for work, each in turns.items():
-        before, now = map(median, zip(*each, strict=True))
-        print(f"| {work} | {before:.3g} | {now:.3g} | {ratios[work]:.2f} |")
-    return max(ratios.values()) > SLOWEST
+        check_out(options.commit, folder / "checkout")
+        sides = [Side(folder / "checkout", folder / "before"), Side(ROOT, folder / "now")]
+        sides[0].install_missing_libraries()
+        return compare(options.commit, sides, parts)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    if len(sys.argv) == 3 and sys.argv[1] == "--job":
-        {"start": start, "gradients": gradients}[sys.argv[2]]()
-    else:
-        sys.exit(main(sys.argv[1]) if len(sys.argv) == 2 else __doc__)
+    sys.exit(main())

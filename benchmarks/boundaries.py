@@ -2,7 +2,7 @@
 
 python benchmarks/boundaries.py [collapse] [flanker] [pyddm]
 
-`pyddm` has uv install that package, in an environment of its own. docs/benchmarks.md has the
+`pyddm` has uv install that package, in an environment of its own. docs/evidence/speed.md has the
 results. The status is 1 if a ratio misses.
 """
 

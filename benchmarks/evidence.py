@@ -1,4 +1,4 @@
-"""A marginal likelihood's time, as a share of its fit's. docs/benchmarks.md has the results."""
+"""A marginal likelihood's time, as a share of its fit's. docs/evidence/speed.md has the results."""
 
 import sys
 import time

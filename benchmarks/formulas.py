@@ -2,7 +2,7 @@
 
 python benchmarks/formulas.py [gradients] [correlations]
 
-docs/benchmarks.md has the results.
+docs/evidence/speed.md has the results.
 """
 
 import sys

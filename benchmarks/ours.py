@@ -67,7 +67,7 @@ def fit(path: str, predict: int = 0) -> dict[str, float]:
 
 
 def learning() -> dict[str, float]:
-    from families.learning import measure
+    from learning import measure
 
     return measure()
 

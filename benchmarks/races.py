@@ -2,8 +2,8 @@
 
 python benchmarks/races.py [hssm] [accumulators] [speed_acc]
 
-`hssm` uses the peers' environment of run.py. docs/benchmarks.md has the results. The status is 1 if
-a ratio misses.
+`hssm` uses the peers' environment of run.py. docs/evidence/speed.md has the results. The status is
+1 if a ratio misses.
 """
 
 import functools
