@@ -1,7 +1,11 @@
 """Nonlinear formulas: what they compute, their compiled twin, and what is refused."""
 
+import inspect
+
+import numba
 import numpy as np
 import pandas as pd
+import pytensor.tensor as pt
 import pytest
 from designs import WIENER, experiment, model_of, quick_fit
 from hypothesis import given, settings
@@ -9,8 +13,12 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.formulas.arithmetic import OPERATIONS, PARAMETER, evaluate
+from nigdm_pymc.formulas.syntax import Node
 from nigdm_pymc.inference.initialisation import initialise
 from nigdm_pymc.inference.posterior import plain_posterior
+from nigdm_pymc.likelihood import tape
+from nigdm_pymc.likelihood.tape import STEPS
 
 PRIORS = {"k": "Normal(0, 1)", "g": "Normal(1, 0.5)"}
 FIXED = WIENER | {"a": 1.5, "t": 0.01, "st": 0}
@@ -36,6 +44,7 @@ def _larger(parts):
     two = ["({} + {})", "({} - {})", "({} * {})", "({} / (2 + tanh({})))", "minimum({}, {} + 0.1)"]
     two += ["maximum({}, {} + 0.1)", "(1 + abs({}))**tanh({})", "where(c > 0, {}, {})"]
     two += ["where(k < 0.1, {}, {})", "where(c == 0, {}, {} / c)"]
+    two += ["(({} + 0.123) % (3 + tanh({})))", "where((c > 0) & (g > k) | (c < 0), {}, {})"]
     return st.builds(str.format, st.sampled_from(one + two), parts, parts)
 
 
@@ -62,6 +71,41 @@ def test_the_compiled_likelihood_is_that_of_python_s_own_arithmetic(inner):
     assert difference == pytest.approx(by_hand(one) - by_hand(other), abs=1e-5)
     slopes = [(by_hand(one + h) - by_hand(one - h)) / 2e-6 for h in 1e-6 * np.eye(2)]
     np.testing.assert_allclose(posterior(one)[1], slopes, rtol=1e-4, atol=1e-3)
+
+
+@numba.njit
+def apply_step(operation, x, y, work, count):
+    tape._apply(operation, x, y, work, count)
+
+
+def test_every_operation_has_its_step_on_the_tape():
+    assert STEPS.keys() == OPERATIONS.keys()
+    assert len({*STEPS.values()}) == len(STEPS)
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_each_step_has_the_value_and_the_slopes_of_the_plain_evaluator(name):
+    """Through NumPy and PyTensor alike, for whatever the table holds."""
+    count = len(inspect.signature(OPERATIONS[name]).parameters) - 1
+    leaves = [Node(PARAMETER, value=k) for k in range(count)]
+    root = Node(name, tuple(leaves))
+    points = np.random.default_rng(0).normal(0, 2, (count, 200))
+    points[:, 0] = np.nan
+
+    def plain(at):
+        return evaluate(root, dict(zip(leaves, at, strict=True)))
+
+    work = np.zeros(4 * tape._BLOCK)
+    apply_step(STEPS[name], points[0], points[-1], work, 200)
+    values, *partials = work.reshape(4, -1)[:, :200]
+    np.testing.assert_allclose(values, plain(points), rtol=1e-9)
+    graph = evaluate(root, dict(zip(leaves, points, strict=True)), pt)
+    np.testing.assert_allclose(graph.eval(mode="FAST_COMPILE"), plain(points), rtol=1e-9)
+    for step, partial in zip(1e-7 * np.eye(count)[..., None], partials, strict=False):
+        slopes = (plain(points + step) - plain(points - step)) / 2e-7
+        exists = np.isfinite(slopes)
+        np.testing.assert_allclose(partial[exists], slopes[exists], rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -141,14 +185,15 @@ def test_a_start_is_found_below_a_very_fast_response(t, rt):
         ("k * c + (1|subject)", "own formula"),
         ("k * cond", "cond holds categories"),
         ("k * (cond == 'd')", "cond has no level 'd'"),
-        ("k * (c > 0 and x > 0)", "cannot contain 'and'"),
+        ("k * (c > 0 and x)", "uses x as true or false"),
+        ("k * (c|subject)", "own formula"),
         ("c * (x > k)", r"k acts only through a comparison.*expit\(\(x - k\)"),
         ("where(k * c, 1, 2)", "k acts only through a comparison"),
         ("k * rt", "rt is what the model explains"),
         ("k * a", "define a parameter such as a0"),
         ("k * cc", "cc is neither a column nor a defined parameter"),
         ("k * where(c, 1)", "takes 3"),
-        ("k" + " + c" * 200, "over 300 symbols"),
+        ("k" + " + c" * 200, "symbols, and the limit is 300"),
     ],
 )
 def test_a_formula_that_is_not_arithmetic_is_refused(text, message):
@@ -168,10 +213,10 @@ DOUBLING = {f"d{n}": f"d{n + 1} * d{n + 1}" for n in range(40)} | {"d40": "1", "
         ({"k": "1", "c": "1"}, {}, "both a column and a defined parameter"),
         ({"k": "1", "sv": "1"}, {}, "which the model has already"),
         ({"k": "c - x"}, PRIORS, r"remove a term.*write \(c - x\) in place of k"),
-        ({"k": "abs(c)"}, PRIORS, "k is a regression"),
+        ({"k": "abs(c) / 2"}, PRIORS, "k is a regression"),
         ({}, {}, "name its parameters in define="),
         ({"k": "0.5"}, {}, "To fix it, give the number"),
-        (DOUBLING, {}, "over 600 operations"),
+        (DOUBLING, {}, "operations and names, and the limit is 600"),
     ],
 )
 def test_a_faulty_definition_is_refused(define, priors, message):

@@ -64,7 +64,7 @@ def test_new_rows_reuse_the_fitted_constants(formula):
     np.testing.assert_allclose(design.matrix(experiment()[5:9]), design.matrix(experiment())[5:9])
 
 
-@pytest.mark.parametrize("name", ["dots.coh", "stim type", "größe", "x[1]"])
+@pytest.mark.parametrize("name", ["dots.coh", "stim type", "time in block", "OR", "größe", "x[1]"])
 def test_unusual_column_names(name):
     trials = experiment().rename(columns={"x": name})
     assert names(f"`{name}`", trials)[1] == f"v_{name}"
@@ -100,17 +100,32 @@ def test_an_ordered_category_sets_the_reference():
         ("I(x.__class__)", "column 'x.__class__'"),
         ("I(__import__('os'))", "may call only"),
         ("{x}", "cannot contain"),
-        ("I(9**9**9)", "power"),
+        ("I(9**9**9)", "uses no column"),
+        ("I(x * 9**9**9)", "not a finite number"),
+        ("(x + cond)**9", "power"),
         ("poly(x, 1000000)", "cannot take"),
-        ("C(x) * C(item)", "limits are"),
+        ("C(x) * C(item)", "1,440 coefficients, and the limit is 500"),
         ("(group|subject)", "does not vary within any subject"),
         ("(1|subject) + (x|subject)", "cannot identify the effects of subject"),
+        ("0 + Intercept + x", r"brms writes 0 \+ Intercept.*Write 1.*key 'v_Intercept'"),
+        ("(cond|subject) + (side|subject)", r"it has two.*\(cond \+ side\|subject\).*not help"),
+        ("(cond|subject) + (0 + side|subject)", r"it has two.*\(cond \+ side\|\|subject\)"),
+        ("(cond|subject) + (x|subject)", r"it has two.*\(0 \+ x\|subject\)"),
+        ("(1|gr(subject, by=x > 5))", r"must be a column.*Make one first"),
+        ("x > 5", "only inside I"),
+        ("cond and side", "only inside I"),
+        ("cond %in% side", "write A:B"),
         ("(1|x)", "one trial in each level"),
     ],
 )
 def test_a_bad_formula_names_its_fault(formula, message):
     with pytest.raises(nigdm.InputError, match=message):
         model_of(v=formula)
+
+
+def test_a_column_named_intercept_is_a_predictor():
+    trials = experiment().assign(intercept=lambda t: t["x"])
+    assert names("intercept", trials) == ["v_Intercept", "v_intercept"]
 
 
 def test_single_levels_are_named():

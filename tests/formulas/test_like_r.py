@@ -154,7 +154,7 @@ def test_splines_span_what_r_s_do(text, columns):
     built, rank = design.matrix(TRIALS), np.linalg.matrix_rank
     assert built.shape[1] == rank(expected) == rank(np.hstack([built, expected]))
     formula = parse_formula("v", text, TRIALS)
-    (saved,) = terms_from([as_json(design.saved, formula)], formula, TRIALS)
+    (saved,) = terms_from([as_json(design.saved)], formula, TRIALS)
     again = DesignMatrix("v", formula, formula.fixed_effects, TRIALS, saved)
     assert not again.outdated
     np.testing.assert_array_equal(again.matrix(TRIALS), built)

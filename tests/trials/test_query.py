@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nigdm_pymc import InputError, Notice
-from nigdm_pymc.trials.query import select
+from nigdm_pymc.trials.query import may_keep, names_in, select
 
 FRAME = pd.DataFrame(
     {
@@ -38,7 +38,16 @@ FRAME = pd.DataFrame(
         ("id == loop.thisN", [2]),
         ("class == '007'", [0]),
         ("-loop.thisN > -1", [0]),
+        ("RT > 9 ** 9 ** 9", []),
+        ("abs(log(RT / 400, 2)) == 1", [0, 3]),
+        ("where(RT > 300, 1, loop.thisN) == 2", [2]),
+        ("RT + 1 == None", [2]),
+        ("RT < 1_000 and id in (2,)", [1]),
+        ("block type == 'a \\x26 b'", [1]),
+        ("id in []", []),
+        (" or ".join(f"RT == {k}" for k in range(201, 900)), [1, 3]),
     ],
+    ids=lambda given: str(given)[:40],
 )
 def test_queries(query, rows):
     assert np.flatnonzero(select(FRAME, query)).tolist() == rows
@@ -54,7 +63,9 @@ def test_queries(query, rows):
         ("RT[0] > 0", "Cannot read"),
         ("@limit > 0", "Cannot read"),
         ("f'{RT}' == id", "Cannot read"),
-        ("RT > 9 ** 9 ** 9", "Cannot read"),
+        ("bs(RT, df=4) > 0", "belongs in a linear formula"),
+        ("RT + 1", "not true or false"),
+        ("RT" + " + 1" * 2000 + " > 0", "too long"),
         ("RT > 'a' * 999", "needs numbers"),
         ("-" * 9000 + "RT", "Cannot read"),
         ("id = 1", "Cannot read"),
@@ -74,6 +85,17 @@ def test_refused_queries(query, message):
 def test_a_misspelt_label_is_noticed():
     with pytest.warns(Notice, match="'practise'.*'practice'"):
         assert select(FRAME, "`block type` != 'practise'").all()
+
+
+def test_columns_that_share_no_label_are_noticed():
+    with pytest.warns(Notice, match="'block type' with 'id', which share no label"):
+        assert not select(FRAME, "`block type` == id").any()
+
+
+def test_rows_are_kept_that_could_meet_a_query_on_other_columns_too():
+    query = "abs(x) > 1 and not (id == 2 or `my y` < 0)"
+    assert {"x", "id", "my y"} <= {*names_in(query)}
+    assert may_keep(FRAME, query).tolist() == [True, False, False, True]
 
 
 COMPARISONS = st.builds(

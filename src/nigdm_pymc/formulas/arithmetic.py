@@ -1,49 +1,36 @@
-"""What a nonlinear formula computes. This is its definition, for NumPy and PyTensor alike.
+"""What an expression computes: the table of functions, and the evaluator for NumPy and PyTensor.
 
-A result that does not exist, such as the log of a negative number, is NaN.
+This is the definition, and `likelihood/tape.py` is its compiled twin. To add a function, give it a
+row in `FUNCTIONS` and a step there. Every value is a float, and true and false are 1 and 0. A
+result that does not exist, such as the log of a negative number, is NaN, and so is any comparison
+with it.
 """
 
 import functools
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .links import to_own
+from .syntax import Node
 
-NUMBER = "number"
-COLUMN = "column"
-LEVEL = "level"
+# Two kinds of leaf. A scope may add its own: the caller gives the values of all but constants.
+CONSTANT = "constant"
 PARAMETER = "parameter"
 
 
-class Node(NamedTuple):
-    """An operation, or a leaf whose `value` is a number, a name, or a column and its level."""
-
-    operation: str
-    operands: tuple["Node", ...] = ()
-    value: Any = None
-
-    def walk(self) -> Iterator["Node"]:
-        waiting = [self]
-        while waiting:
-            yield (node := waiting.pop())
-            waiting += node.operands[::-1]
-
-    def leaves(self, *kinds: str) -> list["Node"]:
-        return [*dict.fromkeys(node for node in self.walk() if node.operation in kinds)]
+def constant(value: float) -> Node:
+    return Node(CONSTANT, value=float(value))
 
 
-def smooth_in(node: Node) -> set[str]:
-    """The parameters that reach the result other than through a step."""
-    if node.operation == PARAMETER:
-        return {node.value}
-    if node.operation in ("less", "equal", "sign"):
-        return set()
-    if node.operation == "only if":  # whose first operand is the test
-        return smooth_in(node.operands[1])
-    return set().union(*map(smooth_in, node.operands))
+def apply(operation: str, *operands: Node) -> Node:
+    return Node(operation, operands)
+
+
+def negation(condition: Node) -> Node:
+    return apply("equal", condition, constant(0))
 
 
 def _unless_undefined(result: Any, maths: Any, *operands: Any) -> Any:
@@ -64,42 +51,84 @@ def _power(base: Any, exponent: Any, maths: Any) -> Any:
     return maths.where(base < 0, np.nan, _fixed_power(base, exponent, maths))
 
 
+def _where(test: Node, yes: Node, no: Node) -> Node:
+    return apply("add", apply("only if", test, yes), apply("only if", negation(test), no))
+
+
+class Function(NamedTuple):
+    """It can `compute` its value, given NumPy or PyTensor last, or else `stands_for` a tree."""
+
+    arguments: int
+    compute: Callable[..., Any] | None = None
+    stands_for: Callable[..., Node] | None = None
+    is_step: bool = False  # it is flat between its jumps
+
+
+# What an expression may call wherever it stands. Each works on one value at a time.
+FUNCTIONS = {
+    "abs": Function(1, lambda x, maths: maths.abs(x)),
+    "sign": Function(1, lambda x, maths: maths.sign(x), is_step=True),
+    "exp": Function(1, lambda x, maths: maths.exp(x)),
+    "log": Function(1, lambda x, maths: maths.log(x)),
+    "sqrt": Function(1, stands_for=lambda x: apply("fixed power", x, constant(0.5))),
+    "tanh": Function(1, lambda x, maths: maths.tanh(x)),
+    "expit": Function(1, lambda x, maths: to_own("logit", x, maths)),
+    "minimum": Function(2, lambda x, y, maths: maths.minimum(x, y)),
+    "maximum": Function(2, lambda x, y, maths: maths.maximum(x, y)),
+    "where": Function(3, stands_for=_where),
+    "I": Function(1, stands_for=lambda x: x),
+}
+
+# What the evaluator computes: the operators, and those functions that stand for no others
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "add": lambda x, y, _: x + y,
     "subtract": lambda x, y, _: x - y,
     "multiply": lambda x, y, _: x * y,
     "divide": lambda x, y, _: x / y,
+    "remainder": lambda x, y, _: x % y,
     "power": _power,
     "fixed power": _fixed_power,
-    "minimum": lambda x, y, maths: maths.minimum(x, y),
-    "maximum": lambda x, y, maths: maths.maximum(x, y),
     "less": lambda x, y, maths: _unless_undefined(x < y, maths, x, y),
     "equal": lambda x, y, maths: _unless_undefined(maths.equal(x, y), maths, x, y),
     "only if": lambda x, y, maths: _unless_undefined(maths.where(x, y, 0.0), maths, x),
-    "abs": lambda x, maths: maths.abs(x),
-    "sign": lambda x, maths: maths.sign(x),
-    "exp": lambda x, maths: maths.exp(x),
-    "log": lambda x, maths: maths.log(x),
-    "tanh": lambda x, maths: maths.tanh(x),
-    "expit": lambda x, maths: to_own("logit", x, maths),
+    **{name: function.compute for name, function in FUNCTIONS.items() if function.compute},
 }
+_STEPS = {"less", "equal", *(name for name, function in FUNCTIONS.items() if function.is_step)}
+
+
+def smooth_in(node: Node) -> set[Any]:
+    """The parameters that reach the result other than through a step."""
+    if node.operation == PARAMETER:
+        return {node.value}
+    if node.operation in _STEPS:
+        return set()
+    if node.operation == "only if":  # whose first operand is the test
+        return smooth_in(node.operands[1])
+    return set().union(*map(smooth_in, node.operands))
+
+
+def inputs_of(root: Node) -> list[Node]:
+    """The leaves whose values `evaluate` must be given."""
+    leaves = (node for node in root.walk() if not node.operands and node.operation != CONSTANT)
+    return [*dict.fromkeys(leaves)]
 
 
 def evaluate(root: Node, leaves: Mapping[Node, Any], maths: Any = np) -> Any:
-    """`leaves` has the values of the columns, levels and parameters, which must broadcast."""
+    """The value of a tree that a scope resolved. The values of the `leaves` must broadcast."""
 
-    def value(node: Node, used: Any) -> Any:
+    def value(node: Node, is_used: Any) -> Any:
         if not node.operands:
-            own = node.value if node.operation == NUMBER else leaves[node]
+            own = node.value if node.operation == CONSTANT else leaves[node]
             return np.asarray(own, float) if maths is np else maths.as_tensor(own).astype("float64")
-        operands = [value(node.operands[0], used)]
+        first, *others = node.operands
+        operands = [value(first, is_used)]
+        others_are_used = is_used
         if node.operation == "only if" and maths is not np:
             holds = maths.neq(operands[0], 0)
-            operands.append(value(node.operands[1], holds if used is None else used & holds))
-        else:
-            operands += [value(other, used) for other in node.operands[1:]]
-        if used is not None:  # a NaN in the branch that where() leaves would reach the gradient
-            operands = [maths.where(used, x, 1.0) for x in operands]
+            others_are_used = holds if is_used is None else is_used & holds
+        operands += [value(other, others_are_used) for other in others]
+        if is_used is not None:  # a NaN in the branch that where() leaves would reach the gradient
+            operands = [maths.where(is_used, x, 1.0) for x in operands]
         return OPERATIONS[node.operation](*operands, maths)
 
     with np.errstate(all="ignore"):

@@ -1,6 +1,5 @@
 """The columns that a sum of terms stands for, on the fitted trials or on new ones."""
 
-import ast
 import functools
 import itertools
 import math
@@ -13,18 +12,19 @@ import numpy as np
 import pandas as pd
 
 from ..support import limits
-from ..support.arrays import Floats, Indices
-from ..support.errors import InputError, choices, listing
-from ..support.levels import distinct_rows, label, labels_of, levels_of
-from . import expressions
+from ..support.arrays import Floats
+from ..support.errors import InputError, listing
+from ..support.levels import distinct_rows, label, levels_of
+from ..support.limits import require_within
+from . import transforms
 from .aliasing import aliases, independent_columns
 from .centring import Centring, NumericPart, centring
-from .expressions import Unreadable
 from .factors import Coded, Factor
-from .formula import Formula, reading
+from .formula import Formula, columns_in, reading
+from .syntax import Node
+from .table_scope import level_codes, values_for_formula
 from .terms import coded, column_count, products
-
-_MOST_SAVED_COLUMNS = 2_000  # format 1 did not count the columns of poly() and bs()
+from .tokens import Unreadable
 
 
 @dataclass(frozen=True)
@@ -46,34 +46,11 @@ def _among(terms: list[Term], kept: Any) -> list[Term]:
     first = 0
     for term in terms:
         labels = tuple(text for text, k in zip(term.labels, term.columns, strict=False) if kept[k])
-        if count := int(kept[term.columns].sum()):
+        count = int(kept[term.columns].sum())
+        if count:
             result.append(Term(term.name, labels, range(first, first + count)))
         first += count
     return result
-
-
-def level_codes(column: pd.Series, levels: Sequence[Any]) -> Indices:
-    """The place of each value among the fitted levels."""
-    known = [label(level) for level in levels]
-    codes = pd.Index(known).get_indexer(pd.Index(found := labels_of(column)))
-    if (codes < 0).any():
-        new = found[codes < 0][0]
-        raise InputError(
-            f"The fitted trials have no {column.name} '{new}', so its effect is not known. "
-            f"{choices(new, known)}"
-        )
-    return codes
-
-
-def finite_numbers(column: pd.Series, role: str) -> Floats:
-    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    if not np.isfinite(values).all():
-        bad = np.flatnonzero(~np.isfinite(values))[0]
-        raise InputError(
-            f"Column {column.name} must hold finite numbers for {role}, but row "
-            f"{column.index[bad]} has '{column.iloc[bad]}'. Correct it or leave it out."
-        )
-    return values
 
 
 class SavedTerm(NamedTuple):
@@ -104,13 +81,10 @@ class DesignMatrix:
         saved: Sequence[SavedTerm] | None = None,
     ) -> None:
         self._role = f"the formula of {parameter}"
-        self.uses = formula.uses_in(text)
-        self.columns = list(dict.fromkeys(use.column for use in self.uses.values()))
-        self.levels = {
-            use.column: levels_of(trials[use.column])
-            for use in self.uses.values()
-            if use.categorical
-        }
+        named = formula.factors_in(text)
+        self.columns = columns_in(named)
+        labelled = columns_in(factor for factor in named if factor.holds_labels)
+        self.levels = {column: levels_of(trials[column]) for column in labelled}
         for column, levels in self.levels.items():
             if len(levels) == 1:
                 raise InputError(
@@ -125,10 +99,10 @@ class DesignMatrix:
                 for factor, full in itertools.chain(*(term.factors for term in self.saved))
                 if factor.is_categorical
             }
-        self._constants: dict[str, Any] = {}
+        self._constants: dict[Node, Any] = {}
         for factor in self.factors:
-            if expressions.remembers(factor.argument):
-                self._values(factor, self._inputs(trials))
+            if factor.root is not None and factor.root.leaves(transforms.TRANSFORM):
+                self._values(factor, trials)  # which takes the constants from every trial
         self._layout: list[Column] = []
         self.terms: list[Term] = []
         for term in self.saved:
@@ -154,7 +128,7 @@ class DesignMatrix:
     def _labels_of(self, factor: Factor) -> list[str]:
         if not factor.holds_labels:
             return ["False", "True"]
-        return [*map(label, self.levels[self.uses[ast.unparse(factor.argument)].column])]
+        return [*map(label, self.levels[factor.argument.value])]
 
     def _chosen_terms(
         self, formula: Formula, text: str, saved: Sequence[SavedTerm] | None, rows: int
@@ -167,37 +141,43 @@ class DesignMatrix:
 
         def today() -> list[SavedTerm]:
             terms = products(text, formula.factors)
-            self._check_size(column_count(terms, {f: size(f) for t in terms for f in t}), rows)
+            sizes = {factor: size(factor) for factor in itertools.chain(*terms)}
+            self._check_size(column_count(terms, sizes), rows, limits.DESIGN_COLUMNS)
             return [SavedTerm(term) for term in coded(terms)]
+
+        def columns(factor: Factor, all_levels: bool) -> int:
+            return size(factor) - 1 if factor.is_categorical and not all_levels else size(factor)
 
         if saved is None:
             return today(), False
-        sizes = ([size(f) - (f.is_categorical and not all_) for f, all_ in t] for t, _ in saved)
-        self._check_size(sum(map(math.prod, sizes)), rows, _MOST_SAVED_COLUMNS)
+        width = sum(math.prod(itertools.starmap(columns, term.factors)) for term in saved)
+        # Format 1 did not count the columns of poly() and bs(), so only a model's limit held.
+        self._check_size(width, rows, limits.COEFFICIENTS)
         try:
             return list(saved), list(saved) != today()
         except (Unreadable, InputError):
             return list(saved), True
 
-    def _check_size(self, width: int, rows: int, most: int = limits.DESIGN_COLUMNS.most) -> None:
-        if width > most or width * rows > limits.DESIGN_ENTRIES.most:
-            sizes = listing(f"{name} has {len(v):,} levels" for name, v in self.levels.items())
-            raise InputError(
-                f"In {self._role} there would be at least {width:,} coefficients over {rows:,} "
-                f"distinct rows. The limits are {limits.DESIGN_COLUMNS.most} coefficients and "
-                f"{limits.DESIGN_ENTRIES.most:,} entries. {sizes + '. ' if sizes else ''}Use fewer "
-                "terms, write a factor with many levels as (1|factor), and check that numbers were "
-                "not read as text."
-            )
+    def _check_size(self, width: int, rows: int, limit: limits.Limit) -> None:
+        sizes = listing(f"{name} has {len(own):,} levels" for name, own in self.levels.items())
+        remedy = (
+            "Use fewer terms, write a factor with many levels as (1|factor), and check that "
+            "numbers were not read as text."
+        )
+        if sizes:
+            remedy = f"{sizes}. {remedy}"
+        require_within(limit, width, f"In {self._role} there would be at least", remedy)
+        what = f"In {self._role}, {width:,} coefficients over {rows:,} distinct rows would make"
+        require_within(limits.DESIGN_ENTRIES, width * rows, what, remedy)
+
+    def _column_labels(self, factor: Factor, all_levels: bool) -> list[str]:
+        if factor.is_categorical:
+            return self._codings[factor, all_levels][1]
+        return [str(k) for k in range(factor.width)] if factor.width > 1 else []
 
     def _add_term(self, term: SavedTerm) -> None:
         """Lay out its columns, with the last factor's changing fastest."""
-        labels = [
-            self._codings[factor, full][1]
-            if factor.is_categorical
-            else [str(k) for k in range(factor.width) if factor.width > 1]
-            for factor, full in term.factors
-        ]
+        labels = [self._column_labels(factor, full) for factor, full in term.factors]
         for chosen in itertools.product(*(range(len(own) or 1) for own in labels)):
             self._layout.append(tuple((*f, k) for f, k in zip(term.factors, chosen, strict=True)))
         joint = tuple(", ".join(cell) for cell in itertools.product(*filter(None, labels)) if cell)
@@ -206,23 +186,17 @@ class DesignMatrix:
         name = ":".join(factor.name for factor, _ in term.factors) or "Intercept"
         self.terms.append(Term(name, joint, columns))
 
-    def _inputs(self, trials: pd.DataFrame) -> dict[str, Any]:
-        """The columns under their aliases: numbers, or the places of the levels."""
-        return {
-            alias: level_codes(trials[use.column], self.levels[use.column])
-            if use.categorical
-            else finite_numbers(trials[use.column], self._role)
-            for alias, use in self.uses.items()
-        }
-
-    def _values(self, factor: Factor, inputs: dict[str, Any]) -> Floats:
-        with np.errstate(all="ignore"):
-            return expressions.evaluate(factor.argument, inputs, self._constants)
+    def _values(self, factor: Factor, trials: pd.DataFrame) -> Floats:
+        """By trial and column: its numbers, or the indices of its levels."""
+        if factor.root is None:
+            column = factor.argument.value
+            return level_codes(trials[column], self.levels[column])[:, None].astype(float)
+        read = functools.partial(values_for_formula, trials=trials, role=self._role)
+        return transforms.columns_of(factor.root, read, self._constants)
 
     def _parts(self, trials: pd.DataFrame) -> Iterator[tuple[Floats, dict[Any, Floats]]]:
         """For each column, the product of its categorical factors, and its numeric factors."""
-        inputs = self._inputs(trials)
-        values = {factor: self._values(factor, inputs) for factor in self.factors}
+        values = {factor: self._values(factor, trials) for factor in self.factors}
         for column in self._layout:
             product = np.ones(len(trials))
             numeric = {}
@@ -245,7 +219,8 @@ class DesignMatrix:
         return np.isclose(implied, matrix, atol=tolerance).all(axis=1)
 
     def matrix(self, trials: pd.DataFrame) -> Floats:
-        if not (known := self.estimable(trials)).all():
+        known = self.estimable(trials)
+        if not known.all():
             raise InputError(
                 f"No fitted trial is like one where {self._where(trials, np.argmin(known))}, so "
                 f"{self._role} says nothing about it. Leave out that combination."
@@ -292,10 +267,11 @@ class DesignMatrix:
         categorical = np.empty(self.rows.shape)
         owners = list[int]()
         for product, numeric in itertools.compress(self._parts(self._cells), self._kept):
-            if (key := frozenset(numeric)) not in parts:
+            key = frozenset(numeric)
+            if key not in parts:
                 parts[key] = NumericPart(
                     functools.reduce(np.multiply, numeric.values()),
-                    sum((expressions.powers(f.node, k) for f, k in numeric), Counter()),
+                    sum((transforms.powers(f.node, k) for f, k in numeric), Counter()),
                     math.prod(_step_in_sds(values, shares) for values in numeric.values()),
                 )
             categorical[:, len(owners)] = product

@@ -1,12 +1,11 @@
 """Reading an lme4-style formula, and checking every word of it before anything is evaluated.
 
-Columns and calls get aliases, so no text of the user's reaches the library that expands it.
+Between its factors, signs such as + and * join terms. Inside a call is an expression, as anywhere
+else. Each factor gets an alias, so no text of the user's reaches the library that expands terms.
 """
 
-import ast
 import contextlib
 import itertools
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,53 +13,45 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..support import limits
-from ..support.columns import find_column
-from ..support.errors import InputError, listing
-from .expressions import CONTRASTS, FUNCTIONS, Unreadable
-from .factors import Factor
-from .tokens import BACKTICKS, BY, TAG, number, right_side, tokens_of, with_groupings
-
-HIGHEST_POWER = 4
-
-_TRUTH = {"True": "True", "TRUE": "True", "False": "False", "FALSE": "False"}
-_OPTION_WORDS = {
-    **{name: ("=", *options) for name, options in FUNCTIONS.items()},
-    **{name: ("=", "-", option, *_TRUTH) for name, option in CONTRASTS.items()},
-    "C": ("=", "(", *FUNCTIONS["C"], *CONTRASTS),
-    **{name: ("=", *FUNCTIONS[name], *_TRUTH) for name in ("poly", "bs")},
-}
-_CODINGS = (
-    ". It has sum coding, as in C(condition, Sum). To choose the baseline, quote it, as in "
-    "C(condition, Treatment('easy'))"
+from ..support.columns import find_column, folded, matching
+from ..support.errors import InputError
+from .factors import Factor, Use, make_factor, short_name, tidied
+from .syntax import Node, Parser, parse, without_brackets, written
+from .tokens import (
+    BACKTICKS,
+    KEYWORD,
+    LABEL,
+    NAME,
+    NUMBER,
+    OTHER,
+    QUOTED,
+    Token,
+    Unreadable,
+    abridged,
+    few_enough,
+    in_formula,
+    require_size,
+    right_side,
+    tokens_of,
+    whole_names,
 )
-_OPTION_HINTS = {
-    **dict.fromkeys(("C", *CONTRASTS), _CODINGS),
-    "scale": ". To centre a column without scaling it, write center(x)",
-}
-# What to write for those of R's functions and signs that a formula cannot have
+from .transforms import LinearScope
+
+HIGHEST_POWER = 4  # of a sum of terms
+BARS = ("|", "||")
+
+# Tokens for brms's additions to a random-effect term: what begins a tag, and what precedes by=
+_GROUPING = "grouping"
+_TAG = "#"
+_BY = "@"
+
+_JOINING = ("+", "-", "*", ":", "/", "**", "(", ")", "0", "1", *BARS)
+# What to write for those of R's signs that a formula cannot have
 _FOR_R = {
-    **dict.fromkeys(("factor", "as.factor"), "Write C(x)"),
-    "relevel": "Write C(x, Treatment('easy'))",
-    "log10": "Write log(x, 10)",
-    "log2": "Write log(x, 2)",
-    "%": "For B %in% A write A:B, and make a column for a remainder",
-    "&": "Multiply the comparisons, as in I((x > 0)*(y > 0))",
+    "%": "For B %in% A write A:B, and for a remainder I(x % 2)",
     "~": "Give only its right side",
     ".": "Name each predictor",
-    "gr": "gr() belongs after the bar, as in (1|gr(id, by=group))",
 }
-
-_TEXT = r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\""  # a level, which may look like anything
-_ALIAS = re.compile(rf"{_TEXT}|(column\d+_)")
-_BRACKET = re.compile(rf"{_TEXT}|\w*\(|\)")
-
-
-@dataclass(frozen=True)
-class Use:
-    """A column in a formula, and whether it is read as categories."""
-
-    column: str
-    categorical: bool
 
 
 @dataclass(frozen=True)
@@ -78,51 +69,71 @@ class WrittenRandomTerm:
     by: str | None = None
 
 
+def uses_of(factors: Iterable[Factor]) -> list[Use]:
+    return [*dict.fromkeys(use for factor in factors for use in factor.uses)]
+
+
+def columns_in(factors: Iterable[Factor]) -> list[str]:
+    return [*dict.fromkeys(use.column for use in uses_of(factors))]
+
+
 @dataclass(frozen=True)
 class Formula:
     """`fixed_effects` and each random-effect term's `effects` are sums of the aliases in `factors`.
 
-    A factor's source in turn has the aliases in `uses`.
+    `as_parsed` has each factor with the brackets that the user last wrote it with.
     """
 
     text: str
     fixed_effects: str
     random_terms: tuple[WrittenRandomTerm, ...]
-    uses: dict[str, Use]
     factors: dict[str, Factor]
+    as_parsed: dict[str, Node]
 
     @property
     def sums(self) -> list[str]:
         return [self.fixed_effects, *(random_term.effects for random_term in self.random_terms)]
 
-    def uses_of(self, factors: Iterable[Factor]) -> dict[str, Use]:
-        aliases = (alias for factor in factors for alias in _ALIAS.findall(factor.source))
-        return {alias: self.uses[alias] for alias in aliases if alias}
-
-    def uses_in(self, aliased: str) -> dict[str, Use]:
-        return self.uses_of(self.factors[word] for word in aliased.split() if word in self.factors)
+    def factors_in(self, aliased: str) -> list[Factor]:
+        return [self.factors[word] for word in aliased.split() if word in self.factors]
 
     @property
-    def predictors(self) -> dict[str, Use]:
-        return self.uses_in(" ".join(self.sums))
+    def fixed_columns(self) -> list[str]:
+        return columns_in(self.factors_in(self.fixed_effects))
 
     @property
     def columns(self) -> dict[str, bool]:
         """The predictors and any column of by=, and whether each is read as categories."""
-        uses = [*self.predictors.values(), *(Use(g.by, True) for g in self.random_terms if g.by)]
+        uses = uses_of(self.factors_in(" ".join(self.sums)))
+        uses += [Use(term.by, True) for term in self.random_terms if term.by]
         return {use.column: Use(use.column, True) in uses for use in uses}
 
-    def written(self, factor: Factor) -> str:
-        """A factor as a formula would have it."""
-        return _named(factor.source, self.uses, "`")
+    def written(self, aliased: str) -> str:
+        """One of its sums, as a user would write it."""
+        words = aliased.split()
+        while words[:2] == ["1", "+"]:
+            words = words[2:]
+        texts = {alias: factor.written() for alias, factor in self.factors.items()}
+        texts |= {sign: f" {sign} " for sign in "+-*"}
+        return "".join(texts.get(word, word) for word in words)
+
+    def written_term(self, term: WrittenRandomTerm) -> str:
+        factor = ":".join(map(in_formula, term.factor))
+        if term.by:
+            factor = f"gr({factor}, by={in_formula(term.by)})"
+        bar = "|" if term.correlated else "||"
+        if term.tag:
+            bar = f"|{term.tag}|"
+        return f"({self.written(term.effects)}{bar}{factor})"
 
     def read(self, text: str, name: str, trials: pd.DataFrame) -> Factor:
-        """The inverse of `written`, through the same checks as the formula."""
-        uses = dict(self.uses)
-        sources = list(_calls_joined(_aliased(text, trials, "predictor", uses)))
-        if len(sources) != 1 or uses != self.uses:
+        """The inverse of `Factor.written`, through the same checks as the formula."""
+        node = tidied(parse(few_enough(tokens_of(text))), LinearScope(trials, "predictor"))
+        factor = make_factor(node, name, trials)
+        is_factor = node.function or node.operation == QUOTED
+        if not is_factor or not {*factor.uses} <= {*uses_of(self.factors.values())}:
             raise Unreadable(f"{text} is not one of its factors")
-        return _factor(sources[0], name, uses)
+        return factor
 
 
 @contextlib.contextmanager
@@ -131,189 +142,170 @@ def reading(parameter: str, text: str) -> Iterator[None]:
         yield
     except Unreadable as cause:
         raise InputError(
-            f"The formula of {parameter}, '{text}', cannot be used: {cause}."
+            f"The formula of {parameter}, '{abridged(text)}', cannot be used: {cause}."
         ) from None
 
 
-def is_categorical(column: pd.Series) -> bool:
-    return pd.api.types.is_bool_dtype(column) or not pd.api.types.is_numeric_dtype(column)
-
-
-def _option(function: str, kind: str | None, word: str) -> str:
-    if kind == "number":
-        return number(word)
-    if kind == "text" and function in CONTRASTS:
-        return repr(word[1:-1])
-    if word not in _OPTION_WORDS[function]:
-        hint = _OPTION_HINTS.get(function, "")
-        raise Unreadable(f"{function}() cannot take {word} as an option{hint}")
-    return _TRUTH.get(word, word)
-
-
-def _check_power(following: list[str], in_call: bool) -> None:
-    power, after = following[1:3] if in_call and following[0] == "-" else following[:2]
-    digits = power.replace(".", "", 1) if in_call else power
-    plain = digits.isdecimal() and after != "**"
-    if not (plain and (0 if in_call else 1) <= float(power) <= HIGHEST_POWER):
-        raise Unreadable(f"a power must be a number up to {HIGHEST_POWER}")
-
-
-def _aliased(text: str, trials: pd.DataFrame, role: str, uses: dict[str, Use]) -> Iterator[str]:
-    """The formula's tokens, if each is allowed where it stands."""
-    tokens = with_groupings(tokens_of(text))
-    words = ["", *("**" if word == "^" else word for _, word in tokens), "", "", ""]
-    if (
-        len(tokens) > limits.SYMBOLS.most
-        or words.count("*") + words.count("**") > limits.PRODUCTS.most
-    ):
+def _inside_gr(tokens: list[Token]) -> list[Token]:
+    """What gr(id, by=group) holds, as id @ group."""
+    words = [token.word for token in tokens]
+    if not {*words} & {",", "(", "="}:
+        return tokens
+    comma = words.index(",") if "," in words else len(words)
+    by = words[comma + 3 :]
+    has_by = words[comma : comma + 3] == [",", "by", "="] and not {*words[:comma]} & {"(", "="}
+    if has_by and len(by) == 1:
+        return [*tokens[:comma], Token(_GROUPING, _BY, tokens[comma].start), tokens[-1]]
+    if has_by and by and "=" not in by:
         raise Unreadable(
-            f"it has over {limits.SYMBOLS.most} symbols or over {limits.PRODUCTS.most} products"
+            "the by= of gr() must be a column, since its levels name the SDs and new trials must "
+            'have it too. Make one first, as with trials["older"] = trials["age"] > 40, and write '
+            "gr(id, by=older)"
         )
-    calls: list[tuple[str, bool]] = []  # for each open bracket: its function, and past a comma?
-    for k, (kind, _) in enumerate(tokens):
-        before, word, after = words[k : k + 3]
-        function, in_options = calls[-1] if calls else ("", False)
-        in_call = any(name for name, _ in calls)
-        if kind == "grouping":
-            pass
-        elif in_options and word not in (",", ")"):
-            if (word := _option(function, kind, word)) == "(":
-                calls.append((before if before in CONTRASTS else function, True))
-        elif kind in ("other", "text"):
-            hint = f"{_FOR_R[word]}. " if word in _FOR_R else ""
-            raise Unreadable(f"it cannot contain {word[0]}. {hint}{BACKTICKS}")
-        elif kind == "name" and after == "(":
-            if word not in FUNCTIONS:
-                hint = f". {_FOR_R[word]}" if word in _FOR_R else ""
-                raise Unreadable(f"it calls {word}(), and may call only {listing(FUNCTIONS)}{hint}")
-        elif kind in ("name", "quoted"):
-            column = find_column(trials, word.strip("`"), role)
-
-            whole = function == "C" and before == "(" and after in (",", ")")
-            counts = in_call and pd.api.types.is_bool_dtype(trials[column])  # as 1 and 0, as in R
-            use = Use(column, whole or (is_categorical(trials[column]) and not counts))
-            if use.categorical and in_call and not whole:
-                raise Unreadable(
-                    f"{column} holds categories, so no arithmetic can be done on it. Make a column "
-                    "of numbers from it first, or compare it with each level in a formula that "
-                    f"has a defined parameter, as in w * ({column} == 'red') * (word == 'red')"
-                )
-            word = next((a for a in uses if uses[a] == use), f"column{len(uses)}_")
-            uses[word] = use
-        elif word == "**":
-            _check_power(words[k + 2 :], in_call)
-        elif word == "(":
-            calls.append((before if before in FUNCTIONS else "", False))
-        elif word in (",", ")"):
-            if not calls or (word == "," and not function):
-                raise Unreadable(f"it has a stray '{word}'. Join terms with +")
-            calls[-1:] = [(function, True)] if word == "," else []
-        elif word in ("|", "||") and (len(calls) != 1 or in_call):
-            raise Unreadable("a | belongs in one pair of brackets, as in x + (1|id)")
-        elif kind == "number" and (in_call or before == "**"):
-            word = number(word)
-        elif not in_call and (word[0] in "<>=!" or (kind == "number" and word not in ("0", "1"))):
-            raise Unreadable(f"{word} has a meaning only inside I()")
-        yield word
-    if calls:
-        raise Unreadable("a bracket is not closed")
+    raise Unreadable(
+        "gr() takes a grouping factor and one column as by=, as in (1|gr(id, by=group)). "
+        "For its other options in brms, write a tag as (1|p|id), and cor=FALSE as ||"
+    )
 
 
-def _calls_joined(tokens: Iterable[str]) -> Iterator[str]:
-    """The tokens, with each outermost call as one."""
-    call: list[str] = []
-    for token in tokens:
-        if not call and token not in FUNCTIONS:
-            yield token
+def _with_grouping(tokens: list[Token], bar: int) -> list[Token]:
+    """The tokens, with a tag after that bar as one token, and gr() opened. Neither is a column."""
+    words = [*(token.word for token in tokens), "", ""]
+    before = tokens[: bar + 1]
+    start = bar + 1
+    if words[start + 1] in BARS and tokens[start].kind in (NAME, NUMBER, KEYWORD):
+        if "||" in (words[bar], words[start + 1]):
+            raise Unreadable(
+                "a tag makes effects correlated, and || makes them uncorrelated. Write "
+                f"|{words[start]}|, and put any uncorrelated effect in a term of its own"
+            )
+        before.append(Token(_GROUPING, _TAG + words[start], tokens[start].start))
+        start += 2
+    if words[start : start + 2] == ["gr", "("] and ")" in words[start:]:
+        end = words.index(")", start)
+        return [*before, *_inside_gr(tokens[start + 2 : end]), *tokens[end + 1 :]]
+    return [*before, *tokens[start:]]
+
+
+def _check_power(following: list[Token]) -> None:
+    power, after, *_ = [*(token.word for token in following), "", ""]
+    if not (power.isdecimal() and after != "**" and 1 <= int(power) <= HIGHEST_POWER):
+        raise Unreadable(f"outside I(), a power must be a whole number up to {HIGHEST_POWER}")
+
+
+def _misplaced(token: Token) -> Unreadable:
+    """For a token that cannot stand between factors."""
+    word = token.word
+    if word in _FOR_R:
+        return Unreadable(f"it cannot contain {word}. {_FOR_R[word]}. {BACKTICKS}")
+    if token.kind in (OTHER, LABEL) or word in ("[", "]"):
+        return Unreadable(f"it cannot contain {word[0]}. {BACKTICKS}")
+    if word in (",", ")"):
+        return Unreadable(f"it has a stray '{word}'. Join terms with +")
+    return Unreadable(f"{word} has a meaning only inside I()")
+
+
+def _items(tokens: list[Token]) -> list[str | Node]:
+    """Each column or call as its tree, and the signs between them, if each may stand there."""
+    items: list[str | Node] = []
+    depth = 0
+    position = 0
+    while position < len(tokens):
+        token = tokens[position]
+        if token.kind in (NAME, QUOTED):
+            parser = Parser(tokens, position)
+            items.append(parser.atom())
+            position = parser.position
             continue
-        call.append(token)
-        if token == ")" and call.count("(") == call.count(")"):
-            yield " ".join(call)
-            call = []
+        word = token.word
+        if items[-1:] == ["**"]:
+            word = str(int(word))
+        elif (word not in _JOINING and token.kind != _GROUPING) or (word == ")" and not depth):
+            raise _misplaced(token)
+        if word == "(":
+            depth += 1
+        elif word == ")":
+            depth -= 1
+        elif word == "**":
+            _check_power(tokens[position + 1 :])
+        elif word in BARS:
+            if depth != 1:
+                raise Unreadable("a | belongs in one pair of brackets, as in x + (1|id)")
+            tokens = _with_grouping(tokens, position)
+        items.append(word)
+        position += 1
+    if depth:
+        raise Unreadable("a bracket is not closed")
+    count = items.count("*") + items.count("**")
+    require_size(limits.PRODUCTS, count, "it has", "Write out the terms that you need")
+    return items
 
 
-def _named(source: str, uses: dict[str, Use], quote: str = "") -> str:
-    def name(match: re.Match[str]) -> str:
-        if match[1]:
-            return f"{quote}{uses[match[1]].column}{quote}"
-        return f"{match[0][0]}{ast.literal_eval(match[0])}{match[0][0]}"
-
-    return _ALIAS.sub(name, source)
-
-
-def _tidied(source: str) -> str:
-    try:
-        return ast.unparse(ast.parse(source, mode="eval"))
-    except SyntaxError:
-        raise Unreadable("the arithmetic inside a function is not complete") from None
+def _refuse_brms_intercept(parameter: str, parsed: Node, trials: pd.DataFrame) -> None:
+    is_named_so = parsed.operation == NAME and folded(parsed.value) == "intercept"
+    if is_named_so and not matching(parsed.value, list(trials.columns)):
+        raise Unreadable(
+            f"there is no column {parsed.value}. brms writes 0 + Intercept to put the intercept's "
+            "prior where the predictors are 0, and here the prior's key decides that. Write 1 in "
+            f"place of 0 + Intercept, and give the prior under the key '{parameter}_Intercept'. "
+            f"Under '{parameter}_Intercept_at_means' it stands at the predictors' means, as brms "
+            "has it by default"
+        )
 
 
-def short_name(source: str, uses: dict[str, Use]) -> str:
-    """A factor's name. Brackets other than a call's are left out, as in every saved fit."""
-    of_call: list[bool] = []
-
-    def kept(match: re.Match[str]) -> str:
-        if match[0] == ")":
-            return ")" if of_call.pop() else ""
-        if match[0].endswith("("):
-            of_call.append(match[0] != "(")
-        return "" if match[0] == "(" else match[0]
-
-    return _named(_BRACKET.sub(kept, _tidied(source)), uses)
+def _tidied_factor(parameter: str, parsed: Node, trials: pd.DataFrame) -> Node:
+    _refuse_brms_intercept(parameter, parsed, trials)
+    role = f"{parameter} predictor"
+    if not parsed.function:
+        return Node(QUOTED, value=find_column(trials, parsed.value, role))
+    scope = LinearScope(trials, role)
+    scope.refuse_unquoted_labels(without_brackets(parsed))
+    if parsed.function not in scope.callable_names:
+        raise scope.unknown_function(parsed.function)
+    return tidied(parsed, scope)
 
 
-def _factor(source: str, name: str, uses: dict[str, Use]) -> Factor:
-    used = [uses[alias] for alias in _ALIAS.findall(source) if alias]
-    factor = Factor(_tidied(source), name, any(use.categorical for use in used))
-    factor.check()
-    return factor
+def _factors(aliases: dict[Node, str], trials: pd.DataFrame) -> dict[str, Factor]:
+    """Brackets stay in the names of two factors that differ in nothing else."""
+    counts = Counter(map(short_name, aliases))
+    factors = {}
+    for node, alias in aliases.items():
+        name = short_name(node)
+        factors[alias] = make_factor(
+            node, name if counts[name] == 1 else written(node, str), trials
+        )
+    return factors
 
 
-def _factors(tokens: list[str], uses: dict[str, Use]) -> tuple[list[str], dict[str, Factor]]:
-    """The tokens with an alias for each call, and what the aliases stand for."""
-    sources = {t: _tidied(t) for t in tokens if t.split()[0] in (*FUNCTIONS, *uses)}
-    aliases = {s: s if s in uses else f"call{k}_" for k, s in enumerate(sources.values())}
-    names = {source: short_name(source, uses) for source in aliases}
-    counts = Counter(names.values())
-    factors = {
-        aliases[source]: _factor(source, name if counts[name] == 1 else _named(source, uses), uses)
-        for source, name in names.items()
-    }
-    return [aliases[sources[token]] if token in sources else token for token in tokens], factors
-
-
-def calls_in(formula: Formula, trials: pd.DataFrame) -> list[str]:
-    """The source of each call, with every bracket that the user wrote."""
-    tokens = _calls_joined(_aliased(formula.text, trials, "predictor", dict(formula.uses)))
-    return [token for token in tokens if token.split()[0] in FUNCTIONS]
-
-
-def _check_neighbours(tokens: list[str], factors: dict[str, Factor]) -> None:
+def _check_neighbours(words: list[str], factors: dict[str, Factor]) -> None:
     """Refuse what R would pass over in silence, although the user meant something by it."""
-    padded = ["+", *tokens, "+"]
-    for before, token, after in zip(padded, padded[1:], padded[2:], strict=False):
-        if token == "**" and after != "1" and before in factors:
+    padded = ["+", *words, "+"]
+    for before, word, after in zip(padded, padded[1:], padded[2:], strict=False):
+        if word == "**" and after != "1" and before in factors:
             if not factors[before].is_categorical:
                 name = factors[before].name
                 raise Unreadable(f"{name}^{after} is {name} itself. Write I({name}^{after})")
-        elif token in ("0", "1") and before != "**" and {before, after} & {"*", ":", "/", "**"}:
-            raise Unreadable(f"a {token} can only be added or subtracted, except inside I()")
-        elif token == "-" and before in ("*", ":", "/"):
+        elif word in ("0", "1") and before != "**" and {before, after} & {"*", ":", "/", "**"}:
+            raise Unreadable(f"a {word} can only be added or subtracted, except inside I()")
+        elif word == "-" and before in ("*", ":", "/"):
             raise Unreadable("a term is missing")
 
 
-def _summands(tokens: list[str]) -> Iterator[list[str]]:
+def _summands(words: list[str]) -> Iterator[list[str]]:
     """The parts between the outermost plus and minus signs, each with its sign."""
     depth = 0
     part = ["+"]
-    for k, token in enumerate(tokens):
-        depth += (token == "(") - (token == ")")
-        if depth == 0 and token in ("+", "-"):
-            if k and (part, token) != (["+"], "-"):  # R allows x + -1
+    for k, word in enumerate(words):
+        if word == "(":
+            depth += 1
+        elif word == ")":
+            depth -= 1
+        if depth == 0 and word in ("+", "-"):
+            if k and (part, word) != (["+"], "-"):  # R allows x + -1
                 yield part
-            part = [token]
+            part = [word]
         else:
-            part.append(token)
+            part.append(word)
     yield part
 
 
@@ -323,37 +315,50 @@ def _joined(parts: list[list[str]]) -> str:
     return " ".join(["1", *itertools.chain(*parts)])
 
 
-def _group_terms(part: list[str], uses: dict[str, Use]) -> list[WrittenRandomTerm]:
-    bar = next(k for k, token in enumerate(part) if token in ("|", "||"))
-    tag = next((token[1:] for token in part if token.startswith(TAG)), "")
-    part = [token for token in part if not token.startswith(TAG)]
+def _random_terms(part: list[str], columns: dict[str, str]) -> list[WrittenRandomTerm]:
+    """`columns` has the aliases that stand for a column alone. (1|g/h) is two terms."""
+    bar = next(k for k, word in enumerate(part) if word in BARS)
+    tag = next((word.removeprefix(_TAG) for word in part if word.startswith(_TAG)), "")
+    part = [word for word in part if not word.startswith(_TAG)]
     by = None
-    if part[-3] == BY and part[-2] in uses:
-        part, by = [*part[:-3], part[-1]], uses[part[-2]].column
-    effects = part[2:bar]
-    names = part[bar + 1 : -1 : 2]
-    signs = set(part[bar + 2 : -1 : 2])
-    alone = part[:2] == ["+", "("] and part[-1] == ")" and (len(part) - bar) % 2
-    if not (alone and all(name in uses for name in names) and signs in (set(), {":"}, {"/"})):
+    if part[-3] == _BY and part[-2] in columns:
+        by = columns[part[-2]]
+        part = [*part[:-3], part[-1]]
+    grouping = part[bar + 1 : -1]
+    aliases = grouping[::2]
+    signs = set(grouping[1::2])
+    is_added = part[:2] == ["+", "("] and part[-1] == ")"
+    is_grouping = len(grouping) % 2 == 1 and signs in (set(), {":"}, {"/"})
+    if not (is_added and is_grouping and all(alias in columns for alias in aliases)):
         raise Unreadable("a random-effect term must be added as (x|g), (x||g), (x|g:h) or (x|g/h)")
-    columns = tuple(uses[name].column for name in names)
-    factors = [columns[: k + 1] for k in range(len(columns))] if signs == {"/"} else [columns]
-    return [
-        WrittenRandomTerm(_joined([*_summands(effects)]), f, part[bar] == "|", tag, by)
-        for f in factors
-    ]
+    names = tuple(columns[alias] for alias in aliases)
+    factors = [names[: k + 1] for k in range(len(names))] if signs == {"/"} else [names]
+    effects = _joined([*_summands(part[2:bar])])
+    return [WrittenRandomTerm(effects, factor, part[bar] == "|", tag, by) for factor in factors]
 
 
 def parse_formula(parameter: str, text: str, trials: pd.DataFrame) -> Formula:
     text = right_side(parameter, text)
-    uses = dict[str, Use]()
     with reading(parameter, text):
-        checked = list(_aliased(text, trials, f"{parameter} predictor", uses))
-        tokens, factors = _factors(list(_calls_joined(checked)), uses)
-        _check_neighbours(tokens, factors)
-        parts = list(_summands(tokens))
-        grouped = [part for part in parts if {"|", "||"} & set(part)]
-        random_terms = tuple(term for part in grouped for term in _group_terms(part, uses))
-        return Formula(
-            text, _joined([p for p in parts if p not in grouped]), random_terms, uses, factors
-        )
+        aliases: dict[Node, str] = {}
+        as_parsed = {}
+        words = []
+        for item in _items(few_enough(tokens_of(text, whole_names(list(trials.columns))))):
+            if isinstance(item, str):
+                words.append(item)
+                continue
+            node = _tidied_factor(parameter, item, trials)
+            alias = aliases.setdefault(node, f"factor{len(aliases)}_")
+            as_parsed[alias] = item
+            words.append(alias)
+        factors = _factors(aliases, trials)
+        _check_neighbours(words, factors)
+        columns = {alias: node.value for node, alias in aliases.items() if not node.function}
+        fixed_parts = []
+        random_terms = []
+        for part in _summands(words):
+            if {*BARS} & {*part}:
+                random_terms += _random_terms(part, columns)
+            else:
+                fixed_parts.append(part)
+        return Formula(text, _joined(fixed_parts), tuple(random_terms), factors, as_parsed)

@@ -11,11 +11,11 @@ from scipy import sparse
 from ..support.arrays import Floats, Indices
 from ..support.errors import InputError
 from ..support.levels import distinct_rows
-from .arithmetic import Node
 from .blocks import Block, Covariance
 from .coefficients import Coefficients
 from .links import to_own
 from .nonlinear import Expression
+from .syntax import Node
 
 
 @dataclass(frozen=True)
@@ -101,9 +101,12 @@ def _new_levels(
     if not random_term.by:
         return NewLevels(covariance, labels, indices)
     codes = random_term.codes(trials)[0] - len(random_term.levels)
-    codes, parts = codes[codes >= 0], random_term.parts_of(trials)[codes >= 0]
+    is_new = codes >= 0
+    codes = codes[is_new]
+    parts = random_term.parts_of(trials)[is_new]
     own = np.unique(codes[parts == covariance.part])
-    if len(both := np.intersect1d(own, codes[parts != covariance.part])):
+    both = np.intersect1d(own, codes[parts != covariance.part])
+    if len(both):
         raise InputError(
             f"The new {random_term.name} '{labels[both[0]]}' has more than one {random_term.by}, "
             f"and each {random_term.by} has its own SDs. Give it another label in each."
@@ -153,10 +156,12 @@ def build_predictors(
         starts = np.concatenate([[0], np.cumsum(used.sum(axis=1))])
         matrix = sparse.csr_array((weight[used], index[used], starts), shape=(len(weight), size))
         estimated[name] = Predictor(matrix, regression.applied_link, cells)
-    new_levels = [
-        _new_levels(each, new, added, trials)
-        for each in coefficients.covariances
-        if (new := labels.get(each.blocks[0]))
-    ]
-    inputs = {leaf: x for each in expressions.values() for leaf, x in each.inputs(trials).items()}
+    new_levels = []
+    for covariance in coefficients.covariances:
+        new = labels.get(covariance.blocks[0])
+        if new:
+            new_levels.append(_new_levels(covariance, new, added, trials))
+    inputs: dict[Node, Floats] = {}
+    for expression in expressions.values():
+        inputs |= expression.inputs(trials)
     return Predictors(estimated, fixed, new_levels, expressions, inputs)

@@ -15,8 +15,10 @@ from ..support.levels import distinct_rows, label, labels_of, levels_of, varies_
 from ..support.limits import require_within
 from ..support.parameters import Parameter
 from .aliasing import aliases, independent_columns
-from .design_matrix import DesignMatrix, SavedTerm, level_codes
-from .formula import Formula, WrittenRandomTerm
+from .design_matrix import DesignMatrix, SavedTerm
+from .formula import Formula, WrittenRandomTerm, columns_in
+from .table_scope import level_codes
+from .tokens import in_formula
 
 _MOST_CELLS_SEARCHED = 100_000
 
@@ -25,7 +27,7 @@ _MOST_CELLS_SEARCHED = 100_000
 class RandomTerm:
     """Effects that differ between the levels of a factor.
 
-    `parts` gives each level's place among `by_levels`, which is 0 for all if there is no `by`.
+    `parts` gives each level's index among `by_levels`, which is 0 for all if there is no `by`.
     """
 
     design: DesignMatrix
@@ -46,7 +48,7 @@ class RandomTerm:
         return f"gr({self.name}, by={self.by})" if self.by else self.name
 
     def parts_of(self, trials: pd.DataFrame) -> Indices:
-        """Each trial's place among `by_levels`."""
+        """Each trial's index among `by_levels`."""
         if not self.by:
             return np.zeros(len(trials), dtype=np.intp)
         return level_codes(trials[self.by], self.by_levels)
@@ -107,6 +109,29 @@ def _empty_cells(trials: pd.DataFrame, columns: Sequence[str]) -> list[str]:
     ]
 
 
+def _refuse_second_intercept(
+    name: str, formula: Formula, written: Sequence[tuple[WrittenRandomTerm, RandomTerm]]
+) -> None:
+    """Among the terms of one grouping factor. lme4 fits both, and cannot tell their SDs apart."""
+    with_intercept = [pair for pair in written if pair[1].design.baseline]
+    if len(with_intercept) < 2:
+        return
+    (first, random_term), (second, other) = with_intercept[:2]
+    factor = ":".join(map(in_formula, random_term.factor))
+    slopes = [formula.written(term.effects).removeprefix("0 + ") for term in (first, second)]
+    both = " + ".join(dict.fromkeys(x for x in slopes if x != "1")) or "1"
+    remedy = f"Write one term, ({both}|{factor}), or without correlations ({both}||{factor})."
+    if other.design.factors and not any(x.is_categorical for x in other.design.factors):
+        remedy += f" Or take the intercept out of the second: (0 + {slopes[1]}|{factor})."
+    elif other.design.factors:
+        remedy += " A 0 + does not help here: a factor's levels then add up to the intercept."
+    raise InputError(
+        f"The data cannot identify the effects of {random_term.name} on {name}: "
+        f"{formula.written_term(first)} and {formula.written_term(second)} each give every "
+        f"{random_term.name} an intercept, so it has two. {remedy}"
+    )
+
+
 def _require_distinct(
     name: str, random_terms: Sequence[RandomTerm], fixed_effects: DesignMatrix, trials: pd.DataFrame
 ) -> None:
@@ -126,8 +151,8 @@ def _require_distinct(
         )
 
 
-def _group(
-    name: str, formula: Formula, design: DesignMatrix, term: WrittenRandomTerm, trials: pd.DataFrame
+def _random_term(
+    name: str, design: DesignMatrix, term: WrittenRandomTerm, trials: pd.DataFrame
 ) -> RandomTerm:
     rows = trials.iloc[distinct_rows([trials[f] for f in term.factor], len(trials))[0]]
     ranks = [
@@ -156,7 +181,7 @@ def _group(
         require_within(limits.CORRELATED, width, f"{where} has", remedy)
     within = {column for column in design.columns if varies_within(trials, column, term.factor)}
     for factor in design.factors:
-        column, *others = (use.column for use in formula.uses_of([factor]).values())
+        column, *others = columns_in([factor])
         if not within & {column, *others}:
             raise InputError(
                 f"{where} has a slope for {column}, which does not vary within any "
@@ -167,7 +192,7 @@ def _group(
 
 
 def _divided(where: str, random_term: RandomTerm, by: str, trials: pd.DataFrame) -> RandomTerm:
-    """The group, with its levels divided among those of the column `by`."""
+    """The term, with its levels divided among those of the column `by`."""
     if varies_within(trials, by, random_term.factor):
         codes = random_term.codes(trials)[0]
         mixed = random_term.levels[int(trials[by].groupby(codes).nunique().argmax())]
@@ -181,12 +206,11 @@ def _divided(where: str, random_term: RandomTerm, by: str, trials: pd.DataFrame)
         raise InputError(f"{where} has by={by}, which has one value. It needs two or more groups.")
     what = f"{where} has by={by}, which makes"
     require_within(limits.GROUPS_WITH_OWN_SDS, len(levels), what, "Name a column of groups.")
-    random_term, parts = (
-        replace(random_term, by=by, by_levels=levels),
-        np.empty_like(random_term.parts),
-    )
+    random_term = replace(random_term, by=by, by_levels=levels)
+    parts = np.empty_like(random_term.parts)
     parts[random_term.codes(trials)[0]] = random_term.parts_of(trials)
-    if (sizes := np.bincount(parts)).min() == 1:
+    sizes = np.bincount(parts)
+    if sizes.min() == 1:
         raise InputError(
             f"{where} has one level where {by} is {levels[sizes.argmin()]}, so there is no spread "
             "to estimate there. Join that group to another, or leave out by=."
@@ -197,9 +221,9 @@ def _divided(where: str, random_term: RandomTerm, by: str, trials: pd.DataFrame)
 def _note_shared_means(
     name: str, fixed_effects: DesignMatrix, random_terms: Sequence[RandomTerm]
 ) -> None:
-    for by in dict.fromkeys(
-        g.by for g in random_terms if g.by and g.by not in fixed_effects.columns
-    ):
+    for by in dict.fromkeys(term.by for term in random_terms):
+        if by is None or by in fixed_effects.columns:
+            continue
         notify(
             f"Each {by} has its own SD of {name}, but all have the same mean, so a difference "
             f"between their means would pass for variability. Add {by} to the formula of {name}."
@@ -210,26 +234,59 @@ def _note_dependence_on_zero(
     name: str, random_terms: Sequence[RandomTerm], trials: pd.DataFrame
 ) -> None:
     """As in lme4, an intercept and a slope are uncorrelated only where the predictor is 0."""
-    has_intercept = [random_term for random_term in random_terms if random_term.design.baseline]
-    apart = [g for g in random_terms if has_intercept and not (g.correlated and g in has_intercept)]
-    apart = [g for g in apart if not (g.tag and g.tag == has_intercept[0].tag)]
-    for design in (random_term.design for random_term in apart):
-        for term in design.saved:
-            for column in (f.name for f, _ in term.factors if f.name in design.columns):
-                if column not in design.levels and far_from_zero(trials[column]):
-                    notify(
-                        f"For {name}, each {random_terms[0].name}'s intercept and slope are taken "
-                        f"to be uncorrelated where {column} is 0, which lies outside its values. "
-                        f"Unless you mean that, write center({column}), or let them correlate with "
-                        "one |."
-                    )
-                    return
+    with_intercept = [term for term in random_terms if term.design.baseline]
+    if not with_intercept:
+        return
+    for term in random_terms:
+        shares_term = term.correlated and term in with_intercept
+        shares_tag = term.tag and term.tag == with_intercept[0].tag
+        if shares_term or shares_tag:
+            continue
+        design = term.design
+        for column in (factor.name for factor in design.factors):
+            is_number = column in design.columns and column not in design.levels
+            if is_number and far_from_zero(trials[column]):
+                notify(
+                    f"For {name}, each {term.name}'s intercept and slope are taken to be "
+                    f"uncorrelated where {column} is 0, which lies outside its values. Unless you "
+                    f"mean that, write center({column}), or let them correlate with one |."
+                )
+                return
 
 
 def far_from_zero(column: pd.Series) -> bool:
     """Whether 0 lies outside the values, and over two SDs from their mean."""
     outside = column.min() > 0 or column.max() < 0
     return bool(outside and abs(column.mean()) > 2 * column.std())
+
+
+def _note_empty_cells(regression: Regression, trials: pd.DataFrame) -> None:
+    name = regression.parameter.name
+    design = regression.fixed_effects
+    empty = _empty_cells(trials, list(design.levels))
+    if design.aliased:
+        cells = f" No trial has {listing(empty, 5)}." if empty else ""
+        notify(
+            f"The data cannot identify all of the formula of {name}: "
+            f"{'; '.join(design.aliased[:5])}.{cells} The fit leaves out "
+            f"{counted(len(design.aliased), 'such coefficient')}, and the others absorb the effect."
+        )
+        return
+    if regression.random_terms and not empty:
+        empty = _cells_that_a_level_lacks(regression.random_terms[0], design, trials)
+    if empty:
+        notify(f"No trial has {listing(empty, 5)}. There, {name} is inferred from the other cells.")
+
+
+def _cells_that_a_level_lacks(
+    term: RandomTerm, fixed_effects: DesignMatrix, trials: pd.DataFrame
+) -> list[str]:
+    within = [x for x in fixed_effects.levels if varies_within(trials, x, term.factor)]
+    if not within:
+        return []
+    # In group:id a patient is not missing from the controls, so the pair is one column.
+    levels = pd.Categorical.from_codes(term.codes(trials)[0], pd.Index(term.levels))
+    return _empty_cells(trials[within].assign(**{term.name: levels}), [term.name, *within])
 
 
 def build_regression(
@@ -247,40 +304,18 @@ def build_regression(
         for k, text in enumerate(formula.sums)
     )
     random_terms = tuple(
-        _group(name, formula, *pair, trials)
-        for pair in zip(designs, formula.random_terms, strict=True)
+        _random_term(name, design, term, trials)
+        for design, term in zip(designs, formula.random_terms, strict=True)
     )
     if not fixed_effects.names and not random_terms:
         raise InputError(f"The formula of {name} has no terms. To fix it, give a number: {name}=0.")
     _note_shared_means(name, fixed_effects, random_terms)
-    empty = _empty_cells(trials, list(fixed_effects.levels))
-    for factor in dict.fromkeys(random_term.factor for random_term in random_terms):
-        own = [random_term for random_term in random_terms if random_term.factor == factor]
+    for factor in dict.fromkeys(term.factor for term in random_terms):
+        pairs = zip(formula.random_terms, random_terms, strict=True)
+        _refuse_second_intercept(name, formula, [x for x in pairs if x[0].factor == factor])
+        own = [term for term in random_terms if term.factor == factor]
         _require_distinct(name, own, fixed_effects, trials)
         _note_dependence_on_zero(name, own, trials)
-    if fixed_effects.aliased:
-        cells = f" No trial has {listing(empty, 5)}." if empty else ""
-        notify(
-            f"The data cannot identify all of the formula of {name}: "
-            f"{'; '.join(fixed_effects.aliased[:5])}."
-            f"{cells} The fit leaves out "
-            f"{counted(len(fixed_effects.aliased), 'such coefficient')}, and the others absorb the "
-            "effect."
-        )
-        return Regression(parameter, formula, link, fixed_effects, random_terms)
-    for random_term in random_terms[:1]:
-        within = [
-            column
-            for column in fixed_effects.levels
-            if varies_within(trials, column, random_term.factor)
-        ]
-        if within and not empty:
-            # In group:id a patient is not missing from the controls, so the pair is one column.
-            levels = pd.Categorical.from_codes(
-                random_term.codes(trials)[0], pd.Index(random_term.levels)
-            )
-            cells_of = trials[within].assign(**{random_term.name: levels})
-            empty = _empty_cells(cells_of, [random_term.name, *within])
-    if empty:
-        notify(f"No trial has {listing(empty, 5)}. There, {name} is inferred from the other cells.")
-    return Regression(parameter, formula, link, fixed_effects, random_terms)
+    regression = Regression(parameter, formula, link, fixed_effects, random_terms)
+    _note_empty_cells(regression, trials)
+    return regression

@@ -8,13 +8,18 @@ import pandas as pd
 from .design_matrix import SavedTerm
 from .formula import Formula, reading
 from .regression import Regression
+from .tokens import in_backticks
 
 
-def as_json(terms: Sequence[SavedTerm], formula: Formula) -> list[dict[str, Any]]:
+def as_json(terms: Sequence[SavedTerm]) -> list[dict[str, Any]]:
     return [
         {
             "factors": [
-                {"name": factor.name, "value": formula.written(factor), "all_levels": all_levels}
+                {
+                    "name": factor.name,
+                    "value": factor.written(in_backticks),
+                    "all_levels": all_levels,
+                }
                 for factor, all_levels in term.factors
             ],
             "width": term.width,
@@ -25,7 +30,7 @@ def as_json(terms: Sequence[SavedTerm], formula: Formula) -> list[dict[str, Any]
 
 def terms_record(regression: Regression) -> list[Any]:
     """The fixed effects, and then those of each random-effect term."""
-    return [as_json(design.saved, regression.formula) for design in regression.designs]
+    return [as_json(design.saved) for design in regression.designs]
 
 
 def terms_from(record: Sequence[Any], formula: Formula, trials: pd.DataFrame) -> list[Any]:

@@ -15,20 +15,14 @@ from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser.types import OrderedSet
 
 from ..support import limits
-from .expressions import Unreadable
 from .factors import Coded, Factor
+from .tokens import Unreadable, require_size
 
-_MOST_PAIRS = 50_000  # of terms in one product, before those that repeat are merged
+# Before any is subtracted, there may be as many terms as the most products allowed would give.
+_TERMS = limits.Limit(2**limits.PRODUCTS.most, "terms")
+_PAIRS = limits.Limit(50_000, "terms")  # in one product, before those that repeat are merged
 
 type Product = tuple[Factor, ...]
-
-
-def _refuse_past(count: int, most: int) -> None:
-    if count > most:
-        raise Unreadable(
-            f"it expands to {count:,} terms, and the limit is {limits.DESIGN_COLUMNS.most}. Use "
-            "fewer products"
-        )
 
 
 def _counted(operation: Callable[..., Any]) -> Callable[..., Any]:
@@ -36,11 +30,10 @@ def _counted(operation: Callable[..., Any]) -> Callable[..., Any]:
 
     def apply(*sides: Any) -> Any:
         sides = tuple(OrderedSet(term for term in side if term.degree) for side in sides)
-        _refuse_past(math.prod(map(len, sides)), _MOST_PAIRS)
+        pairs = math.prod(map(len, sides))
+        require_size(_PAIRS, pairs, "it expands to", "Use fewer products")
         terms = operation(*sides)
-        _refuse_past(
-            len(terms), 2 * limits.DESIGN_COLUMNS.most + 24
-        )  # ten factors, before any is subtracted
+        require_size(_TERMS, len(terms), "it expands to", "Use fewer products")
         return terms
 
     return apply
@@ -71,7 +64,7 @@ class _Operators(DefaultOperatorResolver):
         return operators
 
 
-def _intercept_place(tokens: Sequence[str]) -> int | None:
+def _intercept_index(tokens: Sequence[str]) -> int | None:
     """The token that gives the intercept. As in R, the last 0 or 1 decides, in brackets too."""
     index = None
     subtracted = [False]
@@ -82,7 +75,11 @@ def _intercept_place(tokens: Sequence[str]) -> int | None:
         elif token == ")":
             subtracted.pop()
         elif token in ("0", "1") and before != "**":
-            index = (k if index is None else index) if (token == "1") != minus else None
+            adds_intercept = (token == "1") != minus
+            if not adds_intercept:
+                index = None
+            elif index is None:
+                index = k
     return index
 
 
@@ -97,7 +94,8 @@ def _expanded(tokens: Sequence[str]) -> list[tuple[str, ...]]:
 
 def products(text: str, factors: Mapping[str, Factor]) -> list[Product]:
     """The terms in the order written. `text` has an alias for each factor, and begins with 1."""
-    index = _intercept_place(tokens := text.split())
+    tokens = text.split()
+    index = _intercept_index(tokens)
     tokens = ["1" if token == "0" else token for token in tokens]
     found = _expanded(tokens)
     if index is not None:
@@ -112,12 +110,12 @@ def column_count(terms: Sequence[Product], sizes: Mapping[Factor, int]) -> int:
     if largest > limits.DESIGN_COLUMNS.most:
         return largest
     # A term spans each subset of its categorical factors, and a subset counts once.
-    subsets = {
-        frozenset(itertools.chain(*chosen))
-        for term in terms
-        for chosen in itertools.product(*([(f,), ()] if f.is_categorical else [(f,)] for f in term))
-    }
-    return sum(math.prod(sizes[f] - f.is_categorical for f in subset) for subset in subsets)
+    subsets: set[frozenset[Factor]] = set()
+    for term in terms:
+        ways = [[(factor,), ()] if factor.is_categorical else [(factor,)] for factor in term]
+        subsets.update(frozenset(itertools.chain(*way)) for way in itertools.product(*ways))
+    contrasts = {f: size - 1 if f.is_categorical else size for f, size in sizes.items()}
+    return sum(math.prod(contrasts[factor] for factor in subset) for subset in subsets)
 
 
 def _contained_first(terms: Sequence[Product]) -> list[Product]:

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from ..formulas.arithmetic import OPERATIONS, PARAMETER, Node, evaluate
+from ..formulas.arithmetic import PARAMETER, evaluate
 from ..formulas.predictors import Predictors
+from ..formulas.syntax import Node
 from ..support.arrays import Floats, Indices
 from .input_maps import EVERY, Compiled, IndexOf, InputMap, Layout, Named, Next, Selection
-from .tape import ADD, DATA, POWER_OF_DATA, SOURCE, Tape, tape_log_likelihood
-
-_CODES = {name: code for code, name in enumerate(OPERATIONS, ADD)}
+from .tape import DATA, POWER_OF_DATA, SOURCE, STEPS, Tape, tape_log_likelihood
 
 
 def _is_power_of_data(power: Node) -> bool:
     """Then the log of the base can be taken once, beforehand."""
-    return [bool(x.leaves(PARAMETER)) for x in power.operands] == [False, True]
+    base, exponent = power.operands
+    return bool(exponent.leaves(PARAMETER)) and not base.leaves(PARAMETER)
 
 
 class _Recorder:
@@ -63,7 +63,7 @@ class _Recorder:
             step = POWER_OF_DATA, first, self._record(Node("log", (base,)), inputs, sources, done)
         elif node.leaves(PARAMETER):
             operands = [self._record(x, inputs, sources, done) for x in node.operands]
-            step = _CODES[node.operation], operands[0], operands[-1]
+            step = STEPS[node.operation], operands[0], operands[-1]
         else:
             values = np.atleast_1d(evaluate(node, inputs))
             step = DATA, sum(map(len, self._data)), int(len(values) > 1)

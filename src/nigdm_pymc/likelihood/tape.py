@@ -15,10 +15,34 @@ from ..compiled.objective import Pointer, call, report, unpacker, view
 from ..support.arrays import Floats, Indices
 from .input_maps import Next
 
-# After the two kinds of leaf, they are in the order of OPERATIONS.
-DATA, SOURCE, ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, FIXED_POWER, MINIMUM, MAXIMUM = range(10)
-LESS, EQUAL, ONLY_IF, ABS, SIGN, EXP, LOG, TANH, EXPIT = range(10, 19)
-POWER_OF_DATA = 19  # its first operand is the exponent, and its second the log of the base
+DATA, SOURCE = range(2)  # the leaves
+ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, POWER, FIXED_POWER = range(2, 9)
+MINIMUM, MAXIMUM, LESS, EQUAL, ONLY_IF = range(9, 14)
+# From ABS on, only a step's first operand has a gradient.
+ABS, SIGN, EXP, LOG, TANH, EXPIT = range(14, 20)
+POWER_OF_DATA = 20  # its first operand is the exponent, and its second the log of the base
+
+# The step for each of the OPERATIONS of `arithmetic.py`
+STEPS = {
+    "add": ADD,
+    "subtract": SUBTRACT,
+    "multiply": MULTIPLY,
+    "divide": DIVIDE,
+    "remainder": REMAINDER,
+    "power": POWER,
+    "fixed power": FIXED_POWER,
+    "minimum": MINIMUM,
+    "maximum": MAXIMUM,
+    "less": LESS,
+    "equal": EQUAL,
+    "only if": ONLY_IF,
+    "abs": ABS,
+    "sign": SIGN,
+    "exp": EXP,
+    "log": LOG,
+    "tanh": TANH,
+    "expit": EXPIT,
+}
 _BLOCK = 512
 
 
@@ -66,6 +90,7 @@ def _unless_undefined(result: float, x: float, y: float) -> float:
 
 @inline
 def _power(x: float, y: float, fixed: bool) -> tuple[float, float, float]:
+    """x^y and its partials. A negative x has a power only at a whole y that is `fixed`."""
     logarithm = _log(abs(x))
     value = _unless_undefined(1.0 if y == 0.0 else _exp(y * logarithm), x, y)
     half = 0.5 * y
@@ -90,13 +115,16 @@ def _with_partials(operation: int, x: float, y: float) -> tuple[float, float, fl
         return x * y, y, x
     if operation == DIVIDE:
         return x / y, 1.0 / y, -(x / y) * (1.0 / y)
+    if operation == REMAINDER:
+        return x % y, 1.0, -np.floor(x / y)
     if operation in (POWER, FIXED_POWER):
         return _power(x, y, operation == FIXED_POWER)
     if operation == POWER_OF_DATA:
         return _power_of_data(x, y)
     if operation in (MINIMUM, MAXIMUM):
-        chosen = 1.0 if (x <= y if operation == MINIMUM else x >= y) else 0.0
-        return _unless_undefined(x if chosen else y, x, y), chosen, 1.0 - chosen
+        takes_x = x <= y if operation == MINIMUM else x >= y
+        value = _unless_undefined(x if takes_x else y, x, y)
+        return value, 1.0 if takes_x else 0.0, 0.0 if takes_x else 1.0
     if operation in (LESS, EQUAL):
         holds = x < y if operation == LESS else x == y
         return _unless_undefined(1.0 if holds else 0.0, x, y), 0.0, 0.0
@@ -235,15 +263,15 @@ def tape_log_likelihood(
     work = np.empty((len(t.operations), 4 * _BLOCK + 8))
     slopes = np.empty(len(t.sources))
     undefined = 0
-    for e in range(len(t.step_starts) - 1):
-        begin = t.step_starts[e]
-        end = t.step_starts[e + 1]
-        cells = t.cell_starts[e + 1] - t.cell_starts[e]
+    for expression in range(len(t.step_starts) - 1):
+        begin = t.step_starts[expression]
+        end = t.step_starts[expression + 1]
+        cells = t.cell_starts[expression + 1] - t.cell_starts[expression]
         for cell in range(0, cells, _BLOCK):
             count = min(_BLOCK, cells - cell)
             _forward(t, begin, end, cell, count, x, work)
             last = work[end - begin - 1]
-            results = x[t.first_result + t.cell_starts[e] + cell :]
+            results = x[t.first_result + t.cell_starts[expression] + cell :]
             for i in range(count):
                 results[i] = last[i]
                 undefined += not abs(last[i]) < math.inf
@@ -251,11 +279,11 @@ def tape_log_likelihood(
     if undefined:
         return report(-math.inf, value_at)
     total = call(t.next.address, t.next.data, x, gradient)
-    for e in range(len(t.step_starts) - 1):
-        adjoints = gradient[
-            t.first_result + t.cell_starts[e] : t.first_result + t.cell_starts[e + 1]
-        ]
-        for k in range(t.step_starts[e], t.step_starts[e + 1]):
+    for expression in range(len(t.step_starts) - 1):
+        results_from = t.first_result + t.cell_starts[expression]
+        results_to = t.first_result + t.cell_starts[expression + 1]
+        adjoints = gradient[results_from:results_to]
+        for k in range(t.step_starts[expression], t.step_starts[expression + 1]):
             if t.operations[k] == SOURCE:
                 _add_gradient(t.sources[t.first[k] :], slopes[t.first[k] :], adjoints, gradient)
     return report(total, value_at)

@@ -11,9 +11,10 @@ import xarray as xr
 from pyarrow import parquet
 
 from ..formulas.design_matrix import DesignMatrix, SavedTerm
-from ..formulas.formula import Formula, is_categorical, parse_formula
+from ..formulas.formula import Formula, parse_formula
 from ..formulas.priors import COLUMN_MEANS
 from ..formulas.saved_terms import as_json
+from ..formulas.table_scope import is_categorical
 from ..inference.sampler_statistics import with_arviz_names
 from ..support.errors import LEFT_OUT, InputError, listing, notify
 from ..support.parameters import CONTAMINANTS, SHARED_PARAMETERS
@@ -65,12 +66,12 @@ def from_format_1(
         formula = parse_formula(name, arguments[name], trials)
         parts = zip(formula.sums, terms_as_built(formula, trials), strict=True)
         designs = [_design(name, formula, text, trials, old) for text, old in parts]
-        terms[name] = [as_json(design.saved, formula) for design in designs]
-        mistaken |= {f.name for d in designs for t in d.saved for f, _ in t.factors} & {*labelled}
+        terms[name] = [as_json(design.saved) for design in designs]
+        for design in designs:
+            mistaken |= {factor.name for factor in design.factors if factor.name in labelled}
         fixed_effects = designs[0]
-        rows = (fixed_effects.centring().matrix - np.eye(len(fixed_effects.names)))[
-            fixed_effects.baseline
-        ]
+        moved = fixed_effects.centring().matrix - np.eye(len(fixed_effects.names))
+        rows = moved[fixed_effects.baseline]
         if not np.allclose(rows, fixed_effects.moments()[0]):
             for key, prior in arguments["priors"].items():
                 if prior["own_units"] and key.startswith(f"{name}_"):

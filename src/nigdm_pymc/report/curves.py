@@ -55,7 +55,8 @@ def plot_quantiles(
 
     `fit` may also be a dict of fits to overlay, a model for its prior predictions, or a table of
     trials. The first column of `by` varies within a panel, and the others make the panels. The
-    subjects' quantiles are averaged, unless `pooled`. `subject` and `stimulus` are as in `Model`,
+    entries of `by` may be expressions, such as "word == colour". The subjects' quantiles are
+    averaged, unless `pooled`. `subject` and `stimulus` are as in `Model`,
     and by default those of the fit.
     """
     found = curves_of(Request(fit, by, subject, stimulus, pooled, draws, random_seed), quantiles)
@@ -131,7 +132,8 @@ def plot_conditional_accuracy(
 
 
 def _tell(averaging: Averaging, lacking: Iterable[str]) -> None:
-    if text := " ".join(lacking):
+    text = " ".join(lacking)
+    if text:
         notify(text, "pooled=True uses every trial." if averaging.averaged else "")
 
 
@@ -227,8 +229,11 @@ def accuracy_figure(one: Curves) -> Figure:
         and not averaging.task.stimulus
         and counts[0] < _CHANCE * counts.sum()
     ):
-        remedy = "(column, level). If it is the other response, name that as upper= in read_trials"
-        remedy = remedy if len(counts) == 2 else ", with the column of correct responses"
+        remedy = ", with the column of correct responses"
+        if len(counts) == 2:
+            remedy = (
+                "(column, level). If it is the other response, name that as upper= in read_trials"
+            )
         notify(
             f"'{name}' is taken to be the correct response, but its share is only "
             f"{counts[0] / counts.sum():.0%}. If what is correct depends on the stimulus, give "
@@ -256,8 +261,8 @@ def accuracy_figure(one: Curves) -> Figure:
         )
         for level, colour in zip(distinct, COLOURS, strict=False)
     }
-    for sets_of_fit in list(one.predicted.values())[:1]:
-        entries[band_label(sets_of_fit.from_prior)] = Patch(**changed(BAND, color="0.5", alpha=0.3))
+    if one.predicted:
+        entries[band_label(one.from_prior)] = Patch(**changed(BAND, color="0.5", alpha=0.3))
     return _finish(figure, one, entries)
 
 
@@ -310,18 +315,19 @@ def _name_shares(axes: Axes, levels: list[tuple[float, str]]) -> None:
     shares, names = zip(*sorted(levels), strict=True)
     gap = 0.16 * axes.figure.dpi / axes.bbox.width * axes.get_xticks()[-1]
     steps = gap * np.arange(len(shares))
-    indices = isotonic_regression(shares - steps).x + steps
-    indices -= max(0, indices[-1] - axes.get_xticks()[-1])
-    if indices[0] < 0:
+    positions = isotonic_regression(shares - steps).x + steps
+    positions -= max(0, positions[-1] - axes.get_xticks()[-1])
+    if positions[0] < 0:
         return
-    if heading := axes.get_title("left"):
+    heading = axes.get_title("left")
+    if heading:
         longest = max(len(shortened(name, 12)) for name in names)
         axes.set_title(heading, loc="left", fontsize=10, pad=14 + 5 * longest)
-    for share, name, index in zip(shares, names, indices, strict=True):
+    for share, name, position in zip(shares, names, positions, strict=True):
         axes.annotate(
             plain(name, 12),
             (share, 0.98),
-            (index, 1.05),
+            (position, 1.05),
             xycoords=axes.get_xaxis_transform(),
             arrowprops={"arrowstyle": "-", "relpos": (0.5, 0), "shrinkA": 0, **GUIDE},
             rotation=90,
@@ -339,7 +345,8 @@ def delta_figure(one: Curves) -> Figure:
     predictions = [(style, colour, sets["pair"]) for style, colour, sets in _predictions(one)]
     known = ~np.isnan([observed, *(band(sets)[0] for *_, sets in predictions)]).any(axis=(2, 3))
     drawn = known.any(axis=0) & (averaging.reference != np.arange(len(observed)))
-    if not (pairs := [(text, k) for text, cells in _groups(averaging) for k in cells if drawn[k]]):
+    pairs = [(text, k) for text, cells in _groups(averaging) for k in cells if drawn[k]]
+    if not pairs:
         raise InputError(
             "A delta plot needs two conditions with five or more responses. Name their column "
             "first in by=."

@@ -10,14 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ..formulas.split_by import split_name
 from ..results.cells import columns_named
 from ..results.estimates import own_conditions, parameter_draws, tabulate, where_occurring
 from ..results.fit import Fit
-from ..results.grid import Columns, Points, points_of
+from ..results.grid import Columns, Points, points_of, sources_of_axes, varies_along
 from ..results.simulations import require_fit
 from ..specification.specification import Specification
 from ..support import limits
-from ..support.columns import find_column
 from ..support.errors import InputError, listing
 from ..support.levels import label
 from ..support.limits import Limit, require_within
@@ -42,6 +42,7 @@ def plot_effect(
 
     The first column of `by` makes the curves, and the others the panels. By default they are the
     parameter's other categorical predictors. `at` gives values of `x` or of another predictor.
+    `x` and `by` may be expressions of predictors, such as "accumulator == word".
     The values are those of `fit.parameters`, so they are the typical subject's.
     """
     require_fit(fit)
@@ -97,16 +98,21 @@ def _columns(
     own = [name for name in spec.predictor_columns if name in uses]
     if x is None and len(own) > 1:
         raise InputError(f"{parameter} has several predictors. Name one as x=: {listing(own)}.")
-    x = find_column(spec.columns, x, "x") if x is not None else next(iter(own), "any predictor")
-    named = (
-        own_conditions(spec, parameter)
-        if by is None
-        else columns_named(spec.trials.with_table(spec.columns), by)
-    )
+    x = split_name(spec.columns, x, "x") if x is not None else next(iter(own), None)
+    remedy = f"Choose from: {listing(own)}." if own else "Give it a formula, and fit again."
+    if x is None:
+        raise InputError(f"In this model {parameter} does not depend on any predictor. {remedy}")
+    named: Sequence[str] = own_conditions(spec, parameter)
+    if by is not None:
+        named = columns_named(spec.trials.with_table(spec.columns), by)
     columns = [name for name in dict.fromkeys([*named, *placed]) if name != x]
-    if unused := [name for name in (x, *columns) if name not in uses]:
-        remedy = f"Choose from: {listing(own)}." if own else "Give it a formula, and fit again."
-        raise InputError(f"In this model {parameter} does not depend on {unused[0]}. {remedy}")
+    if by is None:  # the columns that an expression names are not split by unasked
+        columns = [
+            name for name in columns if name in placed or name not in sources_of_axes(spec, [x])
+        ]
+    for name in (x, *columns):
+        if not varies_along(spec, parameter, name):
+            raise InputError(f"In this model {parameter} does not depend on {name}. {remedy}")
     return x, columns
 
 
@@ -130,11 +136,14 @@ def _remark(spec: Specification, parameter: str, shown: list[str], prob: float) 
     """What the reader cannot see: the interval, and what became of the other predictors."""
     uses = spec.depends_on(parameter)
     kinds = spec.predictor_columns
-    others = [name for name in kinds if name in uses and name not in shown]
-    averaged, held = ([plain(x, 20) for x in others if kinds[x] == kind] for kind in (True, False))
+    others = [name for name in kinds if name in uses and name not in sources_of_axes(spec, shown)]
+    averaged = [plain(name, 20) for name in others if kinds[name]]
+    held = [plain(name, 20) for name in others if not kinds[name]]
     parts = [f"mean and {100 * prob:g}% interval"]
-    parts += [f"averaged over {listing(averaged, 3)}"] if averaged else []
-    parts += [f"at the mean of {listing(held, 3)}"] if held else []
+    if averaged:
+        parts.append(f"averaged over {listing(averaged, 3)}")
+    if held:
+        parts.append(f"at the mean of {listing(held, 3)}")
     return ", ".join(parts)
 
 

@@ -37,8 +37,10 @@ def heading_of(cell: pd.Series) -> str:
 
 def _wrapped(heading: str, letters: int) -> str:
     """Long lines break after their colon, or else wherever they can."""
-    whole = [line.split(": ", 1) if len(line) > letters else [line] for line in heading.split("\n")]
-    parts = [text for *name, value in whole for text in [*(f"{x}:" for x in name), value]]
+    parts = []
+    for line in heading.split("\n"):
+        name, colon, value = line.partition(": ")
+        parts += [f"{name}:", value] if colon and len(line) > letters else [line]
     return "\n".join(plain(line) for part in parts for line in textwrap.wrap(part, letters))
 
 
@@ -49,7 +51,10 @@ def headed_panels(
     columns, letters = (3, 30) if count <= 9 else (4, 23)
     headings = [_wrapped(text, letters) for text in headings]
     lines = max(text.count("\n") for text in headings)
-    height = max(3 if count == 1 else 2.3 if count <= 6 else 1.7, least_height) + 0.17 * lines
+    height = 2.3 if count <= 6 else 1.7
+    if count == 1:
+        height = 3.0
+    height = max(height, least_height) + 0.17 * lines
     figure, grid = panels(count, columns=columns, height=height)
     for axes, heading in zip(grid, headings, strict=True):
         title(axes, heading)
@@ -75,7 +80,7 @@ def same_limits(grid: list[Axes]) -> None:
 def predicted_band(
     axes: Axes, x: Floats, y: Floats, style: dict[str, Any] = BAND, colour: str = NAVY
 ) -> tuple[Floats, Floats, Floats]:
-    """Both arrays are by set and point. It gives the places and the two edges that it drew."""
+    """Both arrays are by set and point. It gives the positions and the two edges that it drew."""
     middle = band(x)[0]
     median, lower, upper = band(y)
     axes.fill_between(middle, lower, upper, **style)

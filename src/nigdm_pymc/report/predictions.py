@@ -29,8 +29,9 @@ def plot_distributions(
 ) -> Figure:
     """The times of each response, mirrored or else stacked, with 95% predictive bands.
 
-    A model in place of a fit shows its prior predictions. `by` names the columns that make the
-    panels: by default the stimulus and the predictors, with subjects pooled.
+    A model in place of a fit shows its prior predictions. `by` names the columns, or gives the
+    expressions, that make the panels: by default the stimulus and the predictors, with subjects
+    pooled.
     """
     spec = design_of(fit)
     if by is None:

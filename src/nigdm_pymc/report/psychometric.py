@@ -94,6 +94,6 @@ def _entries(one: Curves, sides: list[int]) -> dict[str, Artist]:
     entries: dict[str, Artist] = {
         plain(one.averaging.names[side], 16): Line2D([], [], **dots(side)) for side in sides
     }
-    for sets in [*one.predicted.values()][:1]:
-        entries[band_label(sets.from_prior)] = Patch(**changed(BAND, color="0.5", alpha=0.3))
+    if one.predicted:
+        entries[band_label(one.from_prior)] = Patch(**changed(BAND, color="0.5", alpha=0.3))
     return entries

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..formulas.split_by import refuse_outcomes, split_name, split_values
 from ..specification.design import Design
 from ..specification.people import subject_columns
 from ..support.arrays import Indices
-from ..support.columns import find_column
-from ..support.errors import InputError, listing
+from ..support.errors import listing
 from ..support.levels import distinct_rows, label, labels_of, levels_of
 from ..support.limits import Limit, require_within
 from ..trials.trials import Trials
-from .grid import Columns
+from .grid import Columns, texts_in
 
 QUARTERS = 4
 MOST_BINS = 8
@@ -131,16 +131,11 @@ def named_columns(spec: Design, by: Columns) -> list[str]:
 
 
 def columns_named(trials: Trials, by: Columns) -> list[str]:
-    names = [by] if isinstance(by, str) else by
-    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
-        raise InputError(f"by must be a column's name or a list of names, not {by!r}.")
-    found = [find_column(trials.table, name, "by") for name in names]
-    if outcome := {*found} & {*trials.outcome_columns}:
-        raise InputError(
-            f"A check cannot be split by {min(outcome)}, which is what the model predicts. "
-            "Name a column of the design."
-        )
-    return list(dict.fromkeys(found))
+    """Each is a column's name, or the text of an expression, which splits as a column does."""
+    names = [split_name(trials.table, text) for text in texts_in(by)]
+    for name in names:
+        refuse_outcomes(trials.table, name, trials.outcome_columns)
+    return list(dict.fromkeys(names))
 
 
 def grouping_columns(spec: Design) -> set[str | None]:
@@ -165,7 +160,8 @@ def cells_against(
     predictors: Collection[str] = (),
 ) -> Cells:
     """By the steps of the numeric column `x`, and then by the others."""
-    table = trials[[*others]].assign(**{x: in_steps(trials[x])})
+    table = pd.DataFrame({name: split_values(trials, name) for name in others}, trials.index)
+    table[x] = in_steps(trials[x])
     return cells_of(table, [x, *others], {x, *grouping}, predictors)
 
 
@@ -188,8 +184,9 @@ def cells_of(
     """In the order of their levels. A continuous column not in `grouping` is cut at quartiles."""
     coded = {}
     for name in columns:
-        is_cut = name not in grouping and _is_continuous(trials[name], name in predictors)
-        coded[name] = _coded(in_bins(trials[name], QUARTERS) if is_cut else trials[name])
+        column = split_values(trials, name)
+        is_cut = name not in grouping and _is_continuous(column, name in predictors)
+        coded[name] = _coded(in_bins(column, QUARTERS) if is_cut else column)
     codes = [code for code, _ in coded.values()]
     first, index = distinct_rows(codes, len(trials))
     order = np.lexsort([first, *(code[first] for code in codes[::-1])])

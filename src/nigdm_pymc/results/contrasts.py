@@ -5,16 +5,17 @@ from typing import Any
 
 import xarray as xr
 
+from ..formulas.formula import columns_in
+from ..formulas.split_by import split_name
 from ..inference.tree import SAMPLE_DIMS
 from ..specification.specification import Specification
 from ..support import limits
 from ..support.arrays import Floats
-from ..support.columns import find_column
 from ..support.errors import InputError, listing, notify
 from ..support.levels import label
 from ..support.limits import require_within
 from .estimates import parameter_draws
-from .grid import Columns, Points, axes_of, points_of
+from .grid import Columns, Points, axes_of, is_expression, points_of, sources_of_axes, texts_in
 
 
 def _predictors(spec: Specification, parameter: str) -> set[str]:
@@ -22,15 +23,13 @@ def _predictors(spec: Specification, parameter: str) -> set[str]:
     regressions = spec.coefficients.regressions
     found = set[str]()
     for name in spec.sources_of(parameter) if parameter in spec.expressions else [parameter]:
-        if name in regressions:
-            found.update(
-                column for design in regressions[name].designs for column in design.columns
-            )
-            found.update(
-                column for group in regressions[name].random_terms for column in group.factor
-            )
-        else:
+        if name not in regressions:
             found.update(spec.columns_of(name))
+            continue
+        for design in regressions[name].designs:
+            found.update(design.columns)
+        for random_term in regressions[name].random_terms:
+            found.update(random_term.factor)
     return found
 
 
@@ -40,8 +39,8 @@ def _column_and_levels(
     if not isinstance(given, str) and not (isinstance(given, tuple | list) and len(given) == 3):
         raise InputError(f"{role} must be a column, or (column, first, second), not {given!r}.")
     name, *chosen = [given] if isinstance(given, str) else given
-    column = find_column(spec.columns, name, "contrast")
-    if column not in _predictors(spec, parameter):
+    column = split_name(spec.columns, name, "contrast")
+    if _predictors(spec, parameter).isdisjoint(sources_of_axes(spec, [column])):
         raise InputError(
             f"In this model {parameter} does not depend on {column}, so there is no difference to "
             f"estimate. Put {column} in the formula of {parameter}, and fit again."
@@ -56,15 +55,17 @@ def _check_interaction(spec: Specification, parameter: str, first: str, second: 
     if parameter in spec.expressions:  # whose form is the user's theory of the interaction
         return
     regression = spec.coefficients.regressions[parameter]
-    factors = [(), *(group.factor for group in regression.random_terms)]
+    factors = [(), *(term.factor for term in regression.random_terms)]
+    sides = [sources_of_axes(spec, [axis]) for axis in (first, second)]
     for design, grouping in zip(regression.designs, factors, strict=True):
         for term in design.saved:
-            uses = regression.formula.uses_of(factor for factor, _ in term.factors)
-            if {first, second} <= {*grouping, *(use.column for use in uses.values())}:
+            joined = {*grouping, *columns_in(factor for factor, _ in term.factors)}
+            if all(joined.intersection(side) for side in sides):
                 return
     lack = f"The formula of {parameter} has no interaction of {first} with {second}"
-    slope, factor = sorted((first, second), key=lambda name: name in spec.factor_columns)
-    term_text = f"({slope}|{factor})" if factor in spec.factor_columns else f"{first}*{second}"
+    terms = [f"I({x})" if is_expression(spec, x) else x for x in (first, second)]
+    slope, factor = sorted(terms, key=lambda name: name in spec.factor_columns)
+    term_text = f"({slope}|{factor})" if factor in spec.factor_columns else "*".join(terms)
     remedy = f"To estimate one, put {term_text} in the formula, and fit again."
     if regression.link == "identity":
         raise InputError(f"{lack}, so this difference is 0 by assumption. {remedy}")
@@ -100,14 +101,15 @@ def contrast_draws(
     """Differences along a dimension `contrast`, and with `across` one of that name too."""
     spec.require_parameter(parameter)
     asked = {"contrast": _column_and_levels(spec, parameter, "between", between)}
-    others = [by] if isinstance(by, str) else list(by or [])
+    others = [] if by is None else texts_in(by)
     if across is not None:
         asked["across"] = _column_and_levels(spec, parameter, "across", across)
         _check_interaction(spec, parameter, asked["contrast"][0], asked["across"][0])
     columns = [column for column, _ in asked.values()]
     points = {**points_of(spec, at), **{c: chosen[::-1] for c, chosen in asked.values() if chosen}}
     sizes = {name: len(x) for name, x in axes_of(spec, [*columns, *others], points).items()}
-    if taken := (sizes.keys() - {*columns}) & asked.keys():
+    taken = (sizes.keys() - {*columns}) & asked.keys()
+    if taken:
         raise InputError(f"A contrast cannot be split by a column named {min(taken)}. Rename it.")
     count = math.prod(
         math.comb(size, 2) if name in columns else size for name, size in sizes.items()
@@ -119,9 +121,8 @@ def contrast_draws(
         f"{count:,} differences over {draws:,} draws make",
         f"Name two values, as in between=('{columns[0]}', first, second), or split by less.",
     )
-    values = parameter_draws(spec, vectors, [*columns, *others], points, names=[parameter])[
-        parameter
-    ]
+    at_levels = parameter_draws(spec, vectors, [*columns, *others], points, names=[parameter])
+    values = at_levels[parameter]
     for dim, column in zip(asked, columns, strict=True):  # a column may itself be named contrast
         values = _differences(values, column, f"{dim} of {column}")
     if values.isnull().all():

@@ -63,9 +63,10 @@ class Averaging:
         if self._had_to_pool:
             self._divide(())
         self.reference = np.arange(len(cells))
-        preference = possible * (1 + _is_baseline(cells, task))
+        is_baseline = possible & _is_baseline(cells, task)
         for group in across_first_column(cells):
-            self.reference[group] = group[np.argmax(preference[group])]
+            candidates = is_baseline[group] if is_baseline[group].any() else possible[group]
+            self.reference[group] = group[np.argmax(candidates)]
         units = pd.MultiIndex.from_arrays([self._cell, self._person])
         wanted = pd.MultiIndex.from_arrays([self.reference[self._cell], self._person])
         self._partner = units.get_indexer(wanted)  # the same subject in the reference, or −1
@@ -108,7 +109,8 @@ class Averaging:
     def _pair(self, own: Floats) -> Floats:
         """By cell: its reference's quantiles and its own. Within subjects, both are of the same."""
         partners = np.where(self._partner[:, None] >= 0, own[self._partner], np.nan)
-        paired = np.stack([partners, own], axis=1) + 0 * (partners + own)[:, None]
+        lacks_one = np.isnan(partners) | np.isnan(own)
+        paired = np.where(lacks_one[:, None], np.nan, np.stack([partners, own], axis=1))
         means = self._mean(own)
         apart = np.stack([means[self.reference], means], axis=1)
         return np.where(self._within[:, None, None], self._mean(paired), apart)
@@ -181,6 +183,10 @@ class Curves:
 
     averaging: Averaging
     predicted: dict[Any, Sets]
+
+    @property
+    def from_prior(self) -> bool:
+        return any(sets.from_prior for sets in self.predicted.values())
 
     def observed(self, name: str) -> Floats:
         return (next(iter(self.predicted.values()), None) or Sets(self.averaging))[name][0]

@@ -12,14 +12,15 @@ from ..specification.specification import Specification
 from ..support.arrays import Floats, interval
 from ..support.errors import InputError, listing, notify
 from ..support.levels import label
-from .grid import Columns, Points, axes_of, grid_of, mean_of, occurring
+from .grid import Columns, Points, axes_of, grid_of, mean_of, occurring, sources_of_axes
 
 
 def _where_possible(spec: Specification, name: str, values: Floats, rows: pd.DataFrame) -> Floats:
     """An expression is in range on the fitted trials, but need not be between or beyond them."""
     if name not in spec.expressions:
         return values
-    if (possible := np.atleast_2d(spec.parameters[name].allows(values)).all(axis=0)).all():
+    possible = np.atleast_2d(spec.parameters[name].allows(values)).all(axis=0)
+    if possible.all():
         return values
     row = rows.iloc[int(np.argmin(possible))]
     where = listing(f"{x} is {label(row[x])[:12]}" for x in spec.expressions[name].columns)
@@ -34,7 +35,8 @@ def _where_possible(spec: Specification, name: str, values: Floats, rows: pd.Dat
 def _note_held(spec: Specification, name: str, rows: pd.DataFrame, axes: Collection[str]) -> None:
     numbers = [x for x, kind in spec.expressions[name].columns.items() if not kind]
     varying = [x for x in numbers if x not in axes and spec.rows[x].nunique() > 1]
-    if held := [x for x in varying if rows[x].nunique() == 1]:
+    held = [x for x in varying if rows[x].nunique() == 1]
+    if held:
         means = listing(f"{x} ({rows[x].iloc[0]:.3g})" for x in held)
         notify(
             f"{name} is given at the mean of {means}. Its formula is not linear, so its value and "
@@ -62,12 +64,13 @@ def parameter_draws(
     names = names or spec.in_results
     for name in names:
         if name in spec.expressions:
-            _note_held(spec, name, rows, grid.axes)
+            _note_held(spec, name, rows, sources_of_axes(spec, grid.axes))
     needed = [source for name in names for source in spec.sources_of(name)]
     values = spec.own_units(spec.predictors(rows, grid.factors).only(needed).values(flat))
     values = {name: _where_possible(spec, name, values[name], rows) for name in names}
     own = convert({name: x for name, x in values.items() if name not in spec.defined})
-    if taken := own.keys() & {*spec.defined}:
+    taken = own.keys() & {*spec.defined}
+    if taken:
         raise InputError(
             f"form='{form}' has its own {min(taken)}, and so has define. Give yours another name."
         )
@@ -85,7 +88,8 @@ def parameter_draws(
 
 def where_occurring(spec: Specification, draws: xr.Dataset) -> xr.Dataset:
     """With NaN for the combinations of levels that no trial has, unless that is all of them."""
-    if len(dims := [dim for dim in next(iter(draws.values())).dims if dim not in SAMPLE_DIMS]) < 2:
+    dims = [dim for dim in next(iter(draws.values())).dims if dim not in SAMPLE_DIMS]
+    if len(dims) < 2:
         return draws
     cells = pd.MultiIndex.from_product([draws[dim].to_numpy() for dim in dims], names=dims)
     occurs = occurring(spec, cells.to_frame(index=False)).reshape(
@@ -108,9 +112,8 @@ def tabulate(draws: xr.Dataset, prob: float, signs: bool = False) -> pd.DataFram
         exists = ~np.isnan(values[0])
         table = cells[exists].assign(**interval(values[:, exists], prob))
         if signs:
-            table["p_positive"], table["p_negative"] = (
-                (s * values[:, exists] > 0).mean(axis=0) for s in (1, -1)
-            )
+            table["p_positive"] = (values[:, exists] > 0).mean(axis=0)
+            table["p_negative"] = (values[:, exists] < 0).mean(axis=0)
         table.insert(0, "parameter", name)
         tables.append(table)
     return pd.concat(tables, ignore_index=True)
@@ -124,7 +127,8 @@ def own_conditions(spec: Specification, parameter: str) -> tuple[str, ...]:
 
 def held_at(spec: Specification, parameter: str, but: Collection[str] = ()) -> list[str]:
     """In words, where each numeric predictor of a parameter stands when no value is asked for."""
-    uses = spec.depends_on(parameter) - {*but}
+    shown = sources_of_axes(spec, (axis for axis in but if axis not in SAMPLE_DIMS))
+    uses = spec.depends_on(parameter) - {*shown}
     held = (x for x, kind in spec.predictor_columns.items() if not kind and x in uses)
     return [f"at mean {x} = {mean_of(spec.rows[x]):.4g}" for x in held]
 
@@ -153,12 +157,13 @@ def by_own_conditions(spec: Specification, vectors: Floats, names: Sequence[str]
 
 def _can_be_near_zero(spec: Specification, name: str) -> bool:
     """The likelihood is positive at 0, so the prior alone decides whether 1/x⁴ has a mean."""
-    c = spec.coefficients
-    if (regression := c.regressions.get(name)) is None:
+    coefficients = spec.coefficients
+    regression = coefficients.regressions.get(name)
+    if regression is None:
         return name in spec.expressions
-    for k in c.fixed_effects[name]:
-        scalar = c.scalars[k]
-        d = c.scalars[k].density
+    for k in coefficients.fixed_effects[name]:
+        scalar = coefficients.scalars[k]
+        d = scalar.density
         if scalar.prior.own_units:
             vanishes = d.shape == LOG_NORMAL or (d.shape in (GAMMA, BETA) and d.arguments[0] > 4)
             if d.lower <= 0 and not vanishes:
@@ -171,7 +176,8 @@ def _can_be_near_zero(spec: Specification, name: str) -> bool:
 def without_infinite_moments(spec: Specification, table: pd.DataFrame, form: str) -> pd.DataFrame:
     """The mean of the draws would only reflect the one that lay nearest to 0."""
     spreads = spec.form(form).inverse_squares
-    if not (names := [n for n, spread in spreads.items() if _can_be_near_zero(spec, spread)]):
+    names = [name for name, spread in spreads.items() if _can_be_near_zero(spec, spread)]
+    if not names:
         return table
     notify(
         f"The mean and SD of {listing(names)} are left out, since they do not exist where "

@@ -2,18 +2,19 @@
 
 import itertools
 import math
-from collections.abc import Collection, Mapping, Sequence, Sized
+from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..formulas.split_by import columns_behind, split_name, split_values
 from ..inference.tree import SAMPLE_DIMS
 from ..specification.specification import Specification
 from ..support import limits
 from ..support.arrays import Floats, Mask, as_numbers
-from ..support.columns import find_column, matching
+from ..support.columns import matching
 from ..support.errors import InputError, choices, listing
 from ..support.levels import distinct_rows, label, labels_of, levels_of, varies_within
 from ..support.limits import require_within
@@ -32,7 +33,7 @@ class Grid:
     """`table` has every combination of the `axes`, and within it of the `others`."""
 
     axes: dict[str, list[Any]]
-    others: dict[str, list[Any]]  # the categories that are averaged over
+    others: dict[str, list[Any]]  # the values that are averaged over
     table: pd.DataFrame
     exists: Mask  # a patient among the controls does not
     factors: list[str]  # the columns whose random effects count
@@ -52,17 +53,74 @@ class Grid:
             return full.reshape(draws, *self.shape, -1).sum(axis=-1) / counts
 
 
+def texts_in(by: Columns) -> list[str]:
+    """The entries of a `by` that was given."""
+    texts = list(by) if isinstance(by, Iterable) and not isinstance(by, str) else [by]
+    if not all(isinstance(text, str) for text in texts):
+        raise InputError(
+            f"by must be a column's name, an expression or a list of them, not {by!r}."
+        )
+    return [str(text) for text in texts]
+
+
 def points_of(spec: Specification, at: Points) -> dict[str, Any]:
     if at is not None and not isinstance(at, Mapping):
         raise InputError(f"at must be a dict such as {{'theta': [-1, 1]}}, not {at!r}.")
-    return {find_column(spec.columns, name, "at"): values for name, values in (at or {}).items()}
+    return {split_name(spec.columns, name, "at"): values for name, values in (at or {}).items()}
+
+
+def is_expression(spec: Specification, axis: str) -> bool:
+    return axis not in spec.columns
+
+
+def sources_of_axes(spec: Specification, axes: Iterable[str]) -> list[str]:
+    """The columns among them, and those that the expressions among them name."""
+    return [*dict.fromkeys(x for axis in axes for x in columns_behind(spec.columns, axis))]
+
+
+def varies_along(spec: Specification, parameter: str, axis: str) -> bool:
+    return not spec.depends_on(parameter).isdisjoint(sources_of_axes(spec, [axis]))
+
+
+def _require_in_model(spec: Specification, axis: str) -> None:
+    known = [*spec.predictor_columns, *spec.factor_columns]
+    for column in sources_of_axes(spec, [axis]):
+        if column not in known:
+            remedy = f"Choose from: {listing(known)}." if known else "Leave it out."
+            raise InputError(f"No parameter depends on {column}. {remedy}")
+        if is_expression(spec, axis) and column not in spec.predictor_columns:
+            raise InputError(
+                f"Results cannot be split by '{axis}', since {column} has only random effects, and "
+                f"the model says nothing of a set of its levels. Give by='{column}' for each one, "
+                "or put such a column in a formula."
+            )
+
+
+def _axis(spec: Specification, name: str, points: Mapping[str, Any]) -> Any:
+    """Its values: those of `points`, or all that occur."""
+    _require_in_model(spec, name)
+    column = split_values(spec.rows, name) if is_expression(spec, name) else spec.rows[name]
+    is_number = not spec.predictor_columns.get(name, True) and name not in spec.factor_columns
+    if name not in points:
+        levels = levels_of(column)
+        if len(levels) > MOST_NUMBERS and is_number:
+            raise InputError(
+                f"{name} is continuous. Name its values, as in at={{'{name}': [0, 1]}}."
+            )
+        if len(levels) > MOST_NUMBERS and is_expression(spec, name):
+            raise InputError(f"{name} is continuous. Compare it with a value, as in '{name} > 1'.")
+        return levels
+    given = points[name]
+    if np.ravel(given).dtype.kind == "f":
+        given = like_fitted(pd.Series(np.ravel(given)), column)
+    if is_number:
+        return pd.unique(as_numbers(f"at['{name}']", given).ravel())
+    levels = levels_of(column)
+    return [find_level(name, x, levels) for x in np.ravel(given).tolist()]
 
 
 def axes_of(spec: Specification, by: Columns, at: Points) -> dict[str, Any]:
-    """The values of each column that results are split by."""
-    predictors = spec.predictor_columns
-    trials = spec.rows
-    categorical = [name for name, kind in predictors.items() if kind]
+    """The values of each column or expression that results are split by."""
     points = points_of(spec, at)
     for name, values in points.items():
         # A range is counted without being turned into an array.
@@ -70,34 +128,21 @@ def axes_of(spec: Specification, by: Columns, at: Points) -> dict[str, Any]:
         require_within(
             limits.POINTS_AT, count, f"For {name}, at gives", "Name fewer: 50 draw a smooth curve."
         )
-    names = categorical if by is None else [by] if isinstance(by, str) else by
-    axes: dict[str, Any] = {}
-    for name in [*(find_column(spec.columns, name, "by") for name in names), *points]:
-        if name not in (known := [*predictors, *spec.factor_columns]):
-            remedy = f"Choose from: {listing(known)}." if known else "Leave it out."
-            raise InputError(f"No parameter depends on {name}. {remedy}")
-        is_number = name not in categorical and name not in spec.factor_columns
-        if name in points and (given := np.ravel(points[name])).dtype.kind == "f":
-            points[name] = like_fitted(pd.Series(given), trials[name])
-        if is_number and name in points:
-            axes[name] = pd.unique(as_numbers(f"at['{name}']", points[name]).ravel())
-            continue
-        axes[name] = levels_of(trials[name])
-        if is_number and len(axes[name]) > MOST_NUMBERS:
-            raise InputError(
-                f"{name} is continuous. Name its values, as in at={{'{name}': [0, 1]}}."
-            )
-        if name in points:
-            axes[name] = [find_level(name, x, axes[name]) for x in np.ravel(points[name]).tolist()]
+    names = [name for name, is_categorical in spec.predictor_columns.items() if is_categorical]
+    if by is not None:
+        names = [split_name(spec.columns, text) for text in texts_in(by)]
+    axes = {name: _axis(spec, name, points) for name in dict.fromkeys([*names, *points])}
     varying = [name for name in spec.names if name not in spec.fixed]
-    if reserved := {*axes} & {*SAMPLE_DIMS, *varying, *_COLUMNS}:
+    reserved = {*axes} & {*SAMPLE_DIMS, *varying, *_COLUMNS}
+    if reserved:
         raise InputError(f"Results cannot be split by a column named {min(reserved)}. Rename it.")
     return axes
 
 
 def find_level(column: str, value: Any, levels: Sequence[Any]) -> Any:
     labels = [label(level) for level in levels]
-    if len(found := matching(label(value), labels)) != 1:
+    found = matching(label(value), labels)
+    if len(found) != 1:
         raise InputError(f"{column} has no level '{value}'. {choices(value, labels)}")
     return levels[labels.index(found[0])]
 
@@ -125,22 +170,42 @@ def _named_factors(spec: Specification, axes: Collection[str]) -> dict[Names, Na
 
 def mean_of(column: pd.Series) -> float:
     """That of a balanced column is 0, since sign(x) would magnify an error of rounding."""
-    return 0.0 if abs(mean := column.mean()) < 1e-13 * column.abs().mean() else mean
+    mean = column.mean()
+    return 0.0 if abs(mean) < 1e-13 * column.abs().mean() else mean
+
+
+def _combinations(table: pd.DataFrame, columns: Sequence[str]) -> pd.MultiIndex:
+    return pd.MultiIndex.from_arrays([labels_of(table[name]) for name in columns])
+
+
+def _determined(spec: Specification, named: Mapping[Names, Names]) -> dict[str, Names]:
+    """The columns whose value a named level tells, such as a subject's age, with its axes."""
+    found = {}
+    for key in named.values():
+        for column in spec.predictor_columns:
+            if column not in key and not varies_within(spec.rows, column, key):
+                found[column] = key
+    for factor, key in named.items():
+        found |= {column: key for column in factor if column not in key}
+    return found
 
 
 def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid:
-    """For so many draws at a time."""
+    """For so many draws at a time.
+
+    An expression's value averages the combinations of its columns' values that give it.
+    """
     trials = spec.rows
     predictors = spec.predictor_columns
-    named = _named_factors(spec, axes)
+    expressions = [axis for axis in axes if is_expression(spec, axis)]
+    in_expressions = sources_of_axes(spec, expressions)
+    named = _named_factors(spec, [axis for axis in axes if axis not in expressions])
     factors = dict.fromkeys(named.values())
-    # A predictor that is constant within a subject takes that subject's own value.
-    own = {
-        c: f for f in factors for c in predictors if c not in f and not varies_within(trials, c, f)
-    }
-    own |= {c: key for factor, key in named.items() for c in factor if c not in key}
+    own = _determined(spec, named)
     others = {
-        c: levels_of(trials[c]) for c, kind in predictors.items() if kind and c not in {*axes, *own}
+        column: levels_of(trials[column])
+        for column, is_categorical in predictors.items()
+        if (is_categorical or column in in_expressions) and column not in {*axes, *own}
     }
     levels = {**axes, **others}
     cells = math.prod(map(len, levels.values()))
@@ -152,22 +217,21 @@ def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid
     )
     grid = pd.DataFrame(index=range(cells))
     if levels:
-        grid = pd.MultiIndex.from_product(list(levels.values()), names=list(levels)).to_frame(
-            index=False
-        )
+        product = pd.MultiIndex.from_product(list(levels.values()), names=list(levels))
+        grid = product.to_frame(index=False)
     exists = np.ones(cells, dtype=bool)
     for factor in factors:
         known = trials.iloc[distinct_rows([trials[f] for f in factor], len(trials))[0]]
-        keys = [pd.MultiIndex.from_arrays([labels_of(t[f]) for f in factor]) for t in (known, grid)]
-        rows = keys[0].get_indexer(keys[1])
+        rows = _combinations(known, factor).get_indexer(_combinations(grid, factor))
         exists &= rows >= 0
-        for column in own:
-            if own[column] == factor:
-                if column not in axes:
-                    grid[column] = known[column].to_numpy()[rows]
-                elif predictors[column]:
-                    exists &= labels_of(known[column])[rows] == labels_of(grid[column])
+        for column in (column for column in own if own[column] == factor):
+            if column not in axes:
+                grid[column] = known[column].to_numpy()[rows]
+            elif predictors[column]:
+                exists &= labels_of(known[column])[rows] == labels_of(grid[column])
     grid = grid.assign(**{c: mean_of(trials[c]) for c in predictors if c not in grid})
+    for axis in expressions:
+        exists &= labels_of(split_values(grid, axis, like=trials)) == labels_of(grid[axis])
     for regression in spec.coefficients.regressions.values():
         exists &= regression.fixed_effects.estimable(grid)
     if not exists.any():
@@ -189,7 +253,4 @@ def occurring(spec: Specification, cells: pd.DataFrame) -> Mask:
     if len(columns) < 2:
         return np.ones(len(cells), dtype=bool)
     known = trials.iloc[distinct_rows([trials[c] for c in columns], len(trials))[0]]
-    seen, asked = (
-        pd.MultiIndex.from_arrays([labels_of(t[c]) for c in columns]) for t in (known, cells)
-    )
-    return asked.isin(seen)
+    return _combinations(cells, columns).isin(_combinations(known, columns))

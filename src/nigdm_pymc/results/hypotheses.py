@@ -1,15 +1,17 @@
-"""Reading a hypothesis. Its names become placeholders, and nothing in it is run as code."""
+"""Reading a hypothesis: one relation between two expressions of the rows of a summary."""
 
-import ast
+import functools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
+from ..formulas.arithmetic import PARAMETER, constant, evaluate, smooth_in
 from ..formulas.regression import shared_by_all
+from ..formulas.scope import TRUTHS, Scope
+from ..formulas.syntax import AND, BINARY, COMPARISON, OR, Node, parse, written
+from ..formulas.tokens import NAME, Token, Unreadable, abridged, few_enough, tokens_of
 from ..specification.specification import Specification
 from ..support import limits
 from ..support.arrays import Floats
@@ -19,62 +21,27 @@ from ..support.limits import require_within
 
 type Hypotheses = str | Sequence[str]
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "abs": np.abs,
-    "exp": np.exp,
-    "expit": expit,
-    "log": np.log,
-    "sqrt": np.sqrt,
-}
-_LOGISTIC = ("plogis", "inv_logit", "invlogit", "logistic", "sigmoid")  # its names elsewhere
-_OPERATIONS: dict[type, Callable[..., Any]] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.Pow: np.power,
-    ast.USub: np.negative,
-    ast.UAdd: np.positive,
-}
-_RELATIONS = {"=": "=", "==": "=", "<": "<", "<=": "<", "≤": "<", ">": ">", ">=": ">", "≥": ">"}
-_SYNONYMS = {"^": "**", "−": "-", "×": "*"}
-_TOKEN = re.compile(
-    r"`(?P<quoted>[^`]+)`|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?(?![\w.]))"
-    r"|(?P<name>\w+)|(?P<sign>\*\*|[<>=]=|[-+*/^()<>=≤≥−×])|(?P<other>.)",
-    re.DOTALL,
-)
+_RELATIONS = {"==": "=", "<": "<", "<=": "<", ">": ">", ">=": ">"}
 _GOES_ON = re.compile(r"[\w.:\[]")  # after a known name, it shows that a longer one was meant
+# Every coefficient's name that holds a call, such as v_C(block)[2], has an underscore.
+_CALL = re.compile(r"[^\W_]+\s*\(")
 _EXAMPLE = "'v_stim[WL] > v_stim[WW]'"
 
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """`difference` is left minus right, in which `x0`, `x1`, … stand for the `indices`."""
+    """`difference` is left minus right. Its parameters are `indices` among the coefficients."""
 
     text: str
     relation: str  # "<", ">" or "="
-    difference: ast.expr
+    difference: Node
     indices: tuple[int, ...]
+    calls_a_function: bool
 
     def values(self, columns: Floats) -> Floats:
         """Left minus right in each row, from a column for each of `indices`."""
-        with np.errstate(all="ignore"):
-            return _evaluate(self.difference, columns)
-
-
-def _evaluate(node: ast.expr, columns: Floats) -> Any:
-    match node:
-        case ast.Constant(float(number)):
-            return np.full(len(columns), number)
-        case ast.Name(name) if name not in _FUNCTIONS:
-            return columns[:, int(name[1:])]
-        case ast.UnaryOp(operation, operand):
-            return _OPERATIONS[type(operation)](_evaluate(operand, columns))
-        case ast.BinOp(left, operation, right):
-            return _OPERATIONS[type(operation)](_evaluate(left, columns), _evaluate(right, columns))
-        case ast.Call(ast.Name(name), [argument], []) if name in _FUNCTIONS:
-            return _FUNCTIONS[name](_evaluate(argument, columns))
-    raise SyntaxError
+        leaves = {Node(PARAMETER, value=x): columns[:, k] for k, x in enumerate(self.indices)}
+        return np.asarray(evaluate(self.difference, leaves))
 
 
 def _is_level(spec: Specification, term: str, name: str) -> bool:
@@ -122,93 +89,111 @@ def _squeezed(name: str) -> str:
     return "".join(name.split())
 
 
-def _place_of(text: str, name: str, spec: Specification) -> int:
-    """A name may differ from its row by spaces, as in v_a:b[x,y]."""
-    labels = spec.coefficients.labels
-    if name in labels:
-        return labels.index(name)
-    if len(found := [k for k, x in enumerate(labels) if _squeezed(x) == _squeezed(name)]) != 1:
-        raise _unknown(text, name, spec)
-    return found[0]
+class _CoefficientScope(Scope):
+    """Names are the rows of summary(). `indices` has those that were met, in order."""
+
+    instead_of_linear = "A hypothesis computes on the draws of coefficients"
+    estimated_power = "fixed power"  # no sampler moves the exponent here
+
+    def __init__(self, text: str, spec: Specification) -> None:
+        self._text = text
+        self._spec = spec
+        self.indices: dict[int, None] = {}
+
+    def name(self, node: Node) -> Node:
+        """A name may differ from its row by spaces, as in v_a:b[x,y]."""
+        name = node.value
+        labels = self._spec.coefficients.labels
+        if name in labels:
+            found = [labels.index(name)]
+        else:
+            found = [k for k, row in enumerate(labels) if _squeezed(row) == _squeezed(name)]
+        if not found and name.lower() in TRUTHS:
+            return constant(TRUTHS[name.lower()])
+        if len(found) != 1:
+            raise _unknown(self._text, name, self._spec)
+        self.indices[found[0]] = None
+        return Node(PARAMETER, value=found[0])
+
+    def label(self, node: Node) -> Node:
+        raise Unreadable(
+            f"it has the label {written(node)}, and coefficients are numbers. Name the row of a "
+            "level as summary() does, or compare levels with contrast()"
+        )
 
 
 def _end_of_name(text: str) -> int:
     """Where a name that is not known as written ends. It holds all that its brackets do."""
     depth = 0
     for end, letter in enumerate(text):
-        depth += (letter in "([") - (letter in ")]")
+        if letter in "([":
+            depth += 1
+        elif letter in ")]":
+            depth -= 1
         if depth < 0 or not (depth or letter in ")]" or _GOES_ON.match(letter)):
             return end
     return len(text)
 
 
-def _tokens(text: str, spec: Specification) -> Iterator[int | str]:
-    """The place of each name, and the rest as Python writes it. Known names need no backticks."""
-    labels = spec.coefficients.labels
-    at = 0
-    while rest := text[at:].lstrip():
-        at = len(text) - len(rest)
-        known = (x for x in labels if rest.startswith(x) and not _GOES_ON.match(rest, len(x)))
-        if name := max(known, key=len, default=""):
-            at += len(name)
-            yield labels.index(name)
-            continue
-        match = _TOKEN.match(rest)
-        assert match  # its last choice takes any character
-        kind = match.lastgroup
-        word = match[match.lastgroup or 0]
-        end = match.end()
-        # Every coefficient's name that holds a call, such as v_C(block)[2], has an underscore.
-        is_call = kind == "name" and "_" not in word and rest[end:].lstrip().startswith("(")
-        if kind == "name" and not is_call:
-            word = rest[: (end := _end_of_name(rest))]
-        at += end
-        if rest.startswith(("!=", "≠")):
-            raise InputError(
-                f"The hypothesis '{text}' cannot hold !=. Write =, and take 1 over the factor."
-            )
-        if kind == "other":
-            raise InputError(
-                f"The hypothesis '{text}' cannot hold '{word}'. It takes the names of summary(), "
-                "numbers, + - * / ^ and brackets, and one of <, > and =. Give several hypotheses "
-                "as a list, and put an unusual name in `backticks`."
-            )
-        if is_call and word not in _FUNCTIONS:
-            remedy = choices("expit" if word in _LOGISTIC else word, _FUNCTIONS)
-            raise InputError(f"The hypothesis '{text}' cannot call {word}. {remedy}")
-        if kind == "sign" or is_call:
-            yield _SYNONYMS.get(word, word)
-        elif kind == "number":
-            yield repr(min(float(word), np.finfo(float).max.item()))
-        else:
-            yield _place_of(text, word, spec)
+def _row_at(labels: Sequence[str], text: str, token: Token) -> str:
+    """The name that starts at a token. A row of summary() needs no backticks, whatever it holds."""
+    rest = text[token.start :]
+    known = [x for x in labels if rest.startswith(x) and not _GOES_ON.match(rest, len(x))]
+    if known:
+        return max(known, key=len)
+    if token.kind != NAME or _CALL.match(rest):
+        return ""
+    return rest[: _end_of_name(rest)]
+
+
+def _with_equalities(tokens: list[Token]) -> Iterator[Token]:
+    """Outside brackets, = is the relation, and not the name of an argument."""
+    depth = 0
+    for token in tokens:
+        if token.word == "(":
+            depth += 1
+        elif token.word == ")":
+            depth -= 1
+        yield token._replace(word="==") if token.word == "=" and not depth else token
+
+
+def _relation(text: str, root: Node) -> str:
+    start = f"The hypothesis '{text}'"
+    signs: Sequence[str] = root.value if root.operation == COMPARISON else ()
+    if list(signs) == ["!="]:
+        raise InputError(f"{start} cannot hold !=. Write =, and take 1 over the factor.")
+    if root.operation in (AND, OR):
+        raise InputError(
+            f"{start} joins relations with '{root.operation}', but its row describes the "
+            "difference of two sides. Give several hypotheses as a list. For both of x > 0 and "
+            "y > 0 at once write minimum(x, y) > 0, and for either, maximum(x, y) > 0."
+        )
+    if len(signs) != 1 or signs[0] not in _RELATIONS:
+        interval = " For an interval, write abs(x - middle) < half_width." if signs else ""
+        raise InputError(
+            f"{start} must have exactly one of <, > and =, as in {_EXAMPLE}.{interval}"
+        )
+    return _RELATIONS[signs[0]]
 
 
 def _parse(text: str, spec: Specification) -> Hypothesis:
-    tokens: list[int | str] = []
-    for token in _tokens(text, spec):
-        tokens.append(token)
-        require_within(limits.SYMBOLS, len(tokens), "A hypothesis has", "Write a shorter one.")
-    indices = tuple(dict.fromkeys(token for token in tokens if isinstance(token, int)))
-    words = [f"x{indices.index(x)}" if isinstance(x, int) else x for x in tokens]
-    if len(signs := [k for k, word in enumerate(words) if word in _RELATIONS]) != 1:
-        interval = " For an interval, write abs(x - middle) < half_width." if signs else ""
-        raise InputError(
-            f"The hypothesis '{text}' must have exactly one of <, > and =, as in {_EXAMPLE}."
-            f"{interval}"
-        )
-    if not indices:
-        raise InputError(f"The hypothesis '{text}' names no row of summary(), as {_EXAMPLE} does.")
+    scope = _CoefficientScope(text, spec)
     try:
-        sides = (words[: signs[0]], words[signs[0] + 1 :])
-        left, right = (ast.parse(" ".join(side), mode="eval").body for side in sides)
-        _evaluate(difference := ast.BinOp(left, ast.Sub(), right), np.empty((0, len(indices))))
-    except SyntaxError:
+        tokens = few_enough(tokens_of(text, functools.partial(_row_at, spec.coefficients.labels)))
+        root = parse([*_with_equalities(tokens)])
+        relation = _relation(text, root)
+        difference = scope.resolved(Node(BINARY, root.operands, "-"))
+    except Unreadable as cause:
+        raise InputError(f"The hypothesis '{abridged(text)}' cannot be read: {cause}.") from None
+    if not scope.indices:
+        raise InputError(f"The hypothesis '{text}' names no row of summary(), as {_EXAMPLE} does.")
+    if relation == "=" and not smooth_in(difference):
         raise InputError(
-            f"The hypothesis '{text}' cannot be read. Check that its brackets pair up, and that a "
-            f"sign stands between any two names or numbers, as in {_EXAMPLE}."
-        ) from None
-    return Hypothesis(text, _RELATIONS[words[signs[0]]], difference, indices)
+            f"The sides of '{text}' change only in steps, so they have no density for = to test. "
+            "Write it with < or >."
+        )
+    calls_a_function = any(node.function for node in root.walk())
+    return Hypothesis(text, relation, difference, tuple(scope.indices), calls_a_function)
 
 
 def texts_of(given: Hypotheses) -> list[str]:

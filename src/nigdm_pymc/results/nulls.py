@@ -14,9 +14,7 @@ import pandas as pd
 from scipy.linalg import orth
 
 from ..formulas.design_matrix import DesignMatrix
-from ..formulas.formula import Formula, WrittenRandomTerm
 from ..formulas.regression import RandomTerm, Regression
-from ..formulas.tokens import in_formula, without_needless_backticks
 from ..specification.design import Design
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
@@ -76,41 +74,36 @@ def _lacks(
         other = null.coefficients.regressions.get(name)
         if not own.random_terms or (other is None and name not in null.fixed):
             continue
-        if lost := _lost(own, own_rows, _Side(other, null_rows)):
-            effects = listing(dict.fromkeys(itertools.chain(*lost.values())), 4)
-            formula = _right_null(own, other)
-            yield (
-                f"the effect of {effects} on {name} and its slope by {listing(lost)}",
-                f'define={{"{name}": "{formula}"}}'
-                if name in full.defined
-                else f'{name}="{formula}"',
-            )
+        lost = _lost(own, own_rows, _Side(other, null_rows))
+        if not lost:
+            continue
+        effects = listing(dict.fromkeys(itertools.chain(*lost.values())), 4)
+        formula = _right_null(own, other)
+        argument = f'{name}="{formula}"'
+        if name in full.defined:
+            argument = f'define={{"{name}": "{formula}"}}'
+        yield f"the effect of {effects} on {name} and its slope by {listing(lost)}", argument
 
 
 def _lost(own: Regression, rows: pd.DataFrame, null: _Side) -> dict[str, list[str]]:
     """By grouping factor: the terms that are both effect and slope, and in the null neither."""
-    random_terms = {
-        random_term: _grouping(random_term, own, rows) for random_term in own.random_terms
-    }
-    null_groups = null.regression.random_terms if null.regression else ()
-    theirs = {random_term: _grouping(random_term, own, null.rows) for random_term in null_groups}
+    groupings = {term: _grouping(term, own, rows) for term in own.random_terms}
+    null_terms = null.regression.random_terms if null.regression else ()
+    theirs = {term: _grouping(term, own, null.rows) for term in null_terms}
     some = _telling_rows([_Side(own, rows), null])
     rows = rows.iloc[some]
     null_rows = null.rows.iloc[some]
     effects = _terms(own.fixed_effects, rows)
     lost = {}
     null_effects = _terms(null.regression.fixed_effects, null_rows) if null.regression else []
-    for factor in dict.fromkeys(random_terms.values()):
-        slopes = _slopes(
-            [random_term for random_term, x in random_terms.items() if x == factor], factor, rows
-        )
-        kept = _slopes(
-            [random_term for random_term, x in theirs.items() if x == factor], factor, null_rows
-        )
+    for factor in dict.fromkeys(groupings.values()):
+        slopes = _slopes([term for term in groupings if groupings[term] == factor], factor, rows)
+        kept = _slopes([term for term in theirs if theirs[term] == factor], factor, null_rows)
         for terms, counterparts in ((slopes, effects), (effects, slopes)):
             both = _spanned(terms, counterparts, len(some))
             either = _spanned(terms, [*null_effects, *kept], len(some))
-            if names := [name for name in both if name not in either]:
+            names = [name for name in both if name not in either]
+            if names:
                 lost[":".join(factor)] = names
                 break
     return lost
@@ -147,7 +140,8 @@ def _slopes(
     found = []
     for random_term in random_terms:
         found += _terms(random_term.design, rows)
-        if within := [name for name in random_term.factor if name not in factor]:
+        within = [name for name in random_term.factor if name not in factor]
+        if within:
             cell = distinct_rows([rows[name] for name in within], len(rows))[1]
             found.append((":".join(within), np.eye(cell.max() + 1)[cell]))
     return found
@@ -165,25 +159,6 @@ def _spanned(terms: Terms, by: Terms, rows: int) -> list[str]:
 
 
 def _right_null(own: Regression, null: Regression | None) -> str:
-    """The null's population effects, with the fuller model's random effects."""
-    fixed_effects = _written(null.formula, null.formula.fixed_effects) if null else "1"
-    return " + ".join(
-        [fixed_effects, *(_written_group(own.formula, x) for x in own.formula.random_terms)]
-    )
-
-
-def _written(formula: Formula, aliased: str) -> str:
-    words = aliased.split()
-    while words[:2] == ["1", "+"]:
-        words = words[2:]
-    names = {alias: formula.written(factor) for alias, factor in formula.factors.items()}
-    spaced = {word: f" {word} " for word in "+-*"}
-    text = "".join(names.get(word, spaced.get(word, word)) for word in words)
-    return without_needless_backticks(text)
-
-
-def _written_group(formula: Formula, term: WrittenRandomTerm) -> str:
-    factor = ":".join(map(in_formula, term.factor))
-    factor = f"gr({factor}, by={in_formula(term.by)})" if term.by else factor
-    bar = f"|{term.tag}|" if term.tag else "|" if term.correlated else "||"
-    return f"({_written(formula, term.effects)}{bar}{factor})"
+    """The null's fixed effects, with the fuller model's random effects."""
+    fixed_effects = null.formula.written(null.formula.fixed_effects) if null else "1"
+    return " + ".join([fixed_effects, *map(own.formula.written_term, own.formula.random_terms)])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..formulas.design_matrix import finite_numbers
+from ..formulas.table_scope import finite_numbers
 from ..likelihood.responses import BOUNDARIES, numbered_codes, with_codes
 from ..likelihood.task import Task, plain_task, with_stimulus
 from ..specification.design import Design
@@ -205,7 +205,8 @@ def curves_of(
     averaging = Averaging(trials, task, cells, subjects, levels, bins)
     predicted = {}
     for name, source in sources.items():
-        predicted[name] = sets = Sets(averaging, from_prior=not isinstance(source, Fit))
+        sets = Sets(averaging, from_prior=not isinstance(source, Fit))
+        predicted[name] = sets
         order = orders.get(name, slice(None))
         recode = in_codes_of(next(iter(specs.values())), specs[name])
         for drawn in simulations(source, request.draws, request.random_seed):

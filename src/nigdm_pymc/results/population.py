@@ -17,7 +17,7 @@ from ..support.arrays import Floats, Indices, batches, interval
 from ..support.errors import InputError, listing, notify
 from ..support.levels import distinct_rows
 from .estimates import own_conditions, with_condition
-from .grid import Columns, Points, axes_of, grid_of, occurring
+from .grid import Columns, Points, axes_of, grid_of, occurring, sources_of_axes
 
 _NODES = {0: 1, 1: 24, 2: 12, 3: 7}  # of Gauss and Hermite's rule, for so many effects
 _POINTS = 1024  # of Sobol's sequence, for more effects
@@ -90,7 +90,8 @@ class _Person:
         parts = []
         for batch in batches(vectors, len(weights) * len(rows)):
             people = self._values(batch, rows, points).mean(axis=2)
-            parts.append([mean := people @ weights, (people - mean[:, None]) ** 2 @ weights])
+            mean = people @ weights
+            parts.append([mean, (people - mean[:, None]) ** 2 @ weights])
         return np.concatenate(parts, axis=1)
 
     def statistics(self, vectors: Floats, kinds: Iterable[Sequence[int]]) -> Floats:
@@ -110,11 +111,12 @@ def population(
     names: Iterable[str] | None = None,
 ) -> pd.DataFrame:
     """Of those parameters, or by default of all that are estimated."""
-    c = spec.coefficients
+    coefficients = spec.coefficients
     subjects = require_subjects(spec, "population")
     axes = axes_of(spec, by, at)
-    flat = vectors.reshape(-1, c.size)
-    if named := [name for name in axes if name not in spec.predictor_columns]:
+    flat = vectors.reshape(-1, coefficients.size)
+    named = [name for name in sources_of_axes(spec, axes) if name not in spec.predictor_columns]
+    if named:
         raise InputError(
             f"population describes people in general, so it cannot be split by {named[0]}. "
             "Use subjects(), or parameters(by=...)."
@@ -131,27 +133,29 @@ def population(
     personal = [name for name in grid.others if belongs_to_person(spec, name, subjects)]
     kinds = distinct_rows([rows[name] for name in personal], len(rows))[1]
     blocks = [
-        b
-        for b in c.blocks
-        if all(belongs_to_person(spec, f, subjects) for f in b.random_term.factor)
+        block
+        for block in coefficients.blocks
+        if all(belongs_to_person(spec, column, subjects) for column in block.random_term.factor)
     ]
     tables = []
-    for name in names or c.regressions:
+    for name in names or coefficients.regressions:
         person = _Person(spec, name, blocks, rows)
         uses = spec.depends_on(name)
         first, alike = distinct_rows([rows[x] for x in rows if x in uses], len(rows))
         # Cells that differ only in what this parameter ignores have the same statistics.
         found: dict[tuple[tuple[int, ...], ...], dict[str, Floats]] = {}
         for cell in cells:
-            key = tuple(tuple(first[alike[cell[kinds[cell] == k]]]) for k in np.unique(kinds[cell]))
+            rows_of_kinds = [cell[kinds[cell] == kind] for kind in np.unique(kinds[cell])]
+            key = tuple(tuple(first[alike[own]]) for own in rows_of_kinds)
             if key not in found:
                 found[key] = interval(person.statistics(flat, key), prob)
-            for k, statistic in enumerate(_STATISTICS[: 1 + bool(person.blocks)]):
+            for k, statistic in enumerate(_STATISTICS if person.blocks else _STATISTICS[:1]):
                 ends = {x: found[key][x][k] for x in ("mean", "lower", "upper")}
                 levels = {x: rows[x].iloc[cell[0]] for x in axes}
                 tables.append({"parameter": name, **levels, "statistic": statistic, **ends})
     table = pd.DataFrame(tables)
-    if len(skewed := table["parameter"][~(table["mean"] <= table["upper"])].unique()):
+    skewed = table["parameter"][~(table["mean"] <= table["upper"])].unique()
+    if len(skewed):
         notify(
             f"A few draws with a huge SD between subjects dominate the mean for {listing(skewed)}. "
             "Report its interval, or give that SD a prior with a lighter tail."

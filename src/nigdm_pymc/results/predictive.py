@@ -27,9 +27,11 @@ def check_predictions(
 ) -> pd.DataFrame:
     """Observed against predicted choice shares, RT quantiles, and one response's lag on the other.
 
-    A model in place of a fit checks the priors. `by` names the columns to split by. By default
-    the trials are split by the stimulus and by every predictor, with a numeric one in bins, first
-    for all subjects together and then for each. A row has "all" in a column that it pools.
+    A model in place of a fit checks the priors. `by` names the columns to split by, or gives
+    expressions of them, as in `by=["block > 2", "cue"]`. By default the trials are split by the
+    stimulus and by every predictor, with a numeric one in bins, first for all subjects together and
+    then for each. A row has "all" in a column that it pools.
+
     `lower` and `upper` bound 95% of the `draws` simulated sets, so about one row in twenty may lie
     outside by chance. `misfit` allows for the size of the table: trials from the model itself get
     any flag at most one time in twenty.
@@ -42,7 +44,8 @@ def _splits_for(spec: Design, by: Columns) -> Splits:
     if by is None:
         return default_splits(spec)
     columns = columns_named(spec.trials, by)
-    if taken := {*columns} & {*RESULTS}:
+    taken = {*columns} & {*RESULTS}
+    if taken:
         raise InputError(f"A check cannot be split by a column named {min(taken)}. Rename it.")
     return Splits([split(spec, columns)], [])
 
@@ -93,18 +96,20 @@ def _statistics(one: Replicates) -> Iterator[tuple[str, str, Floats, Floats]]:
     """Each statistic's name, its response, and its values and scores by set and cell."""
     task = one.spec.task
     names = one.names
-    timed = one.spec.task.timed_outcomes
+    timed = task.timed_outcomes
     untimed = len(names) - 1
     if task.has_omissions and not task.no_go:
         shares = [*timed, untimed]
     else:  # of two shares, one tells the other
         shares = timed[:1] if task.sides == 2 else timed.copy()
-        shares += [untimed] if task.no_go and task.stimulus else []
+        if task.no_go and task.stimulus:
+            shares.append(untimed)
     for side in shares:
         yield "share", names[side], one["share"][..., side], one["share_score"][..., side]
     for side in timed:
         for k, level in enumerate(LEVELS):
-            values, scores = (one[name][:, :, side, k] for name in ("quantile", "quantile_score"))
+            values = one["quantile"][:, :, side, k]
+            scores = one["quantile_score"][:, :, side, k]
             yield f"rt {level:.0%}", names[side], values, scores
     if len(timed) == task.sides == 2:
         medians = one["quantile"][..., len(LEVELS) // 2]

@@ -51,10 +51,12 @@ def _pooled(spec: Design, claims: list[str]) -> list[Cells]:
 
 
 def _by_subject(spec: Design, claims: list[str]) -> list[Cells]:
-    if not spec.subject or (people := spec.table[spec.subject].nunique()) < 2:
+    people = spec.table[spec.subject].nunique() if spec.subject else 0
+    if not spec.subject or people < 2:
         return []
     most = min(len(spec.trials) // _TRIALS_OF_SUBJECT, _MOST_OF_SUBJECTS)
-    found = [main := _crossed(spec, [spec.subject], claims, max(most, people))]
+    main = _crossed(spec, [spec.subject], claims, max(most, people))
+    found = [main]
     for name in [*claims, *numbers(spec)]:
         if name not in main.columns:
             cells = split(spec, [spec.subject, name])

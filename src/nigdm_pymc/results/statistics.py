@@ -1,4 +1,4 @@
-"""Statistics of one set of trials, for every cell at once. A side is a response's place, from 0."""
+"""Statistics of one set of trials, for every cell at once. A side is a response's index, from 0."""
 
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ TIME_BINS = 5
 
 class Outcomes(NamedTuple):
     rt: Floats
-    side: Indices  # a place among the task's `outcome_names`, of which the last is an omission
+    side: Indices  # an index among the task's `outcome_names`, of which the last is an omission
 
 
 def outcomes_of(trials: Any, task: Task, correct: Indices) -> Outcomes:
@@ -80,10 +80,10 @@ def quantiles(timed: Timed, levels: Floats = LEVELS) -> Floats:
     counts = timed.counts.ravel()
     times = timed.rt[_grouped(timed.group, len(counts))]
     enough = counts >= LEAST_RESPONSES
-    indices = (counts.cumsum() - counts)[enough, None] + levels * (counts[enough, None] - 1)
-    below = indices.astype(np.intp)
+    positions = (counts.cumsum() - counts)[enough, None] + levels * (counts[enough, None] - 1)
+    below = positions.astype(np.intp)
     result = np.full((len(counts), len(levels)), np.nan)
-    result[enough] = times[below] + (indices - below) * (times[below + 1] - times[below])
+    result[enough] = times[below] + (positions - below) * (times[below + 1] - times[below])
     return result.reshape(-1, timed.sides, len(levels))
 
 

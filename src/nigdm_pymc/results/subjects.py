@@ -9,14 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..formulas.design_matrix import level_codes
+from ..formulas.table_scope import level_codes
 from ..specification.people import belongs_to_person, require_subjects
 from ..specification.specification import Specification
 from ..support.arrays import Floats, batches
 from ..support.errors import InputError
 from ..support.levels import distinct_rows, label
 from .estimates import own_conditions
-from .grid import Columns, Grid, Points, axes_of, grid_of, occurring
+from .grid import (
+    Columns,
+    Grid,
+    Points,
+    axes_of,
+    grid_of,
+    is_expression,
+    occurring,
+    sources_of_axes,
+    varies_along,
+)
 
 
 def _means(spec: Specification, flat: Floats, grid: Grid, name: str) -> Floats:
@@ -37,7 +47,8 @@ class People:
     def __init__(self, spec: Specification, action: str) -> None:
         self._spec = spec
         trials = spec.rows
-        self.columns = subjects = require_subjects(spec, action)
+        subjects = require_subjects(spec, action)
+        self.columns = subjects
         self._axes = axes_of(spec, subjects, None)
         used = dict.fromkeys([*spec.predictor_columns, *spec.factor_columns])
         self.personal = [
@@ -55,8 +66,13 @@ class People:
     def are_levels_of(self, factor: Collection[str]) -> bool:
         return {*self.columns} <= {*factor} <= {*self.who}
 
+    def owns(self, axis: str) -> bool:
+        """Whether a column or an expression has one value for each subject."""
+        return all(column in self.who for column in sources_of_axes(self._spec, [axis]))
+
     def require_shared(self, columns: Collection[str]) -> None:
-        if own := [column for column in columns if column in self.who]:
+        own = [column for column in columns if self.owns(column)]
+        if own:
             raise InputError(f"Each subject has their own {own[0]}, so leave it out of at=.")
 
     def grid(self, conditions: dict[str, list[Any]]) -> Grid:
@@ -85,8 +101,9 @@ def _columns(
     groups = who[[column for column in own_conditions(spec, name) if column in who]]
     occurs = occurring(spec, groups.merge(cells, how="cross")).reshape(means.shape)
     means = np.where(occurs, means, np.nan)
+    shown = {axis: f"({axis})" if is_expression(spec, axis) else axis for axis in conditions}
     for k in np.flatnonzero(~np.isnan(means).all(axis=0)):
-        where = ", ".join(f"{column}={label(cells[column].iloc[k])}" for column in conditions)
+        where = ", ".join(f"{shown[axis]}={label(cells[axis].iloc[k])}" for axis in conditions)
         yield f"{name}[{where}]" if where else name, means[:, k]
 
 
@@ -96,13 +113,14 @@ def subject_table(spec: Specification, vectors: Floats, by: Columns, at: Points)
     people.require_shared(axes_of(spec, [], at))
     who = people.who
     columns = dict[str, Floats]()
-    axes = {column: x for column, x in axes_of(spec, by, at).items() if column not in who}
+    axes = {axis: x for axis, x in axes_of(spec, by, at).items() if not people.owns(axis)}
     for name in spec.coefficients.regressions:
-        conditions = {c: x for c, x in axes.items() if c in spec.depends_on(name)}
+        conditions = {axis: x for axis, x in axes.items() if varies_along(spec, name, axis)}
         means = _means(spec, flat, people.grid(conditions), name).reshape(people.cells, -1)
         columns |= dict(
             _columns(spec, name, means[people.indices], who[people.personal], conditions)
         )
-    if taken := columns.keys() & {*who}:
+    taken = columns.keys() & {*who}
+    if taken:
         raise InputError(f"The column {min(taken)} has the name of a parameter. Rename it.")
     return pd.concat([who, pd.DataFrame(columns)], axis=1)

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..formulas.arithmetic import PARAMETER, Node, smooth_in
+from ..formulas.arithmetic import FUNCTIONS, PARAMETER, constant, smooth_in
 from ..formulas.defined import defined_parameter
-from ..formulas.formula import Formula, parse_formula
-from ..formulas.nonlinear import FUNCTIONS, Expression, constant, names_in, parse_expression
-from ..formulas.tokens import tokens_of
+from ..formulas.formula import Formula, columns_in, parse_formula
+from ..formulas.nonlinear import Expression, names_in, parse_expression
+from ..formulas.syntax import Node
+from ..formulas.tokens import NAME, tokens_of
 from ..likelihood.ranges import Ranges
 from ..support import limits
 from ..support.errors import InputError, UnusedKeys, listing
@@ -23,6 +24,8 @@ from .specification import Family, all_parameters
 
 # Dimensions of the draws, variables of the PyMC model, and what the likelihood takes besides
 _TAKEN = ("chain", "draw", "trial", "trials", "trial_effects", "rt_response", "deadline")
+# I() only marks arithmetic among terms, and I is a usual name for an input.
+_FUNCTIONS = FUNCTIONS.keys() - {"I"}
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,11 @@ class Definitions:
     def _columns_of(self) -> Iterator[tuple[str, str, str]]:
         """Each use of a column: the parameter, its formula and the column."""
         for name, formula in self.formulas.items():
-            yield from ((name, formula.text, use.column) for use in formula.uses.values())
+            for column in columns_in(formula.factors.values()):
+                yield name, formula.text, column
         for name, expression in self.expressions.items():
-            yield from ((name, expression.text, column) for column in expression.columns)
+            for column in expression.columns:
+                yield name, expression.text, column
 
     @property
     def columns(self) -> list[str]:
@@ -67,7 +72,7 @@ def _check_names(family: Family, defined: Collection[Any], trials: pd.DataFrame)
                 f"define cannot have {name}, which the model has already. Give it its formula "
                 f"with {name}=, or choose another name, such as {name}0."
             )
-        if name in (*family.process.inputs, *FUNCTIONS, *_TAKEN):
+        if name in (*family.process.inputs, *_FUNCTIONS, *_TAKEN):
             raise InputError(f"define cannot have {name}, which is in use. Choose another name.")
         if name in trials.columns:
             raise InputError(
@@ -79,8 +84,9 @@ def _check_names(family: Family, defined: Collection[Any], trials: pd.DataFrame)
 def _unused(names: list[str], texts: Collection[str]) -> UnusedKeys:
     message = f"define has {listing(names)}, which no formula of the model names. "
     # A column's name may hold spaces and dots, so 'k c' is read as one name.
-    words = (token.word for text in texts for token in tokens_of(text) if token.kind == "name")
-    if joined := [x for x in words if names[0] in x.replace(".", " ").split() and x != names[0]]:
+    words = (token.word for text in texts for token in tokens_of(text) if token.kind == NAME)
+    joined = [x for x in words if names[0] in x.replace(".", " ").split() and x != names[0]]
+    if joined:
         message += f"'{joined[0]}' is read as one name. For a product, put * between its parts."
     else:
         message += f"Use it, as in v='{names[0]} * x', or leave it out."
@@ -92,7 +98,8 @@ def _in_order(own: Collection[str], named: Mapping[str, list[str]]) -> list[str]
     order = dict[str, None]()
     waiting = [*own][::-1]
     while waiting:
-        if (name := waiting.pop()) not in order:
+        name = waiting.pop()
+        if name not in order:
             order[name] = None
             waiting += named[name][::-1]
     return [*order]
@@ -146,20 +153,24 @@ def _looks_like_a_difference(text: str) -> bool:
 def _outer_words(text: str) -> Iterator[str]:
     """Those that no bracket holds."""
     depth = 0
-    for _, word in tokens_of(text):
-        yield from () if depth else (word,)
-        depth += (word == "(") - (word == ")")
+    for token in tokens_of(text):
+        if not depth:
+            yield token.word
+        if token.word == "(":
+            depth += 1
+        elif token.word == ")":
+            depth -= 1
 
 
 def _why_not_arithmetic(name: str, text: str, is_defined: bool) -> str:
     """For a text that looks like arithmetic, but names no defined parameter."""
     words = {token.word for token in tokens_of(text)}
-    if is_defined and words & {*"-*/^", "**", *FUNCTIONS}:
+    if is_defined and words & {"-", "*", "/", "**", *_FUNCTIONS}:
         return (
             f"Since it names no defined parameter, {name} is a regression, as in lme4. To compute "
             f"it from columns alone, write ({text}) in place of {name} where you use it."
         )
-    if words & {"*", "^", "**", *FUNCTIONS}:
+    if words & {"*", "**", *_FUNCTIONS}:
         return "If you meant a nonlinear formula, name its parameters in define= (--define)."
     return ""
 
@@ -182,12 +193,17 @@ def read_definitions(
     family: Family, own: Mapping[str, Any], define: Any, trials: pd.DataFrame
 ) -> Definitions:
     """`own` has what was given for the family's parameters."""
-    _check_names(family, defined := as_mapping("define", define), trials)
+    defined = as_mapping("define", define)
+    _check_names(family, defined, trials)
     given = {**own, **defined}
-    named = {n: names_in(n, x, defined) if isinstance(x, str) else [] for n, x in given.items()}
+    named = {
+        name: names_in(name, text, defined, list(trials.columns)) if isinstance(text, str) else []
+        for name, text in given.items()
+    }
     needed_first = _needed_first(named)
     order = _in_order(own, named)
-    if unused := [name for name in defined if name not in order]:
+    unused = [name for name in defined if name not in order]
+    if unused:
         raise _unused(unused, [x for x in given.values() if isinstance(x, str)])
     parameters = {
         n: defined_parameter(n) if n in defined else all_parameters(family)[n] for n in order

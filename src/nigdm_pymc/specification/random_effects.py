@@ -4,19 +4,18 @@ An effect that differs between people has a falsely narrow interval without its 
 Scheepers & Tily 2013), and so has a difference between groups without an intercept.
 """
 
-import ast
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
 import pandas as pd
 
 from ..formulas.design_matrix import DesignMatrix
 from ..formulas.factors import Factor
-from ..formulas.formula import Formula, WrittenRandomTerm, parse_formula, reading
+from ..formulas.formula import Formula, WrittenRandomTerm, columns_in, parse_formula, reading
 from ..formulas.nonlinear import Expression
+from ..formulas.syntax import written
 from ..formulas.terms import Product, products
-from ..formulas.tokens import in_formula, without_needless_backticks
+from ..formulas.tokens import in_formula, tokens_of
 from ..support import limits
 from ..support.errors import InputError, listing, notify
 from ..support.levels import varies_within
@@ -33,27 +32,32 @@ def term_for(subject: str, effects: str = "1", bar: str = "|") -> str:
 
 
 def _own_terms(formula: Formula, subject: str) -> list[WrittenRandomTerm]:
-    return [group for group in formula.random_terms if group.factor == (subject,)]
+    return [term for term in formula.random_terms if term.factor == (subject,)]
 
 
 def without_subjects(text: str, subject: str) -> str:
     """A formula without a last term for the subjects, such as the one that `subject=` adds."""
-    term = rf" \+ \([^|]*\|\|?{re.escape(in_formula(subject))}\)$"
-    starts = (match.start() for match in re.finditer(r" \+ \(", text))
-    # A term such as (a + b)^2 begins in the same way, but leaves a bracket that closes early.
-    found = [k for k in starts if re.match(term, text[k:]) and _is_balanced(text[k + 4 : -1])]
-    return text[: found[-1]] if found else text
-
-
-def _is_balanced(text: str) -> bool:
-    return text.count("(") == text.count(")")
+    if not text.endswith(f"|{in_formula(subject)})"):
+        return text
+    depth = 0
+    bars = 0
+    for token in reversed([*tokens_of(text)]):
+        if token.word == ")":
+            depth += 1
+        elif token.word == "(":
+            depth -= 1
+        elif token.word in ("|", "||") and depth == 1:
+            bars += 1
+        if depth == 0:
+            before = text[: token.start]
+            has_tag = bars > 1
+            return before.removesuffix(" + ") if before.endswith(" + ") and not has_tag else text
+    return text
 
 
 def as_written(formula: Formula, subject: str, varies: bool) -> str:
     """A text to which `subject=` adds nothing."""
-    is_open = not _own_terms(formula, subject) and (
-        varies or formula.uses_in(formula.fixed_effects)
-    )
+    is_open = not _own_terms(formula, subject) and (varies or formula.fixed_columns)
     return f"{formula.text} + {term_for(subject, '0')}" if is_open else formula.text
 
 
@@ -69,36 +73,32 @@ def varying(
     for the subjects, all of those do.
     """
     names = {name for name, parameter in parameters.items() if parameter.by_subject}
-    settled = {
-        n for n, x in formulas.items() if _own_terms(x, subject) or x.uses_in(x.fixed_effects)
-    }
+    settled = {n for n, x in formulas.items() if _own_terms(x, subject) or x.fixed_columns}
     for sources in [x.estimated for name, x in expressions.items() if name in names]:
         if not settled & {*sources}:
             names |= {*sources}
     return names
 
 
-def _source(formula: Formula, factor: Factor, is_balanced: bool) -> str:
+def _slope(factor: Factor, is_balanced: bool) -> str:
     """A factor as a formula has it. `is_balanced` measures it from its mean, not its baseline."""
     if is_balanced and factor.is_categorical:
-        factor = replace(factor, source=f"C({ast.unparse(factor.argument)}, Sum)")
-    elif is_balanced and factor.width == 1:
-        factor = replace(factor, source=f"center({factor.source})")
-    return without_needless_backticks(formula.written(factor))
+        return f"C({written(factor.argument)}, Sum)"
+    if is_balanced and factor.width == 1:
+        return f"center({factor.written()})"
+    return factor.written()
 
 
 def _within_terms(name: str, formula: Formula, subject: str, rows: pd.DataFrame) -> list[Product]:
     """The part of each term that varies within subjects, from the lowest order up."""
-    columns = {use.column for use in formula.uses_in(formula.fixed_effects).values()}
-    within = {column for column in columns if varies_within(rows, column, [subject])}
+    within = {column for column in formula.fixed_columns if varies_within(rows, column, [subject])}
 
     def is_within(factor: Factor) -> bool:
-        return any(use.column in within for use in formula.uses_of([factor]).values())
+        return any(use.column in within for use in factor.uses)
 
     with reading(name, formula.text):
-        parts = [
-            tuple(filter(is_within, x)) for x in products(formula.fixed_effects, formula.factors)
-        ]
+        terms = products(formula.fixed_effects, formula.factors)
+    parts = [tuple(filter(is_within, term)) for term in terms]
     return sorted({frozenset(part): part for part in parts if part}.values(), key=len)
 
 
@@ -127,8 +127,10 @@ def _with_slopes(
     most = min(MOST_SLOPES, limits.RANDOM_EFFECTS.most // (sizes > 0).sum(), sizes.max())
 
     def effects(count: int, is_balanced: bool) -> list[str]:
-        kept = terms[:count]
-        return [*start, *(":".join(_source(formula, x, is_balanced) for x in t) for t in kept)]
+        slopes = list(start)
+        for term in terms[:count]:
+            slopes.append(":".join(_slope(factor, is_balanced) for factor in term))
+        return slopes
 
     for count in range(len(terms), 0, -1):
         try:
@@ -145,7 +147,8 @@ def _with_slopes(
         count = 0
         own = "" if start else f" + {term_for(subject)}"
         longer = parse_formula(name, formula.text + own, rows)
-    if left := [":".join(factor.name for factor in term) for term in terms[count:]]:
+    left = [":".join(factor.name for factor in term) for term in terms[count:]]
+    if left:
         notify(
             f"These trials cannot give each {subject} its own effect of {listing(left, 4)} on "
             f"{name}, which can make an interval too narrow. If it is a factor with many levels, "
@@ -171,7 +174,7 @@ def with_subject(
     for name, formula in formulas.items():
         if _own_terms(formula, subject):
             result[name] = _without_empty_term(name, formula, subject, rows)
-        elif name in varying or formula.uses_in(formula.fixed_effects):
+        elif name in varying or formula.fixed_columns:
             result[name] = _with_slopes(name, formula, subject, name in varying, rows)
     return result
 
@@ -181,24 +184,24 @@ def note_slopes(formulas: Mapping[str, Formula], subject: str, rows: pd.DataFram
     within = dict[str, None]()
     missing = []
     for name, formula in formulas.items():
-        effects = " ".join(g.effects for g in formula.random_terms if subject in g.factor)
+        effects = " ".join(term.effects for term in formula.random_terms if subject in term.factor)
         has_own_effects = any(x.effects != _NO_EFFECTS for x in _own_terms(formula, subject))
-        sloped = {use.column for use in formula.uses_in(effects).values()}
-        for column in dict.fromkeys(
-            x.column for x in formula.uses_in(formula.fixed_effects).values()
-        ):
+        sloped = columns_in(formula.factors_in(effects))
+        for column in formula.fixed_columns:
             # Where subjects' numbers restart in each group, `check_labels` gives the advice.
-            if varies_within(rows, column, [subject]) and not restarts_within(
-                rows, subject, column
-            ):
-                within[column] = None
-                if has_own_effects and column not in sloped:
-                    missing.append(f"{column} on {name}")
+            if not varies_within(rows, column, [subject]) or restarts_within(rows, subject, column):
+                continue
+            within[column] = None
+            if has_own_effects and column not in sloped:
+                missing.append(f"{column} on {name}")
     if missing:
         notify(
             f"As written, every {subject} has the same effect of {listing(missing)}, which can "
             f"make its interval too narrow. Leave out the formula's own term for {subject}, and "
             "subject= adds the slopes."
         )
-    if doubt := next(filter(None, (other_people_hint(rows, subject, x) for x in within)), ""):
-        notify(doubt)
+    for column in within:
+        doubt = other_people_hint(rows, subject, column)
+        if doubt:
+            notify(doubt)
+            return

@@ -1,56 +1,42 @@
 """Choosing rows with a condition that the user typed.
 
-The text is parsed and then interpreted here, node by node. Nothing is handed to `eval`, so a query
-can compare columns and values and can do nothing else.
+A query is an expression like any other, and is never run as code. It differs in what it meets: a
+file as it was written, with empty cells, numbers among words, and codes that have labels. Every row
+must be kept or left out, so a comparison with a missing value is false.
 """
 
-import ast
+import contextlib
+import difflib
 import operator
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from functools import reduce
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..formulas.arithmetic import evaluate
+from ..formulas.scope import MISSING, TRUTHS, Scope, is_name
+from ..formulas.syntax import AND, NOT, OR, Node, parse, spelt_number
+from ..formulas.table_scope import Key, label_key, same_labels, share_a_label
+from ..formulas.tokens import LABEL, NAME, QUOTED, Unreadable, abridged, tokens_of
 from ..support.arrays import Floats, Mask
 from ..support.columns import find_column, folded, matching, quoted
 from ..support.errors import InputError, choices, counted, notify
 from .cells import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers
-from .labels import Key, label_key
 
 # For a column with value labels: the label that a code became, or the code that a label stands for
 type Synonyms = Mapping[str, Mapping[Key, Key]]
 
 _LONGEST = 10_000
-_TOKEN = re.compile(
-    r"""(?P<text>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")
-      | `(?P<ticked>[^`]+)`
-      | (?P<name>(?<![\w.])[^\W\d][\w.]*)
-      | (?P<sign>&&?|\|\|?|~|!(?!=))""",
-    re.VERBOSE,
-)
-_KEYWORDS = ("and", "or", "not", "in", "is")
-_SIGNS = {"&": " and ", "|": " or ", "~": " not ", "!": " not "}
-_CONSTANTS = {"true": True, "false": False, "none": None, "na": None, "nan": None, "null": None}
-_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Mod: operator.mod,
-}
+_VALUES = "values"  # a leaf, whose value is a number that the scope gave it
+_GROUPED_DIGITS = re.compile(r"\d+(?:_\d+)+")  # as Python writes 1_000
+_ESCAPE = re.compile(r"""\\(?:[\\'"abfnrtv]|[0-7]{1,3}|x[\da-fA-F]{2}|u[\da-fA-F]{4})""")
 _HELP = (
     "A query compares columns with ==, !=, <, <=, >, >= or in [...], and joins conditions with "
-    "and, or, not. It cannot call functions. Put labels in quotation marks and names with spaces "
-    "or brackets in `backticks`, and find empty cells with == None."
+    "and, or, not. Put labels in quotation marks and names with spaces or brackets in "
+    "`backticks`, and find empty cells with == None."
 )
 
 
@@ -58,148 +44,114 @@ def select(
     frame: pd.DataFrame, query: str, synonyms: Synonyms | None = None, argument: str = "query"
 ) -> Mask:
     """Which rows meet the condition. `argument` is the one that it was given as."""
-    return _interpret(_Interpreter.condition, frame, query, synonyms or {}, argument)
+    with _reading(query, argument):
+        scope = _QueryScope(frame, synonyms or {}, none_is_any_blank=argument == "unanswered")
+        return scope.rows_where(parse([*tokens_of(query)]))
 
 
 def names_in(query: str) -> list[str]:
     """The words of a query that may name columns."""
-    found = (token["ticked"] or token["name"] for token in _TOKEN.finditer(query))
-    return [name for name in found if name]
+    return [token.word.strip("`") for token in tokens_of(query) if token.kind in (NAME, QUOTED)]
 
 
 def may_keep(frame: pd.DataFrame, query: str) -> Mask:
     """Which rows could meet a condition that also names columns that the table lacks."""
-    return _interpret(_Interpreter.possible, frame, query, {}, "query")
+    with _reading(query, "query"):
+        scope = _QueryScope(frame, {}, none_is_any_blank=False)
+        return _possible(scope, parse([*tokens_of(query)]), True)
 
 
-def _interpret(
-    method: Callable[..., Mask], frame: pd.DataFrame, query: str, synonyms: Synonyms, argument: str
-) -> Mask:
+@contextlib.contextmanager
+def _reading(query: str, argument: str) -> Iterator[None]:
     if not isinstance(query, str) or len(query) > _LONGEST:
         raise InputError(
             f"{argument}= (--{argument}) must be text of at most {_LONGEST:,} characters."
         )
-    names: list[str] = []
-
-    def plain(token: re.Match[str]) -> str:
-        if token["sign"]:
-            return _SIGNS[token["sign"][0]]
-        if token["text"]:
-            return token[0]
-        if token[0].lower() in _KEYWORDS:
-            return token[0].lower()
-        names.append(token["ticked"] or token["name"])
-        return f" _{len(names) - 1} "
-
+    start = f'Cannot read the query "{abridged(query)}"'
     try:
-        text = f"({_TOKEN.sub(plain, query)}\n)"
-        tree = ast.parse(text, mode="eval")
-        with np.errstate(all="ignore"):
-            places = {f"_{place}": name for place, name in enumerate(names)}
-            interpreter = _Interpreter(frame, text, places, synonyms, argument == "unanswered")
-            return method(interpreter, tree.body)
+        yield
+    except Unreadable as cause:
+        raise InputError(f"{start}: {cause}. {_HELP}") from None
+    except RecursionError:
+        raise InputError(f"{start}: its arithmetic is too long. Make a column first.") from None
+
+
+def _possible(scope: "_QueryScope", node: Node, truth: bool) -> Mask:
+    """Where a condition could have this truth value, whatever the unknown columns hold."""
+    if node.operation in (AND, OR):
+        needs_all = (node.operation == AND) == truth
+        parts = (_possible(scope, part, truth) for part in node.operands)
+        return reduce(operator.and_ if needs_all else operator.or_, parts)
+    if node.operation == NOT:
+        return _possible(scope, node.operands[0], not truth)
+    try:
+        return scope.rows_where(node) == truth
     except InputError:
-        raise
-    except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
-        raise InputError(f'Cannot read the query "{query[:200]}". {_HELP}') from None
+        return np.ones(len(scope.frame), dtype=bool)
 
 
-class _Decimal(float):
-    """A number that keeps its spelling, since among labels 1.10 is not 1.1."""
+class _QueryScope(Scope):
+    """Names are the columns of one table, so each comparison is worked out as it is met.
 
-    def __init__(self, spelling: str) -> None:
-        self.spelling = spelling
+    `none_is_any_blank` is for OpenSesame and PsychoPy, which write None where no key was pressed.
+    """
 
-    def __str__(self) -> str:
-        return self.spelling
+    def __init__(self, frame: pd.DataFrame, synonyms: Synonyms, none_is_any_blank: bool) -> None:
+        self.frame = frame
+        self._synonyms = synonyms
+        self._none_is_any_blank = none_is_any_blank
+        self._leaves: dict[Node, Any] = {}
 
+    def rows_where(self, node: Node) -> Mask:
+        return self._values(self.condition(node)) == 1
 
-@dataclass(frozen=True)
-class _Interpreter:
-    """Gives each node its value: a column, or a constant. Any other syntax is a SyntaxError."""
+    def _leaf(self, values: Floats | Mask) -> Node:
+        leaf = Node(_VALUES, value=len(self._leaves))
+        self._leaves[leaf] = values
+        return leaf
 
-    frame: pd.DataFrame
-    text: str
-    names: Mapping[str, str]  # for each placeholder in the text
-    synonyms: Synonyms
-    none_is_any_blank: bool  # OpenSesame and PsychoPy write the word None where no key was pressed
+    def _values(self, resolved: Node) -> Floats:
+        return np.broadcast_to(evaluate(resolved, self._leaves), len(self.frame))
 
-    def condition(self, node: ast.expr) -> Mask:
-        match node:
-            case ast.BoolOp(op, parts):
-                join = operator.and_ if isinstance(op, ast.And) else operator.or_
-                return reduce(join, map(self.condition, parts))
-            case ast.UnaryOp(ast.Not(), part):
-                return ~self.condition(part)
-            case ast.Compare(first, signs, rest):
-                steps = zip(signs, pairwise([first, *rest]), strict=True)
-                return reduce(operator.and_, (self.compare(sign, *pair) for sign, pair in steps))
-        return _truth(self.column(self.value(node)))
+    def settled(self, condition: Node) -> Node:
+        return self._leaf(np.nan_to_num(self._values(condition)) != 0)
 
-    def possible(self, node: ast.expr, truth: bool = True) -> Mask:
-        """Where the condition could have this truth value, whatever the unknown columns hold."""
-        match node:
-            case ast.BoolOp(op, parts):
-                join = operator.and_ if isinstance(op, ast.And) == truth else operator.or_
-                return reduce(join, (self.possible(part, truth) for part in parts))
-            case ast.UnaryOp(ast.Not(), part):
-                return self.possible(part, not truth)
-        try:
-            return self.condition(node) == truth
-        except InputError:
-            return np.ones(len(self.frame), dtype=bool)
+    def name(self, node: Node) -> Node:
+        return self._leaf(self._numbers(self._operand(node)))
 
-    def compare(self, sign: ast.cmpop, left_node: ast.expr, right_node: ast.expr) -> Mask:
-        left = self.value(left_node)
-        if isinstance(sign, ast.In | ast.NotIn):
-            items = (
-                right_node.elts if isinstance(right_node, ast.List | ast.Tuple) else [right_node]
-            )
-            found = np.zeros(len(self.frame), dtype=bool)
-            for item in items:
-                found |= self.equal(left, self.value(item))
-            return found ^ isinstance(sign, ast.NotIn)
-        right = self.value(right_node)
-        if type(sign) in _OPERATORS:
-            return _OPERATORS[type(sign)](self.numeric(left), self.numeric(right))
-        return self.equal(left, right) ^ isinstance(sign, ast.NotEq | ast.IsNot)
+    def label(self, node: Node) -> Node:
+        return self._leaf(self._numbers(self._operand(node)))
 
-    def value(self, node: ast.expr) -> Any:
-        match node:
-            case ast.Constant(float()):
-                return _Decimal(ast.get_source_segment(self.text, node) or "")
-            case ast.Constant(str() | int() as constant):
-                return constant
-            case ast.Name(placeholder) if placeholder in self.names:
-                return self.named(self.names[placeholder])
-            case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
-                return -number
-            case ast.UnaryOp(ast.USub(), part):
-                return pd.Series(-self.numeric(self.value(part)))
-            case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-                sides = (self.numeric(self.value(side)) for side in (left, right))
-                return pd.Series(_OPERATORS[type(sign)](*sides))
-            case ast.BoolOp() | ast.Compare() | ast.UnaryOp(ast.Not()):
-                return pd.Series(self.condition(node))
-        raise SyntaxError
+    def name_as_condition(self, node: Node) -> Node:
+        value = self._operand(node)
+        if isinstance(value, pd.Series):
+            return self._leaf(_truth(value))
+        return self.name(node) if isinstance(value, bool) else super().name_as_condition(node)
 
-    def named(self, name: str) -> Any:
-        if name.lower() in _CONSTANTS and name not in self.frame:
-            return _CONSTANTS[name.lower()]
-        if not matching(name, list(self.frame.columns)):
-            raise InputError(
-                f"The query names '{name}', which is not a column. "
-                f"{choices(name, self.frame.columns)} A label needs quotation marks."
-            )
-        return self.frame[find_column(self.frame, name, "query")]
+    def _operand(self, node: Node) -> Any:
+        """A column, or one value. A number keeps its spelling, as among labels 1.10 is not 1.1."""
+        if node.operation == LABEL:
+            return _ESCAPE.sub(lambda match: match[0].encode().decode("unicode_escape"), node.value)
+        if is_name(node):
+            return self._named(node.value)
+        return spelt_number(node) or pd.Series(self._values(self.number(node)), self.frame.index)
 
-    def column(self, value: Any) -> pd.Series:
-        return value if isinstance(value, pd.Series) else pd.Series(value, self.frame.index)
+    def _named(self, name: str) -> Any:
+        if name.lower() in (*TRUTHS, *MISSING) and name not in self.frame:
+            return TRUTHS.get(name.lower())
+        if matching(name, list(self.frame.columns)):
+            return self.frame[find_column(self.frame, name, "query")]
+        if _GROUPED_DIGITS.fullmatch(name):
+            return name.replace("_", "")
+        raise InputError(
+            f"The query names '{name}', which is not a column. "
+            f"{choices(name, self.frame.columns)} A label needs quotation marks."
+        )
 
-    def numeric(self, value: Any) -> Floats:
-        column = self.column(value)
+    def _numbers(self, value: Any) -> Floats:
+        column = value if isinstance(value, pd.Series) else pd.Series(value, self.frame.index)
         if column.dtype == "category":  # value labels have the order of their codes
-            labels = self.synonyms.get(str(column.name), {})
+            labels = self._synonyms.get(str(column.name), {})
             column = as_text(column).replace({text: str(code) for code, text in labels.items()})
         values = numbers(column)
         others = column[np.isnan(values)]
@@ -216,21 +168,38 @@ class _Interpreter:
             )
         return values
 
-    def equal(self, left: Any, right: Any) -> Mask:
-        if not isinstance(left, pd.Series):
-            left, right = right, left
-        if not isinstance(left, pd.Series):
+    def equal(self, left: Node, right: Node) -> Node:
+        column = self._operand(left)
+        other = self._operand(right)
+        if not isinstance(column, pd.Series):
+            column, other = other, column
+        if not isinstance(column, pd.Series):
             raise InputError(
-                f"The query compares two values, {right!r} and {left!r}. Write the name of a "
+                f"The query compares two values, {other!r} and {column!r}. Write the name of a "
                 "column without quotation marks, or in `backticks`."
             )
-        if right is None:
-            is_empty = left.isna().to_numpy()
-            return is_blank(left, keep=PUNCTUATION_KEYS) if self.none_is_any_blank else is_empty
-        if not isinstance(right, pd.Series):
-            return _holds(left, self.synonyms.get(str(left.name), {}).get(label_key(right), right))
-        words = (as_text(side).str.lower().to_numpy(na_value=np.nan) for side in (left, right))
-        return (numbers(left) == numbers(right)) | operator.eq(*words)
+        if isinstance(other, pd.Series):
+            return self._leaf(_same(column, other))
+        if other is None and self._none_is_any_blank:
+            return self._leaf(is_blank(column, keep=PUNCTUATION_KEYS))
+        if other is None:
+            return self._leaf(column.isna().to_numpy())
+        synonyms = self._synonyms.get(str(column.name), {})
+        return self._leaf(_holds(column, synonyms.get(label_key(other), other)))
+
+
+def _same(left: pd.Series, right: pd.Series) -> Mask:
+    """Where two columns hold the same number or label."""
+    if left.dtype.kind in "biuf" and right.dtype.kind in "biuf":
+        return numbers(left) == numbers(right)
+    are_columns = left.name is not None and right.name is not None
+    if are_columns and not share_a_label(left, right):
+        notify(
+            f"The query compares '{left.name}' with '{right.name}', which share no label.",
+            f"They hold {quoted(left.dropna().unique(), 5)}, and "
+            f"{quoted(right.dropna().unique(), 5)}.",
+        )
+    return same_labels(left, right) == 1
 
 
 def _holds(column: pd.Series, value: Any) -> Mask:
@@ -245,9 +214,11 @@ def _holds(column: pd.Series, value: Any) -> Mask:
     if not any(hits):
         if folded(value) in NO_VALUE:
             return codes < 0
+        close = difflib.get_close_matches(str(value), list(labels), n=1)
+        nearest = f" Did you mean '{close[0]}'?" if close else ""
         notify(
             f"The query looks for '{value}' in '{column.name}', which has no such value. "
-            f"It holds {quoted(labels)}."
+            f"It holds {quoted(labels)}.{nearest}"
         )
     return np.array([*hits, False])[codes]
 
@@ -256,8 +227,6 @@ def _truth(column: pd.Series) -> Mask:
     """A column that stands alone as a condition. An empty cell is false."""
     codes, labels = pd.factorize(as_text(column))
     keys = [label_key(label) for label in labels]
-    if column.name is None and column.dtype != bool:
-        raise SyntaxError
     if not set(keys) <= {0, 1}:
         raise InputError(
             f"The query uses '{column.name}' as true or false, but it holds {quoted(labels, 5)}. "
