@@ -22,7 +22,8 @@ def independent_columns(rows: Floats) -> tuple[Any, Floats]:
     for k in range(width):
         own = short[:, k] - basis @ (basis.T @ short[:, k])
         own -= basis @ (basis.T @ own)  # once is not enough against rounding
-        if (length := np.linalg.norm(own)) > _TOLERANCE:
+        length = np.linalg.norm(own)
+        if length > _TOLERANCE:
             kept[k] = True
             basis = np.column_stack([basis, own / length])
     mixtures = np.linalg.solve(basis.T @ short[:, kept], basis.T @ short)

@@ -35,7 +35,7 @@ def moves(to_means: Floats) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """A random-effect term. `effects` has the places of each level's effects in a row.
+    """A random-effect term. `effects` has the indices of each level's effects in a row.
 
     `to_means` takes one level's effects from the reported form to the working one.
     """
@@ -78,9 +78,8 @@ class Covariance:
     @functools.cached_property
     def effects(self) -> Indices:
         """A row for each of its own levels of the factor."""
-        return np.hstack([block.effects for block in self.blocks])[
-            self.random_term.parts == self.part
-        ]
+        every_level = np.hstack([block.effects for block in self.blocks])
+        return every_level[self.random_term.parts == self.part]
 
     @functools.cached_property
     def to_means(self) -> Floats:
@@ -92,7 +91,7 @@ class Covariance:
 
     @property
     def moved(self) -> Indices:
-        """The places of the SDs and correlations that differ between the two forms."""
+        """The indices of the SDs and correlations that differ between the two forms."""
         sds = self.sds[moves(self.to_means)]
         return np.concatenate([sds, self.correlations]) if len(sds) else sds
 
@@ -110,36 +109,33 @@ class Covariance:
 
 def check_tags(regressions: Sequence[Regression]) -> None:
     """Terms that share a tag, as (1|p|id) does, must be able to share a correlation matrix."""
-    tagged = [
-        (r.parameter.name, random_term)
-        for r in regressions
-        for random_term in r.random_terms
-        if random_term.tag
-    ]
-    for tag in dict.fromkeys(random_term.tag for _, random_term in tagged):
-        groupings: dict[str, set[str]] = {}  # (1|p|site/id) stands for two terms
-        for name, random_term in (pair for pair in tagged if pair[1].tag == tag):
-            groupings.setdefault(name, set()).add(random_term.written)
-        if len({frozenset(own) for own in groupings.values()}) > 1:
-            found = listing(
-                f"{' and '.join(sorted(x))} for {name}" for name, x in groupings.items()
-            )
-            raise InputError(
-                f"The terms with the tag {tag} are grouped differently: {found}. To share their "
-                "correlations they need the same grouping factor, and the same by= if any."
-            )
-    for key in dict.fromkeys((random_term.tag, random_term.written) for _, random_term in tagged):
-        own = [
-            (name, random_term)
-            for name, random_term in tagged
-            if (random_term.tag, random_term.written) == key
-        ]
-        width = sum(len(random_term.design.names) for _, random_term in own)
-        require_within(
-            limits.CORRELATED, width, f"The tag {key[0]} joins", "Take it off some terms."
+    tagged: dict[str, list[tuple[str, RandomTerm]]] = {}
+    for regression in regressions:
+        for term in regression.random_terms:
+            if term.tag:
+                tagged.setdefault(term.tag, []).append((regression.parameter.name, term))
+    for tag, terms in tagged.items():
+        _require_one_grouping(tag, terms)
+        for grouping in dict.fromkeys(term.written for _, term in terms):
+            own = [(name, term) for name, term in terms if term.written == grouping]
+            width = sum(len(term.design.names) for _, term in own)
+            what = f"The tag {tag} joins"
+            require_within(limits.CORRELATED, width, what, "Take it off some terms.")
+            if len(own) == 1:
+                notify(
+                    f"Only the formula of {own[0][0]} has the tag {tag}, so nothing is correlated "
+                    f"across parameters. Put |{tag}| in a term of another formula too."
+                )
+
+
+def _require_one_grouping(tag: str, terms: Sequence[tuple[str, RandomTerm]]) -> None:
+    """Each term comes with the name of its parameter."""
+    groupings: dict[str, set[str]] = {}  # (1|p|site/id) stands for two terms
+    for name, term in terms:
+        groupings.setdefault(name, set()).add(term.written)
+    if len({frozenset(own) for own in groupings.values()}) > 1:
+        found = listing(f"{' and '.join(sorted(x))} for {name}" for name, x in groupings.items())
+        raise InputError(
+            f"The terms with the tag {tag} are grouped differently: {found}. To share their "
+            "correlations they need the same grouping factor, and the same by= if any."
         )
-        if len(own) == 1:
-            notify(
-                f"Only the formula of {own[0][0]} has the tag {key[0]}, so nothing is correlated "
-                f"across parameters. Put |{key[0]}| in a term of another formula too."
-            )

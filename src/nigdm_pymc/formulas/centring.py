@@ -91,7 +91,8 @@ def inverse_of(matrix: Floats) -> Floats:
     The series ends, and unlike elimination it leaves every zero exactly zero.
     """
     result = np.eye(len(matrix))
-    term = step = result - matrix
+    step = result - matrix
+    term = step
     for _ in range(len(matrix) + 1):
         if not term.any():
             return result

@@ -70,7 +70,7 @@ class Variable:
 
 
 class _Term(NamedTuple):
-    """A random-effect term whose effects have no places yet. `sds` has a row for each part."""
+    """A random-effect term whose effects have no indices yet. `sds` has a row for each part."""
 
     parameter: str
     random_term: RandomTerm
@@ -130,7 +130,8 @@ class Coefficients:
     def _check_names(self) -> None:
         self._given.check_keys()
         for names in (self.labels, [variable.name for variable in self.variables]):
-            if twice := [name for name, count in Counter(names).items() if count > 1]:
+            twice = [name for name, count in Counter(names).items() if count > 1]
+            if twice:
                 raise InputError(
                     f"Two terms would both be called {twice[0]}. Use a column either as a "
                     "predictor or as a grouping factor, or rename it."
@@ -143,9 +144,11 @@ class Coefficients:
 
     def _append(self, name: str, scalar: Scalar, lower: float, upper: float) -> None:
         """Add a scalar, with its prior cut to the range that it can take."""
-        d = scalar.density
-        density = dataclasses.replace(d, lower=max(d.lower, lower), upper=min(d.upper, upper))
-        cut = (density.lower, density.upper) != (d.lower, d.upper)
+        whole = scalar.density
+        density = dataclasses.replace(
+            whole, lower=max(whole.lower, lower), upper=min(whole.upper, upper)
+        )
+        cut = (density.lower, density.upper) != (whole.lower, whole.upper)
         if density.lower >= density.upper or (cut and density.mass < 1e-6):
             raise InputError(
                 f"The prior {scalar.prior} has almost no mass where {name} can lie, from "
@@ -162,23 +165,26 @@ class Coefficients:
         self.variables.append(variable)
         return ((name, text.removeprefix(name)) for text in variable.labels)
 
-    def _add_common(self, regression: Regression, bare_name: str) -> Indices:
-        p = regression.parameter
+    def _add_fixed_effects(self, regression: Regression, bare_name: str) -> Indices:
+        parameter = regression.parameter
         design = regression.fixed_effects
         link = regression.link
         first = len(self.scalars)
         baseline = design.baseline
         centring = design.centring()
         moved = moves(centring.matrix)
-        effect = _on_link(regression, p.effect)
-        lower = max(p.lower, REACH[link][0])
-        upper = min(p.upper, REACH[link][1])
-        start = p.start if lower < p.start < upper else lower + min(1, (upper - lower) / 2)
+        effect = _on_link(regression, parameter.effect)
+        lower = max(parameter.lower, REACH[link][0])
+        upper = min(parameter.upper, REACH[link][1])
+        start = (
+            parameter.start
+            if lower < parameter.start < upper
+            else lower + min(1, (upper - lower) / 2)
+        )
         for term in design.terms:
-            name = bare_name if regression.is_bare else f"{p.name}_{term.name}"
-            for k, key in zip(
-                term.columns, self._variable(name, "fixed", term.labels), strict=True
-            ):
+            name = bare_name if regression.is_bare else f"{parameter.name}_{term.name}"
+            keys = self._variable(name, "fixed", term.labels)
+            for k, key in zip(term.columns, keys, strict=True):
                 if k not in baseline:
                     scale = effect / float(centring.units[k])
                     choice = self._given.choose(*key, _default("Normal", 0.0, scale), moved[k])
@@ -187,16 +193,22 @@ class Coefficients:
                         Scalar(choice, choice.prior.density, "identity", 0.0, scale)
                     )
                     continue
-                default = None if p.is_defined else parse_prior(p.name, p.prior, True)
+                default = (
+                    None
+                    if parameter.is_defined
+                    else parse_prior(parameter.name, parameter.prior, True)
+                )
                 choice = self._given.choose(*key, default, moved[k], bare_name)
                 density = choice.prior.density
-                scale = effect if p.is_defined else 1.0
+                scale = effect if parameter.is_defined else 1.0
                 if regression.is_bare:
-                    scale = density.width if p.is_defined else start or 1.0
-                    scalar = Scalar(choice, density, "identity", start, scale, p.even)
-                    self._append(p.name, scalar, lower, upper)
+                    scale = density.width if parameter.is_defined else start or 1.0
+                    scalar = Scalar(choice, density, "identity", start, scale, parameter.even)
+                    self._append(parameter.name, scalar, lower, upper)
                 elif choice.prior.own_units:
-                    self._append(p.name, Scalar(choice, density, link, start, scale), lower, upper)
+                    self._append(
+                        parameter.name, Scalar(choice, density, link, start, scale), lower, upper
+                    )
                 else:
                     self.scalars.append(
                         Scalar(choice, density, "identity", to_link(link, start), scale)
@@ -205,51 +217,50 @@ class Coefficients:
         return np.arange(first, len(self.scalars))
 
     def _add_sds(self, regression: Regression, random_term: RandomTerm) -> _Term:
-        p = regression.parameter
+        parameter = regression.parameter
         design = random_term.design
         # Uncorrelated effects are so where the predictors are 0, and moving them would change that.
         centring = design.centring(move=random_term.correlated)
         moved = moves(centring.matrix)
         sds = np.empty((len(random_term.by_levels) or 1, len(design.names)), dtype=np.intp)
         for term in design.terms:
-            name = f"{prefix(p.name, term)}_sd_{random_term.name}"
+            name = f"{prefix(parameter.name, term)}_sd_{random_term.name}"
             keys = self._variable(name, "sd", _in_each_part(random_term, term.labels))
-            for cell, key in zip(
-                itertools.product(range(len(sds)), term.columns), keys, strict=True
-            ):
-                scale = _on_link(regression, p.spread) / float(centring.sizes[cell[1]])
-                choice = self._given.choose(*key, _default("HalfNormal", scale), moved[cell[1]])
+            cells = itertools.product(range(len(sds)), term.columns)
+            for (part, column), key in zip(cells, keys, strict=True):
+                scale = _on_link(regression, parameter.spread) / float(centring.sizes[column])
+                choice = self._given.choose(*key, _default("HalfNormal", scale), moved[column])
                 scale = scale or choice.prior.density.width
-                sds[cell] = len(self.scalars)
+                sds[part, column] = len(self.scalars)
                 scalar = Scalar(choice, choice.prior.density, "identity", scale / 2, scale)
                 self._append("".join(key), scalar, 0, np.inf)
         each = [_to_means(design, centring.matrix, [self.scalars[k] for k in row]) for row in sds]
         if np.ptp(each, axis=0).any():
             raise InputError(
-                f"The priors of the SDs of {p.name} stand at the predictors' means for one "
+                f"The priors of the SDs of {parameter.name} stand at the predictors' means for one "
                 f"{random_term.by}, and where they are 0 for another. Give all of them keys that "
                 f"end in {AT_MEANS}, or none."
             )
-        return _Term(p.name, random_term, sds, each[0])
+        return _Term(parameter.name, random_term, sds, each[0])
 
     def _add_correlations(
         self, name: str, random_term: RandomTerm, effects: Sequence[str]
     ) -> Indices:
-        """Their places, with a row for each part."""
+        """Their indices, with a row for each part."""
         first = len(self.scalars)
         size = len(effects)
-        if pairs := [(k, j) for k in range(size) for j in range(k)]:
+        parts = len(random_term.by_levels) or 1
+        pairs = [(k, j) for k in range(size) for j in range(k)]
+        if pairs:
             labels = _in_each_part(random_term, [f"{effects[j]}, {effects[k]}" for k, j in pairs])
             name, _ = next(self._variable(name, "corr", labels))
             choice = self._given.choose(name, "", _DEFAULT_CORRELATION, moves=False)
-            for _, j in pairs * (len(labels) // len(pairs)):
+            for _, (_, j) in itertools.product(range(parts), pairs):
                 shape = correlations.partial_shape(choice.prior.arguments[0], size, j)
                 self.scalars.append(
                     Scalar(choice, Prior("LKJ", (shape,)).density, "identity", 0, 1)
                 )
-        return np.arange(first, len(self.scalars)).reshape(
-            len(random_term.by_levels) or 1, len(pairs)
-        )
+        return np.arange(first, len(self.scalars)).reshape(parts, len(pairs))
 
     def _add_scalars(self) -> tuple[list[_Term], dict[tuple[int, ...], Indices]]:
         """The random-effect terms, and the correlations of each set that shares a matrix."""
@@ -257,13 +268,14 @@ class Coefficients:
         joined = dict[tuple[int, ...], Indices]()
         tagged: dict[tuple[str, str, str], list[int]] = {}
         for name, regression in self.regressions.items():
-            self.fixed_effects[name] = self._add_common(regression, self.bare_names.get(name, name))
+            self.fixed_effects[name] = self._add_fixed_effects(
+                regression, self.bare_names.get(name, name)
+            )
             for k, random_term in enumerate(regression.random_terms, len(terms)):
                 terms.append(self._add_sds(regression, random_term))
                 if random_term.tag:
-                    tagged.setdefault(
-                        (random_term.tag, random_term.name, random_term.written), []
-                    ).append(k)
+                    key = (random_term.tag, random_term.name, random_term.written)
+                    tagged.setdefault(key, []).append(k)
                     continue
                 effects = random_term.design.names if random_term.correlated else []
                 joined[k,] = self._add_correlations(
@@ -307,7 +319,7 @@ class Coefficients:
 
     @property
     def sd_places(self) -> Indices:
-        """At each effect's place, the place of its SD."""
+        """At each effect's index, the index of its SD."""
         indices = np.zeros(self.size, dtype=np.intp)
         for each in self.covariances:
             indices[each.effects] = each.sds
@@ -394,10 +406,9 @@ def _default(family: str, *arguments: float) -> Prior | None:
 
 def _on_link(regression: Regression, scale: float) -> float:
     """What a scale under the default link amounts to under the link that was chosen."""
-    p = regression.parameter
-    ratio = (
-        1.0
-        if p.link == regression.link
-        else slope_at(p.link, p.start or 1.0) / slope_at(regression.link, p.start or 1.0)
-    )
+    parameter = regression.parameter
+    ratio = 1.0
+    if parameter.link != regression.link:
+        start = parameter.start or 1.0
+        ratio = slope_at(parameter.link, start) / slope_at(regression.link, start)
     return float(f"{scale * ratio:.2g}")

@@ -31,7 +31,8 @@ def _prior_of(term: Term, regression: Regression, given: GivenPriors, bare_name:
 
 def _spread_of_slopes(regression: Regression, given: GivenPriors) -> float:
     """With no baseline, the prior of the first coefficient says how large the parameter is."""
-    if not (regression.random_terms and (design := regression.fixed_effects).terms):
+    design = regression.fixed_effects
+    if not (regression.random_terms and design.terms):
         return 0.0
     width = _prior_of(design.terms[0], regression, given, "").density.width
     return _SPREAD * width * float(design.centring(move=False).sizes[0])
@@ -39,28 +40,30 @@ def _spread_of_slopes(regression: Regression, given: GivenPriors) -> float:
 
 def with_scales(regression: Regression, given: GivenPriors) -> Regression:
     """A defined parameter gets a start and defaults that suit the prior of its baseline."""
-    p = regression.parameter
+    parameter = regression.parameter
     design = regression.fixed_effects
     link = regression.link
-    if not p.is_defined:
+    if not parameter.is_defined:
         return regression
     lower, upper = REACH[link]
-    p = replace(p, link=link, lower=lower, upper=upper)
+    parameter = replace(parameter, link=link, lower=lower, upper=upper)
     if not design.baseline:
         return replace(
-            regression, parameter=replace(p, spread=_spread_of_slopes(regression, given))
+            regression, parameter=replace(parameter, spread=_spread_of_slopes(regression, given))
         )
     term = next(term for term in design.terms if term.columns == design.baseline)
-    prior = _prior_of(term, regression, given, p.name)
+    prior = _prior_of(term, regression, given, parameter.name)
     density = prior.density
     shares = np.array([_START, *ONE_SD_APART])
     if prior.own_units or regression.is_bare:
         cut = replace(density, lower=max(density.lower, lower), upper=min(density.upper, upper))
         if cut.lower >= cut.upper or cut.mass < 1e-6:  # which `Coefficients` goes on to refuse
-            return replace(regression, parameter=p)
+            return replace(regression, parameter=parameter)
         start, low, high = to_link(link, cut.quantile(shares))
     else:
         start, low, high = density.quantile(shares)
     effect = float(high - low) / 2
-    p = replace(p, start=float(to_own(link, start)), effect=effect, spread=_SPREAD * effect)
-    return replace(regression, parameter=p)
+    parameter = replace(
+        parameter, start=float(to_own(link, start)), effect=effect, spread=_SPREAD * effect
+    )
+    return replace(regression, parameter=parameter)

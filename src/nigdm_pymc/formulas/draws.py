@@ -49,7 +49,7 @@ def log_prior(coefficients: Coefficients, reported: Floats) -> dict[str, Floats]
 
 
 def given_vector(coefficients: Coefficients, values: Mapping[str, ArrayLike]) -> Floats:
-    """The values in their places, with NaN where there is none.
+    """The values at their indices, with NaN where there is none.
 
     A key is a variable, one of its elements, or a parameter whose typical value is meant.
     """
@@ -71,7 +71,8 @@ def given_vector(coefficients: Coefficients, values: Mapping[str, ArrayLike]) ->
         if key in regressions and regressions[key].parameter.seconds and numbers > SECONDS_BELOW:
             notify(f"{key} is {float(numbers):g} seconds. If that is milliseconds, divide by 1000.")
         if key not in indices:
-            lower, upper = REACH[link := typical[key].link]
+            link = typical[key].link
+            lower, upper = REACH[link]
             if not lower < numbers < upper:
                 raise InputError(
                     f"{key} has a {link} link, so it cannot be {float(numbers):g}."

@@ -51,7 +51,9 @@ def names_in(
     parameter: str, text: str, defined: Collection[str], columns: Collection[str]
 ) -> list[str]:
     """The defined parameters that a formula names. A tag or an option may look like one."""
-    tokens = tokens_of(right_side(parameter, text), whole_names([*defined, *columns]))
+    text = right_side(parameter, text)
+    with reading(parameter, text):
+        tokens = few_enough(tokens_of(text, whole_names([*defined, *columns])))
     words = ["", *(token.word for token in tokens), ""]
     named = []
     for before, word, after in zip(words, words[1:], words[2:], strict=False):

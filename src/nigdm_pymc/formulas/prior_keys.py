@@ -75,13 +75,15 @@ class GivenPriors:
         return Choice(prior, variable, element, is_default, key, moves and not prior.at)
 
     def _parsed(self, key: str, own_units: bool, at_means: bool) -> Prior:
-        if isinstance(given := self._given[key], Prior):
+        given = self._given[key]
+        if isinstance(given, Prior):
             return given
         prior = parse_prior(key, given, own_units)
         return dataclasses.replace(prior, at=MEANS) if at_means else prior
 
     def check_keys(self) -> None:
-        if unknown := [key for key in self._given if key not in self._known]:
+        unknown = [key for key in self._given if key not in self._known]
+        if unknown:
             known = choices(unknown[0], (key for key, shown in self._known.items() if shown))
             message = f"There is a prior for '{unknown[0]}', which is not estimated. {known}"
             raise UnusedKeys.of("priors", unknown, message)

@@ -174,7 +174,7 @@ def _random_term(
         raise InputError(f"{where} has one trial in each level. Group by a column that repeats.")
     if not width:
         raise InputError(f"{where} has no effects. Give it one, such as the intercept 1.")
-    what = f"With {width} for each of {len(levels):,} levels, {where} has"
+    what = f"{where}, with {width} for each of {len(levels):,} levels, has"
     require_within(limits.RANDOM_EFFECTS, len(levels) * width, what, "Give it fewer effects.")
     if random_term.correlated:
         remedy = "Give it fewer, or write || for no correlations."

@@ -56,8 +56,8 @@ def plot_quantiles(
     `fit` may also be a dict of fits to overlay, a model for its prior predictions, or a table of
     trials. The first column of `by` varies within a panel, and the others make the panels. The
     entries of `by` may be expressions, such as "word == colour". The subjects' quantiles are
-    averaged, unless `pooled`. `subject` and `stimulus` are as in `Model`,
-    and by default those of the fit.
+    averaged, unless `pooled`. `subject` and `stimulus` are as in `Model`, and by default those of
+    the fit.
     """
     found = curves_of(Request(fit, by, subject, stimulus, pooled, draws, random_seed), quantiles)
     return quantile_figure(found)
@@ -250,7 +250,8 @@ def accuracy_figure(one: Curves) -> Figure:
     for axes, (key, _, cells) in zip(grid, shown, strict=True):
         for cell in cells:
             colour = COLOURS[distinct.index(levels[cell])]
-            if (sets := fits[key]) is not None:
+            sets = fits[key]
+            if sets is not None:
                 style = BAND | {"color": colour, "alpha": 0.2}
                 _band(axes, sets[:, cell, 0], sets[:, cell, 1], style, colour)
             axes.plot(*observed[cell], **_points(one, DOTS | {"color": colour}))

@@ -58,7 +58,8 @@ def texts_in(by: Columns) -> list[str]:
     texts = list(by) if isinstance(by, Iterable) and not isinstance(by, str) else [by]
     if not all(isinstance(text, str) for text in texts):
         raise InputError(
-            f"by must be a column's name, an expression or a list of them, not {by!r}."
+            f"by must be a column's name or a list of names, not {by!r}. An expression, such as "
+            "'block > 2', may stand for a name."
         )
     return [str(text) for text in texts]
 
