@@ -71,6 +71,14 @@ def test_its_estimates_verdict_and_checks_are_those_of_that_model():
     ).all()
 
 
+def test_by_may_be_an_expression():
+    fit = nigdm.from_pymc(*theirs(), by="cond == 'b'")
+    sizes = nigdm.check_predictions(fit, draws=40).groupby("cond == 'b'")["n"].max()
+    assert sizes.to_dict() == {False: 160, True: 80}
+    with pytest.raises(nigdm.InputError, match="what the model predicts"):
+        nigdm.from_pymc(*theirs(), by="rt > 1")
+
+
 def test_a_continuous_column_of_by_is_checked_in_bins():
     model, idata, trials = theirs()
     fit = nigdm.from_pymc(model, idata, trials.assign(dose=np.arange(240)), by="dose")

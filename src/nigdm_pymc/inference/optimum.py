@@ -11,11 +11,11 @@ import pandas as pd
 from ..formulas.coefficients import Coefficients
 from ..formulas.formula import parse_formula
 from ..formulas.priors import FLAT, Prior
+from ..formulas.split_by import split_column
 from ..specification.build import for_one_subject, formulas_for_one_subject, respecify
 from ..specification.labels import check_people_fitted_alone
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Seed, generator
-from ..support.columns import find_column
 from ..support.errors import ConvergenceWarning, InputError, Notice, listing, notify, warn
 from ..support.levels import label, labels_of, levels_of, varies_within
 from .initialisation import nearby_starts
@@ -218,7 +218,11 @@ def _unbounded_priors(spec: Specification) -> dict[str, Prior]:
 
 
 def optimize(spec: Specification, prior: bool, by: str | None, random_seed: Seed) -> Optimum:
-    column = None if by is None else find_column(spec.table, by, "by")
+    column = None
+    if by is not None:
+        values = split_column(spec.table, by, spec.trials.outcome_columns)
+        column = str(values.name)
+        spec = spec.on_trials(spec.trials.with_table(spec.table.assign(**{column: values})))
     runs = spec.sequences
     if column and runs is not None and varies_within(spec.table, column, runs):
         raise InputError(

@@ -342,7 +342,8 @@ class BaseModel(Specified):
 
         `by` names a column whose levels are fitted apart. The formulas must have no random
         effects, and a model with `subject=` needs that column as `by`. If trials depend on those
-        before them, each level must hold whole blocks.
+        before them, each level must hold whole blocks. `by` may also be an expression, such
+        as "block > 2".
         """
         self.require_unedited("optimize")
         return optimize(self.spec, prior, by, random_seed)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..formulas.split_by import split_column
 from ..inference.tree import SAMPLE_DIMS
 from ..likelihood.censoring import Censoring
 from ..likelihood.responses import as_pairs
@@ -125,14 +126,10 @@ def _subject(trials: pd.DataFrame, given: str | None) -> str | None:
     return next(iter(named), None)
 
 
-def _conditions(trials: Trials, by: str | Sequence[str] | None) -> dict[str, bool]:
-    names = [
-        find_column(trials.table, name, "by")
-        for name in ([by] if isinstance(by, str) else by or ())
-    ]
-    if outcome := {*names} & {*trials.outcome_columns}:
-        raise InputError(f"by cannot name {min(outcome)}, which is what the model predicts.")
-    return dict.fromkeys(names, True)
+def _conditions(trials: Trials, by: str | Sequence[str] | None) -> dict[str, pd.Series]:
+    texts = [by] if isinstance(by, str) else by or ()
+    columns = (split_column(trials.table, text, trials.outcome_columns) for text in texts)
+    return {str(column.name): column for column in columns}
 
 
 def _note_another_model(model: Any, idata: xr.DataTree, posterior: xr.Dataset) -> None:
@@ -199,6 +196,7 @@ def from_pymc(
         The column of participants. By default it is the one that is named as such columns are.
     by
         The columns of conditions, by which checks, plots and the report are split by default.
+        Each may be an expression, such as "word == colour".
     stimulus
         As in the models of formulas. Checks then count correct responses and errors. The model
         is unchanged.
@@ -223,7 +221,9 @@ def from_pymc(
         )
     checked, task = _with_task(observed, checked, _deadlines(observed, posterior), stimulus)
     _require_same_trials(observed, checked.table, task)
-    columns = _subject(checked.table, subject), _conditions(checked, by)
+    conditions = _conditions(checked, by)
+    columns = _subject(checked.table, subject), dict.fromkeys(conditions, True)
+    checked = checked.with_table(checked.table.assign(**conditions))
     with collecting_notices(show=True) as notices:
         _note_another_model(model, idata, posterior)
         _cautions(model, observed, posterior)

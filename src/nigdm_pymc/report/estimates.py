@@ -17,7 +17,7 @@ from ..results.base_fit import BaseFit
 from ..results.cells import columns_named
 from ..results.estimates import held_at, parameter_draws, where_occurring
 from ..results.fit import Fit
-from ..results.grid import Columns, Points, points_of
+from ..results.grid import Columns, Points, points_of, sources_of_axes, varies_along
 from ..results.pymc_fit import PymcFit
 from ..results.simulations import require_any_fit, require_fit
 from ..specification.prior import JointPrior
@@ -114,12 +114,12 @@ def _own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.Dat
     named = categorical if by is None else columns_named(spec.trials.with_table(spec.columns), by)
     columns = list(dict.fromkeys([*named, *(points or {})]))
     known = [*spec.predictor_columns, *spec.factor_columns]
-    if unused := [name for name in columns if name not in known]:
+    if unused := [name for name in sources_of_axes(spec, columns) if name not in known]:
         remedy = choices(unused[0], known) if known else "Leave out by= and at=."
         raise InputError(f"No parameter depends on {unused[0]}. {remedy}")
 
     def split(name: str) -> xr.DataArray:
-        own = [column for column in columns if column in spec.depends_on(name)]
+        own = [column for column in columns if varies_along(spec, name, column)]
         draws = parameter_draws(spec, vectors, own, _among(points, own), names=[name])
         return where_occurring(spec, draws)[name]
 

@@ -122,6 +122,9 @@ class Fit[M: Specified](BaseFit):
         weights. Continuous ones stand at their mean unless `at` gives values. Unless their
         factor is in `by`, random effects are 0: the typical subject. `form="nig"` gives the NIG's
         mu, kappa, alpha and beta in place of v, sv and sn, with NaN for a mean that does not exist.
+
+        An entry of `by` may be an expression of predictors, such as "accumulator == word". Each of
+        its values averages, with equal weights, the combinations of their values that give it.
         """
         table = estimates.tabulate(self.parameter_draws(by, at=at, form=form), prob)
         return without_infinite_moments(self.spec, table, form)
@@ -141,7 +144,7 @@ class Fit[M: Specified](BaseFit):
         `between` is a column, for every pair of its levels, or `(column, first, second)` for
         first − second. Other predictors are averaged over, unless they are in `by` or `at`.
         `across` is written as `between` is, and gives an interaction: how that difference itself
-        differs between the levels of a second predictor.
+        differs between the levels of a second predictor. An expression may stand for a column.
         """
         draws = contrast_draws(self.spec, self.vectors(), parameter, between, across, by, at)
         return estimates.tabulate(draws, prob, signs=True)
