@@ -1,4 +1,4 @@
-"""Measure the paper's claims, and draw the figures of docs/claims.md.
+"""Measure the paper's claims, and draw the figures of docs/evidence/claims.md.
 
     python validation/claims.py [distributions] [limits] [fits] [race] [experiment]
 

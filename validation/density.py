@@ -2,7 +2,7 @@
 
     python validation/density.py [tables] [sample] [cost]
 
-docs/density.md describes the sample and the measures of error.
+docs/evidence/density.md describes the sample and the measures of error.
 """
 
 import functools

@@ -1,4 +1,4 @@
-"""Are marginal likelihoods, Bayes factors and power right? docs/validation.md has the results."""
+"""Are marginal likelihoods, Bayes factors and power right? See docs/evidence/calibration.md."""
 
 import sys
 from pathlib import Path

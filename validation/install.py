@@ -21,7 +21,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["
 EXTRAS = [line for lines in PROJECT["optional-dependencies"].values() for line in lines]
 EXCEL = "openpyxl>=3.1.5"  # only to write the workbook that the package then reads
 OLDEST, TOO_NEW = map(int, re.findall(r"3\.(\d+)", PROJECT["requires-python"]))
-# Those that docs/limits.md names
+# Those that docs/reference/limits.md names
 PLATFORMS = (
     "x86_64-manylinux_2_28",
     "aarch64-manylinux_2_28",

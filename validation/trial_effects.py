@@ -1,4 +1,4 @@
-"""Measure the figures of docs/single-trials.md.
+"""Measure the figures on single trials in docs/evidence/calibration.md.
 
 python validation/trial_effects.py [sampled] [coverage]
 """

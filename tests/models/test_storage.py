@@ -129,9 +129,9 @@ def test_a_design_that_no_longer_matches_is_refused(path):
 def test_every_format_still_opens(version, kind):
     fit = nigdm.load(FIXTURES / f"{kind}_{version}.nc")
     expected = json.loads((FIXTURES / f"{kind}_{version}.json").read_text(encoding="utf-8"))
-    table = fit.parameters().query(
-        "parameter != 'collapse'"
-    )  # which then had no row while it was 0
+    table = fit.parameters()
+    if version <= 3:  # collapse then had no row while it was 0
+        table = table.query("parameter != 'collapse'")
     if (version, kind) == (1, "learning"):  # an NIG learner, which then had no row for st
         assert fit.model.fixed["st"] == 0
         table = table.query("parameter != 'st'")

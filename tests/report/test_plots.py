@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from results.fitting import WIENER, experiment, fitted, of_task, quietly
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.report.curves import plot_choices, plot_delta, plot_quantiles
-from nigdm_pymc.report.estimates import plot_parameters, plot_priors
+from nigdm_pymc.report.curve_plots import plot_choices, plot_delta, plot_quantiles
+from nigdm_pymc.report.estimate_plots import plot_parameters, plot_priors
 from nigdm_pymc.report.predictions import plot_distributions
 from nigdm_pymc.report.style import plain
 

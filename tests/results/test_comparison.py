@@ -7,7 +7,7 @@ from results.fitting import WIENER, experiment, fitted, of_task, quietly, slow_e
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.results.comparison import compare, leave_one_out
-from nigdm_pymc.results.pointwise import chunks
+from nigdm_pymc.results.trial_log_likelihoods import chunks
 
 
 def moved(fit, trials, **options):

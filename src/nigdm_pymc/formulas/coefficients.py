@@ -318,7 +318,7 @@ class Coefficients:
         return sparse.csr_array(sparse.block_diag(parts))
 
     @property
-    def sd_places(self) -> Indices:
+    def sd_indices(self) -> Indices:
         """At each effect's index, the index of its SD."""
         indices = np.zeros(self.size, dtype=np.intp)
         for each in self.covariances:

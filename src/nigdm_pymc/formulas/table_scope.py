@@ -1,7 +1,6 @@
 """Expressions whose names are the columns of a table, and how labels are compared in them."""
 
 import itertools
-import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,17 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..support.arrays import Floats, Indices
-from ..support.columns import find_column, folded, matching, quoted
+from ..support.columns import find_column, matching, quoted
 from ..support.errors import InputError, choices, notify
-from ..support.levels import label, labels_of, levels_of
+from ..support.levels import Key, label, label_key, labels_of, levels_of
 from .arithmetic import constant
 from .scope import MISSING, TRUTHS, Scope, is_name
 from .syntax import COMPARISON, Node, spelt_number
 from .tokens import LABEL, NAME, Unreadable
-
-type Key = str | float
-
-SPACE_BAR = "space"
 
 # The leaves that read a table
 COLUMN = "column"  # its value is the column's name
@@ -42,16 +37,6 @@ class Pair(NamedTuple):
     columns: tuple[str, str]
     by_spelling: bool  # since one has labels, such as a and A, that differ in nothing else
     known: tuple[str, ...]
-
-
-def label_key(label: object, exact: bool = False) -> Key:
-    """What a label means, however it is spelt: 1, "1.0" and "true" are one response."""
-    text = SPACE_BAR if isinstance(label, str) and label == " " else str(label)
-    plain = folded(text).replace("−", "-")
-    try:
-        return plain if plain == "nan" else float({"true": "1", "false": "0"}.get(plain, plain))
-    except ValueError:
-        return unicodedata.normalize("NFC", text.strip()) if exact else plain
 
 
 def is_categorical(column: pd.Series) -> bool:

@@ -18,10 +18,6 @@ from ..support import limits
 from .factors import Coded, Factor
 from .tokens import Unreadable, require_size
 
-# Before any is subtracted, there may be as many terms as the most products allowed would give.
-_TERMS = limits.Limit(2**limits.PRODUCTS.most, "terms")
-_PAIRS = limits.Limit(50_000, "terms")  # in one product, before those that repeat are merged
-
 type Product = tuple[Factor, ...]
 
 
@@ -31,9 +27,9 @@ def _counted(operation: Callable[..., Any]) -> Callable[..., Any]:
     def apply(*sides: Any) -> Any:
         sides = tuple(OrderedSet(term for term in side if term.degree) for side in sides)
         pairs = math.prod(map(len, sides))
-        require_size(_PAIRS, pairs, "it expands to", "Use fewer products")
+        require_size(limits.TERMS_OF_A_PRODUCT, pairs, "it expands to", "Use fewer products")
         terms = operation(*sides)
-        require_size(_TERMS, len(terms), "it expands to", "Use fewer products")
+        require_size(limits.TERMS, len(terms), "it expands to", "Use fewer products")
         return terms
 
     return apply

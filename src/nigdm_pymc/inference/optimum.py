@@ -13,7 +13,7 @@ from ..formulas.formula import parse_formula
 from ..formulas.priors import FLAT, Prior
 from ..formulas.split_by import split_column
 from ..specification.build import for_one_subject, formulas_for_one_subject, respecify
-from ..specification.labels import check_people_fitted_alone
+from ..specification.label_checks import check_people_fitted_alone
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Seed, generator
 from ..support.errors import ConvergenceWarning, InputError, Notice, listing, notify, warn

@@ -111,7 +111,7 @@ def with_trade_offs(
 
     The parameters that are `known` to trade off are taken in that order.
     """
-    sds = scalars[coefficients.sd_places]
+    sds = scalars[coefficients.sd_indices]
     for terms in _trading(likelihood, mode, blocks, sds, known):
         effects = _in_turn(effects, likelihood, mode, _in_possible_order(terms, coefficients), sds)
     return effects

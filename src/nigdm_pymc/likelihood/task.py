@@ -11,8 +11,7 @@ import pandas as pd
 from ..support.arrays import Floats, Indices, Values
 from ..support.columns import find_column, folded, matching, quoted
 from ..support.errors import LEFT_OUT, InputError, choices, counted, listing, notify
-from ..support.levels import label, labels_of, levels_of
-from ..trials.labels import label_key
+from ..support.levels import label, label_key, labels_of, levels_of
 from ..trials.trials import Trials
 from .censoring import Censoring
 from .process import Process
@@ -129,7 +128,7 @@ class Task(Censoring):
         return 2 if self.stimulus else len(self.responses.codes)
 
     def outcomes(self, response: Any, correct: Indices) -> Indices:
-        """Each response's place among `outcome_names`. A no-go counts as its response."""
+        """Each response's index among `outcome_names`. A no-go counts as its response."""
         chosen = np.where(response == 0, self.no_go or 0, response)
         if self.stimulus:
             return np.where(chosen == 0, 2, chosen != correct)

@@ -18,7 +18,7 @@ from ..likelihood.responses import BOUNDARIES
 from ..likelihood.task import Task
 from ..pymc_backend.edits import parts_of, same_parts
 from ..results.fit import Fit, Specified
-from ..results.pointwise import log_likelihood_at
+from ..results.trial_log_likelihoods import log_likelihood_at
 from ..specification.arguments import as_mapping
 from ..specification.build import record_of, restore, specify
 from ..specification.changes import (

@@ -14,7 +14,7 @@ from ..support.errors import InputError, Notice, notify
 from ..support.files import Location
 from ..support.netcdf import read_tree
 from ..trials.trials import Trials
-from .migration import from_format_1, from_format_2
+from .migration import up_to_date
 from .registration import Registration
 
 
@@ -25,10 +25,7 @@ class _UnknownFamily(Exception):
 def _rebuild(tree: xr.DataTree, families: Iterable[Registration]) -> Fit:
     description = json.loads(tree.attrs.pop("nigdm_model"))
     trials = trials_from(tree[TRIALS_GROUP], description)
-    if tree.attrs["nigdm_format"] == 1:
-        description, trials = from_format_1(description, trials, tree[TRIALS_GROUP])
-    if tree.attrs["nigdm_format"] <= 2:
-        description = from_format_2(description, tree)
+    description, trials = up_to_date(description, trials, tree)
     saved = description["design"]
     arguments = description["arguments"] | {"terms": saved["terms"]}
     kind = description["kind"]

@@ -16,6 +16,7 @@ from ..formulas.priors import COLUMN_MEANS
 from ..formulas.saved_terms import as_json
 from ..formulas.table_scope import is_categorical
 from ..inference.sampler_statistics import with_arviz_names
+from ..results.storage import TRIALS_GROUP
 from ..support.errors import LEFT_OUT, InputError, listing, notify
 from ..support.parameters import CONTAMINANTS, SHARED_PARAMETERS
 from .format_1 import terms_as_built
@@ -85,8 +86,7 @@ def from_format_1(
 
 
 def from_format_2(description: dict[str, Any], tree: xr.DataTree) -> dict[str, Any]:
-    """Format 3 adds the contaminants, where trials are censored, what was left to defaults, and the
-    topics of notices.
+    """Format 3 adds the contaminants, where trials are censored, and what was left to defaults.
 
     Today's defaults are others, so no argument of an older fit counts as left to them. The run's
     record and the sampler's statistics in `tree` get today's names.
@@ -97,9 +97,27 @@ def from_format_2(description: dict[str, Any], tree: xr.DataTree) -> dict[str, A
     rename_statistics(tree)
     added: dict[str, Any] = {name: SHARED_PARAMETERS[name].neutral for name in CONTAMINANTS}
     added |= {"censored_at": None, "censored_by": None, "written": {}}
-    # Notices were plain texts, in wordings that will not change.
+    return description | {"arguments": description["arguments"] | added}
+
+
+def from_format_3(description: dict[str, Any], tree: xr.DataTree) -> dict[str, Any]:
+    """Format 4 has notices as records. They were plain texts, in wordings that will not change."""
     notices = [
         {"finding": text, "topic": LEFT_OUT if text.startswith("Left out") else ""}
-        for text in run["notices"]
+        for text in json.loads(tree.attrs["nigdm_run"])["notices"]
     ]
-    return description | {"arguments": description["arguments"] | added, "notices": notices}
+    return description | {"notices": notices}
+
+
+def up_to_date(
+    description: dict[str, Any], trials: pd.DataFrame, tree: xr.DataTree
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The description and the trials in today's format. It may change `tree` too."""
+    version = tree.attrs["nigdm_format"]
+    if version <= 1:
+        description, trials = from_format_1(description, trials, tree[TRIALS_GROUP])
+    if version <= 2:
+        description = from_format_2(description, tree)
+    if version <= 3:
+        description = from_format_3(description, tree)
+    return description, trials

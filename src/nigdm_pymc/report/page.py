@@ -48,10 +48,11 @@ from ..support.arrays import Indices
 from ..support.errors import ConvergenceWarning, InputError, collecting_notices, counted, listing
 from ..support.files import Location, prepare_file, require_same_kind, write_file
 from ..support.levels import label
-from . import curves, predictions
-from .correlations import plot_correlations
+from . import curve_plots as curves
+from . import predictions
+from .correlation_plots import plot_correlations
 from .effects import plot_effect
-from .estimates import plot_parameters, plot_priors
+from .estimate_plots import plot_parameters, plot_priors
 from .methods import methods, pymc_methods
 from .psychometric import psychometric_figure
 from .style import as_png

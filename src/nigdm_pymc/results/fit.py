@@ -22,7 +22,8 @@ from ..support import limits
 from ..support.arrays import Floats, Indices, Seed, Values, generator
 from ..support.errors import ConvergenceWarning, InputError, notify, require_count, warn
 from ..support.files import Location
-from . import display, estimates, pointwise, storage
+from . import display, estimates, storage
+from . import trial_log_likelihoods as pointwise
 from .base_fit import BaseFit
 from .contrasts import contrast_draws
 from .correlations import NONE_ESTIMATED, correlation_table

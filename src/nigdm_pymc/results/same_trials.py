@@ -9,7 +9,7 @@ import pandas as pd
 from ..specification.design import Design
 from ..support.arrays import Floats, Indices
 from ..support.errors import InputError
-from ..trials.labels import label_key
+from ..support.levels import label_key
 
 
 def in_codes_of(one: Design, other: Design) -> Callable[[Any], Any]:

@@ -18,7 +18,7 @@ LEAST_SUBJECTS = 5
 _FAR_OUT = 5  # interquartile ranges beyond a quartile
 _NAMED = 40  # subjects in a notice
 
-type Key = tuple[str, ...]
+type SubjectKey = tuple[str, ...]
 
 
 def _with_ids(scores: Any, on: Any, subjects: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
@@ -50,21 +50,21 @@ def _with_ids(scores: Any, on: Any, subjects: Sequence[str]) -> tuple[pd.DataFra
     return table.reset_index(drop=True), [find_column(table, name, "on") for name in names]
 
 
-def _keys(table: pd.DataFrame) -> list[Key]:
+def _keys(table: pd.DataFrame) -> list[SubjectKey]:
     return list(zip(*(labels_of(table[name]) for name in table), strict=True))
 
 
-def _loosely(key: Key) -> Key:
+def _loosely(key: SubjectKey) -> SubjectKey:
     """Without what a spreadsheet changes: case, spaces, and the zeros around a whole number."""
     return tuple(re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", folded(part)) for part in key)
 
 
-def _rows(fitted: list[Key], given: list[Key]) -> list[int]:
+def _rows(fitted: list[SubjectKey], given: list[SubjectKey]) -> list[int]:
     """Each fitted subject's row among the given, or −1."""
     indices = {key: k for k, key in enumerate(given)}
     exact = {*fitted}
     rows = [indices.get(key, -1) for key in fitted]
-    spare = dict[Key, list[int]]()
+    spare = dict[SubjectKey, list[int]]()
     for k, key in enumerate(given):
         if key not in exact:
             spare.setdefault(_loosely(key), []).append(k)
@@ -80,7 +80,7 @@ def _rows(fitted: list[Key], given: list[Key]) -> list[int]:
     return rows
 
 
-def _named(keys: Sequence[Key], most: int = _NAMED) -> str:
+def _named(keys: Sequence[SubjectKey], most: int = _NAMED) -> str:
     return listing(map(":".join, keys), most)
 
 
@@ -105,7 +105,7 @@ def _numbers(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({x: table[x].to_numpy(float, na_value=np.nan) for x in numeric})
 
 
-def _note_far_out(column: pd.Series, fitted: list[Key]) -> None:
+def _note_far_out(column: pd.Series, fitted: list[SubjectKey]) -> None:
     low, high = column.quantile([0.25, 0.75])
     reach = _FAR_OUT * (high - low)
     far = np.flatnonzero((column < low - reach) | (column > high + reach))

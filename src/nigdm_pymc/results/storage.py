@@ -1,4 +1,4 @@
-"""The saved fit: one netCDF file of arrays and JSON. docs/saved-fits.md gives the format."""
+"""The saved fit: one netCDF file of arrays and JSON, as docs/reference/saved-fits.md says."""
 
 import io
 import json
@@ -16,7 +16,7 @@ from ..support.files import Location
 from ..support.levels import label
 from ..support.netcdf import write_tree
 
-FORMAT = 3
+FORMAT = 4
 TRIALS_GROUP = "nigdm_trials"
 _MIXED = ("mixed", "mixed-integer", "unknown-array", "complex")
 

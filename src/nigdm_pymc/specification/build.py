@@ -21,7 +21,7 @@ from ..support.errors import InputError, collecting_notices, listing
 from ..support.parameters import CONTAMINANTS
 from ..trials.trials import Trials
 from . import arguments, random_effects
-from .contaminants import called_for
+from .default_contaminants import called_for
 from .definitions import Definitions, read_definitions
 from .omissions import recorded_trials, subject_codes
 from .rows import table_of_rows, with_added_columns

@@ -11,7 +11,7 @@ from ..formulas.regression import far_from_zero
 from ..support.errors import InputError, listing, notify
 from ..support.parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
 from .arguments import as_mapping
-from .labels import check_labels
+from .label_checks import check_labels
 from .specification import Specification
 
 _CHANCE_SDS = 3

@@ -50,7 +50,7 @@ class JointPrior:
         rng: np.random.Generator,
         instead: Mapping[int, Any] | None = None,
     ) -> Floats:
-        """Those places of reported vectors. `instead` has other densities for some scalars."""
+        """Those indices of reported vectors. `instead` has other densities for some scalars."""
         effects = max(indices) >= len(self._spec.coefficients.scalars)
         parts = []
         found = 0

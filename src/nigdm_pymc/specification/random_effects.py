@@ -20,7 +20,7 @@ from ..support import limits
 from ..support.errors import InputError, listing, notify
 from ..support.levels import varies_within
 from ..support.parameters import Parameter
-from .labels import other_people_hint, restarts_within
+from .label_checks import other_people_hint, restarts_within
 
 MOST_CORRELATED_SLOPES = 8  # with the intercept, as in a 2 × 2 × 2 design
 MOST_SLOPES = 100

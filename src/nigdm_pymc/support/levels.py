@@ -1,5 +1,6 @@
-"""Categories, and the distinct rows of a table."""
+"""Categories, what their labels mean, and the distinct rows of a table."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .arrays import Indices
+from .columns import folded
 
 
 def label(value: Any) -> str:
@@ -52,3 +54,21 @@ def varies_within(trials: pd.DataFrame, column: str, factor: Sequence[str]) -> b
     levels, _ = distinct_rows(keys, len(trials))
     combinations, _ = distinct_rows([*keys, trials[column]], len(trials))
     return len(combinations) > len(levels)
+
+
+type Key = str | float
+
+
+SPACE_BAR = "space"
+
+
+def label_key(label: object, exact: bool = False) -> Key:
+    """What a label means, however it is spelt: 1, "1.0" and "true" are one response."""
+    text = SPACE_BAR if isinstance(label, str) and label == " " else str(label)
+    plain = folded(text).replace("−", "-")
+    if plain == "nan":
+        return plain
+    try:
+        return float({"true": "1", "false": "0"}.get(plain, plain))
+    except ValueError:
+        return unicodedata.normalize("NFC", text.strip()) if exact else plain

@@ -29,7 +29,10 @@ _SIGNED_TIME = "decision time (s), negative for the lower boundary"
 
 
 def plot_equivalence(result: Equivalence) -> Figure:
-    """The schemes' distributions, their differences, and the limits in step and threshold."""
+    """The schemes' distributions, their differences, and the limits in step and threshold.
+
+    `result` is what `theory.equivalence` returns.
+    """
     figure = new_figure(WIDTH, 6.8)
     panels = (_densities, _differences, _steps, _thresholds)
     grid = figure.subplots(2, 2, gridspec_kw={"hspace": 0.06})
@@ -42,7 +45,10 @@ def plot_equivalence(result: Equivalence) -> Figure:
 
 
 def plot_laplace(result: Equivalence) -> Figure:
-    """Equation 21: each scheme's Laplace transform less the NIGDM's on that grid, ± 2 SE."""
+    """Equation 21: each scheme's Laplace transform less the NIGDM's on that grid, ± 2 SE.
+
+    `result` is what `theory.equivalence` returns.
+    """
     figure = new_figure(WIDTH, 3.6)
     both = figure.subplots(1, 2, sharey=True)
     for axes, response, title in zip(both, (1, -1), ("Upper", "Lower"), strict=True):
@@ -63,7 +69,10 @@ def plot_laplace(result: Equivalence) -> Figure:
 
 
 def plot_inference(result: Equivalence) -> Figure:
-    """Each scheme's posterior beside the truth, and the predictive check of its fit."""
+    """Each scheme's posterior beside the truth, and the predictive check of its fit.
+
+    `result` is what `theory.equivalence` returns.
+    """
     figure = new_figure(WIDTH, 6.2)
     grid = figure.add_gridspec(2, 1, hspace=0.06)
     parameters = result.posteriors.groupby("parameter", sort=False)

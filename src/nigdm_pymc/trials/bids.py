@@ -11,8 +11,8 @@ from ..support.columns import folded, free_name, quoted
 from ..support.errors import InputError, counted, notify
 from .formats.extensions import measure_file, read_file
 from .formats.table import Table
-from .options import OptionNeeded, Options
 from .query import may_keep, names_in
+from .read_options import OptionNeeded, Options
 
 _NAME = re.compile(r"sub-[^_]+(?:_[^_-]+-[^_]+)*_(?:events|beh)\.tsv")
 _COLUMNS = {"sub": "subject", "ses": "session", "task": "task", "run": "run"}

@@ -14,10 +14,10 @@ from ..support.parameters import SECONDS_BELOW
 from .choices import with_choices, with_numbers_named
 from .column_types import with_plain_numbers
 from .formats.table import from_frame
-from .labels import tidy_labels
 from .notes import Notes, with_notes
-from .options import OptionNeeded, Options
 from .read import read_with, untouched_columns
+from .read_options import OptionNeeded, Options
+from .spellings import tidy_labels
 from .trials import Trials
 from .units import known_as_seconds
 

@@ -8,12 +8,11 @@ import pandas as pd
 from ..support import limits
 from ..support.columns import names_keys, quoted
 from ..support.errors import counted, listing, notify
-from ..support.levels import label
-from .cells import as_text
+from ..support.levels import Key, label, label_key
+from .cell_values import as_text
 from .joining import Joined
-from .labels import Key, label_key
 from .notes import Notes, with_notes
-from .options import OptionNeeded, is_among
+from .read_options import OptionNeeded, is_among
 from .response_codes import Codes, Labels, distinct_answers
 from .third_response import LONGEST_VALUE, MOST_LISTED, names_no_response
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from ..support.columns import matching, names_subjects, quoted
 from ..support.errors import counted, listing, notify
-from .cells import NO_VALUE, holds_codes, is_blank, numbers, typed, with_object_numbers
-from .labels import label_key
-from .options import Options
+from ..support.levels import label_key
+from .cell_values import NO_VALUE, holds_codes, is_blank, numbers, typed, with_object_numbers
+from .read_options import Options
 from .singles import with_singles_as_typed
 
 _COUNTER = re.compile(r"(?:trial|block|run)s?[ _.-]?(?:n|nr|no|num|number|id|idx|index)?", re.I)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..support.arrays import Floats, Mask
 from ..support.errors import collecting_notices, counted, notify
-from .cells import numbers
+from .cell_values import numbers
 from .joining import Joined
 from .notes import Notes, with_notes
 from .query import select

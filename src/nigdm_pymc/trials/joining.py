@@ -13,13 +13,13 @@ from ..support.arrays import Indices
 from ..support.columns import find_column, folded, free_name, matching, quoted
 from ..support.errors import InputError, notify
 from . import bids
-from .cells import as_text, numbers, with_columns
+from .cell_values import as_text, numbers, with_columns
 from .column_types import typed_columns, with_plain_numbers, without_spreadsheet_errors
 from .formats.table import Table
 from .keys import first_presses, require_second_response, with_space_bar
 from .notes import Notes
-from .options import OptionNeeded, Options
 from .query import Synonyms
+from .read_options import OptionNeeded, Options
 from .sources import file_labels
 from .value_labels import with_value_labels
 

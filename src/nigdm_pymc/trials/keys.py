@@ -4,9 +4,9 @@ import pandas as pd
 
 from ..support.columns import free_name, names_keys, quoted
 from ..support.errors import counted, notify
-from .cells import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers, with_columns
-from .labels import SPACE_BAR, label_key
-from .options import OptionNeeded, Options
+from ..support.levels import SPACE_BAR, label_key
+from .cell_values import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers, with_columns
+from .read_options import OptionNeeded, Options
 
 # The first item of ['j', 'f'], [0.5,1.9], [0.5 1.9] or [np.float64(0.5)]
 _FIRST = r"""^\[\s*(?:np\.\w+\()?u?(?:'([^']*)'|"([^"]*)"|([^\s,)\]]*)).*\]$"""

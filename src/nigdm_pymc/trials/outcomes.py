@@ -9,13 +9,13 @@ from ..support.arrays import Indices, Mask
 from ..support.columns import folded, names_keys, quoted
 from ..support.errors import counted, listing, notify
 from . import timeouts, times
-from .cells import PUNCTUATION_KEYS, is_blank
+from .cell_values import PUNCTUATION_KEYS, is_blank
 from .choices import as_read_before, code_choices
 from .joining import Joined
-from .labels import is_plain
-from .options import OptionNeeded
 from .query import select
+from .read_options import OptionNeeded
 from .response_codes import Codes, Labels, code_responses, distinct_answers, plain_codes
+from .spellings import is_plain
 from .units import SECONDS, Scales, Times, find_scales, known_as_seconds, report_two_units
 
 _ENOUGH_FOR_A_COPY = 10  # trials

@@ -19,17 +19,19 @@ import pandas as pd
 from ..formulas.arithmetic import evaluate
 from ..formulas.scope import MISSING, TRUTHS, Scope, is_name
 from ..formulas.syntax import AND, NOT, OR, Node, parse, spelt_number
-from ..formulas.table_scope import Key, label_key, same_labels, share_a_label
+from ..formulas.table_scope import same_labels, share_a_label
 from ..formulas.tokens import LABEL, NAME, QUOTED, Unreadable, abridged, tokens_of
+from ..support import limits
 from ..support.arrays import Floats, Mask
 from ..support.columns import find_column, folded, matching, quoted
 from ..support.errors import InputError, choices, counted, notify
-from .cells import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers
+from ..support.levels import Key, label_key
+from ..support.limits import require_within
+from .cell_values import NO_VALUE, PUNCTUATION_KEYS, as_text, is_blank, numbers
 
 # For a column with value labels: the label that a code became, or the code that a label stands for
 type Synonyms = Mapping[str, Mapping[Key, Key]]
 
-_LONGEST = 10_000
 _VALUES = "values"  # a leaf, whose value is a number that the scope gave it
 _GROUPED_DIGITS = re.compile(r"\d+(?:_\d+)+")  # as Python writes 1_000
 _ESCAPE = re.compile(r"""\\(?:[\\'"abfnrtv]|[0-7]{1,3}|x[\da-fA-F]{2}|u[\da-fA-F]{4})""")
@@ -63,10 +65,15 @@ def may_keep(frame: pd.DataFrame, query: str) -> Mask:
 
 @contextlib.contextmanager
 def _reading(query: str, argument: str) -> Iterator[None]:
-    if not isinstance(query, str) or len(query) > _LONGEST:
-        raise InputError(
-            f"{argument}= (--{argument}) must be text of at most {_LONGEST:,} characters."
-        )
+    if not isinstance(query, str):
+        raise InputError(f'{argument}= (--{argument}) must be text, such as "block > 1".')
+    what = f"{argument}= (--{argument}) has"
+    require_within(
+        limits.QUERY,
+        len(query),
+        what,
+        "For many values, write in [...], or filter the table first.",
+    )
     start = f'Cannot read the query "{abridged(query)}"'
     try:
         yield

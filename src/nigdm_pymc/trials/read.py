@@ -12,16 +12,23 @@ from ..support.arrays import Mask
 from ..support.columns import folded, free_name
 from ..support.errors import InputError, collecting_notices, counted, notify
 from . import bids
-from .cells import is_blank, numbers, report_spoilt_numbers, typed, whole_if_possible, with_columns
+from .cell_values import (
+    is_blank,
+    numbers,
+    report_spoilt_numbers,
+    typed,
+    whole_if_possible,
+    with_columns,
+)
 from .cut_offs import CutOffs, cut_by_time, rows_that_were_cut
 from .joining import Joined, join
-from .labels import tidy_labels
 from .notes import Notes, with_attrs, with_notes
-from .options import Label, Options
 from .outcomes import find_outcomes
 from .query import select
+from .read_options import Label, Options
 from .response_codes import recovered_labels
 from .sources import Source, read_tables
+from .spellings import tidy_labels
 from .units import slow_times
 
 

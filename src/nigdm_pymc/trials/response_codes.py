@@ -10,10 +10,11 @@ from ..support import limits
 from ..support.arrays import Floats, Indices
 from ..support.columns import folded, names_keys, quoted
 from ..support.errors import counted, listing, notify
-from .cells import as_text
+from ..support.levels import SPACE_BAR, Key, label_key
+from .cell_values import as_text
 from .joining import Joined
-from .labels import SPACE_BAR, Key, is_plain, label_key
-from .options import Label, OptionNeeded, as_literal
+from .read_options import Label, OptionNeeded, as_literal
+from .spellings import is_plain
 from .third_response import Response, describe_extras, names_no_response, unanswered_hint
 from .timeouts import without_key
 

@@ -8,7 +8,7 @@ import pandas as pd
 from ..support.arrays import Floats, Mask
 from ..support.columns import quoted
 from ..support.errors import notify
-from .cells import with_columns
+from .cell_values import with_columns
 
 _DIGITS = 6  # so many always outlast single precision
 _SAMPLE = 200  # distinct values

@@ -15,7 +15,7 @@ from .file_sizes import Size, require_shape
 from .formats.extensions import FORMATS, measure_file, read_file
 from .formats.packing import OPENERS, File, unpacked_name
 from .formats.table import NoTrials, Table, from_frame
-from .options import OptionNeeded, Options
+from .read_options import OptionNeeded, Options
 
 type Source = pd.DataFrame | Location | Iterable[Location]
 

@@ -12,9 +12,9 @@ import pandas as pd
 
 from ..support.arrays import Floats, Indices, Mask
 from ..support.columns import quoted
+from ..support.levels import Key
 from .joining import Joined
-from .labels import Key
-from .options import Options, in_query, is_among
+from .read_options import Options, in_query, is_among
 
 _ACCURACY = re.compile(r"acc|corr|err|score", re.IGNORECASE)
 _NO_RESPONSE = re.compile(

@@ -9,9 +9,9 @@ from ..support.arrays import Mask
 from ..support.columns import names_keys
 from ..support.errors import counted, listing, notify
 from ..support.parameters import SECONDS_BELOW
-from .cells import PUNCTUATION_KEYS, as_text, is_blank
+from .cell_values import PUNCTUATION_KEYS, as_text, is_blank
 from .joining import Joined
-from .options import Options, as_literal, in_query, is_among
+from .read_options import Options, as_literal, in_query, is_among
 from .times import HDDM_CODES_FROM
 from .units import Times
 

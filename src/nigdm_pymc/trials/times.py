@@ -7,9 +7,9 @@ from ..support.arrays import Indices, Mask
 from ..support.columns import quoted
 from ..support.errors import InputError, counted, listing, notify
 from ..support.parameters import SECONDS_BELOW
-from .cells import as_text, numbers
+from .cell_values import as_text, numbers
 from .joining import Joined
-from .options import OptionNeeded, in_query, is_among
+from .read_options import OptionNeeded, in_query, is_among
 from .units import MILLISECONDS, SECONDS, Scales, Times
 
 type Answers = Indices  # a number for each response

@@ -11,7 +11,7 @@ from ..support.columns import names_subjects
 from ..support.errors import InputError, counted, listing, notify
 from ..support.parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
 from .joining import Joined
-from .options import OptionNeeded
+from .read_options import OptionNeeded
 
 type Times = Floats
 type Scales = NDArray[np.int64]  # for each time, how many of its units make a second

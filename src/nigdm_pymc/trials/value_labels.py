@@ -8,12 +8,12 @@ import pandas as pd
 
 from ..support.columns import matching, quoted
 from ..support.errors import listing, notify
-from ..support.levels import label
-from .cells import is_blank, with_columns
+from ..support.levels import Key, label, label_key
+from .cell_values import is_blank, with_columns
 from .formats.table import Table
-from .labels import Key, is_plain, label_key
-from .options import Label, Options
 from .query import Synonyms
+from .read_options import Label, Options
+from .spellings import is_plain
 
 type Names = dict[Key, str]  # the label of each code
 

@@ -27,7 +27,7 @@ from nigdm_pymc.inference.log_likelihood import Likelihood
 from nigdm_pymc.likelihood.block import DENSITY, SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate
 from nigdm_pymc.pymc_backend.variables import initial_values
-from nigdm_pymc.results import pointwise
+from nigdm_pymc.results import trial_log_likelihoods as pointwise
 
 CASES = {
     "both": {},

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ...models.base import OwnFigure
-from ...report.curves import accuracy_figure, delta_figure
+from ...report.curve_plots import accuracy_figure, delta_figure
 from ...report.layout import headed_panels, heading_of, same_limits
 from ...report.style import GUIDE, NAVY, SKY, legend
 from ...results.cells import USUAL_PANELS, columns_named, conditions, with_columns

@@ -53,7 +53,10 @@ def logpdf(rt: ArrayLike, response: ArrayLike, **parameters: Any) -> Floats:
 
 
 def cdf(rt: ArrayLike, response: ArrayLike, **parameters: Any) -> Floats:
-    """The probability of that response by that time. At `rt=inf` it is the choice probability."""
+    """The probability of that response by that time. At `rt=inf` it is the choice probability.
+
+    The arguments are those of `logpdf`, and everything broadcasts. It is not a logarithm.
+    """
     if np.any(as_numbers("response", response) == 0):
         raise InputError(
             "cdf needs a response of 1 or -1. Recode a lower response as -1; "

@@ -66,7 +66,11 @@ class NIGDM(TrialsDistribution):
 
 
 class Wiener(TrialsDistribution):
-    """The plain diffusion model, with drift `v` and noise `s` on every trial."""
+    """The plain diffusion model, with drift `v` and noise `s` on every trial.
+
+    Evidence starts at z·a, and `t` is the non-decision time. A value is (rt, response), with the
+    response 1 at `a` and −1 at 0. Only v/s and a/s matter, so do not estimate all three.
+    """
 
     @classmethod
     def dist(cls, *, v: Any, a: Any, t: Any, z: Any = 0.5, s: Any = 1, **keywords: Any) -> Tensor:

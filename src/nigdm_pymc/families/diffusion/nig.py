@@ -10,7 +10,11 @@ from .parameters import PARAMETERS
 
 
 class Belief(NamedTuple):
-    """variance ~ InverseGamma(alpha, beta), and mean | variance ~ Normal(mu, variance/kappa)."""
+    """variance ~ InverseGamma(alpha, beta), and mean | variance ~ Normal(mu, variance/kappa).
+
+    It is the paper's Normal-Inverse-Gamma belief about a drift or a reward, and about its variance.
+    `kappa` is the weight of `mu`, as a number of observations.
+    """
 
     mu: Any
     kappa: Any
@@ -19,7 +23,11 @@ class Belief(NamedTuple):
 
 
 def from_nig(mu: Any, kappa: Any, alpha: Any, beta: Any, a: Any) -> dict[str, Any]:
-    """`v`, `a`, `sv` and `sn` for an NIG and a threshold: numbers, arrays or PyMC variables."""
+    """`v`, `a`, `sv` and `sn` for an NIG and a threshold: numbers, arrays or PyMC variables.
+
+    It takes the parts of a `Belief`, and a threshold `a` on the same scale. The result is a dict
+    in which the mean precision is 1, ready for `NIGDM`, `logpdf` or `simulate`.
+    """
     given = {"mu": mu, "kappa": kappa, "alpha": alpha, "beta": beta, "a": a}
     # Only PyTensor variables have an owner, and their values cannot be checked yet.
     known = {name: value for name, value in given.items() if not hasattr(value, "owner")}

@@ -44,7 +44,10 @@ class NormalInverseGammaRV(SymbolicRandomVariable):
 
 
 class NormalInverseGamma(pm.Continuous):
-    """variance ~ InverseGamma(alpha, beta), and mean | variance ~ Normal(mu, variance/kappa)."""
+    """variance ~ InverseGamma(alpha, beta), and mean | variance ~ Normal(mu, variance/kappa).
+
+    The last axis of a value is (mean, variance), and the parameters are those of a `Belief`.
+    """
 
     rv_type = NormalInverseGammaRV
     rv_op = NormalInverseGammaRV.rv_op

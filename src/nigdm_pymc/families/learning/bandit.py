@@ -12,7 +12,7 @@ from ...support.arrays import Floats
 from ...support.columns import find_column
 from ...support.errors import InputError, choices, counted, notify
 from ...support.levels import label, labels_of
-from ...trials.cells import is_blank, numbers
+from ...trials.cell_values import is_blank, numbers
 from ...trials.trials import Trials
 from .sequences import seen_rewards
 

@@ -18,7 +18,7 @@ from ...support.arrays import Values
 from ...support.columns import quoted
 from ...support.errors import InputError, choices
 from ...support.parameters import Parameter
-from ...trials.options import checked_choices
+from ...trials.read_options import checked_choices
 from ...trials.trials import Trials
 from ..diffusion.family import default_st
 from .accumulator_map import Accumulators

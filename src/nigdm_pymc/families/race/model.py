@@ -14,7 +14,7 @@ from ...support.columns import find_column, matching
 from ...support.errors import InputError, notify
 from ...support.levels import levels_of
 from ...trials.checked import checked_trials, is_design, knows_its_responses
-from ...trials.options import Label, checked_choices
+from ...trials.read_options import Label, checked_choices
 from ...trials.trials import Trials
 from .family import RaceFamily
 

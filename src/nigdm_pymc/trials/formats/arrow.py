@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ..file_sizes import Size, require_shape
-from ..options import Options
+from ..read_options import Options
 from .packing import File, parsing
 from .table import Table, from_frame, numbered
 

@@ -12,7 +12,7 @@ import pandas as pd
 from ...support import limits
 from ...support.errors import InputError, counted, listing, notify
 from ..file_sizes import require_columns, require_shape
-from ..options import Options
+from ..read_options import Options
 from .header import (
     HEAD_ROWS,
     filled_width,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...support.errors import InputError
 from ..file_sizes import KEEP_LESS, Size
-from ..options import EVERY_TABLE, OptionNeeded, Options
+from ..read_options import EVERY_TABLE, OptionNeeded, Options
 from . import arrow, json_trials, logs, matlab, matlab_values, spss_stata, text, workbook
 from .delimited import read_delimited
 from .packing import File, file_in_archive, member_names

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ...support.columns import folded, matching, tidy_names
 from ...support.errors import InputError, counted, listing, notify
-from ..cells import NO_VALUE, with_decimal_points
-from ..options import OptionNeeded, Options
+from ..cell_values import NO_VALUE, with_decimal_points
+from ..read_options import OptionNeeded, Options
 from .table import NoTrials
 
 HEAD_ROWS = 200  # how far down a header is looked for

@@ -9,7 +9,7 @@ from ...support import limits
 from ...support.errors import InputError
 from ...support.limits import require_within
 from ..file_sizes import OTHER_FORMAT, Size, at_least, require_shape
-from ..options import Options
+from ..read_options import Options
 from .packing import File, parsing
 from .table import Table, from_frame, numbered
 from .text import decoded

@@ -13,7 +13,7 @@ import pandas as pd
 from ...support.columns import matching
 from ...support.errors import counted, notify
 from ..file_sizes import require_shape
-from ..options import OptionNeeded, Options
+from ..read_options import OptionNeeded, Options
 from .header import named_table
 from .table import NoTrials, Table
 

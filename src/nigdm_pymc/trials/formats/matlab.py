@@ -6,7 +6,7 @@ from typing import Any
 
 from ...support.columns import free_name, matching, quoted
 from ...support.errors import InputError, notify
-from ..options import Options
+from ..read_options import Options
 from .header import positions
 from .matlab_rows import Fields, Transposed, as_table, is_nested
 from .matlab_values import OBJECT, OBJECT_REMEDY, is_array, joined, variables

@@ -11,9 +11,9 @@ import pandas as pd
 from ...support.columns import free_name, matching, quoted
 from ...support.errors import counted, notify
 from ...support.levels import label
-from ..cells import whole_if_possible
+from ..cell_values import whole_if_possible
 from ..file_sizes import require_shape
-from ..options import Options
+from ..read_options import Options
 from .matlab_values import OBJECT, OBJECT_REMEDY, is_array
 from .table import NoTrials, Table, from_frame, numbered
 

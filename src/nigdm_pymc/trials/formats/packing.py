@@ -16,7 +16,7 @@ from ...support.columns import quoted
 from ...support.errors import InputError, notify
 from ...support.limits import require_within
 from ..file_sizes import Size
-from ..options import OptionNeeded
+from ..read_options import OptionNeeded
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _BLOCK = 1 << 22  # bytes

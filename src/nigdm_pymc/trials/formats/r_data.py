@@ -18,9 +18,9 @@ from ...support import limits
 from ...support.columns import quoted
 from ...support.errors import notify
 from ...support.limits import require_within
-from ..cells import whole_if_possible
+from ..cell_values import whole_if_possible
 from ..file_sizes import OTHER_FORMAT, Size, at_least, require_shape
-from ..options import EVERY_TABLE, Options
+from ..read_options import EVERY_TABLE, Options
 from .packing import OPENERS, File, blocks_of, parsing, unpacks_to
 from .table import Table, from_frame, numbered, read_chosen
 from .text import codec

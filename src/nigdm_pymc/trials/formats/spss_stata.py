@@ -9,9 +9,9 @@ from ...support import limits
 from ...support.columns import quoted
 from ...support.errors import notify
 from ...support.limits import require_within
-from ..cells import whole_if_possible
+from ..cell_values import whole_if_possible
 from ..file_sizes import OTHER_FORMAT, Size, at_least, require_shape
-from ..options import Options
+from ..read_options import Options
 from .packing import File, parsing
 from .table import Table, from_frame, numbered
 

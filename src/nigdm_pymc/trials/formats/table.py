@@ -9,7 +9,7 @@ import pandas as pd
 from ...support.columns import matching, quoted, tidy_names
 from ...support.errors import InputError, choices, notify
 from ..file_sizes import Size
-from ..options import EVERY_TABLE, OptionNeeded, Options
+from ..read_options import EVERY_TABLE, OptionNeeded, Options
 
 type ValueLabels = Mapping[float | str, str]
 

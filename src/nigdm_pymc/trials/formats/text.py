@@ -10,7 +10,7 @@ from ...support import limits
 from ...support.errors import InputError
 from ...support.limits import require_within
 from ..file_sizes import Size
-from ..options import OptionNeeded
+from ..read_options import OptionNeeded
 from .packing import File
 
 _EXAMPLES = (

@@ -11,7 +11,7 @@ import pandas as pd
 from ...support import limits
 from ...support.limits import require_within
 from ..file_sizes import OTHER_FORMAT, Size, at_least, require_columns
-from ..options import Options
+from ..read_options import Options
 from .header import HEAD_ROWS, find_header, named_table, positions, report_title, require_header
 from .packing import File, blocks_of, parsing, unpacks_to
 from .table import Table, numbered, read_chosen

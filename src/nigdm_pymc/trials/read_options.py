@@ -13,9 +13,8 @@ import pandas as pd
 from ..support import limits
 from ..support.columns import matching, quoted
 from ..support.errors import InputError, counted
-from ..support.levels import label
+from ..support.levels import label, label_key
 from ..support.limits import Limit, require_within
-from .labels import label_key
 
 type Label = str | float | bool
 
@@ -138,7 +137,7 @@ def checked_choices(given: object, exact: bool = True) -> tuple[str, ...]:
     if len(labels) < 2:
         raise InputError(
             f"choices= (--choices) has {counted(len(labels), 'response')}: {quoted(labels)}. "
-            f"{remedy} On the command line, put commas and no spaces between them."
+            f"{remedy} On the command line, put commas between them."
         )
     keys = [label_key(text, exact) for text in labels]
     twice = [text for text, key in zip(labels, keys, strict=True) if keys.count(key) > 1]

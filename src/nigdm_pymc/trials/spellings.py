@@ -1,37 +1,22 @@
 """Labels that mean the same, though they differ in case, spaces or the form of their letters."""
 
 import re
-import unicodedata
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from ..support.columns import folded, quoted
+from ..support.columns import quoted
 from ..support.errors import listing, notify
-from .cells import is_text
+from ..support.levels import Key
+from .cell_values import is_text
 
-type Key = str | float
-
-SPACE_BAR = "space"
 _PLAIN_CODINGS = ({0.0, 1.0}, {-1.0, 1.0})
 # In a column with such a name, "ab" and "AB" may be two people.
 _IDENTIFIER = re.compile(
     r"subj|particip|pseudonym|worker|observer|initials|file|(?<![a-z])(p?id|pp|vp|sub|code)(?![a-z])",
     re.IGNORECASE,
 )
-
-
-def label_key(label: object, exact: bool = False) -> Key:
-    """What a label means, however it is spelt: 1, "1.0" and "true" are one response."""
-    text = SPACE_BAR if isinstance(label, str) and label == " " else str(label)
-    plain = folded(text).replace("−", "-")
-    if plain == "nan":
-        return plain
-    try:
-        return float({"true": "1", "false": "0"}.get(plain, plain))
-    except ValueError:
-        return unicodedata.normalize("NFC", text.strip()) if exact else plain
 
 
 def is_plain(keys: set[Key]) -> bool:
