@@ -135,7 +135,7 @@ class Reading:
         files = options.pop("files")
         for name in "upper", "lower", "choices":
             options[name] = _labels(options[name])
-        if len(choices := options["choices"] or ()) == 1:  # a race has several, so "a, b" is two
+        if len(choices := options["choices"] or []) == 1:  # a race has several, so "a, b" is two
             options["choices"] = [text.strip() or text for text in choices[0].split(",")]
         return read_trials(files[0] if len(files) == 1 else files, **options)
 
