@@ -40,6 +40,7 @@ _BINDING = {OR: _OR, AND: _AND, **dict.fromkeys(_RELATIONS, _COMPARISON), **_ARI
 _LOGICAL_SIGNS = {"&": AND, "&&": AND, "|": OR, "||": OR, "!": NOT, "~": NOT}
 _CLOSING = {"(": ")", "[": "]"}
 _DEEPEST = 150  # which leaves room on Python's stack for whatever walks the tree
+_FOR_LISTS = "Write in and a list in square brackets, as in word in ['red', 'blue']"
 _INCOMPLETE = (
     "it is not complete. Check that its brackets pair up, and that a sign stands between any two "
     "names or numbers"
@@ -97,6 +98,11 @@ class Parser:
         if self.position >= len(self._tokens):
             return Unreadable(_INCOMPLETE)
         token = self._tokens[self.position]
+        after_percent = self.position > 0 and self._sign(-1) == "%"
+        if after_percent and self._sign() == "in":
+            return Unreadable(f"it cannot contain %in%. {_FOR_LISTS}")
+        if after_percent and self._sign() == "%":
+            return Unreadable("it cannot contain %%. Write % for the remainder")
         if token.word == "=":
             return Unreadable("it cannot contain = there. Compare with ==")
         if token.kind == OTHER or token.word in ("[", "]", ":"):
@@ -166,6 +172,8 @@ class Parser:
             raise self.unexpected()
         self.position += 1
         if kind == NAME and self._sign() == "(":
+            if word == "c" and self.position > 1 and self._sign(-2) == "in":
+                raise Unreadable(f"it cannot call c(). {_FOR_LISTS}")
             return Node(CALL, self._items(self._argument), word)
         return Node(kind, value=word[1:-1] if kind in (QUOTED, LABEL) else word)
 

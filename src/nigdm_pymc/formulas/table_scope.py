@@ -77,8 +77,18 @@ def _labels_in(column: pd.Series) -> list[str]:
 
 
 def share_a_label(left: pd.Series, right: pd.Series, by_spelling: bool = False) -> bool:
-    left_keys = _keys(_labels_in(left), by_spelling)
-    return not set(left_keys).isdisjoint(_keys(_labels_in(right), by_spelling))
+    return len(labels_lacking(left, right, by_spelling)) < len(_labels_in(left))
+
+
+def labels_lacking(column: pd.Series, other: pd.Series, by_spelling: bool = False) -> list[str]:
+    """Those of a column that the other never has."""
+    known = set(_keys(_labels_in(other), by_spelling))
+    labels = _labels_in(column)
+    return [
+        text
+        for text, key in zip(labels, _keys(labels, by_spelling), strict=True)
+        if key not in known
+    ]
 
 
 def same_labels(left: pd.Series, right: pd.Series, by_spelling: bool = False) -> Floats:

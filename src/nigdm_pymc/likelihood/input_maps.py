@@ -48,6 +48,8 @@ class Rows:
     columns: Mapping[str, Any]  # what tells a trial's rows apart, with a value for each row
     parameters: tuple[str, ...]  # those whose formulas may use these columns
     noun: str  # what a row stands for
+    # Those of the columns that follow from others, of the rows or of the trials, each with those
+    derived: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @functools.cached_property
     def trial(self) -> Indices:

@@ -273,7 +273,10 @@ def quantile_figure(one: Curves) -> Figure:
     _tell(averaging, averaging.lacking_quantiles(sides))
     headings, groups = zip(*_groups(averaging), strict=True)
     ends = " to ".join(dict.fromkeys(f"{100 * x:g}%" for x in averaging.levels[[0, -1]]))
-    figure, grid = headed_panels([*headings], "share of trials", f"RT quantiles, {ends} (s)")
+    axis = "share of trials"
+    if averaging.cells.columns and averaging.cells.table.iloc[:, 0].dtype == bool:
+        axis += f", where {plain(averaging.cells.columns[0], 30)} is true or false"
+    figure, grid = headed_panels([*headings], axis, f"RT quantiles, {ends} (s)")
     if len(grid) == 1:
         figure.set_size_inches(7.5, 4.6)
     shares = one.observed("share")

@@ -57,6 +57,10 @@ def _check_interaction(spec: Specification, parameter: str, first: str, second: 
     regression = spec.coefficients.regressions[parameter]
     factors = [(), *(term.factor for term in regression.random_terms)]
     sides = [sources_of_axes(spec, [axis]) for axis in (first, second)]
+    for name, sources in spec.derived_columns.items():  # each is an interaction of its sources
+        is_joined = all({name, *sources}.intersection(side) for side in sides)
+        if is_joined and name in _predictors(spec, parameter):
+            return
     for design, grouping in zip(regression.designs, factors, strict=True):
         for term in design.saved:
             joined = {*grouping, *columns_in(factor for factor, _ in term.factors)}

@@ -80,16 +80,22 @@ def sources_of_axes(spec: Specification, axes: Iterable[str]) -> list[str]:
 
 
 def varies_along(spec: Specification, parameter: str, axis: str) -> bool:
-    return not spec.depends_on(parameter).isdisjoint(sources_of_axes(spec, [axis]))
+    columns = spec.depends_on(parameter)
+    if is_expression(spec, axis):
+        columns = {*spec.with_sources(columns)}
+    return not columns.isdisjoint(sources_of_axes(spec, [axis]))
 
 
 def _require_in_model(spec: Specification, axis: str) -> None:
-    known = [*spec.predictor_columns, *spec.factor_columns]
+    predictors = [*spec.predictor_columns]
+    if is_expression(spec, axis):
+        predictors = spec.with_sources(predictors)
+    known = [*predictors, *spec.factor_columns]
     for column in sources_of_axes(spec, [axis]):
         if column not in known:
             remedy = f"Choose from: {listing(known)}." if known else "Leave it out."
             raise InputError(f"No parameter depends on {column}. {remedy}")
-        if is_expression(spec, axis) and column not in spec.predictor_columns:
+        if is_expression(spec, axis) and column not in predictors:
             raise InputError(
                 f"Results cannot be split by '{axis}', since {column} has only random effects, and "
                 f"the model says nothing of a set of its levels. Give by='{column}' for each one, "
@@ -191,6 +197,23 @@ def _determined(spec: Specification, named: Mapping[Names, Names]) -> dict[str, 
     return found
 
 
+def _consistent(spec: Specification, grid: pd.DataFrame, split_by: Collection[str]) -> Mask:
+    """Where each derived column has the value that its sources give it.
+
+    That matters once results are split by two of them. With fewer, every level of the derived
+    column keeps its equal weight, as any other predictor's does.
+    """
+    holds = np.ones(len(grid), dtype=bool)
+    for name, sources in spec.derived_columns.items():
+        columns = [name, *sources]
+        if {*columns} <= {*grid} and sum(column in split_by for column in columns) > 1:
+            first, _ = distinct_rows([spec.rows[column] for column in columns], len(spec.rows))
+            holds &= _combinations(grid, columns).isin(
+                _combinations(spec.rows.iloc[first], columns)
+            )
+    return holds
+
+
 def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid:
     """For so many draws at a time.
 
@@ -205,8 +228,8 @@ def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid
     own = _determined(spec, named)
     others = {
         column: levels_of(trials[column])
-        for column, is_categorical in predictors.items()
-        if (is_categorical or column in in_expressions) and column not in {*axes, *own}
+        for column in spec.with_sources(predictors)
+        if (predictors.get(column) or column in in_expressions) and column not in {*axes, *own}
     }
     levels = {**axes, **others}
     cells = math.prod(map(len, levels.values()))
@@ -233,6 +256,7 @@ def grid_of(spec: Specification, axes: dict[str, list[Any]], draws: int) -> Grid
     grid = grid.assign(**{c: mean_of(trials[c]) for c in predictors if c not in grid})
     for axis in expressions:
         exists &= labels_of(split_values(grid, axis, like=trials)) == labels_of(grid[axis])
+    exists &= _consistent(spec, grid, sources_of_axes(spec, axes))
     for regression in spec.coefficients.regressions.values():
         exists &= regression.fixed_effects.estimable(grid)
     if not exists.any():

@@ -115,7 +115,8 @@ def population(
     subjects = require_subjects(spec, "population")
     axes = axes_of(spec, by, at)
     flat = vectors.reshape(-1, coefficients.size)
-    named = [name for name in sources_of_axes(spec, axes) if name not in spec.predictor_columns]
+    predictors = spec.with_sources(spec.predictor_columns)
+    named = [name for name in sources_of_axes(spec, axes) if name not in predictors]
     if named:
         raise InputError(
             f"population describes people in general, so it cannot be split by {named[0]}. "

@@ -8,6 +8,8 @@ import numpy as np
 from ..formulas.links import REACH
 from ..formulas.prior_keys import AT_MEANS
 from ..formulas.regression import far_from_zero
+from ..formulas.table_scope import SAME_LABEL, labels_lacking
+from ..support.columns import quoted
 from ..support.errors import InputError, listing, notify
 from ..support.parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
 from .arguments import as_mapping
@@ -28,6 +30,7 @@ def check_mistakes(spec: Specification, given: Mapping[str, Any]) -> None:
             )
     _note_defined(spec, as_mapping("define", given.get("define")))
     _note_signed_twice(spec)
+    _note_unpaired_labels(spec)
     _note_priors_in_own_units(spec)
     _note_priors_far_from_the_data(spec)
     _note_priors_without_a_baseline(spec)
@@ -57,6 +60,26 @@ def _note_defined(spec: Specification, define: Mapping[str, Any]) -> None:
                 f"The prior {prior} keeps only the baseline of {name} in its range, and the "
                 f"effects can take {name} outside it. To prevent that, give "
                 f"links={{'{name}': '{link}'}} (--link {name}={link})."
+            )
+
+
+def _note_unpaired_labels(spec: Specification) -> None:
+    """If each of two compared columns has a label that the other lacks, one may be misspelt.
+
+    Further labels in just one of them are usual, as neutral words are in a Stroop task.
+    """
+    roots = [expression.root for expression in spec.expressions.values()]
+    for regression in spec.coefficients.regressions.values():
+        roots += [x.root for x in regression.formula.factors.values() if x.root is not None]
+    for pair in dict.fromkeys(leaf.value for root in roots for leaf in root.leaves(SAME_LABEL)):
+        first, second = (spec.rows[name] for name in pair.columns)
+        only_first = labels_lacking(first, second, pair.by_spelling)
+        only_second = labels_lacking(second, first, pair.by_spelling)
+        if only_first and only_second:
+            notify(
+                f"In {first.name} == {second.name}, no {first.name} is {quoted(only_second, 4)}, "
+                f"and no {second.name} is {quoted(only_first, 4)}.",
+                "If these are meant to be equal, spell them alike.",
             )
 
 

@@ -173,7 +173,19 @@ class Specification(Design):
     def rows(self) -> pd.DataFrame:
         """What formulas are computed on: the trials, or the rows that an input map gives them."""
         used = [*self.predictor_columns, *self.factor_columns, *filter(None, [self.subject])]
-        return table_of_rows(rows_in(self.input_maps), self.trials, used)
+        return table_of_rows(rows_in(self.input_maps), self.trials, self.with_sources(used))
+
+    @property
+    def derived_columns(self) -> dict[str, Sequence[str]]:
+        """The predictors that an input map derives from other columns, each with those."""
+        rows = rows_in(self.input_maps)
+        derived = {} if rows is None else rows.derived
+        return {name: x for name, x in derived.items() if name in self.predictor_columns}
+
+    def with_sources(self, columns: Iterable[str]) -> list[str]:
+        """Those columns, and the ones from which any of them is derived."""
+        derived = self.derived_columns
+        return [*dict.fromkeys(x for name in columns for x in (name, *derived.get(name, ())))]
 
     @property
     def first_rows(self) -> Selection:

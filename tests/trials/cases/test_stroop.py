@@ -115,3 +115,58 @@ def test_a_nonlinear_formula_gives_the_same_results(tmp_path):
     fit = nigdm.load(tmp_path / "stroop.nc")
     assert fit.contrast("v", NAMED)["mean"].item() == pytest.approx(fit.draws()["w"].mean())
     assert len(fit.predict(stroop()[["ink", "word"]][:5], draws=2, random_seed=1)) == 10
+
+
+@pytest.mark.parametrize("t", ["1", "I(word == ink)"])
+def test_congruency_adds_the_word_s_drift_to_the_correct_accumulator(t):
+    """`match` follows from the accumulator and the ink, so they must not be crossed freely."""
+    with quiet():
+        trials = fitted().model.trials
+        fit = quick_fit(nigdm.RaceModel(trials, **FIXED, **LINEAR, t=t), draws=50, tune=50)
+    base, match, word = fit.summary()["mean"][["v_Intercept", "v_match[True]", f"v_I({NAMED})"]]
+    table = fit.parameters(by=["match", "word == ink"]).query("parameter == 'v'")
+    found = table.set_index(["match", "word == ink"])["mean"].to_dict()
+    # On an incongruent trial, the word names one of the two wrong responses.
+    expected = {(False, False): base + word / 2, (False, True): base}
+    expected |= {(True, False): base + match, (True, True): base + match + word}
+    assert found == pytest.approx(expected)
+    effects = fit.contrast("v", "word == ink", by="match")["mean"].tolist()
+    assert effects == pytest.approx([-word / 2, word])
+    assert fit.contrast("v", "word == ink", across="match")["mean"][0] == pytest.approx(1.5 * word)
+    assert len(fit.parameters(by=["match", "word == ink", NAMED]).query("parameter == 'v'")) == 5
+
+
+def test_the_subjects_and_the_population_are_split_by_congruency_too():
+    fit = fitted()
+    word = fit.summary()["mean"][f"v_I({NAMED})"]
+    table = fit.population(by=["match", "word == ink"]).query("parameter == 'v' and match")
+    means = table[table["statistic"] == "mean"]["mean"]
+    assert np.diff(means)[0] == pytest.approx(word, abs=0.05)
+    assert fit.subjects(by=["match", "word == ink"]).filter(regex=r"^v\[").shape[1] == 4
+
+
+@pytest.mark.filterwarnings("default::nigdm_pymc.Notice")
+@pytest.mark.parametrize("given", [LINEAR, NONLINEAR])
+def test_a_word_that_is_spelt_otherwise_gets_a_notice_and_a_neutral_one_does_not(given):
+    trials = stroop()
+    with quiet():
+        misspelt = trials.assign(word=trials["word"].replace("green", "gren"))
+        neutral = trials.assign(word=trials["word"].mask(trials.index < 20, "xxxx"))
+        told = [" ".join(nigdm.RaceModel(x, **FIXED, **given).notices) for x in (misspelt, neutral)]
+    assert "no accumulator is 'gren', and no word is 'green'" in told[0].lower()
+    assert "xxxx" not in told[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [
+        ("word %in% c('red')", "square brackets"),
+        ("word in c('red')", "square brackets"),
+        ("rt %% 2 > 1", "Write % for"),
+    ],
+)
+def test_r_s_operators_are_explained(text, remedy):
+    with pytest.raises(nigdm.InputError, match=remedy):
+        nigdm.read_trials(stroop(), query=text, choices=COLOURS)
+    with pytest.raises(nigdm.InputError, match=remedy):
+        nigdm.RaceModel(stroop(), **FIXED, v=f"match + I({text})")

@@ -33,10 +33,12 @@ class Accumulators(InputMap):
         columns: dict[str, Any] = {
             "accumulator": pd.Categorical.from_codes(positions, pd.Index(labels))
         }
+        derived = {}
         if task.stimulus:
+            derived["match"] = ("accumulator", task.stimulus[0])
             columns["match"] = np.equal.outer(task.correct(table), process.codes).ravel()
         self.rows = Rows(
-            np.full(len(table), len(labels)), columns, process.kind.each, "accumulator"
+            np.full(len(table), len(labels)), columns, process.kind.each, "accumulator", derived
         )
 
     def _of(self, value: Any, accumulator: int) -> Any:
