@@ -1,1 +1,1 @@
-"""The kinds of model, behind one protocol, and the task that they all share."""
+"""The kinds of model, each in a folder with all that is its own. Shared code imports none."""

@@ -1,1 +1,1 @@
-"""One trial's likelihood, for any decision process: guesses, deadlines, no-go and cut-offs."""
+"""What all processes share: input maps, lapses, omissions, censoring and truncation."""

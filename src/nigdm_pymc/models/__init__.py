@@ -1,1 +1,1 @@
-"""The public models, and `load`. They are thin, and tie the folders before them together."""
+"""What every model can do, `from_pymc`, and loading a saved fit of any format."""

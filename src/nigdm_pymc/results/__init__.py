@@ -1,1 +1,1 @@
-"""`Fit`, its tables and its file."""
+"""`Fit`, its tables and its file, and the checks and comparisons of fits."""

@@ -1,1 +1,1 @@
-"""Tables of trials: reading, checking, simulating, and example data sets."""
+"""Tables of trials: reading and checking them, and the example data sets."""

@@ -1,1 +1,1 @@
-"""The family of conflict tasks: which trials are congruent, and the pulse that follows."""
+"""The diffusion model for conflict tasks, in which an irrelevant feature adds a pulse."""

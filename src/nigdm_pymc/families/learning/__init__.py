@@ -1,1 +1,1 @@
-"""The family of the learners: a table of a bandit task, in the order of learning."""
+"""Learners in a bandit task, whose beliefs drive a diffusion between two boundaries."""
