@@ -3,7 +3,6 @@
 import html
 import json
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import sys
 import matplotlib.pyplot as plt
 import pytest
 import typer
-from helpers import ROOT
+from helpers import ROOT, study_module
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.cli.app import main, make_app
@@ -24,7 +23,7 @@ PAGES = [
     *sorted(ROOT.glob("docs/**/*.md")),
 ]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
-BLOCK = re.compile(r"^(<!-- not run -->\n)?```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+MANUALS = study_module("released_manuals")  # which reads examples as these tests must
 COMMANDS = typer.main.get_command(make_app()).commands
 # The members that a release has made public
 MEMBERS = {
@@ -52,23 +51,13 @@ def name_of(path):
     return path.relative_to(ROOT).with_suffix("").as_posix().removeprefix("docs/")
 
 
-def examples(page):
-    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
-    for skipped, language, text in blocks:
-        if language == "python" and not skipped:
-            yield text
-        elif language == "sh" and not skipped:
-            lines = (line.removeprefix("uv run ") for line in text.replace("\\\n", "").splitlines())
-            yield from (shlex.split(x, comments=True)[1:] for x in lines if x.startswith("nigdm "))
-
-
 def prose_of(path):
     """The Markdown of a page or a notebook, without its blocks of code."""
     text = path.read_text(encoding="utf-8")
     if path.suffix == ".ipynb":
         cells = [cell for cell in json.loads(text)["cells"] if cell["cell_type"] == "markdown"]
         text = "\n".join("".join(cell["source"]) for cell in cells)
-    return BLOCK.sub("", text)
+    return MANUALS.BLOCK.sub("", text)
 
 
 def anchors_of(path):
@@ -98,10 +87,10 @@ def site(tmp_path_factory):
 
 @pytest.mark.manual
 @pytest.mark.usefixtures("scratch")
-@pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=name_of)
+@pytest.mark.parametrize("page", [p for p in PAGES if any(MANUALS.examples_in(p))], ids=name_of)
 def test_the_examples_run(page):
     namespace = {"__name__": "__main__"}
-    for example in examples(page):
+    for example in MANUALS.examples_in(page):
         if isinstance(example, str):
             exec(compile(example, page.name, "exec"), namespace)
             continue

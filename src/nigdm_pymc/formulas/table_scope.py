@@ -80,15 +80,17 @@ def share_a_label(left: pd.Series, right: pd.Series, by_spelling: bool = False) 
     return len(labels_lacking(left, right, by_spelling)) < len(_labels_in(left))
 
 
+def _not_among(column: pd.Series, known: Sequence[str], by_spelling: bool) -> list[str]:
+    """The column's labels that equal none of the known ones."""
+    known_keys = set(_keys(known, by_spelling))
+    labels = _labels_in(column)
+    keys = _keys(labels, by_spelling)
+    return [text for text, key in zip(labels, keys, strict=True) if key not in known_keys]
+
+
 def labels_lacking(column: pd.Series, other: pd.Series, by_spelling: bool = False) -> list[str]:
     """Those of a column that the other never has."""
-    known = set(_keys(_labels_in(other), by_spelling))
-    labels = _labels_in(column)
-    return [
-        text
-        for text, key in zip(labels, _keys(labels, by_spelling), strict=True)
-        if key not in known
-    ]
+    return _not_among(column, _labels_in(other), by_spelling)
 
 
 def same_labels(left: pd.Series, right: pd.Series, by_spelling: bool = False) -> Floats:
@@ -143,10 +145,7 @@ def values_for_formula(leaf: Node, trials: pd.DataFrame, role: str) -> Floats:
 
 def _note_new_labels(column: pd.Series, pair: Pair) -> None:
     """A new label can be compared as well as any, but it may be mistyped."""
-    known = set(_keys(pair.known, pair.by_spelling))
-    labels = _labels_in(column)
-    keys = _keys(labels, pair.by_spelling)
-    new = [text for text, key in zip(labels, keys, strict=True) if key not in known]
+    new = _not_among(column, pair.known, pair.by_spelling)
     if new:
         notify(
             f"The fitted trials have no {column.name} {quoted(new, 4)}, so in "

@@ -115,7 +115,8 @@ def _columns_named(
     family: Family, trials: Trials, task: Task, named: Mapping[str, Any], define: Any
 ) -> list[str]:
     """Those that the formulas use, from a first reading of them."""
-    complete = trials.take(trials.table[task.columns].notna().all(axis=1).to_numpy())
+    is_complete = trials.table[task.columns].notna().all(axis=1).to_numpy()
+    complete = trials if is_complete.all() else trials.take(is_complete)
     rows = rows_in(family.input_maps(complete, task, False)) if len(complete) else None
     model = read_definitions(family, named, define, with_added_columns(rows, trials.table))
     model.refuse_outcomes(trials.outcome_columns)

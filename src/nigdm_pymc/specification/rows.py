@@ -13,7 +13,7 @@ from ..support.limits import require_within
 from ..trials.trials import Trials
 
 
-def _require_room(rows: Rows, table: pd.DataFrame) -> None:
+def _require_size_and_free_names(rows: Rows, table: pd.DataFrame) -> None:
     what = f"The {rows.noun}s of {len(table):,} trials make"
     require_within(limits.FORMULA_ROWS, int(rows.counts.sum()), what, "Take fewer trials.")
     for name in rows.columns:
@@ -29,7 +29,7 @@ def with_added_columns(rows: Rows | None, table: pd.DataFrame) -> pd.DataFrame:
     """A table with every column and level that a formula may name. Its rows mean nothing."""
     if rows is None:
         return table
-    _require_room(rows, table)
+    _require_size_and_free_names(rows, table)
     added = {}
     for name, column in rows.columns.items():
         values = pd.Series(column).drop_duplicates().array
@@ -42,6 +42,6 @@ def table_of_rows(rows: Rows | None, trials: Trials, used: Iterable[str]) -> pd.
     table = trials.table
     if rows is None:
         return table
-    _require_room(rows, table)
+    _require_size_and_free_names(rows, table)
     own = table[[name for name in dict.fromkeys([*used, "rt"]) if name in table]]
     return own.iloc[rows.trial].assign(**rows.columns)

@@ -204,7 +204,7 @@ class Specification(Design):
         rows = rows_in(self.input_maps)
         return [] if rows is None else [*rows.columns]
 
-    @property
+    @functools.cached_property
     def columns(self) -> pd.DataFrame:
         """An empty table, in which to look up a column of the trials or of their rows."""
         return pd.DataFrame(columns=[*self.table.columns, *self.added_columns])
@@ -240,10 +240,6 @@ class Specification(Design):
         """Then only PyMC can sample the model."""
         effects = self.family.trial_effects
         return not isinstance(effects, str) and effects.sampled
-
-    def cells_of(self, names: Iterable[str]) -> int:
-        """How many distinct combinations of values those parameters take on the trials."""
-        return len(self.predictors(self.rows).only([*names]).distinct_rows(len(self.rows))[0])
 
     def own_units(self, values: Mapping[str, Any], maths: Any = np) -> dict[str, Any]:
         """Parameter values, with a share turned into a width if it is among them."""

@@ -54,10 +54,16 @@ def _note_low_accuracy(spec: Specification) -> None:
 
 def _require_few_solutions(spec: Specification) -> None:
     most = max(_MOST_SOLUTIONS, len(spec.trials) // _TRIALS_FOR_A_SOLUTION)
-    varying = listing(name for name in SOLVED_FOR if spec.cells_of([name]) > 1)
+    predictors = spec.predictors(spec.rows)
+
+    def cells(*names: str) -> int:
+        """How many distinct combinations of values those parameters take on the trials."""
+        return len(predictors.only(names).distinct_rows(len(spec.rows))[0])
+
+    varying = listing(name for name in SOLVED_FOR if cells(name) > 1)
     require_within(
         Limit(most, "combinations"),
-        spec.cells_of(SOLVED_FOR),
+        cells(*SOLVED_FOR),
         f"The model's equations are solved for each combination of {listing(SOLVED_FOR)}. On "
         f"these trials, the formulas of {varying} give",
         "Cut a continuous predictor into a few bins, as with pandas.qcut, or move it or an item "

@@ -19,7 +19,7 @@ from ...likelihood.input_maps import (
 )
 from ...specification.design import Design
 from ...specification.specification import Specification
-from ...support.arrays import Floats, Indices, Values
+from ...support.arrays import Floats, Indices, Mask, Values
 from ...support.errors import InputError, choices
 from ...trials.trials import Trials
 from . import delta_rule, nig_rule
@@ -114,6 +114,10 @@ class LearningMap(InputMap):
         history = self.history
         return stand_ins(history.sequences, history.paid.ravel(), pd.factorize(history.names)[0])
 
+    @functools.cached_property
+    def _withheld(self) -> Callable[[Indices, Indices], Mask]:
+        return self.history.withheld()
+
     def simulate(
         self, values: Named, rows: Selection, decide: Decide, rng: np.random.Generator
     ) -> Values:
@@ -123,7 +127,6 @@ class LearningMap(InputMap):
         """
         history = self.history
         bandit = self._bandit
-        withheld = history.withheld()
         paid = self._stand_ins(rng).reshape(-1, 2)
         seen = history.seen.copy()
         rt = np.empty(len(paid))
@@ -137,7 +140,7 @@ class LearningMap(InputMap):
             is_free = history.rows[steps] >= 0
             runs = history.runs[steps]
             free = steps[is_free]
-            paid[free] = np.where(withheld(free, response[free]), np.nan, paid[free])
+            paid[free] = np.where(self._withheld(free, response[free]), np.nan, paid[free])
             seen[free] = seen_rewards(paid[free], response[free], bandit.feedback)
             seen[free[response[free] == 0]] = np.nan
             answered = np.where(is_free, response[steps], history.response[steps]) != 0
