@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT
 from recorded_models import MODELS, build, measure
 
-from nigdm_pymc.inference.posterior import Posterior, plain_posterior
+from nigdm_pymc.inference.posterior import plain_posterior
 
 RECORDED = json.loads((ROOT / "tests/reference/recorded_models.json").read_bytes())
 # The record is of the direct route, and a fit takes the tables.
@@ -18,7 +18,7 @@ TABULATED = {"log_posterior": 1e-7, "gradient": 2e-5}
 def test_a_model_keeps_its_posterior_names_and_simulations(name):
     model, recorded = build(name), RECORDED[name]
     plain = plain_posterior(model.spec)
-    posterior = Posterior(plain.parts._replace(jacobian=1), plain.likelihood)
+    posterior = plain.with_parts(jacobian=1)
     found = measure(model, posterior, recorded["point"])
     assert found.pop("names") == recorded["names"]
     for key, value in found.items():

@@ -10,7 +10,7 @@ from designs import WIENER, model_of
 from nigdm_pymc.formulas.links import to_own
 from nigdm_pymc.inference import trade_offs
 from nigdm_pymc.inference.initialisation import initialise
-from nigdm_pymc.inference.posterior import Posterior, plain_posterior
+from nigdm_pymc.inference.posterior import plain_posterior
 
 MODELS = {
     "default": {"subject": "subject", "v": "cond * x"},
@@ -99,9 +99,7 @@ def test_the_gradient_agrees_with_finite_differences(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_change_of_variables_carries_its_jacobian(name):
     model, initial = prepared(name)
-    own_units = Posterior(
-        initial.posterior.parts._replace(jacobian=0), initial.posterior.likelihood
-    )
+    own_units = initial.posterior.with_parts(jacobian=0)
     scalars = model.coefficients.scalars
 
     def stated(theta):  # the variables in which the priors are stated

@@ -8,7 +8,7 @@ from designs import model_of, quiet
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.inference.initialisation import initialise
-from nigdm_pymc.inference.posterior import Posterior, plain_posterior
+from nigdm_pymc.inference.posterior import plain_posterior
 from nigdm_pymc.inference.trade_offs import with_trade_offs
 
 COLUMNS = {"block": "block", "trial": "trial", "rewards": ("reward_upper", "reward_lower")}
@@ -71,7 +71,7 @@ def test_a_normal_likelihood_gives_standard_normal_coordinates(seed):
     scalars = plain.working(theta)[:count]
     effects = plain.parts.effects._replace(prior_weight=np.ones(c.size))
     effects = with_trade_offs(effects, likelihood, rng.normal(size=c.size), c, c.blocks, scalars)
-    working = Posterior(plain.parts._replace(effects=effects), plain.likelihood).working
+    working = plain.with_parts(effects=effects).working
 
     # The effects' posterior at these scalars, in closed form
     precision = information[count:, count:].copy()

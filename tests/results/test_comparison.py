@@ -6,8 +6,8 @@ import pytest
 from results.fitting import WIENER, experiment, fitted, of_task, quietly, slow_errors
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.inference.shards import chunks
 from nigdm_pymc.results.comparison import compare, leave_one_out
-from nigdm_pymc.results.trial_log_likelihoods import chunks
 
 
 def moved(fit, trials, **options):

@@ -77,13 +77,26 @@ def unpacker[T](kind: type[T]) -> Callable[[Pointer], T]:
     return cast(Callable[[Pointer], T], typed)
 
 
-class Objective:
-    """A compiled function bound to its data. Calling it gives the value and the gradient."""
+class Next(NamedTuple):
+    """The addresses of an objective that another calls."""
 
-    def __init__(self, entry: Entry, data: NamedTuple, size: int, *inner: "Objective") -> None:
+    address: int = 0
+    data: int = 0
+
+
+class Objective:
+    """A compiled function bound to its data. Calling it gives the value and the gradient.
+
+    It may write so many `extras` after the gradient, and every caller must leave room for them.
+    """
+
+    def __init__(
+        self, entry: Entry, data: NamedTuple, size: int, *inner: "Objective", extras: int = 0
+    ) -> None:
         link()
-        # All of these must outlive their addresses
         self.size = size
+        self.extras = extras
+        # All of these must outlive their addresses
         self._inner = inner
         self._function = entry.for_c(_SIGNATURE)
         self._leaves = list(_leaves(data, type(data)))
@@ -93,9 +106,18 @@ class Objective:
         self.data_address: int = self.table.ctypes.data
         self._call = _FROM_PYTHON(self.address)
 
+    @property
+    def addresses(self) -> Next:
+        return Next(self.address, self.data_address)
+
     def __call__(self, point: Floats) -> tuple[float, Floats]:
+        value, outputs = self.with_extras(point)
+        return value, outputs[: self.size]
+
+    def with_extras(self, point: Floats) -> tuple[float, Floats]:
+        """The value, and the gradient followed by the extras."""
         point = np.ascontiguousarray(point, dtype=float).reshape(self.size)
-        result = np.zeros(self.size + 1)
+        result = np.zeros(1 + self.size + self.extras)
         start = result.ctypes.data
         status = self._call(self.size, point.ctypes.data, start + 8, start, self.data_address)
         return (-np.inf if status else float(result[0])), result[1:]

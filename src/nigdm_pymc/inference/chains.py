@@ -1,183 +1,228 @@
-"""Chains of WALNUTS that warm up together, and can be asked for more draws at any time."""
+"""Chains that warm up together, and can be asked for more draws at any time."""
 
-import contextlib
 import functools
 import itertools
 import math
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
 from ..compiled.objective import Objective
-from ..support.arrays import Floats, Indices
-from . import mass_matrix, walnuts
+from ..specification.specification import Specification
+from ..support.arrays import Floats
+from . import arrowhead, sweep, walnuts
 from .initialisation import Initialisation
 from .posterior import Posterior
+from .progress import Progress, progress
 from .retry import More, Run
 from .sampler_statistics import with_arviz_names
-from .scalar_coordinates import reflected_indices
+from .target import PosteriorTarget, Target
 from .tree import SAMPLE_DIMS
+from .tuning import Tuning
 
-type Progress = Callable[[int], None]  # any thread may tell it of further draws
-
-_INTERVAL = 0.3  # seconds between two updates of the line of progress
 # The shares of the warm-up after which the mass matrix is estimated. The rest tunes the step alone.
 _WINDOWS = (0.04, 0.1, 0.2, 0.4, 0.8)
 _MOST_KEPT = 500  # of a chain's warm-up, so that a long one takes no more memory
-_FIRST_STEP = 0.25
 _LONGEST_STEP = 1.5
+_CURVATURE_GRADIENTS = 150  # about so many are spent on the curvature after each window,
+_MOST_CURVATURES = 8  # at up to so many points,
+_CURVATURE_WINDOWS = 3  # and those of so many windows are averaged
+_LEAST_FOR_JUMPS = 20  # successive draws of each chain, from which to tell the slow levels
+_FIRST_REVIEW = (
+    125  # draws, after which the jumps are learnt again. Each later gap is twice as long.
+)
 _BATCH_SECONDS = 0.1  # compiled code cannot be interrupted, so it returns about this often
 _KINDS: dict[str, type] = dict.fromkeys(("depth", "n_steps", "divided_steps"), int)
 _KINDS |= dict.fromkeys(("diverging", "maxdepth_reached"), bool)
 _ACCEPT = walnuts.STATISTICS.index("mean_tree_accept")
-
-
-@contextlib.contextmanager
-def progress(label: str, total: int, show: bool) -> Iterator[Progress]:
-    """A line for a terminal or a notebook. It is wiped at the end, and a log never gets it."""
-    show = show and (sys.stderr.isatty() or "ipykernel" in sys.modules)
-    began = time.monotonic()
-    shown = began
-    lock = threading.Lock()
-    done = 0
-    line = ""
-
-    def advance(count: int) -> None:
-        nonlocal done, shown, line
-        with lock:
-            done += count
-            now = time.monotonic()
-            if show and now - shown > _INTERVAL:
-                left = (now - began) * (total - done) / done
-                text = f"{label}: {done / total:.0%} done, about {left:,.0f} s left"
-                shown = now
-                line = text.ljust(len(line))
-                print(f"\r{line}", end="", file=sys.stderr, flush=True)
-
-    try:
-        yield advance
-    finally:
-        if line:
-            print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
+_NO_START = np.empty(0)
 
 
 class _Chain:
-    def __init__(self, posterior: Objective, start: Floats, rng: np.random.Generator) -> None:
-        self.orbit = walnuts.new_orbit(len(start))
-        self.rng = rng
-        self.size = len(start)
-        walnuts.place_chain(self.orbit, start, *posterior(start))
+    """A chain while it runs under one tuning."""
 
-    def draw(self, dynamics: walnuts.Dynamics, step: float, count: int) -> tuple[Floats, Floats]:
-        points = np.empty((count, self.size))
+    def __init__(
+        self, tuning: Tuning, density: Objective, start: Floats, rng: np.random.Generator
+    ) -> None:
+        self.sweep, self._moved = tuning.sweep(density)
+        self._orbit = walnuts.new_orbit(self._moved.size, self._moved.extras)
+        self._start = np.ascontiguousarray(start)
+        self._rng = rng
+        self._size = density.size
+
+    def draw(self, step: float, count: int) -> tuple[Floats, Floats]:
+        points = np.empty((count, self._size))
         records = np.zeros((count, len(walnuts.STATISTICS)))
-        walnuts.draw(dynamics, self.orbit, self.rng, step, points, records)
+        sweep.draw(self.sweep, self._orbit, self._start, self._rng, step, points, records)
+        self._start = _NO_START
         return points, records
+
+    @property
+    def gradient(self) -> Floats:
+        """Where it stands."""
+        return self._orbit[0, self.sweep.gradient_at :][: self._size].copy()
+
+
+class _Window(NamedTuple):
+    """What tuning has seen. The arrays go by chain first."""
+
+    points: Floats
+    gradients: Floats
+    log_steps: Floats
+    level_acceptance: Floats
+
+
+def share_out(cores: int, chains: int, most_threads: int) -> tuple[int, int]:
+    """How many chains to run at once, and on how many threads each, to finish soonest."""
+
+    def threads(at_once: int) -> int:
+        return min(cores // at_once, most_threads)
+
+    def duration(at_once: int) -> float:
+        # About a tenth of an evaluation cannot be shared.
+        largest_share = math.ceil(most_threads / threads(at_once)) / most_threads
+        return math.ceil(chains / at_once) * (0.1 + 0.9 * largest_share)
+
+    at_once = min(range(min(cores, chains), 0, -1), key=duration)
+    return at_once, threads(at_once)
 
 
 class Chains:
-    """Each chain has its own random numbers, so the draws do not depend on `cores`.
+    """Each chain has its own random numbers, so the draws do not depend on `cores`."""
 
-    The `reflected` coordinates stay positive. `scales` are a first guess at the posterior's SDs.
-    """
-
-    def __init__(
-        self,
-        posterior: Objective,
-        starts: Floats,
-        scales: Floats,
-        reflected: Indices,
-        seed: int,
-        cores: int = 1,
-    ) -> None:
-        rngs = np.random.default_rng(seed).spawn(len(starts))
-        self._chains = [_Chain(posterior, *pair) for pair in zip(starts, rngs, strict=True)]
-        self._posterior = posterior
-        self._reflected = reflected
+    def __init__(self, target: Target, starts: Floats, seed: int, cores: int = 1) -> None:
+        self._target = target
+        self._points = starts.copy()
+        self._rngs = np.random.default_rng(seed).spawn(len(starts))
         self._cores = cores
+        self._at_once, self._threads = share_out(cores, len(starts), target.most_threads)
         self._stopped = threading.Event()
-        self._step = _FIRST_STEP
-        self._use(mass_matrix.uncorrelated(scales))
-
-    def _use(self, covariance: mass_matrix.Covariance) -> None:
-        self._covariance = covariance
-        self._dynamics = walnuts.Dynamics(
-            self._posterior.address,
-            self._posterior.data_address,
-            covariance.matrix(),
-            covariance.inverse_root(),
-            self._reflected,
-            covariance.diagonal()[self._reflected],
-        )
+        self._tuning = Tuning(target)
+        self._curvatures: list[list[arrowhead.Curvature]] = []
+        self._recent = np.empty((len(starts), 0, target.density.size))
+        self._until_review = _FIRST_REVIEW
+        self._drawn = 0
 
     def _each(self, work: Callable[[_Chain], tuple[Floats, ...]]) -> list[Floats]:
-        """Do the work for every chain, and stack each of its results by chain."""
-        with ThreadPoolExecutor(self._cores) as pool:
+        """Do the work for every chain, and stack each of its results by chain.
+
+        The first result is the chain's points, from the last of which it goes on next time.
+        """
+
+        def run(start: Floats, rng: np.random.Generator) -> tuple[Floats, ...]:
+            with self._target.on_threads(self._threads) as density:
+                return work(_Chain(self._tuning, density, start, rng))
+
+        with ThreadPoolExecutor(self._at_once) as pool:
             try:
-                return [np.stack(x) for x in zip(*pool.map(work, self._chains), strict=True)]
+                results = pool.map(run, self._points, self._rngs)
+                stacked = [np.stack(x) for x in zip(*results, strict=True)]
             except BaseException:  # such as Ctrl-C, which only this thread hears
                 self._stopped.set()
                 raise
+        self._points = stacked[0][:, -1].copy()
+        return stacked
 
     def _tune(
         self, count: int, thinning: int, target: float, advance: Progress, chain: _Chain
     ) -> tuple[Floats, ...]:
-        """Points, gradients and log step sizes, while Robbins and Monro's rule steers the step."""
-        log_step = math.log(self._step)
+        """A chain's part of a window, while Robbins and Monro's rule steers the step."""
+        log_step = math.log(self._tuning.step_size)
         rows = []
         for done in range(count):
             if self._stopped.is_set():
                 break
-            points, records = chain.draw(self._dynamics, math.exp(log_step), 1)
+            points, records = chain.draw(math.exp(log_step), 1)
             # The chance of rejection grows as a power of the step, so this suits any target.
             excess = min((1 - records[0, _ACCEPT]) / (1 - target) - 1, 3.0)
             log_step -= 0.3 * excess / math.sqrt(1 + done)
             log_step = min(log_step, math.log(_LONGEST_STEP))
-            if done % thinning == 0:
-                rows.append((points[0], walnuts.gradient_in(chain.orbit), log_step))
+            if (count - 1 - done) % thinning == 0:
+                rows.append((points[0], chain.gradient, log_step))
             advance(1)
-        return tuple(map(np.array, zip(*rows, strict=True)))
+        return *map(np.array, zip(*rows, strict=True)), chain.sweep.trajectories.acceptance / count
+
+    def _window(self, count: int, thinning: int, target: float, advance: Progress) -> _Window:
+        """Run the chains, and learn the sizes of their steps."""
+        window = _Window(
+            *self._each(functools.partial(self._tune, count, thinning, target, advance))
+        )
+        later = window.log_steps[:, window.log_steps.shape[1] // 2 :]
+        self._tuning.step_size = math.exp(later.mean())
+        self._tuning.learn_level_steps(window.level_acceptance.mean(axis=0))
+        return window
+
+    def _learn_curvature(self, points: Floats) -> None:
+        """At a few of the points, which go by chain and draw."""
+        if not self._tuning.by_level:
+            return
+        target = self._target
+        each = len(target.shared) + target.effects.shape[1]
+        count = min(max(_CURVATURE_GRADIENTS // each, 1), _MOST_CURVATURES)
+        points = np.concatenate(points[:, ::-1])
+        chosen = np.unique(np.linspace(0, len(points), count, endpoint=False).astype(int))
+
+        def at(point: Floats) -> arrowhead.Curvature:
+            return arrowhead.curvature_at(
+                target.density, point, target.effects, target.shared, target.scales
+            )
+
+        with ThreadPoolExecutor(self._cores) as pool:
+            self._curvatures.append([*pool.map(at, points[chosen])])
+        del self._curvatures[:-_CURVATURE_WINDOWS]
+        with threadpool_limits(1):  # the rounding must not depend on the threads
+            self._tuning.learn_curvature([*itertools.chain(*self._curvatures)])
+
+    def _learn_jumps(self, points: Floats) -> None:
+        self._recent = points[:, -_MOST_KEPT:]
+        if len(self._target.effects) and points.shape[1] >= _LEAST_FOR_JUMPS:
+            with threadpool_limits(1):
+                self._tuning.learn_jumps(self._recent)
+
+    def _learn(self, points: Floats, gradients: Floats) -> None:
+        with threadpool_limits(1):
+            self._tuning.learn_mass_matrix(points, gradients)
+        self._learn_jumps(points)
 
     def warm_up(self, tune: int, target_accept: float, advance: Progress) -> None:
-        """Learn one mass matrix and one step size from all the chains."""
-        points = gradients = np.empty((len(self._chains), 0, self._posterior.size))
+        """Learn one tuning from all the chains."""
+        points = gradients = self._recent
         ends = sorted({0, tune} | {max(4, round(share * tune)) for share in _WINDOWS})
         thinning = math.ceil(tune / _MOST_KEPT)
+        self._learn_curvature(self._points[:, None])
         for begin, end in itertools.pairwise(ends):
-            work = functools.partial(self._tune, end - begin, thinning, target_accept, advance)
-            new_points, new_gradients, log_steps = self._each(work)
-            points = np.hstack([points, new_points])
-            gradients = np.hstack([gradients, new_gradients])
-            self._step = math.exp(log_steps[:, log_steps.shape[1] // 2 :].mean())
+            window = self._window(end - begin, thinning, target_accept, advance)
+            points = np.hstack([points, window.points])
+            gradients = np.hstack([gradients, window.gradients])
+            settled = slice(points.shape[1] // 4, None)
             if end < tune:
-                settled = slice(points.shape[1] // 4, None)
-                self._adapt_to(points[:, settled], gradients[:, settled])
-
-    def _adapt_to(self, points: Floats, gradients: Floats) -> None:
-        with threadpool_limits(1):  # the rounding must not depend on the threads
-            self._use(mass_matrix.estimate(points, gradients, self._covariance))
+                self._learn_curvature(window.points)
+                self._learn(points[:, settled], gradients[:, settled])
+            else:
+                self._learn_jumps(points[:, settled])
 
     def resume(
         self, points: Floats, gradients: Floats, tune: int, target_accept: float, advance: Progress
     ) -> None:
-        """Take the mass matrix from earlier draws, by chain and draw, and tune the step alone."""
-        self._adapt_to(points, gradients)
-        log_steps = self._each(functools.partial(self._tune, tune, 1, target_accept, advance))[2]
-        self._step = math.exp(log_steps[:, tune // 2 :].mean())
+        """Learn from earlier draws, by chain and draw, and then tune the steps alone."""
+        for part in np.array_split(points, _CURVATURE_WINDOWS, axis=1):
+            self._learn_curvature(part)
+        self._learn(points, gradients)
+        for count in (tune // 5, tune // 5, tune - 2 * (tune // 5)):
+            self._window(count, 1, target_accept, advance)
 
-    def _sample(self, chain: _Chain, count: int, advance: Progress) -> tuple[Floats, ...]:
+    def _sample(self, count: int, advance: Progress, chain: _Chain) -> tuple[Floats, ...]:
         batches = []
         batch = 1
         while count and not self._stopped.is_set():
             began = time.perf_counter()
-            batches.append(chain.draw(self._dynamics, self._step, batch))
+            batches.append(chain.draw(self._tuning.step_size, batch))
             advance(batch)
             quick = time.perf_counter() - began < _BATCH_SECONDS
             count -= batch
@@ -185,17 +230,37 @@ class Chains:
         return tuple(map(np.concatenate, zip(*batches, strict=True)))
 
     def sample(self, count: int, advance: Progress) -> tuple[Floats, xr.Dataset]:
-        """The next points by chain and draw, and the sampler's statistics."""
-        points, records = self._each(lambda chain: self._sample(chain, count, advance))
-        statistics: dict[str, Any] = {
-            name: (SAMPLE_DIMS, records[:, :, k].astype(_KINDS.get(name, float)))
-            for k, name in enumerate(walnuts.STATISTICS)
-        }
-        coords = dict(zip(SAMPLE_DIMS, map(np.arange, points.shape), strict=False))
-        return points, with_arviz_names(xr.Dataset(statistics, coords))
+        """The next points by chain and draw, and the sampler's statistics.
+
+        A level's rare peak may turn up only now, so the jumps are learnt again, ever more seldom.
+        That keeps the chains' limit (Chimisov, Łatuszyński & Roberts 2018).
+        """
+        parts = []
+        while count:
+            length = min(count, self._until_review)
+            parts.append(self._each(functools.partial(self._sample, length, advance)))
+            self._recent = np.hstack([self._recent, parts[-1][0]])[:, -_MOST_KEPT:]
+            count -= length
+            self._drawn += length
+            self._until_review -= length
+            if not self._until_review:
+                self._learn_jumps(self._recent)
+                self._until_review = self._drawn
+        points, records = (np.concatenate(x, axis=1) for x in zip(*parts, strict=True))
+        return points, _statistics(records)
+
+
+def _statistics(records: Floats) -> xr.Dataset:
+    statistics: dict[str, Any] = {}
+    for name, column in zip(walnuts.STATISTICS, np.moveaxis(records, -1, 0), strict=True):
+        kind = _KINDS.get(name, float)
+        statistics[name] = (SAMPLE_DIMS, (column if kind is float else column.round()).astype(kind))
+    coords = dict(zip(SAMPLE_DIMS, map(np.arange, records.shape), strict=False))
+    return with_arviz_names(xr.Dataset(statistics, coords))
 
 
 def start_walnuts(
+    spec: Specification,
     initial: Initialisation,
     chains: int,
     tune: int,
@@ -205,16 +270,15 @@ def start_walnuts(
     progressbar: bool,
 ) -> More:
     """Warm chains up. The result gives their next working vectors."""
-    posterior = initial.posterior
-    reflected = reflected_indices(posterior.parts.scalars)
+    target = PosteriorTarget(spec, initial)
     seeds = np.random.SeedSequence(seed).generate_state(chains).tolist()
     starts = np.array([initial.start(each) for each in seeds])
     # A mass matrix can suit only one of a reflected coordinate's two mirror images.
-    starts[:, reflected] = np.abs(starts[:, reflected])
-    running = Chains(posterior, starts, initial.scales, reflected, seed, cores)
+    starts[:, target.reflected] = np.abs(starts[:, target.reflected])
+    running = Chains(target, starts, seed, cores)
     with progress("Warming up", chains * tune, progressbar) as advance:
         running.warm_up(tune, target_accept, advance)
-    return continuing(running, posterior, chains, progressbar)
+    return continuing(running, initial.posterior, chains, progressbar)
 
 
 def continuing(running: Chains, posterior: Posterior, chains: int, progressbar: bool) -> More:

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..compiled.jit import step
+from ..compiled.jit import inline, step
 from ..formulas.blocks import Covariance
 from ..support.arrays import Floats, Indices
 from .linear import Sparse, add_row, as_sparse, row_product
@@ -46,6 +46,14 @@ class Effects(NamedTuple):
 
     def shift_matrix(self) -> sparse.csr_array:
         return sparse.csr_array(self.shift[::-1], shape=(len(self.score), len(self.score)))
+
+    def without(self, indices: Indices) -> "Effects":
+        """The same covariances, without the levels that have these effects."""
+        is_kept = ~np.isin(self.indices, indices)
+        before = np.r_[0, np.cumsum(is_kept)]
+        return self._replace(
+            first=before[self.first], last=before[self.last], indices=self.indices[is_kept]
+        )
 
     def beginning_with(self, indices: Sequence[int]) -> "Effects":
         """The same covariances, with those that hold these effects moved to the front."""
@@ -126,7 +134,7 @@ def _pull_back_cholesky(
         gradient[sd] += later / x[sd]
 
 
-@step
+@inline
 def _mean(factor: Floats, k: int, z: Floats, level: int) -> float:
     total = 0.0
     for j in range(k):
@@ -151,9 +159,10 @@ def constrain_effects(
                 residual = effects.score[i] - effects.information[i] * (
                     m + row_product(effects.shift, i, x)
                 )
-                z[level + k] = tau * residual / D + theta[i] / math.sqrt(D)
+                inverse_root = 1.0 / math.sqrt(D)
+                z[level + k] = (tau * residual * inverse_root + theta[i]) * inverse_root
                 x[i] = m + tau * z[level + k]
-                spread[i] = tau / math.sqrt(D)
+                spread[i] = tau * inverse_root
                 log_jacobian += math.log(spread[i])
     return log_jacobian
 
@@ -184,15 +193,15 @@ def pull_back_effects(
                 residual = effects.score[i] - information * (m + row_product(effects.shift, i, x))
                 own = z_adjoint[k] + u_adjoint * tau  # the whole adjoint of this z
                 z_adjoint[k] = 0.0
-                gradient[i] = own / math.sqrt(D)
-                log_D_adjoint = -own * tau * residual / D - 0.5 * (
-                    gradient[i] * theta[i] + log_spread_adjoint[i]
-                )
+                inverse_D = 1.0 / D
+                gradient[i] = own * math.sqrt(inverse_D)
+                pull = own * residual * inverse_D
+                log_D_adjoint = -tau * pull - 0.5 * (gradient[i] * theta[i] + log_spread_adjoint[i])
                 factor_adjoint[k, k] += (
-                    u_adjoint * z[level + k] + own * residual / D + log_spread_adjoint[i] / tau
+                    u_adjoint * z[level + k] + pull + log_spread_adjoint[i] / tau
                 )
-                factor_adjoint[k, k] += log_D_adjoint * 2.0 * tau * information / D
-                shift_adjoint = -information * own * tau / D
+                factor_adjoint[k, k] += log_D_adjoint * 2.0 * tau * information * inverse_D
+                shift_adjoint = -information * own * tau * inverse_D
                 add_row(effects.shift, i, shift_adjoint, gradient)
                 for j in range(k):
                     factor_adjoint[k, j] += (u_adjoint + shift_adjoint) * z[level + j]
@@ -201,8 +210,11 @@ def pull_back_effects(
 
 
 @step
-def add_effect_priors(effects: Effects, x: Floats, gradient: Floats) -> float:
-    """The multivariate normal log-density of each level's effects, up to a constant."""
+def add_effect_priors(effects: Effects, x: Floats, gradient: Floats, own: Floats) -> float:
+    """The multivariate normal log-density of each level's effects, up to a constant.
+
+    Each effect's part of it is added to `own`.
+    """
     total = 0.0
     for block in range(len(effects.first)):
         factor = _cholesky(effects, block, x)
@@ -214,6 +226,7 @@ def add_effect_priors(effects: Effects, x: Floats, gradient: Floats) -> float:
             for k in range(width):  # z = L⁻¹·u
                 z[k] = (x[effects.indices[level + k]] - _mean(factor, k, z, 0)) / factor[k, k]
                 total -= 0.5 * z[k] * z[k]
+                own[effects.indices[level + k]] -= 0.5 * z[k] * z[k]
             for k in range(width - 1, -1, -1):  # y = L⁻ᵀ·z
                 y[k] = z[k]
                 for j in range(k + 1, width):

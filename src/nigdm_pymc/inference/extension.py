@@ -11,14 +11,15 @@ from ..specification.specification import Specification
 from ..support.arrays import Floats, Seed
 from ..support.errors import InputError, listing, notify
 from ..support.interrupts import sampling
-from .chains import Chains, continuing, progress
+from .chains import Chains, continuing
 from .diagnostics import Diagnostics
 from .initialisation import initialise
 from .posterior import Posterior, sampler_points
+from .progress import progress
 from .retry import STOPPED, Length, Rounds, Run, Started, first_round, pooled
 from .sampler_statistics import aligned_energy
-from .scalar_coordinates import reflected_indices
 from .settings import Draws, Settings, seed_number
+from .target import PosteriorTarget
 from .tree import build_tree, run_record, vectors_of
 from .verdict import Sample, judged
 
@@ -84,12 +85,9 @@ def _resume(
     chosen = np.unique(np.linspace(0, done - 1, _MOST_SHAPING).round().astype(int))
     points = sampler_points(coefficients, posterior, earlier[:, chosen]).reshape(chains, -1, size)
     logp, gradients = _evaluated(posterior, points)
-    reflected = reflected_indices(posterior.parts.scalars)
     # The length so far is part of the seed, so that the first run's seed gives new numbers.
     own_seed = int(np.random.SeedSequence([seed, done]).generate_state(1)[0])
-    running = Chains(
-        posterior, points[:, -1], initial.scales, reflected, own_seed, settings.used_cores
-    )
+    running = Chains(PosteriorTarget(spec, initial), points[:, -1], own_seed, settings.used_cores)
     with progress("Warming up", chains * _TUNE, settings.progressbar) as advance:
         running.resume(points, gradients, _TUNE, run["target_accept"], advance)
     working = continuing(running, posterior, chains, settings.progressbar)

@@ -185,7 +185,7 @@ def initialise(spec: Specification) -> Initialisation:
     coefficients = spec.coefficients
     count = len(coefficients.scalars)
     plain = plain_posterior(spec)
-    rough = Posterior(plain.parts._replace(jacobian=1), plain.likelihood)
+    rough = plain.with_parts(jacobian=1)
     fixed_effects = np.concatenate([*coefficients.fixed_effects.values()])
     columns = [column for block in coefficients.blocks for column in block.effects.T]
     # The SDs stay where they begin, since the joint mode of a hierarchy is at an SD of 0.
@@ -200,7 +200,7 @@ def initialise(spec: Specification) -> Initialisation:
         slopes[covariance.effects] = np.sqrt(prior + effects.information[covariance.effects])
     scales = np.array([scalar.scale for scalar in coefficients.scalars])
     widths = 1 / np.sqrt(effects.information[:count] + (10 / scales) ** 2)
-    posterior = Posterior(rough.parts._replace(effects=effects, softness=widths), plain.likelihood)
+    posterior = rough.with_parts(effects=effects, softness=widths)
     centre = np.zeros(coefficients.size)
     centre[:count] = coordinates(plain.parts.scalars, scalars)
     if not np.isfinite(posterior(centre)[0]):

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..compiled.jit import Entry, inline, step
-from ..compiled.objective import Pointer, call, report, unpacker, view
-from ..likelihood.input_maps import Next
+from ..compiled.jit import Entry, inline
+from ..compiled.objective import Next, Pointer, call, report, unpacker, view
 from ..support.arrays import Floats, Indices
 
 IDENTITY, LOG, LOGIT, SOFTPLUS = range(4)  # in the order of LINKS
@@ -60,11 +59,18 @@ class Linear(NamedTuple):
     matrix: Sparse
     links: Indices
     constants: Floats
-    size: int  # of the values, which the input maps add to
+
+
+class Linked(NamedTuple):
+    """Cells, and the objective that takes their values."""
+
+    linear: Linear
+    levels: int  # the values after the cells, in whose place it gives each level's log-likelihood
+    size: int  # of all the values, which the input maps add to
     next: Next
 
 
-_unpack = unpacker(Linear)
+_unpack = unpacker(Linked)
 
 
 def as_sparse(matrix: sparse.csr_array) -> Sparse:
@@ -93,16 +99,21 @@ def cell_value(linear: Linear, cell: int, x: Floats) -> tuple[float, float]:
     return inverse(linear.links[cell], row_product(linear.matrix, cell, x))[:2]
 
 
-@step
-def add_likelihood(linear: Linear, x: Floats, gradient: Floats) -> float:
-    """The log-likelihood. Its gradient is added to `gradient`."""
+@Entry
+def linear_log_likelihood(
+    size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
+) -> int:
+    """The objective whose data is a `Linked`. Its extras are the levels' log-likelihoods."""
+    linear, levels, all_values, following = _unpack(data)
+    x = view(point_at, size)
+    outputs = view(gradient_at, len(x) + levels)
     matrix = linear.matrix
     links = linear.links
     estimated = len(linear.links)
     count = estimated + len(linear.constants)
-    values = np.empty(linear.size)
+    values = np.empty(all_values)
     slopes = np.empty(estimated)
-    adjoints = np.empty(linear.size)
+    adjoints = np.empty(all_values)
     for cell in range(estimated):
         values[cell] = row_product(matrix, cell, x)
         slopes[cell] = 1.0
@@ -110,17 +121,14 @@ def add_likelihood(linear: Linear, x: Floats, gradient: Floats) -> float:
             values[cell], slopes[cell], _ = inverse(links[cell], values[cell])
     for cell in range(estimated, count):
         values[cell] = linear.constants[cell - estimated]
-    total = call(linear.next.address, linear.next.data, values, adjoints)
+    for level in range(levels):
+        values[count + level] = 0.0
+        adjoints[count + level] = math.nan  # which stays if an input map refuses its values
+    total = call(following.address, following.data, values, adjoints)
+    for k in range(len(x)):
+        outputs[k] = 0.0
     for cell in range(estimated):
-        add_row(matrix, cell, adjoints[cell] * slopes[cell], gradient)
-    return total
-
-
-@Entry
-def linear_log_likelihood(
-    size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
-) -> int:
-    gradient = view(gradient_at, size)
-    for k in range(len(gradient)):
-        gradient[k] = 0.0
-    return report(add_likelihood(_unpack(data), view(point_at, size), gradient), value_at)
+        add_row(matrix, cell, adjoints[cell] * slopes[cell], outputs)
+    for level in range(levels):
+        outputs[len(x) + level] = adjoints[count + level]
+    return report(total, value_at)

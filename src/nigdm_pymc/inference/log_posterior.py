@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled.jit import Entry, step
-from ..compiled.objective import Pointer, report, unpacker, view
-from ..support.arrays import Floats
+from ..compiled.objective import Next, Pointer, call, report, unpacker, view
+from ..support.arrays import Floats, Indices
 from .effect_coordinates import Effects, add_effect_priors, constrain_effects, pull_back_effects
-from .linear import Linear, add_likelihood
+from .linear import Linear
 from .scalar_coordinates import Scalars, add_scalar_priors, constrain_scalars, pull_back_scalars
 from .t_bounds import TimeBounds, apply_bounds, pull_back_bounds
 
@@ -24,6 +24,10 @@ class Parts(NamedTuple):
     softness: Floats  # for each scalar. An effect's bound is as soft as its conditional SD.
     jacobian: int  # 0 gives the density of the parameters in their own units, for optimising
     linear: Linear
+    likelihood: Next
+    levels: int  # how many the likelihood has,
+    owners: Indices  # the level of each coordinate, or `levels` if they share it,
+    extras: int  # and how many log-densities of levels follow the gradient: all, or none
 
 
 _unpack = unpacker(Parts)
@@ -31,46 +35,62 @@ _unpack = unpacker(Parts)
 
 @step
 def _constrain(parts: Parts, theta: Floats, work: Floats, y: Floats) -> float:
-    """Fill `y` with the working vector. `work` gets it before the bounds, then z, then widths."""
+    """Fill `y` with the working vector. Return the log of the Jacobian.
+
+    The rows of `work` get the vector before the bounds, z, the widths, and each coordinate's own
+    part of the log-density.
+    """
     x = work[0]
     z = work[1]
     width = work[2]
+    own = work[3]
     log_jacobian = constrain_scalars(parts.scalars, theta, x)
     log_jacobian += constrain_effects(parts.effects, theta, x, z, width)
     for k in range(len(parts.softness)):
         width[k] = parts.softness[k]
     for k in range(len(y)):
         y[k] = x[k]
-    return log_jacobian + apply_bounds(parts.bounds, parts.linear, x, width, y)
+        own[k] = 0.0
+    return log_jacobian + apply_bounds(parts.bounds, parts.linear, x, width, y, own)
 
 
 @Entry
 def log_posterior(
     size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
 ) -> int:
+    """Its extras are the levels' log-densities, given all that they share and up to constants.
+
+    One level may be impossible, and the others' densities and gradients are still right or NaN.
+    """
     parts = _unpack(data)
     theta = view(point_at, size)
-    gradient = view(gradient_at, size)
-    work = np.empty((5, len(theta)))
+    count = len(theta)
+    work = np.empty((6, count))
     x = work[0]
     z = work[1]
     width = work[2]
-    y = work[3]
-    log_width_adjoint = work[4]
-    for k in range(len(theta)):
-        gradient[k] = 0.0
+    own = work[3]
+    y = work[4]
+    log_width_adjoint = work[5]
+    for k in range(count):
         log_width_adjoint[k] = parts.jacobian
     log_jacobian = _constrain(parts, theta, work, y)
-    total = add_scalar_priors(parts.scalars, y, parts.jacobian, gradient)
-    total += add_effect_priors(parts.effects, y, gradient) + add_likelihood(
-        parts.linear, y, gradient
-    )
+    gradient = np.empty(count + parts.levels + 1)
+    total = call(parts.likelihood.address, parts.likelihood.data, y, gradient)
+    total += add_scalar_priors(parts.scalars, y, parts.jacobian, gradient)
+    total += add_effect_priors(parts.effects, y, gradient, own)
     pull_back_bounds(
         parts.bounds, parts.linear, x, width, parts.jacobian, log_width_adjoint, gradient
     )
     pull_back_effects(parts.effects, theta, x, z, log_width_adjoint, gradient)
     pull_back_scalars(parts.scalars, theta, parts.jacobian, gradient)
-    for k in range(len(theta)):
+    if parts.extras:
+        for k in range(count):
+            gradient[count + parts.owners[k]] += own[k]
+    outputs = view(gradient_at, count + parts.extras)
+    for k in range(len(outputs)):
+        outputs[k] = gradient[k]
+    for k in range(count):
         if not math.isfinite(gradient[k]):  # that must fail the point too
             total = math.nan
     if parts.jacobian:
@@ -81,5 +101,5 @@ def log_posterior(
 @Entry
 def expand(size: int, _: int, point_at: Pointer, result_at: Pointer, data: Pointer) -> int:
     theta = view(point_at, size)
-    _constrain(_unpack(data), theta, np.empty((3, len(theta))), view(result_at, size))
+    _constrain(_unpack(data), theta, np.empty((4, len(theta))), view(result_at, size))
     return 0

@@ -29,14 +29,20 @@ _VALLEY = 10.0  # a dip between two peaks that a chain seldom crosses
 _NEGLIGIBLE = 3.0  # a peak this much lower holds about 5% of the mass, and hardly moves an interval
 
 
-def slope_changes(function: Function, point: Floats, sets: Sequence[Indices]) -> Iterator[Floats]:
-    """How fast the gradient falls as each set moves, or 0 where the function is not finite."""
+def slope_changes(
+    function: Function, point: Floats, sets: Sequence[Indices], steps: Floats | float = _STEP
+) -> Iterator[Floats]:
+    """How fast the gradient falls as each set moves, or 0 where the function is not finite.
+
+    `steps` has one for each coordinate, and those of a set are equal.
+    """
     slope = function(point)[1]
     for indices in sets:
+        step = np.broadcast_to(steps, point.shape)[indices[0]]
         moved = point.copy()
-        moved[indices] += _STEP
+        moved[indices] += step
         value, gradient = function(moved)
-        yield (slope - gradient) / _STEP if np.isfinite(value) else np.zeros(len(point))
+        yield (slope - gradient) / step if np.isfinite(value) else np.zeros(len(point))
 
 
 def curvature(function: Function, point: Floats, sets: Sequence[Indices]) -> Floats:

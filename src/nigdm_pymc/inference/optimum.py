@@ -62,8 +62,7 @@ def _posterior(spec: Specification, prior: bool) -> Posterior:
     posterior = plain_posterior(spec)
     scalars = posterior.parts.scalars
     flat = scalars._replace(shapes=np.full_like(scalars.shapes, FLAT))
-    parts = posterior.parts._replace(scalars=flat)
-    return posterior if prior else Posterior(parts, posterior.likelihood)
+    return posterior if prior else posterior.with_parts(scalars=flat)
 
 
 def _on_bounds(spec: Specification, density: Function, mode: Floats) -> tuple[Floats, np.ndarray]:

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from ..compiled.objective import Expander, Objective
+from ..compiled.threads import Sum
 from ..formulas.coefficients import Coefficients
 from ..formulas.links import LINKS, to_link, to_own
 from ..specification.specification import Specification
@@ -15,9 +16,11 @@ from ..support.arrays import Floats, Indices, batches
 from ..support.errors import InputError
 from ..support.levels import distinct_rows
 from .effect_coordinates import pack_effects
-from .log_likelihood import Likelihood
+from .levels import NO_LEVELS, Levels, independent_levels
+from .log_likelihood import Cells, Likelihood
 from .log_posterior import Parts, expand, log_posterior
 from .scalar_coordinates import coordinates, missing_constant, pack_scalars
+from .shards import sharded_likelihood
 from .t_bounds import FAR, TimeBounds
 
 _SOFTNESS = 0.01  # of the bounds on t, until the data have said better
@@ -27,15 +30,44 @@ INFORMATION = 400.0  # likewise: an effect known to within 0.05
 class Posterior(Objective):
     """The log-posterior and its gradient, at a point in the coordinates that `parts` define."""
 
-    def __init__(self, parts: Parts, likelihood: Likelihood) -> None:
-        super().__init__(log_posterior, parts, likelihood.size, likelihood)
-        self.parts = parts
+    def __init__(self, parts: Parts, likelihood: Sum, cells: Cells, levels: Levels) -> None:
+        self.parts = parts._replace(likelihood=likelihood.addresses)
         self.likelihood = likelihood
+        self.cells = cells
+        self.levels = levels
+        super().__init__(
+            log_posterior, self.parts, likelihood.size, likelihood, extras=parts.extras
+        )
         self.expander = Expander(expand, self)
 
     def working(self, theta: Floats) -> Floats:
         """The working vector that a point stands for."""
         return self.expander(theta)
+
+    def with_parts(self, **changes: Any) -> "Posterior":
+        """With the same likelihood."""
+        return Posterior(self.parts._replace(**changes), self.likelihood, self.cells, self.levels)
+
+    def by_level(self) -> "Posterior":
+        """The same, with each level's log-density as its extras."""
+        return self.with_parts(extras=self.levels.count)
+
+    def copy(self) -> "Posterior":
+        """The same, whose likelihood can have threads of its own."""
+        return Posterior(self.parts, Sum(self.likelihood.terms), self.cells, self.levels)
+
+
+def of_some_levels(spec: Specification, posterior: Posterior, chosen: Indices) -> Posterior:
+    """It gives the log-densities of those levels alone, in a time that their trials set."""
+    levels = posterior.levels
+    others = np.delete(levels.effects, chosen, axis=0)
+    trials = np.flatnonzero(np.isin(levels.of_trials, chosen))
+    parts = posterior.parts._replace(
+        effects=posterior.parts.effects.without(others),
+        bounds=posterior.parts.bounds.without(others),
+        extras=levels.count,
+    )
+    return Posterior(parts, Sum([Likelihood(spec, trials, levels=levels)]), posterior.cells, levels)
 
 
 def log_constant(coefficients: Coefficients, posterior: Posterior) -> float:
@@ -84,21 +116,21 @@ def require_t_below(limiting: Floats, fixed: Mapping[str, float]) -> None:
         )
 
 
-def _bounds(spec: Specification, likelihood: Likelihood) -> TimeBounds:
+def _bounds(spec: Specification, cells: Cells) -> TimeBounds:
     coefficients = spec.coefficients
     rt = limiting_times(spec)
     indices = bounded_indices(coefficients)
-    t = likelihood.trial_indices("t")
-    st = likelihood.trial_indices("st")
+    t = cells.of_trials("t")
+    st = cells.of_trials("st")
     no_st = "st" not in coefficients.regressions and not spec.fixed.get("st")
     # A bound cannot follow an expression. Past it the likelihood is 0, which is slower but right.
     if not len(indices) or "st" in spec.expressions or (no_st and np.isnan(rt).all()):
         none = np.empty(0, dtype=np.intp)
         return TimeBounds(none, np.empty(0), np.empty(0), none, none, none, np.empty(0))
-    first, cells = distinct_rows([t, st], len(rt))
+    first, pairs = distinct_rows([t, st], len(rt))
     fastest = np.full(len(first), FAR)
-    np.fmin.at(fastest, cells, rt)
-    owners = likelihood.matrix[t[first]][:, indices].tocsc()  # one 1 in each row
+    np.fmin.at(fastest, pairs, rt)
+    owners = cells.matrix[t[first]][:, indices].tocsc()  # one 1 in each row
     scalars = coefficients.scalars
     order = owners.indices
     ends = [scalars[k].bounds if k < len(scalars) else (-FAR, FAR) for k in indices]
@@ -108,9 +140,9 @@ def _bounds(spec: Specification, likelihood: Likelihood) -> TimeBounds:
     )
 
 
-def _shifts(coefficients: Coefficients, likelihood: Likelihood) -> sparse.csr_array:
+def _shifts(coefficients: Coefficients, cells: Cells) -> sparse.csr_array:
     """Regress each parameter's fixed effects on the effects of its first factor."""
-    matrix = likelihood.matrix
+    matrix = cells.matrix
     size = coefficients.size
     rows = [np.empty(0, int)]
     columns = [np.empty(0, int)]
@@ -124,7 +156,7 @@ def _shifts(coefficients: Coefficients, likelihood: Likelihood) -> sparse.csr_ar
         effects = np.concatenate([block.effects.ravel() for block in of_factor])
         Z = matrix[:, effects]
         X = matrix[:, fixed_effects]
-        rows_in_cells = np.bincount(likelihood.indices[name], minlength=Z.shape[0])
+        rows_in_cells = np.bincount(cells.layout.indices[name], minlength=Z.shape[0])
         weighted = Z.T @ sparse.diags_array(rows_in_cells, dtype=float)
         gram = weighted @ Z + 1e-6 * sparse.eye_array(len(effects))
         shift = splu(gram.tocsc()).solve((weighted @ X).toarray())
@@ -136,16 +168,40 @@ def _shifts(coefficients: Coefficients, likelihood: Likelihood) -> sparse.csr_ar
     return sparse.csr_array((np.concatenate(weights), indices), shape=(size, size))
 
 
+def _bounds_join_levels(bounds: TimeBounds, cells: Cells, levels: Levels) -> bool:
+    """Whether one subject's effects can move a bound that others share, as they do if only st has
+    random effects.
+    """
+    if not len(bounds.indices) or np.isin(bounds.indices, levels.effects).all():
+        return False
+    limiting = np.r_[bounds.t, bounds.st]
+    estimated = limiting[(limiting >= 0) & (limiting < cells.matrix.shape[0])]
+    return bool(np.isin(cells.matrix[estimated].indices, levels.effects).any())
+
+
 def plain_posterior(spec: Specification) -> Posterior:
     """The density in the parameters' own units, with centred effects."""
     coefficients = spec.coefficients
-    likelihood = Likelihood(spec)
-    bounds = _bounds(spec, likelihood)
+    cells = Cells(spec)
+    bounds = _bounds(spec, cells)
+    levels = independent_levels(spec)
+    if _bounds_join_levels(bounds, cells, levels):
+        levels = NO_LEVELS
+    likelihood = sharded_likelihood(spec, levels)
     information = np.full(coefficients.size, INFORMATION)
-    effects = pack_effects(coefficients.covariances, information, _shifts(coefficients, likelihood))
-    scalars = pack_scalars(coefficients.scalars, bounds.indices)
-    widths = np.full(len(coefficients.scalars), _SOFTNESS)
-    return Posterior(Parts(scalars, effects, bounds, widths, 0, likelihood.linear), likelihood)
+    parts = Parts(
+        scalars=pack_scalars(coefficients.scalars, bounds.indices),
+        effects=pack_effects(coefficients.covariances, information, _shifts(coefficients, cells)),
+        bounds=bounds,
+        softness=np.full(len(coefficients.scalars), _SOFTNESS),
+        jacobian=0,
+        linear=cells.linear,
+        likelihood=likelihood.addresses,
+        levels=levels.count,
+        owners=levels.owners(coefficients.size),
+        extras=0,
+    )
+    return Posterior(parts, likelihood, cells, levels)
 
 
 def points_of(coefficients: Coefficients, posterior: Posterior, working: Floats) -> Floats:
@@ -205,21 +261,21 @@ def _points(coefficients: Coefficients, posterior: Posterior, y: Floats) -> Floa
 def _room(posterior: Posterior, y: Floats) -> tuple[Floats, Floats]:
     """The distances lo − y and y − hi of each bounded coefficient."""
     bounds = posterior.parts.bounds
-    likelihood = posterior.likelihood
+    cells = posterior.cells
     below = bounds.lower - y[:, bounds.indices]
     above = y[:, bounds.indices] - bounds.upper
     if not len(bounds.indices):
         return below, above
-    links = likelihood.linear.links
-    constants = likelihood.linear.constants
+    links = cells.linear.links
+    constants = cells.linear.constants
     st: Any
     if bounds.st[0] < 0:  # the family has no st
         st = 0.0
     elif bounds.st[0] < len(links):
-        st = to_own(LINKS[links[bounds.st[0]]], (likelihood.matrix[bounds.st] @ y.T).T)
+        st = to_own(LINKS[links[bounds.st[0]]], (cells.matrix[bounds.st] @ y.T).T)
     else:
         st = constants[bounds.st[0] - len(links)]
-    t = (likelihood.matrix[bounds.t] @ y.T).T
+    t = (cells.matrix[bounds.t] @ y.T).T
     link = LINKS[links[bounds.t[0]]]
     filled = np.flatnonzero(np.diff(bounds.starts))
     for distance, limit, sign in ((below, st / 2, 1), (above, st / 2 + bounds.fastest, -1)):

@@ -170,6 +170,7 @@ class _Sampling:
 
     def _walnuts(self, target_accept: float) -> More:
         return start_walnuts(
+            self.spec,
             self.initial,
             self.run["chains"],
             self.run["tune"],

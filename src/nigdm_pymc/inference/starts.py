@@ -45,11 +45,11 @@ def rough_values(spec: Specification) -> dict[str, float]:
 def _late_starters(spec: Specification, posterior: Posterior) -> Floats:
     """Effects on t for subjects whose every response would otherwise be taken for a guess."""
     coefficients = spec.coefficients
-    likelihood = posterior.likelihood
+    cells = posterior.cells
     working = np.zeros(coefficients.size)
     indices = bounded_indices(coefficients)
     if len(indices) and indices.min() >= len(coefficients.scalars):
-        owners = likelihood.matrix[:, indices].argmax(axis=1)[likelihood.trial_indices("t")]
+        owners = cells.matrix[:, indices].argmax(axis=1)[cells.of_trials("t")]
         times = spec.table["rt"].groupby(owners)
         edge = 2 * times.quantile(0.1) - times.median()  # a skewed density begins about here
         t = rough_values(spec)["t"]
@@ -175,10 +175,10 @@ def indices_of_t(spec: Specification, posterior: Posterior) -> Indices:
 
 def _dependence(spec: Specification, posterior: Posterior) -> sparse.csr_array:
     """A row for each trial, which is not 0 at the indices that move its t."""
-    likelihood = posterior.likelihood
+    cells = posterior.cells
     names = [name for name in spec.sources_of("t") if name in spec.coefficients.regressions]
-    parts = (abs(likelihood.matrix[likelihood.trial_indices(name)]) for name in names)
-    return sum(parts, sparse.csr_array((len(spec.trials), likelihood.size)))
+    parts = (abs(cells.matrix[cells.of_trials(name)]) for name in names)
+    return sum(parts, sparse.csr_array((len(spec.trials), posterior.size)))
 
 
 def _cells_of_t(spec: Specification) -> Indices:

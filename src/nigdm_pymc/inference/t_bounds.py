@@ -9,11 +9,14 @@ own set of cells, such as one subject's. It is squeezed smoothly into the room t
 import math
 from typing import NamedTuple
 
-from ..compiled.jit import step
+import numpy as np
+
+from ..compiled.jit import inline, step
 from ..support.arrays import Floats, Indices
 from .linear import Linear, add_row, cell_value, forward, row_product, sigmoid, softplus
 
 FAR = 1e9  # stands in for a bound that is absent
+_CLEAR = -40.0  # in widths. So far from both bounds, y is x to within rounding.
 
 
 class TimeBounds(NamedTuple):
@@ -25,8 +28,25 @@ class TimeBounds(NamedTuple):
     st: Indices  # −1 if the family has none
     fastest: Floats
 
+    def without(self, indices: Indices) -> "TimeBounds":
+        """The bounds of the other coefficients."""
+        is_kept = ~np.isin(self.indices, indices)
+        if is_kept.all():
+            return self
+        counts = np.diff(self.starts)
+        cells = np.repeat(is_kept, counts)
+        return TimeBounds(
+            self.indices[is_kept],
+            self.lower[is_kept],
+            self.upper[is_kept],
+            np.r_[0, np.cumsum(counts[is_kept])],
+            self.t[cells],
+            self.st[cells],
+            self.fastest[cells],
+        )
 
-@step
+
+@inline
 def _distance(
     bounds: TimeBounds, linear: Linear, cell: int, upper: bool, x: Floats
 ) -> tuple[float, float]:
@@ -39,7 +59,7 @@ def _distance(
     return bound - row_product(linear.matrix, bounds.t[cell], x), 0.5 * bound_slope * slope
 
 
-@step
+@inline
 def _room(bounds: TimeBounds, linear: Linear, k: int, x: Floats) -> tuple[float, float, int, int]:
     """The distances lo − x and x − hi, and the cells that set them, or −1 for a prior's bound."""
     own = x[bounds.indices[k]]
@@ -60,16 +80,24 @@ def _room(bounds: TimeBounds, linear: Linear, k: int, x: Floats) -> tuple[float,
 
 
 @step
-def apply_bounds(bounds: TimeBounds, linear: Linear, x: Floats, width: Floats, y: Floats) -> float:
-    """Overwrite the bounded entries of `y`, and return the log of the Jacobian."""
+def apply_bounds(
+    bounds: TimeBounds, linear: Linear, x: Floats, width: Floats, y: Floats, own: Floats
+) -> float:
+    """Overwrite the bounded entries of `y`, and return the log of the Jacobian.
+
+    `own` gets each one's part of that.
+    """
     log_jacobian = 0.0
     for k in range(len(bounds.indices)):
         i = bounds.indices[k]
         below, above, _, _ = _room(bounds, linear, k, x)
         b = below / width[i]
         a = above / width[i]
+        if max(a, b) < _CLEAR:
+            continue
         y[i] = x[i] + width[i] * (softplus(b) - softplus(a))
-        log_jacobian += math.log(-math.expm1(a + b)) - softplus(a) - softplus(b)
+        own[i] = math.log(-math.expm1(a + b)) - softplus(a) - softplus(b)
+        log_jacobian += own[i]
     return log_jacobian
 
 
@@ -88,6 +116,8 @@ def pull_back_bounds(
         below, above, lowest, highest = _room(bounds, linear, k, x)
         b = below / width[i]
         a = above / width[i]
+        if max(a, b) < _CLEAR:
+            continue
         y_adjoint = gradient[i] * width[i]
         squeeze = -1.0 / math.expm1(-a - b)
         b_adjoint = y_adjoint * sigmoid(b) + jacobian * (squeeze - sigmoid(b))

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled.jit import kernel, step
-from ..compiled.objective import call
+from ..compiled.jit import step
+from ..compiled.objective import Next, call
 from ..support.arrays import Floats, Indices
 
 _MOST_DEPTH = 10
@@ -22,7 +22,7 @@ _DIVERGENT = 1000.0  # that of an orbit, as in Stan and nutpie
 _MOST_BOUNCES = 100
 _JITTER = 0.15  # of the step size, so that orbits do not keep in time with the posterior's period
 
-# A state is a position, a momentum and a gradient, and then these two.
+# A state is a position, a momentum, a gradient and the objective's extras, and then these two.
 _LOGP = -2
 _ENERGY = -1
 # An orbit has a row for each state, and then one for trying steps backwards.
@@ -53,17 +53,16 @@ class LowRank(NamedTuple):
 
 
 class Dynamics(NamedTuple):
-    posterior: int  # the addresses of an objective
-    posterior_data: int
+    posterior: Next
     covariance: LowRank  # the inverse of the mass matrix
     mass_root: LowRank  # it turns standard normal numbers into a momentum
     reflected: Indices  # coordinates with a reflecting boundary at 0,
     reflected_variances: Floats  # and their entries on the diagonal of `covariance`
 
 
-def new_orbit(size: int) -> Floats:
+def new_orbit(size: int, extras: int) -> Floats:
     """Room for the longest orbit. The system gives memory only to the rows that are used."""
-    return np.empty((_SPARE + 1, 3 * size + 2))
+    return np.empty((_SPARE + 1, 3 * size + extras + 2))
 
 
 @step
@@ -141,7 +140,7 @@ def _leapfrog(
             momentum[i] += half * gradient[i]
         if not _drift(dynamics, end, 2.0 * half, work):
             return math.inf
-        end[_LOGP] = call(dynamics.posterior, dynamics.posterior_data, end[:size], gradient)
+        end[_LOGP] = call(dynamics.posterior.address, dynamics.posterior.data, end[:size], gradient)
         record[_STEPS] += 1.0
         if end[_LOGP] == -math.inf:
             return math.inf
@@ -268,41 +267,31 @@ def _transition(
     return chosen
 
 
-@kernel
+@step
+def evaluate(dynamics: Dynamics, state: Floats) -> bool:
+    """Bring a state up to date with its position, and say whether that is possible."""
+    size = len(dynamics.covariance.diagonal)
+    posterior = dynamics.posterior
+    state[_LOGP] = call(posterior.address, posterior.data, state[:size], state[2 * size :])
+    return bool(state[_LOGP] > -math.inf)
+
+
+@step
 def draw(
-    dynamics: Dynamics,
-    orbit: Floats,
-    rng: np.random.Generator,
-    step_size: float,
-    points: Floats,
-    records: Floats,
+    dynamics: Dynamics, orbit: Floats, rng: np.random.Generator, step_size: float, record: Floats
 ) -> None:
-    """Fill `points` and the zeroed `records`. The chain stands in the orbit's row 0 throughout."""
-    size = points.shape[1]
+    """Move the chain, which stands in the orbit's row 0, and add to its record."""
+    size = len(dynamics.covariance.diagonal)
     state = orbit[0]
     work = np.empty((2, size))
-    for n in range(len(points)):
-        record = records[n]
-        for i in range(size):
-            work[0, i] = rng.standard_normal()
-        _multiply(dynamics.mass_root, work[0], state[size:], work[1])
-        state[_ENERGY] = _energy(dynamics, state, work)
-        record[_SIZE] = step_size * (1.0 + _JITTER * (2.0 * rng.random() - 1.0))
-        chosen = orbit[_transition(dynamics, orbit, rng, work, record)]
-        record[_RECORDED_LOGP] = chosen[_LOGP]
-        record[_RECORDED_ENERGY] = chosen[_ENERGY]
-        record[_ERROR] = chosen[_ENERGY] - state[_ENERGY]
-        for i in range(len(state)):
-            state[i] = chosen[i]
-        for i in range(size):
-            points[n, i] = state[i]
-
-
-def place_chain(orbit: Floats, point: Floats, value: float, gradient: Floats) -> None:
-    """Put the chain at a point, with no momentum."""
-    orbit[0] = np.concatenate([point, np.zeros(len(point)), gradient, [value, 0.0]])
-
-
-def gradient_in(orbit: Floats) -> Floats:
-    """The gradient where the chain stands."""
-    return orbit[0, :_LOGP].reshape(3, -1)[2].copy()
+    for i in range(size):
+        work[0, i] = rng.standard_normal()
+    _multiply(dynamics.mass_root, work[0], state[size:], work[1])
+    state[_ENERGY] = _energy(dynamics, state, work)
+    record[_SIZE] = step_size * (1.0 + _JITTER * (2.0 * rng.random() - 1.0))
+    chosen = orbit[_transition(dynamics, orbit, rng, work, record)]
+    record[_RECORDED_LOGP] = chosen[_LOGP]
+    record[_RECORDED_ENERGY] += chosen[_ENERGY]
+    record[_ERROR] = chosen[_ENERGY] - state[_ENERGY]
+    for i in range(len(state)):
+        state[i] = chosen[i]

@@ -1,7 +1,7 @@
 """Omissions and cut-offs, as events, and the groups of them that a polynomial can serve."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -77,12 +77,15 @@ def _apart_from(name: str, indices: Mapping[str, Indices], kinds: Indices) -> Gr
 
 
 def best_grouping(
-    events: Events, varying: Mapping[str, Indices], directions: Floats
+    events: Events, varying: Mapping[str, Indices], apart: Sequence[np.ndarray]
 ) -> Grouping | None:
-    """The groups that spare the most work, or None if they would spare too little."""
+    """The groups that spare the most work, or None if they would spare too little.
+
+    Trials that differ in any of the columns `apart` are in different groups.
+    """
     if not varying or len(events.trials) < _LEAST_SPARED:
         return None
-    columns = [directions[events.trials]]
+    columns = [column[events.trials] for column in apart]
     for part in events.tails:
         columns.extend(part.T)
     kinds = distinct_rows(columns, len(events.trials))[1]

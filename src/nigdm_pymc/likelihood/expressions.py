@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ..compiled.objective import Next
 from ..formulas.arithmetic import PARAMETER, evaluate
 from ..formulas.predictors import Predictors
 from ..formulas.syntax import Node
 from ..support.arrays import Floats, Indices
-from .input_maps import EVERY, Compiled, IndexOf, InputMap, Layout, Named, Next, Selection
+from .input_maps import EVERY, Compiled, IndexOf, InputMap, Layout, Named, Selection
 from .tape import DATA, POWER_OF_DATA, SOURCE, STEPS, Tape, tape_log_likelihood
 
 

@@ -5,6 +5,8 @@ chain: each takes what the one before it gave, and passes on whatever it does no
 
 The compiled forms of a chain share one vector of values. Each writes its outputs further along
 that vector, calls the next, and then adds what the gradient has for its outputs to its inputs'.
+It does that even if some trial was impossible, so that the other subjects keep their gradients. A
+map that refuses its own inputs returns without calling the next.
 """
 
 import functools
@@ -70,18 +72,13 @@ class Layout:
     size: int
     constants: range  # these need no gradient
     unsigned: IndexOf = field(default_factory=dict)  # where a value stood before it got a sign
+    # For each trial, a constant in whose place the gradient gets the log-likelihood of its level
+    levels: Indices | None = None
 
     def with_outputs(self, offsets: IndexOf, count: int) -> Self:
         """With `count` more values at the end, among which those parameters now stand."""
         added = {name: self.size + offset for name, offset in offsets.items()}
         return replace(self, indices={**self.indices, **added}, size=self.size + count)
-
-
-class Next(NamedTuple):
-    """The addresses of what a compiled map calls: the next map, or the trials' likelihood."""
-
-    address: int = 0
-    data: int = 0
 
 
 class Compiled(NamedTuple):
@@ -163,6 +160,6 @@ def compile_chain[T: Objective](
     chain: Objective = last
     for _, entry, data in reversed(links):
         if entry is not None:
-            linked = data._replace(next=Next(chain.address, chain.data_address))
+            linked = data._replace(next=chain.addresses)
             chain = Objective(entry, linked, layout.size, chain)
     return chain, last

@@ -43,6 +43,7 @@ class Groups(NamedTuple):
     own_indices: Indices  # for each event, the index of the input `input_index`,
     weight: Floats  # and how often its log-probability counts
     log_probabilities: Floats  # if not empty, it receives each event's
+    levels: Indices  # if not empty, where in the gradient each group is added to its level's total
     trials: int  # how many the events stand for
     rules: Rules
     others: int  # the addresses of the objective that has the rest of the likelihood
@@ -279,7 +280,10 @@ def log_likelihood(
     take_back(b, memory)
     for group in range(count):
         if nodes.counts[group] == groups.starts[group + 1] - groups.starts[group]:
-            total += _add_directly(groups, nodes, gradient, group)
+            own = _add_directly(groups, nodes, gradient, group)
         else:
-            total += _add_interpolated(groups, nodes, point, gradient, group)
+            own = _add_interpolated(groups, nodes, point, gradient, group)
+        total += own
+        if len(groups.levels):
+            gradient[groups.levels[group]] += own
     return report(total, value_at)

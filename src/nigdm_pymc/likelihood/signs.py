@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..compiled.jit import Entry
-from ..compiled.objective import Pointer, call, report, unpacker, view
+from ..compiled.objective import Next, Pointer, call, report, unpacker, view
 from ..support.arrays import Floats, Indices
-from .input_maps import EVERY, Compiled, InputMap, Layout, Named, Next, Selection
+from .input_maps import EVERY, Compiled, InputMap, Layout, Named, Selection
 from .process import Process
 from .task import Task
 

@@ -38,6 +38,8 @@ class Rows(NamedTuple):
     row_inputs: Indices  # and the others
     row_indices: Indices  # for each of `row_inputs`, the index of each row
     log_probabilities: Floats  # if not empty, it receives each density, then each event
+    levels: Indices  # if not empty, where in the gradient each of those is added to its level's
+    level_ends: Indices  # for each density, the next one that is of another level
 
 
 _unpack = unpacker(Rows)
@@ -72,7 +74,7 @@ def _load(rows: Rows, point: Floats, b: Block, start: int, count: int, runs: Ind
 
 
 @step
-def _weigh_densities(rows: Rows, b: Block, start: int, count: int) -> float:
+def _weigh_densities(rows: Rows, b: Block, gradient: Floats, start: int, count: int) -> float:
     """The block's weighted sum of log-densities. It sets each row's `row_adjoint`."""
     weight = rows.weight[start:]
     for i in range(count):
@@ -80,11 +82,16 @@ def _weigh_densities(rows: Rows, b: Block, start: int, count: int) -> float:
     if len(rows.log_probabilities):
         for i in range(count):
             rows.log_probabilities[start + i] = b.log_f[i]
+    first = 0
+    while len(rows.levels) and first < count:
+        end = min(rows.level_ends[start + first] - start, count)
+        gradient[rows.levels[start + first]] += dot(b.row_adjoint, b.log_f, first, end)
+        first = end
     return dot(b.row_adjoint, b.log_f, 0, count)
 
 
 @step
-def _weigh_events(rows: Rows, b: Block, start: int, count: int) -> float:
+def _weigh_events(rows: Rows, b: Block, gradient: Floats, start: int, count: int) -> float:
     """The same for events."""
     sign = rows.sign[start - rows.densities :]
     result = 0.0
@@ -94,6 +101,8 @@ def _weigh_events(rows: Rows, b: Block, start: int, count: int) -> float:
         result += rows.weight[event] * log_probability
         if len(rows.log_probabilities):
             rows.log_probabilities[event] = log_probability
+        if len(rows.levels):
+            gradient[rows.levels[event]] += rows.weight[event] * log_probability
     return result
 
 
@@ -141,9 +150,9 @@ def log_likelihood(
         _load(rows, point, b, start, count, runs)
         evaluate_rows(rows.kernel, b, count, SURVIVAL if events else DENSITY)
         if events:
-            total += _weigh_events(rows, b, start, count)
+            total += _weigh_events(rows, b, gradient, start, count)
         else:
-            total += _weigh_densities(rows, b, start, count)
+            total += _weigh_densities(rows, b, gradient, start, count)
         _scatter(rows, b, gradient, start, count, runs)
         start += count
     take_back(b, memory)
@@ -172,3 +181,9 @@ def in_runs(
     row_inputs = np.array(list(others), dtype=np.intp)
     row_indices = np.array(list(others.values()), dtype=np.intp)
     return starts, table[:, 1:].ravel(), row_inputs, row_indices.ravel()
+
+
+def run_ends(values: Indices) -> Indices:
+    """For each position, the next one that has another value, or else the length."""
+    ends = np.r_[1 + np.flatnonzero(np.diff(values)), len(values)]
+    return np.repeat(ends, np.diff(ends, prepend=0))

@@ -11,9 +11,8 @@ import numpy as np
 
 from ..compiled.elementary import exp, log
 from ..compiled.jit import Entry, inline, step
-from ..compiled.objective import Pointer, call, report, unpacker, view
+from ..compiled.objective import Next, Pointer, call, report, unpacker, view
 from ..support.arrays import Floats, Indices
-from .input_maps import Next
 
 DATA, SOURCE = range(2)  # the leaves
 ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, POWER, FIXED_POWER = range(2, 9)

@@ -52,6 +52,10 @@ def _order(
     return np.lexsort([-rt, response, response * directions, *reversed(shared)])
 
 
+def _levels(layout: Layout, trials: Indices) -> Indices:
+    return np.empty(0, np.intp) if layout.levels is None else layout.levels[trials]
+
+
 def _kernel(process: Process, inputs: list[str], share: Width | None) -> Kernel:
     width, centre = process.input_indices(share.constraint.names) if share else (-1, -1)
     omission = inputs.index("omission") if "omission" in inputs else -1
@@ -97,12 +101,15 @@ def _rows(
         len(estimated),
         *summed.in_runs(by_input, timed, len(source)),
         log_probabilities,
+        _levels(layout, np.concatenate([densities.trials, events.trials])),
+        summed.run_ends(_levels(layout, densities.trials)),
     )
 
 
 def _groups(
     kernel: Kernel,
     inputs: list[str],
+    layout: Layout,
     indices: Mapping[str, Indices],
     grouping: Grouping,
     events: Events,
@@ -124,6 +131,7 @@ def _groups(
         indices[grouping.name][members.trials],
         members.weight,
         log_probabilities,
+        _levels(layout, leaders.trials),
         np.abs(members.weight).sum(),
         chebyshev.rules(),
         others.address,
@@ -157,7 +165,8 @@ class TrialLikelihood(Objective):
         deadlines = task.deadlines(table)
         directions = task.directions(table)
         varying = _varying(layout.indices)
-        cell = [*varying.values()]
+        levels = [] if layout.levels is None else [layout.levels]
+        cell = [*varying.values(), *levels]
 
         order = _order(process, layout, rt, response, directions)
         self._answered = order[response[order] != 0]
@@ -173,7 +182,7 @@ class TrialLikelihood(Objective):
         )
 
         # The results are stored as the densities, the events that stand alone, and the grouped.
-        grouping = best_grouping(events, varying, directions)
+        grouping = best_grouping(events, varying, [directions, *levels])
         grouped = grouping.members if grouping else np.empty(0, np.intp)
         alone = np.delete(np.arange(len(events.trials)), grouped)
         stored = len(timed) + np.argsort(np.concatenate([alone, grouped]))
@@ -189,7 +198,7 @@ class TrialLikelihood(Objective):
         others = Objective(summed.log_likelihood, rows, layout.size)
         indices = {name: np.broadcast_to(x, len(table)) for name, x in layout.indices.items()}
         rest = self._log_probabilities[len(timed) + len(alone) :]
-        groups = _groups(kernel, inputs, indices, grouping, events, rest, others)
+        groups = _groups(kernel, inputs, layout, indices, grouping, events, rest, others)
         super().__init__(interpolated.log_likelihood, groups, layout.size, others)
 
     def each_trial(self) -> Floats:

@@ -4,38 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..formulas.draws import given_vector
 from ..inference.log_likelihood import Likelihood
+from ..inference.shards import chunks
 from ..specification.faults import require_in_range
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
 from ..support.errors import InputError, listing
-from ..support.levels import distinct_rows
-
-
-def chunks(spec: Specification, size: int) -> list[Indices]:
-    """The positions of about `size` trials each, with those of one cell of the design together.
-
-    A cell's trials share the likelihood's tables, and equal trials are evaluated once.
-    """
-    trials = spec.table
-    predictors = spec.predictors(spec.rows)
-    cells = [predictor.cells for predictor in predictors.estimated.values()]
-    cells += [predictors.only([name]).distinct_rows(len(spec.rows))[1] for name in spec.expressions]
-    cells = [x[spec.first_rows] for x in cells]
-    within = [trials["rt"].to_numpy(), spec.task.directions(trials)]
-    # A continuous predictor gives each trial its own cell, so the coarsest cells sort first.
-    ranks = np.argsort(np.lexsort([*within, *sorted(cells, key=np.max, reverse=True)]))
-    if spec.sequences is None:
-        return np.split(np.argsort(ranks), range(size, len(ranks), size))
-    _, sequence = distinct_rows([trials[name] for name in spec.sequences], len(trials))
-    inseparable = sorted(
-        pd.Series(sequence).groupby(sequence).indices.values(), key=lambda x: ranks[x[0]]
-    )
-    starts = np.cumsum([0, *map(len, inseparable[:-1])])
-    return np.split(np.concatenate(inseparable), starts[1:][np.diff(starts // size) > 0])
 
 
 def log_likelihoods(
@@ -70,6 +46,6 @@ def log_likelihood_at(spec: Specification, values: Mapping[str, Any]) -> Floats:
             "Give all that the model estimates, under the names of summary(effects=True)."
         )
     likelihood = Likelihood(spec, pointwise=True)
-    require_in_range(spec, spec.own_units(likelihood.predictors.values(vector)), spec.rows)
+    require_in_range(spec, spec.own_units(likelihood.cells.predictors.values(vector)), spec.rows)
     likelihood(coefficients.to_working @ vector)
     return likelihood.each_trial()

@@ -12,8 +12,8 @@ import numpy as np
 from families.votes.process import SPEED, Hazards
 
 from nigdm_pymc.compiled.jit import Entry
-from nigdm_pymc.compiled.objective import call, report, unpacker, view
-from nigdm_pymc.likelihood.input_maps import EVERY, Compiled, InputMap, Next, Rows, is_shared
+from nigdm_pymc.compiled.objective import Next, call, report, unpacker, view
+from nigdm_pymc.likelihood.input_maps import EVERY, Compiled, InputMap, Rows, is_shared
 from nigdm_pymc.likelihood.signs import Sign
 from nigdm_pymc.specification.family_records import Advice, Description
 from nigdm_pymc.specification.specification import Family

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...compiled.jit import Entry, built_around, kernel, step
-from ...compiled.objective import Pointer, call, report, unpacker, view
-from ...likelihood.input_maps import Named, Next, on_rows
+from ...compiled.objective import Next, Pointer, call, report, unpacker, view
+from ...likelihood.input_maps import Named, on_rows
 from ...likelihood.process import Process
 from ...support.arrays import Floats, Indices
 from .sequences import Sequences, abreast, by_option
@@ -40,11 +40,12 @@ def _decide(learning: Learning, point: Floats, outputs: Floats, gradient: Floats
     in_range = True
     for k in range(first):
         in_range &= learning.lower[k] <= point[k] <= learning.upper[k]
+    if not in_range:
+        return -np.inf
     written = point[first:]
     for k in range(len(outputs)):
         written[k] = outputs[k]
-    total = call(learning.next.address, learning.next.data, point, gradient)
-    return total if in_range else -np.inf
+    return call(learning.next.address, learning.next.data, point, gradient)
 
 
 class Recursion(NamedTuple):

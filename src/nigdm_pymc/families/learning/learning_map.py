@@ -7,16 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...likelihood.input_maps import (
-    EVERY,
-    Compiled,
-    Decide,
-    InputMap,
-    Layout,
-    Named,
-    Next,
-    Selection,
-)
+from ...compiled.objective import Next
+from ...likelihood.input_maps import EVERY, Compiled, Decide, InputMap, Layout, Named, Selection
 from ...specification.design import Design
 from ...specification.specification import Specification
 from ...support.arrays import Floats, Indices, Mask, Values

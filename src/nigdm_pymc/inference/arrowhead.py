@@ -1,0 +1,50 @@
+"""The posterior's curvature where it is an arrowhead: a block for each level, and shared rows.
+
+Levels do not interact, so one difference of gradients gives a column of all their blocks at once.
+With one more for each shared coordinate, the cost does not grow with the number of levels.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..support.arrays import Floats, Indices
+from .modes import Function, slope_changes
+
+_STEP = 0.1  # in conditional SDs, so that the tables' small errors do not count
+_LEAST_CURVATURE = 0.02  # a coordinate's own is about 1
+
+
+class Curvature(NamedTuple):
+    """Minus the Hessian, in the rows of the levels."""
+
+    own: Floats  # by level, effect and effect
+    shared: Floats  # by level, effect and shared coordinate
+
+
+class Conditional(NamedTuple):
+    """Each level's effects, taken as normal given the shared coordinates."""
+
+    slopes: Floats  # of their mean, by shared coordinate, level and effect
+    roots: Floats  # of their covariance, by level, effect and effect
+
+
+def curvature_at(
+    density: Function, point: Floats, effects: Indices, shared: Indices, scales: Floats
+) -> Curvature:
+    """`scales` are about the conditional SDs."""
+    steps = _STEP * np.where(np.isin(np.arange(len(point)), shared), scales, scales[effects].mean())
+    sets = [*effects.T, *shared[:, None]]
+    changes = [change[effects] for change in slope_changes(density, point, sets, steps)]
+    own, with_shared = np.split(np.stack(changes, axis=-1), [effects.shape[1]], axis=-1)
+    return Curvature(own, with_shared)
+
+
+def conditional(curvatures: Sequence[Curvature]) -> Conditional:
+    """From the mean of curvatures. That at one point can be far off, and even negative."""
+    own, shared = (np.mean(part, axis=0) for part in zip(*curvatures, strict=True))
+    values, vectors = np.linalg.eigh(0.5 * (own + own.mT))
+    roots = vectors / np.sqrt(np.maximum(np.abs(values), _LEAST_CURVATURE))[:, None]
+    slopes = -roots @ roots.mT @ shared
+    return Conditional(np.ascontiguousarray(np.moveaxis(slopes, -1, 0)), roots)

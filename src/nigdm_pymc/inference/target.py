@@ -1,0 +1,71 @@
+"""What the chains need to know of the distribution that they sample."""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..compiled.objective import Objective
+from ..specification.specification import Specification
+from ..support.arrays import Floats, Indices
+from .initialisation import Initialisation
+from .levels import NO_LEVELS
+from .posterior import of_some_levels
+from .scalar_coordinates import reflected_indices
+
+
+class Target:
+    """The `reflected` coordinates stay positive. `scales` are a first guess at conditional SDs.
+
+    `effects` has a row for each level, whose log-densities are then the extras of `density`.
+    """
+
+    def __init__(
+        self,
+        density: Objective,
+        scales: Floats,
+        reflected: Indices,
+        effects: Indices = NO_LEVELS.effects,
+    ) -> None:
+        self.density = density
+        self.scales = scales
+        self.reflected = reflected
+        self.effects = effects
+        self.shared = np.delete(np.arange(density.size), effects.ravel())
+        self.costs = np.ones(len(effects)) / max(len(effects), 1)  # shares of an evaluation
+        self.second_peaks = np.full(effects.shape, np.nan)  # where a level is known to have one
+        self.most_threads = 1  # that can share an evaluation
+
+    def of_levels(self, levels: Indices) -> Objective:
+        """The density, which now need be right only for these levels."""
+        return self.density
+
+    @contextlib.contextmanager
+    def on_threads(self, count: int) -> Iterator[Objective]:
+        """The density for one chain, which has so many threads."""
+        yield self.density
+
+
+class PosteriorTarget(Target):
+    def __init__(self, spec: Specification, initial: Initialisation) -> None:
+        self._spec = spec
+        self._posterior = initial.posterior.by_level()
+        levels = self._posterior.levels
+        reflected = reflected_indices(self._posterior.parts.scalars)
+        super().__init__(self._posterior, initial.scales, reflected, levels.effects)
+        self.costs = np.bincount(levels.of_trials, minlength=levels.count) / len(spec.trials)
+        self.most_threads = len(self._posterior.likelihood.terms)
+        owners = self._posterior.parts.owners
+        for indices, move, _ in initial.local_modes:
+            level = owners[indices[0]]
+            if level < levels.count and np.array_equal(indices, levels.effects[level]):
+                self.second_peaks[level] = initial.centre[indices] + move
+
+    def of_levels(self, levels: Indices) -> Objective:
+        return of_some_levels(self._spec, self._posterior, levels)
+
+    @contextlib.contextmanager
+    def on_threads(self, count: int) -> Iterator[Objective]:
+        own = self._posterior.copy()
+        with own.likelihood.on_threads(count):
+            yield own

@@ -1,0 +1,172 @@
+"""What all chains share of the sampler's settings, and how their draws improve it."""
+
+import math
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..compiled.objective import Objective
+from ..support.arrays import Floats, Indices
+from . import arrowhead, following, mass_matrix, walnuts
+from .jumps import Jumps, Mixtures
+from .level_trajectories import Trajectories
+from .slow_levels import mixtures_of, mobility
+from .sweep import Sweep
+from .target import Target
+
+
+def env(name, default):
+    return type(default)(os.environ.get(name, default))
+
+
+_FIRST_STEP = 0.25
+# With fewer levels one joint trajectory does as well. With more shared coordinates, as under
+# crossed random effects, following them costs more than it saves.
+_LEAST_LEVELS = env("LEAST", 40)
+_MOST_SHARED = 300
+_FIRST_LEVEL_STEP = 0.5
+_LEVEL_TIME = env("TIME", 2.0)  # a trajectory's longest, where a quarter of a period is π/2
+_MOST_LEVEL_STEPS = env("STEPS", 6)
+_LEVEL_ACCEPT = env("ACC", 0.8)
+_SLOW = env("SLOW", 0.45)  # the mobility below which a level jumps
+_JUMPS_COST = env("COST", 1.0)  # in gradients, for each draw
+_FEWEST_ROUNDS = 3
+_MOST_ROUNDS = env("ROUNDS", 10)
+_MOST_DRAWS = 1000  # to which a mixture is fitted
+
+
+class Tuning:
+    """`by_level` says whether the levels have their own trajectories."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        levels, width = target.effects.shape
+        shared = len(target.shared)
+        self.by_level = levels >= _LEAST_LEVELS and shared <= _MOST_SHARED
+        self.step_size = _FIRST_STEP
+        self._moved = target.shared if self.by_level else np.arange(target.density.size)
+        self._covariance = mass_matrix.uncorrelated(target.scales[self._moved])
+        self._conditional = arrowhead.Conditional(
+            np.zeros((shared if self.by_level else 0, levels, width)),
+            target.scales[target.effects][..., None] * np.eye(width),
+        )
+        self._level_step_sizes = np.full(levels, _FIRST_LEVEL_STEP)
+        self._slow = np.empty(0, np.intp)
+        self._of_slow = target.density
+        self._mixtures = Mixtures(np.empty((0, 0)), np.empty((0, 0, 0)), np.empty((0, 0, 0, 0)))
+        self.mobility = np.full(levels, np.inf)
+
+    @property
+    def _followed(self) -> Indices:
+        return self._target.shared[: len(self._conditional.slopes)]
+
+    @property
+    def _level_steps(self) -> int:
+        if not self.by_level:
+            return 0
+        return min(
+            math.ceil(_LEVEL_TIME / np.median(self._level_step_sizes) - 0.3), _MOST_LEVEL_STEPS
+        )
+
+    def sweep(self, density: Objective) -> tuple[Sweep, Objective]:
+        """For one chain, with the objective that WALNUTS calls, which must outlive it."""
+        target = self._target
+        effects = target.effects
+        size = len(self._moved)
+        follows = following.Following(
+            self._followed,
+            effects.ravel(),
+            self._conditional.slopes.ravel(),
+            np.empty(effects.size),
+            density.addresses,
+            density.extras,
+        )
+        moved = density
+        places = (0, 2 * size)
+        if self.by_level:
+            extras = 2 * density.size + density.extras
+            moved = Objective(following.log_density, follows, size, density, extras=extras)
+            places = (3 * size, 3 * size + density.size)
+        reflected = np.searchsorted(self._moved, target.reflected)
+        dynamics = walnuts.Dynamics(
+            moved.addresses,
+            self._covariance.matrix(),
+            self._covariance.inverse_root(),
+            reflected,
+            self._covariance.diagonal()[reflected],
+        )
+        trajectories = Trajectories(
+            density.addresses,
+            effects,
+            np.ascontiguousarray(self._conditional.roots),
+            self._level_step_sizes,
+            self._level_steps,
+            np.zeros(len(effects)),
+        )
+        return Sweep(dynamics, follows, trajectories, self._jumps(), *places), moved
+
+    def _jumps(self) -> Jumps:
+        cost = float(self._target.costs[self._slow].sum())
+        rounds = int(np.clip(_JUMPS_COST / cost, _FEWEST_ROUNDS, _MOST_ROUNDS)) if cost else 0
+        return Jumps(
+            self._of_slow.addresses,
+            self._of_slow.size + self._of_slow.extras,
+            self._slow,
+            self._target.effects[self._slow],
+            self._mixtures,
+            rounds,
+            cost,
+        )
+
+    def learn_curvature(self, curvatures: Sequence[arrowhead.Curvature]) -> None:
+        self._conditional = arrowhead.conditional(curvatures)
+
+    def learn_mass_matrix(self, points: Floats, gradients: Floats) -> None:
+        """From whole points and gradients, by chain and draw."""
+        moved = gradients[..., self._moved]
+        if self.by_level:
+            slopes = self._conditional.slopes.reshape(len(self._moved), -1)
+            moved = moved + gradients[..., self._target.effects.ravel()] @ slopes.T
+        self._covariance = mass_matrix.estimate(points[..., self._moved], moved, self._covariance)
+
+    def learn_level_steps(self, acceptance: Floats) -> None:
+        """From each level's mean chance of acceptance. Rejection grows about as the step's square."""
+        factors = np.sqrt((1 - _LEVEL_ACCEPT) / np.maximum(1 - acceptance, 1e-3))
+        self._level_step_sizes = np.minimum(self._level_step_sizes * np.minimum(factors, 1.5), 1.3)
+
+    def learn_jumps(self, points: Floats) -> None:
+        """From points by chain and draw. A level that has been slow goes on jumping."""
+        target = self._target
+        means = np.tensordot(points[..., self._followed], self._conditional.slopes, 1)
+        residuals = points[..., target.effects] - means
+        self.mobility = np.minimum(self.mobility, mobility(residuals))
+        has_two_peaks = ~np.isnan(target.second_peaks[:, 0])
+        scores = np.where(has_two_peaks, 0.0, self.mobility)
+        order = np.argsort(scores, kind="stable")
+        affordable = np.cumsum(target.costs[order]) <= _JUMPS_COST / _FEWEST_ROUNDS
+        affordable[0] = True
+        slow = np.sort(order[affordable & (scores[order] < _SLOW)])
+        if not len(slow):
+            return
+        if not np.array_equal(slow, self._slow):
+            self._slow = slow
+            self._of_slow = target.of_levels(slow)
+        draws = np.concatenate(residuals[:, :, slow])
+        draws = draws[:: math.ceil(len(draws) / _MOST_DRAWS)].swapaxes(0, 1)
+        roots = self._conditional.roots[slow]
+        peaks = target.second_peaks[slow] - means.mean(axis=(0, 1))[slow]
+        self._mixtures = mixtures_of(draws, roots @ roots.mT, peaks)
+        if os.environ.get("DEBUG"):
+            print(
+                "slow",
+                len(slow),
+                slow[:8],
+                "mob",
+                np.quantile(mobility(residuals), [0, 0.01, 0.1, 0.5]).round(2),
+                "steps",
+                self._level_steps,
+                np.quantile(self._level_step_sizes, [0, 0.01, 0.1, 0.5]).round(2),
+                self.step_size,
+                flush=True,
+            )
