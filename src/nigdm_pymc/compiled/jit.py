@@ -29,7 +29,7 @@ BLOCK = 128
 # Loops run over a multiple of this many trials, the widest vector, and so have no scalar remainder.
 LANES = 8
 # Fields that lay a power of two apart would compete for the same few places in the cache.
-_ROW = BLOCK + LANES
+ROW = BLOCK + LANES
 
 # "contract" allows fused multiply-add and nothing else: the series rely on the order of their sums.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
@@ -238,14 +238,14 @@ def block_type(
     Records with `room` for the same number of inputs have all else at the same offsets.
     """
     room = room or len(inputs)
-    row = np.dtype((np.float64, (_ROW,)))
+    row = np.dtype((np.float64, (ROW,)))
     places = {name: k for k, name in enumerate(inputs)}
     places |= {f"d_{name}": room + k for k, name in enumerate(inputs)}
     places |= {name: 2 * room + k for k, name in enumerate((*fields, *integers))}
-    kinds = dict.fromkeys(places, row) | dict.fromkeys(integers, np.dtype((np.int64, (_ROW,))))
+    kinds = dict.fromkeys(places, row) | dict.fromkeys(integers, np.dtype((np.int64, (ROW,))))
     layout: Any = {name: (kinds[name], k * row.itemsize) for name, k in places.items()}
     if inputs:
-        table = np.dtype((np.float64, (len(inputs), _ROW)))
+        table = np.dtype((np.float64, (len(inputs), ROW)))
         layout |= {"inputs": (table, 0), "partials": (table, room * row.itemsize)}
     return np.dtype(layout, align=True)
 

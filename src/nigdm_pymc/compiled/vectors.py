@@ -4,14 +4,17 @@ Where each trial reads another part of a table, LLVM cannot vectorise across tri
 functions vectorise across the table's columns. A table is a flat array, with `start` its offset.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ..support.arrays import Floats
 from .jit import LANES
 
 type Row = tuple[float, ...]
@@ -91,6 +94,94 @@ def product(rows: int, columns: int) -> Callable[[Any, Any, int, Any, int], None
 
     def typed(_context: Any, matrix: Any, table: Any, _start: Any, target: Any, _at: Any) -> Any:
         return types.void(matrix, table, types.int64, target, types.int64), generate
+
+    return cast(Any, intrinsic(typed))
+
+
+def _symmetric_sum(builder: Any, weights: Floats, vectors: list[Any]) -> Any:
+    """Σ weights·vectors, in half the products if the weights are even or odd about their middle."""
+    half = len(weights) // 2
+    pairs = [*zip(vectors[:half], vectors[::-1], strict=False)]
+    if np.allclose(weights, weights[::-1], 1e-9, 0):
+        vectors = [builder.fadd(*pair) for pair in pairs]  # LLVM computes each of these once
+    elif np.allclose(weights, -weights[::-1], 1e-9, 0):
+        vectors = [builder.fsub(*pair) for pair in pairs]
+    terms = [
+        builder.fmul(_VECTOR([w] * LANES), x)
+        for w, x in zip(weights.tolist(), vectors, strict=False)
+    ]
+    return functools.reduce(builder.fadd, terms)
+
+
+def antiderivatives(to_powers: Floats, to_checks: Floats) -> Callable[..., Row]:
+    """(values, start, table, place, so_far, scale): integrate the polynomials through some rows of values.
+
+    `to_powers` takes a column's values to its polynomial on [−1, 1]. The table gets the powers of
+    each column's integral from −1, plus its entry of `so_far`, to which the whole is then added.
+    The last column is instead the first one's polynomial itself, times `scale`. The result is
+    `to_checks` times the first column.
+    """
+    nodes = len(to_powers)
+    integrals = to_powers / np.arange(1, nodes + 1)[:, None]
+    last_from_first = ir.VectorType(_LANE, LANES)([*range(LANES - 1), LANES])
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kinds = signature.args
+        source = _rows(context, builder, kinds[0], arguments[0], arguments[1], LANES)
+        target = _rows(context, builder, kinds[2], arguments[2], arguments[3], LANES)
+        so_far = _rows(context, builder, kinds[4], arguments[4], _WORD(0), LANES)(0)
+        values = [builder.load(source(row), align=8) for row in range(nodes)]
+        powers = [_symmetric_sum(builder, row, values) for row in integrals]
+        odd, even = (functools.reduce(builder.fadd, powers[first::2]) for first in (0, 1))
+        constant = builder.fadd(builder.load(so_far, align=8), builder.fsub(odd, even))
+        builder.store(builder.fadd(constant, builder.fadd(odd, even)), so_far, align=8)
+        scale = _spread(builder, arguments[5])
+        factors = [builder.fmul(scale, _VECTOR([n + 1.0] * LANES)) for n in range(nodes)]
+        slopes = [*map(builder.fmul, factors, powers)]
+        for n, pair in enumerate(zip([constant, *powers], [*slopes, _VECTOR(None)], strict=True)):
+            builder.store(builder.shuffle_vector(*pair, last_from_first), target(n), align=8)
+        checks = [_symmetric_sum(builder, row, values) for row in to_checks]
+        firsts = [builder.extract_element(check, _LANE(0)) for check in checks]
+        return context.make_tuple(builder, signature.return_type, firsts)
+
+    def typed(
+        _context: Any, values: Any, _start: Any, table: Any, _at: Any, so_far: Any, _scale: Any
+    ) -> Any:
+        result = types.UniTuple(types.float64, len(to_checks))
+        return result(values, types.int64, table, types.int64, so_far, types.float64), generate
+
+    return cast(Any, intrinsic(typed))
+
+
+def transposer(source_stride: int, target_stride: int) -> Callable[[Any, int, Any, int], None]:
+    """(source, start, target, place): copy a square of LANES vectors, with its rows as columns.
+
+    The strides are from one vector to the next. LLVM's own way of doing so is slower.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def at(argument: int, offset: int) -> Any:
+            start = builder.add(arguments[argument + 1], _WORD(offset))
+            kind = signature.args[argument]
+            return _rows(context, builder, kind, arguments[argument], start, LANES)(0)
+
+        vectors = [builder.load(at(0, row * source_stride), align=8) for row in range(LANES)]
+        for bit in (1, 2, 4):  # each round swaps one bit of the row with that of the column
+            low = [k ^ bit | LANES if k & bit else k for k in range(LANES)]
+            high = [k | LANES if k & bit else k | bit for k in range(LANES)]
+            vectors = [
+                builder.shuffle_vector(
+                    vectors[row & ~bit],
+                    vectors[row | bit],
+                    ir.VectorType(_LANE, LANES)(high if row & bit else low),
+                )
+                for row in range(LANES)
+            ]
+        for row, vector in enumerate(vectors):
+            builder.store(vector, at(2, row * target_stride), align=8)
+
+    def typed(_context: Any, source: Any, _start: Any, target: Any, _place: Any) -> Any:
+        return types.void(source, types.int64, target, types.int64), generate
 
     return cast(Any, intrinsic(typed))
 

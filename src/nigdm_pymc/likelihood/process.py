@@ -32,6 +32,7 @@ class Process:
     noun: str = "decision"  # as in "a diffusion model"
     # Parameters whose random effects always trade off, in the order that samples best
     trading: tuple[str, ...] = ()
+    least_cell = 0  # trials with equal inputs and response, below which the kernel shares no work
     graph_serves_jax = False  # it has a graph that is small enough. If not, JAX calls the kernel.
 
     def graph(self, p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:

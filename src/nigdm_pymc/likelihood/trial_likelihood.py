@@ -43,13 +43,17 @@ def _order(
 
     The trials of a block then need the same series, and about as many nodes. The slowest come
     first, so that a table is filled in one go. Reversing both the drift and the response gives
-    the same table, so the drift counts as it was before stimulus coding.
+    the same table, so the drift counts as it was before stimulus coding. The trials of rare cells,
+    such as a subject's few errors, come last, where they fill whole blocks.
     """
     unsigned = {name: x for name, x in layout.unsigned.items() if name == process.signed}
     varying = _varying({**layout.indices, **unsigned})
     own = (varying[name] for name in process.own if name in varying)
     shared = [indices for indices in own if _SHARED * len(np.unique(indices)) <= len(rt)]
-    return np.lexsort([-rt, response, response * directions, *reversed(shared)])
+    keys = [response * directions, *reversed(shared)]
+    cells = distinct_rows(keys, len(rt))[1]
+    is_rare = np.bincount(cells)[cells] < process.least_cell
+    return np.lexsort([-rt, response, *(np.where(is_rare, 0, key) for key in keys), is_rare])
 
 
 def _levels(layout: Layout, trials: Indices) -> Indices:

@@ -35,22 +35,12 @@ ROWS = with_aliases(
     # While `time_average.py` places a node x: exp(x), and then log(time/centre)
     exp_x="time",
     log_time_ratio="time",
-    # The integrand at a node of `cumulative_table.py`
-    height="floor",
+    # dT/du at a node of `cumulative_table.py`
+    node_slope="floor",
     # A cumulative table has two columns for the partials in sn and sw, or else in a pulse's inputs.
     d_sn_or_pulse="d_sn",
     d_sw_or_pulse_time="d_sw",
-    # What `window.py` reads from that table: F(T₂) − F(T₁), its partials, and f(T₂) + f(T₁)
-    mass="log_f",
-    mass_time="d_time",
-    mass_v="d_v",
-    mass_w="d_w",
-    mass_sv="d_sv",
-    mass_collapse="d_collapse",
-    mass_sn_or_pulse="d_sn",
-    mass_sw_or_pulse_time="d_sw",
-    end_densities="d_st",
-    # That mass over st, before its logarithm is taken
+    # The mean over a window, before `window.py` takes its logarithm
     density="log_f",
 )
 new_rows = scratch(ROWS)

@@ -10,6 +10,7 @@ from ...likelihood.lapses import with_lapses
 from ...likelihood.process import Process
 from ...likelihood.ranges import ST
 from ...likelihood.responses import BOUNDARIES
+from ...likelihood.windows import LEAST_CELL
 from ...support.arrays import Tensor
 from . import exact, nigdm_kernel, rules, two_option
 from .nigdm_kernel import NIGDM_INPUTS, SZ
@@ -41,6 +42,7 @@ class NigdmProcess(BoundedProcess):
     own = NIGDM_INPUTS
     widths = (ST, SZ)
     signed = "v"
+    least_cell = LEAST_CELL
     graph_serves_jax = True
     kernel = nigdm_kernel.KERNEL
     draws = with_lapses(exact.draw_nigdm, BOUNDARIES.codes, width=4)

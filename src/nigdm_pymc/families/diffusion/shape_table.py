@@ -10,13 +10,12 @@ import numpy as np
 from ...compiled.elementary import octave
 from ...compiled.jit import BLOCK, Block, linked, padded, scratch, step
 from ...compiled.vectors import polynomials, product
+from ...likelihood.windows import NODES, POINTS
 from .shape import SHAPE, direct_shape, in_columns, new_shape
 from .tables import (
     LEAST_X,
-    NODES,
     OCTAVES,
     PART_BITS,
-    POINTS,
     SHAPE_COLUMNS,
     SHAPE_PANEL,
     SHAPE_TERMS,

@@ -5,21 +5,12 @@ on [−1, 1] through the values at the panel's nodes.
 """
 
 import numpy as np
-from numpy.polynomial import legendre
 
 from ...compiled.jit import LANES, record_at
 from ...likelihood.block import MEMORY
+from ...likelihood.windows import CELLS, NODES, POINTS, table_type, to_powers
 from ...support.arrays import Floats
 from . import rules
-
-NODES = 12
-POINTS = legendre.leggauss(NODES)[0]
-
-
-def to_powers(points: Floats) -> Floats:
-    """The matrix from a polynomial's values at these points to its coefficients."""
-    return np.ascontiguousarray(np.linalg.inv(np.vander(points, increasing=True)))
-
 
 # log S and its partials in log x, w and η. Each octave of x is computed at NODES points, and then
 # cut into 2^PART_BITS panels of a lower degree, which are quicker to look up. The direct rule
@@ -43,12 +34,9 @@ def _to_parts(parts: int) -> Floats:
 
 TO_PARTS = _to_parts(1 << PART_BITS)
 
-# F, its partials in v, collapse, w, sv, sn and sw, and its slope. With a pulse, which excludes the
-# last two, their columns hold the partials in pulse and pulse_time.
-CELLS = 16
-PANELS = 10
-CELL_COLUMNS = 8
-CELL_PANEL = (NODES + 1) * CELL_COLUMNS
+# F, and its partials in v, collapse, w, sv, sn and sw. With a pulse, which excludes the last two,
+# their columns hold the partials in pulse and pulse_time.
+CUMULATIVE = table_type(groups=1)
 
 
 def _fields(kind: type, size: int, *names: str) -> list[tuple[str, type, tuple[int]]]:
@@ -65,13 +53,10 @@ TABLES = np.dtype(
         ("rest_in_use", np.int64),
         *_fields(np.int64, LANES - 4, "unused"),
         *_fields(np.float64, SHAPES * OCTAVES * len(TO_PARTS) * SHAPE_COLUMNS, "shape"),
-        *_fields(np.float64, CELLS * PANELS * CELL_PANEL, "cumulative"),
+        *_fields(np.float64, CELLS * CUMULATIVE.itemsize // 8, "cumulative"),
+        *_fields(np.float64, CELLS, "keys"),
         *_fields(np.float64, SHAPES, "shape_w", "shape_e"),
         *_fields(np.int64, SHAPES, "asked", "last_asked", "octaves"),
-        *_fields(np.float64, CELLS, "v", "a", "w", "sv", "sn", "sw", "left_out"),
-        *_fields(np.float64, CELLS, "collapse", "pulse", "pulse_time"),
-        *_fields(np.int64, CELLS, "panels"),
-        *_fields(np.float64, CELLS * (PANELS + 1), "edges", "inverse_half", "roughness"),
     ],
     align=True,
 )

@@ -9,18 +9,10 @@ import numpy as np
 from ...compiled.elementary import octave
 from ...compiled.jit import BLOCK, Entry, constant, inline
 from ...compiled.vectors import polynomials
+from ...likelihood.windows import NODES, POINTS, to_powers
 from ...support.arrays import Floats
 from .shape import in_columns, new_shape
-from .tables import (
-    LEAST_X,
-    NODES,
-    PART_BITS,
-    POINTS,
-    SHAPE_COLUMNS,
-    SHAPE_TERMS,
-    TO_PARTS,
-    to_powers,
-)
+from .tables import LEAST_X, PART_BITS, SHAPE_COLUMNS, SHAPE_TERMS, TO_PARTS
 
 # Which of the shape table's octaves it covers. Later decisions change too fast with η.
 FIRST_OCTAVE = 6

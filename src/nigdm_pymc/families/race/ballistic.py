@@ -164,7 +164,7 @@ def _slower_than_all(s: Block, i: int) -> float:
 
 @step
 def accumulate(rows: Block, count: int) -> None:
-    """The step of a ballistic accumulator, which `race_kernel.ROWS` describes."""
+    """The step of a ballistic accumulator, which `race_block.ROWS` describes."""
     s = _new_work()
     narrow = 0
     _geometry(rows, s, count)

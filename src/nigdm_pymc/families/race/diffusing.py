@@ -169,7 +169,7 @@ def _in_own_terms(rows: Block, s: Block, count: int) -> None:
 
 @step
 def diffuse(rows: Block, count: int) -> None:
-    """The step of a diffusing accumulator, which `race_kernel.ROWS` describes.
+    """The step of a diffusing accumulator, which `race_block.ROWS` describes.
 
     Beside its dependence on x₁, a density has the factor a·T^(−3/2)·q^(−½), which a survival
     lacks. So in the partials, `wins` (1 or 0) multiplies those three powers.

@@ -11,6 +11,7 @@ from ...likelihood.lapses import Draws
 from ...likelihood.process import Process
 from ...likelihood.ranges import ST
 from ...likelihood.responses import Responses, numbered_codes, with_codes
+from ...likelihood.windows import LEAST_CELL
 from ...support.arrays import Tensor
 from ...support.parameters import Parameter
 from . import race_kernel
@@ -19,7 +20,7 @@ from .race_draws import Finish, ballistic_time, diffusing_time, race_draws
 
 
 class Kind(NamedTuple):
-    """A kind of accumulator. `each` names its inputs, in the order of `race_kernel.EACH`."""
+    """A kind of accumulator. `each` names its inputs, in the order of `race_block.EACH`."""
 
     name: str  # of the distribution
     parameters: Mapping[str, Parameter]
@@ -47,6 +48,7 @@ class RaceProcess(Process):
     codes: tuple[int, ...]
 
     widths = (ST,)
+    least_cell = LEAST_CELL
     noun = "race"
 
     @property

@@ -10,7 +10,7 @@ from ...compiled.jit import built_around, step
 from ...likelihood.lapses import Draws, with_lapses
 from ...support.arrays import Floats
 from ..diffusion.exact import draw_effects, draw_uniform, inverse_gaussian
-from .race_kernel import EACH
+from .race_block import EACH
 
 # A row of parameters has t, lapse, lapse_max and st, and then each accumulator's inputs.
 _T = 0

@@ -14,48 +14,28 @@ from ...compiled.jit import (
     BLOCK,
     Block,
     Symbol,
-    block_type,
     built_around,
     inline,
     padded,
-    scratch,
     step,
 )
 from ...likelihood.block import (
     CDF,
     DENSITY,
-    MOST_OWN_INPUTS,
     SURVIVAL,
     shared_valid,
-    trial_block,
-    with_aliases,
 )
 from ...likelihood.ranges import ST
+from ...likelihood.windows import new_ends
 from ..diffusion.rules import LONGEST_TIME, SHORTEST_TIME
 from . import adaptive_window
 from .adaptive_window import FIRST, RULE
 from .ballistic import accumulate
 from .diffusing import diffuse
+from .race_block import EACH, TRIALS, new_rows, new_trials
+from .race_table import tabulator
 
-# An accumulator's inputs. `own` is what only its kind has: sn if it diffuses, or else start.
-EACH = ("v", "a", "sv", "own")
 _EACH = len(EACH)
-
-# Each kind of accumulator has a step that takes (rows, count), with `count` in whole vectors. Where
-# `wins` is 1 it fills `log_f` with the log-density of finishing at `time`, and where it is 0 with
-# the log-probability of finishing later or never. It also fills every partial, and clears `valid`
-# where an input is out of range.
-ROWS = with_aliases(
-    block_type("log_f", "wins", "valid", inputs=("time", *EACH)),
-    sn="own",
-    d_sn="d_own",
-    start="own",
-    d_start="d_own",
-    scaled_f="log_f",  # before its logarithm is taken, and the log of its scale is added
-)
-new_rows = scratch(ROWS)
-_BLOCK = trial_block(["st", *(f"own_{k}" for k in range(MOST_OWN_INPUTS - 1))])
-_new_trials = scratch(_BLOCK)
 _st_fits = inline(ST.constraint.holds)
 
 
@@ -121,8 +101,33 @@ def _finish(b: Block, count: int, side: int, accumulators: int) -> None:
             b.log_f[i] -= log(float(accumulators))
 
 
-def _kernel_of(accumulator: Callable[[Block, int], None]) -> Symbol:
-    """The race's kernel for one kind of accumulator."""
+@step
+def _gather(b: Block, ends: Block, rest: Block, count: int, inputs: int) -> int:
+    """Copy the rows that no table served, and count them."""
+    left = 0
+    for i in range(count):
+        ends.row[left] = i
+        left += ends.direct[i]
+    for j in range(padded(left)):
+        row = np.uintp(ends.row[j if j < left else 0])
+        rest.valid[j] = b.valid[row]
+        for k in range(np.uintp(inputs)):
+            rest.inputs[k, j] = b.inputs[k, row]
+    return left
+
+
+@step
+def _scatter(rest: Block, ends: Block, b: Block, left: int, inputs: int) -> None:
+    for j in range(left):
+        row = np.uintp(ends.row[j])
+        b.valid[row] = rest.valid[j]
+        b.log_f[row] = rest.log_f[j]
+        for k in range(np.uintp(inputs)):
+            b.partials[k, row] = rest.partials[k, j]
+
+
+def _kernel_of(accumulator: Callable[[Block, int], None], noise: float) -> Symbol:
+    """The race's kernel for one kind of accumulator, whose `noise` is 1 if it diffuses, or else 0."""
 
     @step
     def race(b: Block, count: int, side: int, accumulators: int) -> None:
@@ -141,30 +146,46 @@ def _kernel_of(accumulator: Callable[[Block, int], None]) -> Symbol:
         for i in range(count):
             b.valid[i] = rows.valid[i]
 
+    @step
+    def average(b: Block, count: int, side: int, accumulators: int) -> None:
+        """The same over each row's window, by the direct rule."""
+        inputs = FIRST + _EACH * accumulators
+        race(b, padded(count), side, accumulators)  # which finds the rows that are invalid
+        term = new_trials()
+        part = new_trials()
+        s = adaptive_window.new_sums()
+        queue = adaptive_window.new_queue()
+        waiting = adaptive_window.begin(b, s, queue, count, side, inputs)
+        while waiting:
+            taken = min(waiting, BLOCK)
+            adaptive_window.take(b, s, queue, term, waiting - taken, taken, inputs)
+            for node in range(len(RULE)):
+                adaptive_window.place_node(s, term, taken, node)
+                race(term, padded(taken), side, accumulators)
+                adaptive_window.add_node(s, part, term, taken, node, side, inputs)
+            waiting = adaptive_window.settle(b, s, queue, part, waiting - taken, taken, inputs)
+        adaptive_window.finish(b, s, count, inputs)
+
+    tabulate = tabulator(race, noise)
+
     def kernel(b: Block, count: int, side: int) -> None:
         accumulators = b.responses[0]
         inputs = FIRST + _EACH * accumulators
-        windows = _check(b, padded(count), accumulators)
-        race(b, padded(count), side, accumulators)  # which also finds the rows that are invalid
-        if windows:
-            term = _new_trials()
-            part = _new_trials()
-            s = adaptive_window.new_sums()
-            queue = adaptive_window.new_queue()
-            waiting = adaptive_window.begin(b, s, queue, count, side, inputs)
-            while waiting:
-                taken = min(waiting, BLOCK)
-                adaptive_window.take(b, s, queue, term, waiting - taken, taken, inputs)
-                for node in range(len(RULE)):
-                    adaptive_window.place_node(s, term, taken, node)
-                    race(term, padded(taken), side, accumulators)
-                    adaptive_window.add_node(s, part, term, taken, node, side, inputs)
-                waiting = adaptive_window.settle(b, s, queue, part, waiting - taken, taken, inputs)
-            adaptive_window.finish(b, s, count, inputs)
+        ends = new_ends()
+        if not _check(b, padded(count), accumulators):
+            race(b, padded(count), side, accumulators)
+        elif side == DENSITY and b.memory[0] and tabulate(b, ends, count, accumulators):
+            rest = new_trials()
+            left = _gather(b, ends, rest, count, inputs)
+            if left:
+                average(rest, left, side, accumulators)
+                _scatter(rest, ends, b, left, inputs)
+        else:
+            average(b, count, side, accumulators)
         _finish(b, padded(count), side, accumulators)
 
-    return Symbol(built_around(accumulator, kernel), _BLOCK, int, int)
+    return Symbol(built_around(accumulator, kernel), TRIALS, int, int)
 
 
-DIFFUSING = _kernel_of(diffuse)
-BALLISTIC = _kernel_of(accumulate)
+DIFFUSING = _kernel_of(diffuse, noise=1.0)
+BALLISTIC = _kernel_of(accumulate, noise=0.0)
