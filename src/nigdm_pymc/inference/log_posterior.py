@@ -37,8 +37,8 @@ _unpack = unpacker(Parts)
 def _constrain(parts: Parts, theta: Floats, work: Floats, y: Floats) -> float:
     """Fill `y` with the working vector. Return the log of the Jacobian.
 
-    The rows of `work` get the vector before the bounds, z, the widths, and each coordinate's own
-    part of the log-density.
+    The rows of `work` get the vector before the bounds, z, the widths, each coordinate's own part
+    of the log-density, and which bounds are near.
     """
     x = work[0]
     z = work[1]
@@ -51,7 +51,7 @@ def _constrain(parts: Parts, theta: Floats, work: Floats, y: Floats) -> float:
     for k in range(len(y)):
         y[k] = x[k]
         own[k] = 0.0
-    return log_jacobian + apply_bounds(parts.bounds, parts.linear, x, width, y, own)
+    return log_jacobian + apply_bounds(parts.bounds, parts.linear, x, width, y, own, work[4])
 
 
 @Entry
@@ -65,13 +65,14 @@ def log_posterior(
     parts = _unpack(data)
     theta = view(point_at, size)
     count = len(theta)
-    work = np.empty((6, count))
+    work = np.empty((7, count))
     x = work[0]
     z = work[1]
     width = work[2]
     own = work[3]
-    y = work[4]
-    log_width_adjoint = work[5]
+    is_near = work[4]
+    y = work[5]
+    log_width_adjoint = work[6]
     for k in range(count):
         log_width_adjoint[k] = parts.jacobian
     log_jacobian = _constrain(parts, theta, work, y)
@@ -80,7 +81,7 @@ def log_posterior(
     total += add_scalar_priors(parts.scalars, y, parts.jacobian, gradient)
     total += add_effect_priors(parts.effects, y, gradient, own)
     pull_back_bounds(
-        parts.bounds, parts.linear, x, width, parts.jacobian, log_width_adjoint, gradient
+        parts.bounds, parts.linear, x, width, parts.jacobian, is_near, log_width_adjoint, gradient
     )
     pull_back_effects(parts.effects, theta, x, z, log_width_adjoint, gradient)
     pull_back_scalars(parts.scalars, theta, parts.jacobian, gradient)
@@ -101,5 +102,5 @@ def log_posterior(
 @Entry
 def expand(size: int, _: int, point_at: Pointer, result_at: Pointer, data: Pointer) -> int:
     theta = view(point_at, size)
-    _constrain(_unpack(data), theta, np.empty((4, len(theta))), view(result_at, size))
+    _constrain(_unpack(data), theta, np.empty((5, len(theta))), view(result_at, size))
     return 0

@@ -12,8 +12,8 @@ from ..support.levels import distinct_rows
 from .levels import Levels
 from .log_likelihood import Likelihood
 
-# Each shard makes its own tables, which a smaller one would not repay.
-_LEAST_TRIALS = 2500
+# Each shard makes its own tables, which costs as much as some 200 trials.
+_LEAST_TRIALS = 5000
 _MOST_SHARDS = 16
 
 
@@ -43,8 +43,8 @@ def chunks(spec: Specification, size: int) -> list[Indices]:
 def sharded_likelihood(spec: Specification, levels: Levels) -> Sum:
     """The number of shards depends on the trials alone, so that no result depends on the cores."""
     most = min(len(spec.trials) // _LEAST_TRIALS, _MOST_SHARDS)
-    if most < 2:
+    if not most:
         return Sum([Likelihood(spec, levels=levels)])
-    count = 2 ** int(math.log2(most))  # which the usual numbers of threads divide evenly
+    count = 2 ** max(int(math.log2(most)), 1)  # which the usual numbers of threads divide evenly
     parts = chunks(spec, math.ceil(len(spec.trials) / count))
     return Sum([Likelihood(spec, rows, levels=levels) for rows in parts])

@@ -81,11 +81,17 @@ def _room(bounds: TimeBounds, linear: Linear, k: int, x: Floats) -> tuple[float,
 
 @step
 def apply_bounds(
-    bounds: TimeBounds, linear: Linear, x: Floats, width: Floats, y: Floats, own: Floats
+    bounds: TimeBounds,
+    linear: Linear,
+    x: Floats,
+    width: Floats,
+    y: Floats,
+    own: Floats,
+    is_near: Floats,
 ) -> float:
     """Overwrite the bounded entries of `y`, and return the log of the Jacobian.
 
-    `own` gets each one's part of that.
+    `own` gets each one's part of that, and `is_near` whether a bound has moved it.
     """
     log_jacobian = 0.0
     for k in range(len(bounds.indices)):
@@ -93,7 +99,8 @@ def apply_bounds(
         below, above, _, _ = _room(bounds, linear, k, x)
         b = below / width[i]
         a = above / width[i]
-        if max(a, b) < _CLEAR:
+        is_near[k] = not max(a, b) < _CLEAR
+        if not is_near[k]:
             continue
         y[i] = x[i] + width[i] * (softplus(b) - softplus(a))
         own[i] = math.log(-math.expm1(a + b)) - softplus(a) - softplus(b)
@@ -108,16 +115,17 @@ def pull_back_bounds(
     x: Floats,
     width: Floats,
     jacobian: int,
+    is_near: Floats,
     log_width_adjoint: Floats,
     gradient: Floats,
 ) -> None:
     for k in range(len(bounds.indices)):
         i = bounds.indices[k]
+        if not is_near[k]:
+            continue
         below, above, lowest, highest = _room(bounds, linear, k, x)
         b = below / width[i]
         a = above / width[i]
-        if max(a, b) < _CLEAR:
-            continue
         y_adjoint = gradient[i] * width[i]
         squeeze = -1.0 / math.expm1(-a - b)
         b_adjoint = y_adjoint * sigmoid(b) + jacobian * (squeeze - sigmoid(b))

@@ -52,14 +52,14 @@ def with_aliases(record: np.dtype[np.void], **aliases: str) -> np.dtype[np.void]
 def trial_block(own: Iterable[str]) -> np.dtype[np.void]:
     """The record that a kernel takes. All have one layout, and differ only in their names.
 
-    The partial in lapse may be left out unless the first entry of `wants_lapse` is set. That of
-    `responses` says how many the process has.
+    `wanted` has a flag for each input, and a partial that is not wanted may be left at 0. The first
+    entry of `responses` says how many the process has.
     """
     inputs = (*SHARED, *own)
     room = len(SHARED) + MOST_OWN_INPUTS
     if len(inputs) > room:
         raise ValueError(f"A process may have {MOST_OWN_INPUTS} inputs. Raise MOST_OWN_INPUTS.")
-    fields = ("log_f", "valid", "decides", "wants_lapse")
+    fields = ("log_f", "valid", "decides", "wanted")
     record = block_type(*fields, inputs=inputs, room=room, integers=("memory", "responses"))
     # Once the kernel has run, the steps that mix and sum its results reuse its fields.
     return with_aliases(
@@ -73,6 +73,12 @@ def trial_block(own: Iterable[str]) -> np.dtype[np.void]:
 
 TRIALS = trial_block(f"own_{k}" for k in range(MOST_OWN_INPUTS))
 new_trials = scratch(TRIALS)
+
+
+@inline
+def want_all(b: Block) -> None:
+    for k in range(len(SHARED) + MOST_OWN_INPUTS):
+        b.wanted[k] = 1.0
 
 
 @step

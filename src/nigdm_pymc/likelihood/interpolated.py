@@ -15,7 +15,7 @@ from ..compiled.jit import BLOCK, Block, Entry, inline, padded, step
 from ..compiled.objective import Pointer, call, report, unpacker, view
 from ..support.arrays import Floats, Indices
 from . import chebyshev
-from .block import SHARED, SURVIVAL, lend_memory, new_trials, take_back
+from .block import SHARED, SURVIVAL, lend_memory, new_trials, take_back, want_all
 from .chebyshev import FEWEST_NODES, MOST_NODES, Rules, new_points
 from .evaluation import Kernel, evaluate_rows, log_event
 
@@ -270,7 +270,7 @@ def log_likelihood(
     b = new_trials()
     queue = np.empty((events, 2), np.intp)
     most = BLOCK // groups.terms
-    b.wants_lapse[0] = True
+    want_all(b)
     memory = lend_memory(b)
     listed = count
     while listed:

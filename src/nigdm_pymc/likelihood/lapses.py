@@ -17,6 +17,7 @@ from ..support.arrays import Floats
 from .block import CDF, DENSITY, LARGEST_LOG_RATIO, LOG_ZERO, SHARED, SURVIVAL, TRIALS
 
 _LEAST_LAPSE = 1e-100
+_LAPSE = SHARED.index("lapse")
 
 
 @inline
@@ -110,7 +111,7 @@ def _mix(b: Block, count: int, side: int, inputs: int, responses: int) -> None:
     elif plain < count:
         _mix_any(b, count, side, responses)
     else:  # there are no guesses
-        if b.wants_lapse[0]:
+        if b.wanted[_LAPSE]:
             for i in range(count):
                 unit = exp(smaller(-b.log_f[i], LARGEST_LOG_RATIO))
                 b.d_lapse[i] = guess_of(b.rt[i], b.lapse_max[i], side, responses)[0] * unit - 1.0

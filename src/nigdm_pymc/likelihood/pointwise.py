@@ -9,12 +9,10 @@ from numpy.typing import ArrayLike
 
 from ..compiled.jit import BLOCK, Entry
 from ..support.arrays import Floats, Indices
-from .block import DENSITY, SHARED, lend_memory, new_trials, take_back
+from .block import DENSITY, lend_memory, new_trials, take_back
 from .censoring import Censoring
 from .lapses import evaluate_block
 from .process import Process
-
-_LAPSE = SHARED.index("lapse")
 
 
 @Entry
@@ -34,13 +32,13 @@ def _evaluate(
             size = len(column)
     results = np.empty((1 + len(wanted), size))
     b = new_trials()
-    b.wants_lapse[0] = False
     memory = lend_memory(b)
     if not tables:
         b.memory[0] = 0
+    for input_index in range(len(columns)):
+        b.wanted[input_index] = 0.0
     for input_index in wanted:
-        if input_index == _LAPSE:
-            b.wants_lapse[0] = True
+        b.wanted[input_index] = 1.0
     for start in range(0, size, BLOCK):
         count = min(BLOCK, size - start)
         for input_index in range(len(columns)):

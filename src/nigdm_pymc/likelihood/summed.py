@@ -13,7 +13,7 @@ from ..compiled.jit import BLOCK, Block, Entry, step
 from ..compiled.objective import Pointer, report, unpacker, view
 from ..compiled.vectors import dot, fill
 from ..support.arrays import Floats, Indices
-from .block import DENSITY, SURVIVAL, lend_memory, new_trials, take_back
+from .block import DENSITY, SURVIVAL, lend_memory, new_trials, take_back, want_all
 from .evaluation import Kernel, evaluate_rows, log_event
 
 _RUN_SIZE = 4  # numbers that describe one run in `Rows.runs`
@@ -135,7 +135,9 @@ def log_likelihood(
     point = view(point_at, size)
     gradient = view(gradient_at, size)
     b = new_trials()
-    b.wants_lapse[0] = True
+    want_all(b)
+    for k in range(rows.shared_estimated, len(rows.shared_inputs)):
+        b.wanted[rows.shared_inputs[k]] = 0.0
     memory = lend_memory(b)
     for k in range(len(gradient)):
         gradient[k] = 0.0

@@ -25,7 +25,7 @@ from .block import with_aliases
 NODES = 12
 POINTS = legendre.leggauss(NODES)[0]
 PANELS = 10
-CELLS = 4  # whose tables are kept
+CELLS = 16  # whose tables are kept
 # The columns come in groups of one vector. The last of each is the slope of its first.
 COLUMNS = LANES - 1
 GROUP = BLOCK * LANES  # the numbers in a group's columns, for a whole block
@@ -102,7 +102,7 @@ def set_ends(ends: Block, i: int, time: float, st: float, wanted: bool) -> None:
     ends.untried[i] = wanted & (st > _NARROWEST * abs(time))
     ends.error[i] = math.inf
     lo = math.sqrt(larger(time - 0.5 * st, _EARLIEST))
-    hi = math.sqrt(time + 0.5 * st)
+    hi = math.sqrt(larger(time + 0.5 * st, _EARLIEST))
     shared = 0.5 / (lo * hi)
     ends.lo_root[i] = lo
     ends.hi_root[i] = hi
@@ -250,7 +250,7 @@ def _bound_errors(table: Block, ends: Block, leader: int, end: int) -> None:
         lo = ends.lo_root[i]
         reach = smaller(0.5 * (ends.hi_root[i] - lo) * ends.lo_scale[i], _INTEGRATED)
         within = (ends.hi_roughness[i] + ends.lo_roughness[i]) * reach
-        from_start = ends.hi_roughness[i] * _INTEGRATED + left_out
+        from_start = ends.hi_roughness[i] * reach + left_out
         if ends.member[i]:
             ends.error[i] = rounding + (within if lo > least else from_start)
 

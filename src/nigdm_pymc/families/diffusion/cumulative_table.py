@@ -17,9 +17,9 @@ from .time_average import hastened, peak_time, useful_times
 
 # Panel j ends at √T = √peak·exp(y/√Q), with y = _FIRST_EDGE + j·_STEP + j·(j − 1)·_WIDENING.
 # A search on simulated cells found these the cheapest.
-_FIRST_EDGE = -0.6
-_STEP = 1.3
-_WIDENING = 0.05
+_FIRST_EDGE = -1.1
+_STEP = 1.28
+_WIDENING = 0.02
 _NEGLIGIBLE_NODES = 5  # the earliest, which hold too little of F to need a finer rule for the start
 _OFFSET = dict(TABLES.fields or {})["cumulative"][1]
 _SIZE = CUMULATIVE.itemsize

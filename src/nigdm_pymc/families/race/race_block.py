@@ -19,5 +19,9 @@ ROWS = with_aliases(
     scaled_f="log_f",  # before its logarithm is taken, and the log of its scale is added
 )
 new_rows = scratch(ROWS)
-TRIALS = trial_block(["st", *(f"own_{k}" for k in range(MOST_OWN_INPUTS - 1))])
+TRIALS = with_aliases(
+    trial_block(["st", *(f"own_{k}" for k in range(MOST_OWN_INPUTS - 1))]),
+    node_slope="st",  # dT/du at the nodes of a table,
+    height="log_f",  # and that times the density
+)
 new_trials = scratch(TRIALS)

@@ -1,7 +1,7 @@
 """The race's density with `st`, from the tables of `likelihood/windows.py` where they will do.
 
 A cell is the trials with one winner and the same accumulators. Its table has a column for the
-density, and then one for the partial in each input of each accumulator.
+density, and then one for each partial in an accumulator's input that is wanted.
 """
 
 import math
@@ -15,7 +15,6 @@ from ...likelihood import windows
 from ...likelihood.block import DENSITY, MEMORY, MOST_OWN_INPUTS
 from ...likelihood.lapses import guess_of
 from ...likelihood.windows import CELLS, COLUMNS, GROUP, PANELS
-from ..diffusion.rules import LONGEST_TIME, SHORTEST_TIME
 from ..diffusion.time_average import negligible_exponent
 from .adaptive_window import FIRST
 from .race_block import EACH, new_trials
@@ -27,9 +26,9 @@ _V, _A, _SV, _OWN = range(_EACH)
 _MOST_GROUPS = math.ceil(MOST_OWN_INPUTS / COLUMNS)
 # The first panel ends where the fastest accumulator is this far from its peak, in log-density.
 # Panel j then spans _STEP + j·_WIDENING times the least spread of any one's log time.
-_FIRST_EDGE = 2.0
-_STEP = 1.9
-_WIDENING = 0.2
+_FIRST_EDGE = 3.0
+_STEP = 1.8
+_WIDENING = 0.3
 
 _TABLE = windows.table_type(_MOST_GROUPS)
 _SIZE = _TABLE.itemsize
@@ -54,8 +53,11 @@ def _table_of(b: Block, number: int) -> Block:
 
 
 @inline
-def _groups(accumulators: int) -> int:
-    return _EACH * accumulators // COLUMNS + 1
+def _groups(b: Block) -> int:
+    columns = 1
+    for k in range(FIRST, FIRST + _EACH * b.responses[0]):
+        columns += b.wanted[k] > 0.0
+    return (columns + COLUMNS - 1) // COLUMNS
 
 
 @inline
@@ -100,8 +102,8 @@ def _set_edges(table: Block, b: Block, i: int, accumulators: int, noise: float) 
 
 @step
 def _load_nodes(table: Block, b: Block, i: int, nodes: Block, panels: int, inputs: int) -> int:
-    """Give the new nodes the inputs of row i, and count them. Each one's dT/du is in `st`."""
-    count = windows.place_nodes(table, panels, nodes.rt, nodes.st)
+    """Give the new nodes the inputs of row i, and count them."""
+    count = windows.place_nodes(table, panels, nodes.rt, nodes.node_slope)
     response = b.response[i]
     for j in range(padded(count)):
         nodes.t[j] = 0.0
@@ -115,21 +117,28 @@ def _load_nodes(table: Block, b: Block, i: int, nodes: Block, panels: int, input
 
 
 @step
-def _add_nodes(table: Block, nodes: Block, count: int, accumulators: int) -> None:
+def _add_nodes(table: Block, b: Block, nodes: Block, count: int) -> None:
     """An input that is out of range makes the table NaN, which leaves it to the direct rule."""
     columns = windows.new_columns()
     for j in range(padded(count)):
-        nodes.log_f[j] = nodes.st[j] * exp(nodes.log_f[j]) if nodes.valid[j] else math.nan
-        nodes.partials[FIRST - 1, j] = 1.0  # so that the column before the partials' is the density
-    for group in range(_groups(accumulators)):
-        for column in range(LANES):
-            k = FIRST - 1 + group * COLUMNS + column
-            is_used = (column < COLUMNS) & (k < FIRST + _EACH * accumulators)
-            for j in range(padded(count)):
-                columns.inputs[column, j] = (
-                    nodes.log_f[j] * nodes.partials[k, j] if is_used else 0.0
-                )
-        windows.add_panels(table, group, columns, count)
+        nodes.height[j] = nodes.node_slope[j] * exp(nodes.log_f[j]) if nodes.valid[j] else math.nan
+        columns.inputs[0, j] = nodes.height[j]
+    for column in range(1, LANES):
+        for j in range(padded(count)):
+            columns.inputs[column, j] = 0.0
+    group = 0
+    column = 1
+    for k in range(FIRST, FIRST + _EACH * b.responses[0]):
+        if not b.wanted[k]:
+            continue
+        if column == COLUMNS:
+            windows.add_panels(table, group, columns, count)
+            group += 1
+            column = 0
+        for j in range(padded(count)):
+            columns.inputs[np.uintp(column), j] = nodes.height[j] * nodes.partials[np.uintp(k), j]
+        column += 1
+    windows.add_panels(table, group, columns, count)
 
 
 @step
@@ -137,8 +146,7 @@ def _set_ends(b: Block, ends: Block, count: int, inputs: int) -> None:
     for i in range(padded(count)):
         time = b.rt[i] - b.t[i]
         windows.set_ends(ends, i, time, b.st[i], i < count)
-        decides = (time + 0.5 * b.st[i] > SHORTEST_TIME) & (time < LONGEST_TIME)
-        ends.untried[i] &= decides & (b.valid[i] > 0.0)
+        ends.untried[i] &= b.valid[i] > 0.0
         ends.key[i] = b.response[i]
     for k in range(np.uintp(FIRST), np.uintp(inputs)):
         for i in range(padded(count)):
@@ -161,14 +169,18 @@ def _store(b: Block, ends: Block, masses: Block, count: int, accumulators: int) 
         b.log_f[i] = density
     for i in range(count):
         b.log_f[i] = log(b.log_f[i]) if b.log_f[i] > 0.0 else -math.inf
-    for k in range(_EACH * accumulators):
-        group, column = divmod(k + 1, COLUMNS)
+    taken = 1
+    for k in range(np.uintp(FIRST), np.uintp(FIRST + _EACH * accumulators)):
+        if not b.wanted[k]:
+            for i in range(count):
+                b.partials[k, i] = 0.0
+            continue
+        group, column = divmod(taken, COLUMNS)
         if column == 0:
             windows.as_columns(masses[group * GROUP :], columns, count)
         for i in range(count):
-            b.partials[np.uintp(FIRST + k), i] = (
-                columns.inputs[np.uintp(column), i] * ends.inverse_mass[i]
-            )
+            b.partials[k, i] = columns.inputs[np.uintp(column), i] * ends.inverse_mass[i]
+        taken += 1
 
 
 def tabulator(race: Race, noise: float) -> Callable[[Block, Block, int, int], int]:
@@ -185,7 +197,7 @@ def tabulator(race: Race, noise: float) -> Callable[[Block, Block, int, int], in
         nodes = new_trials()
         count = _load_nodes(table, b, i, nodes, panels, FIRST + _EACH * accumulators)
         race(nodes, padded(count), DENSITY, accumulators)
-        _add_nodes(table, nodes, count, accumulators)
+        _add_nodes(table, b, nodes, count)
 
     look_up = windows.tabulator(_tables_of, _table_of, set_edges, extend)
 
@@ -194,7 +206,7 @@ def tabulator(race: Race, noise: float) -> Callable[[Block, Block, int, int], in
         """Count the rows that had a table. If there are any, `ends.direct` marks what is left."""
         masses = _new_masses().flat
         _set_ends(b, ends, count, FIRST + _EACH * accumulators)
-        served = look_up(b, ends, count, masses, _groups(accumulators))
+        served = look_up(b, ends, count, masses, _groups(b))
         if served:
             _store(b, ends, masses, padded(count), accumulators)
         return served
