@@ -14,6 +14,9 @@ from .modes import Function, slope_changes
 
 _STEP = 0.1  # in conditional SDs, so that the tables' small errors do not count
 _LEAST_CURVATURE = 0.02  # a coordinate's own is about 1
+# How far from 1 that may be, in log units: in the median level, and in any
+_USUAL = 0.4
+_ODD = 2.3
 
 
 class Curvature(NamedTuple):
@@ -48,3 +51,10 @@ def conditional(curvatures: Sequence[Curvature]) -> Conditional:
     roots = vectors / np.sqrt(np.maximum(np.abs(values), _LEAST_CURVATURE))[:, None]
     slopes = -roots @ roots.mT @ shared
     return Conditional(np.ascontiguousarray(np.moveaxis(slopes, -1, 0)), roots)
+
+
+def are_standard(curvatures: Sequence[Curvature]) -> bool:
+    """Whether the effects' coordinates have about the conditional SD of 1 that they aim at."""
+    own = np.mean([each.own for each in curvatures], axis=0)
+    logs = np.log(np.abs(np.diagonal(own, axis1=1, axis2=2)) + _LEAST_CURVATURE)
+    return bool(np.abs(np.median(logs, axis=0)).max() < _USUAL and np.abs(logs).max() < _ODD)

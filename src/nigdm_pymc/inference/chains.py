@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -18,7 +19,6 @@ from ..specification.specification import Specification
 from ..support.arrays import Floats
 from . import arrowhead, sweep, walnuts
 from .initialisation import Initialisation
-from .posterior import Posterior
 from .progress import Progress, progress
 from .retry import More, Run
 from .sampler_statistics import with_arviz_names
@@ -28,6 +28,8 @@ from .tuning import Tuning
 
 # The shares of the warm-up after which the mass matrix is estimated. The rest tunes the step alone.
 _WINDOWS = (0.04, 0.1, 0.2, 0.4, 0.8)
+_MOST_REPEATS = 5  # of the last of those windows, while some level has not found its place
+_SETTLED = 1.15  # an R-hat
 _MOST_KEPT = 500  # of a chain's warm-up, so that a long one takes no more memory
 _LONGEST_STEP = 1.5
 _CURVATURE_GRADIENTS = 150  # about so many are spent on the curvature after each window,
@@ -76,6 +78,22 @@ class _Window(NamedTuple):
     gradients: Floats
     log_steps: Floats
     level_acceptance: Floats
+
+
+def _unseen(_count: int) -> None:
+    """Progress that the total did not foresee."""
+
+
+def have_settled(points: Floats) -> bool:
+    """Whether the halves of all chains roughly agree. ArviZ's R-hat is too slow for every effect."""
+    half = points.shape[1] // 2
+    if half < _LEAST_FOR_JUMPS:  # so short a warm-up was asked for to save time
+        return True
+    halves = np.vstack([points[:, :half], points[:, -half:]])
+    if os.environ.get("DEBUG"):
+        r = np.sqrt(halves.var(axis=(0, 1)) / halves.var(axis=1).mean(axis=0))
+        print("rhat", np.sort(r)[-4:], np.argsort(r)[-4:])
+    return bool((halves.var(axis=(0, 1)) <= _SETTLED**2 * halves.var(axis=1).mean(axis=0)).all())
 
 
 def share_out(cores: int, chains: int, most_threads: int) -> tuple[int, int]:
@@ -158,10 +176,8 @@ class Chains:
         self._tuning.learn_level_steps(window.level_acceptance.mean(axis=0))
         return window
 
-    def _learn_curvature(self, points: Floats) -> None:
+    def _curvatures_at(self, points: Floats) -> list[arrowhead.Curvature]:
         """At a few of the points, which go by chain and draw."""
-        if not self._tuning.by_level:
-            return
         target = self._target
         each = len(target.shared) + target.effects.shape[1]
         count = min(max(_CURVATURE_GRADIENTS // each, 1), _MOST_CURVATURES)
@@ -174,10 +190,28 @@ class Chains:
             )
 
         with ThreadPoolExecutor(self._cores) as pool:
-            self._curvatures.append([*pool.map(at, points[chosen])])
-        del self._curvatures[:-_CURVATURE_WINDOWS]
-        with threadpool_limits(1):  # the rounding must not depend on the threads
-            self._tuning.learn_curvature([*itertools.chain(*self._curvatures)])
+            return [*pool.map(at, points[chosen])]
+
+    def _gradients_at(self, points: Floats) -> Floats:
+        with ThreadPoolExecutor(self._cores) as pool:
+            results = pool.map(self._target.density, np.concatenate(points))
+            return np.reshape([gradient for _, gradient in results], points.shape)
+
+    def _learn_levels(self, points: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+        """Their curvature, and better coordinates if it shows a need. Give both arrays in those."""
+        later = slice(points.shape[1] // 2, None)
+        found = self._curvatures_at(points[:, later])
+        if not arrowhead.are_standard(found):
+            if os.environ.get("DEBUG"):
+                print("recentre")
+            points = self._target.suit(points)
+            gradients = self._gradients_at(points)
+            self._points = points[:, -1].copy()
+            self._curvatures = [self._curvatures_at(points[:, : later.start + 1])]
+            found = self._curvatures_at(points[:, later])
+        self._curvatures = [*self._curvatures, found][-_CURVATURE_WINDOWS:]
+        self._tuning.learn_curvature([*itertools.chain(*self._curvatures)])
+        return points, gradients
 
     def _learn_jumps(self, points: Floats) -> None:
         self._recent = points[:, -_MOST_KEPT:]
@@ -185,34 +219,46 @@ class Chains:
             with threadpool_limits(1):
                 self._tuning.learn_jumps(self._recent)
 
-    def _learn(self, points: Floats, gradients: Floats) -> None:
-        with threadpool_limits(1):
+    def _learn(self, points: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+        """From arrays by chain and draw, which end where the chains stand. Give them in the
+        coordinates that hold from now on.
+        """
+        with threadpool_limits(1):  # the rounding must not depend on the threads
+            if self._tuning.by_level:
+                points, gradients = self._learn_levels(points, gradients)
             self._tuning.learn_mass_matrix(points, gradients)
         self._learn_jumps(points)
+        return points, gradients
 
     def warm_up(self, tune: int, target_accept: float, advance: Progress) -> None:
         """Learn one tuning from all the chains."""
         points = gradients = self._recent
-        ends = sorted({0, tune} | {max(4, round(share * tune)) for share in _WINDOWS})
+        ends = sorted({0} | {max(4, round(share * tune)) for share in _WINDOWS})
+        lengths = np.diff(ends).tolist()
         thinning = math.ceil(tune / _MOST_KEPT)
-        self._learn_curvature(self._points[:, None])
-        for begin, end in itertools.pairwise(ends):
-            window = self._window(end - begin, thinning, target_accept, advance)
-            points = np.hstack([points, window.points])
-            gradients = np.hstack([gradients, window.gradients])
-            settled = slice(points.shape[1] // 4, None)
-            if end < tune:
-                self._learn_curvature(window.points)
-                self._learn(points[:, settled], gradients[:, settled])
-            else:
-                self._learn_jumps(points[:, settled])
+        if self._tuning.by_level:
+            self._tuning.learn_curvature(self._curvatures_at(self._points[:, None]))
+        seen = 0
+        for number, length in enumerate([*lengths, *[lengths[-1]] * _MOST_REPEATS]):
+            is_repeat = number >= len(lengths)
+            if is_repeat and (not self._tuning.by_level or have_settled(points)):
+                break
+            window = self._window(
+                length, thinning, target_accept, _unseen if is_repeat else advance
+            )
+            seen += 0 if is_repeat else window.points.shape[1]
+            settled = slice(seen // 4 - seen, None)
+            points, gradients = self._learn(
+                np.hstack([points, window.points])[:, settled],
+                np.hstack([gradients, window.gradients])[:, settled],
+            )
+        window = self._window(tune - ends[-1], thinning, target_accept, advance)
+        self._learn_jumps(np.hstack([points, window.points]))
 
     def resume(
         self, points: Floats, gradients: Floats, tune: int, target_accept: float, advance: Progress
     ) -> None:
         """Learn from earlier draws, by chain and draw, and then tune the steps alone."""
-        for part in np.array_split(points, _CURVATURE_WINDOWS, axis=1):
-            self._learn_curvature(part)
         self._learn(points, gradients)
         for count in (tune // 5, tune // 5, tune - 2 * (tune // 5)):
             self._window(count, 1, target_accept, advance)
@@ -278,10 +324,10 @@ def start_walnuts(
     running = Chains(target, starts, seed, cores)
     with progress("Warming up", chains * tune, progressbar) as advance:
         running.warm_up(tune, target_accept, advance)
-    return continuing(running, initial.posterior, chains, progressbar)
+    return continuing(running, target, chains, progressbar)
 
 
-def continuing(running: Chains, posterior: Posterior, chains: int, progressbar: bool) -> More:
+def continuing(running: Chains, target: PosteriorTarget, chains: int, progressbar: bool) -> More:
     """The way to the next working vectors of chains that are warmed up."""
     drawn = 0
 
@@ -291,6 +337,6 @@ def continuing(running: Chains, posterior: Posterior, chains: int, progressbar: 
         drawn += count
         with progress(label, chains * count, progressbar) as advance:
             points, statistics = running.sample(count, advance)
-        return np.apply_along_axis(posterior.working, 2, points), statistics
+        return target.working(points), statistics
 
     return more

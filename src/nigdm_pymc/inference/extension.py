@@ -87,10 +87,11 @@ def _resume(
     logp, gradients = _evaluated(posterior, points)
     # The length so far is part of the seed, so that the first run's seed gives new numbers.
     own_seed = int(np.random.SeedSequence([seed, done]).generate_state(1)[0])
-    running = Chains(PosteriorTarget(spec, initial), points[:, -1], own_seed, settings.used_cores)
+    target = PosteriorTarget(spec, initial)
+    running = Chains(target, points[:, -1], own_seed, settings.used_cores)
     with progress("Warming up", chains * _TUNE, settings.progressbar) as advance:
         running.resume(points, gradients, _TUNE, run["target_accept"], advance)
-    working = continuing(running, posterior, chains, settings.progressbar)
+    working = continuing(running, target, chains, settings.progressbar)
     thinning = run.get("thinning", 1)
 
     def more(count: int) -> Run:

@@ -17,10 +17,10 @@ from .modes import (
     second_modes_of,
     units_of,
 )
+from .partial_centring import partial_centring
 from .posterior import INFORMATION, Posterior, bounded_indices, plain_posterior
 from .scalar_coordinates import coordinates
 from .starts import first_point, indices_of_t, late_starts, other_starts, rough_values
-from .trade_offs import with_trade_offs
 
 _ITERATIONS = 100
 _TOLERANCE = 0.1
@@ -34,6 +34,7 @@ class Initialisation:
     """The posterior in coordinates that suit the sampler, and where its chains start."""
 
     posterior: Posterior
+    centred: Effects  # what its effects' coordinates were derived from
     centre: Floats
     scales: Floats  # about the conditional SDs
     mode: Floats  # a working vector
@@ -137,49 +138,6 @@ def _find_mode(
     return theta, local_modes, notice
 
 
-def _centring(
-    spec: Specification, rough: Posterior, mode: Floats, sets: list[Indices]
-) -> tuple[Effects, Floats]:
-    """How far to centre each effect, and the scalars at the mode with a guess at each SD.
-
-    The symbols are those of effect_coordinates.py.
-    """
-    coefficients = spec.coefficients
-    likelihood = rough.likelihood
-    information = np.maximum(curvature(likelihood, mode, sets), 0.0)
-    total = mode + rough.parts.effects.shift_matrix() @ mode
-    score = information * total + likelihood(mode)[1]
-    scalars = mode[: len(coefficients.scalars)].copy()
-    variance = np.zeros(coefficients.size)
-    for covariance in coefficients.covariances:
-        indices = covariance.effects
-        variance[indices] = 1 / (information[indices] + mode[covariance.sds] ** -2.0)
-        sds = np.sqrt(np.mean(mode[indices] ** 2 + variance[indices], axis=0))
-        lower, upper = np.transpose([coefficients.scalars[k].bounds for k in covariance.sds])
-        is_allowed = (lower < sds) & (sds < upper)
-        scalars[covariance.sds] = np.where(is_allowed, sds, mode[covariance.sds])
-    prior_weight = np.ones(coefficients.size)
-    free = []
-    for block in coefficients.blocks:
-        indices = block.effects
-        if block.name not in spec.centred:
-            free.append(block)
-        elif spec.centred[block.name] is True:
-            prior_weight[indices] = 0.0
-            information[indices] = 1 / variance[indices]
-            score[indices] = total[indices] / variance[indices]
-        else:
-            information[indices] = 0.0
-            score[indices] = 0.0
-    effects = rough.parts.effects._replace(
-        prior_weight=prior_weight, information=information, score=score
-    )
-    effects = with_trade_offs(
-        effects, likelihood, mode, coefficients, free, scalars, spec.process.trading
-    )
-    return effects, scalars
-
-
 def initialise(spec: Specification) -> Initialisation:
     """Find a mode, and from its curvature the coordinates in which to sample."""
     coefficients = spec.coefficients
@@ -193,7 +151,7 @@ def initialise(spec: Specification) -> Initialisation:
     theta, local_modes, second_mode = _find_mode(spec, rough, sets)
     mode = rough.working(theta)
 
-    effects, scalars = _centring(spec, rough, mode, sets)
+    effects, scalars = partial_centring(spec, rough.parts.effects, rough.likelihood, mode, sets)
     slopes = np.zeros(coefficients.size)  # of each effect's coordinate in the effect
     for covariance in coefficients.covariances:
         prior = effects.prior_weight[covariance.effects] / scalars[covariance.sds] ** 2
@@ -216,4 +174,6 @@ def initialise(spec: Specification) -> Initialisation:
         others.append(
             LocalMode(indices, _moved(posterior, mode, whole_move, slopes)[indices], share)
         )
-    return Initialisation(posterior, centre, conditional_sds, mode, others, second_mode)
+    return Initialisation(
+        posterior, plain.parts.effects, centre, conditional_sds, mode, others, second_mode
+    )

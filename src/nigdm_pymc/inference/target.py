@@ -10,8 +10,11 @@ from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
 from .initialisation import Initialisation
 from .levels import NO_LEVELS
-from .posterior import of_some_levels
+from .partial_centring import centring_at
+from .posterior import of_some_levels, points_of
 from .scalar_coordinates import reflected_indices
+
+_CENTRING_POINTS = 8
 
 
 class Target:
@@ -45,21 +48,48 @@ class Target:
         """The density for one chain, which has so many threads."""
         yield self.density
 
+    def suit(self, points: Floats) -> Floats:
+        """Change to coordinates that suit these points better, if it can. Give the points in them."""
+        return points
+
 
 class PosteriorTarget(Target):
     def __init__(self, spec: Specification, initial: Initialisation) -> None:
         self._spec = spec
+        self._centred = initial.centred
         self._posterior = initial.posterior.by_level()
         levels = self._posterior.levels
         reflected = reflected_indices(self._posterior.parts.scalars)
         super().__init__(self._posterior, initial.scales, reflected, levels.effects)
         self.costs = np.bincount(levels.of_trials, minlength=levels.count) / len(spec.trials)
         self.most_threads = len(self._posterior.likelihood.terms)
+        self._centre = initial.centre
         owners = self._posterior.parts.owners
         for indices, move, _ in initial.local_modes:
             level = owners[indices[0]]
             if level < levels.count and np.array_equal(indices, levels.effects[level]):
                 self.second_peaks[level] = initial.centre[indices] + move
+
+    def working(self, points: Floats) -> Floats:
+        """The working vectors that points stand for."""
+        return np.apply_along_axis(self._posterior.working, -1, points)
+
+    def suit(self, points: Floats) -> Floats:
+        rows = points.reshape(-1, points.shape[-1])
+        chosen = np.linspace(0, len(rows) - 1, _CENTRING_POINTS).astype(int)
+        effects = centring_at(self._spec, self._centred, self._posterior, rows[chosen])
+        posterior = self._posterior.with_parts(effects=effects)
+        has_peak = ~np.isnan(self.second_peaks)
+        at_peaks = self._centre.copy()
+        at_peaks[self.effects[has_peak]] = self.second_peaks[has_peak]
+        working = self.working(np.vstack([rows, at_peaks]))
+        changed = points_of(self._spec.coefficients, posterior, working)
+        if not np.isfinite(changed[:-1]).all():  # a point lies within rounding of a bound
+            return points
+        self.density = self._posterior = posterior
+        self.second_peaks = np.where(has_peak, changed[-1][self.effects], np.nan)
+        self.second_peaks[~np.isfinite(self.second_peaks).all(axis=1)] = np.nan
+        return changed[:-1].reshape(points.shape)
 
     def of_levels(self, levels: Indices) -> Objective:
         return of_some_levels(self._spec, self._posterior, levels)

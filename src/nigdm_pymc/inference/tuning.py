@@ -149,9 +149,8 @@ class Tuning:
         slow = np.sort(order[affordable & (scores[order] < _SLOW)])
         if not len(slow):
             return
-        if not np.array_equal(slow, self._slow):
-            self._slow = slow
-            self._of_slow = target.of_levels(slow)
+        self._slow = slow
+        self._of_slow = target.of_levels(slow)
         draws = np.concatenate(residuals[:, :, slow])
         draws = draws[:: math.ceil(len(draws) / _MOST_DRAWS)].swapaxes(0, 1)
         roots = self._conditional.roots[slow]
