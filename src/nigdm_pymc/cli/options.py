@@ -145,7 +145,7 @@ class Sampling:
     draws: Draws = 1000
     tune: Annotated[int | None, flag("Tuning steps in each chain.")] = None
     chains: Annotated[int, flag("Number of chains.")] = 4
-    cores: Annotated[int | None, flag("Default: one for each chain, if there are so many.")] = None
+    cores: Annotated[int | None, flag("Default: all that this job may use.")] = None
     target_accept: Annotated[float | None, flag("Raise it against divergences.")] = None
     retry: Annotated[bool, flag("Sample again after a narrow miss of convergence.")] = True
     sampler: Annotated[

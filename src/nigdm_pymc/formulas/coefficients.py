@@ -341,7 +341,9 @@ class Coefficients:
 
     def at_means(self, reported: Floats) -> Floats:
         """The working form, but with whole correlations."""
-        vectors = (self.to_working @ reported.reshape(-1, self.size).T).T.reshape(reported.shape)
+        size = reported.shape[-1]
+        matrix = self.to_working if size == self.size else self.to_working[:size, :size]
+        vectors = (matrix @ reported.reshape(-1, size).T).T.reshape(reported.shape)
         for each in self.covariances:
             if len(each.moved):
                 vectors[..., each.sds], vectors[..., each.correlations] = correlations.mapped(

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -36,6 +35,7 @@ _CURVATURE_GRADIENTS = 150  # about so many are spent on the curvature after eac
 _MOST_CURVATURES = 8  # at up to so many points,
 _CURVATURE_WINDOWS = 3  # and those of so many windows are averaged
 _LEAST_FOR_JUMPS = 20  # successive draws of each chain, from which to tell the slow levels
+_MOST_FOR_JUMPS = 250
 _FIRST_REVIEW = (
     125  # draws, after which the jumps are learnt again. Each later gap is twice as long.
 )
@@ -90,9 +90,6 @@ def have_settled(points: Floats) -> bool:
     if half < _LEAST_FOR_JUMPS:  # so short a warm-up was asked for to save time
         return True
     halves = np.vstack([points[:, :half], points[:, -half:]])
-    if os.environ.get("DEBUG"):
-        r = np.sqrt(halves.var(axis=(0, 1)) / halves.var(axis=1).mean(axis=0))
-        print("rhat", np.sort(r)[-4:], np.argsort(r)[-4:])
     return bool((halves.var(axis=(0, 1)) <= _SETTLED**2 * halves.var(axis=1).mean(axis=0)).all())
 
 
@@ -202,8 +199,6 @@ class Chains:
         later = slice(points.shape[1] // 2, None)
         found = self._curvatures_at(points[:, later])
         if not arrowhead.are_standard(found):
-            if os.environ.get("DEBUG"):
-                print("recentre")
             points = self._target.suit(points)
             gradients = self._gradients_at(points)
             self._points = points[:, -1].copy()
@@ -214,7 +209,7 @@ class Chains:
         return points, gradients
 
     def _learn_jumps(self, points: Floats) -> None:
-        self._recent = points[:, -_MOST_KEPT:]
+        self._recent = points[:, -_MOST_FOR_JUMPS:]
         if len(self._target.effects) and points.shape[1] >= _LEAST_FOR_JUMPS:
             with threadpool_limits(1):
                 self._tuning.learn_jumps(self._recent)
@@ -285,7 +280,9 @@ class Chains:
         while count:
             length = min(count, self._until_review)
             parts.append(self._each(functools.partial(self._sample, length, advance)))
-            self._recent = np.hstack([self._recent, parts[-1][0]])[:, -_MOST_KEPT:]
+            self._recent = np.hstack([self._recent, parts[-1][0][:, -_MOST_FOR_JUMPS:]])[
+                :, -_MOST_FOR_JUMPS:
+            ]
             count -= length
             self._drawn += length
             self._until_review -= length

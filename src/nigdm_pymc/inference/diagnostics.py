@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from ..support.arrays import Floats
+from ..support.arrays import Floats, Indices
 from ..support.levels import distinct_rows
 
 CONVERGENCE = ("r_hat", "ess_bulk", "ess_tail")
@@ -59,22 +59,24 @@ class Diagnostics:
         vectors: Floats,
         labels: Sequence[str] | None = None,
         statistics: Sequence[str] = CONVERGENCE,
+        only: Indices | None = None,
     ) -> pd.DataFrame:
-        """A row for each quantity. `statistics` may also name "ess_mean".
+        """A row for each quantity, or `only` for some. `statistics` may also name "ess_mean".
 
         One chain has no R-hat. All are NaN if a chain has under four draws, or if a draw is NaN.
         """
-        values = np.empty((vectors.shape[-1], len(statistics)))
+        chosen = np.arange(vectors.shape[-1]) if only is None else only
+        values = np.empty((len(chosen), len(statistics)))
         with quiet_arviz() as arviz:
-            for row in range(len(values)):
-                draws = np.ascontiguousarray(vectors[..., row], dtype=float)
+            for row, k in enumerate(chosen):
+                draws = np.ascontiguousarray(vectors[..., k], dtype=float)
                 digest = hashlib.sha256(draws.tobytes()).digest()
                 for column, statistic in enumerate(statistics):
                     key = (statistic, draws.shape, digest)
                     if key not in self._known:
                         self._known[key] = _compute(arviz, statistic, draws)
                     values[row, column] = self._known[key]
-        index = None if labels is None else list(labels)
+        index = None if labels is None else [labels[k] for k in chosen]
         return pd.DataFrame(values, index, list(statistics))
 
 

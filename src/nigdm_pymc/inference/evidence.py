@@ -1,7 +1,6 @@
 """A model's marginal likelihood, from its posterior draws."""
 
 import math
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -12,6 +11,7 @@ from ..formulas.coefficients import Coefficients
 from ..specification.prior import JointPrior
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
+from ..support.cores import available_cores
 from ..support.errors import InputError
 from .bridge import bridge
 from .initialisation import initialise
@@ -77,7 +77,7 @@ def marginal_likelihood(spec: Specification, vectors: Floats, rng: np.random.Gen
         raise InputError("The chains of this fit never moved. diagnose() says what to try.")
     draws[:, reflected] = np.log(draws[:, reflected])
 
-    cores = min(_MOST_CORES, os.cpu_count() or 1)
+    cores = min(_MOST_CORES, available_cores())
 
     def evaluate(points: Floats) -> list[float]:
         return [posterior(point)[0] for point in points]

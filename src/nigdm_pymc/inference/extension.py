@@ -80,7 +80,7 @@ def _resume(
     run = run_record(idata)
     earlier = vectors_of(coefficients, idata["posterior"].to_dataset())
     chains, done, size = earlier.shape
-    initial = initialise(spec)
+    initial = initialise(spec, settings.used_cores)
     posterior = initial.posterior
     chosen = np.unique(np.linspace(0, done - 1, _MOST_SHAPING).round().astype(int))
     points = sampler_points(coefficients, posterior, earlier[:, chosen]).reshape(chains, -1, size)

@@ -97,12 +97,12 @@ def _best_mode(
     peaks = [maximise(rough, start, own, _ITERATIONS, _TOLERANCE)[1] for start in starts]
     columns = [indices for indices in own if np.isin(indices, of_t).all()]
     sharpness = np.sqrt(np.abs(curvature(rough, theta, columns)))
-    best, local_modes = best_of(rough, theta, peaks, units, sharpness, rough.working)
+    best, local_modes = best_of(rough, theta, peaks, units, sharpness)
     if (best == theta).all():
         return best, local_modes
     # What subjects share, such as lapse, has to follow before the peaks can be weighed again.
     best = maximise(rough, best, sets, _ITERATIONS, _TOLERANCE)[1]
-    return best_of(rough, best, [theta, *peaks], units, sharpness, rough.working)
+    return best_of(rough, best, [theta, *peaks], units, sharpness)
 
 
 def _highest_in_t(
@@ -138,11 +138,16 @@ def _find_mode(
     return theta, local_modes, notice
 
 
-def initialise(spec: Specification) -> Initialisation:
+def initialise(spec: Specification, cores: int = 1) -> Initialisation:
     """Find a mode, and from its curvature the coordinates in which to sample."""
+    plain = plain_posterior(spec)
+    with plain.likelihood.on_threads(cores):
+        return _from_a_mode(spec, plain)
+
+
+def _from_a_mode(spec: Specification, plain: Posterior) -> Initialisation:
     coefficients = spec.coefficients
     count = len(coefficients.scalars)
-    plain = plain_posterior(spec)
     rough = plain.with_parts(jacobian=1)
     fixed_effects = np.concatenate([*coefficients.fixed_effects.values()])
     columns = [column for block in coefficients.blocks for column in block.effects.T]

@@ -13,7 +13,9 @@ from ..compiled.jit import inline, step
 from ..compiled.objective import Next, call
 from ..support.arrays import Floats, Indices
 
-_SHORTEST = 0.6  # a step is drawn between this share of its size and the whole
+# A step is the larger of two draws between this share of its size and the whole. A short one now
+# and then frees a level from a place that is steeper than its others.
+_SHORTEST = 0.1
 
 
 class Trajectories(NamedTuple):
@@ -75,7 +77,9 @@ def move_levels(
     for level in range(levels):
         for j in range(width):
             momenta[level, j] = rng.standard_normal()
-        times[level] = own.step_sizes[level] * (1.0 - (1.0 - _SHORTEST) * rng.random())
+        times[level] = own.step_sizes[level] * (
+            _SHORTEST + (1.0 - _SHORTEST) * math.sqrt(rng.random())
+        )
         kinetic += _kinetic(momenta, level)
         energies[level] = _kinetic(momenta, level) - outputs[size + level]
     for _ in range(own.steps):

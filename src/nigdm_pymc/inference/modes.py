@@ -15,9 +15,9 @@ from scipy.optimize import minimize
 from ..formulas.coefficients import Coefficients
 from ..formulas.links import to_link
 from ..specification.specification import Specification
-from ..support.arrays import Floats, Indices
+from ..support.arrays import Floats, Indices, Mask
 from ..support.errors import listing
-from .posterior import bounded_indices
+from .posterior import Posterior, bounded_indices
 
 type Function = Callable[[Floats], tuple[float, Floats]]
 
@@ -119,46 +119,58 @@ def moves_of_t(coefficients: Coefficients, typical: float) -> Iterator[Floats]:
         yield move
 
 
+def _heights(posterior: Posterior, peaks: Floats, units: Indices, wanted: Mask) -> Floats:
+    """By peak and unit: the density at the first peak with that unit moved, up to a constant.
+
+    Where the units are independent, one evaluation serves them all.
+    """
+    heights = np.full(wanted.shape, -np.inf)
+    first = peaks[0]
+    are_levels = np.array_equal(units, posterior.levels.effects)
+    by_level = posterior.by_level()
+    for row, peak in enumerate(peaks):
+        chosen = np.flatnonzero(wanted[row])
+        if are_levels:
+            moved = _with_units(first, units[chosen], peak[units[chosen]])
+            heights[row, chosen] = by_level.with_extras(moved)[1][posterior.size + chosen]
+        elif row == 0:
+            heights[row] = posterior(first)[0]
+        else:
+            moves = (_with_units(first, unit, peak[unit]) for unit in units[chosen])
+            heights[row, chosen] = [posterior(moved)[0] for moved in moves]
+    return np.where(np.isnan(heights), -np.inf, heights)
+
+
+def _with_units(point: Floats, units: Indices, values: Floats) -> Floats:
+    moved = point.copy()
+    moved[units] = values
+    return moved
+
+
 def best_of(
-    function: Function,
-    first: Floats,
-    others: Iterable[Floats],
-    units: Indices,
-    sharpness: Floats,
-    working: Callable[[Floats], Floats],
+    posterior: Posterior, first: Floats, others: Iterable[Floats], units: Indices, sharpness: Floats
 ) -> tuple[Floats, list[LocalMode]]:
     """Take each unit from the peak at which it does best, and keep its runner-up as a local mode.
 
     `sharpness` is 1/SD at the indices of t, and 0 elsewhere. The moves are on the working scale.
     """
-    best = first.copy()
-    value = function(first)[0]
-    peaks = list(others)
-    local_modes = []
-    for unit in units:
-        second_value = -np.inf
-        second = best
-        seen = [best[unit]]
-        for peak in peaks:
-            if np.max(np.abs(peak[unit] - seen) * sharpness[unit], axis=1).min() < _APART:
-                continue
-            seen.append(peak[unit])
-            tried = best.copy()
-            tried[unit] = peak[unit]
-            height = function(tried)[0]
-            if height > value:
-                second_value = value
-                second = best
-                value = height
-                best = tried
-            elif height > second_value:
-                second_value = height
-                second = tried
-        gap = value - second_value
-        if gap < _NEGLIGIBLE:
-            move = (working(second) - working(best))[unit]
-            local_modes.append(LocalMode(unit, move, 1 / (1 + np.exp(gap))))
-    return best, local_modes
+    peaks = np.array([first, *others, first])  # so that there are at least two
+    places = peaks[:, units]
+    is_new = np.ones(places.shape[:2], dtype=bool)
+    for row in range(1, len(peaks)):
+        distances = np.max(np.abs(places[:row] - places[row]) * sharpness[units], axis=-1)
+        is_new[row] = ((distances >= _APART) | ~is_new[:row]).all(axis=0)
+    heights = _heights(posterior, peaks, units, is_new)
+    every = np.arange(len(units))
+    highest, next_highest = np.argsort(-heights, axis=0, kind="stable")[:2]
+    best = _with_units(first, units, places[highest, every])
+    if not posterior(best)[0] >= posterior(first)[0]:  # the units were not independent
+        return first, []
+    gaps = heights[highest, every] - heights[next_highest, every]
+    close = np.flatnonzero(gaps < _NEGLIGIBLE)
+    second = _with_units(best, units[close], places[next_highest[close], close])
+    move = posterior.working(second) - posterior.working(best)
+    return best, [LocalMode(units[k], move[units[k]], 1 / (1 + np.exp(gaps[k]))) for k in close]
 
 
 def second_modes_of(

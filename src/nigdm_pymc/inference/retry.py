@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
 
 from ..specification.specification import Specification
-from ..support.arrays import Floats
+from ..support.arrays import Floats, Indices
 from ..support.errors import counted, notify
 from ..support.interrupts import sampling
 from .diagnostics import Diagnostics
+from .mixing import LEAST_ESS, has_many_effects, r_hat_limits, unmixed
 from .sampler_statistics import tally, thinned
-from .verdict import HIGHEST_R_HAT, LEAST_ESS, Verdict, divergence_remedy, judge
+from .verdict import Verdict, divergence_remedy, judge
 
 type Run = tuple[Floats, xr.Dataset]  # vectors by chain and draw, and the sampler's statistics
 type More = Callable[[int], Run]  # it gives so many further draws in each chain
@@ -29,6 +30,7 @@ _CAUTIOUS = 0.97  # target_accept after divergences
 # Past these, more of the same would only delay the news that the model needs a change.
 _HOPEFUL_R_HAT = 1.1
 _HOPEFUL_ESS = LEAST_ESS / 2  # projected to the greatest length, from a rough estimate
+_PATIENCE_WITH_FEW = 1500  # draws, past which a large study does not wait for a few subjects
 STOPPED = "Ctrl-C stopped the sampler. The fit has the draws that were finished."
 
 
@@ -58,24 +60,28 @@ def pooled(runs: list[Run], thinning: int) -> Run:
     return vectors, thinned([run[1] for run in runs], thinning)
 
 
-def _has_mixed(verdict: Verdict, length: Length) -> bool:
-    wanted = AMPLE_ESS if length.auto else LEAST_ESS
-    return verdict.r_hat <= HIGHEST_R_HAT and verdict.ess >= wanted
+class _Look(NamedTuple):
+    verdict: Verdict
+    has_mixed: bool  # with the margin that stopping needs
+    in_many: bool  # the verdict is on some of hundreds of random effects
 
 
-def _more_draws_may_help(verdict: Verdict, done: int, length: Length) -> bool:
+def _more_draws_may_help(look: _Look, done: int, length: Length) -> bool:
+    verdict = look.verdict
     # They mend no divergences, no low BFMI and no saturated trees.
-    if verdict.divergences or _has_mixed(verdict, length):
+    if verdict.divergences or look.has_mixed:
+        return False
+    if look.in_many and verdict.unconverged_levels and done > _PATIENCE_WITH_FEW:
         return False
     projected_ess = verdict.ess * length.most / done
     return verdict.r_hat <= _HOPEFUL_R_HAT and projected_ess >= _HOPEFUL_ESS
 
 
-def _further(verdict: Verdict, done: int, length: Length) -> list[int]:
+def _further(look: _Look, done: int, length: Length) -> list[int]:
     """The lengths of the runs to add, if any."""
-    if verdict.ok and _has_mixed(verdict, length):
+    if look.verdict.ok and look.has_mixed:
         return []
-    if done >= FULL_DRAWS and not _more_draws_may_help(verdict, done, length):
+    if done >= FULL_DRAWS and not _more_draws_may_help(look, done, length):
         return []
     if length.auto:
         return [min(round(_GROWTH * done), length.most) - done]
@@ -83,20 +89,25 @@ def _further(verdict: Verdict, done: int, length: Length) -> list[int]:
 
 
 class _Finished(NamedTuple):
-    """Whole runs of the same chains."""
+    """Whole runs of the same chains. Their draws are large, so they are kept in one array."""
 
-    runs: list[Run]
+    vectors: Floats
+    statistics: list[xr.Dataset]  # of each run
     more: More
     target_accept: float
     held_up_by: str = ""
 
+    @classmethod
+    def of(cls, started: Started, target_accept: float) -> Self:
+        return cls(started.first[0], [started.first[1]], started.more, target_accept)
+
     @property
     def draws(self) -> int:
-        return sum(run[0].shape[1] for run in self.runs)
+        return self.vectors.shape[1]
 
     def kept(self, length: Length) -> tuple[Run, dict[str, Any]]:
         """The draws to keep, and what the run's record says of them."""
-        thinning = 1 if length.auto else len(self.runs)
+        thinning = 1 if length.auto else len(self.statistics)
         facts: dict[str, Any] = {
             "target_accept": self.target_accept,
             "draws": self.draws // thinning,
@@ -104,7 +115,7 @@ class _Finished(NamedTuple):
         }
         if self.held_up_by:
             facts["held_up_by"] = self.held_up_by
-        return pooled(self.runs, thinning), facts
+        return (self.vectors[:, ::thinning], thinned(self.statistics, thinning)), facts
 
 
 def _announce(verdict: Verdict, finished: _Finished, added: int, length: Length) -> None:
@@ -112,10 +123,10 @@ def _announce(verdict: Verdict, finished: _Finished, added: int, length: Length)
     if not length.auto:
         notify(
             f"{verdict.problems[0].cause} Sampling once more, and thinning the "
-            f"{len(finished.runs) + added} runs to the length of one."
+            f"{len(finished.statistics) + added} runs to the length of one."
         )
     elif finished.draws >= FULL_DRAWS:
-        earlier = finished.draws - finished.runs[-1][0].shape[1]
+        earlier = finished.draws - finished.statistics[-1].sizes["draw"]
         if earlier < FULL_DRAWS or verdict.slowest != finished.held_up_by:
             notify(
                 f"After {finished.draws:,} draws a chain, sampling goes on because "
@@ -142,7 +153,8 @@ class Rounds:
         self._spec = spec
         self._length = length
         self._restart = restart
-        self._finished = _Finished([started.first], started.more, target_accept)
+        self._suspects = np.empty(0, np.intp)
+        self._finished = _Finished.of(started, target_accept)
 
     def kept(self) -> tuple[Run, dict[str, Any]]:
         """The draws so far, and what the run's record says of them."""
@@ -156,12 +168,13 @@ class Rounds:
                 continue
             if self._finished.draws >= self._length.most:
                 return
-            verdict = self._look(vectors, statistics)
-            counts = _further(verdict, self._finished.draws, self._length)
+            look = self._look(vectors, statistics)
+            counts = _further(look, self._finished.draws, self._length)
             if not counts:
                 return
-            _announce(verdict, self._finished, len(counts), self._length)
-            self._add_runs(counts, verdict)
+            _announce(look.verdict, self._finished, len(counts), self._length)
+            del vectors  # which is large, and would outlast the next run
+            self._add_runs(counts, look)
 
     def _restarted(self, vectors: Floats, statistics: xr.Dataset) -> bool:
         """A chain that diverges often is stuck, so its R-hat says nothing of smaller steps."""
@@ -176,24 +189,44 @@ class Rounds:
             f"(target_accept={_CAUTIOUS})."
         )
         started = self._restart(_CAUTIOUS)
-        self._finished = _Finished([started.first], started.more, _CAUTIOUS)
+        self._finished = _Finished.of(started, _CAUTIOUS)
         return True
 
-    def _look(self, vectors: Floats, statistics: xr.Dataset) -> Verdict:
-        """Diagnosing many random effects is slow, so they wait until the scalars have mixed."""
-        labels = self._spec.coefficients.labels
-        count = len(self._spec.coefficients.scalars)
-        table = self.diagnostics.table(vectors[..., :count], labels[:count])
-        verdict = judge(self._spec, vectors, table, statistics)
-        if count == len(labels) or not _has_mixed(verdict, self._length):
-            return verdict
-        return judge(self._spec, vectors, self.diagnostics.table(vectors, labels), statistics)
+    def _look_at(self, chosen: Indices, vectors: Floats, statistics: xr.Dataset) -> _Look:
+        """At some of the quantities, which include the scalars."""
+        coefficients = self._spec.coefficients
+        count = len(coefficients.scalars)
+        table = self.diagnostics.table(vectors, coefficients.labels, only=chosen)
+        failed = unmixed(table, r_hat_limits(coefficients, table, len(vectors)))
+        self._suspects = np.union1d(self._suspects, chosen[failed])
+        in_many = len(chosen) > count and has_many_effects(coefficients)
+        # The least of hundreds of estimates is too low by chance, which is margin enough.
+        ess = table[["ess_bulk", "ess_tail"]].to_numpy()[: count if in_many else None]
+        has_mixed = not failed.any() and (ess.min() >= AMPLE_ESS or not self._length.auto)
+        return _Look(judge(self._spec, vectors, table, statistics), has_mixed, in_many)
 
-    def _add_runs(self, counts: list[int], verdict: Verdict) -> None:
+    def _look(self, vectors: Floats, statistics: xr.Dataset) -> _Look:
+        """Diagnosing many random effects is slow, so they wait until the scalars have mixed, and
+        then the effects that failed before.
+        """
+        coefficients = self._spec.coefficients
+        scalars = np.arange(len(coefficients.scalars))
+        for chosen in (scalars, np.union1d(scalars, self._suspects), np.arange(coefficients.size)):
+            look = self._look_at(chosen, vectors, statistics)
+            if not look.has_mixed:
+                break
+        return look
+
+    def _add_runs(self, counts: list[int], look: _Look) -> None:
         slowest = self._finished.held_up_by
-        if not _has_mixed(verdict, self._length):
-            slowest = verdict.slowest
+        if not look.has_mixed:
+            slowest = look.verdict.slowest
         for count in counts:
             with sampling():
-                runs = [*self._finished.runs, self._finished.more(count)]
-                self._finished = self._finished._replace(runs=runs, held_up_by=slowest)
+                finished = self._finished
+                vectors, statistics = finished.more(count)
+                self._finished = finished._replace(
+                    vectors=np.concatenate([finished.vectors, vectors], axis=1),
+                    statistics=[*finished.statistics, statistics],
+                    held_up_by=slowest,
+                )

@@ -119,7 +119,7 @@ class _Sampling:
             notify(EDITED)
         if spec.outdated:
             notify(spec.outdated_notice)
-        self.initial = initialise(spec)
+        self.initial = initialise(spec, settings.used_cores)
         self.misfits = misfits(spec, self.initial.mode)
         for misfit in self.misfits:
             warn(misfit)
@@ -135,7 +135,7 @@ class _Sampling:
         try:
             rounds.go_on()
             draws, facts = rounds.kept()
-            return judged(self.spec, self._tree(draws, facts), rounds.diagnostics)
+            return judged(self.spec, self._tree(draws, facts), rounds.diagnostics, draws[0])
         except KeyboardInterrupt:
             notify(STOPPED)
             draws, facts = rounds.kept()
@@ -146,7 +146,8 @@ class _Sampling:
         from ..pymc_backend.model import build_pymc_model
         from .pymc_sampling import run_pymc
 
-        extra = {"cores": self.settings.used_cores, "progressbar": self.settings.progressbar}
+        cores = min(self.settings.used_cores, self.run["chains"])
+        extra = {"cores": cores, "progressbar": self.settings.progressbar}
         options = self.run | extra | self.options
         with sampling():
             model = build_pymc_model(self.spec) if self.edited_model is None else self.edited_model
@@ -184,7 +185,7 @@ class _Sampling:
         """Its chains cannot go on, so each further run is a new one of the first length."""
         ours = self.run | {
             "adaptation": "low_rank",
-            "cores": self.settings.used_cores,
+            "cores": min(self.settings.used_cores, self.run["chains"]),
             "progress_bar": self.settings.progressbar,
             "target_accept": target_accept,
         }

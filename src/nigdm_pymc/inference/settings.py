@@ -1,12 +1,12 @@
 """What a user asks of the sampler, and its limits."""
 
 import importlib.util
-import os
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..support import limits
 from ..support.arrays import Seed, generator
+from ..support.cores import available_cores
 from ..support.errors import InputError, choices, require_count
 from ..support.limits import require_within
 from .retry import FULL_DRAWS, MOST_RUNS, Length, first_round
@@ -70,7 +70,7 @@ class Settings:
 
     @property
     def used_cores(self) -> int:
-        return self.cores or min(self.chains, os.cpu_count() or 1)
+        return self.cores or available_cores()
 
     def chosen_sampler(self, needs_pymc: str) -> str:
         """`needs_pymc` says why the compiled posterior will not do, if it will not."""

@@ -1,19 +1,15 @@
 """Which levels mix slowly, and the mixtures of normals from which their jumps are proposed."""
 
-import os
-
 import numpy as np
 from scipy.special import softmax
 
 from ..support.arrays import Floats
 from .jumps import Mixtures
 
-_COMPONENTS = int(os.environ.get("COMP", 3))
+_COMPONENTS = 3
 _ITERATIONS = 15
 _PRIOR_DRAWS = 4.0  # each component's covariance leans to the pooled one as if by so many draws
-_WIDENING = float(
-    os.environ.get("WID", 1.15)
-)  # of each component's SDs, since a proposal that is too narrow leaves chains stuck
+_WIDENING = 1.15  # of each component, since too narrow a proposal leaves chains stuck
 _WIDE_WEIGHT = 0.1  # of one more component, which spans all the draws
 _WIDE = 2.0  # times over
 _EVEN = 0.25  # the share of the weight that the components get equally, so that rare ones are tried

@@ -49,7 +49,7 @@ class Target:
         yield self.density
 
     def suit(self, points: Floats) -> Floats:
-        """Change to coordinates that suit these points better, if it can. Give the points in them."""
+        """Change to coordinates that suit these points better, and give the points in them."""
         return points
 
 

@@ -5,7 +5,6 @@ say little about it alone, so its SD would then have a funnel. These effects are
 is given the earlier ones, which join its `shift`, with the later ones integrated out.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -18,9 +17,7 @@ from .effect_coordinates import Effects
 from .linear import as_sparse
 from .modes import Function, slope_changes
 
-_STRONG = float(
-    os.environ.get("STRONG", 0.5)
-)  # the correlation in the median level, above which two effects trade off
+_STRONG = 0.5  # the correlation in the median level, above which two effects trade off
 _LEAST_INFORMATION = 1e-9
 
 

@@ -1,13 +1,12 @@
 """What all chains share of the sampler's settings, and how their draws improve it."""
 
 import math
-import os
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..compiled.objective import Objective
-from ..support.arrays import Floats, Indices
+from ..support.arrays import Floats, Indices, batches
 from . import arrowhead, following, mass_matrix, walnuts
 from .jumps import Jumps, Mixtures
 from .level_trajectories import Trajectories
@@ -15,25 +14,22 @@ from .slow_levels import mixtures_of, mobility
 from .sweep import Sweep
 from .target import Target
 
-
-def env(name, default):
-    return type(default)(os.environ.get(name, default))
-
-
 _FIRST_STEP = 0.25
 # With fewer levels one joint trajectory does as well. With more shared coordinates, as under
 # crossed random effects, following them costs more than it saves.
-_LEAST_LEVELS = env("LEAST", 40)
+_LEAST_LEVELS = 16
 _MOST_SHARED = 300
 _FIRST_LEVEL_STEP = 0.5
-_LEVEL_TIME = env("TIME", 2.0)  # a trajectory's longest, where a quarter of a period is π/2
-_MOST_LEVEL_STEPS = env("STEPS", 6)
-_LEVEL_ACCEPT = env("ACC", 0.8)
-_SLOW = env("SLOW", 0.45)  # the mobility below which a level jumps
-_JUMPS_COST = env("COST", 1.0)  # in gradients, for each draw
+_LONGEST_LEVEL_STEP = 1.6
+# A trajectory is then about a quarter of a period long on average. After half a period an effect
+# would be as far from its mean as before, and the SDs between levels would mix slowly.
+_LEVEL_TIME = 1.9
+_MOST_LEVEL_STEPS = 6
+_LEVEL_ACCEPT = 0.8
+_SLOW = 0.58  # the mobility below which a level jumps
+_JUMPS_COST = 1.0  # in gradients, for each draw
 _FEWEST_ROUNDS = 3
-_MOST_ROUNDS = env("ROUNDS", 10)
-_MOST_DRAWS = 1000  # to which a mixture is fitted
+_MOST_ROUNDS = 10
 
 
 class Tuning:
@@ -55,7 +51,7 @@ class Tuning:
         self._slow = np.empty(0, np.intp)
         self._of_slow = target.density
         self._mixtures = Mixtures(np.empty((0, 0)), np.empty((0, 0, 0)), np.empty((0, 0, 0, 0)))
-        self.mobility = np.full(levels, np.inf)
+        self._mobility = np.full(levels, np.inf)
 
     @property
     def _followed(self) -> Indices:
@@ -65,9 +61,7 @@ class Tuning:
     def _level_steps(self) -> int:
         if not self.by_level:
             return 0
-        return min(
-            math.ceil(_LEVEL_TIME / np.median(self._level_step_sizes) - 0.3), _MOST_LEVEL_STEPS
-        )
+        return min(math.ceil(_LEVEL_TIME / np.median(self._level_step_sizes)), _MOST_LEVEL_STEPS)
 
     def sweep(self, density: Objective) -> tuple[Sweep, Objective]:
         """For one chain, with the objective that WALNUTS calls, which must outlive it."""
@@ -131,41 +125,40 @@ class Tuning:
         self._covariance = mass_matrix.estimate(points[..., self._moved], moved, self._covariance)
 
     def learn_level_steps(self, acceptance: Floats) -> None:
-        """From each level's mean chance of acceptance. Rejection grows about as the step's square."""
+        """From each level's mean chance of acceptance. Rejection grows as the step's square."""
         factors = np.sqrt((1 - _LEVEL_ACCEPT) / np.maximum(1 - acceptance, 1e-3))
-        self._level_step_sizes = np.minimum(self._level_step_sizes * np.minimum(factors, 1.5), 1.3)
+        self._level_step_sizes = np.minimum(
+            self._level_step_sizes * np.minimum(factors, 1.5), _LONGEST_LEVEL_STEP
+        )
 
-    def learn_jumps(self, points: Floats) -> None:
-        """From points by chain and draw. A level that has been slow goes on jumping."""
+    def _slow_levels(self) -> Indices:
+        """The slowest, as far as their jumps are affordable. A known second peak comes first."""
         target = self._target
-        means = np.tensordot(points[..., self._followed], self._conditional.slopes, 1)
-        residuals = points[..., target.effects] - means
-        self.mobility = np.minimum(self.mobility, mobility(residuals))
-        has_two_peaks = ~np.isnan(target.second_peaks[:, 0])
-        scores = np.where(has_two_peaks, 0.0, self.mobility)
+        scores = np.where(np.isnan(target.second_peaks[:, 0]), self._mobility, 0.0)
         order = np.argsort(scores, kind="stable")
         affordable = np.cumsum(target.costs[order]) <= _JUMPS_COST / _FEWEST_ROUNDS
         affordable[0] = True
-        slow = np.sort(order[affordable & (scores[order] < _SLOW)])
+        return np.sort(order[affordable & (scores[order] < _SLOW)])
+
+    def learn_jumps(self, points: Floats) -> None:
+        """From successive points, by chain and draw. A level that has been slow goes on jumping."""
+        target = self._target
+        shared = points[..., self._followed]
+        slopes = self._conditional.slopes
+
+        def residuals(levels: Indices) -> Floats:
+            return points[..., target.effects[levels]] - np.tensordot(shared, slopes[:, levels], 1)
+
+        every_level = np.arange(len(target.effects))
+        parts = batches(every_level, points[..., 0].size * target.effects.shape[1])
+        found = np.concatenate([mobility(residuals(levels)) for levels in parts])
+        self._mobility = np.minimum(self._mobility, found)
+        slow = self._slow_levels()
         if not len(slow):
             return
         self._slow = slow
         self._of_slow = target.of_levels(slow)
-        draws = np.concatenate(residuals[:, :, slow])
-        draws = draws[:: math.ceil(len(draws) / _MOST_DRAWS)].swapaxes(0, 1)
         roots = self._conditional.roots[slow]
-        peaks = target.second_peaks[slow] - means.mean(axis=(0, 1))[slow]
+        peaks = target.second_peaks[slow] - np.tensordot(shared.mean((0, 1)), slopes[:, slow], 1)
+        draws = np.concatenate(residuals(slow)).swapaxes(0, 1)
         self._mixtures = mixtures_of(draws, roots @ roots.mT, peaks)
-        if os.environ.get("DEBUG"):
-            print(
-                "slow",
-                len(slow),
-                slow[:8],
-                "mob",
-                np.quantile(mobility(residuals), [0, 0.01, 0.1, 0.5]).round(2),
-                "steps",
-                self._level_steps,
-                np.quantile(self._level_step_sizes, [0, 0.01, 0.1, 0.5]).round(2),
-                self.step_size,
-                flush=True,
-            )

@@ -17,15 +17,14 @@ from ..support import html
 from ..support.arrays import Floats
 from ..support.errors import counted, listing
 from .diagnostics import Diagnostics
+from .mixing import HIGHEST_R_HAT, LEAST_ESS, Exceptions, exceptions, r_hat_limits, unmixed
 from .sampler_statistics import DEEPEST, ENERGY_CHANGE, least_bfmi, tally, with_arviz_names
 from .tree import run_record, vectors_of
 
-# Vehtari et al. (2021) for the first two, and Betancourt (2016) for the energy
-HIGHEST_R_HAT = 1.01
-LEAST_ESS = 400
-LEAST_BFMI = 0.3
+LEAST_BFMI = 0.3  # Betancourt (2016)
 # A posterior whose quartiles are this share of the prior's apart has learnt little.
 _HARDLY_NARROWER = 0.8
+_MOST_VALUES = 5_000_000  # a large study's draws are thinned to these for its notes
 _LARGE_LAPSE = 0.15
 _FAR_APART_R_HAT = 1.1  # above this, the chains may be at different modes
 _MOST_DEEP = 0.01  # the share of the draws that may reach the greatest tree depth
@@ -53,7 +52,8 @@ class Verdict:
 
     `problems` are reasons not to trust them, and `notes` bear on how to read them. `r_hat` is the
     largest R-hat, `ess` the least bulk or tail effective sample size, and `divergences` counts the
-    divergent transitions. `slowest` names the quantity that mixed worst.
+    divergent transitions. `slowest` names the quantity that mixed worst. If all has converged but
+    the effects of a few subjects or other levels, `unconverged_levels` names those.
     """
 
     problems: tuple[Problem, ...]
@@ -62,6 +62,7 @@ class Verdict:
     ess: float
     divergences: int
     slowest: str
+    unconverged_levels: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -72,6 +73,8 @@ class Verdict:
     def headline(self) -> str:
         """The verdict in one line."""
         state = "Converged" if self.ok else "Not converged, so do not trust these estimates yet"
+        if self.unconverged_levels:
+            state = f"Converged, except for {listing(self.unconverged_levels, 4)}"
         return (
             f"{state}: largest R-hat {self.r_hat:.3f}, "
             f"least effective sample size {self.ess:,.0f}, "
@@ -105,11 +108,10 @@ def _named(values: pd.Series, form: str) -> str:
 
 
 def _at_quantile(spec: Specification, vectors: Floats, share: float) -> Floats:
-    """The reported vector with every coefficient at that quantile."""
+    """The reported vector with every coefficient at about that quantile."""
     coefficients = spec.coefficients
-    return coefficients.reported(
-        np.quantile(coefficients.working(vectors).reshape(-1, coefficients.size), share, axis=0)
-    )
+    working = coefficients.working(vectors[:, :: 1 + vectors.size // _MOST_VALUES])
+    return coefficients.reported(np.quantile(working, share, axis=(0, 1)))
 
 
 def divergence_remedy(spec: Specification, vectors: Floats) -> str:
@@ -119,9 +121,11 @@ def divergence_remedy(spec: Specification, vectors: Floats) -> str:
     return spec.advice(_at_quantile(spec, vectors, 0.75)).for_divergences
 
 
-def _convergence_problems(table: pd.DataFrame, chains: int, longer: str) -> Iterator[Problem]:
+def _convergence_problems(
+    table: pd.DataFrame, limits: Floats | float, chains: int, longer: str
+) -> Iterator[Problem]:
     # A NaN passes no threshold, so it counts as a problem.
-    high = table["r_hat"][~(table["r_hat"] <= HIGHEST_R_HAT)]
+    high = table["r_hat"][~(table["r_hat"] <= limits)]
     if chains == 1:
         yield Problem("With one chain there is no R-hat.", "Run four chains.")
     elif len(high):
@@ -171,7 +175,7 @@ def _sampler_problems(
 def _hardly_informed(coefficients: Coefficients, vectors: Floats) -> Iterator[str]:
     """The scalars whose posterior is about as wide as their prior."""
     shares = np.array([0.25, 0.75])
-    working = coefficients.working(vectors).reshape(-1, coefficients.size)
+    working = coefficients.working(np.concatenate(vectors[..., : len(coefficients.scalars)]))
     for k, scalar in enumerate(coefficients.scalars):
         posterior_width = np.ptp(to_own(scalar.link, np.quantile(working[:, k], shares)))
         if posterior_width > _HARDLY_NARROWER * np.ptp(scalar.density.quantile(shares)):
@@ -200,10 +204,11 @@ def _notes_on_the_estimates(spec: Specification, vectors: Floats) -> Iterator[st
 def _with_its_level(spec: Specification, label: str) -> str:
     """A random effect's name, and whose it is in words."""
     coefficients = spec.coefficients
+    is_named = np.array(coefficients.labels) == label
     for block in coefficients.blocks:
-        for level, indices in zip(block.random_term.levels, block.effects, strict=True):
-            if any(coefficients.labels[k] == label for k in indices):
-                return f"{label} ({block.parameter} for {block.random_term.name} {level})"
+        for row in np.flatnonzero(is_named[block.effects].any(axis=1)):
+            term = block.random_term
+            return f"{label} ({block.parameter} for {term.name} {term.levels[row]})"
     return label
 
 
@@ -228,20 +233,54 @@ def _notes_on_the_run(
         )
 
 
+def _of_some_levels(odd: Exceptions, problems: list[Problem], longer: str) -> Problem:
+    """In place of `problems`, which concern those levels alone."""
+    whose = f"{odd.factor} {listing(odd.levels, 10)}"
+    return Problem(
+        f"The chains have not converged for {whose}. {' '.join(x.cause for x in problems)}",
+        f"The population's estimates have converged and can be trusted, as can those of the other "
+        f"{odd.among - len(odd.levels):,} levels of {odd.factor}. Do not use the estimates for "
+        f"{whose} yet. Look at those trials: very fast responses or many guesses often allow two "
+        f"explanations. {longer}",
+    )
+
+
 def judge(spec: Specification, vectors: Floats, table: pd.DataFrame, stats: xr.Dataset) -> Verdict:
     """The verdict on the quantities in a table of diagnostics, without notes."""
     longer = "Sample for longer, with draws= (--draws: a number, or auto) or fit.extend()."
     remedy = divergence_remedy(spec, vectors) if stats["diverging"].any() else ""
-    problems = [
-        *_convergence_problems(table, len(vectors), longer),
+    limits = r_hat_limits(spec.coefficients, table, len(vectors))
+    problems = [*_convergence_problems(table, limits, len(vectors), longer)]
+    of_sampler = [
         *_sampler_problems(
             stats,
             remedy or f"Raise target_accept= (--target-accept) {_FOR_DIVERGENCES}",
             "Narrow the priors of the random effects' SDs, or leave centred= at its default.",
-        ),
+        )
     ]
-    verdict = _verdict(problems, [], table, tally(stats, "diverging").flagged)
-    return replace(verdict, slowest=_with_its_level(spec, verdict.slowest))
+    failed = unmixed(table, limits)
+    odd = None if of_sampler else exceptions(spec.coefficients, table.index[failed])
+    if odd:
+        problems = [_of_some_levels(odd, problems, longer)]
+    verdict = _verdict(
+        [*problems, *of_sampler], [], table, tally(stats, "diverging").flagged, limits
+    )
+    return replace(
+        verdict,
+        slowest=_with_its_level(spec, verdict.slowest),
+        unconverged_levels=tuple(f"{odd.factor} {level}" for level in odd.levels) if odd else (),
+    )
+
+
+def _notes_on_chance(spec: Specification, table: pd.DataFrame, chains: int) -> Iterator[str]:
+    r_hat = table["r_hat"]
+    excused = (r_hat > HIGHEST_R_HAT) & (r_hat <= r_hat_limits(spec.coefficients, table, chains))
+    if excused.any():
+        effects = spec.coefficients.size - len(spec.coefficients.scalars)
+        yield (
+            f"R-hat is just above {HIGHEST_R_HAT} for {excused.sum():,} of {effects:,} random "
+            f"effects (up to {r_hat[excused].max():.3f}), which is within chance for so many."
+        )
 
 
 def _of_added_variables(
@@ -256,27 +295,39 @@ def _of_added_variables(
             yield diagnostics.table(varying, [str(name)] * varying.shape[-1])
 
 
-def diagnose(spec: Specification, idata: xr.DataTree, diagnostics: Diagnostics) -> Verdict:
-    """The whole verdict on a specification's draws, with the random effects and the notes."""
+def diagnose(
+    spec: Specification, idata: xr.DataTree, diagnostics: Diagnostics, vectors: Floats | None = None
+) -> Verdict:
+    """The whole verdict on a specification's draws, with the random effects and the notes.
+
+    Whoever has the draws as `vectors` spares a copy of them.
+    """
     run = run_record(idata)
     posterior = idata["posterior"].to_dataset()
     stats = idata["sample_stats"].to_dataset()
-    vectors = vectors_of(spec.coefficients, posterior)
+    if vectors is None:
+        vectors = vectors_of(spec.coefficients, posterior)
     table = diagnostics.table(vectors, spec.coefficients.labels)
     if run.get("edited"):
         table = pd.concat([table, *_of_added_variables(spec, posterior, diagnostics)])
-    notes = (*_notes_on_the_run(spec, run, stats), *_notes_on_the_estimates(spec, vectors))
+    notes = (
+        *_notes_on_the_run(spec, run, stats),
+        *_notes_on_chance(spec, table, len(vectors)),
+        *_notes_on_the_estimates(spec, vectors),
+    )
     return replace(judge(spec, vectors, table, stats), notes=notes)
 
 
-def judged(spec: Specification, idata: xr.DataTree, diagnostics: Diagnostics) -> Sample:
+def judged(
+    spec: Specification, idata: xr.DataTree, diagnostics: Diagnostics, vectors: Floats | None = None
+) -> Sample:
     """The draws, with the verdict on them."""
-    return Sample(idata, diagnose(spec, idata, diagnostics), diagnostics)
+    return Sample(idata, diagnose(spec, idata, diagnostics, vectors), diagnostics)
 
 
 def judge_foreign(table: pd.DataFrame, chains: int, stats: xr.Dataset) -> Verdict:
     """Of what `pm.sample` gave, by any of its samplers."""
-    problems = [*_convergence_problems(table, chains, "Give pm.sample more draws.")]
+    problems = [*_convergence_problems(table, HIGHEST_R_HAT, chains, "Give pm.sample more draws.")]
     if not {"diverging", "energy"} <= {*stats}:
         note = "The draws have no statistics of NUTS, so divergences could not be looked for."
         return _verdict(problems, [note], table, 0)
@@ -291,11 +342,16 @@ def judge_foreign(table: pd.DataFrame, chains: int, stats: xr.Dataset) -> Verdic
 
 
 def _verdict(
-    problems: list[Problem], notes: list[str], table: pd.DataFrame, divergences: int
+    problems: list[Problem],
+    notes: list[str],
+    table: pd.DataFrame,
+    divergences: int,
+    limits: Floats | float = HIGHEST_R_HAT,
 ) -> Verdict:
     ess = table[["ess_bulk", "ess_tail"]].to_numpy().min(axis=1)
     r_hat = table["r_hat"].max()
-    worst = table["r_hat"].argmax() if r_hat > HIGHEST_R_HAT else ess.argmin()
+    excess = table["r_hat"] - limits
+    worst = excess.argmax() if excess.max() > 0 else ess.argmin()
     return Verdict(
         problems=tuple(problems),
         notes=tuple(notes),

@@ -202,7 +202,7 @@ def place_nodes(table: Block, panels: int, times: Floats, slopes: Floats) -> int
 
 @step
 def add_panels(table: Block, group: int, columns: Block, count: int) -> None:
-    """Integrate one group of columns at the new nodes. The first of all is the density times dT/du."""
+    """Integrate one group of columns at the new nodes. Each is an integrand times dT/du."""
     values = new_vectors().flat
     for row in range(0, padded(count), LANES):
         _to_vectors(columns.inputs, row, values, row * LANES)

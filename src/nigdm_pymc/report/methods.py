@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from .. import __version__
+from ..inference.mixing import HIGHEST_R_HAT
 from ..inference.retry import AMPLE_ESS, first_round
-from ..inference.verdict import HIGHEST_R_HAT, Verdict
+from ..inference.verdict import Verdict
 from ..likelihood.contaminants import SHAPE
 from ..results.fit import Fit
 from ..results.pymc_fit import PymcFit

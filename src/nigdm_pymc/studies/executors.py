@@ -14,6 +14,7 @@ from typing import Any
 from joblib.externals import loky
 
 from ..support import limits
+from ..support.cores import available_cores
 from ..support.errors import InputError, notify, require_count
 
 _DEATHS = 3  # of a worker on one task, before the task is taken to be the cause
@@ -114,7 +115,7 @@ def workers(where: int | str | None = None) -> Iterator[Executor]:
         return
     if where is not None:
         require_count("The number of workers", where, most=limits.WORKERS.most)
-    local = LocalWorkers(where or loky.cpu_count())
+    local = LocalWorkers(where or available_cores())
     try:
         yield local
     finally:

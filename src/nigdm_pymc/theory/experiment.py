@@ -1,7 +1,6 @@
 """Proposition 2: can drift and noise drawn within trials be told from those drawn between them?"""
 
 import math
-import os
 from dataclasses import dataclass, fields
 
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from ..families.diffusion.nig import Belief
 from ..support import limits
 from ..support.arrays import Seed, generator
+from ..support.cores import available_cores
 from ..support.errors import InputError, listing, require_count
 from . import comparisons
 from .closed_forms import numbers, one_belief
@@ -125,7 +125,7 @@ def equivalence(
     but at least 100 and at most 20,000. The results do not depend on `cores`, by default all.
     """
     require_count("n", n, LEAST_TRIALS, limits.EQUIVALENCE_TRIALS.most)
-    cores = (os.cpu_count() or 1) if cores is None else cores
+    cores = available_cores() if cores is None else cores
     require_count("cores", cores, 1, 1024)
     a, z, dt, margin = numbers(a=a, z=z, dt=dt, margin=margin)
     if dt == 0:
