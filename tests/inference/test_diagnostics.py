@@ -14,8 +14,9 @@ from scipy.signal import lfilter
 from scipy.special import logsumexp
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.inference import diagnostics
-from nigdm_pymc.inference.diagnostics import Diagnostics, loo_terms, power_sensitivity
+from nigdm_pymc.inference import psis
+from nigdm_pymc.inference.diagnostics import Diagnostics, power_sensitivity
+from nigdm_pymc.inference.psis import loo_terms
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -107,7 +108,7 @@ def by_arviz(logs, efficiency):
 
 @pytest.mark.parametrize(("draws", "efficiency"), [(100, 1), (400, 0.1), (4000, 0.3), (4000, 1.6)])
 def test_the_terms_are_those_of_arviz_in_any_batches(monkeypatch, draws, efficiency):
-    monkeypatch.setattr(diagnostics, "_BATCH_VALUES", 7 * draws)
+    monkeypatch.setattr(psis, "_BATCH_VALUES", 7 * draws)
     rng = np.random.default_rng(draws)
     light = rng.normal(size=(draws, 30)) * np.geomspace(1e-3, 3, 30)
     heavy = -rng.exponential(size=(draws, 30)) * np.geomspace(0.1, 10, 30)

@@ -114,7 +114,7 @@ def _symmetric_sum(builder: Any, weights: Floats, vectors: list[Any]) -> Any:
 
 
 def antiderivatives(to_powers: Floats, to_checks: Floats) -> Callable[..., Row]:
-    """(values, start, table, place, so_far, scale): integrate the polynomials through some rows of values.
+    """(values, start, table, place, so_far, scale): integrate polynomials through some rows.
 
     `to_powers` takes a column's values to its polynomial on [−1, 1]. The table gets the powers of
     each column's integral from −1, plus its entry of `so_far`, to which the whole is then added.

@@ -325,12 +325,15 @@ class Coefficients:
             indices[each.effects] = each.sds
         return indices
 
-    def reported(self, working: Floats) -> Floats:
-        """Convert vectors, which lie along the last axis. They may end after the scalars."""
+    def reported(self, working: Floats, only: Sequence[Covariance] | None = None) -> Floats:
+        """Convert vectors, which lie along the last axis. They may end after the scalars.
+
+        With `only`, the SDs and correlations of the other covariances are left as they are.
+        """
         size = working.shape[-1]
         matrix = self.from_working if size == self.size else self.from_working[:size, :size]
         vectors = (matrix @ working.reshape(-1, size).T).T.reshape(working.shape)
-        for each in self.covariances:
+        for each in self.covariances if only is None else only:
             sds = working[..., each.sds]
             pairs = correlations.from_partial(working[..., each.correlations])
             if len(each.moved):

@@ -5,6 +5,7 @@ Under an LKJ prior the partial ones are independent, with Beta distributions on 
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,19 +21,38 @@ def _size(pairs: int) -> int:
     return (1 + math.isqrt(1 + 8 * pairs)) // 2
 
 
+def _cholesky_row(partial: Sequence[Any], one: Any, maths: Any = np) -> list[Any]:
+    """From the first partial correlations of a row: its entries, and then the length left."""
+    left = one
+    row = []
+    for own in partial:
+        row.append(own * left)
+        left = left * maths.sqrt(1 - own**2)
+    return [*row, left]
+
+
 def cholesky_of_partial(partial: Any, size: int, maths: Any = np) -> Any:
     """The Cholesky factor of the correlation matrix. `maths` is NumPy or `pytensor.tensor`."""
     rows = []
     one = maths.ones_like(partial[..., 0])
     for k in range(size):
-        left = one  # the length that the row has left
-        row = []
-        for j in range(k):
-            own = partial[..., k * (k - 1) // 2 + j]
-            row.append(own * left)
-            left = left * maths.sqrt(1 - own**2)
-        rows.append(maths.stack([*row, left, *[0 * one] * (size - k - 1)], axis=-1))
+        row = _cholesky_row([partial[..., k * (k - 1) // 2 + j] for j in range(k)], one, maths)
+        rows.append(maths.stack([*row, *[0 * one] * (size - k - 1)], axis=-1))
     return maths.stack(rows, axis=-2)
+
+
+def behind(pair: int) -> tuple[range, range]:
+    """The partial correlations that make one correlation: those of its row, and of its column."""
+    k = _size(pair)
+    first = k * (k - 1) // 2
+    j = pair - first
+    return range(first, pair + 1), range(j * (j - 1) // 2, j * (j + 1) // 2)
+
+
+def one_from_partial(of_row: Sequence[Floats], of_column: Sequence[Floats]) -> Floats:
+    """One entry of `from_partial`, from what is `behind` it."""
+    rows = _cholesky_row(of_row, 1.0)[:-1], _cholesky_row(of_column, 1.0)
+    return np.sum([x * y for x, y in zip(*rows, strict=True)], axis=0)
 
 
 def from_partial(partial: Floats) -> Floats:

@@ -85,7 +85,7 @@ def _unseen(_count: int) -> None:
 
 
 def have_settled(points: Floats) -> bool:
-    """Whether the halves of all chains roughly agree. ArviZ's R-hat is too slow for every effect."""
+    """Whether the halves of all chains roughly agree. ArviZ's R-hat would be too slow here."""
     half = points.shape[1] // 2
     if half < _LEAST_FOR_JUMPS:  # so short a warm-up was asked for to save time
         return True
@@ -118,7 +118,7 @@ class Chains:
         self._cores = cores
         self._at_once, self._threads = share_out(cores, len(starts), target.most_threads)
         self._stopped = threading.Event()
-        self._tuning = Tuning(target)
+        self.tuning = Tuning(target)
         self._curvatures: list[list[arrowhead.Curvature]] = []
         self._recent = np.empty((len(starts), 0, target.density.size))
         self._until_review = _FIRST_REVIEW
@@ -132,7 +132,7 @@ class Chains:
 
         def run(start: Floats, rng: np.random.Generator) -> tuple[Floats, ...]:
             with self._target.on_threads(self._threads) as density:
-                return work(_Chain(self._tuning, density, start, rng))
+                return work(_Chain(self.tuning, density, start, rng))
 
         with ThreadPoolExecutor(self._at_once) as pool:
             try:
@@ -148,7 +148,7 @@ class Chains:
         self, count: int, thinning: int, target: float, advance: Progress, chain: _Chain
     ) -> tuple[Floats, ...]:
         """A chain's part of a window, while Robbins and Monro's rule steers the step."""
-        log_step = math.log(self._tuning.step_size)
+        log_step = math.log(self.tuning.step_size)
         rows = []
         for done in range(count):
             if self._stopped.is_set():
@@ -169,8 +169,8 @@ class Chains:
             *self._each(functools.partial(self._tune, count, thinning, target, advance))
         )
         later = window.log_steps[:, window.log_steps.shape[1] // 2 :]
-        self._tuning.step_size = math.exp(later.mean())
-        self._tuning.learn_level_steps(window.level_acceptance.mean(axis=0))
+        self.tuning.step_size = math.exp(later.mean())
+        self.tuning.learn_level_steps(window.level_acceptance.mean(axis=0))
         return window
 
     def _curvatures_at(self, points: Floats) -> list[arrowhead.Curvature]:
@@ -205,23 +205,23 @@ class Chains:
             self._curvatures = [self._curvatures_at(points[:, : later.start + 1])]
             found = self._curvatures_at(points[:, later])
         self._curvatures = [*self._curvatures, found][-_CURVATURE_WINDOWS:]
-        self._tuning.learn_curvature([*itertools.chain(*self._curvatures)])
+        self.tuning.learn_curvature([*itertools.chain(*self._curvatures)])
         return points, gradients
 
     def _learn_jumps(self, points: Floats) -> None:
         self._recent = points[:, -_MOST_FOR_JUMPS:]
         if len(self._target.effects) and points.shape[1] >= _LEAST_FOR_JUMPS:
             with threadpool_limits(1):
-                self._tuning.learn_jumps(self._recent)
+                self.tuning.learn_jumps(self._recent)
 
     def _learn(self, points: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         """From arrays by chain and draw, which end where the chains stand. Give them in the
         coordinates that hold from now on.
         """
         with threadpool_limits(1):  # the rounding must not depend on the threads
-            if self._tuning.by_level:
+            if self.tuning.by_level:
                 points, gradients = self._learn_levels(points, gradients)
-            self._tuning.learn_mass_matrix(points, gradients)
+            self.tuning.learn_mass_matrix(points, gradients)
         self._learn_jumps(points)
         return points, gradients
 
@@ -231,12 +231,12 @@ class Chains:
         ends = sorted({0} | {max(4, round(share * tune)) for share in _WINDOWS})
         lengths = np.diff(ends).tolist()
         thinning = math.ceil(tune / _MOST_KEPT)
-        if self._tuning.by_level:
-            self._tuning.learn_curvature(self._curvatures_at(self._points[:, None]))
+        if self.tuning.by_level:
+            self.tuning.learn_curvature(self._curvatures_at(self._points[:, None]))
         seen = 0
         for number, length in enumerate([*lengths, *[lengths[-1]] * _MOST_REPEATS]):
             is_repeat = number >= len(lengths)
-            if is_repeat and (not self._tuning.by_level or have_settled(points)):
+            if is_repeat and (not self.tuning.by_level or have_settled(points)):
                 break
             window = self._window(
                 length, thinning, target_accept, _unseen if is_repeat else advance
@@ -263,7 +263,7 @@ class Chains:
         batch = 1
         while count and not self._stopped.is_set():
             began = time.perf_counter()
-            batches.append(chain.draw(self._tuning.step_size, batch))
+            batches.append(chain.draw(self.tuning.step_size, batch))
             advance(batch)
             quick = time.perf_counter() - began < _BATCH_SECONDS
             count -= batch
@@ -311,8 +311,8 @@ def start_walnuts(
     seed: int,
     cores: int,
     progressbar: bool,
-) -> More:
-    """Warm chains up. The result gives their next working vectors."""
+) -> tuple[More, Chains]:
+    """Warm chains up. Give the way to their next working vectors, and the chains."""
     target = PosteriorTarget(spec, initial)
     seeds = np.random.SeedSequence(seed).generate_state(chains).tolist()
     starts = np.array([initial.start(each) for each in seeds])
@@ -321,7 +321,7 @@ def start_walnuts(
     running = Chains(target, starts, seed, cores)
     with progress("Warming up", chains * tune, progressbar) as advance:
         running.warm_up(tune, target_accept, advance)
-    return continuing(running, target, chains, progressbar)
+    return continuing(running, target, chains, progressbar), running
 
 
 def continuing(running: Chains, target: PosteriorTarget, chains: int, progressbar: bool) -> More:

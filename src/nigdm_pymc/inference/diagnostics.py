@@ -1,4 +1,4 @@
-"""ArviZ's diagnostics of bare draws: R-hat, effective sample sizes, BFMI, PSIS and power scaling.
+"""ArviZ's diagnostics of bare draws: R-hat, effective sample sizes, BFMI and power scaling.
 
 Vectors are by chain, draw and quantity. What ArviZ refuses or warns of is settled here, since the
 verdict and the notices say it in the user's terms.
@@ -6,7 +6,6 @@ verdict and the notices say it in the user's terms.
 
 import contextlib
 import hashlib
-import math
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -16,13 +15,10 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from ..support.arrays import Floats, Indices
-from ..support.levels import distinct_rows
 
 CONVERGENCE = ("r_hat", "ess_bulk", "ess_tail")
 _TAILS = (0.05, 0.95)  # as in Vehtari et al. (2021) and Stan
 _POWERS = (0.99, 1.01)  # as in `az.psense`
-_TIED = 1e-9  # log-likelihoods this close differ by rounding alone
-_BATCH_VALUES = 500_000  # ArviZ and SciPy make several copies of what they are given
 
 
 @contextlib.contextmanager
@@ -84,47 +80,6 @@ def bfmi(energy: Floats) -> Floats:
     """Each chain's, from the energy by chain and draw."""
     with quiet_arviz() as arviz:
         return arviz.bfmi(energy)
-
-
-def loo_terms(log_likelihoods: Floats, efficiency: float) -> Floats:
-    """Each trial's elpd, p and Pareto k, from log-likelihoods by draw and trial.
-
-    `efficiency` is the effective sample size, as a share of the draws.
-    """
-    draws, trials = log_likelihoods.shape
-    # Equal trials are smoothed once. No others agree in all three of these.
-    marks = [log_likelihoods[0], log_likelihoods[-1], log_likelihoods.sum(axis=0)]
-    first, kinds = distinct_rows(marks, trials)
-    batch_size = math.ceil(_BATCH_VALUES / draws)
-    batches = np.split(first, range(batch_size, len(first), batch_size))
-    terms = [_loo_terms_by_row(log_likelihoods.T[batch], efficiency) for batch in batches]
-    return np.concatenate(terms)[kinds]
-
-
-def _has_bounded_weights(logs: Floats, efficiency: float) -> np.ndarray:
-    """Whether the draws that PSIS would smooth all have the same likelihood.
-
-    That is so for a trial that only a guess explains. ArviZ refuses it, as there is no tail to fit.
-    """
-    draws = logs.shape[1]
-    tail = int(min(draws / 5, 3 * np.sqrt(draws / efficiency)))  # Vehtari et al. (2024)
-    tied_with_least = logs <= logs.min(axis=1, keepdims=True) + _TIED
-    return tied_with_least.sum(axis=1) >= tail
-
-
-def _loo_terms_by_row(logs: Floats, efficiency: float) -> Floats:
-    """`logs` has a row for each trial."""
-    is_possible = np.isfinite(logs).all(axis=1)
-    is_smoothed = is_possible & ~_has_bounded_weights(logs, efficiency)
-    pareto_k = np.where(is_possible, -np.inf, np.inf)
-    with quiet_arviz() as arviz:
-        log_weights = -logs - logsumexp(-logs, axis=1, keepdims=True)
-        smoothed = arviz.psislw(logs[is_smoothed], r_eff=efficiency)
-        log_weights[is_smoothed], pareto_k[is_smoothed] = smoothed
-        # A draw under which the trial is impossible takes all the weight.
-        elpd = np.where(is_possible, logsumexp(log_weights + logs, axis=1), -np.inf)
-        within_sample = logsumexp(logs, axis=1) - np.log(logs.shape[1])
-        return np.column_stack([elpd, within_sample - elpd, pareto_k])
 
 
 def power_sensitivity(vectors: Floats, log_density: Floats) -> Floats:

@@ -16,9 +16,10 @@ from ..specification.specification import Specification
 from ..support.arrays import Seed
 from ..support.errors import notify, require_count, warn
 from ..support.interrupts import sampling
-from .chains import start_walnuts
+from .chains import Chains, start_walnuts
 from .diagnostics import Diagnostics
 from .initialisation import Initialisation, initialise
+from .levels import blocks_of_subjects
 from .misfits import misfits
 from .retry import STOPPED, More, Rounds, Run, Started
 from .sampler_statistics import aligned_energy, one_number_a_draw, with_arviz_names
@@ -96,6 +97,7 @@ class _Sampling:
         self.spec = spec
         self.settings = settings
         self.edited_model = edited_model
+        self.chains: Chains | None = None  # if they are ours
         needs_pymc = _why_pymc_is_needed(spec, edited_model is not None)
         self.sampler = settings.chosen_sampler(needs_pymc)
         self.is_compiled = self.sampler in _DEFAULTS and not needs_pymc
@@ -170,7 +172,7 @@ class _Sampling:
             return Started(reported(self.length.first), reported)
 
     def _walnuts(self, target_accept: float) -> More:
-        return start_walnuts(
+        more, self.chains = start_walnuts(
             self.spec,
             self.initial,
             self.run["chains"],
@@ -180,6 +182,7 @@ class _Sampling:
             self.settings.used_cores,
             self.settings.progressbar,
         )
+        return more
 
     def _nutpie(self, target_accept: float) -> More:
         """Its chains cannot go on, so each further run is a new one of the first length."""
@@ -206,6 +209,10 @@ class _Sampling:
         }
         if self.initial.second_mode:
             record["second_mode"] = self.initial.second_mode
+        if self.chains and self.chains.tuning.by_level:
+            record["by_level"] = blocks_of_subjects(self.spec)[0].random_term.name
+        if self.chains and self.chains.tuning.has_jumps:
+            record["jumps"] = True
         vectors, statistics = draws
         return build_tree(self.spec, vectors, {"sample_stats": statistics, **groups}, record)
 

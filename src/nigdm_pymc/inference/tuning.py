@@ -54,6 +54,10 @@ class Tuning:
         self._mobility = np.full(levels, np.inf)
 
     @property
+    def has_jumps(self) -> bool:
+        return len(self._slow) > 0
+
+    @property
     def _followed(self) -> Indices:
         return self._target.shared[: len(self._conditional.slopes)]
 

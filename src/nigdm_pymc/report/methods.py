@@ -12,7 +12,7 @@ from ..results.fit import Fit
 from ..results.pymc_fit import PymcFit
 from ..specification.design import Design
 from ..specification.specification import Specification
-from ..support.errors import counted
+from ..support.errors import counted, listing
 
 _SAMPLERS = {
     "walnuts": "of this package, a variant of WALNUTS (Bou-Rabee et al., 2025, arXiv:2506.18746)",
@@ -166,8 +166,15 @@ def _sampling(fit: Fit, verdict: Verdict) -> Iterator[str]:
     yield (
         f"We sampled the posterior by the No-U-Turn Sampler {_SAMPLERS[run['sampler']]}, and "
         f"kept {counted(sizes['chain'], 'chain')} of {counted(sizes['draw'], 'draw')} after "
-        f"{run['tune']:,} tuning steps."
+        f"{'at least ' if run.get('by_level') else ''}{run['tune']:,} tuning steps."
     )
+    if run.get("by_level"):
+        yield (
+            "That sampler moved the shared parameters, and took turns with a Hamiltonian Monte "
+            f"Carlo step for the random effects of each {run['by_level']}."
+        )
+    if run.get("jumps"):
+        yield "Random effects that mixed slowly also had Metropolis–Hastings steps."
     runs = run.get("thinning", 1)
     if runs > 1:
         yield f"Each chain was run {runs} times as long as that, and thinned by {runs}."
@@ -189,6 +196,10 @@ def _convergence(verdict: Verdict, chains: int) -> Iterator[str]:
         f"Over all coefficients, {r_hat}the least effective sample size was {verdict.ess:,.0f}, "
         f"and {counted(verdict.divergences, 'transition')} diverged."
     )
-    if not verdict.ok:
+    if verdict.ok and verdict.r_hat > HIGHEST_R_HAT:
+        yield f"Only random effects had an R-hat above {HIGHEST_R_HAT}, and none beyond chance for their number."
+    if verdict.unconverged_levels:
+        yield f"The criteria of convergence were met, except by the effects of {listing(verdict.unconverged_levels, 10)}."
+    elif not verdict.ok:
         yield "The fit did not meet the criteria of convergence."
     yield "Estimates are posterior means with 95% equal-tailed intervals."

@@ -58,6 +58,7 @@ from .psychometric import psychometric_figure
 from .style import as_png
 
 _MOST_ROWS = 400
+_MOST_SUBJECT_ROWS = 10_000
 _MOST_FLAGGED_ROWS = 30
 _DPI = 130
 _SCREEN_DPI = 100
@@ -270,7 +271,7 @@ def _people(fit: Fit) -> dict[str, Any] | None:
     labels = sum(name in fit.spec.table and name not in fit.spec.names for name in subjects)
     return {
         "population": _table(population),
-        "subjects": _table(subjects, levels=labels),
+        "subjects": _table(subjects, _MOST_SUBJECT_ROWS, labels),
         "notices": notices,
     }
 

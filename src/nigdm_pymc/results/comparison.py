@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..formulas.coefficients import Coefficients
 from ..formulas.prior_keys import Choice
-from ..inference.diagnostics import loo_terms
 from ..inference.evidence import marginal_likelihood, unreliable
+from ..inference.psis import loo_terms
 from ..support.arrays import Indices, Seed, generator
 from ..support.errors import ConvergenceWarning, InputError, choices, counted, listing, notify, warn
 from .base_fit import BaseFit

@@ -5,11 +5,13 @@ the product of the stated priors, divided by the share of their draws that are w
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..formulas import partial_correlations
+from ..formulas.coefficients import Coefficients
 from ..formulas.links import REACH, to_link
 from ..support.arrays import Floats, Mask
 from ..support.errors import InputError, listing
@@ -21,12 +23,50 @@ _WORK = 200_000_000  # values of the limited parameters, past which fewer draws 
 _BATCH_VALUES = 2_000_000
 _LEAST_BATCH = 8
 _TRIAL_DRAWS = 1000
+_MOST_SPREAD_CORRELATIONS = 6
 _LEAST_SHARE = 0.005  # of the draws that must be within the limits
 
 
 class Share(NamedTuple):
     log: float
     se: float
+
+
+class _Route(NamedTuple):
+    """How one reported number follows from the draws of a few working scalars."""
+
+    sources: list[int]
+    value: Callable[[Mapping[int, Floats]], Floats]
+
+
+def _short_route(c: Coefficients, index: int) -> _Route | None:
+    """There is none for a random effect, or for what `reported` moves from the predictors' means."""
+    if index >= len(c.scalars) or any(index in each.moved for each in c.covariances):
+        return None
+    for each in c.covariances:
+        if index in each.correlations:
+            parts = partial_correlations.behind(index - each.correlations[0])
+            row, column = (each.correlations[part].tolist() for part in parts)
+            return _Route(
+                row + column,
+                lambda x: partial_correlations.one_from_partial(
+                    [x[k] for k in row], [x[k] for k in column]
+                ),
+            )
+    weights = c.from_working[[index]]
+    sources = weights.indices.tolist()
+    return _Route(sources, lambda x: weights.data @ np.array([x[k] for k in sources]))
+
+
+def _behind_parameters(c: Coefficients, names: Collection[str]) -> set[int]:
+    """The scalars on which the prior of those parameters' values depends."""
+    found = {k for name in names for k in c.fixed_effects[name].tolist()}
+    for each in c.covariances:
+        own = [each.sds[each.columns_of(x)] for x in each.blocks if x.parameter in names]
+        sds = [k for part in own for k in part.tolist()]
+        # One effect alone is normal with its SD, whatever its correlations with others are.
+        found.update(sds, each.correlations.tolist() if len(sds) > 1 else ())
+    return found
 
 
 class JointPrior:
@@ -37,6 +77,7 @@ class JointPrior:
         first, _ = whole.distinct_rows(len(spec.rows))
         self._predictors = whole.on_rows(first)
         self._rows = len(first)
+        self._limiting = _behind_parameters(spec.coefficients, whole.estimated.keys())
 
     @property
     def affordable(self) -> int:
@@ -51,10 +92,19 @@ class JointPrior:
         instead: Mapping[int, Any] | None = None,
     ) -> Floats:
         """Those indices of reported vectors. `instead` has other densities for some scalars."""
-        effects = max(indices) >= len(self._spec.coefficients.scalars)
+        c = self._spec.coefficients
+        instead = instead or {}
+        routes = [_short_route(c, index) for index in indices]
+        wanted = {k for index in indices for k in c.priors_behind(index)}
+        short = [route for route in routes if route is not None]
+        sources = {k for route in short for k in route.sources}
+        if len(short) == len(routes) and not sources & self._limiting:
+            drawn = self._scalars(count, sorted(sources), rng, instead)
+            return np.column_stack([route.value(drawn) for route in short])
+        effects = max(indices) >= len(c.scalars)
         parts = []
         found = 0
-        for vectors, allowed in self._batches(count, effects, rng, instead or {}):
+        for vectors, allowed in self._batches(count, wanted, effects, rng, instead):
             parts.append(vectors[:, indices][allowed])
             if (found := found + len(parts[-1])) >= count:
                 break
@@ -64,7 +114,7 @@ class JointPrior:
         if not self._limited:
             return Share(0.0, 0.0)
         found = tried = 0
-        for _, allowed in self._batches(self.affordable, False, rng, {}):
+        for _, allowed in self._batches(self.affordable, set(), False, rng, {}):
             found = found + int(allowed.sum())
             tried = tried + len(allowed)
             if found >= _LEAST_DRAWS and tried >= self.affordable:
@@ -74,30 +124,43 @@ class JointPrior:
     def ever_leaves_limits(self) -> bool:
         """Whether any of some draws does. A share too small to show there changes no result."""
         tried = 0
-        for _, allowed in self._batches(_TRIAL_DRAWS, False, np.random.default_rng(0), {}):
+        for _, allowed in self._batches(_TRIAL_DRAWS, set(), False, np.random.default_rng(0), {}):
             if not allowed.all() or (tried := tried + len(allowed)) >= _TRIAL_DRAWS:
                 break
         return not allowed.all()
 
     def _batches(
-        self, count: int, effects: bool, rng: np.random.Generator, instead: Mapping[int, Any]
+        self,
+        count: int,
+        wanted: set[int],
+        effects: bool,
+        rng: np.random.Generator,
+        instead: Mapping[int, Any],
     ) -> Iterator[tuple[Floats, Mask]]:
-        """Reported vectors from the stated priors, and which are within the limits."""
+        """Reported vectors from the stated priors, and which are within the limits.
+
+        Only the `wanted` scalars and those behind the limits are drawn, and the others are 0.
+        """
         c = self._spec.coefficients
         needed = self._predictors.estimated.keys()
         drawn = [x for x in c.covariances if effects or needed & {b.parameter for b in x.blocks}]
+        reported = [x for x in c.covariances if wanted & {*x.sds, *x.correlations}]
         size = c.size if effects or self._limited else len(c.scalars)
         batch = max(_LEAST_BATCH, _BATCH_VALUES // max(size, self._rows))
         found = 0
         tried = 0
         while tried < _LEAST_DRAWS or found >= _LEAST_SHARE * tried:
-            scalars = self._scalars(min(count, _BATCH_VALUES // len(c.scalars)), rng, instead)
+            scalars = np.zeros((min(count, _BATCH_VALUES // len(c.scalars)), len(c.scalars)))
+            which = sorted(wanted | self._limiting)
+            for k, column in self._scalars(len(scalars), which, rng, instead).items():
+                scalars[:, k] = column
             for part in np.array_split(scalars, -(-len(scalars) // batch)):
                 working = np.pad(part, [(0, 0), (0, size - len(c.scalars))])
                 for each in drawn:
                     normal = rng.standard_normal((len(part), *each.effects.shape))
                     working[:, each.effects] = normal @ each.working_cholesky(part).mT
-                allowed = self._allowed(vectors := c.reported(working))
+                vectors = c.reported(working, reported)
+                allowed = self._allowed(vectors)
                 found = found + int(allowed.sum())
                 tried = tried + len(part)
                 yield vectors, allowed
@@ -106,13 +169,25 @@ class JointPrior:
             "within their limits on every trial. Choose priors and links that keep them in range."
         )
 
-    def _scalars(self, count: int, rng: np.random.Generator, instead: Mapping[int, Any]) -> Floats:
-        """A Latin hypercube, in which each prior's quantiles are evenly spread."""
-        columns = []
-        for k, scalar in enumerate(self._spec.coefficients.scalars):
+    def _scalars(
+        self, count: int, which: Sequence[int], rng: np.random.Generator, instead: Mapping[int, Any]
+    ) -> dict[int, Floats]:
+        """A Latin hypercube, in which each prior's quantiles are evenly spread.
+
+        Those of a Beta distribution are slow, so many partial correlations are plain draws.
+        """
+        c = self._spec.coefficients
+        partial = {k for each in c.covariances for k in each.correlations.tolist()} & {*which}
+        plain = partial - instead.keys() if len(partial) > _MOST_SPREAD_CORRELATIONS else set()
+        columns = {}
+        for k in which:
+            scalar = c.scalars[k]
+            if k in plain:
+                columns[k] = 2 * rng.beta(*scalar.density.arguments[:2], count) - 1
+                continue
             shares = (rng.permutation(count) + rng.random(count)) / count
-            columns.append(to_link(scalar.link, instead.get(k, scalar.density).quantile(shares)))
-        return np.column_stack(columns)
+            columns[k] = to_link(scalar.link, instead.get(k, scalar.density).quantile(shares))
+        return columns
 
     def _allowed(self, vectors: Floats) -> Mask:
         allowed = np.ones(len(vectors), dtype=bool)

@@ -128,7 +128,7 @@ def _scatter(rest: Block, ends: Block, b: Block, left: int, inputs: int) -> None
 
 
 def _kernel_of(accumulator: Callable[[Block, int], None], noise: float) -> Symbol:
-    """The race's kernel for one kind of accumulator, whose `noise` is 1 if it diffuses, or else 0."""
+    """The kernel for one kind of accumulator. Its `noise` is 1 if it diffuses, or else 0."""
 
     @step
     def race(b: Block, count: int, side: int, accumulators: int) -> None:
