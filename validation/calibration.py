@@ -1,4 +1,4 @@
-"""Simulation-based calibration of four models, and of a wrong likelihood that must be caught.
+"""Simulation-based calibration of five models, and of a wrong likelihood that must be caught.
 
 python validation/calibration.py [--workers N] [--out FOLDER] [--figures FOLDER] [STUDY ...]
 """
@@ -20,9 +20,14 @@ from nigdm_pymc.studies.executors import workers
 REPLICATES, CONTROL_REPLICATES = 200, 100  # fewer make the control harder to catch
 LAPSE_MAX = 3.0
 SCALE = 1.5
+SLOPES = {"v": "condition + (condition|subject)", "st": "1"}
 LEAST_CONVERGED = 0.95
 # The others have the default sampler. The control's ranks need only 99 nearly independent draws.
-SAMPLERS = {"deadline": {"draws": "auto"}, "control": {"draws": 900, "chains": 2}}
+SAMPLERS = {
+    "deadline": {"draws": "auto"},
+    "slopes": {"draws": "auto"},
+    "control": {"draws": 900, "chains": 2},
+}
 
 
 class ScaledSv(Model):
@@ -46,12 +51,15 @@ def design(trials, subjects=1):
 
 def studies():
     """Each study's model and seed. The priors are the defaults."""
+    two_conditions = design(20, 16).assign(condition=lambda x: np.where(x.index % 2, "a", "b"))
     wider = {"sv": f"HalfNormal({SCALE})"}
     return {
         "single": (Model(design(400), st=0, lapse_max=LAPSE_MAX), 1),
         "hierarchical": (Model(design(30, 6), subject="subject", st=0, lapse_max=LAPSE_MAX), 2),
         "deadline": (Model(design(60), st="1", deadline=1.2, lapse_max=LAPSE_MAX), 3),
         "st": (Model(design(400), st="1", lapse_max=LAPSE_MAX), 5),
+        # With 16 subjects each has its own trajectories, as in a large study.
+        "slopes": (Model(two_conditions, subject="subject", **SLOPES, lapse_max=LAPSE_MAX), 6),
         "control": (ScaledSv(design(400), priors=wider, st=0, lapse_max=LAPSE_MAX), 4),
     }
 

@@ -23,6 +23,8 @@ from nigdm_pymc.families.learning.learning_map import LEARNERS
 from nigdm_pymc.families.registry import FAMILIES
 from nigdm_pymc.formulas.draws import given_vector
 from nigdm_pymc.inference.log_likelihood import Likelihood
+from nigdm_pymc.inference.posterior import of_some_levels, plain_posterior
+from nigdm_pymc.inference.starts import first_point
 from nigdm_pymc.likelihood.block import CDF, DENSITY, SURVIVAL
 from nigdm_pymc.likelihood.graph import log_probability
 from nigdm_pymc.likelihood.lapses import with_lapses
@@ -192,6 +194,34 @@ def test_the_gradient_matches_differences(name, task):
     likelihood, steps = Likelihood(model.spec), 1e-4 * np.eye(len(point))
     numeric = [(likelihood(point + h)[0] - likelihood(point - h)[0]) / 2e-4 for h in steps]
     np.testing.assert_allclose(likelihood(point)[1], numeric, rtol=2e-3, atol=0.02)
+
+
+@every_family_and_task
+def test_each_subjects_density_is_its_own_part_of_the_posterior(name, task):
+    """The sampler judges a move for every subject by one evaluation, even if some are impossible."""
+    model = simulated(name, task)[0]
+    estimated = model.coefficients.regressions
+    varying = {x: "1 + (1|block)" for x in [*estimated][:3] + ["t"]}
+    spec = respecify(model.spec, model.spec.trials, **varying)
+    rough = plain_posterior(spec).with_parts(jacobian=1).by_level()
+    point, rng = first_point(spec, rough), np.random.default_rng(1)
+    size, (first, second, *_) = rough.size, rough.levels.effects
+    value, outputs = rough.with_extras(point)
+    moved = point.copy()
+    moved[first] += rng.normal(0, 0.3, len(first))
+    moved_value, moved_outputs = rough.with_extras(moved)
+    changes = moved_outputs[size:] - outputs[size:]
+    assert abs(moved_value - value) > 1e-3
+    assert changes[0] == pytest.approx(moved_value - value, abs=1e-4)
+    np.testing.assert_allclose(changes[1:], 0, atol=1e-4)
+    alone = of_some_levels(spec, rough, np.array([0]))
+    assert alone.with_extras(moved)[1][size] == pytest.approx(moved_outputs[size], abs=1e-3)
+    moved[first] = 1e6
+    failed, left = rough.with_extras(moved)
+    assert failed == -np.inf
+    if not np.isnan(left[size + 1]):
+        others = [*second, size + 1]
+        np.testing.assert_allclose(left[others], outputs[others], rtol=1e-3, atol=1e-3)
 
 
 @every_family_and_task

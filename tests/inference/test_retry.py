@@ -31,14 +31,14 @@ def spoiling(monkeypatch):
             calls.append(options)
             return spoil(len(calls), *real(initial, options))
 
-        def start(initial, chains, tune, target_accept, seed, *others):
-            more = real_start(initial, chains, tune, target_accept, seed, *others)
+        def start(spec, initial, chains, tune, target_accept, seed, *others):
+            more, running = real_start(spec, initial, chains, tune, target_accept, seed, *others)
 
             def spoiled(count):
                 calls.append({"target_accept": target_accept, "seed": seed, "draws": count})
                 return spoil(len(calls), *more(count))
 
-            return spoiled
+            return spoiled, running
 
         monkeypatch.setattr(sampling, "run_nuts", run)
         monkeypatch.setattr(sampling, "start_walnuts", start)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
+from inference.known import assert_means
 from scipy import stats
 
 import nigdm_pymc as nigdm
@@ -13,20 +14,20 @@ from nigdm_pymc.compiled.jit import Entry
 from nigdm_pymc.compiled.objective import Objective, report, unpacker, view
 from nigdm_pymc.inference import mass_matrix
 from nigdm_pymc.inference.chains import Chains
-from nigdm_pymc.inference.diagnostics import Diagnostics
 from nigdm_pymc.inference.initialisation import initialise
+from nigdm_pymc.inference.target import Target
 from nigdm_pymc.support.arrays import Floats
 
 NORMAL, FUNNEL, CLIFF, PRECIPICE = range(4)
 FLOOR, FUNNEL_SD = 0.02, 2.0
 
 
-class Target(NamedTuple):
+class Shape(NamedTuple):
     kind: int
     precision: Floats
 
 
-unpack = unpacker(Target)
+unpack = unpacker(Shape)
 
 
 @Entry
@@ -52,19 +53,13 @@ def log_density(size, point_at, gradient_at, value_at, data):
 
 def sample(kind, precision, draws, reflected=(), cores=1):
     size = len(precision)
-    target = Objective(log_density, Target(kind, np.ravel(precision).astype(float)), size)
+    target = Objective(log_density, Shape(kind, np.ravel(precision).astype(float)), size)
     starts = np.random.default_rng(1).uniform(0.1, 1, (4, size))
-    chains = Chains(target, starts, np.ones(size), np.array(reflected, dtype=np.intp), 2, cores)
+    chains = Chains(
+        Target(target, np.ones(size), np.array(reflected, dtype=np.intp)), starts, 2, cores
+    )
     chains.warm_up(150, 0.8, lambda _: None)
     return chains.sample(draws, lambda _: None)
-
-
-def assert_means(values, expected):
-    """Within four Monte Carlo errors, which must themselves be small."""
-    values = np.atleast_3d(values).astype(float)
-    ess = Diagnostics().table(values, statistics=["ess_bulk"])["ess_bulk"].to_numpy()
-    assert ess.min() > 2000
-    assert (abs(values.mean((0, 1)) - expected) < 4 * values.std((0, 1)) / np.sqrt(ess)).all()
 
 
 def covariance_of(seed, size):

@@ -28,7 +28,7 @@ from .tuning import Tuning
 # The shares of the warm-up after which the mass matrix is estimated. The rest tunes the step alone.
 _WINDOWS = (0.04, 0.1, 0.2, 0.4, 0.8)
 _MOST_REPEATS = 5  # of the last of those windows, while some level has not found its place
-_SETTLED = 1.15  # an R-hat
+_SETTLED = 1.25  # an R-hat
 _MOST_KEPT = 500  # of a chain's warm-up, so that a long one takes no more memory
 _LONGEST_STEP = 1.5
 _CURVATURE_GRADIENTS = 150  # about so many are spent on the curvature after each window,

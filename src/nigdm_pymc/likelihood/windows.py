@@ -31,7 +31,7 @@ COLUMNS = LANES - 1
 GROUP = BLOCK * LANES  # the numbers in a group's columns, for a whole block
 LEAST_CELL = 8
 TOLERANCE = 1e-4  # of the bound on the error, which is at least twice the error itself
-LEAST_MASS = 1e-280  # a smaller one counts as 0, since its reciprocal could overflow
+_LEAST_MASS = 1e-280  # a smaller one counts as 0, since its reciprocal could overflow
 _PANEL = (NODES + 1) * LANES
 # With P the first Legendre polynomial that a panel lacks, the largest of ∫ P beside that of P
 _INTEGRATED = 0.02
@@ -245,12 +245,12 @@ def _look_up(table: Block, group: int, ends: Block, leader: int, end: int, masse
 def _bound_errors(table: Block, ends: Block, leader: int, end: int) -> None:
     least = table.edges[0]
     left_out = table.left_out
-    rounding = _ROUNDING * table.so_far[0]
+    rounding = _ROUNDING * table.so_far[0] + _LEAST_MASS / TOLERANCE
     for i in range(_vector_start(leader), np.uintp(padded(end))):
         lo = ends.lo_root[i]
-        reach = smaller(0.5 * (ends.hi_root[i] - lo) * ends.lo_scale[i], _INTEGRATED)
-        within = (ends.hi_roughness[i] + ends.lo_roughness[i]) * reach
-        from_start = ends.hi_roughness[i] * reach + left_out
+        length = (ends.hi_root[i] - lo) * ends.lo_scale[i]  # on a panel's [−1, 1]
+        within = (ends.hi_roughness[i] + ends.lo_roughness[i]) * smaller(0.5 * length, _INTEGRATED)
+        from_start = ends.hi_roughness[i] * smaller(length, _INTEGRATED) + left_out
         if ends.member[i]:
             ends.error[i] = rounding + (within if lo > least else from_start)
 
@@ -327,7 +327,7 @@ def mean_density(
     shared = 1.0 / (mass * st)  # one division serves both reciprocals
     inverse = shared * st
     inverse_st = shared * mass
-    density = mass * inverse_st if mass > LEAST_MASS else 0.0
+    density = mass * inverse_st if mass > _LEAST_MASS else 0.0
     return density, inverse, (late - early) * inverse, 0.5 * (late + early) * inverse - inverse_st
 
 

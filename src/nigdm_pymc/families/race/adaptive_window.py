@@ -13,7 +13,6 @@ from numpy.polynomial import Legendre
 from ...compiled.elementary import exp, larger, log, smaller
 from ...compiled.jit import BLOCK, Block, block_type, inline, padded, scratch, step
 from ...likelihood.block import DENSITY, LOG_ZERO, SHARED, with_aliases
-from ...likelihood.lapses import guess_of
 from ..diffusion.rules import LONGEST_TIME
 
 _COUNT = 7
@@ -34,8 +33,7 @@ _QUEUE = np.dtype(
     [("row", np.uintp, _ROOM), ("lo", float, _ROOM), ("hi", float, _ROOM)], align=True
 )
 _SUMS = block_type(
-    # by row. `row_size` is the log of a rough integral, and `floor` that of what guesses add to it.
-    *("row_total", "row_size", "floor", "halvings"),
+    *("row_total", "row_size", "halvings"),  # by row. `row_size` is the log of a rough integral.
     # by part. `first` and `last` are the heights at its ends, and `steepness` the mean |slope|.
     *("lo", "hi", "centre", "share", "total", "steepness", "first", "last"),
     *("rescale", "term_weight"),
@@ -70,8 +68,6 @@ def begin(b: Block, sums: Block, queue: Block, count: int, side: int, inputs: in
         early = 0.0 if side == DENSITY else lo + 0.5
         sums.row_total[i] = early
         sums.halvings[i] = 0.0
-        guesses = b.lapse[i] * guess_of(b.rt[i], b.lapse_max[i], DENSITY, b.responses[0])[0]
-        sums.floor[i] = log(guesses) if (side == DENSITY) & (guesses > 1e-300) else LOG_ZERO
         b.log_f[i] = 0.0 if early > 0.0 else LOG_ZERO
         if i < count and b.valid[i] > 0.0 and lo < 0.5:
             queue.row[waiting] = i
@@ -158,9 +154,7 @@ def settle(
     for i in range(count):
         row = np.uintp(sums.row[i])
         so_far = sums.row_total[row]
-        sums.row_size[row] = larger(
-            b.log_f[row] + log(so_far) if so_far else LOG_ZERO, sums.floor[row]
-        )
+        sums.row_size[row] = b.log_f[row] + log(so_far) if so_far else LOG_ZERO
     for i in range(count):
         row = np.uintp(sums.row[i])
         size = sums.total[i] ** 2 / (sums.total[i] + b.st[row] * sums.steepness[i])

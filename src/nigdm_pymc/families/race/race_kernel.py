@@ -104,7 +104,6 @@ def _finish(b: Block, count: int, side: int, accumulators: int) -> None:
 @step
 def _gather(b: Block, ends: Block, rest: Block, count: int, inputs: int) -> int:
     """Copy the rows that no table served, and count them."""
-    rest.responses[0] = b.responses[0]
     left = 0
     for i in range(count):
         ends.row[left] = i

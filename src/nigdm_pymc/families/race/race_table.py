@@ -26,9 +26,10 @@ _V, _A, _SV, _OWN = range(_EACH)
 _MOST_GROUPS = math.ceil(MOST_OWN_INPUTS / COLUMNS)
 # The first panel ends where the fastest accumulator is this far from its peak, in log-density.
 # Panel j then spans _STEP + j·_WIDENING times the least spread of any one's log time.
-_FIRST_EDGE = 3.0
-_STEP = 1.8
+_FIRST_EDGE = 4.5
+_STEP = 1.6
 _WIDENING = 0.3
+_MARGIN = 4.0  # on the bound of the error, which can be too low where a large sn makes a slow rise
 
 _TABLE = windows.table_type(_MOST_GROUPS)
 _SIZE = _TABLE.itemsize
@@ -89,10 +90,11 @@ def _set_edges(table: Block, b: Block, i: int, accumulators: int, noise: float) 
     winner = int(b.response[i]) - 1 if b.response[i] > 0.0 else 1
     sn = noise * b.inputs[FIRST + _EACH * winner + _OWN, i]
     first = _time_of_rise(b, i, winner, noise, negligible_exponent(0.0, sn * sn))
+    far = _FIRST_EDGE * (1.0 + 3.0 * sn * sn)  # a varying noise makes the rise begin sooner
     rise = math.inf
     spread = math.inf
     for k in range(accumulators):
-        rise = smaller(_time_of_rise(b, i, k, noise, _FIRST_EDGE), rise)
+        rise = smaller(_time_of_rise(b, i, k, noise, far), rise)
         spread = smaller(_spread(b, i, k, noise), spread)
     table.edges[0] = math.sqrt(first)
     root = math.sqrt(larger(rise, first * exp(spread)))
@@ -161,6 +163,7 @@ def _store(b: Block, ends: Block, masses: Block, count: int, accumulators: int) 
     for i in range(count):
         guess, _, _ = guess_of(b.rt[i], b.lapse_max[i], DENSITY, accumulators)
         floor = b.st[i] * b.lapse[i] * guess
+        ends.error[i] *= _MARGIN
         ends.direct[i] &= not windows.is_accurate(ends, i, columns.inputs[0, i], floor)
     for i in range(count):
         density, ends.inverse_mass[i], b.d_rt[i], b.d_st[i] = windows.mean_density(
