@@ -56,6 +56,7 @@ class Side:
 
     checkout: Path
     scratch: Path
+    script: str = "workloads.py"
 
     @property
     def project(self) -> dict[str, Any]:
@@ -79,7 +80,7 @@ class Side:
             subprocess.run([*command, *missing], check=True)
 
     def launch(self, job: str, **arguments: Any) -> subprocess.Popen[str]:
-        command = [sys.executable, str(ROOT / "benchmarks/workloads.py"), job]
+        command = [sys.executable, str(ROOT / "benchmarks" / self.script), job]
         return subprocess.Popen(
             [*command, json.dumps(arguments)],
             env=self.environment,
@@ -121,7 +122,7 @@ def _times(sides: list[Side], job: str, **arguments: Any) -> list[float]:
     return [side.run(job, **arguments)["seconds"] for side in sides]
 
 
-def _ask(process: Any, name: str) -> float:
+def ask(process: Any, name: str) -> float:
     print(name, file=process.stdin, flush=True)
     answer = process.stdout.readline()
     if not answer:
@@ -133,10 +134,10 @@ def _gradients(sides: list[Side], size: str) -> Iterator[Row]:
     names = sides[1].run("describe")[size]
     with sides[0].launch("gradients") as before, sides[1].launch("gradients") as now:
         for name in names:
-            if math.isnan(_ask(before, name)):
+            if math.isnan(ask(before, name)):
                 print(f"Skipped {name}, which the commit lacks.", file=sys.stderr)
                 continue
-            turns = [[_ask(before, name), _ask(now, name)] for _ in range(TURNS[size])]
+            turns = [[ask(before, name), ask(now, name)] for _ in range(TURNS[size])]
             yield f"gradient, {name}", turns
         before.communicate()
         now.communicate()

@@ -4,7 +4,6 @@ python benchmarks/scale.py [gradient] [growth]
 """
 
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from timing import best_seconds
+from timing import best_seconds, peak_gb
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.inference.initialisation import initialise
@@ -33,11 +32,6 @@ def simulated(subjects: int, each: int) -> nigdm.Model:
     options = {"subject": "subj_idx", "v": FORMULA, "st": 0, "lapse_max": 5}
     trials = nigdm.Model(design, **options).simulate(TRUTH | SPREADS, random_seed=1)
     return nigdm.Model(trials, **options)
-
-
-def peak_gb() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
 def one_gradient(subjects: int, each: int) -> dict[str, float]:

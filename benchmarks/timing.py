@@ -1,6 +1,7 @@
 """Timing helpers shared by both sides of a comparison."""
 
 import json
+import resource
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -22,3 +23,8 @@ def serve(jobs: Mapping[str, Callable[..., dict[str, Any]]]) -> None:
     """Run the job named on the command line, and print its result as the last line."""
     result = jobs[sys.argv[1]](**json.loads(sys.argv[2]))
     print("\n" + json.dumps(result))
+
+
+def peak_gb() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9

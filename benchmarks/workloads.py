@@ -32,7 +32,7 @@ class Lacking(Exception):
     """This commit cannot express the model."""
 
 
-def _model(kind: str, trials: pd.DataFrame, **arguments: Any) -> Any:
+def model_of(kind: str, trials: pd.DataFrame, **arguments: Any) -> Any:
     if not hasattr(nigdm, kind):
         raise Lacking
     constructor = getattr(nigdm, kind)
@@ -52,7 +52,7 @@ def _hierarchical(trials: pd.DataFrame | None = None, **changes: Any) -> Any:
         trials = nigdm.read_trials(SIMULATED / "hierarchical.csv")
     intercepts = "1 + (1|subject)"
     arguments = {"v": "condition + (1|subject)", "a": intercepts, "t": intercepts, "st": 0}
-    return _model("Model", trials, **arguments | changes)
+    return model_of("Model", trials, **arguments | changes)
 
 
 def _omissions() -> Any:
@@ -66,7 +66,7 @@ def _dots(**arguments: Any) -> Any:
     jitter = np.random.default_rng(1).uniform(0.9, 1.1, len(trials))
     side = np.where(trials["c"] > 0, "right", "left")
     trials = trials.assign(side=side, strength=trials["c"].abs() * jitter)
-    return _model("Model", trials, a="1 + (1|id)", t="1 + (1|id)", st=0, **arguments)
+    return model_of("Model", trials, a="1 + (1|id)", t="1 + (1|id)", st=0, **arguments)
 
 
 def _stimulus_coding(v: str) -> Any:
@@ -84,7 +84,7 @@ def _power_law() -> Any:
 def _conflict() -> Any:
     trials = nigdm.read_trials(SIMULATED / "hierarchical.csv")
     formulas = dict.fromkeys(["v", "a", "t", "pulse"], "1 + (1|subject)")
-    return _model("ConflictModel", trials, congruency=("condition", "easy"), st="1", **formulas)
+    return model_of("ConflictModel", trials, congruency=("condition", "easy"), st="1", **formulas)
 
 
 def _race() -> Any:
@@ -92,13 +92,13 @@ def _race() -> Any:
         raise Lacking
     trials = nigdm.read_trials(SIMULATED / "arrows.csv", choices=["left", "up", "right", "down"])
     formulas = {"v": "match + (1|id)", "a": "instruction + (1|id)", "t": "1 + (1|id)"}
-    return _model("RaceModel", trials, stimulus="target", st=0, **formulas)
+    return model_of("RaceModel", trials, stimulus="target", st=0, **formulas)
 
 
 def _learning(learner: str, trials: pd.DataFrame, **columns: Any) -> Any:
     if learner == "nig" and nigdm.__version__ == "0.1.0":  # which refused st, even at 0
-        return _model("LearningModel", trials, learner=learner, **columns)
-    return _model("LearningModel", trials, learner=learner, st=0, **columns)
+        return model_of("LearningModel", trials, learner=learner, **columns)
+    return model_of("LearningModel", trials, learner=learner, st=0, **columns)
 
 
 def _bandit(learner: str) -> Any:
@@ -115,7 +115,7 @@ def _bandit(learner: str) -> Any:
 
 def _cavanagh(v: str = "stim", **arguments: Any) -> Any:
     trials = nigdm.load_example("cavanagh")
-    return _model("Model", trials, subject="subj_idx", v=f"{v} + (1|subj_idx)", st=0, **arguments)
+    return model_of("Model", trials, subject="subj_idx", v=f"{v} + (1|subj_idx)", st=0, **arguments)
 
 
 def _speed_acc(**changes: Any) -> Any:
@@ -123,14 +123,14 @@ def _speed_acc(**changes: Any) -> Any:
     trials = trials.assign(signal=np.random.default_rng(1).standard_normal(len(trials)))
     by_condition = "condition + (1|id)"
     arguments = {"v": "0 + frequency + (1|id)", "a": by_condition, "t": by_condition, "st": "1"}
-    return _model("Model", trials, subject="id", **arguments | changes)
+    return model_of("Model", trials, subject="id", **arguments | changes)
 
 
 def _flanker() -> Any:
     table = pd.read_csv(PUBLIC / "ulrich2015_flankerData.txt", sep="\t")
     table = table.assign(rt=table["RT"] / 1000, response=1 - table["Error"])
     trials = nigdm.read_trials(table[["Subject", "Comp", "rt", "response"]])
-    return _model("Model", trials, subject="Subject", v="Comp + (1|Subject)", st="1")
+    return model_of("Model", trials, subject="Subject", v="Comp + (1|Subject)", st="1")
 
 
 def _fontanesi() -> Any:
@@ -179,7 +179,7 @@ class _Caught(Exception):
     """Carries what `fit` gave nutpie, which has the same form in every commit."""
 
 
-def _posterior_gradient(model: Any) -> Callable[[], Any]:
+def posterior_gradient(model: Any) -> Callable[[], Any]:
     """At a chain's start."""
 
     def catch(compiled: Any, **_: Any) -> None:
@@ -212,7 +212,7 @@ def _distribution_gradient(**values: float) -> Callable[[], Any]:
 def _gradient(name: str) -> Callable[[], Any]:
     if name in DISTRIBUTIONS:
         return _distribution_gradient(v=1.0, a=1.5, t=0.3, sv=0.8, sn=0.3, **DISTRIBUTIONS[name])
-    return _posterior_gradient((SMALL | LARGE)[name]())
+    return posterior_gradient((SMALL | LARGE)[name]())
 
 
 def describe() -> dict[str, Any]:

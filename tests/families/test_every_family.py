@@ -198,10 +198,10 @@ def test_the_gradient_matches_differences(name, task):
 
 @every_family_and_task
 def test_each_subjects_density_is_its_own_part_of_the_posterior(name, task):
-    """The sampler judges a move for every subject by one evaluation, even if some are impossible."""
+    """One evaluation judges a move of every subject, even if some moves are impossible."""
     model = simulated(name, task)[0]
     estimated = model.coefficients.regressions
-    varying = {x: "1 + (1|block)" for x in [*estimated][:3] + ["t"]}
+    varying = dict.fromkeys([*list(estimated)[:3], "t"], "1 + (1|block)")
     spec = respecify(model.spec, model.spec.trials, **varying)
     rough = plain_posterior(spec).with_parts(jacobian=1).by_level()
     point, rng = first_point(spec, rough), np.random.default_rng(1)

@@ -3,9 +3,8 @@ import os
 import joblib
 import pytest
 
-from nigdm_pymc.inference.chains import share_out
 from nigdm_pymc.support import cores
-from nigdm_pymc.support.cores import available_cores
+from nigdm_pymc.support.cores import available_cores, share_out
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,6 @@
 """Chains that warm up together, and can be asked for more draws at any time."""
 
 import functools
-import itertools
 import math
 import threading
 import time
@@ -11,16 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from ..compiled.objective import Objective
 from ..specification.specification import Specification
 from ..support.arrays import Floats
-from . import arrowhead, sweep, walnuts
+from ..support.cores import share_out
+from . import sweep, walnuts
 from .initialisation import Initialisation
 from .progress import Progress, progress
 from .retry import More, Run
 from .sampler_statistics import with_arviz_names
+from .slow_levels import have_settled
 from .target import PosteriorTarget, Target
 from .tree import SAMPLE_DIMS
 from .tuning import Tuning
@@ -28,17 +28,10 @@ from .tuning import Tuning
 # The shares of the warm-up after which the mass matrix is estimated. The rest tunes the step alone.
 _WINDOWS = (0.04, 0.1, 0.2, 0.4, 0.8)
 _MOST_REPEATS = 5  # of the last of those windows, while some level has not found its place
-_SETTLED = 1.25  # an R-hat
 _MOST_KEPT = 500  # of a chain's warm-up, so that a long one takes no more memory
 _LONGEST_STEP = 1.5
-_CURVATURE_GRADIENTS = 150  # about so many are spent on the curvature after each window,
-_MOST_CURVATURES = 8  # at up to so many points,
-_CURVATURE_WINDOWS = 3  # and those of so many windows are averaged
-_LEAST_FOR_JUMPS = 20  # successive draws of each chain, from which to tell the slow levels
-_MOST_FOR_JUMPS = 250
-_FIRST_REVIEW = (
-    125  # draws, after which the jumps are learnt again. Each later gap is twice as long.
-)
+_MOST_RECENT = 250  # draws of each chain, from which the jumps are learnt
+_FIRST_REVIEW = 125  # draws, after which they are learnt again. The gaps then double.
 _BATCH_SECONDS = 0.1  # compiled code cannot be interrupted, so it returns about this often
 _KINDS: dict[str, type] = dict.fromkeys(("depth", "n_steps", "divided_steps"), int)
 _KINDS |= dict.fromkeys(("diverging", "maxdepth_reached"), bool)
@@ -84,42 +77,16 @@ def _unseen(_count: int) -> None:
     """Progress that the total did not foresee."""
 
 
-def have_settled(points: Floats) -> bool:
-    """Whether the halves of all chains roughly agree. ArviZ's R-hat would be too slow here."""
-    half = points.shape[1] // 2
-    if half < _LEAST_FOR_JUMPS:  # so short a warm-up was asked for to save time
-        return True
-    halves = np.vstack([points[:, :half], points[:, -half:]])
-    return bool((halves.var(axis=(0, 1)) <= _SETTLED**2 * halves.var(axis=1).mean(axis=0)).all())
-
-
-def share_out(cores: int, chains: int, most_threads: int) -> tuple[int, int]:
-    """How many chains to run at once, and on how many threads each, to finish soonest."""
-
-    def threads(at_once: int) -> int:
-        return min(cores // at_once, most_threads)
-
-    def duration(at_once: int) -> float:
-        # About a tenth of an evaluation cannot be shared.
-        largest_share = math.ceil(most_threads / threads(at_once)) / most_threads
-        return math.ceil(chains / at_once) * (0.1 + 0.9 * largest_share)
-
-    at_once = min(range(min(cores, chains), 0, -1), key=duration)
-    return at_once, threads(at_once)
-
-
 class Chains:
     """Each chain has its own random numbers, so the draws do not depend on `cores`."""
 
     def __init__(self, target: Target, starts: Floats, seed: int, cores: int = 1) -> None:
-        self._target = target
+        self.target = target
         self._points = starts.copy()
         self._rngs = np.random.default_rng(seed).spawn(len(starts))
-        self._cores = cores
         self._at_once, self._threads = share_out(cores, len(starts), target.most_threads)
         self._stopped = threading.Event()
-        self.tuning = Tuning(target)
-        self._curvatures: list[list[arrowhead.Curvature]] = []
+        self.tuning = Tuning(target, cores)
         self._recent = np.empty((len(starts), 0, target.density.size))
         self._until_review = _FIRST_REVIEW
         self._drawn = 0
@@ -131,7 +98,7 @@ class Chains:
         """
 
         def run(start: Floats, rng: np.random.Generator) -> tuple[Floats, ...]:
-            with self._target.on_threads(self._threads) as density:
+            with self.target.on_threads(self._threads) as density:
                 return work(_Chain(self.tuning, density, start, rng))
 
         with ThreadPoolExecutor(self._at_once) as pool:
@@ -173,89 +140,49 @@ class Chains:
         self.tuning.learn_level_steps(window.level_acceptance.mean(axis=0))
         return window
 
-    def _curvatures_at(self, points: Floats) -> list[arrowhead.Curvature]:
-        """At a few of the points, which go by chain and draw."""
-        target = self._target
-        each = len(target.shared) + target.effects.shape[1]
-        count = min(max(_CURVATURE_GRADIENTS // each, 1), _MOST_CURVATURES)
-        points = np.concatenate(points[:, ::-1])
-        chosen = np.unique(np.linspace(0, len(points), count, endpoint=False).astype(int))
-
-        def at(point: Floats) -> arrowhead.Curvature:
-            return arrowhead.curvature_at(
-                target.density, point, target.effects, target.shared, target.scales
-            )
-
-        with ThreadPoolExecutor(self._cores) as pool:
-            return [*pool.map(at, points[chosen])]
-
-    def _gradients_at(self, points: Floats) -> Floats:
-        with ThreadPoolExecutor(self._cores) as pool:
-            results = pool.map(self._target.density, np.concatenate(points))
-            return np.reshape([gradient for _, gradient in results], points.shape)
-
-    def _learn_levels(self, points: Floats, gradients: Floats) -> tuple[Floats, Floats]:
-        """Their curvature, and better coordinates if it shows a need. Give both arrays in those."""
-        later = slice(points.shape[1] // 2, None)
-        found = self._curvatures_at(points[:, later])
-        if not arrowhead.are_standard(found):
-            points = self._target.suit(points)
-            gradients = self._gradients_at(points)
-            self._points = points[:, -1].copy()
-            self._curvatures = [self._curvatures_at(points[:, : later.start + 1])]
-            found = self._curvatures_at(points[:, later])
-        self._curvatures = [*self._curvatures, found][-_CURVATURE_WINDOWS:]
-        self.tuning.learn_curvature([*itertools.chain(*self._curvatures)])
-        return points, gradients
-
-    def _learn_jumps(self, points: Floats) -> None:
-        self._recent = points[:, -_MOST_FOR_JUMPS:]
-        if len(self._target.effects) and points.shape[1] >= _LEAST_FOR_JUMPS:
-            with threadpool_limits(1):
-                self.tuning.learn_jumps(self._recent)
-
     def _learn(self, points: Floats, gradients: Floats) -> tuple[Floats, Floats]:
-        """From arrays by chain and draw, which end where the chains stand. Give them in the
-        coordinates that hold from now on.
-        """
-        with threadpool_limits(1):  # the rounding must not depend on the threads
-            if self.tuning.by_level:
-                points, gradients = self._learn_levels(points, gradients)
-            self.tuning.learn_mass_matrix(points, gradients)
-        self._learn_jumps(points)
+        """From arrays that end where the chains stand. Give them in any new coordinates."""
+        points, gradients = self.tuning.learn(points, gradients)
+        self._points = points[:, -1].copy()
+        self._recent = points[:, -_MOST_RECENT:]
         return points, gradients
+
+    def _remember(self, points: Floats) -> None:
+        self._recent = np.hstack([self._recent, points[:, -_MOST_RECENT:]])[:, -_MOST_RECENT:]
 
     def warm_up(self, tune: int, target_accept: float, advance: Progress) -> None:
         """Learn one tuning from all the chains."""
-        points = gradients = self._recent
         ends = sorted({0} | {max(4, round(share * tune)) for share in _WINDOWS})
         lengths = np.diff(ends).tolist()
         thinning = math.ceil(tune / _MOST_KEPT)
-        if self.tuning.by_level:
-            self.tuning.learn_curvature(self._curvatures_at(self._points[:, None]))
-        seen = 0
-        for number, length in enumerate([*lengths, *[lengths[-1]] * _MOST_REPEATS]):
-            is_repeat = number >= len(lengths)
-            if is_repeat and (not self.tuning.by_level or have_settled(points)):
+        points = gradients = self._recent
+
+        def learn_from(length: int, kept: int, advance: Progress) -> tuple[Floats, Floats]:
+            window = self._window(length, thinning, target_accept, advance)
+            last = slice(-math.ceil(kept / thinning), None)
+            return self._learn(
+                np.hstack([points, window.points])[:, last],
+                np.hstack([gradients, window.gradients])[:, last],
+            )
+
+        self.tuning.learn_at_starts(self._points)
+        for length, end in zip(lengths, ends[1:], strict=True):
+            kept = end - end // 4  # the first quarter may still be on its way
+            points, gradients = learn_from(length, kept, advance)
+        for _ in range(_MOST_REPEATS if self.tuning.by_level else 0):
+            if have_settled(points):
                 break
-            window = self._window(
-                length, thinning, target_accept, _unseen if is_repeat else advance
-            )
-            seen += 0 if is_repeat else window.points.shape[1]
-            settled = slice(seen // 4 - seen, None)
-            points, gradients = self._learn(
-                np.hstack([points, window.points])[:, settled],
-                np.hstack([gradients, window.gradients])[:, settled],
-            )
-        window = self._window(tune - ends[-1], thinning, target_accept, advance)
-        self._learn_jumps(np.hstack([points, window.points]))
+            points, gradients = learn_from(length, kept, _unseen)
+        self._remember(self._window(tune - ends[-1], thinning, target_accept, advance).points)
+        self.tuning.learn_jumps(self._recent)
 
     def resume(
         self, points: Floats, gradients: Floats, tune: int, target_accept: float, advance: Progress
     ) -> None:
         """Learn from earlier draws, by chain and draw, and then tune the steps alone."""
         self._learn(points, gradients)
-        for count in (tune // 5, tune // 5, tune - 2 * (tune // 5)):
+        short = tune // 5  # the levels' steps change only between windows
+        for count in (short, short, tune - 2 * short):
             self._window(count, 1, target_accept, advance)
 
     def _sample(self, count: int, advance: Progress, chain: _Chain) -> tuple[Floats, ...]:
@@ -280,14 +207,12 @@ class Chains:
         while count:
             length = min(count, self._until_review)
             parts.append(self._each(functools.partial(self._sample, length, advance)))
-            self._recent = np.hstack([self._recent, parts[-1][0][:, -_MOST_FOR_JUMPS:]])[
-                :, -_MOST_FOR_JUMPS:
-            ]
+            self._remember(parts[-1][0])
             count -= length
             self._drawn += length
             self._until_review -= length
             if not self._until_review:
-                self._learn_jumps(self._recent)
+                self.tuning.learn_jumps(self._recent)
                 self._until_review = self._drawn
         points, records = (np.concatenate(x, axis=1) for x in zip(*parts, strict=True))
         return points, _statistics(records)

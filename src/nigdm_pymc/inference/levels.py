@@ -4,7 +4,7 @@ Given all that they share, they are independent. So one evaluation of the poster
 separate proposal for each, and that is what keeps the cost of a large study in step with its size.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from ..specification.specification import Specification
 from ..support.arrays import Indices
 
 
-class Levels(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Levels:
     effects: Indices  # a row for each level, with the indices of all its random effects
     of_trials: Indices  # each trial's level
 

@@ -1,16 +1,20 @@
 """What all chains share of the sampler's settings, and how their draws improve it."""
 
+import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..compiled.objective import Objective
 from ..support.arrays import Floats, Indices, batches
 from . import arrowhead, following, mass_matrix, walnuts
 from .jumps import Jumps, Mixtures
 from .level_trajectories import Trajectories
-from .slow_levels import mixtures_of, mobility
+from .slow_levels import LEAST_DRAWS, mixtures_of, mobility
 from .sweep import Sweep
 from .target import Target
 
@@ -19,6 +23,9 @@ _FIRST_STEP = 0.25
 # crossed random effects, following them costs more than it saves.
 _LEAST_LEVELS = 16
 _MOST_SHARED = 300
+_CURVATURE_GRADIENTS = 150  # about so many are spent on the curvature after each window,
+_MOST_CURVATURES = 8  # at up to so many points,
+_CURVATURE_WINDOWS = 3  # and those of so many windows are averaged
 _FIRST_LEVEL_STEP = 0.5
 _LONGEST_LEVEL_STEP = 1.6
 # A trajectory is then about a quarter of a period long on average. After half a period an effect
@@ -31,19 +38,24 @@ _JUMPS_COST = 1.0  # in gradients, for each draw
 _FEWEST_ROUNDS = 3
 _MOST_ROUNDS = 10
 
+# The draws must not depend on how many threads the linear algebra has.
+_same_rounding = functools.partial(threadpool_limits, 1)
+
 
 class Tuning:
     """`by_level` says whether the levels have their own trajectories."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, cores: int) -> None:
         self._target = target
+        self._cores = cores
+        self._curvatures: list[list[arrowhead.Curvature]] = []  # of the last few windows
         levels, width = target.effects.shape
         shared = len(target.shared)
         self.by_level = levels >= _LEAST_LEVELS and shared <= _MOST_SHARED
         self.step_size = _FIRST_STEP
         self._moved = target.shared if self.by_level else np.arange(target.density.size)
         self._covariance = mass_matrix.uncorrelated(target.scales[self._moved])
-        self._conditional = arrowhead.Conditional(
+        self.conditional = arrowhead.Conditional(
             np.zeros((shared if self.by_level else 0, levels, width)),
             target.scales[target.effects][..., None] * np.eye(width),
         )
@@ -59,7 +71,7 @@ class Tuning:
 
     @property
     def _followed(self) -> Indices:
-        return self._target.shared[: len(self._conditional.slopes)]
+        return self._target.shared[: len(self.conditional.slopes)]
 
     @property
     def _level_steps(self) -> int:
@@ -75,7 +87,7 @@ class Tuning:
         follows = following.Following(
             self._followed,
             effects.ravel(),
-            self._conditional.slopes.ravel(),
+            self.conditional.slopes.ravel(),
             np.empty(effects.size),
             density.addresses,
             density.extras,
@@ -97,7 +109,7 @@ class Tuning:
         trajectories = Trajectories(
             density.addresses,
             effects,
-            np.ascontiguousarray(self._conditional.roots),
+            np.ascontiguousarray(self.conditional.roots),
             self._level_step_sizes,
             self._level_steps,
             np.zeros(len(effects)),
@@ -117,14 +129,61 @@ class Tuning:
             cost,
         )
 
-    def learn_curvature(self, curvatures: Sequence[arrowhead.Curvature]) -> None:
-        self._conditional = arrowhead.conditional(curvatures)
+    def _in_parallel[T](self, work: Callable[[Floats], T], points: Floats) -> list[T]:
+        with ThreadPoolExecutor(self._cores) as pool:
+            return [*pool.map(work, points)]
 
-    def learn_mass_matrix(self, points: Floats, gradients: Floats) -> None:
-        """From whole points and gradients, by chain and draw."""
+    def _curvatures_at(self, points: Floats) -> list[arrowhead.Curvature]:
+        """At a few of the points, which go by chain and draw."""
+        target = self._target
+        each = len(target.shared) + target.effects.shape[1]
+        count = min(max(_CURVATURE_GRADIENTS // each, 1), _MOST_CURVATURES)
+        latest_first = np.concatenate(points[:, ::-1])
+        chosen = np.unique(np.linspace(0, len(latest_first), count, endpoint=False).astype(int))
+
+        def at(point: Floats) -> arrowhead.Curvature:
+            return arrowhead.curvature_at(
+                target.density, point, target.effects, target.shared, target.scales
+            )
+
+        return self._in_parallel(at, latest_first[chosen])
+
+    def _learn_levels(self, points: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+        """Their curvature, and better coordinates if it shows a need. Give both arrays in those."""
+        middle = points.shape[1] // 2
+        found = self._curvatures_at(points[:, middle:])
+        if not arrowhead.are_standard(found):
+            points = self._target.suit(points)
+            results = self._in_parallel(self._target.density, np.concatenate(points))
+            gradients = np.reshape([gradient for _, gradient in results], points.shape)
+            self._curvatures = [self._curvatures_at(points[:, : middle + 1])]
+            found = self._curvatures_at(points[:, middle:])
+        self._curvatures = [*self._curvatures, found][-_CURVATURE_WINDOWS:]
+        self.conditional = arrowhead.conditional([*itertools.chain(*self._curvatures)])
+        return points, gradients
+
+    def learn_at_starts(self, starts: Floats) -> None:
+        """The levels' curvature, before there are any draws."""
+        if self.by_level:
+            with _same_rounding():
+                self.conditional = arrowhead.conditional(self._curvatures_at(starts[:, None]))
+
+    def learn(self, points: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+        """All but the sizes of the steps, from arrays by chain and draw.
+
+        The target's coordinates may change, so this gives both arrays in those that now hold.
+        """
+        with _same_rounding():
+            if self.by_level:
+                points, gradients = self._learn_levels(points, gradients)
+            self._learn_mass_matrix(points, gradients)
+        self.learn_jumps(points)
+        return points, gradients
+
+    def _learn_mass_matrix(self, points: Floats, gradients: Floats) -> None:
         moved = gradients[..., self._moved]
         if self.by_level:
-            slopes = self._conditional.slopes.reshape(len(self._moved), -1)
+            slopes = self.conditional.slopes.reshape(len(self._moved), -1)
             moved = moved + gradients[..., self._target.effects.ravel()] @ slopes.T
         self._covariance = mass_matrix.estimate(points[..., self._moved], moved, self._covariance)
 
@@ -146,9 +205,14 @@ class Tuning:
 
     def learn_jumps(self, points: Floats) -> None:
         """From successive points, by chain and draw. A level that has been slow goes on jumping."""
+        if len(self._target.effects) and points.shape[1] >= LEAST_DRAWS:
+            with _same_rounding():
+                self._learn_jumps(points)
+
+    def _learn_jumps(self, points: Floats) -> None:
         target = self._target
         shared = points[..., self._followed]
-        slopes = self._conditional.slopes
+        slopes = self.conditional.slopes
 
         def residuals(levels: Indices) -> Floats:
             return points[..., target.effects[levels]] - np.tensordot(shared, slopes[:, levels], 1)
@@ -157,12 +221,11 @@ class Tuning:
         parts = batches(every_level, points[..., 0].size * target.effects.shape[1])
         found = np.concatenate([mobility(residuals(levels)) for levels in parts])
         self._mobility = np.minimum(self._mobility, found)
-        slow = self._slow_levels()
+        slow = self._slow = self._slow_levels()
         if not len(slow):
             return
-        self._slow = slow
         self._of_slow = target.of_levels(slow)
-        roots = self._conditional.roots[slow]
+        roots = self.conditional.roots[slow]
         peaks = target.second_peaks[slow] - np.tensordot(shared.mean((0, 1)), slopes[:, slow], 1)
         draws = np.concatenate(residuals(slow)).swapaxes(0, 1)
         self._mixtures = mixtures_of(draws, roots @ roots.mT, peaks)

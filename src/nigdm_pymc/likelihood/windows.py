@@ -85,7 +85,7 @@ _to_columns = transposer(LANES, ROW)
 _to_vectors = transposer(ROW, LANES)
 _cumulative = polynomials((NODES + 1,), LANES)
 # The two highest Legendre coefficients of the integrand measure a panel's error.
-_LAST_TERMS = np.linalg.inv(legendre.legvander(POINTS, NODES - 1))[-2:]
+_LAST_TERMS = np.linalg.inv(legendre.legvander(POINTS, NODES - 1))[-2:].astype(float)
 _integrate = antiderivatives(to_powers(POINTS), _LAST_TERMS)
 
 

@@ -197,9 +197,13 @@ def _convergence(verdict: Verdict, chains: int) -> Iterator[str]:
         f"and {counted(verdict.divergences, 'transition')} diverged."
     )
     if verdict.ok and verdict.r_hat > HIGHEST_R_HAT:
-        yield f"Only random effects had an R-hat above {HIGHEST_R_HAT}, and none beyond chance for their number."
+        yield (
+            f"Only random effects had an R-hat above {HIGHEST_R_HAT}, and none beyond chance for "
+            "their number."
+        )
     if verdict.unconverged_levels:
-        yield f"The criteria of convergence were met, except by the effects of {listing(verdict.unconverged_levels, 10)}."
+        whose = listing(verdict.unconverged_levels, 10)
+        yield f"The criteria of convergence were met, except by the effects of {whose}."
     elif not verdict.ok:
         yield "The fit did not meet the criteria of convergence."
     yield "Estimates are posterior means with 95% equal-tailed intervals."

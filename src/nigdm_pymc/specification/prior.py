@@ -13,7 +13,7 @@ import numpy as np
 from ..formulas import partial_correlations
 from ..formulas.coefficients import Coefficients
 from ..formulas.links import REACH, to_link
-from ..support.arrays import Floats, Mask
+from ..support.arrays import Floats, Indices, Mask
 from ..support.errors import InputError, listing
 from .specification import Specification
 
@@ -39,23 +39,27 @@ class _Route(NamedTuple):
     value: Callable[[Mapping[int, Floats]], Floats]
 
 
+def _route_of_correlation(indices: Indices, pair: int) -> _Route:
+    row, column = (indices[part].tolist() for part in partial_correlations.behind(pair))
+
+    def value(drawn: Mapping[int, Floats]) -> Floats:
+        return partial_correlations.one_from_partial(
+            [drawn[k] for k in row], [drawn[k] for k in column]
+        )
+
+    return _Route(row + column, value)
+
+
 def _short_route(c: Coefficients, index: int) -> _Route | None:
-    """There is none for a random effect, or for what `reported` moves from the predictors' means."""
+    """A random effect has none, nor has a spread whose prior is at the predictors' means."""
     if index >= len(c.scalars) or any(index in each.moved for each in c.covariances):
         return None
     for each in c.covariances:
         if index in each.correlations:
-            parts = partial_correlations.behind(index - each.correlations[0])
-            row, column = (each.correlations[part].tolist() for part in parts)
-            return _Route(
-                row + column,
-                lambda x: partial_correlations.one_from_partial(
-                    [x[k] for k in row], [x[k] for k in column]
-                ),
-            )
+            return _route_of_correlation(each.correlations, index - each.correlations[0])
     weights = c.from_working[[index]]
     sources = weights.indices.tolist()
-    return _Route(sources, lambda x: weights.data @ np.array([x[k] for k in sources]))
+    return _Route(sources, lambda drawn: weights.data @ np.array([drawn[k] for k in sources]))
 
 
 def _behind_parameters(c: Coefficients, names: Collection[str]) -> set[int]:

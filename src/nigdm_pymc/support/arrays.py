@@ -60,7 +60,7 @@ def interval(values: Floats, prob: float = 0.95) -> dict[str, Floats]:
     }
 
 
-def batches(rows: Floats, width: int) -> list[Floats]:
+def batches[T: np.generic](rows: NDArray[T], width: int) -> list[NDArray[T]]:
     """The rows in parts that take little memory, if each row grows to `width` numbers."""
     return np.array_split(rows, min(len(rows), 1 + len(rows) * width // _BATCH_VALUES))
 

@@ -29,6 +29,7 @@ _MOST_GROUPS = math.ceil(MOST_OWN_INPUTS / COLUMNS)
 _FIRST_EDGE = 4.5
 _STEP = 1.6
 _WIDENING = 0.3
+_BY_START = 1.25  # a ballistic accumulator's start usually widens that spread by at least so much
 _MARGIN = 4.0  # on the bound of the error, which can be too low where a large sn makes a slow rise
 
 _TABLE = windows.table_type(_MOST_GROUPS)
@@ -76,12 +77,13 @@ def _time_of_rise(b: Block, i: int, k: int, noise: float, far: float) -> float:
 
 @inline
 def _spread(b: Block, i: int, k: int, noise: float) -> float:
-    """About the SD of the log of accumulator k's time, from a fixed distance."""
+    """About the SD of the log of accumulator k's time."""
     first = FIRST + _EACH * k
     v = larger(b.inputs[first + _V, i], 0.0)
     sv = b.inputs[first + _SV, i]
     by_drift = sv / (v + sv) if sv > 0.0 else 0.0
-    return math.sqrt(noise / (1.0 + b.inputs[first + _A, i] * v) + by_drift**2)
+    by_noise = noise / (1.0 + b.inputs[first + _A, i] * v)
+    return math.sqrt(by_noise + by_drift**2) * (1.0 if noise else _BY_START)
 
 
 @step
