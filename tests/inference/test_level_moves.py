@@ -200,6 +200,15 @@ def test_the_arrowhead_gives_a_normals_conditional_distribution(seed):
         np.testing.assert_allclose(found.roots[level] @ found.roots[level].T, rest, atol=1e-9)
 
 
+def test_a_curvature_that_cancels_by_chance_gives_no_huge_slope():
+    at_peak, in_valley = (
+        arrowhead.Curvature(np.full((1, 1, 1), x), np.ones((1, 1, 1))) for x in (1, -1)
+    )
+    gradients = np.random.default_rng(1).normal(size=(200, 1, 1))
+    assert abs(arrowhead.conditional([at_peak, in_valley]).slopes.item()) > 20
+    assert abs(arrowhead.conditional([at_peak, in_valley], gradients).slopes.item()) < 3
+
+
 def test_chains_that_stay_apart_count_as_slow():
     draws = np.random.default_rng(1).normal(size=(4, 500, 2, 3))
     draws[0, :, 1, 2] += 10

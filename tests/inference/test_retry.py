@@ -171,7 +171,7 @@ def test_settings_that_cannot_work_are_refused(arguments, message):
 
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_in_a_terminal_alone_and_is_wiped(monkeypatch, capsys, terminal):
-    monkeypatch.setattr("nigdm_pymc.inference.chains._INTERVAL", -1)
+    monkeypatch.setattr("nigdm_pymc.inference.progress._INTERVAL", -1)
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     model_of(**WIENER).fit(**FULL | {"progressbar": True})
     shown = capsys.readouterr().err
@@ -197,9 +197,9 @@ def test_random_effects_are_diagnosed_only_once_the_scalars_have_mixed(spoiling,
     looks = []
     real_table = Diagnostics.table
 
-    def table(self, vectors, labels):
-        looks.append((vectors.shape[1], len(labels)))
-        return real_table(self, vectors, labels)
+    def table(self, vectors, labels, only=None):
+        looks.append((vectors.shape[1], len(labels if only is None else only)))
+        return real_table(self, vectors, labels, only=only)
 
     monkeypatch.setattr(Diagnostics, "table", table)
     spoiling(sticky)
@@ -215,7 +215,7 @@ def test_random_effects_are_diagnosed_only_once_the_scalars_have_mixed(spoiling,
 def test_ctrl_c_during_the_diagnostics_keeps_the_draws(monkeypatch):
     real_table = Diagnostics.table
 
-    def interrupted_once(*_):
+    def interrupted_once(*_, **__):
         monkeypatch.setattr(Diagnostics, "table", real_table)
         signal.raise_signal(signal.SIGINT)
 

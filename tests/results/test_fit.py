@@ -187,7 +187,7 @@ def test_the_pointwise_likelihood_includes_the_lapses(fit):
     assert p["lapse"] > 0
     p = {name: x for name, x in p.items() if name not in CONTAMINANTS}
     expected = nigdm.logpdf(trials["rt"], trials["response"], **p)
-    np.testing.assert_allclose(fit.idata["log_likelihood"]["rt"][1, 7], expected)
+    np.testing.assert_allclose(fit.idata["log_likelihood"]["rt"][1, 7], expected, rtol=0, atol=1e-7)
 
 
 def test_a_short_run_warns():

@@ -14,6 +14,7 @@ from .modes import Function, slope_changes
 
 _STEP = 0.1  # in conditional SDs, so that the tables' small errors do not count
 _LEAST_CURVATURE = 0.02  # a coordinate's own is about 1
+_SHARE_OF_SQUARES = 0.5
 # How far from 1 that may be, in log units: in the median level, and in any
 _USUAL = 0.4
 _ODD = 2.3
@@ -44,11 +45,21 @@ def curvature_at(
     return Curvature(own, with_shared)
 
 
-def conditional(curvatures: Sequence[Curvature]) -> Conditional:
-    """From the mean of curvatures. That at one point can be far off, and even negative."""
+def conditional(curvatures: Sequence[Curvature], gradients: Floats | None = None) -> Conditional:
+    """From the mean of curvatures, and any `gradients` by draw, level and effect.
+
+    Between two peaks the curvature is negative, so a mean of few can be near 0 by chance. That one
+    level's slopes would then be huge, and hold the shared coordinates still. The mean square of
+    the gradients estimates the same matrix and cannot cancel, so a share of it is the floor.
+    """
     own, shared = (np.mean(part, axis=0) for part in zip(*curvatures, strict=True))
-    values, vectors = np.linalg.eigh(0.5 * (own + own.mT))
-    roots = vectors / np.sqrt(np.maximum(np.abs(values), _LEAST_CURVATURE))[:, None]
+    floor = np.broadcast_to(_LEAST_CURVATURE * np.eye(own.shape[-1]), own.shape)
+    if gradients is not None:
+        by_level = gradients.swapaxes(0, 1)
+        floor = floor + _SHARE_OF_SQUARES * by_level.mT @ by_level / len(gradients)
+    whitening = np.linalg.inv(np.linalg.cholesky(floor))
+    values, vectors = np.linalg.eigh(whitening @ (0.5 * (own + own.mT)) @ whitening.mT)
+    roots = whitening.mT @ vectors / np.sqrt(np.maximum(np.abs(values), 1.0))[:, None]
     slopes = -roots @ roots.mT @ shared
     return Conditional(np.ascontiguousarray(np.moveaxis(slopes, -1, 0)), roots)
 

@@ -170,7 +170,7 @@ class Chains:
             kept = end - end // 4  # the first quarter may still be on its way
             points, gradients = learn_from(length, kept, advance)
         for _ in range(_MOST_REPEATS if self.tuning.by_level else 0):
-            if have_settled(points):
+            if have_settled(points, self.target.shared):
                 break
             points, gradients = learn_from(length, kept, _unseen)
         self._remember(self._window(tune - ends[-1], thinning, target_accept, advance).points)

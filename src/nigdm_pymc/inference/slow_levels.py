@@ -3,11 +3,12 @@
 import numpy as np
 from scipy.special import softmax
 
-from ..support.arrays import Floats
+from ..support.arrays import Floats, Indices
 from .jumps import Mixtures
 
 LEAST_DRAWS = 20  # successive ones of each chain, from which to tell the slow levels
 _SETTLED = 1.25  # an R-hat
+_SHARED_SETTLED = 1.6  # a shared coordinate can be slow for good, which no warm-up would mend
 _COMPONENTS = 3
 _ITERATIONS = 15
 _PRIOR_DRAWS = 4.0  # each component's covariance leans to the pooled one as if by so many draws
@@ -17,13 +18,15 @@ _WIDE = 2.0  # times over
 _EVEN = 0.25  # the share of the weight that the components get equally, so that rare ones are tried
 
 
-def have_settled(points: Floats) -> bool:
+def have_settled(points: Floats, shared: Indices) -> bool:
     """Whether the halves of all chains roughly agree. ArviZ's R-hat would be too slow here."""
     half = points.shape[1] // 2
     if half < LEAST_DRAWS:  # so short a warm-up was asked for to save time
         return True
     halves = np.vstack([points[:, :half], points[:, -half:]])
-    return bool((halves.var(axis=(0, 1)) <= _SETTLED**2 * halves.var(axis=1).mean(axis=0)).all())
+    limits = np.full(points.shape[-1], _SETTLED)
+    limits[shared] = _SHARED_SETTLED
+    return bool((halves.var(axis=(0, 1)) <= limits**2 * halves.var(axis=1).mean(axis=0)).all())
 
 
 def mobility(residuals: Floats) -> Floats:

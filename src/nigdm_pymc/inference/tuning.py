@@ -23,8 +23,8 @@ _FIRST_STEP = 0.25
 # crossed random effects, following them costs more than it saves.
 _LEAST_LEVELS = 16
 _MOST_SHARED = 300
-_CURVATURE_GRADIENTS = 150  # about so many are spent on the curvature after each window,
-_MOST_CURVATURES = 8  # at up to so many points,
+_CURVATURE_GRADIENTS = 600  # at most about so many are spent on the curvature after a window,
+_DRAWS_FOR_A_CURVATURE = 5  # at one of so many of its points,
 _CURVATURE_WINDOWS = 3  # and those of so many windows are averaged
 _FIRST_LEVEL_STEP = 0.5
 _LONGEST_LEVEL_STEP = 1.6
@@ -137,8 +137,9 @@ class Tuning:
         """At a few of the points, which go by chain and draw."""
         target = self._target
         each = len(target.shared) + target.effects.shape[1]
-        count = min(max(_CURVATURE_GRADIENTS // each, 1), _MOST_CURVATURES)
         latest_first = np.concatenate(points[:, ::-1])
+        wanted = max(len(latest_first) // _DRAWS_FOR_A_CURVATURE, len(points))
+        count = min(max(_CURVATURE_GRADIENTS // each, 1), wanted)
         chosen = np.unique(np.linspace(0, len(latest_first), count, endpoint=False).astype(int))
 
         def at(point: Floats) -> arrowhead.Curvature:
@@ -159,7 +160,10 @@ class Tuning:
             self._curvatures = [self._curvatures_at(points[:, : middle + 1])]
             found = self._curvatures_at(points[:, middle:])
         self._curvatures = [*self._curvatures, found][-_CURVATURE_WINDOWS:]
-        self.conditional = arrowhead.conditional([*itertools.chain(*self._curvatures)])
+        self.conditional = arrowhead.conditional(
+            [*itertools.chain(*self._curvatures)],
+            np.concatenate(gradients)[:, self._target.effects],
+        )
         return points, gradients
 
     def learn_at_starts(self, starts: Floats) -> None:

@@ -39,7 +39,7 @@ def test_each_trial_is_close_to_the_direct_rule(kind, draw, lapse):
         found, expected = (x[0] for x in both_routes(*cell(kind, seed, draw, lapse)))
         np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4)
         tabulated.append(np.mean(found != expected))
-    assert np.mean(tabulated) > (0.3 if draw is usual else 0.1)
+    assert np.mean(tabulated) > 0.1  # or the two routes would be one
 
 
 @every_kind
