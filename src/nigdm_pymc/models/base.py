@@ -325,8 +325,9 @@ class BaseModel(Specified):
         With `retry`, a run of 1,000 draws or more that narrowly misses convergence is lengthened
         and thinned, and one that diverges is repeated with smaller steps.
 
-        `cores` is the number of chains that run at once. A higher `target_accept`, such as 0.95,
-        gives smaller steps. The same `random_seed` gives the same draws.
+        `cores` is how many the fit may use, by default all that this job has. A higher
+        `target_accept`, such as 0.95, gives smaller steps. The same `random_seed` gives the same
+        draws, on any number of cores.
         """
         options = as_mapping("sampler_options", sampler_options)
         settings = Settings(
