@@ -151,6 +151,8 @@ def test_a_stuck_subject_is_named_and_the_rest_can_be_trusted(pretending):
     assert "can be trusted, as can those of the other 58 levels of id" in str(verdict)
     assert "except by the effects of id 7, id 31" in methods(fit, verdict)
     assert fit.run["draws"] == 1125
+    with pytest.warns(nigdm.ConvergenceWarning, match="for id 7, id 31, so trust these hypo"):
+        fit.hypothesis("v_Intercept > 0")
 
 
 @pytest.mark.parametrize(

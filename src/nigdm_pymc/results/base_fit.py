@@ -16,7 +16,7 @@ from ..specification import simulation
 from ..specification.design import Design
 from ..support import limits
 from ..support.arrays import Floats, Indices, Seed, Values, generator, interval
-from ..support.errors import ConvergenceWarning, require_count, warn
+from ..support.errors import ConvergenceWarning, listing, require_count, warn
 from ..support.limits import require_within
 
 
@@ -100,13 +100,14 @@ class BaseFit(ABC):
 
     def warn_unless_converged(self, result: str) -> None:
         """Warn that a result, such as "this check", rests on draws that should not be trusted."""
-        if not self.diagnose().ok:
-            warn(
-                ConvergenceWarning(
-                    f"The fit did not converge, so do not trust {result} yet. diagnose() says what "
-                    "to try."
-                )
-            )
+        verdict = self.diagnose()
+        if verdict.ok:
+            return
+        doubt = f"The fit did not converge, so do not trust {result} yet."
+        if verdict.unconverged_levels:
+            whose = listing(verdict.unconverged_levels, 4)
+            doubt = f"The fit did not converge for {whose}, so trust {result} only for the rest."
+        warn(ConvergenceWarning(f"{doubt} diagnose() says what to try."))
 
     def add_log_likelihood(self) -> None:
         """Put each trial's log-likelihood in `idata`, as `rt`, for `az.loo` and its kin."""
