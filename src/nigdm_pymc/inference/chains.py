@@ -51,12 +51,10 @@ class _Chain:
         self._rng = rng
         self._size = density.size
 
-    def draw(self, step: float, count: int) -> tuple[Floats, Floats]:
-        points = np.empty((count, self._size))
-        records = np.zeros((count, len(walnuts.STATISTICS)))
+    def draw(self, step: float, points: Floats, records: Floats) -> None:
+        """Fill `points` and the zeroed `records`."""
         sweep.draw(self.sweep, self._orbit, self._start, self._rng, step, points, records)
         self._start = _NO_START
-        return points, records
 
     @property
     def gradient(self) -> Floats:
@@ -91,25 +89,19 @@ class Chains:
         self._until_review = _FIRST_REVIEW
         self._drawn = 0
 
-    def _each(self, work: Callable[[_Chain], tuple[Floats, ...]]) -> list[Floats]:
-        """Do the work for every chain, and stack each of its results by chain.
+    def _each[T](self, work: Callable[..., T], *by_chain: Floats) -> list[T]:
+        """Do the work for every chain, which also gets its row of each array."""
 
-        The first result is the chain's points, from the last of which it goes on next time.
-        """
-
-        def run(start: Floats, rng: np.random.Generator) -> tuple[Floats, ...]:
+        def run(start: Floats, rng: np.random.Generator, *own: Floats) -> T:
             with self.target.on_threads(self._threads) as density:
-                return work(_Chain(self.tuning, density, start, rng))
+                return work(_Chain(self.tuning, density, start, rng), *own)
 
         with ThreadPoolExecutor(self._at_once) as pool:
             try:
-                results = pool.map(run, self._points, self._rngs)
-                stacked = [np.stack(x) for x in zip(*results, strict=True)]
+                return [*pool.map(run, self._points, self._rngs, *by_chain)]
             except BaseException:  # such as Ctrl-C, which only this thread hears
                 self._stopped.set()
                 raise
-        self._points = stacked[0][:, -1].copy()
-        return stacked
 
     def _tune(
         self, count: int, thinning: int, target: float, advance: Progress, chain: _Chain
@@ -120,7 +112,9 @@ class Chains:
         for done in range(count):
             if self._stopped.is_set():
                 break
-            points, records = chain.draw(math.exp(log_step), 1)
+            points = np.empty((1, self.target.density.size))
+            records = np.zeros((1, len(walnuts.STATISTICS)))
+            chain.draw(math.exp(log_step), points, records)
             # The chance of rejection grows as a power of the step, so this suits any target.
             excess = min((1 - records[0, _ACCEPT]) / (1 - target) - 1, 3.0)
             log_step -= 0.3 * excess / math.sqrt(1 + done)
@@ -132,9 +126,9 @@ class Chains:
 
     def _window(self, count: int, thinning: int, target: float, advance: Progress) -> _Window:
         """Run the chains, and learn the sizes of their steps."""
-        window = _Window(
-            *self._each(functools.partial(self._tune, count, thinning, target, advance))
-        )
+        results = self._each(functools.partial(self._tune, count, thinning, target, advance))
+        window = _Window(*map(np.stack, zip(*results, strict=True)))
+        self._points = window.points[:, -1].copy()
         later = window.log_steps[:, window.log_steps.shape[1] // 2 :]
         self.tuning.step_size = math.exp(later.mean())
         self.tuning.learn_level_steps(window.level_acceptance.mean(axis=0))
@@ -148,7 +142,8 @@ class Chains:
         return points, gradients
 
     def _remember(self, points: Floats) -> None:
-        self._recent = np.hstack([self._recent, points[:, -_MOST_RECENT:]])[:, -_MOST_RECENT:]
+        dropped = max(self._recent.shape[1] + points.shape[1] - _MOST_RECENT, 0)
+        self._recent = np.hstack([self._recent[:, dropped:], points[:, -_MOST_RECENT:]])
 
     def warm_up(self, tune: int, target_accept: float, advance: Progress) -> None:
         """Learn one tuning from all the chains."""
@@ -185,17 +180,17 @@ class Chains:
         for count in (short, short, tune - 2 * short):
             self._window(count, 1, target_accept, advance)
 
-    def _sample(self, count: int, advance: Progress, chain: _Chain) -> tuple[Floats, ...]:
-        batches = []
+    def _sample(self, advance: Progress, chain: _Chain, points: Floats, records: Floats) -> None:
+        done = 0
         batch = 1
-        while count and not self._stopped.is_set():
+        while done < len(points) and not self._stopped.is_set():
             began = time.perf_counter()
-            batches.append(chain.draw(self.tuning.step_size, batch))
+            part = slice(done, done + batch)
+            chain.draw(self.tuning.step_size, points[part], records[part])
             advance(batch)
             quick = time.perf_counter() - began < _BATCH_SECONDS
-            count -= batch
-            batch = min(count, 2 * batch if quick else math.ceil(batch / 2))
-        return tuple(map(np.concatenate, zip(*batches, strict=True)))
+            done += batch
+            batch = min(len(points) - done, 2 * batch if quick else math.ceil(batch / 2))
 
     def sample(self, count: int, advance: Progress) -> tuple[Floats, xr.Dataset]:
         """The next points by chain and draw, and the sampler's statistics.
@@ -203,18 +198,21 @@ class Chains:
         A level's rare peak may turn up only now, so the jumps are learnt again, ever more seldom.
         That keeps the chains' limit (Chimisov, Łatuszyński & Roberts 2018).
         """
-        parts = []
-        while count:
-            length = min(count, self._until_review)
-            parts.append(self._each(functools.partial(self._sample, length, advance)))
-            self._remember(parts[-1][0])
-            count -= length
+        points = np.empty((len(self._points), count, self.target.density.size))
+        records = np.zeros((len(self._points), count, len(walnuts.STATISTICS)))
+        done = 0
+        while done < count:
+            length = min(count - done, self._until_review)
+            part = slice(done, done + length)
+            self._each(functools.partial(self._sample, advance), points[:, part], records[:, part])
+            self._points = points[:, part.stop - 1].copy()
+            self._remember(points[:, part])
+            done += length
             self._drawn += length
             self._until_review -= length
             if not self._until_review:
                 self.tuning.learn_jumps(self._recent)
                 self._until_review = self._drawn
-        points, records = (np.concatenate(x, axis=1) for x in zip(*parts, strict=True))
         return points, _statistics(records)
 
 

@@ -167,7 +167,9 @@ class _Sampling:
 
             def reported(count: int) -> Run:
                 vectors, statistics = working(count)
-                return self.spec.coefficients.reported(vectors), statistics
+                for chain in vectors:  # in place, since a large study's draws fill much memory
+                    chain[:] = self.spec.coefficients.reported(chain)
+                return vectors, statistics
 
             return Started(reported(self.length.first), reported)
 

@@ -10,6 +10,7 @@ from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
 from .initialisation import Initialisation
 from .levels import NO_LEVELS
+from .odd_levels import other_peaks
 from .partial_centring import centring_at
 from .posterior import of_some_levels, points_of
 from .scalar_coordinates import reflected_indices
@@ -52,6 +53,9 @@ class Target:
         """Change to coordinates that suit these points better, and give the points in them."""
         return points
 
+    def search(self, point: Floats) -> None:
+        """Add to `second_peaks` what can be found given the shared coordinates of this point."""
+
 
 class PosteriorTarget(Target):
     def __init__(self, spec: Specification, initial: Initialisation) -> None:
@@ -63,7 +67,6 @@ class PosteriorTarget(Target):
         super().__init__(self._posterior, initial.scales, reflected, levels.effects)
         self.costs = np.bincount(levels.of_trials, minlength=levels.count) / len(spec.trials)
         self.most_threads = len(self._posterior.likelihood.terms)
-        self._centre = initial.centre
         owners = self._posterior.parts.owners
         for indices, move, _ in initial.local_modes:
             level = owners[indices[0]]
@@ -72,7 +75,10 @@ class PosteriorTarget(Target):
 
     def working(self, points: Floats) -> Floats:
         """The working vectors that points stand for."""
-        return np.apply_along_axis(self._posterior.working, -1, points)
+        vectors = np.empty(points.shape)
+        for index in np.ndindex(points.shape[:-1]):
+            vectors[index] = self._posterior.working(points[index])
+        return vectors
 
     def suit(self, points: Floats) -> Floats:
         rows = points.reshape(-1, points.shape[-1])
@@ -80,7 +86,7 @@ class PosteriorTarget(Target):
         effects = centring_at(self._spec, self._centred, self._posterior, rows[chosen])
         posterior = self._posterior.with_parts(effects=effects)
         has_peak = ~np.isnan(self.second_peaks)
-        at_peaks = self._centre.copy()
+        at_peaks = rows.mean(axis=0)
         at_peaks[self.effects[has_peak]] = self.second_peaks[has_peak]
         working = self.working(np.vstack([rows, at_peaks]))
         changed = points_of(self._spec.coefficients, posterior, working)
@@ -90,6 +96,10 @@ class PosteriorTarget(Target):
         self.second_peaks = np.where(has_peak, changed[-1][self.effects], np.nan)
         self.second_peaks[~np.isfinite(self.second_peaks).all(axis=1)] = np.nan
         return changed[:-1].reshape(points.shape)
+
+    def search(self, point: Floats) -> None:
+        found = other_peaks(self._spec, self._posterior, point)
+        self.second_peaks = np.where(np.isnan(found), self.second_peaks, found)
 
     def of_levels(self, levels: Indices) -> Objective:
         return of_some_levels(self._spec, self._posterior, levels)

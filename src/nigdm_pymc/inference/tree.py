@@ -9,14 +9,27 @@ import xarray as xr
 
 from ..formulas.coefficients import Coefficients
 from ..specification.specification import Specification
-from ..support.arrays import Floats
+from ..support.arrays import Floats, Indices
 
 SAMPLE_DIMS = ("chain", "draw")
 
 
+def _draws_of(vectors: Floats, indices: Indices) -> Floats:
+    """Evenly spaced indices, as those of most random effects are, need no copy of their draws."""
+    flat = indices.ravel()
+    steps = np.unique(np.diff(flat))
+    if len(steps) != 1 or steps[0] < 1:
+        return vectors[:, :, indices]
+    return vectors[:, :, flat[0] : flat[-1] + 1 : steps[0]].reshape(
+        *vectors.shape[:2], *indices.shape
+    )
+
+
 def posterior_of(coefficients: Coefficients, vectors: Floats) -> xr.Dataset:
     """The reported variables, and any others that PyMC needs, from vectors by chain and draw."""
-    arrays = [(variable, vectors[:, :, variable.indices]) for variable in coefficients.variables]
+    arrays = [
+        (variable, _draws_of(vectors, variable.indices)) for variable in coefficients.variables
+    ]
     if moved := coefficients.spreads_at_means.values():
         at_means = coefficients.at_means(vectors)
         arrays += [(variable, at_means[:, :, variable.indices]) for variable in moved]

@@ -181,6 +181,8 @@ class Tuning:
             if self.by_level:
                 points, gradients = self._learn_levels(points, gradients)
             self._learn_mass_matrix(points, gradients)
+            if len(self._target.effects) and points.shape[1] >= LEAST_DRAWS:
+                self._search(points)
         self.learn_jumps(points)
         return points, gradients
 
@@ -197,6 +199,12 @@ class Tuning:
         self._level_step_sizes = np.minimum(
             self._level_step_sizes * np.minimum(factors, 1.5), _LONGEST_LEVEL_STEP
         )
+
+    def _search(self, points: Floats) -> None:
+        """From the mean of the shared coordinates, and where one chain has the levels."""
+        point = points[0, -1].copy()
+        point[self._target.shared] = points[..., self._target.shared].mean(axis=(0, 1))
+        self._target.search(point)
 
     def _slow_levels(self) -> Indices:
         """The slowest, as far as their jumps are affordable. A known second peak comes first."""
