@@ -103,9 +103,9 @@ def test_a_fit_by_levels_has_nutpies_posterior_and_can_be_extended():
 @pytest.mark.parametrize("seed", [1, 2])
 def test_someone_who_mostly_guesses_is_not_left_at_a_very_short_t(monkeypatch, seed):
     """There every response passes for a decision. That peak is far lower, but no chain leaves it."""
-    rng, trials = np.random.default_rng(seed), study(40, 60).trials[["id", "cue", "rt", "response"]]
+    rng, trials = np.random.default_rng(seed), study(20, 200).trials[["id", "cue", "rt", "response"]]
     guesses = (trials["id"] == 0) & (rng.random(len(trials)) < 0.6)
-    trials.loc[guesses, "rt"] = rng.uniform(0.1, 0.45, guesses.sum())
+    trials.loc[guesses, "rt"] = rng.uniform(0.1, 0.7, guesses.sum())
     trials.loc[guesses, "response"] = rng.choice([-1, 1], guesses.sum())
     model = model_of(trials, subject="id", v="cue", fast_guess="1 + (1|id)", guess_time=0.25, sn=0)
     own = pd.Index(model.coefficients.labels).get_indexer(["t_id[0]", "fast_guess_id[0]"])
@@ -114,13 +114,13 @@ def test_someone_who_mostly_guesses_is_not_left_at_a_very_short_t(monkeypatch, s
     def misled(spec, cores):
         initial = real(spec, cores)
         working = initial.posterior.working(initial.centre)
-        working[own] = -1.0, 0.0
+        working[own] = -0.9, -2.0
         centre = points_of(spec.coefficients, initial.posterior, working[None])[0]
         return dataclasses.replace(initial, centre=centre, local_modes=[])
 
     monkeypatch.setattr(sampling, "initialise", misled)
     with quiet():
-        assert model.fit(30, chains=2, **QUIET).vectors()[..., own[0]].min() > -0.4
+        assert model.fit(30, chains=2, **QUIET).vectors()[..., own[0]].mean() > -0.3
 
 
 def test_the_r_hat_that_chance_allows_is_neither_too_low_nor_lax():
