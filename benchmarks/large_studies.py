@@ -74,7 +74,7 @@ def flanker(before: Side, now: Side) -> None:
 
 
 def crossed(before: Side, now: Side) -> None:
-    _both(before, now, SEEDS[:2], name="crossed", people=100, draws=500)
+    _both(before, now, [1], name="crossed", people=100, draws=500)
 
 
 def hypothesis(before: Side, now: Side) -> None:

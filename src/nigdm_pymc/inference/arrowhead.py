@@ -4,6 +4,7 @@ Levels do not interact, so one difference of gradients gives a column of all the
 With one more for each shared coordinate, the cost does not grow with the number of levels.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -52,7 +53,9 @@ def conditional(curvatures: Sequence[Curvature], gradients: Floats | None = None
     level's slopes would then be huge, and hold the shared coordinates still. The mean square of
     the gradients estimates the same matrix and cannot cancel, so a share of it is the floor.
     """
-    own, shared = (np.mean(part, axis=0) for part in zip(*curvatures, strict=True))
+    own, shared = (
+        functools.reduce(np.add, part) / len(part) for part in zip(*curvatures, strict=True)
+    )
     floor = np.broadcast_to(_LEAST_CURVATURE * np.eye(own.shape[-1]), own.shape)
     if gradients is not None:
         by_level = gradients.swapaxes(0, 1)
