@@ -30,7 +30,10 @@ VARIANTS = {
     "the same, with a deadline and cut-offs": {"t": 0.2, "deadline": 0.6, "rt_range": (0.25, 2)},
     "the same, with sv and sn": {"t": 0.2, "sv": 0.8, "sn": 0.3},
     "LBA": LBA,
-    "the same, with st": LBA | {"st": 0.1},
+}
+VARIANTS |= {
+    f"{name}, with st": VARIANTS[name] | {"st": 0.1}
+    for name in ("racing diffusion", "the same, with sv and sn", "LBA")
 }
 
 

@@ -26,7 +26,7 @@ from nigdm_pymc.inference.chains import start_walnuts
 from nigdm_pymc.inference.sampler_statistics import one_number_a_draw, with_arviz_names
 
 SETTINGS = {"draws": 500, "cores": 1, **QUIET}
-SEEDS = (1, 2, 3)
+SEEDS = (1, 2)
 
 
 class Whitened:
