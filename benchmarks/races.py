@@ -31,10 +31,7 @@ VARIANTS = {
     "the same, with sv and sn": {"t": 0.2, "sv": 0.8, "sn": 0.3},
     "LBA": LBA,
 }
-VARIANTS |= {
-    f"{name}, with st": VARIANTS[name] | {"st": 0.1}
-    for name in ("racing diffusion", "the same, with sv and sn", "LBA")
-}
+WITH_ST = ("racing diffusion", "the same, with sv and sn", "LBA")
 
 
 def simulated(count: int, **arguments: object) -> nigdm.RaceModel:
@@ -88,6 +85,11 @@ def accumulators() -> bool:
         }
     ).T
     print(table.assign(ratio=table[10] / table[2]).round(1).to_string())
+    factors = {}
+    for name in WITH_ST:  # more responses make smaller cells, which share less
+        models = {count: simulated(count, **VARIANTS[name], st=0.1) for count in table}
+        factors[name] = least({k: gradient_of(x) for k, x in models.items()}) / table.loc[name]
+    print(f"With st, times as long:\n{pd.DataFrame(factors).T.round(1).to_string()}")
     return bool((table[10] / table[2] <= 1.1 * 5).all())
 
 
