@@ -126,6 +126,19 @@ def test_someone_who_mostly_guesses_is_not_left_at_a_very_short_t(monkeypatch, s
         assert model.fit(30, chains=2, **QUIET).vectors()[..., own[0]].mean() > -0.3
 
 
+def test_guesses_that_the_trials_call_for_stay_fast_also_once_saved(tmp_path):
+    rng, trials = np.random.default_rng(1), study(20, 200).trials[["id", "cue", "rt", "response"]]
+    guesses = (trials["id"] < 2) & (rng.random(len(trials)) < 0.6)
+    trials.loc[guesses, "rt"] = rng.uniform(0.1, 1.2, guesses.sum())
+    model = model_of(trials, subject="id", v="cue", sn=0)
+    with quiet():
+        model.fit(10, tune=20, chains=2, **QUIET).save(tmp_path / "fit.nc")
+    for own in (model, nigdm.load(tmp_path / "fit.nc").model):
+        prior = own.coefficients.scalars[own.coefficients.labels.index("guess_time")].density
+        assert 0.2 < prior.upper < trials["rt"].quantile(0.1)
+        assert "guess_time" not in own.update(fast_guess=0).coefficients.labels
+
+
 def test_the_r_hat_that_chance_allows_is_neither_too_low_nor_lax():
     noise = np.random.default_rng(1).normal(size=(4, 600, 1000))
     table = Diagnostics().table(lfilter([1], [1, -0.4], noise, axis=1)[:, 100:])

@@ -310,12 +310,14 @@ def diagnose(
     table = diagnostics.table(vectors, spec.coefficients.labels)
     if run.get("edited"):
         table = pd.concat([table, *_of_added_variables(spec, posterior, diagnostics)])
+    verdict = judge(spec, vectors, table, stats)
+    is_trusted = verdict.ok or verdict.unconverged_levels
     notes = (
         *_notes_on_the_run(spec, run, stats),
-        *_notes_on_chance(spec, table, len(vectors)),
+        *(_notes_on_chance(spec, table, len(vectors)) if is_trusted else ()),
         *_notes_on_the_estimates(spec, vectors),
     )
-    return replace(judge(spec, vectors, table, stats), notes=notes)
+    return replace(verdict, notes=notes)
 
 
 def judged(

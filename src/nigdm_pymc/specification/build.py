@@ -21,7 +21,7 @@ from ..support.errors import InputError, collecting_notices, listing
 from ..support.parameters import CONTAMINANTS
 from ..trials.trials import Trials
 from . import arguments, random_effects
-from .default_contaminants import called_for
+from .default_contaminants import called_for, guess_time_prior
 from .definitions import Definitions, read_definitions
 from .omissions import recorded_trials, subject_codes
 from .rows import table_of_rows, with_added_columns
@@ -55,8 +55,12 @@ def specify(
     # The trials decide the contaminants, and a level may have gone with the trials left out.
     rows = table_of_rows(rows_in(family.input_maps(trials, task, False)), trials, used)
     named = {name: x for name, x in named.items() if name not in CONTAMINANTS}
-    named |= called_for(given, trials, subject_codes(trials.table, subject), subject)
+    subjects = subject_codes(trials.table, subject)
+    named |= called_for(given, trials, subjects, subject)
     model = read_definitions(family, named, given.get("define"), rows)
+    if named["fast_guess"] != 0 and given.get("fast_guess") is given.get("guess_time") is None:
+        early = replace(model.parameters["guess_time"], prior=guess_time_prior(trials, subjects))
+        model = replace(model, parameters={**model.parameters, "guess_time": early})
     for expression in model.expressions.values():
         expression.inputs(rows)  # which refuses what is not a finite number
     neutral = family.process.neutral  # also for what the process has and the family leaves out

@@ -23,15 +23,21 @@ _WIDEST = 1.5  # a subject's SD over the usual one. Guesses widen it, and would 
 _EARLY_DECISIONS = 0.002
 _LAPSES = 0.04
 _LEAST_TRIALS = 30
+_LATEST_GUESS_TIME = 1.25  # times the median of the early responses, which miss the later guesses
 
 
-def early_responses(rt: pd.Series, subjects: np.ndarray) -> tuple[Mask, Floats]:
-    """Which times lie well before their subject's others, and how likely that is otherwise."""
+def _edges(rt: pd.Series, subjects: np.ndarray) -> Floats:
+    """For each trial, the time before which its subject makes few decisions."""
     by_subject = np.log(rt).groupby(subjects)
     first, median, third = (by_subject.quantile(share) for share in (0.25, 0.5, 0.75))
     sds = np.minimum(median - first, third - median) / _QUARTILE
     sds = sds.clip(sds.median(), _WIDEST * sds.median())
-    edge = np.exp(median - _EARLY_SDS * sds).loc[subjects].to_numpy()
+    return np.exp(median - _EARLY_SDS * sds).loc[subjects].to_numpy()
+
+
+def early_responses(rt: pd.Series, subjects: np.ndarray) -> tuple[Mask, Floats]:
+    """Which times lie well before their subject's others, and how likely that is otherwise."""
+    edge = _edges(rt, subjects)
     return rt.to_numpy() < edge, _EARLY_DECISIONS + _LAPSES * edge / rt.max()
 
 
@@ -85,3 +91,16 @@ def called_for(
     time = given.get("guess_time")
     default = "1" if found["fast_guess"] != 0 else SHARED_PARAMETERS["guess_time"].start
     return found | {"guess_time": default if time is None else time}
+
+
+def guess_time_prior(trials: Trials, subjects: np.ndarray) -> str:
+    """For fast guesses that the trials called for. It keeps them fast.
+
+    Otherwise they can take the place of everyone's slow errors, with a wrong a and t.
+    """
+    timed = trials.table["rt"].notna().to_numpy()
+    rt = trials.table["rt"][timed]
+    edges = _edges(rt, subjects[timed])
+    usual = rt[rt < edges].median()
+    latest = max(_LATEST_GUESS_TIME * usual, np.median(edges))
+    return f"TruncatedNormal({usual:.2g}, {usual / 2:.2g}, 0, {latest:.2g})"
