@@ -102,7 +102,7 @@ def test_a_fit_by_levels_has_nutpies_posterior_and_can_be_extended():
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_someone_who_mostly_guesses_is_not_left_at_a_very_short_t(monkeypatch, seed):
-    """There every response passes for a decision. That peak is far lower, but no chain leaves it."""
+    """There every response passes for a decision. That peak is low, but no chain leaves it."""
     rng, trials = (
         np.random.default_rng(seed),
         study(20, 200).trials[["id", "cue", "rt", "response"]],
