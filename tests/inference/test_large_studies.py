@@ -135,7 +135,7 @@ def test_guesses_that_the_trials_call_for_stay_fast_also_once_saved(tmp_path):
         model.fit(10, tune=20, chains=2, **QUIET).save(tmp_path / "fit.nc")
     for own in (model, nigdm.load(tmp_path / "fit.nc").model):
         prior = own.coefficients.scalars[own.coefficients.labels.index("guess_time")].density
-        assert 0.2 < prior.upper < trials["rt"].quantile(0.1)
+        assert 0.2 < prior.upper < trials["rt"].quantile(0.15)
         assert "guess_time" not in own.update(fast_guess=0).coefficients.labels
 
 

@@ -23,21 +23,16 @@ _WIDEST = 1.5  # a subject's SD over the usual one. Guesses widen it, and would 
 _EARLY_DECISIONS = 0.002
 _LAPSES = 0.04
 _LEAST_TRIALS = 30
-_LATEST_GUESS_TIME = 1.25  # times the median of the early responses, which miss the later guesses
-
-
-def _edges(rt: pd.Series, subjects: np.ndarray) -> Floats:
-    """For each trial, the time before which its subject makes few decisions."""
-    by_subject = np.log(rt).groupby(subjects)
-    first, median, third = (by_subject.quantile(share) for share in (0.25, 0.5, 0.75))
-    sds = np.minimum(median - first, third - median) / _QUARTILE
-    sds = sds.clip(sds.median(), _WIDEST * sds.median())
-    return np.exp(median - _EARLY_SDS * sds).loc[subjects].to_numpy()
+_LATEST_GUESS_TIME = 0.1  # a quantile of the responses that are not early
 
 
 def early_responses(rt: pd.Series, subjects: np.ndarray) -> tuple[Mask, Floats]:
     """Which times lie well before their subject's others, and how likely that is otherwise."""
-    edge = _edges(rt, subjects)
+    by_subject = np.log(rt).groupby(subjects)
+    first, median, third = (by_subject.quantile(share) for share in (0.25, 0.5, 0.75))
+    sds = np.minimum(median - first, third - median) / _QUARTILE
+    sds = sds.clip(sds.median(), _WIDEST * sds.median())
+    edge = np.exp(median - _EARLY_SDS * sds).loc[subjects].to_numpy()
     return rt.to_numpy() < edge, _EARLY_DECISIONS + _LAPSES * edge / rt.max()
 
 
@@ -100,7 +95,7 @@ def guess_time_prior(trials: Trials, subjects: np.ndarray) -> str:
     """
     timed = trials.table["rt"].notna().to_numpy()
     rt = trials.table["rt"][timed]
-    edges = _edges(rt, subjects[timed])
-    usual = rt[rt < edges].median()
-    latest = max(_LATEST_GUESS_TIME * usual, np.median(edges))
+    early, _ = early_responses(rt, subjects[timed])
+    usual = rt[early].median()
+    latest = rt[~early].quantile(_LATEST_GUESS_TIME)
     return f"TruncatedNormal({usual:.2g}, {usual / 2:.2g}, 0, {latest:.2g})"
