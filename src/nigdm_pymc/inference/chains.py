@@ -86,7 +86,7 @@ class Chains:
         self._stopped = threading.Event()
         self.tuning = Tuning(target, cores)
         self._recent = np.empty((len(starts), 0, target.density.size))
-        self._until_review = _FIRST_REVIEW
+        self._next_review = _FIRST_REVIEW
         self._drawn = 0
 
     def _each[T](self, work: Callable[..., T], *by_chain: Floats) -> list[T]:
@@ -202,17 +202,16 @@ class Chains:
         records = np.zeros((len(self._points), count, len(walnuts.STATISTICS)))
         done = 0
         while done < count:
-            length = min(count - done, self._until_review)
+            length = min(count - done, self._next_review - self._drawn)
             part = slice(done, done + length)
             self._each(functools.partial(self._sample, advance), points[:, part], records[:, part])
             self._points = points[:, part.stop - 1].copy()
             self._remember(points[:, part])
             done += length
             self._drawn += length
-            self._until_review -= length
-            if not self._until_review:
+            if self._drawn == self._next_review:
                 self.tuning.learn_jumps(self._recent)
-                self._until_review = self._drawn
+                self._next_review *= 2
         return points, _statistics(records)
 
 

@@ -26,7 +26,7 @@ _FIRST_ROUND = 25  # iterations before the coordinates are rescaled
 _FACTORS = (0.6, 0.85, 1.1, 1.2, 1.35)  # t is tried at these multiples of the first mode's
 _APART = 3.0  # conditional SDs of t, within which two peaks count as one
 _VALLEY = 10.0  # a dip between two peaks that a chain seldom crosses
-_NEGLIGIBLE = 3.0  # a peak this much lower holds about 5% of the mass, and hardly moves an interval
+NEGLIGIBLE = 3.0  # a peak this much lower holds about 5% of the mass, and hardly moves an interval
 
 
 def slope_changes(
@@ -167,7 +167,7 @@ def best_of(
     if not posterior(best)[0] >= posterior(first)[0]:  # the units were not independent
         return first, []
     gaps = heights[highest, every] - heights[next_highest, every]
-    close = np.flatnonzero(gaps < _NEGLIGIBLE)
+    close = np.flatnonzero(gaps < NEGLIGIBLE)
     second = _with_units(best, units[close], places[next_highest[close], close])
     move = posterior.working(second) - posterior.working(best)
     return best, [LocalMode(units[k], move[units[k]], 1 / (1 + np.exp(gaps[k]))) for k in close]
@@ -182,7 +182,7 @@ def second_modes_of(
     """The highest other peak, if it matters and a valley parts it from the best."""
     (height, best), *others = sorted(peaks, key=lambda peak: -peak[0])
     for value, point in others:
-        if height - value < _NEGLIGIBLE and function((best + point) / 2)[0] < value - _VALLEY:
+        if height - value < NEGLIGIBLE and function((best + point) / 2)[0] < value - _VALLEY:
             move = working(point) - working(best)
             share = 1 / (1 + np.exp(height - value))
             return [LocalMode(np.arange(len(move)), move + shift @ move, share)]

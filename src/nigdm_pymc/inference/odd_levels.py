@@ -12,7 +12,7 @@ import numpy as np
 from ..formulas.links import to_link
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
-from .modes import maximise
+from .modes import NEGLIGIBLE, maximise
 from .posterior import Posterior, of_some_levels, points_of
 
 _ODD = 2.0  # SDs between levels, in any effect
@@ -21,7 +21,6 @@ _MANY_GUESSES = 0.4
 _ITERATIONS = 50
 _TOLERANCE = 0.1
 _APART = 4.0  # conditional SDs, within which two peaks count as one
-_NEGLIGIBLE = 3.0  # a peak this much lower holds about 5% of the mass
 
 
 def _odd_levels(spec: Specification, working: Floats, effects: Indices) -> Indices:
@@ -70,7 +69,7 @@ def other_peaks(spec: Specification, posterior: Posterior, point: Floats) -> Flo
     if not np.isfinite(density(point)[0]):
         return found
     here, heights = climbed(point)
-    least = heights - _NEGLIGIBLE
+    least = heights - NEGLIGIBLE
     for start in points_of(
         spec.coefficients, posterior, np.array([*_typical(spec, working, effects)])
     ):
