@@ -16,15 +16,15 @@ from .jit import inline
 from .vectors import even_and_odd
 
 LN2 = math.log(2.0)
-_MANTISSA_BITS = 52
-_EXPONENT_BIAS = 1023
+MANTISSA_BITS = 52
+EXPONENT_BIAS = 1023
 # Adding this pushes a number's fraction out of the mantissa, leaving the nearest integer there.
-_ROUNDER = 1.5 * 2.0**_MANTISSA_BITS
+ROUNDER = 1.5 * 2.0**MANTISSA_BITS
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 # exp is 0 below minus this, and constant above it, just short of the range of a double.
-_EXP_LIMIT = 700.0
+EXP_LIMIT = 700.0
 
-_EXP = tuple(1 / math.factorial(n) for n in range(12))  # |x| ≤ ½·log 2
+EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12))  # |x| ≤ ½·log 2
 _ATANH = tuple(2 / n for n in range(3, 19, 2))  # (2·atanh(s) − 2s)/s³, |s| ≤ 0.172
 _SIN = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(10))  # |x| ≤ π/2
 _COS = tuple((-1) ** n / math.factorial(2 * n) for n in range(10))
@@ -65,20 +65,20 @@ def smaller(x: float, y: float) -> float:
 @inline
 def exp(x: float) -> float:
     """exp(x) = 2ᵏ·exp(x − k·log 2), with k the integer nearest x/log 2."""
-    bounded = smaller(x, _EXP_LIMIT)
-    rounded = bounded * (1 / LN2) + _ROUNDER
-    k = rounded - _ROUNDER
-    power = _from_bits((_to_bits(rounded) + _EXPONENT_BIAS) << _MANTISSA_BITS)
-    value = power * polynomial(_EXP, bounded - k * LN2)
-    return value if x > -_EXP_LIMIT else 0.0
+    bounded = smaller(x, EXP_LIMIT)
+    rounded = bounded * (1 / LN2) + ROUNDER
+    k = rounded - ROUNDER
+    power = _from_bits((_to_bits(rounded) + EXPONENT_BIAS) << MANTISSA_BITS)
+    value = power * polynomial(EXP_SERIES, bounded - k * LN2)
+    return value if x > -EXP_LIMIT else 0.0
 
 
 @inline
 def _split(x: float) -> tuple[float, float]:
     """k and m such that x = 2ᵏ·m and √½ ≤ m < √2."""
     bits = _to_bits(x)
-    k = (bits - _SQRT_HALF_BITS) >> _MANTISSA_BITS
-    return float(np.int32(k)), _from_bits(bits - (k << _MANTISSA_BITS))
+    k = (bits - _SQRT_HALF_BITS) >> MANTISSA_BITS
+    return float(np.int32(k)), _from_bits(bits - (k << MANTISSA_BITS))
 
 
 @inline
@@ -87,10 +87,10 @@ def octave(x: float, bits: int) -> tuple[int, float, float]:
     there, from −1 to 1, and du/d(log x).
     """
     whole = _to_bits(x)
-    rest = _MANTISSA_BITS - bits
-    one = _EXPONENT_BIAS << _MANTISSA_BITS
+    rest = MANTISSA_BITS - bits
+    one = EXPONENT_BIAS << MANTISSA_BITS
     u = 2.0 * _from_bits(one | (whole & (1 << rest) - 1) << bits) - 3.0
-    mantissa = _from_bits(one | whole & (1 << _MANTISSA_BITS) - 1)
+    mantissa = _from_bits(one | whole & (1 << MANTISSA_BITS) - 1)
     return (whole - one) >> rest, u, mantissa * (2 << bits)
 
 

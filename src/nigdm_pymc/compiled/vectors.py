@@ -25,7 +25,7 @@ _WORD = ir.IntType(64)
 _STAIRS = ir.VectorType(_WORD, LANES)([*range(LANES)])
 
 
-def _spread(builder: Any, number: Any, lanes: int = LANES) -> Any:
+def spread(builder: Any, number: Any, lanes: int = LANES) -> Any:
     empty = ir.VectorType(number.type, lanes)(ir.Undefined)
     first = builder.insert_element(empty, number, _LANE(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_LANE, lanes)(None))
@@ -58,7 +58,7 @@ def polynomials(terms: tuple[int, ...], columns: int) -> Callable[[Any, int, Row
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         at = _rows(context, builder, signature.args[0], arguments[0], arguments[1], columns)
         given = cgutils.unpack_tuple(builder, arguments[2])
-        variables = [_spread(builder, x, columns) for x in given]
+        variables = [spread(builder, x, columns) for x in given]
 
         def total(axis: int, row: int) -> Any:
             if axis == len(terms):
@@ -86,7 +86,7 @@ def product(rows: int, columns: int) -> Callable[[Any, Any, int, Any, int], None
             weights = builder.gep(matrix.data, [builder.mul(loop.index, _WORD(rows))])
             totals = [vectors[0].type(None)] * 2  # which the processor can overlap
             for row, vector in enumerate(vectors):
-                weight = _spread(builder, builder.load(builder.gep(weights, [_WORD(row)])), columns)
+                weight = spread(builder, builder.load(builder.gep(weights, [_WORD(row)])), columns)
                 totals[row % 2] = builder.fadd(totals[row % 2], builder.fmul(weight, vector))
             index = builder.add(arguments[4], builder.mul(loop.index, _WORD(columns)))
             target = _rows(context, builder, signature.args[3], arguments[3], index, columns)
@@ -135,7 +135,7 @@ def antiderivatives(to_powers: Floats, to_checks: Floats) -> Callable[..., Row]:
         odd, even = (functools.reduce(builder.fadd, powers[first::2]) for first in (0, 1))
         constant = builder.fadd(builder.load(so_far, align=8), builder.fsub(odd, even))
         builder.store(builder.fadd(constant, builder.fadd(odd, even)), so_far, align=8)
-        scale = _spread(builder, arguments[5])
+        scale = spread(builder, arguments[5])
         factors = [builder.fmul(scale, _VECTOR([n + 1.0] * LANES)) for n in range(nodes)]
         slopes = [*map(builder.fmul, factors, powers)]
         for n, pair in enumerate(zip([constant, *powers], [*slopes, _VECTOR(None)], strict=True)):
@@ -223,12 +223,12 @@ def store_row(_context: Any, table: Any, _start: Any, row: Any) -> Any:
 def _by_vectors(builder: Any, first: Any, last: Any) -> Iterator[tuple[Any, Any]]:
     """A loop over whole vectors: its place, and which lanes lie in the range."""
     begin = builder.and_(first, _WORD(-LANES))
-    lanes = builder.add(_spread(builder, builder.sub(begin, first)), _STAIRS)
+    lanes = builder.add(spread(builder, builder.sub(begin, first)), _STAIRS)
     offsets = cgutils.alloca_once_value(builder, lanes)  # from `first`
-    length = _spread(builder, builder.sub(last, first))
+    length = spread(builder, builder.sub(last, first))
     with cgutils.for_range_slice(builder, begin, last, _WORD(LANES)) as (index, _):
         yield index, builder.icmp_unsigned("<", builder.load(offsets), length)
-        builder.store(builder.add(builder.load(offsets), _spread(builder, _WORD(LANES))), offsets)
+        builder.store(builder.add(builder.load(offsets), spread(builder, _WORD(LANES))), offsets)
 
 
 @intrinsic
@@ -239,7 +239,7 @@ def fill(_context: Any, array: Any, _first: Any, _last: Any, _value: Any) -> Any
         for index, inside in _by_vectors(builder, *arguments[1:3]):
             at = _rows(context, builder, array, arguments[0], index, LANES)(0)
             old = builder.load(at, align=8)
-            new = _spread(builder, arguments[3])
+            new = spread(builder, arguments[3])
             builder.store(builder.select(inside, new, old), at, align=8)
 
     return types.void(array, types.int64, types.int64, types.float64), generate
