@@ -53,14 +53,15 @@ def trial_block(own: Iterable[str]) -> np.dtype[np.void]:
     """The record that a kernel takes. All have one layout, and differ only in their names.
 
     `wanted` has a flag for each input, and a partial that is not wanted may be left at 0. The first
-    entry of `responses` says how many the process has.
+    entry of `responses` says how many the process has. `lists` is for lists.py.
     """
     inputs = (*SHARED, *own)
     room = len(SHARED) + MOST_OWN_INPUTS
     if len(inputs) > room:
         raise ValueError(f"A process may have {MOST_OWN_INPUTS} inputs. Raise MOST_OWN_INPUTS.")
     fields = ("log_f", "valid", "decides", "wanted")
-    record = block_type(*fields, inputs=inputs, room=room, integers=("memory", "responses"))
+    integers = ("memory", "responses", "lists")
+    record = block_type(*fields, inputs=inputs, room=room, integers=integers)
     # Once the kernel has run, the steps that mix and sum its results reuse its fields.
     return with_aliases(
         record,

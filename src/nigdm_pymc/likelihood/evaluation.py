@@ -22,6 +22,7 @@ class Kernel(NamedTuple):
     all_inputs: int  # the process's inputs, and after them the contaminants that the model has
     omission: int  # the inputs of these two, or −1
     fast_guess: int
+    has_lists: int  # 1 if each trial has a list, which lies in the point
 
 
 @step

@@ -155,10 +155,13 @@ def or_guess(
 
 
 class Draws(NamedTuple):
-    """A process's compiled simulators, with lapses. A row of parameters gives one trial."""
+    """A process's compiled simulators, with lapses. A row of parameters gives one trial.
 
-    one: Callable[[Generator, Floats], tuple[float, ...]]  # for compiled callers
-    many: Callable[[Generator, Floats], Floats]  # a row of results for each row of parameters
+    If the process has lists, their flat array is a last argument.
+    """
+
+    one: Callable[..., tuple[float, ...]]  # (rng, row), for compiled callers
+    many: Callable[..., Floats]  # a row of results for each row of parameters
 
 
 def with_lapses(decide: Any, responses: tuple[int, ...], width: int = 2) -> Draws:
@@ -167,15 +170,15 @@ def with_lapses(decide: Any, responses: tuple[int, ...], width: int = 2) -> Draw
         raise ValueError("The code 0 means no response. Number the responses from 1.")
 
     @step
-    def one(rng: Generator, p: Floats) -> tuple[float, ...]:
-        drawn = decide(rng, p)
+    def one(rng: Generator, p: Floats, *lists: Floats) -> tuple[float, ...]:
+        drawn = decide(rng, p, *lists)
         outcome = or_guess(rng, p, responses, drawn[0], drawn[1])
         return outcome + drawn[2:]  # the tuples are joined
 
-    def many(rng: Generator, parameters: Floats) -> Floats:
+    def many(rng: Generator, parameters: Floats, *lists: Floats) -> Floats:
         results = np.empty((len(parameters), width))
         for i in range(len(parameters)):
-            drawn = one(rng, parameters[i])
+            drawn = one(rng, parameters[i], *lists)
             for k in range(width):
                 results[i, k] = drawn[k]
         return results

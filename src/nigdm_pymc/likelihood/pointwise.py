@@ -12,7 +12,10 @@ from ..support.arrays import Floats, Indices
 from .block import DENSITY, lend_memory, new_trials, take_back
 from .censoring import Censoring
 from .lapses import evaluate_block
+from .lists import add_list_gradient, lend_lists
 from .process import Process
+
+NO_LISTS = np.empty(0)
 
 
 @Entry
@@ -23,7 +26,9 @@ def _evaluate(
     tables: bool,
     columns: tuple[Floats, ...],
     wanted: Indices,
-) -> Floats:
+    lists: Floats,
+    weights: Floats,
+) -> tuple[Floats, Floats]:
     size = 1
     for column in columns:
         if len(column) != 1:
@@ -31,6 +36,7 @@ def _evaluate(
                 raise ValueError("The trials and their parameters differ in length.")
             size = len(column)
     results = np.empty((1 + len(wanted), size))
+    by_lists = np.zeros(len(lists))
     b = new_trials()
     memory = lend_memory(b)
     if not tables:
@@ -50,7 +56,12 @@ def _evaluate(
             elif start == 0:
                 for i in range(count):
                     b.inputs[input_index, i] = column[0]
+        listed = count if len(lists) else 0
+        list_partials = lend_lists(b, listed, lists)
         evaluate_block(b, count, side, address, len(columns), responses)
+        for i in range(listed):
+            b.row_adjoint[i] = weights[start + i] if len(weights) > 1 else weights[0]
+        add_list_gradient(b, listed, list_partials, by_lists)
         target = results[0, start:]
         for i in range(count):
             target[i] = b.log_f[i]
@@ -60,19 +71,22 @@ def _evaluate(
             for i in range(count):
                 target[i] = b.partials[input_index, i]
     take_back(b, memory)
-    return results
+    return results, by_lists
 
 
 def compiled(process: Process) -> Any:
-    """The kernel: (address, responses, side, tables, columns, wanted) → the value and partials.
+    """The kernel: (address, responses, side, tables, columns, wanted, lists, weights).
 
-    Each column has one entry, or one for each trial.
+    Each column has one entry, or one for each trial, and so has `weights`. It gives the value with
+    the wanted partials, and the gradient of the values' weighted sum in the flat array of `lists`.
     """
     column = numba.types.Array(numba.float64, 1, "A", readonly=True)
     indices = numba.types.Array(numba.intp, 1, "C", readonly=True)
     columns = numba.types.UniTuple(column, process.compiled()[1])
     integer = numba.intp
-    return _evaluate.for_numba((integer, integer, integer, numba.boolean, columns, indices))
+    flat = numba.types.Array(numba.float64, 1, "C", readonly=True)
+    settings = (integer, integer, integer, numba.boolean)
+    return _evaluate.for_numba((*settings, columns, indices, flat, column))
 
 
 def _column(array: Floats, shape: tuple[int, ...]) -> Floats:
@@ -80,6 +94,28 @@ def _column(array: Floats, shape: tuple[int, ...]) -> Floats:
     if array.size == 1:
         return array.reshape(-1)
     return np.broadcast_to(array, shape).reshape(-1)
+
+
+def with_list_gradient(
+    process: Process,
+    inputs: Mapping[str, ArrayLike],
+    side: int = DENSITY,
+    partials: tuple[str, ...] = (),
+    tables: bool = False,
+    weights: ArrayLike = 1.0,
+) -> tuple[Floats, Floats]:
+    """What `evaluate` gives, and the gradient in the lists of the trials' weighted sum."""
+    given = {**process.neutral, **inputs}
+    arrays = [np.asarray(given[name], dtype=float) for name in process.inputs]
+    shape = np.broadcast_shapes(*(array.shape for array in arrays))
+    columns = tuple(_column(array, shape) for array in arrays)
+    address, _, responses = process.compiled()
+    wanted = process.input_indices(partials)
+    (lists,) = process.lists_in(given) or (NO_LISTS,)
+    each = _column(np.asarray(weights, dtype=float), shape)
+    kernel = compiled(process)
+    results, by_lists = kernel(address, responses, side, tables, columns, wanted, lists, each)
+    return results.reshape((len(results), *shape)), by_lists
 
 
 def evaluate(
@@ -94,14 +130,7 @@ def evaluate(
     Inputs broadcast. One that is out of range gives −inf, with partials of 0. With `tables`,
     trials that share parameters share work, as in a fit, at some cost in accuracy.
     """
-    given = {**process.neutral, **inputs}
-    arrays = [np.asarray(given[name], dtype=float) for name in process.inputs]
-    shape = np.broadcast_shapes(*(array.shape for array in arrays))
-    columns = tuple(_column(array, shape) for array in arrays)
-    address, _, responses = process.compiled()
-    wanted = process.input_indices(partials)
-    results: Floats = compiled(process)(address, responses, side, tables, columns, wanted)
-    return results.reshape((len(results), *shape))
+    return with_list_gradient(process, inputs, side, partials, tables)[0]
 
 
 def log_recorded(process: Process, censoring: Censoring, inputs: Mapping[str, ArrayLike]) -> Floats:

@@ -1,7 +1,7 @@
 """What the mathematics of a decision must provide."""
 
 from collections.abc import Iterable, Mapping
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from ..support.arrays import Floats, Indices, Tensor
 from ..support.parameters import SHARED_PARAMETERS, Parameter, some_of
 from .block import SHARED
 from .lapses import Draws
+from .lists import LIST_INPUTS, LISTS
 from .ranges import Constraint, Ranges, Width
 from .responses import Responses
 
@@ -59,6 +60,15 @@ class Process:
     @property
     def inputs(self) -> tuple[str, ...]:
         return (*SHARED, *self.own)
+
+    @property
+    def has_lists(self) -> bool:
+        """Whether each trial has a list of numbers besides. See lists.py."""
+        return tuple(self.own)[: len(LIST_INPUTS)] == tuple(LIST_INPUTS)
+
+    def lists_in(self, values: Mapping[str, Any]) -> tuple[Any, ...]:
+        """What its `draws` take after the parameters."""
+        return (np.ascontiguousarray(values[LISTS], float).ravel(),) if self.has_lists else ()
 
     @property
     def parameters(self) -> dict[str, Parameter]:

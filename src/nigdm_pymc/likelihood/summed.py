@@ -15,6 +15,7 @@ from ..compiled.vectors import dot, fill
 from ..support.arrays import Floats, Indices
 from .block import DENSITY, SURVIVAL, lend_memory, new_trials, take_back, want_all
 from .evaluation import Kernel, evaluate_rows, log_event
+from .lists import add_list_gradient, lend_lists
 
 _RUN_SIZE = 4  # numbers that describe one run in `Rows.runs`
 _LEAST_RUN = 8  # rows, on average, for which a run is quicker than an index for each row
@@ -150,12 +151,15 @@ def log_likelihood(
             _RUN_SIZE * rows.run_starts[block] : _RUN_SIZE * rows.run_starts[block + 1]
         ]
         _load(rows, point, b, start, count, runs)
+        listed = count if rows.kernel.has_lists else 0
+        list_partials = lend_lists(b, listed, point) if listed else memory
         evaluate_rows(rows.kernel, b, count, SURVIVAL if events else DENSITY)
         if events:
             total += _weigh_events(rows, b, gradient, start, count)
         else:
             total += _weigh_densities(rows, b, gradient, start, count)
         _scatter(rows, b, gradient, start, count, runs)
+        add_list_gradient(b, listed, list_partials, gradient)
         start += count
     take_back(b, memory)
     return report(total, value_at)

@@ -144,7 +144,9 @@ class Task(Censoring):
     ) -> Values:
         """`rt` and `response` as the task records them, for a trial with each deadline."""
         rows = process.rows(values, len(deadlines))
-        rt, response = self.draw(lambda k: process.draws.many(rng, rows[k]), deadlines, values, rng)
+        lists = process.lists_in(values)
+        many = process.draws.many
+        rt, response = self.draw(lambda k: many(rng, rows[k], *lists), deadlines, values, rng)
         return {"rt": rt, "response": response.astype(np.int64)}
 
     def record(self) -> dict[str, Any]:

@@ -64,9 +64,8 @@ def _kernel(process: Process, inputs: list[str], share: Width | None) -> Kernel:
     width, centre = process.input_indices(share.constraint.names) if share else (-1, -1)
     omission = inputs.index("omission") if "omission" in inputs else -1
     fast_guess = inputs.index("fast_guess") if "fast_guess" in inputs else -1
-    return Kernel(
-        *process.for_fitting().compiled(), width, centre, len(inputs), omission, fast_guess
-    )
+    special = (width, centre, len(inputs), omission, fast_guess)
+    return Kernel(*process.for_fitting().compiled(), *special, process.has_lists)
 
 
 class _Densities(NamedTuple):

@@ -37,3 +37,35 @@ def by_callback(op: Any, **_: Any) -> Callable[..., Any]:
         return [found[0], *(found[1 + names.index(name)] for name in op.wanted)]
 
     return outputs
+
+
+def _called_back(op: Any, like: Any, *inputs: Any) -> Any:
+    """The results of an Op of listed_op.py, which have the shapes of the arrays `like`."""
+    shapes = [jax.ShapeDtypeStruct(x.shape, np.float64) for x in like]
+
+    def kernel(*given: Any) -> Any:
+        return op.results(*map(np.asarray, given))
+
+    return jax.pure_callback(kernel, shapes, *inputs, vmap_method="sequential")
+
+
+def listed_gradient(op: Any, **_: Any) -> Callable[..., Any]:
+    """A `ListedGradient` as a JAX function."""
+    return lambda weights, *inputs: tuple(_called_back(op, inputs, weights, *inputs))
+
+
+def listed_logp(op: Any, **_: Any) -> Callable[..., Any]:
+    """A `ListedLogp` as a JAX function, with first derivatives."""
+
+    @jax.custom_vjp
+    def value(*inputs: Any) -> Any:
+        return _called_back(op, inputs[1:2], *inputs)[0]
+
+    def with_inputs(*inputs: Any) -> Any:
+        return value(*inputs), inputs
+
+    def pull_back(inputs: Any, weights: Any) -> Any:
+        return listed_gradient(op.gradient)(weights, *inputs)
+
+    value.defvjp(with_inputs, pull_back)
+    return value

@@ -22,16 +22,18 @@ from pytensor.tensor.random.op import RandomVariable
 from ..compiled.jit import inline
 from ..likelihood.censoring import MOST_REDRAWS, Censoring, is_outside, is_unanswered
 from ..likelihood.contaminants import or_fast_guess
+from ..likelihood.lists import LISTS
 from ..likelihood.process import Process
 from ..likelihood.ranges import Ranges
 from ..likelihood.responses import as_pairs
 from ..support.arrays import Floats, Tensor
 from ..support.errors import InputError
+from .listed_op import listed_logp
 from .op import cache_key, trial_logp
 
 
 class TrialsRV(RandomVariable):
-    """Its parameters are the process's, any contaminants', and last the deadline."""
+    """Its parameters are the process's, any contaminants', the deadline, and last any lists."""
 
     __props__ = (*RandomVariable.__props__, "process", "censoring")
 
@@ -39,8 +41,12 @@ class TrialsRV(RandomVariable):
         self.process = process
         self.censoring = censoring or Censoring(process.responses)
         self.parameters = tuple(self.ranges.parameters)
+        shapes = ["()"] * len(self.parameters)
+        if process.has_lists:
+            self.parameters += (LISTS,)
+            shapes.append("(n)")
         self._print_name = (process.name, f"\\operatorname{{{process.name}}}")
-        signature = ",".join(["()"] * len(self.parameters)) + "->(2)"
+        signature = ",".join(shapes) + "->(2)"
         own = {"name": process.name.lower(), "signature": signature, "dtype": "float64"}
         super().__init__(**own | props)
 
@@ -51,13 +57,15 @@ class TrialsRV(RandomVariable):
     def rng_fn(self, rng: np.random.Generator, *arguments: Any) -> Floats:
         *values, size = arguments
         named = dict(zip(self.parameters, values, strict=True))
+        lists = self.process.lists_in(named)
+        named.pop(LISTS, None)
         self.ranges.check(named)
-        shape = np.broadcast_shapes(*map(np.shape, values)) if size is None else tuple(size)
+        shape = np.broadcast_shapes(*map(np.shape, named.values())) if size is None else tuple(size)
         flat = {name: np.broadcast_to(value, shape).ravel() for name, value in named.items()}
         rows = self.process.rows(flat, int(np.prod(shape)))
         deadlines = flat["deadline"]
         many = self.process.draws.many
-        drawn = self.censoring.draw(lambda k: many(rng, rows[k]), deadlines, flat, rng)
+        drawn = self.censoring.draw(lambda k: many(rng, rows[k], *lists), deadlines, flat, rng)
         return as_pairs(*drawn, deadlines).reshape(*shape, 2)
 
 
@@ -87,6 +95,8 @@ def _compiled_check(ranges: Ranges) -> Callable[[Floats], bool]:
 
 @numba_core_rv_funcify.register(TrialsRV)
 def _for_numba(op: TrialsRV, node: Any) -> tuple[Any, int]:
+    if op.process.has_lists:
+        raise NotImplementedError  # so PyTensor calls `rng_fn`, which draws all trials at once
     ranges = op.ranges
     censoring = op.censoring
     decide = op.process.draws.one
@@ -141,9 +151,12 @@ def _if_constant(x: Tensor) -> Any:
 @_logprob.register(TrialsRV)
 def _logp(op: TrialsRV, values: Any, _rng: Any, size: Any, *given: Tensor, **_: Any) -> Tensor:
     p = dict(zip(op.parameters, given, strict=True))
+    of = functools.partial(trial_logp, op.process)
+    if op.process.has_lists:
+        of = functools.partial(listed_logp, op.process, p.pop(LISTS))
     trials = {"rt": values[0][..., 0], "response": values[0][..., 1]}
     inputs = p | trials | {"deadline": _if_constant(p["deadline"])}
-    logp = op.censoring.log_probability(functools.partial(trial_logp, op.process), inputs, pt)
+    logp = op.censoring.log_probability(of, inputs, pt)
     # The kernel gives −inf to a trial whose own parameters are out of range, at no further cost.
     required = [(text, holds) for _, text, holds in op.ranges.requirements(p)]
     if op.censoring.contaminants:  # which would stand in for such a trial
@@ -159,7 +172,7 @@ def _logp(op: TrialsRV, values: Any, _rng: Any, size: Any, *given: Tensor, **_: 
 def _typical(op: TrialsRV, rv: Tensor, _rng: Any, size: Any, *given: Tensor) -> Tensor:
     p = dict(zip(op.parameters, given, strict=True))
     rt = pt.minimum(p["t"] + op.process.typical_time(p), p["deadline"])
-    rt = pt.broadcast_arrays(rt, *given)[0]
+    rt = pt.broadcast_arrays(rt, *(p[name] for name in op.ranges.parameters))[0]
     if not rv_size_is_none(size):
         rt = pt.full(size, rt)
     response = pt.switch(rt < p["deadline"], float(op.censoring.timed[0]), 0.0)
