@@ -138,8 +138,12 @@ def _group(name: str, flags: Iterable[Flag]) -> Any:
     return dataclasses.make_dataclass(name, fields, frozen=True)
 
 
-def _chosen(own: Mapping[str, Any], has_choices: bool) -> Registration:
-    asked = [x for x in FAMILIES if x.chosen_by in own or (has_choices and x.takes_choices)]
+def _chosen(flags: Collection[str], has_choices: bool) -> Registration:
+    def is_asked(family: Registration) -> bool:
+        names = (family.chosen_by, *family.also_chosen_by)
+        return any(name in flags for name in names) or (has_choices and family.takes_choices)
+
+    asked = [*filter(is_asked, FAMILIES)]
     return asked[-1] if asked else FAMILIES[0]
 
 
@@ -194,7 +198,7 @@ def build_model(
 ) -> "BaseModel":
     from ..trials.trials import outcome_of
 
-    family = _chosen(_given(own), outcome_of(trials).is_numbered)
+    family = _chosen(_given(own) | _given(formulas), outcome_of(trials).is_numbered)
     arguments = _own_arguments(family, _given(own))
     shared = modelling.arguments()
     _require_arguments(family, shared, arguments)

@@ -52,9 +52,10 @@ def _needs_st(spec: Specification, mode: Floats) -> Notice | None:
 
 def _decision_times(spec: Specification, mode: Floats) -> Iterator[Floats]:
     """Simulated times with no lapses, which would reach as far as `lapse_max` for everyone."""
+    rng = np.random.default_rng(0)
+    spec = spec.family.to_simulate(spec, rng)
     values = spec.own_units(spec.predictors(spec.rows).values(spec.coefficients.reported(mode)))
     draw = simulator(spec)
-    rng = np.random.default_rng(0)
     for _ in range(min(math.ceil(_SIMULATED / len(spec.trials)), _MOST_SETS)):
         yield draw(values | {"lapse": np.array(0.0)}, rng)["rt"]
 

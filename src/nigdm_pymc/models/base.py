@@ -76,6 +76,7 @@ class BaseModel(Specified):
         with collecting_notices(show=True) as notices:
             trials = self._read(arguments)
             whole, cut_offs = before_the_cut(trials)
+            whole = self._completed(arguments, whole)
             family = adjusted(self._family(arguments, whole))
             spec = specify(family, whole, {**arguments, "cut_offs": cut_offs})
             check_mistakes(spec, arguments)
@@ -89,6 +90,11 @@ class BaseModel(Specified):
     def _read(cls, arguments: Mapping[str, Any]) -> Trials:
         """By default the responses are the upper and the lower."""
         return checked_trials(arguments["trials"], BOUNDARIES.codes)
+
+    @classmethod
+    def _completed(cls, arguments: Mapping[str, Any], trials: Trials) -> Trials:
+        """With what other arguments say of each trial, so that it stays with that trial."""
+        return trials
 
     @classmethod
     def _family(cls, arguments: Mapping[str, Any], trials: Trials) -> Family:

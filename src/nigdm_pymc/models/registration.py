@@ -30,6 +30,7 @@ class Registration:
     chosen_by: str | None = None
     how: str = ""
     takes_choices: bool = False  # trials that were read with choices= also ask for it
+    also_chosen_by: tuple[str, ...] = ()  # and so do these flags, which may be of its parameters
 
     @property
     def kind(self) -> str:

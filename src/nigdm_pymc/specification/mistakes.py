@@ -86,9 +86,9 @@ def _note_unpaired_labels(spec: Specification) -> None:
 def _note_signed_twice(spec: Specification) -> None:
     if spec.task.stimulus is None or not (x := spec.expressions.get(spec.process.signed or "")):
         return
-    value = x.value(dict.fromkeys(x.estimated, 0.7), x.inputs(spec.table))
-    signs = np.broadcast_to(np.sign(np.nan_to_num(value)), len(spec.trials))
-    agreement = abs(signs @ spec.task.directions(spec.table))
+    value = x.value(dict.fromkeys(x.estimated, 0.7), x.inputs(spec.rows))
+    signs = np.broadcast_to(np.sign(np.nan_to_num(value)), len(spec.rows))
+    agreement = abs(signs @ spec.task.directions(spec.table)[spec.trial_of_rows])
     if signs.min() < 0 < signs.max() and agreement == np.abs(signs).sum():
         notify(
             f"The sign of '{x.text}' follows the stimulus already, and stimulus= reverses it "

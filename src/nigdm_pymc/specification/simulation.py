@@ -24,6 +24,9 @@ from .faults import require_in_range
 from .specification import Specification
 
 _ATTEMPTS = 1000  # at drawing values that are in range
+_SETS_FOR_A_RECORD = (
+    10  # that share one draw of `Family.to_simulate`, which costs as much as they do
+)
 
 
 def require_room_for_draws(size: int, draws: int) -> None:
@@ -105,7 +108,17 @@ def simulator(spec: Specification) -> Simulator:
 
 def simulated(spec: Specification, vectors: Floats, rng: np.random.Generator) -> Iterator[Values]:
     """For each reported vector in turn, the outcomes of the trials."""
-    predictors = spec.predictors(spec.rows)
+    own = None
+    for start in range(0, len(vectors), _SETS_FOR_A_RECORD):
+        if own is not spec:
+            own = spec.family.to_simulate(spec, rng)
+            predictors = own.predictors(own.rows)
+        yield from _simulated(own, predictors, vectors[start : start + _SETS_FOR_A_RECORD], rng)
+
+
+def _simulated(
+    spec: Specification, predictors: Predictors, vectors: Floats, rng: np.random.Generator
+) -> Iterator[Values]:
     draw = simulator(spec)
     for vector in vectors:
         for _ in range(_ATTEMPTS if predictors.new_levels else 1):
@@ -123,7 +136,7 @@ def on_new_trials(spec: Specification, trials: Any) -> Specification:
     if not isinstance(trials, pd.DataFrame) or trials.empty:
         raise InputError("The trials to predict must be a DataFrame with one row for each trial.")
     needed = [*spec.predictor_columns, *spec.factor_columns, *spec.task.columns]
-    table = trials.rename(columns=str)
+    table = spec.family.to_predict(trials.rename(columns=str))
     needed = [name for name in needed if name in spec.table]
     for name in spec.factor_columns:
         if name in needed and not matching(name, list(table.columns)):

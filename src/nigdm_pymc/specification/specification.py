@@ -76,6 +76,17 @@ class Family(ABC):
         """From `parameters` to the process's inputs, on some fitted trials or on new ones."""
         return stimulus_coding(self.process, trials.table, task)
 
+    def to_predict(self, table: pd.DataFrame) -> pd.DataFrame:
+        """New trials, with whatever their input maps need besides the user's columns."""
+        return table
+
+    def to_simulate(self, spec: "Specification", rng: np.random.Generator) -> "Specification":
+        """The model itself, unless its trials' records end with their responses.
+
+        A simulated trial may last longer, so such a family draws how they would have gone on.
+        """
+        return spec
+
     def check(self, spec: "Specification") -> None:
         """Refuse, or give a notice of, a model that does not suit this family."""
         return

@@ -21,6 +21,7 @@ from .notes import Notes
 from .query import Synonyms
 from .read_options import OptionNeeded, Options
 from .sources import file_labels
+from .spellings import tidy_labels
 from .value_labels import with_value_labels
 
 
@@ -67,11 +68,8 @@ def join(tables: list[Table], options: Options) -> Joined:
     response = responses[0] if all(responses) else None
     if rt == response:
         raise InputError(f"The column '{rt}' cannot be both the time and the response.")
-    if len(tables) == 1:
-        frame = tables[0].frame.reset_index(drop=True)
-        untyped = list(frame.columns) if tables[0].untyped else []
-    else:
-        frame, untyped = _stack(tables)
+    frame, untyped = _in_order(tables)
+    if len(tables) > 1:
         _require_one_spelling(frame, times)
         _require_one_spelling(frame, [name for name in responses if name])
     owners = _owners(tables)
@@ -87,6 +85,26 @@ def join(tables: list[Table], options: Options) -> Joined:
     origins = _origins(tables, owners, list(frame.columns))
     frame = with_plain_numbers(with_columns(frame, columns | origins))
     return Joined(frame, tables, options, rt, response, untyped, synonyms)
+
+
+def join_as_given(tables: list[Table], options: Options, column: str) -> Joined:
+    """The same for rows that are no trials, and have no responses to make sense of."""
+    frame, untyped = _in_order(tables)
+    texts = without_spreadsheet_errors(frame)
+    frame = with_columns(frame, texts)
+    columns, untyped = typed_columns(frame, [*dict.fromkeys([*untyped, *texts])], column, options)
+    origins = _origins(tables, _owners(tables), list(frame.columns))
+    frame = with_plain_numbers(with_columns(frame, columns | origins))
+    frame, _ = tidy_labels(frame, "", (), False, untouched=())
+    return Joined(frame, tables, options, column, None, untyped, {})
+
+
+def _in_order(tables: list[Table]) -> tuple[pd.DataFrame, list[str]]:
+    """All rows, and the columns that are still text."""
+    if len(tables) > 1:
+        return _stack(tables)
+    frame = tables[0].frame.reset_index(drop=True)
+    return frame, list(frame.columns) if tables[0].untyped else []
 
 
 def _require_one_spelling(frame: pd.DataFrame, spellings: list[str]) -> None:
