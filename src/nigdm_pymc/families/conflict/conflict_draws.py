@@ -11,27 +11,10 @@ from numpy.random import Generator
 
 from ...compiled.jit import step
 from ...support.arrays import Floats
+from ..diffusion.bridge import longest_step, touch
 
 _STRAIGHTNESS = 1e-4
-# A step's SD is at most this share of the boundaries' distance, so that it hardly ever spans both.
-_WIDEST = 0.2
-_UNREACHED = 25.0  # a touch whose chance is below the exponential of minus this is not drawn
 _MOST_STEPS = 10**7
-
-
-@step
-def _touch(rng: Generator, before: float, after: float, dt: float) -> float:
-    """When a bridge between two distances from a boundary first touches it, or infinity."""
-    rarity = 2 * before * after / dt
-    if rarity > _UNREACHED or (after > 0 and rng.standard_exponential() < rarity):
-        return math.inf
-    # The time before the touch, over that after it, is inverse Gaussian (Michael et al. 1976).
-    rate = abs(after) / before
-    y = rng.standard_normal() ** 2 * dt / (2 * before**2)
-    odds = 1 / (rate + y + math.sqrt(2 * rate * y + y * y))
-    if rng.random() * (1 + rate * odds) < rate * odds:
-        odds = 1 / (rate * rate * odds)
-    return dt / (1 + 1 / odds)
 
 
 @step
@@ -53,8 +36,7 @@ def draw_conflict(rng: Generator, p: Floats) -> tuple[float, float]:
     half = a / 2
     height = pulse * math.e
     for _ in range(_MOST_STEPS):
-        dt = (2 * _WIDEST * half) ** 2
-        dt /= 1 + 2 * collapse * dt * a / half  # so the boundaries close by a quarter at most
+        dt = longest_step(half, collapse * a)
         # From here on, the pulse's second derivative is never above this.
         bend = abs(height) * (2 + time / peak) / peak**2
         if bend * dt * dt > 8 * _STRAIGHTNESS * a:
@@ -63,8 +45,8 @@ def draw_conflict(rng: Generator, p: Floats) -> tuple[float, float]:
         rise = (next_height * (time + dt) - height * time) / peak
         moved = evidence + drift * dt + rise + math.sqrt(dt) * rng.standard_normal()
         next_half = half - collapse * a / 2 * dt
-        upper = _touch(rng, half - evidence, next_half - moved, dt)
-        lower = _touch(rng, half + evidence, next_half + moved, dt)
+        upper = touch(rng, half - evidence, next_half - moved, dt)
+        lower = touch(rng, half + evidence, next_half + moved, dt)
         if upper < math.inf or lower < math.inf:
             response = 1.0 if upper < lower else -1.0
             return delay + time + min(upper, lower), response
