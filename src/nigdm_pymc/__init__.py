@@ -23,6 +23,7 @@ _EXPORTS = {
     "families.diffusion.model": ("Model",),
     "families.conflict.model": ("ConflictModel",),
     "families.learning.model": ("LearningModel",),
+    "families.piecewise.model": ("PiecewiseModel",),
     "models.base": ("whole_runs",),
     "families.race.model": ("RaceModel",),
     "families.learning.bandit_design": ("bandit_design",),
@@ -48,6 +49,7 @@ _EXPORTS = {
     ),
     "report.correlation_plots": ("plot_correlations",),
     "families.conflict.figures": ("plot_pulse",),
+    "families.piecewise.figures": ("plot_gaze",),
     "report.effects": ("plot_effect",),
     "report.studies": (
         "plot_calibration",

@@ -6,13 +6,14 @@ from ..support.files import Location
 from .conflict import flags as conflict
 from .diffusion import flags as diffusion
 from .learning import flags as learning
+from .piecewise import flags as piecewise
 from .race import flags as race
 
 if TYPE_CHECKING:
     from ..results.fit import Fit
 
 # The first is the default. If flags ask for several, the last of them is meant.
-FAMILIES = [diffusion.REGISTRATION, conflict.REGISTRATION, race.REGISTRATION, learning.REGISTRATION]
+FAMILIES = [each.REGISTRATION for each in (diffusion, conflict, piecewise, race, learning)]
 
 
 def load(path: Location) -> "Fit":

@@ -52,6 +52,13 @@ _EXAMPLES = {
         "dd1351ec4cb294ce85a71c8676966e133814a0bb78958eb06442fd0dce5cfa72",
         {"response": "Error", "upper": 0},
     ),
+    "krajbich": _Example(
+        "Krajbich, Armel & Rangel (2010), Nature Neuroscience 13: 1292",
+        "krajbich2010.mat",
+        "DrugowitschLab/Optimal-policy-attention-modulated-decisions/db4a4481aa6522d990018a34c31683698da039cb/data/datastruct_aVBDM.mat",
+        "ac62dc6d200d78afe53b7b2e494477784de80fd8d9f4a0a9468085ce489c768e",
+        {"response": "choice", "upper": 1},
+    ),
 }
 
 
@@ -66,6 +73,8 @@ def load_example(name: str) -> pd.DataFrame:
       is the better option.
     - `"flanker"`: a flanker task (Ulrich, Schröter, Leuthold & Birngruber, 2015). The upper
       boundary is the correct response.
+    - `"krajbich"`: choices between two snacks, with lists of fixations in `fixitem` and `fixdur`
+      (Krajbich, Armel & Rangel, 2010). `element` is the subject, and item 1 the upper boundary.
 
     The file is looked for in the folder `NIGDM_DATA_DIR`, and otherwise downloaded once and cached.
     """

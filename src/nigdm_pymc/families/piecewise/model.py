@@ -1,0 +1,182 @@
+"""`PiecewiseModel`: a regression of the diffusion's parameters on trials and on their stages."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from ...formulas.tokens import tokens_of
+from ...models.base import BaseModel, OwnFigure
+from ...results.fit import Fit
+from ...specification.arguments import as_mapping, is_number
+from ...specification.specification import Family
+from ...support.columns import find_column, folded, matching
+from ...support.errors import InputError, require_count
+from ...support.files import Location
+from ...trials.trials import Trials
+from .durations import recording_lag
+from .family import PiecewiseFamily
+from .keys import names_in
+from .reading import with_stages
+from .stages import MOST_LABELS, STAGE, STAGES, Stages, listed_names, without_lists
+
+
+class PiecewiseModel(BaseModel):
+    """The diffusion model with a drift that changes in stages, such as fixations or pulses.
+
+    The first stage begins with the decision, and the last goes on as long as needed. The
+    attentional drift-diffusion model has
+    `v="d * where(item == 1, left - theta * right, theta * left - right)"`.
+
+    Parameters
+    ----------
+    trials
+        What `read_trials` takes or gives. A design with no `rt` or `response` can simulate.
+    stages
+        A table or a file with a row for each stage, in order of time. Leave it out if the trials
+        hold the stages themselves, as lists in their cells or with a row for each. A number gives
+        every trial so many stages.
+    on
+        The column or columns that name a trial, in both tables.
+    duration
+        The column of durations, in seconds or milliseconds, which is "duration" by default. With a
+        number of stages it is a parameter, and takes a number or a formula.
+    v
+        A number or a formula, which may use the columns of the trials and of the stages, and
+        `stage`, which counts from 1. With a number of stages, each has its own by default.
+    a, t, z, sv, st, collapse, lapse
+        A number or a formula, as in `Model`. They belong to the whole trial.
+    omission, fast_guess, guess_time
+        As in `Model`.
+    subject, stimulus, deadline, rt_range, lapse_max, define, priors, links, centred
+        As in `Model`. There is no `no_go`, whose chance would depend on all stages to come.
+    """
+
+    family_type = PiecewiseFamily
+
+    def __init__(
+        self,
+        trials: pd.DataFrame,
+        *,
+        stages: pd.DataFrame | Location | int | None = None,
+        on: str | Sequence[str] | None = None,
+        duration: str | float | None = None,
+        v: str | float | None = None,
+        a: str | float = "1",
+        t: str | float = "1",
+        z: str | float = 0.5,
+        sv: str | float = 0,
+        st: str | float | None = None,
+        collapse: str | float = 0,
+        lapse: str | float = "1",
+        omission: str | float | None = None,
+        fast_guess: str | float | None = None,
+        guess_time: str | float | None = None,
+        subject: str | None = None,
+        stimulus: tuple[str, Any] | None = None,
+        deadline: float | str | None = None,
+        rt_range: tuple[float, float] | None = None,
+        lapse_max: float | None = None,
+        define: Mapping[str, str | float] | None = None,
+        priors: Mapping[str, str] | None = None,
+        links: Mapping[str, str] | None = None,
+        centred: bool | Mapping[str, bool] | None = None,
+    ) -> None:
+        super().__init__(locals())
+
+    @classmethod
+    def _completed(cls, arguments: Mapping[str, Any], trials: Trials) -> Trials:
+        if _count(arguments):
+            return trials
+        table = trials.table
+        subject = arguments.get("subject")
+        subject = None if subject is None else next(iter(matching(subject, [*table])), None)
+        on = _on(arguments, table)
+        return with_stages(trials, arguments.get("stages"), _duration(arguments), on, subject)
+
+    @classmethod
+    def _family(cls, arguments: Mapping[str, Any], trials: Trials) -> Family:
+        if count := _count(arguments):
+            return PiecewiseFamily(count, codes=_codes(arguments, {STAGE: count}))
+        table = trials.table
+        names = listed_names(table)
+        duration = matching(_duration(arguments), names)[0]
+        lag = recording_lag(table, duration)
+        levels = _levels(arguments, names)
+        stages = Stages.of(table)
+        codes = _codes(arguments, stages.rows.nunique().to_dict() | {STAGE: stages.counts.max()})
+        return PiecewiseFamily(None, duration, tuple(_on(arguments, table)), lag, levels, codes)
+
+    def figures(self, fit: Fit) -> list[OwnFigure]:
+        from .figures import gaze_figures
+
+        return gaze_figures(fit)
+
+    def stages_of(self, trials: pd.DataFrame | None = None) -> pd.DataFrame:
+        """A row for each stage, with its trial's columns and index.
+
+        By default they are the fitted trials' stages, in seconds. Give what `predict` or
+        `simulate` returned for those of the simulated trials.
+        """
+        family = cast(PiecewiseFamily, self.spec.family)
+        table = self.trials if trials is None else trials
+        if not isinstance(table, pd.DataFrame) or not (family.count or listed_names(table)):
+            raise InputError("Give a table that this model's predict or simulate returned.")
+        stages = family.stages_of(table)
+        own = {str(name): column.array for name, column in stages.rows.items()}
+        return without_lists(table).iloc[stages.trial].assign(**{STAGE: stages.number}, **own)
+
+
+def _count(arguments: Mapping[str, Any]) -> int | None:
+    """The number of stages, if that is how they were given."""
+    stages = arguments.get("stages")
+    if not isinstance(stages, int | float | np.number):
+        return None
+    require_count("A number of stages", stages, 2, STAGES.most)
+    if arguments.get("on"):
+        raise InputError(
+            "on= ties a table of stages to the trials. With their number, leave it out."
+        )
+    return int(stages)
+
+
+def _duration(arguments: Mapping[str, Any]) -> str:
+    name = arguments.get("duration")
+    if not isinstance(name, str | None):
+        raise InputError(
+            f"duration must name the stages' column of durations, not {name!r}. It is a parameter "
+            "only with a number of stages, such as stages=2."
+        )
+    return name or "duration"
+
+
+def _on(arguments: Mapping[str, Any], table: pd.DataFrame) -> list[str]:
+    return [find_column(table, name, "on") for name in names_in(arguments.get("on"))]
+
+
+def _levels(arguments: Mapping[str, Any], names: Sequence[str]) -> dict[str, list[Any]]:
+    """The order of each categorical column's levels, which lists do not keep."""
+    levels = dict(arguments.get("stage_levels", {}))
+    for table in arguments["trials"], arguments.get("stages"):
+        for name, column in table.items() if isinstance(table, pd.DataFrame) else ():
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                levels[name] = column.cat.categories.tolist()
+    return {name: levels[name] for name in names if name in levels}
+
+
+def _codes(arguments: Mapping[str, Any], sizes: Mapping[Any, int]) -> tuple[str, ...]:
+    """The columns of few values that the formulas only compare with a number, as in item == 1.
+
+    Results then give v for each value, and not at a mean that no stage has.
+    """
+    given = [arguments.get("v"), *as_mapping("define", arguments.get("define")).values()]
+    texts = (text for text in given if isinstance(text, str))
+    words = [*(folded(token.word) for text in texts for token in tokens_of(text)), "", ""]
+
+    def is_code(name: str) -> bool:
+        uses = [k for k, word in enumerate(words) if word == folded(name)]
+        compared = (words[k + 1] in ("==", "!=") and is_number(words[k + 2]) for k in uses)
+        return bool(uses) and all(compared)
+
+    return tuple(name for name, size in sizes.items() if size <= MOST_LABELS and is_code(name))
