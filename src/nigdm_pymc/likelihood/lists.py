@@ -8,7 +8,7 @@ other partial, so it ends as the factor by which the list's partials count.
 
 import numpy as np
 
-from ..compiled.jit import Block, inline, step
+from ..compiled.jit import LANES, Block, inline, step
 from ..compiled.lanes import Memory, doubles_at
 from ..support.arrays import Floats
 from ..support.parameters import Parameter, by_name
@@ -53,7 +53,7 @@ def lend_lists(b: Block, count: int, lists: Floats) -> Floats:
     size = 0
     for i in range(count):
         size += list_length(b, i)
-    partials = np.empty(size)
+    partials = np.empty(size + LANES)  # so that a kernel may write whole vectors
     b.lists[_PARTIALS] = partials.ctypes.data
     return partials
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...compiled.elementary import exp, log, smaller
 from ...compiled.jit import LANES, Block, Symbol, inline, padded, step
-from ...compiled.lanes import Memory, doubles_at
+from ...compiled.lanes import Memory, doubles_at, load, store
 from ...likelihood.block import CDF, DENSITY, LOG_ZERO, SURVIVAL, trial_block
 from ...likelihood.lists import LIST_INPUTS, list_length, list_partials, list_values
 from ...likelihood.ranges import ST as ST_WIDTH
@@ -41,7 +41,8 @@ def _is_valid(b: Block, i: int) -> bool:
     values = list_values(b, i)
     count = list_length(b, i) // PER_STAGE
     for k in range(count):
-        valid &= (abs(values[PER_STAGE * k]) < math.inf) & (values[PER_STAGE * k + 1] >= 0.0)
+        if not (abs(values[PER_STAGE * k]) < math.inf and values[PER_STAGE * k + 1] >= 0.0):
+            return False
     return valid & (count > 0)
 
 
@@ -96,7 +97,7 @@ def _most_panels(stages: int) -> int:
 
 @inline
 def _partials_bytes(length: int) -> int:
-    return _LINE * ((OWN + length) // LANES + 1)
+    return _LINE * ((OWN + length) // LANES + 2)
 
 
 @inline
@@ -129,8 +130,8 @@ def _fill_rows(b: Block, count: int, side: int, longest: int, memory: Floats) ->
                 log_f = _log_tail(b, i, p, side, partials, other)
         b.valid[i] = 1.0 if valid else 0.0
         _store_row(b, i, log_f, partials)
-        for k in range(length):
-            list_partials(b, earlier)[k] = partials[OWN + k] if log_f > LOG_ZERO else 0.0
+        for k in range(0, length if log_f > LOG_ZERO else 0, LANES):
+            store(list_partials(b, earlier), k, load(partials, OWN + k))
         earlier += length
     for i in range(count, padded(count)):
         b.valid[i] = 1.0

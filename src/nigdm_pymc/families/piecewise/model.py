@@ -105,7 +105,7 @@ class PiecewiseModel(BaseModel):
         lag = recording_lag(table, duration)
         levels = _levels(arguments, names)
         stages = Stages.of(table)
-        codes = _codes(arguments, stages.rows.nunique().to_dict() | {STAGE: stages.counts.max()})
+        codes = _codes(arguments, stages.rows.nunique().to_dict() | {STAGE: int(stages.counts.max())})
         return PiecewiseFamily(None, duration, tuple(_on(arguments, table)), lag, levels, codes)
 
     def figures(self, fit: Fit) -> list[OwnFigure]:

@@ -11,7 +11,7 @@ exp(V·B²/2q)/√q, where B is the mean path's distance from the boundary and q
 import math
 
 from ...compiled import lanes
-from ...compiled.elementary import exp, larger, log, smaller
+from ...compiled.elementary import exp, larger, smaller
 from ...compiled.jit import LANES, Block, inline, step
 from ...compiled.lanes import Lanes, filled, load, store, total
 from ...likelihood.block import CDF, DENSITY, LOG_ZERO, SURVIVAL
@@ -59,14 +59,14 @@ def _log_slope(p: Block, drift: float, inverse_q: Lanes, miss: Lanes) -> Lanes:
 
 @inline
 def _judge(panel: Block, terms: Lanes, slopes: Lanes) -> None:
-    """Set `log_error`, from the terms of the sum and their slopes in the time."""
+    """From the sum's terms and their slopes in time: its error, and what it may miss besides."""
     size = larger(total(lanes.absolute(terms)), _TINY)
     rough = abs(total(terms * load(rules.LAST_COEFFICIENTS, 0)))
     rough += abs(total(terms * load(rules.LAST_COEFFICIENTS, LANES)))
     width = (panel.end - panel.begin) * (panel.high - panel.low)
     steepness = 2.0 * width * total(lanes.absolute(slopes) * load(panel.root, 0)) / size
-    error = larger(_ERROR * rough * (rough / size), _TINY)
-    panel.log_error = panel.log_scale + log(error) + _GAP * steepness
+    panel.error = _ERROR * rough * (rough / size)
+    panel.log_hidden = _GAP * steepness
 
 
 @step
@@ -88,11 +88,8 @@ def _evaluate(p: Block, panel: Block) -> None:
     store(panel.factor, 0, factor)
     store(panel.weight, 0, weight)
     terms = factor * weight * load(panel.flux, 0)
-    mass = total(terms)
+    panel.mass = total(terms)
     panel.log_scale = stage.log_scale + largest
-    panel.sign = math.copysign(1.0, mass)
-    panel.log_mass = panel.log_scale + log(abs(mass)) if abs(mass) > _TINY else LOG_ZERO
-    panel.log_error = LOG_ZERO
     if not _is_point(p):
         slopes = terms * _log_slope(p, stage.drift, inverse_q, miss)
         _judge(panel, terms, slopes + factor * weight * load(panel.by_time, 0))
@@ -132,42 +129,52 @@ def _add_pieces(p: Block, span: int) -> None:
                 _add_panel(p, i, span, low, high, 0.0, 1.0)
 
 
-@step
-def _log_sum(p: Block) -> float:
-    largest = LOG_ZERO
+@inline
+def _sum(p: Block) -> tuple[float, float]:
+    """The panels' mass, and the log of its unit."""
+    log_unit = LOG_ZERO
     for k in range(p.panel_count):
-        largest = larger(panel_of(p, k).log_mass, largest)
+        log_unit = larger(panel_of(p, k).log_scale, log_unit)
     mass = 0.0
     for k in range(p.panel_count):
-        mass += panel_of(p, k).sign * exp(panel_of(p, k).log_mass - largest)
-    return largest + log(mass) if mass > 0.0 else LOG_ZERO
+        panel = panel_of(p, k)
+        panel.units = exp(panel.log_scale - log_unit)
+        mass += panel.mass * panel.units
+    return mass, log_unit
 
 
-@step
-def log_integral(p: Block) -> float:
-    """Of the density over the spans of its side, or the density itself if the window is a point."""
-    p.panel_count = 0
-    if _is_point(p):
-        root = math.sqrt(p.edges[HIGH] - stage_of(p, p.last).onset)
-        _add_panel(p, p.last, WINDOW, root, root, 0.0, 1.0)
-        return panel_of(p, 0).log_mass if panel_of(p, 0).sign > 0.0 else LOG_ZERO
-    first = BEFORE if p.side == CDF else WINDOW
-    last = AFTER if p.side == SURVIVAL else WINDOW
-    for span in range(first, last + 1):
-        _add_pieces(p, span)
-    most = p.panel_count + rules.MOST_HALVINGS
+@inline
+def _halve_rough_panels(p: Block, most: int) -> tuple[float, float]:
+    """The result is that of `_sum`."""
     while True:
-        found = _log_sum(p)
+        mass, log_unit = _sum(p)
         count = p.panel_count
         for k in range(count):
             panel = panel_of(p, k)
-            if panel.log_error > found + math.log(rules.TOLERANCE) and p.panel_count < most:
+            error = panel.error * exp(panel.log_scale - log_unit + panel.log_hidden)
+            if error > rules.TOLERANCE * mass and p.panel_count < most:
                 middle = 0.5 * (panel.begin + panel.end)
                 _add_panel(p, panel.stage, panel.span, panel.low, panel.high, middle, panel.end)
                 panel.end = middle
                 _evaluate(p, panel)
         if p.panel_count == count:
-            return found
+            return mass, log_unit
+
+
+@step
+def integral(p: Block) -> tuple[float, float]:
+    """That over its side's spans, or the density if the window is a point, and its unit's log."""
+    p.panel_count = 0
+    if _is_point(p):
+        root = math.sqrt(p.edges[HIGH] - stage_of(p, p.last).onset)
+        _add_panel(p, p.last, WINDOW, root, root, 0.0, 1.0)
+        panel_of(p, 0).units = 1.0
+        return panel_of(p, 0).mass, panel_of(p, 0).log_scale
+    first = BEFORE if p.side == CDF else WINDOW
+    last = AFTER if p.side == SURVIVAL else WINDOW
+    for span in range(first, last + 1):
+        _add_pieces(p, span)
+    return _halve_rough_panels(p, p.panel_count + rules.MOST_HALVINGS)
 
 
 @inline
@@ -203,9 +210,9 @@ def _pull_back_piece(p: Block, panel: Block, by_root: Lanes, share: float) -> No
 
 
 @step
-def _pull_back_panel(p: Block, panel: Block, log_whole: float) -> None:
+def _pull_back_panel(p: Block, panel: Block, inverse: float) -> None:
     stage = stage_of(p, panel.stage)
-    factor = exp(panel.log_scale - log_whole) * load(panel.factor, 0)
+    factor = panel.units * inverse * load(panel.factor, 0)
     adjoint = factor * load(panel.weight, 0)
     pull_back_flux(p, panel, adjoint)
     terms = adjoint * load(panel.flux, 0)
@@ -229,11 +236,12 @@ def _pull_back_panel(p: Block, panel: Block, log_whole: float) -> None:
 
 
 @step
-def pull_back_integral(p: Block, log_whole: float) -> None:
+def pull_back_integral(p: Block, mass: float) -> None:
+    """The partials are those of its logarithm."""
     store(p.d_edges, 0, filled(0.0))
     p.d_variance = 0.0
     p.d_level = 0.0
     p.d_slope = 0.0
     p.d_bend = 0.0
     for k in range(p.panel_count):
-        _pull_back_panel(p, panel_of(p, k), log_whole)
+        _pull_back_panel(p, panel_of(p, k), 1.0 / mass)

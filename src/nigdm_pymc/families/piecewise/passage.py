@@ -2,16 +2,17 @@
 
 import math
 
-from ...compiled.elementary import larger, smaller
+from ...compiled.elementary import larger, log, smaller
 from ...compiled.jit import LANES, Block, inline, step
 from ...likelihood.block import CDF, LOG_ZERO, SURVIVAL
 from . import rules
 from .modes import pull_back_modes
-from .panels import HIGH, LOW, log_integral, pull_back_integral
+from .panels import HIGH, LOW, integral, pull_back_integral
 from .records import stage_of
 from .switches import cross_switch, pull_back_switch
 
 _SDS_OF_DRIFT = 3.0
+_LEAST_MASS = 1e-290  # so that its inverse leaves room for the partials
 _EARLY = 20.0  # over the start: how much faster than the usual paths those are that still matter
 
 
@@ -88,10 +89,10 @@ def log_passage(p: Block) -> float:
         return LOG_ZERO
     for i in range(p.first + 1, p.last + 1):
         cross_switch(p, i)
-    found = log_integral(p)
-    if not LOG_ZERO < found < math.inf:
+    mass, log_unit = integral(p)
+    if not (_LEAST_MASS < mass < math.inf and log_unit > LOG_ZERO):
         return LOG_ZERO
-    pull_back_integral(p, found)
+    pull_back_integral(p, mass)
     for i in range(p.last, p.first, -1):
         pull_back_switch(p, i)
     first = stage_of(p, p.first)
@@ -100,4 +101,4 @@ def log_passage(p: Block) -> float:
     first.d_onset = 0.0
     first.d_drift -= first.intercept
     first.d_intercept -= first.drift
-    return found
+    return log_unit + log(mass)

@@ -84,8 +84,17 @@ PANEL = _record(
         "factor",  # of the flux in the integral, without exp(log_scale) and a tail's weight
         "weight",  # that weight
     ),
-    # The roots at which the stage's piece of the span begins and ends, and the panel's shares of it
-    ("low", "high", "begin", "end", "log_scale", "log_mass", "log_error", "sign"),
+    (
+        "low",  # the roots at which the stage's piece of the span begins
+        "high",  # and ends,
+        "begin",  # and the shares of that piece between which the panel lies
+        "end",
+        "log_scale",
+        "units",  # exp(log_scale), in the unit of the whole integral
+        "mass",  # without exp(log_scale), as is its `error`
+        "error",
+        "log_hidden",  # how far the density may rise unseen between two nodes
+    ),
     ("stage", "span"),
     moments=LANES * LANES,
 )

@@ -10,8 +10,8 @@ A trial's list has each stage's drift and then its duration.
 import math
 
 from ...compiled.elementary import log, smaller
-from ...compiled.jit import Block, inline, step
-from ...compiled.lanes import Memory
+from ...compiled.jit import LANES, Block, inline, step
+from ...compiled.lanes import Memory, filled, store
 from ...likelihood.block import CDF, DENSITY, LOG_ZERO, SURVIVAL
 from ...likelihood.lists import list_length, list_values
 from ..diffusion.clock import gap_at, to_clock
@@ -143,8 +143,8 @@ def _in_seconds(b: Block, i: int, partials: Memory) -> float:
 @step
 def log_probability(b: Block, i: int, p: Block, response: float, partials: Memory) -> float:
     """Of the passage that was loaded, or LOG_ZERO. A survival lets the last stage go on."""
-    for k in range(OWN + list_length(b, i)):
-        partials[k] = 0.0
+    for k in range(0, OWN + list_length(b, i), LANES):
+        store(partials, k, filled(0.0))
     time, width, met = _window(b, i)
     has_begun = p.edges[HIGH] > _SHORTEST
     has_ended = time - 0.5 * width >= met or time == LONGEST_TIME

@@ -42,6 +42,8 @@ from .records import (
     stage_of,
 )
 
+_USUAL_SIZE = 1e6  # A density that grows or shrinks beyond this is scaled back to 1.
+
 
 @inline
 def _duration(p: Block, i: int) -> float:
@@ -216,8 +218,10 @@ def cross_switch(p: Block, i: int) -> None:
     for j in range(0, p.nodes, LANES):
         sizes += lanes.absolute(load(free, j))
     size = total(sizes)
-    stage.shrink = 1.0 / size
-    stage.log_scale += log(size)
+    stage.shrink = 1.0
+    if not 1.0 / _USUAL_SIZE < size < _USUAL_SIZE:
+        stage.shrink = 1.0 / size
+        stage.log_scale += log(size)
     for j in range(0, p.nodes, LANES):
         values = load(free, j) * stage.shrink
         store(free, j, values)
