@@ -45,6 +45,8 @@ ARROWS |= {"a_Intercept": 0.5, "a_instruction[speed]": -0.4, "a_sd_id": 0.15}
 ARROWS |= {"a_instruction_sd_id[speed]": 0.1, "t": 0.25, "t_sd_id": 0.15, "lapse": 0.01}
 # The correlations hold within each group, and at each visit.
 RETEST = {"v_sd": {"control": 0.35, "patient": 0.7}, "r_visits": 0.8, "r_v_a": 0.5, "r_v_span": 0.5}
+SNACKS = {"d": 0.3, "d_sd_id": 0.25, "theta": 0.4, "theta_sd_id": 0.15, "a": 2.6, "a_sd_id": 0.15}
+SNACKS |= {"t": 0.4, "t_sd_id": 0.15}
 LAPSE_MAX = 4.0
 
 
@@ -67,7 +69,9 @@ def bandit() -> pd.DataFrame:
         st=0,
         lapse_max=LAPSE_MAX,
     )
-    return model.simulate(LEARNING, random_seed=6).astype(dict.fromkeys(model.layout.rewards, int))
+    return model.simulate(LEARNING, random_seed=6).astype(
+        {"reward_upper": int, "reward_lower": int}
+    )
 
 
 def dots() -> pd.DataFrame:
@@ -104,6 +108,34 @@ def arrows() -> pd.DataFrame:
     trials = model.simulate(ARROWS, random_seed=9)
     trials["response"] = np.array(keys)[trials["response"] - 1]
     return trials
+
+
+def snacks() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Choices between two rated snacks, and the fixations up to each response, in milliseconds."""
+    rng = np.random.default_rng(10)
+    design = pd.DataFrame(np.indices((6, 80)).reshape(2, -1).T + 1, columns=["id", "trial"])
+    design["left"] = rng.integers(1, 10, len(design))
+    design["right"] = (design["left"] + rng.integers(-3, 4, len(design))).clip(0, 10)
+    looks = 60  # which outlast every decision
+    planned = design.loc[design.index.repeat(looks), ["id", "trial"]]
+    planned["item"] = (rng.integers(2, size=(len(design), 1)) + np.arange(looks)).ravel() % 2 + 1
+    planned["duration"] = rng.lognormal(np.log(450), 0.5, len(planned)).round()
+    model = nigdm.PiecewiseModel(
+        design,
+        stages=planned,
+        on=["id", "trial"],
+        subject="id",
+        v="d * where(item == 1, left - theta * right, theta * left - right)",
+        define={"d": "1", "theta": "1"},
+        priors={"d": "LogNormal(-1, 1)", "theta": "Normal(0.5, 0.5)"},
+        st=0,
+        lapse=0,
+    )
+    trials = model.simulate(SNACKS, random_seed=11)
+    onsets = planned.groupby(level=0)["duration"].cumsum() - planned["duration"]
+    left = (1000 * trials["rt"]).round().loc[planned.index].to_numpy() - onsets.to_numpy()
+    seen = planned.assign(duration=np.minimum(planned["duration"], left).astype(int))[left > 0]
+    return trials[[*design, "rt", "response"]], seen
 
 
 def retest() -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -146,6 +178,8 @@ def main(folder: Path) -> None:
     truth |= {"dots": drawn_values(tables["dots"]), "retest": RETEST}
     tables["arrows"] = arrows()
     truth["arrows"] = drawn_values(tables["arrows"])
+    tables["snacks"], tables["fixations"] = snacks()
+    truth["snacks"] = drawn_values(tables["snacks"])
     for name, table in tables.items():
         table.round(3).to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
     (folder / "truth.json").write_text(json.dumps(truth, indent=2) + "\n", encoding="utf-8")

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
 from designs import crossed, quiet
 from families.learning.tasks import VALUES, all_free
 from families.votes.model import VoteModel
@@ -94,6 +96,19 @@ def _learner(name):
     return Example(lambda **task: all_free(design, name, **task), VALUES[name], {})
 
 
+def _stages(values, **given):
+    """Its process has a list of three stages, of which the second is short."""
+
+    def build(**task):
+        design = crossed(10, block=[1, 2], pattern=range(4))
+        with quiet():
+            free = dict.fromkeys(values.keys() - {"v_Intercept", "v_stage"}, "1") | {"v": "stage"}
+            return nigdm.PiecewiseModel(design, **free, **given, **task, lapse_max=LAPSE_MAX)
+
+    lists = {"lists": np.array([1.5, 0.2, -2.0, 0.03, 0.4, 1.0]), "list_start": 0, "list_length": 6}
+    return Example(build, values, STAGED | lists)
+
+
 NIGDM = SHARED | {"v": 0.6, "a": 1.5, "z": 0.45, "sv": 0.7, "sn": 0.3, "sz": 0.2, "st": 0.15}
 COLLAPSING = NIGDM | {"collapse": 0.5}
 CONFLICT = SHARED | {"v": 0.6, "a": 1.5, "z": 0.45, "sv": 0.7, "st": 0.15, "collapse": 0.2}
@@ -103,11 +118,17 @@ TWO_OPTIONS |= {"mu_1": 0.6, "kappa_1": 2.0, "alpha_1": 5.0, "beta_1": 4.0}
 TWO_OPTIONS |= {"mu_2": 0.1, "kappa_2": 3.0, "alpha_2": 7.0, "beta_2": 5.0}
 RACE = SHARED | {"v": 0.8, "a": 1.3, "sv": 0.5, "sn": 0.3, "st": 0.15}
 LBA = SHARED | {"v": 1.2, "a": 0.7, "start": 0.5, "sv": 0.8, "st": 0.15}
+STAGED = SHARED | {"a": 1.5, "z": 0.45, "sv": 0.7, "st": 0.15, "collapse": 0.2}
+RISING = STAGED | {"v_Intercept": -1.0, "v_stage": 0.8}
+PATTERNS = pd.DataFrame({"pattern": [0, 1, 1, 2, 2, 2, 3, 3, 3, 3]})
+PATTERNS["duration"] = [np.inf, 0.3, np.inf, 0.1, 0.02, np.inf, 0.2, 0.2, 0.3, np.inf]
 
 EXAMPLES = {
     "nigdm": _nigdm(NIGDM),
     "collapse": _nigdm(COLLAPSING),
     "conflict": Example(_conflict, CONFLICT, CONFLICT),
+    "listed stages": _stages(RISING, stages=PATTERNS, on="pattern"),
+    "two stages": _stages(RISING | {"duration": 0.25}, stages=2)._replace(inputs={}),
     "race": _race("diffusion", RACE),
     "lba": _race("ballistic", LBA),
     "two options": Example(_two_options, TWO_OPTIONS, TWO_OPTIONS),

@@ -28,6 +28,7 @@ from nigdm_pymc.inference.starts import first_point
 from nigdm_pymc.likelihood.block import CDF, DENSITY, SURVIVAL
 from nigdm_pymc.likelihood.graph import log_probability
 from nigdm_pymc.likelihood.lapses import with_lapses
+from nigdm_pymc.likelihood.lists import LIST_INPUTS
 from nigdm_pymc.likelihood.pointwise import evaluate
 from nigdm_pymc.report.methods import methods
 from nigdm_pymc.specification.build import record_of, respecify, specify
@@ -45,14 +46,15 @@ TASKS = {
     "deadline and cut-offs": {"deadline": 1.3, "rt_range": (0.45, 1.1)},
     "contaminants": {"deadline": 1.3, "rt_range": (0.25, None), **dict.fromkeys(CONTAMINANTS, "1")},
 }
-RACES = ("race", "lba")  # which refuse no-go
+WITHOUT_NO_GO = ("race", "lba", "listed stages", "two stages")
+WITHOUT_GRAPH = ("votes", "listed stages")
 every_family_and_task = pytest.mark.parametrize(
     ("name", "task"),
     [
         (name, task)
         for name in EXAMPLES
         for task in ("plain", "deadline and cut-offs", "no-go", "contaminants")
-        if task != "no-go" or name not in RACES
+        if task != "no-go" or name not in WITHOUT_NO_GO
     ],
 )
 every_side = pytest.mark.parametrize("side", [DENSITY, CDF, SURVIVAL])
@@ -147,7 +149,8 @@ def test_the_density_integrates_to_one_and_to_its_tails(name):
 def test_the_tails_of_all_responses_add_up_to_one(name, seed, time):
     process, p = process_of(name)
     rng = np.random.default_rng(seed)
-    p |= {key: x * rng.uniform(0.7, 1.3) for key, x in EXAMPLES[name].inputs.items()} | {"rt": time}
+    varied = [key for key in EXAMPLES[name].inputs if key not in LIST_INPUTS]
+    p |= {key: p[key] * rng.uniform(0.7, 1.3) for key in varied} | {"rt": time}
     total = sum(np.exp(evaluate(process, p, side)[0]).sum() for side in (CDF, SURVIVAL))
     assert total == pytest.approx(1, abs=1e-4)
 
@@ -165,7 +168,9 @@ def test_a_value_out_of_range_is_impossible(name):
         assert (evaluate(process, p | change | {"rt": 0.8})[0] == -np.inf).all(), change
 
 
-@pytest.mark.parametrize("name", [x for x in EXAMPLES if EXAMPLES[x].inputs and x != "votes"])
+@pytest.mark.parametrize(
+    "name", [x for x in EXAMPLES if EXAMPLES[x].inputs and x not in WITHOUT_GRAPH]
+)
 @every_side
 def test_the_kernel_agrees_with_the_graph(name, side):
     process, p = process_of(name)
@@ -178,7 +183,8 @@ def test_the_kernel_agrees_with_the_graph(name, side):
 @every_process
 def test_the_draws_of_one_trial_follow_its_distribution(name):
     process, p = process_of(name)
-    rt, response = process.draws.many(np.random.default_rng(1), process.rows(p, 20_000)).T[:2]
+    rng = np.random.default_rng(1)
+    rt, response = process.draws.many(rng, process.rows(p, 20_000), *process.lists_in(p)).T[:2]
     edges = np.array([0, 0.3, 0.45, 0.6, 0.8, 1.1, 1.6, 2.5, np.inf])
     expected = np.diff(np.exp(evaluate(process, p | {"rt": edges}, CDF)[0]))
     found = np.array(
@@ -202,6 +208,8 @@ def test_each_subjects_density_is_its_own_part_of_the_posterior(name, task):
     model = simulated(name, task)[0]
     estimated = model.coefficients.regressions
     varying = dict.fromkeys([*list(estimated)[:3], "t"], "1 + (1|block)")
+    if "v_stage" in model.coefficients.labels:
+        varying["v"] = "stage + (1|block)"
     spec = respecify(model.spec, model.spec.trials, **varying)
     rough = plain_posterior(spec).with_parts(jacobian=1).by_level()
     point, rng = first_point(spec, rough), np.random.default_rng(1)
@@ -315,7 +323,7 @@ def test_what_a_family_lacks_is_refused_with_a_reason():
         EXAMPLES["votes"].build(stimulus=("block", 1))
     with pytest.raises(NotImplementedError, match="first derivatives only"):
         log_probability(process_of("votes")[0], process_of("votes")[1] | {"rt": 1.0})
-    for name in RACES:
+    for name in WITHOUT_NO_GO:
         with pytest.raises(nigdm.InputError, match="cannot take no_go"):
             design_model(name, "no-go")
     with pytest.raises(nigdm.InputError, match="no trial_estimates"):

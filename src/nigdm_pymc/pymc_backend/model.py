@@ -17,6 +17,7 @@ from .variables import add_coefficients, trial_values
 
 
 def build_pymc_model(spec: Specification) -> Any:
+    spec = spec.family.for_pymc(spec)
     # Without model=None it would become part of any model whose `with` block is open.
     with (
         pytensor.config.change_flags(floatX="float64"),

@@ -87,6 +87,10 @@ class Family(ABC):
         """
         return spec
 
+    def for_pymc(self, spec: "Specification") -> "Specification":
+        """The same for PyMC, whose one graph must both draw trials and keep their likelihood."""
+        return spec
+
     def check(self, spec: "Specification") -> None:
         """Refuse, or give a notice of, a model that does not suit this family."""
         return

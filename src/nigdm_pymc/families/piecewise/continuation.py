@@ -94,10 +94,14 @@ def continued(
     duration: str,
     subjects: Indices,
     columns: Sequence[str],
-    count: int,
+    ends: Floats,
     rng: Generator,
 ) -> Stages:
-    """The first `count` trials, gone on with the stages of all. `columns` make two stages alike."""
+    """The first trials, gone on with the stages of all. `columns` make two stages alike.
+
+    Each of those trials has one of the `ends`, before which no new stage begins.
+    """
+    count = len(ends)
     durations = stages.rows[duration].to_numpy(float)
     donors = _Donors(stages, durations, subjects[stages.trial], _kinds(stages, columns))
     totals = stages.sums(durations)
@@ -108,7 +112,8 @@ def continued(
     # Each trial so far. Its last stage stays open, and the others go into `done`.
     counts = stages.counts[:count].copy()
     current = stages.last[:count]  # the row that the open stage copies,
-    lasted = durations[current]  # and its duration
+    lasted = durations[current] + np.fmax(ends - totals[:count], 0.0)  # and its duration
+    totals[:count] = np.maximum(totals[:count], ends)
     own = np.flatnonzero(~stages.is_last & (stages.trial < count))
     done = [(stages.trial[own], own, durations[own])]
     active = np.flatnonzero(totals[:count] < horizons[:count])

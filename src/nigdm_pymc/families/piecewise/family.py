@@ -14,7 +14,7 @@ from ...likelihood.task import Task
 from ...specification.family_records import Description
 from ...specification.omissions import subject_codes
 from ...specification.specification import Family, Specification
-from ...support.arrays import Floats
+from ...support.arrays import Floats, generator
 from ...support.columns import matching, quoted
 from ...support.errors import InputError, counted, notify
 from ...support.levels import labels_of
@@ -105,8 +105,10 @@ class PiecewiseFamily(Family):
         if self.duration is None:
             return table
         own = matching(self.duration, [*table]) or matching(self.duration + SUFFIX, [*table])
-        if own and (holds_lists(table[own[0]]) or self.on):
-            table = with_stages(Trials.of(table), None, self.duration, self.on, None).table
+        on = self.on if {*self.on} <= {*table} else ()
+        if own and (holds_lists(table[own[0]]) or on):
+            design = Trials.of(table).as_design()
+            table = with_stages(design, None, self.duration, on, None).table
         else:
             table = self._with_fitted_stages(table)
         # A column that happens to be constant within the new trials is still one of the stages.
@@ -136,17 +138,31 @@ class PiecewiseFamily(Family):
     def to_simulate(self, spec: Specification, rng: np.random.Generator) -> Specification:
         if self.lag is None or self.duration is None:
             return spec
+        trials = self._continued(spec, self.duration, rng, np.zeros(len(spec.table)))
+        # `simulate` asks for whole runs, and predictions do not.
+        recording = Recording(self._lags(spec, self.duration, self.lag), spec.whole_runs)
+        family = replace(self, recording=recording)
+        return replace(spec, family=family, trials=trials, whole_runs=True)
+
+    def for_pymc(self, spec: Specification) -> Specification:
+        """The stages go on in one way for all draws, and only after each observed response."""
+        if self.lag is None or self.duration is None:
+            return spec
+        times = spec.table.reindex(columns=["rt"], fill_value=0.0)["rt"].to_numpy()
+        ends = np.where(np.isnan(times), spec.task.deadlines(spec.table), times)
+        return replace(spec, trials=self._continued(spec, self.duration, generator(0), ends))
+
+    def _continued(
+        self, spec: Specification, duration: str, rng: np.random.Generator, ends: Floats
+    ) -> Trials:
+        """The trials with more stages. The last of each lasts at least until its end."""
         table = spec.table
         every = pd.concat([table, self.fitted], join="inner") if spec.is_new else table
         stages = self.stages_of(every)
         subjects = subject_codes(every, spec.subject if spec.subject in every else None)
         alike = self._telling_columns(spec, stages)
-        longer = continued(stages, self.duration, subjects, alike, len(table), rng)
-        trials = spec.trials.with_table(without_lists(table).assign(**longer.as_columns()))
-        # `simulate` asks for whole runs, and predictions do not.
-        recording = Recording(self._lags(spec, self.duration, self.lag), spec.whole_runs)
-        family = replace(self, recording=recording)
-        return replace(spec, family=family, trials=trials, whole_runs=True)
+        longer = continued(stages, duration, subjects, alike, ends, rng)
+        return spec.trials.with_table(without_lists(table).assign(**longer.as_columns()))
 
     def _lags(self, spec: Specification, duration: str, usual: float) -> Floats:
         """For each trial, its subject's usual time from the end of the stages to the response."""

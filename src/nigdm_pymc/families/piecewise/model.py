@@ -17,7 +17,7 @@ from ...support.files import Location
 from ...trials.trials import Trials
 from .durations import recording_lag
 from .family import PiecewiseFamily
-from .keys import names_in
+from .keys import names_in, rows_named
 from .reading import with_stages
 from .stages import MOST_LABELS, STAGE, STAGES, Stages, listed_names, without_lists
 
@@ -105,8 +105,20 @@ class PiecewiseModel(BaseModel):
         lag = recording_lag(table, duration)
         levels = _levels(arguments, names)
         stages = Stages.of(table)
-        codes = _codes(arguments, stages.rows.nunique().to_dict() | {STAGE: int(stages.counts.max())})
+        _require_values(stages, _words(arguments), table, _on(arguments, table))
+        codes = _codes(
+            arguments, stages.rows.nunique().to_dict() | {STAGE: int(stages.counts.max())}
+        )
         return PiecewiseFamily(None, duration, tuple(_on(arguments, table)), lag, levels, codes)
+
+    def _arguments(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """New stages replace those that the earlier trials carry."""
+        given = super()._arguments(changes)
+        if changes.get("stages") is not None and "trials" not in changes:
+            given["trials"] = without_lists(given["trials"])
+        if "stages" in changes and bool(_count(changes)) != ("duration" in self.names):
+            given |= {name: None for name in ("on", "duration") if name not in changes}
+        return given
 
     def figures(self, fit: Fit) -> list[OwnFigure]:
         from .figures import gaze_figures
@@ -165,14 +177,31 @@ def _levels(arguments: Mapping[str, Any], names: Sequence[str]) -> dict[str, lis
     return {name: levels[name] for name in names if name in levels}
 
 
+def _words(arguments: Mapping[str, Any]) -> list[str]:
+    """Those of the formulas that may name the stages' columns."""
+    given = [arguments.get("v"), *as_mapping("define", arguments.get("define")).values()]
+    texts = (text for text in given if isinstance(text, str))
+    return [folded(token.word) for text in texts for token in tokens_of(text)]
+
+
+def _require_values(
+    stages: Stages, words: Sequence[str], table: pd.DataFrame, on: Sequence[str]
+) -> None:
+    for name, column in stages.rows.items():
+        if folded(name) in words and column.isna().any():
+            where = rows_named(table, stages.sums(column.isna()) > 0, on)
+            raise InputError(
+                f"Some stages have no '{name}', which the drift needs, in the trials of {where}. "
+                "Give a gap a value of its own, such as 0, or leave out those stages or trials."
+            )
+
+
 def _codes(arguments: Mapping[str, Any], sizes: Mapping[Any, int]) -> tuple[str, ...]:
     """The columns of few values that the formulas only compare with a number, as in item == 1.
 
     Results then give v for each value, and not at a mean that no stage has.
     """
-    given = [arguments.get("v"), *as_mapping("define", arguments.get("define")).values()]
-    texts = (text for text in given if isinstance(text, str))
-    words = [*(folded(token.word) for text in texts for token in tokens_of(text)), "", ""]
+    words = [*_words(arguments), "", ""]
 
     def is_code(name: str) -> bool:
         uses = [k for k, word in enumerate(words) if word == folded(name)]
