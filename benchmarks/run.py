@@ -43,18 +43,21 @@ ENOUGH, MIXED, PREDICTED, SEEDS = 400, 200, 100, range(1, 6)
 type Row = tuple[str, str, float, float, float]
 
 
-def job(side: str, name: str, **arguments: Any) -> dict[str, float]:
+def job(side: str, name: str, script: str = "", /, **arguments: Any) -> dict[str, Any]:
+    """`script` is the file that serves the job, if that is not named after the side."""
     if not PYTHONS[side].exists():
         subprocess.run(["uv", "venv", "--python", "3.12", HERE / ".peers"], check=True)
         install = ["uv", "pip", "install", "--compile-bytecode", "--python", PYTHONS[side]]
-        subprocess.run([*install, *PEERS], check=True)
+        # Inside the checkout, uv would hold the peers to this package's pins.
+        subprocess.run([*install, *PEERS], check=True, cwd=tempfile.gettempdir())
     began = time.perf_counter()
-    command = [PYTHONS[side], HERE / f"{side}.py", name, json.dumps(arguments)]
+    command = [PYTHONS[side], HERE / f"{script or side}.py", name, json.dumps(arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
     result = json.loads(done.stdout.splitlines()[-1]) | {"wall": time.perf_counter() - began}
-    print(f"  {side} {name}: {result}", file=sys.stderr, flush=True)
+    shown = {key: x for key, x in result.items() if not isinstance(x, list)}
+    print(f"  {side} {name}: {shown}", file=sys.stderr, flush=True)
     return result
 
 
