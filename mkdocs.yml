@@ -78,6 +78,7 @@ nav:
           - guide/model.md
           - guide/collapsing.md
           - guide/conflict.md
+          - guide/stages.md
           - guide/races.md
           - guide/learning.md
           - guide/own-models.md

@@ -111,7 +111,7 @@ def arrows() -> pd.DataFrame:
 
 
 def snacks() -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Choices between two rated snacks, and the fixations up to each response, in milliseconds."""
+    """Choices between two rated snacks, and the fixations of each trial, in milliseconds."""
     rng = np.random.default_rng(10)
     design = pd.DataFrame(np.indices((6, 80)).reshape(2, -1).T + 1, columns=["id", "trial"])
     design["left"] = rng.integers(1, 10, len(design))
@@ -133,7 +133,9 @@ def snacks() -> tuple[pd.DataFrame, pd.DataFrame]:
     )
     trials = model.simulate(SNACKS, random_seed=11)
     onsets = planned.groupby(level=0)["duration"].cumsum() - planned["duration"]
-    left = (1000 * trials["rt"]).round().loc[planned.index].to_numpy() - onsets.to_numpy()
+    unlisted = 300  # as in real records, which lack the first latency and the saccades
+    ends = (1000 * trials["rt"]).round() - unlisted
+    left = ends.loc[planned.index].to_numpy() - onsets.to_numpy()
     seen = planned.assign(duration=np.minimum(planned["duration"], left).astype(int))[left > 0]
     return trials[[*design, "rt", "response"]], seen
 

@@ -29,6 +29,7 @@ COMMANDS = typer.main.get_command(make_app()).commands
 MEMBERS = {
     "Model": "fit optimize simulate predict log_likelihood update pymc_model",
     "LearningModel": "beliefs",
+    "PiecewiseModel": "stages_of",
     "Fit": (
         "summary parameters parameter_draws population subjects correlations correlate draws "
         "contrast hypothesis marginal_likelihood diagnose extend predict trial_estimates "
