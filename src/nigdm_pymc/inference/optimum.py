@@ -15,9 +15,10 @@ from ..formulas.split_by import split_column
 from ..specification.build import for_one_subject, formulas_for_one_subject, respecify
 from ..specification.label_checks import check_people_fitted_alone
 from ..specification.specification import Specification
-from ..support.arrays import Floats, Seed, generator
+from ..support.arrays import Floats, Mask, Seed, generator
 from ..support.errors import ConvergenceWarning, InputError, Notice, listing, notify, warn
 from ..support.levels import label, labels_of, levels_of, varies_within
+from .corners import past_corners, slope_and_information
 from .initialisation import nearby_starts
 from .misfits import misfits
 from .modes import Function, maximise
@@ -30,6 +31,7 @@ _ITERATIONS = 1000
 _TOLERANCE = 1e-6
 _SAME = 1e-3  # log-densities closer than this count as equal
 _STEP = 1e-5
+_GAIN_AT_A_CORNER = 1.0  # which then lies within a standard error of the smoothed peak
 _CAUTION = "caution"  # the topic of a family's reason not to believe an optimum
 
 
@@ -83,16 +85,20 @@ def _on_bounds(spec: Specification, density: Function, mode: Floats) -> tuple[Fl
     return mode, marked
 
 
-def _covariance(density: Function, mode: Floats, free: np.ndarray, scales: Floats) -> Floats | None:
+def _cornered(spec: Specification) -> Mask:
+    """The coefficients along which the likelihood has corners."""
+    coefficients = spec.coefficients
+    names = [name for name in spec.family.cornered if name in spec.names]
+    sources = [source for name in names for source in spec.sources_of(name)]
+    indices = [k for name in sources for k in coefficients.fixed_effects.get(name, ())]
+    return np.isin(np.arange(coefficients.size), indices)
+
+
+def _covariance(
+    density: Function, mode: Floats, steps: Floats, free: Mask, cornered: Mask
+) -> Floats | None:
     """The inverse of minus the Hessian among the free coordinates, if this is a maximum."""
-    steps = np.diag(_STEP * scales)[free]
-    rows = [
-        (density(mode - step)[1] - density(mode + step)[1])[free] / (2 * step.sum())
-        for step in steps
-    ]
-    information = np.reshape(rows, (len(steps), len(steps)))
-    information = (information + information.T) / 2
-    gradient = density(mode)[1][free]
+    gradient, information = slope_and_information(density, mode, steps, free, cornered)
     if not np.isfinite(information).all():
         return None
     curvatures, axes = np.linalg.eigh(information)
@@ -102,7 +108,8 @@ def _covariance(density: Function, mode: Floats, free: np.ndarray, scales: Float
     inverse = (axes / curvatures) @ axes.T
     covariance[np.ix_(free, free)] = inverse
     newton_gain = gradient @ inverse @ gradient
-    return covariance if newton_gain < 10 * _SAME else None
+    most = _GAIN_AT_A_CORNER if (free & cornered).any() else 10 * _SAME
+    return covariance if newton_gain < most else None
 
 
 def _one(
@@ -134,9 +141,11 @@ def _one(
 
     _, highest = max(peaks, key=lambda peak: peak[0])
     mode, marked = _on_bounds(spec, density, posterior.working(highest))
-    covariance = _covariance(
-        density, mode, ~marked, np.array([s.scale for s in coefficients.scalars])
-    )
+    steps = _STEP * np.array([scalar.scale for scalar in coefficients.scalars])
+    cornered = _cornered(spec)
+    if cornered.any():
+        mode = past_corners(density, mode, steps, ~marked, cornered)
+    covariance = _covariance(density, mode, steps, ~marked, cornered)
     se = np.full(coefficients.size, np.nan)
     if covariance is not None:
         se[~marked] = np.sqrt(

@@ -100,6 +100,11 @@ class Family(ABC):
         return Advice()
 
     @property
+    def cornered(self) -> tuple[str, ...]:
+        """The parameters in which its likelihood has corners, which `optimize` must step over."""
+        return ()
+
+    @property
     def forms(self) -> Mapping[str, Parameterisation | str]:
         """What `form=` may name. A text says why a name is refused."""
         return OWN_PARAMETERS

@@ -39,6 +39,17 @@ def test_attention_is_recovered_and_picked():
     assert (abs(optimum - summary["mean"]) < summary["sd"]).all()
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_optimize_does_not_take_a_corner_for_the_peak(seed):
+    """One standard error from the maximum, the best log-likelihood is lower by about a half."""
+    model = model_of(*gaze_task(200, seed))
+    best = model.optimize(prior=False, random_seed=1)
+    t, se = best.estimates.set_index("parameter").loc["t", ["estimate", "se"]]
+    beside = [model.update(t=t + x).optimize(prior=False, random_seed=1) for x in (-se, se)]
+    assert best.converged
+    assert 0.25 < best.log_likelihood - np.mean([x.log_likelihood for x in beside]) < 1
+
+
 def test_an_onset_delay_is_recovered():
     truth = {"k": 1.5, "duration": 0.3, "a": 2.0, "t": 0.3}
     with quiet():
