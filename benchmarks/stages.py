@@ -61,14 +61,12 @@ def hssm() -> bool:
     seconds = best_seconds(ours)
     each = model.log_likelihood({name: VALUES[name] for name in model.coefficients.labels})
     errors = np.abs(each - peer["each"])
-    print(
-        f"a trial: {1e6 * seconds / len(each):.2f} µs against {1e6 * peer['seconds'] / len(each):.0f}"
-        f" µs, which is {peer['seconds'] / seconds:.0f} times\n"
-        f"differences in a log-likelihood, by quantile: {np.quantile(errors, [0.5, 0.9, 0.99, 1])}\n"
-        f"gradients: {ours()[1].round(2)} and {np.round(peer['gradient'], 2)}"
-    )
+    own, other = (1e6 * x / len(each) for x in (seconds, peer["seconds"]))
+    print(f"a trial: {own:.2f} µs against {other:.0f} µs, which is {other / own:.0f} times")
+    print(f"differences: median, 99% and largest {np.quantile(errors, [0.5, 0.99, 1])}")
+    print(f"gradients: {ours()[1].round(2)} and {np.round(peer['gradient'], 2)}")
     print(model.trials.assign(difference=errors).nlargest(3, "difference").to_string())
-    return peer["seconds"] / seconds >= 300 and np.median(errors) < 1e-4
+    return other / own >= 300 and np.median(errors) < 1e-4
 
 
 def st() -> bool:

@@ -173,10 +173,10 @@ def _lasts(odd: Mask) -> bool:
     return bool((odd[1:] & odd[:-1]).sum() >= _ENOUGH_FOR_A_UNIT)
 
 
-def _refuse_grouped_thousands(times: Times, source: str, name: str) -> None:
-    """Refuse 987 beside 1.234, which is how much of Europe writes 1234 ms."""
+def grouped_thousands(times: Times) -> tuple[float, float] | None:
+    """Two such as 987 and 1.234, which is how much of Europe writes 1234 ms."""
     if times.min() < 1 or times.max() >= 1000:
-        return
+        return None
     large = times >= MILLISECONDS_ABOVE
     small = times[~large]
     fractions = small[small % 1 != 0]
@@ -186,8 +186,14 @@ def _refuse_grouped_thousands(times: Times, source: str, name: str) -> None:
         and (times[large] % 1 == 0).all()
         and (small == small.round(3)).all()
     ):
+        return times[large][0], fractions[0]
+    return None
+
+
+def _refuse_grouped_thousands(times: Times, source: str, name: str) -> None:
+    if pair := grouped_thousands(times):
         raise OptionNeeded(
-            f"'{name}' in {source} holds both {times[large][0]:g} and {fractions[0]:.3f}, so the "
+            f"'{name}' in {source} holds both {pair[0]:g} and {pair[1]:.3f}, so the "
             "point may separate thousands. Save the times without thousands separators, or, if "
             'they are all in seconds, say so with rt_unit="s" (--rt-unit).'
         )

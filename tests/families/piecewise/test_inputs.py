@@ -274,3 +274,117 @@ def test_a_number_of_stages_is_a_table_of_their_durations():
     found = counted.log_likelihood(values | {"duration": 0.25})
     np.testing.assert_allclose(found, listed.log_likelihood(values))
     assert "stages have no effect" in " ".join(counted.update(v="1").notices)
+
+
+def with_onsets(name="onset", unit=1):
+    trials, fixations = gaze_task()
+    ends = fixations.groupby(ON)["duration"].cumsum()
+    return trials, fixations.assign(**{name: (unit * (ends - fixations["duration"])).round(3)})
+
+
+@pytest.mark.parametrize("name", ["CURRENT_FIX_START", "timestamp", "order", "fix_id", "stage"])
+def test_a_column_may_give_the_order(name):
+    trials, fixations = with_onsets(name)
+    model = model_of(trials, fixations.sample(frac=1, random_state=1))
+    np.testing.assert_allclose(model.log_likelihood(TRUTH), expected())
+
+
+def test_shuffled_rows_with_no_order_get_a_notice(tmp_path):
+    trials, fixations = gaze_task()
+    assert "do not stand together" in said(trials, fixations.sample(frac=1, random_state=1))
+    assert "do not stand together" in said(_long(tmp_path)[0].sort_values("item"))
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_the_time_before_the_stimulus_is_left_out(unit):
+    trials, fixations = with_onsets(unit=unit)
+    assert said(trials, fixations, subject="id") == ""
+    first = fixations["onset"] == 0
+    cross = fixations[first].assign(item=1, onset=-0.4 * unit, duration=0.3)
+    fixations.loc[first, ["onset", "duration"]] += [-0.1 * unit, 0.1]
+    model = model_of(trials, pd.concat([cross, fixations]).sort_index(kind="stable"))
+    assert "60 trials begin before 0" in " ".join(model.notices)
+    for each in model, model.update(trials=model.trials, stages=None):
+        np.testing.assert_allclose(each.log_likelihood(TRUTH), expected())
+
+
+def test_onsets_that_count_back_from_the_response_only_give_the_order():
+    trials, fixations = with_onsets()
+    fixations["onset"] -= fixations.groupby(ON)["duration"].transform("sum")
+    np.testing.assert_allclose(model_of(trials, fixations).log_likelihood(TRUTH), expected())
+
+
+def test_gaps_and_overlaps_are_said():
+    trials, fixations = with_onsets()
+    assert "20% of the time lies in gaps" in said(trials, fixations.eval("onset = onset / 0.8"))
+    assert "overlap" in said(trials, fixations.eval("duration = duration + onset"))
+
+
+def test_a_simulated_table_is_not_sorted_by_the_counts_that_it_copied():
+    model = model_of(*with_onsets())
+    simulated = model.simulate(TRUTH, random_seed=1)
+    refitted = model.update(trials=simulated)
+    assert refitted.trials["item_by_stage"].tolist() == simulated["item_by_stage"].tolist()
+
+
+def test_stages_of_both_eyes_are_named():
+    trials, fixations = with_onsets()
+    with pytest.raises(nigdm.InputError, match=r"listed twice.* row 0 "):
+        loud_model(trials, pd.concat([fixations[:1], fixations]))
+    other_eye = fixations[:1].assign(duration=0.01)
+    assert "'onset' repeats within a trial" in said(trials, pd.concat([other_eye, fixations]))
+
+
+@pytest.mark.parametrize("labels", [(0, 1, 2), ("blink", "left", "right")])
+def test_a_blink_that_the_formula_takes_for_an_item_gets_a_notice(labels):
+    trials, fixations = gaze_task()
+    fixations.loc[3::9, "item"] = 0
+    fixations["item"] = np.array(labels)[fixations["item"]]
+    v = f"d * where(item == {labels[1]!r}, left - theta * right, theta * left - right)"
+    assert f"does not tell apart '{labels[0]}', '{labels[2]}'" in said(trials, fixations, v=v)
+    assert said(trials, fixations, v=f"(item != {labels[0]!r}) * {v}", subject="id") == ""
+
+
+def test_a_point_between_thousands_is_refused(tmp_path):
+    trials, fixations = _milliseconds(tmp_path)
+    durations = fixations["duration"]
+    fixations["duration"] = durations.where(durations < 1000, durations / 1000)
+    with pytest.raises(nigdm.InputError, match="may separate thousands"):
+        loud_model(trials, fixations)
+
+
+def test_a_blank_row_of_a_long_table_is_a_trial_with_no_stages(tmp_path):
+    (long,) = _long(tmp_path)
+    long = long[~(long.duplicated(ON) & (long["id"] == 1) & (long["trial"] == 1))].copy()
+    long.loc[0, ["item", "duration", "rt", "response"]] = np.nan
+    model = model_of(long)
+    assert "To count the 1 unanswered" in " ".join(model.notices)
+    np.testing.assert_allclose(model.log_likelihood(TRUTH), expected()[1:])
+
+
+def test_a_few_broken_records_are_named_and_do_not_make_the_stages_planned():
+    trials, fixations = gaze_task(400)
+    early = fixations["trial"] <= 40
+    broken_off = model_of(trials, fixations[~(early & fixations.duplicated(ON))])
+    doubled = model_of(trials, fixations.loc[fixations.index.repeat(1 + early)])
+    assert "end long before the response" in " ".join(broken_off.notices)
+    assert "far outlast the response" in " ".join(doubled.notices)
+    assert all("simulations continue" in repr(model) for model in (broken_off, doubled))
+
+
+def test_the_user_may_say_whether_the_stages_were_planned():
+    trials, fixations = gaze_task()
+    design = trials.drop(columns=["rt", "response"])
+    for table, planned in (design, None), (design, False), (trials, None), (trials, True):
+        model = model_of(table, fixations, planned=planned).update(lapse_max=20)
+        stages = model.stages_of(model.simulate(TRUTH, random_seed=1))
+        goes_on = (stages.groupby(ON).size() > fixations.groupby(ON).size()).any()
+        assert goes_on == (planned is False or (table is trials and not planned))
+
+
+def test_the_last_stage_has_no_duration_to_estimate():
+    trials, _ = gaze_task()
+    with pytest.raises(nigdm.InputError, match=r'duration="I\(stage == 2\)"'):
+        nigdm.PiecewiseModel(trials, stages=3, duration="C(stage)")
+    model = nigdm.PiecewiseModel(trials, stages=3, duration="I(stage == 2)")
+    assert sum(name.startswith("duration") for name in model.coefficients.labels) == 2

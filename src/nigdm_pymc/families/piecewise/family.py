@@ -23,8 +23,8 @@ from ...trials.trials import Trials
 from ..diffusion.family import default_st, describe_boundaries, scale_of_the_noise
 from .cells import holds_lists
 from .continuation import continued
-from .durations import total_durations
 from .keys import joint_codes, rows_named
+from .lengths import total_durations
 from .parameters import WITH_DURATION, WITH_RECORDED_STAGES
 from .process import STAGED
 from .reading import with_stages
@@ -41,6 +41,7 @@ class PiecewiseFamily(Family):
     count: int | None = None
     duration: str | None = None  # the stages' column
     on: tuple[str, ...] = ()
+    planned: bool | None = None  # if the user said so
     lag: float | None = None  # from the end of the stages to the response, unless they were planned
     levels: Mapping[str, list[Any]] = field(default_factory=dict)  # of their categorical columns
     codes: tuple[str, ...] = ()  # their columns of numbers that stand for categories
@@ -49,6 +50,7 @@ class PiecewiseFamily(Family):
 
     kind = "PiecewiseModel"
     process = STAGED
+    cornered = ("t", "st", "duration")
     trial_effects = (
         "A model with stages has no trial_estimates, since its drift changes within each trial. "
         "To relate a measure of each trial to the drift, put it in the formula of v."
@@ -65,6 +67,7 @@ class PiecewiseFamily(Family):
             "stages": None,
             "duration": self.duration,
             "on": list(self.on),
+            "planned": self.planned,
             "recording_lag": self.lag,
             "stage_levels": dict(self.levels),
             "stage_codes": list(self.codes),
@@ -75,9 +78,13 @@ class PiecewiseFamily(Family):
         codes = tuple(record["stage_codes"])
         if record["stages"]:
             return cls(record["stages"], codes=codes)
-        lag = record["recording_lag"]
         return cls(
-            None, record["duration"], tuple(record["on"]), lag, record["stage_levels"], codes
+            duration=record["duration"],
+            on=tuple(record["on"]),
+            planned=record["planned"],
+            lag=record["recording_lag"],
+            levels=record["stage_levels"],
+            codes=codes,
         )
 
     def defaults(self, given: Mapping[str, Any]) -> Mapping[str, str | float]:
@@ -108,7 +115,7 @@ class PiecewiseFamily(Family):
         on = self.on if {*self.on} <= {*table} else ()
         if own and (holds_lists(table[own[0]]) or on):
             design = Trials.of(table).as_design()
-            table = with_stages(design, None, self.duration, on, None).table
+            table = with_stages(design, None, self.duration, on).table
         else:
             table = self._with_fitted_stages(table)
         # A column that happens to be constant within the new trials is still one of the stages.
@@ -131,6 +138,7 @@ class PiecewiseFamily(Family):
         if (places < 0).any():
             where = rows_named(table, places < 0, on)
             raise InputError(f"No stages are known for the trials to predict in {where}. {remedy}")
+        notify(f"The trials to predict get the stages of the fitted ones with their {quoted(on)}.")
         added = self.fitted.columns.difference(table.columns, sort=False)
         lists = self.fitted[added].drop(columns=["rt", "response"], errors="ignore")
         return table.assign(**{str(x): lists[x].array[first[places]] for x in lists})
@@ -183,6 +191,8 @@ class PiecewiseFamily(Family):
     def check(self, spec: Specification) -> None:
         if self.duration is not None:
             _require_stages_to_the_cut_off(spec, self.duration)
+        if "duration" in spec.coefficients.regressions:
+            _require_durations_that_end(spec)
         if spec.fixed.get("duration", 0) > _LONGEST_STAGE:
             notify(
                 f"duration is fixed at {spec.fixed['duration']:g} seconds. If that is in "
@@ -210,6 +220,21 @@ class PiecewiseFamily(Family):
             line = f"{stages}, which end with the responses, and which simulations continue"
             own.append("Simulated trials went on with the stages of other trials of their subject.")
         return Description(title, [line, *lines], [scale_of_the_noise(spec), *own, *methods])
+
+
+def _require_durations_that_end(spec: Specification) -> None:
+    """The last stage goes on, so no coefficient may be needed for its duration alone."""
+    matrix = spec.coefficients.regressions["duration"].fixed_effects.matrix(spec.rows)
+    number = spec.rows[STAGE].astype(int).to_numpy()
+    if np.linalg.matrix_rank(matrix[number < number.max()]) < np.linalg.matrix_rank(matrix):
+        remedy = "Leave stage out of it."
+        if number.max() > 2:
+            terms = " + ".join(f"I(stage == {k})" for k in range(2, min(number.max(), 5)))
+            remedy = f'For a duration of each other stage, write duration="{terms}" and so on.'
+        raise InputError(
+            "The last stage goes on as long as needed, so the data say nothing of its duration, "
+            f"but the formula of duration has a coefficient for it. {remedy}"
+        )
 
 
 def _require_stages_to_the_cut_off(spec: Specification, duration: str) -> None:

@@ -106,7 +106,9 @@ def _by_advantage(axes: Axes, found: Gaze) -> None:
     curve(axes, _means(found.advantage, bins, counted), _means(found.upper, bins, counted))
     first, second = (plain(item, 12) for item in found.items)
     title(axes, "By the advantage in gaze")
-    axes.set_xlabel(f"seconds on {plain(found.column, 14)} {first}, less on {second}", fontsize=10)
+    column = plain(found.column, 14)
+    axes.set_xlabel(f"time on {column} {first} − time on {second} (s)", fontsize=10)
+    axes.locator_params(axis="x", nbins=6)
 
 
 def gaze_figures(fit: Fit) -> list[OwnFigure]:

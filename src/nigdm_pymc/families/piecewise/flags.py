@@ -15,6 +15,10 @@ def _file_or_number(text: str) -> str | int:
     return int(text) if text.isdecimal() else text
 
 
+def _yes_or_no(text: str) -> bool | str:
+    return {"yes": True, "no": False}.get(text.lower(), text)
+
+
 def _columns(given: list[str]) -> list[str]:
     return [name.strip() for text in given for name in text.split(",")]
 
@@ -26,7 +30,8 @@ REGISTRATION = Registration(
     flags=(
         Flag(
             "stages",
-            "Let the drift change: a file with a row for each fixation or stage, or their number.",
+            "Let the drift change: a file with a row for each fixation or stage, a folder or a "
+            "quoted pattern of such files, or their number.",
             "FILE|N",
             convert=_file_or_number,
         ),
@@ -37,8 +42,14 @@ REGISTRATION = Registration(
             list[str],
             _columns,
         ),
+        Flag(
+            "planned",
+            "With stages: whether they were set beforehand. By default their lengths tell.",
+            "yes|no",
+            convert=_yes_or_no,
+        ),
     ),
     chosen_by="stages",
     how="--stages FILE or --stages 2",
-    also_chosen_by=("on", "duration"),
+    also_chosen_by=("on", "duration", "planned"),
 )

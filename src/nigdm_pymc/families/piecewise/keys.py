@@ -1,7 +1,7 @@
-"""The columns that name a trial, and so tie its stages to it."""
+"""The columns that name a trial, and so tie its stages to it and show where it is."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from ...support.arrays import Indices, Mask
 from ...support.columns import matching, quoted
 from ...support.errors import InputError, listing
 from ...support.levels import distinct_rows, label, label_key, labels_of
+from .stages import Stages
 
 SHOWN_ROWS = 5
 
@@ -62,3 +63,18 @@ def rows_named(table: pd.DataFrame, which: Mask, on: Sequence[str]) -> str:
     rows = f"row{'s' if len(numbers) > 1 else ''} {listing(numbers, SHOWN_ROWS)}"
     keys = ", ".join(f"{name} {label(found[name].tolist()[0])}" for name in on)
     return f"{rows} ({'the first has ' if len(numbers) > 1 else ''}{keys})" if on else rows
+
+
+class Places(NamedTuple):
+    """What a message needs to say where a trial or a stage is."""
+
+    trials: pd.DataFrame
+    on: Sequence[str]
+    source: str  # of the stages
+
+    def of_trials(self, which: Mask) -> str:
+        return rows_named(self.trials, which, self.on)
+
+    def of_stages(self, stages: Stages, which: Mask) -> str:
+        keys = self.trials[list(self.on)].iloc[stages.trial].set_axis(stages.rows.index)
+        return f"{rows_named(keys, which, self.on)} of {self.source}"

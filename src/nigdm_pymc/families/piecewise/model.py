@@ -6,20 +6,19 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from ...formulas.tokens import tokens_of
 from ...models.base import BaseModel, OwnFigure
 from ...results.fit import Fit
-from ...specification.arguments import as_mapping, is_number
 from ...specification.specification import Family
-from ...support.columns import find_column, folded, matching
+from ...support.columns import find_column, matching
 from ...support.errors import InputError, require_count
 from ...support.files import Location
 from ...trials.trials import Trials
-from .durations import recording_lag
+from .drift_columns import check_columns, codes_among, tokens_in
 from .family import PiecewiseFamily
-from .keys import names_in, rows_named
+from .keys import names_in
+from .lengths import recording_lag
 from .reading import with_stages
-from .stages import MOST_LABELS, STAGE, STAGES, Stages, listed_names, without_lists
+from .stages import STAGE, STAGES, Stages, listed_names, without_lists
 
 
 class PiecewiseModel(BaseModel):
@@ -42,6 +41,9 @@ class PiecewiseModel(BaseModel):
     duration
         The column of durations, in seconds or milliseconds, which is "duration" by default. With a
         number of stages it is a parameter, and takes a number or a formula.
+    planned
+        Whether the stages were set beforehand, or else were recorded until the response, so that
+        a simulation must continue them. By default their lengths tell, and a design's are planned.
     v
         A number or a formula, which may use the columns of the trials and of the stages, and
         `stage`, which counts from 1. With a number of stages, each has its own by default.
@@ -62,6 +64,7 @@ class PiecewiseModel(BaseModel):
         stages: pd.DataFrame | Location | int | None = None,
         on: str | Sequence[str] | None = None,
         duration: str | float | None = None,
+        planned: bool | None = None,
         v: str | float | None = None,
         a: str | float = "1",
         t: str | float = "1",
@@ -93,23 +96,29 @@ class PiecewiseModel(BaseModel):
         subject = arguments.get("subject")
         subject = None if subject is None else next(iter(matching(subject, [*table])), None)
         on = _on(arguments, table)
-        return with_stages(trials, arguments.get("stages"), _duration(arguments), on, subject)
+        source = arguments.get("stages")
+        return with_stages(trials, source, _duration(arguments), on, subject, _planned(arguments))
 
     @classmethod
     def _family(cls, arguments: Mapping[str, Any], trials: Trials) -> Family:
+        tokens = tokens_in(arguments)
         if count := _count(arguments):
-            return PiecewiseFamily(count, codes=_codes(arguments, {STAGE: count}))
+            return PiecewiseFamily(count, codes=codes_among(tokens, {STAGE: count}))
         table = trials.table
         names = listed_names(table)
         duration = matching(_duration(arguments), names)[0]
-        lag = recording_lag(table, duration)
-        levels = _levels(arguments, names)
         stages = Stages.of(table)
-        _require_values(stages, _words(arguments), table, _on(arguments, table))
-        codes = _codes(
-            arguments, stages.rows.nunique().to_dict() | {STAGE: int(stages.counts.max())}
+        on = _on(arguments, table)
+        check_columns(stages, tokens, table, on)
+        sizes = stages.rows.nunique().to_dict() | {STAGE: int(stages.counts.max())}
+        return PiecewiseFamily(
+            duration=duration,
+            on=tuple(on),
+            planned=_planned(arguments),
+            lag=recording_lag(table, duration, _planned(arguments)),
+            levels=_levels(arguments, names),
+            codes=codes_among(tokens, sizes),
         )
-        return PiecewiseFamily(None, duration, tuple(_on(arguments, table)), lag, levels, codes)
 
     def _arguments(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """New stages replace those that the earlier trials carry."""
@@ -117,7 +126,7 @@ class PiecewiseModel(BaseModel):
         if changes.get("stages") is not None and "trials" not in changes:
             given["trials"] = without_lists(given["trials"])
         if "stages" in changes and bool(_count(changes)) != ("duration" in self.names):
-            given |= {name: None for name in ("on", "duration") if name not in changes}
+            given |= {name: None for name in ("on", "duration", "planned") if name not in changes}
         return given
 
     def figures(self, fit: Fit) -> list[OwnFigure]:
@@ -150,7 +159,16 @@ def _count(arguments: Mapping[str, Any]) -> int | None:
         raise InputError(
             "on= ties a table of stages to the trials. With their number, leave it out."
         )
+    if _planned(arguments) is not None:
+        raise InputError("planned= describes a table of stages. With their number, leave it out.")
     return int(stages)
+
+
+def _planned(arguments: Mapping[str, Any]) -> bool | None:
+    planned = arguments.get("planned")
+    if not isinstance(planned, bool | None):
+        raise InputError(f"planned must be True or False (--planned yes or no), not {planned!r}.")
+    return planned
 
 
 def _duration(arguments: Mapping[str, Any]) -> str:
@@ -175,37 +193,3 @@ def _levels(arguments: Mapping[str, Any], names: Sequence[str]) -> dict[str, lis
             if isinstance(column.dtype, pd.CategoricalDtype):
                 levels[name] = column.cat.categories.tolist()
     return {name: levels[name] for name in names if name in levels}
-
-
-def _words(arguments: Mapping[str, Any]) -> list[str]:
-    """Those of the formulas that may name the stages' columns."""
-    given = [arguments.get("v"), *as_mapping("define", arguments.get("define")).values()]
-    texts = (text for text in given if isinstance(text, str))
-    return [folded(token.word) for text in texts for token in tokens_of(text)]
-
-
-def _require_values(
-    stages: Stages, words: Sequence[str], table: pd.DataFrame, on: Sequence[str]
-) -> None:
-    for name, column in stages.rows.items():
-        if folded(name) in words and column.isna().any():
-            where = rows_named(table, stages.sums(column.isna()) > 0, on)
-            raise InputError(
-                f"Some stages have no '{name}', which the drift needs, in the trials of {where}. "
-                "Give a gap a value of its own, such as 0, or leave out those stages or trials."
-            )
-
-
-def _codes(arguments: Mapping[str, Any], sizes: Mapping[Any, int]) -> tuple[str, ...]:
-    """The columns of few values that the formulas only compare with a number, as in item == 1.
-
-    Results then give v for each value, and not at a mean that no stage has.
-    """
-    words = [*_words(arguments), "", ""]
-
-    def is_code(name: str) -> bool:
-        uses = [k for k, word in enumerate(words) if word == folded(name)]
-        compared = (words[k + 1] in ("==", "!=") and is_number(words[k + 2]) for k in uses)
-        return bool(uses) and all(compared)
-
-    return tuple(name for name, size in sizes.items() if size <= MOST_LABELS and is_code(name))

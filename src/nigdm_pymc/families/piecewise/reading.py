@@ -21,8 +21,10 @@ from ...support.limits import require_within
 from ...trials.other_tables import read_other_table
 from ...trials.trials import Trials
 from .cells import holds_lists, unpacked
-from .durations import Places, checked_seconds, in_order_of_time, recording_lag
-from .keys import joint_codes, require_names, rows_named, shared_names
+from .durations import in_seconds
+from .keys import Places, joint_codes, require_names, rows_named, shared_names
+from .lengths import check_lengths, recording_lag
+from .order import by_their_onsets, in_order_of_time
 from .stages import STAGE, STAGES, SUFFIX, Stages, listed_names, ranges, without_lists
 
 
@@ -34,23 +36,35 @@ class _Found:
     stages: Stages
     duration: str
     source: str = "the trials"
+    is_scattered: bool = False  # whether other rows stood between those of a trial
+    is_own: bool = False  # whether a model made the lists, whose counts and onsets may be copies
+
+
+def _is_scattered(trials: Indices) -> bool:
+    return bool(np.count_nonzero(np.diff(trials)) >= len(np.unique(trials)))
 
 
 def _varies(column: pd.Series, groups: Indices, first: Indices) -> bool:
     codes = pd.factorize(column)[0]
-    return bool((codes != codes[first][groups]).any())
+    return bool((codes != codes[first[groups]]).any())
 
 
 def _from_lists(table: pd.DataFrame, duration: str, on: Sequence[str]) -> _Found:
     rows, counts = unpacked(table, duration, on)
     names = {name: name.removesuffix(SUFFIX) for name in map(str, rows)}
     stages = Stages(rows.rename(columns=names), counts)
-    return _Found(table.drop(columns=list(names)), stages, names[duration])
+    is_own = duration.endswith(SUFFIX)
+    return _Found(table.drop(columns=list(names)), stages, names[duration], is_own=is_own)
 
 
 def _from_long_table(trials: Trials, duration: str, on: Sequence[str]) -> _Found:
     """A trial's time and response may stand in all of its rows, or in only one."""
     table = trials.table
+    if not on and table[duration].astype("str").str.contains(r"\d[ ;|]+\d").any():
+        raise InputError(
+            f"The cells of '{duration}' seem to hold several durations. Write each list in "
+            "brackets, as in [0.2, 0.45], here and in the other columns of the stages."
+        )
     require_names(
         on, [name for name in table.columns if name not in (duration, *trials.outcome_columns)]
     )
@@ -75,8 +89,13 @@ def _from_long_table(trials: Trials, duration: str, on: Sequence[str]) -> _Found
     others = table.drop(columns=trials.outcome_columns)
     own = [x for x in others if x == duration or _varies(others[x], trial, first)]
     rows = table[own].iloc[np.argsort(trial, kind="stable")]
-    notify(f"The {len(table):,} rows are read as the stages of {counted(len(first), 'trial')}.")
-    return _Found(table.drop(columns=own).iloc[leading], Stages(rows, np.bincount(trial)), duration)
+    notify(
+        f"The {len(table):,} rows are read as the stages of {counted(len(first), 'trial')}, whose "
+        "time and response may stand in any of them. Earlier notices counted rows as trials."
+    )
+    stages = Stages(rows, np.bincount(trial))
+    table = table.drop(columns=own).iloc[leading]
+    return _Found(table, stages, duration, is_scattered=_is_scattered(trial))
 
 
 def _read(source: Any, duration: str) -> tuple[pd.DataFrame, str, str]:
@@ -142,7 +161,8 @@ def _from_table(
     order = np.argsort(of_stages, kind="stable")[
         ranges((sizes.cumsum() - sizes)[of_trials], counts)
     ]
-    return _Found(table, Stages(frame.drop(columns=keys).iloc[order], counts), duration, name)
+    stages = Stages(frame.drop(columns=keys).iloc[order], counts)
+    return _Found(table, stages, duration, name, _is_scattered(of_stages[is_used]))
 
 
 def _require_few(table: pd.DataFrame, counts: Indices, on: Sequence[str]) -> None:
@@ -158,6 +178,17 @@ def _require_few(table: pd.DataFrame, counts: Indices, on: Sequence[str]) -> Non
     )
 
 
+def _without_blank_rows(found: _Found) -> _Found:
+    """A trial's only row is no stage if it has nothing but what is known of the trial."""
+    stages = found.stages
+    own = [x for x in stages.rows if _varies(stages.rows[x], stages.trial, stages.first)]
+    if not {*own} - {found.duration}:
+        return found
+    is_blank = stages.rows[[found.duration, *own]].isna().all(axis=1).to_numpy()
+    kept = ~is_blank | (stages.counts[stages.trial] > 1)
+    return replace(found, stages=Stages(stages.rows[kept], stages.sums(kept).astype(np.intp)))
+
+
 def _without_empty(found: _Found, on: Sequence[str]) -> _Found:
     is_empty = found.stages.counts == 0
     if not is_empty.any():
@@ -169,7 +200,10 @@ def _without_empty(found: _Found, on: Sequence[str]) -> _Found:
             f"There are {what}, of {len(is_empty):,}, in {where}. Check on= (--on), or leave those "
             "trials out."
         )
-    notify(f"Left out {what}, in {where}.", topic=LEFT_OUT)
+    text = f"Left out {what}, in {where}."
+    if "response" in found.table and (missed := (found.table["response"][is_empty] == 0).sum()):
+        text += f" To count the {missed:,} unanswered among them as omissions, give each a stage."
+    notify(text, topic=LEFT_OUT)
     stages = Stages(found.stages.rows, found.stages.counts[~is_empty])
     return replace(found, table=found.table[~is_empty], stages=stages)
 
@@ -248,12 +282,23 @@ def _duration_column(table: pd.DataFrame, duration: str) -> str:
 
 
 def with_stages(
-    trials: Trials, source: Any, duration: str, on: Sequence[str], subject: str | None
+    trials: Trials,
+    source: Any,
+    duration: str,
+    on: Sequence[str],
+    subject: str | None = None,
+    planned: bool | None = None,
 ) -> Trials:
     """The trials with their checked stages as lists."""
     found = _found(trials, source, duration, on, subject)
     _require_few(found.table, found.stages.counts, on)
-    found = _with_each_column_once(_without_empty(found, on), trials.outcome_columns)
+    found = _without_empty(_without_blank_rows(found), on)
+    found = _with_each_column_once(found, trials.outcome_columns)
     places = Places(found.table, on, found.source)
-    stages = checked_seconds(in_order_of_time(found.stages, places), found.duration, places)
+    if found.is_own:
+        stages = in_seconds(found.stages, found.duration, places)
+    else:
+        stages = in_order_of_time(found.stages, found.duration, places, found.is_scattered)
+        stages = by_their_onsets(in_seconds(stages, found.duration, places), found.duration, places)
+    check_lengths(stages, found.duration, places, planned)
     return trials.with_table(found.table.assign(**stages.as_columns()))
