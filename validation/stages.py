@@ -80,7 +80,7 @@ def onset() -> bool:
         lapse=0,
     )
     models = (plan.with_outcomes(plan.simulate(ONSET, random_seed=seed)) for seed in SEEDS)
-    fits = (x.fit(**SAMPLER, random_seed=seed) for x, seed in zip(models, SEEDS, strict=True))
+    fits = (x.fit(**QUIET, random_seed=seed) for x, seed in zip(models, SEEDS, strict=True))
     return recovered(fits, ONSET)
 
 
