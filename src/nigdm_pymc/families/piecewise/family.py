@@ -226,10 +226,11 @@ def _require_durations_that_end(spec: Specification) -> None:
     """The last stage goes on, so no coefficient may be needed for its duration alone."""
     matrix = spec.coefficients.regressions["duration"].fixed_effects.matrix(spec.rows)
     number = spec.rows[STAGE].astype(int).to_numpy()
-    if np.linalg.matrix_rank(matrix[number < number.max()]) < np.linalg.matrix_rank(matrix):
+    count = int(number.max())
+    if np.linalg.matrix_rank(matrix[number < count]) < np.linalg.matrix_rank(matrix):
         remedy = "Leave stage out of it."
-        if number.max() > 2:
-            terms = " + ".join(f"I(stage == {k})" for k in range(2, min(number.max(), 5)))
+        if count > 2:
+            terms = " + ".join(f"I(stage == {k})" for k in range(2, min(count, 5)))
             remedy = f'For a duration of each other stage, write duration="{terms}" and so on.'
         raise InputError(
             "The last stage goes on as long as needed, so the data say nothing of its duration, "
