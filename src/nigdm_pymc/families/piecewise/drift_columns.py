@@ -65,6 +65,6 @@ def check_columns(
         if len(others) > 1:
             notify(
                 f"The formula of v does not tell apart {quoted(others)} in '{name}', so they get "
-                "the same drift. If one is a gap or a blink, leave out those stages or give them a "
-                f'drift of their own, as in v="({name} != 0) * …".'
+                "the same drift. Correct any misspelling. If one is a gap or a blink, give it a "
+                f'drift of its own, as in v="({name} != 0) * …".'
             )

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 
 from ...support.arrays import Floats
 from ...support.errors import InputError, counted, notify
@@ -26,9 +27,11 @@ def _as_numbers(stages: Stages, name: str, places: Places) -> Floats:
     }
     for fault, which in faults.items():
         if which.any():
+            cell = column[which].iloc[0]
+            shown = "missing" if pd.isna(cell) else f"'{cell}'"
             raise InputError(
                 f"The duration '{name}' {fault} in {places.of_stages(stages, which)}, where it is "
-                f"'{column[which].iloc[0]}'. Correct it, or leave out the whole trial."
+                f"{shown}. Correct it, or leave out the whole trial."
             )
     if is_open.any():
         notify(
