@@ -108,7 +108,7 @@ def fit() -> bool:
     """All 39 subjects with the defaults, after a short fit that compiles."""
     model = nigdm.PiecewiseModel(nigdm.load_example("krajbich"), subject="element", **ATTENTION)
     with warnings.catch_warnings(action="ignore"):
-        model.fit(10, tune=10, chains=1, progressbar=False, random_seed=1)
+        model.fit(10, tune=20, chains=1, progressbar=False, random_seed=1)
     converged = True
     for seed in 1, 2, 3:
         began = time.perf_counter()

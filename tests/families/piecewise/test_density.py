@@ -146,6 +146,13 @@ def test_a_decision_may_cross_a_switch(width):
     assert np.ptp(around) < 1e-5
 
 
+def test_a_trial_that_needs_the_finest_grid_for_many_stages_gets_it():
+    """Beside it in the block is one that does not. Two drifts that hardly differ are as one."""
+    stages = (1 + 1e-6 * np.resize(ALTERNATING, 900), np.resize([0.002, 1e-5], 900))
+    p = {"rt": np.array([0.4, 1.3, 0.5]), "response": 1, "t": 0.3, "a": 2.0}
+    np.testing.assert_allclose(kernel(*stages, **p)[0], nigdm.logpdf(**p, v=1), atol=1e-4)
+
+
 @pytest.mark.parametrize("brief", [0, 1e-12, 1e-7])
 def test_a_stage_of_no_length_changes_nothing(brief):
     p = {"rt": np.array([0.65, 0.9]), "response": -1, "t": 0.3, "a": 2.0}

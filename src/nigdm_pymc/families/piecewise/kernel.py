@@ -29,6 +29,8 @@ INPUTS = LIST_INPUTS | some_of(PARAMETERS, "a", "z", "sv", "st", "collapse")
 # The survival is 1 less the CDF, until about the exponential of minus this is left.
 _MOSTLY_OVER = 3.0
 _UNREACHED = 7.0  # SDs from the paths, at which a boundary takes none of that 1
+# Nodes in all of a trial's stages. More take so much memory that each call must map it afresh.
+_USUAL_ROOM = 2**18
 _LINE = 8 * LANES  # bytes
 
 _st_fits = inline(ST_WIDTH.constraint.holds)
@@ -107,10 +109,11 @@ def _aligned(memory: Floats) -> int:
 
 
 @step
-def _fill_rows(b: Block, count: int, side: int, longest: int, memory: Floats) -> None:
-    """`memory` has room for the records and the grid of a trial with the `longest` list."""
+def _fill_rows(b: Block, count: int, side: int, longest: int, room: int, memory: Floats) -> bool:
+    """Whether it was enough: `memory` holds the records of the `longest` list, and `room` nodes."""
     stages = longest // PER_STAGE
     p = new_passage()
+    p.room = room
     p.stages = _aligned(memory)
     p.panels = p.stages + stages * STAGE_BYTES
     partials_at = p.panels + _most_panels(stages) * PANEL_BYTES
@@ -136,6 +139,7 @@ def _fill_rows(b: Block, count: int, side: int, longest: int, memory: Floats) ->
     for i in range(count, padded(count)):
         b.valid[i] = 1.0
         _store_row(b, i, 0.0, partials)
+    return p.room > 0
 
 
 def _staged(b: Block, count: int, side: int) -> None:
@@ -143,9 +147,12 @@ def _staged(b: Block, count: int, side: int) -> None:
     for i in range(count):
         longest = max(list_length(b, i), longest)
     stages = longest // PER_STAGE
-    size = stages * (STAGE_BYTES + 8 * ROWS * rules.MOST_NODES) + 2 * _partials_bytes(longest)
+    size = stages * STAGE_BYTES + 2 * _partials_bytes(longest)
     size += _most_panels(stages) * PANEL_BYTES + _LINE
-    _fill_rows(b, count, side, longest, np.empty(size // 8))
+    most = stages * rules.MOST_NODES
+    for room in (min(most, _USUAL_ROOM), most):
+        if _fill_rows(b, count, side, longest, room, np.empty(size // 8 + ROWS * room)):
+            return
 
 
 KERNEL = Symbol(_staged, trial_block(INPUTS), int, int)

@@ -57,7 +57,7 @@ def _nodes(p: Block, spread: float, fastest_needed: float) -> int:
 
 @inline
 def _plan(p: Block) -> bool:
-    """Choose the first stage and the grid. It fails only for drifts that no study has."""
+    """Choose the first stage and the grid. It fails without room, or for absurd drifts."""
     start = stage_of(p, 0).intercept
     spread, fastest = drift_range(p)
     to_arrive = start / p.edges[HIGH] if p.edges[HIGH] > 0.0 else math.inf
@@ -71,7 +71,9 @@ def _plan(p: Block) -> bool:
     first.log_scale = -first.drift * first.intercept
     p.nodes = _nodes(p, spread, larger(to_arrive, fastest) + _EARLY / start)
     p.step = 1.0 / p.nodes
-    return spread < rules.MOST_RANGE and 0.0 < first.intercept < 1.0
+    if p.nodes * (p.last + 1) > p.room:
+        p.room = 0
+    return p.room > 0 and spread < rules.MOST_RANGE and 0.0 < first.intercept < 1.0
 
 
 @step

@@ -43,6 +43,7 @@ PASSAGE = _record(
         "first",  # the stages that are followed,
         "last",
         "nodes",  # on a grid of this size
+        "room",  # for so many nodes in all stages, or 0 once a trial needed more
         "panel_count",
         "stages",  # the addresses of these three
         "panels",
