@@ -3,7 +3,7 @@
 python benchmarks/stages.py [hssm] [st] [growth] [fit]
 
 `hssm` installs the peers as run.py does. docs/evidence/speed.md has the results. The status is 1 if
-a ratio misses.
+a ratio misses, or a fit does not converge.
 """
 
 import json
