@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from ..specification.build import respecify
+from ..specification.records import to_simulate
 from ..specification.simulation import simulator
 from ..specification.specification import Specification
 from ..support.arrays import Floats
@@ -53,7 +54,7 @@ def _needs_st(spec: Specification, mode: Floats) -> Notice | None:
 def _decision_times(spec: Specification, mode: Floats) -> Iterator[Floats]:
     """Simulated times with no lapses, which would reach as far as `lapse_max` for everyone."""
     rng = np.random.default_rng(0)
-    spec = spec.family.to_simulate(spec, rng)
+    spec = to_simulate(spec, rng)
     values = spec.own_units(spec.predictors(spec.rows).values(spec.coefficients.reported(mode)))
     draw = simulator(spec)
     for _ in range(min(math.ceil(_SIMULATED / len(spec.trials)), _MOST_SETS)):

@@ -88,7 +88,7 @@ def _on_bounds(spec: Specification, density: Function, mode: Floats) -> tuple[Fl
 def _cornered(spec: Specification) -> Mask:
     """The coefficients along which the likelihood has corners."""
     coefficients = spec.coefficients
-    names = [name for name in spec.family.cornered if name in spec.names]
+    names = [name for name in spec.process.cornered if name in spec.names]
     sources = [source for name in names for source in spec.sources_of(name)]
     indices = [k for name in sources for k in coefficients.fixed_effects.get(name, ())]
     return np.isin(np.arange(coefficients.size), indices)

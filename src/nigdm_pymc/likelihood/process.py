@@ -33,6 +33,7 @@ class Process:
     noun: str = "decision"  # as in "a diffusion model"
     # Parameters whose random effects always trade off, in the order that samples best
     trading: tuple[str, ...] = ()
+    cornered: tuple[str, ...] = ()  # a model's parameters in which the likelihood has corners
     least_cell = 0  # trials with equal inputs and response, below which the kernel shares no work
     graph_serves_jax = False  # it has a graph that is small enough. If not, JAX calls the kernel.
 

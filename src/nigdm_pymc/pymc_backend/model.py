@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 
 from ..likelihood.input_maps import Named
 from ..likelihood.responses import as_pairs
+from ..specification.records import FamilyWithRecords
 from ..specification.specification import Specification
 from ..trials.trials import Trials
 from .distribution import as_double
@@ -17,7 +18,8 @@ from .variables import add_coefficients, trial_values
 
 
 def build_pymc_model(spec: Specification) -> Any:
-    spec = spec.family.for_pymc(spec)
+    if isinstance(spec.family, FamilyWithRecords):
+        spec = spec.family.for_pymc(spec)
     # Without model=None it would become part of any model whose `with` block is open.
     with (
         pytensor.config.change_flags(floatX="float64"),

@@ -21,12 +21,11 @@ from ..trials.singles import like_fitted
 from ..trials.trials import Trials
 from .design import Design
 from .faults import require_in_range
+from .records import FamilyWithRecords, to_simulate
 from .specification import Specification
 
 _ATTEMPTS = 1000  # at drawing values that are in range
-_SETS_FOR_A_RECORD = (
-    10  # that share one draw of `Family.to_simulate`, which costs as much as they do
-)
+_SETS_FOR_A_RECORD = 10  # that share one draw of `to_simulate`, which costs as much as they do
 
 
 def require_room_for_draws(size: int, draws: int) -> None:
@@ -111,7 +110,7 @@ def simulated(spec: Specification, vectors: Floats, rng: np.random.Generator) ->
     own = None
     for start in range(0, len(vectors), _SETS_FOR_A_RECORD):
         if own is not spec:
-            own = spec.family.to_simulate(spec, rng)
+            own = to_simulate(spec, rng)
             predictors = own.predictors(own.rows)
         yield from _simulated(own, predictors, vectors[start : start + _SETS_FOR_A_RECORD], rng)
 
@@ -136,7 +135,9 @@ def on_new_trials(spec: Specification, trials: Any) -> Specification:
     if not isinstance(trials, pd.DataFrame) or trials.empty:
         raise InputError("The trials to predict must be a DataFrame with one row for each trial.")
     needed = [*spec.predictor_columns, *spec.factor_columns, *spec.task.columns]
-    table = spec.family.to_predict(trials.rename(columns=str))
+    table = trials.rename(columns=str)
+    if isinstance(spec.family, FamilyWithRecords):
+        table = spec.family.to_predict(table)
     needed = [name for name in needed if name in spec.table]
     for name in spec.factor_columns:
         if name in needed and not matching(name, list(table.columns)):

@@ -76,21 +76,6 @@ class Family(ABC):
         """From `parameters` to the process's inputs, on some fitted trials or on new ones."""
         return stimulus_coding(self.process, trials.table, task)
 
-    def to_predict(self, table: pd.DataFrame) -> pd.DataFrame:
-        """New trials, with whatever their input maps need besides the user's columns."""
-        return table
-
-    def to_simulate(self, spec: "Specification", rng: np.random.Generator) -> "Specification":
-        """The model itself, unless its trials' records end with their responses.
-
-        A simulated trial may last longer, so such a family draws how they would have gone on.
-        """
-        return spec
-
-    def for_pymc(self, spec: "Specification") -> "Specification":
-        """The same for PyMC, whose one graph must both draw trials and keep their likelihood."""
-        return spec
-
     def check(self, spec: "Specification") -> None:
         """Refuse, or give a notice of, a model that does not suit this family."""
         return
@@ -98,11 +83,6 @@ class Family(ABC):
     def advise(self, spec: "Specification", values: Values) -> Advice:
         """About estimates that give the parameters those values on the model's rows."""
         return Advice()
-
-    @property
-    def cornered(self) -> tuple[str, ...]:
-        """The parameters in which its likelihood has corners, which `optimize` must step over."""
-        return ()
 
     @property
     def forms(self) -> Mapping[str, Parameterisation | str]:

@@ -13,7 +13,8 @@ from ...likelihood.signs import Sign
 from ...likelihood.task import Task
 from ...specification.family_records import Description
 from ...specification.omissions import subject_codes
-from ...specification.specification import Family, Specification
+from ...specification.records import FamilyWithRecords
+from ...specification.specification import Specification
 from ...support.arrays import Floats, generator
 from ...support.columns import matching, quoted
 from ...support.errors import InputError, counted, notify
@@ -35,7 +36,7 @@ _LONGEST_STAGE = 20.0  # seconds, of one whose duration is a parameter
 
 
 @dataclass(frozen=True, eq=False)
-class PiecewiseFamily(Family):
+class PiecewiseFamily(FamilyWithRecords):
     """Each trial has `count` stages of estimated duration, or else carries its own as lists."""
 
     count: int | None = None
@@ -50,7 +51,6 @@ class PiecewiseFamily(Family):
 
     kind = "PiecewiseModel"
     process = STAGED
-    cornered = ("t", "st", "duration")
     trial_effects = (
         "A model with stages has no trial_estimates, since its drift changes within each trial. "
         "To relate a measure of each trial to the drift, put it in the formula of v."

@@ -19,6 +19,7 @@ class StagedProcess(BoundedProcess):
     own = kernel.INPUTS
     widths = (ST,)
     signed = "v"
+    cornered = ("t", "st", "duration")
     kernel = kernel.KERNEL
     draws = with_lapses(draw_staged, BOUNDARIES.codes)
 
