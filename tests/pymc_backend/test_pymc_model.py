@@ -11,6 +11,7 @@ from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import stats
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.families.diffusion.process import TwoOptionProcess
 from nigdm_pymc.formulas.draws import prior_scalars, with_effects
 from nigdm_pymc.inference.initialisation import initialise
 from nigdm_pymc.pymc_backend.variables import initial_values
@@ -173,9 +174,12 @@ def assert_same_predictions(fit, route):
 
 @pytest.mark.parametrize("route", ROUTES, ids=["uncompiled", "compiled"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_pymc_gives_our_log_likelihood_and_predictions(kind, route):
-    assert_same_log_likelihood(fit_of(kind), route)
-    assert_same_predictions(fit_of(kind), route)
+def test_pymc_gives_our_log_likelihood_and_predictions(kind, route, monkeypatch):
+    fit = fit_of(kind)
+    # Both get the full rule, since the quick one's error at these draws depends on the processor.
+    monkeypatch.setattr(TwoOptionProcess, "for_fitting", lambda process: process)
+    assert_same_log_likelihood(fit, route)
+    assert_same_predictions(fit, route)
 
 
 def test_so_it_does_for_a_loaded_fit(tmp_path):
