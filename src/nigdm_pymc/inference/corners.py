@@ -19,9 +19,8 @@ _NEWTON_STEPS = 8
 _SHARES = (1.0, 0.5, 0.25, 0.1)  # of a Newton step, of which the best is taken
 
 
-def _widened(density: Function, point: Floats, step: Floats) -> Floats:
+def _widened(density: Function, point: Floats, top: float, step: Floats) -> Floats:
     """The step, grown until the density falls enough, or until it would leave the range."""
-    top = density(point)[0]
     for _ in range(_MOST_GROWTHS):
         fall = top - (density(point + _GROWTH * step)[0] + density(point - _GROWTH * step)[0]) / 2
         if not fall < _FALL:
@@ -38,7 +37,7 @@ def slope_and_information(
     steps = np.diag(sizes)
     wide = np.flatnonzero(free & cornered)
     for k in wide:
-        steps[k] = _widened(density, point, steps[k])
+        steps[k] = _widened(density, point, top, steps[k])
     sizes = np.diag(steps)
     information = np.zeros_like(steps)
     falls = np.zeros(len(point))

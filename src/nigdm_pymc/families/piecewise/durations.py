@@ -11,6 +11,7 @@ from ...support.parameters import MILLISECONDS_ABOVE, SECONDS_BELOW
 from ...trials.cell_values import is_blank, numbers
 from ...trials.units import grouped_thousands
 from .keys import Places
+from .lengths import response_times
 from .stages import Stages
 
 
@@ -63,8 +64,7 @@ def in_seconds(stages: Stages, name: str, places: Places) -> Stages:
             f"{places.of_stages(stages, values == pair[1])}, so the point may separate thousands. "
             "Save the durations without thousands separators."
         )
-    rt = places.trials.reindex(columns=["rt"])["rt"].to_numpy()
-    if _are_milliseconds(stages.sums(closed), rt, name):
+    if _are_milliseconds(stages.sums(closed), response_times(places.trials), name):
         notify(f"The durations in '{name}' were read as milliseconds and converted to seconds.")
         values = values / 1000
     return Stages(stages.rows.assign(**{name: values}), stages.counts)

@@ -35,6 +35,11 @@ def _lag(totals: Floats, rt: Floats, planned: bool | None) -> float | None:
     return usual if follows or planned is False else None
 
 
+def response_times(table: pd.DataFrame) -> Floats:
+    """They are NaN for a design."""
+    return table.reindex(columns=["rt"])["rt"].to_numpy()
+
+
 def total_durations(table: pd.DataFrame, name: str) -> Floats:
     """Of each trial of a table that carries its stages."""
     stages = Stages.of(table[[name + SUFFIX]])
@@ -43,8 +48,7 @@ def total_durations(table: pd.DataFrame, name: str) -> Floats:
 
 def recording_lag(table: pd.DataFrame, name: str, planned: bool | None = None) -> float | None:
     """The usual time from the end of the stages to the response, or None if they were planned."""
-    rt = table.reindex(columns=["rt"])["rt"].to_numpy()
-    return _lag(total_durations(table, name), rt, planned)
+    return _lag(total_durations(table, name), response_times(table), planned)
 
 
 def _require_one_unit(totals: Floats, ratios: Floats, name: str, places: Places) -> None:
@@ -68,7 +72,7 @@ def _longest_expected(totals: Floats, rt: Floats, lag: float | None) -> Floats:
 
 def check_lengths(stages: Stages, name: str, places: Places, planned: bool | None) -> None:
     """The durations are in seconds."""
-    rt = places.trials.reindex(columns=["rt"])["rt"].to_numpy()
+    rt = response_times(places.trials)
     if planned or np.isnan(rt).all():
         return
     durations = stages.rows[name].to_numpy(float)

@@ -236,11 +236,8 @@ def _with_each_column_once(found: _Found, outcomes: Sequence[str]) -> _Found:
 
 def _carries_its_own(trials: Trials, duration: str) -> bool:
     """Whether the trials have lists of stages that end with their responses."""
-    if trials.is_design or not matching(duration, listed_names(trials.table)):
-        return False
-    return (
-        recording_lag(trials.table, matching(duration, listed_names(trials.table))[0]) is not None
-    )
+    own = matching(duration, listed_names(trials.table))
+    return bool(own) and not trials.is_design and recording_lag(trials.table, own[0]) is not None
 
 
 def _found(
