@@ -19,7 +19,7 @@ from scipy import integrate, stats
 import nigdm_pymc as nigdm
 from nigdm_pymc.families.diffusion.family import NigdmFamily
 from nigdm_pymc.families.diffusion.parameters import DIFFUSION
-from nigdm_pymc.families.learning.learning_map import LEARNERS
+from nigdm_pymc.families.learning.rules import LEARNERS
 from nigdm_pymc.families.registry import FAMILIES
 from nigdm_pymc.formulas.draws import given_vector
 from nigdm_pymc.inference.log_likelihood import Likelihood

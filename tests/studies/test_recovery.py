@@ -4,8 +4,8 @@ import pymc as pm
 import pytest
 
 from nigdm_pymc import ConvergenceWarning, InputError, Model, Notice
-from nigdm_pymc.families.learning.bandit_design import bandit_design
 from nigdm_pymc.families.learning.model import LearningModel
+from nigdm_pymc.learning.bandit_design import bandit_design
 from nigdm_pymc.studies.recovery import recover
 
 pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.ConvergenceWarning")

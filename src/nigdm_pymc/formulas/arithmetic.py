@@ -113,8 +113,11 @@ def inputs_of(root: Node) -> list[Node]:
     return [*dict.fromkeys(leaves)]
 
 
-def evaluate(root: Node, leaves: Mapping[Node, Any], maths: Any = np) -> Any:
-    """The value of a tree that a scope resolved. The values of the `leaves` must broadcast."""
+def evaluate(root: Node, leaves: Mapping[Node, Any], maths: Any = np, is_used: Any = None) -> Any:
+    """The value of a tree that a scope resolved. The values of the `leaves` must broadcast.
+
+    In PyTensor, no gradient comes from the elements for which `is_used` is false.
+    """
 
     def value(node: Node, is_used: Any) -> Any:
         if not node.operands:
@@ -132,4 +135,4 @@ def evaluate(root: Node, leaves: Mapping[Node, Any], maths: Any = np) -> Any:
         return OPERATIONS[node.operation](*operands, maths)
 
     with np.errstate(all="ignore"):
-        return value(root, None)
+        return value(root, is_used)

@@ -19,23 +19,35 @@ from .table_scope import COLUMN, TableScope, columns_read, is_categorical, value
 from .tokens import NAME, QUOTED, Token, Unreadable, few_enough, right_side, tokens_of, whole_names
 
 _IN_DEFINE = (
-    "it names a defined parameter, so it is arithmetic. Put predictors and random effects in that "
-    "parameter's own formula, as in define={'k': 'condition + (1|id)'}"
+    "it names a defined parameter or what is learnt, so it is arithmetic. Put predictors and "
+    "random effects in a parameter's own formula, as in define={'k': 'condition + (1|id)'}"
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    """`columns` has those that it reads, and whether each holds categories."""
+    """`columns` has those that it reads, and whether each holds categories.
+
+    `learnt` has the names in it that learning gives, and `behind` the parameters of those.
+    """
 
     parameter: str
     text: str
     root: Node
     columns: dict[str, bool]
+    learnt: tuple[str, ...] = ()
+    behind: tuple[str, ...] = ()
+
+    @functools.cached_property
+    def operands(self) -> tuple[str, ...]:
+        """The names whose values it must be given."""
+        return tuple(leaf.value for leaf in self.root.leaves(PARAMETER))
 
     @functools.cached_property
     def estimated(self) -> tuple[str, ...]:
-        return tuple(leaf.value for leaf in self.root.leaves(PARAMETER))
+        """The parameters from which it is computed."""
+        own = (name for name in self.operands if name not in self.learnt)
+        return tuple(dict.fromkeys([*own, *self.behind]))
 
     def inputs(self, trials: pd.DataFrame) -> dict[Node, Floats]:
         role = f"the formula of {self.parameter}"
@@ -43,7 +55,7 @@ class Expression:
         return {leaf: values_for_formula(leaf, trials, role) for leaf in leaves}
 
     def value(self, values: Mapping[str, Any], inputs: Mapping[Node, Any], maths: Any = np) -> Any:
-        own = {Node(PARAMETER, value=name): values[name] for name in self.estimated}
+        own = {Node(PARAMETER, value=name): values[name] for name in self.operands}
         return evaluate(self.root, {**inputs, **own}, maths)
 
 
@@ -70,10 +82,17 @@ class _NonlinearScope(TableScope):
         "such a column first"
     )
 
-    def __init__(self, trials: pd.DataFrame, known: Mapping[str, Node], others: Collection[str]):
+    def __init__(
+        self,
+        trials: pd.DataFrame,
+        known: Mapping[str, Node],
+        others: Collection[str],
+        flags: Collection[str],
+    ) -> None:
         super().__init__(trials, "predictor")
         self._known = known
         self._others = others
+        self._flags = flags
 
     def _is_known(self, node: Node) -> bool:
         return node.operation == NAME and node.value in self._known
@@ -108,6 +127,8 @@ class _NonlinearScope(TableScope):
         return self._known[node.value] if self._is_known(node) else super().name(node)
 
     def name_as_condition(self, node: Node) -> Node:
+        if self._is_known(node) and node.value in self._flags:
+            return self._known[node.value]
         if self._is_known(node):
             raise Unreadable(
                 f"{node.value} is a defined parameter, and not true or false. Compare it, as in "
@@ -141,14 +162,19 @@ def parse_expression(
     trials: pd.DataFrame,
     known: Mapping[str, Node],
     others: Collection[str],
+    learnt: Collection[str] = (),
+    flags: Collection[str] = (),
 ) -> Expression:
-    """`known` has what each defined parameter stands for, and `others` the family's parameters."""
+    """`known` has what each name stands for, and `others` the family's parameters.
+
+    Of the known names, learning gives the `learnt`, and the `flags` are 1 or 0.
+    """
     text = right_side(parameter, text)
     with reading(parameter, text):
         tokens = few_enough(tokens_of(text, whole_names([*known, *trials.columns])))
         _refuse_terms(tokens)
         parsed = parse(tokens)
-        scope = _NonlinearScope(trials, known, others)
+        scope = _NonlinearScope(trials, known, others, flags)
         scope.refuse_unquoted_labels(parsed)
         root = scope.resolved(parsed)
     columns: dict[str, bool] = {}
@@ -156,4 +182,5 @@ def parse_expression(
         for name in columns_read(leaf):
             is_read_as_labels = leaf.operation != COLUMN or is_categorical(trials[name])
             columns[name] = columns.get(name, False) or is_read_as_labels
-    return Expression(parameter, text, root, columns)
+    own = tuple(leaf.value for leaf in root.leaves(PARAMETER) if leaf.value in learnt)
+    return Expression(parameter, text, root, columns, own)

@@ -1,6 +1,6 @@
 """From the vector of coefficients to each parameter's value on each row of a table."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -26,6 +26,10 @@ class Predictor:
     link: str
     cells: Indices
 
+    def values(self, vectors: Floats) -> Floats:
+        own = to_own(self.link, (self.matrix @ vectors.T).T)
+        return own if own.shape[-1] == 1 else own[..., self.cells]
+
 
 class NewLevels(NamedTuple):
     """Levels that were not fitted, with a row of `indices` for the effects of each."""
@@ -35,11 +39,24 @@ class NewLevels(NamedTuple):
     indices: Indices
 
 
+class Learnt(NamedTuple):
+    """What is learnt on some `rows` of a table, which follows from the parameters on all of it."""
+
+    compute: Callable[[Mapping[str, Floats]], dict[str, Floats]]
+    parameters: dict[str, Predictor]
+    rows: Indices
+
+    def values(self, vectors: Floats) -> dict[str, Floats]:
+        learnt = self.compute({name: p.values(vectors) for name, p in self.parameters.items()})
+        return {name: x[..., self.rows] for name, x in learnt.items()}
+
+
 @dataclass(frozen=True)
 class Predictors:
     """Every parameter on one table. Effects of `new_levels` follow the fitted vector.
 
-    `inputs` has the columns that the `expressions` use.
+    `inputs` has the columns that the `expressions` use. Without `learnt`, an expression that
+    names what is learnt has no value.
     """
 
     estimated: dict[str, Predictor]
@@ -47,6 +64,7 @@ class Predictors:
     new_levels: list[NewLevels]
     expressions: Mapping[str, Expression]
     inputs: Mapping[Node, Floats]
+    learnt: Learnt | None = None
 
     def only(self, names: Collection[str]) -> Self:
         """Without the other parameters that vary, except those that these are computed from."""
@@ -58,17 +76,21 @@ class Predictors:
             estimated={name: p for name, p in self.estimated.items() if name in needed},
             expressions=expressions,
             inputs={leaf: x for leaf, x in self.inputs.items() if leaf in leaves},
+            learnt=self.learnt if any(x.learnt for x in expressions.values()) else None,
         )
 
     def distinct_rows(self, count: int) -> tuple[Indices, Indices]:
         """Of the table's `count` rows, as far as its parameters can tell them apart."""
         columns = [*(p.cells for p in self.estimated.values()), *self.inputs.values()]
+        if self.learnt is not None:
+            columns.append(self.learnt.rows)
         return distinct_rows(columns, count)
 
     def on_rows(self, rows: Indices | slice) -> Self:
         estimated = {name: replace(p, cells=p.cells[rows]) for name, p in self.estimated.items()}
         inputs = {leaf: x[rows] for leaf, x in self.inputs.items()}
-        return replace(self, estimated=estimated, inputs=inputs)
+        learnt = self.learnt and self.learnt._replace(rows=self.learnt.rows[rows])
+        return replace(self, estimated=estimated, inputs=inputs, learnt=learnt)
 
     def extended(self, vector: Floats, rng: np.random.Generator) -> Floats:
         """A vector, with effects drawn for the levels that were not fitted."""
@@ -80,16 +102,17 @@ class Predictors:
     def completed(self, estimated: Mapping[str, Any], maths: Any = np) -> dict[str, Any]:
         """The estimated parameters' values, with the others'. Rows lie along the last axis."""
         fixed = {name: np.array(x) if maths is np else x for name, x in self.fixed.items()}
-        computed = {n: x.value(estimated, self.inputs, maths) for n, x in self.expressions.items()}
+        computed = {
+            name: x.value(estimated, self.inputs, maths)
+            for name, x in self.expressions.items()
+            if {*x.learnt} <= estimated.keys()
+        }
         return {**fixed, **estimated, **computed}
 
     def values(self, vectors: Floats) -> dict[str, Floats]:
         """Arrays that broadcast to (rows,) for one vector, and to (vectors, rows) for several."""
-        values = {}
-        for name, p in self.estimated.items():
-            own = to_own(p.link, (p.matrix @ vectors.T).T)
-            values[name] = own if own.shape[-1] == 1 else own[..., p.cells]
-        return self.completed(values)
+        values = {name: p.values(vectors) for name, p in self.estimated.items()}
+        return self.completed(values | (self.learnt.values(vectors) if self.learnt else {}))
 
 
 def _new_levels(

@@ -11,6 +11,7 @@ from ..formulas.arithmetic import PARAMETER, evaluate
 from ..formulas.predictors import Predictors
 from ..formulas.syntax import Node
 from ..support.arrays import Floats, Indices
+from ..support.levels import distinct_rows
 from .input_maps import EVERY, Compiled, IndexOf, InputMap, Layout, Named, Selection
 from .tape import DATA, POWER_OF_DATA, SOURCE, STEPS, Tape, tape_log_likelihood
 
@@ -33,8 +34,9 @@ class _Recorder:
         self._cell_starts = [0]
         for name, expression in predictors.expressions.items():
             own = predictors.only([name])
-            first, cells = own.distinct_rows(trials)
-            sources = {x: np.broadcast_to(indices[x], trials)[first] for x in expression.estimated}
+            by_row = {x: np.broadcast_to(indices[x], trials) for x in expression.operands}
+            first, cells = distinct_rows([*by_row.values(), *own.inputs.values()], trials)
+            sources = {x: index[first] for x, index in by_row.items()}
             self._record(expression.root, own.on_rows(first).inputs, sources, {})
             self.indices[name] = self.size if len(first) == 1 else self.size + cells
             self._step_starts.append(len(self._steps))

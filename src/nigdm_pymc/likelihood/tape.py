@@ -105,7 +105,7 @@ def _power_of_data(y: float, logarithm: float) -> tuple[float, float, float]:
 
 
 @inline
-def _with_partials(operation: int, x: float, y: float) -> tuple[float, float, float]:
+def with_partials(operation: int, x: float, y: float) -> tuple[float, float, float]:
     if operation == ADD:
         return x + y, 1.0, 1.0
     if operation == SUBTRACT:
@@ -148,7 +148,7 @@ def _with_partials(operation: int, x: float, y: float) -> tuple[float, float, fl
 def _each(operation: int, x: Floats, y: Floats, own: Floats, count: int) -> None:
     """Fill a step's value, and its partial derivative in each operand."""
     for i in range(count):
-        own[i], own[i + _BLOCK], own[i + 2 * _BLOCK] = _with_partials(operation, x[i], y[i])
+        own[i], own[i + _BLOCK], own[i + 2 * _BLOCK] = with_partials(operation, x[i], y[i])
 
 
 @step

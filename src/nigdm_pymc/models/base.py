@@ -14,9 +14,11 @@ from ..formulas.coefficients import Coefficients
 from ..inference.optimum import Optimum, optimize
 from ..inference.sampling import sample
 from ..inference.settings import Draws, Settings
+from ..learning.beliefs import belief_table
 from ..likelihood.responses import BOUNDARIES
 from ..likelihood.task import Task
 from ..pymc_backend.edits import parts_of, same_parts
+from ..results.beliefs import learning_in, learning_values
 from ..results.fit import Fit, Specified
 from ..results.trial_log_likelihoods import log_likelihood_at
 from ..specification.arguments import as_mapping
@@ -25,6 +27,7 @@ from ..specification.changes import (
     arguments_of,
     check_kept_trials,
     kept_censoring,
+    kept_teaching,
     note_changed_st,
     note_replaced,
 )
@@ -101,7 +104,7 @@ class BaseModel(Specified):
         """With any of its arguments that name columns checked against the trials."""
         return cls.family_type.from_record(arguments)
 
-    def _inherited(self, family: Family, has_only_fitted: bool) -> Family:
+    def _inherited(self, family: Family) -> Family:
         """The family of a model that `update` makes from this one."""
         return family
 
@@ -140,8 +143,8 @@ class BaseModel(Specified):
         has_only_fitted = self._given is None and "trials" not in changes
         if has_only_fitted:
             check_kept_trials(self.spec, changes)
-            given |= kept_censoring(self.spec, changes)
-        model = self._without_unused_keys(given, asked, has_only_fitted)
+            given |= kept_censoring(self.spec, changes) | kept_teaching(self.spec)
+        model = self._without_unused_keys(given, asked)
         if has_only_fitted:
             model._given = None  # it still lacks the trials that were left out
         note_changed_st(self.spec, model.spec, asked)
@@ -153,16 +156,14 @@ class BaseModel(Specified):
             if name not in known:
                 raise InputError(f"The model has no argument '{name}'. {choices(name, known)}")
 
-    def _without_unused_keys(
-        self, given: dict[str, Any], changed: Collection[str], has_only_fitted: bool
-    ) -> Self:
+    def _without_unused_keys(self, given: dict[str, Any], changed: Collection[str]) -> Self:
         """The model of those arguments. Only a `changed` one must name what is estimated."""
         model = self.of(self.spec)
         unused = []
         while True:
             try:
                 with collecting_notices(show=False) as notices:
-                    model._settle(given, lambda family: self._inherited(family, has_only_fitted))
+                    model._settle(given, self._inherited)
                 break
             except UnusedKeys as error:
                 if error.argument in changed:
@@ -301,6 +302,14 @@ class BaseModel(Specified):
         """
         self.require_unedited("log_likelihood")
         return log_likelihood_at(self.spec, as_mapping("values", values))
+
+    def beliefs(self, values: Fit | Mapping[str, ArrayLike]) -> pd.DataFrame:
+        """What was learnt of each option before each trial, with a column for each variable.
+
+        `values` is a fit, whose posterior means are used, or values keyed as in `summary()`.
+        `shown`, `chosen` and `reward_seen` say what happened to the option on that trial.
+        """
+        return belief_table(learning_in(self.spec), learning_values(self.spec, values))[0]
 
     def predict(
         self, trials: pd.DataFrame | None = None, *, draws: int = 200, random_seed: Seed = None

@@ -109,6 +109,23 @@ def from_format_3(description: dict[str, Any], tree: xr.DataTree) -> dict[str, A
     return description | {"notices": notices}
 
 
+def from_format_4(description: dict[str, Any]) -> dict[str, Any]:
+    """Format 5 has a learner's left-out rows under the table's own names, and not fixed ones."""
+    arguments = description["arguments"]
+    if "left_out" not in arguments:
+        return description
+    records = arguments["left_out"]
+    paid = [records.get(name, []) for name in ("reward_upper", "reward_lower")]
+    if len(arguments["rewards"]) == 1:
+        paid = [[lower if upper is None else upper for upper, lower in zip(*paid, strict=True)]]
+    columns = {name: arguments[name] for name in ("subject", "block", "trial")}
+    columns |= dict(zip(("upper", "lower"), arguments["options"] or (), strict=False))
+    rows = {column: records.get(key, []) for key, column in columns.items() if column}
+    rows |= dict(zip(arguments["rewards"], paid, strict=True))
+    rows["response"] = records.get("response", [])
+    return description | {"arguments": arguments | {"left_out": rows}}
+
+
 def up_to_date(
     description: dict[str, Any], trials: pd.DataFrame, tree: xr.DataTree
 ) -> tuple[dict[str, Any], pd.DataFrame]:
@@ -120,4 +137,6 @@ def up_to_date(
         description = from_format_2(description, tree)
     if version <= 3:
         description = from_format_3(description, tree)
+    if version <= 4:
+        description = from_format_4(description)
     return description, trials

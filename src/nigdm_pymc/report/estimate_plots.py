@@ -124,7 +124,7 @@ def _own_draws(fit: Fit, by: Columns, points: Points = None) -> dict[str, xr.Dat
         return where_occurring(spec, draws)[name]
 
     vectors = fit.vectors()
-    return {name: split(name) for name in spec.coefficients.regressions}
+    return {name: split(name) for name in spec.regressed}
 
 
 def _subject_means(fit: Fit, values: xr.DataArray, points: Points) -> Floats | None:

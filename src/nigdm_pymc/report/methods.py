@@ -11,6 +11,7 @@ from ..likelihood.contaminants import SHAPE
 from ..results.fit import Fit
 from ..results.pymc_fit import PymcFit
 from ..specification.design import Design
+from ..specification.learning_in_words import description
 from ..specification.specification import Specification
 from ..support.errors import counted, listing
 
@@ -68,7 +69,7 @@ def _joined(items: Sequence[str]) -> str:
 def _data(fit: Fit) -> Iterator[str]:
     spec = fit.spec
     version = fit.run["versions"]["nigdm-pymc"]
-    title, _, methods = spec.family.describe(spec)
+    title, _, methods = description(spec)
     yield f"We fitted {title} to {_trials(spec)}, with nigdm-pymc {version}."
     yield from methods
 

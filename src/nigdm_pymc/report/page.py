@@ -43,6 +43,7 @@ from ..results.splits import default_splits
 from ..results.statistics import Outcomes
 from ..specification.describe import formula_table, prior_table, task_lines
 from ..specification.design import Design
+from ..specification.learning_in_words import description
 from ..specification.people import has_subjects, subject_columns
 from ..support.arrays import Indices
 from ..support.errors import ConvergenceWarning, InputError, collecting_notices, counted, listing
@@ -53,6 +54,7 @@ from . import predictions
 from .correlation_plots import plot_correlations
 from .effects import plot_effect
 from .estimate_plots import plot_parameters, plot_priors
+from .learning_plots import learning_curves
 from .methods import methods, pymc_methods
 from .psychometric import psychometric_figure
 from .style import as_png
@@ -151,14 +153,14 @@ def _of_formulas(fit: Fit[BaseModel], summary: pd.DataFrame, gaps: _Gaps) -> dic
     if sensitivity is not None:
         summary["prior sensitivity"] = sensitivity
         sensitive = listing(summary.index[sensitivity >= SENSITIVE])
-    figures = fit.model.figures(fit)
+    figures = [*fit.model.figures(fit), *learning_curves(fit)]
     first = [figure for figure in figures if figure.heading]
     later = [figure for figure in figures if not figure.heading]
     opening = None
     if first:
         opening = {"heading": first[0].heading, "pictures": _own_pictures(first, gaps)}
     return {
-        "title": f"A fit of {spec.family.describe(spec).title}",
+        "title": f"A fit of {description(spec).title}",
         "pymc": None,
         "opening": opening,
         "own_pictures": _own_pictures(later, gaps),
@@ -236,7 +238,7 @@ def _noted(draw: Callable[[], Figure], caption: str, function: str = "") -> _Pic
 
 
 def _estimates(fit: Fit) -> dict[str, Any]:
-    table = by_own_conditions(fit.spec, fit.vectors(), list(fit.spec.coefficients.regressions))
+    table = by_own_conditions(fit.spec, fit.vectors(), fit.spec.regressed)
     caption = "Each estimated parameter, in its own units."
     return {"table": _table(table), "picture": _picture(plot_parameters(fit), caption)}
 
@@ -246,7 +248,7 @@ def _expressions(fit: Fit) -> list[_Picture]:
     pictures = []
     is_categorical = fit.spec.predictor_columns
     for name, expression in fit.spec.expressions.items():
-        if expression.estimated and expression.columns:
+        if expression.estimated and expression.columns and not expression.learnt:
             continuous = [column for column in expression.columns if not is_categorical[column]]
             along = (continuous or list(expression.columns))[0]
             draw = functools.partial(plot_effect, fit, name, along)

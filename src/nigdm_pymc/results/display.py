@@ -18,7 +18,8 @@ _MOST_ROWS = 60
 
 def in_own_units(spec: Specification, vectors: Floats) -> pd.DataFrame | None:
     """The parameters that have a formula. The others are in their own units already."""
-    if regressed := [name for name, r in spec.coefficients.regressions.items() if not r.is_bare]:
+    regressions = spec.coefficients.regressions
+    if regressed := [name for name in spec.regressed if not regressions[name].is_bare]:
         with contextlib.suppress(InputError):  # the grid of conditions may be too large
             return by_own_conditions(spec, vectors, regressed).drop(columns="sd")
     return None

@@ -61,8 +61,11 @@ def parameter_draws(
     flat = vectors.reshape(-1, vectors.shape[-1])
     grid = grid_of(spec, axes_of(spec, by, at), len(flat))
     rows = grid.table[grid.exists]
-    names = names or spec.in_results
+    for name in spec.family.parameters if form != "ddm" else ():
+        spec.require_unlearnt(name)
+    names = names or [name for name in spec.in_results if not spec.is_learnt(name)]
     for name in names:
+        spec.require_unlearnt(name)
         if name in spec.expressions:
             _note_held(spec, name, rows, sources_of_axes(spec, grid.axes))
     needed = [source for name in names for source in spec.sources_of(name)]

@@ -139,7 +139,7 @@ def population(
         if all(belongs_to_person(spec, column, subjects) for column in block.random_term.factor)
     ]
     tables = []
-    for name in names or coefficients.regressions:
+    for name in names or spec.regressed:
         person = _Person(spec, name, blocks, rows)
         uses = spec.depends_on(name)
         first, alike = distinct_rows([rows[x] for x in rows if x in uses], len(rows))
@@ -166,7 +166,7 @@ def population(
 
 def population_by_own_conditions(spec: Specification, vectors: Floats) -> pd.DataFrame:
     """Each parameter in each `condition` that it depends on, so that no row repeats another."""
-    splits = {name: own_conditions(spec, name) for name in spec.coefficients.regressions}
+    splits = {name: own_conditions(spec, name) for name in spec.regressed}
     tables = (
         with_condition(population(spec, vectors, by, None, 0.95, [name]), by)
         for name, by in splits.items()

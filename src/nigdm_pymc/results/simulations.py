@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..specification.design import Design
-from ..specification.simulation import prior_vectors, simulated
+from ..specification.simulation import from_prior
 from ..support.arrays import Seed, Values, generator
 from ..support.errors import InputError
 from .base_fit import BaseFit
@@ -69,5 +69,4 @@ def simulations(source: BaseFit | Specified, count: int, random_seed: Seed) -> I
     if isinstance(source, BaseFit):
         return source.simulated(source.some_vectors(count, rng), rng)
     source.require_unedited("the prior predictive")
-    spec = source.spec
-    return simulated(spec, prior_vectors(spec, count, rng), rng)
+    return from_prior(source.spec, count, rng)

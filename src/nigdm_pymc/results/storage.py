@@ -16,7 +16,7 @@ from ..support.files import Location
 from ..support.levels import label
 from ..support.netcdf import write_tree
 
-FORMAT = 4
+FORMAT = 5
 TRIALS_GROUP = "nigdm_trials"
 _MIXED = ("mixed", "mixed-integer", "unknown-array", "complex")
 

@@ -114,7 +114,7 @@ def subject_table(spec: Specification, vectors: Floats, by: Columns, at: Points)
     who = people.who
     columns = dict[str, Floats]()
     axes = {axis: x for axis, x in axes_of(spec, by, at).items() if not people.owns(axis)}
-    for name in spec.coefficients.regressions:
+    for name in spec.regressed:
         conditions = {axis: x for axis, x in axes.items() if varies_along(spec, name, axis)}
         means = _means(spec, flat, people.grid(conditions), name).reshape(people.cells, -1)
         columns |= dict(

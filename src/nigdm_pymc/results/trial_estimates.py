@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..inference.shards import chunks
 from ..specification.specification import Specification
 from ..support.arrays import Floats
 from ..support.columns import free_name
@@ -36,9 +37,13 @@ def trial_estimates(
         table = idata["trial_estimates"].to_dataset().to_dataframe().assign(p_lapse=0.0)
     else:
         vectors = some_vectors(draws, rng)
-        count = math.ceil(len(trials) / (_CHUNK_VALUES // draws))
-        chunks = (spec.trials.take(rows) for rows in np.array_split(np.arange(len(trials)), count))
-        table = pd.concat(_estimate(spec.on_trials(chunk), vectors, rng) for chunk in chunks)
+        size = _CHUNK_VALUES // draws
+        parts = np.array_split(np.arange(len(trials)), math.ceil(len(trials) / size))
+        if spec.sequences is not None:
+            parts = chunks(spec, size)
+        each = (spec.on_trials(spec.trials.take(rows)) for rows in parts)
+        table = pd.concat(_estimate(part, vectors, rng) for part in each)
+        table = table.iloc[np.argsort(np.concatenate(parts))]
     names = list(trials.columns)
     taken = {name: free_name(f"{name}_original", names) for name in table.columns if name in names}
     if taken:

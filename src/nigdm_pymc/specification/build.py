@@ -13,6 +13,7 @@ from ..formulas.prior_keys import chosen_priors
 from ..formulas.priors import Prior
 from ..formulas.regression import build_regression
 from ..formulas.saved_terms import terms_from, terms_record
+from ..learning.arguments import Learning
 from ..likelihood.input_maps import rows_in
 from ..likelihood.ranges import Width
 from ..likelihood.task import Task, make_task
@@ -23,9 +24,12 @@ from ..trials.trials import Trials
 from . import arguments, random_effects
 from .default_contaminants import called_for, guess_time_prior
 from .definitions import Definitions, read_definitions
+from .learning import learner_of, learning_record, refuse_what_was_not_seen, written_rule
+from .learning_checks import check_learning
 from .omissions import recorded_trials, subject_codes
 from .rows import table_of_rows, with_added_columns
 from .specification import Family, Specification, all_parameters
+from .written_rules import WrittenRule
 
 _OF_THE_TASK = {"deadline", "lapse_max"}
 
@@ -44,11 +48,17 @@ def specify(
     subject = None if subject is None else find_column(whole.table, subject, "subject")
 
     # The formulas decide which trials are complete.
-    columns = _columns_named(family, whole, task, named, given.get("define"))
-    used = [*filter(None, [subject]), *columns, *task.columns]
+    model, rule = _first_reading(family, whole, task, named, given)
+    learning_subject = given.get("learning_subject", subject)
+    learner = learner_of(family, model, rule, whole.table, task, learning_subject)
+    if learner is not None:
+        refuse_what_was_not_seen(model, learner, whole.outcome_columns)
+    used = [*filter(None, [subject]), *model.columns, *task.columns]
     trials = arguments.without_gaps(whole, [name for name in used if name in whole.table])
     task, trials = recorded_trials(task, trials, subject, used, given)
     family = family.fitting(trials, whole, task)
+    if learner is not None:
+        learner = learner.fitting(trials, whole, task, used, given.get("left_out"))
     if not len(trials) or (not trials.is_design and trials.table["rt"].isna().all()):
         raise InputError("No trial with a response time is left to fit. See the notices above.")
 
@@ -57,7 +67,7 @@ def specify(
     named = {name: x for name, x in named.items() if name not in CONTAMINANTS}
     subjects = subject_codes(trials.table, subject)
     named |= called_for(given, trials, subjects, subject)
-    model = read_definitions(family, named, given.get("define"), rows)
+    model = read_definitions(family, named, given.get("define"), rows, rule)
     if named["fast_guess"] != 0 and given.get("fast_guess") is given.get("guess_time") is None:
         early = replace(model.parameters["guess_time"], prior=guess_time_prior(trials, subjects))
         model = replace(model, parameters={**model.parameters, "guess_time": early})
@@ -91,8 +101,10 @@ def specify(
         centred=MappingProxyType(arguments.resolve_centred(given.get("centred"), coefficients)),
         written=MappingProxyType(written),
         whole_runs=given.get("own_choices", False),
+        learner=learner,
     )
     _require_one_value_for_a_trial(spec)
+    check_learning(spec)
     family.check(spec)
     return spec
 
@@ -115,16 +127,18 @@ def _named_parameters(family: Family, given: Mapping[str, Any]) -> dict[str, Any
     return named | {name: given[name] for name in CONTAMINANTS if given.get(name) is not None}
 
 
-def _columns_named(
-    family: Family, trials: Trials, task: Task, named: Mapping[str, Any], define: Any
-) -> list[str]:
-    """Those that the formulas use, from a first reading of them."""
+def _first_reading(
+    family: Family, trials: Trials, task: Task, named: Mapping[str, Any], given: Mapping[str, Any]
+) -> tuple[Definitions, WrittenRule | None]:
+    """Of the formulas and any rule, on the whole table."""
     is_complete = trials.table[task.columns].notna().all(axis=1).to_numpy()
     complete = trials if is_complete.all() else trials.take(is_complete)
     rows = rows_in(family.input_maps(complete, task, False)) if len(complete) else None
-    model = read_definitions(family, named, define, with_added_columns(rows, trials.table))
+    rule = written_rule(given, rows, task)
+    table = with_added_columns(rows, trials.table)
+    model = read_definitions(family, named, given.get("define"), table, rule)
     model.refuse_outcomes(trials.outcome_columns)
-    return model.columns
+    return model, rule
 
 
 def _require_one_value_for_a_trial(spec: Specification) -> None:
@@ -208,6 +222,7 @@ def record_of(spec: Specification) -> dict[str, Any]:
     return {
         **spec.as_arguments({name: spec.given(name) for name in spec.names}),
         **spec.family.record(),
+        **learning_record(spec),
         **spec.task.record(),
         "subject": spec.subject,
         "lapse_max": spec.lapse_max,
@@ -233,6 +248,8 @@ def restore(
     }
     written = {name: x for name, x in record["written"].items() if name not in changes}
     given = {**record, "priors": priors, "written": written, **changes}
+    if "learning" in record:
+        given["learning"] = Learning(**record["learning"])
     with collecting_notices(show=False):
         return specify(family, trials, given, is_settled=True)
 

@@ -34,6 +34,7 @@ def arguments_of(spec: Specification, changed: Collection[str]) -> dict[str, Any
         **spec.as_arguments({name: _as_given(spec, name, changed) for name in spec.names}),
         **spec.family.record(),
         **task,
+        **({"learning": spec.learner.written} if spec.learner and spec.learner.written else {}),
         "trials": spec.trials.frame(),
         "subject": spec.subject,
         "lapse_max": spec.written.get("lapse_max", spec.lapse_max),
@@ -47,6 +48,11 @@ def kept_censoring(spec: Specification, changed: Collection[str]) -> dict[str, A
     """The fitted trials no longer show where they were censored, so the new model is told."""
     is_changed = {*changed} & {*_CENSORING, "omission"}
     return {} if is_changed else spec.task.censored
+
+
+def kept_teaching(spec: Specification) -> dict[str, Any]:
+    """The fitted trials lack the rows that only teach, so the new model is given them."""
+    return {"left_out": spec.learner.left_out} if spec.learner else {}
 
 
 def check_kept_trials(spec: Specification, changed: Collection[str]) -> None:

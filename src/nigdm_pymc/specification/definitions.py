@@ -14,6 +14,7 @@ from ..formulas.formula import Formula, columns_in, parse_formula
 from ..formulas.nonlinear import Expression, names_in, parse_expression
 from ..formulas.syntax import Node
 from ..formulas.tokens import NAME, tokens_of
+from ..learning.rule import FLAGS, OF_THE_OPTION, Rule
 from ..likelihood.ranges import Ranges
 from ..support import limits
 from ..support.errors import InputError, UnusedKeys, listing
@@ -21,6 +22,7 @@ from ..support.limits import require_within
 from ..support.parameters import Parameter
 from .arguments import as_mapping, is_number
 from .specification import Family, all_parameters
+from .written_rules import WrittenRule, with_rule_behind
 
 # Dimensions of the draws, variables of the PyMC model, and what the likelihood takes besides
 _TAKEN = ("chain", "draw", "trial", "trials", "trial_effects", "rt_response", "deadline")
@@ -36,8 +38,9 @@ class Definitions:
     fixed: dict[str, float]
     formulas: dict[str, Formula]
     expressions: dict[str, Expression]
+    rule: Rule | None = None
 
-    def _columns_of(self) -> Iterator[tuple[str, str, str]]:
+    def uses_of_columns(self) -> Iterator[tuple[str, str, str]]:
         """Each use of a column: the parameter, its formula and the column."""
         for name, formula in self.formulas.items():
             for column in columns_in(formula.factors.values()):
@@ -48,10 +51,18 @@ class Definitions:
 
     @property
     def columns(self) -> list[str]:
-        return [column for _, _, column in self._columns_of()]
+        return [column for _, _, column in self.uses_of_columns()]
+
+    def columns_behind(self, names: Collection[str]) -> tuple[str, ...]:
+        """The predictors and grouping factors on which those parameters depend."""
+        computed = [self.expressions[name] for name in names if name in self.expressions]
+        sources = {*names, *(name for x in computed for name in x.estimated)}
+        columns = [column for name, _, column in self.uses_of_columns() if name in sources]
+        terms = (x for n, f in self.formulas.items() if n in sources for x in f.random_terms)
+        return tuple(dict.fromkeys([*columns, *(name for x in terms for name in x.factor)]))
 
     def refuse_outcomes(self, outcomes: Collection[str]) -> None:
-        for name, text, column in self._columns_of():
+        for name, text, column in self.uses_of_columns():
             if column in outcomes:
                 raise InputError(
                     f"The formula of {name}, '{text}', cannot be used: {column} is what the model "
@@ -175,33 +186,100 @@ def _why_not_arithmetic(name: str, text: str, is_defined: bool) -> str:
     return ""
 
 
-def _require_gradients(expressions: Mapping[str, Expression]) -> None:
+def _require_gradients(expressions: Mapping[str, Expression], rule: Rule | None) -> None:
     """A parameter that acts only through steps leaves the likelihood flat between its jumps."""
     smooth = {name for x in expressions.values() for name in smooth_in(x.root)}
+    if rule is not None and any(smooth & {*x.learnt} for x in expressions.values()):
+        smooth |= {name for root in rule.roots for name in smooth_in(root)}
     for x in expressions.values():
         for name in x.estimated:
             if name not in smooth:
+                where = f"'{x.text}'" if name in x.operands else f"the rule behind '{x.text}'"
                 raise InputError(
-                    f"In '{x.text}', {name} acts only through a comparison or sign(), which gives "
+                    f"In {where}, {name} acts only through a comparison or sign(), which gives "
                     f"no gradient to estimate it by. Make the step smooth: for x > {name}, write "
                     f"expit((x - {name}) / w), with a small number for the width w. Or fix {name}, "
                     "and compare fits at several values."
                 )
 
 
+class _Reader:
+    """It parses the formulas that are arithmetic, each after those that it names."""
+
+    def __init__(
+        self,
+        family: Family,
+        given: Mapping[str, Any],
+        defined: Collection[str],
+        trials: pd.DataFrame,
+    ) -> None:
+        self._others = all_parameters(family)
+        self._given = given
+        self._defined = defined
+        self._trials = trials
+        self.named = {name: self._names_in(name, defined) for name in given}
+        self._needed_first = _needed_first(self.named)
+
+    def _names_in(self, name: str, names: Collection[str]) -> list[str]:
+        text = self._given[name]
+        return names_in(name, text, names, [*self._trials]) if isinstance(text, str) else []
+
+    def _leaf(self, name: str) -> Node:
+        value = self._given[name]
+        if isinstance(value, str):
+            return Node(PARAMETER, value=name)
+        return constant(_fixed(defined_parameter(name), value))
+
+    def expressions(
+        self, names: Collection[str], learnt: Collection[str], marks: Collection[str]
+    ) -> tuple[dict[str, Expression], dict[str, Node]]:
+        """Of those parameters, and what each name then stands for.
+
+        A formula is arithmetic if it names a defined parameter, or one of the `marks`.
+        """
+        known = {name: Node(PARAMETER, value=name) for name in learnt}
+        known |= {name: self._leaf(name) for name in self._defined}
+        expressions = {}
+        for name in self._needed_first:
+            if name in names and (self.named[name] or (marks and self._names_in(name, marks))):
+                expressions[name] = parse_expression(
+                    name, self._given[name], self._trials, known, self._others, learnt, FLAGS
+                )
+                if name in self._defined:
+                    known[name] = expressions[name].root
+        return expressions, known
+
+    def rule(self, written: WrittenRule) -> tuple[Rule, dict[str, Expression]]:
+        """With the expressions that it names. In those too, its words hide columns."""
+        columns = [*self._trials]
+        words = written.words(self._defined, columns)
+        names = _in_order(written.parameters(self._defined, columns), self.named)
+        marks = [*written.names, *(x for x in words if x in (*OF_THE_OPTION, "received"))]
+        expressions, known = self.expressions(names, [*written.names, *words], marks)
+        return written.rule(self._trials, known, words, self._others), expressions
+
+
 def read_definitions(
-    family: Family, own: Mapping[str, Any], define: Any, trials: pd.DataFrame
+    family: Family,
+    own: Mapping[str, Any],
+    define: Any,
+    trials: pd.DataFrame,
+    written: WrittenRule | None = None,
 ) -> Definitions:
     """`own` has what was given for the family's parameters."""
     defined = as_mapping("define", define)
     _check_names(family, defined, trials)
     given = {**own, **defined}
-    named = {
-        name: names_in(name, text, defined, list(trials.columns)) if isinstance(text, str) else []
-        for name, text in given.items()
-    }
-    needed_first = _needed_first(named)
-    order = _in_order(own, named)
+    reader = _Reader(family, given, defined, trials)
+    rule = None
+    expressions: dict[str, Expression] = {}
+    of_rule = []
+    if written is not None:
+        taken = (*all_parameters(family), *family.process.inputs, *_FUNCTIONS, *_TAKEN)
+        written.check_names(defined, [*trials], taken)
+        rule, expressions = reader.rule(written)
+        of_rule = written.parameters(defined, [*trials])
+    order = _in_order([*own, *of_rule], reader.named)
     unused = [name for name in defined if name not in order]
     if unused:
         raise _unused(unused, [x for x in given.values() if isinstance(x, str)])
@@ -210,17 +288,17 @@ def read_definitions(
     }
     texts = {name: given[name] for name in order if isinstance(given[name], str)}
     fixed = {name: _fixed(parameters[name], given[name]) for name in order if name not in texts}
-    formulas = {n: _formula(n, x, trials, n in defined) for n, x in texts.items() if not named[n]}
     Ranges({}, family.process.ranges.constraints).check(fixed)
-    known = {n: constant(fixed[n]) if n in fixed else Node(PARAMETER, value=n) for n in defined}
-    expressions = {}
-    for name in needed_first:
-        if named[name]:
-            expressions[name] = parse_expression(
-                name, texts[name], trials, known, all_parameters(family)
-            )
-            if name in defined:
-                known[name] = expressions[name].root
-    _require_gradients({name: x for name, x in expressions.items() if name in own})
+    marks = written.names if written else []
+    words = [x for x in rule.words if x not in trials] if rule else []
+    in_formulas, _ = reader.expressions(_in_order(own, reader.named), [*marks, *words], marks)
+    expressions |= in_formulas
+    if written is not None and rule is not None:
+        for name in own.keys() & expressions.keys():
+            written.check_formula(expressions[name])
+        expressions = {name: with_rule_behind(x, rule) for name, x in expressions.items()}
+    linear = (name for name in texts if name not in expressions)
+    formulas = {name: _formula(name, texts[name], trials, name in defined) for name in linear}
+    _require_gradients({name: x for name, x in expressions.items() if name in own}, rule)
     in_order = {name: expressions[name] for name in order if name in expressions}
-    return Definitions(parameters, fixed, formulas, in_order)
+    return Definitions(parameters, fixed, formulas, in_order, rule)

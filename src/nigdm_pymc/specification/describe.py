@@ -4,6 +4,7 @@ import pandas as pd
 
 from ..support import html
 from ..support.errors import counted
+from .learning_in_words import description
 from .specification import Specification
 
 
@@ -42,7 +43,7 @@ def task_lines(spec: Specification) -> list[str]:
     }
     sizes = [f"{count:,} levels of {name}" for name, count in groups.items()]
     lines = [", ".join([counted(len(spec.trials), "trial"), *sizes])]
-    lines += spec.family.describe(spec).lines
+    lines += description(spec).lines
     if task.deadline is not None:
         lines.append(f"deadline: {task.deadline}{'' if isinstance(task.deadline, str) else ' s'}")
     if task.censored_at:

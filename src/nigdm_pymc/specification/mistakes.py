@@ -86,6 +86,8 @@ def _note_unpaired_labels(spec: Specification) -> None:
 def _note_signed_twice(spec: Specification) -> None:
     if spec.task.stimulus is None or not (x := spec.expressions.get(spec.process.signed or "")):
         return
+    if x.learnt:
+        return
     value = x.value(dict.fromkeys(x.estimated, 0.7), x.inputs(spec.rows))
     signs = np.broadcast_to(np.sign(np.nan_to_num(value)), len(spec.rows))
     agreement = abs(signs @ spec.task.directions(spec.table)[spec.trial_of_rows])

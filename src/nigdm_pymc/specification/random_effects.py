@@ -70,13 +70,15 @@ def varying(
     """The parameters that differ between subjects even without a predictor.
 
     If such a parameter is computed from defined ones, and none of them has a predictor or a term
-    for the subjects, all of those do.
+    for the subjects, all of those do. The same holds, apart, for the parameters of a rule.
     """
     names = {name for name, parameter in parameters.items() if parameter.by_subject}
     settled = {n for n, x in formulas.items() if _own_terms(x, subject) or x.fixed_columns}
-    for sources in [x.estimated for name, x in expressions.items() if name in names]:
-        if not settled & {*sources}:
-            names |= {*sources}
+    groups = [{*x.operands} - {*x.learnt} for name, x in expressions.items() if name in names]
+    groups += [{*x.behind} for x in expressions.values()]
+    for sources in groups:
+        if not settled & sources:
+            names |= sources
     return names
 
 

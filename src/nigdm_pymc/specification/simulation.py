@@ -1,5 +1,7 @@
 """Trials simulated from a model, under given, prior or posterior coefficients."""
 
+import contextlib
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,7 +11,14 @@ import pandas as pd
 
 from ..formulas.draws import given_vector, prior_scalars, with_effects
 from ..formulas.predictors import Predictors
-from ..likelihood.input_maps import EVERY, Named, Selection, apply_chain, simulate_chain
+from ..learning.agents import ImpossibleRun
+from ..likelihood.input_maps import (
+    EVERY,
+    Named,
+    Selection,
+    apply_chain,
+    simulate_chain,
+)
 from ..support import limits
 from ..support.arrays import Floats, Seed, Simulator, Values, generator
 from ..support.columns import find_column, matching
@@ -20,11 +29,13 @@ from ..trials.checked import checked_trials
 from ..trials.singles import like_fitted
 from ..trials.trials import Trials
 from .design import Design
-from .faults import require_in_range
+from .faults import InRange, require_in_range
 from .records import FamilyWithRecords, to_simulate
 from .specification import Specification
 
 _ATTEMPTS = 1000  # at drawing values that are in range
+_VECTORS = 100  # at drawing values with which agents stay in range
+_RUNS = 10  # of agents with one vector
 _SETS_FOR_A_RECORD = 10  # that share one draw of `to_simulate`, which costs as much as they do
 
 
@@ -35,6 +46,17 @@ def require_room_for_draws(size: int, draws: int) -> None:
         f"{draws:,} draws of {size:,} coefficients and effects make",
         "Ask for fewer draws.",
     )
+
+
+def _has_agents(spec: Specification) -> bool:
+    """Whether simulated trials follow from simulated responses, and not from recorded ones."""
+    return spec.whole_runs or spec.trials.is_design
+
+
+def _predictors(spec: Specification) -> Predictors:
+    """What agents learn is known only as they play."""
+    predictors = spec.predictors(spec.rows)
+    return replace(predictors, learnt=None) if _has_agents(spec) else predictors
 
 
 def _in_range(spec: Specification, predictors: Predictors, vector: Floats) -> Values | None:
@@ -50,7 +72,7 @@ def draw_vector(
 ) -> Floats:
     """A reported vector. What is NaN in `given` is drawn from the prior, until all is in range."""
     c = spec.coefficients
-    predictors = predictors or spec.predictors(spec.rows)
+    predictors = predictors or _predictors(spec)
     known = ~np.isnan(given)
     for _ in range(_ATTEMPTS if not known.all() else 1):
         drawn = given if known[: len(c.scalars)].all() else prior_scalars(c, 1, rng)[0]
@@ -59,6 +81,18 @@ def draw_vector(
             return vector
     require_in_range(spec, spec.own_units(predictors.values(vector)), spec.rows)  # which raises
     return vector
+
+
+def _possible_run(
+    spec: Specification, given: Floats, rng: np.random.Generator
+) -> tuple[Floats, Values]:
+    """A vector and its trials. What is drawn is drawn again if agents take it out of range."""
+    for _ in range(_VECTORS - 1 if np.isnan(given).any() else 0):
+        vector = draw_vector(spec, given, rng)
+        with contextlib.suppress(ImpossibleRun):
+            return vector, next(simulated(spec, vector[None], rng, runs=1))
+    vector = draw_vector(spec, given, rng)
+    return vector, next(simulated(spec, vector[None], rng))
 
 
 def simulate_design(
@@ -85,40 +119,57 @@ def simulate_design(
             "an omission. To simulate without that limit, make the model from the design alone, "
             "with no rt or response."
         )
-    vector = draw_vector(spec, given, rng)
-    outcomes = next(simulated(spec, vector[None], rng))
+    vector, outcomes = _possible_run(spec, given, rng)
     return spec.trials.with_outcomes(outcomes), dict(zip(c.labels, vector.tolist(), strict=True))
 
 
 def simulator(spec: Specification) -> Simulator:
     """From the parameters' values on the rows to the outcome's columns, and any that follow."""
     deadlines = spec.task.deadlines(spec.table)
+    maps = [*spec.input_maps]
+    if _has_agents(spec) and spec.learner is not None:
+        learnt = spec.learnt_formulas(spec.predictors(spec.rows))
+        maps = [*learnt, *([InRange(spec)] if learnt else []), *maps]
 
     def draw(values: Values, rng: np.random.Generator) -> Values:
         def decide(inputs: Named, trials: Selection) -> Values:
             return spec.task.simulate(spec.process, dict(inputs), deadlines[trials], rng)
 
-        if spec.whole_runs or spec.trials.is_design:
-            return simulate_chain(spec.input_maps, decide, rng, values)
-        return decide(apply_chain(spec.input_maps, values), EVERY)
+        if _has_agents(spec):
+            return simulate_chain(maps, decide, rng, values)
+        return decide(apply_chain(maps, values), EVERY)
 
     return draw
 
 
-def simulated(spec: Specification, vectors: Floats, rng: np.random.Generator) -> Iterator[Values]:
-    """For each reported vector in turn, the outcomes of the trials."""
+def simulated(
+    spec: Specification, vectors: Floats, rng: np.random.Generator, runs: int = _RUNS
+) -> Iterator[Values]:
+    """For each reported vector in turn, the outcomes of the trials. Agents get so many `runs`."""
     own = None
     for start in range(0, len(vectors), _SETS_FOR_A_RECORD):
         if own is not spec:
             own = to_simulate(spec, rng)
-            predictors = own.predictors(own.rows)
-        yield from _simulated(own, predictors, vectors[start : start + _SETS_FOR_A_RECORD], rng)
+            predictors = _predictors(own)
+            draw = functools.partial(_first_possible, simulator(own), runs)
+        some = vectors[start : start + _SETS_FOR_A_RECORD]
+        yield from _simulated(own, predictors, draw, some, rng)
+
+
+def _first_possible(draw: Simulator, runs: int, values: Values, rng: np.random.Generator) -> Values:
+    for _ in range(runs - 1):
+        with contextlib.suppress(ImpossibleRun):
+            return draw(values, rng)
+    return draw(values, rng)
 
 
 def _simulated(
-    spec: Specification, predictors: Predictors, vectors: Floats, rng: np.random.Generator
+    spec: Specification,
+    predictors: Predictors,
+    draw: Simulator,
+    vectors: Floats,
+    rng: np.random.Generator,
 ) -> Iterator[Values]:
-    draw = simulator(spec)
     for vector in vectors:
         for _ in range(_ATTEMPTS if predictors.new_levels else 1):
             extended = predictors.extended(vector, rng)
@@ -135,6 +186,7 @@ def on_new_trials(spec: Specification, trials: Any) -> Specification:
     if not isinstance(trials, pd.DataFrame) or trials.empty:
         raise InputError("The trials to predict must be a DataFrame with one row for each trial.")
     needed = [*spec.predictor_columns, *spec.factor_columns, *spec.task.columns]
+    needed += spec.learner.rule.columns if spec.learner else []
     table = trials.rename(columns=str)
     if isinstance(spec.family, FamilyWithRecords):
         table = spec.family.to_predict(table)
@@ -211,12 +263,24 @@ def prior_vectors(spec: Specification, count: int, rng: np.random.Generator) -> 
     """Reported vectors from the prior, among those that keep every parameter in range."""
     require_room_for_draws(spec.coefficients.size, count)
     c = spec.coefficients
-    predictors = spec.predictors(spec.rows)
+    predictors = _predictors(spec)
     vectors = np.array([with_effects(c, scalars, rng) for scalars in prior_scalars(c, count, rng)])
     for vector in vectors:
         if _in_range(spec, predictors, vector) is None:
             vector[:] = draw_vector(spec, np.full(c.size, np.nan), rng, predictors)
     return vectors
+
+
+def from_prior(
+    spec: Specification, count: int, rng: np.random.Generator, on: Specification | None = None
+) -> Iterator[Values]:
+    """So many sets of outcomes, for the model's own trials or for those it is `on`."""
+    on = on or spec
+    vectors = prior_vectors(spec, count, rng)
+    if not (_has_agents(on) and any(map(on.learns, on.names))):
+        return simulated(on, vectors, rng)
+    unknown = np.full(spec.coefficients.size, np.nan)
+    return (_possible_run(on, unknown, rng)[1] for _ in vectors)
 
 
 def predict_from_prior(
@@ -225,4 +289,5 @@ def predict_from_prior(
     require_count("draws", draws, most=limits.SIMULATED_SETS.most)
     require_room_for_rows(spec, trials, draws)
     rng = generator(random_seed)
-    return predictions(spec, prior_vectors(spec, draws, rng), trials, rng)
+    on = spec if trials is None else on_new_trials(spec, trials)
+    return as_copies(on.trials, list(from_prior(spec, draws, rng, on)))

@@ -14,7 +14,9 @@ import pandas as pd
 
 from ..formulas.coefficients import Coefficients
 from ..formulas.nonlinear import Expression
-from ..formulas.predictors import Predictors, build_predictors
+from ..formulas.predictors import Learnt, Predictors, build_predictors
+from ..learning.learner import Learner
+from ..learning.learning_map import LearningMap
 from ..likelihood.expressions import NonlinearFormulas
 from ..likelihood.input_maps import EVERY, InputMap, Selection, rows_in, sequences_in
 from ..likelihood.process import Process
@@ -119,6 +121,7 @@ class Specification(Design):
     notices: tuple[Notice, ...] = ()
     is_new: bool = False  # the trials are only to be predicted, and were not fitted
     whole_runs: bool = False  # simulated trials follow from simulated responses, not recorded ones
+    learner: Learner | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -129,6 +132,11 @@ class Specification(Design):
         """All but the contaminants that the model lacks."""
         lacking = {*CONTAMINANTS} - {*self.task.contaminants}
         return [name for name in self.parameters if name not in lacking]
+
+    @property
+    def regressed(self) -> list[str]:
+        """Those that are estimated, and have one value in each condition."""
+        return [name for name in self.coefficients.regressions if not self.is_learnt(name)]
 
     @property
     def defined(self) -> list[str]:
@@ -155,19 +163,52 @@ class Specification(Design):
 
     @functools.cached_property
     def input_maps(self) -> Sequence[InputMap]:
-        """The family's, on these trials."""
+        """From the family's parameters on these trials, with its own rule if it has one."""
+        if self.learning is None or not (decision := self.learning.learner.decision):
+            return self._family_maps
+        stages = (Predictors({}, {}, [], formulas, {}) for formulas in decision)
+        formulas = [NonlinearFormulas(stage, len(self.trials)) for stage in stages]
+        return [self.learning, *formulas, *self._family_maps]
+
+    @functools.cached_property
+    def _family_maps(self) -> Sequence[InputMap]:
         return self.family.input_maps(self.trials, self.task, self.is_new)
+
+    @functools.cached_property
+    def learning(self) -> LearningMap | None:
+        if (learner := self.learner) is None:
+            return None
+        if self.is_new:
+            learner = learner.for_new_trials(self.trials, self.task)
+        is_race = rows_in(self._family_maps) is not None
+        return LearningMap(learner, self.trials, self.task, is_race)
+
+    def learnt_formulas(self, predictors: Predictors) -> list[InputMap]:
+        """A rule that the user wrote, and the formulas that name what it learns."""
+        if self.learning is None or self.learning.learner.written is None:
+            return []
+        needed = predictors.only([*filter(self.learns, all_parameters(self.family))])
+        formulas = [NonlinearFormulas(needed, len(self.rows))] if needed.expressions else []
+        return [self.learning, *formulas]
+
+    def learns(self, name: str) -> bool:
+        """Whether a parameter's formula names what is learnt."""
+        return name in self.expressions and bool(self.expressions[name].learnt)
+
+    def is_learnt(self, name: str) -> bool:
+        """Whether its value in its own units follows from the trials before."""
+        return any(map(self.learns, self.sources_of(name)))
 
     def whole_chain(self, predictors: Predictors) -> list[InputMap]:
         """From the values of the linear predictors, on `rows`, to the inputs of the process."""
-        needed = predictors.only(all_parameters(self.family))
+        needed = predictors.only([x for x in all_parameters(self.family) if not self.learns(x)])
         nonlinear = [NonlinearFormulas(needed, len(self.rows))] if needed.expressions else []
-        return [*nonlinear, *self.input_maps]
+        return [*nonlinear, *self.learnt_formulas(predictors), *self.input_maps]
 
     @property
     def sequences(self) -> tuple[str, ...] | None:
         """If trials depend on those before them, the columns that tell such sequences apart."""
-        return sequences_in(self.input_maps)
+        return self.learning.sequences if self.learning else sequences_in(self.input_maps)
 
     @functools.cached_property
     def rows(self) -> pd.DataFrame:
@@ -214,8 +255,13 @@ class Specification(Design):
         return replace(self, trials=trials, is_new=is_new)
 
     def predictors(self, rows: pd.DataFrame, factors: list[str] | None = None) -> Predictors:
+        """What is learnt is known only on the model's own `rows`."""
         fixed = {**self.fixed, "lapse_max": self.lapse_max}
-        return build_predictors(self.coefficients, fixed, self.expressions, rows, factors)
+        built = build_predictors(self.coefficients, fixed, self.expressions, rows, factors)
+        if self.learning is None or self.learning.learner.written is None or rows is not self.rows:
+            return built
+        parameters = {name: built.estimated[name] for name in self.learning.rule.parameters}
+        return replace(built, learnt=Learnt(self.learning.learnt, parameters, np.arange(len(rows))))
 
     def advice(self, vector: Floats) -> Advice:
         """The family's, about a reported vector."""
@@ -243,7 +289,7 @@ class Specification(Design):
 
     def own_units(self, values: Mapping[str, Any], maths: Any = np) -> dict[str, Any]:
         """Parameter values, with a share turned into a width if it is among them."""
-        if (share := self.share) is None or share.name not in values:
+        if (share := self.share) is None or not {*share.constraint.names} <= values.keys():
             return dict(values)
         widest = share.widest(values[share.centre.name], maths)
         return {**values, share.name: values[share.name] * widest}
@@ -268,6 +314,15 @@ class Specification(Design):
         blocks = [block for block in self.coefficients.blocks if block.parameter in names]
         factors = {column for block in blocks for column in block.random_term.factor}
         return factors | {column for name in names for column in self.columns_of(name)}
+
+    def require_unlearnt(self, name: str) -> None:
+        """Refuse to give one value of a parameter for a whole condition."""
+        if self.is_learnt(name):
+            own = [x for x in self.sources_of(name) if x in self.coefficients.regressions]
+            raise InputError(
+                f"{name} follows from what was learnt, and so differs on every trial. Ask for "
+                f"{listing(own) or 'another parameter'}, or use the model's beliefs()."
+            )
 
     def require_parameter(self, name: str) -> None:
         if name not in self.names:

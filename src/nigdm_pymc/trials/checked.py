@@ -88,7 +88,7 @@ def _require_codes(table: pd.DataFrame, codes: Collection[int]) -> None:
             "read_trials does with choices=."
         )
     labels = notes.choices
-    remedy = "Fit them with RaceModel."
+    remedy = "Fit them with RaceModel, which can also take learning=."
     if len(labels) == 2:
         remedy += f" For this model, read them with upper={labels[-1]!r} (--upper) instead."
     raise InputError(

@@ -7,8 +7,7 @@ from families.learning.tasks import LEARNERS, PAID, VALUES, all_free, decision_i
 from scipy import stats
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.families.learning.bandit_design import stand_ins
-from nigdm_pymc.families.learning.sequences import Sequences
+from nigdm_pymc.learning.stand_ins import stand_ins
 
 
 def test_a_bandit_pays_what_was_stated():
@@ -89,10 +88,10 @@ def test_an_agent_is_paid_what_its_own_choice_has_paid():
 
 def test_a_stand_in_comes_from_near_in_time_or_else_from_another_block():
     shown = np.tile([0, 1], 102)
-    sequences = Sequences(np.array([0, 100, 102]), np.array([2, 2]), shown, None, None)
+    own = shown + 2 * (np.arange(204) >= 200)  # the last two trials are a block of their own
     recorded = np.column_stack([np.arange(102.0), np.full(102, -1.0)])
     recorded[[50, 100, 101], 0] = np.nan
-    fill = stand_ins(sequences, recorded.ravel(), sequences.shown)
+    fill = stand_ins(recorded.ravel(), own, shown)
     rng = np.random.default_rng(1)
     drawn = np.array([fill(rng)[::2] for _ in range(200)])
     assert set(drawn[:, 50]) == set(range(45, 56)) - {50}

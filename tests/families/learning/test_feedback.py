@@ -57,7 +57,7 @@ def test_each_trial_and_the_gradient(omits, learner, rewards):
     gradient = likelihood(point)[1].copy()
     found = pd.Series(likelihood.each_trial(), model.trials.index)
 
-    inputs = values | decision_inputs(trials, learner, values, model.family.bandit.feedback)
+    inputs = values | decision_inputs(trials, learner, values, model.family.record()["feedback"])
     inputs |= {"rt": trials["rt"].fillna(1), "response": trials["response"].replace(0, 1)}
     process, inputs = TWO_OPTION if learner == "nig" else NIGDM, inputs | {"lapse_max": 4}
     logs, answered = evaluate(process, inputs)[0], trials["response"] != 0

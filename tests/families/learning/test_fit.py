@@ -8,8 +8,8 @@ from designs import SHALLOW, quick_fit, quiet
 from families.learning.tasks import LEARNERS, UNITS, VALUES, all_free, learner_of, task, working
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.families.learning.figures import plot_beliefs, plot_learning_curves
 from nigdm_pymc.inference.log_likelihood import Likelihood
+from nigdm_pymc.report.learning_plots import plot_beliefs, plot_learning_curves
 
 TRUTH = {
     "nig": {"rate": 3.0, "forgetting": 0.3, "a": 4.0, "t": 0.3},

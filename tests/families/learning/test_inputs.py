@@ -5,7 +5,7 @@ import pytest
 from families.learning.tasks import COLUMNS, PAID, VALUES, all_free, learner_of, task
 
 import nigdm_pymc as nigdm
-from nigdm_pymc.families.learning import history as learning_history
+from nigdm_pymc.support import limits
 from nigdm_pymc.support.limits import Limit
 
 
@@ -61,12 +61,12 @@ def test_a_bad_cell_is_named(column, value, message):
         ({"block": "session"}, "session"),
         ({"subject": "person"}, "person"),
         ({"trial": None}, "trial must name the column"),
-        ({"options": "upper"}, "options must name two different columns"),
-        ({"options": ("upper", "upper")}, "options must name two different columns"),
+        ({"options": "upper"}, "options must name 2 different columns"),
+        ({"options": ("upper", "upper")}, "options must name 2 different columns"),
         ({"rewards": (*PAID, "reward")}, "rewards must name one column"),
         ({"rewards": "points"}, "points"),
         ({"feedback": "full"}, "feedback cannot be 'full'"),
-        ({"feedback": "both", "rewards": "reward"}, "rewards must name two"),
+        ({"feedback": "both", "rewards": "reward"}, "rewards must name 2"),
         ({"reward_scale": 0}, "reward_scale must be a finite number above 0"),
         ({"reward_centre": "5"}, "reward_centre must be a finite number"),
     ],
@@ -78,7 +78,7 @@ def test_a_bad_argument_is_named(arguments, message):
 
 
 def test_an_option_cannot_face_itself():
-    with pytest.raises(nigdm.InputError, match=r"Both options are '4' in row \d"):
+    with pytest.raises(nigdm.InputError, match=r"Two options are '4' in row \d"):
         learner_of(ordered().assign(upper=4))
 
 
@@ -86,7 +86,7 @@ def test_missing_rewards_are_counted():
     trials = ordered()
     upper = trials["response"] == 1
     trials.loc[upper, "reward_lower"] = np.nan
-    assert f"One of the two rewards is missing on {upper.sum()} trials" in notices(trials)
+    assert f"Some of the rewards are missing on {upper.sum()} trials" in notices(trials)
     with warnings.catch_warnings():
         warnings.simplefilter("error", nigdm.Notice)
         nigdm.LearningModel(trials, feedback="chosen", lapse_max=9, **COLUMNS)
@@ -111,9 +111,9 @@ def test_rewards_need_a_scale():
 
 
 def test_a_design_has_nothing_to_learn_from():
-    with pytest.raises(nigdm.InputError, match="what both options would pay"):
+    with pytest.raises(nigdm.InputError, match="what every option would pay"):
         learner_of(design(), rewards="reward")
-    with pytest.raises(nigdm.InputError, match="One reward is missing in row 0"):
+    with pytest.raises(nigdm.InputError, match="A reward is missing in row 0"):
         learner_of(design().assign(reward_lower=np.nan), feedback="chosen")
     model = all_free(design(), "delta", feedback="chosen")
     with pytest.raises(nigdm.InputError, match="no choices to learn from"):
@@ -123,9 +123,10 @@ def test_a_design_has_nothing_to_learn_from():
 
 
 def test_too_many_options_are_refused(monkeypatch):
-    monkeypatch.setattr(learning_history, "BELIEFS_KEPT", Limit(100, "beliefs"))
+    monkeypatch.setattr(limits, "LEARNT_VALUES", Limit(100, "learnt values"))
+    learner_of(ordered(), "delta")  # which touches only the options that are shown
     with pytest.raises(nigdm.InputError, match="up to 4 options in a block"):
-        learner_of(ordered())
+        learner_of(ordered(), "nig")
 
 
 def test_beliefs_need_every_value_that_shapes_them():

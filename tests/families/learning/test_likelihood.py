@@ -42,7 +42,7 @@ SHARES = {"nig": "forgetting", "delta": "learning_rate"}
 def expected(model, learner, values):
     """Each fitted trial's log-likelihood. Two options take the fine rule, not the model's own."""
     trials, (low, high) = model.trials, model.task.rt_range or (0, np.inf)
-    learnt = decision_inputs(task(), learner, values, model.family.bandit.feedback)
+    learnt = decision_inputs(task(), learner, values, model.family.record()["feedback"])
     p = {k: np.broadcast_to(x, len(task()))[trials.index] for k, x in (values | learnt).items()}
     process = TWO_OPTION if learner == "nig" else NIGDM
 

@@ -29,6 +29,14 @@ _CHANCE = 0.6  # a share of responses that is too low to pass for an accuracy
 # Shares of the start's distance from a boundary. Past the first, the density is less accurate.
 _STRONG = 0.8
 _REVERSED = -0.05
+_FEWER_VALUES = (
+    "Cut a continuous predictor into a few bins, as with pandas.qcut, or move it or an item "
+    "effect to v or t, which need no solution."
+)
+_NO_LEARNING = (
+    "What is learnt differs on every trial. Move it to v or t, which need no solution, or make a "
+    "column with a few levels, such as the congruency of the trial before."
+)
 
 
 def _note_odd_pulse(spec: Specification) -> None:
@@ -66,8 +74,7 @@ def _require_few_solutions(spec: Specification) -> None:
         cells(*SOLVED_FOR),
         f"The model's equations are solved for each combination of {listing(SOLVED_FOR)}. On "
         f"these trials, the formulas of {varying} give",
-        "Cut a continuous predictor into a few bins, as with pandas.qcut, or move it or an item "
-        "effect to v or t, which need no solution.",
+        _NO_LEARNING if any(map(spec.learns, SOLVED_FOR)) else _FEWER_VALUES,
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ...learning.arguments import Learning
 from ...models.base import BaseModel, OwnFigure
 from ...results.fit import Fit
 from ...specification.specification import Family
@@ -36,7 +37,7 @@ class ConflictModel(BaseModel):
         The column of participants. They differ as in `Model`, and in `pulse` too.
     omission, fast_guess, guess_time
         As in `Model`.
-    stimulus, deadline, no_go, rt_range, lapse_max, define, priors, links, centred
+    stimulus, deadline, no_go, rt_range, lapse_max, define, priors, links, centred, learning
         As in `Model`.
     """
 
@@ -71,6 +72,7 @@ class ConflictModel(BaseModel):
         priors: Mapping[str, str] | None = None,
         links: Mapping[str, str] | None = None,
         centred: bool | Mapping[str, bool] | None = None,
+        learning: Learning | None = None,
     ) -> None:
         super().__init__(locals())
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ...learning.arguments import Learning
 from ...models.base import BaseModel
 from .family import NigdmFamily
 
@@ -50,6 +51,9 @@ class Model(BaseModel):
     centred
         True or False, for all random effects or for those in a dict such as `{"v_subject": False}`.
         By default the package chooses, for each effect, the form that samples best.
+    learning
+        A `Learning`. For each of its variables, such as `Q`, any formula may then use `Q_upper` and
+        `Q_lower`, as in `v="w * (Q_upper - Q_lower)"`. Such a formula is arithmetic.
     trial_effects
         "marginal" integrates each trial's drift and noise out, and "sampled" draws them.
     """
@@ -83,6 +87,7 @@ class Model(BaseModel):
         priors: Mapping[str, str] | None = None,
         links: Mapping[str, str] | None = None,
         centred: bool | Mapping[str, bool] | None = None,
+        learning: Learning | None = None,
         trial_effects: str = "marginal",
     ) -> None:
         super().__init__(locals())

@@ -1,21 +1,25 @@
 """The learners' family: a rule whose beliefs drive a diffusion between two boundaries."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ...likelihood.input_maps import InputMap
+from ...learning.bandit import Bandit, make_bandit
+from ...learning.learner import Learner
 from ...likelihood.process import Process
+from ...likelihood.responses import BOUNDARIES
 from ...likelihood.task import Task
+from ...results.beliefs import learning_in
 from ...specification.family_records import OWN_PARAMETERS, Advice, Description, Parameterisation
-from ...specification.specification import Family, Specification
+from ...specification.learning import FamilyThatLearns
+from ...specification.specification import Specification
 from ...support.arrays import Floats, Values
-from ...support.errors import counted, notify
+from ...support.errors import InputError, counted
 from ...support.parameters import Parameter, some_of
-from ...trials.trials import Trials
 from ..diffusion.family import (
     advice_on_noise,
     default_st,
@@ -23,32 +27,53 @@ from ..diffusion.family import (
     scale_of_the_noise,
 )
 from ..diffusion.process import NIGDM
-from .bandit import PAID, Bandit
-from .learner import Learner
-from .learning_map import LearningMap, find_learner, learning_in
 from .parameters import OF_LEARNERS
+from .rules import ReadyMade, find_learner
+
+
+def _rewards(bandit: Bandit, table: pd.DataFrame) -> Floats:
+    """Every reward that the table gives, in one array."""
+    paid = bandit.paid(table, Task(BOUNDARIES))
+    return paid[~np.isnan(paid)]
+
+
+def scaled(bandit: Bandit, table: pd.DataFrame, centre: Any, scale: Any) -> Bandit:
+    """With the mean and the SD of the rewards where no value was given."""
+    for name, value, least in (("centre", centre, -math.inf), ("scale", scale, 0)):
+        real = isinstance(value, int | float | np.number) and not isinstance(value, bool)
+        if value is not None and not (real and least < value < math.inf):
+            above = " above 0" if least == 0 else ""
+            raise InputError(f"reward_{name} must be a finite number{above}, not {value!r}.")
+    paid = _rewards(bandit, table)
+    if not len(paid):
+        raise InputError("No trial has both a response and a reward, so nothing can be learnt.")
+    if scale is None and paid.min() == paid.max():
+        raise InputError(
+            f"Every reward is {paid[0]:g}, so they have no scale. Check that rewards= names "
+            "the right column, with 0 where nothing was won, or give reward_scale=."
+        )
+    return replace(
+        bandit,
+        reward_centre=float(paid.mean() if centre is None else centre),
+        reward_scale=float(paid.std() if scale is None else scale),
+    )
 
 
 def prior_of_mu0(bandit: Bandit, table: pd.DataFrame) -> str:
     """Like the rewards, and within their range. Below it, the worst reward would be a gain."""
-    rewards = bandit.all_rewards(table)
+    rewards = _rewards(bandit, table)
     if rewards.min() == rewards.max():
         return OF_LEARNERS["mu0"].prior
-    indices = np.array([rewards.mean(), rewards.min(), rewards.max()])
-    mean, lower, upper = (indices - bandit.reward_centre) / bandit.reward_scale
+    mean, lower, upper = bandit.standard(np.array([rewards.mean(), rewards.min(), rewards.max()]))
     return f"TruncatedNormal({mean}, {rewards.std() / bandit.reward_scale}, {lower}, {upper})"
 
 
 @dataclass(frozen=True, eq=False)
-class LearningFamily(Family):
-    """`left_out` has the records of the trials that teach, but whose responses are not fitted.
+class LearningFamily(FamilyThatLearns):
+    """`mu0_prior` is the default one, which is taken from the rewards unless it `was_saved`."""
 
-    `mu0_prior` is the default one, which is taken from the rewards unless it `was_saved`.
-    """
-
-    learner: Learner
+    rule: ReadyMade
     bandit: Bandit
-    left_out: pd.DataFrame = field(default_factory=pd.DataFrame)
     mu0_prior: str = OF_LEARNERS["mu0"].prior
     was_saved: bool = False
 
@@ -57,68 +82,41 @@ class LearningFamily(Family):
 
     @property
     def process(self) -> Process:
-        return self.learner.process
+        return self.rule.process
 
     @property
     def parameters(self) -> Mapping[str, Parameter]:
         mu0 = replace(OF_LEARNERS["mu0"], prior=self.mu0_prior)
-        every = some_of(OF_LEARNERS, *self.learner.defaults)
+        every = some_of(OF_LEARNERS, *self.rule.defaults)
         return {name: mu0 if name == "mu0" else p for name, p in every.items()}
 
+    def learner(self, parameters: Collection[str]) -> Learner:
+        return self.rule.learner(self.bandit, parameters)
+
     def record(self) -> dict[str, Any]:
-        left_out = self.left_out.astype(object)
-        return asdict(self.bandit) | {
-            "learner": self.learner.name,
-            "left_out": left_out.where(left_out.notna(), None).to_dict("list"),
+        bandit = self.bandit
+        return {
+            "learner": self.rule.name,
+            "subject": bandit.subject,
+            "block": bandit.blocks[0] if len(bandit.blocks) == 1 else bandit.blocks or None,
+            "trial": bandit.trial,
+            "options": bandit.options or None,
+            "rewards": bandit.rewards,
+            "feedback": "both" if bandit.sees_all else "chosen",
+            "reward_centre": bandit.reward_centre,
+            "reward_scale": bandit.reward_scale,
             "mu0_prior": self.mu0_prior,
         }
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        given = (record[each.name] for each in fields(Bandit))
-        bandit = Bandit(*(tuple(x) if isinstance(x, list) else x for x in given))  # type: ignore[arg-type]
-        left_out = pd.DataFrame(record["left_out"]).astype(dict.fromkeys(PAID, float))
-        learner = find_learner(record["learner"])
+        units = {name: record[name] for name in ("reward_centre", "reward_scale")}
+        bandit = replace(make_bandit(record, BOUNDARIES.names), **units)
         prior = record.get("mu0_prior", cls.mu0_prior)
-        return cls(learner, bandit, left_out, prior, was_saved=True)
+        return cls(find_learner(record["learner"]), bandit, prior, was_saved=True)
 
     def defaults(self, given: Mapping[str, Any]) -> Mapping[str, str | float]:
         return {"st": default_st(given)}
-
-    def fitting(self, fitted: Trials, whole: Trials, task: Task) -> Self:
-        own = fitted.table
-        teaching = own.index[:0]
-        if not whole.is_design:
-            # A pause, or a time past a cut-off, is an omission to the likelihood alone.
-            in_time = whole.table["rt"][own.index] <= task.stated_deadlines(own)
-            teaching = own.index[in_time & (own["response"] == 0)]
-        own = own.drop(index=teaching)
-        others = whole.table.drop(index=own.index)
-        if not whole.is_design:
-            self.bandit.note_unanswered(pd.concat([own, others]))
-        if len(others):
-            fate = "left out or censored" if len(teaching) else "left out"
-            notify(f"The learning still goes through the {counted(len(others), 'trial')} {fate}.")
-        # A model that is made again has only the fitted trials, and keeps the records it had.
-        if not len(self.left_out):
-            return replace(self, left_out=self.bandit.records(others))
-        added = [self.bandit.records(others)] if len(others) else []
-        return replace(self, left_out=pd.concat([self.left_out, *added], ignore_index=True))
-
-    def input_maps(self, trials: Trials, task: Task, is_new: bool) -> list[InputMap]:
-        if not is_new:
-            return [LearningMap(self.learner, self.bandit, trials, self.left_out)]
-        bandit = self.bandit.found_in(trials.table)
-        bandit.check(trials)
-        return [LearningMap(self.learner, bandit, trials, pd.DataFrame())]
-
-    def check(self, spec: Specification) -> None:
-        sequences = learning_in(spec).history.sequences
-        if 2 * sequences.starts[-1] == sequences.options.sum():
-            notify(
-                "No option is shown twice in a block, so there is nothing to learn. Check "
-                "subject=, block= and options=."
-            )
 
     def advise(self, spec: Specification, values: Values) -> Advice:
         caution = _mu0_beyond_the_rewards(
@@ -128,10 +126,10 @@ class LearningFamily(Family):
 
     def describe(self, spec: Specification) -> Description:
         bandit = self.bandit
-        sequences = counted(len(learning_in(spec).history.sequences.options), "sequence")
-        whose = "both options' rewards" if bandit.feedback == "both" else "the chosen reward"
+        sequences = counted(len(learning_in(spec).history.options), "sequence")
+        whose = "both options' rewards" if bandit.sees_all else "the chosen reward"
         own = [
-            f"the {self.learner.name} learner sees {whose}, in {sequences}",
+            f"the {self.rule.name} learner sees {whose}, in {sequences}",
             f"rewards are measured from {bandit.reward_centre:.4g}, in units of "
             f"{bandit.reward_scale:.4g}",
         ]

@@ -1,29 +1,31 @@
 """`LearningModel`: decisions whose drift and noise follow from what was learnt."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, cast
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ...formulas.draws import given_vector
-from ...models.base import NOT_ARGUMENTS, BaseModel, OwnFigure
+from ...learning.bandit import make_bandit
+from ...learning.beliefs import belief_table
+from ...learning.checks import require_every_reward
+from ...likelihood.input_maps import on_rows
+from ...likelihood.responses import BOUNDARIES
+from ...models.base import NOT_ARGUMENTS, BaseModel
+from ...results.beliefs import learning_in, learning_values
 from ...results.fit import Fit
-from ...specification.arguments import as_mapping
-from ...specification.simulation import draw_vector
 from ...specification.specification import Family
-from ...support.arrays import generator
 from ...support.errors import InputError, choices, listing, notify
 from ...trials.trials import Trials
-from .bandit import Bandit, make_bandit
-from .family import LearningFamily, prior_of_mu0
-from .learning_map import LEARNERS, find_learner, learning_in
+from .family import LearningFamily, prior_of_mu0, scaled
+from .rules import LEARNERS, find_learner
 
 
 class LearningModel(BaseModel):
     """A learner in a bandit task, whose beliefs about two options drive each decision.
+
+    For any other rule, or more than two responses, give a `Learning` to `Model` or `RaceModel`.
 
     Parameters
     ----------
@@ -87,34 +89,33 @@ class LearningModel(BaseModel):
 
     @classmethod
     def _family(cls, arguments: Mapping[str, Any], trials: Trials) -> Family:
-        bandit = make_bandit(*(arguments[each.name] for each in fields(Bandit)))
-        bandit = bandit.found_in(trials.table)
-        bandit.check(trials)
-        bandit = bandit.scaled(trials.table)
+        labels = trials.outcome.labels[::-1] or BOUNDARIES.names
+        bandit = make_bandit(arguments, labels).found_in(trials.table)
+        if not bandit.rewards:
+            raise InputError(
+                "rewards must name a column. Without rewards, use Model with learning=."
+            )
+        if trials.is_design:
+            require_every_reward(bandit)
+        units = (arguments["reward_centre"], arguments["reward_scale"])
+        bandit = scaled(bandit, trials.table, *units)
         prior = prior_of_mu0(bandit, trials.table)
-        return LearningFamily(find_learner(arguments["learner"]), bandit, mu0_prior=prior)
+        return LearningFamily(find_learner(arguments["learner"]), bandit, prior)
 
-    def _inherited(self, family: Family, has_only_fitted: bool) -> Family:
-        """A saved model's prior stays as long as the rewards mean the same, and so do the rows
-        that only teach, if the table lacks them."""
+    def _inherited(self, family: Family) -> Family:
+        """A saved model's prior stays as long as the rewards mean the same."""
         earlier = self.family
         new = cast(LearningFamily, family)
-        units = {name: getattr(earlier.bandit, name) for name in ("reward_centre", "reward_scale")}
-        same_rewards = new.bandit.rewards == earlier.bandit.rewards
-        if earlier.was_saved and same_rewards and replace(new.bandit, **units) == new.bandit:
-            new = replace(new, mu0_prior=earlier.mu0_prior, was_saved=True)
-        if not (has_only_fitted and len(earlier.left_out)):
-            return new
-        if replace(new.bandit, **units) != earlier.bandit:
-            raise InputError(
-                "This model lacks the rows that teach but were not fitted, so its columns cannot "
-                "change. Give the whole table too, as in update(trials=trials, ...)."
-            )
-        return replace(new, left_out=earlier.left_out)
+        meanings = [
+            (x.rewards, x.reward_centre, x.reward_scale) for x in (earlier.bandit, new.bandit)
+        ]
+        if earlier.was_saved and meanings[0] == meanings[1]:
+            return replace(new, mu0_prior=earlier.mu0_prior, was_saved=True)
+        return new
 
     def _arguments(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """Another learner keeps those parameters that it has too, unless they were at a default."""
-        defaults = self.family.learner.defaults
+        defaults = self.family.rule.defaults
         every = super()._arguments({})
         chosen = [name for name in defaults if every.get(name, defaults[name]) != defaults[name]]
         new = find_learner(changes.get("learner", self.learner))
@@ -128,18 +129,13 @@ class LearningModel(BaseModel):
     def _require_known(self, changes: Mapping[str, Any]) -> None:
         """Which parameters there are depends on the learner, so `_arguments` checks them."""
 
-    def figures(self, fit: Fit) -> list[OwnFigure]:
-        from .figures import learning_curves
-
-        return learning_curves(fit)
-
     @property
     def family(self) -> LearningFamily:
         return cast(LearningFamily, self.spec.family)
 
     @property
     def learner(self) -> str:
-        return self.family.learner.name
+        return self.family.rule.name
 
     def beliefs(self, values: Fit | Mapping[str, ArrayLike]) -> pd.DataFrame:
         """What is believed about each option before each trial, in the rewards' own units.
@@ -148,19 +144,17 @@ class LearningModel(BaseModel):
         `mean` is the expected reward. The NIG learner adds `uncertainty`, the SD of its belief
         about that mean, and `spread`, the SD that it expects of the rewards.
         """
-        spec = self.spec
-        c = self.spec.coefficients
-        if isinstance(values, Fit):
-            means = values.vectors().mean(axis=(0, 1))
-            values = dict(zip(values.spec.coefficients.labels, means, strict=True))
-        given = given_vector(c, as_mapping("values", values))
-        predictors = spec.predictors(spec.table)
-        learning = predictors.only(self.family.learner.parameters).estimated.values()
-        needed = {k for predictor in learning for k in predictor.matrix.indices}
-        if missing := [c.labels[k] for k in sorted(needed) if np.isnan(given[k])]:
-            raise InputError(f"Beliefs need a value for {listing(missing)}. Give it, or a fit.")
-        vector = draw_vector(spec, given, generator(0), predictors)  # the rest has no effect
-        return learning_in(spec).beliefs(predictors.values(vector))
+        rule = self.family.rule
+        bandit = self.family.bandit
+        names = [name for name in rule.own if name in self.names and name != "gain"]
+        own = learning_values(self.spec, values, names)
+        table, trials = belief_table(learning_in(self.spec), own)
+        variables = {name: table.pop(name).to_numpy() for name in rule.update}
+        summary = rule.summarised(on_rows(own, trials) | variables)
+        columns = {name: bandit.reward_scale * x for name, x in summary.items()}
+        columns["mean"] += bandit.reward_centre
+        table = table.drop(columns=["shown", "chosen"])
+        return table.rename(columns={x: f"{x}_original" for x in columns}).assign(**columns)
 
 
 def _with_defaults(arguments: Mapping[str, Any]) -> dict[str, Any]:

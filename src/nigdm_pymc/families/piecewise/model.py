@@ -6,6 +6,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from ...learning.arguments import Learning
 from ...models.base import BaseModel, OwnFigure
 from ...results.fit import Fit
 from ...specification.specification import Family
@@ -53,6 +54,8 @@ class PiecewiseModel(BaseModel):
         As in `Model`.
     subject, stimulus, deadline, rt_range, lapse_max, define, priors, links, centred
         As in `Model`. There is no `no_go`, whose chance would depend on all stages to come.
+    learning
+        It is refused, since stages are simulated for all trials at once.
     """
 
     family_type = PiecewiseFamily
@@ -85,7 +88,13 @@ class PiecewiseModel(BaseModel):
         priors: Mapping[str, str] | None = None,
         links: Mapping[str, str] | None = None,
         centred: bool | Mapping[str, bool] | None = None,
+        learning: Learning | None = None,
     ) -> None:
+        if learning is not None:
+            raise InputError(
+                "A PiecewiseModel cannot learn, since its stages are simulated for all trials at "
+                "once. Fit Model with learning=, and give its beliefs() to this model as columns."
+            )
         super().__init__(locals())
 
     @classmethod

@@ -16,7 +16,7 @@ def note_equal_accumulators(spec: Specification) -> None:
     """Give a notice if no formula lets the accumulators differ as the task needs."""
     used = {*spec.predictor_columns, *spec.factor_columns}
     stimulus = spec.task.stimulus
-    if "match" in used:
+    if "match" in used or any(map(spec.learns, spec.names)):
         return
     v = spec.given("v")
     if stimulus and not {"accumulator", stimulus[0]} <= used:

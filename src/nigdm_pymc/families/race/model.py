@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ...formulas.tokens import tokens_of
+from ...learning.arguments import Learning
 from ...likelihood.responses import BOUNDARIES
 from ...models.base import BaseModel
 from ...specification.arguments import as_mapping
@@ -55,7 +56,10 @@ class RaceModel(BaseModel):
         default, as published.
     choices
         The responses of a design or of a table that was not read yet, as in `read_trials`. A
-        design's are otherwise the levels of its stimulus.
+        design's are otherwise those of its `learning`, or the levels of its stimulus.
+    learning
+        A `Learning`. For each of its variables, such as `Q`, the formulas may then use `Q`, the
+        accumulator's own, and `Q_others`, the mean of the other options on offer.
     subject, deadline, rt_range, lapse_max, define, priors, links, centred
         As in `Model`.
     """
@@ -88,6 +92,7 @@ class RaceModel(BaseModel):
         priors: Mapping[str, str] | None = None,
         links: Mapping[str, str] | None = None,
         centred: bool | Mapping[str, bool] | None = None,
+        learning: Learning | None = None,
     ) -> None:
         super().__init__(locals())
 
@@ -117,12 +122,24 @@ class RaceModel(BaseModel):
         return family
 
 
+def _responses_of(learning: Any) -> list[Any]:
+    """Those that a rule's columns imply, unless they may be the upper and the lower."""
+    for columns in (learning.options, learning.rewards) if isinstance(learning, Learning) else ():
+        if isinstance(columns, Mapping):
+            return [*columns]
+        if isinstance(columns, tuple) and len(columns) > 2:
+            return [*range(1, len(columns) + 1)]
+    return []
+
+
 def _choices(arguments: Mapping[str, Any]) -> Any:
     trials = arguments["trials"]
     stimulus = arguments.get("stimulus")
-    if arguments.get("choices") is not None or not isinstance(stimulus, str):
+    if arguments.get("choices") is not None or not is_design(trials) or knows_its_responses(trials):
         return arguments.get("choices")
-    if not is_design(trials) or knows_its_responses(trials):
+    if responses := _responses_of(arguments.get("learning")):
+        return responses
+    if not isinstance(stimulus, str):
         return None
     table = trials.rename(columns=str)
     return levels_of(table[find_column(table, stimulus, "stimulus")])

@@ -12,25 +12,27 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from ...models.base import BaseModel, OwnFigure, whole_runs
-from ...report.layout import BAND, DOTS, curve
-from ...report.predictions import drawable_cells
-from ...report.style import COLOURS, legend, panels, plain, title
-from ...results.fit import Fit
-from ...results.grid import Columns
-from ...results.replicates import DRAWS, LEAST_DRAWS
-from ...results.simulations import design_of, simulations
-from ...specification.specification import Specification
-from ...support import limits
-from ...support.arrays import Floats, Indices, Seed
-from ...support.errors import InputError, notify, require_count
-from ...support.levels import label
-from .learning_map import learning_in
+from ..learning.history import History
+from ..models.base import BaseModel, OwnFigure, whole_runs
+from ..results.beliefs import learning_in
+from ..results.fit import Fit
+from ..results.grid import Columns
+from ..results.replicates import DRAWS, LEAST_DRAWS
+from ..results.simulations import design_of, simulations
+from ..specification.specification import Specification
+from ..support import limits
+from ..support.arrays import Floats, Indices, Seed
+from ..support.errors import InputError, choices, notify, require_count
+from ..support.levels import label
+from .layout import BAND, DOTS, curve
+from .predictions import drawable_cells
+from .style import COLOURS, legend, panels, plain, title
 
 MOST_CELLS = 12
 MOST_BLOCKS = 6
 MOST_BINS = 200
 _MOST_NAMED = 12  # options in a legend
+_REWARDS: dict[str, Any] = {"marker": ".", "linestyle": "", "markersize": 3, "alpha": 0.7}
 
 
 def plot_learning_curves(
@@ -45,25 +47,26 @@ def plot_learning_curves(
 
     A fit predicts one step ahead, `whole_runs(fit)` predicts agents that make their own choices,
     and a model shows its prior predictions. `by` names the columns that make the rows of panels.
-    Choices of the upper option are counted. If a pair changes sides within a block, those of
-    the option that paid more in that block are counted instead.
+
+    With `stimulus=`, correct responses are counted, and otherwise choices of the option that paid
+    most in its block. If two options keep their sides, or there are no rewards, the first response
+    is counted. With a `context`, the horizontal axis counts how often that context has come.
     """
     spec = design_of(fit)
     history = learning_in(spec).history
     require_count("bins", bins, 2, MOST_BINS)
     require_count("draws", draws, LEAST_DRAWS, limits.SIMULATED_SETS.most)
     cells = drawable_cells(spec, by, MOST_CELLS)
-    positions = history.positions()
-    better = history.better_sides()
+    positions = _positions(history)
+    target, counted = _counted(history)
     index = cells.index * bins + _stages(positions, bins)
     shape = (len(cells), bins)
     observed = spec.table.reindex(columns=["rt", "response"])  # NaN for a design
     runs = itertools.chain([observed], simulations(fit, draws, random_seed))
-    curves = np.array([_curves(one, better, index, shape) for one in runs])
+    curves = np.array([_curves(one, history, target, index, shape) for one in runs])
     x = _means(positions, index, shape)
 
     figure, grid = panels(2 * len(cells), columns=2, height=2.8 if len(cells) == 1 else 1.9)
-    counted = "the better option" if better is not None else plain(spec.task.labels[0], 16)
     y_labels = (f"share of {counted}", "mean RT (s)")
     for k, axes in enumerate(grid):
         cell, kind = divmod(k, 2)
@@ -77,7 +80,9 @@ def plot_learning_curves(
         if cell:
             axes.sharey(grid[kind])
             axes.autoscale()
-    figure.supxlabel("trial in the block", fontsize=10)
+    context = history.bandit.context
+    along = f"presentation of each {plain(context, 24)}" if context else "trial in the block"
+    figure.supxlabel(along, fontsize=10)
     whole = cast(Specification, spec).whole_runs or spec.trials.is_design
     source = "" if isinstance(fit, Fit) else " by the priors"
     entries = {"observed": Line2D([], [], **DOTS)} if not spec.trials.is_design else {}
@@ -85,6 +90,27 @@ def plot_learning_curves(
     predicted = f"predicted{source}, {reach} (95%)"
     legend(figure, {**entries, predicted: Patch(**BAND)})
     return figure
+
+
+def _positions(history: History) -> Indices:
+    """Each row's place in its sequence, or among those with its context, counted from 1."""
+    earlier = pd.Series(history.runs).groupby([history.runs, history.contexts]).cumcount()
+    return earlier.to_numpy(np.intp)[history.steps] + 1
+
+
+def _counted(history: History) -> tuple[Indices, str]:
+    """For each row the code of the response that the curves count, and what to call it."""
+    codes = np.array(history.task.responses.codes)
+    if history.task.stimulus:
+        return codes[history.match[history.steps].argmax(axis=1)], "correct responses"
+    shown = history.shown
+    keep_sides = len(np.unique(shown, axis=0)) == len(np.unique(np.sort(shown), axis=0))
+    is_plain = len(codes) == 2 and keep_sides and not history.bandit.context
+    if is_plain or not history.bandit.rewards:
+        return np.full(len(history.steps), codes[0]), plain(history.task.labels[0], 16)
+    means = pd.Series(history.paid.ravel()).groupby(shown.ravel()).mean().fillna(-np.inf)
+    best = means.to_numpy()[shown[history.steps]].argmax(axis=1)
+    return codes[best], "the better option" if len(codes) == 2 else "the best option"
 
 
 def _stages(positions: Indices, bins: int) -> Indices:
@@ -101,10 +127,13 @@ def _means(values: Any, index: Indices, shape: tuple[int, int]) -> Floats:
     return np.reshape(total / np.where(count > 0, count, np.nan), shape)
 
 
-def _curves(trials: Any, better: Indices | None, index: Indices, shape: tuple[int, int]) -> Floats:
+def _curves(
+    trials: Any, history: History, target: Indices, index: Indices, shape: tuple[int, int]
+) -> Floats:
     """The share of the answered trials that went to the counted option, and their mean time."""
-    response = np.asarray(trials["response"], float) * (1 if better is None else better)
-    chosen = np.where(response == 0, np.nan, (response + 1) / 2)
+    response = np.asarray(trials["response"], float)
+    response = np.where(response == 0, history.task.no_go or np.nan, response)
+    chosen = np.where(np.isnan(response), np.nan, response == target)
     rt = np.asarray(trials["rt"], float)
     return np.array([_means(chosen, index, shape), _means(rt, index, shape)])
 
@@ -113,18 +142,25 @@ def _heading(cell: pd.Series) -> str:
     return plain(", ".join(f"{name}: {label(x)}" for name, x in cell.items()), 44)
 
 
-def plot_beliefs(beliefs: pd.DataFrame) -> Figure:
-    """Each option's expected reward over a block, with the rewards that were seen as dots.
+def plot_beliefs(beliefs: pd.DataFrame, variable: str | None = None) -> Figure:
+    """What was learnt of each option over a block.
 
-    `beliefs` is the table that `LearningModel.beliefs` gives, or some of its rows. Each block
-    gets a panel. For the NIG learner, a band spans two SDs of the belief on each side.
+    `beliefs` is the table that a model's `beliefs` gives, or some of its rows. Each block gets a
+    panel, or each context in it. `variable` is by default the first, which is drawn with the
+    rewards that were seen as dots. For the NIG learner, a band spans two SDs on each side.
     """
-    needed = {"option", "reward_seen", "mean"}
-    if not isinstance(beliefs, pd.DataFrame) or not needed < {*beliefs.columns} or beliefs.empty:
+    columns = [*beliefs.columns] if isinstance(beliefs, pd.DataFrame) and len(beliefs) else []
+    if "option" not in columns[1:] or "reward_seen" not in columns[:-1]:
         raise InputError("Give the table that model.beliefs(fit) makes, with at least one row.")
-    # The columns before `option` name the sequence, and then the trial.
-    leading = max(1, list(beliefs.columns).index("option"))
-    *runs, trial = beliefs.columns[:leading]
+    variables = columns[columns.index("reward_seen") + 1 :]
+    variable = variable or variables[0]
+    if variable not in variables:
+        raise InputError(f"There is no variable '{variable}'. {choices(variable, variables)}")
+    # The columns before `option` name the sequence, the trial, and then any context.
+    leading = columns[: columns.index("option")]
+    context = [leading.pop()] if leading[1:] and leading[-1] == "context" else []
+    *runs, trial = leading
+    runs += context
     blocks = [rows for _, rows in beliefs.groupby(runs, sort=False)] if runs else [beliefs]
     if len(blocks) > MOST_BLOCKS:
         notify(
@@ -138,26 +174,30 @@ def plot_beliefs(beliefs: pd.DataFrame) -> Figure:
     for axes, rows in zip(grid, blocks, strict=True):
         title(axes, _heading(rows[runs].astype(object).iloc[0]))
         for option, own in rows.groupby("option"):
-            _draw_belief(axes, pd.to_numeric(own[trial]), own, colours[option])
+            trials = pd.to_numeric(own[trial])
+            _draw_belief(axes, trials, own, variable, colours[option])
+            if variable == variables[0]:
+                axes.plot(trials, own["reward_seen"], color=colours[option], **_REWARDS)
     figure.supxlabel(plain(trial), fontsize=10)
-    figure.supylabel("expected reward", fontsize=10)
+    figure.supylabel("expected reward" if variable == "mean" else plain(variable), fontsize=10)
     if len(colours) <= _MOST_NAMED:
         lines = {f"option {plain(k, 16)}": Line2D([], [], color=x) for k, x in colours.items()}
         legend(figure, lines)
     return figure
 
 
-def _draw_belief(axes: Axes, trial: pd.Series, rows: pd.DataFrame, colour: str) -> None:
-    if "uncertainty" in rows:
+def _draw_belief(axes: Axes, trial: pd.Series, rows: pd.DataFrame, name: str, colour: str) -> None:
+    if name == "mean" and "uncertainty" in rows:
         lower = rows["mean"] - 2 * rows["uncertainty"]
         upper = rows["mean"] + 2 * rows["uncertainty"]
         axes.fill_between(trial, lower, upper, color=colour, alpha=0.18, linewidth=0)
-    axes.plot(trial, rows["mean"], color=colour, linewidth=1.4)
-    axes.plot(trial, rows["reward_seen"], ".", color=colour, markersize=3, alpha=0.7)
+    axes.plot(trial, rows[name], color=colour, linewidth=1.4)
 
 
 def learning_curves(fit: Fit) -> list[OwnFigure]:
     """The report's two figures of learning: one step ahead, and over whole runs."""
+    if fit.spec.learning is None:
+        return []
     kinds = {"one step ahead": fit, "by agents that make their own choices": whole_runs(fit)}
     return [
         OwnFigure(

@@ -1,0 +1,1 @@
+"""Learning from trial to trial: a rule, the task that teaches it, and what it gives a model."""

@@ -1,0 +1,82 @@
+"""Which updates a rule makes in a history, laid out so that several options advance at once.
+
+No option's update reads another option's variables. So each option is a sequence of its own, which
+holds only the trials that can change it. Options with like numbers of updates form a group of
+`LANES`. A cell is the place of one option's variables after some number of its updates.
+"""
+
+import numpy as np
+
+from ..compiled.jit import LANES
+from ..support import limits
+from ..support.arrays import Indices
+from ..support.limits import require_within
+from .feedback import changes
+from .history import History
+from .rule import Rule
+
+
+def require_room(history: History, variables: int, what: str) -> None:
+    """For the values of all options on all trials."""
+    require_within(
+        limits.LEARNT_VALUES,
+        variables * int(history.options[history.runs].sum()),
+        f"{what}, and {len(history):,} trials with up to {history.options.max():,} options in a "
+        "block need",
+        "If options come in sets that are never mixed, name the column of sets in block=.",
+    )
+
+
+class Updates:
+    """`steps` and `sides` say for each cell which update follows it, if it `is_updated`."""
+
+    def __init__(self, rule: Rule, history: History) -> None:
+        # Nothing follows from a sequence's last trial.
+        steps = np.delete(np.arange(len(history)), history.starts[1:] - 1)
+        if rule.rests_unless_shown:
+            which, options, sides = history.on_offer(steps)
+        else:
+            require_room(history, len(rule.update), "The rule changes options that are not shown")
+            which, options, sides = history.every_option(steps)
+        kept = np.flatnonzero(changes(rule, history.feedback, steps[which], sides))
+        kept = kept[np.argsort(options[kept], kind="stable")]
+        steps, options, sides = steps[which[kept]], options[kept], sides[kept]
+
+        counts = np.bincount(options, minlength=len(history.first_steps))
+        order = np.argsort(-counts, kind="stable")
+        # The last group is filled up with copies, which make no update.
+        self.lanes = np.pad(order, (0, -len(order) % LANES), mode="edge")
+        self.lengths = np.pad(counts[order], (0, -len(order) % LANES))
+        slots = self.lengths[::LANES] + 1
+        self.group_starts = np.r_[0, np.cumsum(slots)]
+        groups, lanes = np.divmod(np.argsort(order), LANES)
+        self._first_cells = LANES * self.group_starts[groups] + lanes
+        self._first_updates = np.cumsum(counts) - counts
+        self._span = len(history)
+        self._keys = options * self._span + steps
+
+        self.options = np.repeat(self.lanes.reshape(-1, LANES), slots, axis=0).ravel()
+        self.steps = history.first_steps[self.options]
+        self.sides = history.first_sides[self.options]
+        self.is_updated = np.zeros(len(self.options), dtype=bool)
+        cells = self.before(steps, options)
+        self.steps[cells] = steps
+        self.sides[cells] = sides
+        self.is_updated[cells] = True
+
+    @property
+    def cells(self) -> int:
+        return len(self.options)
+
+    def made_before(self, steps: Indices, options: Indices) -> Indices:
+        """How many updates each option has had before that step."""
+        earlier = np.searchsorted(self._keys, options * self._span + steps)
+        return earlier - self._first_updates[options]
+
+    def after(self, made: Indices, options: Indices) -> Indices:
+        """The cell of each option after so many of its updates."""
+        return self._first_cells[options] + LANES * made
+
+    def before(self, steps: Indices, options: Indices) -> Indices:
+        """The cell of each option as it stands before that step."""
+        return self.after(self.made_before(steps, options), options)
