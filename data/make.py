@@ -24,6 +24,9 @@ HIERARCHICAL = {
 }
 # The NIG with mu = 1, kappa = 1 and alpha = beta = 4
 SCHEMES = {"v": 1.0, "a": 1.5, "t": 0.3, "sv": 1.0, "sn": 0.5, "dt": 0.001}
+ARMS = {"v0_Intercept": 1.2, "w_Intercept": 2.5, "speed_Intercept": -1.1, "a_Intercept": 0.4}
+ARMS |= {"v0_sd_subject": 0.2, "w_sd_subject": 0.4, "speed_sd_subject": 0.4, "a_sd_subject": 0.1}
+ARMS |= {"t_Intercept": -1.2, "t_sd_subject": 0.1, "lapse": 0.01}
 LEARNING = {
     "rate": 2.0,
     "rate_sd_subject": 0.3,
@@ -72,6 +75,41 @@ def bandit() -> pd.DataFrame:
     return model.simulate(LEARNING, random_seed=6).astype(
         {"reward_upper": int, "reward_lower": int}
     )
+
+
+def arms() -> pd.DataFrame:
+    """Delta-rule learners who press one of four keys, and see only whether that one won."""
+    design = nigdm.bandit_design(
+        [0.8, 0.5, 0.3, 0.2], responses=4, trials=50, subjects=8, blocks=4, random_seed=11
+    )
+    keys = np.array(["d", "f", "j", "k"])
+    columns = [f"reward_{k}" for k in range(1, 5)]
+    rows = np.arange(len(design))[:, None]
+    turned = (np.arange(4) + design[["block"]].to_numpy()) % 4  # so the best key changes
+    design[columns] = design[columns].to_numpy()[rows, turned]
+    rule = nigdm.Learning(
+        start={"Q": 0.5},
+        update={"Q": "Q + speed * seen * (reward - Q)"},
+        trial="trial",
+        block="block",
+        rewards=columns,
+        feedback="chosen",
+    )
+    priors = {"v0": "Normal(1.5, 2)", "w": "Normal(0, 3)", "speed": "Beta(2, 4)"}
+    model = nigdm.RaceModel(
+        design,
+        subject="subject",
+        learning=rule,
+        v="v0 + w * (Q - Q_others)",
+        define=dict.fromkeys(priors, "1"),
+        priors=priors,
+        st=0,
+        lapse_max=LAPSE_MAX,
+    )
+    trials = model.simulate(ARMS, random_seed=12)
+    chosen = trials["response"].to_numpy() - 1
+    won = trials[columns].to_numpy()[rows[:, 0], chosen].astype(int)
+    return trials[["subject", "block", "trial", "rt"]].assign(key=keys[chosen], won=won)
 
 
 def dots() -> pd.DataFrame:
@@ -175,6 +213,8 @@ def main(folder: Path) -> None:
         truth[scheme] = SCHEMES
     tables["bandit"] = bandit()
     truth["bandit"] = {"learner": "nig", "lapse_max": LAPSE_MAX, **drawn_values(tables["bandit"])}
+    tables["arms"] = arms()
+    truth["arms"] = drawn_values(tables["arms"])
     tables["dots"] = dots()
     tables["retest"], tables["scores"] = retest()
     truth |= {"dots": drawn_values(tables["dots"]), "retest": RETEST}

@@ -27,7 +27,7 @@ MANUALS = study_module("released_manuals")  # which reads examples as these test
 COMMANDS = typer.main.get_command(make_app()).commands
 # The members that a release has made public
 MEMBERS = {
-    "Model": "fit optimize simulate predict log_likelihood update pymc_model",
+    "Model": "fit optimize simulate predict log_likelihood update pymc_model beliefs",
     "LearningModel": "beliefs",
     "PiecewiseModel": "stages_of",
     "Fit": (

@@ -32,7 +32,7 @@ type Build = Callable[[pd.DataFrame], nigdm.Model | nigdm.RaceModel]
 
 
 def bandit(means: list[float], seed: int, **given: object) -> pd.DataFrame:
-    return nigdm.bandit_design(means, subjects=SUBJECTS, random_seed=seed, **given)
+    return nigdm.bandit_design(means, **{"subjects": SUBJECTS} | given, random_seed=seed)
 
 
 def truth_of(**typical: tuple[float, float]) -> dict[str, float]:
@@ -46,11 +46,14 @@ BOUNDARY = {"a": (np.log(1.8), 0.15)}
 
 
 def recovers(
-    build: Build, table: Callable[[int], pd.DataFrame], truth: Mapping[str, float]
+    build: Build,
+    table: Callable[[int], pd.DataFrame],
+    truth: Mapping[str, float],
+    draws: int = 1000,
 ) -> bool:
     def fit(seed: int) -> nigdm.Fit:
         trials = build(table(seed)).simulate({**truth, "lapse": 0.01}, random_seed=seed)
-        return build(trials).fit(random_seed=seed, **QUIET)
+        return build(trials).fit(draws, random_seed=seed, **QUIET)
 
     return recovered(map(fit, SEEDS), {name: x for name, x in truth.items() if "_sd_" not in name})
 
@@ -132,10 +135,9 @@ def memory() -> bool:
 
     truth = truth_of(a0=(0.2, 0.15), shift=(0.3, 0.05), speed=(logit(0.3), 0.3), **TIME)
     truth |= {"v_Intercept": 1.0, "v_match[True]": 1.8, "v_sd_subject": 0.2}
+    truth |= {"v_match_sd_subject[True]": 0.2}
     return recovers(
-        lambda trials: nigdm.RaceModel(
-            trials, learning=rule, v="match + (1|subject)", **given, **PLAIN
-        ),
+        lambda trials: nigdm.RaceModel(trials, learning=rule, **given, **PLAIN),
         table,
         truth,
     )
@@ -179,8 +181,11 @@ def nig() -> bool:
     truth = truth_of(rate=(np.log(2), 0.2), threshold=(np.log(3), 0.15), **TIME)
     return recovers(
         nig_race,
-        lambda seed: bandit([3, 2, 1.5, 1], seed, sd=1, responses=4, trials=25, blocks=4),
+        lambda seed: bandit(
+            [3, 2, 1.5, 1], seed, sd=1, responses=4, trials=25, blocks=4, subjects=6
+        ),
         truth | {"mu0": 2.0, "kappa0": 2.0},
+        draws=600,  # a trial costs several times what the other races' do
     )
 
 

@@ -99,6 +99,16 @@ def test_a_learning_model(nigdm_command):
 
 
 @pytest.mark.usefixtures("no_report")
+def test_a_written_rule(nigdm_command):
+    task = "fit data/arms.csv --response key --choices d,f,j,k --query 'subject == 1' --rewards won"
+    rule = "--update 'Q=Q + 0.3 * seen * (reward - Q)' --block block --trial trial"
+    model = f"--v '1 + w * Q' --define w=1 --prior 'w=Normal(0, 3)' --fix st=0 {SHORT}"
+    assert "needs --initial too" in nigdm_command(f"{task} {rule} {model}").err
+    nigdm_command(f"{task} {rule} --initial Q=0.5 {model}")
+    assert "Q starts at 0.5, and becomes Q + 0.3" in str(nigdm.load("results").model)
+
+
+@pytest.mark.usefixtures("no_report")
 def test_a_test_phase_has_empty_rewards(nigdm_command, tmp_path):
     trials = pd.read_csv("data/bandit.csv")
     trials.loc[trials["trial"] > 50, ["reward_upper", "reward_lower"]] = None

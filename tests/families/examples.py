@@ -96,6 +96,30 @@ def _learner(name):
     return Example(lambda **task: all_free(design, name, **task), VALUES[name], {})
 
 
+def _written_rule(model, formulas, values, responses):
+    """Its parameters are the family's own, and w and speed."""
+    design = nigdm.bandit_design(
+        [0.8, 0.5, 0.2], responses=responses, trials=20, blocks=4, random_seed=1
+    )
+    rule = nigdm.Learning(
+        start={"Q": 0.5},
+        update={"Q": "Q + speed * seen * (reward - Q)"},
+        trial="trial",
+        block="block",
+        options=[name for name in design if name in ("upper", "lower") or "option" in name],
+        rewards=[name for name in design if "reward" in name],
+        feedback="chosen",
+    )
+    priors = {"w": "Normal(0, 2)", "speed": "Beta(2, 4)"}
+    given = {"define": dict.fromkeys(priors, "1"), "priors": priors, "lapse_max": LAPSE_MAX}
+
+    def build(**task):
+        with quiet():
+            return model(design, learning=rule, **formulas, **given, **task)
+
+    return Example(build, SHARED | {"w": 2.0, "speed": 0.3, "st": 0.15} | values, {})
+
+
 def _stages(values, **given):
     """Its process has a list of three stages, of which the second is short."""
 
@@ -134,6 +158,15 @@ EXAMPLES = {
     "two options": Example(_two_options, TWO_OPTIONS, TWO_OPTIONS),
     "nig learner": _learner("nig"),
     "delta learner": _learner("delta"),
+    "written rule": _written_rule(
+        nigdm.Model,
+        {"v": "w * (Q_upper - Q_lower)", "z": "0.3 + 0.4 * Q_upper", "sz": "1", "sn": 0},
+        {"a": 1.5, "sv": 0.7, "sz_share": 0.3},
+        responses=2,
+    ),
+    "race with a rule": _written_rule(
+        nigdm.RaceModel, {"v": "1.5 + w * (Q - Q_others)"}, {"a": 1.3}, responses=3
+    ),
     "votes": Example(
         _votes, SHARED | {"speed": 1.2, "pull": 0.5}, SHARED | {"speed": 1.2, "bias": 0.5}
     ),

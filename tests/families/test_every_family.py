@@ -46,7 +46,7 @@ TASKS = {
     "deadline and cut-offs": {"deadline": 1.3, "rt_range": (0.45, 1.1)},
     "contaminants": {"deadline": 1.3, "rt_range": (0.25, None), **dict.fromkeys(CONTAMINANTS, "1")},
 }
-WITHOUT_NO_GO = ("race", "lba", "listed stages", "two stages")
+WITHOUT_NO_GO = ("race", "lba", "race with a rule", "listed stages", "two stages")
 WITHOUT_GRAPH = ("votes", "listed stages")
 every_family_and_task = pytest.mark.parametrize(
     ("name", "task"),
@@ -85,7 +85,7 @@ def truth(name, task="plain"):
     """The true values, keyed as the model reports them."""
     spec, values = design_model(name, task).spec, dict(EXAMPLES[name].values)
     values |= CONTAMINANTS if task == "contaminants" else {}
-    if share := spec.share:
+    if (share := spec.share) and share.name in values:
         values[f"{share.name}_share"] = values.pop(share.name) / share.widest(
             values[share.centre.name]
         )
@@ -268,8 +268,10 @@ def fit_of(name):
     values = {**model.fixed, **EXAMPLES[name].values, "sz": 0, "st": 0}
     free = [key for key, p in model.spec.parameters.items() if p.by_subject and p.neutral is None]
     free += ["rate"]
+    free += [*model.spec.expressions, *model.spec.defined]
     fixed = {key: values[key] for key in model.names if key not in free}
-    spec = respecify(model.spec, model.spec.trials, **fixed, priors={}, links={})
+    priors = dict.fromkeys(model.spec.defined, "Gamma(2, 3)")
+    spec = respecify(model.spec, model.spec.trials, **fixed, priors=priors, links={})
     return quick_fit(model.of(spec), draws=50, tune=30, **SHALLOW)
 
 

@@ -13,6 +13,7 @@ from ..families.registry import FAMILIES
 from ..models.registration import Flag, Registration, column_and_level, pairs
 from ..support.errors import InputError, choices
 from ..support.parameters import CONTAMINANTS, SHARED_PARAMETERS
+from .learning import OF_THE_TASK, rule_from_flags
 from .options import flag, numbers
 
 if TYPE_CHECKING:
@@ -44,6 +45,16 @@ class Modelling:
         list[str] | None,
         flag('A new parameter, as in "k=1 + (1|id)" for --v "k * x". Repeatable.', "NAME=FORMULA"),
     ] = None
+    update: Annotated[
+        list[str] | None,
+        flag('A learning rule, as in "Q=Q + k * seen * (reward - Q)". Repeatable.', "NAME=FORMULA"),
+    ] = None
+    initial: Annotated[
+        list[str] | None, flag("With --update: a variable's start. Repeatable.", "NAME=VALUE")
+    ] = None
+    context: Annotated[str | None, flag("With --update: learn apart in each level.", "COLUMN")] = (
+        None
+    )
     stimulus: Annotated[
         str | None,
         flag(
@@ -154,6 +165,10 @@ def _own_arguments(family: Registration, own: Mapping[str, Any]) -> dict[str, An
         if name in flags:
             convert = flags[name].convert
             arguments[name] = convert(value) if convert else value
+        elif name in OF_THE_TASK:
+            raise InputError(
+                f"{_as_flag(name)} needs --learner, or a rule of your own in --update."
+            )
         elif family is FAMILIES[0]:
             owner = next(x for x in FAMILIES if any(each.name == name for each in x.flags))
             raise InputError(f"{_as_flag(name)} needs {owner.how}.")
@@ -199,8 +214,13 @@ def build_model(
     from ..trials.trials import outcome_of
 
     family = _chosen(_given(own) | _given(formulas), outcome_of(trials).is_numbered)
-    arguments = _own_arguments(family, _given(own))
+    flags = _given(own)
     shared = modelling.arguments()
+    if modelling.update or modelling.initial or modelling.context:
+        rule = rule_from_flags(modelling.update, modelling.initial, modelling.context, flags)
+        shared["learning"] = rule
+        flags = {name: x for name, x in flags.items() if name not in OF_THE_TASK}
+    arguments = _own_arguments(family, flags)
     _require_arguments(family, shared, arguments)
     parameters = _parameters(family, formulas, modelling.fix, shared.get("define", ()))
     return family.model_class()(trials, **parameters, **shared, **arguments)

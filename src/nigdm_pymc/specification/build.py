@@ -54,6 +54,7 @@ def specify(
     if learner is not None:
         refuse_what_was_not_seen(model, learner, whole.outcome_columns)
     used = [*filter(None, [subject]), *model.columns, *task.columns]
+    of_rule = learner.rule.columns if learner else []
     trials = arguments.without_gaps(whole, [name for name in used if name in whole.table])
     task, trials = recorded_trials(task, trials, subject, used, given)
     family = family.fitting(trials, whole, task)
@@ -63,7 +64,8 @@ def specify(
         raise InputError("No trial with a response time is left to fit. See the notices above.")
 
     # The trials decide the contaminants, and a level may have gone with the trials left out.
-    rows = table_of_rows(rows_in(family.input_maps(trials, task, False)), trials, used)
+    maps = family.input_maps(trials, task, False)
+    rows = table_of_rows(rows_in(maps), trials, [*used, *of_rule])
     named = {name: x for name, x in named.items() if name not in CONTAMINANTS}
     subjects = subject_codes(trials.table, subject)
     named |= called_for(given, trials, subjects, subject)

@@ -7,6 +7,7 @@ from ..formulas.nonlinear import Expression
 from ..learning.agents import for_formulas
 from ..learning.learning_map import LearningMap
 from ..learning.rule import LOWER, UPPER, leaf
+from ..learning.updates import require_room
 from ..likelihood.input_maps import rows_in
 from ..support.arrays import Floats
 from ..support.errors import InputError, counted, listing, notify
@@ -27,12 +28,14 @@ def check_learning(spec: Specification) -> None:
             "No option is shown twice in a block, so there is nothing to learn. Check "
             "subject=, block= and options=."
         )
-    for node in learning.learner.rule.inputs:
-        history.column(node)  # which refuses an empty cell
-    learning.updates  # noqa: B018  which refuses too many
+    if not learning.rule.rests_unless_shown:
+        what = "The rule changes options that are not shown"
+        require_room(history, len(learning.rule.update), what)
     _note_borrowed_parameters(learning)
     if learning.learner.written is not None:
         _require_values_of_whole_trials(spec, learning)
+        for node in learning.learner.rule.inputs:
+            history.column(node)  # which refuses an empty cell
         _note_unused_variables(learning)
         _note_joined_people(spec, learning)
         _note_reversed_drift(spec, learning)

@@ -46,6 +46,8 @@ class WrittenRule:
     def words(self, defined: Collection[str], columns: Collection[str]) -> list[str]:
         """Those of `FEEDBACK` that its updates may use."""
         taken = {*defined, *columns, *self.learning.update}
+        if self.is_race and self.has_stimulus:  # then that column is the race's own
+            taken.discard("match")
         return [word for word in FEEDBACK if word in HIDING or word not in taken]
 
     def check_names(
