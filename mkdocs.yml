@@ -101,6 +101,7 @@ nav:
           - reference/expressions.md
       - Rules:
           - reference/defaults.md
+          - reference/learners.md
           - reference/sampling.md
           - reference/limits.md
       - Files:

@@ -52,6 +52,13 @@ _EXAMPLES = {
         "dd1351ec4cb294ce85a71c8676966e133814a0bb78958eb06442fd0dce5cfa72",
         {"response": "Error", "upper": 0},
     ),
+    "miletic": _Example(
+        "Miletić, Boag, Trutti, Stevenson, Forstmann & Heathcote (2021), eLife 10: e63055",
+        "miletic2021_exp1.RData",
+        "StevenM1/rl_eam_tutorial/14cff16c2a0a04b9b7810ff3a3395f4b6238e342/data/data_exp1.RData",
+        "5d04f41a824c709b0a2d748343d19ef34acd19f28c2068477e0fab8b959e2882",
+        {"response": "choiceDirection", "upper": "left"},
+    ),
     "krajbich": _Example(
         "Krajbich, Armel & Rangel (2010), Nature Neuroscience 13: 1292",
         "krajbich2010.mat",
@@ -75,6 +82,8 @@ def load_example(name: str) -> pd.DataFrame:
       boundary is the correct response.
     - `"krajbich"`: choices between two snacks, with lists of fixations in `fixitem` and `fixdur`
       (Krajbich, Armel & Rangel, 2010). `element` is the subject, and item 1 the upper boundary.
+    - `"miletic"`: learning which of two symbols pays more often (Miletić et al., 2021, Experiment
+      1). The upper response is "left". `excl` marks the subjects whom the authors left out.
 
     The file is looked for in the folder `NIGDM_DATA_DIR`, and otherwise downloaded once and cached.
     """
