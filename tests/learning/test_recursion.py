@@ -111,7 +111,10 @@ def test_the_delta_rule_by_hand():
 
 
 @settings(max_examples=10)
-@given(st.lists(st.integers(-500, 500).map(lambda x: x / 100), min_size=1, max_size=30), st.floats(0.05, 20))
+@given(
+    st.lists(st.integers(-500, 500).map(lambda x: x / 100), min_size=1, max_size=30),
+    st.floats(0.05, 20),
+)
 def test_nig_beliefs_are_the_batch_posterior(rewards, kappa):
     """Both as the guide writes the rule, and as the ready-made learner has it."""
     trials = task(lengths=[len(rewards) + 1]).sort_values("trial")

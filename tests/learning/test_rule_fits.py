@@ -167,8 +167,16 @@ def test_an_untried_option_pays_as_the_stimulus_says():
     values = {"w": 0.1, "speed": 0.3}
     drawn = quiet_model(trials, stimulus="key", **given).simulate(values, random_seed=1)
     assert drawn["won"].equals((drawn["response"] == drawn["key"]).astype(float))
-    with pytest.warns(nigdm.Notice, match="no reward for 6 options"):
+    with pytest.warns(nigdm.Notice, match="fewer than 3 rewards for 12 options"):
         quiet_model(trials, **given).simulate(values, random_seed=1)
+
+
+def test_beliefs_may_be_those_of_an_optimum():
+    model = quiet_model(task())
+    with quiet():
+        mode = model.optimize(random_seed=1)
+    speed = mode.estimates.set_index("parameter").loc["speed", "estimate"]
+    pd.testing.assert_frame_equal(model.beliefs(mode), model.beliefs({"speed": speed}))
 
 
 def test_results_leave_out_what_differs_on_every_trial():
@@ -246,6 +254,34 @@ def test_curves_count_the_best_option_by_presentation_and_split_by_a_column():
     assert titles[:2] == ["block: 2, context: 0", "block: 2, context: 1"]
     with pytest.raises(nigdm.InputError, match=r"no variable 'q'. Did you mean 'Q'"):
         nigdm.plot_beliefs(beliefs, "q")
+
+
+def test_one_lucky_reward_does_not_make_the_better_option():
+    trials = crossed(1, block=[0, 1], trial=range(40)).assign(rt=0.7, response=1, good="A")
+    trials["won"] = 1.0 * (trials["trial"] % 5 > 3 * trials["block"])
+    trials.loc[3, ["response", "won"]] = -1, 1.0
+    trials = trials.assign(left="A", right="B", cue="x")
+    model = quiet_model(trials, rule={"options": ["left", "right"], "context": "cue"})
+    for best, share in ((None, 0.99), ("good", 0.99), ("right", 0.01)):
+        with quiet():
+            axes = nigdm.plot_learning_curves(model, by=[], best=best, bins=2, draws=40).axes[0]
+        assert axes.lines[1].get_ydata().mean() == pytest.approx(share, abs=0.01)
+    with pytest.raises(nigdm.InputError, match="best must name an option on offer"):
+        nigdm.plot_learning_curves(model, best="cue")
+
+
+def test_new_trials_go_on_from_the_fitted_ones():
+    fit = fitted()
+    trials = fit.model.trials.query("block <= 10")
+    late = trials.query("21 <= trial <= 22")
+    tables = [late, late.drop(columns=["rt", "response"]), late.assign(block=-late["block"])]
+    with pytest.warns(nigdm.Notice, match="earlier trials are learnt first"):
+        drawn = [fit.predict(x, draws=40, random_seed=1).query("trial == 21") for x in tables]
+    whole = fit.predict(trials, draws=40, random_seed=2).query("trial == 21")
+    expected = (whole["response"] == 1).mean()
+    shares = [(x["response"] == 1).mean() for x in drawn]
+    assert expected > 0.7
+    np.testing.assert_allclose(shares, [expected, expected, 0.5], atol=0.08)
 
 
 def test_a_design_shows_any_options_equally_often():

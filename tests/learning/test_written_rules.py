@@ -15,6 +15,10 @@ BAD_RULES = [
     ({"start": {"Q": np.nan}}, "start of Q must be a finite number"),
     ({"start": {"Q": "1"}}, "To estimate it, name a defined parameter"),
     ({"update": {"Q": 0.5}}, "must be a formula in quotation marks"),
+    ({"update": {"Q": "Q += reward"}}, "Write only the new value"),
+    ({"update": {"Q": "reward if chosen else Q"}}, r"Choose with where\("),
+    ({"update": {"Q": "Q[chosen] + reward"}}, "takes no index"),
+    ({"trial": None}, "Learning needs trial="),
     ({"update": {"a b": "1"}}, "cannot have the variable 'a b'"),
     ({"update": {f"Q{k}": "1" for k in range(21)}}, "21 variables"),
 ]
@@ -98,6 +102,14 @@ def test_what_is_probably_a_mistake_gets_a_notice():
     assert "No formula uses what is learnt in H" in notices(task(), **two)
     two["update"]["Q"] += " + H"
     assert "No formula uses" not in notices(task(), **two)
+
+    assert "takes the reward for 0" in notices(task(), update={"Q": "Q + speed * (reward - Q)"})
+    assert "cancels out" in notices(task(), update={"Q": "Q + speed * (size - Q)"})
+    assert "-999 is learnt as a reward" in notices(task().fillna({"won": -999}))
+    assert "trial begins at 4" in notices(task().query("trial > 3"))
+    assert "your column reward" in notices(task().assign(reward=task()["size"]), a="reward")
+    usual = ("reward for 0", "cancels", "is learnt as", "begins at", "your column")
+    assert not any(text in notices(task()) for text in usual)
 
     crossed = task().rename(columns={"option_0": "lower one", "option_1": "upper one"})
     assert "wrong order" in notices(crossed, rule={"options": ["lower one", "upper one"]})

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -59,6 +59,17 @@ class Expression:
         return evaluate(self.root, {**inputs, **own}, maths)
 
 
+class Vocabulary(NamedTuple):
+    """The names that learning gives."""
+
+    learnt: Collection[str] = ()
+    flags: Collection[str] = ()  # those that are 1 or 0
+    misplaced: Collection[str] = ()  # they are refused here, so no error suggests them
+
+
+_NO_LEARNING = Vocabulary()
+
+
 def names_in(
     parameter: str, text: str, defined: Collection[str], columns: Collection[str]
 ) -> list[str]:
@@ -87,12 +98,12 @@ class _NonlinearScope(TableScope):
         trials: pd.DataFrame,
         known: Mapping[str, Node],
         others: Collection[str],
-        flags: Collection[str],
+        vocabulary: Vocabulary,
     ) -> None:
         super().__init__(trials, "predictor")
         self._known = known
         self._others = others
-        self._flags = flags
+        self._vocabulary = vocabulary
 
     def _is_known(self, node: Node) -> bool:
         return node.operation == NAME and node.value in self._known
@@ -120,14 +131,15 @@ class _NonlinearScope(TableScope):
             raise Unreadable(
                 f"it cannot contain '{min(branching)}'. Choose with where(test, yes, no)"
             )
-        known = choices(name, [*self._known, *columns])[:-1]
+        names = dict.fromkeys([*self._known, *columns])
+        known = choices(name, (x for x in names if x not in self._vocabulary.misplaced))[:-1]
         raise Unreadable(f"{name} is neither a column nor a defined parameter. {known}")
 
     def name(self, node: Node) -> Node:
         return self._known[node.value] if self._is_known(node) else super().name(node)
 
     def name_as_condition(self, node: Node) -> Node:
-        if self._is_known(node) and node.value in self._flags:
+        if self._is_known(node) and node.value in self._vocabulary.flags:
             return self._known[node.value]
         if self._is_known(node):
             raise Unreadable(
@@ -162,19 +174,15 @@ def parse_expression(
     trials: pd.DataFrame,
     known: Mapping[str, Node],
     others: Collection[str],
-    learnt: Collection[str] = (),
-    flags: Collection[str] = (),
+    vocabulary: Vocabulary = _NO_LEARNING,
 ) -> Expression:
-    """`known` has what each name stands for, and `others` the family's parameters.
-
-    Of the known names, learning gives the `learnt`, and the `flags` are 1 or 0.
-    """
+    """`known` has what each name stands for, and `others` the family's parameters."""
     text = right_side(parameter, text)
     with reading(parameter, text):
         tokens = few_enough(tokens_of(text, whole_names([*known, *trials.columns])))
         _refuse_terms(tokens)
         parsed = parse(tokens)
-        scope = _NonlinearScope(trials, known, others, flags)
+        scope = _NonlinearScope(trials, known, others, vocabulary)
         scope.refuse_unquoted_labels(parsed)
         root = scope.resolved(parsed)
     columns: dict[str, bool] = {}
@@ -182,5 +190,5 @@ def parse_expression(
         for name in columns_read(leaf):
             is_read_as_labels = leaf.operation != COLUMN or is_categorical(trials[name])
             columns[name] = columns.get(name, False) or is_read_as_labels
-    own = tuple(leaf.value for leaf in root.leaves(PARAMETER) if leaf.value in learnt)
+    own = tuple(leaf.value for leaf in root.leaves(PARAMETER) if leaf.value in vocabulary.learnt)
     return Expression(parameter, text, root, columns, own)

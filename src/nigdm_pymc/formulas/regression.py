@@ -89,7 +89,13 @@ def shared_by_all(regression: Regression) -> str:
         return ""
     name = regression.parameter.name
     factor = regression.random_terms[0].name
-    return f" For one value that all subjects share, give {name}='1 + (0|{factor})'."
+    formula = f"'1 + (0|{factor})'"
+    given = (
+        f"define={{'{name}': {formula}}}"
+        if regression.parameter.is_defined
+        else f"{name}={formula}"
+    )
+    return f" For one value that all subjects share, give {given}."
 
 
 def _joint_labels(rows: pd.DataFrame, factor: Sequence[str]) -> list[str]:

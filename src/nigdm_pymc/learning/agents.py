@@ -16,6 +16,8 @@ from .history import History
 from .rule import LOWER, OTHERS, OWN, UPPER, Output, Rule, leaf
 from .stand_ins import stand_ins
 
+_FEW_REWARDS = 3
+
 
 class ImpossibleRun(InputError):
     """An agent's choices took a value out of its range. Another run may not."""
@@ -48,6 +50,23 @@ def for_formulas(offered: Any, whose: str) -> Any:
     return {OWN: offered, OTHERS: others}[whose].ravel()
 
 
+def _note_little_known(history: History) -> None:
+    is_known = ~np.isnan(history.paid)
+    known = np.bincount(history.shown.ravel(), is_known.ravel())
+    could_pay = is_known.any(axis=1, keepdims=True) & ~is_known
+    needed = np.bincount(history.shown.ravel(), could_pay.ravel())
+    rare = np.flatnonzero((known < _FEW_REWARDS) & (needed >= _FEW_REWARDS))
+    if len(rare):
+        notify(
+            f"The table has fewer than {_FEW_REWARDS} rewards for {counted(len(rare), 'option')}, "
+            f"such as {history.option_name(rare[0])} in the block of "
+            f"{history.where(history.first_steps[rare[0]])}. An agent who chooses one is paid from "
+            "those few, or from other blocks, and so may play another task than the person did.",
+            "Give a column of rewards for each response with feedback='chosen', or name the "
+            "column of correct responses as stimulus=.",
+        )
+
+
 def _rewards_for_any_choice(history: History) -> Callable[[np.random.Generator], Floats]:
     """Where the task says which response is correct, that tells most about a missing reward."""
     if not history.bandit.rewards:
@@ -60,14 +79,7 @@ def _rewards_for_any_choice(history: History) -> Callable[[np.random.Generator],
     else:
         contexts = history.contexts.repeat(history.shown.shape[1])
         kinds = distinct_rows([contexts, history.names.ravel()], len(own))[1]
-        untried = (np.bincount(own, ~np.isnan(recorded)) == 0).sum()
-        if untried and history.bandit.context:
-            notify(
-                f"The table has no reward for {counted(untried, 'option')} of some block, so an "
-                "agent who tries one is paid as that option was in other blocks.",
-                "If the correct response differs between blocks, name its column as stimulus=, or "
-                "give a column of rewards for each response, with feedback='chosen'.",
-            )
+        _note_little_known(history)
     fill = stand_ins(recorded, own, kinds)
     return lambda rng: fill(rng).reshape(history.paid.shape)
 

@@ -1,6 +1,7 @@
 """`Learning`: a rule and the columns of its task, as the user writes them."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -55,7 +56,7 @@ class Learning:
 
     start: Mapping[str, float | str]
     update: Mapping[str, str]
-    trial: str
+    trial: str = ""
     block: str | Sequence[str] | None = None
     context: str | None = None
     options: Sequence[str] | Mapping[Any, str] | None = None
@@ -70,6 +71,11 @@ class Learning:
                     f"{name} must be a dict with an entry for each variable, such as {example}, "
                     f"not {given!r}."
                 )
+        if not self.trial:
+            raise InputError(
+                "Learning needs trial=, the column of numbers that puts a block's trials in order. "
+                "If the rows are in order, make one with trials['trial'] = range(len(trials))."
+            )
         require_within(limits.VARIABLES, len(self.update), "The rule has", "Use fewer.")
         _require_same_variables(self.start, self.update)
         # A model keeps this object, so it must not change with the caller's dicts and lists.
@@ -122,5 +128,19 @@ def _update(name: str, text: Any) -> str:
         raise InputError(
             f"The update of {name} must be a formula in quotation marks, such as "
             f"'{name} + speed * seen * (reward - {name})', not {text!r}."
+        )
+    if re.match(rf"\s*{name}\s*(\+=|-=|<-|=(?!=))", text):
+        raise InputError(
+            f"The update of {name}, '{text}', assigns a value. Write only the new value, as in "
+            f"'{name} + speed * seen * (reward - {name})'."
+        )
+    if re.search(r"\bif\b.*\belse\b", text):
+        raise InputError(
+            f"The update of {name} cannot contain 'if'. Choose with where(test, yes, no)."
+        )
+    if re.search(rf"\b{name}\[", text):
+        raise InputError(
+            f"The update of {name} takes no index, since it is computed for each option. To change "
+            f"only the chosen one, write '{name} + chosen * (...)'."
         )
     return text

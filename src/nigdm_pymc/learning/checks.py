@@ -15,9 +15,12 @@ from ..trials.trials import Trials
 from .bandit import Bandit, choices_in
 
 _NO_CHOICES = "A design has no choices yet, so it must say what every option would pay."
+_CODES = (-9999, -999, -99, 99, 999, 9999)  # for a missing value
+_FAR_BEYOND = 5
 
 
-def check_table(bandit: Bandit, trials: Trials, task: Task) -> None:
+def check_table(bandit: Bandit, trials: Trials, task: Task, is_continued: bool = False) -> None:
+    """If the table `is_continued` from other trials, it may begin late."""
     table = trials.table
     for name in bandit.places:
         blank = is_blank(table[name]) if name == bandit.trial else table[name].isna().to_numpy()
@@ -35,11 +38,14 @@ def check_table(bandit: Bandit, trials: Trials, task: Task) -> None:
     runs = distinct_rows([labels_of(table[name]) for name in bandit.runs], len(table))[1]
     _require_distinct_options(bandit, table, task)
     _check_order(bandit, table, runs)
+    if not is_continued:
+        _note_late_start(bandit, table)
     _note_crossed_columns(bandit, task)
     if bandit.rewards:
         if trials.is_design:
             _check_design(bandit, table, task)
         _note_missing_rewards(bandit, trials, task, runs)
+        _note_codes(bandit, table, task)
 
 
 def _require_distinct_options(bandit: Bandit, table: pd.DataFrame, task: Task) -> None:
@@ -62,10 +68,12 @@ def _check_order(bandit: Bandit, table: pd.DataFrame, runs: Indices) -> None:
         given = {"subject=": bandit.subject, "block=": bandit.blocks}
         unnamed = " or ".join(name for name, column in given.items() if not column)
         hint = f" If the numbers start again, name the column that says when, with {unnamed}."
+        hint = hint if unnamed else ""
+        if bandit.context:
+            hint += f" The numbers must run through all levels of {bandit.context} in a block."
         raise InputError(
             f"A trial is duplicated: {bandit.where(table, again[0])} repeats row "
-            f"{table.index[first[places[again[0]]]]}. Remove one, or renumber the trials."
-            f"{hint if unnamed else ''}"
+            f"{table.index[first[places[again[0]]]]}. Remove one, or renumber the trials.{hint}"
         )
     order = np.lexsort([trial, runs])
     jumps = order[1:][(np.diff(trial[order]) > 1) & (np.diff(runs[order]) == 0)]
@@ -74,6 +82,27 @@ def _check_order(bandit: Bandit, table: pd.DataFrame, runs: Indices) -> None:
             f"{bandit.trial} has {counted(len(jumps), 'gap')}, as before "
             f"{bandit.where(table, jumps.min())}. Nothing is learnt or forgotten in a gap. If "
             "trials were shown there, put their rows back, even without a response."
+        )
+
+
+def _note_late_start(bandit: Bandit, table: pd.DataFrame) -> None:
+    if (first := bandit.trial_numbers(table).min()) > 1:
+        notify(
+            f"{bandit.trial} begins at {first:g}, and the learning begins there too.",
+            "If earlier trials taught something, put their rows back.",
+        )
+
+
+def _note_codes(bandit: Bandit, table: pd.DataFrame, task: Task) -> None:
+    paid = bandit.paid(table, task)
+    is_code = np.isin(paid, _CODES)
+    usual = np.nanmax(np.abs(paid[~is_code]), initial=0)
+    rows, sides = np.nonzero(is_code & (np.abs(paid) > _FAR_BEYOND * usual))
+    if usual and len(rows):
+        notify(
+            f"{paid[rows[0], sides[0]]:g} is learnt as a reward, as in "
+            f"{bandit.where(table, rows[0])}, though no other exceeds {usual:g}.",
+            "If it means that no reward was shown, leave those cells empty.",
         )
 
 

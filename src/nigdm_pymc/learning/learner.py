@@ -4,11 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from ..formulas.nonlinear import Expression
 from ..likelihood.task import Task
+from ..support.arrays import Mask
 from ..support.errors import InputError, counted, listing, notify
+from ..support.levels import distinct_rows, labels_of
 from ..support.parameters import Parameter
 from ..trials.trials import Trials
 from .arguments import Learning
@@ -84,7 +87,23 @@ class Learner:
         cells = self.left_out.astype(object)
         return cells.where(cells.notna(), None).to_dict("list")
 
-    def for_new_trials(self, trials: Trials, task: Task) -> Self:
-        bandit = self.bandit.found_in(trials.table)
-        check_table(bandit, trials, task)
-        return replace(self, bandit=bandit, left_out=pd.DataFrame())
+    def for_new_trials(self, fitted: Trials, new: Trials, task: Task) -> Self:
+        """Where those go on with a fitted sequence, its earlier trials teach first."""
+        bandit = self.bandit.found_in(new.table)
+        earlier = pd.DataFrame()
+        if not fitted.is_design:
+            names = dict(zip(self.bandit.columns, bandit.columns, strict=True))
+            known = pd.concat([fitted.table, self.left_out]).rename(columns=names)
+            earlier = known[_come_before(bandit, known, new.table)]
+        check_table(bandit, new, task, is_continued=len(earlier) > 0)
+        if len(earlier):
+            notify("These trials go on with fitted blocks, whose earlier trials are learnt first.")
+        return replace(self, bandit=bandit, left_out=earlier)
+
+
+def _come_before(bandit: Bandit, known: pd.DataFrame, new: pd.DataFrame) -> Mask:
+    """The known trials that precede all new ones of their sequence."""
+    keys = [np.r_[labels_of(known[name]), labels_of(new[name])] for name in bandit.runs]
+    runs = distinct_rows(keys, len(known) + len(new))[1]
+    firsts = pd.Series(bandit.trial_numbers(new)).groupby(runs[len(known) :]).min()
+    return bandit.trial_numbers(known) < firsts.reindex(runs[: len(known)]).to_numpy()

@@ -303,10 +303,10 @@ class BaseModel(Specified):
         self.require_unedited("log_likelihood")
         return log_likelihood_at(self.spec, as_mapping("values", values))
 
-    def beliefs(self, values: Fit | Mapping[str, ArrayLike]) -> pd.DataFrame:
+    def beliefs(self, values: Fit | Optimum | Mapping[str, ArrayLike]) -> pd.DataFrame:
         """What was learnt of each option before each trial, with a column for each variable.
 
-        `values` is a fit, whose posterior means are used, or values keyed as in `summary()`.
+        `values` is a fit, whose posterior means are used, an optimum, or a dict as for `simulate`.
         `shown`, `chosen` and `reward_seen` say what happened to the option on that trial.
         """
         return belief_table(learning_in(self.spec), learning_values(self.spec, values))[0]

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections.abc import Iterable
 from typing import Any, cast
 
 import numpy as np
@@ -22,8 +23,9 @@ from ..results.simulations import design_of, simulations
 from ..specification.specification import Specification
 from ..support import limits
 from ..support.arrays import Floats, Indices, Seed
+from ..support.columns import find_column, quoted
 from ..support.errors import InputError, choices, notify, require_count
-from ..support.levels import label
+from ..support.levels import label, labels_of
 from .layout import BAND, DOTS, curve
 from .predictions import drawable_cells
 from .style import COLOURS, legend, panels, plain, title
@@ -31,6 +33,9 @@ from .style import COLOURS, legend, panels, plain, title
 MOST_CELLS = 12
 MOST_BLOCKS = 6
 MOST_BINS = 200
+_PRIOR_REWARDS = 5  # of average size, which every option is credited with
+_OTHER_UNITS = 10  # rewards that are so many times a variable would flatten its curves
+_DASHES = ("-", "--", ":")
 _MOST_NAMED = 12  # options in a legend
 _REWARDS: dict[str, Any] = {"marker": ".", "linestyle": "", "markersize": 3, "alpha": 0.7}
 
@@ -39,6 +44,7 @@ def plot_learning_curves(
     fit: Fit | BaseModel,
     *,
     by: Columns = None,
+    best: str | None = None,
     bins: int = 12,
     draws: int = DRAWS,
     random_seed: Seed = 0,
@@ -48,9 +54,10 @@ def plot_learning_curves(
     A fit predicts one step ahead, `whole_runs(fit)` predicts agents that make their own choices,
     and a model shows its prior predictions. `by` names the columns that make the rows of panels.
 
-    With `stimulus=`, correct responses are counted, and otherwise choices of the option that paid
-    most in its block. If two options keep their sides, or there are no rewards, the first response
-    is counted. With a `context`, the horizontal axis counts how often that context has come.
+    `best` is a column that names the option whose choices are counted. By default that is the
+    correct response if the model has `stimulus=`, and otherwise the option that paid most in its
+    block. If two options keep their sides, or there are no rewards, it is the first response.
+    With a `context`, the horizontal axis counts how often that context has come.
     """
     spec = design_of(fit)
     history = learning_in(spec).history
@@ -58,7 +65,7 @@ def plot_learning_curves(
     require_count("draws", draws, LEAST_DRAWS, limits.SIMULATED_SETS.most)
     cells = drawable_cells(spec, by, MOST_CELLS)
     positions = _positions(history)
-    target, counted = _counted(history)
+    target, counted = _counted(history) if best is None else _named(history, spec.table, best)
     index = cells.index * bins + _stages(positions, bins)
     shape = (len(cells), bins)
     observed = spec.table.reindex(columns=["rt", "response"])  # NaN for a design
@@ -95,7 +102,21 @@ def plot_learning_curves(
 def _positions(history: History) -> Indices:
     """Each row's place in its sequence, or among those with its context, counted from 1."""
     earlier = pd.Series(history.runs).groupby([history.runs, history.contexts]).cumcount()
-    return earlier.to_numpy(np.intp)[history.steps] + 1
+    positions: Indices = earlier.to_numpy(np.intp)[history.steps]
+    return positions + np.intp(1)
+
+
+def _named(history: History, table: pd.DataFrame, best: str) -> tuple[Indices, str]:
+    column = find_column(table, best, "best")
+    offered = history.names[history.steps]
+    is_named = offered == labels_of(table[column])[:, None]
+    if not is_named.any(axis=1).all():
+        row = int(is_named.any(axis=1).argmin())
+        raise InputError(
+            f"best must name an option on offer, but in row {table.index[row]} {column} is "
+            f"'{table[column].iloc[row]}', and the options are {quoted(offered[row])}."
+        )
+    return np.array(history.task.responses.codes)[is_named.argmax(axis=1)], plain(column, 16)
 
 
 def _counted(history: History) -> tuple[Indices, str]:
@@ -108,8 +129,12 @@ def _counted(history: History) -> tuple[Indices, str]:
     is_plain = len(codes) == 2 and keep_sides and not history.bandit.context
     if is_plain or not history.bandit.rewards:
         return np.full(len(history.steps), codes[0]), plain(history.task.labels[0], 16)
-    means = pd.Series(history.paid.ravel()).groupby(shown.ravel()).mean().fillna(-np.inf)
-    best = means.to_numpy()[shown[history.steps]].argmax(axis=1)
+    paid = pd.Series(history.paid.ravel())
+    options = paid.groupby(shown.ravel())
+    counts = options.count().where(lambda count: count > 0)
+    # One lucky reward must not make an option that was hardly tried the best.
+    means = (options.sum() + _PRIOR_REWARDS * paid.mean()) / (counts + _PRIOR_REWARDS)
+    best = means.fillna(-np.inf).to_numpy()[shown[history.steps]].argmax(axis=1)
     return codes[best], "the better option" if len(codes) == 2 else "the best option"
 
 
@@ -139,15 +164,17 @@ def _curves(
 
 
 def _heading(cell: pd.Series) -> str:
-    return plain(", ".join(f"{name}: {label(x)}" for name, x in cell.items()), 44)
+    rounded = {name: round(x, 10) if isinstance(x, float) else x for name, x in cell.items()}
+    return plain(", ".join(f"{name}: {label(x)}" for name, x in rounded.items()), 44)
 
 
 def plot_beliefs(beliefs: pd.DataFrame, variable: str | None = None) -> Figure:
     """What was learnt of each option over a block.
 
     `beliefs` is the table that a model's `beliefs` gives, or some of its rows. Each block gets a
-    panel, or each context in it. `variable` is by default the first, which is drawn with the
-    rewards that were seen as dots. For the NIG learner, a band spans two SDs on each side.
+    panel, or each context in it. `variable` is by default the first, and the rewards
+    that were seen are drawn with it if they are on its scale. For the NIG learner, a band spans two
+    SDs on each side.
     """
     columns = [*beliefs.columns] if isinstance(beliefs, pd.DataFrame) and len(beliefs) else []
     if "option" not in columns[1:] or "reward_seen" not in columns[:-1]:
@@ -163,35 +190,43 @@ def plot_beliefs(beliefs: pd.DataFrame, variable: str | None = None) -> Figure:
     runs += context
     blocks = [rows for _, rows in beliefs.groupby(runs, sort=False)] if runs else [beliefs]
     if len(blocks) > MOST_BLOCKS:
+        noun = "contexts" if context else "blocks"
         notify(
-            f"Only the first {MOST_BLOCKS} of {len(blocks):,} blocks are drawn. Select rows for "
+            f"Only the first {MOST_BLOCKS} of {len(blocks):,} {noun} are drawn. Select rows for "
             "others."
         )
     blocks = blocks[:MOST_BLOCKS]
     options = pd.concat(blocks)["option"].drop_duplicates().sort_values()
-    colours = dict(zip(options, itertools.cycle(COLOURS), strict=False))
+    kinds: Iterable[dict[str, Any]] = (
+        {"color": x, "linestyle": dashes} for dashes in _DASHES for x in COLOURS
+    )
+    styles = dict(zip(options, itertools.cycle(kinds), strict=False))
+    largest = beliefs[["reward_seen", variable]].abs().max()
+    has_rewards = variable == variables[0] and largest.iloc[0] <= _OTHER_UNITS * largest.iloc[1]
     figure, grid = panels(len(blocks), height=3.2 if len(blocks) == 1 else 2.5)
     for axes, rows in zip(grid, blocks, strict=True):
         title(axes, _heading(rows[runs].astype(object).iloc[0]))
         for option, own in rows.groupby("option"):
             trials = pd.to_numeric(own[trial])
-            _draw_belief(axes, trials, own, variable, colours[option])
-            if variable == variables[0]:
-                axes.plot(trials, own["reward_seen"], color=colours[option], **_REWARDS)
+            _draw_belief(axes, trials, own, variable, styles[option])
+            if has_rewards:
+                axes.plot(trials, own["reward_seen"], **styles[option] | _REWARDS)
     figure.supxlabel(plain(trial), fontsize=10)
     figure.supylabel("expected reward" if variable == "mean" else plain(variable), fontsize=10)
-    if len(colours) <= _MOST_NAMED:
-        lines = {f"option {plain(k, 16)}": Line2D([], [], color=x) for k, x in colours.items()}
+    if len(styles) <= _MOST_NAMED:
+        lines = {f"option {plain(k, 16)}": Line2D([], [], **x) for k, x in styles.items()}
         legend(figure, lines)
     return figure
 
 
-def _draw_belief(axes: Axes, trial: pd.Series, rows: pd.DataFrame, name: str, colour: str) -> None:
+def _draw_belief(
+    axes: Axes, trial: pd.Series, rows: pd.DataFrame, name: str, style: dict[str, Any]
+) -> None:
     if name == "mean" and "uncertainty" in rows:
         lower = rows["mean"] - 2 * rows["uncertainty"]
         upper = rows["mean"] + 2 * rows["uncertainty"]
-        axes.fill_between(trial, lower, upper, color=colour, alpha=0.18, linewidth=0)
-    axes.plot(trial, rows[name], color=colour, linewidth=1.4)
+        axes.fill_between(trial, lower, upper, color=style["color"], alpha=0.18, linewidth=0)
+    axes.plot(trial, rows[name], linewidth=1.4, **style)
 
 
 def learning_curves(fit: Fit) -> list[OwnFigure]:

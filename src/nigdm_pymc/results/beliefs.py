@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..formulas.draws import given_vector
+from ..inference.optimum import Optimum
 from ..learning.learning_map import LearningMap
 from ..specification.arguments import as_mapping
 from ..specification.design import Design
@@ -22,14 +23,28 @@ def learning_in(spec: Design) -> LearningMap:
     return spec.learning
 
 
+def _estimates(optimum: Optimum) -> dict[str, float]:
+    table = optimum.estimates
+    if table["parameter"].duplicated().any():
+        raise InputError(
+            "This optimum has estimates for several levels. Make a model of one level's trials, "
+            "and give it that level's estimates as a dict."
+        )
+    return dict(zip(table["parameter"], table["estimate"], strict=True))
+
+
 def learning_values(
-    spec: Specification, source: Fit | Mapping[str, ArrayLike], others: Collection[str] = ()
+    spec: Specification,
+    source: Fit | Optimum | Mapping[str, ArrayLike],
+    others: Collection[str] = (),
 ) -> Values:
     """Those of the rule's parameters and of the `others`, on the model's rows."""
     c = spec.coefficients
     if isinstance(source, Fit):
         means = source.vectors().mean(axis=(0, 1))
         source = dict(zip(source.spec.coefficients.labels, means, strict=True))
+    if isinstance(source, Optimum):
+        source = _estimates(source)
     given = given_vector(c, as_mapping("values", source))
     names = [*learning_in(spec).learner.rule.parameters, *others]
     predictors = spec.predictors(spec.rows).only(names)

@@ -11,10 +11,10 @@ import pandas as pd
 from ..formulas.arithmetic import FUNCTIONS, PARAMETER, constant, smooth_in
 from ..formulas.defined import defined_parameter
 from ..formulas.formula import Formula, columns_in, parse_formula
-from ..formulas.nonlinear import Expression, names_in, parse_expression
+from ..formulas.nonlinear import Expression, Vocabulary, names_in, parse_expression
 from ..formulas.syntax import Node
 from ..formulas.tokens import NAME, tokens_of
-from ..learning.rule import FLAGS, OF_THE_OPTION, Rule
+from ..learning.rule import OF_THE_OPTION, Rule
 from ..likelihood.ranges import Ranges
 from ..support import limits
 from ..support.errors import InputError, UnusedKeys, listing
@@ -231,19 +231,19 @@ class _Reader:
         return constant(_fixed(defined_parameter(name), value))
 
     def expressions(
-        self, names: Collection[str], learnt: Collection[str], marks: Collection[str]
+        self, names: Collection[str], vocabulary: Vocabulary, marks: Collection[str]
     ) -> tuple[dict[str, Expression], dict[str, Node]]:
         """Of those parameters, and what each name then stands for.
 
         A formula is arithmetic if it names a defined parameter, or one of the `marks`.
         """
-        known = {name: Node(PARAMETER, value=name) for name in learnt}
+        known = {name: Node(PARAMETER, value=name) for name in vocabulary.learnt}
         known |= {name: self._leaf(name) for name in self._defined}
         expressions = {}
         for name in self._needed_first:
             if name in names and (self.named[name] or (marks and self._names_in(name, marks))):
                 expressions[name] = parse_expression(
-                    name, self._given[name], self._trials, known, self._others, learnt, FLAGS
+                    name, self._given[name], self._trials, known, self._others, vocabulary
                 )
                 if name in self._defined:
                     known[name] = expressions[name].root
@@ -255,7 +255,7 @@ class _Reader:
         words = written.words(self._defined, columns)
         names = _in_order(written.parameters(self._defined, columns), self.named)
         marks = [*written.names, *(x for x in words if x in (*OF_THE_OPTION, "received"))]
-        expressions, known = self.expressions(names, [*written.names, *words], marks)
+        expressions, known = self.expressions(names, written.in_updates(words), marks)
         return written.rule(self._trials, known, words, self._others), expressions
 
 
@@ -291,7 +291,8 @@ def read_definitions(
     Ranges({}, family.process.ranges.constraints).check(fixed)
     marks = written.names if written else []
     words = [x for x in rule.words if x not in trials] if rule else []
-    in_formulas, _ = reader.expressions(_in_order(own, reader.named), [*marks, *words], marks)
+    vocabulary = written.in_formulas(words) if written else Vocabulary()
+    in_formulas, _ = reader.expressions(_in_order(own, reader.named), vocabulary, marks)
     expressions |= in_formulas
     if written is not None and rule is not None:
         for name in own.keys() & expressions.keys():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..formulas.arithmetic import evaluate
+from ..formulas.arithmetic import PARAMETER, evaluate
 from ..formulas.nonlinear import Expression
 from ..learning.agents import for_formulas
 from ..learning.learning_map import LearningMap
@@ -37,6 +37,9 @@ def check_learning(spec: Specification) -> None:
         for node in learning.learner.rule.inputs:
             history.column(node)  # which refuses an empty cell
         _note_unused_variables(learning)
+        _note_unseen_rewards(learning)
+        _note_columns_like_words(spec)
+        _note_cancelling(spec, learning)
         _note_joined_people(spec, learning)
         _note_reversed_drift(spec, learning)
 
@@ -63,6 +66,49 @@ def _note_unused_variables(learning: LearningMap) -> None:
         + (f" Neither has its {listing(idle)}." if idle else ""),
         f"Use it, as in v='w * {example}', or leave it out of the rule.",
     )
+
+
+def _note_unseen_rewards(learning: LearningMap) -> None:
+    """As in the textbook's Q + speed * (reward - Q), which is meant for the chosen option alone."""
+    history = learning.history
+    sees_every_option = history.options.max() == history.shown.shape[1] and history.bandit.sees_all
+    if sees_every_option and not np.isnan(history.seen).any():
+        return
+    for name, root in learning.rule.update.items():
+        words = {x.value for x in root.leaves(PARAMETER)}
+        if "reward" in words and not words & {"seen", "chosen"}:
+            notify(
+                f"The update of {name} is computed for every option, and takes the reward for 0 "
+                "wherever none was seen.",
+                f"To learn only from what was seen, multiply the change in {name} by seen.",
+            )
+
+
+def _note_columns_like_words(spec: Specification) -> None:
+    for name in all_parameters(spec.family):
+        for column in spec.depends_on(name) & {"reward", "received", "chosen"}:
+            notify(
+                f"The formula of {name} uses your column {column}, on the same trial.",
+                "If that is known only after the choice, it must not predict it. Keep it in a "
+                "variable of the rule.",
+            )
+
+
+def _note_cancelling(spec: Specification, learning: LearningMap) -> None:
+    """A variable that is the same for all options drops out of a difference between them."""
+    variables = _some_variables(spec, learning)
+    outputs = learning.learner.outputs.items()
+    learnt = {name: for_formulas(variables[x.variable], x.whose) for name, x in outputs}
+    formulas = [spec.expressions[x] for x in all_parameters(spec.family) if spec.learns(x)]
+    for variable in filter(learning.rule.is_alike_for_all_options, learning.rule.update):
+        own = [name for name, output in outputs if output.variable == variable]
+        moved = learnt | {name: learnt[name] + _SOME_VALUE for name in own}
+        for x in (x for x in formulas if {*own} & {*x.learnt}):
+            if np.allclose(_at_some_values(spec, x, learnt), _at_some_values(spec, x, moved)):
+                notify(
+                    f"{variable} is the same for all options, so it cancels out of '{x.text}'.",
+                    f"Use {own[0]} alone.",
+                )
 
 
 def _at_some_values(spec: Specification, x: Expression, learnt: dict[str, Floats]) -> Floats:

@@ -12,6 +12,7 @@ import pandas as pd
 from ..formulas.draws import given_vector, prior_scalars, with_effects
 from ..formulas.predictors import Predictors
 from ..learning.agents import ImpossibleRun
+from ..learning.checks import require_every_reward
 from ..likelihood.input_maps import (
     EVERY,
     Named,
@@ -212,10 +213,13 @@ def on_new_trials(spec: Specification, trials: Any) -> Specification:
             )
     # Only a model whose trials depend on those before them has a use for their responses.
     is_read = spec.sequences is not None
+    if spec.learner and Trials.of(table).is_design:
+        require_every_reward(spec.learner.bandit)
     given = checked_trials(table, spec.task.responses.codes) if is_read else Trials.of(table)
     sources = (*given.outcome.sources, *spec.trials.outcome.sources)
     given = replace(given, outcome=replace(spec.trials.outcome, sources=sources))
-    spec = spec.on_trials(given, is_new=True)
+    learner = spec.learner and spec.learner.for_new_trials(spec.trials, given, spec.task)
+    spec = replace(spec.on_trials(given, is_new=True), learner=learner)
     new: dict[str, set[str]] = {}
     for each in spec.predictors(spec.rows).new_levels:
         new.setdefault(each.covariance.random_term.name, set()).update(each.labels)

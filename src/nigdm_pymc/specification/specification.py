@@ -176,12 +176,10 @@ class Specification(Design):
 
     @functools.cached_property
     def learning(self) -> LearningMap | None:
-        if (learner := self.learner) is None:
+        if self.learner is None:
             return None
-        if self.is_new:
-            learner = learner.for_new_trials(self.trials, self.task)
         is_race = rows_in(self._family_maps) is not None
-        return LearningMap(learner, self.trials, self.task, is_race)
+        return LearningMap(self.learner, self.trials, self.task, is_race)
 
     def learnt_formulas(self, predictors: Predictors) -> list[InputMap]:
         """A rule that the user wrote, and the formulas that name what it learns."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from ..formulas.arithmetic import constant
-from ..formulas.nonlinear import Expression, names_in, parse_expression
+from ..formulas.nonlinear import Expression, Vocabulary, names_in, parse_expression
 from ..formulas.syntax import Node
 from ..learning.arguments import Learning
 from ..learning.beliefs import ABOUT_THE_OPTION
@@ -50,6 +50,18 @@ class WrittenRule:
             taken.discard("match")
         return [word for word in FEEDBACK if word in HIDING or word not in taken]
 
+    def in_updates(self, words: Collection[str]) -> Vocabulary:
+        rewards = self.learning.rewards or ()
+        columns = [rewards] if isinstance(rewards, str) else rewards
+        columns = [*columns.values()] if isinstance(columns, Mapping) else columns
+        misplaced = [x for x in (*self.names, *columns) if x not in (*self.learning.update, *words)]
+        return Vocabulary([*self.names, *words], FLAGS, misplaced)
+
+    def in_formulas(self, words: Collection[str]) -> Vocabulary:
+        """It has the words only so that they can be refused with the reason."""
+        learnt = [*self.names, *words]
+        return Vocabulary(learnt, FLAGS, [name for name in learnt if name not in self.outputs])
+
     def check_names(
         self, defined: Collection[str], columns: Collection[str], taken: Collection[str]
     ) -> None:
@@ -83,9 +95,9 @@ class WrittenRule:
     ) -> Rule:
         """`known` has what each name stands for, and `others` the family's parameters."""
         variables = [*self.learning.update]
-        learnt = [*self.names, *words]
+        vocabulary = self.in_updates(words)
         parsed = {
-            name: parse_expression(name, text, table, known, others, learnt, FLAGS)
+            name: parse_expression(name, text, table, known, others, vocabulary)
             for name, text in self.texts.items()
         }
         start = {}

@@ -7,6 +7,7 @@ from typing import Any, cast
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ...inference.optimum import Optimum
 from ...learning.bandit import make_bandit
 from ...learning.beliefs import belief_table
 from ...learning.checks import require_every_reward
@@ -137,10 +138,10 @@ class LearningModel(BaseModel):
     def learner(self) -> str:
         return self.family.rule.name
 
-    def beliefs(self, values: Fit | Mapping[str, ArrayLike]) -> pd.DataFrame:
+    def beliefs(self, values: Fit | Optimum | Mapping[str, ArrayLike]) -> pd.DataFrame:
         """What is believed about each option before each trial, in the rewards' own units.
 
-        `values` is a fit, whose posterior means are used, or values keyed as in `summary()`.
+        `values` is a fit, whose posterior means are used, an optimum, or a dict as for `simulate`.
         `mean` is the expected reward. The NIG learner adds `uncertainty`, the SD of its belief
         about that mean, and `spread`, the SD that it expects of the rewards.
         """
