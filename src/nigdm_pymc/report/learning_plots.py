@@ -102,8 +102,7 @@ def plot_learning_curves(
 def _positions(history: History) -> Indices:
     """Each row's place in its sequence, or among those with its context, counted from 1."""
     earlier = pd.Series(history.runs).groupby([history.runs, history.contexts]).cumcount()
-    positions: Indices = earlier.to_numpy(np.intp)[history.steps]
-    return positions + np.intp(1)
+    return np.asarray(earlier + 1, np.intp)[history.steps]
 
 
 def _named(history: History, table: pd.DataFrame, best: str) -> tuple[Indices, str]:
