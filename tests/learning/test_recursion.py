@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from designs import quiet, working
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from learning.plain_rules import DELTA, columns, learnt, quiet_model, task
 from pymc.model.transform.conditioning import remove_value_transforms
@@ -58,6 +58,7 @@ def with_fixed_values(model, v):
 
 
 @settings(max_examples=30)
+@example(("seen", "reward", "1", "Q"), 3, [9] * 20, "all", (True, False, True), 1)  # in wide groups
 @given(
     st.tuples(GATES, ARITHMETIC, GATES, ARITHMETIC),
     st.sampled_from([2, 2, 3, 5]),

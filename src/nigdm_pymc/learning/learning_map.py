@@ -86,6 +86,7 @@ class LearningMap(InputMap):
                 offsets[name] = picked[whose].ravel()
         recursion = Recursion(
             program,
+            updates.width > LANES,
             updates.group_starts,
             updates.lengths.astype(float),
             np.concatenate(offered),
@@ -179,10 +180,10 @@ class LearningMap(InputMap):
             return ""
         updates = self.updates
         is_start = np.zeros(updates.cells, dtype=bool)
-        is_start.reshape(-1, LANES)[updates.group_starts[:-1]] = True
-        is_real = is_start | np.roll(updates.is_updated, LANES)
+        is_start.reshape(-1, updates.width)[updates.group_starts[:-1]] = True
+        is_real = is_start | np.roll(updates.is_updated, updates.width)
         first_shown = self.history.first_steps[updates.options]
-        made_at = np.where(is_start, -1, np.roll(updates.steps, LANES))
+        made_at = np.where(is_start, -1, np.roll(updates.steps, updates.width))
         variables = self.variables(values)
         is_bad = ~np.isfinite([*variables.values()]) & is_real
         which, cell = divmod(int(np.argmin(np.where(is_bad, made_at, np.inf))), updates.cells)

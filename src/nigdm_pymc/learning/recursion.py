@@ -39,8 +39,9 @@ from ..likelihood.tape import (
 from ..support.arrays import Floats, Indices
 
 VARIABLE = -1  # a further leaf
+WIDEST = 4 * LANES  # options in a group
 # A step has room for its values, its partials in two operands, and its adjoints.
-_FIRST, _SECOND, _ADJOINT, ROOM = (k * LANES for k in range(1, 5))
+_FIRST, _SECOND, _ADJOINT, ROOM = (k * WIDEST for k in range(1, 5))
 _TINY = 5e-324  # only 0 lies below it
 
 
@@ -67,6 +68,7 @@ class Recursion(NamedTuple):
     """With no `next`, it only fills in the point."""
 
     program: Program
+    is_wide: int  # a group has `WIDEST` options, and not `LANES`
     group_starts: Indices
     lengths: Floats  # how many updates each option of each group makes
     # Means of the other options on offer, which are written from `first_mean` on
@@ -84,134 +86,172 @@ _unpack = unpacker(Recursion)
 
 
 @inline
-def _put(work: Memory, own: int, value: Lanes, first: Lanes, second: Lanes) -> None:
-    store(work, own, value)
-    store(work, own + _FIRST, first)
-    store(work, own + _SECOND, second)
-
-
-@inline
 def _unless_undefined(result: Lanes, x: Lanes) -> Lanes:
     return if_below(-1.0, absolute(x), result, math.nan)
 
 
+@inline
+def _with_partials(operation: int, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The twin of `tape.with_partials`, for the operations that most rules consist of."""
+    zero = filled(0.0)
+    one = filled(1.0)
+    if operation == ADD:
+        return x + y, one, one
+    if operation == SUBTRACT:
+        return x - y, one, filled(-1.0)
+    if operation == MULTIPLY:
+        return x * y, y, x
+    if operation == DIVIDE:
+        return x / y, 1.0 / y, (0.0 - x) / (y * y)
+    if operation == ONLY_IF:
+        value = _unless_undefined(if_below(absolute(x), _TINY, zero, y), x)
+        return value, zero, if_below(absolute(x), _TINY, zero, one)
+    below = if_below(x, y, one, zero)
+    holds = below if operation == LESS else if_below(y, x, zero, 1.0 - below)
+    return _unless_undefined(holds, absolute(x) + absolute(y)), zero, zero
+
+
+@inline
+def _each(operation: int, x: int, y: int, own: int, width: int, work: Memory) -> None:
+    for i in range(0, width, LANES):
+        value, first, second = _with_partials(operation, load(work, x + i), load(work, y + i))
+        store(work, own + i, value)
+        store(work, own + _FIRST + i, first)
+        store(work, own + _SECOND + i, second)
+        store(work, own + _ADJOINT + i, filled(0.0))
+
+
 @step
-def _one_by_one(operation: int, x: int, y: int, own: int, work: Memory) -> None:
-    for i in range(LANES):
+def _one_by_one(operation: int, x: int, y: int, own: int, width: int, work: Memory) -> None:
+    for i in range(width):
         value, first, second = with_partials(operation, work[x + i], work[y + i])
         work[own + i] = value
         work[own + _FIRST + i] = first
         work[own + _SECOND + i] = second
+        work[own + _ADJOINT + i] = 0.0
 
 
 @inline
-def _forward(p: Program, begin: int, end: int, cell: int, point: Memory, work: Memory) -> None:
-    zero = filled(0.0)
-    one = filled(1.0)
+def _fetch(memory: Memory, first: int, own: int, width: int, work: Memory) -> None:
+    for i in range(0, width, LANES):
+        store(work, own + i, load(memory, first + i))
+        store(work, own + _ADJOINT + i, filled(0.0))
+
+
+@inline
+def _forward(
+    p: Program, begin: int, end: int, cell: int, width: int, point: Memory, work: Memory
+) -> None:
     for k in range(np.uintp(begin), np.uintp(end)):
         operation = p.operations[k]
         first = p.first[k]
+        second = p.second[k]
         own = ROOM * int(np.intp(k))
-        store(work, own + _ADJOINT, zero)
         if operation == VARIABLE:
-            store(work, own, load(point, first + cell))
-            continue
-        if operation == DATA:
-            store(work, own, load(p.data, first + cell))
-            continue
-        if operation == SOURCE:
-            for i in range(LANES):
-                work[own + i] = point[p.sources[np.uintp(first + cell + i)]]
-            continue
-        x = load(work, first)
-        y = load(work, p.second[k])
-        if operation == ADD:
-            _put(work, own, x + y, one, one)
+            _fetch(point, first + cell, own, width, work)
+        elif operation == DATA:
+            _fetch(p.data, first + cell, own, width, work)
+        elif operation == ADD:
+            _each(ADD, first, second, own, width, work)
         elif operation == SUBTRACT:
-            _put(work, own, x - y, one, filled(-1.0))
+            _each(SUBTRACT, first, second, own, width, work)
         elif operation == MULTIPLY:
-            _put(work, own, x * y, y, x)
-        elif operation == DIVIDE:
-            _put(work, own, x / y, 1.0 / y, (0.0 - x) / (y * y))
-        elif operation == ONLY_IF:
-            value = _unless_undefined(if_below(absolute(x), _TINY, zero, y), x)
-            _put(work, own, value, zero, if_below(absolute(x), _TINY, zero, one))
-        elif operation in (LESS, EQUAL):
-            below = if_below(x, y, one, zero)
-            holds = below if operation == LESS else if_below(y, x, zero, 1.0 - below)
-            _put(work, own, _unless_undefined(holds, absolute(x) + absolute(y)), zero, zero)
+            _each(MULTIPLY, first, second, own, width, work)
+        elif operation in (DIVIDE, ONLY_IF, LESS, EQUAL):
+            _each(operation, first, second, own, width, work)
+        elif operation == SOURCE:
+            for i in range(width):
+                work[own + i] = point[p.sources[np.uintp(first + cell + i)]]
+                work[own + _ADJOINT + i] = 0.0
         else:
-            _one_by_one(operation, first, p.second[k], own, work)
+            _one_by_one(operation, first, second, own, width, work)
 
 
 @inline
-def _product(adjoint: Lanes, partial: Lanes) -> Lanes:
+def _add(source: Memory, first: int, target: Memory, place: int, width: int) -> None:
+    for i in range(0, width, LANES):
+        add_to(target, place + i, load(source, first + i))
+
+
+@inline
+def _pass_on(own: int, partials: int, operand: int, width: int, work: Memory) -> None:
     """A branch that where() leaves has the adjoint 0, and its NaN must not spread."""
-    return if_below(absolute(adjoint), _TINY, 0.0, adjoint * partial)
+    for i in range(0, width, LANES):
+        adjoint = load(work, own + _ADJOINT + i)
+        product = adjoint * load(work, own + partials + i)
+        add_to(work, operand + _ADJOINT + i, if_below(absolute(adjoint), _TINY, 0.0, product))
 
 
 @inline
-def _backward(p: Program, begin: int, end: int, cell: int, gradient: Memory, work: Memory) -> None:
+def _backward(
+    p: Program, begin: int, end: int, cell: int, width: int, gradient: Memory, work: Memory
+) -> None:
     for back in range(end - begin):
         k = np.uintp(end - 1 - back)
-        operation = p.operations[k]
         first = p.first[k]
         own = ROOM * int(np.intp(k))
-        adjoint = load(work, own + _ADJOINT)
-        if operation == VARIABLE:
-            add_to(gradient, first + cell, adjoint)
-        elif operation == SOURCE:
-            for i in range(LANES):
+        if p.operations[k] == VARIABLE:
+            _add(work, own + _ADJOINT, gradient, first + cell, width)
+        elif p.operations[k] == SOURCE:
+            for i in range(width):
                 gradient[p.sources[np.uintp(first + cell + i)]] += work[own + _ADJOINT + i]
         else:
             if p.needs_gradient[k] & 1:
-                add_to(work, first + _ADJOINT, _product(adjoint, load(work, own + _FIRST)))
+                _pass_on(own, _FIRST, first, width, work)
             if p.needs_gradient[k] & 2:
-                add_to(work, p.second[k] + _ADJOINT, _product(adjoint, load(work, own + _SECOND)))
+                _pass_on(own, _SECOND, p.second[k], width, work)
 
 
 @step
-def _once(p: Program, group: int, point: Memory, work: Memory) -> None:
-    _forward(p, 0, p.repeated, LANES * group, point, work)
+def _once(p: Program, group: int, width: int, point: Memory, work: Memory) -> None:
+    _forward(p, 0, p.repeated, width * group, width, point, work)
 
 
-@step
-def _learn(r: Recursion, point: Memory, work: Memory) -> bool:
+@inline
+def _keep(
+    r: Recursion, steps: Indices, group: int, made: int, width: int, point: Memory, work: Memory
+) -> Lanes:
+    """Store the variables after so many updates. The result is NaN if a real one is not finite."""
+    undefined = filled(0.0)
+    cell = width * (r.group_starts[np.uintp(group)] + made)
+    for k in range(np.uintp(len(steps))):
+        for i in range(0, width, LANES):
+            value = load(work, steps[k] + i)
+            store(point, r.program.variables[k] + cell + i, value)
+            undefined += if_below(load(r.lengths, width * group + i), made, 0.0, 0.0 * value)
+    return undefined
+
+
+@inline
+def _learn(r: Recursion, width: int, point: Memory, work: Memory) -> bool:
     """Write the variables into the point, and say if all are finite."""
     p = r.program
-    undefined = filled(0.0)  # it stays 0 while what is added to it is finite
+    undefined = filled(0.0)
     for group in range(len(r.group_starts) - 1):
         first = r.group_starts[group]
-        lengths = load(r.lengths, LANES * group)
-        _once(p, group, point, work)
-        for k in range(len(p.variables)):
-            store(point, p.variables[k] + LANES * first, load(work, p.starts[k]))
-            undefined += 0.0 * load(work, p.starts[k])
+        _once(p, group, width, point, work)
+        undefined += _keep(r, p.starts, group, 0, width, point, work)
         for made in range(r.group_starts[group + 1] - first - 1):
-            cell = LANES * (first + made)
-            _forward(p, p.repeated, len(p.operations), cell, point, work)
-            for k in range(len(p.variables)):
-                value = load(work, p.results[k])
-                store(point, p.variables[k] + cell + LANES, value)
-                undefined += if_below(made, lengths, 0.0 * value, 0.0)
+            _forward(p, p.repeated, len(p.operations), width * (first + made), width, point, work)
+            undefined += _keep(r, p.results, group, made + 1, width, point, work)
     return total(undefined) == 0.0
 
 
-@step
-def _pull_back(r: Recursion, point: Memory, gradient: Memory, work: Memory) -> None:
+@inline
+def _pull_back(r: Recursion, width: int, point: Memory, gradient: Memory, work: Memory) -> None:
     p = r.program
     for group in range(len(r.group_starts) - 1):
         first = r.group_starts[group]
-        _once(p, group, point, work)
+        _once(p, group, width, point, work)
         for slot in range(r.group_starts[group + 1] - 2, first - 1, -1):
-            cell = LANES * slot
-            _forward(p, p.repeated, len(p.operations), cell, point, work)
-            for k in range(len(p.variables)):
-                add_to(work, p.results[k] + _ADJOINT, load(gradient, p.variables[k] + cell + LANES))
-            _backward(p, p.repeated, len(p.operations), cell, gradient, work)
+            cell = width * slot
+            _forward(p, p.repeated, len(p.operations), cell, width, point, work)
+            for k in range(np.uintp(len(p.variables))):
+                _add(gradient, p.variables[k] + cell + width, work, p.results[k] + _ADJOINT, width)
+            _backward(p, p.repeated, len(p.operations), cell, width, gradient, work)
         for k in range(len(p.variables)):
-            add_to(work, p.starts[k] + _ADJOINT, load(gradient, p.variables[k] + LANES * first))
-        _backward(p, 0, p.repeated, LANES * group, gradient, work)
+            _add(gradient, p.variables[k] + width * first, work, p.starts[k] + _ADJOINT, width)
+        _backward(p, 0, p.repeated, width * group, width, gradient, work)
 
 
 @step
@@ -245,7 +285,11 @@ def rule_log_likelihood(
     gradient = view(gradient_at, size)
     memory = np.empty(ROOM * len(r.program.operations) + LANES)
     work = doubles_at((np.intp(memory.ctypes.data) + 63) // 64 * 64)
-    is_possible = _learn(r, point_at, work)
+    # The loops over a group are unrolled only if its width is a constant.
+    if r.is_wide:
+        is_possible = _learn(r, WIDEST, point_at, work)
+    else:
+        is_possible = _learn(r, LANES, point_at, work)
     _average_others(r, point_at)
     for k in range(len(r.bounded)):
         is_possible &= r.lower[k] <= point[r.bounded[k]] <= r.upper[k]
@@ -254,6 +298,9 @@ def rule_log_likelihood(
         return report(memory[0], value_at)
     result = call(r.next.address, r.next.data, point, gradient)
     _pull_back_others(r, gradient_at)
-    _pull_back(r, point_at, gradient_at, work)
+    if r.is_wide:
+        _pull_back(r, WIDEST, point_at, gradient_at, work)
+    else:
+        _pull_back(r, LANES, point_at, gradient_at, work)
     memory[0] = result  # numba frees an array after its last use, and `work` lies in this one
     return report(memory[0], value_at)

@@ -1,8 +1,8 @@
 """Which updates a rule makes in a history, laid out so that several options advance at once.
 
 No option's update reads another option's variables. So each option is a sequence of its own, which
-holds only the trials that can change it. Options with like numbers of updates form a group of
-`LANES`. A cell is the place of one option's variables after some number of its updates.
+holds only the trials that can change it. Options with like numbers of updates form a group. A
+cell is the place of one option's variables after some number of its updates.
 """
 
 import numpy as np
@@ -13,7 +13,10 @@ from ..support.arrays import Indices
 from ..support.limits import require_within
 from .feedback import changes
 from .history import History
+from .recursion import WIDEST
 from .rule import Rule
+
+_COST_OF_WIDE = 2.2  # the time of a wide group's update, where a narrow one takes 1
 
 
 def require_room(history: History, variables: int, what: str) -> None:
@@ -25,6 +28,11 @@ def require_room(history: History, variables: int, what: str) -> None:
         "block need",
         "If options come in sets that are never mixed, name the column of sets in block=.",
     )
+
+
+def _width(counts: Indices) -> int:
+    """Of the groups, for falling numbers of updates. Each lasts as long as its first option."""
+    return WIDEST if _COST_OF_WIDE * counts[::WIDEST].sum() < counts[::LANES].sum() else LANES
 
 
 class Updates:
@@ -44,18 +52,19 @@ class Updates:
 
         counts = np.bincount(options, minlength=len(history.first_steps))
         order = np.argsort(-counts, kind="stable")
+        self.width = _width(counts[order])
         # The last group is filled up with copies, which make no update.
-        self.lanes = np.pad(order, (0, -len(order) % LANES), mode="edge")
-        self.lengths = np.pad(counts[order], (0, -len(order) % LANES))
-        slots = self.lengths[::LANES] + 1
+        self.lanes = np.pad(order, (0, -len(order) % self.width), mode="edge")
+        self.lengths = np.pad(counts[order], (0, -len(order) % self.width))
+        slots = self.lengths[:: self.width] + 1
         self.group_starts = np.r_[0, np.cumsum(slots)]
-        groups, lanes = np.divmod(np.argsort(order), LANES)
-        self._first_cells = LANES * self.group_starts[groups] + lanes
+        groups, lanes = np.divmod(np.argsort(order), self.width)
+        self._first_cells = self.width * self.group_starts[groups] + lanes
         self._first_updates = np.cumsum(counts) - counts
         self._span = len(history)
         self._keys = options * self._span + steps
 
-        self.options = np.repeat(self.lanes.reshape(-1, LANES), slots, axis=0).ravel()
+        self.options = np.repeat(self.lanes.reshape(-1, self.width), slots, axis=0).ravel()
         self.steps = history.first_steps[self.options]
         self.sides = history.first_sides[self.options]
         self.is_updated = np.zeros(len(self.options), dtype=bool)
@@ -75,7 +84,7 @@ class Updates:
 
     def after(self, made: Indices, options: Indices) -> Indices:
         """The cell of each option after so many of its updates."""
-        return self._first_cells[options] + LANES * made
+        return self._first_cells[options] + self.width * made
 
     def before(self, steps: Indices, options: Indices) -> Indices:
         """The cell of each option as it stands before that step."""
