@@ -156,6 +156,17 @@ def test_agents_that_leave_a_range_are_drawn_again_or_named():
         model.simulate({"speed": 0.9, "m": 3}, random_seed=1)
 
 
+def test_agents_from_the_prior_may_be_new_subjects():
+    rule = {"block": None, "rewards": columns("paid", 2)}
+    given = {"subject": "block", "rule": rule, "priors": {"speed": "Beta(2, 4)"}}
+    model = quiet_model(task(), **given)
+    design = task().drop(columns=["rt", "response"]).assign(block=lambda x: x["block"] + 10)
+    with quiet():
+        drawn = model.predict(design, draws=3, random_seed=1)
+    assert len(drawn) == 3 * len(design)
+    assert {1, -1} <= {*drawn["response"]}
+
+
 def test_an_untried_option_pays_as_the_stimulus_says():
     """This person always pressed the correct key, which differs between the blocks."""
     trials = crossed(1, block=range(6), trial=range(10)).assign(rt=0.6, won=1.0, cue="x")

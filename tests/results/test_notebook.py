@@ -128,7 +128,7 @@ def test_an_updated_learner_still_learns_from_the_trials_that_are_not_fitted(cop
     with pytest.warns(nigdm.Notice, match="nig learner has no sv"):
         found = model.update(learner="nig", z="1")
     expected = learner_of(task(), "nig", z="1", rt_range=(0.4, 1.4))
-    assert len(expected.family.left_out) > 3
+    assert len(expected.spec.learner.left_out) > 3
     assert record_of(found.spec) == record_of(expected.spec)
     with pytest.raises(nigdm.InputError, match="no parameter 'v'"):
         model.update(v="1")

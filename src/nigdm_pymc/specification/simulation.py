@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -85,15 +85,15 @@ def draw_vector(
 
 
 def _possible_run(
-    spec: Specification, given: Floats, rng: np.random.Generator
+    draw: Callable[[], Floats], on: Specification, rng: np.random.Generator, attempts: int
 ) -> tuple[Floats, Values]:
-    """A vector and its trials. What is drawn is drawn again if agents take it out of range."""
-    for _ in range(_VECTORS - 1 if np.isnan(given).any() else 0):
-        vector = draw_vector(spec, given, rng)
+    """A vector and its trials. It is drawn again if agents take a value out of range."""
+    for _ in range(attempts - 1):
+        vector = draw()
         with contextlib.suppress(ImpossibleRun):
-            return vector, next(simulated(spec, vector[None], rng, runs=1))
-    vector = draw_vector(spec, given, rng)
-    return vector, next(simulated(spec, vector[None], rng))
+            return vector, next(simulated(on, vector[None], rng, runs=1))
+    vector = draw()
+    return vector, next(simulated(on, vector[None], rng))
 
 
 def simulate_design(
@@ -120,7 +120,8 @@ def simulate_design(
             "an omission. To simulate without that limit, make the model from the design alone, "
             "with no rt or response."
         )
-    vector, outcomes = _possible_run(spec, given, rng)
+    attempts = _VECTORS if np.isnan(given).any() else 1
+    vector, outcomes = _possible_run(lambda: draw_vector(spec, given, rng), spec, rng, attempts)
     return spec.trials.with_outcomes(outcomes), dict(zip(c.labels, vector.tolist(), strict=True))
 
 
@@ -280,11 +281,11 @@ def from_prior(
 ) -> Iterator[Values]:
     """So many sets of outcomes, for the model's own trials or for those it is `on`."""
     on = on or spec
-    vectors = prior_vectors(spec, count, rng)
     if not (_has_agents(on) and any(map(on.learns, on.names))):
-        return simulated(on, vectors, rng)
+        return simulated(on, prior_vectors(spec, count, rng), rng)
     unknown = np.full(spec.coefficients.size, np.nan)
-    return (_possible_run(on, unknown, rng)[1] for _ in vectors)
+    draw = functools.partial(draw_vector, spec, unknown, rng, _predictors(spec))
+    return (_possible_run(draw, on, rng, _VECTORS)[1] for _ in range(count))
 
 
 def predict_from_prior(
@@ -292,6 +293,7 @@ def predict_from_prior(
 ) -> pd.DataFrame:
     require_count("draws", draws, most=limits.SIMULATED_SETS.most)
     require_room_for_rows(spec, trials, draws)
+    require_room_for_draws(spec.coefficients.size, draws)
     rng = generator(random_seed)
     on = spec if trials is None else on_new_trials(spec, trials)
     return as_copies(on.trials, list(from_prior(spec, draws, rng, on)))
