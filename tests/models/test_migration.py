@@ -26,6 +26,8 @@ NOTICES = {
     "c486753/defaults_without_slopes": None,
     "c486753/delta_learner": None,
     "c486753/diffusing_race": None,
+    "c486753/teaching_one_reward": None,  # learners, with rows that teach but were not fitted
+    "c486753/teaching_two_rewards": None,
 }
 
 
