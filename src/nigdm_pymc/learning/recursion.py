@@ -42,6 +42,7 @@ VARIABLE = -1  # a further leaf
 WIDEST = 4 * LANES  # options in a group
 # A step has room for its values, its partials in two operands, and its adjoints.
 _FIRST, _SECOND, _ADJOINT, ROOM = (k * WIDEST for k in range(1, 5))
+_ONES, _MINUS_ONES = -WIDEST, -2 * WIDEST  # two constants, which lie before the first step
 _TINY = 5e-324  # only 0 lies below it
 
 
@@ -116,9 +117,9 @@ def _each(operation: int, x: int, y: int, own: int, width: int, work: Memory) ->
     for i in range(0, width, LANES):
         value, first, second = _with_partials(operation, load(work, x + i), load(work, y + i))
         store(work, own + i, value)
-        store(work, own + _FIRST + i, first)
-        store(work, own + _SECOND + i, second)
-        store(work, own + _ADJOINT + i, filled(0.0))
+        if operation > MULTIPLY:  # the others' partials are at hand, as `_partials` says
+            store(work, own + _FIRST + i, first)
+            store(work, own + _SECOND + i, second)
 
 
 @step
@@ -128,14 +129,12 @@ def _one_by_one(operation: int, x: int, y: int, own: int, width: int, work: Memo
         work[own + i] = value
         work[own + _FIRST + i] = first
         work[own + _SECOND + i] = second
-        work[own + _ADJOINT + i] = 0.0
 
 
 @inline
 def _fetch(memory: Memory, first: int, own: int, width: int, work: Memory) -> None:
     for i in range(0, width, LANES):
         store(work, own + i, load(memory, first + i))
-        store(work, own + _ADJOINT + i, filled(0.0))
 
 
 @inline
@@ -162,7 +161,6 @@ def _forward(
         elif operation == SOURCE:
             for i in range(width):
                 work[own + i] = point[p.sources[np.uintp(first + cell + i)]]
-                work[own + _ADJOINT + i] = 0.0
         else:
             _one_by_one(operation, first, second, own, width, work)
 
@@ -174,11 +172,21 @@ def _add(source: Memory, first: int, target: Memory, place: int, width: int) -> 
 
 
 @inline
+def _partials(operation: int, own: int, first: int, second: int) -> tuple[int, int]:
+    """Where a step's partials in its two operands lie."""
+    if operation == MULTIPLY:
+        return second, first
+    if operation <= SUBTRACT:
+        return _ONES, _ONES if operation == ADD else _MINUS_ONES
+    return own + _FIRST, own + _SECOND
+
+
+@inline
 def _pass_on(own: int, partials: int, operand: int, width: int, work: Memory) -> None:
     """A branch that where() leaves has the adjoint 0, and its NaN must not spread."""
     for i in range(0, width, LANES):
         adjoint = load(work, own + _ADJOINT + i)
-        product = adjoint * load(work, own + partials + i)
+        product = adjoint * load(work, partials + i)
         add_to(work, operand + _ADJOINT + i, if_below(absolute(adjoint), _TINY, 0.0, product))
 
 
@@ -186,20 +194,26 @@ def _pass_on(own: int, partials: int, operand: int, width: int, work: Memory) ->
 def _backward(
     p: Program, begin: int, end: int, cell: int, width: int, gradient: Memory, work: Memory
 ) -> None:
+    """It leaves every step's adjoint at 0, for the next update."""
     for back in range(end - begin):
         k = np.uintp(end - 1 - back)
         first = p.first[k]
         own = ROOM * int(np.intp(k))
+        if p.operations[k] == DATA:
+            continue
         if p.operations[k] == VARIABLE:
             _add(work, own + _ADJOINT, gradient, first + cell, width)
         elif p.operations[k] == SOURCE:
             for i in range(width):
                 gradient[p.sources[np.uintp(first + cell + i)]] += work[own + _ADJOINT + i]
         else:
+            in_first, in_second = _partials(p.operations[k], own, first, p.second[k])
             if p.needs_gradient[k] & 1:
-                _pass_on(own, _FIRST, first, width, work)
+                _pass_on(own, in_first, first, width, work)
             if p.needs_gradient[k] & 2:
-                _pass_on(own, _SECOND, p.second[k], width, work)
+                _pass_on(own, in_second, p.second[k], width, work)
+        for i in range(0, width, LANES):
+            store(work, own + _ADJOINT + i, filled(0.0))
 
 
 @step
@@ -283,8 +297,11 @@ def rule_log_likelihood(
     r = _unpack(data)
     point = view(point_at, size)
     gradient = view(gradient_at, size)
-    memory = np.empty(ROOM * len(r.program.operations) + LANES)
-    work = doubles_at((np.intp(memory.ctypes.data) + 63) // 64 * 64)
+    memory = np.zeros(ROOM * (len(r.program.operations) + 1))
+    work = doubles_at(np.intp(memory.ctypes.data) // 64 * 64 + 8 * ROOM)  # on a cache line
+    for i in range(WIDEST):
+        work[_ONES + i] = 1.0
+        work[_MINUS_ONES + i] = -1.0
     # The loops over a group are unrolled only if its width is a constant.
     if r.is_wide:
         is_possible = _learn(r, WIDEST, point_at, work)
