@@ -11,10 +11,11 @@ from ..support.arrays import Floats, Indices, Mask, Values
 from ..support.errors import InputError, counted, listing, notify
 from ..support.levels import distinct_rows
 from .bandit import choices_in
-from .feedback import Feedback, changes, feedback_of, only_the_chosen, pauses, told
+from .feedback import Feedback, feedback_of, only_the_chosen, pauses, told
 from .history import History
 from .rule import LOWER, OTHERS, OWN, UPPER, Output, Rule, leaf
 from .stand_ins import stand_ins
+from .updates import updates_after
 
 _FEW_REWARDS = 3
 
@@ -140,12 +141,7 @@ class Agents:
 
     def _learn(self, state: Floats, values: Named, steps: Indices, feedback: Feedback) -> None:
         rule = self._rule
-        history = self._history
-        concerned = history.on_offer if rule.rests_unless_shown else history.every_option
-        which, options, sides = concerned(steps)
-        is_last = steps + 1 == history.starts[history.runs[steps] + 1]
-        kept = changes(rule, feedback, which, sides) & ~is_last[which]
-        which, options, sides = which[kept], options[kept], sides[kept]
+        which, options, sides = updates_after(rule, self._history, steps, feedback)
         leaves = self._known(values, steps[which])
         leaves |= {leaf(word): told(feedback, word, which, sides) for word in rule.feedback}
         leaves |= dict(zip(map(leaf, rule.update), state[:, options], strict=True))

@@ -1,7 +1,5 @@
 """What was believed of each option before each trial, as a table."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -9,7 +7,6 @@ from ..likelihood.input_maps import Named
 from ..support.errors import InputError
 from .feedback import NOT_SHOWN
 from .learning_map import LearningMap
-from .rule import outputs_of
 from .updates import require_room
 
 # The columns between those that name the trial and those of the variables
@@ -19,12 +16,10 @@ ABOUT_THE_OPTION = ("option", "shown", "chosen", "reward_seen")
 def belief_table(learning: LearningMap, values: Named) -> tuple[pd.DataFrame, np.ndarray]:
     """A row for each trial and each option of its block, and the trial of each row."""
     learning.require_choices()
+    learning = learning.with_every_variable()
     history = learning.history
     bandit = history.bandit
-    rule = learning.learner.rule
-    require_room(history, len(rule.update), "Beliefs have a row for every option")
-    every = replace(learning.learner, outputs=outputs_of(rule.update, learning.is_race))
-    learning = LearningMap(every, learning.trials, history.task, learning.is_race)
+    require_room(history, len(learning.rule.update), "Beliefs have a row for every option")
     if fault := learning.fault(values):
         raise InputError(f"At these values, {fault}")
     steps = np.flatnonzero(history.rows >= 0)

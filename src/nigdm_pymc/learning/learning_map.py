@@ -1,6 +1,7 @@
 """The input map from a rule's parameters to what was learnt before each trial."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .history import History
 from .learner import Learner
 from .program import program_of
 from .recursion import Recursion, rule_log_likelihood
-from .rule import LOWER, OTHERS, OWN, UPPER
+from .rule import LOWER, OTHERS, OWN, UPPER, outputs_of
 from .updates import Updates
 
 
@@ -25,7 +26,6 @@ class LearningMap(InputMap):
     """It works on whole sequences. In a race its values are by trial and accumulator."""
 
     def __init__(self, learner: Learner, trials: Trials, task: Task, is_race: bool) -> None:
-        self.sequences = tuple(learner.bandit.runs)
         self.learner = learner
         self.rule = learner.used
         self.trials = trials
@@ -40,6 +40,12 @@ class LearningMap(InputMap):
     @functools.cached_property
     def updates(self) -> Updates:
         return Updates(self.rule, self.history)
+
+    def with_every_variable(self) -> "LearningMap":
+        """Also with those that no formula uses."""
+        outputs = outputs_of(self.learner.rule.update, self.is_race)
+        learner = replace(self.learner, outputs=outputs)
+        return LearningMap(learner, self.trials, self._task, self.is_race)
 
     @property
     def needs_choices(self) -> bool:
@@ -68,15 +74,14 @@ class LearningMap(InputMap):
         history = self.history
         updates = self.updates
         sources = {name: self.by_step(layout.indices[name]) for name in self.rule.parameters}
-        padding = -layout.size % LANES
-        program = program_of(self.rule, history, updates, sources, layout.size + padding)
+        program = program_of(self.rule, history, updates, sources, layout.size)
         cells = updates.before(history.steps[:, None], history.shown[history.steps])
-        size = padding + updates.cells * len(self.rule.update)
+        size = updates.cells * len(self.rule.update)
         first_mean = layout.size + size
         offsets = {}
         offered = [np.empty(0, np.intp)]
         for name, (variable, whose) in self.learner.outputs.items():
-            own = cells + padding + updates.cells * self.rule.variables.index(variable)
+            own = cells + updates.cells * self.rule.variables.index(variable)
             if whose == OTHERS and own.shape[1] > 2:
                 offsets[name] = size + np.arange(own.size)
                 offered.append(layout.size + own.ravel())

@@ -11,7 +11,7 @@ from ..compiled.jit import LANES
 from ..support import limits
 from ..support.arrays import Indices
 from ..support.limits import require_within
-from .feedback import changes
+from .feedback import Feedback, changes
 from .history import History
 from .recursion import WIDEST
 from .rule import Rule
@@ -30,6 +30,23 @@ def require_room(history: History, variables: int, what: str) -> None:
     )
 
 
+def require_room_for_updates(rule: Rule, history: History) -> None:
+    if not rule.rests_unless_shown:
+        require_room(history, len(rule.update), "The rule changes options that are not shown")
+
+
+def updates_after(
+    rule: Rule, history: History, steps: Indices, feedback: Feedback
+) -> tuple[Indices, Indices, Indices]:
+    """Those that the `feedback` of these steps calls for, laid out as by `History.every_option`."""
+    concerned = history.on_offer if rule.rests_unless_shown else history.every_option
+    which, options, sides = concerned(steps)
+    # Nothing follows from a sequence's last trial.
+    is_last = steps + 1 == history.starts[history.runs[steps] + 1]
+    kept = changes(rule, feedback, which, sides) & ~is_last[which]
+    return which[kept], options[kept], sides[kept]
+
+
 def _width(counts: Indices) -> int:
     """Of the groups, for falling numbers of updates. Each lasts as long as its first option."""
     return WIDEST if _COST_OF_WIDE * counts[::WIDEST].sum() < counts[::LANES].sum() else LANES
@@ -39,16 +56,10 @@ class Updates:
     """`steps` and `sides` say for each cell which update follows it, if it `is_updated`."""
 
     def __init__(self, rule: Rule, history: History) -> None:
-        # Nothing follows from a sequence's last trial.
-        steps = np.delete(np.arange(len(history)), history.starts[1:] - 1)
-        if rule.rests_unless_shown:
-            which, options, sides = history.on_offer(steps)
-        else:
-            require_room(history, len(rule.update), "The rule changes options that are not shown")
-            which, options, sides = history.every_option(steps)
-        kept = np.flatnonzero(changes(rule, history.feedback, steps[which], sides))
-        kept = kept[np.argsort(options[kept], kind="stable")]
-        steps, options, sides = steps[which[kept]], options[kept], sides[kept]
+        require_room_for_updates(rule, history)
+        made = updates_after(rule, history, np.arange(len(history)), history.feedback)
+        by_option = np.argsort(made[1], kind="stable")
+        steps, options, sides = (x[by_option] for x in made)
 
         counts = np.bincount(options, minlength=len(history.first_steps))
         order = np.argsort(-counts, kind="stable")

@@ -97,8 +97,6 @@ class InputMap(ABC):
     """
 
     rows: Rows | None = None
-    # If trials depend on those before them, the columns that tell such sequences apart
-    sequences: tuple[str, ...] | None = None
 
     @abstractmethod
     def apply(self, values: Named, rows: Selection = EVERY) -> dict[str, Any]:
@@ -123,10 +121,6 @@ class InputMap(ABC):
 
 def rows_in(maps: Sequence[InputMap]) -> Rows | None:
     return next((each.rows for each in maps if each.rows is not None), None)
-
-
-def sequences_in(maps: Sequence[InputMap]) -> tuple[str, ...] | None:
-    return next((each.sequences for each in maps if each.sequences is not None), None)
 
 
 def apply_chain(maps: Sequence[InputMap], values: Named) -> Named:

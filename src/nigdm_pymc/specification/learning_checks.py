@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..formulas.arithmetic import PARAMETER, evaluate
+from ..formulas.arithmetic import PARAMETER
 from ..formulas.nonlinear import Expression
 from ..learning.agents import for_formulas
 from ..learning.learning_map import LearningMap
-from ..learning.rule import LOWER, UPPER, leaf
-from ..learning.updates import require_room
+from ..learning.rule import LOWER, UPPER
+from ..learning.updates import require_room_for_updates
 from ..likelihood.input_maps import rows_in
 from ..support.arrays import Floats
 from ..support.errors import InputError, counted, listing, notify
@@ -28,9 +28,7 @@ def check_learning(spec: Specification) -> None:
             "No option is shown twice in a block, so there is nothing to learn. Check "
             "subject=, block= and options=."
         )
-    if not learning.rule.rests_unless_shown:
-        what = "The rule changes options that are not shown"
-        require_room(history, len(learning.rule.update), what)
+    require_room_for_updates(learning.rule, history)
     _note_borrowed_parameters(learning)
     if learning.learner.written is not None:
         _require_values_of_whole_trials(spec, learning)
@@ -113,8 +111,7 @@ def _note_cancelling(spec: Specification, learning: LearningMap) -> None:
 
 def _at_some_values(spec: Specification, x: Expression, learnt: dict[str, Floats]) -> Floats:
     values = dict.fromkeys(x.estimated, _SOME_VALUE) | learnt
-    leaves = x.inputs(spec.rows) | {leaf(name): value for name, value in values.items()}
-    return np.broadcast_to(evaluate(x.root, leaves), len(spec.rows))
+    return np.broadcast_to(x.value(values, x.inputs(spec.rows)), len(spec.rows))
 
 
 def _some_variables(spec: Specification, learning: LearningMap) -> dict[str, Floats]:

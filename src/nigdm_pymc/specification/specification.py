@@ -18,7 +18,7 @@ from ..formulas.predictors import Learnt, Predictors, build_predictors
 from ..learning.learner import Learner
 from ..learning.learning_map import LearningMap
 from ..likelihood.expressions import NonlinearFormulas
-from ..likelihood.input_maps import EVERY, InputMap, Selection, rows_in, sequences_in
+from ..likelihood.input_maps import EVERY, InputMap, Selection, rows_in
 from ..likelihood.process import Process
 from ..likelihood.ranges import Ranges, Width
 from ..likelihood.signs import stimulus_coding
@@ -206,7 +206,7 @@ class Specification(Design):
     @property
     def sequences(self) -> tuple[str, ...] | None:
         """If trials depend on those before them, the columns that tell such sequences apart."""
-        return self.learning.sequences if self.learning else sequences_in(self.input_maps)
+        return tuple(self.learner.bandit.runs) if self.learner else None
 
     @functools.cached_property
     def rows(self) -> pd.DataFrame:

@@ -14,6 +14,10 @@ from ..learning.rule import FEEDBACK, FLAGS, HIDING, OF_REWARDS, Output, Rule, o
 from ..support.errors import InputError, listing
 
 
+def _in_any_model(variables: Collection[str]) -> dict[str, Output]:
+    return outputs_of(variables, is_race=True) | outputs_of(variables, is_race=False)
+
+
 @dataclass(frozen=True)
 class WrittenRule:
     """A user's rule, in a model that is a race or has two boundaries."""
@@ -29,8 +33,7 @@ class WrittenRule:
     @property
     def names(self) -> list[str]:
         """All that a formula might call what is learnt, rightly or not."""
-        variables = self.learning.update
-        return [*outputs_of(variables, True), *outputs_of(variables, False)]
+        return [*_in_any_model(self.learning.update)]
 
     @property
     def texts(self) -> dict[str, str]:
@@ -135,8 +138,7 @@ class WrittenRule:
                     f"{begin}, which is known only after the trial. To use that of earlier "
                     "trials, keep it in a variable of the rule."
                 )
-            variables = self.learning.update
-            variable = (outputs_of(variables, True) | outputs_of(variables, False))[name].variable
+            variable = _in_any_model(self.learning.update)[name].variable
             if self.is_race:
                 raise InputError(
                     f"{begin}, but a race has no boundaries. Write {variable} for the "
@@ -150,6 +152,6 @@ class WrittenRule:
 
 def with_rule_behind(x: Expression, rule: Rule) -> Expression:
     """It then counts the rule's parameters among those from which it is computed."""
-    outputs = outputs_of(rule.update, True) | outputs_of(rule.update, False)
+    outputs = _in_any_model(rule.update)
     variables = (outputs[name].variable for name in x.learnt if name in outputs)
     return replace(x, behind=tuple(rule.only(variables).parameters))
