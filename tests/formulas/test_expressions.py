@@ -75,7 +75,7 @@ def test_the_compiled_likelihood_is_that_of_python_s_own_arithmetic(inner):
 
 @numba.njit
 def apply_step(operation, x, y, work, count):
-    tape._apply(operation, x, y, work, count)
+    tape.apply_step(operation, x, y, work, count)
 
 
 def test_every_operation_has_its_step_on_the_tape():
@@ -96,7 +96,7 @@ def test_each_step_has_the_value_and_the_slopes_of_the_plain_evaluator(name):
     def plain(at):
         return evaluate(root, dict(zip(leaves, at, strict=True)))
 
-    work = np.zeros(4 * tape._BLOCK)
+    work = np.zeros(4 * tape.CELLS)
     apply_step(STEPS[name], points[0], points[-1], work, 200)
     values, *partials = work.reshape(4, -1)[:, :200]
     np.testing.assert_allclose(values, plain(points), rtol=1e-9)

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import statistics
 
 import numpy as np
 import pandas as pd
@@ -34,12 +35,14 @@ BY_HAND = {
     "sqrt": math.sqrt,
     "tanh": math.tanh,
     "expit": lambda x: (1 + math.tanh(x / 2)) / 2,
+    "Phi": statistics.NormalDist().cdf,
     "minimum": min,
     "maximum": max,
     "where": lambda test, yes, no: yes if test else no,
     "I": lambda x: x,
 }
 NUMBERS = ["abs({})", "sign({})", "tanh({})", "exp(tanh({}))", "I({})", "-{}", "({})"]
+NUMBERS += ["Phi(tanh({}))"]
 NUMBERS += ["expit(tanh({}))", "log(1 + abs({}))", "log(1 + abs({}), 10)", "sqrt(abs({}))"]
 NUMBERS += ["-tanh({}) ** 2", "2 ** -tanh({})", "{} + {}", "{} - {}", "{} * {}"]
 NUMBERS += ["{} / (2 + tanh({}))", "a % 0.7 * {}", "minimum({}, {})", "maximum({}, {})"]

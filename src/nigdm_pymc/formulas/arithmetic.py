@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from .links import to_own
 from .syntax import Node
@@ -51,6 +52,10 @@ def _power(base: Any, exponent: Any, maths: Any) -> Any:
     return maths.where(base < 0, np.nan, _fixed_power(base, exponent, maths))
 
 
+def _normal_cdf(x: Any, maths: Any) -> Any:
+    return ndtr(x) if maths is np else maths.erfc(-x / np.sqrt(2)) / 2
+
+
 def _where(test: Node, yes: Node, no: Node) -> Node:
     return apply("add", apply("only if", test, yes), apply("only if", negation(test), no))
 
@@ -73,6 +78,7 @@ FUNCTIONS = {
     "sqrt": Function(1, stands_for=lambda x: apply("fixed power", x, constant(0.5))),
     "tanh": Function(1, lambda x, maths: maths.tanh(x)),
     "expit": Function(1, lambda x, maths: to_own("logit", x, maths)),
+    "Phi": Function(1, _normal_cdf),
     "minimum": Function(2, lambda x, y, maths: maths.minimum(x, y)),
     "maximum": Function(2, lambda x, y, maths: maths.maximum(x, y)),
     "where": Function(3, stands_for=_where),

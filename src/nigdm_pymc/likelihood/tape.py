@@ -18,8 +18,8 @@ DATA, SOURCE = range(2)  # the leaves
 ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, POWER, FIXED_POWER = range(2, 9)
 MINIMUM, MAXIMUM, LESS, EQUAL, ONLY_IF = range(9, 14)
 # From ABS on, only a step's first operand has a gradient.
-ABS, SIGN, EXP, LOG, TANH, EXPIT = range(14, 20)
-POWER_OF_DATA = 20  # its first operand is the exponent, and its second the log of the base
+ABS, SIGN, EXP, LOG, TANH, EXPIT, PHI = range(14, 21)
+POWER_OF_DATA = 21  # its first operand is the exponent, and its second the log of the base
 
 # The step for each of the OPERATIONS of `arithmetic.py`
 STEPS = {
@@ -41,8 +41,9 @@ STEPS = {
     "log": LOG,
     "tanh": TANH,
     "expit": EXPIT,
+    "Phi": PHI,
 }
-_BLOCK = 512
+CELLS = 512  # in a block
 
 
 class Tape(NamedTuple):
@@ -137,6 +138,8 @@ def with_partials(operation: int, x: float, y: float) -> tuple[float, float, flo
         return _exp(x), _exp(x), 0.0
     if operation == LOG:
         return _log(x), 1.0 / x, 0.0
+    if operation == PHI:
+        return 0.5 * math.erfc(-x / math.sqrt(2)), _exp(-0.5 * x * x) / math.sqrt(math.tau), 0.0
     tail = _exp(-abs(x) * (2.0 if operation == TANH else 1.0))
     larger = 1.0 / (1.0 + tail)
     if operation == TANH:
@@ -148,11 +151,11 @@ def with_partials(operation: int, x: float, y: float) -> tuple[float, float, flo
 def _each(operation: int, x: Floats, y: Floats, own: Floats, count: int) -> None:
     """Fill a step's value, and its partial derivative in each operand."""
     for i in range(count):
-        own[i], own[i + _BLOCK], own[i + 2 * _BLOCK] = with_partials(operation, x[i], y[i])
+        own[i], own[i + CELLS], own[i + 2 * CELLS] = with_partials(operation, x[i], y[i])
 
 
 @step
-def _apply(operation: int, x: Floats, y: Floats, own: Floats, count: int) -> None:
+def apply_step(operation: int, x: Floats, y: Floats, own: Floats, count: int) -> None:
     """A loop is vectorised only if its operation is a constant, so each gets its own."""
     if operation == ADD:
         _each(ADD, x, y, own, count)
@@ -178,6 +181,8 @@ def _apply(operation: int, x: Floats, y: Floats, own: Floats, count: int) -> Non
         _each(TANH, x, y, own, count)
     elif operation == EXPIT:
         _each(EXPIT, x, y, own, count)
+    elif operation == PHI:
+        _each(PHI, x, y, own, count)
     else:  # those that cost little either way
         _each(operation, x, y, own, count)
 
@@ -190,7 +195,7 @@ def _forward(t: Tape, begin: int, end: int, cell: int, count: int, x: Floats, wo
         first = t.first[k]
         second = t.second[k]
         if t.operations[k] > SOURCE:
-            _apply(t.operations[k], work[first], work[second], own, count)
+            apply_step(t.operations[k], work[first], work[second], own, count)
         elif not second:
             value = t.data[first] if t.operations[k] == DATA else x[t.sources[first]]
             if not cell:  # it stays from the first block
@@ -207,7 +212,7 @@ def _forward(t: Tape, begin: int, end: int, cell: int, count: int, x: Floats, wo
 
 
 @inline
-def _pass_on(adjoint: Floats, partial: Floats, target: Floats, count: int) -> None:
+def pass_on(adjoint: Floats, partial: Floats, target: Floats, count: int) -> None:
     """A branch that where() leaves has the adjoint 0, and its NaN must not spread."""
     for i in range(count):
         target[i] += adjoint[i] * partial[i] if (adjoint[i] != 0.0) & (partial[i] != 0.0) else 0.0
@@ -219,14 +224,14 @@ def _backward(
 ) -> None:
     """Store each cell's derivative in each defined parameter, where `sources` has its index."""
     for k in range(begin, end):
-        adjoint = work[k - begin, 3 * _BLOCK :]
+        adjoint = work[k - begin, 3 * CELLS :]
         seed = 1.0 if k == end - 1 else 0.0
         if t.operations[k] != DATA:
             for i in range(count):
                 adjoint[i] = seed
     for k in range(end - 1, begin - 1, -1):
         own = work[k - begin]
-        adjoint = own[3 * _BLOCK :]
+        adjoint = own[3 * CELLS :]
         if t.operations[k] == SOURCE:
             target = slopes[t.first[k] + cell :]
             for i in range(count):
@@ -235,7 +240,7 @@ def _backward(
             for side in range(1, 2 if t.operations[k] >= ABS else 3):
                 operand = t.first[k] if side == 1 else t.second[k]
                 if t.operations[begin + operand] != DATA:
-                    _pass_on(adjoint, own[side * _BLOCK :], work[operand, 3 * _BLOCK :], count)
+                    pass_on(adjoint, own[side * CELLS :], work[operand, 3 * CELLS :], count)
 
 
 @step
@@ -259,15 +264,15 @@ def tape_log_likelihood(
     t = _unpack(data)
     x = view(point_at, size)
     gradient = view(gradient_at, size)
-    work = np.empty((len(t.operations), 4 * _BLOCK + 8))
+    work = np.empty((len(t.operations), 4 * CELLS + 8))
     slopes = np.empty(len(t.sources))
     undefined = 0
     for expression in range(len(t.step_starts) - 1):
         begin = t.step_starts[expression]
         end = t.step_starts[expression + 1]
         cells = t.cell_starts[expression + 1] - t.cell_starts[expression]
-        for cell in range(0, cells, _BLOCK):
-            count = min(_BLOCK, cells - cell)
+        for cell in range(0, cells, CELLS):
+            count = min(CELLS, cells - cell)
             _forward(t, begin, end, cell, count, x, work)
             last = work[end - begin - 1]
             results = x[t.first_result + t.cell_starts[expression] + cell :]

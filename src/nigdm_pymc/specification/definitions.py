@@ -26,8 +26,8 @@ from .written_rules import WrittenRule, with_rule_behind
 
 # Dimensions of the draws, variables of the PyMC model, and what the likelihood takes besides
 _TAKEN = ("chain", "draw", "trial", "trials", "trial_effects", "rt_response", "deadline")
-# I() only marks arithmetic among terms, and I is a usual name for an input.
-_FUNCTIONS = FUNCTIONS.keys() - {"I"}
+# These are usual names of parameters too, and a model that defines one does without the function.
+_FUNCTIONS = FUNCTIONS.keys() - {"I", "Phi"}
 
 
 @dataclass(frozen=True)
