@@ -18,6 +18,7 @@ from . import chebyshev
 from .block import SHARED, SURVIVAL, lend_memory, new_trials, take_back, want_all
 from .chebyshev import FEWEST_NODES, MOST_NODES, Rules, new_points
 from .evaluation import Kernel, evaluate_rows, log_event
+from .lists import show_lists
 
 FIRST_PARAMETER = SHARED.index("t")
 # A narrower range is widened to this, or the slope would magnify the error of the nodes' values.
@@ -154,6 +155,7 @@ def _evaluate(groups: Groups, nodes: Nodes, point: Floats, b: Block, queue: Indi
             for input_index in range(FIRST_PARAMETER, inputs):
                 b.inputs[input_index, i] = point[indices[input_index - FIRST_PARAMETER]]
             b.inputs[groups.input_index, i] = nodes.x[node]
+    show_lists(b, point)  # a group's trials share theirs, which holds only constants
     evaluate_rows(groups.kernel, b, count, SURVIVAL)
     for k in range(len(queue)):
         nodes.log_probability[queue[k, 1]] = log_event(b, k * terms, terms, sign, 1.0)

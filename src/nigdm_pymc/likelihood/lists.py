@@ -4,6 +4,8 @@ All lists lie in one flat array, and a process's first two own inputs say where 
 and how long it is. Its kernel writes the partials of `log_f` in those numbers into `list_partials`,
 one row's after another, and sets the partial in `list_length` to 1. Mixing scales that like any
 other partial, so it ends as the factor by which the list's partials count.
+
+Trials may also share a list of constants. The partial in `list_length` is then 0.
 """
 
 import numpy as np
@@ -45,11 +47,16 @@ def list_partials(b: Block, earlier: int) -> Memory:
     return doubles_at(b.lists[_PARTIALS] + 8 * earlier)
 
 
+@inline
+def show_lists(b: Block, lists: Floats) -> None:
+    b.lists[_VALUES] = lists.ctypes.data
+    b.lists[_SIZE] = len(lists)
+
+
 @step
 def lend_lists(b: Block, count: int, lists: Floats) -> Floats:
     """Show the kernel the lists. The result is the room for their partials."""
-    b.lists[_VALUES] = lists.ctypes.data
-    b.lists[_SIZE] = len(lists)
+    show_lists(b, lists)
     size = 0
     for i in range(count):
         size += list_length(b, i)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...compiled.jit import Entry
-from ...compiled.objective import Next, Pointer, call, report, unpacker, view
+from ...compiled.objective import Next
+from ...likelihood.gathering import Gathered, gathered_log_likelihood
 from ...likelihood.input_maps import (
     EVERY,
     Compiled,
@@ -21,7 +21,7 @@ from ...likelihood.input_maps import (
     is_shared,
 )
 from ...likelihood.lists import LISTS
-from ...support.arrays import Floats, Indices, Values
+from ...support.arrays import Floats, Values
 from .stages import STAGE, SUFFIX, Stages, as_cells, as_lists, ranges
 
 _BY_STAGE = ("v", "duration")  # in the order of a list
@@ -31,38 +31,6 @@ _DIGITS = 6  # of a duration that a simulated response cuts short
 class Recording(NamedTuple):
     lags: Floats  # for each trial, from the end of its record to its response
     is_for_fitting: bool
-
-
-class Gathered(NamedTuple):
-    """The outputs begin at `first`. They are `constants`, but at the `targets` among them."""
-
-    first: int
-    constants: Floats
-    targets: Indices
-    sources: Indices  # where each target's value stands
-    next: Next
-
-
-_unpack = unpacker(Gathered)
-
-
-@Entry
-def _log_likelihood(
-    size: int, point_at: Pointer, gradient_at: Pointer, value_at: Pointer, data: Pointer
-) -> int:
-    gathered = _unpack(data)
-    point = view(point_at, size)
-    gradient = view(gradient_at, size)
-    outputs = point[gathered.first :]
-    for k in range(len(gathered.constants)):
-        outputs[k] = gathered.constants[k]
-    for k in range(len(gathered.targets)):
-        outputs[np.uintp(gathered.targets[k])] = point[np.uintp(gathered.sources[k])]
-    total = call(gathered.next.address, gathered.next.data, point, gradient)
-    adjoints = gradient[gathered.first :]
-    for k in range(len(gathered.targets)):
-        gradient[np.uintp(gathered.sources[k])] += adjoints[np.uintp(gathered.targets[k])]
-    return report(total, value_at)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +90,8 @@ class StageMap(InputMap):
         places = {"list_start": size + trials, "list_length": size + len(trials) + trials}
         by_trial = replace(layout, indices=self._of_trials(layout.indices), unsigned={})
         gathered = Gathered(layout.size, constants, np.ravel(targets), np.ravel(sources), Next())
-        return Compiled(by_trial.with_outputs(places, len(constants)), _log_likelihood, gathered)
+        after = by_trial.with_outputs(places, len(constants))
+        return Compiled(after, gathered_log_likelihood, gathered)
 
     def simulate(
         self, values: Named, rows: Selection, decide: Decide, rng: np.random.Generator
