@@ -20,6 +20,8 @@ from .syntax import Node
 # Two kinds of leaf. A scope may add its own: the caller gives the values of all but constants.
 CONSTANT = "constant"
 PARAMETER = "parameter"
+# The decision time so far, in a family whose formulas may name it
+TIME = Node("time", value="time")
 
 
 def constant(value: float) -> Node:
@@ -100,6 +102,16 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: function.compute for name, function in FUNCTIONS.items() if function.compute},
 }
 _STEPS = {"less", "equal", *(name for name, function in FUNCTIONS.items() if function.is_step)}
+
+
+def has_step_in(leaf: Node, root: Node) -> bool:
+    """Whether the result can jump as that leaf changes."""
+    for node in root.walk():
+        if node.operation in (*_STEPS, "remainder") and leaf in node.walk():
+            return True
+        if node.operation == "only if" and leaf in node.operands[0].walk():
+            return True
+    return False
 
 
 def smooth_in(node: Node) -> set[Any]:

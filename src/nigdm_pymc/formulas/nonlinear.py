@@ -11,7 +11,7 @@ import pandas as pd
 from ..support.arrays import Floats
 from ..support.columns import matching
 from ..support.errors import choices
-from .arithmetic import PARAMETER, evaluate, inputs_of
+from .arithmetic import PARAMETER, TIME, evaluate, inputs_of
 from .formula import BARS, reading
 from .scope import is_name
 from .syntax import Node, parse
@@ -19,7 +19,7 @@ from .table_scope import COLUMN, TableScope, columns_read, is_categorical, value
 from .tokens import NAME, QUOTED, Token, Unreadable, few_enough, right_side, tokens_of, whole_names
 
 _IN_DEFINE = (
-    "it names a defined parameter or what is learnt, so it is arithmetic. Put predictors and "
+    "it names a defined parameter, time or what is learnt, so it is arithmetic. Put predictors and "
     "random effects in a parameter's own formula, as in define={'k': 'condition + (1|id)'}"
 )
 
@@ -49,10 +49,16 @@ class Expression:
         own = (name for name in self.operands if name not in self.learnt)
         return tuple(dict.fromkeys([*own, *self.behind]))
 
+    @functools.cached_property
+    def is_in_time(self) -> bool:
+        return TIME in self.root.walk()
+
     def inputs(self, trials: pd.DataFrame) -> dict[Node, Floats]:
+        """What it needs besides the parameters. The time is that at which a decision begins."""
         role = f"the formula of {self.parameter}"
         leaves = filter(columns_read, inputs_of(self.root))
-        return {leaf: values_for_formula(leaf, trials, role) for leaf in leaves}
+        time = {TIME: np.zeros(len(trials))} if self.is_in_time else {}
+        return time | {leaf: values_for_formula(leaf, trials, role) for leaf in leaves}
 
     def value(self, values: Mapping[str, Any], inputs: Mapping[Node, Any], maths: Any = np) -> Any:
         own = {Node(PARAMETER, value=name): values[name] for name in self.operands}
@@ -130,6 +136,11 @@ class _NonlinearScope(TableScope):
         if branching:
             raise Unreadable(
                 f"it cannot contain '{min(branching)}'. Choose with where(test, yes, no)"
+            )
+        if name == TIME.value:
+            raise Unreadable(
+                "time is not a column. For the time within a decision, use DynamicModel, whose v "
+                "and a may name it"
             )
         names = dict.fromkeys([*self._known, *columns])
         known = choices(name, (x for x in names if x not in self._vocabulary.misplaced))[:-1]

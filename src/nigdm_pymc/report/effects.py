@@ -94,7 +94,7 @@ def _columns(
 ) -> tuple[str, list[str]]:
     """The column along the axis, and those that make the curves and the panels."""
     spec.require_parameter(parameter)
-    spec.require_unlearnt(parameter)
+    spec.require_one_value(parameter)
     uses = spec.depends_on(parameter)
     own = [name for name in spec.predictor_columns if name in uses]
     if x is None and len(own) > 1:

@@ -248,7 +248,7 @@ def _expressions(fit: Fit) -> list[_Picture]:
     pictures = []
     is_categorical = fit.spec.predictor_columns
     for name, expression in fit.spec.expressions.items():
-        if expression.estimated and expression.columns and not expression.learnt:
+        if expression.estimated and expression.columns and fit.spec.has_one_value(name):
             continuous = [column for column in expression.columns if not is_categorical[column]]
             along = (continuous or list(expression.columns))[0]
             draw = functools.partial(plot_effect, fit, name, along)

@@ -38,7 +38,7 @@ def _column_and_levels(
 ) -> tuple[str, list[Any]]:
     if not isinstance(given, str) and not (isinstance(given, tuple | list) and len(given) == 3):
         raise InputError(f"{role} must be a column, or (column, first, second), not {given!r}.")
-    spec.require_unlearnt(parameter)
+    spec.require_one_value(parameter)
     name, *chosen = [given] if isinstance(given, str) else given
     column = split_name(spec.columns, name, "contrast")
     if _predictors(spec, parameter).isdisjoint(sources_of_axes(spec, [column])):

@@ -62,10 +62,10 @@ def parameter_draws(
     grid = grid_of(spec, axes_of(spec, by, at), len(flat))
     rows = grid.table[grid.exists]
     for name in spec.family.parameters if form != "ddm" else ():
-        spec.require_unlearnt(name)
-    names = names or [name for name in spec.in_results if not spec.is_learnt(name)]
+        spec.require_one_value(name)
+    names = names or [name for name in spec.in_results if spec.has_one_value(name)]
     for name in names:
-        spec.require_unlearnt(name)
+        spec.require_one_value(name)
         if name in spec.expressions:
             _note_held(spec, name, rows, sources_of_axes(spec, grid.axes))
     needed = [source for name in names for source in spec.sources_of(name)]

@@ -21,6 +21,7 @@ from ..support.errors import InputError, UnusedKeys, listing
 from ..support.limits import require_within
 from ..support.parameters import Parameter
 from .arguments import as_mapping, is_number
+from .formulas_in_time import check_names_of_time, check_uses_of_time, time_in
 from .specification import Family, all_parameters
 from .written_rules import WrittenRule, with_rule_behind
 
@@ -214,6 +215,7 @@ class _Reader:
         trials: pd.DataFrame,
     ) -> None:
         self._others = all_parameters(family)
+        self._time = time_in(family)
         self._given = given
         self._defined = defined
         self._trials = trials
@@ -235,9 +237,10 @@ class _Reader:
     ) -> tuple[dict[str, Expression], dict[str, Node]]:
         """Of those parameters, and what each name then stands for.
 
-        A formula is arithmetic if it names a defined parameter, or one of the `marks`.
+        A formula is arithmetic if it names a defined parameter, time or one of the `marks`.
         """
-        known = {name: Node(PARAMETER, value=name) for name in vocabulary.learnt}
+        marks = [*marks, *self._time]
+        known = self._time | {name: Node(PARAMETER, value=name) for name in vocabulary.learnt}
         known |= {name: self._leaf(name) for name in self._defined}
         expressions = {}
         for name in self._needed_first:
@@ -269,6 +272,7 @@ def read_definitions(
     """`own` has what was given for the family's parameters."""
     defined = as_mapping("define", define)
     _check_names(family, defined, trials)
+    check_names_of_time(family, own, defined, trials)
     given = {**own, **defined}
     reader = _Reader(family, given, defined, trials)
     rule = None
@@ -300,6 +304,8 @@ def read_definitions(
         expressions = {name: with_rule_behind(x, rule) for name, x in expressions.items()}
     linear = (name for name in texts if name not in expressions)
     formulas = {name: _formula(name, texts[name], trials, name in defined) for name in linear}
-    _require_gradients({name: x for name, x in expressions.items() if name in own}, rule)
+    of_family = {name: x for name, x in expressions.items() if name in own}
+    check_uses_of_time(family, of_family, rule, trials)
+    _require_gradients(of_family, rule)
     in_order = {name: expressions[name] for name in order if name in expressions}
     return Definitions(parameters, fixed, formulas, in_order, rule)

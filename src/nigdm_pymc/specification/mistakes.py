@@ -86,7 +86,7 @@ def _note_unpaired_labels(spec: Specification) -> None:
 def _note_signed_twice(spec: Specification) -> None:
     if spec.task.stimulus is None or not (x := spec.expressions.get(spec.process.signed or "")):
         return
-    if x.learnt:
+    if x.learnt or x.is_in_time:
         return
     value = x.value(dict.fromkeys(x.estimated, 0.7), x.inputs(spec.rows))
     signs = np.broadcast_to(np.sign(np.nan_to_num(value)), len(spec.rows))

@@ -97,6 +97,19 @@ class Family(ABC):
         return "This model has no trial_estimates."
 
 
+class FamilyInTime(Family):
+    """One in which the formulas of some parameters may name `time`, the decision time so far.
+
+    Outside its process, such a parameter has the value with which a decision begins.
+    """
+
+    in_time: tuple[str, ...]  # those parameters
+
+    @abstractmethod
+    def curve_maps(self, spec: "Specification") -> Sequence[InputMap]:
+        """They hand those formulas to the process, before the family's other maps."""
+
+
 def all_parameters(family: Family) -> dict[str, Parameter]:
     """Its own, and the contaminants that every family has."""
     return {**family.parameters, **some_of(SHARED_PARAMETERS, *CONTAMINANTS)}
@@ -164,6 +177,8 @@ class Specification(Design):
     @functools.cached_property
     def input_maps(self) -> Sequence[InputMap]:
         """From the family's parameters on these trials, with its own rule if it has one."""
+        if isinstance(self.family, FamilyInTime):
+            return [*self.family.curve_maps(self), *self._family_maps]
         if self.learning is None or not (decision := self.learning.learner.decision):
             return self._family_maps
         stages = (Predictors({}, {}, [], formulas, {}) for formulas in decision)
@@ -196,6 +211,14 @@ class Specification(Design):
     def is_learnt(self, name: str) -> bool:
         """Whether its value in its own units follows from the trials before."""
         return any(map(self.learns, self.sources_of(name)))
+
+    def is_in_time(self, name: str) -> bool:
+        """Whether a parameter's formula names `time`."""
+        return name in self.expressions and self.expressions[name].is_in_time
+
+    def has_one_value(self, name: str) -> bool:
+        """In each condition."""
+        return not (self.is_learnt(name) or self.is_in_time(name))
 
     def whole_chain(self, predictors: Predictors) -> list[InputMap]:
         """From the values of the linear predictors, on `rows`, to the inputs of the process."""
@@ -313,13 +336,18 @@ class Specification(Design):
         factors = {column for block in blocks for column in block.random_term.factor}
         return factors | {column for name in names for column in self.columns_of(name)}
 
-    def require_unlearnt(self, name: str) -> None:
+    def require_one_value(self, name: str) -> None:
         """Refuse to give one value of a parameter for a whole condition."""
+        own = [x for x in self.sources_of(name) if x in self.coefficients.regressions]
+        instead = f"Ask for {listing(own) or 'another parameter'}"
         if self.is_learnt(name):
-            own = [x for x in self.sources_of(name) if x in self.coefficients.regressions]
             raise InputError(
-                f"{name} follows from what was learnt, and so differs on every trial. Ask for "
-                f"{listing(own) or 'another parameter'}, or use the model's beliefs()."
+                f"{name} follows from what was learnt, and so differs on every trial. {instead}, "
+                "or use the model's beliefs()."
+            )
+        if self.is_in_time(name):
+            raise InputError(
+                f"{name} changes within each decision. {instead}, or use time_course()."
             )
 
     def require_parameter(self, name: str) -> None:
