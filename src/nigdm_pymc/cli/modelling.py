@@ -149,10 +149,22 @@ def _group(name: str, flags: Iterable[Flag]) -> Any:
     return dataclasses.make_dataclass(name, fields, frozen=True)
 
 
-def _chosen(flags: Collection[str], has_choices: bool) -> Registration:
+def _words(formulas: Mapping[str, Any], define: Mapping[str, Any], columns: list[str]) -> set[str]:
+    """Those of the families' own words that the formulas name, and that mean nothing else."""
+    from ..formulas.nonlinear import names_in
+    from ..support.columns import matching
+
+    words = [x.word for x in FAMILIES if x.word and x.word not in define]
+    free = [word for word in words if not matching(word, columns)]
+    texts = ((name, x) for name, x in {**formulas, **define}.items() if isinstance(x, str))
+    return {word for name, text in texts for word in names_in(name, text, free, columns)}
+
+
+def _chosen(flags: Collection[str], words: Collection[str], has_choices: bool) -> Registration:
     def is_asked(family: Registration) -> bool:
         names = (family.chosen_by, *family.also_chosen_by)
-        return any(name in flags for name in names) or (has_choices and family.takes_choices)
+        is_named = family.word in words or any(name in flags for name in names)
+        return is_named or (has_choices and family.takes_choices)
 
     asked = [*filter(is_asked, FAMILIES)]
     return asked[-1] if asked else FAMILIES[0]
@@ -213,9 +225,10 @@ def build_model(
 ) -> "BaseModel":
     from ..trials.trials import outcome_of
 
-    family = _chosen(_given(own) | _given(formulas), outcome_of(trials).is_numbered)
     flags = _given(own)
     shared = modelling.arguments()
+    words = _words(_given(formulas), shared.get("define", {}), [*trials])
+    family = _chosen(flags | _given(formulas), words, outcome_of(trials).is_numbered)
     if modelling.update or modelling.initial or modelling.context:
         rule = rule_from_flags(modelling.update, modelling.initial, modelling.context, flags)
         shared["learning"] = rule

@@ -31,6 +31,7 @@ class Registration:
     how: str = ""
     takes_choices: bool = False  # trials that were read with choices= also ask for it
     also_chosen_by: tuple[str, ...] = ()  # and so do these flags, which may be of its parameters
+    word: str | None = None  # and a formula that names this, unless a column has that name
 
     @property
     def kind(self) -> str:
