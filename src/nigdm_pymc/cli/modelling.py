@@ -228,7 +228,8 @@ def build_model(
     flags = _given(own)
     shared = modelling.arguments()
     words = _words(_given(formulas), shared.get("define", {}), [*trials])
-    family = _chosen(flags | _given(formulas), words, outcome_of(trials).is_numbered)
+    fixed = numbers("--fix", modelling.fix, "sn=0")
+    family = _chosen(flags | _given(formulas) | fixed, words, outcome_of(trials).is_numbered)
     if modelling.update or modelling.initial or modelling.context:
         rule = rule_from_flags(modelling.update, modelling.initial, modelling.context, flags)
         shared["learning"] = rule

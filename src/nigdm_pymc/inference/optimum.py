@@ -23,6 +23,7 @@ from .initialisation import nearby_starts
 from .misfits import misfits
 from .modes import Function, maximise
 from .posterior import Posterior, plain_posterior
+from .refinement import SMOOTHER, accuracy_at
 from .scalar_coordinates import add_priors_of
 from .starts import first_point, late_starts, other_starts
 
@@ -33,6 +34,7 @@ _SAME = 1e-3  # log-densities closer than this count as equal
 _STEP = 1e-5
 _GAIN_AT_A_CORNER = 1.0  # which then lies within a standard error of the smoothed peak
 _CAUTION = "caution"  # the topic of a family's reason not to believe an optimum
+_ROUGH = "rough"  # and that of a grid that is too coarse
 
 
 @dataclass(frozen=True, repr=False)
@@ -141,6 +143,9 @@ def _one(
 
     _, highest = max(peaks, key=lambda peak: peak[0])
     mode, marked = _on_bounds(spec, density, posterior.working(highest))
+    accuracy = accuracy_at(spec, mode)
+    if accuracy.finer is not None:
+        return _one(accuracy.finer, prior, rng)
     steps = _STEP * np.array([scalar.scale for scalar in coefficients.scalars])
     cornered = _cornered(spec)
     if cornered.any():
@@ -155,7 +160,7 @@ def _one(
     table = pd.DataFrame(
         {"parameter": coefficients.labels, "estimate": estimates, "se": se, "on_bound": marked}
     )
-    doubts = []
+    doubts = [Notice(accuracy.finding, SMOOTHER, _ROUGH)] if accuracy.finding else []
     if caution := spec.advice(estimates).caution:
         doubts.append(Notice(caution, topic=_CAUTION))
     doubts += misfits(spec, mode)

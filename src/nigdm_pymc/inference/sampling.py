@@ -13,7 +13,7 @@ import xarray as xr
 from .. import __version__
 from ..pymc_backend.edits import EDITED
 from ..specification.specification import Specification
-from ..support.arrays import Seed
+from ..support.arrays import Floats, Seed
 from ..support.errors import notify, require_count, warn
 from ..support.interrupts import sampling
 from .chains import Chains, start_walnuts
@@ -21,6 +21,7 @@ from .diagnostics import Diagnostics
 from .initialisation import Initialisation, initialise
 from .levels import blocks_of_subjects
 from .misfits import misfits
+from .refinement import SMOOTHER, accuracy_at, accuracy_of_draws
 from .retry import STOPPED, More, Rounds, Run, Started
 from .sampler_statistics import aligned_energy, one_number_a_draw, with_arviz_names
 from .settings import Settings, seed_number
@@ -121,7 +122,12 @@ class _Sampling:
             notify(EDITED)
         if spec.outdated:
             notify(spec.outdated_notice)
+        self.finer: Specification | None = None  # if the draws show that this one is needed
         self.initial = initialise(spec, settings.used_cores)
+        while edited_model is None and (at_mode := accuracy_at(spec, self.initial.mode)).finer:
+            notify(f"{at_mode.finding} The fit takes the finer grid, which is slower.")
+            self.spec = spec = at_mode.finer
+            self.initial = initialise(spec, settings.used_cores)
         self.misfits = misfits(spec, self.initial.mode)
         for misfit in self.misfits:
             warn(misfit)
@@ -216,7 +222,25 @@ class _Sampling:
         if self.chains and self.chains.tuning.has_jumps:
             record["jumps"] = True
         vectors, statistics = draws
+        record |= self._check_accuracy(vectors, "interrupted" in facts)
         return build_tree(self.spec, vectors, {"sample_stats": statistics, **groups}, record)
+
+    def _check_accuracy(self, vectors: Floats, is_interrupted: bool) -> dict[str, Any]:
+        """What the record says of a grid that is too coarse, unless a finer one is to be tried."""
+        finer, finding, is_usable = accuracy_of_draws(self.spec, vectors)
+        if not finding:
+            return {}
+        if finer and self.edited_model is None and not is_interrupted:
+            notify(f"{finding} The fit is repeated on the finer grid, which is slower.")
+            self.finer = finer
+            return {}
+        remedy = (
+            "Make the model with a higher resolution=, and fit it again." if finer else SMOOTHER
+        )
+        if not is_usable:
+            return {"inaccurate": [finding, remedy]}
+        notify(rough := f"{finding} That is too little to move the estimates. {remedy}")
+        return {"rough": rough}
 
 
 def sample(
@@ -227,4 +251,5 @@ def sample(
     Once the compiled posterior's first run is finished, Ctrl-C gives the draws so far.
     """
     call = _Sampling(spec, settings, random_seed, edited_model)
-    return call.on_the_compiled_posterior() if call.is_compiled else call.through_pymc()
+    drawn = call.on_the_compiled_posterior() if call.is_compiled else call.through_pymc()
+    return drawn if call.finer is None else sample(call.finer, settings, random_seed)

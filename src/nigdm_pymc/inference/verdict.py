@@ -96,8 +96,12 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Sample:
-    """What sampling gives: the draws, the verdict on them, and the diagnostics behind that."""
+    """What sampling gives: the draws, the verdict on them, and the diagnostics behind that.
 
+    `spec` is the model that was sampled, which may have a finer grid than the one asked for.
+    """
+
+    spec: Specification
     idata: xr.DataTree
     verdict: Verdict
     diagnostics: Diagnostics
@@ -220,6 +224,8 @@ def _notes_on_the_run(
     if spec.outdated:
         yield spec.outdated_notice
     yield from run["misfits"]
+    if run.get("rough"):
+        yield run["rough"]
     if run.get("second_mode"):
         yield run["second_mode"]
     if slowest := run.get("held_up_by"):
@@ -311,6 +317,9 @@ def diagnose(
     if run.get("edited"):
         table = pd.concat([table, *_of_added_variables(spec, posterior, diagnostics)])
     verdict = judge(spec, vectors, table, stats)
+    if run.get("inaccurate"):
+        problems = (*verdict.problems, Problem(*run["inaccurate"]))
+        verdict = replace(verdict, problems=problems, unconverged_levels=())
     is_trusted = verdict.ok or verdict.unconverged_levels
     notes = (
         *_notes_on_the_run(spec, run, stats),
@@ -324,7 +333,7 @@ def judged(
     spec: Specification, idata: xr.DataTree, diagnostics: Diagnostics, vectors: Floats | None = None
 ) -> Sample:
     """The draws, with the verdict on them."""
-    return Sample(idata, diagnose(spec, idata, diagnostics, vectors), diagnostics)
+    return Sample(spec, idata, diagnose(spec, idata, diagnostics, vectors), diagnostics)
 
 
 def judge_foreign(table: pd.DataFrame, chains: int, stats: xr.Dataset) -> Verdict:

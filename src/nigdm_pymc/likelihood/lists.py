@@ -37,8 +37,13 @@ def list_length(b: Block, i: int) -> int:
 
 
 @inline
+def list_address(b: Block, i: int) -> int:
+    return int(b.lists[_VALUES]) + 8 * int(b.inputs[_START, i])
+
+
+@inline
 def list_values(b: Block, i: int) -> Memory:
-    return doubles_at(b.lists[_VALUES] + 8 * int(b.inputs[_START, i]))
+    return doubles_at(list_address(b, i))
 
 
 @inline

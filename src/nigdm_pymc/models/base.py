@@ -349,7 +349,12 @@ class BaseModel(Specified):
             draws, tune, chains, cores, target_accept, sampler, progressbar, options, retry
         )
         edited_model = self.pymc_model if self.is_edited else None
-        return Fit.of_sample(self, sample(self.spec, settings, random_seed, edited_model))
+        drawn = sample(self.spec, settings, random_seed, edited_model)
+        if drawn.spec is self.spec:
+            return Fit.of_sample(self, drawn)
+        refined = self.of(drawn.spec)
+        refined._given = self._given
+        return Fit.of_sample(refined, drawn)
 
     def optimize(
         self, *, prior: bool = True, by: str | None = None, random_seed: Seed = None

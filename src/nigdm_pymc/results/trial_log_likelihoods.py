@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..formulas.draws import given_vector
-from ..inference.log_likelihood import Likelihood
+from ..inference.log_likelihood import Cells, Likelihood
+from ..inference.refinement import SMOOTHER, accurate_log_likelihood
 from ..inference.shards import chunks
 from ..specification.faults import require_in_range
 from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
-from ..support.errors import InputError, listing
+from ..support.errors import InputError, listing, notify
 
 
 def log_likelihoods(
@@ -45,7 +46,12 @@ def log_likelihood_at(spec: Specification, values: Mapping[str, Any]) -> Floats:
             f"The log-likelihood needs a value for {listing(missing)}. "
             "Give all that the model estimates, under the names of summary(effects=True)."
         )
-    likelihood = Likelihood(spec, pointwise=True)
-    require_in_range(spec, spec.own_units(likelihood.cells.predictors.values(vector)), spec.rows)
-    likelihood(coefficients.to_working @ vector)
-    return likelihood.each_trial()
+    require_in_range(spec, spec.own_units(Cells(spec).predictors.values(vector)), spec.rows)
+    each_trial, error = accurate_log_likelihood(spec, coefficients.to_working @ vector)
+    if error:
+        notify(
+            "The formulas are too sharp in time for the solver's finest grid, so a trial's "
+            f"log-likelihood may be wrong by {error:.1g}.",
+            SMOOTHER,
+        )
+    return each_trial

@@ -109,6 +109,10 @@ class FamilyInTime(Family):
     def curve_maps(self, spec: "Specification") -> Sequence[InputMap]:
         """They hand those formulas to the process, before the family's other maps."""
 
+    @abstractmethod
+    def with_finer_grid(self) -> Self | None:
+        """The same with a more accurate likelihood, unless this is the most accurate."""
+
 
 def all_parameters(family: Family) -> dict[str, Parameter]:
     """Its own, and the contaminants that every family has."""
