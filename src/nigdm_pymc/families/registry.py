@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ..support.files import Location
 from .conflict import flags as conflict
 from .diffusion import flags as diffusion
+from .dynamic import flags as dynamic
 from .learning import flags as learning
 from .piecewise import flags as piecewise
 from .race import flags as race
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from ..results.fit import Fit
 
 # The first is the default. If flags ask for several, the last of them is meant.
-FAMILIES = [each.REGISTRATION for each in (diffusion, conflict, piecewise, race, learning)]
+FAMILIES = [each.REGISTRATION for each in (diffusion, dynamic, conflict, piecewise, race, learning)]
 
 
 def load(path: Location) -> "Fit":

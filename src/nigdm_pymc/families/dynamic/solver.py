@@ -1,0 +1,301 @@
+"""The one solver, for any drift, boundaries and leak. docs/evidence/density.md has the method.
+
+Let q be the chance that the bridge of `free_path.py` touched no boundary, and q₀ that for a plain
+Wiener bridge, which is known. The solver finds ℓ = log(q/q₀), whose value at a boundary is what the
+closed form lacks of log f. With δ = offset + slope·place, and primes for derivatives in the place,
+
+    ∂ℓ/∂τ = ½·ℓ″ + ½·ℓ′² + (pull + δ)·ℓ′ + δ·repulsion,    ℓ′ = −δ at both boundaries,
+
+where `repulsion` is (log q₀)′, and `pull` is that less (place − start)/τ. Each step is implicit,
+and is linearised about an extrapolation of the steps before. Its matrix then serves the partials.
+"""
+
+import math
+
+import numpy as np
+
+from ...compiled import lanes
+from ...compiled.elementary import exp, larger, log, sin_cos_pi
+from ...compiled.jit import LANES, Block, address_of, inline, linked, scratch, step
+from ...compiled.lanes import Lanes, Memory, add_to, doubles_at, filled, load, store
+from .free_path import MOST_AT_ONCE, follow_free_path, new_nodes
+from .grid import BEFORE, MODES, MOST_POINTS, space_of
+from .solution import NODE, ORDER, REST, SIDE, SOLUTION, place_of, with_value
+
+# For the newest node and the ORDER before it: the weights of the derivative at the newest
+_DIFFERENCES = np.linalg.inv(np.vander(-np.arange(ORDER + 1.0), increasing=True))[1].copy()
+# For those before it: the weights of the extrapolation to it
+_EXTRAPOLATION = np.array([(-1.0) ** k * math.comb(ORDER, k + 1) for k in range(ORDER)])
+_LATE = 0.2  # on the clock, from when q₀ is a sum of sines, and not of images
+# q is a chance. Where its log comes out above this, the steps have failed.
+_IMPOSSIBLE = 0.5
+
+# `system` has a row for each point: a vector for the right-hand side, and then the matrix's row.
+_new_work = scratch(
+    np.dtype(
+        [
+            ("system", np.float64, (MOST_POINTS * (LANES + MOST_POINTS),)),
+            *(
+                (name, np.float64, (MOST_POINTS,))
+                for name in (
+                    *("plain", "pull", "pull_by_z", "pull_by_clock"),
+                    *("guess", "guess_rate", "drift", "source"),
+                    *("by_offset", "by_slope", "by_z", "by_clock"),
+                    *("factors", "inverses"),
+                )
+            ),
+        ],
+        align=True,
+    )
+)
+
+type _Sums = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]
+
+
+@inline
+def _add_image(
+    sums: _Sums, sign: float, exponent: Lanes, by_y: float, by_z: Lanes, by_both: float
+) -> _Sums:
+    """Add sign·exp(−exponent) to q₀ and to its derivatives in y, z and log τ.
+
+    The exponent is linear in y, in z and in 1/τ, and has those derivatives.
+    """
+    term = sign * lanes.exp(0.0 - exponent)
+    q, q_y, q_z, q_clock, q_yz, q_y_clock = sums
+    return (
+        q + term,
+        q_y - term * by_y,
+        q_z - term * by_z,
+        q_clock + term * exponent,
+        q_yz + term * (by_y * by_z - by_both),
+        q_y_clock + term * by_y * (1.0 - exponent),
+    )
+
+
+@inline
+def _store_pull(work: Block, i: int, sums: _Sums, less: tuple[Lanes, float, Lanes]) -> None:
+    """The slope in y of the sum's logarithm with its two partials, each less a term."""
+    q, q_y, q_z, q_clock, q_yz, q_y_clock = sums
+    inverse = 1.0 / q
+    slope = q_y * inverse
+    store(work.plain, i, q)
+    store(work.pull, i, slope - less[0])
+    store(work.pull_by_z, i, (q_yz - slope * q_z) * inverse - less[1])
+    store(work.pull_by_clock, i, (q_y_clock - slope * q_clock) * inverse - less[2])
+
+
+@step
+def _early_pull(space: Block, work: Block, z: float, clock: float) -> float:
+    """With y from 0 to 1, q₀ = Σ exp(−2k·(k + y − z)/τ) − exp(−2·(k + y)·(k + z)/τ)."""
+    u = 2.0 / clock
+    zero = filled(0.0)
+    for i in range(0, space.points, LANES):
+        y = load(space.place, i) + 0.5
+        sums = (filled(1.0), zero, zero, zero, zero, zero)
+        for k in (-1.0, 1.0):
+            sums = _add_image(sums, 1.0, u * k * (k + y - z), u * k, filled(-u * k), 0.0)
+        for k in (-2.0, -1.0, 0.0, 1.0):
+            sums = _add_image(sums, -1.0, u * (k + z) * (k + y), u * (k + z), u * (k + y), u)
+        away = 0.5 * u * (y - z)
+        _store_pull(work, i, sums, (away, -0.5 * u, 0.0 - away))
+    return 0.0
+
+
+@step
+def _late_pull(space: Block, work: Block, z: float, clock: float) -> float:
+    """From Σ sin(kπy)·sin(kπz)·exp(−k²π²τ/2). The result is about the log of q₀ over `plain`."""
+    n = space.points
+    decay = 0.5 * math.pi**2 * clock
+    first_sine, first_cosine = sin_cos_pi(z)
+    zero = filled(0.0)
+    for i in range(0, n, LANES):
+        q = q_y = q_z = q_clock = q_yz = q_y_clock = zero
+        sine = first_sine
+        cosine = first_cosine
+        for k in range(1, MODES + 1):
+            weight = exp((1 - k * k) * decay)
+            wave = weight * load(space.sines, (k - 1) * n + i)
+            slope = weight * load(space.sine_slopes, (k - 1) * n + i)
+            q += sine * wave
+            q_y += sine * slope
+            q_z += k * math.pi * cosine * wave
+            q_yz += k * math.pi * cosine * slope
+            q_clock -= (k * k - 1) * decay * sine * wave
+            q_y_clock -= (k * k - 1) * decay * sine * slope
+            sine, cosine = (
+                sine * first_cosine + cosine * first_sine,
+                cosine * first_cosine - sine * first_sine,
+            )
+        _store_pull(work, i, (q, q_y, q_z, q_clock, q_yz, q_y_clock), (zero, 0.0, zero))
+    return 0.5 * log(8.0 * math.pi * clock) - decay
+
+
+@inline
+def _state(s: Block, n: int, node: int) -> Memory:
+    """A vector of ℓ for each point, at one of the last nodes."""
+    return doubles_at(s.history.ctypes.data + 8 * LANES * n * ((node + ORDER) % ORDER))
+
+
+@step
+def _extrapolate(s: Block, work: Block, n: int, node: int) -> None:
+    """Guess ℓ and its rate of change, and put the earlier nodes' part on the right-hand side."""
+    for point in range(n):
+        earlier = filled(0.0)
+        guess = filled(0.0)
+        for k in range(ORDER):
+            own = load(_state(s, n, node - 1 - k), LANES * point)
+            earlier += _DIFFERENCES[k + 1] * own
+            guess += _EXTRAPOLATION[k] * own
+        store(work.system, point * (LANES + n), 0.0 - earlier)
+        work.guess[point] = lanes.lane(guess, 0)
+        work.guess_rate[point] = lanes.lane(_DIFFERENCES[0] * guess + earlier, 0)
+
+
+@step
+def _linearise(space: Block, work: Block, nodes: Block, k: int, z: float) -> None:
+    """At each point: the factor of ℓ′, the terms without ℓ, and the equation's own partials."""
+    n = space.points
+    offset = nodes.offset[k]
+    slope = nodes.slope[k]
+    inverse = 1.0 / nodes.clock[k]
+    for i in range(0, n, LANES):
+        first_offset = load(space.first_drift, i)
+        first_slope = load(space.first_drift, n + i)
+        second_offset = load(space.second_drift, i)
+        second_slope = load(space.second_drift, n + i)
+        of_drift = offset * first_offset + slope * first_slope
+        even = of_drift
+        odd = filled(0.0)
+        for point in range(0, n, 2):
+            even += work.guess[point] * load(space.first_by_column, point * n + i)
+            odd += work.guess[point + 1] * load(space.first_by_column, (point + 1) * n + i)
+        first = even + odd
+        place = load(space.place, i)
+        delta = offset + slope * place
+        away = inverse * (place - (z - 0.5))
+        repulsion = load(work.pull, i) + away
+        drift = first + load(work.pull, i) + delta
+        source = offset * second_offset + slope * second_slope + drift * of_drift
+        store(work.drift, i, drift)
+        store(work.source, i, source + delta * repulsion - 0.5 * first * first)
+        by_delta = first + repulsion
+        store(work.by_offset, i, second_offset + drift * first_offset + by_delta)
+        store(work.by_slope, i, second_slope + drift * first_slope + by_delta * place)
+        store(work.by_z, i, load(work.pull_by_z, i) * (first + delta) - delta * inverse)
+        store(work.by_clock, i, load(work.pull_by_clock, i) * (first + delta) - delta * away)
+
+
+@step
+def _assemble(s: Block, space: Block, work: Block, nodes: Block, k: int) -> None:
+    n = space.points
+    rate = nodes.rate[k]
+    d_offset = rate * load(nodes.d_offset, LANES * k)
+    d_slope = rate * load(nodes.d_slope, LANES * k)
+    d_z = rate * load(s.d_z, 0)
+    d_log_clock = rate * load(nodes.d_log_clock, LANES * k)
+    d_log_rate = load(nodes.d_log_rate, LANES * k)
+    for point in range(n):
+        row = point * (LANES + n)
+        partials = work.by_offset[point] * d_offset + work.by_slope[point] * d_slope
+        partials += work.by_z[point] * d_z + work.by_clock[point] * d_log_clock
+        partials += work.guess_rate[point] * d_log_rate
+        add_to(work.system, row, with_value(partials, rate * work.source[point]))
+    for i in range(0, n, LANES):
+        for point in range(n):
+            at = point * n + i
+            own = load(space.half_second, at) + work.drift[point] * load(space.first, at)
+            apart = lanes.absolute(lanes.counting(i - point))
+            diagonal = lanes.if_below(apart, 0.5, _DIFFERENCES[0], 0.0)
+            store(work.system, point * (LANES + n) + LANES + i, diagonal - rate * own)
+
+
+@step
+def _solve(work: Block, n: int, result: Memory) -> None:
+    """Gaussian elimination. The matrix is that of a diffusion, and needs no pivoting."""
+    system = doubles_at(address_of(work))
+    factors = doubles_at(work.factors.ctypes.data)
+    stride = LANES + n
+    for p in range(n):
+        inverse = 1.0 / system[p * stride + LANES + p]
+        work.inverses[p] = inverse
+        side = load(system, p * stride)
+        for row in range(p + 1, n):
+            factor = -inverse * system[row * stride + LANES + p]
+            factors[row] = factor
+            add_to(system, row * stride, factor * side)
+        for column in range(LANES + (p + 1 & -LANES), stride, LANES):
+            pivots = load(system, p * stride + column)
+            for row in range(p + 1, n):
+                add_to(system, row * stride + column, factors[row] * pivots)
+    for p in range(n - 1, -1, -1):
+        side = load(system, p * stride)
+        for column in range(n - 1, p, -1):
+            side -= system[p * stride + LANES + column] * load(result, LANES * column)
+        store(result, LANES * p, side * work.inverses[p])
+
+
+@step
+def _log_most_untouched(work: Block, n: int, state: Memory) -> float:
+    """The log of the largest `plain`·exp(ℓ) at any point."""
+    top = -math.inf
+    for point in range(n):
+        work.guess[point] = state[LANES * point]
+        top = larger(top, state[LANES * point])
+    most = 1e-300
+    for i in range(0, n, LANES):
+        each = load(work.plain, i) * lanes.exp(load(work.guess, i) - top)
+        most = larger(most, lanes.largest(each))
+    return top + log(most)
+
+
+@step
+def _add_to_table(s: Block, space: Block, nodes: Block, k: int, node: int, factor: float) -> None:
+    """ℓ at both boundaries, times 1 or NaN."""
+    n = space.points
+    state = _state(s, n, node)
+    offset = with_value(load(nodes.d_offset, LANES * k), nodes.offset[k])
+    slope = with_value(load(nodes.d_slope, LANES * k), nodes.slope[k])
+    for side in range(2):
+        total = space.walls_drift[2 * side] * offset + space.walls_drift[2 * side + 1] * slope
+        for point in range(n):
+            total += space.walls[side * n + point] * load(state, LANES * point)
+        add_to(s.table, place_of(node) + REST + side * SIDE, factor * total)
+
+
+@step
+def _take_step(s: Block, space: Block, work: Block, nodes: Block, k: int, node: int) -> None:
+    n = space.points
+    if nodes.clock[k] < _LATE:
+        log_scale = _early_pull(space, work, s.z, nodes.clock[k])
+    else:
+        log_scale = _late_pull(space, work, s.z, nodes.clock[k])
+    _extrapolate(s, work, n, node)
+    _linearise(space, work, nodes, k, s.z)
+    _assemble(s, space, work, nodes, k)
+    _solve(work, n, _state(s, n, node))
+    log_untouched = log_scale + _log_most_untouched(work, n, _state(s, n, node))
+    factor = 1.0 if log_untouched < _IMPOSSIBLE and s.survivors[node - 1] < math.inf else math.nan
+    s.survivors[node] = factor * (log_untouched + nodes.log_within[k])
+    _add_to_table(s, space, nodes, k, node, factor)
+
+
+@linked(SOLUTION, int)
+def extend(s: Block, last: int) -> None:
+    """Solve as far as the node before `last`, which must be above BEFORE."""
+    space = space_of(s.resolution)
+    nodes = new_nodes()
+    work = _new_work()
+    is_new = s.solved == 0
+    if is_new:
+        for i in range(ORDER * space.points * LANES):
+            s.history[i] = 0.0
+    while s.solved < last:
+        first = max(s.solved, 1)
+        count = min(last - first, MOST_AT_ONCE)
+        follow_free_path(nodes, address_of(s), count)
+        for k in range(count):
+            _take_step(s, space, work, nodes, k, first + k)
+        s.solved = first + count
+    for node in range(1, BEFORE + 1 if is_new else 0):  # the time is even in the position
+        for i in range(0, NODE, LANES):
+            store(s.table, place_of(-node) + i, load(s.table, place_of(node) + i))
