@@ -1,21 +1,20 @@
-"""The conflict model's kernel. Trials with one solution go through the NIGDM's rules together."""
+"""The conflict model's kernel, which hands the pulse to the solver as a drift in time."""
 
 import math
 
 import numpy as np
 
-from ...compiled.jit import Block, Symbol, address_of, block_type, inline, padded, scratch, step
-from ...likelihood.block import MEMORY, trial_block
+from ...compiled.jit import Block, Symbol, inline, padded, scratch, step
+from ...formulas.arithmetic import PARAMETER, TIME, apply, constant
+from ...formulas.syntax import Node
+from ...likelihood.block import SHARED, trial_block
+from ...likelihood.lists import show_lists
 from ...likelihood.ranges import Constraint
 from ...support.parameters import some_of
-from ..diffusion.nigdm_kernel import load_floors, load_rows, store_rows
-from ..diffusion.passage import new_rows
-from ..diffusion.start_average import start_average
-from ..diffusion.tables import TABLES, tables_at
-from ..diffusion.window import window_density
-from .factor import FACTOR, solution_at
+from ..dynamic import kernel as dynamic
+from ..dynamic.grid import RESOLUTIONS
+from ..dynamic.program import Program, program_of
 from .parameters import WITH_PULSE
-from .solver import SOLUTION, begin
 
 # Trials are sorted by these in turn, so those that need another solution come first.
 INPUTS = some_of(WITH_PULSE, "a", "z", "collapse", "pulse_time", "pulse", "v", "sv", "st")
@@ -26,112 +25,73 @@ SHARPEST = Constraint(
     ("pulse", "pulse_time"),
     lambda pulse, pulse_time: pulse * pulse <= 49.0 * pulse_time,
 )
+# A pulse takes the next resolution as its steepness, a·|pulse|/pulse_time, passes each of these.
+_STEEPNESS = (5.0, 18.0, 60.0)
+
+
+def _program(resolution: int) -> Program:
+    """The drift is the pulse's slope: pulse/pulse_time·left·exp(left), left = 1 − T/pulse_time."""
+    pulse, peak, a, collapse = (
+        Node(PARAMETER, value=name) for name in ("pulse", "pulse_time", "a", "collapse")
+    )
+    left = apply("subtract", constant(1), apply("divide", TIME, peak))
+    shape = apply("divide", apply("multiply", left, apply("exp", left)), peak)
+    gap = apply("subtract", constant(1), apply("multiply", collapse, TIME))
+    return program_of(apply("multiply", pulse, shape), apply("multiply", a, gap), resolution)
+
+
+_PROGRAMS = np.concatenate([_program(k + 1).numbers for k in range(len(RESOLUTIONS))])
+_LENGTH = len(_PROGRAMS) // len(RESOLUTIONS)
+# Where each input lies in the solver's block
+_OPERANDS = dict(zip((x.value for x in _program(1).operands), dynamic.OPERAND_NAMES, strict=False))
+_SOLVERS = (*SHARED, *dynamic.INPUTS)
+_PLACES = np.array([_SOLVERS.index(_OPERANDS.get(name, name)) for name in (*SHARED, *INPUTS)])
+_UNUSED = np.setdiff1d(np.arange(len(_SOLVERS)), _PLACES)
+_PULSE = _SOLVERS.index(_OPERANDS["pulse"])
 
 _pulse_fits = inline(SHARPEST.holds)
-_CACHE_LINE = 64  # bytes
-_AFTER_TABLES = math.ceil(TABLES.itemsize / _CACHE_LINE) * _CACHE_LINE
-assert _AFTER_TABLES + SOLUTION.itemsize <= 8 * MEMORY
-_new_solution = scratch(SOLUTION)
-_factor_address = FACTOR.address_finder()
-_new_keys = scratch(
-    block_type("pulse", "pulse_time", "collapse", "z", integers=("side", "waiting", "row"))
-)
+_new_trials = scratch(dynamic.TRIALS)
 
 
 @step
-def _set_keys(b: Block, rows: Block, keys: Block, count: int) -> None:
-    """Each row's solution, in the solver's units. A negative pulse takes its mirror image's."""
+def _load(b: Block, trials: Block, count: int) -> None:
+    """A trial that is out of range gets no program."""
+    trials.memory[0] = b.memory[0]
+    show_lists(trials, _PROGRAMS)
+    for k in _UNUSED:
+        trials.wanted[k] = 0.0
+        for i in range(count):
+            trials.inputs[k, i] = 0.0
+    for own, k in enumerate(_PLACES):
+        trials.wanted[k] = b.wanted[own]
+        for i in range(count):
+            trials.inputs[k, i] = b.inputs[own, i]
     for i in range(count):
-        a = b.a[i]
-        pulse = b.pulse[i]
-        mirrored = b.pulse[i] < 0.0
-        keys.pulse[i] = abs(pulse) / a
-        keys.z[i] = 1.0 - b.z[i] if mirrored else b.z[i]
-        keys.pulse_time[i] = b.pulse_time[i] / (a * a)
-        keys.collapse[i] = b.collapse[i] * a * a
-        keys.side[i] = (b.response[i] > 0.0) != mirrored
-        keys.waiting[i] = b.decides[i] > 0.0
-        rows.pulse[i] = -b.response[i] * pulse
-        rows.pulse_time[i] = b.pulse_time[i]
-        rows.sn[i] = 0.0
-        rows.sw[i] = 0.0
-
-
-@inline
-def _is_for(solution: Block, keys: Block, i: int) -> bool:
-    pulses = (solution.pulse == keys.pulse[i]) & (solution.pulse_time == keys.pulse_time[i])
-    return pulses & (solution.collapse == keys.collapse[i]) & (solution.z == keys.z[i])
-
-
-@step
-def _run_side(
-    solution: Block, keys: Block, rows: Block, count: int, side: int, boundary: int, windows: bool
-) -> None:
-    """Give results to the rows that this solution serves, at one of its boundaries."""
-    some = new_rows()
-    found = 0
-    for i in range(count):
-        member = (keys.waiting[i] > 0) & (keys.side[i] == boundary) & _is_for(solution, keys, i)
-        keys.row[found] = i
-        keys.waiting[i] -= member
-        found += member
-    if not found:
-        return
-    for j in range(found, padded(found)):
-        keys.row[j] = keys.row[0]
-    for k in range(len(rows.inputs)):
-        for j in range(padded(found)):
-            some.inputs[k, j] = rows.inputs[k, np.uintp(keys.row[j])]
-    some.memory[0] = rows.memory[0]
-    some.factor[0] = _factor_address()
-    some.factor[1] = address_of(solution) + boundary
-    if windows:
-        for j in range(padded(found)):
-            some.floor[j] = rows.floor[np.uintp(keys.row[j])]
-        window_density(some, found)
-    else:
-        start_average(some, found, side)
-    for j in range(found):
-        rows.log_f[np.uintp(keys.row[j])] = some.log_f[j]
-    for k in range(len(rows.partials)):
-        for j in range(found):
-            rows.partials[k, np.uintp(keys.row[j])] = some.partials[k, j]
-
-
-@step
-def _last_solution(memory: int, spare: Block) -> Block:
-    """That of the block before, where there is memory to keep it in."""
-    solution = solution_at(memory + _AFTER_TABLES if memory else address_of(spare))
-    if not (memory and tables_at(memory).rest_in_use):
-        solution.pulse = math.nan  # so that it is taken for no row's
-    if memory:
-        tables_at(memory).rest_in_use = 1
-    return solution
+        height = abs(b.pulse[i])
+        peak = b.pulse_time[i]
+        valid = (peak > 0.0) & _pulse_fits(height, peak) & (b.a[i] > 0.0) & (b.collapse[i] >= 0.0)
+        steepness = b.a[i] * height / peak
+        finer = (steepness > _STEEPNESS[0]) + (steepness > _STEEPNESS[1])
+        trials.list_start[i] = _LENGTH * (finer + (steepness > _STEEPNESS[2]))
+        trials.list_length[i] = _LENGTH if valid else 0.0
+        trials.inputs[_PULSE, i] = height
+        trials.drift_sign[i] = math.copysign(1.0, b.pulse[i])
 
 
 def _conflict(b: Block, count: int, side: int) -> None:
-    rows = new_rows()
-    keys = _new_keys()
+    trials = _new_trials()
     whole = padded(count)
-    solution = _last_solution(b.memory[0], _new_solution())
+    _load(b, trials, whole)
+    dynamic.run_solver(trials, count, side)
+    for own in range(len(SHARED), len(_PLACES)):
+        for i in range(whole):
+            b.partials[own, i] = trials.partials[_PLACES[own], i]
     for i in range(whole):
-        timed = (b.pulse_time[i] > 0.0) & (b.pulse_time[i] < math.inf)
-        b.valid[i] = 1.0 if timed & _pulse_fits(b.pulse[i], b.pulse_time[i]) else 0.0
-    load_rows(b, rows, whole, side)
-    _set_keys(b, rows, keys, whole)
-    windows = load_floors(b, rows, whole, side)
-    for i in range(whole):
-        rows.log_f[i] = -math.inf  # where no solution serves, as one of its keys is not a number
-    for i in range(count):
-        if keys.waiting[i]:
-            if not _is_for(solution, keys, i):
-                begin(solution, keys.pulse[i], keys.pulse_time[i], keys.collapse[i], keys.z[i])
-            for boundary in range(2):
-                _run_side(solution, keys, rows, count, side, boundary, windows)
-    store_rows(b, rows, whole)
-    for i in range(whole):
-        b.d_pulse[i] = -b.response[i] * rows.d_pulse[i]
-        b.d_pulse_time[i] = rows.d_pulse_time[i]
+        b.valid[i] = trials.valid[i]
+        b.decides[i] = trials.decides[i]
+        b.log_f[i] = trials.log_f[i]
+        b.d_rt[i] = trials.d_rt[i]
+        b.d_pulse[i] *= trials.drift_sign[i]
 
 
 KERNEL = Symbol(_conflict, trial_block(INPUTS), int, int)

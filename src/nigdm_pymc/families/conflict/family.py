@@ -13,20 +13,17 @@ from ...specification.family_records import Advice, Description
 from ...specification.specification import Family, Specification
 from ...support.arrays import Values
 from ...support.errors import listing, notify
-from ...support.limits import Limit, require_within
 from ...trials.trials import Trials
 from ..diffusion.family import describe_boundaries, scale_of_the_noise
+from ..dynamic.solutions import combinations, require_few_solutions
 from .conflict_kernel import SOLVED_FOR
 from .congruency import KINDS, Congruency
 from .parameters import WITH_PULSE
 from .process import CONFLICT
 
-# A solution costs as much as some hundred trials. A large study may have one for every ten.
-_MOST_SOLUTIONS = 500
-_TRIALS_FOR_A_SOLUTION = 10
 _LATEST_PEAK = 5.0  # seconds
 _CHANCE = 0.6  # a share of responses that is too low to pass for an accuracy
-# Shares of the start's distance from a boundary. Past the first, the density is less accurate.
+# Shares of the start's distance from a boundary.
 _STRONG = 0.8
 _REVERSED = -0.05
 _FEWER_VALUES = (
@@ -61,17 +58,11 @@ def _note_low_accuracy(spec: Specification) -> None:
 
 
 def _require_few_solutions(spec: Specification) -> None:
-    most = max(_MOST_SOLUTIONS, len(spec.trials) // _TRIALS_FOR_A_SOLUTION)
     predictors = spec.predictors(spec.rows)
-
-    def cells(*names: str) -> int:
-        """How many distinct combinations of values those parameters take on the trials."""
-        return len(predictors.only(names).distinct_rows(len(spec.rows))[0])
-
-    varying = listing(name for name in SOLVED_FOR if cells(name) > 1)
-    require_within(
-        Limit(most, "combinations"),
-        cells(*SOLVED_FOR),
+    varying = listing(name for name in SOLVED_FOR if combinations(spec, predictors, [name]) > 1)
+    require_few_solutions(
+        spec,
+        combinations(spec, predictors, SOLVED_FOR),
         f"The model's equations are solved for each combination of {listing(SOLVED_FOR)}. On "
         f"these trials, the formulas of {varying} give",
         _NO_LEARNING if any(map(spec.learns, SOLVED_FOR)) else _FEWER_VALUES,
@@ -124,8 +115,8 @@ class ConflictFamily(Family):
         if abs(share) >= _STRONG:
             notes.append(
                 f"The pulse ({pulse:.2f}) nearly reaches a boundary by itself, which is far "
-                "more than conflict tasks show, and its likelihood is then less accurate. Check "
-                "congruency=, and whether v should depend on it instead."
+                "more than conflict tasks show. Check congruency=, and whether v should depend on "
+                "it instead."
             )
         return Advice(notes=notes)
 
@@ -141,6 +132,6 @@ class ConflictFamily(Family):
             "T/pulse_time) to the evidence (Ulrich et al., 2015, with a shape of 2), towards the "
             "correct response on congruent trials and away from it on incongruent ones "
             f"({levels}).",
-            "The likelihood was computed from the Volterra equations of the first passage.",
+            "The likelihood was computed from the forward equation of the first passage.",
         ]
         return Description(title, [f"the pulse follows {levels}", *lines], [*own, *methods])

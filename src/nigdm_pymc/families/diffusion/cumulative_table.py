@@ -13,7 +13,7 @@ from .clock import drift_on_clock, from_clock
 from .passage import ROWS, new_rows, pass_on
 from .start_average import cell_average
 from .tables import CUMULATIVE, TABLES, tables_at
-from .time_average import hastened, peak_time, useful_times
+from .time_average import peak_time, useful_times
 
 # Panel j ends at √T = √peak·exp(y/√Q), with y = _FIRST_EDGE + j·_STEP + j·(j − 1)·_WIDENING.
 # A search on simulated cells found these the cheapest.
@@ -40,9 +40,7 @@ def _table_of(rows: Block, number: int) -> Block:
 def key_of(rows: Block, i: int) -> float:
     key = with_input(with_input(rows.v[i], rows.a[i]), rows.w[i])
     key = with_input(with_input(with_input(key, rows.sv[i]), rows.sn[i]), rows.sw[i])
-    return with_input(
-        with_input(with_input(key, rows.collapse[i]), rows.pulse[i]), rows.pulse_time[i]
-    )
+    return with_input(key, rows.collapse[i])
 
 
 @step
@@ -62,7 +60,7 @@ def _set_edges(rows: Block, i: int, number: int) -> None:
     nearest = a * larger(w - 0.5 * rows.sw[i], 0.01 * w)
     earliest_peak = peak_time(nearest, v, a, sv)[0] if rows.sw[i] else peak
     first = useful_times(earliest_peak, nearest, v, a, sv, rows.sn[i] ** 2)[0]
-    table.edges[0] = smaller(math.sqrt(first * hastened(nearest, rows.pulse[i])), 0.9 * ends[0])
+    table.edges[0] = smaller(math.sqrt(first), 0.9 * ends[0])
 
 
 @linked(ROWS, int, int, int)
@@ -80,8 +78,6 @@ def _extend(rows: Block, row: int, number: int, panels: int) -> None:
     sn = rows.sn[row]
     sw = rows.sw[row]
     collapse = rows.collapse[row]
-    pulse = rows.pulse[row]
-    pulse_time = rows.pulse_time[row]
     for i in range(padded(count)):
         nodes.v[i] = v
         nodes.a[i] = a
@@ -91,17 +87,11 @@ def _extend(rows: Block, row: int, number: int, panels: int) -> None:
         nodes.sn[i] = sn
         nodes.sw[i] = sw
         nodes.collapse[i] = collapse
-        nodes.pulse[i] = pulse
-        nodes.pulse_time[i] = pulse_time
     if collapse:
         for i in range(padded(count)):
             nodes.time[i], slope = from_clock(nodes.time[i], collapse)
             nodes.node_slope[i] *= slope
     cell_average(nodes, count, 0 if table.panels else _NEGLIGIBLE_NODES)
-    if rows.factor[0]:
-        for i in range(padded(count)):
-            nodes.d_sn_or_pulse[i] = nodes.d_pulse[i]
-            nodes.d_sw_or_pulse_time[i] = nodes.d_pulse_time[i]
     for i in range(padded(count)):
         f = nodes.node_slope[i] * exp(nodes.log_f[i])
         columns.inputs[0, i] = f
@@ -109,8 +99,8 @@ def _extend(rows: Block, row: int, number: int, panels: int) -> None:
         columns.inputs[2, i] = f * nodes.d_collapse[i]
         columns.inputs[3, i] = f * nodes.d_w[i]
         columns.inputs[4, i] = f * nodes.d_sv[i]
-        columns.inputs[5, i] = f * nodes.d_sn_or_pulse[i]
-        columns.inputs[6, i] = f * nodes.d_sw_or_pulse_time[i]
+        columns.inputs[5, i] = f * nodes.d_sn[i]
+        columns.inputs[6, i] = f * nodes.d_sw[i]
         columns.inputs[7, i] = 0.0
     windows.add_panels(table, 0, columns, count)
 

@@ -43,19 +43,15 @@ def load_time(
     rows.w[i] = 1.0 - b.z[i] if b.response[i] > 0.0 else b.z[i]
     rows.st[i] = st if decides else 0.0
     rows.collapse[i] = collapse if decides else 0.0
-    rows.pulse[i] = 0.0
-    rows.pulse_time[i] = 0.0
 
 
 @step
-def load_rows(b: Block, rows: Block, count: int, side: int) -> None:
-    """What the NIGDM and the conflict model share.
+def _load_rows(b: Block, rows: Block, count: int, side: int) -> None:
+    """On entry, `valid` says where sn and sz are in range.
 
-    On entry, `valid` says where each model's other inputs are in range. The upper boundary is the
-    lower one of the mirrored process.
+    The upper boundary is the lower one of the mirrored process.
     """
     rows.memory[0] = b.memory[0]
-    rows.factor[0] = 0
     for i in range(count):
         sv = b.sv[i]
         st = b.st[i]
@@ -73,7 +69,7 @@ def load_rows(b: Block, rows: Block, count: int, side: int) -> None:
 
 
 @step
-def load_floors(b: Block, rows: Block, count: int, side: int) -> bool:
+def _load_floors(b: Block, rows: Block, count: int, side: int) -> bool:
     """Whether `window_density` serves the block. If so, this sets what it needs besides."""
     windows = 0
     for i in range(count):
@@ -87,8 +83,8 @@ def load_floors(b: Block, rows: Block, count: int, side: int) -> bool:
 
 
 @step
-def store_rows(b: Block, rows: Block, count: int) -> None:
-    """The results that go with `load_rows`."""
+def _store_rows(b: Block, rows: Block, count: int) -> None:
+    """The results that go with `_load_rows`."""
     for i in range(count):
         mirror = -b.response[i]
         d_v = rows.d_v[i]
@@ -110,14 +106,14 @@ def _nigdm(b: Block, count: int, side: int) -> None:
         fits = (sn >= 0.0) & (sn < 1.0) & (sz >= 0.0) & _sz_fits(sz, b.z[i])
         b.valid[i] = 1.0 if fits else 0.0
         rows.sn[i] = sn
-    load_rows(b, rows, padded(count), side)
+    _load_rows(b, rows, padded(count), side)
     for i in range(padded(count)):
         rows.sw[i] = b.sz[i] if b.decides[i] > 0.0 else 0.0
-    if load_floors(b, rows, padded(count), side):
+    if _load_floors(b, rows, padded(count), side):
         window_density(rows, count)
     else:
         start_average(rows, count, side)
-    store_rows(b, rows, padded(count))
+    _store_rows(b, rows, padded(count))
     for i in range(padded(count)):
         b.d_sn[i] = rows.d_sn[i]
         b.d_sz[i] = rows.d_sw[i]

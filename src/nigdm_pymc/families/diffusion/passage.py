@@ -10,7 +10,7 @@ the steps here hand on. `passage_graph.py` is the definition, and this is its fa
 import math
 
 from ...compiled.elementary import larger, log, log1p_parts, polynomial
-from ...compiled.jit import Block, block_type, call_symbol, inline, linked, padded, scratch, step
+from ...compiled.jit import Block, block_type, inline, linked, padded, scratch, step
 from ...likelihood.block import with_aliases
 from . import rules
 from .clock import gap_at
@@ -20,15 +20,11 @@ from .shape_table import tabulated_shape
 # Rows of inputs and results. `time` is the decision time, and `v` and `w` are as seen from the
 # boundary that was hit. `st` and `sw` are the widths of uniform variation in `time` and `w`.
 # `memory` is that of the block of trials.
-#
-# The first entry of `factor` is 0, or the address of a Symbol that multiplies each density by what
-# a pulse does to it. That gets the rows, their count and the second entry. Such rows have no sn or
-# sw. Their `pulse` is positive away from the boundary.
 _ROW_FIELDS = block_type(
     "log_f",
     "floor",
-    inputs=("time", "v", "a", "w", "sv", "sn", "st", "sw", "collapse", "pulse", "pulse_time"),
-    integers=("memory", "factor"),
+    inputs=("time", "v", "a", "w", "sv", "sn", "st", "sw", "collapse"),
+    integers=("memory",),
 )
 ROWS = with_aliases(
     _ROW_FIELDS,
@@ -37,9 +33,6 @@ ROWS = with_aliases(
     log_time_ratio="time",
     # dT/du at a node of `cumulative_table.py`
     node_slope="floor",
-    # A cumulative table has two columns for the partials in sn and sw, or else in a pulse's inputs.
-    d_sn_or_pulse="d_sn",
-    d_sw_or_pulse_time="d_sw",
     # The mean over a window, before `window.py` takes its logarithm
     density="log_f",
 )
@@ -48,10 +41,8 @@ new_rows = scratch(ROWS)
 
 @inline
 def pass_on(source: Block, target: Block) -> None:
-    """Let other rows use the same tables and factor."""
+    """Let other rows use the same tables."""
     target.memory[0] = source.memory[0]
-    target.factor[0] = source.factor[0]
-    target.factor[1] = source.factor[1]
 
 
 @step
@@ -170,5 +161,3 @@ def passage_density(rows: Block, count: int) -> None:
     for i in range(padded(count)):
         front = rows.a[i] ** 2 * s.inverse_time[i] ** 3 * s.inverse_q[i] * (0.5 / math.pi)
         rows.log_f[i] = s.log_scale[i] - s.penalty[i] + 0.5 * log(s.square[i] * front)
-    if rows.factor[0]:
-        call_symbol(rows.factor[0], rows, count, rows.factor[1])

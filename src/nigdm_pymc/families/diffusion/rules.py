@@ -52,15 +52,6 @@ NODES_FOR_TIME = (3.1, 10.5, 38.0, 5.0)
 NODES_FOR_START = (3.8, 21.0, 23.0, 2.6, 8.5)
 # A far tail with a small sv is a peak beside a long shelf, which those measures underrate.
 TAIL_DEMAND = 1.5
-# A pulse adds this demand for each squared unit of log time, once it is PULSE_FELT of a high.
-PULSE_DEMAND = 25.0
-PULSE_FELT = 0.05
-# The limits of an integral allow for a pulse that leaves only this share of the start's distance.
-NEAREST_SHARE = 0.1
-# A pulse towards a boundary gives the density a second, narrow peak, if it is both this many times
-# the noise's SD at `pulse_time` and this share of the start's distance. A table would miss that.
-SHARP_PULSE = 1.3
-TALL_PULSE = 0.3
 # A slower drift counts as this where the limits of an integral divide by it.
 SLOWEST_DRIFT = 1e-12
 # A narrower range of t or z is widened to this share of its centre, which changes nothing

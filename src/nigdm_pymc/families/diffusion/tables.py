@@ -34,8 +34,7 @@ def _to_parts(parts: int) -> Floats:
 
 TO_PARTS = _to_parts(1 << PART_BITS)
 
-# F, and its partials in v, collapse, w, sv, sn and sw. With a pulse, which excludes the last two,
-# their columns hold the partials in pulse and pulse_time.
+# F, and its partials in v, collapse, w, sv, sn and sw
 CUMULATIVE = table_type(groups=1)
 
 
@@ -44,14 +43,13 @@ def _fields(kind: type, size: int, *names: str) -> list[tuple[str, type, tuple[i
 
 
 # `shapes` and `cells` count the tables that were begun, and `requests` the times that a shape table
-# was asked for. The memory after these is free for a kernel's own tables. It sets `rest_in_use`.
+# was asked for.
 TABLES = np.dtype(
     [
-        ("shapes", np.int64),  # these four begin as 0
+        ("shapes", np.int64),  # these three begin as 0
         ("cells", np.int64),
         ("requests", np.int64),
-        ("rest_in_use", np.int64),
-        *_fields(np.int64, LANES - 4, "unused"),
+        *_fields(np.int64, LANES - 3, "unused"),
         *_fields(np.float64, SHAPES * OCTAVES * len(TO_PARTS) * SHAPE_COLUMNS, "shape"),
         *_fields(np.float64, CELLS * CUMULATIVE.itemsize // 8, "cumulative"),
         *_fields(np.float64, CELLS, "keys"),

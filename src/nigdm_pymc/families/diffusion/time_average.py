@@ -26,7 +26,7 @@ from .passage import ROWS, new_rows, pass_on, passage_density
 
 # `lo` and `hi` are the ends that are used. An end "moves" with time and st unless it was cut.
 SPAN = block_type(
-    *("time", "inverse_st", "inverse_length", "before", "after"),
+    *("time", "inverse_st", "inverse_length", "after"),
     inputs=("lo", "hi", "lo_moves", "hi_moves", "centre", "stretch", "mid", "half"),
 )
 _new_span = scratch(SPAN)
@@ -104,12 +104,6 @@ def useful_times(
 
 
 @inline
-def hastened(distance: float, pulse: float) -> float:
-    """The factor by which a pulse can advance the first useful time."""
-    return larger(1.0 + smaller(pulse, 0.0) / distance, rules.NEAREST_SHARE) ** 2
-
-
-@inline
 def _absorption(early: float, late: float, e: float) -> float:
     """How far absorption lowers the log-density between two values of T·(1 + e·C)/τ."""
     roots = math.sqrt(1.0 + 4.0 * e * early) + math.sqrt(1.0 + 4.0 * e * late)
@@ -127,7 +121,6 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
         empty = not span.hi[i] > span.lo[i]
         centre = peak if empty else smaller(larger(peak, span.lo[i]), span.hi[i])
         first, last = useful_times(centre, distance, v, a, sv, rows.sn[i] ** 2)
-        first *= hastened(distance, rows.pulse[i])
         span.lo_moves[i] = 1.0 if span.lo[i] >= first else 0.0
         span.hi_moves[i] = 1.0 if span.hi[i] <= last else 0.0
         span.lo[i] = centre if empty else larger(span.lo[i], first)
@@ -145,7 +138,6 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
         x_after = asinh(after * sharpness)
         span.mid[i] = 0.5 * (x_after - x_before)
         span.half[i] = 0.5 * (x_after + x_before)
-        span.before[i] = before
         span.after[i] = after
     for i in range(count):
         a = rows.a[i]
@@ -168,8 +160,6 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
         after = span.after[i]
         demand = per_fall * fall + per_half * half + per_cube * half**3 + per_square * after**2
         demand *= rules.TAIL_DEMAND if piece == _BEYOND else 1.0
-        felt = smaller(abs(rows.pulse[i]) / (rules.PULSE_FELT * a), 1.0)
-        demand += felt * rules.PULSE_DEMAND * (span.before[i] + span.after[i]) ** 2
         spare = 1.0 if piece == _RAMP else 0.0  # the ramp raises the integrand's degree
         plan.nodes[i] = whole_nodes(demand, spare) if hi > lo else 0.0
 
@@ -224,8 +214,6 @@ def _integrate(rows: Block, count: int, side: int, piece: int) -> None:
         whole = (span.lo_moves[i] > 0.0) & (span.hi_moves[i] > 0.0)
         span.inverse_length[i] = span.inverse_st[i] if whole else 1.0 / (span.hi[i] - span.lo[i])
         term.d_sw[i] = 0.0
-        term.d_pulse[i] = 0.0
-        term.d_pulse_time[i] = 0.0
     for j in range(plan.rule[0]):
         active = load_node(plan, j)
         _place_nodes(plan, span, term, padded(active), collapsing > 0)

@@ -4,7 +4,7 @@ This is the definition, and `nigdm_kernel.py` and `two_option.py` are its fast t
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -21,13 +21,6 @@ from .rules import NEGLIGIBLE
 _ZERO = pt.constant(np.float64(0))
 
 
-class Pulse(NamedTuple):
-    """What a conflict task's pulse does to a passage."""
-
-    height: Tensor  # positive away from the boundary
-    log_factor: Callable[[Tensor], Tensor]  # on the density, at times whose last axis is nodes
-
-
 class Passage(NamedTuple):
     """A process as the boundary that was hit sees it."""
 
@@ -37,7 +30,6 @@ class Passage(NamedTuple):
     sv: Tensor
     sn: Tensor
     collapse: Tensor = _ZERO
-    pulse: Pulse | None = None
 
     @property
     def arguments(self) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
@@ -46,8 +38,7 @@ class Passage(NamedTuple):
 
     def log_density(self, times: Tensor) -> Tensor:
         """At times whose last axis is nodes."""
-        plain = log_passage(times, *with_node_axis(*self.arguments))
-        return plain + self.pulse.log_factor(times) if self.pulse else plain
+        return log_passage(times, *with_node_axis(*self.arguments))
 
     def on_clock(self) -> "Passage":
         """The fixed boundaries that give the same decisions on the clock."""
@@ -83,9 +74,6 @@ def _useful_times(centre: Tensor, process: Passage) -> tuple[Tensor, Tensor]:
     wait = NEGLIGIBLE * (spread + NEGLIGIBLE * e * tau) / (1 + e * least)
     # At a huge C the limits round to the centre, and an empty range would have no gradient.
     first = at_most(distance**2 / root, centre * (1 - rules.NARROWEST_RANGE))
-    if process.pulse:
-        share_left = 1 + at_most(process.pulse.height, 0.0) / distance
-        first *= at_least(share_left, rules.NEAREST_SHARE) ** 2
     return first, at_least(at_most(second, centre + wait), centre * (1 + rules.NARROWEST_RANGE))
 
 
@@ -129,7 +117,7 @@ def _log_integral(
     empty = (hi <= lo) | _have_met(lo, process.collapse)
     usual = _usual_time(process.collapse)
     ends = pt.switch(empty, usual / 2, lo), pt.switch(empty, usual, hi)
-    times, weights = _time_rule(*ends, process, rules.MOST_NODES if process.pulse else count)
+    times, weights = _time_rule(*ends, process, count)
     if ramp is not None:
         weights *= abs(times - pt.shape_padright(ramp))
     return pt.switch(empty, LOG_ZERO, log_sum(process.log_density(times), weights))
@@ -138,8 +126,6 @@ def _log_integral(
 def _over_time(time: Tensor, st: Tensor, process: Passage, side: int) -> Tensor:
     """The density or a tail probability, with the time spread uniformly over a width of st."""
     if side == DENSITY and is_zero(st):
-        if process.pulse:
-            return process.log_density(pt.shape_padright(time))[..., 0]
         return log_passage(time, *process.arguments)
     width = st
     if not is_zero(st):
@@ -221,21 +207,14 @@ def _from_boundary(
     return time, pt.switch(upper, -1.0, 1.0), pt.switch(upper, 1 - p["z"], p["z"]), decides
 
 
-def nigdm(
-    p: Mapping[str, Tensor], side: int, pulse_of: Callable[[Passage], Pulse] | None = None
-) -> tuple[Tensor, Tensor]:
-    """The log-probability of a decision, and whether one can take that time.
-
-    `pulse_of` adds a pulse, to a process that has neither sn nor sz.
-    """
+def nigdm(p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
+    """The log-probability of a decision, and whether one can take that time."""
     a = p["a"]
     collapse = p["collapse"]
     time, mirror, w, decides = _from_boundary(p, p["st"], collapse, side)
     v = mirror * p["v"] - collapse * a / 2
-    process = Passage(v, a, w, p["sv"], p.get("sn", _ZERO), collapse)
-    if pulse_of is not None:
-        process = process._replace(pulse=pulse_of(process))
-    return _over_start(time, p["st"], p.get("sz", _ZERO), process, side), decides
+    process = Passage(v, a, w, p["sv"], p["sn"], collapse)
+    return _over_start(time, p["st"], p["sz"], process, side), decides
 
 
 def two_options(p: Mapping[str, Tensor], side: int, nodes: int) -> tuple[Tensor, Tensor]:

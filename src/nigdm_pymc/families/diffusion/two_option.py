@@ -155,7 +155,6 @@ def _mixture(b: Block, count: int, side: int, nodes: Floats, spacings: Floats) -
     plan = new_schedule()
     whole = padded(count)
     rows.memory[0] = b.memory[0]
-    rows.factor[0] = 0
     for i in range(whole):
         load_time(b, rows, i, _valid(b, i), b.st[i], 0.0, side)
         rows.sn[i] = 1.0 / math.sqrt(b.alpha_1[i] + b.alpha_2[i])

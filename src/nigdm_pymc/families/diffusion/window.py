@@ -6,7 +6,6 @@ from ...compiled.elementary import exp, larger, log
 from ...compiled.jit import Block, inline, linked, padded, step
 from ...likelihood import windows
 from ...likelihood.block import DENSITY, LOG_ZERO
-from . import rules
 from .clock import gap_at
 from .cumulative_table import key_of, tabulate
 from .passage import ROWS, new_rows, pass_on
@@ -73,32 +72,16 @@ def _leave_to_guesses(rows: Block, ends: Block, count: int) -> None:
 
 
 @step
-def _leave_out_sharp_pulses(rows: Block, ends: Block, count: int) -> None:
-    """Such a pulse gives the density a narrow peak, which a table would miss."""
-    for i in range(count):
-        sharp = -rows.pulse[i] > rules.SHARP_PULSE * math.sqrt(rows.pulse_time[i])
-        tall = -rows.pulse[i] > rules.TALL_PULSE * rows.a[i] * rows.w[i]
-        ends.untried[i] &= not (sharp & tall)
-
-
-@step
 def _partial_in_a(rows: Block, count: int) -> None:
     """The table has no room for it. It follows from the others, as the unit of time is arbitrary.
 
-    With times k times as long, a and a pulse grow by √k, v and sv fall by √k, and collapse and the
-    density fall by k.
+    With times k times as long, a grows by √k, v and sv fall by √k, and collapse and the density
+    fall by k.
     """
     for i in range(count):
         times = 1.0 + rows.time[i] * rows.d_time[i] + rows.st[i] * rows.d_st[i]
         drifts = rows.v[i] * rows.d_v[i] + rows.sv[i] * rows.d_sv[i]
         rows.d_a[i] = drifts + 2.0 * (rows.collapse[i] * rows.d_collapse[i] - times)
-    if rows.factor[0]:
-        for i in range(count):
-            d_pulse = rows.d_sn_or_pulse[i]
-            d_pulse_time = rows.d_sw_or_pulse_time[i]
-            rows.d_pulse[i] = d_pulse
-            rows.d_pulse_time[i] = d_pulse_time
-            rows.d_a[i] -= rows.pulse[i] * d_pulse + 2.0 * rows.pulse_time[i] * d_pulse_time
     for i in range(count):
         rows.d_a[i] /= rows.a[i]
 
@@ -119,8 +102,6 @@ def window_density(rows: Block, count: int) -> None:
     if collapsing:
         _onto_clock(rows, ends, padded(count))
         _leave_to_guesses(rows, ends, padded(count))
-    if rows.factor[0]:
-        _leave_out_sharp_pulses(rows, ends, padded(count))
     if not (tabulate(rows, ends, count, masses, 1) or collapsing):
         start_average(rows, count, DENSITY)
         return
@@ -138,8 +119,8 @@ def window_density(rows: Block, count: int) -> None:
         rows.d_collapse[i] = columns.inputs[2, i] * inverse
         rows.d_w[i] = columns.inputs[3, i] * inverse
         rows.d_sv[i] = columns.inputs[4, i] * inverse
-        rows.d_sn_or_pulse[i] = columns.inputs[5, i] * inverse
-        rows.d_sw_or_pulse_time[i] = columns.inputs[6, i] * inverse
+        rows.d_sn[i] = columns.inputs[5, i] * inverse
+        rows.d_sw[i] = columns.inputs[6, i] * inverse
     _partial_in_a(rows, padded(count))
     for i in range(padded(count)):
         rows.log_f[i] = log(rows.density[i]) if rows.density[i] > 0.0 else LOG_ZERO
