@@ -23,8 +23,8 @@ from nigdm_pymc.formulas.draws import given_vector
 from nigdm_pymc.inference.log_likelihood import Likelihood
 
 HERE = Path(__file__).parent
-sys.path.append(str(HERE.parent / "tests" / "families" / "conflict"))
-from forward_equation import densities  # noqa: E402
+sys.path.append(str(HERE.parent / "tests" / "families" / "dynamic"))
+from forward_equation import with_pulse  # noqa: E402
 
 GROUP = {"v_Intercept": 1.0, "v_sd_id": 0.3, "a_Intercept": 0.7, "a_sd_id": 0.15, "sv": 0.8}
 GROUP |= {"t_Intercept": -1.2, "t_sd_id": 0.15, "lapse": 0.01, "collapse": 0.4}
@@ -106,7 +106,7 @@ def _exact(p: dict[str, float], rows: np.ndarray) -> np.ndarray:
     for sign in np.unique(rows[:, 2]):
         own = np.flatnonzero(rows[:, 2] == sign)
         own = own[np.argsort(rows[own, 0])]
-        upper, lower = densities(rows[own, 0], **p | {"pulse": sign * p["pulse"]})
+        upper, lower = with_pulse(rows[own, 0], **p | {"pulse": sign * p["pulse"]})
         result[own] = np.log(np.where(rows[own, 1] > 0, upper, lower))
     return result
 

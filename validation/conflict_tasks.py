@@ -19,8 +19,8 @@ from nigdm_pymc.families.conflict.process import CONFLICT
 from nigdm_pymc.likelihood.block import CDF, SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate
 
-sys.path.append(str(Path(__file__).parents[1] / "tests" / "families" / "conflict"))
-from forward_equation import densities
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "families" / "dynamic"))
+from forward_equation import with_pulse
 
 SHARED = {"v_sd_id": 0.5, "a_sd_id": 0.12, "t_Intercept": np.log(0.32), "t_sd_id": 0.08}
 SHARED |= {"pulse_sd_id": 0.04, "st": 0.1, "lapse": 0.01}
@@ -92,7 +92,7 @@ def errors_of(p: dict[str, float]) -> dict[str, float]:
     """In the log-density near its peak and far out in the late tail, and as a share of the peak."""
     clock = p["a"] ** 2 * np.geomspace(0.004, 4, 60)
     times = clock / (1 + p["collapse"] * clock)
-    exact = densities(times, **p)
+    exact = with_pulse(times, **p)
     found = np.exp(evaluate(CONFLICT, p | {"rt": times, "response": RESPONSES, "t": 0})[0])
     usual, late = exact > 1e-3 * exact.max(), (clock > p["a"] ** 2 / 2) & (exact > 0)
     logs = np.abs(np.log(found) - np.log(np.where(exact > 0, exact, 1)))
@@ -106,7 +106,7 @@ def density() -> bool:
         errors = pd.DataFrame(errors_of(random_process(rng, heights)) for _ in range(100))
         worst[heights] = errors["log"].max()
         print(f"heights {heights}\n{errors.agg(['median', 'max']).map('{:.0e}'.format)}")
-    return worst[0, 0.4] < 2e-3
+    return max(worst.values()) < 2e-3
 
 
 def window_error(p: dict[str, float], st: float) -> float:

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from designs import crossed, quiet
+from families.dynamic.formulas import inputs_of
 from families.learning.tasks import VALUES, all_free
 from families.votes.model import VoteModel
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.families.diffusion.process import TWO_OPTION
 from nigdm_pymc.families.diffusion.two_option import TWO_OPTION_INPUTS
+from nigdm_pymc.families.dynamic.parameters import WITH_LEAK
 from nigdm_pymc.models.base import BaseModel
 from nigdm_pymc.models.registration import Registration
 from nigdm_pymc.specification.family_records import Description
@@ -133,6 +135,20 @@ def _stages(values, **given):
     return Example(build, values, STAGED | lists)
 
 
+def _in_time(values, inputs=None, **given):
+    """Its defined parameters are positive."""
+    defined = [name for name in values if name not in WITH_LEAK]
+    priors = dict.fromkeys(defined, "LogNormal(0, 0.5)")
+    free = {name: "1" for name in values if name in WITH_LEAK} | {"lapse_max": LAPSE_MAX}
+    given |= {"define": dict.fromkeys(defined, "1"), "priors": priors}
+
+    def build(**task):
+        with quiet():
+            return nigdm.DynamicModel(crossed(40, block=[1, 2]), **free, **given, **task)
+
+    return Example(build, values, inputs or {})
+
+
 NIGDM = SHARED | {"v": 0.6, "a": 1.5, "z": 0.45, "sv": 0.7, "sn": 0.3, "sz": 0.2, "st": 0.15}
 COLLAPSING = NIGDM | {"collapse": 0.5}
 CONFLICT = SHARED | {"v": 0.6, "a": 1.5, "z": 0.45, "sv": 0.7, "st": 0.15, "collapse": 0.2}
@@ -146,11 +162,20 @@ STAGED = SHARED | {"a": 1.5, "z": 0.45, "sv": 0.7, "st": 0.15, "collapse": 0.2}
 RISING = STAGED | {"v_Intercept": -1.0, "v_stage": 0.8}
 PATTERNS = pd.DataFrame({"pattern": [0, 1, 1, 2, 2, 2, 3, 3, 3, 3]})
 PATTERNS["duration"] = [np.inf, 0.3, np.inf, 0.1, 0.02, np.inf, 0.2, 0.2, 0.3, np.inf]
+FALLING = SHARED | {"a0": 1.8, "tau": 1.5, "z": 0.45, "st": 0.15}
+EXPONENTIAL = "a0 * exp(-time / tau)"
+IN_TIME = inputs_of(
+    v="v + rise * time", a=EXPONENTIAL, values=FALLING | {"v": 0.3, "rise": 0.8, "sv": 0.7}
+)
 
 EXAMPLES = {
     "nigdm": _nigdm(NIGDM),
     "collapse": _nigdm(COLLAPSING),
     "conflict": Example(_conflict, CONFLICT, CONFLICT),
+    "in time": _in_time(
+        FALLING | {"v0": 0.3, "rise": 0.8, "sv": 0.7}, IN_TIME, v="v0 + rise * time", a=EXPONENTIAL
+    ),
+    "leak": _in_time(FALLING | {"v": 0.6, "leak": 1.5}, a=EXPONENTIAL),
     "listed stages": _stages(RISING, stages=PATTERNS, on="pattern"),
     "two stages": _stages(RISING | {"duration": 0.25}, stages=2)._replace(inputs={}),
     "race": _race("diffusion", RACE),

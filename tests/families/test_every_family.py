@@ -28,7 +28,7 @@ from nigdm_pymc.inference.starts import first_point
 from nigdm_pymc.likelihood.block import CDF, DENSITY, SURVIVAL
 from nigdm_pymc.likelihood.graph import log_probability
 from nigdm_pymc.likelihood.lapses import with_lapses
-from nigdm_pymc.likelihood.lists import LIST_INPUTS
+from nigdm_pymc.likelihood.lists import LIST_INPUTS, LISTS
 from nigdm_pymc.likelihood.pointwise import evaluate
 from nigdm_pymc.report.methods import methods
 from nigdm_pymc.specification.build import record_of, respecify, specify
@@ -47,7 +47,7 @@ TASKS = {
     "contaminants": {"deadline": 1.3, "rt_range": (0.25, None), **dict.fromkeys(CONTAMINANTS, "1")},
 }
 WITHOUT_NO_GO = ("race", "lba", "race with a rule", "listed stages", "two stages")
-WITHOUT_GRAPH = ("votes", "listed stages")
+WITHOUT_GRAPH = ("votes", "listed stages", "conflict", "in time")
 every_family_and_task = pytest.mark.parametrize(
     ("name", "task"),
     [
@@ -149,7 +149,8 @@ def test_the_density_integrates_to_one_and_to_its_tails(name):
 def test_the_tails_of_all_responses_add_up_to_one(name, seed, time):
     process, p = process_of(name)
     rng = np.random.default_rng(seed)
-    varied = [key for key in EXAMPLES[name].inputs if key not in LIST_INPUTS]
+    kept = (*LIST_INPUTS, LISTS) if process.name == "Dynamic" else LIST_INPUTS  # it is a program
+    varied = [key for key in EXAMPLES[name].inputs if key not in kept]
     p |= {key: p[key] * rng.uniform(0.7, 1.3) for key in varied} | {"rt": time}
     total = sum(np.exp(evaluate(process, p, side)[0]).sum() for side in (CDF, SURVIVAL))
     assert total == pytest.approx(1, abs=1e-4)
@@ -323,7 +324,7 @@ def test_a_family_from_outside_the_package_gets_the_whole_report(tmp_path):
 def test_what_a_family_lacks_is_refused_with_a_reason():
     with pytest.raises(nigdm.InputError, match="stimulus must be the name of the column"):
         EXAMPLES["votes"].build(stimulus=("block", 1))
-    with pytest.raises(NotImplementedError, match="first derivatives only"):
+    with pytest.raises(NotImplementedError, match="has no graph"):
         log_probability(process_of("votes")[0], process_of("votes")[1] | {"rt": 1.0})
     for name in WITHOUT_NO_GO:
         with pytest.raises(nigdm.InputError, match="cannot take no_go"):

@@ -40,11 +40,13 @@ class Process:
     def graph(self, p: Mapping[str, Tensor], side: int) -> tuple[Tensor, Tensor]:
         """The definition of the kernel's `log_f` and `decides`, for inputs that are in range.
 
-        Only a public distribution needs it. Sampling, in PyMC too, calls the kernel.
+        Sampling, in PyMC too, calls the kernel. Without it, second derivatives are differences.
         """
-        raise NotImplementedError(
-            f"{self.name} has first derivatives only. Sample it, or use its model's optimize()."
-        )
+        raise NotImplementedError(f"{self.name} is defined by its kernel, and has no graph.")
+
+    @property
+    def has_graph(self) -> bool:
+        return type(self).graph is not Process.graph
 
     def first_values(self, median: float, slowest: float) -> Mapping[str, float]:
         """Where to start the parameters that set the decision times, given two of those."""

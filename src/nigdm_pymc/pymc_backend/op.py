@@ -21,6 +21,8 @@ from ..likelihood.graph import is_zero, log_probability
 from ..likelihood.process import Process
 from ..support.arrays import Tensor
 
+_STEP = 1e-5  # of a difference, as a share of the input
+
 
 class TrialLogp(Op):
     """Vectors of inputs, each of length 1 or n → n log-probabilities, and the `wanted` partials."""
@@ -75,6 +77,8 @@ class TrialLogp(Op):
     def _second_order(
         self, inputs: Sequence[Any], cotangents: Sequence[Any], used: list[bool]
     ) -> list[Any]:
+        if not self.process.has_graph:
+            return self._by_differences(inputs, cotangents, used)
         copies = [x if is_zero(x) else x.type() for x in inputs]
         wanted = [name for name, needed in zip(self.wanted, used[1:], strict=True) if needed]
         outputs = self.as_graph(copies, wanted)[0 if used[0] else 1 :]
@@ -82,6 +86,21 @@ class TrialLogp(Op):
         results = pullback(outputs, copies, weights, disconnected_inputs="ignore")
         pairs = {copy: x for copy, x in zip(copies, inputs, strict=True) if copy is not x}
         return graph_replace(results, pairs, strict=False)
+
+    def _by_differences(
+        self, inputs: Sequence[Any], cotangents: Sequence[Any], used: list[bool]
+    ) -> list[Any]:
+        """Of the kernel's own results, in each input in turn. An input at 0 is only raised."""
+        results = []
+        for k, x in enumerate(inputs):
+            step = _STEP * (abs(x) + _STEP**0.5)
+            ends = [x + step, pt.switch(pt.eq(x, 0), x, x - step)]
+            after, before = (self.make_node(*inputs[:k], end, *inputs[k + 1 :]) for end in ends)
+            changes = zip(cotangents, after.outputs, before.outputs, used, strict=True)
+            change = sum(weight * (high - low) for weight, high, low, needed in changes if needed)
+            slope = change / (ends[0] - ends[1])
+            results.append(slope.sum(keepdims=True) if x.type.broadcastable[0] else slope)
+        return results
 
 
 def _used_partials(fgraph: Any, node: Apply) -> dict[str, Tensor]:

@@ -52,6 +52,13 @@ _EXAMPLES = {
         "dd1351ec4cb294ce85a71c8676966e133814a0bb78958eb06442fd0dce5cfa72",
         {"response": "Error", "upper": 0},
     ),
+    "roitman": _Example(
+        "Roitman & Shadlen (2002), Journal of Neuroscience 22: 9475",
+        "roitman_rts.csv",
+        "mwshinn/PyDDM/a1345d1833bd1565e5def8a99bb540b698206b99/doc/downloads/roitman_rts.csv",
+        "7ac2daa16e9631aa189ae146a89f9f29cc6fccd6c0f31b4d5849990a6cebbd4b",
+        {"response": "correct", "upper": 1},
+    ),
     "miletic": _Example(
         "Miletić, Boag, Trutti, Stevenson, Forstmann & Heathcote (2021), eLife 10: e63055",
         "miletic2021_exp1.RData",
@@ -82,6 +89,8 @@ def load_example(name: str) -> pd.DataFrame:
       boundary is the correct response.
     - `"krajbich"`: choices between two snacks, with lists of fixations in `fixitem` and `fixdur`
       (Krajbich, Armel & Rangel, 2010). `element` is the subject, and item 1 the upper boundary.
+    - `"roitman"`: two monkeys, which judge the motion of dots at a coherence `coh` (Roitman &
+      Shadlen, 2002). The upper boundary is the correct response.
     - `"miletic"`: learning which of two symbols pays more often (Miletić et al., 2021, Experiment
       1). The upper response is "left". `excl` marks the subjects whom the authors left out.
 

@@ -1,10 +1,13 @@
-"""The solver, its graph and the simulator, each against something that shares nothing with it."""
+"""The pulse's density and its simulator, each against something that shares nothing with it."""
 
 import numpy as np
 import pandas as pd
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
 import pytest
 from families.diffusion import oracle, tables
-from families.diffusion.routes import by_graph, by_kernel
+from families.diffusion.routes import INTERPRETED, by_kernel
 from helpers import study_module
 from hypothesis import given
 from hypothesis import strategies as st
@@ -40,10 +43,11 @@ def test_the_table():
     assert tables.with_pulse(by_kernel)[0] <= 2e-3
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_forward_equation_near_the_peak_and_far_into_the_tail(seed):
+@pytest.mark.parametrize("heights", [(0.1, 0.6), (0.8, 1.2)])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_forward_equation_near_the_peak_and_far_into_the_tail(seed, heights):
     study = study_module("conflict_tasks")
-    errors = study.errors_of(study.random_process(np.random.default_rng(seed), (0.1, 0.6)))
+    errors = study.errors_of(study.random_process(np.random.default_rng(seed), heights))
     assert max(errors.values()) < 2e-3
 
 
@@ -89,12 +93,32 @@ def test_the_gradient_is_that_of_the_value(side, tables):
         assert oracle.slope_error(partial, numeric).max() < 2e-3, name
 
 
-def test_the_kernel_has_the_value_and_the_gradient_of_the_graph():
-    p = FULL | {"rt": np.array([0.35, 0.5, 1.1, 3.0]), "response": np.array([1.0, -1, -1, 1])}
-    p |= {"pulse": np.array([-0.12, -0.12, 0.2, 0.2])}
-    found = by_kernel(p, process=CONFLICT)
-    for name, expected in by_graph(p, process=CONFLICT).items():
-        assert oracle.slope_error(found[name], expected).max() < 1e-3, name
+@pytest.mark.usefixtures("uncompiled")
+def test_the_distribution_has_second_derivatives():
+    p = FULL | {"rt": np.array([0.35, 0.5, 1.1]), "response": np.array([1.0, -1, -1])}
+    x = pt.vector()
+    names = ["v", "pulse", "a", "t"]
+    given = FULL | dict(zip(names, [x[k] for k in range(4)], strict=True))
+    logp = pm.logp(nigdm.Conflict.dist(**given), np.c_[p["rt"], p["response"]]).sum()
+    slopes = pytensor.grad(logp, x)
+    rows = [pytensor.grad(slopes[k], x) for k in range(4)]
+    point = np.array([FULL[name] for name in names])
+    found = pytensor.function([x], rows, mode=INTERPRETED)(point)
+
+    def total(at):
+        return log_p(p | dict(zip(names, at, strict=True))).sum()
+
+    def curvature(h, k):
+        return (
+            total(point + h + k)
+            - total(point + h - k)
+            - total(point - h + k)
+            + total(point - h - k)
+        )
+
+    steps = 3e-4 * np.eye(4)
+    expected = [[curvature(h, k) / (4 * 3e-4**2) for h in steps] for k in steps]
+    np.testing.assert_allclose(found, expected, rtol=5e-3, atol=0.02)
 
 
 def test_st_and_sv_are_averages_of_the_density_without_them():

@@ -25,8 +25,9 @@ SHARPEST = Constraint(
     ("pulse", "pulse_time"),
     lambda pulse, pulse_time: pulse * pulse <= 49.0 * pulse_time,
 )
-# A pulse takes the next resolution as its steepness, a·|pulse|/pulse_time, passes each of these.
-_STEEPNESS = (5.0, 18.0, 60.0)
+# A pulse takes the next resolution as its steepness, a·|pulse|/pulse_time^1.5, passes each of
+# these. That keeps the error in the log-density near 1e-3 at most.
+_STEEPNESS = (5.0, 13.0, 80.0, 330.0)
 
 
 def _program(resolution: int) -> Program:
@@ -40,10 +41,10 @@ def _program(resolution: int) -> Program:
     return program_of(apply("multiply", pulse, shape), apply("multiply", a, gap), resolution)
 
 
-_PROGRAMS = np.concatenate([_program(k + 1).numbers for k in range(len(RESOLUTIONS))])
+_PROGRAMS = np.concatenate([_program(k).numbers for k in range(len(RESOLUTIONS))])
 _LENGTH = len(_PROGRAMS) // len(RESOLUTIONS)
 # Where each input lies in the solver's block
-_OPERANDS = dict(zip((x.value for x in _program(1).operands), dynamic.OPERAND_NAMES, strict=False))
+_OPERANDS = dict(zip((x.value for x in _program(0).operands), dynamic.OPERAND_NAMES, strict=False))
 _SOLVERS = (*SHARED, *dynamic.INPUTS)
 _PLACES = np.array([_SOLVERS.index(_OPERANDS.get(name, name)) for name in (*SHARED, *INPUTS)])
 _UNUSED = np.setdiff1d(np.arange(len(_SOLVERS)), _PLACES)
@@ -70,9 +71,11 @@ def _load(b: Block, trials: Block, count: int) -> None:
         height = abs(b.pulse[i])
         peak = b.pulse_time[i]
         valid = (peak > 0.0) & _pulse_fits(height, peak) & (b.a[i] > 0.0) & (b.collapse[i] >= 0.0)
-        steepness = b.a[i] * height / peak
-        finer = (steepness > _STEEPNESS[0]) + (steepness > _STEEPNESS[1])
-        trials.list_start[i] = _LENGTH * (finer + (steepness > _STEEPNESS[2]))
+        steepness = b.a[i] * height / (peak * math.sqrt(peak))
+        start = 0.0
+        for k in range(len(_STEEPNESS)):
+            start += _LENGTH if steepness > _STEEPNESS[k] else 0.0
+        trials.list_start[i] = start
         trials.list_length[i] = _LENGTH if valid else 0.0
         trials.inputs[_PULSE, i] = height
         trials.drift_sign[i] = math.copysign(1.0, b.pulse[i])

@@ -1,5 +1,6 @@
 """Compiled: the drift or the boundaries' distance at many times, from the list of `program.py`."""
 
+import numba
 import numpy as np
 
 from ...compiled.jit import LANES, Block, block_type, linked, padded, scratch, step
@@ -65,10 +66,13 @@ def evaluate_curve(curve: Block, count: int, which: int, with_partials: int) -> 
     program = doubles_at(curve.program[0])
     start = int(program[which])
     steps = doubles_at(curve.program[0] + 8 * start)
-    work = np.empty(((int(program[which + 1]) - start) // STEP_SIZE, 4 * CELLS + LANES))
+    memory = np.empty(((int(program[which + 1]) - start) // STEP_SIZE, 4 * CELLS + LANES))
+    # Nothing counts the references to this array's rows, which would take most of the time.
+    work = numba.carray(doubles_at(memory.ctypes.data), memory.shape)
     _forward(curve, padded(count), steps, work)
     if with_partials:
         for lane in range(LANES):
             for i in range(padded(count)):
                 curve.inputs[lane, i] = 0.0
         _backward(curve, padded(count), steps, work)
+    memory[0, 0] = 0.0  # numba frees an array after its last use

@@ -11,11 +11,12 @@ import numpy as np
 
 from ...compiled.elementary import exp, larger, log, polynomial
 from ...compiled.jit import LANES, Block, block_type, inline, linked, padded, scratch, step
-from ...compiled.lanes import Lanes, counting, filled, if_below, lane, load, store
+from ...compiled.lanes import Lanes, filled, if_below, lane, load, store
 from ...likelihood.block import LOG_ZERO
 from ...likelihood.windows import to_powers
 from .free_path import with_vectors
 from .grid import BEFORE, LAST_POSITION, STENCIL, position_of, space_of, time_at
+from .matrices import where_lane
 from .solution import DISTANCE, LOG_CLOCK, NODE, REST, SIDE, solution_at
 from .solver import extend
 
@@ -50,12 +51,7 @@ _SHORTEST = 1e-60  # seconds
 
 @inline
 def in_last_lane(others: Lanes | float, last: Lanes | float) -> Lanes:
-    return if_below(counting(0.0), SLOPE, others, last)
-
-
-@inline
-def in_first_lane(first: float, others: Lanes) -> Lanes:
-    return if_below(counting(0.0), 1.0, first, others)
+    return where_lane(SLOPE, last, others)
 
 
 @step
@@ -141,6 +137,6 @@ def log_density(rows: Block, count: int) -> None:
         total += found.by_distance[i] * load(found.d_distance, LANES * i)
         total += found.by_log_clock[i] * load(found.d_log_clock, LANES * i)
         total += found.by_v[i] * load(s.d_v, 0) + found.by_sv[i] * load(s.d_sv, 0)
-        kept = if_below(LOG_ZERO, rows.log_f[i], in_first_lane(1.0, total), 0.0)
+        kept = if_below(LOG_ZERO, rows.log_f[i], where_lane(0, 1.0, total), 0.0)
         store(rows.partials, LANES * i, kept)
         rows.d_st[i] = 0.0

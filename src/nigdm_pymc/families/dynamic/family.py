@@ -104,14 +104,14 @@ class DynamicFamily(FamilyInTime):
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        require_count("resolution", record["resolution"], 1, len(RESOLUTIONS) - 1)
+        require_count("resolution", record["resolution"], 1, len(RESOLUTIONS) - 2)
         return cls(int(record["resolution"]))
 
     def defaults(self, given: Mapping[str, Any]) -> Mapping[str, str | float]:
         return {"st": default_st(given)}
 
     def with_finer_grid(self) -> Self | None:
-        is_finest = self.resolution == len(RESOLUTIONS)
+        is_finest = self.resolution == len(RESOLUTIONS) - 1
         return None if is_finest else replace(self, resolution=self.resolution + 1)
 
     def curve_maps(self, spec: Specification) -> list[InputMap]:

@@ -23,7 +23,9 @@ class Resolution(NamedTuple):
     crowding: float  # of those points towards the boundaries, where the solution has thin layers
 
 
+# A DynamicModel begins with number 1. Number 0 is enough for a gentle pulse.
 RESOLUTIONS = (
+    Resolution(20, 16, 1.8),
     Resolution(32, 16, 1.8),
     Resolution(64, 24, 2.2),
     Resolution(128, 32, 2.5),
@@ -46,10 +48,11 @@ MOST_NODES = LAST_POSITION * RESOLUTIONS[-1].steps + STENCIL
 _RESOLVED = 1.3
 
 # The solution is given by its values at the points, and by the `offset` and `slope` of a drift
-# that sets its derivative at the boundaries. Each matrix and vector is linear in those.
+# that sets its derivative at the boundaries. Each matrix and vector is linear in those,
+# and a matrix lies by columns.
 SPACE = np.dtype(
     [
-        *((x, np.float64, (MOST_POINTS**2,)) for x in ("first", "first_by_column", "half_second")),
+        *((x, np.float64, (MOST_POINTS**2,)) for x in ("first", "half_second")),
         *((x, np.float64, (MODES * MOST_POINTS,)) for x in ("sines", "sine_slopes")),
         *((x, np.float64, (2 * MOST_POINTS,)) for x in ("walls", "first_drift", "second_drift")),
         ("place", np.float64, (MOST_POINTS,)),  # from −½ at the lower boundary to ½ at the upper
@@ -89,9 +92,8 @@ def _space(resolution: Resolution) -> Floats:
     waves = np.pi * np.arange(1, MODES + 1)[:, None]
     angles = waves * (place[1:-1] + 0.5)
     fields = {
-        "first": first[:, :n],
-        "first_by_column": first[:, :n].T,
-        "half_second": half_second[:, :n],
+        "first": first[:, :n].T,
+        "half_second": half_second[:, :n].T,
         "sines": np.sin(angles),
         "sine_slopes": waves * np.cos(angles),
         "walls": walls[:, :n],
@@ -120,8 +122,7 @@ _space_at = record_at(SPACE)
 
 @inline
 def space_of(resolution: int) -> Block:
-    """Resolutions count from 1."""
-    return _space_at(address_of(_all_spaces()) + (resolution - 1) * _SPACE_BYTES)
+    return _space_at(address_of(_all_spaces()) + resolution * _SPACE_BYTES)
 
 
 @inline

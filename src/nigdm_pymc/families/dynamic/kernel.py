@@ -19,7 +19,7 @@ from ...likelihood.block import (
     trial_block,
 )
 from ...likelihood.lapses import guess_of
-from ...likelihood.lists import LIST_INPUTS, list_address, list_length, list_values
+from ...likelihood.lists import LIST_INPUTS, list_address, list_values
 from ...likelihood.ranges import ST
 from ...likelihood.windows import with_input
 from ...support.parameters import Parameter, by_name, some_of
@@ -49,7 +49,7 @@ _ALL = len(SHARED) + len(INPUTS)
 _st_fits = inline(ST.constraint.holds)
 # A row is `waiting` until its solution has served it. `row` lists the rows of the solution in
 # hand, and `wanted` the inputs whose partials they need.
-_new_plan = scratch(block_type("key", "z", integers=("waiting", "row", "wanted")))
+_new_plan = scratch(block_type("key", "z", "floor", integers=("waiting", "row", "wanted")))
 
 
 @step
@@ -65,16 +65,23 @@ def _check(b: Block, plan: Block, count: int, side: int) -> None:
         v = b.v[i]
         sv = b.sv[i]
         st = b.st[i]
-        valid = shared_valid(b, i) & (abs(b.response[i]) == 1.0) & (list_length(b, i) > 0)
+        valid = (
+            shared_valid(b, i)
+            & (abs(b.response[i]) == 1.0)
+            & (b.list_length[i] > 0.0)
+            & (b.list_start[i] >= 0.0)
+        )
         valid &= (b.z[i] > 0.0) & (b.z[i] < 1.0) & (abs(plan.key[i]) + abs(v) + sv < math.inf)
         valid &= (sv >= 0.0) & (st >= 0.0) & _st_fits(st, b.t[i])
         valid &= (b.leak[i] == 0.0) | ((v == 0.0) & (sv == 0.0))
         started = b.rt[i] - b.t[i] + 0.5 * st > (-math.inf if side == SURVIVAL else SHORTEST_TIME)
         b.valid[i] = 1.0 if valid else 0.0
+        plan.waiting[i] = valid & started
+    for i in range(count):
         b.decides[i] = 0.0
         b.log_f[i] = LOG_ZERO
         b.d_rt[i] = 0.0
-        plan.waiting[i] = valid & started
+        plan.floor[i] = b.st[i] * b.lapse[i] * guess_of(b.rt[i], b.lapse_max[i], DENSITY, 2)[0]
     for k in range(_OWN, _ALL):
         for i in range(count):
             b.partials[k, i] = 0.0
@@ -98,7 +105,7 @@ def _gather(b: Block, plan: Block, rows: Block, leader: int, count: int) -> int:
         rows.v[j] = -b.v[i] if is_mirrored else b.v[i]
         rows.sv[j] = b.sv[i]
         rows.side[j] = (b.response[i] > 0.0) != is_mirrored
-        rows.floor[j] = b.st[i] * b.lapse[i] * guess_of(b.rt[i], b.lapse_max[i], DENSITY, 2)[0]
+        rows.floor[j] = plan.floor[i]
     return found
 
 

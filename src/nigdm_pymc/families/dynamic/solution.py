@@ -19,10 +19,11 @@ from ...likelihood.block import MEMORY
 from ...likelihood.windows import CELLS, table_type
 from .curves import evaluate_curve, new_curve
 from .grid import BEFORE, MOST_NODES, MOST_POINTS
+from .matrices import where_lane
 from .program import BOUNDARY, MOST_OPERANDS
 
 PARTIALS = LANES - 2
-ORDER = 5  # of the backward differences in time
+KEPT_STATES = 8  # of the solver's last nodes. It is a power of two.
 # Where a node's vectors lie. The upper side's `rest` and `distance` come SIDE later.
 REST = 0
 DISTANCE = LANES
@@ -38,7 +39,7 @@ SOLUTION = np.dtype(
         *((x, np.float64) for x in ("key", "z", "leak")),
         ("table", np.float64, (NODE * MOST_NODES,)),
         ("cumulative", np.float64, (CELLS * CUMULATIVE.itemsize // 8,)),
-        ("history", np.float64, (ORDER * MOST_POINTS * LANES,)),  # of `solver.py`
+        ("history", np.float64, (KEPT_STATES * MOST_POINTS * LANES,)),  # of `solver.py`
         *((f"d_{x}", np.float64, (LANES,)) for x in ("z", "leak", "v", "sv", "clock", "mean")),
         ("survivors", np.float64, (MOST_NODES,)),  # about the log of their most, whatever v is
         ("keys", np.float64, (CELLS,)),
@@ -70,7 +71,7 @@ def place_of(node: int) -> int:
 @inline
 def set_unit(partials: Block, lane: int) -> None:
     """Those of an input itself. If its lane is 0, it has none."""
-    store(partials, 0, with_value(if_below(absolute(counting(-lane)), 0.5, 1.0, 0.0), 0.0))
+    store(partials, 0, with_value(where_lane(lane, 1.0, 0.0), 0.0))
 
 
 @inline

@@ -18,10 +18,13 @@ from ...compiled import lanes
 from ...compiled.elementary import exp, larger, log, sin_cos_pi
 from ...compiled.jit import LANES, Block, address_of, inline, linked, scratch, step
 from ...compiled.lanes import Lanes, Memory, add_to, doubles_at, filled, load, store
+from ...support.arrays import Floats
 from .free_path import MOST_AT_ONCE, follow_free_path, new_nodes
 from .grid import BEFORE, MODES, MOST_POINTS, space_of
-from .solution import NODE, ORDER, REST, SIDE, SOLUTION, place_of, with_value
+from .matrices import invert, times_vector, times_vectors, where_lane
+from .solution import KEPT_STATES, NODE, REST, SIDE, SOLUTION, place_of, with_value
 
+ORDER = 5  # of the backward differences in time
 # For the newest node and the ORDER before it: the weights of the derivative at the newest
 _DIFFERENCES = np.linalg.inv(np.vander(-np.arange(ORDER + 1.0), increasing=True))[1].copy()
 # For those before it: the weights of the extrapolation to it
@@ -30,20 +33,19 @@ _LATE = 0.2  # on the clock, from when q₀ is a sum of sines, and not of images
 # q is a chance. Where its log comes out above this, the steps have failed.
 _IMPOSSIBLE = 0.5
 
-# `system` has a row for each point: a vector for the right-hand side, and then the matrix's row.
+# The first line of fields has a vector for each point, and the others a number.
 _new_work = scratch(
     np.dtype(
         [
-            ("system", np.float64, (MOST_POINTS * (LANES + MOST_POINTS),)),
+            *((x, np.float64, (MOST_POINTS * LANES,)) for x in ("earlier", "guesses", "sides")),
             *(
                 (name, np.float64, (MOST_POINTS,))
                 for name in (
-                    *("plain", "pull", "pull_by_z", "pull_by_clock"),
-                    *("guess", "guess_rate", "drift", "source"),
-                    *("by_offset", "by_slope", "by_z", "by_clock"),
-                    *("factors", "inverses"),
+                    *("plain", "pull", "pull_by_z", "pull_by_clock", "values", "drift", "side"),
+                    *("first", "by_offset", "by_slope", "by_z", "by_clock", "by_first"),
                 )
             ),
+            ("matrix", np.float64, (MOST_POINTS**2,)),
         ],
         align=True,
     )
@@ -133,117 +135,116 @@ def _late_pull(space: Block, work: Block, z: float, clock: float) -> float:
 @inline
 def _state(s: Block, n: int, node: int) -> Memory:
     """A vector of ℓ for each point, at one of the last nodes."""
-    return doubles_at(s.history.ctypes.data + 8 * LANES * n * ((node + ORDER) % ORDER))
+    return doubles_at(s.history.ctypes.data + 8 * LANES * n * (node & KEPT_STATES - 1))
+
+
+@inline
+def _memory(array: Floats) -> Memory:
+    """Which is indexed with no care for negative numbers."""
+    return doubles_at(array.ctypes.data)
 
 
 @step
 def _extrapolate(s: Block, work: Block, n: int, node: int) -> None:
-    """Guess ℓ and its rate of change, and put the earlier nodes' part on the right-hand side."""
-    for point in range(n):
-        earlier = filled(0.0)
-        guess = filled(0.0)
+    """Guess ℓ, and sum the earlier nodes' part of its derivative in time."""
+    for point in range(np.uintp(n)):
+        earlier = guess = filled(0.0)
         for k in range(ORDER):
-            own = load(_state(s, n, node - 1 - k), LANES * point)
-            earlier += _DIFFERENCES[k + 1] * own
-            guess += _EXTRAPOLATION[k] * own
-        store(work.system, point * (LANES + n), 0.0 - earlier)
-        work.guess[point] = lanes.lane(guess, 0)
-        work.guess_rate[point] = lanes.lane(_DIFFERENCES[0] * guess + earlier, 0)
+            state = load(_state(s, n, node - 1 - k), LANES * np.int64(point))
+            earlier += _DIFFERENCES[k + 1] * state
+            guess += _EXTRAPOLATION[k] * state
+        store(work.earlier, LANES * np.int64(point), earlier)
+        store(work.guesses, LANES * np.int64(point), guess)
+        work.values[point] = lanes.lane(guess, 0)
+        work.side[point] = -lanes.lane(earlier, 0)
+
+
+@inline
+def _of_drift(parts: Floats, n: int, i: int, nodes: Block, k: int) -> Lanes:
+    """The part of a derivative that comes from the condition at the boundaries."""
+    return nodes.offset[k] * load(parts, i) + nodes.slope[k] * load(parts, n + i)
 
 
 @step
-def _linearise(space: Block, work: Block, nodes: Block, k: int, z: float) -> None:
-    """At each point: the factor of ℓ′, the terms without ℓ, and the equation's own partials."""
+def _find_values(space: Block, work: Block, nodes: Block, k: int, z: float) -> None:
+    """From the guess in `values` to ℓ itself, with the inverse of the step's `matrix`."""
     n = space.points
-    offset = nodes.offset[k]
-    slope = nodes.slope[k]
+    rate = nodes.rate[k]
+    for i in range(0, n, LANES):
+        of_drift = _of_drift(space.first_drift, n, i, nodes, k)
+        first = times_vector(space.first, n, _memory(work.values), i) + of_drift
+        place = load(space.place, i)
+        delta = nodes.offset[k] + nodes.slope[k] * place
+        repulsion = load(work.pull, i) + (place - (z - 0.5)) * (1.0 / nodes.clock[k])
+        drift = first + load(work.pull, i) + delta
+        source = _of_drift(space.second_drift, n, i, nodes, k) + drift * of_drift
+        add_to(work.side, i, rate * (source + delta * repulsion - 0.5 * first * first))
+        store(work.first, i, first)
+        store(work.drift, i, drift)
+        for column in range(n):
+            at = column * n + i
+            own = load(space.half_second, at) + drift * load(space.first, at)
+            store(work.matrix, at, where_lane(column - i, _DIFFERENCES[0], 0.0) - rate * own)
+    invert(_memory(work.matrix), n)
+    for i in range(0, n, LANES):
+        store(work.values, i, times_vector(work.matrix, n, _memory(work.side), i))
+
+
+@step
+def _differentiate(space: Block, work: Block, nodes: Block, k: int, z: float) -> None:
+    """The partials of the linearised right-hand side, with ℓ held. `by_first` is in the guess's ℓ′."""
+    n = space.points
     inverse = 1.0 / nodes.clock[k]
     for i in range(0, n, LANES):
-        first_offset = load(space.first_drift, i)
-        first_slope = load(space.first_drift, n + i)
-        second_offset = load(space.second_drift, i)
-        second_slope = load(space.second_drift, n + i)
-        of_drift = offset * first_offset + slope * first_slope
-        even = of_drift
-        odd = filled(0.0)
-        for point in range(0, n, 2):
-            even += work.guess[point] * load(space.first_by_column, point * n + i)
-            odd += work.guess[point + 1] * load(space.first_by_column, (point + 1) * n + i)
-        first = even + odd
+        first = times_vector(space.first, n, _memory(work.values), i)
+        first += _of_drift(space.first_drift, n, i, nodes, k)
         place = load(space.place, i)
-        delta = offset + slope * place
+        delta = nodes.offset[k] + nodes.slope[k] * place
         away = inverse * (place - (z - 0.5))
-        repulsion = load(work.pull, i) + away
-        drift = first + load(work.pull, i) + delta
-        source = offset * second_offset + slope * second_slope + drift * of_drift
-        store(work.drift, i, drift)
-        store(work.source, i, source + delta * repulsion - 0.5 * first * first)
-        by_delta = first + repulsion
-        store(work.by_offset, i, second_offset + drift * first_offset + by_delta)
-        store(work.by_slope, i, second_slope + drift * first_slope + by_delta * place)
+        by_first = first - load(work.first, i)
+        by_delta = first + load(work.pull, i) + away
+        drift = load(work.drift, i) + by_first
+        by_offset = load(space.second_drift, i) + drift * load(space.first_drift, i)
+        by_slope = load(space.second_drift, n + i) + drift * load(space.first_drift, n + i)
+        store(work.by_first, i, by_first)
+        store(work.by_offset, i, by_offset + by_delta)
+        store(work.by_slope, i, by_slope + by_delta * place)
         store(work.by_z, i, load(work.pull_by_z, i) * (first + delta) - delta * inverse)
         store(work.by_clock, i, load(work.pull_by_clock, i) * (first + delta) - delta * away)
 
 
 @step
-def _assemble(s: Block, space: Block, work: Block, nodes: Block, k: int) -> None:
+def _find_partials(s: Block, work: Block, nodes: Block, k: int, node: int) -> None:
+    """With the same matrix. The node's state gets them, and ℓ."""
+    space = space_of(s.resolution)
     n = space.points
     rate = nodes.rate[k]
-    d_offset = rate * load(nodes.d_offset, LANES * k)
-    d_slope = rate * load(nodes.d_slope, LANES * k)
-    d_z = rate * load(s.d_z, 0)
-    d_log_clock = rate * load(nodes.d_log_clock, LANES * k)
+    d_offset = load(nodes.d_offset, LANES * k)
+    d_slope = load(nodes.d_slope, LANES * k)
+    d_log_clock = load(nodes.d_log_clock, LANES * k)
     d_log_rate = load(nodes.d_log_rate, LANES * k)
-    for point in range(n):
-        row = point * (LANES + n)
-        partials = work.by_offset[point] * d_offset + work.by_slope[point] * d_slope
-        partials += work.by_z[point] * d_z + work.by_clock[point] * d_log_clock
-        partials += work.guess_rate[point] * d_log_rate
-        add_to(work.system, row, with_value(partials, rate * work.source[point]))
-    for i in range(0, n, LANES):
-        for point in range(n):
-            at = point * n + i
-            own = load(space.half_second, at) + work.drift[point] * load(space.first, at)
-            apart = lanes.absolute(lanes.counting(i - point))
-            diagonal = lanes.if_below(apart, 0.5, _DIFFERENCES[0], 0.0)
-            store(work.system, point * (LANES + n) + LANES + i, diagonal - rate * own)
+    times_vectors(_memory(space.first), n, _memory(work.guesses), _memory(work.sides))
+    for point in range(np.uintp(n)):
+        at = LANES * np.int64(point)
+        earlier = load(work.earlier, at)
+        own = work.by_first[point] * load(work.sides, at) + work.by_z[point] * load(s.d_z, 0)
+        own += work.by_offset[point] * d_offset + work.by_slope[point] * d_slope
+        own += work.by_clock[point] * d_log_clock
+        change = _DIFFERENCES[0] * work.values[point] + lanes.lane(earlier, 0)
+        side = rate * own + change * d_log_rate - earlier
+        store(work.sides, at, with_value(side, work.side[point]))
+    times_vectors(_memory(work.matrix), n, _memory(work.sides), _state(s, n, node))
 
 
 @step
-def _solve(work: Block, n: int, result: Memory) -> None:
-    """Gaussian elimination. The matrix is that of a diffusion, and needs no pivoting."""
-    system = doubles_at(address_of(work))
-    factors = doubles_at(work.factors.ctypes.data)
-    stride = LANES + n
-    for p in range(n):
-        inverse = 1.0 / system[p * stride + LANES + p]
-        work.inverses[p] = inverse
-        side = load(system, p * stride)
-        for row in range(p + 1, n):
-            factor = -inverse * system[row * stride + LANES + p]
-            factors[row] = factor
-            add_to(system, row * stride, factor * side)
-        for column in range(LANES + (p + 1 & -LANES), stride, LANES):
-            pivots = load(system, p * stride + column)
-            for row in range(p + 1, n):
-                add_to(system, row * stride + column, factors[row] * pivots)
-    for p in range(n - 1, -1, -1):
-        side = load(system, p * stride)
-        for column in range(n - 1, p, -1):
-            side -= system[p * stride + LANES + column] * load(result, LANES * column)
-        store(result, LANES * p, side * work.inverses[p])
-
-
-@step
-def _log_most_untouched(work: Block, n: int, state: Memory) -> float:
+def _log_most_untouched(work: Block, n: int) -> float:
     """The log of the largest `plain`·exp(ℓ) at any point."""
     top = -math.inf
-    for point in range(n):
-        work.guess[point] = state[LANES * point]
-        top = larger(top, state[LANES * point])
+    for i in range(0, n, LANES):
+        top = larger(top, lanes.largest(load(work.values, i)))
     most = 1e-300
     for i in range(0, n, LANES):
-        each = load(work.plain, i) * lanes.exp(load(work.guess, i) - top)
+        each = load(work.plain, i) * lanes.exp(load(work.values, i) - top)
         most = larger(most, lanes.largest(each))
     return top + log(most)
 
@@ -258,7 +259,7 @@ def _add_to_table(s: Block, space: Block, nodes: Block, k: int, node: int, facto
     for side in range(2):
         total = space.walls_drift[2 * side] * offset + space.walls_drift[2 * side + 1] * slope
         for point in range(n):
-            total += space.walls[side * n + point] * load(state, LANES * point)
+            total += _memory(space.walls)[side * n + point] * load(state, LANES * point)
         add_to(s.table, place_of(node) + REST + side * SIDE, factor * total)
 
 
@@ -270,10 +271,10 @@ def _take_step(s: Block, space: Block, work: Block, nodes: Block, k: int, node: 
     else:
         log_scale = _late_pull(space, work, s.z, nodes.clock[k])
     _extrapolate(s, work, n, node)
-    _linearise(space, work, nodes, k, s.z)
-    _assemble(s, space, work, nodes, k)
-    _solve(work, n, _state(s, n, node))
-    log_untouched = log_scale + _log_most_untouched(work, n, _state(s, n, node))
+    _find_values(space, work, nodes, k, s.z)
+    _differentiate(space, work, nodes, k, s.z)
+    _find_partials(s, work, nodes, k, node)
+    log_untouched = log_scale + _log_most_untouched(work, n)
     factor = 1.0 if log_untouched < _IMPOSSIBLE and s.survivors[node - 1] < math.inf else math.nan
     s.survivors[node] = factor * (log_untouched + nodes.log_within[k])
     _add_to_table(s, space, nodes, k, node, factor)
@@ -287,7 +288,7 @@ def extend(s: Block, last: int) -> None:
     work = _new_work()
     is_new = s.solved == 0
     if is_new:
-        for i in range(ORDER * space.points * LANES):
+        for i in range(KEPT_STATES * space.points * LANES):
             s.history[i] = 0.0
     while s.solved < last:
         first = max(s.solved, 1)
