@@ -36,11 +36,12 @@ EXPONENTIAL = {
 SPOTLIGHT = {
     "v": "p * (share + flankers * (1 - share))",
     "define": {
-        "p": "1",
+        "p": "1 + (1|id)",
         "share": "2 * Phi(0.5 / (0.05 + width * exp(-time / tau))) - 1",
-        "width": "1 + (0|id)",
-        "tau": "1",
+        "width": "1",
+        "tau": "1 + (1|id)",
     },
+    "links": {"tau": "log"},
     "priors": {"p": "Normal(0, 5)", "width": "LogNormal(0.5, 0.7)", "tau": "LogNormal(-2.5, 0.7)"},
 }
 SHARED = {"t_Intercept": np.log(0.3), "t_sd_id": 0.1, "st": 0.1, "lapse": 0.01}

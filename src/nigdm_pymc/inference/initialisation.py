@@ -130,7 +130,7 @@ def _find_mode(
     peaks = [maximise(rough, start, sets, _ITERATIONS, _TOLERANCE) for start in starts]
     highest = int(np.argmax([height for height, _ in peaks]))
     theta = peaks[highest][1]
-    local_modes = second_modes_of(rough, peaks, rough.working, rough.parts.effects.shift_matrix())
+    local_modes = second_modes_of(rough, peaks, sets)
     notice = second_mode_notice(spec, rough.working(theta), local_modes)
     if spec.fixed.get("lapse") != 0:
         theta, of_t = _highest_in_t(spec, rough, starts[highest], theta, sets)

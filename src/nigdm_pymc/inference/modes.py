@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import minimize
 
 from ..formulas.coefficients import Coefficients
@@ -18,11 +17,13 @@ from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices, Mask
 from ..support.errors import listing
 from .posterior import Posterior, bounded_indices
+from .scalar_coordinates import REFLECTED, REFLECTED_BOUNDED
 
 type Function = Callable[[Floats], tuple[float, Floats]]
 
 _STEP = 1e-4
 _FIRST_ROUND = 25  # iterations before the coordinates are rescaled
+_ROUGHLY = 0.1  # a tolerance, in conditional SDs
 _FACTORS = (0.6, 0.85, 1.1, 1.2, 1.35)  # t is tried at these multiples of the first mode's
 _APART = 3.0  # conditional SDs of t, within which two peaks count as one
 _VALLEY = 10.0  # a dip between two peaks that a chain seldom crosses
@@ -173,17 +174,35 @@ def best_of(
     return best, [LocalMode(units[k], move[units[k]], 1 / (1 + np.exp(gaps[k]))) for k in close]
 
 
+def _height_between(function: Function, one: Floats, other: Floats, sets: Sequence[Indices]) -> float:
+    """The highest that is found halfway between two points, which a curved ridge may join."""
+    middle = (one + other) / 2
+    if not np.isfinite(function(middle)[0]):
+        return -np.inf
+    along = (other - one) / max(np.linalg.norm(other - one), _STEP)
+
+    def across(point: Floats) -> tuple[float, Floats]:
+        value, gradient = function(point - along * (along @ (point - middle)))
+        return value, gradient - along * (along @ gradient)
+
+    return maximise(across, middle, sets, _FIRST_ROUND, _ROUGHLY)[0]
+
+
 def second_modes_of(
-    function: Function,
-    peaks: Sequence[tuple[float, Floats]],
-    working: Callable[[Floats], Floats],
-    shift: sparse.csr_array,
+    posterior: Posterior, peaks: Sequence[tuple[float, Floats]], sets: Sequence[Indices]
 ) -> list[LocalMode]:
     """The highest other peak, if it matters and a valley parts it from the best."""
     (height, best), *others = sorted(peaks, key=lambda peak: -peak[0])
-    for value, point in others:
-        if height - value < NEGLIGIBLE and function((best + point) / 2)[0] < value - _VALLEY:
-            move = working(point) - working(best)
+    shift = posterior.parts.effects.shift_matrix()
+    signless = np.flatnonzero(np.isin(posterior.parts.scalars.kinds, (REFLECTED, REFLECTED_BOUNDED)))
+    for value, peak in others:
+        point = peak.copy()
+        point[signless] = np.copysign(peak[signless], best[signless])
+        floor = value - _VALLEY
+        if height - value >= NEGLIGIBLE or posterior((best + point) / 2)[0] >= floor:
+            continue
+        if _height_between(posterior, best, point, sets) < floor:
+            move = posterior.working(point) - posterior.working(best)
             share = 1 / (1 + np.exp(height - value))
             return [LocalMode(np.arange(len(move)), move + shift @ move, share)]
     return []

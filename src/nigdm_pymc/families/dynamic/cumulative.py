@@ -18,12 +18,13 @@ from .solution import CUMULATIVE, DISTANCE, SIDE, place_of, solution_at
 from .solver import extend
 
 # The free path's exponent at the boundary falls until about the density's peak. The table begins
-# where it is _RISE above that, and each panel is longer than the last by a factor that follows
-# from the length of that rise.
+# where it is _RISE above that, and each panel is longer than the last by a factor that is a
+# _SHARE of that rise's own, on a log scale.
 _AT_PEAK = 2.0
 _RISE = 16.0
+_SHARE = 0.36
 _LEAST_FACTOR = 1.1
-_MOST_FACTOR = 1.8
+_MOST_FACTOR = 1.6
 _SIZE = CUMULATIVE.itemsize
 _table_at = record_at(CUMULATIVE)
 
@@ -64,7 +65,7 @@ def _set_edges(rows: Block, i: int, number: int) -> None:
     while node and _exponent(rows, i, node)[0] < least + _RISE:
         node -= 1
     edge = _exponent(rows, i, node)[1] if node else 0.25 * peak
-    factor = smaller(larger((peak / edge) ** 0.6, _LEAST_FACTOR), _MOST_FACTOR)
+    factor = smaller(larger((peak / edge) ** _SHARE, _LEAST_FACTOR), _MOST_FACTOR)
     table = _table_of(rows, number)
     for j in range(PANELS + 1):
         table.edges[j] = edge
