@@ -72,3 +72,22 @@ def test_choices_make_a_race(run):
     ]:
         status, _, error = run(f"fit {flags}")
         assert (status, message in " ".join(error.split())) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--leak 1",
+        "--fix leak=2",
+        "--a '2 * exp(-time / tau)' --define tau=1 --prior 'tau=Gamma(2, 2)'",
+    ],
+)
+def test_time_or_leak_makes_a_dynamic_model(run, flags):
+    assert run(f"fit flankers.csv {flags} --fix st=0 {SHORT}").status in (0, 3)
+    assert type(nigdm.load("results").model) is nigdm.DynamicModel
+
+
+def test_a_column_named_time_stays_a_predictor(run):
+    pd.read_csv("flankers.csv").assign(time=range(120)).to_csv("timed.csv", index=False)
+    assert run(f"fit timed.csv --v time --fix sn=0 --fix st=0 {SHORT}").status in (0, 3)
+    assert "v_time" in nigdm.load("results").summary().index

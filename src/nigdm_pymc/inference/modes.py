@@ -174,7 +174,9 @@ def best_of(
     return best, [LocalMode(units[k], move[units[k]], 1 / (1 + np.exp(gaps[k]))) for k in close]
 
 
-def _height_between(function: Function, one: Floats, other: Floats, sets: Sequence[Indices]) -> float:
+def _height_between(
+    function: Function, one: Floats, other: Floats, sets: Sequence[Indices]
+) -> float:
     """The highest that is found halfway between two points, which a curved ridge may join."""
     middle = (one + other) / 2
     if not np.isfinite(function(middle)[0]):
@@ -194,7 +196,9 @@ def second_modes_of(
     """The highest other peak, if it matters and a valley parts it from the best."""
     (height, best), *others = sorted(peaks, key=lambda peak: -peak[0])
     shift = posterior.parts.effects.shift_matrix()
-    signless = np.flatnonzero(np.isin(posterior.parts.scalars.kinds, (REFLECTED, REFLECTED_BOUNDED)))
+    signless = np.flatnonzero(
+        np.isin(posterior.parts.scalars.kinds, (REFLECTED, REFLECTED_BOUNDED))
+    )
     for value, peak in others:
         point = peak.copy()
         point[signless] = np.copysign(peak[signless], best[signless])

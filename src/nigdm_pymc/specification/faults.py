@@ -37,6 +37,7 @@ def _shown(value: Any) -> str:
 def _where(x: Expression, values: Values, trials: pd.DataFrame, row: int) -> str:
     own = {name: trials[name].iloc[row] for name in x.columns}
     own |= {name: np.broadcast_to(values[name], len(trials))[row] for name in x.operands}
+    own |= {"time": 0} if x.is_in_time else {}
     where = listing(f"{name} is {_shown(value)}" for name, value in own.items())
     return f"in row {trials.index[row]}{', where ' if where else ''}{where}"
 

@@ -25,6 +25,8 @@ _RISE = 16.0
 _SHARE = 0.36
 _LEAST_FACTOR = 1.1
 _MOST_FACTOR = 1.6
+# A panel whose roughness is this share of the mass has a wrong sum, which the later ones inherit.
+_UNRESOLVED = 3e-3
 _SIZE = CUMULATIVE.itemsize
 _table_at = record_at(CUMULATIVE)
 
@@ -91,6 +93,10 @@ def _extend_table(rows: Block, row: int, number: int, panels: int) -> None:
         for i in range(padded(count)):
             columns.inputs[k, i] *= nodes.floor[i]
     windows.add_panels(table, 0, columns, count)
+    for panel in range(max(table.panels, 1), panels):
+        before = table.roughness[panel - 1]
+        if before > _UNRESOLVED * table.so_far[0]:
+            table.roughness[panel] = larger(table.roughness[panel], before)
 
 
 _tabulate = windows.tabulator(_solution_of, _table_of, _set_edges, _extend_table)

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+
 from ...formulas.arithmetic import TIME
+from ...formulas.nonlinear import Expression
 from ...likelihood.input_maps import InputMap
 from ...likelihood.signs import Sign, stimulus_coding
 from ...likelihood.task import Task
-from ...specification.faults import require_in_range
 from ...specification.family_records import Description
 from ...specification.specification import FamilyInTime, Specification
 from ...support.columns import matching
@@ -21,6 +23,10 @@ from .parameters import WITH_LEAK
 from .process import DYNAMIC
 from .solutions import combinations, require_few_solutions
 
+_STARTS = {
+    "a": "It is the distance between the boundaries, as in a='a0 * exp(-time / tau)'.",
+    "v": "Avoid dividing by time, and its logarithm: add a constant to it first.",
+}
 _BINS = "Cut a continuous predictor into a few bins, as with pandas.qcut"
 _WITH_LEAK = (
     "With leak, every drift needs a solution of its own. {}, leave out an item effect, or fix "
@@ -54,19 +60,28 @@ def _refuse_sv_with_leak(spec: Specification) -> None:
         )
 
 
-def _check_fixed_formulas(spec: Specification) -> None:
-    """Those with nothing to estimate, whose faults no other values could mend."""
-    for name in filter(spec.is_in_time, DynamicFamily.in_time):
-        x = spec.expressions[name]
-        if x.operands:
-            continue
-        require_in_range(spec, {name: x.value({}, x.inputs(spec.rows))}, spec.rows)
-        if x.columns:
-            notify(
-                f"The formula of {name}, '{x.text}', names time, so it is arithmetic, and has "
-                "nothing to estimate. For coefficients, name them in define=, as in "
-                f"{name}='b0 + b1 * time'."
-            )
+def _require_a_start(spec: Specification, x: Expression) -> None:
+    """Refuse a formula whose value at time 0 is out of range, whatever its parameters are."""
+    estimated = np.array([0.3, 0.7, 1.9])[:, None]  # if these give one value, any would
+    values = {name: estimated ** (k + 1) for k, name in enumerate(x.operands)}
+    starts = np.broadcast_to(x.value(values, x.inputs(spec.rows)), (len(estimated), len(spec.rows)))
+    parameter = spec.parameters[x.parameter]
+    is_fixed = (starts == starts[0]).all(axis=0) | np.isinf(starts).all(axis=0)
+    for row in np.flatnonzero(is_fixed & ~parameter.allows(starts[0]))[:1]:
+        where = f" in row {spec.rows.index[row]}" if x.columns else ""
+        raise InputError(
+            f"{x.parameter} = '{x.text}' is {starts[0, row]:g} at time 0{where}, but must be "
+            f"{parameter.range} when a decision begins. {_STARTS[x.parameter]}"
+        )
+
+
+def _note_nothing_to_estimate(x: Expression) -> None:
+    if x.columns and not x.operands:
+        notify(
+            f"The formula of {x.parameter}, '{x.text}', names time, so it is arithmetic, and has "
+            "nothing to estimate. For coefficients, name them in define=, as in "
+            f"{x.parameter}='b0 + b1 * time'."
+        )
 
 
 def _require_few_solutions(spec: Specification, curves: Curves) -> None:
@@ -125,7 +140,9 @@ class DynamicFamily(FamilyInTime):
     def check(self, spec: Specification) -> None:
         _refuse_a_column_of_time(spec)
         _refuse_sv_with_leak(spec)
-        _check_fixed_formulas(spec)
+        for name in filter(spec.is_in_time, self.in_time):
+            _require_a_start(spec, spec.expressions[name])
+            _note_nothing_to_estimate(spec.expressions[name])
         _require_few_solutions(spec, curves_of(spec, self.resolution))
 
     def describe(self, spec: Specification) -> Description:
