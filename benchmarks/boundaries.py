@@ -44,7 +44,7 @@ GRIDS += [(CRANK_NICOLSON, *x) for x in ((5e-3, 1e-3), (2e-3, 1e-4), (1e-3, 2e-5
 ACCURACY = 2e-3
 
 
-def _gradient(model: Any, values: dict[str, float], pointwise: bool = False) -> Any:
+def gradient_of(model: Any, values: dict[str, float], pointwise: bool = False) -> Any:
     c, likelihood = model.coefficients, Likelihood(model.spec, pointwise=pointwise)
     point = c.working(given_vector(c, {name: values[name] for name in c.labels}))
     likelihood(point)
@@ -63,7 +63,7 @@ def collapse() -> bool:
         model = nigdm.Model(plan, subject="id", collapse=SHARED, lapse_max=4, **free)
         trials = model.simulate(GROUP | values, random_seed=1)
         models = [model.update(trials=trials, collapse=x) for x in (SHARED, 0)]
-        calls = [_gradient(x, trials.attrs["truth"])[1] for x in models]
+        calls = [gradient_of(x, trials.attrs["truth"])[1] for x in models]
         ours, plain = np.min([[best_seconds(x, 0.2) for x in calls] for _ in range(5)], axis=0)
         print(f"{name}: {1e9 * ours / len(plan):.0f} ns a trial, {ours / plain:.2f} times as much")
         worst = max(worst, ours / plain)
@@ -92,9 +92,9 @@ def flanker() -> bool:
     return table["converged"].all() and ratios.max() <= 10
 
 
-def _by_pyddm(**arguments: Any) -> dict[str, Any]:
+def by_pyddm(job: str, **arguments: Any) -> dict[str, Any]:
     command = ["uv", "run", "--quiet", "--no-project", "--isolated", "--with", "pyddm==0.9.0"]
-    command += ["python", HERE / "pyddm_side.py", "solve", json.dumps(arguments)]
+    command += ["python", HERE / "pyddm_side.py", job, json.dumps(arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
@@ -116,12 +116,12 @@ def _beside_pyddm(p: dict[str, float], model: Any) -> bool:
     values = {name: p[name] for name in model.coefficients.labels}
     model = model.update(trials=model.simulate(values, random_seed=1))
     rows = model.trials[["rt", "response", "sign"]].to_numpy(float) - [model.fixed["t"], 0, 0]
-    (likelihood, call), exact = _gradient(model, values, pointwise=True), _exact(p, rows)
+    (likelihood, call), exact = gradient_of(model, values, pointwise=True), _exact(p, rows)
     ours, seconds = likelihood.each_trial(), best_seconds(call)
     print(f"ours, with the gradient: {1e3 * seconds:.3f} ms, error {abs(ours - exact).max():.0e}")
     found = []
     for method, dx, dt in (x for x in GRIDS if x[0] == IMPLICIT or not p["collapse"]):
-        theirs = _by_pyddm(p=p, trials=rows.tolist(), method=method, dx=dx, dt=dt)
+        theirs = by_pyddm("solve", p=p, trials=rows.tolist(), method=method, dx=dx, dt=dt)
         error, apart = (abs(np.array(theirs["log"]) - x).max() for x in (exact, ours))
         found.append((error, ratio := theirs["seconds"] / seconds))
         print(

@@ -21,7 +21,7 @@ from nigdm_pymc.likelihood.block import CDF, SURVIVAL
 from nigdm_pymc.likelihood.pointwise import evaluate
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "families" / "dynamic"))
-from formulas import function_of, inputs_of
+from formulas_in_time import function_of, inputs_of
 from forward_equation import densities
 
 RESPONSES = np.array([[1.0], [-1.0]])
@@ -53,10 +53,20 @@ MODELS = {
         | {"tau_Intercept": np.log(1.2), "tau_sd_id": 0.2},
     ),
     "leak": (
-        {"coh": [0.05, 0.3]},
-        {"v": "k * coh", "leak": "1", "define": {"k": "1"}, "priors": {"k": "Normal(0, 10)"}},
-        {"k_Intercept": 8, "k_sd_id": 1.5, "a_Intercept": np.log(1.3), "a_sd_id": 0.12}
-        | {"leak_Intercept": 3, "leak_sd_id": 0.5},
+        {"coh": [0.1, 0.5]},
+        {
+            "v": "k * coh",
+            "leak": "1 + (0|id)",
+            "define": {"k": "1"},
+            "priors": {"k": "Normal(0, 10)"},
+        },
+        {
+            "k_Intercept": 8,
+            "k_sd_id": 1.5,
+            "a_Intercept": np.log(2.2),
+            "a_sd_id": 0.12,
+            "leak": 1.5,
+        },
     ),
     "spotlight": (
         {"flankers": [1, -1]},

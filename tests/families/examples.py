@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from designs import crossed, quiet
-from families.dynamic.formulas import inputs_of
+from families.dynamic.formulas_in_time import inputs_of
 from families.learning.tasks import VALUES, all_free
 from families.votes.model import VoteModel
 

@@ -3,15 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from designs import quiet
 from families.diffusion import oracle
-from families.dynamic.formulas import function_of, inputs_of
+from families.dynamic.formulas_in_time import function_of, inputs_of
 from helpers import ROOT, shared, study_module
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate
 
-import nigdm_pymc as nigdm
 from nigdm_pymc.families.diffusion.process import NIGDM
 from nigdm_pymc.families.dynamic.process import DYNAMIC
 from nigdm_pymc.likelihood.block import CDF, DENSITY, SURVIVAL
@@ -219,12 +217,10 @@ def test_the_simulator_reads_its_formulas_as_python_does():
 
 
 def test_pyddms_tutorial():
-    """PyDDM's own figure approaches this as its grid is refined: see benchmarks/dynamic.py."""
-    path = shared("data/roitman_rts.csv")
-    trials = nigdm.read_trials(
-        pd.read_csv(path).query("monkey == 1 and 0.1 < rt < 1.65"), response="correct"
-    )
-    given = {"v": "9.649 * coh + 0 * time", "a": "4.54 * exp(-2.125 * time)", "leak": 0.253}
-    with quiet():
-        model = nigdm.DynamicModel(trials, **given, st=0, lapse=0.02, lapse_max=2)
-    assert model.log_likelihood({"t": 0.171}).sum() == pytest.approx(318, abs=2)
+    """PyDDM 0.9 gives 313.5 at steps of 0.05 ms. It stops when 1e-4 of the decisions are left."""
+    trials = pd.read_csv(shared("data/roitman_rts.csv")).query("monkey == 1 and 0.1 < rt < 1.65")
+    p = {"coh": trials["coh"].to_numpy(), "leak": 0.253, "t": 0.171, "rt": trials["rt"].to_numpy()}
+    formulas = ("9.649 * coh", "4.54 * exp(-2.125 * time)")
+    density = np.exp(log_p(*formulas, p | {"response": 2 * trials["correct"].to_numpy() - 1}))
+    left = np.exp(log_p(*formulas, p | {"response": BOTH}, SURVIVAL)).sum(axis=0)
+    assert np.log(0.98 * density * (left > 1e-4) + 0.02 / 4).sum() == pytest.approx(313.5, abs=0.3)

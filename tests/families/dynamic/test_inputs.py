@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import crossed, experiment, working
-from families.dynamic.formulas import function_of
+from families.dynamic.formulas_in_time import function_of
 from families.dynamic.forward_equation import densities
 
 import nigdm_pymc as nigdm
