@@ -76,7 +76,7 @@ nav:
           - guide/recovery.md
       - The models:
           - guide/model.md
-          - guide/collapsing.md
+          - guide/time.md
           - guide/conflict.md
           - guide/stages.md
           - guide/races.md

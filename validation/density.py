@@ -61,7 +61,11 @@ def tables():
         checks[file.name] = functools.partial(reference.stan, file=file), 1e-5
     met = show("table", "kernel", "its gradient", "graph", "its gradient")
     for name, (check, limit) in checks.items():
-        errors = [*check(routes.by_kernel), *check(routes.by_graph)]
+        has_graph = check is not reference.with_pulse
+        errors = [
+            *check(routes.by_kernel),
+            *(check(routes.by_graph) if has_graph else (None, None)),
+        ]
         within = all(e is None or e <= x for e, x in zip(errors, [limit, 1e-5] * 2, strict=True))
         met &= show(name, *("" if e is None else f"{e:.0e}" for e in errors), met=within)
     return met

@@ -25,7 +25,7 @@ def cavanagh() -> nigdm.Model:
 
 
 def roitman() -> nigdm.Model:
-    trials = nigdm.read_trials(FOLDER / "roitman_rts.csv", response="correct")
+    trials = nigdm.load_example("roitman")
     return nigdm.Model(trials, subject="monkey", v="coh")
 
 

@@ -11,7 +11,7 @@ import typer
 
 from ..families.registry import FAMILIES
 from ..models.registration import Flag, Registration, column_and_level, pairs
-from ..support.errors import InputError, choices
+from ..support.errors import InputError, choices, notify
 from ..support.parameters import CONTAMINANTS, SHARED_PARAMETERS
 from .learning import OF_THE_TASK, rule_from_flags
 from .options import flag, numbers
@@ -154,10 +154,16 @@ def _words(formulas: Mapping[str, Any], define: Mapping[str, Any], columns: list
     from ..formulas.nonlinear import names_in
     from ..support.columns import matching
 
-    words = [x.word for x in FAMILIES if x.word and x.word not in define]
-    free = [word for word in words if not matching(word, columns)]
+    owners = {x.word: x for x in FAMILIES if x.word and x.word not in define}
     texts = ((name, x) for name, x in {**formulas, **define}.items() if isinstance(x, str))
-    return {word for name, text in texts for word in names_in(name, text, free, columns)}
+    named = {word for name, text in texts for word in names_in(name, text, owners, columns)}
+    taken = {word for word in named if matching(word, columns)}
+    for word in sorted(taken) if define else ():
+        notify(
+            f"In the formulas, {word} stands for the file's column of that name. If you meant a "
+            f"{owners[word].noun}, rename that column."
+        )
+    return named - taken
 
 
 def _chosen(flags: Collection[str], words: Collection[str], has_choices: bool) -> Registration:
@@ -227,9 +233,11 @@ def build_model(
 
     flags = _given(own)
     shared = modelling.arguments()
-    words = _words(_given(formulas), shared.get("define", {}), [*trials])
+    outcome = outcome_of(trials)
+    predictors = [name for name in trials if name not in outcome.columns_in(trials)]
+    words = _words(_given(formulas), shared.get("define", {}), predictors)
     fixed = numbers("--fix", modelling.fix, "sn=0")
-    family = _chosen(flags | _given(formulas) | fixed, words, outcome_of(trials).is_numbered)
+    family = _chosen(flags | _given(formulas) | fixed, words, outcome.is_numbered)
     if modelling.update or modelling.initial or modelling.context:
         rule = rule_from_flags(modelling.update, modelling.initial, modelling.context, flags)
         shared["learning"] = rule

@@ -5,7 +5,7 @@ from .parameters import WITH_LEAK
 
 REGISTRATION = Registration(
     model="nigdm_pymc.families.dynamic.model:DynamicModel",
-    noun="model with time or leak",
+    noun="model with curves in time or leak",
     parameters=WITH_LEAK,
     flags=(
         Flag(
