@@ -155,8 +155,10 @@ def monkeys() -> bool:
 def flankers() -> bool:
     trials = nigdm.load_example("flanker").rename(columns={"Subject": "id"})
     trials["flankers"] = np.where(trials["Comp"] == "comp", 1, -1)
+    # In these data the width and tau trade off too closely for the chains to mix.
+    spotlight = nigdm.DynamicModel(trials, subject="id", **SPOTLIGHT).update(width=1.8)
     models = {
-        "spotlight": nigdm.DynamicModel(trials, subject="id", **SPOTLIGHT),
+        "spotlight": spotlight,
         "pulse": nigdm.ConflictModel(trials, subject="id", congruency="flankers"),
     }
     fits, converged = {}, []

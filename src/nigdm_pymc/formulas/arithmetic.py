@@ -114,6 +114,13 @@ def has_step_in(leaf: Node, root: Node) -> bool:
     return False
 
 
+def has_corner_in(leaf: Node, root: Node) -> bool:
+    """Whether the result's slope can jump as that leaf changes."""
+    return any(
+        x.operation in ("abs", "minimum", "maximum") and leaf in x.walk() for x in root.walk()
+    )
+
+
 def smooth_in(node: Node) -> set[Any]:
     """The parameters that reach the result other than through a step."""
     if node.operation == PARAMETER:

@@ -125,6 +125,8 @@ class _NonlinearScope(TableScope):
             return None
         name = node.value
         columns = list(self.table.columns)
+        if name in ("t", "T") and TIME in self._known.values() and not matching(name, columns):
+            raise Unreadable(f"it names {name}. For the time within a decision, write time")
         if node.operation == NAME and name in self._others and name not in columns:
             raise Unreadable(
                 f"it names {name}, and may name only columns and defined parameters. To use "
@@ -144,7 +146,10 @@ class _NonlinearScope(TableScope):
             )
         names = dict.fromkeys([*self._known, *columns])
         known = choices(name, (x for x in names if x not in self._vocabulary.misplaced))[:-1]
-        raise Unreadable(f"{name} is neither a column nor a defined parameter. {known}")
+        raise Unreadable(
+            f"{name} is neither a column nor a defined parameter. {known}. To estimate it, add it "
+            f"to define= (--define), as in define={{'{name}': '1'}}"
+        )
 
     def name(self, node: Node) -> Node:
         return self._known[node.value] if self._is_known(node) else super().name(node)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..formulas.arithmetic import TIME, has_corner_in
 from ..formulas.coefficients import Coefficients
 from ..formulas.formula import parse_formula
 from ..formulas.priors import FLAT, Prior
@@ -91,6 +92,7 @@ def _cornered(spec: Specification) -> Mask:
     """The coefficients along which the likelihood has corners."""
     coefficients = spec.coefficients
     names = [name for name in spec.process.cornered if name in spec.names]
+    names += [name for name, x in spec.expressions.items() if has_corner_in(TIME, x.root)]
     sources = [source for name in names for source in spec.sources_of(name)]
     indices = [k for name in sources for k in coefficients.fixed_effects.get(name, ())]
     return np.isin(np.arange(coefficients.size), indices)

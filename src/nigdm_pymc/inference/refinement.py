@@ -19,8 +19,8 @@ _MOST_SPREAD = 0.2
 _STILL_USABLE = 1e-2  # a typical error that only the finest grid's may have, with a note
 _MOST_AT_VALUES = 1e-3  # of one trial's error, where a user asks for its log-likelihood
 SMOOTHER = (
-    "Make the formulas smoother in time, or give priors that keep their time constants above about "
-    "0.01 s. For a drift that switches at once, use PiecewiseModel."
+    "Make the formulas smoother in time, or give priors that keep them so: a change should take "
+    "at least 0.05 s. If it is the drift that switches at once, use PiecewiseModel."
 )
 
 

@@ -39,8 +39,8 @@ def _note_held(spec: Specification, name: str, rows: pd.DataFrame, axes: Collect
     if held:
         means = listing(f"{x} ({rows[x].iloc[0]:.3g})" for x in held)
         notify(
-            f"{name} is given at the mean of {means}. Its formula is not linear, so its value and "
-            "its differences can be quite unlike those elsewhere. "
+            f"{name} is given at the mean of {means}. Unless its formula is linear, its value and "
+            "its differences there can be quite unlike their averages. "
             f"Choose values with at={{'{held[0]}': [...]}}."
         )
 

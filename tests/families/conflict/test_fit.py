@@ -8,9 +8,12 @@ import pymc as pm
 import pytest
 import xarray as xr
 from designs import SHALLOW, quick_fit, quiet
-from helpers import study_module
+from families.dynamic.forward_equation import with_pulse
+from helpers import ROOT, study_module
+from scipy.interpolate import CubicSpline
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.likelihood.input_maps import apply_chain
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice"),
@@ -53,6 +56,25 @@ def test_the_optimum_lies_within_the_posterior():
     assert best.converged
     assert (np.abs(best.estimates["estimate"].to_numpy() - table["mean"]) < table["sd"]).all()
     np.testing.assert_allclose(best.estimates["se"], table["sd"], rtol=0.35)
+
+
+def test_a_released_fit_has_the_likelihood_of_the_forward_equation():
+    fit = nigdm.load(ROOT / "tests/saved/c486753/conflict.nc")
+    spec, vector = fit.spec, fit.vectors()[0, 0]
+    values = apply_chain(spec.input_maps, spec.predictors(spec.rows).values(vector))
+    trials = spec.table[["rt", "response"]].assign(**values)
+    times = np.linspace(0.05, 2, 1000) ** 2
+    expected = 0.0
+    for _, rows in trials.groupby(["v", "pulse"]):
+        p = rows.iloc[0]
+        both = with_pulse(times, **p[["v", "a", "z", "pulse", "pulse_time"]])
+        areas = CubicSpline(times, both, axis=1).antiderivative()
+        early, late = (
+            areas(np.maximum(rows["rt"] - p["t"] + k * p["st"], times[0])) for k in (-0.5, 0.5)
+        )
+        density = np.where(rows["response"] == 1, *(late - early)) / p["st"]
+        expected += np.log((1 - p["lapse"]) * density + p["lapse"] / (2 * p["lapse_max"])).sum()
+    assert next(fit.log_likelihoods())[1][0, 0].sum() == pytest.approx(expected, abs=5e-4)
 
 
 def test_recover_takes_it():

@@ -224,3 +224,18 @@ def test_pyddms_tutorial():
     density = np.exp(log_p(*formulas, p | {"response": 2 * trials["correct"].to_numpy() - 1}))
     left = np.exp(log_p(*formulas, p | {"response": BOTH}, SURVIVAL)).sum(axis=0)
     assert np.log(0.98 * density * (left > 1e-4) + 0.02 / 4).sum() == pytest.approx(313.5, abs=0.3)
+
+
+@given(
+    width=st.sampled_from([1e-5, 1e-3, 0.01]),
+    onset=st.floats(0.05, 1.5),
+    lost=st.floats(-2, 0.9),
+    k=st.floats(-20, 20),
+    resolution=st.integers(1, 3),
+)
+def test_a_formula_that_is_too_sharp_makes_no_false_peak(width, onset, lost, k, resolution):
+    """The density is then wrong, but its area must stay near 1, or it would attract a fit."""
+    step = f"expit((time - {onset}) / {width})"
+    p = {"rt": np.geomspace(1e-3, 10, 3000), "response": BOTH}
+    found = log_p(f"1 + ({k}) * {step}", f"2 * (1 - ({lost}) * {step})", p, resolution=resolution)
+    assert np.trapezoid(np.exp(found).sum(axis=0), p["rt"]) < 3

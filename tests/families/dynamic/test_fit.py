@@ -74,6 +74,8 @@ def test_the_time_course_is_the_formula_at_each_draw():
     v = table.query("parameter == 'v'")
     np.testing.assert_allclose(v["mean"], draws["k"].mean() * np.array([0.05, 0.05, 0.3, 0.3]))
     assert list(nigdm.time_course(falling(), at={"coh": [1]}, times=0)["coh"].dropna()) == [1]
+    with pytest.warns(nigdm.Notice, match="v is at the mean of coh"):
+        nigdm.time_course(falling(), by=[])
     with pytest.raises(nigdm.InputError, match="times must be"):
         nigdm.time_course(falling(), times=[-1])
 
@@ -93,6 +95,11 @@ def test_the_report_draws_the_boundaries_and_the_drift(tmp_path):
     assert "Within a decision" in page
     assert "boundaries that change in time" in page
     assert "could not be made" not in page
+
+
+def test_a_boundary_with_a_corner_has_an_optimum_with_standard_errors():
+    model = falling().model.update(a="maximum(a0 - tau * time, 1)")
+    assert model.update(trials=model.trials[::4]).optimize(random_seed=1).converged
 
 
 def test_recover_takes_it():

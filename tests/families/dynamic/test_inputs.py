@@ -60,6 +60,8 @@ def log_likelihood(of):
         ({"v": "x", "leak": "1"}, "600 combinations.*limit is 500.*With leak.*qcut"),
         ({"v": "k * x * time"}, "formulas of v give 600.*PiecewiseModel"),
         ({"a": "a0 * exp(x - time)"}, "formulas of a give 600"),
+        ({"a": "a0 * exp(-t / tau)"}, "names t. For the time within a decision, write time"),
+        ({"a": "b0 * exp(-time)"}, "b0 is neither.*add it to define="),
         ({"resolution": 4}, "resolution must be a whole number from 1 to 3"),
         ({"v": " + ".join(f"(k + {n}) * time" for n in range(13))}, "limit is 12"),
     ],
@@ -181,3 +183,8 @@ def test_a_design_is_simulated_from_the_default_prior_of_leak():
         draws=30, random_seed=1
     )
     assert drawn["rt"].between(0, 205).all()
+
+
+def test_decisions_that_never_end_get_a_notice():
+    with pytest.warns(nigdm.Notice, match="had not ended after 200 s"):
+        model(table(20), a="a0 * exp(time)").simulate({"a0": 2, "v": 0, "t": 0.2}, random_seed=1)

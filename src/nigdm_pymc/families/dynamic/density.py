@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from ...compiled.elementary import exp, larger, log, polynomial
+from ...compiled.elementary import exp, larger, log, polynomial, smaller
 from ...compiled.jit import LANES, Block, block_type, inline, linked, padded, scratch, step
 from ...compiled.lanes import Lanes, filled, if_below, lane, load, store
 from ...likelihood.block import LOG_ZERO
@@ -46,6 +46,8 @@ _new_found = scratch(
 _POWERS = to_powers(np.arange(STENCIL, dtype=float) - BEFORE).T
 _LAGRANGE = tuple(map(tuple, _POWERS.tolist()))
 _LAGRANGE_SLOPES = tuple(map(tuple, (_POWERS[:, 1:] * np.arange(1, STENCIL)).tolist()))
+# Beside a formula that is too sharp for the grid, a polynomial could rise to a false peak.
+_MOST_OVERSHOOT = 0.1
 _SHORTEST = 1e-60  # seconds
 
 
@@ -95,7 +97,9 @@ def _interpolate(s: Block, rows: Block, found: Block, count: int) -> None:
         store(rows.partials, LANES * i, rest)
         store(found.d_distance, LANES * i, distance)
         store(found.d_log_clock, LANES * i, log_clock)
-        found.rest[i] = lane(rest, 0)
+        around = np.uintp((found.node[i] + BEFORE) * NODE + REST + rows.side[i] * SIDE)
+        highest = larger(s.table[around], s.table[around + np.uintp(NODE)])
+        found.rest[i] = smaller(lane(rest, 0), highest + _MOST_OVERSHOOT)
         found.distance[i] = lane(distance, 0)
         found.log_clock[i] = lane(log_clock, 0)
 

@@ -153,9 +153,9 @@ class DynamicFamily(FamilyInTime):
         features += ["leak"] if has_leak(spec) else []
         model = f"the diffusion model{' with ' if features else ''}{', and '.join(features)}"
         title, lines, methods = describe_boundaries(spec, model)
-        pull = " − leak·X" if has_leak(spec) else ""
+        drift = "(v − leak·X)" if has_leak(spec) else "v"
         own = [
-            f"The evidence X followed dX = (v{pull})·dT + dW between boundaries at ±a/2, with the "
+            f"The evidence X followed dX = {drift}·dT + dW between boundaries at ±a/2, with the "
             "noise fixed at 1.",
             *(["In the formulas, time is the decision time T in seconds."] if parts else []),
             "The likelihood was computed from the forward equation of the first passage, and was "

@@ -1,5 +1,7 @@
 """The fitted boundaries and drift over time."""
 
+import textwrap
+
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
@@ -13,7 +15,8 @@ from ...results.grid import Columns, Points
 from ...support.errors import listing
 from ...support.levels import label
 from ...support.limits import Limit, require_within
-from .time_course import time_course
+from .curve_map import has_leak
+from .time_course import course_with_remarks
 
 _CURVES = Limit(24, "curves")
 _TITLES = {"a": "Boundaries", "v": "Drift"}
@@ -66,11 +69,13 @@ def plot_time_course(
     The arguments and the values are those of `time_course`. So they are the typical subject's,
     unless `by` names the subjects.
     """
-    table = time_course(fit, by, at=at, times=times, prob=prob)
+    table, remarks = course_with_remarks(fit, by, at, times, prob)
     names = [name for name in _TITLES if (table["parameter"] == name).any()]
     figure, grid = panels(len(names), height=2.9)
     figure.set_figwidth(4.5 * len(names))
     for axes, name in zip(grid, names, strict=True):
         _draw(axes, name, table[table["parameter"] == name])
-    figure.supxlabel(f"mean and {100 * prob:g}% interval", fontsize=9)
+    remarks += ["the drift is shown without the leak's pull"] if has_leak(fit.spec) else []
+    text = "; ".join([f"mean and {100 * prob:g}% interval", *remarks])
+    figure.supxlabel(plain(textwrap.fill(text, 70 * len(names))), fontsize=9)
     return figure

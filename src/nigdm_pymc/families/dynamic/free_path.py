@@ -27,7 +27,6 @@ from ...compiled.jit import (
     scratch,
     step,
 )
-
 from ...compiled.lanes import Lanes, load, store
 from ...compiled.vectors import transposer
 from ...support.arrays import Floats

@@ -4,11 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ...learning.arguments import Learning
 from ...models.base import BaseModel, OwnFigure
 from ...results.fit import Fit
+from ...support.arrays import Seed
+from ...support.errors import notify
 from .family import DynamicFamily
+from .grid import LONGEST_DECISION
 
 
 class DynamicModel(BaseModel):
@@ -73,6 +77,20 @@ class DynamicModel(BaseModel):
         resolution: int = 1,
     ) -> None:
         super().__init__(locals())
+
+    def simulate(
+        self, values: Mapping[str, ArrayLike] | None = None, *, random_seed: Seed = None
+    ) -> pd.DataFrame:
+        """As for any model, with a notice if some decisions would never end."""
+        trials = super().simulate(values, random_seed=random_seed)
+        endless = (trials["rt"] >= LONGEST_DECISION).sum()
+        if endless:
+            notify(
+                f"{endless:,} of the simulated decisions had not ended after {LONGEST_DECISION:g} "
+                "s, and count as guesses at that time. Check the values: widening boundaries or a "
+                "strong leak can keep a decision from ever ending."
+            )
+        return trials
 
     def figures(self, fit: Fit) -> list[OwnFigure]:
         from .figures import plot_time_course

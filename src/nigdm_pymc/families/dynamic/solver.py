@@ -13,6 +13,7 @@ and is linearised about an extrapolation of the steps before. Its matrix then se
 import math
 
 import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from ...compiled import lanes
 from ...compiled.elementary import exp, larger, log, sin_cos_pi
@@ -25,13 +26,25 @@ from .matrices import invert, times_vector, times_vectors, where_lane
 from .solution import KEPT_STATES, NODE, REST, SIDE, SOLUTION, place_of, with_value
 
 ORDER = 5  # of the backward differences in time
-# For the newest node and the ORDER before it: the weights of the derivative at the newest
-_DIFFERENCES = np.linalg.inv(np.vander(-np.arange(ORDER + 1.0), increasing=True))[1].copy()
-# For those before it: the weights of the extrapolation to it
-_EXTRAPOLATION = np.array([(-1.0) ** k * math.comb(ORDER, k + 1) for k in range(ORDER)])
+
+
+def _weights(order: int) -> Floats:
+    """For the newest node and those before it: of the derivative there, and of a guess at it."""
+    derivative = np.linalg.inv(np.vander(-np.arange(order + 1.0), increasing=True))[1]
+    guess = [0, *((-1) ** k * math.comb(order, k + 1) for k in range(order))]
+    return np.pad([derivative, guess], [(0, 0), (0, ORDER - order)])
+
+
+# Where a formula is too sharp for the grid, a step's result lies far from its guess, and steps of a
+# high order could run away. That step is then taken again at the first order, by Newton's method.
+# It stays inaccurate, which a finer grid shows, but gives no false peak in the likelihood.
+_DIFFERENCES, _EXTRAPOLATION = np.stack([_weights(ORDER), _weights(1)], axis=1).copy()
+_TERMS = ORDER + 1
+_CAUTIOUS = 1  # the row of the first order
+_MOST_CORRECTION = 0.3  # of the difference in ℓ between any two points
+_MOST_ATTEMPTS = 12
 _LATE = 0.2  # on the clock, from when q₀ is a sum of sines, and not of images
-# q is a chance. Where its log comes out above this, the steps have failed.
-_IMPOSSIBLE = 0.5
+_MOST_LOG_CHANCE = 0.2  # of q, which only an error can raise above 0
 
 # The first line of fields has a vector for each point, and the others a number.
 _new_work = scratch(
@@ -42,10 +55,11 @@ _new_work = scratch(
                 (name, np.float64, (MOST_POINTS,))
                 for name in (
                     *("plain", "pull", "pull_by_z", "pull_by_clock", "values", "drift", "side"),
-                    *("first", "by_offset", "by_slope", "by_z", "by_clock", "by_first"),
+                    *("first", "by_offset", "by_slope", "by_z", "by_clock", "by_first", "known"),
                 )
             ),
             ("matrix", np.float64, (MOST_POINTS**2,)),
+            ("newest", np.float64),  # the weight of ℓ in its derivative
         ],
         align=True,
     )
@@ -145,18 +159,21 @@ def _memory(array: Floats) -> Memory:
 
 
 @step
-def _extrapolate(s: Block, work: Block, n: int, node: int) -> None:
+def _extrapolate(s: Block, work: Block, n: int, node: int, rule: int) -> None:
     """Guess ℓ, and sum the earlier nodes' part of its derivative in time."""
+    differences = to_fixed_tuple(_DIFFERENCES[rule], _TERMS)
+    extrapolation = to_fixed_tuple(_EXTRAPOLATION[rule], _TERMS)
+    work.newest = differences[0]
     for point in range(np.uintp(n)):
         earlier = guess = filled(0.0)
         for k in range(ORDER):
             state = load(_state(s, n, node - 1 - k), LANES * np.int64(point))
-            earlier += _DIFFERENCES[k + 1] * state
-            guess += _EXTRAPOLATION[k] * state
+            earlier += differences[k + 1] * state
+            guess += extrapolation[k + 1] * state
         store(work.earlier, LANES * np.int64(point), earlier)
         store(work.guesses, LANES * np.int64(point), guess)
         work.values[point] = lanes.lane(guess, 0)
-        work.side[point] = -lanes.lane(earlier, 0)
+        work.known[point] = lanes.lane(earlier, 0)
 
 
 @inline
@@ -166,10 +183,14 @@ def _of_drift(parts: Floats, n: int, i: int, nodes: Block, k: int) -> Lanes:
 
 
 @step
-def _find_values(space: Block, work: Block, nodes: Block, k: int, z: float) -> None:
-    """From the guess in `values` to ℓ itself, with the inverse of the step's `matrix`."""
+def _find_values(space: Block, work: Block, nodes: Block, k: int, z: float) -> float:
+    """From the guess in `values` to ℓ itself, with the inverse of the step's `matrix`.
+
+    The result is the range of that correction.
+    """
     n = space.points
     rate = nodes.rate[k]
+    newest = work.newest
     for i in range(0, n, LANES):
         of_drift = _of_drift(space.first_drift, n, i, nodes, k)
         first = times_vector(space.first, n, _memory(work.values), i) + of_drift
@@ -178,16 +199,22 @@ def _find_values(space: Block, work: Block, nodes: Block, k: int, z: float) -> N
         repulsion = load(work.pull, i) + (place - (z - 0.5)) * (1.0 / nodes.clock[k])
         drift = first + load(work.pull, i) + delta
         source = _of_drift(space.second_drift, n, i, nodes, k) + drift * of_drift
-        add_to(work.side, i, rate * (source + delta * repulsion - 0.5 * first * first))
+        source += delta * repulsion - 0.5 * first * first
+        store(work.side, i, rate * source - load(work.known, i))
         store(work.first, i, first)
         store(work.drift, i, drift)
         for column in range(n):
             at = column * n + i
             own = load(space.half_second, at) + drift * load(space.first, at)
-            store(work.matrix, at, where_lane(column - i, _DIFFERENCES[0], 0.0) - rate * own)
+            store(work.matrix, at, where_lane(column - i, newest, 0.0) - rate * own)
     invert(_memory(work.matrix), n)
+    most_up = most_down = -math.inf
     for i in range(0, n, LANES):
-        store(work.values, i, times_vector(work.matrix, n, _memory(work.side), i))
+        values = times_vector(work.matrix, n, _memory(work.side), i)
+        most_up = larger(most_up, lanes.largest(values - load(work.values, i)))
+        most_down = larger(most_down, lanes.largest(load(work.values, i) - values))
+        store(work.values, i, values)
+    return most_up + most_down
 
 
 @step
@@ -230,7 +257,7 @@ def _find_partials(s: Block, work: Block, nodes: Block, k: int, node: int) -> No
         own = work.by_first[point] * load(work.sides, at) + work.by_z[point] * load(s.d_z, 0)
         own += work.by_offset[point] * d_offset + work.by_slope[point] * d_slope
         own += work.by_clock[point] * d_log_clock
-        change = _DIFFERENCES[0] * work.values[point] + lanes.lane(earlier, 0)
+        change = work.newest * work.values[point] + work.known[point]
         side = rate * own + change * d_log_rate - earlier
         store(work.sides, at, with_value(side, work.side[point]))
     times_vectors(_memory(work.matrix), n, _memory(work.sides), _state(s, n, node))
@@ -250,8 +277,8 @@ def _log_most_untouched(work: Block, n: int) -> float:
 
 
 @step
-def _add_to_table(s: Block, space: Block, nodes: Block, k: int, node: int, factor: float) -> None:
-    """ℓ at both boundaries, times 1 or NaN."""
+def _add_to_table(s: Block, space: Block, nodes: Block, k: int, node: int) -> None:
+    """ℓ at both boundaries."""
     n = space.points
     state = _state(s, n, node)
     offset = with_value(load(nodes.d_offset, LANES * k), nodes.offset[k])
@@ -260,7 +287,7 @@ def _add_to_table(s: Block, space: Block, nodes: Block, k: int, node: int, facto
         total = space.walls_drift[2 * side] * offset + space.walls_drift[2 * side + 1] * slope
         for point in range(n):
             total += _memory(space.walls)[side * n + point] * load(state, LANES * point)
-        add_to(s.table, place_of(node) + REST + side * SIDE, factor * total)
+        add_to(s.table, place_of(node) + REST + side * SIDE, total)
 
 
 @step
@@ -270,14 +297,19 @@ def _take_step(s: Block, space: Block, work: Block, nodes: Block, k: int, node: 
         log_scale = _early_pull(space, work, s.z, nodes.clock[k])
     else:
         log_scale = _late_pull(space, work, s.z, nodes.clock[k])
-    _extrapolate(s, work, n, node)
-    _find_values(space, work, nodes, k, s.z)
+    for attempt in range(_MOST_ATTEMPTS):
+        if attempt <= _CAUTIOUS:
+            _extrapolate(s, work, n, node, attempt)
+        if _find_values(space, work, nodes, k, s.z) < _MOST_CORRECTION:
+            break
     _differentiate(space, work, nodes, k, s.z)
     _find_partials(s, work, nodes, k, node)
     log_untouched = log_scale + _log_most_untouched(work, n)
-    factor = 1.0 if log_untouched < _IMPOSSIBLE and s.survivors[node - 1] < math.inf else math.nan
-    s.survivors[node] = factor * (log_untouched + nodes.log_within[k])
-    _add_to_table(s, space, nodes, k, node, factor)
+    for point in range(n if log_untouched > _MOST_LOG_CHANCE else 0):
+        excess = with_value(filled(0.0), log_untouched - _MOST_LOG_CHANCE)
+        add_to(_state(s, n, node), LANES * point, 0.0 - excess)
+    s.survivors[node] = log_untouched + nodes.log_within[k]
+    _add_to_table(s, space, nodes, k, node)
 
 
 @linked(SOLUTION, int)

@@ -1,5 +1,6 @@
 """The fitted boundaries and drift, as a decision goes on."""
 
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,26 +10,37 @@ from numpy.typing import ArrayLike
 
 from ...formulas.arithmetic import TIME
 from ...results.fit import Fit
-from ...results.grid import Columns, Points, axes_of, grid_of, occurring, varies_along
+from ...results.grid import (
+    Columns,
+    Points,
+    axes_of,
+    grid_of,
+    occurring,
+    sources_of_axes,
+    varies_along,
+)
 from ...results.simulations import require_fit
 from ...specification.specification import Specification
 from ...support import limits
 from ...support.arrays import Floats, as_numbers, interval
-from ...support.errors import InputError
+from ...support.errors import InputError, notify
+from ...support.levels import varies_within
 from ...support.limits import require_within
 from .family import DynamicFamily
 
 _POINTS = 60
 _DRAWS = 1000
 _SLOWEST = 0.99  # the quantile of the decision times that the default times reach
-MOST_VALUES = 12  # a numeric predictor with more is held at its mean
+_MOST_VALUES = 12  # a numeric predictor with more is held at its mean
 
 
-def usual_columns(spec: Specification, name: str) -> list[str]:
+def _usual_columns(spec: Specification, name: str) -> list[str]:
     """The predictors of a parameter that have a few values."""
     uses = spec.depends_on(name)
     kinds = spec.predictor_columns.items()
-    return [x for x, kind in kinds if x in uses and (kind or spec.rows[x].nunique() <= MOST_VALUES)]
+    return [
+        x for x, kind in kinds if x in uses and (kind or spec.rows[x].nunique() <= _MOST_VALUES)
+    ]
 
 
 def _usual_times(spec: Specification, vectors: Floats) -> Floats:
@@ -73,6 +85,45 @@ def _course(
     return table
 
 
+def _remarks(spec: Specification, name: str, axes: Collection[str]) -> Iterator[str]:
+    """What became of the predictors by which a course is not split."""
+    shown = sources_of_axes(spec, axes)
+    levels = [x for x in axes if x in spec.factor_columns]
+    for column, is_categorical in spec.predictor_columns.items():
+        is_left = column in spec.depends_on(name) and column not in shown
+        if is_left and varies_within(spec.rows, column, levels):
+            yield f"{name} is {'averaged over' if is_categorical else 'at the mean of'} {column}"
+
+
+def course_with_remarks(
+    fit: Fit, by: Columns, at: Points, times: ArrayLike | None, prob: float
+) -> tuple[pd.DataFrame, list[str]]:
+    require_fit(fit)
+    spec = fit.spec
+    if not isinstance(spec.family, DynamicFamily):
+        raise InputError("A time course needs the fit of a DynamicModel.")
+    names = [name for name in DynamicFamily.in_time if not spec.is_learnt(name)]
+    if not names:
+        spec.require_one_value("v")
+    if isinstance(at, Mapping) and TIME.value in at:
+        raise InputError("at takes predictors. Give the decision times as times=[0, 0.5].")
+    vectors = fit.vectors().reshape(-1, spec.coefficients.size)
+    vectors = vectors[:: -(-len(vectors) // _DRAWS)]
+    when = _usual_times(spec, vectors) if times is None else _given_times(times)
+    tables = []
+    remarks: list[str] = []
+    for name in names:
+        asked = axes_of(spec, _usual_columns(spec, name) if by is None else by, at)
+        if TIME.value in asked:
+            raise InputError("A time course cannot be split by a column named time. Rename it.")
+        axes = {x: levels for x, levels in asked.items() if varies_along(spec, name, x)}
+        remarks += _remarks(spec, name, axes)
+        tables.append(_course(spec, vectors, name, axes, when, prob))
+    table = pd.concat(tables, ignore_index=True)
+    last = ["time", "mean", "median", "sd", "lower", "upper"]
+    return table[[*table.columns.drop(last), *last]], remarks
+
+
 def time_course(
     fit: Fit,
     by: Columns = None,
@@ -88,23 +139,7 @@ def time_course(
     `v` does not include the leak's pull, and `a` is 0 once the boundaries have met. A formula that
     names what is learnt is left out.
     """
-    require_fit(fit)
-    spec = fit.spec
-    if not isinstance(spec.family, DynamicFamily):
-        raise InputError("A time course needs the fit of a DynamicModel.")
-    names = [name for name in DynamicFamily.in_time if not spec.is_learnt(name)]
-    if not names:
-        spec.require_one_value("v")
-    vectors = fit.vectors().reshape(-1, spec.coefficients.size)
-    vectors = vectors[:: -(-len(vectors) // _DRAWS)]
-    when = _usual_times(spec, vectors) if times is None else _given_times(times)
-    tables = []
-    for name in names:
-        asked = axes_of(spec, usual_columns(spec, name) if by is None else by, at)
-        if TIME.value in asked:
-            raise InputError("A time course cannot be split by a column named time. Rename it.")
-        axes = {x: levels for x, levels in asked.items() if varies_along(spec, name, x)}
-        tables.append(_course(spec, vectors, name, axes, when, prob))
-    table = pd.concat(tables, ignore_index=True)
-    last = ["time", "mean", "median", "sd", "lower", "upper"]
-    return table[[*table.columns.drop(last), *last]]
+    table, remarks = course_with_remarks(fit, by, at, times, prob)
+    if remarks:
+        notify(f"{'; '.join(remarks)}. Name those columns in by= or at=.")
+    return table
