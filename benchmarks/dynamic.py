@@ -99,9 +99,8 @@ def tutorial() -> bool:
     given |= {"rt": trials["rt"].to_numpy(), "response": [[1], [-1]]}
     is_late = np.exp(evaluate(DYNAMIC, given, SURVIVAL)[0]).sum(axis=0) < PYDDM_STOPS
     ours = np.where(is_late, np.log(0.02 / 4), each).sum()
-    print(
-        f"tutorial\nours: {each.sum():.2f}, or {ours:.2f} with {is_late.sum()} slow trials as guesses"
-    )
+    print(f"tutorial\nours: {each.sum():.2f}")
+    print(f"ours, with the {is_late.sum()} slowest trials as guesses: {ours:.2f}")
     rows = trials.assign(response=trials["response"] > 0).to_numpy(float).tolist()
     for dx, dt in ((5e-3, 5e-3), (2e-3, 1e-3), (1e-3, 2e-4), (5e-4, 5e-5)):
         theirs = by_pyddm("tutorial", p=TUTORIAL, trials=rows, dx=dx, dt=dt)["log_likelihood"]

@@ -117,7 +117,7 @@ def leads_of(truth: str, count: int, seed: int) -> dict[str, float]:
 
 
 def mimicry() -> bool:
-    """In how many of ten data sets the generating model leads, and trails, by two standard errors."""
+    """How often in ten data sets the true model leads, and trails, by two standard errors."""
     rows = []
     for count in (500, 2000, 8000):
         for truth in MIMICS:

@@ -234,7 +234,7 @@ def build_model(
     flags = _given(own)
     shared = modelling.arguments()
     outcome = outcome_of(trials)
-    predictors = [name for name in trials if name not in outcome.columns_in(trials)]
+    predictors = [str(name) for name in trials if name not in outcome.columns_in(trials)]
     words = _words(_given(formulas), shared.get("define", {}), predictors)
     fixed = numbers("--fix", modelling.fix, "sn=0")
     family = _chosen(flags | _given(formulas) | fixed, words, outcome.is_numbered)

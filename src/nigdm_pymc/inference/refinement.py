@@ -25,9 +25,7 @@ SMOOTHER = (
 
 
 class Accuracy(NamedTuple):
-    """`finer` is the model to use in place of the one that was checked, if there is a need and a way."""
-
-    finer: Specification | None = None
+    finer: Specification | None = None  # the model to use instead, if there is a need and a way
     finding: str = ""  # if the error matters
     is_usable: bool = True
 

@@ -19,10 +19,10 @@ def time_in(family: Family) -> dict[str, Node]:
 
 
 def _misplaced(family: FamilyInTime, where: str, trials: pd.DataFrame) -> InputError:
-    remedy = "If you meant a column, such as the time on task, rename it."
+    remedy = " If you meant the column, rename it." if TIME.value in trials else ""
     return InputError(
         f"{where} cannot depend on time. In this model that is the time within a decision, and "
-        f"only {listing(family.in_time)} can change there. {remedy * (TIME.value in trials)}".strip()
+        f"only {listing(family.in_time)} can change there.{remedy}"
     )
 
 

@@ -62,7 +62,7 @@ def test_a_released_fit_has_the_likelihood_of_the_forward_equation():
     fit = nigdm.load(ROOT / "tests/saved/c486753/conflict.nc")
     spec, vector = fit.spec, fit.vectors()[0, 0]
     values = apply_chain(spec.input_maps, spec.predictors(spec.rows).values(vector))
-    trials = spec.table[["rt", "response"]].assign(**values)
+    trials = spec.table[["rt", "response"]].assign(**{x: np.resize(values[x], 160) for x in values})
     times = np.linspace(0.05, 2, 1000) ** 2
     expected = 0.0
     for _, rows in trials.groupby(["v", "pulse"]):

@@ -25,7 +25,7 @@ def densities(times, *, v, a, z=0.5, leak=0.0, points=POINTS):
         return a(time) / 2
 
     def decay(time):
-        """About that of the survivors. Taking it out keeps the solution near 1, far into the tail."""
+        """About the survivors'. Taking it out keeps the solution near 1, far into the tail."""
         return max((np.pi / half(time)) ** 2 / 8 + v(times[-1]) ** 2 / 2 * (not leak) - leak, 0)
 
     def generator(time, _=None):

@@ -44,11 +44,13 @@ def test_an_exponential_boundary_is_recovered_on_the_first_grid():
 @pytest.mark.parametrize("name", ["leak", "spotlight"])
 def test_one_subject_is_recovered(name):
     factors, formulas, _ = study_module("dynamic").MODELS[name]
-    truth = {"k": 8, "a": 1.3, "leak": 3} if name == "leak" else {"p": 3.5, "a": 1.2, "tau": 0.06}
+    truth = {"k": 8, "a": 2.2, "leak": 1.5} if name == "leak" else {"p": 3.5, "a": 1.2, "tau": 0.06}
     if name == "spotlight":
         define = formulas["define"] | {"p": "1", "tau": "1", "width": 1.8}
         priors = {x: formulas["priors"][x] for x in ("p", "tau")}
         formulas = {"v": formulas["v"], "define": define, "priors": priors}
+    else:
+        formulas = formulas | {"leak": "1"}
     model = nigdm.DynamicModel(crossed(1000, **factors), **formulas, t=0.3, st=0, lapse=0)
     best = model.update(trials=model.simulate(truth, random_seed=1)).optimize(random_seed=1)
     table = best.estimates.set_index("parameter").loc[list(truth)]

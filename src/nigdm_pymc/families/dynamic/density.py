@@ -14,10 +14,9 @@ from ...compiled.jit import LANES, Block, block_type, inline, linked, padded, sc
 from ...compiled.lanes import Lanes, filled, if_below, lane, load, store
 from ...likelihood.block import LOG_ZERO
 from ...likelihood.windows import to_powers
-from .free_path import with_vectors
 from .grid import BEFORE, LAST_POSITION, STENCIL, position_of, space_of, time_at
 from .matrices import where_lane
-from .solution import DISTANCE, LOG_CLOCK, NODE, REST, SIDE, solution_at
+from .solution import DISTANCE, LOG_CLOCK, NODE, REST, SIDE, solution_at, with_vectors
 from .solver import extend
 
 # Rows that one solution serves, whose address is the first entry of `solution`. `v` is as that

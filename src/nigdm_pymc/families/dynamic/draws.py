@@ -1,9 +1,9 @@
 """Draws of one decision. They share nothing with the solver but the formulas, and so can check it.
 
-Each step is drawn exactly. Within it, the evidence times exp(leak·u) is a Brownian bridge on another
-clock, whose chance and time of touching a straight boundary are exact too. So the only error is
-that the boundaries count as straight there, and each step is short enough to keep that error below
-a set share of their distance.
+Each step is drawn exactly. Within it, the evidence times exp(leak·u) is a Brownian bridge on
+another clock, whose chance and time of touching a straight boundary are exact too. So the only
+error is that the boundaries count as straight there, and each step is short enough to keep that
+error below a set share of their distance.
 """
 
 import math

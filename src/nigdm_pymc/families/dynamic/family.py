@@ -40,7 +40,7 @@ _WITHOUT_LEAK = (
 
 
 def _refuse_a_column_of_time(spec: Specification) -> None:
-    columns = [name for name in spec.table if name not in spec.trials.outcome_columns]
+    columns = [str(name) for name in spec.table if name not in spec.trials.outcome_columns]
     for column in matching(TIME.value, columns):
         for name in DynamicFamily.in_time:
             if spec.is_in_time(name) or column in spec.depends_on(name):
@@ -56,7 +56,7 @@ def _refuse_sv_with_leak(spec: Specification) -> None:
     if has_leak(spec) and spec.fixed.get("sv") != 0:
         raise InputError(
             "This model cannot have both leak and sv, since with leak every drift that a trial "
-            "might draw needs a solution of its own. Fix one of them at 0, and compare the two fits."
+            "might draw needs a solution of its own. Fix one of them at 0, and compare the fits."
         )
 
 

@@ -4,15 +4,13 @@ Without boundaries the evidence is normal, with a mean M and a variance V. Given
 time T, it came by a bridge. In units of the boundaries' distance, and on the clock, that bridge has
 the drift of a plain Wiener bridge, plus `offset` + `slope`·place:
 
-    offset = a·(M/V − v) − (z − ½)/τ,    slope = a²·(leak − 1/V + a′/a) + 1/τ
+    offset = a·(M/V − v) − (z − ½)/τ,    slope = a²·(leak − 1/V + a'/a) + 1/τ
 
 Both are 0 for a constant drift between straight boundaries. With leak, V may overflow, so `mean` is
 M·`shrink`, where `shrink` = √(T/V).
 """
 
 import math
-
-import numpy as np
 
 from ...compiled.elementary import exp, larger, log, polynomial, smaller
 from ...compiled.jit import (
@@ -44,15 +42,8 @@ from .solution import (
     place_of,
     solution_at,
     with_value,
+    with_vectors,
 )
-
-
-def with_vectors(record: np.dtype[np.void], *names: str) -> np.dtype[np.void]:
-    """A block that also has a vector for each of its rows, under each of those names."""
-    kind = np.dtype((np.float64, (BLOCK * LANES,)))
-    added = {name: (kind, record.itemsize + k * kind.itemsize) for k, name in enumerate(names)}
-    return np.dtype({**(record.fields or {}), **added}, align=True)  # type: ignore[call-overload,no-any-return]
-
 
 # The curves are traced at each node, and halfway between nodes. `speed` is the time's slope in the
 # number of the node.
@@ -211,7 +202,7 @@ def _log_a(traced: Block, j: int) -> Lanes:
 
 @inline
 def _widening(traced: Block, j: int) -> tuple[float, Lanes]:
-    """a′/a and its partials, by central differences."""
+    """a'/a and its partials, by central differences."""
     scale = 1.0 / (6.0 * traced.speed[j])
     near = traced.log_a[j + 1] - traced.log_a[j - 1]
     far = traced.log_a[j + 2] - traced.log_a[j - 2]

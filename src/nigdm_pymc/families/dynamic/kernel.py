@@ -98,7 +98,7 @@ def _gather(b: Block, plan: Block, rows: Block, leader: int, count: int) -> int:
         plan.waiting[i] -= member
         found += member
     for j in range(found):
-        i = np.uintp(plan.row[j])
+        i = plan.row[j]
         is_mirrored = b.drift_sign[i] < 0.0
         rows.time[j] = b.rt[i] - b.t[i]
         rows.st[j] = b.st[i]

@@ -11,6 +11,8 @@ Derivatives are carried forwards. A vector has a value in its first and last lan
 them its partials in up to PARTIALS inputs. A vector whose name begins with `d_` has only those.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ...compiled.jit import BLOCK, LANES, Block, inline, record_at, step
@@ -55,6 +57,14 @@ solution_at = record_at(SOLUTION)
 _SCANNED = np.r_[0, np.geomspace(0.01, 1000, BLOCK // 2 - 1)]  # seconds
 _ROUNDS = 6  # of the search for the meeting, each within two neighbours of the round before
 LEAST_DISTANCE = 1e-100
+
+
+def with_vectors(record: np.dtype[np.void], *names: str) -> np.dtype[np.void]:
+    """A block that also has a vector for each of its rows, under each of those names."""
+    kind = np.dtype((np.float64, (BLOCK * LANES,)))
+    layout: Any = dict(record.fields or {})
+    layout |= {name: (kind, record.itemsize + k * kind.itemsize) for k, name in enumerate(names)}
+    return np.dtype(layout, align=True)
 
 
 @inline

@@ -1,12 +1,12 @@
 """The one solver, for any drift, boundaries and leak. docs/evidence/density.md has the method.
 
 Let q be the chance that the bridge of `free_path.py` touched no boundary, and q₀ that for a plain
-Wiener bridge, which is known. The solver finds ℓ = log(q/q₀), whose value at a boundary is what the
+Wiener bridge, which is known. The solver finds r = log(q/q₀), whose value at a boundary is what the
 closed form lacks of log f. With δ = offset + slope·place, and primes for derivatives in the place,
 
-    ∂ℓ/∂τ = ½·ℓ″ + ½·ℓ′² + (pull + δ)·ℓ′ + δ·repulsion,    ℓ′ = −δ at both boundaries,
+    ∂r/∂τ = ½·r'' + ½·r'² + (pull + δ)·r' + δ·repulsion,    r' = −δ at both boundaries,
 
-where `repulsion` is (log q₀)′, and `pull` is that less (place − start)/τ. Each step is implicit,
+where `repulsion` is (log q₀)', and `pull` is that less (place − start)/τ. Each step is implicit,
 and is linearised about an extrapolation of the steps before. Its matrix then serves the partials.
 """
 
@@ -41,7 +41,7 @@ def _weights(order: int) -> Floats:
 _DIFFERENCES, _EXTRAPOLATION = np.stack([_weights(ORDER), _weights(1)], axis=1).copy()
 _TERMS = ORDER + 1
 _CAUTIOUS = 1  # the row of the first order
-_MOST_CORRECTION = 0.3  # of the difference in ℓ between any two points
+_MOST_CORRECTION = 0.3  # of the difference in r between any two points
 _MOST_ATTEMPTS = 12
 _LATE = 0.2  # on the clock, from when q₀ is a sum of sines, and not of images
 _MOST_LOG_CHANCE = 0.2  # of q, which only an error can raise above 0
@@ -59,7 +59,7 @@ _new_work = scratch(
                 )
             ),
             ("matrix", np.float64, (MOST_POINTS**2,)),
-            ("newest", np.float64),  # the weight of ℓ in its derivative
+            ("newest", np.float64),  # the weight of r in its derivative
         ],
         align=True,
     )
@@ -148,7 +148,7 @@ def _late_pull(space: Block, work: Block, z: float, clock: float) -> float:
 
 @inline
 def _state(s: Block, n: int, node: int) -> Memory:
-    """A vector of ℓ for each point, at one of the last nodes."""
+    """A vector of r for each point, at one of the last nodes."""
     return doubles_at(s.history.ctypes.data + 8 * LANES * n * (node & KEPT_STATES - 1))
 
 
@@ -160,7 +160,7 @@ def _memory(array: Floats) -> Memory:
 
 @step
 def _extrapolate(s: Block, work: Block, n: int, node: int, rule: int) -> None:
-    """Guess ℓ, and sum the earlier nodes' part of its derivative in time."""
+    """Guess r, and sum the earlier nodes' part of its derivative in time."""
     differences = to_fixed_tuple(_DIFFERENCES[rule], _TERMS)
     extrapolation = to_fixed_tuple(_EXTRAPOLATION[rule], _TERMS)
     work.newest = differences[0]
@@ -184,7 +184,7 @@ def _of_drift(parts: Floats, n: int, i: int, nodes: Block, k: int) -> Lanes:
 
 @step
 def _find_values(space: Block, work: Block, nodes: Block, k: int, z: float) -> float:
-    """From the guess in `values` to ℓ itself, with the inverse of the step's `matrix`.
+    """From the guess in `values` to r itself, with the inverse of the step's `matrix`.
 
     The result is the range of that correction.
     """
@@ -219,7 +219,7 @@ def _find_values(space: Block, work: Block, nodes: Block, k: int, z: float) -> f
 
 @step
 def _differentiate(space: Block, work: Block, nodes: Block, k: int, z: float) -> None:
-    """The partials of the linearised right-hand side, with ℓ held. `by_first` is in the guess's ℓ′."""
+    """The linearised right-hand side's partials, with r held. `by_first` is in the guess's r'."""
     n = space.points
     inverse = 1.0 / nodes.clock[k]
     for i in range(0, n, LANES):
@@ -242,7 +242,7 @@ def _differentiate(space: Block, work: Block, nodes: Block, k: int, z: float) ->
 
 @step
 def _find_partials(s: Block, work: Block, nodes: Block, k: int, node: int) -> None:
-    """With the same matrix. The node's state gets them, and ℓ."""
+    """With the same matrix. The node's state gets them, and r."""
     space = space_of(s.resolution)
     n = space.points
     rate = nodes.rate[k]
@@ -265,7 +265,7 @@ def _find_partials(s: Block, work: Block, nodes: Block, k: int, node: int) -> No
 
 @step
 def _log_most_untouched(work: Block, n: int) -> float:
-    """The log of the largest `plain`·exp(ℓ) at any point."""
+    """The log of the largest `plain`·exp(r) at any point."""
     top = -math.inf
     for i in range(0, n, LANES):
         top = larger(top, lanes.largest(load(work.values, i)))
@@ -278,7 +278,7 @@ def _log_most_untouched(work: Block, n: int) -> float:
 
 @step
 def _add_to_table(s: Block, space: Block, nodes: Block, k: int, node: int) -> None:
-    """ℓ at both boundaries."""
+    """r at both boundaries."""
     n = space.points
     state = _state(s, n, node)
     offset = with_value(load(nodes.d_offset, LANES * k), nodes.offset[k])

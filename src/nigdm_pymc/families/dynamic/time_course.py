@@ -45,7 +45,8 @@ def _usual_columns(spec: Specification, name: str) -> list[str]:
 
 def _usual_times(spec: Specification, vectors: Floats) -> Floats:
     t = spec.predictors(spec.rows).only(["t"]).values(vectors.mean(axis=0))["t"]
-    return np.linspace(0, max((spec.table["rt"] - t).quantile(_SLOWEST), 0.01), _POINTS)
+    slow = float(np.nanquantile(spec.table["rt"].to_numpy() - t, _SLOWEST))
+    return np.linspace(0, max(slow, 0.01), _POINTS)
 
 
 def _given_times(times: ArrayLike) -> Floats:
