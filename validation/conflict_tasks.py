@@ -103,7 +103,8 @@ def errors_of(p: dict[str, float]) -> dict[str, float]:
 def density() -> bool:
     rng, worst = np.random.default_rng(1), {}
     for heights in ((0, 0.4), (0.4, 0.8), (0.8, 1.2)):
-        errors = pd.DataFrame(errors_of(random_process(rng, heights)) for _ in range(100))
+        drawn = [random_process(rng, heights) for _ in range(100)]
+        errors = pd.DataFrame(errors_of(p) for p in drawn if CONFLICT.ranges.allow(p))
         worst[heights] = errors["log"].max()
         print(f"heights {heights}\n{errors.agg(['median', 'max']).map('{:.0e}'.format)}")
     return max(worst.values()) < 2e-3

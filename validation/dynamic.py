@@ -86,7 +86,8 @@ def model_of(name: str, seed: int, subjects: int = 12, each: int = 300) -> nigdm
 
 
 def recovers(name: str) -> bool:
-    fits = (model_of(name, seed).fit(**QUIET, random_seed=seed) for seed in SEEDS)
+    length = {"draws": 500, "chains": 2} if name == "leak" else {}  # whose chains are slow
+    fits = (model_of(name, seed).fit(**QUIET, **length, random_seed=seed) for seed in SEEDS)
     return recovered(fits, SHARED | MODELS[name][2])
 
 

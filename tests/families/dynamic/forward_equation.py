@@ -26,7 +26,8 @@ def densities(times, *, v, a, z=0.5, leak=0.0, points=POINTS):
 
     def decay(time):
         """About the survivors'. Taking it out keeps the solution near 1, far into the tail."""
-        return max((np.pi / half(time)) ** 2 / 8 + v(times[-1]) ** 2 / 2 * (not leak) - leak, 0)
+        drift = 0 if leak else min(abs(v(time)), abs(v(times[-1])))
+        return max((np.pi / half(time)) ** 2 / 8 + drift**2 / 2 - leak, 0)
 
     def generator(time, _=None):
         widening = half(time + 1e-20j).imag / 1e-20
