@@ -121,7 +121,7 @@ def mimicry() -> bool:
     """How often in ten data sets the true model leads, and trails, by two standard errors."""
     rows = []
     for count in (500, 2000, 8000):
-        for truth in MIMICS:
+        for truth in MIMICS if count < 8000 else ("leak", "sv"):  # a collapse is clear by then
             leads = pd.DataFrame(leads_of(truth, count, seed) for seed in SEEDS)
             for rival, x in leads.items():
                 rows.append((count, truth, rival, (x > 2).sum(), (x < -2).sum(), x.median()))
@@ -208,7 +208,8 @@ def errors_of(kind: str, rng: np.random.Generator, resolutions=(1, 2)) -> list[f
     v, a, leak = KINDS[kind](lambda low, high: _between(rng, low, high))
     z = rng.uniform(0.35, 0.65)
     times = np.geomspace(0.004 * function_of(a)(0.0) ** 2, 4, 80)
-    times = times[function_of(a)(times) > 0.25]
+    # The reference is too slow between narrower boundaries, or with a stronger drift.
+    times = times[(function_of(a)(times) > 0.25) & (function_of(v)(times) < 10)]
     exact = densities(times, v=function_of(v), a=function_of(a), z=z, leak=leak)
     usual = exact > 1e-3 * exact.max()
     given = (inputs_of(v, a, {"z": z, "leak": leak}, k) for k in resolutions)

@@ -19,6 +19,7 @@ from .curve_map import has_leak
 from .time_course import course_with_remarks
 
 _CURVES = Limit(24, "curves")
+_LETTERS = 65  # of the remark, under each panel
 _TITLES = {"a": "Boundaries", "v": "Drift"}
 _UNITS = {"a": "evidence (±a/2)", "v": "evidence per second (v)"}
 
@@ -77,5 +78,6 @@ def plot_time_course(
         _draw(axes, name, table[table["parameter"] == name])
     remarks += ["the drift is shown without the leak's pull"] if has_leak(fit.spec) else []
     text = "; ".join([f"mean and {100 * prob:g}% interval", *remarks])
-    figure.supxlabel(plain(textwrap.fill(text, 70 * len(names))), fontsize=9)
+    lines = textwrap.wrap(text, _LETTERS * len(names))
+    figure.supxlabel("\n".join(plain(line, len(line)) for line in lines), fontsize=9)
     return figure
