@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from families.conflict.forward_equation import densities
 from families.diffusion import oracle
+from families.dynamic.forward_equation import with_pulse
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -31,7 +31,7 @@ def sample(ranges, count, seed):
 
 def test_the_forward_equation():
     times = np.linspace(0.05, 1.4, 28)
-    exact = densities(times, v=0.8, a=2, z=0.4, collapse=0.6, pulse=0, pulse_time=1)
+    exact = with_pulse(times, v=0.8, a=2, z=0.4, collapse=0.6, pulse=0, pulse_time=1)
     found = nigdm.logpdf(0.3 + times, [[1], [-1]], **P)
     np.testing.assert_allclose(found, np.log(exact), atol=1e-4)
 

@@ -10,6 +10,7 @@ from helpers import study_module
 
 import nigdm_pymc as nigdm
 from nigdm_pymc.inference import refinement
+from nigdm_pymc.inference.initialisation import initialise
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice"),
@@ -102,6 +103,20 @@ def test_the_report_draws_the_boundaries_and_the_drift(tmp_path):
 def test_a_boundary_with_a_corner_has_an_optimum_with_standard_errors():
     model = falling().model.update(a="maximum(a0 - tau * time, 1)")
     assert model.update(trials=model.trials[::4]).optimize(random_seed=1).converged
+
+
+def test_a_curved_ridge_is_not_taken_for_a_second_mode():
+    """The spotlight's width and tau trade off, and the searches end at different places on it."""
+    assert not initialise(study_module("dynamic").model_of("spotlight", 101).spec).second_mode
+
+
+def test_a_report_averages_conditions_that_are_too_many_to_draw():
+    given = {"v": "C(item)", "a": "2 * exp(-time)", "t": 0.3, "st": 0, "lapse": 0}
+    model = nigdm.DynamicModel(crossed(4, item=range(25)), **given)
+    fit = model.update(trials=model.simulate(random_seed=1)).fit(**SHORT)
+    with pytest.raises(nigdm.InputError, match="25 curves"):
+        nigdm.plot_time_course(fit)
+    assert "v is averaged over item" in fit.model.figures(fit)[0].draw().get_supxlabel()
 
 
 def test_recover_takes_it():

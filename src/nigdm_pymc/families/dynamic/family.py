@@ -62,7 +62,7 @@ def _refuse_sv_with_leak(spec: Specification) -> None:
 
 def _require_a_start(spec: Specification, x: Expression) -> None:
     """Refuse a formula whose value at time 0 is out of range, whatever its parameters are."""
-    estimated = np.array([0.3, 0.7, 1.9])[:, None]  # if these give one value, any would
+    estimated = np.array([0.3, 1.9, 30.0])[:, None]  # if these give one value, any would
     values = {name: estimated ** (k + 1) for k, name in enumerate(x.operands)}
     starts = np.broadcast_to(x.value(values, x.inputs(spec.rows)), (len(estimated), len(spec.rows)))
     parameter = spec.parameters[x.parameter]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ...report.style import COLOURS, GUIDE, panels, plain, title
 from ...results.fit import Fit
 from ...results.grid import Columns, Points
-from ...support.errors import listing
+from ...support.errors import InputError, listing
 from ...support.levels import label
 from ...support.limits import Limit, require_within
 from .curve_map import has_leak
@@ -81,3 +81,11 @@ def plot_time_course(
     lines = textwrap.wrap(text, _LETTERS * len(names))
     figure.supxlabel("\n".join(plain(line, len(line)) for line in lines), fontsize=9)
     return figure
+
+
+def for_the_report(fit: Fit) -> Figure:
+    """Where the conditions are too many to draw, their average."""
+    try:
+        return plot_time_course(fit)
+    except InputError:
+        return plot_time_course(fit, by=[])

@@ -93,8 +93,8 @@ class DynamicModel(BaseModel):
         return trials
 
     def figures(self, fit: Fit) -> list[OwnFigure]:
-        from .figures import plot_time_course
+        from .figures import for_the_report
 
         caption = "The boundaries and the drift of a typical trial, as its decision goes on."
         name = "The figure of the boundaries and the drift"
-        return [OwnFigure(name, caption, lambda: plot_time_course(fit), "Within a decision")]
+        return [OwnFigure(name, caption, lambda: for_the_report(fit), "Within a decision")]
