@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...formulas.arithmetic import CONSTANT, PARAMETER, TIME, apply, constant, evaluate, inputs_of
+from ...formulas.arithmetic import PARAMETER, TIME, apply, constant, evaluate, inputs_of
 from ...formulas.syntax import Node
 from ...likelihood.tape import DATA, SOURCE, STEPS
 from ...support.arrays import Floats
@@ -74,7 +74,7 @@ def _steps(root: Node, operands: list[Node]) -> list[tuple[float, float, float]]
             inner = [node.operands[0], *tests] if node.operation == "only if" else tests
             second = record(node.operands[1], inner) if len(node.operands) > 1 else first
             step = STEPS[node.operation], first, second
-        elif node.operation == CONSTANT or not inputs_of(node):
+        elif not inputs_of(node):
             step = DATA, float(evaluate(node, {})), 0
         else:
             for test in tests:
