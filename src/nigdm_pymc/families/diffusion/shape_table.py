@@ -117,6 +117,9 @@ def _assign(tables: Block, s: Block, count: int) -> tuple[int, int]:
     needed = 0
     found = 0
     first = 0
+    # A row with no decision reads the first panel. Leftovers there may be subnormal, and slow.
+    for k in range(0 if tables.shapes else SHAPE_PANEL):
+        tables.shape[k] = 0.0
     for i in range(padded(count)):
         s.panel[i], s.position[i], s.slope[i] = octave(s.x[i] * (1 / LEAST_X), PART_BITS)
         inside = (s.panel[i] >= 0) & (s.panel[i] < OCTAVES << PART_BITS)
