@@ -30,10 +30,10 @@ def boundaries_valid(b: Block, i: int) -> bool:
 
 @inline
 def load_time(
-    b: Block, rows: Block, i: int, valid: bool, st: float, collapse: float, side: int
+    b: Block, rows: Block, i: int, valid: bool, t: float, st: float, collapse: float, side: int
 ) -> None:
     """Set a row's decision time and start. A time of NaN marks no decision, and costs no nodes."""
-    time = smaller(b.rt[i] - b.t[i], rules.LONGEST_TIME)
+    time = smaller(b.rt[i] - t, rules.LONGEST_TIME)
     started = (side == SURVIVAL) | (time + 0.5 * st > rules.SHORTEST_TIME)
     ended = (time >= rules.LONGEST_TIME) | (collapse * (time - 0.5 * st) > 1.0 - rules.MET)
     decides = valid & started & ((side == CDF) | (not ended)) & (not math.isnan(b.rt[i]))
@@ -65,7 +65,7 @@ def _load_rows(b: Block, rows: Block, count: int, side: int) -> None:
         b.valid[i] = b.valid[i] if boundaries_valid(b, i) else 0.0
         rows.a[i] = b.a[i]
     for i in range(count):
-        load_time(b, rows, i, b.valid[i] > 0.0, b.st[i], b.collapse[i], side)
+        load_time(b, rows, i, b.valid[i] > 0.0, b.t[i], b.st[i], b.collapse[i], side)
 
 
 @step

@@ -29,7 +29,7 @@ SPAN = block_type(
     *("time", "inverse_st", "inverse_length", "after"),
     inputs=("lo", "hi", "lo_moves", "hi_moves", "centre", "stretch", "mid", "half"),
 )
-_new_span = scratch(SPAN)
+new_span = scratch(SPAN)
 
 # With variation in t, a tail is a plain integral beyond the window plus a ramp across it.
 _WINDOW = 0
@@ -73,7 +73,7 @@ def _width(rows: Block, i: int) -> float:
 @step
 def _set_ends(rows: Block, span: Block, count: int, side: int, piece: int) -> None:
     """The ends of each row's piece of time, on the clock."""
-    for i in range(count):
+    for i in range(padded(count)):
         half = 0.5 * _width(rows, i)
         lo = rows.time[i] - half
         hi = rows.time[i] + half
@@ -113,7 +113,7 @@ def _absorption(early: float, late: float, e: float) -> float:
 @step
 def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None:
     """Cut each range to where the density matters, map it to x, and choose its number of nodes."""
-    for i in range(count):
+    for i in range(padded(count)):
         a = rows.a[i]
         distance = rows.a[i] * rows.w[i]
         v, sv = drift_on_clock(rows.v[i], rows.sv[i], distance, rows.collapse[i])
@@ -127,7 +127,7 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
         span.hi[i] = centre if empty else smaller(span.hi[i], last)
         span.centre[i] = centre
         span.stretch[i] = rules.TIME_STRETCH / math.sqrt(Q)
-    for i in range(count):
+    for i in range(padded(count)):
         lo = span.lo[i]
         centre = span.centre[i]
         hi = span.hi[i]
@@ -139,7 +139,7 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
         span.mid[i] = 0.5 * (x_after - x_before)
         span.half[i] = 0.5 * (x_after + x_before)
         span.after[i] = after
-    for i in range(count):
+    for i in range(padded(count)):
         a = rows.a[i]
         e = rows.sn[i] ** 2
         distance = a * rows.w[i]
@@ -165,43 +165,43 @@ def _plan(rows: Block, span: Block, plan: Block, count: int, piece: int) -> None
 
 
 @step
-def _place_nodes(plan: Block, span: Block, term: Block, count: int, collapses: bool) -> None:
+def place_nodes(plan: Block, span: Block, term: Block, count: int, collapses: bool) -> None:
     """Set each node's time, and multiply its weight by dT/dx.
 
     The loops are short, so that the processor overlaps their rounds.
     """
-    for i in range(count):
+    for i in range(padded(count)):
         term.exp_x[i] = exp(span.mid[i] + span.half[i] * plan.node[i])
-    for i in range(count):
+    for i in range(padded(count)):
         growth = term.exp_x[i]
         inverse = 1.0 / term.exp_x[i]
         scale = 0.5 * span.stretch[i]
         term.log_time_ratio[i] = scale * (growth - inverse)  # stretch·sinh(x)
         plan.weight[i] *= span.half[i] * scale * (growth + inverse)
-    for i in range(count):
+    for i in range(padded(count)):
         term.time[i] = span.centre[i] * exp(term.log_time_ratio[i])
         plan.weight[i] *= term.time[i]
     if collapses:
-        for i in range(count):
+        for i in range(padded(count)):
             term.time[i], slope = from_clock(term.time[i], term.collapse[i])
             plan.weight[i] *= slope
 
 
-@linked(ROWS, int, int, int)
-def _integrate(rows: Block, count: int, side: int, piece: int) -> None:
-    """Fill in the log of the integral over one piece of time, with its partials."""
-    plan = new_schedule()
-    unsorted = _new_span()
-    span = _new_span()
-    term = new_rows()
-    sums = new_rows()
-    pass_on(rows, term)
-    _set_ends(rows, unsorted, padded(count), side, piece)
-    _plan(rows, unsorted, plan, padded(count), piece)
+@inline
+def plan_window(rows: Block, span: Block, plan: Block, count: int) -> None:
+    """For another integrand that holds the density: each row's range, and its number of nodes."""
+    _set_ends(rows, span, count, DENSITY, _WINDOW)
+    _plan(rows, span, plan, count, _WINDOW)
+
+
+@step
+def sort_ranges(
+    plan: Block, rows: Block, unsorted: Block, term: Block, span: Block, count: int
+) -> bool:
+    """Fill `term` and `span` in the plan's order, and say whether any boundaries collapse."""
     sort_rows(plan, count)
     copy_sorted(plan, rows, term, count)
     copy_sorted(plan, unsorted, span, count)
-    clear_sums(plan, sums, count)
     collapsing = 0
     for i in range(padded(count)):
         span.lo[i] = from_clock(span.lo[i], term.collapse[i])[0]
@@ -214,12 +214,28 @@ def _integrate(rows: Block, count: int, side: int, piece: int) -> None:
         whole = (span.lo_moves[i] > 0.0) & (span.hi_moves[i] > 0.0)
         span.inverse_length[i] = span.inverse_st[i] if whole else 1.0 / (span.hi[i] - span.lo[i])
         term.d_sw[i] = 0.0
+    return collapsing > 0
+
+
+@linked(ROWS, int, int, int)
+def _integrate(rows: Block, count: int, side: int, piece: int) -> None:
+    """Fill in the log of the integral over one piece of time, with its partials."""
+    plan = new_schedule()
+    unsorted = new_span()
+    span = new_span()
+    term = new_rows()
+    sums = new_rows()
+    pass_on(rows, term)
+    _set_ends(rows, unsorted, count, side, piece)
+    _plan(rows, unsorted, plan, count, piece)
+    collapses = sort_ranges(plan, rows, unsorted, term, span, count)
+    clear_sums(plan, sums, count)
     for j in range(plan.rule[0]):
         active = load_node(plan, j)
-        _place_nodes(plan, span, term, padded(active), collapsing > 0)
+        place_nodes(plan, span, term, active, collapses)
         passage_density(term, active)
         if piece == _WINDOW:
-            _weigh_window(plan, span, term, padded(active))
+            weigh_window(plan, span, term, active)
         else:
             _weigh_tail(plan, span, term, padded(active), side, piece)
         add_node(plan, sums, term, active)
@@ -242,9 +258,9 @@ def moving_ends(
 
 
 @step
-def _weigh_window(plan: Block, span: Block, term: Block, count: int) -> None:
+def weigh_window(plan: Block, span: Block, term: Block, count: int) -> None:
     """Divide each weight by st, and find each node's part in the partials in time and st."""
-    for i in range(count):
+    for i in range(padded(count)):
         inverse_st = span.inverse_st[i]
         inverse_length = span.inverse_length[i]
         share = (term.time[i] - span.lo[i]) * inverse_length

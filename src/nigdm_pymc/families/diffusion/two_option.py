@@ -156,7 +156,7 @@ def _mixture(b: Block, count: int, side: int, nodes: Floats, spacings: Floats) -
     whole = padded(count)
     rows.memory[0] = b.memory[0]
     for i in range(whole):
-        load_time(b, rows, i, _valid(b, i), b.st[i], 0.0, side)
+        load_time(b, rows, i, _valid(b, i), b.t[i], b.st[i], 0.0, side)
         rows.sn[i] = 1.0 / math.sqrt(b.alpha_1[i] + b.alpha_2[i])
         node.spread[i] = math.sqrt(1.0 / b.alpha_1[i] + 1.0 / b.alpha_2[i])
         node.weights[i] = 0.0
