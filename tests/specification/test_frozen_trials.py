@@ -19,7 +19,7 @@ def model():
 
 def test_the_trials_say_what_their_outcome_is(model):
     trials = model.spec.trials
-    assert trials.outcome == Outcome(("rt", "response"), ("f", "j"), False, ("latency", "key"))
+    assert trials.outcome == Outcome(("f", "j"), False, ("latency", "key"))
     assert (trials.is_design, trials.as_design().is_design) == (False, True)
     assert not {"latency", "key"} & {*trials.as_design().table}
     assert trials.table.attrs == {}

@@ -84,7 +84,7 @@ class Likelihood(Objective):
             spec.whole_chain(self.cells.predictors),
             layout,
             lambda last: TrialLikelihood(
-                spec.process, spec.table, spec.task, last, spec.share, pointwise
+                spec.process, spec.trials, spec.task, last, spec.share, pointwise
             ),
         )
         linked = Linked(self.cells.linear, levels.count, chain.size, chain.addresses)

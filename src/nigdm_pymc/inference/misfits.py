@@ -70,7 +70,9 @@ def _lacks_slow_responses(spec: Specification, mode: Floats) -> Notice | None:
         return None
     predictors = spec.predictor_columns.items()
     splits: list[list[str]] = [[]]
-    splits += [[name] for name, is_factor in predictors if is_factor and name in trials]
+    splits += [
+        [name] for name, is_factor in predictors if is_factor and spec.is_of_the_design(name)
+    ]
     if spec.subject:
         splits.append([spec.subject])
     for columns in splits:

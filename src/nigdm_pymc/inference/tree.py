@@ -60,10 +60,9 @@ def build_tree(
     spec: Specification, vectors: Floats, groups: Mapping[str, xr.Dataset], run: Mapping[str, Any]
 ) -> xr.DataTree:
     """`groups` has the sampler's statistics and any others, and may add to the posterior."""
-    trials = spec.table
     observed = xr.Dataset(
-        {name: ("trial", trials[name].to_numpy()) for name in ("rt", "response")},
-        {"trial": trials.index.to_numpy()},
+        {name: ("trial", column) for name, column in spec.trials.observed().items()},
+        {"trial": spec.table.index.to_numpy()},
     )
     posterior = posterior_of(spec.coefficients, vectors).assign(groups.get("posterior", {}))
     others = {name: group for name, group in groups.items() if name != "posterior"}

@@ -155,14 +155,16 @@ class Agents:
         bandit = history.bandit
         paid = self._rewards(rng)
         seen = history.seen.copy()
-        rt = np.empty(len(history))
-        response = np.empty(len(history), dtype=np.int64)
+        names = history.task.responses.observed
+        columns = {x: np.empty(len(history), float if x == "rt" else np.int64) for x in names}
+        rt = columns["rt"]
+        response = columns["response"]
         paused = np.zeros(len(history.options), dtype=bool)  # in each sequence
         state = self._start(values)
         for steps in history.abreast():
             drawn = self._decide(state, values, steps, decide)
-            rt[steps] = drawn["rt"]
-            response[steps] = drawn["response"]
+            for name in names:
+                columns[name][steps] = drawn[name]
             is_free = history.rows[steps] >= 0
             own = choices_in(response[steps], history.task)
             choice = np.where(is_free, own, history.choice[steps])
@@ -184,7 +186,6 @@ class Agents:
         rewards = seen.T if bandit.sees_all else paid.T
         if len(bandit.rewards) == 1:
             rewards = np.fmax.reduce(seen, axis=1)[None]  # the one that is not NaN
-        columns: dict[str, np.ndarray] = {"rt": rt, "response": response}
         columns |= dict(zip(bandit.rewards, rewards, strict=False))
         return {name: column[history.steps] for name, column in columns.items()}
 

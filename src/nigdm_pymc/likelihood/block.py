@@ -8,6 +8,9 @@ In every block, and in every kernel's local names, `d_x` is the adjoint of x: th
 in x of the result that is being computed, which is usually `log_f`. A flag is 1.0 or 0.0, so that
 it is as wide as the numbers beside it and their loop can be vectorised.
 
+If responses come with a rating, that is the input at RATING. A density is then that of the rating
+too, unless it is 0. A tail is of all ratings together, and must not read it.
+
 The first entry of `memory` is 0, or the address of MEMORY numbers that the kernel may use for
 tables. They last through all the blocks of one evaluation, and the first LANES begin as 0.
 """
@@ -33,6 +36,7 @@ LARGEST_LOG_RATIO = 300.0
 
 # The inputs of every process, which come before its own
 SHARED = ("rt", "response", "t", "lapse", "lapse_max")
+RATING = len(SHARED)
 # Room for st, four for each of ten responses, and the contaminants, which follow those
 MOST_OWN_INPUTS = 41 + len(CONTAMINANTS)
 MEMORY = 2**17
@@ -53,7 +57,8 @@ def trial_block(own: Iterable[str]) -> np.dtype[np.void]:
     """The record that a kernel takes. All have one layout, and differ only in their names.
 
     `wanted` has a flag for each input, and a partial that is not wanted may be left at 0. The first
-    entry of `responses` says how many the process has. `lists` is for lists.py.
+    entry of `responses` says how many the process has, and the second how many ratings. `lists` is
+    for lists.py.
     """
     inputs = (*SHARED, *own)
     room = len(SHARED) + MOST_OWN_INPUTS

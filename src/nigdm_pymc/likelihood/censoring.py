@@ -175,7 +175,7 @@ class Censoring:
     def log_probability(
         self, of: LogProbability, inputs: Mapping[str, Any], maths: Any = np
     ) -> Any:
-        """Of each recorded trial. `inputs` has `rt`, `response`, `deadline` and the parameters.
+        """Of each recorded trial. `inputs` has what was observed, `deadline` and the parameters.
 
             answered:    log f(rt, response) − log P(kept)
             unanswered:  log P(unanswered) − log P(kept)
@@ -184,11 +184,13 @@ class Censoring:
         `summed.py` is the fast twin. A deadline that is a NumPy array spares terms that are 0.
         """
         p = dict(inputs)
-        of = log_contaminated(of, self.contaminants, len(self.responses.codes), maths)
+        of = log_contaminated(of, self.contaminants, self.responses, maths)
         rt = p.pop("rt")
         response = p.pop("response")
         deadline = p.pop("deadline")
         logp = of(p | {"rt": rt, "response": response}, DENSITY)
+        if "rating" in p:  # which the tails do not read, so one of them may serve many trials
+            p["rating"] = maths.zeros(())
         may_be_unanswered = self._may_be_unanswered(deadline)
         if not may_be_unanswered and not self.leaves_out:
             return logp
@@ -227,20 +229,27 @@ class Censoring:
         deadlines: Floats,
         values: Values,
         rng: np.random.Generator,
-    ) -> tuple[Floats, Floats]:
+    ) -> Values:
         """Recorded trials. `decide` simulates the rows that it is given, again if they were cut."""
         rates = {name: np.broadcast_to(values[name], len(deadlines)) for name in self.contaminants}
         rt = np.empty(len(deadlines))
-        response = np.empty(len(deadlines))
+        response = np.empty(len(deadlines), dtype=np.int64)
+        rating = np.zeros(len(deadlines), dtype=np.int64)
         rows = np.arange(len(deadlines))
         for _ in range(MOST_REDRAWS):
             own = {name: x[rows] for name, x in rates.items()}
-            times, codes, omitted = contaminated(decide(rows), own, self.responses.codes, rng)
+            drawn = decide(rows)
+            times, codes, omitted, guessed = contaminated(drawn, own, self.responses.codes, rng)
             rt[rows], response[rows] = self.recorded(times, codes, deadlines[rows])
+            if self.responses.ratings:
+                any_rating = 1 + rng.integers(self.responses.ratings, size=len(rows))
+                rated = np.where(guessed | (drawn[:, 2] == 0), any_rating, drawn[:, 2])
+                rating[rows] = np.where(response[rows] == 0, 0, rated)
             endless = self.waits & (response[rows] == 0) & np.isinf(deadlines[rows]) & ~omitted
             rows = rows[self.outside(rt[rows]) | endless]
             if not len(rows):
-                return rt, response
+                found: list[Any] = [rt, response, rating]
+                return dict(zip(self.responses.observed, found, strict=False))
         raise InputError(self.none_kept)
 
     @property

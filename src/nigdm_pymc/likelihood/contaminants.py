@@ -1,8 +1,8 @@
 """Trials on which no decision is made: omissions and fast guesses.
 
 With probability `omission` a trial gets no response. Otherwise, with probability `fast_guess`, it
-is each response equally often, at a log-logistic time whose median is `guess_time`. What is left
-is the process's own trial, with its lapses. A model has only the contaminants that it needs.
+is each response and rating equally often, at a log-logistic time whose median is `guess_time`. What
+is left is the process's own trial, with its lapses. A model has only the contaminants it needs.
 
 `log_contaminated` and `contaminated` are the definitions, and the others their compiled twins.
 """
@@ -18,6 +18,7 @@ from ..compiled.elementary import exp, larger, log, smaller
 from ..compiled.jit import Block, inline, step
 from ..support.arrays import Floats, Mask
 from .block import DENSITY, LOG_ZERO, SHARED
+from .responses import Responses
 
 type LogProbability = Callable[[Mapping[str, Any], int], Any]  # of (inputs, side), with lapses
 
@@ -43,7 +44,7 @@ def _fast_guess(rt: Any, median: Any, side: int, maths: Any) -> Any:
 
 
 def log_contaminated(
-    of: LogProbability, names: Sequence[str], responses: int, maths: Any = np
+    of: LogProbability, names: Sequence[str], responses: Responses, maths: Any = np
 ) -> LogProbability:
     """`of`, with the contaminants in `names`. The tail of the response 0 is an omission."""
 
@@ -53,7 +54,9 @@ def log_contaminated(
         if "fast_guess" in names:
             rate = p["fast_guess"]
             rt = maths.where(no_response, 0.0, p["rt"])
-            guess = _fast_guess(rt, p["guess_time"], side, maths) / responses
+            guess = _fast_guess(rt, p["guess_time"], side, maths) / len(responses.codes)
+            if responses.ratings and side == DENSITY:
+                guess = guess / maths.where(p["rating"] > 0, float(responses.ratings), 1.0)
             decision = maths.log1p(-rate) + maths.where(logp > LOG_ZERO, logp, LOG_ZERO)
             mixed = maths.logaddexp(decision, maths.log(rate * guess))
             logp = maths.where(no_response, -math.inf, mixed)
@@ -72,11 +75,15 @@ def _fast_time(median: Any, share: Any) -> Any:
 
 def contaminated(
     drawn: Floats, p: Mapping[str, Any], codes: Sequence[int], rng: Generator
-) -> tuple[Floats, Floats, Mask]:
-    """Times and responses with some replaced by the contaminants in `p`, and which are omitted."""
+) -> tuple[Floats, Floats, Mask, Mask]:
+    """Times and responses with some replaced by the contaminants in `p`.
+
+    It also says which are omitted, and which are fast guesses.
+    """
     rt = drawn[:, 0]
     response = drawn[:, 1]
     count = len(drawn)
+    guessed = np.zeros(count, bool)
     if "fast_guess" in p:
         guessed = rng.random(count) < p["fast_guess"]
         rt = np.where(guessed, _fast_time(p["guess_time"], rng.random(count)), rt)
@@ -84,7 +91,7 @@ def contaminated(
     omitted = np.zeros(count, bool)
     if "omission" in p:
         omitted = rng.random(count) < p["omission"]
-    return rt, np.where(omitted, 0, response), omitted
+    return rt, np.where(omitted, 0, response), omitted, guessed
 
 
 _compiled_fast_time = inline(_fast_time)

@@ -8,15 +8,16 @@ from ..compiled.jit import Block, inline, step
 from ..support.arrays import Floats
 from .block import LOG_ZERO
 from .contaminants import mix_fast_guesses, mix_omissions
-from .lapses import evaluate_block
+from .lapses import evaluate_block, scale_rated
 
 
 class Kernel(NamedTuple):
     """A compiled process, and where its special inputs lie in a block of trials."""
 
-    address: int  # these three are `Process.compiled`
+    address: int  # these four are `Process.compiled`
     inputs: int
     responses: int
+    ratings: int
     share: int  # the input of a width that is given as a share of its widest, or −1,
     centre: int  # and that of its centre, which lies between 0 and 1
     all_inputs: int  # the process's inputs, and after them the contaminants that the model has
@@ -37,7 +38,7 @@ def evaluate_rows(kernel: Kernel, b: Block, count: int, side: int) -> None:
     if share >= 0:  # the fast twin of `Width.widest`
         for i in range(count):
             b.inputs[share, i] *= 2.0 * smaller(b.inputs[centre, i], 1.0 - b.inputs[centre, i])
-    evaluate_block(b, count, side, kernel.address, kernel.inputs, kernel.responses)
+    evaluate_block(b, count, side, kernel.address, kernel.inputs, kernel.responses, kernel.ratings)
     if share >= 0:
         for i in range(count):
             x = b.inputs[centre, i]
@@ -45,7 +46,9 @@ def evaluate_rows(kernel: Kernel, b: Block, count: int, side: int) -> None:
             b.partials[centre, i] += b.partials[share, i] * b.inputs[share, i] * slope / margin
             b.partials[share, i] *= 2.0 * margin
     if kernel.fast_guess >= 0:
+        scale_rated(b, count, side, kernel.ratings, 1.0)
         mix_fast_guesses(b, count, side, kernel.inputs, kernel.fast_guess, 1.0 / kernel.responses)
+        scale_rated(b, count, side, kernel.ratings, -1.0)
     if kernel.omission >= 0:
         mix_omissions(b, count, kernel.omission)
 

@@ -1,7 +1,7 @@
 """Compiled: with probability `lapse` a trial is a guess, in place of any process's decision.
 
-A guess is each response equally often, at a time uniform on (0, `lapse_max`). `graph.py` has the
-definition, and this is its fast twin.
+A guess is each response and any rating equally often, at a time uniform on (0, `lapse_max`).
+`graph.py` has the definition, and this is its fast twin.
 """
 
 import math
@@ -14,7 +14,7 @@ from numpy.random import Generator
 from ..compiled.elementary import exp, larger, log, smaller
 from ..compiled.jit import Block, built_around, call_symbol, inline, kernel, linked, padded, step
 from ..support.arrays import Floats
-from .block import CDF, DENSITY, LARGEST_LOG_RATIO, LOG_ZERO, SHARED, SURVIVAL, TRIALS
+from .block import CDF, DENSITY, LARGEST_LOG_RATIO, LOG_ZERO, RATING, SHARED, SURVIVAL, TRIALS
 
 _LEAST_LAPSE = 1e-100
 _LAPSE = SHARED.index("lapse")
@@ -128,17 +128,32 @@ def _mix(b: Block, count: int, side: int, inputs: int, responses: int) -> None:
             b.partials[k, i] = share * partial if share > 0.0 else 0.0
 
 
-@linked(TRIALS, int, int, int, int, int)
+@step
+def scale_rated(b: Block, count: int, side: int, ratings: int, power: float) -> None:
+    """Multiply the density of each rated trial by the number of ratings, to a power.
+
+    A guess has one rating in so many. Between the powers 1 and −1 it is mixed in as if it had none.
+    """
+    if ratings and side == DENSITY:
+        shift = power * math.log(ratings)
+        for i in range(count):
+            b.log_f[i] += shift if b.inputs[RATING, i] > 0.5 else 0.0
+
+
+@linked(TRIALS, int, int, int, int, int, int)
 def evaluate_block(
-    b: Block, count: int, side: int, address: int, inputs: int, responses: int
+    b: Block, count: int, side: int, address: int, inputs: int, responses: int, ratings: int
 ) -> None:
     """Run the kernel at that address, and mix in the guesses."""
     for k in range(inputs):  # the last vector is filled with copies of the first trial
         for i in range(count, padded(count)):
             b.inputs[k, i] = b.inputs[k, 0]
     b.responses[0] = responses
+    b.responses[1] = ratings
     call_symbol(address, b, count, side)
+    scale_rated(b, padded(count), side, ratings, 1.0)
     _mix(b, padded(count), side, inputs, responses)
+    scale_rated(b, padded(count), side, ratings, -1.0)
 
 
 @step
@@ -164,8 +179,24 @@ class Draws(NamedTuple):
     many: Callable[..., Floats]  # a row of results for each row of parameters
 
 
-def with_lapses(decide: Any, responses: tuple[int, ...], width: int = 2) -> Draws:
-    """From a compiled step that draws `width` numbers, of which rt and response come first."""
+@inline
+def _the_rest(drawn: tuple[float, ...], _is_guess: bool) -> tuple[float, ...]:
+    return drawn[2:]
+
+
+@inline
+def _the_rating(drawn: tuple[float, ...], is_guess: bool) -> tuple[float, ...]:
+    return (0.0 if is_guess else drawn[2],)
+
+
+def with_lapses(
+    decide: Any, responses: tuple[int, ...], width: int = 2, is_rated: bool = False
+) -> Draws:
+    """From a compiled step that draws `width` numbers, of which rt and response come first.
+
+    If it `is_rated`, the last of three is the rating. A guess gets 0, which `Censoring.draw` fills.
+    """
+    others = _the_rating if is_rated else _the_rest
     if 0 in responses:
         raise ValueError("The code 0 means no response. Number the responses from 1.")
 
@@ -173,7 +204,7 @@ def with_lapses(decide: Any, responses: tuple[int, ...], width: int = 2) -> Draw
     def one(rng: Generator, p: Floats, *lists: Floats) -> tuple[float, ...]:
         drawn = decide(rng, p, *lists)
         outcome = or_guess(rng, p, responses, drawn[0], drawn[1])
-        return outcome + drawn[2:]  # the tuples are joined
+        return outcome + others(drawn, outcome[0] != drawn[0])  # the tuples are joined
 
     def many(rng: Generator, parameters: Floats, *lists: Floats) -> Floats:
         results = np.empty((len(parameters), width))

@@ -22,6 +22,7 @@ NO_LISTS = np.empty(0)
 def _evaluate(
     address: int,
     responses: int,
+    ratings: int,
     side: int,
     tables: bool,
     columns: tuple[Floats, ...],
@@ -58,7 +59,7 @@ def _evaluate(
                     b.inputs[input_index, i] = column[0]
         listed = count if len(lists) else 0
         list_partials = lend_lists(b, listed, lists)
-        evaluate_block(b, count, side, address, len(columns), responses)
+        evaluate_block(b, count, side, address, len(columns), responses, ratings)
         for i in range(listed):
             b.row_adjoint[i] = weights[start + i] if len(weights) > 1 else weights[0]
         add_list_gradient(b, listed, list_partials, by_lists)
@@ -75,7 +76,7 @@ def _evaluate(
 
 
 def compiled(process: Process) -> Any:
-    """The kernel: (address, responses, side, tables, columns, wanted, lists, weights).
+    """The kernel: (address, responses, ratings, side, tables, columns, wanted, lists, weights).
 
     Each column has one entry, or one for each trial, and so has `weights`. It gives the value with
     the wanted partials, and the gradient of the values' weighted sum in the flat array of `lists`.
@@ -85,7 +86,7 @@ def compiled(process: Process) -> Any:
     columns = numba.types.UniTuple(column, process.compiled()[1])
     integer = numba.intp
     flat = numba.types.Array(numba.float64, 1, "C", readonly=True)
-    settings = (integer, integer, integer, numba.boolean)
+    settings = (integer, integer, integer, integer, numba.boolean)
     return _evaluate.for_numba((*settings, columns, indices, flat, column))
 
 
@@ -109,12 +110,12 @@ def with_list_gradient(
     arrays = [np.asarray(given[name], dtype=float) for name in process.inputs]
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
     columns = tuple(_column(array, shape) for array in arrays)
-    address, _, responses = process.compiled()
+    address, _, *counts = process.compiled()
     wanted = process.input_indices(partials)
     (lists,) = process.lists_in(given) or (NO_LISTS,)
     each = _column(np.asarray(weights, dtype=float), shape)
     kernel = compiled(process)
-    results, by_lists = kernel(address, responses, side, tables, columns, wanted, lists, each)
+    results, by_lists = kernel(address, *counts, side, tables, columns, wanted, lists, each)
     return results.reshape((len(results), *shape)), by_lists
 
 

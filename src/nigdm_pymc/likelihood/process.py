@@ -14,6 +14,7 @@ from .lapses import Draws
 from .lists import LIST_INPUTS, LISTS
 from .ranges import Constraint, Ranges, Width
 from .responses import Responses
+from .ridge import Ridge
 
 
 class Process:
@@ -33,6 +34,10 @@ class Process:
     noun: str = "decision"  # as in "a diffusion model"
     # Parameters whose random effects always trade off, in the order that samples best
     trading: tuple[str, ...] = ()
+    ridge: Ridge | None = None
+    # How many times as long as usual a subject's trajectories must be, to follow a curved ridge
+    ridge_length: float = 1.0
+    delay: str | None = None  # a model's parameter that adds to the response time, as t does
     cornered: tuple[str, ...] = ()  # a model's parameters in which the likelihood has corners
     least_cell = 0  # trials with equal inputs and response, below which the kernel shares no work
     graph_serves_jax = False  # it has a graph that is small enough. If not, JAX calls the kernel.
@@ -62,7 +67,7 @@ class Process:
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return (*SHARED, *self.own)
+        return (*SHARED, *self.responses.observed[2:], *self.own)
 
     @property
     def has_lists(self) -> bool:
@@ -93,10 +98,11 @@ class Process:
             self.parameters | some_of(SHARED_PARAMETERS, *contaminants, "deadline"), constraints
         )
 
-    def compiled(self) -> tuple[int, int, int]:
-        """What `evaluate_block` needs: the kernel's address, and the inputs and responses."""
+    def compiled(self) -> tuple[int, int, int, int]:
+        """For `evaluate_block`: the kernel's address, and how many inputs, responses, ratings."""
         link()
-        return self.kernel.load(), len(self.inputs), len(self.responses.codes)
+        responses = self.responses
+        return self.kernel.load(), len(self.inputs), len(responses.codes), responses.ratings
 
     def input_indices(self, names: Iterable[str]) -> Indices:
         return np.array([self.inputs.index(name) for name in names], dtype=np.intp)

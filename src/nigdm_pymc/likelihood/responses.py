@@ -1,11 +1,13 @@
 """The responses of a process, and their codes."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..support.arrays import Floats, position
 from ..support.errors import InputError, listing
+from ..support.parameters import observed_names
 
 
 class Responses(NamedTuple):
@@ -18,6 +20,12 @@ class Responses(NamedTuple):
     # Only the sum of their tails is known, and each is given an equal share of it.
     tails_are_pooled: bool = False
     may_never_come: bool = False  # so the tails after an infinite time need not be 0
+    ratings: int = 0  # the levels of a rating that comes with each, coded from 1, with 0 for none
+
+    @property
+    def observed(self) -> tuple[str, ...]:
+        """What a trial records."""
+        return observed_names(self.ratings > 0)
 
     def name_of(self, code: int) -> str:
         return self.names[self.codes.index(code)]
@@ -39,9 +47,10 @@ def with_codes(codes: tuple[int, ...]) -> Responses:
     return Responses(codes, tuple(map(str, codes)))
 
 
-def as_pairs(rt: Any, response: Any, deadlines: Any) -> Floats:
-    """Trials as the distributions take them, with (deadline, 0) for an unanswered one."""
-    return np.stack([np.where(response == 0, deadlines, rt), response], axis=-1)
+def as_observed(columns: Iterable[Any], deadlines: Any) -> Floats:
+    """Trials as the distributions take them. An unanswered one has its deadline as its time."""
+    rt, response, *others = columns
+    return np.stack([np.where(response == 0, deadlines, rt), response, *others], axis=-1)
 
 
 def check_responses(

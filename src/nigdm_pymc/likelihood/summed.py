@@ -13,7 +13,7 @@ from ..compiled.jit import BLOCK, Block, Entry, step
 from ..compiled.objective import Pointer, report, unpacker, view
 from ..compiled.vectors import dot, fill
 from ..support.arrays import Floats, Indices
-from .block import DENSITY, SURVIVAL, lend_memory, new_trials, take_back, want_all
+from .block import DENSITY, RATING, SURVIVAL, lend_memory, new_trials, take_back, want_all
 from .evaluation import Kernel, evaluate_rows, log_event
 from .lists import add_list_gradient, lend_lists
 
@@ -29,6 +29,7 @@ class Rows(NamedTuple):
     terms: int  # a power of two, so that no event straddles two blocks
     rt: Floats
     response: Floats
+    rating: Floats  # of each density, or empty
     weight: Floats  # how often a row's log-probability counts. It is negative for a normaliser.
     sign: Floats  # of each tail in its event
     shared_inputs: Indices  # inputs that all rows share,
@@ -48,12 +49,15 @@ _unpack = unpacker(Rows)
 
 @step
 def _load(rows: Rows, point: Floats, b: Block, start: int, count: int, runs: Indices) -> None:
-    """Copy a block's times and responses, and gather its parameters from the point."""
+    """Copy what was observed on a block's rows, and gather its parameters from the point."""
     rt = rows.rt[start:]
     response = rows.response[start:]
     for i in range(count):
         b.rt[i] = rt[i]
         b.response[i] = response[i]
+    rating = rows.rating[start:]
+    for i in range(min(count, len(rating))):
+        b.inputs[RATING, i] = rating[i]
     # Shared inputs stay from block to block, unless `evaluate_rows` has scaled one of them.
     if start == 0 or start == rows.densities or rows.kernel.share >= 0:
         for k in range(len(rows.shared_inputs)):

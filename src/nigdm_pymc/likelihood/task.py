@@ -142,12 +142,11 @@ class Task(Censoring):
     def simulate(
         self, process: Process, values: Values, deadlines: Floats, rng: np.random.Generator
     ) -> Values:
-        """`rt` and `response` as the task records them, for a trial with each deadline."""
+        """The outcomes as the task records them, for a trial with each deadline."""
         rows = process.rows(values, len(deadlines))
         lists = process.lists_in(values)
         many = process.draws.many
-        rt, response = self.draw(lambda k: many(rng, rows[k], *lists), deadlines, values, rng)
-        return {"rt": rt, "response": response.astype(np.int64)}
+        return self.draw(lambda k: many(rng, rows[k], *lists), deadlines, values, rng)
 
     def record(self) -> dict[str, Any]:
         """The arguments of `make_task`, and where the trials were censored."""

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ..compiled.objective import Objective
 from ..support.arrays import Floats, Indices
 from ..support.errors import listing
 from ..support.levels import distinct_rows
+from ..trials.trials import Trials
 from . import chebyshev, interpolated, summed
 from .evaluation import Kernel
 from .events import Events, Grouping, best_grouping, joined
@@ -73,6 +73,7 @@ class _Densities(NamedTuple):
     weight: Floats
     rt: Floats
     response: Floats
+    rating: Floats = np.empty(0)
 
 
 def _rows(
@@ -97,6 +98,7 @@ def _rows(
         terms,
         np.concatenate([densities.rt, events.tails.time.ravel()]),
         np.concatenate([densities.response, events.tails.response.ravel()]),
+        densities.rating,
         np.concatenate([densities.weight, events.weight]),
         events.tails.sign.ravel(),
         np.array([inputs.index(name) for name in shared], dtype=np.intp),
@@ -121,7 +123,9 @@ def _groups(
 ) -> interpolated.Groups:
     members = events.take(grouping.members)
     leaders = members.take(grouping.starts[:-1])
-    parameters = inputs[interpolated.FIRST_PARAMETER :]
+    # No tail reads a rating, so any value may stand for it.
+    known = {"rating": indices["t"], **indices}
+    parameters = [known[name][leaders.trials] for name in inputs[interpolated.FIRST_PARAMETER :]]
     return interpolated.Groups(
         kernel,
         events.tails.sign.shape[1],
@@ -129,7 +133,7 @@ def _groups(
         leaders.tails.time.ravel(),
         leaders.tails.response.ravel(),
         leaders.tails.sign.ravel(),
-        np.column_stack([indices[name][leaders.trials] for name in parameters]).ravel(),
+        np.column_stack(parameters).ravel(),
         grouping.starts,
         indices[grouping.name][members.trials],
         members.weight,
@@ -153,7 +157,7 @@ class TrialLikelihood(Objective):
     def __init__(
         self,
         process: Process,
-        table: pd.DataFrame,
+        trials: Trials,
         task: Task,
         layout: Layout,
         share: Width | None,
@@ -163,8 +167,9 @@ class TrialLikelihood(Objective):
             raise ValueError(f"The family gives its process no value for {listing(missing)}.")
         used = (*process.parameters, *task.contaminants)
         layout = replace(layout, indices={name: layout.indices[name] for name in used})
-        rt = table["rt"].to_numpy()
-        response = table["response"].to_numpy(float)
+        table = trials.table
+        observed = [column.astype(float) for column in trials.observed().values()]
+        rt, response = observed[:2]
         deadlines = task.deadlines(table)
         directions = task.directions(table)
         varying = _varying(layout.indices)
@@ -175,10 +180,10 @@ class TrialLikelihood(Objective):
         self._answered = order[response[order] != 0]
         self._omitted = np.flatnonzero(response == 0)
         self._cut = np.flatnonzero(task.cuts(deadlines))
-        timed, timed_rows = _distinct(self._answered, [*cell, rt, response])
+        timed, timed_rows = _distinct(self._answered, [*cell, *observed])
         untimed, untimed_rows = _distinct(self._omitted, [*cell, deadlines])
         kept, kept_rows = _distinct(self._cut, [*cell, deadlines])
-        densities = _Densities(timed, _counts(timed_rows), rt[timed], response[timed])
+        densities = _Densities(timed, _counts(timed_rows), *(x[timed] for x in observed))
         events = joined(
             Events(untimed, _counts(untimed_rows), task.unanswered(deadlines[untimed])),
             Events(kept, -_counts(kept_rows), task.kept(deadlines[kept])),

@@ -11,7 +11,7 @@ import xarray as xr
 from ..formulas.split_by import split_column
 from ..inference.tree import SAMPLE_DIMS
 from ..likelihood.censoring import Censoring
-from ..likelihood.responses import as_pairs
+from ..likelihood.responses import as_observed
 from ..likelihood.task import Task, make_task
 from ..results.pymc_fit import PymcDesign, PymcFit
 from ..support.columns import find_column, free_name, names_subjects
@@ -102,7 +102,7 @@ def _require_count(observed: "ObservedTrials", trials: pd.DataFrame) -> None:
 
 def _require_same_trials(observed: "ObservedTrials", trials: pd.DataFrame, task: Task) -> None:
     _require_count(observed, trials)
-    pairs = as_pairs(trials["rt"], trials["response"], task.deadlines(trials))
+    pairs = as_observed([trials["rt"], trials["response"]], task.deadlines(trials))
     same = np.isclose(pairs, observed.pairs, _SINGLE_PRECISION).all(axis=1)
     if not same.all():
         row = int(np.argmin(same))

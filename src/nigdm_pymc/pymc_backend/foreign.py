@@ -44,6 +44,11 @@ class ObservedTrials:
         rvs = _observed_trials(model)
         self.op = rvs[0].owner.op
         self.names = [rv.name for rv in rvs]
+        if self.op.process.responses.ratings:
+            raise InputError(
+                "from_pymc cannot take a model of ratings, since it does not know their column. "
+                "Make your changes to the ConfidenceModel's pymc_model, and call its fit()."
+            )
         pairs = [extract_obs_data(model.rvs_to_values[rv]) for rv in rvs]
         self.pairs: Floats = np.concatenate([np.reshape(x, (-1, 2)) for x in pairs], dtype=float)
         self._shapes = [x.shape[:-1] for x in pairs]

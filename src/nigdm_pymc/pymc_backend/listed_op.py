@@ -84,12 +84,12 @@ class ListedLogp(_Listed):
 def _for_numba(op: _Listed, source: str, wanted: tuple[str, ...]) -> tuple[Any, int]:
     process = op.process
     scope = {"kernel": pointwise.compiled(process), "address": process.kernel.address_finder()}
-    scope |= {"responses": len(process.responses.codes), "side": op.side}
+    scope |= {"counts": process.compiled()[2:], "side": op.side}
     scope |= {"wanted": process.input_indices(wanted), "np": np}
     return numba_njit(compile_function_src(source, "listed", scope)), cache_key(process, __file__)
 
 
-_CALL = "kernel(address(), responses, side, True, columns, wanted, lists.copy(), weights)"
+_CALL = "kernel(address(), *counts, side, True, columns, wanted, lists.copy(), weights)"
 
 
 @register_funcify_default_op_cache_key(ListedLogp)

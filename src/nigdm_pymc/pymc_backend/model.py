@@ -8,7 +8,7 @@ import pytensor
 import pytensor.tensor as pt
 
 from ..likelihood.input_maps import Named
-from ..likelihood.responses import as_pairs
+from ..likelihood.responses import as_observed
 from ..specification.records import FamilyWithRecords
 from ..specification.specification import Specification
 from ..trials.trials import Trials
@@ -39,10 +39,9 @@ def build_pymc_model(spec: Specification) -> Any:
 
 def observations(trials: Trials, deadlines: Any) -> dict[str, Any]:
     """As keywords of a PyMC variable: the outcomes, which a design lacks, and their dimensions."""
-    pm.modelcontext(None).add_coord("rt_response", trials.outcome.columns)
-    table = trials.table
-    pairs = None if trials.is_design else as_pairs(table["rt"], table["response"], deadlines)
-    return {"observed": pairs, "dims": ("trial", "rt_response")}
+    pm.modelcontext(None).add_coord("rt_response", trials.outcome.names)
+    observed = None if trials.is_design else as_observed(trials.observed().values(), deadlines)
+    return {"observed": observed, "dims": ("trial", "rt_response")}
 
 
 def _observe(spec: Specification, inputs: Named) -> None:

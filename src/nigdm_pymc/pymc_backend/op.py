@@ -147,12 +147,12 @@ def _for_numba(op: TrialLogp, node: Apply, **_: Any) -> tuple[Any, int]:
     results = ", ".join(f"results[{k}]" for k in range(len(node.outputs)))
     source = (
         "def trial_logp(*columns):\n"
-        "    results, _ = kernel(address(), responses, side, True, columns, wanted, none, none)\n"
+        "    results, _ = kernel(address(), *counts, side, True, columns, wanted, none, none)\n"
         f"    return {results}"
     )
     process = op.process
     scope = {"kernel": pointwise.compiled(process), "address": process.kernel.address_finder()}
-    scope |= {"responses": len(process.responses.codes), "side": op.side}
+    scope |= {"counts": process.compiled()[2:], "side": op.side}
     scope |= {"wanted": process.input_indices(op.wanted), "none": pointwise.NO_LISTS}
     function = compile_function_src(source, "trial_logp", globals() | scope)
     return numba_njit(function), cache_key(process)

@@ -1,4 +1,6 @@
-"""The trials of any process, as recorded, as one PyMC variable whose last axis is (rt, response).
+"""The trials of any process, as recorded, as one PyMC variable.
+
+Its last axis is rt and response, and then any rating.
 
 A `pm.Potential` for no-go and cut-offs would give the same posterior, but PyMC leaves potentials
 out of its predictions and of each trial's log-likelihood.
@@ -25,7 +27,7 @@ from ..likelihood.contaminants import or_fast_guess
 from ..likelihood.lists import LISTS
 from ..likelihood.process import Process
 from ..likelihood.ranges import Ranges
-from ..likelihood.responses import as_pairs
+from ..likelihood.responses import as_observed
 from ..support.arrays import Floats, Tensor
 from ..support.errors import InputError
 from .listed_op import listed_logp
@@ -46,7 +48,7 @@ class TrialsRV(RandomVariable):
             self.parameters += (LISTS,)
             shapes.append("(n)")
         self._print_name = (process.name, f"\\operatorname{{{process.name}}}")
-        signature = ",".join(shapes) + "->(2)"
+        signature = ",".join(shapes) + f"->({len(process.responses.observed)})"
         own = {"name": process.name.lower(), "signature": signature, "dtype": "float64"}
         super().__init__(**own | props)
 
@@ -66,7 +68,7 @@ class TrialsRV(RandomVariable):
         deadlines = flat["deadline"]
         many = self.process.draws.many
         drawn = self.censoring.draw(lambda k: many(rng, rows[k], *lists), deadlines, flat, rng)
-        return as_pairs(*drawn, deadlines).reshape(*shape, 2)
+        return as_observed(drawn.values(), deadlines).reshape(*shape, len(drawn))
 
 
 def _compiled_check(ranges: Ranges) -> Callable[[Floats], bool]:
@@ -95,7 +97,7 @@ def _compiled_check(ranges: Ranges) -> Callable[[Floats], bool]:
 
 @numba_core_rv_funcify.register(TrialsRV)
 def _for_numba(op: TrialsRV, node: Any) -> tuple[Any, int]:
-    if op.process.has_lists:
+    if op.process.has_lists or op.process.responses.ratings:
         raise NotImplementedError  # so PyTensor calls `rng_fn`, which draws all trials at once
     ranges = op.ranges
     censoring = op.censoring
@@ -154,7 +156,7 @@ def _logp(op: TrialsRV, values: Any, _rng: Any, size: Any, *given: Tensor, **_: 
     of = functools.partial(trial_logp, op.process)
     if op.process.has_lists:
         of = functools.partial(listed_logp, op.process, p.pop(LISTS))
-    trials = {"rt": values[0][..., 0], "response": values[0][..., 1]}
+    trials = {name: values[0][..., k] for k, name in enumerate(op.process.responses.observed)}
     inputs = p | trials | {"deadline": _if_constant(p["deadline"])}
     logp = op.censoring.log_probability(of, inputs, pt)
     # The kernel gives −inf to a trial whose own parameters are out of range, at no further cost.
@@ -176,4 +178,5 @@ def _typical(op: TrialsRV, rv: Tensor, _rng: Any, size: Any, *given: Tensor) -> 
     if not rv_size_is_none(size):
         rt = pt.full(size, rt)
     response = pt.switch(rt < p["deadline"], float(op.censoring.timed[0]), 0.0)
-    return pt.stack([rt, response], axis=-1)
+    ratings = [abs(response)] if op.process.responses.ratings else []
+    return pt.stack([rt, response, *ratings], axis=-1)

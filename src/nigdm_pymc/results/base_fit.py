@@ -54,7 +54,7 @@ class BaseFit(ABC):
 
     @abstractmethod
     def simulated(self, vectors: Floats, rng: np.random.Generator) -> Iterator[Values]:
-        """For each vector in turn, `rt` and `response` for the fitted trials."""
+        """For each vector in turn, the outcomes of the fitted trials."""
 
     @abstractmethod
     def log_likelihoods(self) -> Iterator[tuple[Indices, Floats]]:
@@ -119,7 +119,7 @@ class BaseFit(ABC):
         self._add_group("log_likelihood", {"rt": values})
 
     def add_predictions(self, draws: int = 200, *, random_seed: Seed = None) -> None:
-        """Put simulated `rt` and `response` in `idata`, for ArviZ's predictive checks.
+        """Put simulated `rt`, `response` and any `rating` in `idata`, for ArviZ's checks.
 
         The draws are spaced evenly along every chain, so their number is rounded up to a multiple
         of the chains.
@@ -128,11 +128,12 @@ class BaseFit(ABC):
         vectors = self.vectors()
         chains, length, size = vectors.shape
         in_each_chain = min(length, math.ceil(draws / chains))
-        self._require_room(2 * chains * in_each_chain, "check_predictions")
+        names = self.design.trials.outcome.names
+        self._require_room(len(names) * chains * in_each_chain, "check_predictions")
         chosen = np.linspace(0, length - 1, in_each_chain).astype(int)
         sets = list(self.simulated(vectors[:, chosen].reshape(-1, size), generator(random_seed)))
         arrays = {}
-        for name in self.design.trials.outcome.columns:
+        for name in names:
             arrays[name] = np.reshape([one[name] for one in sets], (chains, in_each_chain, -1))
         self._add_group("posterior_predictive", arrays, chosen)
 

@@ -87,7 +87,7 @@ def conditions(spec: Design) -> list[str]:
     names = [*(spec.task.baseline or ())[:1]]
     names += [name for name, categorical in spec.predictor_columns.items() if categorical]
     names += (spec.task.stimulus or ())[:1]
-    return [name for name in dict.fromkeys(names) if name != spec.subject and name in spec.table]
+    return [x for x in dict.fromkeys(names) if x != spec.subject and spec.is_of_the_design(x)]
 
 
 def numbers(spec: Design) -> list[str]:

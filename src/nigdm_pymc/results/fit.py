@@ -101,7 +101,7 @@ class Fit[M: Specified](BaseFit):
         return vectors_of(self.spec.coefficients, self.idata["posterior"].to_dataset())
 
     def simulated(self, vectors: Floats, rng: np.random.Generator) -> Iterator[Values]:
-        """For each vector in turn, `rt` and `response` for the fitted trials."""
+        """For each vector in turn, the outcomes of the fitted trials."""
         return simulation.simulated(self.spec, vectors, rng)
 
     def diagnose(self) -> Verdict:

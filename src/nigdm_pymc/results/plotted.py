@@ -185,7 +185,9 @@ def curves_of(
     require_count("bins", bins, 2, MOST_POINTS)
     require_count("draws", request.draws, LEAST_DRAWS, limits.SIMULATED_SETS.most)
     specs = {name: design_of(source) for name, source in sources.items()}
-    orders = orders_of_same_trials(specs, "they cannot share a plot") if len(specs) > 1 else {}
+    orders = {}
+    if len(specs) > 1:
+        orders = orders_of_same_trials(specs, "they cannot share a plot", of_everything=False)
     trials, task = _trials_and_task(request, [*specs.values()])
     subjects = _subjects(request, trials.table, [*specs.values()])
     for name in subjects:

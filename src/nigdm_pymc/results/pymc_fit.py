@@ -223,9 +223,7 @@ class PymcFit(BaseFit):
         vectors = self.vectors()
         flat = vectors.reshape(-1, vectors.shape[2])
         count = len(design.trials)
-        outcomes = {
-            name: design.table[name].to_numpy(float) for name in design.trials.outcome.columns
-        }
+        outcomes = design.trials.observed()
         passes = min(count, 1 + count * len(flat) // _PASS_VALUES)
         for rows in np.array_split(np.arange(count), passes):
             logs = np.empty((len(flat), len(rows)))

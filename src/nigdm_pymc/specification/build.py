@@ -28,7 +28,7 @@ from .learning import learner_of, learning_record, refuse_what_was_not_seen, wri
 from .learning_checks import check_learning
 from .omissions import recorded_trials, subject_codes
 from .rows import table_of_rows, with_added_columns
-from .specification import Family, Specification, all_parameters
+from .specification import Family, FamilyWithRatings, Specification, all_parameters
 from .written_rules import WrittenRule
 
 _OF_THE_TASK = {"deadline", "lapse_max"}
@@ -42,6 +42,8 @@ def specify(
     A parameter that it lacks takes its neutral value, if it has one. If the arguments `is_settled`,
     as those of a record are, no random effect is added to them.
     """
+    if isinstance(family, FamilyWithRatings):
+        whole = whole.with_ratings(family.ratings)
     task = _task(family, whole, given)
     named = _named_parameters(family, given)
     subject = given.get("subject")
@@ -120,10 +122,11 @@ def _task(family: Family, trials: Trials, given: Mapping[str, Any]) -> Task:
 def _named_parameters(family: Family, given: Mapping[str, Any]) -> dict[str, Any]:
     """The formula or number of each parameter that has one, before the trials have their say."""
     defaults = family.defaults(given)
+    own = family.record()
     named = {}
     for name, parameter in family.parameters.items():
         value = given.get(name, parameter.neutral)
-        value = defaults.get(name) if value is None else value
+        value = defaults.get(name) if value is None or name in own else value
         if name in given or value is not None:
             named[name] = value
     return named | {name: given[name] for name in CONTAMINANTS if given.get(name) is not None}
@@ -139,7 +142,8 @@ def _first_reading(
     rule = written_rule(given, rows, task)
     table = with_added_columns(rows, trials.table)
     model = read_definitions(family, named, given.get("define"), table, rule)
-    model.refuse_outcomes(trials.outcome_columns)
+    added = rows.columns if rows else ()
+    model.refuse_outcomes([name for name in trials.outcome_columns if name not in added])
     return model, rule
 
 

@@ -32,6 +32,10 @@ class Design(ABC):
     def factors(self) -> list[tuple[str, ...]]:
         """The grouping factors, each as its columns."""
 
+    def is_of_the_design(self, column: str) -> bool:
+        """Whether a column that formulas name is one of the trials, and not what they explain."""
+        return column in self.table and column not in self.trials.outcome.columns
+
     @property
     def factor_columns(self) -> list[str]:
         return [*dict.fromkeys(column for factor in self.factors for column in factor)]

@@ -34,8 +34,8 @@ def check_mistakes(spec: Specification, given: Mapping[str, Any]) -> None:
     _note_priors_in_own_units(spec)
     _note_priors_far_from_the_data(spec)
     _note_priors_without_a_baseline(spec)
-    predictors = {name: x for name, x in spec.predictor_columns.items() if name in spec.table}
-    factors = [name for name in spec.factor_columns if name in spec.table]
+    predictors = {n: x for n, x in spec.predictor_columns.items() if spec.is_of_the_design(n)}
+    factors = [name for name in spec.factor_columns if spec.is_of_the_design(name)]
     check_labels(spec.table, spec.subject, predictors, factors)
     if not spec.trials.is_design:
         _require_seconds(spec)

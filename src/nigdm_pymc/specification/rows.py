@@ -16,7 +16,7 @@ from ..trials.trials import Trials
 def _require_size_and_free_names(rows: Rows, table: pd.DataFrame) -> None:
     what = f"The {rows.noun}s of {len(table):,} trials make"
     require_within(limits.FORMULA_ROWS, int(rows.counts.sum()), what, "Take fewer trials.")
-    for name in rows.columns:
+    for name in rows.columns.keys() - {"response"}:  # rows may stand for the possible responses
         if taken := matching(name, list(table.columns)):
             raise InputError(
                 f"The trials have a column '{taken[0]}', and this model makes its own {name} for "

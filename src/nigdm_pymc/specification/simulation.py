@@ -23,7 +23,7 @@ from ..likelihood.input_maps import (
 from ..support import limits
 from ..support.arrays import Floats, Seed, Simulator, Values, generator
 from ..support.columns import find_column, matching
-from ..support.errors import InputError, listing, notify, require_count
+from ..support.errors import InputError, counted, listing, notify, require_count
 from ..support.levels import label, labels_of, levels_of
 from ..support.limits import require_within
 from ..trials.checked import checked_trials
@@ -122,6 +122,9 @@ def simulate_design(
         )
     attempts = _VECTORS if np.isnan(given).any() else 1
     vector, outcomes = _possible_run(lambda: draw_vector(spec, given, rng), spec, rng, attempts)
+    if (unrated := spec.trials.unrated).any():
+        notify(f"As in the model's own table, {counted(unrated.sum(), 'trial')} get no rating.")
+        outcomes["rating"] = np.where(unrated, 0, outcomes["rating"])
     return spec.trials.with_outcomes(outcomes), dict(zip(c.labels, vector.tolist(), strict=True))
 
 
@@ -192,7 +195,7 @@ def on_new_trials(spec: Specification, trials: Any) -> Specification:
     table = trials.rename(columns=str)
     if isinstance(spec.family, FamilyWithRecords):
         table = spec.family.to_predict(table)
-    needed = [name for name in needed if name in spec.table]
+    needed = [name for name in needed if spec.is_of_the_design(name)]
     for name in spec.factor_columns:
         if name in needed and not matching(name, list(table.columns)):
             raise InputError(
@@ -261,7 +264,8 @@ def as_copies(trials: Trials, drawn: list[Values]) -> pd.DataFrame:
     table = trials.with_outcomes({}).frame().rename(columns={"draw": "draw_original"})
     result = table.iloc[np.tile(np.arange(len(table)), len(drawn))].reset_index(drop=True)
     result.insert(0, "draw", np.repeat(np.arange(len(drawn)), len(table)))
-    return result.assign(**{name: np.concatenate([d[name] for d in drawn]) for name in drawn[0]})
+    outcomes = {name: np.concatenate([each[name] for each in drawn]) for name in drawn[0]}
+    return result.assign(**trials.outcome.as_columns(outcomes))
 
 
 def prior_vectors(spec: Specification, count: int, rng: np.random.Generator) -> Floats:

@@ -26,6 +26,7 @@ from ..likelihood.task import Task
 from ..support.arrays import Floats, Values
 from ..support.errors import InputError, Notice, choices, listing
 from ..support.parameters import CONTAMINANTS, SHARED_PARAMETERS, Parameter, some_of
+from ..trials.ratings import Ratings
 from ..trials.trials import Trials
 from .design import Design
 from .family_records import OWN_PARAMETERS, Advice, Description, Parameterisation, TrialEffects
@@ -62,7 +63,7 @@ class Family(ABC):
         return cls()
 
     def defaults(self, given: Mapping[str, Any]) -> Mapping[str, str | float | None]:
-        """What stands for the parameters that are given as None, in view of the other arguments."""
+        """What stands for the parameters that are given as None, or that `record` has."""
         return {}
 
     @property
@@ -112,6 +113,12 @@ class FamilyInTime(Family):
     @abstractmethod
     def with_finer_grid(self) -> Self | None:
         """The same with a more accurate likelihood, unless this is the most accurate."""
+
+
+class FamilyWithRatings(Family):
+    """One whose responses come with a rating."""
+
+    ratings: Ratings
 
 
 def all_parameters(family: Family) -> dict[str, Parameter]:
@@ -273,7 +280,7 @@ class Specification(Design):
     @functools.cached_property
     def columns(self) -> pd.DataFrame:
         """An empty table, in which to look up a column of the trials or of their rows."""
-        return pd.DataFrame(columns=[*self.table.columns, *self.added_columns])
+        return pd.DataFrame(columns=[*dict.fromkeys([*self.table.columns, *self.added_columns])])
 
     def on_trials(self, trials: Trials, is_new: bool = False) -> Self:
         """The same model on some of its trials, or on new ones. Nothing is built or checked."""

@@ -78,7 +78,7 @@ def run_replicate(job: Job) -> Record:
         warnings.simplefilter("ignore", ConvergenceWarning)
         try:
             trials, values = simulate_design(models[job.source].spec, job.values, job.seed)
-            outcomes = trials.table[list(trials.outcome.columns)].to_numpy(float)
+            outcomes = np.column_stack([*trials.observed().values()])
             record["checksum"] = hashlib.sha256(outcomes.tobytes()).hexdigest()[:16]
             truth = np.array(list(values.values()))
             fits = [

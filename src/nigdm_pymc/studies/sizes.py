@@ -78,7 +78,8 @@ def resized_design(models: list[BaseModel], size: Size) -> Trials:
         *(name for model in models for name in [*model.task.columns, *model.spec.factor_columns]),
         *(name for name, categorical in uses if not categorical),
     ]
-    columns = [name for name in dict.fromkeys(columns) if name != subject and name in table]
+    is_known = models[0].spec.is_of_the_design
+    columns = [name for name in dict.fromkeys(columns) if name != subject and is_known(name)]
     owners = pd.factorize(table[subject])[0] if subject else np.zeros(len(table), dtype=np.intp)
     own_rows = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
     chosen = np.arange(len(own_rows))

@@ -21,6 +21,7 @@ class Parameter:
     prior: str = ""  # of the typical value, in the parameter's own units
     effect: float = 1.0  # prior SD of a difference between conditions, on the default link's scale
     spread: float = 1.0  # scale of the half-normal prior on the SD between groups, likewise
+    least_spread: float = 0.0  # where that prior is cut, for the SD of an intercept
     start: float = 0.0  # where optimisation begins
     even: bool = False  # it is sampled as an absolute value, since it may well be 0
     neutral: float | None = None  # what it is if left out, as by a fit saved before it existed
@@ -61,6 +62,11 @@ def by_name(*parameters: Parameter) -> dict[str, Parameter]:
 
 def some_of(table: Mapping[str, Parameter], *names: str) -> dict[str, Parameter]:
     return {name: table[name] for name in names}
+
+
+def observed_names(is_rated: bool) -> tuple[str, ...]:
+    """What is observed on a trial, under the names that likelihoods and simulators give it."""
+    return ("rt", "response", "rating") if is_rated else ("rt", "response")
 
 
 # No two-choice task has a median time of 20 s, and nobody decides in a median of 100 ms.

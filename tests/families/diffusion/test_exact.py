@@ -9,7 +9,7 @@ from nigdm_pymc.families.diffusion.two_option import BELIEFS
 from nigdm_pymc.likelihood.block import CDF, SURVIVAL
 from nigdm_pymc.likelihood.censoring import Censoring
 from nigdm_pymc.likelihood.pointwise import evaluate
-from nigdm_pymc.likelihood.responses import as_pairs
+from nigdm_pymc.likelihood.responses import as_observed
 
 COUNT = 100_000
 BASE = {"v": 1.0, "a": 1.5, "t": 0.3, "z": 0.4}
@@ -21,7 +21,7 @@ def draw(p, process=NIGDM, count=COUNT, seed=1):
     """rt, response, drift and noise, with an omission as the distributions write it."""
     drawn = process.draws.many(np.random.default_rng(seed), process.rows(p, count)).T
     deadline = p.get("deadline", np.inf)
-    drawn[:2] = as_pairs(*Censoring(process.responses).recorded(*drawn[:2], deadline), deadline).T
+    drawn[:2] = as_observed(Censoring(process.responses).recorded(*drawn[:2], deadline), deadline).T
     return drawn
 
 
