@@ -62,6 +62,7 @@ from .style import as_png
 _MOST_ROWS = 400
 _MOST_SUBJECT_ROWS = 10_000
 _MOST_FLAGGED_ROWS = 30
+_DESCRIBED = {"share": "share of ", "rt 50%": "median RT (s) of ", "mean rating": "mean rating of "}
 _DPI = 130
 _SCREEN_DPI = 100
 
@@ -329,7 +330,7 @@ def _check(fit: BaseFit) -> dict[str, Any]:
     # The data are described by the conditions, and by each other predictor alone.
     is_plain = [k == 0 or len(cells.columns) == 1 for k, cells in enumerate(splits.pooled)]
     plain = pooled[np.repeat(is_plain, [rows_per_cell * len(cells) for cells in splits.pooled])]
-    described = plain[plain["statistic"].isin(["share", "rt 50%"])].iloc[:, :-4]
+    described = plain[plain["statistic"].isin([*_DESCRIBED])].iloc[:, :-4]
     pictures = [
         *map(_psychometric_picture, functions),
         *_pictures(shown, sets, [name for name in predictors if name not in drawn.columns]),
@@ -363,7 +364,7 @@ def _own_pictures(figures: list[OwnFigure], gaps: _Gaps) -> list[_Picture]:
 
 def _described(rows: pd.DataFrame) -> pd.DataFrame:
     """The observed shares and medians, with a row for each condition."""
-    kinds = rows["statistic"].map({"share": "share of ", "rt 50%": "median RT (s) of "})
+    kinds = rows["statistic"].map(_DESCRIBED)
     names = (kinds + rows["response"]).drop_duplicates().tolist()
     cells = rows.iloc[:: len(names)].drop(columns=["statistic", "response", "observed"])
     values = pd.DataFrame(rows["observed"].to_numpy().reshape(len(cells), -1), cells.index, names)

@@ -97,7 +97,7 @@ class Averaging:
 
     def _timed(self, outcomes: Outcomes, order: Indices | None = None) -> statistics.Timed:
         order = statistics.fastest_first(outcomes.rt) if order is None else order
-        return statistics.arrange(*outcomes, self._units, len(self._cell), order, self._sides)
+        return statistics.arrange(*outcomes[:2], self._units, len(self._cell), order, self._sides)
 
     def _mean(self, values: Floats) -> Floats:
         """From units to cells, over the subjects who have a value."""

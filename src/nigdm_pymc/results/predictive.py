@@ -28,6 +28,8 @@ def check_predictions(
 ) -> pd.DataFrame:
     """Observed against predicted choice shares, RT quantiles, and one response's lag on the other.
 
+    With ratings it also has each one's share, their mean, and its fall from fast responses to slow.
+
     A model in place of a fit checks the priors. `by` names the columns to split by, or gives
     expressions of them, as in `by=["block > 2", "cue"]`. By default the trials are split by the
     stimulus and by every predictor, with a numeric one in bins, first for all subjects together and
@@ -116,6 +118,20 @@ def _statistics(one: Replicates) -> Iterator[tuple[str, str, Floats, Floats]]:
         medians = one["quantile"][..., len(LEVELS) // 2]
         lag = medians[..., 1] - medians[..., 0]
         yield "median difference", f"{names[1]} − {names[0]}", lag, one["speed_score"]
+    if ratings := one.spec.trials.outcome.ratings:
+        for side in timed:
+            yield from _of_ratings(one, ratings.labels, side)
+
+
+def _of_ratings(
+    one: Replicates, levels: list[str], side: int
+) -> Iterator[tuple[str, str, Floats, Floats]]:
+    response = one.names[side]
+    for k, level in enumerate(levels):
+        shares = one["rating"][:, :, side, k]
+        yield f"rated {level}", response, shares, one["rating_score"][:, :, side, k]
+    for name, key in ("mean rating", "mean_rating"), ("rating, slow − fast", "slow_less_fast"):
+        yield name, response, one[key][..., side], one[f"{key}_score"][..., side]
 
 
 def _results(splits: Sequence[Replicates], chance: float) -> pd.DataFrame:

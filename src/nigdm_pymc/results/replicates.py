@@ -1,6 +1,5 @@
 """The statistics of the observed trials and of many simulated sets, one set at a time."""
 
-import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,10 +9,10 @@ import numpy as np
 
 from ..specification.design import Design
 from ..support import limits
-from ..support.arrays import Floats, Indices, Seed
+from ..support.arrays import Floats, Indices, Seed, Values
 from ..support.errors import listing, require_count
 from ..support.limits import require_within
-from . import statistics
+from . import rating_statistics, statistics
 from .base_fit import BaseFit
 from .cells import Cells
 from .fit import Specified
@@ -58,6 +57,21 @@ def band(values: Floats) -> Floats:
     return np.where(2 * count >= len(ordered), below + indices % 1 * (above - below), np.nan)
 
 
+def rated_outcomes(design: Design) -> Callable[[Values], Outcomes]:
+    """A trial whose rating is missing lacks it in every set, so that like is compared with like."""
+    task = design.task
+    correct = task.correct(design.table)
+    unrated = design.trials.unrated
+
+    def outcomes_of(drawn: Values) -> Outcomes:
+        outcomes = statistics.outcomes_of(drawn, task, correct)
+        if not task.responses.ratings:
+            return outcomes
+        return outcomes._replace(rating=np.where(unrated, 0, drawn["rating"]))
+
+    return outcomes_of
+
+
 def replicate(
     source: BaseFit | Specified,
     splits: Sequence[Cells],
@@ -76,20 +90,19 @@ def replicate(
         f"{draws:,} draws of {len(finest):,} combinations of {listing(finest.columns)} make",
         "Name fewer columns in by=, or ask for fewer draws.",
     )
-    task = design.task
     from_prior = not isinstance(source, BaseFit)
-    correct = task.correct(design.table)
-    sides = task.sides
-    outcomes_of = functools.partial(statistics.outcomes_of, task=task, correct=correct)
+    sides = design.task.sides
+    outcomes_of = rated_outcomes(design)
     sets = map(outcomes_of, simulations(source, draws + _REFERENCE_DRAWS, random_seed))
     # The expectations come from sets of their own, so that they favour none of those compared.
     reference_sets = list(itertools.islice(sets, _REFERENCE_DRAWS))
     reference = Outcomes(*map(np.concatenate, zip(*reference_sets, strict=True)))
     expected = [_expected_quantiles(reference, cells, sides) for cells in splits]
+    of_ratings = [_rating_check(design, reference, cells) for cells in splits]
     numbered: Iterable[tuple[int, Outcomes]] = enumerate(sets, 1)
     times = reference.rt
     if not design.trials.is_design:
-        observed = outcomes_of(design.table)
+        observed = outcomes_of(design.trials.observed())
         numbered = itertools.chain([(0, observed)], numbered)
         times = observed.rt
     edges = _edges(times, plotted or splits[0])
@@ -98,9 +111,9 @@ def replicate(
         order = statistics.fastest_first(outcomes.rt)
         if watch and row > 0:
             watch(outcomes, order)
-        for cells, cuts, store in zip(splits, expected, stores, strict=True):
-            timed = statistics.arrange(*outcomes, cells.index, len(cells), order, sides)
-            found = _statistics(outcomes, timed, cells, cuts)
+        for cells, cuts, of_rating, store in zip(splits, expected, of_ratings, stores, strict=True):
+            timed = statistics.arrange(*outcomes[:2], cells.index, len(cells), order, sides)
+            found = _statistics(outcomes, timed, cells, cuts) | of_rating(outcomes, order)
             if from_prior:  # its sets differ so much that counts would mostly be all or none
                 ratios = np.log(found["quantile"] / cuts)
                 found["quantile_score"] = np.nan_to_num(ratios) / _LEAST_PRIOR_SPREAD
@@ -119,7 +132,23 @@ def replicate(
 def _expected_quantiles(reference: Outcomes, cells: Cells, sides: int) -> Floats:
     index = np.tile(cells.index, _REFERENCE_DRAWS)
     order = statistics.fastest_first(reference.rt)
-    return statistics.quantiles(statistics.arrange(*reference, index, len(cells), order, sides))
+    return statistics.quantiles(statistics.arrange(*reference[:2], index, len(cells), order, sides))
+
+
+def _rating_check(
+    design: Design, reference: Outcomes, cells: Cells
+) -> Callable[[Outcomes, Indices], dict[str, Floats]]:
+    """From a set and its order in time to the statistics of its ratings, if it has any."""
+    ratings = design.trials.outcome.ratings
+    if ratings is None:
+        return lambda *_: {}
+    shape = (len(cells), design.task.sides, len(ratings.levels))
+    index = np.tile(cells.index, _REFERENCE_DRAWS)
+    rated = rating_statistics.arrange(reference, index, np.arange(len(index)), shape)
+    expected = rating_statistics.expected_shares(rated)
+    return lambda outcomes, order: rating_statistics.statistics(
+        rating_statistics.arrange(outcomes, cells.index, order, shape), ratings.scale, expected
+    )
 
 
 def _edges(rt: Floats, cells: Cells) -> Floats:

@@ -15,6 +15,7 @@ TIME_BINS = 5
 class Outcomes(NamedTuple):
     rt: Floats
     side: Indices  # an index among the task's `outcome_names`, of which the last is an omission
+    rating: Indices = np.empty(0, np.intp)  # from 1, and 0 for none, where it is checked
 
 
 def outcomes_of(trials: Any, task: Task, correct: Indices) -> Outcomes:
@@ -40,7 +41,7 @@ class Timed(NamedTuple):
         return self.sides * self.cell + self.side
 
 
-def _grouped(keys: Indices, count: int) -> Indices:
+def grouped(keys: Indices, count: int) -> Indices:
     """A stable order. NumPy sorts small integers by radix, in linear time."""
     return np.argsort(keys.astype(np.min_scalar_type(count)), kind="stable")
 
@@ -54,7 +55,7 @@ def arrange(
     rt: Floats, side: Indices, cell: Indices, cells: int, order: Indices, sides: int
 ) -> Timed:
     """`order` is `fastest_first(rt)`, which several splits can share."""
-    order = order[_grouped(cell[order], cells)]
+    order = order[grouped(cell[order], cells)]
     side = side[order]
     cell = cell[order]
     counts = np.bincount(sides * cell + side, minlength=sides * cells).reshape(cells, sides)
@@ -78,7 +79,7 @@ def outcome_counts(outcomes: Outcomes, cell: Indices, timed: Timed) -> tuple[Ind
 def quantiles(timed: Timed, levels: Floats = LEVELS) -> Floats:
     """By cell, side and level, as `np.quantile` gives them. They are NaN for too few responses."""
     counts = timed.counts.ravel()
-    times = timed.rt[_grouped(timed.group, len(counts))]
+    times = timed.rt[grouped(timed.group, len(counts))]
     enough = counts >= LEAST_RESPONSES
     positions = (counts.cumsum() - counts)[enough, None] + levels * (counts[enough, None] - 1)
     below = positions.astype(np.intp)
