@@ -229,7 +229,11 @@ class Coefficients:
             cells = itertools.product(range(len(sds)), term.columns)
             for (part, column), key in zip(cells, keys, strict=True):
                 scale = _on_link(regression, parameter.spread) / float(centring.sizes[column])
-                choice = self._given.choose(*key, _default("HalfNormal", scale), moved[column])
+                default = _default("HalfNormal", scale)
+                if parameter.least_spread and column in design.baseline:
+                    least = _on_link(regression, parameter.least_spread)
+                    default = Prior("TruncatedNormal", (0.0, scale, least, np.inf))
+                choice = self._given.choose(*key, default, moved[column])
                 scale = scale or choice.prior.density.width
                 sds[part, column] = len(self.scalars)
                 scalar = Scalar(choice, choice.prior.density, "identity", scale / 2, scale)

@@ -19,6 +19,7 @@ from .modes import (
 )
 from .partial_centring import partial_centring
 from .posterior import INFORMATION, Posterior, bounded_indices, plain_posterior
+from .ridges import ridges_at
 from .scalar_coordinates import coordinates
 from .starts import first_point, indices_of_t, late_starts, other_starts, rough_values
 
@@ -163,7 +164,9 @@ def _from_a_mode(spec: Specification, plain: Posterior) -> Initialisation:
         slopes[covariance.effects] = np.sqrt(prior + effects.information[covariance.effects])
     scales = np.array([scalar.scale for scalar in coefficients.scalars])
     widths = 1 / np.sqrt(effects.information[:count] + (10 / scales) ** 2)
-    posterior = rough.with_parts(effects=effects, softness=widths)
+    posterior = rough.with_parts(
+        effects=effects, ridges=ridges_at(spec, rough, mode), softness=widths
+    )
     centre = np.zeros(coefficients.size)
     centre[:count] = coordinates(plain.parts.scalars, scalars)
     if not np.isfinite(posterior(centre)[0]):

@@ -74,7 +74,7 @@ _unpack = unpacker(Linked)
 
 
 def as_sparse(matrix: sparse.csr_array) -> Sparse:
-    return Sparse(matrix.indptr, matrix.indices, matrix.data)
+    return Sparse(matrix.indptr.astype(np.intp), matrix.indices.astype(np.intp), matrix.data)
 
 
 @inline

@@ -19,6 +19,7 @@ from .effect_coordinates import pack_effects
 from .levels import NO_LEVELS, Levels, independent_levels
 from .log_likelihood import Cells, Likelihood
 from .log_posterior import Parts, expand, log_posterior
+from .ridge_coordinates import NO_RIDGES, straighten
 from .scalar_coordinates import coordinates, missing_constant, pack_scalars
 from .shards import sharded_likelihood
 from .t_bounds import FAR, TimeBounds
@@ -62,8 +63,10 @@ def of_some_levels(spec: Specification, posterior: Posterior, chosen: Indices) -
     levels = posterior.levels
     others = np.delete(levels.effects, chosen, axis=0)
     trials = np.flatnonzero(np.isin(levels.of_trials, chosen))
+    ridges = posterior.parts.ridges
     parts = posterior.parts._replace(
         effects=posterior.parts.effects.without(others),
+        ridges=ridges._replace(levels=np.intersect1d(ridges.levels, chosen)),
         bounds=posterior.parts.bounds.without(others),
         extras=levels.count,
     )
@@ -192,6 +195,7 @@ def plain_posterior(spec: Specification) -> Posterior:
     parts = Parts(
         scalars=pack_scalars(coefficients.scalars, bounds.indices),
         effects=pack_effects(coefficients.covariances, information, _shifts(coefficients, cells)),
+        ridges=NO_RIDGES,
         bounds=bounds,
         softness=np.full(len(coefficients.scalars), _SOFTNESS),
         jacobian=0,
@@ -246,6 +250,8 @@ def _points(coefficients: Coefficients, posterior: Posterior, y: Floats) -> Floa
     w = spread[:, indices]
     below, above = _room(posterior, y)
     x[:, indices] += w * (np.log(-np.expm1(below / w)) - np.log(-np.expm1(above / w)))
+    if len(parts.ridges.levels):
+        straighten(parts.ridges, x)
 
     z = np.zeros(y.shape)
     for own, factor in zip(coefficients.covariances, factors, strict=True):

@@ -22,6 +22,7 @@ _FAR_PAST = 0.1  # on the scale of the link
 _ATTEMPTS = 200
 _OTHER_STARTS = 5
 _CANDIDATES = 40
+_DELAY = 0.3  # the share of the time besides the decision that a process's delay begins with
 # For the starts at which t lies above a cluster of fast guesses
 _SHARES = (0.15, 0.35)  # of the responses, which begin as guesses
 _UNDER = 0.85  # t as a share of that quantile, which is itself t plus a decision time
@@ -38,8 +39,18 @@ def rough_values(spec: Specification) -> dict[str, float]:
         guesses["guess_time"] = float(spec.table["rt"].quantile(0.005))
         fast = float(spec.table["rt"].quantile(0.25))
     t = 0.7 * min(fast, 2.0)
-    st = 0.4 * min(t, spec.fixed.get("t", t))
-    return {"t": t, **spec.process.first_values(middle - t, slowest - t), "st": st, **guesses}
+    decision = spec.process.first_values(middle - t, slowest - t)
+    times = _shared_with_delay(spec, t)
+    st = 0.4 * min(times["t"], spec.fixed.get("t", t))
+    return {**times, **decision, "st": st, **guesses}
+
+
+def _shared_with_delay(spec: Specification, time: float) -> dict[str, float]:
+    """The time that is no part of the decision, as t and any other parameter that adds to it."""
+    delay = spec.process.delay
+    if delay is None:
+        return {"t": time}
+    return {"t": (1 - _DELAY) * time, delay: _DELAY * time}
 
 
 def _late_starters(spec: Specification, posterior: Posterior) -> Floats:
@@ -264,12 +275,15 @@ def late_starts(spec: Specification, posterior: Posterior, first: Floats) -> Ite
         edges = grouped.transform("quantile", share).fillna(times.quantile(share))
         wanted = _UNDER * edges.to_numpy()
         t = float(np.median(wanted))
+        shares = _shared_with_delay(spec, 1.0)
         median = float((times - wanted).median())
         if not median > 0:  # as when no trial was answered
             continue
         values = {"st": _WIDTH * t, "lapse": share / 2}
+        values |= {name: part * t for name, part in shares.items() if name != "t"}
         values |= spec.process.first_values(median, times.max() - wanted.min())
-        start = _with_t_near(spec, posterior, _with_baselines(spec, working, values), wanted)
+        start = _with_baselines(spec, working, values)
+        start = _with_t_near(spec, posterior, start, shares["t"] * wanted)
         with np.errstate(all="ignore"):
             point = point_of(posterior, start)
         if np.isfinite(posterior(point)[0]):

@@ -91,7 +91,7 @@ def apply_bounds(
 ) -> float:
     """Overwrite the bounded entries of `y`, and return the log of the Jacobian.
 
-    `own` gets each one's part of that, and `is_near` whether a bound has moved it.
+    Each one's part of that is added to `own`, and `is_near` says whether a bound has moved it.
     """
     log_jacobian = 0.0
     for k in range(len(bounds.indices)):
@@ -103,8 +103,9 @@ def apply_bounds(
         if not is_near[k]:
             continue
         y[i] = x[i] + width[i] * (softplus(b) - softplus(a))
-        own[i] = math.log(-math.expm1(a + b)) - softplus(a) - softplus(b)
-        log_jacobian += own[i]
+        log_slope = math.log(-math.expm1(a + b)) - softplus(a) - softplus(b)
+        own[i] += log_slope
+        log_jacobian += log_slope
     return log_jacobian
 
 

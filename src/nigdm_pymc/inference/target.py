@@ -38,6 +38,7 @@ class Target:
         self.shared = np.delete(np.arange(density.size), effects.ravel())
         self.costs = np.ones(len(effects)) / max(len(effects), 1)  # shares of an evaluation
         self.second_peaks = np.full(effects.shape, np.nan)  # where a level is known to have one
+        self.ridge_length = 1.0  # as in `Process`
         self.most_threads = 1  # that can share an evaluation
 
     def of_levels(self, levels: Indices) -> Objective:
@@ -66,6 +67,7 @@ class PosteriorTarget(Target):
         reflected = reflected_indices(self._posterior.parts.scalars)
         super().__init__(self._posterior, initial.scales, reflected, levels.effects)
         self.costs = np.bincount(levels.of_trials, minlength=levels.count) / len(spec.trials)
+        self.ridge_length = spec.process.ridge_length
         self.most_threads = len(self._posterior.likelihood.terms)
         owners = self._posterior.parts.owners
         for indices, move, _ in initial.local_modes:

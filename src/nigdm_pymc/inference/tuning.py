@@ -77,7 +77,8 @@ class Tuning:
     def _level_steps(self) -> int:
         if not self.by_level:
             return 0
-        return min(math.ceil(_LEVEL_TIME / np.median(self._level_step_sizes)), _MOST_LEVEL_STEPS)
+        steps = min(_LEVEL_TIME / np.median(self._level_step_sizes), _MOST_LEVEL_STEPS)
+        return math.ceil(self._target.ridge_length * steps)
 
     def sweep(self, density: Objective) -> tuple[Sweep, Objective]:
         """For one chain, with the objective that WALNUTS calls, which must outlive it."""
