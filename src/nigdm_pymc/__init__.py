@@ -22,6 +22,8 @@ _EXPORTS = {
     "results.fit": ("Fit",),
     "families.diffusion.model": ("Model",),
     "families.conflict.model": ("ConflictModel",),
+    "families.confidence.model": ("ConfidenceModel",),
+    "families.confidence.figures": ("plot_confidence",),
     "families.dynamic.model": ("DynamicModel",),
     "families.dynamic.time_course": ("time_course",),
     "families.dynamic.figures": ("plot_time_course",),

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..support.files import Location
+from .confidence import flags as confidence
 from .conflict import flags as conflict
 from .diffusion import flags as diffusion
 from .dynamic import flags as dynamic
@@ -14,7 +15,10 @@ if TYPE_CHECKING:
     from ..results.fit import Fit
 
 # The first is the default. If flags ask for several, the last of them is meant.
-FAMILIES = [each.REGISTRATION for each in (diffusion, dynamic, conflict, piecewise, race, learning)]
+FAMILIES = [
+    each.REGISTRATION
+    for each in (diffusion, dynamic, conflict, piecewise, race, learning, confidence)
+]
 
 
 def load(path: Location) -> "Fit":

@@ -1,0 +1,1 @@
+"""Choices, times and ratings of confidence: 2DSD, dynWEV and dynaViTE."""
