@@ -66,6 +66,13 @@ _EXAMPLES = {
         "5d04f41a824c709b0a2d748343d19ef34acd19f28c2068477e0fab8b959e2882",
         {"response": "choiceDirection", "upper": "left"},
     ),
+    "law": _Example(
+        "Law & Lee, unpublished; see Ng et al. (2021), Journal of Vision 21: 2487",
+        "law_confidence.csv",
+        "SeHellmann/dynConfiR_Paper/a6fc83935add7a58cc23085d30669ccf2339c57c/application_Law/data_Law_unpub.csv",
+        "f9a215501c19bb15932ec4360516fdb21ac41143a7eb98fce41e0604bbd3ad73",
+        {"rt": "RT_decConf", "response": "Response", "upper": 2},
+    ),
     "krajbich": _Example(
         "Krajbich, Armel & Rangel (2010), Nature Neuroscience 13: 1292",
         "krajbich2010.mat",
@@ -91,6 +98,8 @@ def load_example(name: str) -> pd.DataFrame:
       (Krajbich, Armel & Rangel, 2010). `element` is the subject, and item 1 the upper boundary.
     - `"roitman"`: two monkeys, which judge the motion of dots at a coherence `coh` (Roitman &
       Shadlen, 2002). The upper boundary is the correct response.
+    - `"law"`: the direction of moving dots, with a `Confidence` of 1 to 4 from the same key (Law &
+      Lee; see Ng et al., 2021). The upper response is 2, and `isCalibTrial` marks calibration.
     - `"miletic"`: learning which of two symbols pays more often (Miletić et al., 2021, Experiment
       1). The upper response is "left". `excl` marks the subjects whom the authors left out.
 
