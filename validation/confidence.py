@@ -21,12 +21,25 @@ SHORT = QUIET | {"draws": 500, "retry": False}
 TASK = {"rating": "confidence", "stimulus": ("side", "right"), "lapse_max": 6}
 MODELS = {"2DSD": {}, "dynaViTE": {"weight": "1", "time_power": "1"}}
 OF_2DSD = {
-    **{"v_Intercept": 0.0, "v_coherence": 5.0, "v_sd_id": 0.2, "v_coherence_sd_id": 1.0},
-    **{"a_Intercept": 0.45, "a_sd_id": 0.15, "t_Intercept": -1.1, "t_sd_id": 0.15},
-    **{"post_time_Intercept": -0.7, "post_time_sd_id": 0.3},
-    **{"criteria_Intercept": 1.1, "criteria_sd_id": 0.25},
-    **{"gap_1_Intercept": -0.5, "gap_1_sd_id": 0.25, "gap_2_Intercept": -0.4, "gap_2_sd_id": 0.25},
-    **{"sv": 0.7, "st": 0.15, "lapse": 0.01},
+    "v_Intercept": 0.0,
+    "v_coherence": 5.0,
+    "v_sd_id": 0.2,
+    "v_coherence_sd_id": 1.0,
+    "a_Intercept": 0.45,
+    "a_sd_id": 0.15,
+    "t_Intercept": -1.1,
+    "t_sd_id": 0.15,
+    "post_time_Intercept": -0.7,
+    "post_time_sd_id": 0.3,
+    "criteria_Intercept": 1.1,
+    "criteria_sd_id": 0.25,
+    "gap_1_Intercept": -0.5,
+    "gap_1_sd_id": 0.25,
+    "gap_2_Intercept": -0.4,
+    "gap_2_sd_id": 0.25,
+    "sv": 0.7,
+    "st": 0.15,
+    "lapse": 0.01,
 }
 TRUTHS = {
     "2DSD": OF_2DSD,
@@ -61,15 +74,18 @@ def recovers_and_is_picked(name: str) -> bool:
 DIFFERENCES = {"post_time": -0.9, "criteria": 0.5, "v": -0.5}  # on the scale of each link
 
 
-def two_groups(differing: str, seed: int, subjects: int = 24, **settings: object) -> nigdm.Fit:
+def two_groups(
+    differing: str, seed: int, subjects: int = 24, st: str | float = "1", **settings: object
+) -> nigdm.Fit:
     """The fit lets the groups differ in all three, and in truth they differ in one."""
     planned = dots(34, subjects).assign(group=lambda x: np.where(x["id"] % 2, "patient", "control"))
     formulas = {"v": "coherence + group", "post_time": "group", "criteria": "group"}
-    model = nigdm.ConfidenceModel(planned, subject="id", **formulas, **TASK)
+    model = nigdm.ConfidenceModel(planned, subject="id", st=st, **formulas, **TASK)
     effects = {f"{name}_group": 0.0 for name in (*DIFFERENCES, "gap_1", "gap_2")}
     effects[f"{differing}_group"] = DIFFERENCES[differing]
     truth = OF_2DSD | UNCORRELATED | effects | {"v_Intercept": 0.5}
-    trials = model.simulate(truth, random_seed=seed)
+    estimated = {name: x for name, x in truth.items() if name not in model.fixed}
+    trials = model.simulate(estimated, random_seed=seed)
     return model.update(trials=trials).fit(**SHORT | settings, random_seed=seed)
 
 

@@ -149,6 +149,22 @@ def _in_time(values, inputs=None, **given):
     return Example(build, values, inputs or {})
 
 
+def _confidence(values, **given):
+    """It has three ratings. Its process is tried on trials with none, and so is their sum."""
+
+    def build(**task):
+        free = dict.fromkeys(values.keys() - {"gap_1"}, "1") | {"lapse_max": LAPSE_MAX}
+        with quiet():
+            design = crossed(40, block=[1, 2])
+            return nigdm.ConfidenceModel(
+                design, rating=("sure", [1, 2, 3]), **free, **given, **task
+            )
+
+    inputs = {name: x for name, x in values.items() if name not in ("criteria", "gap_1")}
+    inputs |= {"criteria_upper": 1.0, "criteria_lower": 0.8, "gap_1_upper": 0.7, "gap_1_lower": 0.5}
+    return Example(build, values, inputs | {"rating": 0, "delay": 0.05})
+
+
 NIGDM = SHARED | {"v": 0.6, "a": 1.5, "z": 0.45, "sv": 0.7, "sn": 0.3, "sz": 0.2, "st": 0.15}
 COLLAPSING = NIGDM | {"collapse": 0.5}
 CONFLICT = SHARED | {"v": 0.6, "a": 1.5, "z": 0.45, "sv": 0.7, "st": 0.15, "collapse": 0.2}
@@ -167,6 +183,9 @@ EXPONENTIAL = "a0 * exp(-time / tau)"
 IN_TIME = inputs_of(
     v="v + rise * time", a=EXPONENTIAL, values=FALLING | {"v": 0.3, "rise": 0.8, "sv": 0.7}
 )
+RATED = SHARED | {"v": 0.6, "a": 1.5, "z": 0.45, "sv": 0.7, "st": 0.15}
+RATED |= {"post_time": 0.2, "criteria": 0.9, "gap_1": 0.7}
+VISIBLE = RATED | {"weight": 0.6, "visibility_noise": 0.8, "visibility_sv": 0.4, "time_power": 0.5}
 
 EXAMPLES = {
     "nigdm": _nigdm(NIGDM),
@@ -180,6 +199,7 @@ EXAMPLES = {
     "two stages": _stages(RISING | {"duration": 0.25}, stages=2)._replace(inputs={}),
     "race": _race("diffusion", RACE),
     "lba": _race("ballistic", LBA),
+    "dynaViTE": _confidence(VISIBLE, simultaneous=True),
     "two options": Example(_two_options, TWO_OPTIONS, TWO_OPTIONS),
     "nig learner": _learner("nig"),
     "delta learner": _learner("delta"),

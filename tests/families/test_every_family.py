@@ -47,7 +47,7 @@ TASKS = {
     "contaminants": {"deadline": 1.3, "rt_range": (0.25, None), **dict.fromkeys(CONTAMINANTS, "1")},
 }
 WITHOUT_NO_GO = ("race", "lba", "race with a rule", "listed stages", "two stages")
-WITHOUT_GRAPH = ("votes", "listed stages", "conflict", "in time")
+WITHOUT_GRAPH = ("votes", "listed stages", "conflict", "in time", "dynaViTE")
 every_family_and_task = pytest.mark.parametrize(
     ("name", "task"),
     [

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...specification.arguments import is_number
 from ...support.arrays import Values, as_numbers
 from ...support.errors import InputError, listing, notify
 from .parameters import MOST_RATINGS, gaps
@@ -42,7 +43,9 @@ def median_and_gaps(criteria: Sequence[float]) -> dict[str, float]:
 
 
 def fixed_criteria(given: Any) -> tuple[float, ...]:
-    """The argument `criteria` if it is a list, and else nothing."""
+    """The argument `criteria` if it is a list, and else nothing. A flag gives "0.3,1,1.9"."""
+    if isinstance(given, str) and "," in given and all(map(is_number, given.split(","))):
+        given = [*map(float, given.split(","))]
     if isinstance(given, str) or not np.iterable(given):
         return ()
     values = as_numbers("criteria", given)

@@ -120,7 +120,7 @@ class ConfidenceFamily(FamilyWithRatings):
         ignored = (spec.table["response"] == 0) & spec.table[self.ratings.column].notna()
         if ignored.any():
             notify(
-                f"In {counted(ignored.sum(), 'trial')} with no response in time, "
+                f"In {counted(ignored.sum(), 'trial')} with no recorded response, "
                 f"{self.ratings.column} has a value, which does not count."
             )
 

@@ -22,7 +22,6 @@ class ConfidenceModel(BaseModel):
 
     Evidence goes on for `post_time` after the decision, and ordered criteria cut it into ratings.
     That is 2DSD. `weight="1"` makes it dynWEV, and `time_power="1"` besides makes it dynaViTE.
-    A rating needs a response, so the model has no `no_go`.
 
     Parameters
     ----------
@@ -56,7 +55,7 @@ class ConfidenceModel(BaseModel):
         `time_power` and the criteria too.
     omission, fast_guess, guess_time
         As in `Model`.
-    stimulus, deadline, rt_range, lapse_max, define, priors, links, centred, learning
+    stimulus, deadline, no_go, rt_range, lapse_max, define, priors, links, centred, learning
         As in `Model`.
     """
 
@@ -87,6 +86,7 @@ class ConfidenceModel(BaseModel):
         subject: str | None = None,
         stimulus: tuple[str, Any] | None = None,
         deadline: float | str | None = None,
+        no_go: str | int | None = None,
         rt_range: tuple[float, float] | None = None,
         lapse_max: float | None = None,
         define: Mapping[str, str | float] | None = None,
