@@ -80,6 +80,7 @@ nav:
           - guide/conflict.md
           - guide/stages.md
           - guide/races.md
+          - guide/confidence.md
           - guide/learning.md
           - guide/own-models.md
       - Further:

@@ -50,6 +50,10 @@ ARROWS |= {"a_instruction_sd_id[speed]": 0.1, "t": 0.25, "t_sd_id": 0.15, "lapse
 RETEST = {"v_sd": {"control": 0.35, "patient": 0.7}, "r_visits": 0.8, "r_v_a": 0.5, "r_v_span": 0.5}
 SNACKS = {"d": 0.3, "d_sd_id": 0.25, "theta": 0.4, "theta_sd_id": 0.15, "a": 2.6, "a_sd_id": 0.15}
 SNACKS |= {"t": 0.4, "t_sd_id": 0.15}
+RATINGS = {"v_coherence": 5.0, "v_coherence_sd_id": 0.8, "a": 1.6, "a_sd_id": 0.15, "t": 0.33}
+RATINGS |= {"t_sd_id": 0.15, "sv": 0.6, "st": 0.1, "lapse": 0.01, "post_time_Intercept": -0.2}
+RATINGS |= {"post_time_prompt[immediate]": -1.0, "post_time_sd_id": 0.25, "criteria": 1.1}
+RATINGS |= {"criteria_sd_id": 0.25, "gap_1": 0.9, "gap_1_sd_id": 0.2}
 LAPSE_MAX = 4.0
 
 
@@ -148,6 +152,22 @@ def arrows() -> pd.DataFrame:
     return trials
 
 
+def ratings() -> pd.DataFrame:
+    """By 2DSD. Evidence goes on for longer if the prompt for the rating is delayed."""
+    levels = [range(1, 7), ["delayed", "immediate"], [0.05, 0.15, 0.35], ["left", "right"]]
+    cells = pd.MultiIndex.from_product(levels, names=["id", "prompt", "coherence", "side"])
+    model = nigdm.ConfidenceModel(
+        cells.repeat(20).to_frame(index=False),
+        rating=("confidence", [1, 2, 3]),
+        subject="id",
+        stimulus=("side", "right"),
+        v="0 + coherence + (0 + coherence|id)",
+        post_time="prompt + (1|id)",
+        lapse_max=LAPSE_MAX,
+    )
+    return model.simulate(RATINGS, random_seed=13)
+
+
 def snacks() -> tuple[pd.DataFrame, pd.DataFrame]:
     """Choices between two rated snacks, and the fixations of each trial, in milliseconds."""
     rng = np.random.default_rng(10)
@@ -222,6 +242,8 @@ def main(folder: Path) -> None:
     truth["arrows"] = drawn_values(tables["arrows"])
     tables["snacks"], tables["fixations"] = snacks()
     truth["snacks"] = drawn_values(tables["snacks"])
+    tables["ratings"] = ratings()
+    truth["ratings"] = drawn_values(tables["ratings"])
     for name, table in tables.items():
         table.round(3).to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
     (folder / "truth.json").write_text(json.dumps(truth, indent=2) + "\n", encoding="utf-8")
