@@ -2,12 +2,15 @@
 
 A subject's follower lies at origin + unit·c, where both depend on the subject's leaders, as
 `likelihood/ridge.py` says. With a hat for values at a mode, its mean x over the subject's trials
-becomes
+moves by a share λ of the way to
 
-    y = origin + unit·(ĉ + (x − tangent)/û)
+    origin + unit·(ĉ + (x − tangent)/û)
 
 where the tangent is that of origin + unit·ĉ, in the leaders' linear predictors. So nothing changes
 near the mode to first order, and what was learnt of the curvature there still holds.
+
+λ = τ²·I/(1 + τ²·I) is the weight of the subject's own trials, whose information is I, against the
+population, whose SD is τ. With λ = 1 the follower could not shrink, and τ would have a funnel.
 """
 
 import math
@@ -34,6 +37,8 @@ class Ridges(NamedTuple):
     offsets: Floats  # and what is added to those
     followers: Sparse  # their linear predictors,
     moved: Sparse  # and the effects by which each is raised
+    sds: Indices  # τ
+    information: Floats  # I
     standard: Floats  # ĉ
     units: Floats  # û
     tangents: Floats  # for each follower: its slope in each input, and then its intercept
@@ -42,7 +47,7 @@ class Ridges(NamedTuple):
 _NONE = np.empty(0, np.intp)
 _NO_ROWS = Sparse(_NONE, _NONE, np.empty(0))
 NO_RIDGES = Ridges(
-    _NONE, Next(), _NONE, _NONE, _NO_ROWS, np.empty(0), _NO_ROWS, _NO_ROWS, *np.empty((3, 0))
+    _NONE, Next(), _NONE, _NONE, _NO_ROWS, np.empty(0), _NO_ROWS, _NO_ROWS, _NONE, *np.empty((4, 0))
 )
 
 
@@ -75,6 +80,13 @@ def _follower(
     return row_product(ridges.followers, row, x), work[2, 2 * kind], work[2, 2 * kind + 1], tangent
 
 
+@inline
+def _share(ridges: Ridges, row: int, x: Floats) -> float:
+    """λ"""
+    odds = x[ridges.sds[row]] ** 2 * ridges.information[row]
+    return odds / (1.0 + odds)
+
+
 @step
 def bend(ridges: Ridges, x: Floats, y: Floats, own: Floats) -> float:
     """Move the followers in `y`, which is a copy of `x`, and return the log of the Jacobian.
@@ -89,10 +101,11 @@ def bend(ridges: Ridges, x: Floats, y: Floats, own: Floats) -> float:
         for row in range(level * count, (level + 1) * count):
             mean, origin, unit, tangent = _follower(ridges, row, x, work)
             standard = ridges.standard[row] + (mean - tangent) / ridges.units[row]
-            add_row(ridges.moved, row, origin + unit * standard - mean, y)
-            log_ratio = math.log(unit / ridges.units[row])
-            own[ridges.moved.columns[ridges.moved.starts[row]]] += log_ratio
-            log_jacobian += log_ratio
+            share = _share(ridges, row, x)
+            add_row(ridges.moved, row, share * (origin + unit * standard - mean), y)
+            log_slope = math.log(1.0 + share * (unit / ridges.units[row] - 1.0))
+            own[ridges.moved.columns[ridges.moved.starts[row]]] += log_slope
+            log_jacobian += log_slope
     return log_jacobian
 
 
@@ -110,12 +123,16 @@ def pull_back_ridges(ridges: Ridges, x: Floats, jacobian: int, gradient: Floats)
             of_inputs[k] = 0.0
         for j in range(count):
             row = level * count + j
-            mean, _, unit, tangent = _follower(ridges, row, x, work)
-            adjoint = row_product(ridges.moved, row, gradient)
+            mean, origin, unit, tangent = _follower(ridges, row, x, work)
+            share = _share(ridges, row, x)
+            adjoint = share * row_product(ridges.moved, row, gradient)
             standard = ridges.standard[row] + (mean - tangent) / ridges.units[row]
             ratio = unit / ridges.units[row]
+            of_ratio = jacobian * share / (1.0 + share * (ratio - 1.0))
+            of_log_share = adjoint * (origin + unit * standard - mean) + of_ratio * (ratio - 1.0)
+            gradient[ridges.sds[row]] += of_log_share * 2.0 * (1.0 - share) / x[ridges.sds[row]]
             of_places[2 * ridges.kinds[j]] += adjoint
-            of_places[2 * ridges.kinds[j] + 1] += adjoint * standard + jacobian / unit
+            of_places[2 * ridges.kinds[j] + 1] += adjoint * standard + of_ratio / ridges.units[row]
             add_row(ridges.followers, row, adjoint * (ratio - 1.0), gradient)
             for k in range(width):
                 of_inputs[k] -= adjoint * ratio * ridges.tangents[row * (width + 1) + k]
@@ -143,6 +160,8 @@ def straighten(ridges: Ridges, vectors: Floats) -> None:
             _locate(ridges, level, y, work)
             for row in range(level * count, (level + 1) * count):
                 mean, origin, unit, tangent = _follower(ridges, row, y, work)
-                standard = (mean - origin) / unit
-                before = tangent + ridges.units[row] * (standard - ridges.standard[row])
+                share = _share(ridges, row, y)
+                ratio = unit / ridges.units[row]
+                at_zero = origin + unit * ridges.standard[row] - ratio * tangent
+                before = (mean - share * at_zero) / (1.0 + share * (ratio - 1.0))
                 add_row(ridges.moved, row, before - mean, y)

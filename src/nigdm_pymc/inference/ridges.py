@@ -10,6 +10,7 @@ from ..specification.specification import Specification
 from ..support.arrays import Floats, Indices
 from .levels import blocks_of_subjects
 from .linear import as_sparse
+from .modes import curvature
 from .posterior import Posterior
 from .ridge_coordinates import NO_RIDGES, STEP, Ridges
 
@@ -58,17 +59,24 @@ class _Means:
         """The absolute value at the mode."""
         return np.bincount(self._of_rows, self._weights * np.abs(self._values[name]))
 
-    def decision_time(self) -> Floats:
+    def times(self) -> tuple[Floats, Floats]:
+        """Of a typical trial's decision, and of the rest."""
         times = pd.Series(self._spec.table["rt"].to_numpy())
         medians = times.groupby(self._levels.of_trials).median().fillna(times.median()).to_numpy()
         others = sum(map(self.size, filter(None, ["t", self._spec.process.delay])))
-        return np.maximum(medians - others, _LEAST_SHARE * medians)
+        return np.maximum(medians - others, _LEAST_SHARE * medians), np.asarray(others)
 
 
 def _places(place: Objective, links: list[str], predictors: Floats) -> Floats:
     """For each level's row of linear predictors, the origins and the units."""
     values = np.column_stack([*map(to_own, links, predictors.T)])
     return np.array([place(row)[1] for row in values])
+
+
+def _information(posterior: Posterior, mode: Floats, effects: Indices) -> Floats:
+    """Of each level's trials about the rise of its row of effects."""
+    each = curvature(posterior.likelihood, mode, [effects.ravel()])
+    return np.maximum(each[effects].sum(axis=1), 0.0)
 
 
 def ridges_at(spec: Specification, posterior: Posterior, mode: Floats) -> Ridges:
@@ -82,13 +90,13 @@ def ridges_at(spec: Specification, posterior: Posterior, mode: Floats) -> Ridges
         return NO_RIDGES
     means = _Means(spec, posterior, mode)
     regressions = spec.coefficients.regressions
-    names = [*ridge.leaders, *ridge.held, ""]  # the last is the decision time
+    names = [*ridge.leaders, *ridge.held, "", ""]  # the last are the two times
     leaders = [name for name in ridge.leaders if name in regressions]
     links = [regressions[x].applied_link if x in leaders else "identity" for x in names]
     nothing = sparse.csr_array((levels, len(mode)))
     inputs = _by_level([means.predictor(x) if x in leaders else nothing for x in names])
     offsets = np.column_stack(
-        [*(means.size(x) * (x not in leaders) for x in names[:-1]), means.decision_time()]
+        [*(means.size(x) * (x not in leaders) for x in names[:-2]), *means.times()]
     )
     followers = _by_level([*map(means.predictor, moved)])
     kinds = np.array([ridge.followers[name] for name in moved])
@@ -114,6 +122,8 @@ def ridges_at(spec: Specification, posterior: Posterior, mode: Floats) -> Ridges
         offsets.ravel(),
         as_sparse(followers),
         as_sparse(_by_level([_ones_at(each, len(mode)) for each in moved.values()])),
+        np.column_stack([spec.coefficients.sd_indices[x[:, 0]] for x in moved.values()]).ravel(),
+        np.column_stack([_information(posterior, mode, x) for x in moved.values()]).ravel(),
         standard.ravel(),
         units.ravel(),
         np.dstack([slopes, intercepts]).ravel(),

@@ -13,6 +13,7 @@ import nigdm_pymc as nigdm
 from nigdm_pymc.cli.app import main
 from nigdm_pymc.inference.initialisation import initialise
 from nigdm_pymc.inference.posterior import of_some_levels, points_of
+from nigdm_pymc.inference.scalar_coordinates import reflected_indices
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice"),
@@ -162,13 +163,15 @@ def test_a_subject_who_never_uses_a_rating_stops_nothing():
     assert np.isfinite(model.optimize(by="id", random_seed=1).estimates["estimate"]).all()
 
 
-@pytest.mark.parametrize("criteria", ["1", "0 + response"])
-def test_straightening_the_ridges_changes_only_the_coordinates(criteria):
-    spec = subjects().update(criteria=criteria).spec
+@pytest.mark.parametrize("changes", [{"criteria": "0 + response"}, {"simultaneous": True}], ids=str)
+def test_straightening_the_ridges_changes_only_the_coordinates(changes):
+    spec = subjects().update(**changes).spec
     initial = initialise(spec)
     posterior = initial.posterior.by_level()
     assert len(posterior.parts.ridges.levels) == 5
-    point = np.abs(initial.start(1))
+    point = initial.start(1)
+    reflected = reflected_indices(posterior.parts.scalars)
+    point[reflected] = np.abs(point[reflected])
     steps = 1e-6 * np.eye(len(point))
     numeric = [(posterior(point + h)[0] - posterior(point - h)[0]) / 2e-6 for h in steps]
     np.testing.assert_allclose(posterior(point)[1], numeric, rtol=1e-3, atol=1e-3)

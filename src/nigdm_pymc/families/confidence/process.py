@@ -34,7 +34,7 @@ class ConfidenceProcess(BoundedProcess):
 
     @property
     def ridge(self) -> Ridge:  # type: ignore[override]
-        return ridge_of(self.ratings)
+        return ridge_of(self.ratings, self.delay is not None)
 
     @functools.cached_property
     def own(self) -> dict[str, Parameter]:  # type: ignore[override]

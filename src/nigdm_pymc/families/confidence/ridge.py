@@ -2,6 +2,8 @@
 
 So the criteria must follow every parameter that moves or widens that distribution. The sampler is
 told how, for a typical trial. The symbols are those of rating_kernel.py.
+
+If one key gives both choice and rating, the times say what t and post_time add up to. So t follows.
 """
 
 import math
@@ -12,6 +14,7 @@ from ...likelihood.ridge import Ridge
 from .parameters import VISIBILITY, gaps
 
 _LEAST_VARIANCE = 1e-12
+_SHORT = 0.03  # seconds, below which the t that is left levels off
 
 
 @Entry
@@ -19,7 +22,7 @@ def _place(
     size: int, point_at: Pointer, outputs_at: Pointer, value_at: Pointer, _data: Pointer
 ) -> int:
     """The median follows the mean and the SD of confidence, and the log of a gap that of the SD."""
-    a, post_time, weight, noise, visibility_sv, power, v, sv, time = view(point_at, size)
+    a, post_time, weight, noise, visibility_sv, power, v, sv, time, rest = view(point_at, size)
     elapsed = time + post_time
     q = 1.0 + sv * sv * time
     # Errors count against the drift, and the share of correct responses less theirs is the tanh.
@@ -34,9 +37,14 @@ def _place(
     outputs[1] = sd
     outputs[2] = math.log(sd)
     outputs[3] = 1.0
+    left = 0.5 * (rest - post_time)
+    t = left + math.sqrt(left * left + _SHORT * _SHORT)
+    outputs[4] = math.log(t)
+    outputs[5] = 1.0 / t
     return report(0.0, value_at)
 
 
-def ridge_of(ratings: int) -> Ridge:
+def ridge_of(ratings: int, is_simultaneous: bool) -> Ridge:
     leaders = ("a", "post_time", "weight", *VISIBILITY, "time_power")
-    return Ridge(leaders, ("v", "sv"), {"criteria": 0, **dict.fromkeys(gaps(ratings), 1)}, _place)
+    followers = {"criteria": 0, **dict.fromkeys(gaps(ratings), 1)}
+    return Ridge(leaders, ("v", "sv"), followers | ({"t": 2} if is_simultaneous else {}), _place)
