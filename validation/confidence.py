@@ -45,7 +45,7 @@ TRUTHS = {
     "2DSD": OF_2DSD,
     "dynaViTE": OF_2DSD
     | {"weight_Intercept": 0.0, "weight_sd_id": 0.3, "visibility_noise": 0.7, "visibility_sv": 0.5}
-    | {"time_power_Intercept": 0.6, "time_power_sd_id": 0.15},
+    | {"time_power": 0.6},
 }
 UNCORRELATED = {"v_corr_id": 0.0}
 

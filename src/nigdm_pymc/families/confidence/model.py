@@ -51,8 +51,8 @@ class ConfidenceModel(BaseModel):
         only the median. A list of K − 1 numbers fixes them, and the ratings are then 1 to K.
         `fit.parameters(form="criteria")` gives each criterion.
     subject
-        The column of participants. They differ as in `Model`, and in `post_time`, `weight`,
-        `time_power` and the criteria too.
+        The column of participants. They differ as in `Model`, and in `post_time`, `weight` and
+        the criteria too. They share `time_power` and the two parameters of visibility.
     omission, fast_guess, guess_time
         As in `Model`.
     stimulus, deadline, no_go, rt_range, lapse_max, define, priors, links, centred, learning

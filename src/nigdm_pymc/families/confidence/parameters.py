@@ -61,7 +61,8 @@ CONFIDENCE = by_name(
         start=0.5,
         even=True,
     ),
-    # It may be negative, so 0 is no limit, and confidence may also grow with time.
+    # It may be negative, so 0 is no limit, and confidence may also grow with time. Subjects share
+    # it, since one person's trials can hardly tell a higher power from a lower weight.
     Parameter(
         "time_power",
         "power of the elapsed time by which confidence is divided",
@@ -70,7 +71,6 @@ CONFIDENCE = by_name(
         spread=0.4,
         start=0.3,
         neutral=0.0,
-        by_subject=True,
         rarely_one=True,
     ),
     Parameter(
