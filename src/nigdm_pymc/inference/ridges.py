@@ -80,7 +80,10 @@ def _information(posterior: Posterior, mode: Floats, effects: Indices) -> Floats
 
 
 def ridges_at(spec: Specification, posterior: Posterior, mode: Floats) -> Ridges:
-    """`mode` is a working vector. Only the followers in which subjects differ are changed."""
+    """`mode` is a working vector, or a mean of draws in its place.
+
+    Only the followers in which subjects differ are changed.
+    """
     ridge = spec.process.ridge
     levels = posterior.levels.count
     if ridge is None or not levels:

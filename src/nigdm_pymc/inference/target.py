@@ -13,6 +13,7 @@ from .levels import NO_LEVELS
 from .odd_levels import other_peaks
 from .partial_centring import centring_at
 from .posterior import of_some_levels, points_of
+from .ridges import ridges_at
 from .scalar_coordinates import reflected_indices
 
 _CENTRING_POINTS = 8
@@ -39,6 +40,7 @@ class Target:
         self.costs = np.ones(len(effects)) / max(len(effects), 1)  # shares of an evaluation
         self.second_peaks = np.full(effects.shape, np.nan)  # where a level is known to have one
         self.ridge_length = 1.0  # as in `Process`
+        self.has_ridges = False  # its coordinates straighten some
         self.most_threads = 1  # that can share an evaluation
 
     def of_levels(self, levels: Indices) -> Objective:
@@ -68,6 +70,7 @@ class PosteriorTarget(Target):
         super().__init__(self._posterior, initial.scales, reflected, levels.effects)
         self.costs = np.bincount(levels.of_trials, minlength=levels.count) / len(spec.trials)
         self.ridge_length = spec.process.ridge_length
+        self.has_ridges = len(self._posterior.parts.ridges.levels) > 0
         self.most_threads = len(self._posterior.likelihood.terms)
         owners = self._posterior.parts.owners
         for indices, move, _ in initial.local_modes:
@@ -86,7 +89,8 @@ class PosteriorTarget(Target):
         rows = points.reshape(-1, points.shape[-1])
         chosen = np.linspace(0, len(rows) - 1, _CENTRING_POINTS).astype(int)
         effects = centring_at(self._spec, self._centred, self._posterior, rows[chosen])
-        posterior = self._posterior.with_parts(effects=effects)
+        ridges = ridges_at(self._spec, self._posterior, self.working(rows[chosen]).mean(axis=0))
+        posterior = self._posterior.with_parts(effects=effects, ridges=ridges)
         has_peak = ~np.isnan(self.second_peaks)
         at_peaks = rows.mean(axis=0)
         at_peaks[self.effects[has_peak]] = self.second_peaks[has_peak]

@@ -150,14 +150,18 @@ class Tuning:
 
         return self._in_parallel(at, latest_first[chosen])
 
+    def _suited(self, points: Floats) -> tuple[Floats, Floats]:
+        """Change the coordinates, and give the points and their gradients in the new ones."""
+        points = self._target.suit(points)
+        results = self._in_parallel(self._target.density, np.concatenate(points))
+        return points, np.reshape([gradient for _, gradient in results], points.shape)
+
     def _learn_levels(self, points: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         """Their curvature, and better coordinates if it shows a need. Give both arrays in those."""
         middle = points.shape[1] // 2
         found = self._curvatures_at(points[:, middle:])
         if not arrowhead.are_standard(found):
-            points = self._target.suit(points)
-            results = self._in_parallel(self._target.density, np.concatenate(points))
-            gradients = np.reshape([gradient for _, gradient in results], points.shape)
+            points, gradients = self._suited(points)
             self._curvatures = [self._curvatures_at(points[:, : middle + 1])]
             found = self._curvatures_at(points[:, middle:])
         self._curvatures = [*self._curvatures, found][-_CURVATURE_WINDOWS:]
@@ -181,6 +185,10 @@ class Tuning:
         with _same_rounding():
             if self.by_level:
                 points, gradients = self._learn_levels(points, gradients)
+            elif self._target.has_ridges:  # placed at a mode, from which the draws may lie far
+                found = self._curvatures_at(points[:, points.shape[1] // 2 :])
+                if not arrowhead.are_standard(found):
+                    points, gradients = self._suited(points)
             self._learn_mass_matrix(points, gradients)
             if len(self._target.effects) and points.shape[1] >= LEAST_DRAWS:
                 self._search(points)

@@ -12,8 +12,10 @@ from helpers import study_module
 import nigdm_pymc as nigdm
 from nigdm_pymc.cli.app import main
 from nigdm_pymc.inference.initialisation import initialise
+from nigdm_pymc.inference.levels import blocks_of_subjects
 from nigdm_pymc.inference.posterior import of_some_levels, points_of
 from nigdm_pymc.inference.scalar_coordinates import reflected_indices
+from nigdm_pymc.inference.target import PosteriorTarget
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice"),
@@ -190,6 +192,24 @@ def test_straightening_the_ridges_changes_only_the_coordinates(changes):
     alone = of_some_levels(spec, posterior, np.array([2]))
     before, after = (alone.with_extras(x)[1][len(point) + 2] for x in (point, moved))
     assert after - before == pytest.approx(posterior(moved)[0] - posterior(point)[0], abs=1e-4)
+
+
+def test_the_ridges_move_to_draws_that_lie_far_from_the_mode():
+    spec = subjects().update(simultaneous=True).spec
+    initial = initialise(spec)
+    target = PosteriorTarget(spec, initial)
+    assert target.has_ridges
+    working = target.working(initial.centre[None])
+    (block,) = (each for each in blocks_of_subjects(spec) if each.parameter == "post_time")
+    working[0, block.effects[2]] += 1
+    points = points_of(spec.coefficients, target.density, working)
+    units = target.density.parts.ridges.units
+    np.testing.assert_allclose(target.working(target.suit(points)), working, atol=1e-8)
+
+    # The criteria's unit is the SD of confidence, which grows with post_time.
+    growth = (target.density.parts.ridges.units / units).reshape(5, -1)[:, 0]
+    assert growth[2] > 1.2
+    np.testing.assert_allclose(np.delete(growth, 2), 1, atol=0.05)
 
 
 def test_the_command_line_fits_it_and_the_report_leads_with_confidence(fit, tmp_path, capsys):
