@@ -6,6 +6,7 @@ A model's study has 16 subjects with 300 trials each. It fits both models to eac
 shows both the recovery and the choice of LOO. The last study fits public data.
 """
 
+import itertools
 import time
 
 import numpy as np
@@ -168,15 +169,14 @@ def law() -> bool:
         models[name] = nigdm.ConfidenceModel(
             trials, rating="Confidence", simultaneous=True, **given, **own
         )
-    fits = {}
-    for name, model in models.items():
+    fits, converged = {}, []
+    for seed, (name, model) in itertools.product((1, 2, 3), models.items()):
         began = time.process_time()
-        fits[name] = model.fit(**QUIET, cores=1, random_seed=1)
-        print(
-            f"{name}: {state(fits[name])}, {time.process_time() - began:.0f} s of CPU", flush=True
-        )
+        fit = fits[name] = model.fit(**QUIET, cores=1, random_seed=seed)
+        print(seed, f"{name}: {state(fit)}, {time.process_time() - began:.0f} s of CPU", flush=True)
+        converged.append(fit.diagnose().ok)
     print(nigdm.compare({name: fits[name] for name in MODELS}).round(1))
-    return all(fit.diagnose().ok for fit in fits.values())
+    return all(converged)
 
 
 if __name__ == "__main__":
