@@ -61,7 +61,10 @@ def fit(
     if by is not None and method == "nuts":
         raise InputError("--by goes with --method map or ml. To pool participants, use --subject.")
     if method != "nuts" and _has_sampler_flags(sampling):
-        raise InputError(f"--method {method} does not sample. Leave out the sampler's flags.")
+        raise InputError(
+            f"--method {method} does not sample. Leave out the sampler's flags, such as --draws, "
+            "--chains and --cores."
+        )
     if hypothesis and method != "nuts":
         raise InputError(
             f"--hypothesis needs draws, and --method {method} has none. Leave one out."

@@ -33,6 +33,7 @@ _ITERATIONS = 1000
 _TOLERANCE = 1e-6
 _SAME = 1e-3  # log-densities closer than this count as equal
 _STEP = 1e-5
+_ENDLESS = 1e3  # times its usual size, a standard error shows a likelihood that only levels off
 _GAIN_AT_A_CORNER = 1.0  # which then lies within a standard error of the smoothed peak
 _CAUTION = "caution"  # the topic of a family's reason not to believe an optimum
 _ROUGH = "rough"  # and that of a grid that is too coarse
@@ -111,6 +112,8 @@ def _covariance(
     covariance = np.zeros((len(mode), len(mode)))
     inverse = (axes / curvatures) @ axes.T
     covariance[np.ix_(free, free)] = inverse
+    if (np.sqrt(np.diag(covariance)) > _ENDLESS * steps / _STEP).any():
+        return None
     newton_gain = gradient @ inverse @ gradient
     most = _GAIN_AT_A_CORNER if (free & cornered).any() else 10 * _SAME
     return covariance if newton_gain < most else None

@@ -28,9 +28,14 @@ class Ratings:
         return not any(isinstance(level, str) for level in self.levels)
 
     @property
+    def are_rising_numbers(self) -> bool:
+        return self.are_numbers and bool((np.diff(self.levels) > 0).all())
+
+    @property
     def scale(self) -> Floats:
-        """What each level counts for in a mean: itself, or else its rank."""
-        return np.array(self.levels if self.are_numbers else range(1, len(self.levels) + 1), float)
+        """What each level counts for in a mean: itself, or else its rank. Higher is surer."""
+        ranks = range(1, len(self.levels) + 1)
+        return np.array(self.levels if self.are_rising_numbers else ranks, float)
 
     def codes(self, column: pd.Series, counted: Mask) -> Indices:
         """0 where the column is empty, and in the rows that are not `counted`."""

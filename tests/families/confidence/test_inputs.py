@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from designs import crossed, quiet
 
 import nigdm_pymc as nigdm
+from nigdm_pymc.families.confidence.reversed_scale import reversed_scale
 
 pytestmark = pytest.mark.filterwarnings("ignore::nigdm_pymc.Notice")
 PLAIN = {"sv": 0, "st": 0, "lapse": 0, "rating": "conf"}
@@ -58,10 +60,16 @@ def test_any_ordered_coding_gives_one_likelihood_and_comes_back_in_simulations(m
     assert str(pickle.loads(pickle.dumps(model))) == str(model)
 
 
-def _with_cell(value, row=7):
-    conf = _trials()["conf"].astype(object)
+def _with_cell(value, trials=None, row=7):
+    conf = (_trials() if trials is None else trials)["conf"].astype(object)
     conf[row] = value
     return _trials().assign(conf=conf.infer_objects())
+
+
+def _of_both_sides_with_a_slip():
+    trials = _trials().assign(response=[1, -1] * 90).eval("conf = conf * response")
+    trials.loc[7, "conf"] *= -1
+    return trials
 
 
 @pytest.mark.parametrize(
@@ -76,6 +84,16 @@ def _with_cell(value, row=7):
         (lambda: _with_cell("late"), {}, "'late' among its numbers, first in row 7"),
         (lambda: _with_cell(99), {}, "99 lies apart.*row 7.*empty those cells"),
         (lambda: _with_cell(-1), {}, "-1 lies apart"),
+        (lambda: _with_cell(-1, recoded([0, 1, 2])), {}, "-1 lies apart"),
+        (
+            lambda: _with_cell(98, _with_cell(99), 9),
+            {},
+            "98, 99 lie apart.* 1, 2, 3, first in row 7",
+        ),
+        (lambda: _with_cell(999, _with_cell(99), 9), {}, "99, 999 lie apart"),
+        (lambda: _with_cell(-9, _with_cell(99), 9), {}, "-9, 99 lie apart"),
+        (_of_both_sides_with_a_slip, {}, "only one response.*Fold"),
+        (_trials, {"post_time": 2.0, "simultaneous": True}, "post_time is fixed at 2 s"),
         (lambda: _with_cell(5), {"rating": ("conf", [1, 2, 3])}, "'5' in row 7"),
         (lambda: _trials().eval("conf = conf * response"), {}, "only one response.*Fold"),
         (_trials, {"rating": "confidence"}, "no rating column 'confidence'"),
@@ -107,6 +125,55 @@ def test_a_trial_with_no_rating_keeps_its_choice_and_time(blank):
         k == 7 for k in range(180)
     ]
     assert model.predict(draws=2, random_seed=1)["conf"].notna().all()
+
+
+@pytest.mark.parametrize(
+    ("make", "arguments", "message"),
+    [
+        (lambda: recoded([0, 50, 75]), {}, "the rating is 0"),
+        (_trials, {"post_time": 500}, "milliseconds"),
+    ],
+)
+def test_what_may_be_a_mistake_gets_a_notice(make, arguments, message):
+    with pytest.warns(nigdm.Notice, match=message):
+        model_of(make(), **arguments)
+
+
+@pytest.mark.parametrize(
+    ("reversed_for", "caution"),
+    [([], "^$"), ([1, 2, 3], r"^In these data.*\[3, 2, 1\]"), ([2], "^For id 2, .*reversed")],
+)
+@pytest.mark.parametrize("stimulus", [None, ("side", "right")])
+def test_a_reversed_scale_is_found_for_all_or_for_one(reversed_for, caution, stimulus):
+    design = crossed(200, id=[1, 2, 3], side=["left", "right"])
+    model = model_of(design, rating=("conf", [1, 2, 3]), stimulus=stimulus)
+    trials = model.simulate(VALUES | {"post_time": 1}, random_seed=1)
+    trials["conf"] = trials["conf"].mask(trials["id"].isin(reversed_for), 4 - trials["conf"])
+    assert re.search(caution, reversed_scale(model.update(trials=trials, subject="id").spec))
+    if len(reversed_for) == 3:
+        with pytest.warns(nigdm.Notice, match="may be reversed"):
+            model.update(trials=trials).optimize(random_seed=1)
+
+
+def test_mean_ratings_rise_with_confidence_however_the_scale_runs():
+    def means(model):
+        table = nigdm.check_predictions(model, draws=40)
+        return table.query("statistic == 'mean rating'")["observed"].to_numpy()
+
+    backwards = model_of(recoded([3, 2, 1]), rating=("conf", [3, 2, 1]))
+    assert len(means(backwards))
+    np.testing.assert_array_equal(means(backwards), means(model_of()))
+
+
+def test_a_criterion_that_the_likelihood_drives_to_infinity_is_no_maximum():
+    model = model_of(recoded([2, 2, 3]), rating=("conf", [1, 2, 3]))
+    with pytest.warns(nigdm.ConvergenceWarning, match="No clear maximum"):
+        assert not model.optimize(prior=False, random_seed=1).converged
+
+
+def test_an_uneven_scale_of_probabilities_has_no_code():
+    levels = (50, 75, 90, 95, 100)
+    assert model_of(_trials().assign(conf=levels * 36)).spec.family.ratings.levels == levels
 
 
 def test_what_an_unanswered_trial_holds_is_no_level():

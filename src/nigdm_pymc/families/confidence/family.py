@@ -12,8 +12,9 @@ from ...likelihood.input_maps import InputMap
 from ...likelihood.signs import stimulus_coding
 from ...likelihood.task import Task
 from ...specification.arguments import as_mapping
-from ...specification.family_records import OWN_PARAMETERS, Description, Parameterisation
+from ...specification.family_records import OWN_PARAMETERS, Advice, Description, Parameterisation
 from ...specification.specification import FamilyWithRatings, Specification
+from ...support.arrays import Values
 from ...support.columns import folded, quoted
 from ...support.errors import InputError, counted, listing, notify
 from ...support.parameters import Parameter
@@ -24,12 +25,14 @@ from .criteria import fixed_criteria, median_and_gaps, with_each_criterion
 from .criteria_map import BothResponses
 from .parameters import CONFIDENCE, DECISION, VISIBILITY, gaps
 from .process import ConfidenceProcess
+from .reversed_scale import reversed_scale
 
 # If post_time is part of the response time, the ratings can push everyone's t down to st/2. The SD
 # between people then falls to 0, which no sampler can follow, and which is true of no people.
 _BESIDE_POST_TIME = replace(DECISION["t"], least_spread=0.05)
 # The weight trades off with post_time and time_power along curves that ridge.py leaves as they are.
 _RIDGE_WITH_VISIBILITY = 3.0
+_LONG_POST_TIME = 30.0  # seconds
 
 
 def _words(text: Any) -> set[str]:
@@ -40,6 +43,18 @@ def _names_response(arguments: Mapping[str, Any], ratings: int) -> bool:
     texts = [arguments.get(name) for name in ("criteria", *gaps(ratings))]
     texts += as_mapping("define", arguments.get("define")).values()
     return any(folded(word) == "response" for text in texts for word in _words(text))
+
+
+def _check_post_time(spec: Specification, is_simultaneous: bool) -> None:
+    post_time = spec.fixed.get("post_time", 0.0)
+    median = spec.table["rt"].median()
+    if is_simultaneous and post_time > median:
+        raise InputError(
+            f"post_time is fixed at {post_time:g} s, but half of the responses took under "
+            f"{median:.3g} s, and with simultaneous=True it is part of them. Give a lower one."
+        )
+    if post_time > _LONG_POST_TIME:
+        notify(f"post_time is fixed at {post_time:g} s. If that is milliseconds, divide by 1000.")
 
 
 @dataclass(frozen=True)
@@ -117,12 +132,16 @@ class ConfidenceFamily(FamilyWithRatings):
             )
         if spec.trials.is_design:
             return
+        _check_post_time(spec, self.simultaneous)
         ignored = (spec.table["response"] == 0) & spec.table[self.ratings.column].notna()
         if ignored.any():
             notify(
                 f"In {counted(ignored.sum(), 'trial')} with no recorded response, "
                 f"{self.ratings.column} has a value, which does not count."
             )
+
+    def advise(self, spec: Specification, values: Values) -> Advice:
+        return Advice(reversed_scale(spec))
 
     def describe(self, spec: Specification) -> Description:
         is_timed = spec.fixed.get("time_power") != 0
@@ -151,6 +170,8 @@ class ConfidenceFamily(FamilyWithRatings):
             f"Confidence was then {measure}. Ordered criteria cut it into the ratings {levels}, "
             "and a guess had each rating equally often."
         ]
+        if unrated := int(spec.trials.unrated.sum()):
+            sentences.append(f"In {counted(unrated, 'trial')} only the choice and time were known.")
         if self.criteria:
             own.append(f"the criteria are {listing(f'{x:g}' for x in self.criteria)}")
         if self.simultaneous:

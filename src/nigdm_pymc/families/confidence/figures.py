@@ -143,7 +143,8 @@ def _means(axes: Axes, checks: _Checks, row: int) -> None:
     else:
         x = _name_ticks(axes, [*map(label, steps.table[name])] if name else ["all trials"])
     _draw(axes, x, checks.means[:, row])
-    unit = "" if checks.ratings.are_numbers else f" (1 to {len(checks.ratings.levels)})"
+    ratings = checks.ratings
+    unit = "" if ratings.are_rising_numbers else f" (1 to {len(ratings.levels)}, the surest)"
     axes.set(xlabel=plain(name), ylabel=f"mean rating{unit}")
 
 

@@ -1,5 +1,6 @@
 """From the argument `rating` to the levels of a column, or to the reason why it has none."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,10 @@ from .parameters import MOST_RATINGS
 
 _PLANNED = 4  # ratings, in a design that does not say
 _APART = 3.0  # times the usual step, from which a level at an end is taken for a code
+_WIDE = 1.5  # and from which a 0 may be one
 _RARE = 0.01
+_COMMON = 0.25
+_TELLING = 0.97
 _LEAST_TRIALS = 40  # with which ratings that never meet both responses are no chance
 
 
@@ -34,8 +38,8 @@ def _naming(column: str, levels: list[Any]) -> str:
     return f'rating=("{column}", {levels!r}) (--rating "{flag}")'
 
 
-def _first_row(column: pd.Series, value: Level) -> Any:
-    return next(row for row, x in column.dropna().items() if _level(x) == value)
+def _first_row(column: pd.Series, *values: Level) -> Any:
+    return next(row for row, x in column.dropna().items() if _level(x) in values)
 
 
 def _named_levels(column: str, given: Any) -> tuple[Level, ...]:
@@ -58,7 +62,8 @@ def _refuse_too_many(column: str, levels: list[Level] | tuple[Level, ...]) -> No
     else:
         remedy = (
             f"Cut the scale into bins, as with trials['{column}'] = pd.cut(trials['{column}'], 5, "
-            "labels=False) + 1, or pd.qcut for bins of equal counts. In a spreadsheet, round it."
+            "labels=False) + 1, or pd.qcut for bins of equal counts. In a spreadsheet, round it. "
+            "If it runs from sure of one response to sure of the other, first fold it in two."
         )
     raise InputError(
         f"Column {column} has {len(levels):,} different ratings, and the limit is {MOST_RATINGS}. "
@@ -84,26 +89,46 @@ def _refuse_words(column: pd.Series, levels: list[Level]) -> None:
         )
 
 
+def _stand_apart(levels: list[Any], first: int, last: int) -> bool:
+    """Whether the levels before `first` and after `last` lie apart from those in between."""
+    steps = np.diff(levels)
+    least = _APART * steps[first:last].max()
+    # A scale that goes below 0 is symmetric, so a lone negative value is no part of it.
+    is_symmetric = levels[1] == 0 and levels[0] == -levels[last]
+    is_negative = first == 1 and levels[0] < 0 <= levels[1] and not is_symmetric
+    below = first == 0 or is_negative or steps[first - 1] >= least
+    return bool(below and (last == len(steps) or steps[last] >= least))
+
+
+def _likely_codes(levels: list[Any]) -> list[Any]:
+    """Up to two levels at each end, as many as can be, as long as no fewer remain."""
+    count = len(levels)
+    ends = sorted(itertools.product(range(3), repeat=2), key=sum, reverse=True)
+    for low, high in ends:
+        if low == 2 and levels[1] >= 0:  # as on a scale of 50, 75, 90, 95 and 100
+            continue
+        if count - low - high >= max(low + high, 2) and _stand_apart(levels, low, count - high - 1):
+            return levels[:low] + levels[count - high :]
+    return []
+
+
 def _check_codes(column: pd.Series, levels: list[Any]) -> None:
     """A missing rating is often written as −1, 0 or 99, and would pass for a level."""
     if len(levels) < 3:
         return
     name = str(column.name)
+    if codes := _likely_codes(levels):
+        others = listing(label(level) for level in levels if level not in codes)
+        lie = "lies" if len(codes) == 1 else "lie"
+        raise InputError(
+            f"In column {name}, {listing(map(label, codes))} {lie} apart from the other ratings, "
+            f"{others}, first in row {_first_row(column, *codes)}. If that means no rating, empty "
+            f"those cells, as with trials['{name}'].replace({codes}, np.nan). Or say that all are "
+            f"ratings, with {_naming(name, levels)}."
+        )
     steps = np.diff(levels)
-    is_negative = levels[0] < 0 < levels[1]
-    for end, others, is_apart in (
-        (levels[0], levels[1:], is_negative or steps[0] >= _APART * steps[1:].max()),
-        (levels[-1], levels[:-1], steps[-1] >= _APART * steps[:-1].max()),
-    ):
-        if is_apart:
-            raise InputError(
-                f"In column {name}, {label(end)} lies apart from the other ratings, "
-                f"{listing(map(label, others))}, first in row {_first_row(column, end)}. If it "
-                f"means no rating, empty those cells, as with trials['{name}'].replace({end}, "
-                f"np.nan). If it is a rating, say so with {_naming(name, levels)}."
-            )
     zeros = (pd.to_numeric(column, errors="coerce") == 0).sum()
-    if levels[0] == 0 and zeros < _RARE * column.count():
+    if levels[0] == 0 and (zeros < _RARE * column.count() or steps[0] > _WIDE * steps[1:].max()):
         notify(
             f"In {counted(zeros, 'trial')} the rating is 0, which is taken for the lowest. If it "
             "means no rating, empty those cells."
@@ -127,16 +152,23 @@ def _refuse_ratings_of_both_sides(ratings: Ratings, trials: Trials) -> None:
     """On a scale from "surely left" to "surely right", confidence is highest at both ends."""
     observed = trials.with_ratings(ratings).observed()
     is_rated = observed["rating"] > 0
+    size = len(ratings.levels) + 1
     upper, lower = (
-        np.unique(observed["rating"][is_rated & (observed["response"] == code)]) for code in (1, -1)
+        np.bincount(observed["rating"][is_rated & (observed["response"] == code)], minlength=size)
+        for code in (1, -1)
     )
-    if is_rated.sum() < _LEAST_TRIALS or min(len(upper), len(lower)) < 2:
+    if is_rated.sum() < _LEAST_TRIALS or min(map(np.count_nonzero, (upper, lower))) < 2:
         return
-    if upper.min() > lower.max() or upper.max() < lower.min():
+    # The area under the ROC curve by which the rating tells the response.
+    area = upper @ (lower.cumsum() - lower / 2) / (upper.sum() * lower.sum())
+    # Rare responses may be errors, which a good judge does tell from the others.
+    are_common = min(upper.sum(), lower.sum()) >= _COMMON * is_rated.sum()
+    if max(area, 1 - area) >= (_TELLING if are_common else 1):
         raise InputError(
-            f"Each rating in {ratings.column} goes with only one response, so its scale seems to "
-            "run from sure of the one to sure of the other. Fold it at its middle, so that higher "
-            f"means surer for both, as with (trials['{ratings.column}'] - 3.5).abs() for 1 to 6."
+            f"Nearly every rating in {ratings.column} goes with only one response, so its scale "
+            "seems to run from sure of the one to sure of the other. Fold it at its middle, so "
+            f"that higher means surer for both, as with (trials['{ratings.column}'] - 3.5).abs() "
+            "for 1 to 6."
         )
 
 
