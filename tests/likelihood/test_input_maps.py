@@ -51,11 +51,12 @@ def test_a_compiled_chain_has_the_plain_one_s_value_and_slopes(seed, trials, bef
         inputs = apply_chain(maps, {name: point[index] for name, index in indices.items()})
         return evaluate(Hazards(), {**inputs, **table})[0]
 
-    task = make_task(Hazards(), Trials.of(table))
+    observed = Trials.of(table)
+    task = make_task(Hazards(), observed)
     chain, last = compile_chain(
         maps,
         Layout(indices, len(point), range(5, len(point))),
-        lambda layout: TrialLikelihood(Hazards(), table, task, layout, None, pointwise=True),
+        lambda layout: TrialLikelihood(Hazards(), observed, task, layout, None, pointwise=True),
     )
     _, gradient = chain(np.pad(point, (0, chain.size - len(point))))
     np.testing.assert_allclose(last.each_trial(), plain(point), atol=1e-10)

@@ -75,7 +75,8 @@ def case(seed, task, name="v", ends=(-1, 1), zeros=("st", "sz"), process=NIGDM):
     trials["side"], trials["limit"] = (rng.choice(x, count) for x in (["left", "right"], [1, 2]))
     if {"deadline", "no_go"} & task.keys():
         trials.loc[rng.random(count) < 0.7, ["rt", "response"]] = np.nan, 0
-    task = make_task(process, Trials.of(trials), **task)
+    observed = Trials.of(trials)
+    task = make_task(process, observed, **task)
     share = None if "sz" in zeros else SZ
     maps = stimulus_coding(process, trials, task)
 
@@ -83,7 +84,7 @@ def case(seed, task, name="v", ends=(-1, 1), zeros=("st", "sz"), process=NIGDM):
         layout = Layout(indices, len(values), range(0))
         return Chain(
             *compile_chain(
-                maps, layout, lambda x: TrialLikelihood(process, trials, task, x, share, True)
+                maps, layout, lambda x: TrialLikelihood(process, observed, task, x, share, True)
             )
         )
 
