@@ -32,6 +32,8 @@ from .reversed_scale import reversed_scale
 _BESIDE_POST_TIME = replace(DECISION["t"], least_spread=0.05)
 # The weight trades off with post_time and time_power along curves that ridge.py leaves as they are.
 _RIDGE_WITH_VISIBILITY = 3.0
+# Next to the limit t = st/2 a subject's steps are short, so a trajectory needs more of them.
+_RIDGE_WITH_ONE_KEY = 1.5
 _LONG_POST_TIME = 30.0  # seconds
 
 
@@ -98,7 +100,8 @@ class ConfidenceFamily(FamilyWithRatings):
     @functools.cached_property
     def process(self) -> ConfidenceProcess:
         delay = "post_time" if self.simultaneous else None
-        ridge_length = _RIDGE_WITH_VISIBILITY if self.has_visibility else 1.0
+        of_2dsd = _RIDGE_WITH_ONE_KEY if self.simultaneous else 1.0
+        ridge_length = _RIDGE_WITH_VISIBILITY if self.has_visibility else of_2dsd
         return ConfidenceProcess(len(self.ratings.levels), delay, ridge_length)
 
     @functools.cached_property
